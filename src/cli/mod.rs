@@ -1,0 +1,1 @@
+pub fn run(_:Vec<std::ffi::OsString>)->std::process::ExitCode{todo!()}

@@ -1,0 +1,23 @@
+//! Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and records.
+//!
+//! The product is the `lapse` command line. The library exposes it as one function, [`run`].
+
+mod apply;
+mod cli;
+mod model;
+mod observe;
+mod plan;
+mod policy;
+mod providers;
+mod render;
+mod state;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+/// Runs the command line `args`, whose first item is the program's name, and returns its exit code.
+///
+/// Like the binary, it uses the process's standard streams and environment, and handles SIGINT and SIGTERM.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
+    cli::run(args.into_iter().map(Into::into).collect())
+}

@@ -1,0 +1,227 @@
+//! Names and paths, which may hold any bytes.
+
+use std::cmp::Ordering;
+use std::ffi::OsStr;
+use std::fmt::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::de::{SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use sha2::{Digest, Sha256};
+
+/// Shared bytes: a path, a Docker name, an argument. Displays invalid UTF-8 as `\xNN`.
+///
+/// Sorts `/` before every other byte, so that a folder is directly followed by all that is below it.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Text(Arc<[u8]>);
+
+impl Text {
+    pub fn of_path(path: impl AsRef<OsStr>) -> Self {
+        path.as_ref().as_bytes().into()
+    }
+
+    pub fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(self))
+    }
+
+    pub fn utf8(&self) -> Option<&str> {
+        str::from_utf8(self).ok()
+    }
+
+    /// This path with `name` below it.
+    pub fn join(&self, name: impl AsRef<[u8]>) -> Self {
+        let folder = self.strip_suffix(b"/").unwrap_or(self);
+        [folder, b"/", name.as_ref()].concat().as_slice().into()
+    }
+}
+
+impl std::ops::Deref for Text {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for Text {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
+}
+
+impl From<&[u8]> for Text {
+    fn from(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl From<&str> for Text {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl From<String> for Text {
+    fn from(text: String) -> Self {
+        text.as_bytes().into()
+    }
+}
+
+impl Ord for Text {
+    fn cmp(&self, other: &Self) -> Ordering {
+        path_order(self, other)
+    }
+}
+
+impl PartialOrd for Text {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.utf8_chunks() {
+            f.write_str(chunk.valid())?;
+            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02x}"))?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}", self.to_string())
+    }
+}
+
+/// Stored as a string where that loses nothing, else as an array of bytes.
+impl Serialize for Text {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.utf8() {
+            Some(text) => serializer.serialize_str(text),
+            None => serializer.collect_seq(self.iter()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Text {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct Either;
+        impl<'de> Visitor<'de> for Either {
+            type Value = Text;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("a string or an array of bytes")
+            }
+
+            fn visit_str<E>(self, text: &str) -> Result<Text, E> {
+                Ok(text.into())
+            }
+
+            fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Text, A::Error> {
+                let bytes = Vec::<u8>::deserialize(serde::de::value::SeqAccessDeserializer::new(seq))?;
+                Ok(bytes.as_slice().into())
+            }
+        }
+        deserializer.deserialize_any(Either)
+    }
+}
+
+/// The order of [`Text`].
+pub fn path_order(a: &[u8], b: &[u8]) -> Ordering {
+    // Neighbours share long prefixes, so skip them a word at a time.
+    let skip = 8 * a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(x, y)| x == y).count();
+    let rank = |byte: u8| if byte == b'/' { 0 } else { u16::from(byte) + 1 };
+    match a[skip..].iter().zip(&b[skip..]).find(|(x, y)| x != y) {
+        Some((x, y)) => rank(*x).cmp(&rank(*y)),
+        None => a.len().cmp(&b.len()),
+    }
+}
+
+/// The folder that holds an absolute path; `None` for `/`.
+pub fn parent_of(path: &[u8]) -> Option<&[u8]> {
+    let slash = path.iter().rposition(|&byte| byte == b'/').filter(|_| path.len() > 1)?;
+    Some(&path[..slash.max(1)])
+}
+
+/// The folders above an absolute path, nearest first.
+pub fn folders_above(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    std::iter::successors(parent_of(path), |folder| parent_of(folder))
+}
+
+pub fn last_part(path: &[u8]) -> &[u8] {
+    path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)
+}
+
+pub fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|part| !part.is_empty() && *part != b".")
+}
+
+/// What follows `folder` in `path`, if `path` lies strictly below it.
+pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
+    let folder = folder.strip_suffix(b"/").unwrap_or(folder);
+    path.strip_prefix(folder)?.strip_prefix(b"/").filter(|rest| !rest.is_empty())
+}
+
+pub fn at_or_below(path: &[u8], folder: &[u8]) -> bool {
+    path == folder || below(path, folder).is_some()
+}
+
+/// Text that cannot move a terminal's cursor, start a line or reorder what follows it.
+pub fn printable(text: impl fmt::Display) -> String {
+    let text = text.to_string();
+    let unsafe_char =
+        |c: char| c.is_control() || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(unsafe_char) {
+        return text;
+    }
+    text.chars().map(|c| if unsafe_char(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Text without the byte order mark that Windows editors put first.
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// A digest that is the same in every release: the first 128 bits of SHA-256, in hex.
+pub fn digest(bytes: impl AsRef<[u8]>) -> String {
+    Sha256::digest(bytes)[..16].iter().fold(String::with_capacity(32), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+/// `1 file`, `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_folder_sorts_directly_before_all_that_is_below_it() {
+        let mut paths = ["/long-prefix/a-b", "/long-prefix/a/b", "/long-prefix/a", "/long-prefix/a b"].map(Text::from);
+        paths.sort();
+        assert_eq!(paths, ["/long-prefix/a", "/long-prefix/a/b", "/long-prefix/a b", "/long-prefix/a-b"].map(Text::from));
+    }
+
+    #[test]
+    fn a_namesake_prefix_is_not_below() {
+        assert_eq!(below(b"/a/b", b"/a"), Some(&b"b"[..]));
+        assert_eq!(below(b"/a", b"/"), Some(&b"a"[..]));
+        assert_eq!(below(b"/ab", b"/a"), None);
+        assert_eq!(below(b"/", b"/"), None);
+    }
+
+    #[test]
+    fn any_bytes_survive_storage_and_print_safely() {
+        let text = Text::from(&b"caf\xe9\n\x1b[2J"[..]);
+        assert_eq!(serde_json::from_str::<Text>(&serde_json::to_string(&text).unwrap()).unwrap(), text);
+        assert_eq!(printable(&text), r"caf\xe9\n\u{1b}[2J");
+    }
+}

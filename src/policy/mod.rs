@@ -1,0 +1,98 @@
+//! TOML to a checked [`Policy`]. Nothing downstream validates again.
+
+mod dates;
+mod diagnostic;
+#[cfg(test)]
+mod fuzz;
+mod keys;
+mod path_pattern;
+mod pattern;
+mod read;
+mod rule;
+mod schema;
+mod source;
+mod template;
+mod units;
+mod vars;
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+pub use dates::{parse_time, read_time};
+pub use diagnostic::{Mistakes, nearest};
+pub use path_pattern::{PathMatcher, PathSet, Progress};
+pub use pattern::{Captures, Pattern, escape};
+pub use read::parse;
+pub use rule::*;
+pub use schema::schema;
+pub use source::{MAX_POLICY_BYTES, Source, Sources};
+pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
+pub use units::{Minutes, Sizing, parse_duration, show_age, show_bytes, show_duration};
+pub use vars::Surroundings;
+
+use crate::model::{RuleId, Text};
+
+#[derive(Debug)]
+pub struct Policy {
+    /// The `name` key.
+    pub name: Option<String>,
+    /// Where relative paths start, and commands run.
+    pub folder: Text,
+    /// `None` without a `[docker]` table.
+    pub docker: Option<DockerSettings>,
+    pub guard: Guard,
+    pub rules: Vec<Rule>,
+    /// The value of each `var.x` and `env.X` that the policy uses.
+    pub variables: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct DockerSettings {
+    pub host: Option<String>,
+    pub timeout: Duration,
+}
+
+impl Default for DockerSettings {
+    fn default() -> Self {
+        Self { host: None, timeout: Duration::from_secs(30) }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Guard {
+    pub protect_paths: Vec<KeepPattern>,
+    pub protect_names: Vec<Pattern>,
+    pub max_deletes: Option<u64>,
+    pub max_bytes: Option<u64>,
+    pub local_pids: bool,
+}
+
+impl Policy {
+    pub fn rule(&self, id: RuleId) -> &Rule {
+        &self.rules[id as usize]
+    }
+
+    pub fn each_rule(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
+        (0..).zip(&self.rules)
+    }
+
+    /// Whether an engine that cannot be reached makes the policy's paths unknown.
+    pub fn mentions_docker(&self) -> bool {
+        self.docker.is_some() || self.rules.iter().any(Rule::mentions_docker)
+    }
+
+    /// The rule with this address, or with this name if only one has it.
+    pub fn find_rule(&self, word: &str) -> Result<RuleId, String> {
+        let having = |is: &dyn Fn(&Rule) -> bool| self.each_rule().filter(|(_, rule)| is(rule)).collect::<Vec<_>>();
+        let mut found = having(&|rule| rule.address == word);
+        if found.is_empty() {
+            found = having(&|rule| rule.name() == word);
+        }
+        let list = |rules: &[(RuleId, &Rule)]| rules.iter().map(|(_, rule)| rule.address.as_str()).collect::<Vec<_>>().join(", ");
+        match found[..] {
+            [(id, _)] => Ok(id),
+            [] => Err(format!("the policy has no rule `{word}`; it has: {}", list(&having(&|_| true)))),
+            _ => Err(format!("`{word}` names several rules; write one of: {}", list(&found))),
+        }
+    }
+}

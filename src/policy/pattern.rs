@@ -1,0 +1,336 @@
+//! Globs with captures, matched against one whole name. They compile to regular expressions, so no pattern and
+//! no name can make a match slow.
+
+use std::fmt::Write;
+
+use regex::bytes::{Regex, RegexBuilder};
+
+use crate::model::Text;
+
+/// What a pattern's captures took, by name.
+pub type Captures = Vec<(String, Text)>;
+
+/// One character, or one byte of a name that is not UTF-8.
+const ONE: &str = r"(?:(?s:.)|(?-u:[\x80-\xff]))";
+const MAX_NESTING: usize = 16;
+
+#[derive(Clone, Debug)]
+pub struct Pattern {
+    text: String,
+    tokens: Vec<Token>,
+    shape: Shape,
+    captures: Vec<String>,
+}
+
+/// The common shapes need no regular expression.
+#[derive(Clone, Debug)]
+enum Shape {
+    Exact(String),
+    Around { prefix: String, suffix: String },
+    Regex(Regex),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Token {
+    Char(char),
+    One,
+    Star,
+    /// In the syntax of a regular expression.
+    Class(String),
+    Either(Vec<Vec<Token>>),
+    Capture(String, Option<Vec<Token>>),
+}
+
+/// The pattern that matches just `text`.
+pub fn escape(text: &str) -> String {
+    text.chars().flat_map(|c| r"\*?[]{},!^-$:.=".contains(c).then_some('\\').into_iter().chain([c])).collect()
+}
+
+/// Splits at each `separator` that is not escaped, nor inside braces or brackets.
+pub(super) fn split(text: &str, separator: char) -> Vec<&str> {
+    let (mut pieces, mut start, mut depth, mut in_class) = (Vec::new(), 0, 0usize, false);
+    let mut chars = text.char_indices();
+    while let Some((at, c)) = chars.next() {
+        match c {
+            '\\' => drop(chars.next()),
+            '[' | ']' => in_class = c == '[',
+            '{' if !in_class => depth += 1,
+            '}' if !in_class => depth = depth.saturating_sub(1),
+            _ if c == separator && depth == 0 && !in_class => {
+                pieces.push(&text[start..at]);
+                start = at + c.len_utf8();
+            }
+            _ => {}
+        }
+    }
+    pieces.push(&text[start..]);
+    pieces
+}
+
+impl Pattern {
+    pub fn new(text: &str) -> Result<Self, String> {
+        Self::compile(text.to_owned(), sequence(&mut &*text, 0, false)?)
+    }
+
+    fn compile(text: String, tokens: Vec<Token>) -> Result<Self, String> {
+        let mut captures = Vec::new();
+        let shape = match tokens.split(|token| *token == Token::Star).map(literal).collect::<Option<Vec<_>>>().as_deref() {
+            Some([exact]) => Shape::Exact(exact.clone()),
+            Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
+            _ => {
+                let mut source = String::from("^");
+                translate(&tokens, &mut source, &mut captures);
+                let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
+                Shape::Regex(regex.map_err(|_| "this pattern is too large; split it into several".to_owned())?)
+            }
+        };
+        Ok(Self { text, tokens, shape, captures })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    /// The one name that it matches, if it has no wildcard.
+    pub fn exact(&self) -> Option<&str> {
+        match &self.shape {
+            Shape::Exact(name) => Some(name),
+            _ => None,
+        }
+    }
+
+    pub fn capture_names(&self) -> &[String] {
+        &self.captures
+    }
+
+    pub fn matches(&self, name: &[u8]) -> bool {
+        match &self.shape {
+            Shape::Exact(exact) => name == exact.as_bytes(),
+            Shape::Around { prefix, suffix } => {
+                name.strip_prefix(prefix.as_bytes()).is_some_and(|rest| rest.ends_with(suffix.as_bytes()))
+            }
+            Shape::Regex(regex) => regex.is_match(name),
+        }
+    }
+
+    /// Adds what the captures take from `name`, if it matches.
+    pub fn capture(&self, name: &[u8], into: &mut Captures) {
+        if let Shape::Regex(regex) = &self.shape
+            && let Some(groups) = regex.captures(name)
+        {
+            let taken = self.captures.iter().zip(groups.iter().skip(1));
+            into.extend(taken.filter_map(|(name, group)| Some((name.clone(), group?.as_bytes().into()))));
+        }
+    }
+
+    /// The part of this pattern that spells out a leading dot, and so may match a hidden name.
+    pub(super) fn dotted(&self) -> Result<Option<Self>, String> {
+        dot_led(&self.tokens).map(|tokens| Self::compile(self.text.clone(), tokens)).transpose()
+    }
+
+    /// Whether, as an image's name, it has a tag: a colon with no slash after it.
+    pub fn has_tag(&self) -> bool {
+        fn ends_in_tag(tokens: &[Token], mut tagged: bool) -> bool {
+            for token in tokens {
+                tagged = match token {
+                    Token::Char(':') => true,
+                    Token::Char('/') => false,
+                    Token::Either(options) => options.iter().any(|option| ends_in_tag(option, tagged)),
+                    _ => tagged,
+                }
+            }
+            tagged
+        }
+        ends_in_tag(&self.tokens, false)
+    }
+}
+
+fn literal(tokens: &[Token]) -> Option<String> {
+    tokens.iter().map(|token| if let Token::Char(c) = token { Some(*c) } else { None }).collect()
+}
+
+fn dot_led(tokens: &[Token]) -> Option<Vec<Token>> {
+    let first = match tokens.first()? {
+        Token::Char('.') => Token::Char('.'),
+        Token::Either(options) => {
+            let dotted: Vec<_> = options.iter().filter_map(|option| dot_led(option)).collect();
+            (!dotted.is_empty()).then_some(Token::Either(dotted))?
+        }
+        Token::Capture(name, Some(inner)) => Token::Capture(name.clone(), Some(dot_led(inner)?)),
+        _ => return None,
+    };
+    Some([&[first], &tokens[1..]].concat())
+}
+
+fn take(rest: &mut &str) -> Option<char> {
+    let c = rest.chars().next()?;
+    *rest = &rest[c.len_utf8()..];
+    Some(c)
+}
+
+fn eat(rest: &mut &str, c: char) -> bool {
+    rest.strip_prefix(c).map(|after| *rest = after).is_some()
+}
+
+/// Reads tokens up to the end, or up to the `,` or `}` that ends an alternative.
+fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>, String> {
+    let mut tokens = Vec::new();
+    while !(in_braces && rest.starts_with([',', '}'])) {
+        let Some(c) = take(rest) else { break };
+        let token = match c {
+            '\\' => Token::Char(take(rest).ok_or("the pattern ends in `\\`; write `\\\\` for a backslash")?),
+            '*' if tokens.last() == Some(&Token::Star) => continue,
+            '*' => Token::Star,
+            '?' => Token::One,
+            '[' => class(rest)?,
+            '$' if rest.starts_with('{') && let Some(end) = rest.find('}') => {
+                tokens.extend("$".chars().chain(rest[..=end].chars()).map(Token::Char));
+                *rest = &rest[end + 1..];
+                continue;
+            }
+            '{' => braces(rest, depth + 1)?,
+            '}' => return Err("this `}` closes nothing; write `\\}` for a brace".into()),
+            c => Token::Char(c),
+        };
+        tokens.push(token);
+    }
+    Ok(tokens)
+}
+
+fn class(rest: &mut &str) -> Result<Token, String> {
+    const UNCLOSED: &str = "a `[` is never closed; write `\\[` for a bracket";
+    let member = |rest: &mut &str| match take(rest) {
+        Some('\\') => take(rest).ok_or(UNCLOSED),
+        other => other.ok_or(UNCLOSED),
+    };
+    if rest.starts_with("[:") {
+        return Err("named classes are not supported; write the range, such as `[0-9]`".into());
+    }
+    let mut source = String::from(if eat(rest, '!') || eat(rest, '^') { "[^" } else { "[" });
+    loop {
+        let low = member(rest)?;
+        let high = if !rest.starts_with("-]") && eat(rest, '-') { member(rest)? } else { low };
+        if high < low {
+            return Err(format!("the range `{low}-{high}` runs backwards; write `{high}-{low}`"));
+        }
+        let _ = write!(source, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(low), u32::from(high));
+        if eat(rest, ']') {
+            return Ok(Token::Class(source + "]"));
+        }
+    }
+}
+
+fn braces(rest: &mut &str, depth: usize) -> Result<Token, String> {
+    const UNCLOSED: &str = "a `{` is never closed; write `\\{` for a brace";
+    if depth > MAX_NESTING {
+        return Err(format!("braces nest more than {MAX_NESTING} deep"));
+    }
+    let end = rest.find(|c: char| !(c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')).unwrap_or(rest.len());
+    let (word, mut after) = rest.split_at(end);
+    if word.starts_with(|c: char| c.is_ascii_lowercase()) {
+        if eat(&mut after, '}') {
+            *rest = after;
+            return Ok(Token::Capture(word.into(), None));
+        }
+        // With a comma of its own, as in `{app:1,db:2}`, it is a choice of tagged images.
+        if eat(&mut after, ':') {
+            let inner = sequence(&mut after, depth, true)?;
+            if eat(&mut after, '}') {
+                *rest = after;
+                return Ok(Token::Capture(word.into(), Some(inner)));
+            }
+            let head = word.chars().chain([':']).map(Token::Char).chain(inner).collect();
+            *rest = after;
+            return choices(rest, depth, head)?.ok_or(UNCLOSED.into());
+        }
+    }
+    let head = sequence(rest, depth, true)?;
+    if rest.starts_with('}') {
+        return Err("braces hold a capture in lower case, as in `{job_id}`, or choices, as in `{a,b}`".into());
+    }
+    choices(rest, depth, head)?.ok_or(UNCLOSED.into())
+}
+
+fn choices(rest: &mut &str, depth: usize, first: Vec<Token>) -> Result<Option<Token>, String> {
+    let mut options = vec![first];
+    while eat(rest, ',') {
+        options.push(sequence(rest, depth, true)?);
+    }
+    Ok(eat(rest, '}').then_some(Token::Either(options)))
+}
+
+fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) {
+    for token in tokens {
+        match token {
+            Token::Char(c) => source.push_str(&regex::escape(c.encode_utf8(&mut [0; 4]))),
+            Token::One => source.push_str(ONE),
+            Token::Star => source.push_str("(?s-u:.)*?"),
+            Token::Class(class) => source.push_str(class),
+            Token::Either(options) => {
+                for (index, option) in options.iter().enumerate() {
+                    source.push_str(if index == 0 { "(?:" } else { "|" });
+                    translate(option, source, captures);
+                }
+                source.push(')');
+            }
+            Token::Capture(name, inner) => {
+                captures.push(name.clone());
+                source.push('(');
+                translate(inner.as_deref().unwrap_or(&[Token::One, Token::Star]), source, captures);
+                source.push(')');
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn taken(pattern: &str, name: &str) -> Vec<String> {
+        let mut captures = Captures::new();
+        Pattern::new(pattern).unwrap().capture(name.as_bytes(), &mut captures);
+        captures.iter().map(|(name, text)| format!("{name}={text}")).collect()
+    }
+
+    #[test]
+    fn a_pattern_matches_the_whole_name() {
+        for (pattern, name, expected) in [
+            ("job-*", "job-1", true),
+            ("job-*", "my-job-1", false),
+            ("ab*ba", "aba", false),
+            ("ci/*", "ci/a/b", true),
+            ("?", "é", true),
+            ("[a-c]x", "bx", true),
+            ("[!a-c]x", "bx", false),
+            ("{net,egress}_*", "egress_7", true),
+            ("{app:1,db:2}", "db:2", true),
+            ("job-{job}", "job-", false),
+            ("a?b*c", "a\nb\nc", true),
+            ("${HOME}", "${HOME}", true),
+        ] {
+            assert_eq!(Pattern::new(pattern).unwrap().matches(name.as_bytes()), expected, "{pattern} on {name}");
+        }
+        assert!(Pattern::new("caf?{x}").unwrap().matches(b"caf\xe9\xff"));
+    }
+
+    #[test]
+    fn a_capture_takes_as_little_as_it_can() {
+        assert_eq!(taken("{app}-{rest}", "a-b-c"), ["app=a", "rest=b-c"]);
+        assert_eq!(taken("{db}-{date:????-??-??}.sql", "my-db-2026-01-31.sql"), ["db=my-db", "date=2026-01-31"]);
+    }
+
+    #[test]
+    fn a_registry_port_is_no_tag() {
+        for (pattern, expected) in [("localhost:5000/*", false), ("*:stable", true), ("app-{v:??}", false), ("{a:1,b:2}", true)] {
+            assert_eq!(Pattern::new(pattern).unwrap().has_tag(), expected, "{pattern}");
+        }
+    }
+
+    #[test]
+    fn a_broken_pattern_says_what_to_write() {
+        for (pattern, words) in [("a[b", "never closed"), ("{a,b", "never closed"), ("{Job}", "lower case"), ("[z-a]", "a-z")] {
+            assert!(Pattern::new(pattern).unwrap_err().contains(words), "{pattern}");
+        }
+    }
+}

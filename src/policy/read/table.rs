@@ -1,0 +1,230 @@
+//! Reading typed values out of TOML tables. A bad value is noted and read as absent, so that one run finds
+//! every mistake.
+
+use std::cell::RefCell;
+use std::time::Duration;
+
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use crate::policy::diagnostic::{At, Mistake};
+use crate::policy::keys::{self, Key};
+use crate::policy::vars::{Spelled, Surroundings, Variables};
+use crate::policy::{Minutes, nearest, parse_duration};
+
+pub struct Reader<'a> {
+    pub surroundings: &'a Surroundings,
+    pub variables: RefCell<Variables<'a>>,
+    pub mistakes: RefCell<Vec<Mistake>>,
+}
+
+/// One value, and the key it stands under.
+#[derive(Clone, Copy)]
+pub struct Field<'a> {
+    pub reader: &'a Reader<'a>,
+    pub file: usize,
+    pub key: &'a str,
+    pub key_span: (usize, usize),
+    pub value: &'a Spanned<DeValue<'a>>,
+}
+
+/// A table whose keys are all known.
+pub struct Table<'a> {
+    pub field: Field<'a>,
+    entries: Vec<Field<'a>>,
+}
+
+impl<'a> Field<'a> {
+    pub fn each_of(reader: &'a Reader<'a>, file: usize, table: &'a DeTable<'a>) -> Vec<Self> {
+        let field = |(key, value): (&'a Spanned<std::borrow::Cow<'a, str>>, _)| {
+            Self { reader, file, key: key.get_ref(), key_span: (key.span().start, key.span().end), value }
+        };
+        table.iter().map(field).collect()
+    }
+
+    /// Notes a mistake in the value. The message says what is wrong and, after `; `, what to do.
+    pub fn wrong<T>(&self, message: impl Into<String>) -> Option<T> {
+        self.note(self.value.span(), message.into());
+        None
+    }
+
+    /// Notes a mistake in the key.
+    pub fn misplaced(&self, message: impl Into<String>) {
+        self.note(self.key_span.0..self.key_span.1, message.into());
+    }
+
+    fn note(&self, span: std::ops::Range<usize>, message: String) {
+        self.reader.mistakes.borrow_mut().push(Mistake { at: At { file: self.file, span }, message });
+    }
+
+    pub fn check<T>(&self, result: Result<T, String>) -> Option<T> {
+        result.map_or_else(|message| self.wrong(message), Some)
+    }
+
+    fn not_a<T>(&self, wanted: &str, example: &str) -> Option<T> {
+        self.wrong(format!("`{}` takes {wanted}, but this is of type {}; write {example}", self.key, self.value.get_ref().type_str()))
+    }
+
+    pub fn spelled(&self) -> Option<Spelled> {
+        let Some(text) = self.value.get_ref().as_str() else { return self.not_a("a string", "it in quotes") };
+        if text.contains('\0') {
+            return self.wrong("a string cannot hold a NUL character; take it out");
+        }
+        let spelled = self.reader.variables.borrow_mut().spell(text);
+        self.check(spelled)
+    }
+
+    /// A string that is not empty.
+    pub fn filled(&self) -> Option<Spelled> {
+        let spelled = self.spelled()?;
+        if spelled.text().trim().is_empty() { self.wrong(format!("`{}` is empty; give it a value", self.key)) } else { Some(spelled) }
+    }
+
+    pub fn path(&self) -> Option<Spelled> {
+        self.check(self.filled()?.at_home(self.reader.surroundings.home.as_deref()))
+    }
+
+    pub fn text(&self) -> Option<String> {
+        Some(self.filled()?.text())
+    }
+
+    pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        match self.value.get_ref().as_integer() {
+            // `retention = 30` deserves the error about its unit, not one about quotes.
+            Some(number) => self.check(parse(number.as_str())),
+            None => self.check(parse(&self.text()?)),
+        }
+    }
+
+    pub fn flag(&self) -> Option<bool> {
+        self.value.get_ref().as_bool().or_else(|| self.not_a("true or false", "one of them, without quotes"))
+    }
+
+    /// A whole number. In a string, it can come from a variable.
+    pub fn count(&self) -> Option<u64> {
+        let number = match self.value.get_ref() {
+            DeValue::Integer(number) => u64::from_str_radix(number.as_str(), number.radix()),
+            DeValue::String(_) => self.text()?.trim().parse(),
+            _ => return self.not_a("a whole number", "one such as 3"),
+        };
+        number.ok().or_else(|| self.wrong(format!("`{}` takes a whole number that is not negative; write one such as 3", self.key)))
+    }
+
+    pub fn positive_count(&self) -> Option<u64> {
+        match self.count()? {
+            0 => self.wrong(format!("`{}` cannot be 0; write 1 or more, or leave the key out", self.key)),
+            count => Some(count),
+        }
+    }
+
+    pub fn duration(&self, minutes: Minutes) -> Option<Duration> {
+        self.parsed(|text| parse_duration(text, minutes))
+    }
+
+    pub fn positive_duration(&self, minutes: Minutes) -> Option<Duration> {
+        match self.duration(minutes)? {
+            Duration::ZERO => self.wrong(format!("`{}` cannot be zero; write a duration such as \"10min\", or leave the key out", self.key)),
+            span => Some(span),
+        }
+    }
+
+    pub fn list(&self) -> Option<Vec<Self>> {
+        let items = self.value.get_ref().as_array()?;
+        Some(items.iter().map(|value| Self { value, ..*self }).collect())
+    }
+
+    /// The items of a list; a bare value is a list of one.
+    pub fn items(&self) -> Vec<Self> {
+        self.list().unwrap_or_else(|| vec![*self])
+    }
+
+    pub fn entries(&self) -> Vec<Self> {
+        let entries = self.value.get_ref().as_table().map(|table| Self::each_of(self.reader, self.file, table));
+        entries.or_else(|| self.not_a("a table", "it as a [table] or as { key = value }")).into_iter().flatten().collect()
+    }
+
+    pub fn table(&self, keys: &[Key]) -> Option<Table<'a>> {
+        let entries = known(self.entries(), keys);
+        self.value.get_ref().is_table().then_some(Table { field: *self, entries })
+    }
+}
+
+/// Notes and drops the entries that are not among `keys`.
+pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
+    let names = || keys.iter().map(|key| key.name);
+    entries.retain(|entry| {
+        let name = entry.key;
+        if names().any(|known| known == name) {
+            return true;
+        }
+        let elsewhere = keys::RULE.iter().find(|(key, _)| key.name == name).map(|(_, kinds)| {
+            format!("`{name}` has no effect here; it belongs in rules for {}", kinds.iter().map(|kind| kind.word()).collect::<Vec<_>>().join(", "))
+        });
+        entry.misplaced(elsewhere.unwrap_or_else(|| match nearest(name, names()) {
+            Some(near) => format!("unknown key `{name}`; did you mean `{near}`?"),
+            None => format!("unknown key `{name}`; the keys here are {}", names().collect::<Vec<_>>().join(", ")),
+        }));
+        false
+    });
+    entries
+}
+
+impl<'a> Table<'a> {
+    pub fn get(&self, key: &str) -> Option<Field<'a>> {
+        self.entries.iter().find(|entry| entry.key == key).copied()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
+    pub fn flag(&self, key: &str) -> bool {
+        self.get(key).and_then(|field| field.flag()) == Some(true)
+    }
+
+    /// Reads each item of a list that may be left out.
+    pub fn each<T>(&self, key: &str, read: impl FnMut(Field<'a>) -> Option<T>) -> Vec<T> {
+        self.get(key).iter().flat_map(Field::items).filter_map(read).collect()
+    }
+
+    /// As [`Self::each`], for a list that would select everything or nothing if it were empty.
+    pub fn some<T>(&self, key: &str, read: impl FnMut(Field<'a>) -> Option<T>) -> Vec<T> {
+        if let Some(field) = self.get(key).filter(|field| field.items().is_empty()) {
+            field.wrong::<()>(format!("`{key}` is an empty list; give it at least one item"));
+        }
+        self.each(key, read)
+    }
+
+    pub fn need(&self, key: &str, example: &str) -> Option<Field<'a>> {
+        let field = self.get(key);
+        if field.is_none() {
+            self.lacks(format!("`{key}` is missing here; add {key} = {example}"));
+        }
+        field
+    }
+
+    /// Notes a mistake in the table as a whole.
+    pub fn lacks(&self, message: impl Into<String>) {
+        self.field.wrong::<()>(message);
+    }
+
+    /// Notes each of `keys` that is present as having no effect.
+    pub fn refuse(&self, keys: &[&str], why: &str) {
+        for field in keys.iter().filter_map(|key| self.get(key)) {
+            field.misplaced(format!("`{}` has no effect {why}; take it out", field.key));
+        }
+    }
+
+    /// The one of `keys` that the table has.
+    pub fn one_of(&self, keys: &[&str]) -> Option<Field<'a>> {
+        let mut present = self.entries.iter().filter(|entry| keys.contains(&entry.key));
+        let Some(first) = present.next() else {
+            self.lacks(format!("this table does not say what it is about; give it one of {}", keys.join(", ")));
+            return None;
+        };
+        for extra in present {
+            extra.misplaced(format!("`{}` and `{}` cannot share a table; give each its own", first.key, extra.key));
+        }
+        Some(*first)
+    }
+}

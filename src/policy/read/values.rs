@@ -1,0 +1,135 @@
+//! Reading patterns, templates and commands.
+
+use std::time::Duration;
+
+use super::table::{Field, Table};
+use crate::model::Glob;
+use crate::policy::path_pattern::{spell_out, split_fixed};
+use crate::policy::pattern::split;
+use crate::policy::{
+    Command, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template, Vocabulary,
+    nearest, variable_name,
+};
+
+impl Field<'_> {
+    pub fn pattern(&self) -> Option<Pattern> {
+        let text = self.filled()?.pattern();
+        self.distinct(self.check(Pattern::new(&text))?, |pattern| pattern.capture_names().iter().collect())
+    }
+
+    /// A pattern for an image's name. The engine lists names from its default registry without that prefix.
+    pub fn image_pattern(&self) -> Option<Pattern> {
+        let pattern = self.pattern()?;
+        match pattern.text().strip_prefix("docker.io/") {
+            Some(short) if !short.starts_with('*') => self.check(Pattern::new(short.strip_prefix("library/").unwrap_or(short))),
+            _ => Some(pattern),
+        }
+    }
+
+    pub fn label_pattern(&self) -> Option<LabelPattern> {
+        let text = self.filled()?.pattern();
+        let key = split(&text, '=')[0];
+        let value = text.get(key.len() + 1..).map(Pattern::new).transpose();
+        Some(LabelPattern { key: self.check(Pattern::new(key))?, value: self.check(value)? })
+    }
+
+    fn distinct<T>(&self, pattern: T, names: impl Fn(&T) -> Vec<&String>) -> Option<T> {
+        let mut names = names(&pattern);
+        names.sort();
+        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+            return self.wrong(format!("the capture `{{{}}}` stands twice in this pattern; give each its own name", pair[0]));
+        }
+        Some(pattern)
+    }
+
+    /// Each glob that the value stands for, with its text.
+    fn globs(&self) -> Option<Vec<(Glob, String)>> {
+        let base = &self.reader.surroundings.folder;
+        let texts = self.check(spell_out(&self.path()?.pattern()))?;
+        texts.into_iter().map(|text| Some((self.check(split_fixed(&text, base))?, text))).collect()
+    }
+
+    pub fn path_patterns(&self, hidden: bool) -> Option<Vec<PathPattern>> {
+        let compile = |(glob, _): (Glob, String)| {
+            if glob.rest.is_empty() {
+                return self.wrong("this names a folder that lapse never deletes; match what is in it, as in \"jobs/*\"");
+            }
+            let matcher = self.check(PathMatcher::new(&glob.rest, hidden))?;
+            self.distinct(PathPattern { glob, matcher }, |pattern| pattern.matcher.capture_names().collect())
+        };
+        self.globs()?.into_iter().map(compile).collect()
+    }
+
+    pub fn keep_patterns(&self) -> Option<Vec<KeepPattern>> {
+        let compile = |(glob, text): (Glob, String)| {
+            self.check(PathMatcher::new(&glob.rest, true))?;
+            let below_fixed = match split(text.trim_end_matches('/'), '/')[..] {
+                [""] | ["" | "." | "..", ..] => None,
+                [name] => Some(format!("**/{name}")),
+                _ => PathMatcher::new(text.as_bytes(), true).is_ok().then(|| text.clone()),
+            };
+            Some(KeepPattern { glob, below_fixed: below_fixed.map(Into::into) })
+        };
+        self.globs()?.into_iter().map(compile).collect()
+    }
+
+    /// Notes each placeholder of `template` that a rule with this vocabulary cannot have.
+    pub fn understood(&self, template: &Template, vocabulary: &Vocabulary) {
+        for name in template.placeholders().filter(|name| !vocabulary.has(name)) {
+            let known = || vocabulary.captures.iter().map(String::as_str).chain(vocabulary.built_in.iter().copied());
+            let shown = |name: &str| format!("{{{name}{}}}", if name.ends_with('.') { "KEY" } else { "" });
+            let help = match nearest(name, known()) {
+                Some(near) => format!("did you mean {}?", shown(near)),
+                None if known().next().is_none() => "this key takes none".into(),
+                None => format!("capture it in a pattern, or use one of {}", known().map(shown).collect::<Vec<_>>().join(", ")),
+            };
+            self.wrong::<()>(format!("there is no placeholder {{{name}}} here; {help}"));
+        }
+    }
+
+    pub fn template(&self, vocabulary: &Vocabulary) -> Option<Template> {
+        let template = Template::new(&self.filled()?);
+        self.understood(&template, vocabulary);
+        Some(template)
+    }
+
+    pub fn path_template(&self, vocabulary: &Vocabulary) -> Option<Template> {
+        let template = Template::new(&self.path()?);
+        self.understood(&template, vocabulary);
+        Some(template)
+    }
+
+    /// A list has no vocabulary until a rule asks it.
+    pub fn place(&self, vocabulary: Option<&Vocabulary>) -> Option<PlaceTemplate> {
+        let template = Template::new(&self.path()?);
+        vocabulary.inspect(|vocabulary| self.understood(&template, vocabulary));
+        self.check(PlaceTemplate::new(template, &self.reader.surroundings.folder))
+    }
+
+    pub fn command(&self, vocabulary: Option<&Vocabulary>, timeout: Duration) -> Option<Command> {
+        let Some(items) = self.list().filter(|items| !items.is_empty()) else {
+            return self.wrong(format!("`{}` takes a list of arguments, and no shell is implied; write [\"sh\", \"-c\", \"…\"] for a script", self.key));
+        };
+        let argument = |(index, item): (usize, &Field)| {
+            let spelled = if index == 0 { item.filled()? } else { item.spelled()? };
+            // Inside a container, this machine's home folder means nothing.
+            let home = self.reader.surroundings.home.as_deref();
+            let spelled = if self.key == "exec" || !spelled.text().starts_with("~/") { spelled } else { item.check(spelled.at_home(home))? };
+            let template = Template::new(&spelled);
+            vocabulary.inspect(|vocabulary| item.understood(&template, vocabulary));
+            Some(template)
+        };
+        let argv: Vec<_> = items.iter().enumerate().map(argument).collect();
+        let command = Command { argv: argv.into_iter().collect::<Option<_>>()?, timeout };
+        if let Some(name) = command.placeholder_in_a_script() {
+            return self.wrong(format!("the shell would run {{{name}}} as code; write \"${}\" in the script instead", variable_name(name)));
+        }
+        Some(command)
+    }
+}
+
+impl Table<'_> {
+    pub fn timeout(&self, default: Duration) -> Duration {
+        self.get("timeout").and_then(|field| field.positive_duration(Minutes::Implied)).unwrap_or(default)
+    }
+}

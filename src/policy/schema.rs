@@ -1,0 +1,49 @@
+//! The policy's JSON Schema, for editors.
+
+use serde_json::{Map, Value, json};
+
+use super::keys::{self, Key, Shape};
+
+pub fn schema() -> Value {
+    let mut schema = json!({
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "lapse policy",
+        "description": "Retention windows and scopes for lapse.",
+    });
+    merge(&mut schema, table(keys::TOP));
+    merge(&mut schema, json!({ "definitions": { "keep_if": table(keys::CONDITION), "owns": table(keys::OWNS) } }));
+    schema
+}
+
+fn merge(into: &mut Value, more: Value) {
+    if let (Value::Object(into), Value::Object(more)) = (into, more) {
+        into.extend(more);
+    }
+}
+
+fn table(keys: &[Key]) -> Value {
+    let properties: Map<_, _> = keys.iter().map(|key| (key.name.to_owned(), property(key))).collect();
+    json!({ "type": "object", "properties": properties, "additionalProperties": false })
+}
+
+fn property(key: &Key) -> Value {
+    let named = |each: Value| json!({ "type": "object", "additionalProperties": each });
+    let strings = json!({ "type": "string" });
+    let shape = match key.shape {
+        Shape::Version => json!({ "const": 1 }),
+        Shape::Text => strings,
+        Shape::Texts => json!({ "type": ["string", "array"], "items": strings }),
+        Shape::Flag => json!({ "type": "boolean" }),
+        Shape::Count => json!({ "type": ["integer", "string"], "minimum": 0 }),
+        Shape::Command => json!({ "type": "array", "items": strings, "minItems": 1 }),
+        Shape::Strings => named(strings),
+        Shape::Values => named(json!({ "type": ["string", "number", "boolean"] })),
+        Shape::Table(keys) => table(keys),
+        Shape::Named(keys) => named(table(keys)),
+        Shape::Items => json!({ "type": "array", "items": { "$ref": format!("#/definitions/{}", key.name) } }),
+        Shape::Rules(kind) => named(table(&keys::of_rule(kind))),
+    };
+    let mut property = json!({ "description": key.doc });
+    merge(&mut property, shape);
+    property
+}

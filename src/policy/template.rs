@@ -1,0 +1,285 @@
+//! Templates: text with placeholders, and the commands and places that are made of them.
+
+use std::time::Duration;
+
+use super::path_pattern::split_fixed;
+use super::pattern::escape;
+use super::vars::Spelled;
+use crate::model::ask::Place;
+use crate::model::{Doubt, Glob, Invocation, Reading, Text, parent_of, parts};
+
+/// The placeholders of one resource.
+pub trait Values {
+    fn value(&self, placeholder: &str) -> Option<Text>;
+
+    /// Every placeholder that it has, for a command's environment.
+    fn all(&self) -> Vec<(String, Text)>;
+
+    fn need(&self, placeholder: &str) -> Reading<Text> {
+        self.value(placeholder).ok_or_else(|| Doubt::Invalid.because(format_args!("it has no {{{placeholder}}}")))
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Template(Vec<Piece>);
+
+#[derive(Clone, Debug, PartialEq)]
+enum Piece {
+    Written(String),
+    /// A variable's value, which is never a pattern.
+    Quoted(String),
+    Placeholder(String),
+}
+
+/// `path` if it is absolute, else below `base`; without `.` parts or doubled slashes.
+pub fn absolute(base: &Text, path: &[u8]) -> Text {
+    let start = if path.starts_with(b"/") { &b""[..] } else { base };
+    let joined: Vec<u8> = parts(start).chain(parts(path)).flat_map(|part| b"/".iter().chain(part)).copied().collect();
+    if joined.is_empty() { "/".into() } else { joined.as_slice().into() }
+}
+
+/// `LAPSE_FIELD_DIR` for `field.dir`.
+pub fn variable_name(placeholder: &str) -> String {
+    let upper = placeholder.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    "LAPSE_".chars().chain(upper).collect()
+}
+
+/// The placeholder that `text`, which follows a `{`, starts with.
+fn placeholder_in(text: &str) -> Option<&str> {
+    let inside = &text[..text.find(['{', '}']).filter(|&end| text[end..].starts_with('}'))?];
+    let (word, key) = inside.split_once('.').unwrap_or((inside, ""));
+    let is_word = word.starts_with(|c: char| c.is_ascii_lowercase())
+        && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
+    let is_key = matches!(word, "label" | "field") || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
+    (is_word && is_key).then_some(inside)
+}
+
+impl Template {
+    pub(super) fn new(spelled: &Spelled) -> Self {
+        let mut pieces = Vec::new();
+        for (text, quoted) in spelled.pieces() {
+            if quoted {
+                pieces.push(Piece::Quoted(text.into()));
+                continue;
+            }
+            let mut done = 0;
+            for (at, _) in text.match_indices('{').filter(|(at, _)| !text[..*at].ends_with(['$', '{'])) {
+                if let Some(name) = placeholder_in(&text[at + 1..]) {
+                    pieces.extend([Piece::Written(text[done..at].into()), Piece::Placeholder(name.into())]);
+                    done = at + name.len() + 2;
+                }
+            }
+            pieces.push(Piece::Written(text[done..].into()));
+        }
+        pieces.retain(|piece| !matches!(piece, Piece::Written(text) if text.is_empty()));
+        Self(pieces)
+    }
+
+    pub(super) fn of_placeholder(name: &str) -> Self {
+        Self(vec![Piece::Placeholder(name.into())])
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(name.as_str()) } else { None })
+    }
+
+    /// The text before the first placeholder.
+    pub fn lead(&self) -> String {
+        let text = |piece: &Piece| match piece {
+            Piece::Written(text) | Piece::Quoted(text) => Some(text.clone()),
+            Piece::Placeholder(_) => None,
+        };
+        self.0.iter().map_while(text).collect()
+    }
+
+    pub fn render(&self, values: &dyn Values) -> Reading<Text> {
+        if let [Piece::Placeholder(name)] = &self.0[..] {
+            return values.need(name);
+        }
+        let mut bytes = Vec::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Written(text) | Piece::Quoted(text) => bytes.extend(text.as_bytes()),
+                Piece::Placeholder(name) => bytes.extend(values.need(name)?.iter()),
+            }
+        }
+        Ok(bytes.as_slice().into())
+    }
+
+    /// Renders the name of something. An empty placeholder would make it the name of something else.
+    pub fn render_name(&self, values: &dyn Values) -> Reading<Text> {
+        match self.placeholders().find(|name| values.value(name).is_some_and(|value| value.is_empty())) {
+            Some(name) => Err(Doubt::Invalid.because(format_args!("its {{{name}}} is empty"))),
+            None => self.render(values),
+        }
+    }
+
+    fn mentions(&self, word: &str) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(word)))
+    }
+
+    fn starts_with_placeholder(&self) -> bool {
+        matches!(self.0.first(), Some(Piece::Placeholder(_)))
+    }
+}
+
+/// A path that may hold both placeholders and wildcards.
+#[derive(Clone, Debug)]
+pub struct PlaceTemplate {
+    pub(super) template: Template,
+    base: Text,
+    fixed: Text,
+    wild: bool,
+}
+
+impl PlaceTemplate {
+    pub(super) fn new(template: Template, base: &Text) -> Result<Self, String> {
+        let wild = template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
+        let mut place = Self { template, base: base.clone(), fixed: base.clone(), wild };
+        // A wildcard in each placeholder's stead ends the fixed folder where the first of either stands.
+        let glob = split_fixed(&place.pattern(|_| Ok("*".into())).map_err(|unknown| unknown.to_string())?, base)?;
+        super::PathMatcher::new(&glob.rest, true)?;
+        place.fixed = glob.folder;
+        Ok(place)
+    }
+
+    fn pattern(&self, fill: impl Fn(&str) -> Reading<String>) -> Reading<String> {
+        let spell = |piece: &Piece| match piece {
+            Piece::Written(text) if self.wild => Ok(text.clone()),
+            Piece::Written(text) | Piece::Quoted(text) => Ok(escape(text)),
+            Piece::Placeholder(name) => fill(name),
+        };
+        self.template.0.iter().map(spell).collect()
+    }
+
+    pub fn render(&self, values: &dyn Values) -> Reading<Place> {
+        let literal = absolute(&self.base, &self.template.render_name(values)?);
+        let glob = if self.wild {
+            let fill = |name: &str| {
+                let text = values.need(name)?.utf8().map(escape);
+                text.ok_or_else(|| Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it")))
+            };
+            split_fixed(&self.pattern(fill)?, &self.base).map_err(|why| Doubt::Invalid.because(why))?
+        } else {
+            Glob { folder: literal.clone(), rest: Text::default() }
+        };
+        // An absolute placeholder, such as `{path}`, leaves the policy's folder out of it.
+        let elsewhere = self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
+        Ok(Place { fixed: if elsewhere { "/".into() } else { self.fixed.clone() }, glob })
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub(super) argv: Vec<Template>,
+    pub(super) timeout: Duration,
+}
+
+impl Command {
+    /// The kernel refuses a longer variable.
+    const MAX_VARIABLE: usize = 100_000;
+
+    pub fn render(&self, values: &dyn Values) -> Reading<Invocation> {
+        self.render_with(values, |_| true)
+    }
+
+    /// Passes only the placeholders that the command names, so that all resources with the same values for
+    /// those share one run of it.
+    pub fn render_shared(&self, values: &dyn Values) -> Reading<Invocation> {
+        self.render_with(values, |name| {
+            let variable = variable_name(name);
+            self.argv.iter().any(|arg| arg.placeholders().any(|used| used == name) || arg.mentions(&variable))
+        })
+    }
+
+    fn render_with(&self, values: &dyn Values, passed: impl Fn(&str) -> bool) -> Reading<Invocation> {
+        let argument = |template: &Template| {
+            let text = template.render_name(values)?;
+            if template.starts_with_placeholder() && text.starts_with(b"-") {
+                return Err(Doubt::Invalid.because(format_args!("`{text}` would reach a command as an option")));
+            }
+            Ok(text)
+        };
+        let fits = |value: &Text| value.len() < Self::MAX_VARIABLE && !value.contains(&0);
+        let env = values.all().into_iter().filter(|(name, value)| fits(value) && passed(name));
+        Ok(Invocation {
+            argv: self.argv.iter().map(argument).collect::<Reading<_>>()?,
+            env: env.map(|(name, value)| (variable_name(&name), value)).collect(),
+            timeout: self.timeout,
+        })
+    }
+
+    /// A placeholder that a shell would read as code.
+    pub(super) fn placeholder_in_a_script(&self) -> Option<&str> {
+        let is_shell = |arg: &Template| matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"));
+        (0..self.argv.len()).filter(|&at| is_shell(&self.argv[at])).find_map(|shell| {
+            let (mut args, mut has_script) = (self.argv[shell + 1..].iter(), false);
+            loop {
+                let arg = args.next()?;
+                let lead = arg.lead();
+                if !lead.starts_with(['-', '+']) {
+                    return arg.placeholders().next().filter(|_| has_script);
+                }
+                let short = !lead.starts_with("--");
+                has_script |= short && lead.contains('c');
+                if (short && lead.ends_with(['o', 'O'])) || matches!(lead.as_str(), "--rcfile" | "--init-file") {
+                    args.next();
+                }
+            }
+        })
+    }
+}
+
+impl Values for Vec<(String, Text)> {
+    fn value(&self, placeholder: &str) -> Option<Text> {
+        self.iter().find(|(name, _)| name == placeholder).map(|(_, value)| value.clone())
+    }
+
+    fn all(&self) -> Vec<(String, Text)> {
+        self.clone()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn template(text: &str) -> Template {
+        Template::new(&Spelled::written(text))
+    }
+
+    fn command(argv: &[&str]) -> Command {
+        Command { argv: argv.iter().map(|arg| template(arg)).collect(), timeout: Duration::ZERO }
+    }
+
+    fn job(value: &str) -> Vec<(String, Text)> {
+        vec![("job".into(), value.into())]
+    }
+
+    #[test]
+    fn other_tools_braces_are_plain_text() {
+        for text in ["{{.Names}}", "{.items[*]}", "${HOME}", "${job}", "{{job}}", "{}", "{a,b}", r#"{"a":1}"#] {
+            assert_eq!(template(text).render(&job("x")).unwrap(), text.into());
+        }
+        assert_eq!(template("{job}{job}-{ job }").render(&job("x")).unwrap(), "xx-{ job }".into());
+    }
+
+    #[test]
+    fn a_value_never_becomes_an_option_or_a_pattern() {
+        assert!(command(&["rm", "{job}"]).render(&job("-rf")).is_err());
+        assert!(command(&["rm", "jobs/{job}"]).render(&job("")).is_err());
+        assert_eq!(command(&["rm", "./{job}"]).render(&job("-rf")).unwrap().argv[1], "./-rf".into());
+        let place = PlaceTemplate::new(template("run/{job}/*.pid"), &"/p".into()).unwrap().render(&job("a*")).unwrap();
+        assert_eq!((place.fixed, place.glob.folder, place.glob.rest), ("/p/run".into(), "/p/run/a*".into(), "*.pid".into()));
+    }
+
+    #[test]
+    fn a_placeholder_is_found_in_any_shells_script() {
+        for argv in [&["sh", "-c", "x {job}"][..], &["/bin/bash", "-euo", "pipefail", "-c", "{job}"], &["sudo", "zsh", "-lc", "--", "a{job}"]] {
+            assert_eq!(command(argv).placeholder_in_a_script(), Some("job"), "{argv:?}");
+        }
+        for argv in [&["sh", "-c", "x \"$1\"", "sh", "{job}"][..], &["sh", "check.sh", "{job}"]] {
+            assert_eq!(command(argv).placeholder_in_a_script(), None, "{argv:?}");
+        }
+    }
+}

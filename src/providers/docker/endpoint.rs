@@ -1,0 +1,69 @@
+//! Which engine is named: by the policy, `DOCKER_HOST`, the current context, or by default.
+
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+
+use crate::model::*;
+use crate::providers::system::home;
+
+const DEFAULT_SOCKET: &str = "unix:///var/run/docker.sock";
+
+#[derive(Clone)]
+pub struct Address {
+    pub url: String,
+    /// The folder with `ca.pem`, `cert.pem` and `key.pem`, if the engine speaks TLS.
+    pub certificates: Option<PathBuf>,
+}
+
+fn env(name: &str) -> Option<String> {
+    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
+}
+
+/// `None` if the file does not exist.
+fn read_json(path: &Path) -> Reading<Option<Value>> {
+    match std::fs::read_to_string(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        Ok(text) if text.trim().is_empty() => Ok(None),
+        other => other.and_then(|text| Ok(serde_json::from_str(without_bom(&text))?)).map_err(|error| Unknown::cannot_read(path.display(), error)),
+    }
+}
+
+impl Address {
+    pub fn resolve(from_policy: Option<&str>) -> Reading<Self> {
+        let config = env("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(home()?.join(".docker"))).unwrap_or_else(|| "/.docker".into());
+        if let Some(url) = from_policy.map(str::to_owned).or_else(|| env("DOCKER_HOST")) {
+            let tls = url.starts_with("https://") || env("DOCKER_TLS_VERIFY").or_else(|| env("DOCKER_TLS")).is_some();
+            return Ok(Self { url, certificates: tls.then(|| env("DOCKER_CERT_PATH").map_or(config, PathBuf::from)) });
+        }
+        let context = match env("DOCKER_CONTEXT") {
+            None => read_json(&config.join("config.json"))?.and_then(|config| Some(config["currentContext"].as_str()?.to_owned())),
+            named => named,
+        };
+        let Some(context) = context.filter(|name| !matches!(name.as_str(), "" | "default")) else {
+            return Ok(Self { url: DEFAULT_SOCKET.into(), certificates: None });
+        };
+        let id: String = Sha256::digest(&context).iter().map(|byte| format!("{byte:02x}")).collect();
+        let meta = read_json(&config.join("contexts/meta").join(&id).join("meta.json"))?;
+        let url = meta.and_then(|meta| Some(meta["Endpoints"]["docker"]["Host"].as_str()?.to_owned()));
+        let url = url.ok_or_else(|| Doubt::Unreadable.because(format_args!("the Docker context `{context}` does not exist in {}", config.display())))?;
+        Ok(Self { url, certificates: Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists()) })
+    }
+
+    pub fn socket(&self) -> Option<&str> {
+        self.url.strip_prefix("unix://")
+    }
+
+    pub fn endpoint(&self) -> Endpoint {
+        // An engine on a loopback port may be a tunnel. Holding its mounts' namesakes is the safe side.
+        let host = self.url.split_once("://").filter(|(scheme, _)| *scheme != "ssh").map_or("", |(_, rest)| rest);
+        let loopback = ["localhost:", "127.", "[::1]"].iter().any(|prefix| host.starts_with(prefix));
+        Endpoint {
+            address: self.url.clone(),
+            local: self.socket().is_some() || loopback,
+            absent: self.socket().is_some_and(|path| Path::new(path).try_exists().is_ok_and(|exists| !exists)),
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Readings of the engine's objects and their sizes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde::de::DeserializeOwned;
+
+use super::client::{Client, Engine, Failure, if_present};
+use super::{inventory, replies};
+use crate::model::*;
+use crate::providers::fs;
+
+/// How many requests are under way at once.
+const AT_ONCE: usize = 8;
+/// How many requests share one time-out.
+const PER_LOOK: usize = 256;
+
+impl Engine {
+    /// The reply to each path; `None` for what went away meanwhile.
+    fn each<T: DeserializeOwned>(&self, paths: impl Iterator<Item = String>) -> Reading<Vec<Option<T>>> {
+        let mut replies = Vec::new();
+        for some in paths.collect::<Vec<_>>().chunks(PER_LOOK) {
+            let all = async |client: &Client| stream::iter(some).map(async |path| if_present(client.get(path).await)).buffered(AT_ONCE).try_collect::<Vec<_>>().await;
+            replies.extend(self.look(all)?);
+        }
+        Ok(replies)
+    }
+
+    pub(super) fn read<T: DeserializeOwned>(&self, path: &str) -> Reading<T> {
+        self.look(async |client| client.get(path).await)
+    }
+
+    pub fn containers(&self, inspected: bool) -> Reading<Vec<Container>> {
+        let listed: Vec<replies::ContainerSummary> = self.read("/containers/json?all=1")?;
+        let mut containers: Vec<_> = match inspected {
+            true => self.each(listed.iter().map(|summary| format!("/containers/{}/json", summary.id)))?.into_iter().flatten().map(inventory::container).collect(),
+            false => listed.into_iter().map(inventory::summary).collect(),
+        };
+        containers.sort_by(|a, b| a.name.cmp(&b.name));
+        resolve_shares(&mut containers);
+        if !self.endpoint()?.local {
+            containers.iter_mut().for_each(|container| container.binds.clear());
+            return Ok(containers);
+        }
+        let any_volume = containers.iter().any(|container| !container.volumes.is_empty());
+        let volumes = if any_volume { self.read::<replies::Volumes>("/volumes")?.volumes } else { None };
+        let bound: HashMap<_, _> = volumes.iter().flatten().filter_map(|volume| Some((&volume.name, inventory::bound_folder(volume)?))).collect();
+        for container in &mut containers {
+            container.binds.extend(container.volumes.iter().filter_map(|name| bound.get(name)).cloned());
+            container.binds = container.binds.iter().flat_map(spellings).collect();
+            container.binds.sort();
+            container.binds.dedup();
+        }
+        Ok(containers)
+    }
+
+    pub fn networks(&self) -> Reading<Vec<Network>> {
+        let mut networks: Vec<_> = self.read::<Vec<_>>("/networks")?.into_iter().map(inventory::network).collect();
+        networks.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
+        Ok(networks)
+    }
+
+    pub fn volumes(&self) -> Reading<Vec<Volume>> {
+        let replies::Volumes { volumes, warnings } = self.read("/volumes")?;
+        // A driver that does not answer costs only a warning, and its volumes look gone.
+        if let Some(warning) = warnings.iter().flatten().next() {
+            return Err(Doubt::Unreadable.because(format_args!("the Docker engine could not list all volumes ({warning})")));
+        }
+        let mut volumes: Vec<_> = volumes.into_iter().flatten().map(inventory::volume).collect();
+        volumes.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(volumes)
+    }
+
+    pub fn images(&self) -> Reading<Vec<Image>> {
+        let mut ids: Vec<_> = self.read::<Vec<replies::Listed>>("/images/json?all=1")?.into_iter().map(|listed| listed.id).collect();
+        ids.sort();
+        ids.dedup();
+        let images: Vec<replies::Image> = self.each(ids.iter().map(|id| format!("/images/{id}/json")))?.into_iter().flatten().collect();
+        let mut bases: HashMap<Option<&String>, usize> = HashMap::default();
+        images.iter().for_each(|image| *bases.entry(inventory::layers(image).first()).or_default() += 1);
+        let shares: Vec<_> = images.iter().map(inventory::layers).map(|layers| layers.len() > 1 && bases[&layers.first()] > 1).collect();
+        let sharing = images.iter().zip(&shares).filter(|(_, shares)| **shares);
+        let mut histories = self.each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?.into_iter();
+        let with_history = images.into_iter().zip(shares).filter_map(|(image, shares)| Some((image, if shares { histories.next()?? } else { Vec::new() })));
+        Ok(inventory::images(with_history.collect()))
+    }
+
+    fn disk_usage(&self) -> Reading<Arc<replies::DiskUsage>> {
+        self.usage.lock().expect("no holder panics").get_or_insert_with(|| self.look(disk_usage).map(Arc::new)).clone()
+    }
+
+    pub fn build_cache(&self) -> Reading<Vec<CacheRecord>> {
+        let mut records: Vec<_> = self.disk_usage()?.build_cache.iter().flatten().map(inventory::cache_record).collect();
+        records.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(records)
+    }
+
+    /// The size of its writable layer. One that has gone meanwhile takes no room.
+    pub fn container_size(&self, id: &str) -> Reading<u64> {
+        let reply = self.each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?.pop().flatten();
+        reply.map_or(Some(0), |container| container.size_rw).ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
+    }
+
+    /// The engine's own count, which walks every volume.
+    pub fn volume_size(&self, name: &Text) -> Reading<u64> {
+        let usage = self.disk_usage()?;
+        let size = usage.volumes.iter().flatten().find(|volume| volume.name.as_bytes() == &name[..]).and_then(|volume| volume.usage_data.as_ref());
+        size.and_then(|usage| u64::try_from(usage.size).ok()).ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
+    }
+
+    /// Whether the engine's disk is this machine's.
+    pub fn is_on_this_machine(&self) -> Reading<bool> {
+        Ok(self.address()?.socket().is_some())
+    }
+
+    pub fn space(&self) -> Reading<Space> {
+        if !self.is_on_this_machine()? {
+            return Err(Doubt::Unreadable.because("the free space of a remote engine cannot be read"));
+        }
+        fs::space(&self.read::<replies::Info>("/info")?.docker_root_dir.into())
+    }
+}
+
+/// Waits its turn if somebody else is asking.
+pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Failure> {
+    loop {
+        match client.get("/system/df?type=volume&type=build-cache").await {
+            Err(Failure::Status(_, message)) if message.contains("already running") => tokio::time::sleep(Duration::from_millis(100)).await,
+            other => return other,
+        }
+    }
+}
+
+/// A source as written, as the link that it may be, and as what that leads to. Any of them could be matched.
+fn spellings(source: &Text) -> Vec<Text> {
+    let written = crate::policy::absolute(&"/".into(), source);
+    let links = [&written[..]].into_iter().chain(folders_above(&written)).map(Text::from).filter(|path| path.path().is_symlink());
+    let links = links.filter_map(|link| fs::real(&parent_of(&link)?.into()).map(|folder| folder.join(last_part(&link))).into_iter().next());
+    links.chain(fs::real(&written)).chain([written.clone()]).collect()
+}
+
+/// `--volumes-from` keeps an id as it was typed, however short.
+fn resolve_shares(containers: &mut [Container]) {
+    let known: Vec<_> = containers.iter().map(|container| (container.name.to_string(), container.id.clone())).collect();
+    for shared in containers.iter_mut().flat_map(|container| &mut container.shares) {
+        if let Some((_, id)) = known.iter().find(|(name, _)| name == shared).or_else(|| known.iter().find(|(_, id)| id.starts_with(&**shared))) {
+            shared.clone_from(id);
+        }
+    }
+}

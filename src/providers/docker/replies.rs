@@ -1,0 +1,215 @@
+//! The parts of the engine's replies that lapse reads. Lists and maps may be null; what safety rests on may not.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::model::Labels;
+
+#[derive(Deserialize)]
+pub struct Version {
+    #[serde(rename = "ApiVersion")]
+    pub api_version: String,
+    #[serde(rename = "MinAPIVersion")]
+    pub min_api_version: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Info {
+    pub docker_root_dir: String,
+    pub system_time: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Listed {
+    pub id: String,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ContainerSummary {
+    pub id: String,
+    pub names: Option<Vec<String>>,
+    pub state: String,
+    pub mounts: Option<Vec<Mount>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Mount {
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub name: Option<String>,
+    pub source: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Container {
+    pub id: String,
+    pub name: String,
+    pub created: String,
+    /// The image's id.
+    pub image: String,
+    pub state: ContainerState,
+    pub config: Config,
+    pub host_config: HostConfig,
+    pub mounts: Option<Vec<Mount>>,
+    pub network_settings: Option<NetworkSettings>,
+    pub size_rw: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ContainerState {
+    pub status: String,
+    pub running: bool,
+    pub started_at: Option<String>,
+    pub finished_at: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Config {
+    pub image: Option<String>,
+    pub labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct HostConfig {
+    pub network_mode: Option<String>,
+    pub pid_mode: Option<String>,
+    pub ipc_mode: Option<String>,
+    pub volumes_from: Option<Vec<String>>,
+    pub links: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct NetworkSettings {
+    pub networks: Option<BTreeMap<String, Option<Attachment>>>,
+}
+
+#[derive(Deserialize)]
+pub struct Attachment {
+    #[serde(rename = "NetworkID")]
+    pub network_id: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Network {
+    pub id: String,
+    pub name: String,
+    pub created: Option<String>,
+    pub scope: Option<String>,
+    pub labels: Option<Labels>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Volumes {
+    pub volumes: Option<Vec<Volume>>,
+    pub warnings: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Volume {
+    pub name: String,
+    pub driver: Option<String>,
+    pub mountpoint: Option<String>,
+    pub created_at: Option<String>,
+    pub labels: Option<Labels>,
+    pub options: Option<Labels>,
+    pub cluster_volume: Option<serde::de::IgnoredAny>,
+    pub usage_data: Option<Sized>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Sized {
+    /// -1 where the engine does not know.
+    pub size: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Image {
+    pub id: String,
+    pub repo_tags: Option<Vec<String>>,
+    pub repo_digests: Option<Vec<String>>,
+    pub parent: Option<String>,
+    pub created: Option<String>,
+    /// With all its parents.
+    pub size: u64,
+    pub config: Option<Config>,
+    #[serde(rename = "RootFS")]
+    pub root_fs: Option<RootFs>,
+    pub metadata: Option<Metadata>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct RootFs {
+    pub layers: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Metadata {
+    pub last_tag_time: Option<String>,
+}
+
+/// One instruction of an image's history.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Instruction {
+    pub created_by: Option<String>,
+    pub size: i64,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct DiskUsage {
+    pub volumes: Option<Vec<Volume>>,
+    pub build_cache: Option<Vec<CacheRecord>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct CacheRecord {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub parent: Option<String>,
+    /// Some engines spell it with a space in front.
+    #[serde(alias = " Parents")]
+    pub parents: Option<Vec<String>>,
+    pub in_use: bool,
+    pub shared: bool,
+    pub size: i64,
+    pub created_at: Option<String>,
+    pub last_used_at: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Event {
+    #[serde(rename = "Type")]
+    pub kind: String,
+    pub action: String,
+    pub actor: Actor,
+    #[serde(rename = "timeNano")]
+    pub time_nano: i64,
+}
+
+#[derive(Deserialize)]
+pub struct Actor {
+    #[serde(rename = "ID")]
+    pub id: String,
+    #[serde(rename = "Attributes")]
+    pub attributes: Option<Labels>,
+}

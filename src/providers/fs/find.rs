@@ -1,0 +1,60 @@
+//! The paths that a condition or a list looks at. These only ever keep, so links and mounts are passed through.
+
+use std::io::{self, ErrorKind};
+
+use super::look::real;
+use crate::model::ask::Place;
+use crate::model::*;
+use crate::policy::{PathMatcher, absolute};
+
+fn if_present<T>(path: &Text, result: io::Result<T>) -> Reading<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => Ok(None),
+        other => other.map(Some).map_err(|error| Unknown::cannot_read(path, error)),
+    }
+}
+
+/// Sorted. Unknown if the fixed folder is missing, as when a share is not mounted.
+pub fn find(place: &Place) -> Reading<Vec<Text>> {
+    if !if_present(&place.fixed, place.fixed.path().metadata())?.is_some_and(|meta| meta.is_dir()) {
+        return Err(Doubt::Unreadable.because(format_args!("the folder {} does not exist", place.fixed)));
+    }
+    let start = &place.glob.folder;
+    if place.glob.rest.is_empty() {
+        return Ok(Vec::from_iter(if_present(start, start.path().symlink_metadata())?.map(|_| start.clone())));
+    }
+    let matcher = PathMatcher::new(&place.glob.rest, true).map_err(|why| Doubt::Invalid.because(why))?;
+    let (mut paths, mut folders) = (Vec::new(), vec![(start.clone(), matcher.start())]);
+    while let Some((folder, at)) = folders.pop() {
+        for entry in if_present(&folder, folder.path().read_dir())?.into_iter().flatten() {
+            let cannot = |error| Unknown::cannot_read(&folder, error);
+            let entry = entry.map_err(cannot)?;
+            let (name, kind) = (Text::of_path(entry.file_name()), entry.file_type().map_err(cannot)?);
+            let (path, next) = (folder.join(&name), matcher.step(at, &name));
+            if &name[..] == TRASH.as_bytes() || name.starts_with(LEFTOVER_PREFIX.as_bytes()) {
+                continue;
+            }
+            // `**` through links could go round for ever.
+            if matcher.goes_on(next) && (kind.is_dir() || (kind.is_symlink() && !matcher.is_open_ended(at))) {
+                folders.push((path.clone(), next));
+            }
+            paths.extend(matcher.is_match(next).then_some(path));
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}
+
+/// Each match as the planner names paths, and where it leads if it is a link.
+pub fn found(place: &Place) -> Reading<Vec<Found>> {
+    let one = |path: Text| {
+        let folder = real(&parent_of(&path).unwrap_or(b"/").into())?;
+        let target = match std::fs::read_link(path.path()) {
+            Ok(target) => Some(real(&absolute(&folder, &Text::of_path(target)))?),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => None,
+            Err(error) => return Err(Unknown::cannot_read(path, error)),
+        };
+        Ok(Found { path: folder.join(last_part(&path)), target })
+    };
+    find(place)?.into_iter().map(one).collect()
+}

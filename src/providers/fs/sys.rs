@@ -1,0 +1,217 @@
+//! Linux's calls for looking at files: `statx`, `getdents` and opening without following links.
+
+use std::ffi::CStr;
+use std::fs::File;
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx};
+use rustix::io::{Errno, Result};
+use rustix::path::Arg;
+
+use super::Touched;
+use crate::model::*;
+
+const PATH_MAX: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Meta {
+    pub id: FileId,
+    pub kind: FileKind,
+    pub mode: u32,
+    pub owner: u32,
+    /// Immutable or append-only, so that not even root can remove it.
+    pub frozen: bool,
+    pub modified: Time,
+    pub bytes: u64,
+    pub links: u32,
+    changed: Time,
+    read: Time,
+    born: Option<Time>,
+    /// Kernels before 5.8 give none.
+    mount: Option<u64>,
+}
+
+fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
+    let found = statx(at, name, flags | AtFlags::NO_AUTOMOUNT, StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID)?;
+    let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
+    let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
+    Ok(Meta {
+        id: FileId { device: rustix::fs::makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino },
+        kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())).unwrap_or(FileKind::Special),
+        mode: u32::from(found.stx_mode) & 0o7777,
+        owner: found.stx_uid,
+        frozen: found.stx_attributes.intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
+        modified: time(found.stx_mtime),
+        bytes: found.stx_blocks.saturating_mul(512),
+        links: found.stx_nlink,
+        changed: time(found.stx_ctime),
+        read: time(found.stx_atime),
+        born: has(StatxFlags::BTIME).then(|| time(found.stx_btime)),
+        mount: has(StatxFlags::MNT_ID).then_some(found.stx_mnt_id),
+    })
+}
+
+fn kind_of(kind: FileType) -> Option<FileKind> {
+    match kind {
+        FileType::RegularFile => Some(FileKind::File),
+        FileType::Directory => Some(FileKind::Folder),
+        FileType::Symlink => Some(FileKind::Link),
+        FileType::Unknown => None,
+        _ => Some(FileKind::Special),
+    }
+}
+
+/// Of a link itself, not what it leads to.
+pub fn meta(at: impl AsFd, name: impl Arg) -> Result<Meta> {
+    meta_with(at, name, AtFlags::SYMLINK_NOFOLLOW)
+}
+
+pub fn meta_of(open: impl AsFd) -> Result<Meta> {
+    meta_with(open, c"", AtFlags::EMPTY_PATH)
+}
+
+/// The file that a path leads to, without waiting on a network filesystem.
+pub fn target_of(path: &Text) -> Option<FileId> {
+    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC).ok().map(|meta| meta.id)
+}
+
+/// `None` for what is not there.
+pub fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Errno::NOENT | Errno::NOTDIR) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Meta {
+    /// A bind mount has its source's device, and on overlayfs a file's differs from its folder's.
+    pub fn is_mounted_on(&self, folder: &Self) -> bool {
+        match (self.mount, folder.mount) {
+            (Some(own), Some(folders)) => own != folders,
+            _ => self.kind == FileKind::Folder && self.id.device != folder.id.device,
+        }
+    }
+
+    pub fn is(&self, file: FileId, born: Option<Time>) -> bool {
+        self.id == file && self.born == born
+    }
+
+    /// A time before 2000 or in the future gives way to the ctime, which no program can set.
+    pub fn times(&self, now: Time, touched: &Touched) -> Times {
+        let is_folder = self.kind == FileKind::Folder;
+        let ours = touched.contains(self.id);
+        let changed = if ours { Time::default() } else { self.changed };
+        let believed = |time: Time| time.believed().filter(|time| *time <= now).unwrap_or(changed);
+        let modified = if ours && is_folder { changed } else { believed(self.modified) };
+        let changed = changed.max(modified);
+        Times { modified, changed, used: if self.kind == FileKind::File { changed.max(believed(self.read)) } else { changed } }
+    }
+
+    pub fn entry(&self, path: Text, folder: &Self, now: Time, touched: &Touched) -> Entry {
+        let Self { id, kind, born, bytes, links, .. } = *self;
+        Entry { path, stat: Stat { id, kind, born, times: self.times(now, touched), bytes, links, mount_point: self.is_mounted_on(folder) } }
+    }
+}
+
+/// Reading leaves the atime alone where lapse is allowed to ask for that.
+fn open_quietly(at: impl AsFd, name: impl Arg + Copy, flags: OFlags) -> Result<OwnedFd> {
+    let flags = flags | OFlags::RDONLY | OFlags::CLOEXEC;
+    match openat(&at, name, flags | OFlags::NOATIME, Mode::empty()) {
+        Err(Errno::PERM) => openat(&at, name, flags, Mode::empty()),
+        other => other,
+    }
+}
+
+/// Opens a folder to list it. Fails on a link.
+pub fn open_folder(at: impl AsFd, name: impl Arg + Copy) -> Result<OwnedFd> {
+    open_quietly(at, name, OFlags::DIRECTORY | OFlags::NOFOLLOW)
+}
+
+/// Opens a regular file to read it. A pipe in its place is an error, not a hang.
+pub fn open_file(path: &Text, follow: bool) -> io::Result<File> {
+    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
+    let file = File::from(open_quietly(CWD, &path[..], flags).map_err(|error| match error {
+        Errno::LOOP if !follow => io::Error::other("it is a symbolic link"),
+        other => other.into(),
+    })?);
+    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+}
+
+/// Reaches an absolute folder one name at a time. Fails if any of them is a link.
+pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
+    let step = |at: BorrowedFd, name: &[u8]| openat(at, name, OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
+    parts(folder).try_fold(step(CWD, b"/")?, |at, name| step(at.as_fd(), name))
+}
+
+/// Calls `look` with a folder and a name that together are `path`, however long it is.
+pub fn at_path<T>(path: &[u8], look: impl FnOnce(BorrowedFd, &[u8]) -> Result<T>) -> Result<T> {
+    match parent_of(path).filter(|_| path.len() >= PATH_MAX) {
+        Some(folder) => look(reach(folder)?.as_fd(), last_part(path)),
+        None => look(CWD, path),
+    }
+}
+
+/// Some of a folder's names.
+#[derive(Default)]
+pub struct Names {
+    bytes: Vec<u8>,
+    items: Vec<Item>,
+}
+
+struct Item {
+    inode: u64,
+    start: u32,
+    end: u32,
+    kind: Option<FileKind>,
+}
+
+/// A name, and its kind where the filesystem tells it.
+pub type Name<'a> = (&'a CStr, Option<FileKind>);
+
+impl Names {
+    /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
+    pub fn next(folder: impl AsFd, wanted: usize) -> Result<Option<Self>> {
+        let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+        let (mut listing, mut names) = (RawDir::new(folder, &mut buffer), Self::default());
+        while let Some(entry) = listing.next() {
+            let entry = match entry {
+                // The folder was removed while it was open.
+                Err(Errno::NOENT) => break,
+                other => other?,
+            };
+            if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
+                let start = names.bytes.len() as u32;
+                names.bytes.extend(entry.file_name().to_bytes_with_nul());
+                names.items.push(Item { inode: entry.ino(), start, end: names.bytes.len() as u32, kind: kind_of(entry.file_type()) });
+            }
+            if listing.is_buffer_empty() && names.items.len() >= wanted {
+                break;
+            }
+        }
+        Ok(Some(names).filter(|names| !names.items.is_empty()))
+    }
+
+    /// All that are left.
+    pub fn all(folder: impl AsFd) -> Result<Self> {
+        Ok(Self::next(folder, usize::MAX)?.unwrap_or_default())
+    }
+
+    /// The order in which a filesystem's own tables are quickest to change.
+    pub fn by_inode(mut self) -> Self {
+        self.items.sort_unstable_by_key(|item| item.inode);
+        self
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
+        self.items.iter().map(|item| {
+            let name = CStr::from_bytes_with_nul(&self.bytes[item.start as usize..item.end as usize]);
+            (name.expect("copied from a C string"), item.kind)
+        })
+    }
+}

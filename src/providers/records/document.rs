@@ -1,0 +1,323 @@
+//! A JSON text that can lose and gain entries while every other byte stays as it was.
+//!
+//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
+use serde_json::value::RawValue;
+
+use crate::model::{HashSet, MAX_JSON_DEPTH, Step, without_bom};
+use crate::policy::Pattern;
+
+pub struct Document<'a> {
+    before: &'a str,
+    pub root: Node<'a>,
+    after: &'a str,
+}
+
+pub enum Node<'a> {
+    Raw(&'a str),
+    Open(Container<'a>),
+}
+
+pub struct Container<'a> {
+    is_object: bool,
+    pub members: Vec<Member<'a>>,
+    /// The space before the closing bracket.
+    close: Cow<'a, str>,
+}
+
+pub struct Member<'a> {
+    /// The space after the bracket or comma before it.
+    lead: Cow<'a, str>,
+    pub key: Option<String>,
+    /// The key as it is spelled, with its colon and the space around that.
+    head: Cow<'a, str>,
+    pub value: Node<'a>,
+    /// The space before the comma after it.
+    trail: &'a str,
+}
+
+/// Errors here complete the sentence "The file …".
+pub fn check_depth(text: &str) -> Result<(), String> {
+    let (mut depth, mut in_string, mut bytes) = (0usize, false, text.bytes());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_string = !in_string,
+            b'[' | b'{' if !in_string && depth == MAX_JSON_DEPTH => return Err(format!("nests deeper than the limit of {MAX_JSON_DEPTH}")),
+            b'[' | b'{' if !in_string => depth += 1,
+            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The keys and values of one container, as slices of its text.
+struct Slices<'a>(Vec<(Option<&'a RawValue>, &'a RawValue)>);
+
+impl<'de> Deserialize<'de> for Slices<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Slices(Vec::new()))
+    }
+}
+
+impl<'de> Visitor<'de> for Slices<'de> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("an object or an array")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry()? {
+            self.0.push((Some(key), value));
+        }
+        Ok(self)
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(value) = items.next_element()? {
+            self.0.push((None, value));
+        }
+        Ok(self)
+    }
+}
+
+fn offset(part: &str, whole: &str) -> usize {
+    part.as_ptr().addr() - whole.as_ptr().addr()
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Result<Self, String> {
+        check_depth(text)?;
+        let root = serde_json::from_str::<&RawValue>(without_bom(text)).map_err(|error| format!("is not valid JSON: {error}"))?.get();
+        let start = offset(root, text);
+        Ok(Self { before: &text[..start], root: Node::Raw(root), after: &text[start + root.len()..] })
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = self.before.to_owned();
+        self.root.write(&mut text);
+        text + self.after
+    }
+
+    /// Each entry that `select` reaches, with the way to it.
+    pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, String> {
+        let mut entries = Vec::new();
+        self.root.select(select, &mut Vec::new(), &mut entries)?;
+        Ok(entries)
+    }
+
+    /// Removes entries that [`Self::entries`] gave, in its order, and up to `prune` levels of parents that this empties.
+    pub fn remove(&mut self, entries: &[&[Step]], prune: usize) {
+        self.root.remove(entries, 0, prune);
+    }
+
+    /// Adds entries where they were, making the parents that were pruned. Their keys must be free.
+    pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), String> {
+        entries.sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
+        let unit = self.root.open()?.and_then(|root| root.members.first()).map_or(String::new(), |first| first.lead.to_string());
+        let (newline, indent) = unit.split_at(unit.rfind('\n').map_or(0, |at| at + 1));
+        let colon = self.root.open()?.and_then(|root| root.members.first()).and_then(|first| Some(first.head[first.head.rfind('"')? + 1..].to_owned()));
+        let style = Style { newline, indent: if newline.is_empty() { "" } else { indent }, colon: colon.as_deref().unwrap_or(": ") };
+        self.root.insert(entries, 0, &style)
+    }
+}
+
+/// How the file is laid out, for what has no neighbour to copy from.
+struct Style<'s> {
+    newline: &'s str,
+    indent: &'s str,
+    colon: &'s str,
+}
+
+impl Style<'_> {
+    fn line(&self, depth: usize) -> Cow<'static, str> {
+        (self.newline.to_owned() + &self.indent.repeat(depth)).into()
+    }
+}
+
+impl<'a> Node<'a> {
+    /// Takes it apart, unless it is no container.
+    pub fn open(&mut self) -> Result<Option<&mut Container<'a>>, String> {
+        if let Self::Raw(text) = *self
+            && text.starts_with(['{', '['])
+        {
+            *self = Self::Open(Container::parse(text)?);
+        }
+        Ok(if let Self::Open(container) = self { Some(container) } else { None })
+    }
+
+    pub fn write(&self, out: &mut String) {
+        let container = match self {
+            Self::Raw(text) => return out.push_str(text),
+            Self::Open(container) => container,
+        };
+        out.push(if container.is_object { '{' } else { '[' });
+        for (index, member) in container.members.iter().enumerate() {
+            out.extend([&*member.lead, &*member.head]);
+            member.value.write(out);
+            if index + 1 < container.members.len() {
+                out.extend([member.trail, ","]);
+            }
+        }
+        out.extend([&*container.close, if container.is_object { "}" } else { "]" }]);
+    }
+
+    fn select(&mut self, select: &[Pattern], steps: &mut Vec<Step>, entries: &mut Vec<(Vec<Step>, &'a str)>) -> Result<(), String> {
+        let Some((level, deeper)) = select.split_first() else {
+            entries.extend(if let Self::Raw(text) = self { Some((steps.clone(), *text)) } else { None });
+            return Ok(());
+        };
+        for (position, member) in self.open()?.into_iter().flat_map(|container| &mut container.members).enumerate() {
+            let step = Step { key: member.key.clone(), position };
+            if level.matches(step.text().as_bytes()) {
+                steps.push(step);
+                member.value.select(deeper, steps, entries)?;
+                steps.pop();
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether that left it empty.
+    fn remove(&mut self, entries: &[&[Step]], depth: usize, prune: usize) -> bool {
+        let Self::Open(container) = self else { return false };
+        let mut gone = HashSet::default();
+        for group in entries.chunk_by(|a, b| a[depth].position == b[depth].position) {
+            let (position, levels_below) = (group[0][depth].position, group[0].len() - depth - 1);
+            if levels_below == 0 || (container.members[position].value.remove(group, depth + 1, prune) && levels_below <= prune) {
+                gone.insert(position);
+            }
+        }
+        let (first_lead, mut positions) = (container.members.first().map(|first| first.lead.clone()), 0..);
+        container.members.retain(|_| positions.next().is_some_and(|position| !gone.contains(&position)));
+        match (container.members.first_mut(), first_lead) {
+            (Some(first), Some(lead)) => first.lead = lead,
+            (None, Some(_)) => container.close = "".into(),
+            _ => {}
+        }
+        container.members.is_empty()
+    }
+
+    fn insert(&mut self, entries: &[(&[Step], &'a str)], depth: usize, style: &Style) -> Result<(), String> {
+        let reshaped = || "has another shape now".to_owned();
+        let container = self.open()?.ok_or_else(reshaped)?;
+        let mut new = Vec::new();
+        for group in entries.chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text()) {
+            let (steps, text) = group[0];
+            let step = &steps[depth];
+            if step.key.is_some() != container.is_object {
+                return Err(reshaped());
+            }
+            let Some(below) = steps.get(depth + 1) else {
+                new.push((step, Self::Raw(text)));
+                continue;
+            };
+            let existing = match &step.key {
+                Some(_) => container.members.iter_mut().find(|member| member.key == step.key).map(|member| &mut member.value),
+                None => container.members.get_mut(step.position).map(|member| &mut member.value),
+            };
+            match existing.or_else(|| new.iter_mut().find(|(made, _)| made.text() == step.text()).map(|(_, node)| node)) {
+                Some(node) => node.insert(group, depth + 1, style)?,
+                None => {
+                    let mut node = Self::Raw(if below.key.is_some() { "{}" } else { "[]" });
+                    node.insert(group, depth + 1, style)?;
+                    new.push((step, node));
+                }
+            }
+        }
+        container.merge(new, depth, style);
+        Ok(())
+    }
+}
+
+impl<'a> Container<'a> {
+    fn parse(text: &'a str) -> Result<Self, String> {
+        let invalid = |error| format!("is not valid JSON: {error}");
+        let Slices(slices) = serde_json::from_str(text).map_err(invalid)?;
+        let (mut members, mut keys, mut done) = (Vec::<Member>::with_capacity(slices.len()), HashSet::default(), 1);
+        for (raw_key, value) in slices {
+            let (start, value_start) = (offset(raw_key.unwrap_or(value).get(), text), offset(value.get(), text));
+            let (trail, lead) = text[done..start].split_once(',').unwrap_or(("", &text[done..start]));
+            members.last_mut().into_iter().for_each(|last| last.trail = trail);
+            let key = raw_key.map(|key| serde_json::from_str::<String>(key.get())).transpose().map_err(invalid)?;
+            // Which of the two its owner reads is anyone's guess.
+            if let Some(twice) = key.clone().and_then(|key| keys.replace(key)) {
+                return Err(format!("has the key `{twice}` twice in one object"));
+            }
+            members.push(Member { lead: lead.into(), key, head: text[start..value_start].into(), value: Node::Raw(value.get()), trail: "" });
+            done = value_start + value.get().len();
+        }
+        Ok(Self { is_object: text.starts_with('{'), members, close: text[done..text.len() - 1].into() })
+    }
+
+    /// Adds members, in order, each at the position it had.
+    fn merge(&mut self, new: Vec<(&Step, Node<'a>)>, depth: usize, style: &Style) {
+        if new.is_empty() {
+            return;
+        }
+        if self.members.is_empty() {
+            self.close = style.line(depth);
+        }
+        let first_lead = self.members.first().map_or_else(|| style.line(depth + 1), |first| first.lead.clone());
+        let spaced = || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
+        let lead = self.members.get(1).map_or_else(spaced, |second| second.lead.clone());
+        self.members.first_mut().into_iter().for_each(|first| first.lead = lead.clone());
+        let mut old = std::mem::take(&mut self.members).into_iter();
+        for (step, value) in new {
+            let missing = step.position.saturating_sub(self.members.len());
+            self.members.extend(old.by_ref().take(missing));
+            let head = step.key.as_deref().map_or(String::new(), |key| serde_json::Value::from(key).to_string() + style.colon);
+            self.members.push(Member { lead: lead.clone(), key: step.key.clone(), head: head.into(), value, trail: "" });
+        }
+        self.members.extend(old);
+        self.members[0].lead = first_lead;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn select(path: &str) -> Vec<Pattern> {
+        path.split('.').map(|level| Pattern::new(level).unwrap()).collect()
+    }
+
+    /// The text without the entries that hold `x`, after checking that putting them back gives the original.
+    fn without_x(text: &str, path: &str, prune: usize) -> String {
+        let mut document = Document::parse(text).unwrap();
+        let mut entries = document.entries(&select(path)).unwrap();
+        entries.retain(|(_, text)| text.contains('x'));
+        document.remove(&entries.iter().map(|(steps, _)| &steps[..]).collect::<Vec<_>>(), prune);
+        let edited = document.text();
+        let mut again = Document::parse(&edited).unwrap();
+        again.insert(&mut entries.iter().map(|(steps, text)| (&steps[..], *text)).collect::<Vec<_>>()).unwrap();
+        assert_eq!(again.text(), text);
+        edited
+    }
+
+    #[test]
+    fn every_other_byte_stays_as_it_was() {
+        let text = "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"a\": \"x\",\r\n\t\t\"\\u0062\": 1E+2,\r\n\t\t\"c\": [\"x\"]\r\n\t}\r\n}\r\n";
+        assert_eq!(without_x(text, "s.*", 0), "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"\\u0062\": 1E+2\r\n\t}\r\n}\r\n");
+        assert_eq!(without_x(r#"{"a": ["x", 1, "x", 2]}"#, "a.*", 0), r#"{"a": [1, 2]}"#);
+    }
+
+    #[test]
+    fn only_parents_that_the_edit_empties_are_pruned() {
+        let text = r#"{"v":1,"m":{"a":{"p":["x"]},"b":{"p":[]},"c":{"p":["x",1]}}}"#;
+        assert_eq!(without_x(text, "m.*.p.*", 0), r#"{"v":1,"m":{"a":{"p":[]},"b":{"p":[]},"c":{"p":[1]}}}"#);
+        assert_eq!(without_x(text, "m.*.p.*", 2), r#"{"v":1,"m":{"b":{"p":[]},"c":{"p":[1]}}}"#);
+    }
+
+    #[test]
+    fn a_key_that_stands_twice_is_refused() {
+        let mut document = Document::parse(r#"{"s":{"a":1,"\u0061":2}}"#).unwrap();
+        assert!(document.entries(&select("s.*")).unwrap_err().contains("twice"));
+    }
+}

@@ -1,0 +1,112 @@
+//! Another program's file: read under its lock, and replaced atomically.
+
+use std::fs::{File, Metadata, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rustix::fs::{CWD, RenameFlags};
+use rustix::io::Errno;
+
+use crate::model::*;
+use crate::providers::fs::{Touched, open_file, read_limited, too_large};
+use crate::providers::system::interrupt;
+
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+pub struct Contents {
+    pub text: String,
+    meta: Metadata,
+}
+
+/// Takes the owner's lock until the result is dropped. Only a writer creates the lock file.
+pub fn lock(lock: Option<&Text>, store: &Text, writing: bool) -> Result<Option<File>, String> {
+    let Some(path) = lock else { return Ok(None) };
+    take(path, store, writing).map_err(|error| format!("cannot lock {path} ({})", plainly(error)))
+}
+
+fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
+    let (start, identity) = (Instant::now(), |meta: Metadata| (meta.dev(), meta.ino()));
+    loop {
+        let file = match (open_file(path, true), store.path().metadata()) {
+            (Err(error), Ok(store)) if error.kind() == ErrorKind::NotFound && writing => {
+                match File::options().write(true).create_new(true).mode(store.mode() & 0o666).open(path.path()) {
+                    Ok(file) => adopt(&file, &store)?,
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists && !path.path().is_symlink() => {}
+                    Err(error) => return Err(error),
+                }
+                continue;
+            }
+            (Err(error), _) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            (Ok(file), Ok(store)) if identity(file.metadata()?) == identity(store.clone()) => return Err(io::Error::other("it is the store itself")),
+            (file, _) => file?,
+        };
+        match if writing { file.try_lock() } else { file.try_lock_shared() } {
+            // An owner that removes its lock file leaves a waiter holding one that nobody else can find.
+            Ok(()) if path.path().metadata().map(identity).is_ok_and(|now| file.metadata().map(identity).is_ok_and(|held| held == now)) => return Ok(Some(file)),
+            Ok(()) | Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+        if start.elapsed() > LOCK_WAIT || !interrupt::sleep(Duration::from_micros(500)) {
+            return Err(io::Error::other(format!("its owner has held it for {}s", start.elapsed().as_secs())));
+        }
+    }
+}
+
+/// Gives a new file the owner and group of the store.
+fn adopt(file: &File, store: &Metadata) -> io::Result<()> {
+    let own = file.metadata()?;
+    if (own.uid(), own.gid()) == (store.uid(), store.gid()) { Ok(()) } else { fchown(file, Some(store.uid()), Some(store.gid())) }
+}
+
+impl Contents {
+    /// `None` if the file does not exist.
+    pub fn read(path: &Text) -> io::Result<Option<Self>> {
+        let file = match open_file(path, false) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            other => other?,
+        };
+        let meta = file.metadata()?;
+        if meta.len() > MAX_INPUT_BYTES {
+            return Err(too_large());
+        }
+        let text = String::from_utf8(read_limited(file)?).map_err(|_| io::Error::other("it is not UTF-8"))?;
+        Ok(Some(Self { text, meta }))
+    }
+
+    pub fn written(&self) -> Time {
+        Time::from_seconds(self.meta.mtime(), self.meta.mtime_nsec() as u32)
+    }
+
+    /// Replaces the file, unless it has changed or gone since it was read. Returns whether it did.
+    pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<bool> {
+        let folder = path.path().parent().unwrap_or(Path::new("/"));
+        let folder_meta = folder.metadata()?;
+        let mut new = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder)?;
+        new.write_all(text.as_bytes())?;
+        adopt(new.as_file(), &self.meta)?;
+        new.as_file().set_permissions(self.meta.permissions())?;
+        // The mtime says when the owner last wrote, which dates the pids in it. It moves by just enough for an
+        // owner that watches it to notice.
+        new.as_file().set_modified(self.meta.modified()? + Duration::from_micros(1))?;
+        new.as_file().sync_all()?;
+        touched.add([&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }));
+
+        let stamp = |meta: &Metadata| (meta.dev(), meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec());
+        if !Self::read(path)?.is_some_and(|now| stamp(&now.meta) == stamp(&self.meta) && now.text == self.text) {
+            return Ok(false);
+        }
+        // Unlike a rename, an exchange cannot bring back a file that was removed at the last moment.
+        match rustix::fs::renameat_with(CWD, new.path(), CWD, path.path(), RenameFlags::EXCHANGE) {
+            Ok(()) => new.close()?,
+            Err(Errno::NOENT) => return Ok(false),
+            Err(Errno::INVAL | Errno::NOSYS) => drop(new.persist(path.path())?),
+            Err(error) => return Err(error.into()),
+        }
+        let folder = File::open(folder)?;
+        // Only its owner may. For anyone else it stays young, which is the safe side.
+        let _ = folder.set_modified(folder_meta.modified()?);
+        folder.sync_all().map(|()| true)
+    }
+}

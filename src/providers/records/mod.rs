@@ -1,0 +1,108 @@
+//! The three stores of records: lapse's ledger, another program's JSON files, and a database behind commands.
+
+mod document;
+mod file;
+mod json;
+mod stream;
+
+pub use json::read as read_json;
+pub use stream::objects;
+
+use super::{Providers, probes};
+use crate::model::*;
+use crate::state::Removing;
+
+/// An entry to remove, and whether to take it even if it changed.
+pub type Planned<'a> = (&'a EntryRemoval, bool);
+
+pub fn read_commands(run: &Invocation, folder: &Text) -> Reading<Store> {
+    let printed = probes::output(run, folder)?;
+    let values = objects(&printed).map_err(|why| Doubt::Invalid.because(format_args!("the output of `{}` {why}", run.shown())))?;
+    let record = |(position, value)| Record { steps: vec![Step { key: None, position }], version: value_digest(&value), value: value.into(), written: None, ledger: None };
+    Ok(Store::Entries(values.into_iter().map(serde_json::Value::Object).enumerate().map(record).collect()))
+}
+
+fn changed() -> Outcome {
+    Outcome::Skipped("its entry changed since the plan".into())
+}
+
+/// Looks at entries of one store just before their things are deleted. `None` for each that is still as planned.
+pub fn check(providers: &Providers, planned: &[Planned]) -> Vec<Option<Outcome>> {
+    let found = match planned.first().map(|(entry, _)| &*entry.store) {
+        Some(StoreAddress::Ledger { rule }) => ledger(providers, rule, planned, true),
+        Some(StoreAddress::Json { file, lock, layout, .. }) => json::check(file, lock.as_ref(), layout, planned),
+        // Its `list` is part of the second look.
+        Some(StoreAddress::Commands(_)) | None => Ok(vec![Removing::Done; planned.len()]),
+    };
+    let outcome = |(found, (_, forced)): (Removing, &Planned)| match found {
+        Removing::Done => None,
+        Removing::Missing if *forced => None,
+        Removing::Missing => Some(Outcome::Skipped("its entry is gone".into())),
+        Removing::Changed => Some(changed()),
+    };
+    found.map_or_else(|why| vec![Some(Outcome::Abandoned(why)); planned.len()], |found| found.into_iter().zip(planned).map(outcome).collect())
+}
+
+/// Removes entries of one store, in one edit where the store allows it.
+pub fn remove(providers: &Providers, planned: &[Planned]) -> Vec<Outcome> {
+    let gone = |removed: Removed| Outcome::Deleted(Some(Box::new(removed)));
+    let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
+        Some(StoreAddress::Json { file, lock, layout, prune }) => json::remove(file, lock.as_ref(), layout, *prune, planned, &providers.touched),
+        Some(StoreAddress::Ledger { rule }) => ledger(providers, rule, planned, false).map(|found| {
+            let outcome = |(found, (entry, _)): (Removing, &Planned)| match found {
+                Removing::Done => gone(Removed::Ledger { rule: rule.clone(), record: entry.record.clone() }),
+                Removing::Missing => Outcome::Deleted(None),
+                Removing::Changed => changed(),
+            };
+            found.into_iter().zip(planned).map(outcome).collect()
+        }),
+        Some(StoreAddress::Commands(_)) | None => {
+            let delete = |(entry, _): &Planned| {
+                let ran = entry.command.as_ref().ok_or("it has no delete command".to_owned()).and_then(|run| probes::hook(run, &providers.folder));
+                ran.map_or_else(Outcome::Failed, |()| gone(Removed::Command { value: entry.record.value.clone() }))
+            };
+            Ok(planned.iter().map(delete).collect())
+        }
+    };
+    outcomes.unwrap_or_else(|why| vec![Outcome::Failed(why); planned.len()])
+}
+
+fn ledger(providers: &Providers, rule: &str, planned: &[Planned], only_check: bool) -> Result<Vec<Removing>, String> {
+    let records: Vec<_> = planned.iter().map(|(entry, forced)| (&entry.record, *forced)).collect();
+    providers.state.remove_records(rule, &records, only_check).map_err(|error| error.to_string())
+}
+
+/// A JSON store's text now, and as it would be without these entries.
+pub fn preview(planned: &[Planned]) -> Option<Result<(Text, String, String), String>> {
+    let StoreAddress::Json { file, lock, layout, prune } = &*planned.first()?.0.store else { return None };
+    Some(json::preview(file, lock.as_ref(), layout, *prune, planned).map(|(before, after)| (file.clone(), before, after)))
+}
+
+/// Puts removed entries back, each store in one edit. Never overwrites.
+pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), String>> {
+    let mut stores: std::collections::BTreeMap<_, Vec<usize>> = Default::default();
+    for (index, entry) in removed.iter().enumerate() {
+        let store = match entry {
+            Removed::Json { file, .. } => (Some(file), None),
+            Removed::Ledger { rule, .. } => (None, Some(rule)),
+            Removed::Command { .. } => (None, None),
+        };
+        stores.entry(store).or_default().push(index);
+    }
+    let mut results = vec![Ok(()); removed.len()];
+    for (store, indices) in stores {
+        let entries: Vec<_> = indices.iter().map(|index| removed[*index]).collect();
+        let restored = match store {
+            (Some(file), _) => json::restore(file, &entries),
+            (_, Some(rule)) => {
+                let records: Vec<_> = entries.iter().filter_map(|entry| if let Removed::Ledger { record, .. } = entry { Some(record) } else { None }).collect();
+                providers.state.restore_records(rule, &records).map_err(|error| error.to_string())
+            }
+            _ => Err("its store has no command that adds an entry; `lapse history --format json` shows what it held".into()),
+        };
+        for (place, index) in indices.into_iter().enumerate() {
+            results[index] = restored.as_ref().map_err(String::clone).and_then(|restored| if restored[place] { Ok(()) } else { Err("its store has such an entry again".into()) });
+        }
+    }
+    results
+}

@@ -1,0 +1,85 @@
+//! Stopping a process with its descendants.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use rustix::io::Errno;
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use super::proc::{self, Status};
+use crate::model::plainly;
+
+/// How long a killed process may take to be gone.
+const DYING: Duration = Duration::from_secs(10);
+
+/// Processes, each by pid and start time.
+struct Family(Vec<(u32, u64)>);
+
+fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
+    Ok(Status::of(pid)?.is_some_and(|status| status.ticks == ticks && status.lives()))
+}
+
+impl Family {
+    /// Drops the dead, and adds the children of the living, who would lose their parent before they could be found.
+    fn update(&mut self) -> io::Result<()> {
+        let mut all: Vec<_> = proc::pids()?.into_iter().filter_map(|pid| Status::of(pid).into_iter().flatten().next()).filter(Status::lives).collect();
+        let mut members: Vec<_> = all.extract_if(.., |status| self.0.contains(&(status.pid, status.ticks))).collect();
+        let mut next = 0;
+        while let Some(parent) = members.get(next).map(|status| status.pid) {
+            members.extend(all.extract_if(.., |status| status.parent == parent));
+            next += 1;
+        }
+        self.0 = members.iter().map(|status| (status.pid, status.ticks)).collect();
+        Ok(())
+    }
+
+    fn signal(&self, signal: Signal) -> io::Result<()> {
+        for &(pid, ticks) in &self.0 {
+            // The descriptor pins the process, so the pid cannot pass to another between the check and the signal.
+            let sent = pidfd_open(Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?, PidfdFlags::empty()).map_err(io::Error::from).and_then(|handle| {
+                if lives((pid, ticks))? { Ok(pidfd_send_signal(handle, signal)?) } else { Ok(()) }
+            });
+            match sent {
+                Err(error) if !proc::is_gone(&error) => return Err(error),
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether all have exited in time. `again` is sent to those that are found meanwhile.
+    fn wait(&mut self, span: Duration, again: Option<Signal>) -> io::Result<bool> {
+        let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
+        loop {
+            self.update()?;
+            let Some(left) = span.checked_sub(start.elapsed()).filter(|_| !self.0.is_empty()) else { return Ok(self.0.is_empty()) };
+            again.map_or(Ok(()), |signal| self.signal(signal))?;
+            std::thread::sleep(pause.min(left));
+            pause = (pause * 2).min(Duration::from_millis(100));
+        }
+    }
+}
+
+/// SIGTERM, up to `drain` to exit, then SIGKILL.
+pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), String> {
+    let mut family = Family(vec![(pid, ticks)]);
+    let stopped = family.update().and_then(|()| {
+        family.signal(Signal::TERM)?;
+        // A suspended process handles no signal until it runs again.
+        family.signal(Signal::CONT)?;
+        Ok(family.wait(drain, None)? || family.wait(DYING, Some(Signal::KILL))?)
+    });
+    match stopped {
+        Ok(true) => Ok(()),
+        Ok(false) => Err("it outlived SIGKILL".into()),
+        Err(error) => Err(format!("cannot stop it ({})", plainly(error))),
+    }
+}
+
+/// Ends a probe that the engine started for lapse, if this machine's process with that pid is in that container.
+pub fn kill_in_container(pid: u32, container: &str) {
+    if let (Ok(Some(status)), true) = (Status::of(pid), proc::container_of(pid).as_deref() == Some(container)) {
+        // Without the right to signal it, it runs on, and its answer is unknown all the same.
+        let _ = Family(vec![(pid, status.ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
+    }
+}

@@ -1,0 +1,121 @@
+//! What every process has open, has mapped or works in, from Linux's `/proc`.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::sync::Mutex;
+
+use rayon::prelude::*;
+
+use super::proc::{self, Status, is_gone};
+use crate::model::*;
+use crate::providers::fs::target_of;
+
+/// What the readers of single processes share.
+struct Survey {
+    mount_namespace: u64,
+    /// The paths of listening Unix sockets, by their inode.
+    sockets: HashMap<u64, Text>,
+    /// Libraries are mapped by many, and looked up once.
+    mapped: Mutex<HashMap<FileId, Use>>,
+}
+
+pub fn processes() -> Reading<Processes> {
+    read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
+}
+
+fn read() -> io::Result<Processes> {
+    let survey = Survey { mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(), sockets: sockets(), mapped: Mutex::default() };
+    let one = |pid: u32| -> io::Result<Option<(User, bool)>> {
+        let seen = Status::of(pid).and_then(|status| {
+            let Some(status) = status.filter(|status| status.lives() && !status.is_kernel_thread) else { return Ok(None) };
+            let (uses, hidden) = match survey.uses(&status) {
+                Err(error) if error.kind() == ErrorKind::PermissionDenied => (Vec::new(), true),
+                other => (other?, false),
+            };
+            Ok(Some((User { pid, parent: status.parent, command: status.command, container: proc::container_of(pid), uses }, hidden)))
+        });
+        match seen {
+            Err(error) if is_gone(&error) => Ok(None),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(Some((User { pid, ..User::default() }, true))),
+            other => other,
+        }
+    };
+    let seen = proc::pids()?.into_par_iter().filter_map(|pid| one(pid).transpose()).collect::<io::Result<Vec<_>>>()?;
+    let hidden = seen.iter().filter(|(_, hidden)| *hidden).count();
+    let mut users: Vec<_> = seen.into_iter().map(|(user, _)| user).collect();
+
+    // What lapse and its hooks are working on is no use by somebody else.
+    let (own, parents) = (std::process::id(), users.iter().map(|user| (user.pid, user.parent)).collect::<HashMap<_, _>>());
+    for user in &mut users {
+        if user.pid == own {
+            user.uses.retain(|used| used.how != How::Open);
+        } else if std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied()).take(parents.len()).any(|pid| pid == own) {
+            user.uses.clear();
+        }
+    }
+    Ok(Processes { users, hidden })
+}
+
+/// A kernel without Unix sockets has no such file.
+fn sockets() -> HashMap<u64, Text> {
+    let table = fs::read("/proc/net/unix").into_iter().flatten().collect::<Vec<_>>();
+    let socket = |line: &[u8]| {
+        let (fields, path) = line.split_at(line.windows(2).position(|pair| pair == b" /")?);
+        Some((str::from_utf8(fields).ok()?.split_whitespace().nth(6)?.parse().ok()?, path[1..].into()))
+    };
+    table.split(|&byte| byte == b'\n').filter_map(socket).collect()
+}
+
+impl Survey {
+    fn uses(&self, status: &Status) -> io::Result<Vec<Use>> {
+        let mut base = format!("/proc/{}", status.pid);
+        if status.leader_exited {
+            let threads = fs::read_dir(format!("{base}/task"))?.collect::<io::Result<Vec<_>>>()?;
+            base = threads.last().map_or(base, |thread| thread.path().display().to_string());
+        }
+        let same_paths = fs::metadata(format!("{base}/ns/mnt"))?.ino() == self.mount_namespace;
+        let mut uses = Vec::new();
+        let mut links = vec![(format!("{base}/cwd"), How::WorksIn), (format!("{base}/root"), How::WorksIn), (format!("{base}/exe"), How::Mapped)];
+        if status.pid != std::process::id() {
+            for entry in fs::read_dir(format!("{base}/fd"))? {
+                links.push((entry?.path().display().to_string(), How::Open));
+            }
+        }
+        for (link, how) in links {
+            let target = match fs::read_link(&link) {
+                Ok(target) => Text::of_path(target),
+                Err(error) if is_gone(&error) => continue,
+                // A path past the kernel's limit cannot be shown, but its inode still can.
+                Err(error) if error.kind() == ErrorKind::InvalidFilename => "/".into(),
+                Err(error) => return Err(error),
+            };
+            let socket = target.utf8().and_then(|text| self.sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
+            let (through, path) = socket.map_or((link.into(), &target), |path| (Text::from(format!("{base}/root")).join(&path[1..]), path));
+            // A file on a dead share or a closed descriptor is not one that lapse could delete.
+            if let Some(id) = path.starts_with(b"/").then(|| target_of(&through)).flatten() {
+                uses.push(Use { id, how, path: Some(path.clone()).filter(|_| same_paths) });
+            }
+        }
+        for line in fs::read(format!("{base}/maps"))?.split(|&byte| byte == b'\n') {
+            uses.extend(self.mapping(&base, line, same_paths));
+        }
+        uses.sort_by_key(|used| (used.id, used.how));
+        uses.dedup_by_key(|used| (used.id, used.how));
+        Ok(uses)
+    }
+
+    fn mapping(&self, base: &str, line: &[u8], same_paths: bool) -> Option<Use> {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let mut fields = str::from_utf8(fields).ok()?.split_whitespace().skip(3);
+        let ((major, minor), inode) = (fields.next()?.split_once(':')?, fields.next()?.parse().ok()?);
+        let listed = FileId { device: rustix::fs::makedev(u32::from_str_radix(major, 16).ok()?, u32::from_str_radix(minor, 16).ok()?), inode };
+        let mut mapped = self.mapped.lock().expect("no reader panics");
+        let first_seen = || {
+            // On btrfs and overlayfs, `maps` gives another device than `stat` does.
+            let found = target_of(&Text::from(format!("{base}/root")).join(&path[1..])).filter(|id| id.inode == inode);
+            Use { id: found.unwrap_or(listed), how: How::Mapped, path: found.filter(|_| same_paths).map(|_| path.into()) }
+        };
+        Some(mapped.entry(listed).or_insert_with(first_seen).clone())
+    }
+}

@@ -1,0 +1,122 @@
+//! What lapse keeps between runs, in one SQLite file for each policy: the ledger, history, and what it has seen
+//! of images and volumes. Reading never creates it.
+
+mod history;
+mod ledger;
+mod lock;
+mod memory;
+
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
+
+pub use history::{HistoryRow, MAX_HISTORY};
+pub use ledger::{Alive, Removing};
+pub use lock::{Lock, LockError};
+
+use crate::model::{Doubt, Unknown, digest, plainly};
+
+/// The statements that bring a database from each version to the next. Only ever append.
+const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug)]
+pub struct State {
+    folder: PathBuf,
+    stem: String,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot use the state {}: {problem}", path.display())]
+pub struct StateError {
+    path: PathBuf,
+    problem: Problem,
+}
+
+#[derive(Debug, thiserror::Error)]
+enum Problem {
+    #[error("{0}")]
+    Sqlite(#[from] rusqlite::Error),
+    #[error("it holds damaged JSON ({0})")]
+    Json(#[from] serde_json::Error),
+    #[error("{0}")]
+    Io(String),
+    #[error("its format is version {0}, which needs a newer lapse")]
+    Newer(u32),
+}
+
+impl From<StateError> for Unknown {
+    fn from(error: StateError) -> Self {
+        Doubt::Unreadable.because(error)
+    }
+}
+
+impl State {
+    /// The state of the policy with this `name`, or else this path.
+    pub fn new(folder: PathBuf, name: Option<&str>, policy: &Path) -> Self {
+        let key = name.map_or(policy.as_os_str().as_encoded_bytes(), str::as_bytes);
+        let readable = name.unwrap_or("policy").chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
+        Self { folder, stem: format!("{}-{}", readable.take(40).collect::<String>(), &digest(key)[..16]) }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
+    }
+
+    fn file(&self, extension: &str) -> PathBuf {
+        self.folder.join(format!("{}.{extension}", self.stem))
+    }
+
+    fn make_folder(&self) -> std::io::Result<()> {
+        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+    }
+
+    fn open(&self, flags: OpenFlags) -> Result<Connection, Problem> {
+        // Even a reader opens for writing, so that it can roll back what a killed writer left.
+        let connection = Connection::open_with_flags(self.file("db"), flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        connection.busy_timeout(BUSY_TIMEOUT)?;
+        Ok(connection)
+    }
+
+    /// `None` if nothing has been written yet.
+    fn read<T>(&self, read: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<Option<T>, StateError> {
+        let attempt = || {
+            if !self.file("db").try_exists().map_err(|error| Problem::Io(plainly(error)))? {
+                return Ok(None);
+            }
+            let mut connection = self.open(OpenFlags::empty())?;
+            let transaction = connection.transaction()?;
+            if version(&transaction)? == 0 { Ok(None) } else { read(&transaction).map(Some) }
+        };
+        attempt().map_err(|problem| StateError { path: self.file("db"), problem })
+    }
+
+    /// Runs one transaction, which is durable when this returns.
+    fn write<T>(&self, write: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<T, StateError> {
+        let attempt = || {
+            self.make_folder().map_err(|error| Problem::Io(plainly(error)))?;
+            let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;
+            // A write-ahead log would make readers create files. A journal that stays needs no new space to commit.
+            connection.execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA synchronous = FULL")?;
+            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for (next, migration) in (1u32..).zip(MIGRATIONS).skip(version(&transaction)? as usize) {
+                transaction.execute_batch(migration)?;
+                transaction.pragma_update(None, "user_version", next)?;
+            }
+            let result = write(&transaction)?;
+            transaction.commit()?;
+            Ok(result)
+        };
+        attempt().map_err(|problem| StateError { path: self.file("db"), problem })
+    }
+}
+
+fn version(transaction: &Transaction) -> Result<u32, Problem> {
+    match transaction.pragma_query_value(None, "user_version", |row| row.get(0))? {
+        version if version as usize > MIGRATIONS.len() => Err(Problem::Newer(version)),
+        version => Ok(version),
+    }
+}
