@@ -165,7 +165,10 @@ impl Question {
     pub fn runs_a_command(&self) -> bool {
         matches!(
             self,
-            Self::Command(_) | Self::Exec(_) | Self::CommandStore(_) | Self::List(List { source: ListSource::Command(_), .. })
+            Self::Command(_)
+                | Self::Exec(_)
+                | Self::CommandStore(_)
+                | Self::List(List { source: ListSource::Command(_), .. })
         )
     }
 

@@ -44,13 +44,23 @@ impl Kind {
 #[serde(rename_all = "snake_case")]
 pub enum Identity {
     /// The birth time tells it from a successor that was given its inode.
-    Path { path: Text, file: FileId, born: Option<Time> },
+    Path {
+        path: Text,
+        file: FileId,
+        born: Option<Time>,
+    },
     /// A container, network or cache record by id, or a volume by name.
     Docker(Text),
-    Image { id: Text, tag: Option<Text> },
+    Image {
+        id: Text,
+        tag: Option<Text>,
+    },
     /// A digest of its store and of what tells it from its neighbours.
     Record(Text),
-    Process { pid: u32, ticks: u64 },
+    Process {
+        pid: u32,
+        ticks: u64,
+    },
     Source(Text),
 }
 

@@ -15,9 +15,15 @@ impl Inventory {
 
     pub fn lookup<Q: Ask>(&self, question: &Question) -> Option<Reading<&Q::Answer>> {
         Some(match self.0.get(question)? {
-            Ok(answer) => Q::unwrap(answer).ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question")),
+            Ok(answer) => {
+                Q::unwrap(answer).ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question"))
+            }
             Err(unknown) => Err(unknown.clone()),
         })
+    }
+
+    pub fn has(&self, question: &Question) -> bool {
+        self.0.contains_key(question)
     }
 
     pub fn insert(&mut self, question: Question, reading: Reading<Answer>) {

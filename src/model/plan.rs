@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::ask::Layout;
-use super::{Anchor, Doubt, FileId, Identity, Invocation, Kind, Record, Text, Time, Version};
+use super::{Anchor, Doubt, FileId, Identity, Invocation, Kind, Outcome, Record, Text, Time, Version};
 
 /// An index into [`Plan::rules`], and into the policy's rules.
 pub type RuleId = u32;
@@ -101,8 +101,7 @@ pub struct Removal {
     pub live: Option<String>,
     /// It runs, and has this long to exit.
     pub drain: Option<Duration>,
-    /// Move it into the trash of this folder instead.
-    pub quarantine: Option<Text>,
+    pub quarantine: Option<Quarantine>,
     pub before: Vec<Invocation>,
     pub after: Vec<Invocation>,
     pub entry: Option<EntryRemoval>,
@@ -110,6 +109,13 @@ pub struct Removal {
     pub entries: u64,
     /// Files whose other names get a new ctime from this deletion.
     pub links: Vec<FileId>,
+}
+
+/// The fixed folder into whose trash a path is moved, and the rule that will purge it.
+#[derive(Clone, Debug)]
+pub struct Quarantine {
+    pub folder: Text,
+    pub rule: RuleId,
 }
 
 #[derive(Clone, Debug)]
@@ -263,6 +269,16 @@ impl Decision {
         }
     }
 
+    /// What becomes of a deletion that an earlier plan had, if this is the decision now.
+    pub fn instead(&self) -> Option<Outcome> {
+        match self {
+            Self::Delete { .. } => None,
+            Self::Keep { evidence: Some(evidence), .. } => Some(Outcome::Skipped(evidence.detail.clone())),
+            Self::Keep { reason, .. } => Some(Outcome::Skipped(format!("it is {} now", reason.word()))),
+            Self::Unknown { evidence, .. } => Some(Outcome::Abandoned(evidence.detail.clone())),
+        }
+    }
+
     pub fn evidence(&self) -> Option<&Evidence> {
         match self {
             Self::Delete { .. } => None,
@@ -273,6 +289,22 @@ impl Decision {
 }
 
 impl Resource {
+    /// Something that another plan would have deleted, and that this one does not have.
+    pub fn left_out(kind: Kind, name: Text, identity: Identity, detail: &str) -> Self {
+        let evidence = Some(Box::new(Evidence { detail: detail.into(), ..Evidence::default() }));
+        let decision = Decision::Keep { reason: Keeping::Unselected, evidence, due: None };
+        Self {
+            kind,
+            name,
+            identity,
+            version: Version::None,
+            rules: SmallVec::new(),
+            decision,
+            since: None,
+            bytes: None,
+        }
+    }
+
     pub fn is_listed(&self) -> bool {
         !self.rules.is_empty()
     }

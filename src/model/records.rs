@@ -58,10 +58,21 @@ pub enum Store {
 /// An entry that lapse removed, with all that is needed to put it back.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Removed {
-    Json { file: Text, lock: Option<Text>, steps: Vec<Step>, text: String, anchor: Anchor },
-    Ledger { rule: String, record: Record },
+    Json {
+        file: Text,
+        lock: Option<Text>,
+        steps: Vec<Step>,
+        text: String,
+        anchor: Anchor,
+    },
+    Ledger {
+        rule: String,
+        record: Record,
+    },
     /// lapse has no command that puts it back.
-    Command { value: Arc<Value> },
+    Command {
+        value: Arc<Value>,
+    },
 }
 
 /// The fields that make up an entry's id, which tell it from its neighbours even after it changed.
@@ -82,9 +93,11 @@ pub fn value_digest(value: &Value) -> Text {
     impl Serialize for Sorted<'_> {
         fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
             match self.0 {
-                Value::Object(members) => {
-                    members.iter().map(|(key, value)| (key, Sorted(value))).collect::<BTreeMap<_, _>>().serialize(serializer)
-                }
+                Value::Object(members) => members
+                    .iter()
+                    .map(|(key, value)| (key, Sorted(value)))
+                    .collect::<BTreeMap<_, _>>()
+                    .serialize(serializer),
                 Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
                 scalar => scalar.serialize(serializer),
             }

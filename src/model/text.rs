@@ -173,8 +173,9 @@ pub fn at_or_below(path: &[u8], folder: &[u8]) -> bool {
 /// Text that cannot move a terminal's cursor, start a line or reorder what follows it.
 pub fn printable(text: impl fmt::Display) -> String {
     let text = text.to_string();
-    let unsafe_char =
-        |c: char| c.is_control() || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let unsafe_char = |c: char| {
+        c.is_control() || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
     if !text.contains(unsafe_char) {
         return text;
     }
@@ -207,7 +208,10 @@ mod tests {
     fn a_folder_sorts_directly_before_all_that_is_below_it() {
         let mut paths = ["/long-prefix/a-b", "/long-prefix/a/b", "/long-prefix/a", "/long-prefix/a b"].map(Text::from);
         paths.sort();
-        assert_eq!(paths, ["/long-prefix/a", "/long-prefix/a/b", "/long-prefix/a b", "/long-prefix/a-b"].map(Text::from));
+        assert_eq!(
+            paths,
+            ["/long-prefix/a", "/long-prefix/a/b", "/long-prefix/a b", "/long-prefix/a-b"].map(Text::from)
+        );
     }
 
     #[test]

@@ -56,7 +56,9 @@ fn ranked_rules(world: &World) -> Vec<bool> {
     }
     // A ceiling counts what other rules would delete, so it needs them all.
     let ceilings = world.policy.rules.iter().zip(&touched).any(|(rule, touched)| *touched && rule.has_ceiling());
-    let ranks = |(rule, touched): (&Rule, bool)| world.selection.weighs_groups() && !rule.is_off() && (ceilings || (touched && !rule.floors.is_empty()));
+    let ranks = |(rule, touched): (&Rule, bool)| {
+        world.selection.weighs_groups() && !rule.is_off() && (ceilings || (touched && !rule.floors.is_empty()))
+    };
     world.policy.rules.iter().zip(touched).map(ranks).collect()
 }
 
@@ -69,13 +71,16 @@ fn needs_age(world: &World, rule: &Rule) -> bool {
 fn young_for_all(world: &World, node: usize) -> Option<(Clock, Time)> {
     let limit = |claim: &Claim| {
         let rule = world.rule(claim);
-        let exact = rule.has_ceiling() || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last) || world.nodes[node].forced;
+        let exact = rule.has_ceiling()
+            || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last)
+            || world.nodes[node].forced;
         match (&rule.since, world.selection.retention(rule)) {
             (Since::Activity(clock), Some(Retention::After(span))) if !exact => Some((*clock, world.now.minus(span))),
             _ => None,
         }
     };
-    let limits: Option<Vec<_>> = world.nodes[node].matches().filter(|claim| !world.rule(claim).is_off()).map(limit).collect();
+    let limits: Option<Vec<_>> =
+        world.nodes[node].matches().filter(|claim| !world.rule(claim).is_off()).map(limit).collect();
     limits?.into_iter().reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
 }
 
@@ -102,7 +107,13 @@ pub fn walk<'a>(world: &mut World<'a>, index: usize, until: Option<(Clock, Time)
     Ok(tree)
 }
 
-fn since(world: &mut World, index: usize, claim: Claim, until: Option<(Clock, Time)>, last_use: &LastUse) -> Reading<Time> {
+fn since(
+    world: &mut World,
+    index: usize,
+    claim: Claim,
+    until: Option<(Clock, Time)>,
+    last_use: &LastUse,
+) -> Reading<Time> {
     let rule = world.rule(&claim);
     let lacks = |what: &str| Doubt::Unreadable.because(format_args!("it has no {what} time that can be believed"));
     let own = match (&rule.since, &world.nodes[index].thing) {
@@ -129,11 +140,16 @@ fn since(world: &mut World, index: usize, claim: Claim, until: Option<(Clock, Ti
         (_, Thing::Container(container)) => container.created.believed().ok_or_else(|| lacks("creation"))?,
         (Since::Used, Thing::Image(image, _)) => last_use.of_image(image)?,
         (Since::Used, Thing::Volume(volume)) => last_use.of_volume(volume)?,
-        (_, Thing::Network(Network { created, .. }) | Thing::Volume(Volume { created, .. }) | Thing::Image(Image { created, .. }, _)) => {
-            created.ok_or_else(|| lacks("creation"))?
-        }
+        (
+            _,
+            Thing::Network(Network { created, .. })
+            | Thing::Volume(Volume { created, .. })
+            | Thing::Image(Image { created, .. }, _),
+        ) => created.ok_or_else(|| lacks("creation"))?,
         (_, Thing::Cache(record)) => record.used.ok_or_else(|| lacks("last use"))?,
-        (Since::Stopped, Thing::Record(Record { ledger: Some(facts), .. }, _)) => facts.stopped.unwrap_or(facts.created),
+        (Since::Stopped, Thing::Record(Record { ledger: Some(facts), .. }, _)) => {
+            facts.stopped.unwrap_or(facts.created)
+        }
         (_, Thing::Record(Record { ledger: Some(facts), .. }, _)) => facts.created,
         _ => return Err(Doubt::Invalid.because(format_args!("{} has no `since`, so it has no age", rule.address))),
     };
@@ -143,7 +159,8 @@ fn since(world: &mut World, index: usize, claim: Claim, until: Option<(Clock, Ti
         }
         let path = absolute(&world.policy.folder, &template.render_name(&Facts::new(world, index, claim))?);
         let clock = if let Since::Activity(clock) = rule.since { clock } else { Clock::Modified };
-        let times = world.asker.ask_or(ask::Activity { path: path.clone(), until: None }, ask::Activity { path, until })?;
+        let times =
+            world.asker.ask_or(ask::Activity { path: path.clone(), until: None }, ask::Activity { path, until })?;
         Ok(times.map_or(newest, |times| newest.max(times.by(clock))))
     })
 }

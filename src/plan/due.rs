@@ -22,7 +22,8 @@ pub fn judge(world: &mut World) {
     for index in 0..world.nodes.len() {
         for at in 0..world.nodes[index].claims.len() {
             let claim = world.nodes[index].claims[at];
-            world.nodes[index].claims[at].verdict = verdict(world, &world.nodes[index], &claim, retentions[claim.rule as usize]);
+            world.nodes[index].claims[at].verdict =
+                verdict(world, &world.nodes[index], &claim, retentions[claim.rule as usize]);
         }
     }
     if world.selection.weighs_groups() {
@@ -60,7 +61,9 @@ fn verdict(world: &World, node: &Node, claim: &Claim, retention: Option<Retentio
     let evictable = rule.has_ceiling() && older_than(rule.min_age.unwrap_or(CEILING_MIN_AGE));
     match retention {
         _ if !rule.min_age.is_none_or(older_than) => Verdict::Young { evictable: false },
-        Some(Retention::Immediate) if rule.retention == retention && !rule.keep_if.is_empty() => Verdict::Due(Cause::Gone),
+        Some(Retention::Immediate) if rule.retention == retention && !rule.keep_if.is_empty() => {
+            Verdict::Due(Cause::Gone)
+        }
         Some(Retention::Immediate) => Verdict::Due(Cause::Expired),
         Some(Retention::After(span)) if older_than(span) => Verdict::Due(Cause::Expired),
         _ if is_gone => Verdict::Due(Cause::Gone),
@@ -170,7 +173,10 @@ fn conclude(world: &mut World, index: usize) {
         }
     }
     if let Some(bound) = &selection.bound {
-        let shown = bound.shown.get(&node.identity()).filter(|shown| node.passive || node.forced || shown.version == node.version());
+        let shown = bound
+            .shown
+            .get(&node.identity())
+            .filter(|shown| node.passive || node.forced || shown.version == node.version());
         selected = shown.is_some() && (selected || bound.focus.is_some());
         if let Some(shown) = shown.filter(|_| bound.focus.is_some()) {
             // What a ceiling took stays taken, unless it has been used since.

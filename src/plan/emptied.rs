@@ -20,7 +20,9 @@ pub fn add(world: &mut World, fates: &mut Vec<Fate>) {
         let node = &world.nodes[index];
         going.entry(parent_of(&node.name).unwrap_or(b"/").into()).or_default().push(index);
         for claim in node.matches().filter(|claim| prunes(world, claim)) {
-            for folder in folders_above(&node.name).take_while(|folder| below(folder, &world.site(claim).folder).is_some()) {
+            for folder in
+                folders_above(&node.name).take_while(|folder| below(folder, &world.site(claim).folder).is_some())
+            {
                 if folders.insert(folder.into(), Claim::new(claim.rule, claim.site as usize, Role::Emptied)).is_some() {
                     break;
                 }
@@ -30,7 +32,8 @@ pub fn add(world: &mut World, fates: &mut Vec<Fate>) {
     // A second look also knows the files that are already gone, so it cannot count. Removal takes no full folder.
     let focus = world.selection.focus();
     let mut holds = PathHolds::new(world);
-    let listings: Vec<_> = folders.keys().map(|folder| world.asker.ask(ask::Listing { folder: folder.clone() })).collect();
+    let listings: Vec<_> =
+        folders.keys().map(|folder| world.asker.ask(ask::Listing { folder: folder.clone() })).collect();
     for ((folder, claim), listing) in folders.into_iter().zip(listings).rev() {
         let listing = match listing {
             Ok(listing) => listing,
@@ -44,14 +47,18 @@ pub fn add(world: &mut World, fates: &mut Vec<Fate>) {
             continue;
         }
         let index = world.add(folder.clone(), Thing::Path(&listing.entry));
-        let shown = world.selection.bound.as_ref().is_none_or(|bound| bound.shown.contains_key(&world.nodes[index].identity()));
+        let shown =
+            world.selection.bound.as_ref().is_none_or(|bound| bound.shown.contains_key(&world.nodes[index].identity()));
         let parent = world.enclosing(&folder);
         let node = &mut world.nodes[index];
         (node.want, node.selected, node.bytes) = (Want::Go(Cause::Emptied), shown, Some(listing.entry.stat.bytes));
         node.parent = parent.map(|parent| parent as u32);
         node.claims.push(claim);
         holds.apply(world, index);
-        let mounts = world.binds.range::<Text, _>((Included(&folder), Unbounded)).take_while(|(path, _)| at_or_below(path, &folder));
+        let mounts = world
+            .binds
+            .range::<Text, _>((Included(&folder), Unbounded))
+            .take_while(|(path, _)| at_or_below(path, &folder));
         for container in mounts.flat_map(|(_, containers)| containers.clone()).collect::<Vec<_>>() {
             world.link(container, index, Link::Mounts);
         }

@@ -44,7 +44,11 @@ impl<'w, 'a> Facts<'w, 'a> {
 
     fn record(&self) -> Option<RecordFacts<'w>> {
         let Thing::Record(record, _) = self.node.thing else { return None };
-        Some(RecordFacts { rule: self.world.rule(&self.claim), record, store: &self.world.stores[self.claim.site as usize].values })
+        Some(RecordFacts {
+            rule: self.world.rule(&self.claim),
+            record,
+            store: &self.world.stores[self.claim.site as usize].values,
+        })
     }
 
     fn built_in(&self, placeholder: &str) -> Option<Text> {
@@ -104,7 +108,9 @@ impl RecordFacts<'_> {
         impl Values for Before<'_, '_> {
             fn value(&self, placeholder: &str) -> Option<Text> {
                 match placeholder {
-                    "id" | "name" if !is_capture(self.0.rule, placeholder) => Some(self.0.record.ledger.as_ref()?.id.as_str().into()),
+                    "id" | "name" if !is_capture(self.0.rule, placeholder) => {
+                        Some(self.0.record.ledger.as_ref()?.id.as_str().into())
+                    }
                     _ => self.0.value(placeholder),
                 }
             }

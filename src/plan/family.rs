@@ -16,8 +16,10 @@ const MARKS: [(&str, &str); 4] = [
 
 /// `app.log` for `app.log.2.gz`, `app.log-20260101` and `app-2026-01-01.log`.
 pub fn family(name: &[u8]) -> Text {
-    static REGEXES: LazyLock<[Regex; 4]> = LazyLock::new(|| MARKS.map(|(mark, _)| Regex::new(mark).expect("a tested pattern")));
-    let strip = |name: Vec<u8>, (regex, (_, with)): (&Regex, (&str, &str))| regex.replace(&name, with.as_bytes()).into_owned();
+    static REGEXES: LazyLock<[Regex; 4]> =
+        LazyLock::new(|| MARKS.map(|(mark, _)| Regex::new(mark).expect("a tested pattern")));
+    let strip =
+        |name: Vec<u8>, (regex, (_, with)): (&Regex, (&str, &str))| regex.replace(&name, with.as_bytes()).into_owned();
     REGEXES.iter().zip(MARKS).fold(name.to_vec(), strip).as_slice().into()
 }
 
@@ -27,7 +29,19 @@ mod tests {
 
     #[test]
     fn rotated_names_are_one_family() {
-        for name in ["app.log", "app.log.1", "app.log.10.GZ", "app.log-20260101", "app.log-20260101.gz", "app-2026-01-01.log", "app.2026-01-01.3.log.zst", "app.1.log", "app.log.2026-01-01_13", "app_20260101T120000Z.log", "app.log-20260101-1767225600"] {
+        for name in [
+            "app.log",
+            "app.log.1",
+            "app.log.10.GZ",
+            "app.log-20260101",
+            "app.log-20260101.gz",
+            "app-2026-01-01.log",
+            "app.2026-01-01.3.log.zst",
+            "app.1.log",
+            "app.log.2026-01-01_13",
+            "app_20260101T120000Z.log",
+            "app.log-20260101-1767225600",
+        ] {
             assert_eq!(family(name.as_bytes()), "app.log".into(), "{name}");
         }
     }

@@ -29,7 +29,8 @@ pub struct Released {
 impl Flow {
     pub fn new(world: &World) -> Self {
         let loose: Vec<_> = world.nodes.iter().map(|node| node.is_loose()).collect();
-        let going = trace::from_roots(world, |node| !node.is_loose()).into_iter().map(|fate| fate == Fate::Goes).collect();
+        let going =
+            trace::from_roots(world, |node| !node.is_loose()).into_iter().map(|fate| fate == Fate::Goes).collect();
         let mut blockers = vec![0; loose.len()];
         world.links().filter(|(from, _, link)| link.holds() && !loose[*from]).for_each(|(_, to, _)| blockers[to] += 1);
         Self { going, waiting: vec![false; loose.len()], loose, blockers }
@@ -41,7 +42,9 @@ impl Flow {
             world.held_by(candidate).for_each(|(node, _)| self.blockers[node] -= 1);
         }
         let mut released = Released::default();
-        let Some(group) = self.with_holders(world, candidate, |node| node == candidate || may_join(node)) else { return released };
+        let Some(group) = self.with_holders(world, candidate, |node| node == candidate || may_join(node)) else {
+            return released;
+        };
         released.taken = group.iter().copied().filter(|&node| !matches!(world.nodes[node].want, Want::Go(_))).collect();
         self.let_go(group, &mut released);
         let mut next = 0;
@@ -53,7 +56,10 @@ impl Flow {
                     self.let_go(group, &mut released);
                 } else {
                     // A record waits on the holders of what it owns, too.
-                    let owners = world.holders(node).filter(|(_, link)| *link == crate::model::Link::Owns).map(|(owner, _)| owner);
+                    let owners = world
+                        .holders(node)
+                        .filter(|(_, link)| *link == crate::model::Link::Owns)
+                        .map(|(owner, _)| owner);
                     let behind = if self.blockers[node] == 0 { owners.chain([node]).collect() } else { Vec::new() };
                     released.unblocked.extend(behind.into_iter().filter(|&node| self.waiting[node]));
                 }

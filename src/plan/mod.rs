@@ -37,7 +37,13 @@ use crate::policy::Policy;
 /// What must be answered before the planner can go on.
 pub type Questions = Vec<Question>;
 
-pub fn plan(policy: &Policy, inventory: &Inventory, selection: &Selection, now: Time, zone: &TimeZone) -> Result<Plan, Questions> {
+pub fn plan(
+    policy: &Policy,
+    inventory: &Inventory,
+    selection: &Selection,
+    now: Time,
+    zone: &TimeZone,
+) -> Result<Plan, Questions> {
     let mut world = World::new(policy, inventory, selection, now, zone);
     scope::gather(&mut world)?;
     selection::select(&mut world);

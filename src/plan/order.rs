@@ -10,7 +10,10 @@ use crate::model::{Edge, HashMap, Link};
 /// Every edge, and each node's step: one more than the last of those that have to go before it.
 pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
     let goes = |node: usize| fates[node] == Fate::Goes;
-    let mut edges: Vec<_> = world.links().map(|(from, to, link)| Edge { from, to, link, orders: link.goes_before() && goes(from) && goes(to) }).collect();
+    let mut edges: Vec<_> = world
+        .links()
+        .map(|(from, to, link)| Edge { from, to, link, orders: link.goes_before() && goes(from) && goes(to) })
+        .collect();
     edges.sort_by_key(|edge| (edge.from, edge.to, edge.link));
     edges.dedup();
 

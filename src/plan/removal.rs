@@ -33,10 +33,10 @@ pub fn commands(world: &World, node: usize) -> Reading<Commands> {
     Ok(commands)
 }
 
-/// The folder into whose trash a node is moved, if any of its rules quarantines.
-pub fn quarantine(world: &World, node: usize) -> Option<Text> {
+/// If any of a node's rules quarantines, that wins.
+pub fn quarantine(world: &World, node: usize) -> Option<Quarantine> {
     let claim = world.nodes[node].matches().find(|claim| world.rule(claim).quarantine.is_some())?;
-    Some(world.site(claim).folder.clone())
+    Some(Quarantine { folder: world.site(claim).folder.clone(), rule: claim.rule })
 }
 
 pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
@@ -53,9 +53,15 @@ pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
     let own_link = node.entry().filter(|entry| !entry.is_folder() && entry.stat.links > 1).map(|entry| entry.stat.id);
     let links: Vec<_> = node.tree.iter().flat_map(|tree| &tree.links).map(|link| link.id).chain(own_link).collect();
     let quarantine = quarantine(world, index);
-    let is_plain = node.kind() == Kind::File && !node.forced && before.is_empty() && after.is_empty() && links.is_empty() && quarantine.is_none();
+    let is_plain = node.kind() == Kind::File
+        && !node.forced
+        && before.is_empty()
+        && after.is_empty()
+        && links.is_empty()
+        && quarantine.is_none();
     // `destroy` asks no condition, so it cannot say that nothing would have kept this.
-    let unasked = node.forced && node.claims.iter().any(|claim| claim.role == Role::Match && !world.rule(claim).keep_if.is_empty());
+    let unasked = node.forced
+        && node.claims.iter().any(|claim| claim.role == Role::Match && !world.rule(claim).keep_if.is_empty());
     Ok((!is_plain).then(|| {
         Box::new(Removal {
             forced: node.forced,

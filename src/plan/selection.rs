@@ -54,13 +54,19 @@ pub struct Shown {
 
 impl Shown {
     pub fn of(resource: &Resource) -> Option<Self> {
-        Some(Self { version: resource.version.clone(), cause: resource.cause()?, since: resource.since, forced: resource.is_forced() })
+        Some(Self {
+            version: resource.version.clone(),
+            cause: resource.cause()?,
+            since: resource.since,
+            forced: resource.is_forced(),
+        })
     }
 }
 
 impl Selection {
     pub fn has_rule(&self, rule: &Rule) -> bool {
-        let named = self.only.is_empty() || self.only.iter().any(|word| *word == rule.address || word == rule.kind.word());
+        let named =
+            self.only.is_empty() || self.only.iter().any(|word| *word == rule.address || word == rule.kind.word());
         named && self.filters.iter().all(|(key, _)| rule.vocabulary.has(key))
     }
 
@@ -83,7 +89,8 @@ impl Selection {
 
     /// Whether the filters let these values pass. `if_missing` stands in for a value that is not there.
     pub(super) fn passes(&self, values: &dyn Values, if_missing: bool) -> bool {
-        let allowed = |key: &String, value: Text| self.filters.iter().any(|(other, wanted)| other == key && *wanted == value);
+        let allowed =
+            |key: &String, value: Text| self.filters.iter().any(|(other, wanted)| other == key && *wanted == value);
         self.filters.iter().all(|(key, _)| values.value(key).map_or(if_missing, |value| allowed(key, value)))
     }
 }
@@ -140,7 +147,8 @@ fn is_requested<'s>(world: &World<'s>, index: usize, unmatched: &mut HashSet<&'s
 
 /// What `destroy` selects takes along what it owns or contains.
 fn force_contents(world: &mut World) {
-    let owned: Vec<_> = (0..world.nodes.len()).filter(|&node| world.nodes[node].forced).flat_map(|node| world.owned_by(node)).collect();
+    let owned: Vec<_> =
+        (0..world.nodes.len()).filter(|&node| world.nodes[node].forced).flat_map(|node| world.owned_by(node)).collect();
     owned.into_iter().for_each(|node| world.nodes[node].forced = true);
     for node in world.paths.clone() {
         world.nodes[node].forced |= world.nodes[node].parent.is_some_and(|parent| world.nodes[parent as usize].forced);

@@ -20,7 +20,11 @@ struct Known<'a> {
 impl<'a> LastUse<'a> {
     pub fn read(world: &World<'a>) -> Self {
         let needed = world.policy.rules.iter().any(|rule| matches!(rule.since, Since::Used));
-        Self(if needed { Known::read(&world.asker, world.now) } else { Err(Doubt::Invalid.because("no rule counts from use")) })
+        Self(if needed {
+            Known::read(&world.asker, world.now)
+        } else {
+            Err(Doubt::Invalid.because("no rule counts from use"))
+        })
     }
 
     pub fn of_image(&self, image: &Image) -> Reading<Time> {
@@ -40,12 +44,21 @@ impl<'a> Known<'a> {
         let (events, containers) = (asker.ask(ask::Events {})?, asker.ask(ask::Containers { inspected: true })?);
         let mut used: HashMap<&str, Time> = events.iter().map(|(name, time)| (name.as_str(), *time)).collect();
         for container in containers {
-            let last = if container.running { now } else { container.finished.max(container.started).unwrap_or(container.created) };
+            let last = if container.running {
+                now
+            } else {
+                container.finished.max(container.started).unwrap_or(container.created)
+            };
             for key in container.volumes.iter().chain([&container.image_id]) {
                 used.entry(key).and_modify(|time| *time = last.max(*time)).or_insert(last);
             }
         }
-        Ok(Self { now, memory: memory?, used, events: events.iter().map(|(name, time)| (listed_name(name), *time)).collect() })
+        Ok(Self {
+            now,
+            memory: memory?,
+            used,
+            events: events.iter().map(|(name, time)| (listed_name(name), *time)).collect(),
+        })
     }
 
     /// `stated` is when the engine says that it arrived.

@@ -23,8 +23,9 @@ pub fn read(world: &mut World) {
     let selection = world.selection;
     let weighing = |rule: &crate::policy::Rule| selection.weighs_groups() && rule.weighs() && !rule.is_off();
     // A ceiling on free space counts whatever else the plan frees.
-    let all_count = world.policy.rules.iter().any(|rule| weighing(rule) && rule.min_free.is_some() && rule.mentions_docker())
-        || (world.policy.guard.max_bytes.is_some() && !selection.ignore_limits && selection.focus().is_none());
+    let all_count =
+        world.policy.rules.iter().any(|rule| weighing(rule) && rule.min_free.is_some() && rule.mentions_docker())
+            || (world.policy.guard.max_bytes.is_some() && !selection.ignore_limits && selection.focus().is_none());
     let mut may_go = vec![false; world.nodes.len()];
     if world.paths.start > 0 {
         holds::candidates(world).into_iter().for_each(|node| may_go[node] = true);
@@ -35,12 +36,16 @@ pub fn read(world: &mut World) {
         let needed = weighed || (all_count && may_go);
         let wanted = needed || (selection.depth >= Depth::Sizes && !node.claims.is_empty());
         let bytes = match node.thing {
-            Thing::Path(entry) if entry.is_folder() && !wanted && node.tree.is_none_or(|tree| tree.cut_short) => continue,
+            Thing::Path(entry) if entry.is_folder() && !wanted && node.tree.is_none_or(|tree| tree.cut_short) => {
+                continue;
+            }
             Thing::Path(entry) if entry.is_folder() => {
                 ages::walk(world, index, None).and_then(|tree| tree.unreadable.clone().map_or(Ok(tree.bytes), Err))
             }
             Thing::Path(entry) => Ok(if entry.stat.links > 1 { 0 } else { entry.stat.bytes }),
-            Thing::Container(container) if wanted => world.asker.ask(ask::ContainerSize { id: container.id.clone() }).copied(),
+            Thing::Container(container) if wanted => {
+                world.asker.ask(ask::ContainerSize { id: container.id.clone() }).copied()
+            }
             Thing::Volume(Volume { name, folder, .. }) if wanted || (may_go && selection.focus().is_none()) => {
                 let question = |insist| ask::VolumeSize { name: name.clone(), folder: folder.clone(), insist };
                 world.asker.ask_or(question(true), question(wanted)).copied()
@@ -66,12 +71,24 @@ pub fn shares<'a>(world: &World<'a>, node: usize) -> Vec<Share<'a>> {
     let node = &world.nodes[node];
     let file = |id, bytes, names_here, names| Share { extent: Extent::File(id), bytes, names_here, names };
     match node.thing {
-        Thing::Path(Entry { stat, .. }) if stat.kind != FileKind::Folder && stat.links > 1 => vec![file(stat.id, stat.bytes, 1, stat.links)],
+        Thing::Path(Entry { stat, .. }) if stat.kind != FileKind::Folder && stat.links > 1 => {
+            vec![file(stat.id, stat.bytes, 1, stat.links)]
+        }
         Thing::Image(image, _) => {
-            let share = |layer: &'a Layer| Share { extent: Extent::Layer(&layer.chain), bytes: layer.bytes, names_here: 1, names: world.layers[layer.chain.as_str()] };
+            let share = |layer: &'a Layer| Share {
+                extent: Extent::Layer(&layer.chain),
+                bytes: layer.bytes,
+                names_here: 1,
+                names: world.layers[layer.chain.as_str()],
+            };
             image.layers.iter().map(share).collect()
         }
-        _ => node.tree.iter().flat_map(|tree| &tree.links).map(|link| file(link.id, link.bytes, link.names_here, link.names)).collect(),
+        _ => node
+            .tree
+            .iter()
+            .flat_map(|tree| &tree.links)
+            .map(|link| file(link.id, link.bytes, link.names_here, link.names))
+            .collect(),
     }
 }
 
@@ -89,7 +106,9 @@ pub struct Scales<'a> {
 impl<'a> Scales<'a> {
     pub fn of(world: &World<'a>, nodes: impl IntoIterator<Item = usize>) -> Self {
         let mut scales = Self::default();
-        nodes.into_iter().for_each(|node| drop(scales.add(world, node)));
+        for node in nodes {
+            scales.add(world, node);
+        }
         scales
     }
 

@@ -9,13 +9,22 @@ use crate::model::Link;
 pub enum Fate {
     Goes,
     /// For a reason of its own, or because `through` holds it.
-    Stays { through: Option<(u32, Link)> },
+    Stays {
+        through: Option<(u32, Link)>,
+    },
     /// It would go but for a doubt, its own or that of `through`.
-    Unknown { through: Option<(u32, Link)> },
+    Unknown {
+        through: Option<(u32, Link)>,
+    },
 }
 
 /// Marks `roots` and all that they hold, among what still goes. Breadth first, so chains are as short as can be.
-pub fn spread(world: &World, fates: &mut [Fate], roots: impl IntoIterator<Item = usize>, fate: fn(Option<(u32, Link)>) -> Fate) {
+pub fn spread(
+    world: &World,
+    fates: &mut [Fate],
+    roots: impl IntoIterator<Item = usize>,
+    fate: fn(Option<(u32, Link)>) -> Fate,
+) {
     let mut queue: VecDeque<_> = roots.into_iter().filter(|&root| fates[root] == Fate::Goes).collect();
     queue.iter().for_each(|&root| fates[root] = fate(None));
     while let Some(holder) = queue.pop_front() {

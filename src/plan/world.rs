@@ -113,9 +113,13 @@ pub enum Verdict {
     Undated,
     Due(Cause),
     /// Retention keeps it, unless a ceiling of the same rule takes it.
-    Young { evictable: bool },
+    Young {
+        evictable: bool,
+    },
     /// The rule has only ceilings, and being under one keeps nothing.
-    Under { evictable: bool },
+    Under {
+        evictable: bool,
+    },
     Floor(Floor),
     Off,
     Live,
@@ -189,9 +193,9 @@ impl<'a> Node<'a> {
     pub fn identity(&self) -> Identity {
         match &self.thing {
             Thing::Path(entry) => path_identity(entry),
-            Thing::Container(Container { id, .. }) | Thing::Network(Network { id, .. }) | Thing::Cache(CacheRecord { id, .. }) => {
-                Identity::Docker(id.as_str().into())
-            }
+            Thing::Container(Container { id, .. })
+            | Thing::Network(Network { id, .. })
+            | Thing::Cache(CacheRecord { id, .. }) => Identity::Docker(id.as_str().into()),
             Thing::Volume(volume) => Identity::Docker(volume.name.clone()),
             Thing::Image(image, tag) => Identity::Image { id: image.id.as_str().into(), tag: tag.map(Text::from) },
             Thing::Record(_, key) => Identity::Record(key.identity.clone()),
@@ -203,7 +207,9 @@ impl<'a> Node<'a> {
     pub fn version(&self) -> Version {
         match &self.thing {
             Thing::Path(entry) if !entry.is_folder() => Version::Time(entry.stat.times.modified),
-            Thing::Container(container) if !container.running => Version::Time(container.started.unwrap_or(container.created)),
+            Thing::Container(container) if !container.running => {
+                Version::Time(container.started.unwrap_or(container.created))
+            }
             Thing::Volume(Volume { created: Some(created), .. }) => Version::Time(*created),
             Thing::Record(record, _) => Version::Digest(record.version.clone()),
             _ => Version::None,
@@ -229,7 +235,9 @@ impl<'a> Node<'a> {
         match self.thing {
             Thing::Container(container) if container.running => Some(&container.state),
             Thing::Process(_) => Some("running"),
-            Thing::Record(record, _) if record.ledger.as_ref().is_some_and(|facts| facts.live) => Some("in the last sync"),
+            Thing::Record(record, _) if record.ledger.as_ref().is_some_and(|facts| facts.live) => {
+                Some("in the last sync")
+            }
             _ => None,
         }
     }
@@ -277,7 +285,13 @@ pub fn path_identity(entry: &Entry) -> Identity {
 }
 
 impl<'a> World<'a> {
-    pub fn new(policy: &'a Policy, inventory: &'a Inventory, selection: &'a Selection, now: Time, zone: &'a TimeZone) -> Self {
+    pub fn new(
+        policy: &'a Policy,
+        inventory: &'a Inventory,
+        selection: &'a Selection,
+        now: Time,
+        zone: &'a TimeZone,
+    ) -> Self {
         Self {
             policy,
             selection,

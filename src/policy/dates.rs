@@ -44,9 +44,11 @@ pub fn read_time(text: &Text, format: Option<&str>, zone: &TimeZone, now: Time) 
 /// Checks that a strptime format can give a date, by reading back what it writes.
 pub(super) fn check_format(format: &str) -> Result<(), String> {
     let sample = Time::from_seconds(1_769_860_800, 0).timestamp().to_zoned_datetime(TimeZone::UTC);
-    let written = strtime::format(format, &sample).map_err(|error| format!("this is not a strptime format: {error}"))?;
+    let written =
+        strtime::format(format, &sample).map_err(|error| format!("this is not a strptime format: {error}"))?;
     let read = parse_time(&written, Some(format), &TimeZone::UTC);
-    read.map(drop).ok_or_else(|| "this format cannot give a date; it needs a year, a month and a day, as in \"%d.%m.%Y\"".into())
+    read.map(drop)
+        .ok_or_else(|| "this format cannot give a date; it needs a year, a month and a day, as in \"%d.%m.%Y\"".into())
 }
 
 #[cfg(test)]
@@ -58,7 +60,18 @@ mod tests {
     #[test]
     fn every_listed_spelling_gives_the_same_time() {
         let zone = TimeZone::fixed(jiff::tz::offset(-12));
-        for text in ["2026-01-31T12:00:00Z", "2026-01-31t13:00:00+01:00", "2026-01-31 12:00:00+00", "2026-01-31", "20260131", "20260131000000", "1769860800", "1769860800000", "1769860800.0", " 2026-01-31T00:00:00 "] {
+        for text in [
+            "2026-01-31T12:00:00Z",
+            "2026-01-31t13:00:00+01:00",
+            "2026-01-31 12:00:00+00",
+            "2026-01-31",
+            "20260131",
+            "20260131000000",
+            "1769860800",
+            "1769860800000",
+            "1769860800.0",
+            " 2026-01-31T00:00:00 ",
+        ] {
             assert_eq!(read_time(&text.into(), None, &zone, NOON), Ok(NOON), "{text}");
         }
         assert_eq!(read_time(&"31.01.2026".into(), Some("%d.%m.%Y"), &zone, NOON), Ok(NOON));

@@ -49,7 +49,8 @@ impl Mistakes {
 
     /// With terminal colours, which the caller strips where they are not wanted.
     pub fn render(&self) -> String {
-        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(0);
+        let handler =
+            GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(0);
         let mut out = String::new();
         for Mistake { at, message } in self.found.iter().take(Self::MOST_SHOWN) {
             let Source { name, text } = &self.files[at.file];
@@ -59,7 +60,8 @@ impl Mistakes {
             let line_number = text[..start].matches('\n').count() + 1;
 
             let message = printable(message.chars().take(2000).collect::<String>());
-            let (problem, help) = message.split_once("; ").map_or((message.as_str(), None), |(problem, help)| (problem, Some(help)));
+            let (problem, help) =
+                message.split_once("; ").map_or((message.as_str(), None), |(problem, help)| (problem, Some(help)));
             let mut diagnostic = MietteDiagnostic::new(format!("{}:{line_number}: {problem}", printable(name)));
             diagnostic.help = help.map(Into::into);
             let report = if line_end - line_start > Self::LONGEST_QUOTE {
@@ -68,7 +70,8 @@ impl Mistakes {
                 // The line alone, after as many empty ones as give it its number.
                 let clean = |part: &str| printable(part.replace('\t', " ").replace('\u{feff}', ""));
                 let end = text.floor_char_boundary(at.span.end).clamp(start, line_end);
-                let (before, marked) = ("\n".repeat(line_number - 1) + &clean(&text[line_start..start]), clean(&text[start..end]));
+                let (before, marked) =
+                    ("\n".repeat(line_number - 1) + &clean(&text[line_start..start]), clean(&text[start..end]));
                 let label = LabeledSpan::underline(before.len()..before.len() + marked.len());
                 let quoted = WholeLine(before + &marked + &clean(&text[end..line_end]) + "\n");
                 Report::new(diagnostic.with_label(label)).with_source_code(NamedSource::new(printable(name), quoted))

@@ -44,6 +44,8 @@ pub struct Policy {
     pub rules: Vec<Rule>,
     /// The value of each `var.x` and `env.X` that the policy uses.
     pub variables: BTreeMap<String, String>,
+    /// The variables that it declares or uses.
+    pub variable_names: Vec<String>,
 }
 
 #[derive(Clone, Debug)]
@@ -88,7 +90,9 @@ impl Policy {
         if found.is_empty() {
             found = having(&|rule| rule.name() == word);
         }
-        let list = |rules: &[(RuleId, &Rule)]| rules.iter().map(|(_, rule)| rule.address.as_str()).collect::<Vec<_>>().join(", ");
+        let list = |rules: &[(RuleId, &Rule)]| {
+            rules.iter().map(|(_, rule)| rule.address.as_str()).collect::<Vec<_>>().join(", ")
+        };
         match found[..] {
             [(id, _)] => Ok(id),
             [] => Err(format!("the policy has no rule `{word}`; it has: {}", list(&having(&|_| true)))),

@@ -18,7 +18,10 @@ pub struct PathMatcher {
 enum Part {
     /// `**`
     Folders,
-    Name { any: Pattern, dotted: Option<Pattern> },
+    Name {
+        any: Pattern,
+        dotted: Option<Box<Pattern>>,
+    },
 }
 
 /// How far a path has come: bit `n` is set if its next name may match part `n`.
@@ -45,7 +48,7 @@ impl PathMatcher {
             if text.contains('/') || (text.contains("**") && !any.capture_names().is_empty()) {
                 return Err("a capture stays within one name; use one for each folder".into());
             }
-            parts.push(Part::Name { dotted: if hidden { None } else { any.dotted()? }, any });
+            parts.push(Part::Name { dotted: if hidden { None } else { any.dotted()?.map(Box::new) }, any });
         }
         // `a/**` is all that is below `a`, and not `a` itself.
         if matches!(parts.last(), Some(Part::Folders)) {
@@ -82,7 +85,9 @@ impl PathMatcher {
 
     pub fn step(&self, from: Progress, name: &[u8]) -> Progress {
         let taken = self.next_parts(from).filter(|(_, part)| self.takes(part, name));
-        self.past_empty_folders(taken.fold(0, |bits, (index, part)| bits | 1 << (index + usize::from(!matches!(part, Part::Folders)))))
+        self.past_empty_folders(
+            taken.fold(0, |bits, (index, part)| bits | 1 << (index + usize::from(!matches!(part, Part::Folders)))),
+        )
     }
 
     pub fn is_match(&self, at: Progress) -> bool {
@@ -125,7 +130,9 @@ impl PathMatcher {
         for (n, name) in names.iter().enumerate().rev() {
             for (p, part) in self.parts.iter().enumerate().rev() {
                 let fit = match part {
-                    Part::Folders => fits[n] >> (p + 1) & 1 == 1 || (fits[n + 1] >> p & 1 == 1 && self.takes(part, name)),
+                    Part::Folders => {
+                        fits[n] >> (p + 1) & 1 == 1 || (fits[n + 1] >> p & 1 == 1 && self.takes(part, name))
+                    }
                     Part::Name { .. } => fits[n + 1] >> (p + 1) & 1 == 1 && self.takes(part, name),
                 };
                 fits[n] |= u64::from(fit) << p;
@@ -152,24 +159,32 @@ pub struct PathSet(Vec<(Glob, PathMatcher)>);
 
 impl PathSet {
     pub fn new(globs: &[Glob]) -> Result<Self, String> {
-        globs.iter().map(|glob| Ok((glob.clone(), PathMatcher::new(&glob.rest, true)?))).collect::<Result<_, _>>().map(Self)
+        globs
+            .iter()
+            .map(|glob| Ok((glob.clone(), PathMatcher::new(&glob.rest, true)?)))
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// Whether a pattern matches `path` itself.
     pub fn matches(&self, path: &[u8]) -> bool {
-        self.0.iter().any(|(glob, matcher)| Self::trail(glob, matcher, path).last().is_some_and(|at| matcher.is_match(at)))
+        self.0
+            .iter()
+            .any(|(glob, matcher)| Self::trail(glob, matcher, path).last().is_some_and(|at| matcher.is_match(at)))
     }
 
     /// The pattern that matches `path`, or a folder above it.
     pub fn covering(&self, path: &[u8]) -> Option<&Glob> {
-        let covers = |(glob, matcher): &&(Glob, PathMatcher)| Self::trail(glob, matcher, path).any(|at| matcher.is_match(at));
+        let covers =
+            |(glob, matcher): &&(Glob, PathMatcher)| Self::trail(glob, matcher, path).any(|at| matcher.is_match(at));
         self.0.iter().find(covers).map(|(glob, _)| glob)
     }
 
     /// The patterns that could match something below `folder`.
     pub fn reaching_into(&self, folder: &[u8]) -> Vec<Glob> {
         let reaches = |(glob, matcher): &&(Glob, PathMatcher)| {
-            below(&glob.folder, folder).is_some() || Self::trail(glob, matcher, folder).last().is_some_and(|at| matcher.goes_on(at))
+            below(&glob.folder, folder).is_some()
+                || Self::trail(glob, matcher, folder).last().is_some_and(|at| matcher.goes_on(at))
         };
         self.0.iter().filter(reaches).map(|(glob, _)| glob.clone()).collect()
     }
@@ -181,7 +196,11 @@ impl PathSet {
             if Self::trail(glob, matcher, link).any(|at| matcher.is_match(at)) {
                 rests.push("**".to_owned());
             }
-            let texts: Vec<_> = matcher.parts.iter().map(|part| if let Part::Name { any, .. } = part { any.text() } else { "**" }).collect();
+            let texts: Vec<_> = matcher
+                .parts
+                .iter()
+                .map(|part| if let Part::Name { any, .. } = part { any.text() } else { "**" })
+                .collect();
             let next = Self::trail(glob, matcher, link).last().into_iter().flat_map(|at| matcher.next_parts(at));
             rests.extend(next.map(|(index, _)| texts[index..].join("/")));
         }
@@ -272,7 +291,9 @@ mod tests {
 
     #[test]
     fn the_fixed_folder_ends_at_the_first_wildcard() {
-        for (pattern, folder, rest) in [("jobs/*/x", "/p/jobs", "*/x"), ("/a/./b/c/", "/a/b", "c"), (r"a\*/{x}", "/p/a*", "{x}")] {
+        for (pattern, folder, rest) in
+            [("jobs/*/x", "/p/jobs", "*/x"), ("/a/./b/c/", "/a/b", "c"), (r"a\*/{x}", "/p/a*", "{x}")]
+        {
             assert_eq!(split_fixed(pattern, &"/p".into()).unwrap(), Glob { folder: folder.into(), rest: rest.into() });
         }
         assert_eq!(spell_out("x/{a/b,c}/{d,e}").unwrap(), ["x/a/b/{d,e}", "x/c/{d,e}"]);

@@ -74,16 +74,17 @@ impl Pattern {
 
     fn compile(text: String, tokens: Vec<Token>) -> Result<Self, String> {
         let mut captures = Vec::new();
-        let shape = match tokens.split(|token| *token == Token::Star).map(literal).collect::<Option<Vec<_>>>().as_deref() {
-            Some([exact]) => Shape::Exact(exact.clone()),
-            Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
-            _ => {
-                let mut source = String::from("^");
-                translate(&tokens, &mut source, &mut captures);
-                let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
-                Shape::Regex(regex.map_err(|_| "this pattern is too large; split it into several".to_owned())?)
-            }
-        };
+        let shape =
+            match tokens.split(|token| *token == Token::Star).map(literal).collect::<Option<Vec<_>>>().as_deref() {
+                Some([exact]) => Shape::Exact(exact.clone()),
+                Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
+                _ => {
+                    let mut source = String::from("^");
+                    translate(&tokens, &mut source, &mut captures);
+                    let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
+                    Shape::Regex(regex.map_err(|_| "this pattern is too large; split it into several".to_owned())?)
+                }
+            };
         Ok(Self { text, tokens, shape, captures })
     }
 
@@ -183,7 +184,9 @@ fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>
             '*' => Token::Star,
             '?' => Token::One,
             '[' => class(rest)?,
-            '$' if rest.starts_with('{') && let Some(end) = rest.find('}') => {
+            '$' if rest.starts_with('{')
+                && let Some(end) = rest.find('}') =>
+            {
                 tokens.extend("$".chars().chain(rest[..=end].chars()).map(Token::Char));
                 *rest = &rest[end + 1..];
                 continue;
@@ -322,14 +325,18 @@ mod tests {
 
     #[test]
     fn a_registry_port_is_no_tag() {
-        for (pattern, expected) in [("localhost:5000/*", false), ("*:stable", true), ("app-{v:??}", false), ("{a:1,b:2}", true)] {
+        for (pattern, expected) in
+            [("localhost:5000/*", false), ("*:stable", true), ("app-{v:??}", false), ("{a:1,b:2}", true)]
+        {
             assert_eq!(Pattern::new(pattern).unwrap().has_tag(), expected, "{pattern}");
         }
     }
 
     #[test]
     fn a_broken_pattern_says_what_to_write() {
-        for (pattern, words) in [("a[b", "never closed"), ("{a,b", "never closed"), ("{Job}", "lower case"), ("[z-a]", "a-z")] {
+        for (pattern, words) in
+            [("a[b", "never closed"), ("{a,b", "never closed"), ("{Job}", "lower case"), ("[z-a]", "a-z")]
+        {
             assert!(Pattern::new(pattern).unwrap_err().contains(words), "{pattern}");
         }
     }

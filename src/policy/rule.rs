@@ -141,7 +141,10 @@ pub enum Since {
     Created,
     Stopped,
     Used,
-    Template { template: Template, format: Option<String> },
+    Template {
+        template: Template,
+        format: Option<String>,
+    },
     /// A record that has no time.
     Never,
 }

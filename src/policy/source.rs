@@ -44,7 +44,9 @@ impl Sources {
             names.retain(|name| Self::belongs(&name.to_string_lossy()));
             names.sort();
         }
-        let Some(first) = names.first() else { return Err(format!("the policy folder {} holds no *.toml file", given.display())) };
+        let Some(first) = names.first() else {
+            return Err(format!("the policy folder {} holds no *.toml file", given.display()));
+        };
         let path = if is_folder { folder.clone() } else { folder.join(first) };
 
         let (mut files, mut room) = (Vec::new(), MAX_POLICY_BYTES);
@@ -52,8 +54,11 @@ impl Sources {
             let (shown, mut bytes) = (shown.join(name), Vec::new());
             let read = File::open(folder.join(name)).and_then(|file| file.take(room + 1).read_to_end(&mut bytes));
             let size = read.map_err(|error| cannot(&shown, error))? as u64;
-            room = room.checked_sub(size).ok_or_else(|| format!("the policy {} is larger than the limit of 1 MiB", given.display()))?;
-            let text = String::from_utf8(bytes).map_err(|_| format!("the policy {} is not UTF-8; save it as UTF-8", shown.display()))?;
+            room = room
+                .checked_sub(size)
+                .ok_or_else(|| format!("the policy {} is larger than the limit of 1 MiB", given.display()))?;
+            let text = String::from_utf8(bytes)
+                .map_err(|_| format!("the policy {} is not UTF-8; save it as UTF-8", shown.display()))?;
             files.push(Source { name: shown.display().to_string(), text });
         }
         let paths = names.iter().map(|name| folder.join(name)).collect();

@@ -50,7 +50,8 @@ fn placeholder_in(text: &str) -> Option<&str> {
     let (word, key) = inside.split_once('.').unwrap_or((inside, ""));
     let is_word = word.starts_with(|c: char| c.is_ascii_lowercase())
         && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
-    let is_key = matches!(word, "label" | "field") || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
+    let is_key =
+        matches!(word, "label" | "field") || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
     (is_word && is_key).then_some(inside)
 }
 
@@ -134,7 +135,8 @@ pub struct PlaceTemplate {
 
 impl PlaceTemplate {
     pub(super) fn new(template: Template, base: &Text) -> Result<Self, String> {
-        let wild = template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
+        let wild =
+            template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
         let mut place = Self { template, base: base.clone(), fixed: base.clone(), wild };
         // A wildcard in each placeholder's stead ends the fixed folder where the first of either stands.
         let glob = split_fixed(&place.pattern(|_| Ok("*".into())).map_err(|unknown| unknown.to_string())?, base)?;
@@ -157,14 +159,17 @@ impl PlaceTemplate {
         let glob = if self.wild {
             let fill = |name: &str| {
                 let text = values.need(name)?.utf8().map(escape);
-                text.ok_or_else(|| Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it")))
+                text.ok_or_else(|| {
+                    Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it"))
+                })
             };
             split_fixed(&self.pattern(fill)?, &self.base).map_err(|why| Doubt::Invalid.because(why))?
         } else {
             Glob { folder: literal.clone(), rest: Text::default() }
         };
         // An absolute placeholder, such as `{path}`, leaves the policy's folder out of it.
-        let elsewhere = self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
+        let elsewhere =
+            self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
         Ok(Place { fixed: if elsewhere { "/".into() } else { self.fixed.clone() }, glob })
     }
 }
@@ -211,7 +216,9 @@ impl Command {
 
     /// A placeholder that a shell would read as code.
     pub(super) fn placeholder_in_a_script(&self) -> Option<&str> {
-        let is_shell = |arg: &Template| matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"));
+        let is_shell = |arg: &Template| {
+            matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"))
+        };
         (0..self.argv.len()).filter(|&at| is_shell(&self.argv[at])).find_map(|shell| {
             let (mut args, mut has_script) = (self.argv[shell + 1..].iter(), false);
             loop {
@@ -270,12 +277,19 @@ mod tests {
         assert!(command(&["rm", "jobs/{job}"]).render(&job("")).is_err());
         assert_eq!(command(&["rm", "./{job}"]).render(&job("-rf")).unwrap().argv[1], "./-rf".into());
         let place = PlaceTemplate::new(template("run/{job}/*.pid"), &"/p".into()).unwrap().render(&job("a*")).unwrap();
-        assert_eq!((place.fixed, place.glob.folder, place.glob.rest), ("/p/run".into(), "/p/run/a*".into(), "*.pid".into()));
+        assert_eq!(
+            (place.fixed, place.glob.folder, place.glob.rest),
+            ("/p/run".into(), "/p/run/a*".into(), "*.pid".into())
+        );
     }
 
     #[test]
     fn a_placeholder_is_found_in_any_shells_script() {
-        for argv in [&["sh", "-c", "x {job}"][..], &["/bin/bash", "-euo", "pipefail", "-c", "{job}"], &["sudo", "zsh", "-lc", "--", "a{job}"]] {
+        for argv in [
+            &["sh", "-c", "x {job}"][..],
+            &["/bin/bash", "-euo", "pipefail", "-c", "{job}"],
+            &["sudo", "zsh", "-lc", "--", "a{job}"],
+        ] {
             assert_eq!(command(argv).placeholder_in_a_script(), Some("job"), "{argv:?}");
         }
         for argv in [&["sh", "-c", "x \"$1\"", "sh", "{job}"][..], &["sh", "check.sh", "{job}"]] {

@@ -32,7 +32,11 @@ const MAX_YEARS: u64 = 200;
 /// Reads `30d`, `2 Weeks`, `1.5h` or `1d12h`. Only zero may go without a unit.
 pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, String> {
     let lower = text.trim().to_lowercase();
-    let unreadable = || format!("`{text}` is not a duration; write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\"");
+    let unreadable = || {
+        format!(
+            "`{text}` is not a duration; write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\""
+        )
+    };
     let (mut rest, mut millis, mut after_hours) = (lower.as_str(), 0.0, false);
     loop {
         let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
@@ -65,7 +69,8 @@ fn from_days_down() -> impl Iterator<Item = (u128, &'static str)> {
 /// Exactly, in the largest unit up to days that allows it.
 pub fn show_duration(span: Duration) -> String {
     let millis = span.as_millis();
-    let (size, name) = from_days_down().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1000, "s"));
+    let (size, name) =
+        from_days_down().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1000, "s"));
     format!("{}{name}", millis / size)
 }
 
@@ -99,7 +104,9 @@ impl Sizing {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let Some(number) = text.trim().strip_suffix('%') else { return parse_size(text).map(Self::Bytes) };
         let percent = number.trim().parse().ok().filter(|percent| *percent > 0.0 && *percent < 100.0);
-        percent.map(Self::Percent).ok_or_else(|| format!("`{text}` is not a share; write one between 0% and 100%, such as \"20%\""))
+        percent
+            .map(Self::Percent)
+            .ok_or_else(|| format!("`{text}` is not a share; write one between 0% and 100%, such as \"20%\""))
     }
 
     pub fn of(self, total: u64) -> u64 {
@@ -125,7 +132,16 @@ mod tests {
 
     #[test]
     fn durations_are_read_in_any_spelling() {
-        for (text, seconds) in [("30D", 2_592_000), (" 30 Days ", 2_592_000), ("2 weeks", 1_209_600), ("1.5h", 5400), ("1h30m", 5400), ("6mo", 15_552_000), ("1y", 31_536_000), ("0", 0)] {
+        for (text, seconds) in [
+            ("30D", 2_592_000),
+            (" 30 Days ", 2_592_000),
+            ("2 weeks", 1_209_600),
+            ("1.5h", 5400),
+            ("1h30m", 5400),
+            ("6mo", 15_552_000),
+            ("1y", 31_536_000),
+            ("0", 0),
+        ] {
             assert_eq!(parse_duration(text, Minutes::Ambiguous), Ok(Duration::from_secs(seconds)), "{text}");
         }
         assert_eq!(parse_duration("6m", Minutes::Implied), Ok(Duration::from_secs(360)));

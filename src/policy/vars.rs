@@ -79,8 +79,14 @@ impl<'a> Variables<'a> {
             if reference.contains("${") {
                 return Err("variables do not nest; give the default its own entry in [vars]".into());
             }
-            let value = if reference.starts_with("var.") { self.var(&reference[4..])? } else { self.env(&reference[4..])? };
-            self.budget = self.budget.checked_sub(value.len()).ok_or("variables make the policy larger than the limit of 1 MiB")?;
+            let value = match reference.split_at(4) {
+                ("var.", name) => self.var(name)?,
+                (_, name) => self.env(name)?,
+            };
+            self.budget = self
+                .budget
+                .checked_sub(value.len())
+                .ok_or("variables make the policy larger than the limit of 1 MiB")?;
             pieces.extend([(text[..start].into(), false), (value, true)]);
             text = &text[end + 1..];
         }
@@ -105,12 +111,18 @@ impl<'a> Variables<'a> {
                 spelled?.text()
             }
             (None, None) => {
-                let hint = nearest(name, self.declared.keys().map(String::as_str)).map(|near| format!("did you mean `{near}`? Or "));
-                return Err(format!("the variable `{name}` is not set; {}add it to [vars], or pass --var {name}=…", hint.unwrap_or_default()));
+                let hint = nearest(name, self.declared.keys().map(String::as_str))
+                    .map(|near| format!("did you mean `{near}`? Or "));
+                return Err(format!(
+                    "the variable `{name}` is not set; {}add it to [vars], or pass --var {name}=…",
+                    hint.unwrap_or_default()
+                ));
             }
         };
         if value.trim().is_empty() {
-            return Err(format!("the variable `{name}` is empty, which could widen a scope; give it a value in [vars] or with --var {name}=…"));
+            return Err(format!(
+                "the variable `{name}` is empty, which could widen a scope; give it a value in [vars] or with --var {name}=…"
+            ));
         }
         self.used.insert(key, value.clone());
         Ok(value)
@@ -123,8 +135,14 @@ impl<'a> Variables<'a> {
                 self.used.insert(format!("env.{name}"), value.clone());
                 Ok(value.clone())
             }
-            None if !default.trim().is_empty() => Ok(default.into()),
-            None => Err(format!("the environment variable {name} is unset or empty; set it, or write ${{env.{name}:-default}}")),
+            None if !default.trim().is_empty() => {
+                // That it was unset is part of what the policy meant.
+                self.used.insert(format!("env.{name}"), String::new());
+                Ok(default.into())
+            }
+            None => Err(format!(
+                "the environment variable {name} is unset or empty; set it, or write ${{env.{name}:-default}}"
+            )),
         }
     }
 }

@@ -1,0 +1,31 @@
+//! Views of plans and events: text, JSON, Markdown, DOT, Mermaid and Prometheus. They decide nothing.
+//!
+//! Text views carry terminal colours, which the console strips where they are not wanted.
+
+mod diff;
+pub mod graph;
+pub mod json;
+pub mod markdown;
+pub mod metrics;
+pub mod progress;
+mod review;
+mod rows;
+pub mod table;
+pub mod text;
+pub mod why;
+
+use anstyle::{AnsiColor, Style};
+
+pub use diff::{coloured_diff, diff};
+pub use review::{HostPlan, Review};
+
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+pub fn paint(style: Style, text: impl std::fmt::Display) -> String {
+    format!("{style}{text}{style:#}")
+}

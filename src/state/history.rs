@@ -6,7 +6,7 @@ use super::{Problem, State, StateError};
 use crate::model::{Removed, Text, Time};
 
 /// Older rows are dropped, except those of the run that is being written.
-pub const MAX_HISTORY: i64 = 100_000;
+const MAX_HISTORY: i64 = 100_000;
 
 #[derive(Clone, Debug)]
 pub struct HistoryRow {
@@ -19,7 +19,7 @@ pub struct HistoryRow {
     pub outcome: String,
     pub bytes: Option<u64>,
     pub detail: Option<String>,
-    pub removed: Option<Removed>,
+    pub removed: Option<Box<Removed>>,
 }
 
 fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
@@ -44,14 +44,29 @@ impl State {
     pub fn add_history(&self, rows: &[HistoryRow]) -> Result<(), StateError> {
         let Some(first) = rows.first() else { return Ok(()) };
         self.write(|transaction| {
-            let mut insert = transaction.prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
+            let mut insert = transaction
+                .prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
             for row in rows {
                 let removed = row.removed.as_ref().map(serde_json::to_string).transpose()?;
                 let bytes = row.bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
-                insert.execute(params![row.run, row.at.0, row.kind, &row.name[..], row.rule, row.reason, row.outcome, bytes, row.detail, removed])?;
+                insert.execute(params![
+                    row.run,
+                    row.at.0,
+                    row.kind,
+                    &row.name[..],
+                    row.rule,
+                    row.reason,
+                    row.outcome,
+                    bytes,
+                    row.detail,
+                    removed
+                ])?;
             }
             let newest = transaction.last_insert_rowid();
-            transaction.execute("DELETE FROM history WHERE number <= ?1 AND run != ?2", params![newest - MAX_HISTORY, first.run])?;
+            transaction.execute(
+                "DELETE FROM history WHERE number <= ?1 AND run != ?2",
+                params![newest - MAX_HISTORY, first.run],
+            )?;
             Ok(())
         })
     }
@@ -59,7 +74,10 @@ impl State {
     /// Oldest first.
     pub fn history(&self) -> Result<Vec<HistoryRow>, StateError> {
         let rows = self.read(|transaction| {
-            transaction.prepare(&format!("SELECT {COLUMNS} FROM history ORDER BY number"))?.query_and_then([], from_row)?.collect()
+            transaction
+                .prepare(&format!("SELECT {COLUMNS} FROM history ORDER BY number"))?
+                .query_and_then([], from_row)?
+                .collect()
         })?;
         Ok(rows.unwrap_or_else(Vec::new))
     }
@@ -73,7 +91,18 @@ mod tests {
     fn history_is_bounded_but_keeps_the_last_run_whole() {
         let folder = tempfile::tempdir().unwrap();
         let state = State::new(folder.path().into(), Some("t"), folder.path());
-        let row = |run: &str| HistoryRow { run: run.into(), at: Time(0), kind: "file".into(), name: "/a".into(), rule: "files.a".into(), reason: "expired".into(), outcome: "deleted".into(), bytes: None, detail: None, removed: None };
+        let row = |run: &str| HistoryRow {
+            run: run.into(),
+            at: Time(0),
+            kind: "file".into(),
+            name: "/a".into(),
+            rule: "files.a".into(),
+            reason: "expired".into(),
+            outcome: "deleted".into(),
+            bytes: None,
+            detail: None,
+            removed: None,
+        };
         state.add_history(&vec![row("large"); MAX_HISTORY as usize + 10]).unwrap();
         assert_eq!(state.history().unwrap().len(), MAX_HISTORY as usize + 10);
         state.add_history(&[row("next")]).unwrap();

@@ -45,21 +45,43 @@ impl Entry {
     }
 
     fn load(transaction: &Transaction, rule: &str, id: &str) -> Result<Option<Self>, Problem> {
-        let mut query = transaction.prepare_cached(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 AND id = ?2"))?;
+        let mut query =
+            transaction.prepare_cached(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 AND id = ?2"))?;
         query.query_row([rule, id], |row| Ok(Self::from_row(row))).optional()?.transpose()
     }
 
     fn save(&self, transaction: &Transaction, rule: &str) -> Result<(), Problem> {
         let LedgerFacts { id, group, live, created, stopped } = &self.facts;
-        let mut insert = transaction.prepare_cached(&format!("INSERT OR REPLACE INTO ledger (rule, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"))?;
+        let mut insert = transaction.prepare_cached(&format!(
+            "INSERT OR REPLACE INTO ledger (rule, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
+        ))?;
         let (group, fields) = (group.as_deref().unwrap_or(""), serde_json::to_string(&self.fields)?);
-        insert.execute(params![rule, id, group, fields, live, created.0, stopped.map(|time| time.0), self.written.0])?;
+        insert.execute(params![
+            rule,
+            id,
+            group,
+            fields,
+            live,
+            created.0,
+            stopped.map(|time| time.0),
+            self.written.0
+        ])?;
         Ok(())
     }
 
     /// The entry with this id, new or as it is stored, with `fields` merged in.
-    fn merged(transaction: &Transaction, rule: &str, (id, fields): Alive, group: Option<&str>, now: Time) -> Result<Self, Problem> {
-        let new = || Self { facts: LedgerFacts { id: id.clone(), group: None, live: false, created: now, stopped: None }, fields: Map::new(), written: now };
+    fn merged(
+        transaction: &Transaction,
+        rule: &str,
+        (id, fields): Alive,
+        group: Option<&str>,
+        now: Time,
+    ) -> Result<Self, Problem> {
+        let new = || Self {
+            facts: LedgerFacts { id: id.clone(), group: None, live: false, created: now, stopped: None },
+            fields: Map::new(),
+            written: now,
+        };
         let mut entry = Self::load(transaction, rule, &id)?.unwrap_or_else(new);
         merge(&mut entry.fields, fields);
         entry.facts.group = group.map(Into::into).or(entry.facts.group);
@@ -93,24 +115,37 @@ fn merge(known: &mut Map<String, Value>, new: Map<String, Value>) {
 
 fn check_open(transaction: &Transaction, rule: &str, group: Option<&str>) -> Result<Result<(), Closed>, Problem> {
     let Some(group) = group else { return Ok(Ok(())) };
-    let closed = transaction.prepare_cached("SELECT 1 FROM closed_groups WHERE rule = ?1 AND grp = ?2")?.exists([rule, group])?;
+    let closed = transaction
+        .prepare_cached("SELECT 1 FROM closed_groups WHERE rule = ?1 AND grp = ?2")?
+        .exists([rule, group])?;
     Ok(if closed { Err(Closed(group.into())) } else { Ok(()) })
 }
 
 impl State {
     pub fn records(&self, rule: &str) -> Result<Vec<Record>, StateError> {
         let records = self.read(|transaction| {
-            let mut query = transaction.prepare(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 ORDER BY id"))?;
+            let mut query =
+                transaction.prepare(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 ORDER BY id"))?;
             query.query_and_then([rule], |row| Entry::from_row(row).map(Entry::into_record))?.collect()
         })?;
         Ok(records.unwrap_or_else(Vec::new))
     }
 
-    pub fn add_record(&self, rule: &str, entry: Alive, group: Option<&str>, reopen: bool, now: Time) -> Result<Result<(), Closed>, StateError> {
+    pub fn add_record(
+        &self,
+        rule: &str,
+        entry: Alive,
+        group: Option<&str>,
+        reopen: bool,
+        now: Time,
+    ) -> Result<Result<(), Closed>, StateError> {
         self.write(|transaction| {
             let entry = Entry::merged(transaction, rule, entry, group, now)?;
             if reopen {
-                transaction.execute("DELETE FROM closed_groups WHERE rule = ?1 AND grp = ?2", params![rule, entry.facts.group])?;
+                transaction.execute(
+                    "DELETE FROM closed_groups WHERE rule = ?1 AND grp = ?2",
+                    params![rule, entry.facts.group],
+                )?;
             }
             let open = check_open(transaction, rule, entry.facts.group.as_deref())?;
             if open.is_ok() {
@@ -121,7 +156,13 @@ impl State {
     }
 
     /// Makes `alive` the live entries of a group. Those that were live and are left out stop now.
-    pub fn sync_records(&self, rule: &str, group: Option<&str>, alive: Vec<Alive>, now: Time) -> Result<Result<(), Closed>, StateError> {
+    pub fn sync_records(
+        &self,
+        rule: &str,
+        group: Option<&str>,
+        alive: Vec<Alive>,
+        now: Time,
+    ) -> Result<Result<(), Closed>, StateError> {
         self.write(|transaction| {
             if let Err(closed) = check_open(transaction, rule, group)? {
                 return Ok(Err(closed));
@@ -140,15 +181,24 @@ impl State {
 
     /// Whether there was such an entry.
     pub fn forget_record(&self, rule: &str, id: &str) -> Result<bool, StateError> {
-        self.write(|transaction| Ok(transaction.execute("DELETE FROM ledger WHERE rule = ?1 AND id = ?2", [rule, id])? > 0))
+        self.write(|transaction| {
+            Ok(transaction.execute("DELETE FROM ledger WHERE rule = ?1 AND id = ?2", [rule, id])? > 0)
+        })
     }
 
     pub fn close_group(&self, rule: &str, group: &str) -> Result<(), StateError> {
-        self.write(|transaction| Ok(transaction.execute("INSERT OR IGNORE INTO closed_groups VALUES (?1, ?2)", [rule, group]).map(drop)?))
+        self.write(|transaction| {
+            Ok(transaction.execute("INSERT OR IGNORE INTO closed_groups VALUES (?1, ?2)", [rule, group]).map(drop)?)
+        })
     }
 
     /// Removes each record that is as it was planned, or is forced. With `only_check`, just says what would happen.
-    pub fn remove_records(&self, rule: &str, planned: &[(&Record, bool)], only_check: bool) -> Result<Vec<Removing>, StateError> {
+    pub fn remove_records(
+        &self,
+        rule: &str,
+        planned: &[(&Record, bool)],
+        only_check: bool,
+    ) -> Result<Vec<Removing>, StateError> {
         let each = |transaction: &Transaction| {
             let one = |(record, forced): &(&Record, bool)| {
                 let id = record.ledger.as_ref().map_or("", |facts| &facts.id);
@@ -157,13 +207,19 @@ impl State {
                     return Ok(Removing::Changed);
                 }
                 if !only_check {
-                    transaction.prepare_cached("DELETE FROM ledger WHERE rule = ?1 AND id = ?2")?.execute([rule, id])?;
+                    transaction
+                        .prepare_cached("DELETE FROM ledger WHERE rule = ?1 AND id = ?2")?
+                        .execute([rule, id])?;
                 }
                 Ok(Removing::Done)
             };
             planned.iter().map(one).collect()
         };
-        if only_check { Ok(self.read(each)?.unwrap_or_else(|| vec![Removing::Missing; planned.len()])) } else { self.write(each) }
+        if only_check {
+            Ok(self.read(each)?.unwrap_or_else(|| vec![Removing::Missing; planned.len()]))
+        } else {
+            self.write(each)
+        }
     }
 
     /// Puts records back. For each, whether it did: an entry with its id is never overwritten.
@@ -173,7 +229,12 @@ impl State {
                 let (Some(facts), Value::Object(fields)) = (&record.ledger, &*record.value) else { return Ok(false) };
                 let is_free = Entry::load(transaction, rule, &facts.id)?.is_none();
                 if is_free {
-                    Entry { facts: (**facts).clone(), fields: fields.clone(), written: record.written.unwrap_or(facts.created) }.save(transaction, rule)?;
+                    Entry {
+                        facts: (**facts).clone(),
+                        fields: fields.clone(),
+                        written: record.written.unwrap_or(facts.created),
+                    }
+                    .save(transaction, rule)?;
                 }
                 Ok(is_free)
             };

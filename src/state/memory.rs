@@ -9,7 +9,9 @@ use crate::model::{Memory, Text, Time, Uses};
 const MAX_RESTORED: i64 = 100_000;
 
 fn load(transaction: &Transaction, engine: &str) -> Result<Memory, Problem> {
-    let json: Option<String> = transaction.query_row("SELECT memory FROM engines WHERE address = ?1", [engine], |row| row.get(0)).optional()?;
+    let json: Option<String> = transaction
+        .query_row("SELECT memory FROM engines WHERE address = ?1", [engine], |row| row.get(0))
+        .optional()?;
     Ok(json.map_or(Ok(Memory::default()), |json| serde_json::from_str(&json))?)
 }
 
@@ -43,7 +45,9 @@ impl State {
     pub fn restored(&self) -> Result<Vec<(Text, Time)>, StateError> {
         let paths = self.read(|transaction| {
             let mut query = transaction.prepare("SELECT path, at FROM restored")?;
-            query.query_and_then([], |row| Ok((row.get::<_, Vec<u8>>(0)?.as_slice().into(), Time(row.get(1)?))))?.collect()
+            query
+                .query_and_then([], |row| Ok((row.get::<_, Vec<u8>>(0)?.as_slice().into(), Time(row.get(1)?))))?
+                .collect()
         })?;
         Ok(paths.unwrap_or_else(Vec::new))
     }
@@ -51,7 +55,9 @@ impl State {
     pub fn note_restored(&self, paths: &[Text], at: Time) -> Result<(), StateError> {
         self.write(|transaction| {
             for path in paths {
-                transaction.prepare_cached("INSERT OR REPLACE INTO restored VALUES (?1, ?2)")?.execute(params![&path[..], at.0])?;
+                transaction
+                    .prepare_cached("INSERT OR REPLACE INTO restored VALUES (?1, ?2)")?
+                    .execute(params![&path[..], at.0])?;
             }
             transaction.execute("DELETE FROM restored WHERE rowid <= last_insert_rowid() - ?1", [MAX_RESTORED])?;
             Ok(())

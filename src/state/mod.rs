@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
-pub use history::{HistoryRow, MAX_HISTORY};
+pub use history::HistoryRow;
 pub use ledger::{Alive, Removing};
 pub use lock::{Lock, LockError};
 
@@ -100,7 +100,9 @@ impl State {
             self.make_folder().map_err(|error| Problem::Io(plainly(error)))?;
             let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;
             // A write-ahead log would make readers create files. A journal that stays needs no new space to commit.
-            connection.execute_batch("PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA synchronous = FULL")?;
+            connection.execute_batch(
+                "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA synchronous = FULL",
+            )?;
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             for (next, migration) in (1u32..).zip(MIGRATIONS).skip(version(&transaction)? as usize) {
                 transaction.execute_batch(migration)?;

@@ -57,7 +57,11 @@ impl<'a> Taking<'a> {
         };
         // Where an age is missing, a floor may have picked the wrong ones, so they keep their places too.
         let undated = world.nodes.iter().filter(|node| node.doubt.is_some()).flat_map(|node| node.matches());
-        let shaky: HashSet<_> = undated.filter(|claim| claim.since.is_none() || claim.reached).map(|claim| claim.rule).chain(taking.blind.iter().copied()).collect();
+        let shaky: HashSet<_> = undated
+            .filter(|claim| claim.since.is_none() || claim.reached)
+            .map(|claim| claim.rule)
+            .chain(taking.blind.iter().copied())
+            .collect();
         for node in trace::nodes_that(world, |node| node.hold.is_none() && node.want == Want::Stay(Keeping::Floor)) {
             if world.nodes[node].claims.iter().any(|claim| shaky.contains(&claim.rule)) {
                 taking.flow.release(world, node, |_| false);
@@ -81,7 +85,9 @@ impl<'a> Taking<'a> {
         let mut hoped = queue.progress(world, |node| self.flow.going[node]);
         let mut sure = queue.progress(world, |node| self.flow.going[node] && self.certainty[node] == Fate::Goes);
         // Something of unknown size might free all the space that is needed.
-        let is_boundless = |world: &World, node: usize| queue.key == CeilingKey::MinFree && world.nodes[node].doubt.is_some() && is_unsized(&world.nodes[node]);
+        let is_boundless = |world: &World, node: usize| {
+            queue.key == CeilingKey::MinFree && world.nodes[node].doubt.is_some() && is_unsized(&world.nodes[node])
+        };
         if queue.counted.iter().any(|&node| self.flow.going[node] && is_boundless(world, node))
             || (queue.key == CeilingKey::MinFree && queue.targets.iter().any(|(rule, _)| self.blind.contains(rule)))
         {
@@ -94,16 +100,25 @@ impl<'a> Taking<'a> {
             let Some(place) = again.pop_first().or_else(|| next.next()) else { break };
             let (node, at) = queue.members[place];
             let excess = queue.excess(world.nodes[node].claims[at].rule);
-            if self.flow.going[node] || sure.done >= excess || (queue.key != CeilingKey::MaxCount && self.frees_nothing(world, node)) {
+            if self.flow.going[node]
+                || sure.done >= excess
+                || (queue.key != CeilingKey::MaxCount && self.frees_nothing(world, node))
+            {
                 continue;
             }
             let needed = hoped.done < excess;
             let claim = &mut world.nodes[node].claims[at];
-            if !matches!(claim.verdict, Verdict::Young { evictable: true } | Verdict::Under { evictable: true } | Verdict::Due(_)) {
+            if !matches!(
+                claim.verdict,
+                Verdict::Young { evictable: true } | Verdict::Under { evictable: true } | Verdict::Due(_)
+            ) {
                 continue;
             }
             claim.reached |= needed;
-            let vetoed = world.nodes[node].claims.iter().enumerate().any(|(other, claim)| other != at && matches!(claim.verdict, Verdict::Young { .. }) && !claim.reached);
+            let vetoed =
+                world.nodes[node].claims.iter().enumerate().any(|(other, claim)| {
+                    other != at && matches!(claim.verdict, Verdict::Young { .. }) && !claim.reached
+                });
             if vetoed || world.nodes[node].is_fixed() {
                 continue;
             }
@@ -111,7 +126,11 @@ impl<'a> Taking<'a> {
             passed_over.insert(node, place);
             let released = self.flow.release(world, node, |other| passed_over.contains_key(&other));
             again.extend(released.unblocked.iter().filter_map(|node| passed_over.get(node)));
-            queue.advance(world, &mut sure, released.gone.iter().copied().filter(|node| self.certainty[*node] == Fate::Goes));
+            queue.advance(
+                world,
+                &mut sure,
+                released.gone.iter().copied().filter(|node| self.certainty[*node] == Fate::Goes),
+            );
             queue.advance(world, &mut hoped, released.gone.iter().copied());
             if released.gone.iter().any(|node| is_boundless(world, *node)) {
                 hoped.done = u64::MAX;
@@ -123,7 +142,10 @@ impl<'a> Taking<'a> {
             for taken in released.taken {
                 let node = &mut world.nodes[taken];
                 node.want = Want::Go(Cause::OverBudget);
-                node.selected &= node.claims.iter().any(|claim| claim.selected && (claim.reached || matches!(claim.verdict, Verdict::Due(_))));
+                node.selected &= node
+                    .claims
+                    .iter()
+                    .any(|claim| claim.selected && (claim.reached || matches!(claim.verdict, Verdict::Due(_))));
                 took = true;
             }
         }
@@ -134,6 +156,10 @@ impl<'a> Taking<'a> {
     /// Whether all its bytes are shared with something that stays, as with one of several tags.
     fn frees_nothing(&self, world: &World<'a>, node: usize) -> bool {
         let shares = shares(world, node);
-        world.nodes[node].bytes == Some(0) && !world.nodes[node].is_fixed() && !shares.is_empty() && !shares.iter().any(|share| self.at_most.frees(share)) && world.holders(node).next().is_none()
+        world.nodes[node].bytes == Some(0)
+            && !world.nodes[node].is_fixed()
+            && !shares.is_empty()
+            && !shares.iter().any(|share| self.at_most.frees(share))
+            && world.holders(node).next().is_none()
     }
 }

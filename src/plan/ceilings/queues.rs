@@ -31,7 +31,13 @@ pub struct Progress<'a> {
 impl Queue {
     /// How much has to go to meet a rule's target.
     pub fn excess(&self, rule: RuleId) -> u64 {
-        let over = |target: u64| if self.key == CeilingKey::MinFree { target.saturating_sub(self.before) } else { self.before.saturating_sub(target) };
+        let over = |target: u64| {
+            if self.key == CeilingKey::MinFree {
+                target.saturating_sub(self.before)
+            } else {
+                self.before.saturating_sub(target)
+            }
+        };
         self.targets.iter().filter(|(id, _)| *id == rule).map(|(_, target)| over(*target)).sum()
     }
 
@@ -67,11 +73,19 @@ pub fn all(world: &mut World) -> Vec<Queue> {
         }
         if let Some(target) = rule.max_size {
             let members = sorted(world, due::members(world, id));
-            let whole: HashSet<_> = members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
+            let whole: HashSet<_> =
+                members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
             let inside = world.paths.clone().filter(|node| world.above(*node).any(|folder| whole.contains(&folder)));
             let counted = whole.iter().copied().chain(inside).collect();
             let before = Scales::of(world, whole).total;
-            queues.push(Queue { key: CeilingKey::MaxSize, scope: None, members, counted, before, targets: vec![(id, target)] });
+            queues.push(Queue {
+                key: CeilingKey::MaxSize,
+                scope: None,
+                members,
+                counted,
+                before,
+                targets: vec![(id, target)],
+            });
         }
         if rule.weighs() {
             note_unsized(world, id);
@@ -91,11 +105,17 @@ fn sorted(world: &World, mut members: Vec<Member>) -> Vec<Member> {
 
 /// With a size missing, nobody can say that a ceiling is met.
 fn note_unsized(world: &mut World, rule: RuleId) {
-    let lacks = |node: usize| [node].into_iter().chain(world.owned_by(node)).find(|node| is_unsized(&world.nodes[*node]));
-    let missing: Vec<_> = due::members(world, rule).into_iter().filter_map(|(node, at)| Some((node, at, lacks(node)?))).collect();
+    let lacks =
+        |node: usize| [node].into_iter().chain(world.owned_by(node)).find(|node| is_unsized(&world.nodes[*node]));
+    let missing: Vec<_> =
+        due::members(world, rule).into_iter().filter_map(|(node, at)| Some((node, at, lacks(node)?))).collect();
     if let Some((_, _, first)) = missing.first() {
         let address = &world.policy.rule(rule).address;
-        world.warnings.insert(format!("{address}: its total leaves out {} of unknown size, such as {}", counted(missing.len(), "resource"), world.nodes[*first].name));
+        world.warnings.insert(format!(
+            "{address}: its total leaves out {} of unknown size, such as {}",
+            counted(missing.len(), "resource"),
+            world.nodes[*first].name
+        ));
     }
     for (node, at, part) in missing {
         if let Some(unknown) = world.nodes[part].doubt.clone() {
@@ -109,10 +129,20 @@ fn note_unsized(world: &mut World, rule: RuleId) {
 fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
     let on_engine = rules.iter().any(|rule| world.policy.rule(*rule).mentions_docker());
     let engine = on_engine.then(|| world.asker.ask(ask::EngineSpace {}));
-    let sites: Vec<_> = world.sites.iter().map(|site| (site.folder.clone(), world.asker.ask(ask::Space { path: site.folder.clone() }))).collect();
+    let sites: Vec<_> = world
+        .sites
+        .iter()
+        .map(|site| (site.folder.clone(), world.asker.ask(ask::Space { path: site.folder.clone() })))
+        .collect();
     let place = |world: &World, node: usize| match world.nodes[node].thing {
-        Thing::Path(_) => world.nodes[node].claims.first().map(|claim| &sites[claim.site as usize]).map(|(folder, space)| (Some(folder), space)),
-        Thing::Container(_) | Thing::Volume(_) | Thing::Image(..) | Thing::Cache(_) => engine.as_ref().map(|space| (None, space)),
+        Thing::Path(_) => world.nodes[node]
+            .claims
+            .first()
+            .map(|claim| &sites[claim.site as usize])
+            .map(|(folder, space)| (Some(folder), space)),
+        Thing::Container(_) | Thing::Volume(_) | Thing::Image(..) | Thing::Cache(_) => {
+            engine.as_ref().map(|space| (None, space))
+        }
         _ => None,
     };
     let mut queues: BTreeMap<u64, Queue> = BTreeMap::new();
@@ -143,7 +173,9 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
         }
     }
     for node in (0..world.nodes.len()).filter(|&node| quarantine(world, node).is_none()) {
-        if let Some(queue) = place(world, node).and_then(|(_, space)| queues.get_mut(&space.as_ref().into_iter().next()?.device)) {
+        if let Some(queue) =
+            place(world, node).and_then(|(_, space)| queues.get_mut(&space.as_ref().into_iter().next()?.device))
+        {
             queue.counted.insert(node);
         }
     }

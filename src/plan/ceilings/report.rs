@@ -11,10 +11,24 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
     let mut ceilings = Vec::new();
     for queue in queues {
         let done = queue.progress(world, |node| resources[node].goes()).done;
-        for &(rule, target) in queue.targets.iter().filter(|(rule, _)| world.selection.has_rule(world.policy.rule(*rule))) {
-            let after = if queue.key == CeilingKey::MinFree { queue.before.saturating_add(done) } else { queue.before.saturating_sub(done) };
+        for &(rule, target) in
+            queue.targets.iter().filter(|(rule, _)| world.selection.has_rule(world.policy.rule(*rule)))
+        {
+            let after = if queue.key == CeilingKey::MinFree {
+                queue.before.saturating_add(done)
+            } else {
+                queue.before.saturating_sub(done)
+            };
             let short = queue.excess(rule).saturating_sub(done);
-            ceilings.push(Ceiling { rule, key: queue.key, scope: queue.scope.clone(), before: queue.before, after, target, met: short == 0 });
+            ceilings.push(Ceiling {
+                rule,
+                key: queue.key,
+                scope: queue.scope.clone(),
+                before: queue.before,
+                after,
+                target,
+                met: short == 0,
+            });
             if short > 0 {
                 warnings.push(unmet(world, queue, rule, short, resources));
             }
@@ -25,15 +39,31 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
 
 fn unmet(world: &World, queue: &Queue, rule: RuleId, short: u64, resources: &[Resource]) -> String {
     let mut rest: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
-    for (node, _) in queue.members.iter().filter(|(node, at)| world.nodes[*node].claims[*at].rule == rule && !resources[*node].goes()) {
+    for (node, _) in queue
+        .members
+        .iter()
+        .filter(|(node, at)| world.nodes[*node].claims[*at].rule == rule && !resources[*node].goes())
+    {
         let decision = &resources[*node].decision;
-        rest.entry(if resources[*node].is_unknown() { decision.action() } else { decision.reason() }).or_default().push(&resources[*node]);
+        rest.entry(if resources[*node].is_unknown() { decision.action() } else { decision.reason() })
+            .or_default()
+            .push(&resources[*node]);
     }
     let part = |(reason, staying): (&&str, &Vec<&Resource>)| {
-        let largest = staying.iter().rev().max_by_key(|resource| resource.bytes).map(|resource| resource.name.to_string());
-        format!("{} {reason} ({}{})", staying.len(), largest.unwrap_or_default(), if staying.len() > 1 { ", …" } else { "" })
+        let largest =
+            staying.iter().rev().max_by_key(|resource| resource.bytes).map(|resource| resource.name.to_string());
+        format!(
+            "{} {reason} ({}{})",
+            staying.len(),
+            largest.unwrap_or_default(),
+            if staying.len() > 1 { ", …" } else { "" }
+        )
     };
-    let rest = if rest.is_empty() { "the rule has nothing left to delete".into() } else { format!("what stays: {}", rest.iter().map(part).collect::<Vec<_>>().join(", ")) };
+    let rest = if rest.is_empty() {
+        "the rule has nothing left to delete".into()
+    } else {
+        format!("what stays: {}", rest.iter().map(part).collect::<Vec<_>>().join(", "))
+    };
     let short = if queue.key == CeilingKey::MaxCount { short.to_string() } else { show_bytes(short) };
     let scope = queue.scope.as_ref().map(|scope| format!(" for {scope}")).unwrap_or_default();
     format!("{}: {}{scope} cannot be met, by {short}; {rest}", world.policy.rule(rule).address, queue.key.word())

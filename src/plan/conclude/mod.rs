@@ -28,20 +28,40 @@ pub fn plan(world: World, fates: &[Fate], queues: &[Queue]) -> Plan {
         let listed = node.claims.iter().filter(|claim| claim.selected || node.kind() != Kind::Source);
         let mut rules = smallvec::SmallVec::from_iter(listed.map(|claim| claim.rule));
         rules.dedup();
-        Resource { kind: node.kind(), name: node.name.clone(), identity: node.identity(), version: node.version(), rules, decision, since: node.since(), bytes: bytes[index] }
+        Resource {
+            kind: node.kind(),
+            name: node.name.clone(),
+            identity: node.identity(),
+            version: node.version(),
+            rules,
+            decision,
+            since: node.since(),
+            bytes: bytes[index],
+        }
     };
     let resources: Vec<_> = (0..world.nodes.len()).map(resource).collect();
 
     let mut warnings: Vec<_> = world.warnings.iter().cloned().chain(overlaps(&world)).collect();
     let ceilings = ceilings::report(&world, queues, &resources, &mut warnings);
-    Plan { at: world.now, rules: summaries(&world), refusal: refusal(&world, &resources), resources, edges, ceilings, warnings }
+    Plan {
+        at: world.now,
+        rules: summaries(&world),
+        refusal: refusal(&world, &resources),
+        resources,
+        edges,
+        ceilings,
+        warnings,
+    }
 }
 
 /// For a deletion, what it adds to those before it; for anything else, what it would free by itself.
 fn sizes(world: &World, fates: &[Fate], steps: &[u32]) -> Vec<Option<u64>> {
-    let alone = |node: usize| world.nodes[node].bytes.filter(|_| fates[node] != Fate::Goes).map(|_| Scales::of(world, [node]).total);
+    let alone = |node: usize| {
+        world.nodes[node].bytes.filter(|_| fates[node] != Fate::Goes).map(|_| Scales::of(world, [node]).total)
+    };
     let mut bytes: Vec<_> = (0..fates.len()).map(alone).collect();
-    let mut going: Vec<_> = (0..fates.len()).filter(|&node| fates[node] == Fate::Goes && world.nodes[node].bytes.is_some()).collect();
+    let mut going: Vec<_> =
+        (0..fates.len()).filter(|&node| fates[node] == Fate::Goes && world.nodes[node].bytes.is_some()).collect();
     going.sort_by_key(|&node| steps[node]);
     let mut scales = Scales::default();
     going.into_iter().for_each(|node| bytes[node] = Some(scales.add(world, node)));
@@ -52,17 +72,29 @@ fn summaries(world: &World) -> Vec<RuleSummary> {
     let summary = |(id, rule): (RuleId, &crate::policy::Rule)| {
         let terms = rule.terms(world.selection.retention(rule));
         let mut summary = RuleSummary { address: rule.address.clone(), terms, matched: None, due: None, bytes: None };
-        let is_blind = || world.nodes.iter().any(|node| node.kind() == Kind::Source && node.claims.iter().any(|claim| claim.rule == id));
+        let is_blind = || {
+            world
+                .nodes
+                .iter()
+                .any(|node| node.kind() == Kind::Source && node.claims.iter().any(|claim| claim.rule == id))
+        };
         if world.selection.depth < Depth::Sizes || is_blind() {
             return summary;
         }
         let members = due::members(world, id);
         let claims = || members.iter().map(|(node, at)| (&world.nodes[*node], &world.nodes[*node].claims[*at]));
-        let undecided = claims().any(|(node, claim)| claim.verdict != Verdict::Off && node.doubt.is_some() && (claim.since.is_none() || (rule.weighs() && is_unsized(node))));
-        let whole: HashSet<_> = members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
+        let undecided = claims().any(|(node, claim)| {
+            claim.verdict != Verdict::Off
+                && node.doubt.is_some()
+                && (claim.since.is_none() || (rule.weighs() && is_unsized(node)))
+        });
+        let whole: HashSet<_> =
+            members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
         summary.matched = Some(members.len());
-        summary.due = (!undecided).then(|| claims().filter(|(_, claim)| claim.reached || matches!(claim.verdict, Verdict::Due(_))).count());
-        summary.bytes = (!whole.iter().any(|node| is_unsized(&world.nodes[*node]))).then(|| Scales::of(world, whole).total);
+        summary.due = (!undecided)
+            .then(|| claims().filter(|(_, claim)| claim.reached || matches!(claim.verdict, Verdict::Due(_))).count());
+        summary.bytes =
+            (!whole.iter().any(|node| is_unsized(&world.nodes[*node]))).then(|| Scales::of(world, whole).total);
         summary
     };
     world.policy.each_rule().map(summary).collect()
@@ -74,7 +106,10 @@ fn overlaps(world: &World) -> Vec<String> {
     for (index, node) in world.nodes.iter().enumerate().filter(|(_, node)| !node.is_loose()) {
         let sheltering = || {
             let above = world.above(index).flat_map(|folder| &world.nodes[folder].claims);
-            let off = above.filter(|claim| claim.verdict == Verdict::Off && node.hold.as_ref().is_some_and(|hold| hold.reason == Keeping::Overruled));
+            let off = above.filter(|claim| {
+                claim.verdict == Verdict::Off
+                    && node.hold.as_ref().is_some_and(|hold| hold.reason == Keeping::Overruled)
+            });
             Some((node.claims.first()?.rule, off.map(|claim| claim.rule).next()?))
         };
         let pair = reasons::overruled(node).map(|(due, keeping)| (due.rule, keeping.rule)).or_else(sheltering);
@@ -95,11 +130,13 @@ fn refusal(world: &World, resources: &[Resource]) -> Option<String> {
     let going = || resources.iter().filter(|resource| resource.goes());
     let too_many = guard.max_deletes.and_then(|most| {
         let count = going().count();
-        (count as u64 > most).then(|| format!("the plan has {}, and [guard] max_deletes is {most}", counted(count, "deletion")))
+        (count as u64 > most)
+            .then(|| format!("the plan has {}, and [guard] max_deletes is {most}", counted(count, "deletion")))
     });
     let too_large = guard.max_bytes.and_then(|most| {
         let bytes: u64 = going().filter_map(|resource| resource.bytes).sum();
-        (bytes > most).then(|| format!("the plan deletes {}, and [guard] max_bytes is {}", show_bytes(bytes), show_bytes(most)))
+        (bytes > most)
+            .then(|| format!("the plan deletes {}, and [guard] max_bytes is {}", show_bytes(bytes), show_bytes(most)))
     });
     too_many.or(too_large).filter(|_| !world.selection.ignore_limits)
 }

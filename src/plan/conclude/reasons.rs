@@ -6,7 +6,10 @@ use crate::plan::world::{Claim, Node, Role, Verdict, Want, World};
 use crate::policy::{Retention, show_duration};
 
 pub fn unknown(unknown: &Unknown) -> Decision {
-    Decision::Unknown { doubt: unknown.doubt, evidence: Box::new(Evidence { detail: unknown.to_string(), ..Evidence::default() }) }
+    Decision::Unknown {
+        doubt: unknown.doubt,
+        evidence: Box::new(Evidence { detail: unknown.to_string(), ..Evidence::default() }),
+    }
 }
 
 fn keep(reason: Keeping, detail: String, held_by: Vec<Text>, through: Option<usize>) -> Decision {
@@ -15,8 +18,13 @@ fn keep(reason: Keeping, detail: String, held_by: Vec<Text>, through: Option<usi
 
 /// A selected claim that finds the node due, and the claim of another rule that keeps it all the same.
 pub fn overruled<'n>(node: &'n Node) -> Option<(&'n Claim, &'n Claim)> {
-    let due = node.claims.iter().find(|claim| claim.selected && claim.role != Role::Owned && (claim.reached || matches!(claim.verdict, Verdict::Due(_))))?;
-    let keeps = |claim: &&Claim| !claim.reached && matches!(claim.verdict, Verdict::Off | Verdict::Floor(_) | Verdict::Young { .. } | Verdict::Live);
+    let due = node.claims.iter().find(|claim| {
+        claim.selected && claim.role != Role::Owned && (claim.reached || matches!(claim.verdict, Verdict::Due(_)))
+    })?;
+    let keeps = |claim: &&Claim| {
+        !claim.reached
+            && matches!(claim.verdict, Verdict::Off | Verdict::Floor(_) | Verdict::Young { .. } | Verdict::Live)
+    };
     Some((due, node.claims.iter().filter(|claim| claim.rule != due.rule).find(keeps)?))
 }
 
@@ -29,8 +37,14 @@ fn through(fate: Fate) -> Option<(usize, Link)> {
 
 /// The names of the resources that stay and hold a node, less those that only stay because of it.
 fn holders(world: &World, fates: &[Fate], node: usize) -> Vec<Text> {
-    let holds = |holder: &usize| fates[*holder] != Fate::Goes && through(fates[*holder]).is_none_or(|(cause, _)| cause != node);
-    let mut names: Vec<_> = world.holders(node).map(|(holder, _)| holder).filter(holds).map(|holder| world.nodes[holder].name.clone()).collect();
+    let holds =
+        |holder: &usize| fates[*holder] != Fate::Goes && through(fates[*holder]).is_none_or(|(cause, _)| cause != node);
+    let mut names: Vec<_> = world
+        .holders(node)
+        .map(|(holder, _)| holder)
+        .filter(holds)
+        .map(|holder| world.nodes[holder].name.clone())
+        .collect();
     names.sort();
     names.dedup();
     names
@@ -53,7 +67,9 @@ fn relation(holder: &Node, link: Link) -> String {
 pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     let node = &world.nodes[index];
     let reached = node.claims.iter().any(|claim| claim.reached);
-    if let Some(doubt) = node.doubt.as_ref().filter(|_| fates[index] == Fate::Unknown { through: None } || node.kind() == Kind::Source) {
+    if let Some(doubt) =
+        node.doubt.as_ref().filter(|_| fates[index] == Fate::Unknown { through: None } || node.kind() == Kind::Source)
+    {
         let is_listed = node.kind() != Kind::Source || node.claims.iter().any(|claim| claim.selected);
         return if is_listed { unknown(doubt) } else { keep(Keeping::Unselected, doubt.to_string(), Vec::new(), None) };
     }
@@ -71,7 +87,8 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
         return keep(hold.reason, hold.detail.clone(), held_by, None);
     }
     // What a ceiling came to but could not take is a root of the trace, so its holder has to be looked up.
-    let passed_over = || world.holders(index).find(|(holder, _)| node.want == Want::Spare && fates[*holder] != Fate::Goes);
+    let passed_over =
+        || world.holders(index).find(|(holder, _)| node.want == Want::Spare && fates[*holder] != Fate::Goes);
     let Some((holder, link)) = through(fates[index]).or_else(passed_over) else {
         let changed = world.selection.bound.as_ref().is_some_and(|bound| bound.shown.contains_key(&node.identity()));
         return match node.want {
@@ -108,12 +125,19 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
 }
 
 fn by_its_rules(world: &World, node: &Node, reason: Keeping) -> Decision {
-    let floor = node.claims.iter().find_map(|claim| if let Verdict::Floor(floor) = claim.verdict { Some(floor) } else { None });
+    let floor =
+        node.claims.iter().find_map(|claim| if let Verdict::Floor(floor) = claim.verdict { Some(floor) } else { None });
     let detail = match reason {
         Keeping::Live => node.life().map(str::to_owned),
         Keeping::Floor => floor.map(|floor| floor.key().to_owned()),
-        Keeping::Young if node.has_role(Role::Trashed) => node.claims.first().and_then(|claim| world.rule(claim).quarantine).map(|span| format!("in quarantine for {}", show_duration(span))),
-        Keeping::Young if node.claims.iter().all(|claim| matches!(claim.verdict, Verdict::Under { .. })) => Some("no ceiling takes it".into()),
+        Keeping::Young if node.has_role(Role::Trashed) => node
+            .claims
+            .first()
+            .and_then(|claim| world.rule(claim).quarantine)
+            .map(|span| format!("in quarantine for {}", show_duration(span))),
+        Keeping::Young if node.claims.iter().all(|claim| matches!(claim.verdict, Verdict::Under { .. })) => {
+            Some("no ceiling takes it".into())
+        }
         _ => None,
     };
     let falls_due = |claim: &Claim| {

@@ -45,7 +45,9 @@ pub fn candidates(world: &World) -> Vec<usize> {
     let ceilings = world.selection.weighs_groups() && world.policy.rules.iter().any(|rule| rule.has_ceiling());
     let fates = trace::from_roots(world, |node| node.is_fixed() || !(node.selected || ceilings));
     // What `destroy` cannot take is worth its true reason.
-    (0..world.nodes.len()).filter(|&node| (fates[node] == Fate::Goes || world.nodes[node].forced) && !world.nodes[node].passive).collect()
+    (0..world.nodes.len())
+        .filter(|&node| (fates[node] == Fate::Goes || world.nodes[node].forced) && !world.nodes[node].passive)
+        .collect()
 }
 
 fn of_object(world: &World, node: &Node) -> Reading<Option<Hold>> {
@@ -58,7 +60,9 @@ fn of_object(world: &World, node: &Node) -> Reading<Option<Hold>> {
         return protected(format!("[guard] protect matches it ({})", pattern.text()));
     }
     Ok(match (&node.thing, node.life()) {
-        (Thing::Container(container), _) if world.asker.ask(ask::Host {})?.container.as_ref() == Some(&container.id) => {
+        (Thing::Container(container), _)
+            if world.asker.ask(ask::Host {})?.container.as_ref() == Some(&container.id) =>
+        {
             return protected("lapse runs in it".into());
         }
         (Thing::Cache(CacheRecord { in_use: true, .. }), _) => Some(Hold::new(Keeping::InUse, "a build is using it")),

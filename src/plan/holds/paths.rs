@@ -20,9 +20,16 @@ impl<'a> PathHolds<'a> {
     pub fn new(world: &mut World<'a>) -> Self {
         let processes = world.asker.ask(ask::Processes {});
         if let Ok(Processes { hidden: 1.., .. }) = processes {
-            world.warnings.insert("some processes belong to other users, and what they have open is not held; run as root to see them".into());
+            world.warnings.insert(
+                "lapse may not see into some processes, such as other users', so what they have open is not held"
+                    .into(),
+            );
         }
-        Self { host: world.asker.ask(ask::Host {}), usages: processes.map(|processes| Usages::new(world, processes)), markers: HashMap::default() }
+        Self {
+            host: world.asker.ask(ask::Host {}),
+            usages: processes.map(|processes| Usages::new(world, processes)),
+            markers: HashMap::default(),
+        }
     }
 
     /// Gives a path node its hold, its doubt, and an edge from each resource whose processes use it.
@@ -79,8 +86,14 @@ impl<'a> PathHolds<'a> {
             };
         }
         let marked = self.markers.entry(parent).or_insert_with(|| {
-            let marks: Vec<_> = folders_above(path).map(|folder| Ok((folder, world.asker.ask(ask::Above { folder: folder.into() })?.marked))).collect();
-            Ok(marks.into_iter().collect::<Reading<Vec<_>>>()?.into_iter().find_map(|(folder, marked)| marked.then_some(folder)))
+            let marks: Vec<_> = folders_above(path)
+                .map(|folder| Ok((folder, world.asker.ask(ask::Above { folder: folder.into() })?.marked)))
+                .collect();
+            Ok(marks
+                .into_iter()
+                .collect::<Reading<Vec<_>>>()?
+                .into_iter()
+                .find_map(|(folder, marked)| marked.then_some(folder)))
         });
         match marked.clone()?.map(|folder| Text::from(folder).join(KEEP_MARKER)) {
             Some(marker) => protected(format!("{marker} keeps all below its folder"), &marker),
@@ -88,14 +101,21 @@ impl<'a> PathHolds<'a> {
         }
     }
 
-    fn usage(&self, world: &World<'a>, index: usize, entry: &'a Entry, stoppers: &mut Vec<usize>) -> Reading<Option<Hold>> {
+    fn usage(
+        &self,
+        world: &World<'a>,
+        index: usize,
+        entry: &'a Entry,
+        stoppers: &mut Vec<usize>,
+    ) -> Reading<Option<Hold>> {
         let usages = self.usages.as_ref().map_err(Unknown::clone)?;
         let node = &world.nodes[index];
         let mut hold: Option<Hold> = None;
         let mut note = |usage: Usage, path: &[u8]| match usage.stopper {
             Some(stopper) => stoppers.push(stopper),
             None => {
-                let hold = hold.get_or_insert_with(|| Hold::new(Keeping::InUse, usage.describe(within(path, &entry.path))));
+                let hold =
+                    hold.get_or_insert_with(|| Hold::new(Keeping::InUse, usage.describe(within(path, &entry.path))));
                 let process = Text::from(usage.process());
                 if !hold.by.contains(&process) {
                     hold.by.push(process);
@@ -119,5 +139,7 @@ impl<'a> PathHolds<'a> {
 
 /// Whether working in `folder` keeps a matched folder below it: only inside a rule's fixed folder.
 fn shelters(world: &World, node: &Node, folder: &[u8]) -> bool {
-    node.claims.iter().any(|claim| matches!(claim.role, Role::Match | Role::Owned) && below(folder, &world.site(claim).folder).is_some())
+    node.claims.iter().any(|claim| {
+        matches!(claim.role, Role::Match | Role::Owned) && below(folder, &world.site(claim).folder).is_some()
+    })
 }

@@ -20,18 +20,28 @@ pub struct Usages<'a> {
 impl<'a> Usages<'a> {
     pub fn new(world: &World<'a>, processes: &'a Processes) -> Self {
         let parents: HashMap<_, _> = processes.users.iter().map(|user| (user.pid, user.parent)).collect();
-        let pid_of = |node: usize| if let Thing::Process(process) = world.nodes[node].thing { Some((process.pid, node)) } else { None };
+        let pid_of = |node: usize| {
+            if let Thing::Process(process) = world.nodes[node].thing { Some((process.pid, node)) } else { None }
+        };
         let owned: HashMap<_, _> = (0..world.paths.start).filter_map(pid_of).collect();
         let (mut by_id, mut inside) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
         for user in &processes.users {
             let mut line = std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied()).take(parents.len());
-            let container = || world.by_name.get(&(Kind::Container, user.container.as_deref()?.into())).map(|nodes| nodes[0]);
+            let container =
+                || world.by_name.get(&(Kind::Container, user.container.as_deref()?.into())).map(|nodes| nodes[0]);
             let stopper = line.find_map(|pid| owned.get(&pid).copied()).or_else(container);
             for Use { id, how, path } in &user.uses {
                 let usage = Usage { user, how: *how, stopper };
                 by_id.entry(*id).or_default().push(usage);
-                let Some((path, nearest)) = path.as_ref().and_then(|path| Some((path, world.enclosing(parent_of(path)?)?))) else { continue };
-                [nearest].into_iter().chain(world.above(nearest)).for_each(|folder| inside.entry(folder).or_default().push((usage, path)));
+                let Some((path, nearest)) =
+                    path.as_ref().and_then(|path| Some((path, world.enclosing(parent_of(path)?)?)))
+                else {
+                    continue;
+                };
+                [nearest]
+                    .into_iter()
+                    .chain(world.above(nearest))
+                    .for_each(|folder| inside.entry(folder).or_default().push((usage, path)));
             }
         }
         Self { by_id, inside }

@@ -21,7 +21,11 @@ fn rule_kind(kind: Kind) -> Option<RuleKind> {
 
 fn is_wanted(world: &World, kind: Kind) -> bool {
     let owned = |what: &Owned| super::owned::kind_of(what) == kind;
-    world.policy.rules.iter().any(|rule| Some(rule.kind) == rule_kind(kind) || rule.owns().iter().any(|owns| owned(&owns.what)))
+    world
+        .policy
+        .rules
+        .iter()
+        .any(|rule| Some(rule.kind) == rule_kind(kind) || rule.owns().iter().any(|owns| owned(&owns.what)))
 }
 
 pub fn gather<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, has_paths: bool) {
@@ -34,9 +38,13 @@ pub fn gather<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, has_paths:
         return;
     }
     // Every kind needs the containers, since they are what holds the rest.
-    let containers = endpoint.clone().and_then(|_| world.asker.ask(ask::Containers { inspected: mentioned }));
+    let containers = endpoint.clone().and_then(|_| {
+        world.asker.ask_or(ask::Containers { inspected: true }, ask::Containers { inspected: mentioned })
+    });
     let name = endpoint.as_ref().map_or("docker".into(), |endpoint| Text::from(endpoint.address.as_str()));
-    if let Err(unknown) = &containers && !mentioned {
+    if let Err(unknown) = &containers
+        && !mentioned
+    {
         world.warnings.insert(format!("paths that containers mount are not held: {unknown}"));
         return;
     }
@@ -97,7 +105,8 @@ fn add<'a>(world: &mut World<'a>, thing: Thing<'a>) {
 
     let orchestrated = |key: &String| ORCHESTRATED.iter().any(|prefix| key.starts_with(prefix));
     if reserved || node.labels().is_some_and(|labels| labels.keys().any(orchestrated)) {
-        return world.nodes[index].keep(crate::plan::world::Hold::new(Keeping::Protected, "Docker, swarm or Kubernetes owns it"));
+        return world.nodes[index]
+            .keep(crate::plan::world::Hold::new(Keeping::Protected, "Docker, swarm or Kubernetes owns it"));
     }
     let rules = world.policy.each_rule().filter(|(_, rule)| Some(rule.kind) == rule_kind(kind));
     let claims = rules.filter(|(_, rule)| rule.docker().is_some_and(|scope| selects(scope, node)));
@@ -134,7 +143,8 @@ pub fn name_match(pattern: &Pattern, node: &Node) -> Option<Text> {
 
 fn label_match<'a>(pattern: &LabelPattern, node: &Node<'a>) -> Option<(&'a String, &'a String)> {
     let fits = |(key, value): &(&String, &String)| {
-        pattern.key.matches(key.as_bytes()) && pattern.value.as_ref().is_none_or(|pattern| pattern.matches(value.as_bytes()))
+        pattern.key.matches(key.as_bytes())
+            && pattern.value.as_ref().is_none_or(|pattern| pattern.matches(value.as_bytes()))
     };
     node.labels()?.iter().find(fits)
 }
@@ -181,7 +191,11 @@ fn link(world: &mut World, node: usize) {
     let mut needs: Vec<(Kind, &String, Link)> = Vec::new();
     match world.nodes[node].thing {
         Thing::Container(container) => {
-            for (kind, names) in [(Kind::Network, &container.networks), (Kind::Volume, &container.volumes), (Kind::Container, &container.shares)] {
+            for (kind, names) in [
+                (Kind::Network, &container.networks),
+                (Kind::Volume, &container.volumes),
+                (Kind::Container, &container.shares),
+            ] {
                 needs.extend(names.iter().map(|name| (kind, name, Link::Uses)));
             }
             // Which tags it also holds depends on which are due.
@@ -195,10 +209,15 @@ fn link(world: &mut World, node: usize) {
                 world.link(node - 1, node, Link::Precedes);
             }
         }
-        Thing::Cache(record) => needs.extend(record.parents.iter().map(|parent| (Kind::BuildCache, parent, Link::BuiltOn))),
+        Thing::Cache(record) => {
+            needs.extend(record.parents.iter().map(|parent| (Kind::BuildCache, parent, Link::BuiltOn)))
+        }
         _ => {}
     }
-    let mut targets: Vec<_> = needs.iter().flat_map(|(kind, name, link)| listed(world, *kind, name).into_iter().map(|to| (to, *link))).collect();
+    let mut targets: Vec<_> = needs
+        .iter()
+        .flat_map(|(kind, name, link)| listed(world, *kind, name).into_iter().map(|to| (to, *link)))
+        .collect();
     targets.sort();
     targets.dedup();
     targets.into_iter().for_each(|(to, link)| world.link(node, to, link));
@@ -221,10 +240,15 @@ pub fn hold_tags(world: &mut World) {
 pub fn link_binds(world: &mut World) {
     let mut links = Vec::new();
     for (path, containers) in &world.binds {
-        let inside = |claim: &Claim| matches!(claim.role, Role::Match | Role::Owned) && below(path, &world.site(claim).folder).is_some();
-        let sheltered = |node: &usize| world.nodes[*node].kind() == Kind::Folder && world.nodes[*node].claims.iter().any(inside);
+        let inside = |claim: &Claim| {
+            matches!(claim.role, Role::Match | Role::Owned) && below(path, &world.site(claim).folder).is_some()
+        };
+        let sheltered =
+            |node: &usize| world.nodes[*node].kind() == Kind::Folder && world.nodes[*node].claims.iter().any(inside);
         let reaches = world.sites.iter().any(|site| below(path, &site.folder).is_some());
-        for node in world.enclosing(path).into_iter().chain(if reaches { world.below(path) } else { 0..0 }.filter(sheltered)) {
+        for node in
+            world.enclosing(path).into_iter().chain(if reaches { world.below(path) } else { 0..0 }.filter(sheltered))
+        {
             links.extend(containers.iter().map(|container| (*container, node)));
         }
     }
@@ -233,7 +257,8 @@ pub fn link_binds(world: &mut World) {
     links.into_iter().for_each(|(container, node)| world.link(container, node, Link::Mounts));
 
     // Without its answer, any path may be mounted.
-    let local = world.policy.mentions_docker() && !world.asker.ask(ask::Endpoint {}).is_ok_and(|endpoint| !endpoint.local);
+    let local =
+        world.policy.mentions_docker() && !world.asker.ask(ask::Endpoint {}).is_ok_and(|endpoint| !endpoint.local);
     if let Some(unknown) = world.unlisted.get(&Kind::Container).filter(|_| local) {
         let unknown = unknown.doubt.because(format_args!("a container may mount it: {unknown}"));
         world.nodes[world.paths.clone()].iter_mut().for_each(|node| node.distrust(unknown.clone()));

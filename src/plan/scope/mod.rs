@@ -36,7 +36,8 @@ enum Blind {
 
 pub fn gather(world: &mut World) -> Result<(), Questions> {
     let has_paths = world.policy.rules.iter().any(|rule| {
-        rule.paths().is_some() || rule.owns().iter().any(|owns| matches!(owns.what, Owned::Folder { .. } | Owned::File { .. }))
+        rule.paths().is_some()
+            || rule.owns().iter().any(|owns| matches!(owns.what, Owned::Folder { .. } | Owned::File { .. }))
     });
     world.asker.prefetch(ask::Host {});
     let mut gathered = Gathered::default();
@@ -62,7 +63,8 @@ impl Gathered<'_> {
     fn source(&mut self, world: &mut World, name: Text, rule: RuleId, unknown: &Unknown, values: &Captures) {
         let node = *self.sources.entry(name.clone()).or_insert_with(|| world.add(name, Thing::Source));
         let (selection, of) = (world.selection, world.policy.rule(rule));
-        let selected = selection.has_rule(of) && selection.passes(values, true) && (!of.is_off() || selection.destroy.is_some());
+        let selected =
+            selection.has_rule(of) && selection.passes(values, true) && (!of.is_off() || selection.destroy.is_some());
         world.nodes[node].claims.push(Claim { selected, ..Claim::new(rule, 0, Role::Match) });
         world.nodes[node].distrust(unknown.clone());
     }
@@ -77,7 +79,9 @@ fn distrust(world: &mut World, blind: Blind) {
             // What a readable record owns is taken to be that record's alone, or one torn file would stop them all.
             nodes.retain(|&node| {
                 let node = &world.nodes[node];
-                (node.kind() == kind || (kind == Kind::File && node.kind() == Kind::Folder)) && !node.has_role(Role::Owned) && !node.has_role(Role::Leftover)
+                (node.kind() == kind || (kind == Kind::File && node.kind() == Kind::Folder))
+                    && !node.has_role(Role::Owned)
+                    && !node.has_role(Role::Leftover)
             });
             (nodes, unknown.doubt.because(format_args!("a record may own it: {unknown}")))
         }

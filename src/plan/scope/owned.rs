@@ -64,7 +64,14 @@ impl<'s> Owning<'s> {
     }
 
     /// Whether the thing exists.
-    fn find<'a>(&mut self, world: &mut World<'a>, gathered: &mut Gathered<'a>, record: usize, claim: Claim, owns: &Owns) -> Reading<bool> {
+    fn find<'a>(
+        &mut self,
+        world: &mut World<'a>,
+        gathered: &mut Gathered<'a>,
+        record: usize,
+        claim: Claim,
+        owns: &Owns,
+    ) -> Reading<bool> {
         let name = owns.name.render_name(&Facts::new(world, record, claim))?;
         let nodes = match &owns.what {
             Owned::Folder { within } | Owned::File { within } => {
@@ -74,7 +81,9 @@ impl<'s> Owning<'s> {
                 return Ok(found.is_some());
             }
             Owned::Process => Vec::from_iter(self.process(world, record, claim, &name)?),
-            Owned::Image if world.named(Kind::Image, name.clone())?.is_empty() => world.named(Kind::Image, listed_name(&name.to_string()))?.to_vec(),
+            Owned::Image if world.named(Kind::Image, name.clone())?.is_empty() => {
+                world.named(Kind::Image, listed_name(&name.to_string()))?.to_vec()
+            }
             what => world.named(kind_of(what), name)?.to_vec(),
         };
         for &node in &nodes {
@@ -86,7 +95,15 @@ impl<'s> Owning<'s> {
         Ok(!nodes.is_empty())
     }
 
-    fn path<'a>(&mut self, world: &mut World<'a>, record: usize, claim: Claim, name: &Text, within: &Template, kind: Kind) -> Reading<Option<(&'a Entry, Claim)>> {
+    fn path<'a>(
+        &mut self,
+        world: &mut World<'a>,
+        record: usize,
+        claim: Claim,
+        name: &Text,
+        within: &Template,
+        kind: Kind,
+    ) -> Reading<Option<(&'a Entry, Claim)>> {
         let invalid = |why: &str| Doubt::Invalid.because(format_args!("it owns `{name}`, which {why}"));
         let climbs = |path: &[u8]| parts(path).any(|part| part == b"..");
         let facts = Facts::new(world, record, claim);
@@ -111,14 +128,18 @@ impl<'s> Owning<'s> {
             return Ok(None);
         };
         match (kind, entry.stat.kind) {
-            (Kind::Folder, FileKind::Folder) | (Kind::File, FileKind::File | FileKind::Link) => Ok(Some((entry, Claim::new(claim.rule, site, Role::Owned)))),
+            (Kind::Folder, FileKind::Folder) | (Kind::File, FileKind::File | FileKind::Link) => {
+                Ok(Some((entry, Claim::new(claim.rule, site, Role::Owned))))
+            }
             _ => Err(invalid(&format!("is not a {}", kind.word()))),
         }
     }
 
     /// The process with this pid, if it is the one that was recorded and not a successor.
     fn process(&mut self, world: &mut World, record: usize, claim: Claim, pid: &Text) -> Reading<Option<usize>> {
-        let pid = parse_pid(pid).filter(|pid| *pid > 1).ok_or_else(|| Doubt::Invalid.because(format_args!("`{pid}` is not a pid that lapse may signal")))?;
+        let pid = parse_pid(pid)
+            .filter(|pid| *pid > 1)
+            .ok_or_else(|| Doubt::Invalid.because(format_args!("`{pid}` is not a pid that lapse may signal")))?;
         let Some(process) = find_process(world, pid)? else { return Ok(None) };
         let Thing::Record(entry, _) = world.nodes[record].thing else { return Ok(None) };
         let dated = match &world.rule(&claim).since {
@@ -135,9 +156,13 @@ impl<'s> Owning<'s> {
             (Some(written), _) if started_by(written, CLOCK_SLACK) => {}
             (Some(written), _) if !started_by(written, rounding(written)) => return Ok(None),
             (None, Some(dated)) if started_by(dated, rounding(dated)) => {}
-            _ => return Err(Doubt::Invalid.because(format_args!("cannot tell whether process {pid} is the recorded one or a later one"))),
+            _ => {
+                return Err(Doubt::Invalid
+                    .because(format_args!("cannot tell whether process {pid} is the recorded one or a later one")));
+            }
         }
-        let node = *self.processes.entry(pid).or_insert_with(|| world.add(pid.to_string().into(), Thing::Process(process)));
+        let node =
+            *self.processes.entry(pid).or_insert_with(|| world.add(pid.to_string().into(), Thing::Process(process)));
         if process.ours {
             world.nodes[node].keep(Hold::new(Keeping::Protected, "lapse runs under it"));
         }
@@ -147,7 +172,14 @@ impl<'s> Owning<'s> {
     pub fn find_leftovers<'a>(self, world: &mut World<'a>, gathered: &mut Gathered<'a>) {
         for (folder, claim) in self.gaps {
             let glob = Glob { folder: folder.clone(), rest: format!("{LEFTOVER_PREFIX}*").into() };
-            let search = Search { glob, kind: FileKind::Folder, hidden: false, exclude: Vec::new(), contains: None, beside: None };
+            let search = Search {
+                glob,
+                kind: FileKind::Folder,
+                hidden: false,
+                exclude: Vec::new(),
+                contains: None,
+                beside: None,
+            };
             match world.asker.ask(ask::Scan { search: Arc::new(search) }) {
                 Ok(matches) => gathered.paths.extend(matches.leftovers.iter().map(|entry| (entry, claim))),
                 Err(unknown) => gathered.source(world, folder, claim.rule, &unknown, &Vec::new()),
@@ -166,7 +198,9 @@ pub fn stop_before_deleting(world: &mut World, record: usize) {
     let owned: Vec<_> = world.owned_by(record).collect();
     for &writer in &owned {
         for &path in &owned {
-            if matches!(world.nodes[writer].kind(), Kind::Process | Kind::Container) && world.nodes[path].entry().is_some() {
+            if matches!(world.nodes[writer].kind(), Kind::Process | Kind::Container)
+                && world.nodes[path].entry().is_some()
+            {
                 world.link(writer, path, Link::Precedes);
             }
         }

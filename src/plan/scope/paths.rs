@@ -17,7 +17,16 @@ pub fn gather<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, anchors: &
             let real = world.asker.ask(ask::Real { path: pattern.glob.folder.clone() });
             let found = real.clone().and_then(|real| {
                 let site = anchors.site(world, id, &pattern.glob.folder, real, Some(&pattern.matcher))?;
-                Ok((site, world.asker.ask(search(world, id, scope, pattern, anchors.exclude(world, id, &pattern.glob.folder, real)?))?))
+                Ok((
+                    site,
+                    world.asker.ask(search(
+                        world,
+                        id,
+                        scope,
+                        pattern,
+                        anchors.exclude(world, id, &pattern.glob.folder, real)?,
+                    ))?,
+                ))
             });
             let (site, matches) = match found {
                 Ok(found) => found,
@@ -47,13 +56,19 @@ pub fn gather<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, anchors: &
 fn search(world: &World, rule: RuleId, scope: &PathScope, pattern: &PathPattern, exclude: Vec<Glob>) -> ask::Scan {
     let kind = if world.policy.rule(rule).kind == RuleKind::Folders { FileKind::Folder } else { FileKind::File };
     let (contains, beside) = (scope.contains.clone(), scope.beside.clone());
-    ask::Scan { search: Arc::new(Search { glob: pattern.glob.clone(), kind, hidden: scope.hidden, exclude, contains, beside }) }
+    ask::Scan {
+        search: Arc::new(Search { glob: pattern.glob.clone(), kind, hidden: scope.hidden, exclude, contains, beside }),
+    }
 }
 
 /// Reports a fixed folder that is missing, and the places below it that could not be searched.
 pub fn note_gaps(world: &mut World, gathered: &mut Gathered, rule: RuleId, pattern: &PathPattern, matches: &Matches) {
     if matches.folder.is_none() {
-        world.warnings.insert(format!("{}: the folder {} does not exist", world.policy.rule(rule).address, pattern.glob.folder));
+        world.warnings.insert(format!(
+            "{}: the folder {} does not exist",
+            world.policy.rule(rule).address,
+            pattern.glob.folder
+        ));
     }
     for (path, unknown) in &matches.unreadable {
         gathered.source(world, path.clone(), rule, unknown, &Vec::new());
@@ -66,7 +81,9 @@ fn trash<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, rules: &[(Text,
     let folder = &rules[0].0;
     let purging: Vec<_> = rules.iter().filter(|(_, rule, _)| world.policy.rule(*rule).quarantine.is_some()).collect();
     let Some(&&(_, first, first_site)) = purging.first() else {
-        world.warnings.insert(format!("no rule purges {}; give one a `quarantine`, or remove it by hand", folder.join(TRASH)));
+        world
+            .warnings
+            .insert(format!("no rule purges {}; give one a `quarantine`, or remove it by hand", folder.join(TRASH)));
         return;
     };
     let trash = match world.asker.ask(ask::Trash { folder: folder.clone() }) {

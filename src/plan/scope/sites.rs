@@ -17,7 +17,10 @@ impl Anchors {
         for pattern in world.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths) {
             world.asker.prefetch(ask::Real { path: pattern.glob.folder.clone() });
         }
-        Self { protect: resolve(world, &world.policy.guard.protect_paths), exclude: world.policy.rules.iter().map(patterns).collect() }
+        Self {
+            protect: resolve(world, &world.policy.guard.protect_paths),
+            exclude: world.policy.rules.iter().map(patterns).collect(),
+        }
     }
 
     /// The globs of a rule's `exclude`, for the fixed folder `written`, which leads to `real`.
@@ -26,9 +29,21 @@ impl Anchors {
         at_site(self.exclude[rule as usize].clone()?, patterns, written, real)
     }
 
-    pub fn site<'a>(&self, world: &World, rule: RuleId, written: &Text, real: &Text, matcher: Option<&'a PathMatcher>) -> Reading<Site<'a>> {
+    pub fn site<'a>(
+        &self,
+        world: &World,
+        rule: RuleId,
+        written: &Text,
+        real: &Text,
+        matcher: Option<&'a PathMatcher>,
+    ) -> Reading<Site<'a>> {
         let protect = at_site(self.protect.clone()?, &world.policy.guard.protect_paths, written, real)?;
-        Ok(Site { folder: real.clone(), matcher, protect: compile(&protect)?, exclude: compile(&self.exclude(world, rule, written, real)?)? })
+        Ok(Site {
+            folder: real.clone(),
+            matcher,
+            protect: compile(&protect)?,
+            exclude: compile(&self.exclude(world, rule, written, real)?)?,
+        })
     }
 }
 
@@ -58,7 +73,9 @@ fn at_site(mut globs: Vec<Glob>, patterns: &[KeepPattern], written: &Text, real:
     if written != real {
         globs.extend(compile(&globs)?.through(written, real));
     }
-    globs.extend(patterns.iter().filter_map(|pattern| Some(Glob { folder: real.clone(), rest: pattern.below_fixed.clone()? })));
+    globs.extend(
+        patterns.iter().filter_map(|pattern| Some(Glob { folder: real.clone(), rest: pattern.below_fixed.clone()? })),
+    );
     globs.sort();
     globs.dedup();
     Ok(globs)

@@ -88,7 +88,8 @@ fn git(field: Field, since: &Since) -> Option<Test> {
         return field.wrong("`git` asks one thing; write git = \"unsaved\"");
     }
     if matches!(since, Since::Activity(Clock::Used)) {
-        return field.wrong("asking git reads files, which makes them young under since = \"used\"; use since = \"modified\"");
+        return field
+            .wrong("asking git reads files, which makes them young under since = \"used\"; use since = \"modified\"");
     }
     Some(Test::GitUnsaved)
 }
@@ -111,13 +112,16 @@ fn tries(table: &Table) -> Tries {
 fn named_list(field: Field, rule: &Asking) -> Option<Arc<List>> {
     let name = field.text()?;
     let Some(list) = rule.lists.get(name.as_str()) else {
-        let help = nearest(&name, rule.lists.keys().copied()).map_or(format!("add a [lists.{name}] table"), |near| format!("did you mean `{near}`?"));
+        let help = nearest(&name, rule.lists.keys().copied())
+            .map_or(format!("add a [lists.{name}] table"), |near| format!("did you mean `{near}`?"));
         return field.wrong(format!("there is no list `{name}`; {help}"));
     };
     let list = list.clone()?;
     match &list.source {
         ListKind::Command(command) => command.argv.iter().for_each(|arg| field.understood(arg, rule.vocabulary)),
-        ListKind::Files(places) | ListKind::Paths(places) => places.iter().for_each(|place| field.understood(&place.template, rule.vocabulary)),
+        ListKind::Files(places) | ListKind::Paths(places) => {
+            places.iter().for_each(|place| field.understood(&place.template, rule.vocabulary))
+        }
     }
     Some(list)
 }

@@ -34,7 +34,8 @@ pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mi
     }
 
     let declared = documents.iter().filter_map(|document| document.get("vars")?.get_ref().as_table()).flatten();
-    let declared = declared.filter_map(|(name, value)| Some((name.get_ref().to_string(), value.get_ref().as_str()?.into())));
+    let declared =
+        declared.filter_map(|(name, value)| Some((name.get_ref().to_string(), value.get_ref().as_str()?.into())));
     let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
     let reader = Reader { surroundings, variables, mistakes: RefCell::default() };
     let top = documents.iter().enumerate().flat_map(|(file, document)| Field::each_of(&reader, file, document));
@@ -50,12 +51,16 @@ fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {
     let single = |key| unique(all(key), |_| format!("`{key}`")).pop();
     let named = |key| unique(all(key).flat_map(|field| field.entries()), |name| format!("`{key}.{name}`"));
 
-    for var in named("vars").iter().filter(|var| !var.value.get_ref().is_str()) {
+    let vars = named("vars");
+    for var in vars.iter().filter(|var| !var.value.get_ref().is_str()) {
         var.spelled();
     }
     let name = single("name");
     let lists = named("lists").into_iter().map(|field| (field.key, conditions::list(field))).collect();
-    let mut fields: Vec<_> = RuleKind::ALL.into_iter().flat_map(|kind| named(kind.word()).into_iter().map(move |field| (kind, field))).collect();
+    let mut fields: Vec<_> = RuleKind::ALL
+        .into_iter()
+        .flat_map(|kind| named(kind.word()).into_iter().map(move |field| (kind, field)))
+        .collect();
     fields.sort_by_key(|(_, field)| (field.file, field.key_span));
     let mut rules = Vec::new();
     for (kind, field) in fields {
@@ -68,7 +73,9 @@ fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {
     let (name, docker) = (name.and_then(|field| field.text()), single("docker").and_then(docker));
     let guard = single("guard").and_then(guard).unwrap_or_default();
     let variables = reader.variables.borrow().used.clone();
-    Some(Policy { name, folder: reader.surroundings.folder.clone(), docker, guard, rules, variables })
+    let used = variables.keys().filter_map(|name| name.strip_prefix("var."));
+    let variable_names = vars.iter().map(|var| var.key).chain(used).map(Into::into).collect();
+    Some(Policy { name, folder: reader.surroundings.folder.clone(), docker, guard, rules, variables, variable_names })
 }
 
 /// `None` for a newer policy, whose other keys are not this version's to judge.
@@ -81,7 +88,9 @@ fn check_version(reader: &Reader, top: &[Field]) -> Option<()> {
     for field in versions {
         match field.value.get_ref().as_integer().and_then(|number| number.as_str().parse::<u128>().ok()) {
             Some(1) => {}
-            Some(newer @ 2..) => return field.wrong(format!("version {newer} needs a newer lapse; this one reads version 1")),
+            Some(newer @ 2..) => {
+                return field.wrong(format!("version {newer} needs a newer lapse; this one reads version 1"));
+            }
             _ => drop(field.wrong::<()>("this is not a version of the policy language; write version = 1")),
         }
     }
@@ -94,7 +103,10 @@ fn unique<'a>(fields: impl Iterator<Item = Field<'a>>, describe: impl Fn(&str) -
     let is_first = |field: &Field<'a>| {
         let first = seen.insert(field.key, ()).is_none();
         if !first {
-            field.misplaced(format!("{} is defined twice in this policy's files; rename or remove one", describe(field.key)));
+            field.misplaced(format!(
+                "{} is defined twice in this policy's files; rename or remove one",
+                describe(field.key)
+            ));
         }
         first
     };
@@ -105,7 +117,9 @@ fn docker(field: Field) -> Option<DockerSettings> {
     let table = field.table(keys::DOCKER)?;
     let address = |text: &str| match text.split_once("://") {
         Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => Ok(text.to_owned()),
-        _ => Err(format!("`{text}` is not an engine's address; write unix:///path, tcp://host:port or ssh://user@host")),
+        _ => {
+            Err(format!("`{text}` is not an engine's address; write unix:///path, tcp://host:port or ssh://user@host"))
+        }
     };
     Some(DockerSettings {
         host: table.get("host").and_then(|field| field.parsed(address)),

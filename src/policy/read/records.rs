@@ -29,8 +29,10 @@ pub fn read(table: &Table, timeout: Duration) -> (Option<Scope>, Vocabulary) {
             (Some(StoreKind::Ledger), vocabulary([].iter(), &["field.", "group"]), None)
         } else {
             let vocabulary = vocabulary([].iter(), &["field."]);
-            let list = table.need("list", "[\"…\"]").and_then(|field| field.command(Some(&Vocabulary::default()), timeout));
-            let delete = table.need("delete", "[\"…\", \"{id}\"]").and_then(|field| field.command(Some(&vocabulary), timeout));
+            let list =
+                table.need("list", "[\"…\"]").and_then(|field| field.command(Some(&Vocabulary::default()), timeout));
+            let delete =
+                table.need("delete", "[\"…\", \"{id}\"]").and_then(|field| field.command(Some(&vocabulary), timeout));
             (list.zip(delete).map(|(list, delete)| StoreKind::Commands { list, delete }), vocabulary, by_field())
         }
     };
@@ -49,7 +51,8 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     let select = table.need("select", "\"sessions.{session}\"").and_then(select);
     let of_files = || files.iter().flat_map(|file| file.matcher.capture_names());
     let of_select = || select.iter().flatten().flat_map(Pattern::capture_names);
-    let (vocabulary, last_capture) = (vocabulary(of_files().chain(of_select()), &["field.", "file", "dir"]), of_select().last().cloned());
+    let (vocabulary, last_capture) =
+        (vocabulary(of_files().chain(of_select()), &["field.", "file", "dir"]), of_select().last().cloned());
 
     let lock = table.get("lock").and_then(|field| {
         let lock = field.path_template(&Vocabulary { captures: of_files().cloned().collect(), built_in: vec!["file", "dir"] })?;
@@ -63,7 +66,11 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     let require = table.get("require").iter().flat_map(Field::entries).filter_map(required).collect();
     let prune = table.get("prune").and_then(|field| {
         let (levels, parents) = (field.count()? as usize, select.as_ref()?.len() - 1);
-        if levels > parents { field.wrong(format!("`select` gives an entry only {parents} parents; write prune = {parents} or less")) } else { Some(levels) }
+        if levels > parents {
+            field.wrong(format!("`select` gives an entry only {parents} parents; write prune = {parents} or less"))
+        } else {
+            Some(levels)
+        }
     });
     let store = select.map(|select| {
         let layout = Arc::new(Layout { select: select.iter().map(|level| level.text().into()).collect(), require });
@@ -89,7 +96,8 @@ fn required(field: Field) -> Option<(String, String)> {
         DeValue::Float(number) => number.as_str().parse::<f64>().ok().map(Value::from),
         _ => None,
     };
-    let json = json.or_else(|| field.wrong("`require` compares plain values; write a string, a number, true or false"))?;
+    let json =
+        json.or_else(|| field.wrong("`require` compares plain values; write a string, a number, true or false"))?;
     Some((field.key.into(), json.to_string()))
 }
 

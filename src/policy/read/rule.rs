@@ -16,7 +16,10 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn read(kind: RuleKind, field: Field, lists: &Lists) -> Option<Rule> {
     if !field.value.get_ref().is_table() {
-        field.misplaced(format!("a rule needs a name and a table of its own; write [{}.NAME] above its keys", kind.word()));
+        field.misplaced(format!(
+            "a rule needs a name and a table of its own; write [{}.NAME] above its keys",
+            kind.word()
+        ));
         return None;
     }
     let table = field.table(&keys::of_rule(kind))?;
@@ -93,14 +96,19 @@ fn since(kind: RuleKind, table: &Table, vocabulary: &Vocabulary) -> Since {
     if let Some(field) = table.get("since") {
         let Some(template) = field.template(vocabulary) else { return Since::Never };
         if template.placeholders().next().is_some() {
-            let format = table.get("since_format").and_then(|field| field.parsed(|text| check_format(text).map(|()| text.to_owned())));
+            let format = table
+                .get("since_format")
+                .and_then(|field| field.parsed(|text| check_format(text).map(|()| text.to_owned())));
             return Since::Template { template, format };
         }
         let word = template.lead().trim().to_lowercase();
         chosen = words.iter().position(|(known, _)| *known == word).unwrap_or_else(|| {
             let known: String = words.iter().map(|(word, _)| format!("\"{word}\", ")).collect();
             let example = if kind == RuleKind::Records { "{field.created_at}" } else { "{date}" };
-            field.wrong::<()>(format!("{} have no age since `{word}`; write {known}a template such as \"{example}\"", kind.word()));
+            field.wrong::<()>(format!(
+                "{} have no age since `{word}`; write {known}a template such as \"{example}\"",
+                kind.word()
+            ));
             0
         });
     }
@@ -114,19 +122,26 @@ fn check_together(rule: &Rule, table: &Table) {
     let has_floor = any(&Floor::ALL.map(Floor::key));
     let has_ceiling = any(&["max_count", "max_size", "min_free"]);
     if !table.has("retention") && !has_ceiling {
-        table.lacks(format!("the rule {} never says what is due; add a `retention` such as \"30d\", or a ceiling", rule.address));
+        table.lacks(format!(
+            "the rule {} never says what is due; add a `retention` such as \"30d\", or a ceiling",
+            rule.address
+        ));
     }
     if !has_floor && !table.has("max_count") {
         table.refuse(&["group_by"], "without a floor or `max_count`");
     }
-    let probes = rule.keep_if.iter().any(|condition| matches!(condition.test, Test::Command { .. } | Test::Exec { .. }));
+    let probes =
+        rule.keep_if.iter().any(|condition| matches!(condition.test, Test::Command { .. } | Test::Exec { .. }));
     if !probes && !any(&["before_delete", "after_delete", "list"]) {
         table.refuse(&["timeout"], "in a rule without commands");
     }
     if let Some(field) = table.get("quarantine").filter(|_| table.has("min_free")) {
         field.misplaced("`quarantine` frees no space, so it cannot meet `min_free`; take one of them out");
     }
-    let needs_age = matches!(rule.retention, Some(Retention::After(_))) || has_floor || has_ceiling || any(&["min_age", "gone_after"]);
+    let needs_age = matches!(rule.retention, Some(Retention::After(_)))
+        || has_floor
+        || has_ceiling
+        || any(&["min_age", "gone_after"]);
     if needs_age && matches!(rule.since, Since::Never) && !table.has("since") {
         table.lacks("these entries have no age without `since`; add one such as since = \"{field.created_at}\"");
     }

@@ -18,7 +18,8 @@ pub fn paths(table: &Table) -> (Option<Scope>, Vocabulary) {
     table.need("paths", "[\"jobs/*\"]");
     let hidden = table.flag("hidden");
     let paths = path_patterns(table, "paths", hidden);
-    let vocabulary = vocabulary(paths.iter().flat_map(|path| path.matcher.capture_names()), &["path", "parent", "family"]);
+    let vocabulary =
+        vocabulary(paths.iter().flat_map(|path| path.matcher.capture_names()), &["path", "parent", "family"]);
     let name = |key| {
         let field = table.get(key)?;
         let pattern = field.pattern()?;
@@ -55,8 +56,13 @@ pub fn docker(kind: RuleKind, table: &Table) -> (Option<Scope>, Vocabulary) {
 
     let selects = scope.nameless == Some(true) || ["names", "labels", "images"].iter().any(|key| table.has(key));
     match (selects, table.flag("all")) {
-        (false, false) if kind == RuleKind::BuildCache => table.lacks("this rule would match the whole cache; say so with all = true"),
-        (false, false) => table.lacks(format!("this rule would match all {}; narrow it with `names` or `labels`, or say all = true", kind.word())),
+        (false, false) if kind == RuleKind::BuildCache => {
+            table.lacks("this rule would match the whole cache; say so with all = true")
+        }
+        (false, false) => table.lacks(format!(
+            "this rule would match all {}; narrow it with `names` or `labels`, or say all = true",
+            kind.word()
+        )),
         (true, true) => table.refuse(&["all"], "beside a selector"),
         _ => {}
     }

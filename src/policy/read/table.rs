@@ -36,8 +36,12 @@ pub struct Table<'a> {
 
 impl<'a> Field<'a> {
     pub fn each_of(reader: &'a Reader<'a>, file: usize, table: &'a DeTable<'a>) -> Vec<Self> {
-        let field = |(key, value): (&'a Spanned<std::borrow::Cow<'a, str>>, _)| {
-            Self { reader, file, key: key.get_ref(), key_span: (key.span().start, key.span().end), value }
+        let field = |(key, value): (&'a Spanned<std::borrow::Cow<'a, str>>, _)| Self {
+            reader,
+            file,
+            key: key.get_ref(),
+            key_span: (key.span().start, key.span().end),
+            value,
         };
         table.iter().map(field).collect()
     }
@@ -62,7 +66,11 @@ impl<'a> Field<'a> {
     }
 
     fn not_a<T>(&self, wanted: &str, example: &str) -> Option<T> {
-        self.wrong(format!("`{}` takes {wanted}, but this is of type {}; write {example}", self.key, self.value.get_ref().type_str()))
+        self.wrong(format!(
+            "`{}` takes {wanted}, but this is of type {}; write {example}",
+            self.key,
+            self.value.get_ref().type_str()
+        ))
     }
 
     pub fn spelled(&self) -> Option<Spelled> {
@@ -77,7 +85,11 @@ impl<'a> Field<'a> {
     /// A string that is not empty.
     pub fn filled(&self) -> Option<Spelled> {
         let spelled = self.spelled()?;
-        if spelled.text().trim().is_empty() { self.wrong(format!("`{}` is empty; give it a value", self.key)) } else { Some(spelled) }
+        if spelled.text().trim().is_empty() {
+            self.wrong(format!("`{}` is empty; give it a value", self.key))
+        } else {
+            Some(spelled)
+        }
     }
 
     pub fn path(&self) -> Option<Spelled> {
@@ -107,7 +119,9 @@ impl<'a> Field<'a> {
             DeValue::String(_) => self.text()?.trim().parse(),
             _ => return self.not_a("a whole number", "one such as 3"),
         };
-        number.ok().or_else(|| self.wrong(format!("`{}` takes a whole number that is not negative; write one such as 3", self.key)))
+        number.ok().or_else(|| {
+            self.wrong(format!("`{}` takes a whole number that is not negative; write one such as 3", self.key))
+        })
     }
 
     pub fn positive_count(&self) -> Option<u64> {
@@ -123,7 +137,10 @@ impl<'a> Field<'a> {
 
     pub fn positive_duration(&self, minutes: Minutes) -> Option<Duration> {
         match self.duration(minutes)? {
-            Duration::ZERO => self.wrong(format!("`{}` cannot be zero; write a duration such as \"10min\", or leave the key out", self.key)),
+            Duration::ZERO => self.wrong(format!(
+                "`{}` cannot be zero; write a duration such as \"10min\", or leave the key out",
+                self.key
+            )),
             span => Some(span),
         }
     }
@@ -140,7 +157,11 @@ impl<'a> Field<'a> {
 
     pub fn entries(&self) -> Vec<Self> {
         let entries = self.value.get_ref().as_table().map(|table| Self::each_of(self.reader, self.file, table));
-        entries.or_else(|| self.not_a("a table", "it as a [table] or as { key = value }")).into_iter().flatten().collect()
+        entries
+            .or_else(|| self.not_a("a table", "it as a [table] or as { key = value }"))
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn table(&self, keys: &[Key]) -> Option<Table<'a>> {
@@ -158,7 +179,10 @@ pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
             return true;
         }
         let elsewhere = keys::RULE.iter().find(|(key, _)| key.name == name).map(|(_, kinds)| {
-            format!("`{name}` has no effect here; it belongs in rules for {}", kinds.iter().map(|kind| kind.word()).collect::<Vec<_>>().join(", "))
+            format!(
+                "`{name}` has no effect here; it belongs in rules for {}",
+                kinds.iter().map(|kind| kind.word()).collect::<Vec<_>>().join(", ")
+            )
         });
         entry.misplaced(elsewhere.unwrap_or_else(|| match nearest(name, names()) {
             Some(near) => format!("unknown key `{name}`; did you mean `{near}`?"),

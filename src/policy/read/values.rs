@@ -7,8 +7,8 @@ use crate::model::Glob;
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
 use crate::policy::{
-    Command, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template, Vocabulary,
-    nearest, variable_name,
+    Command, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template,
+    Vocabulary, nearest, variable_name,
 };
 
 impl Field<'_> {
@@ -21,7 +21,9 @@ impl Field<'_> {
     pub fn image_pattern(&self) -> Option<Pattern> {
         let pattern = self.pattern()?;
         match pattern.text().strip_prefix("docker.io/") {
-            Some(short) if !short.starts_with('*') => self.check(Pattern::new(short.strip_prefix("library/").unwrap_or(short))),
+            Some(short) if !short.starts_with('*') => {
+                self.check(Pattern::new(short.strip_prefix("library/").unwrap_or(short)))
+            }
             _ => Some(pattern),
         }
     }
@@ -37,7 +39,8 @@ impl Field<'_> {
         let mut names = names(&pattern);
         names.sort();
         if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-            return self.wrong(format!("the capture `{{{}}}` stands twice in this pattern; give each its own name", pair[0]));
+            return self
+                .wrong(format!("the capture `{{{}}}` stands twice in this pattern; give each its own name", pair[0]));
         }
         Some(pattern)
     }
@@ -52,7 +55,8 @@ impl Field<'_> {
     pub fn path_patterns(&self, hidden: bool) -> Option<Vec<PathPattern>> {
         let compile = |(glob, _): (Glob, String)| {
             if glob.rest.is_empty() {
-                return self.wrong("this names a folder that lapse never deletes; match what is in it, as in \"jobs/*\"");
+                return self
+                    .wrong("this names a folder that lapse never deletes; match what is in it, as in \"jobs/*\"");
             }
             let matcher = self.check(PathMatcher::new(&glob.rest, hidden))?;
             self.distinct(PathPattern { glob, matcher }, |pattern| pattern.matcher.capture_names().collect())
@@ -81,7 +85,10 @@ impl Field<'_> {
             let help = match nearest(name, known()) {
                 Some(near) => format!("did you mean {}?", shown(near)),
                 None if known().next().is_none() => "this key takes none".into(),
-                None => format!("capture it in a pattern, or use one of {}", known().map(shown).collect::<Vec<_>>().join(", ")),
+                None => format!(
+                    "capture it in a pattern, or use one of {}",
+                    known().map(shown).collect::<Vec<_>>().join(", ")
+                ),
             };
             self.wrong::<()>(format!("there is no placeholder {{{name}}} here; {help}"));
         }
@@ -108,13 +115,20 @@ impl Field<'_> {
 
     pub fn command(&self, vocabulary: Option<&Vocabulary>, timeout: Duration) -> Option<Command> {
         let Some(items) = self.list().filter(|items| !items.is_empty()) else {
-            return self.wrong(format!("`{}` takes a list of arguments, and no shell is implied; write [\"sh\", \"-c\", \"…\"] for a script", self.key));
+            return self.wrong(format!(
+                "`{}` takes a list of arguments, and no shell is implied; write [\"sh\", \"-c\", \"…\"] for a script",
+                self.key
+            ));
         };
         let argument = |(index, item): (usize, &Field)| {
             let spelled = if index == 0 { item.filled()? } else { item.spelled()? };
             // Inside a container, this machine's home folder means nothing.
             let home = self.reader.surroundings.home.as_deref();
-            let spelled = if self.key == "exec" || !spelled.text().starts_with("~/") { spelled } else { item.check(spelled.at_home(home))? };
+            let spelled = if self.key == "exec" || !spelled.text().starts_with("~/") {
+                spelled
+            } else {
+                item.check(spelled.at_home(home))?
+            };
             let template = Template::new(&spelled);
             vocabulary.inspect(|vocabulary| item.understood(&template, vocabulary));
             Some(template)
@@ -122,7 +136,10 @@ impl Field<'_> {
         let argv: Vec<_> = items.iter().enumerate().map(argument).collect();
         let command = Command { argv: argv.into_iter().collect::<Option<_>>()?, timeout };
         if let Some(name) = command.placeholder_in_a_script() {
-            return self.wrong(format!("the shell would run {{{name}}} as code; write \"${}\" in the script instead", variable_name(name)));
+            return self.wrong(format!(
+                "the shell would run {{{name}}} as code; write \"${}\" in the script instead",
+                variable_name(name)
+            ));
         }
         Some(command)
     }

@@ -4,8 +4,8 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use bollard::{API_DEFAULT_VERSION, Docker};
-use futures_util::future::{Either, select};
 use futures_util::TryStreamExt;
+use futures_util::future::{Either, select};
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
@@ -105,7 +105,8 @@ impl Client {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        serde_json::from_slice(&self.bytes(path).await?).map_err(|error| Failure::Other(format!("its reply to {path} cannot be read: {error}")))
+        serde_json::from_slice(&self.bytes(path).await?)
+            .map_err(|error| Failure::Other(format!("its reply to {path} cannot be read: {error}")))
     }
 
     async fn connect(address: &Address) -> Result<Self, Failure> {
@@ -113,16 +114,25 @@ impl Client {
         let docker = match (url.split_once("://").map(|(scheme, _)| scheme), &address.certificates) {
             (Some("unix"), _) => Docker::connect_with_unix(url, NEVER, version)?,
             (Some("ssh"), _) => Docker::connect_with_ssh(url, NEVER, version, None)?,
-            (Some("tcp" | "https"), Some(folder)) => {
-                Docker::connect_with_ssl(url, &folder.join("key.pem"), &folder.join("cert.pem"), &folder.join("ca.pem"), NEVER, version)?
-            }
+            (Some("tcp" | "https"), Some(folder)) => Docker::connect_with_ssl(
+                url,
+                &folder.join("key.pem"),
+                &folder.join("cert.pem"),
+                &folder.join("ca.pem"),
+                NEVER,
+                version,
+            )?,
             (Some("tcp" | "http"), _) => Docker::connect_with_http(url, NEVER, version)?,
             _ => return Err(Failure::Other("its address must start with unix://, tcp:// or ssh://".into())),
         };
         let offered: replies::Version = Self { docker: docker.clone(), prefix: String::new() }.get("/version").await?;
         let minor = |version: &str| version.strip_prefix("1.")?.parse::<u32>().ok();
-        let newest = minor(&offered.api_version).ok_or_else(|| Failure::Other(format!("its API version is {}", offered.api_version)))?;
-        let prefix = format!("/v1.{}", newest.min(API_MINOR).max(offered.min_api_version.as_deref().and_then(minor).unwrap_or(0)));
+        let newest = minor(&offered.api_version)
+            .ok_or_else(|| Failure::Other(format!("its API version is {}", offered.api_version)))?;
+        let prefix = format!(
+            "/v1.{}",
+            newest.min(API_MINOR).max(offered.min_api_version.as_deref().and_then(minor).unwrap_or(0))
+        );
         Ok(Self { prefix: prefix.clone(), docker: rerouted(docker, move |path| format!("{prefix}{path}")) })
     }
 }
@@ -130,7 +140,14 @@ impl Client {
 impl Engine {
     /// Connects at the first request.
     pub fn new(settings: DockerSettings) -> Self {
-        Self { settings, address: OnceLock::new(), runtime: OnceLock::new(), client: Mutex::default(), down: Mutex::default(), usage: Mutex::default() }
+        Self {
+            settings,
+            address: OnceLock::new(),
+            runtime: OnceLock::new(),
+            client: Mutex::default(),
+            down: Mutex::default(),
+            usage: Mutex::default(),
+        }
     }
 
     pub(super) fn address(&self) -> Reading<&Address> {
@@ -152,8 +169,13 @@ impl Engine {
     }
 
     /// Runs requests to their end, or for as long as `limit` allows.
-    pub(super) fn call<T>(&self, limit: Duration, requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>) -> Result<T, Failure> {
-        let start = || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(plainly);
+    pub(super) fn call<T>(
+        &self,
+        limit: Duration,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let start =
+            || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(plainly);
         let runtime = self.runtime.get_or_init(start).as_ref().map_err(|why| Failure::Other(why.clone()))?;
         let address = self.address().map_err(|unknown| Failure::Other(unknown.to_string()))?;
         let connected = self.client.lock().expect("no holder panics").clone();
@@ -170,7 +192,8 @@ impl Engine {
         let address = self.address()?;
         self.down.lock().expect("no holder panics").clone().map_or(Ok(()), Err)?;
         self.call(self.timeout(), async |client| interruptible(requests(client)).await).map_err(|failure| {
-            let unknown = Doubt::Unreadable.because(format_args!("cannot read the Docker engine at {} ({failure})", address.url));
+            let unknown =
+                Doubt::Unreadable.because(format_args!("cannot read the Docker engine at {} ({failure})", address.url));
             if matches!(failure, Failure::TimedOut(_)) {
                 *self.down.lock().expect("no holder panics") = Some(unknown.clone());
             }
@@ -184,7 +207,10 @@ pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result
 }
 
 /// Ends `work` once `is_over` says so.
-pub(super) async fn until<T>(is_over: impl Fn() -> bool, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub(super) async fn until<T>(
+    is_over: impl Fn() -> bool,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
     let watch = async {
         while !is_over() {
             tokio::time::sleep(interrupt::TICK).await;

@@ -27,19 +27,25 @@ fn read_json(path: &Path) -> Reading<Option<Value>> {
     match std::fs::read_to_string(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Ok(text) if text.trim().is_empty() => Ok(None),
-        other => other.and_then(|text| Ok(serde_json::from_str(without_bom(&text))?)).map_err(|error| Unknown::cannot_read(path.display(), error)),
+        other => other
+            .and_then(|text| Ok(serde_json::from_str(without_bom(&text))?))
+            .map_err(|error| Unknown::cannot_read(path.display(), error)),
     }
 }
 
 impl Address {
     pub fn resolve(from_policy: Option<&str>) -> Reading<Self> {
-        let config = env("DOCKER_CONFIG").map(PathBuf::from).or_else(|| Some(home()?.join(".docker"))).unwrap_or_else(|| "/.docker".into());
+        let config = env("DOCKER_CONFIG")
+            .map(PathBuf::from)
+            .or_else(|| Some(home()?.join(".docker")))
+            .unwrap_or_else(|| "/.docker".into());
         if let Some(url) = from_policy.map(str::to_owned).or_else(|| env("DOCKER_HOST")) {
             let tls = url.starts_with("https://") || env("DOCKER_TLS_VERIFY").or_else(|| env("DOCKER_TLS")).is_some();
             return Ok(Self { url, certificates: tls.then(|| env("DOCKER_CERT_PATH").map_or(config, PathBuf::from)) });
         }
         let context = match env("DOCKER_CONTEXT") {
-            None => read_json(&config.join("config.json"))?.and_then(|config| Some(config["currentContext"].as_str()?.to_owned())),
+            None => read_json(&config.join("config.json"))?
+                .and_then(|config| Some(config["currentContext"].as_str()?.to_owned())),
             named => named,
         };
         let Some(context) = context.filter(|name| !matches!(name.as_str(), "" | "default")) else {
@@ -48,8 +54,14 @@ impl Address {
         let id: String = Sha256::digest(&context).iter().map(|byte| format!("{byte:02x}")).collect();
         let meta = read_json(&config.join("contexts/meta").join(&id).join("meta.json"))?;
         let url = meta.and_then(|meta| Some(meta["Endpoints"]["docker"]["Host"].as_str()?.to_owned()));
-        let url = url.ok_or_else(|| Doubt::Unreadable.because(format_args!("the Docker context `{context}` does not exist in {}", config.display())))?;
-        Ok(Self { url, certificates: Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists()) })
+        let url = url.ok_or_else(|| {
+            Doubt::Unreadable
+                .because(format_args!("the Docker context `{context}` does not exist in {}", config.display()))
+        })?;
+        Ok(Self {
+            url,
+            certificates: Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists()),
+        })
     }
 
     pub fn socket(&self) -> Option<&str> {

@@ -12,15 +12,25 @@ use crate::providers::system::{interrupt, now};
 
 /// Each event in whole lines that shows a use. One of a shape that lapse does not know shows none.
 fn uses_in(lines: &[u8]) -> Vec<(String, Time, bool)> {
-    let events = lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<replies::Event>(line).into_iter().next());
-    events.filter_map(|event| Some((inventory::used_by(&event)?.to_owned(), Time(event.time_nano), event.kind == "volume"))).collect()
+    let events = lines
+        .split(|&byte| byte == b'\n')
+        .filter_map(|line| serde_json::from_slice::<replies::Event>(line).into_iter().next());
+    events
+        .filter_map(|event| {
+            Some((inventory::used_by(&event)?.to_owned(), Time(event.time_nano), event.kind == "volume"))
+        })
+        .collect()
 }
 
 impl Engine {
     /// The uses among the last events that the engine still has.
     pub fn recent_uses(&self) -> Reading<Uses> {
         // The engine waits for `until` by its own clock.
-        let clock = if self.is_on_this_machine()? { None } else { inventory::time(self.read::<replies::Info>("/info")?.system_time.as_deref()) };
+        let clock = if self.is_on_this_machine()? {
+            None
+        } else {
+            inventory::time(self.read::<replies::Info>("/info")?.system_time.as_deref())
+        };
         let until = clock.unwrap_or_else(now);
         let path = format!("/events?since=1&until={}.{:09}", until.seconds(), until.0.rem_euclid(1_000_000_000));
         let lines = self.look(async |client| client.bytes(&path).await)?;
@@ -76,11 +86,16 @@ impl Shared {
         let (path, mut pending) = (format!("/events?since={}", since.seconds()), Vec::new());
         let take = async |chunk: &[u8]| {
             pending.extend(chunk);
-            let whole: Vec<_> = pending.drain(..pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)).collect();
+            let whole: Vec<_> =
+                pending.drain(..pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)).collect();
             for (name, time, is_volume) in uses_in(&whole) {
                 *since = time.max(*since);
                 // A tag may move before the next sweep, so ask now which image it is.
-                let key = if is_volume { Ok(name) } else { client.get::<replies::Listed>(&format!("/images/{name}/json")).await.map(|image| image.id) };
+                let key = if is_volume {
+                    Ok(name)
+                } else {
+                    client.get::<replies::Listed>(&format!("/images/{name}/json")).await.map(|image| image.id)
+                };
                 self.uses.lock().expect("no holder panics").extend(key.map(|key| (key, time)));
             }
         };

@@ -5,8 +5,8 @@ use std::time::Duration;
 use bollard::container::LogOutput;
 use bollard::exec::StartExecResults;
 use bollard::models::ExecConfig;
-use futures_util::future::{Either, select};
 use futures_util::TryStreamExt;
+use futures_util::future::{Either, select};
 
 use super::client::{Client, Engine, Failure, interruptible, within};
 use crate::model::*;
@@ -27,12 +27,19 @@ impl Engine {
         };
         with_tries(tries, || {
             let attempt = self.call(run.timeout + self.timeout(), async |client| {
-                let id = within(self.timeout().min(run.timeout), async { Ok(client.docker.create_exec(container, config.clone()).await?.id) }).await?;
+                let id = within(self.timeout().min(run.timeout), async {
+                    Ok(client.docker.create_exec(container, config.clone()).await?.id)
+                })
+                .await?;
                 let exit = within(run.timeout, interruptible(finish(client, &id))).await;
                 if exit.is_err() {
                     // The API cannot end an exec, but on this machine lapse can.
-                    let pid = within(Duration::from_secs(1), async { Ok(client.docker.inspect_exec(&id).await?.pid) }).await;
-                    pid.into_iter().flatten().filter(|pid| *pid > 1).for_each(|pid| kill_in_container(pid as u32, container));
+                    let pid =
+                        within(Duration::from_secs(1), async { Ok(client.docker.inspect_exec(&id).await?.pid) }).await;
+                    pid.into_iter()
+                        .flatten()
+                        .filter(|pid| *pid > 1)
+                        .for_each(|pid| kill_in_container(pid as u32, container));
                 }
                 exit
             });
@@ -40,7 +47,11 @@ impl Engine {
                 Err(Failure::Status(404, _)) => Ok(false),
                 Err(Failure::Status(409, message)) if message.contains("is not running") => Ok(false),
                 Err(timed_out @ Failure::TimedOut(_)) => interpret(Err(timed_out.to_string()), run, tries),
-                other => interpret(other.map_err(|failure| format!("could not be run in the container ({failure})")), run, tries),
+                other => interpret(
+                    other.map_err(|failure| format!("could not be run in the container ({failure})")),
+                    run,
+                    tries,
+                ),
             }
         })
     }
@@ -54,7 +65,12 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
     let (mut exit, mut said) = (Exit { code: 0, stdout: Vec::new(), stderr: Vec::new() }, Vec::new());
     let exited = async || loop {
         match client.docker.inspect_exec(id).await? {
-            state if state.running == Some(false) && let Some(code) = state.exit_code => return Ok::<_, Failure>(code),
+            state
+                if state.running == Some(false)
+                    && let Some(code) = state.exit_code =>
+            {
+                return Ok::<_, Failure>(code);
+            }
             _ => tokio::time::sleep(POLL).await,
         }
     };
@@ -72,7 +88,9 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
     let code = match select(Box::pin(read), Box::pin(exited())).await {
         Either::Left((read, exited)) => read.and(exited.await)?,
         // What it said last may still be on its way, and tells a no from a failure.
-        Either::Right((code, read)) => tokio::time::timeout(Duration::from_secs(1), read).await.unwrap_or(Ok(())).and(code)?,
+        Either::Right((code, read)) => {
+            tokio::time::timeout(Duration::from_secs(1), read).await.unwrap_or(Ok(())).and(code)?
+        }
     };
     // That the program is missing comes on stdout.
     if code > 1 && exit.stderr.is_empty() {

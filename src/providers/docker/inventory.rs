@@ -27,20 +27,32 @@ fn mounts(container: &mut Container, mounts: Option<Vec<replies::Mount>>) {
 
 pub fn summary(reply: replies::ContainerSummary) -> Container {
     // `--link` adds names with a second slash.
-    let name = reply.names.iter().flatten().map(|name| name.trim_start_matches('/')).find(|name| !name.contains('/')).unwrap_or(&reply.id).into();
-    let mut container = Container { name, running: is_running(&reply.state), id: reply.id, state: reply.state, ..Container::default() };
+    let name = reply
+        .names
+        .iter()
+        .flatten()
+        .map(|name| name.trim_start_matches('/'))
+        .find(|name| !name.contains('/'))
+        .unwrap_or(&reply.id)
+        .into();
+    let mut container =
+        Container { name, running: is_running(&reply.state), id: reply.id, state: reply.state, ..Container::default() };
     mounts(&mut container, reply.mounts);
     container
 }
 
 pub fn container(reply: replies::Container) -> Container {
     let replies::HostConfig { network_mode, pid_mode, ipc_mode, volumes_from, links } = reply.host_config;
-    let joined = [&network_mode, &pid_mode, &ipc_mode].into_iter().filter_map(|mode| mode.as_deref()?.strip_prefix("container:"));
+    let joined = [&network_mode, &pid_mode, &ipc_mode]
+        .into_iter()
+        .filter_map(|mode| mode.as_deref()?.strip_prefix("container:"));
     let borrowed = volumes_from.iter().chain(&links).flatten().filter_map(|source| source.split(':').next());
     let shares = joined.chain(borrowed).map(|name| name.trim_start_matches('/').to_owned()).collect();
     // One that never ran knows its network only by name.
     let attached = reply.network_settings.and_then(|settings| settings.networks).into_iter().flatten();
-    let networks = attached.flat_map(|(name, attachment)| [Some(name), attachment.and_then(|attachment| attachment.network_id)]).flatten();
+    let networks = attached
+        .flat_map(|(name, attachment)| [Some(name), attachment.and_then(|attachment| attachment.network_id)])
+        .flatten();
     let mut container = Container {
         id: reply.id,
         name: reply.name.trim_start_matches('/').into(),
@@ -73,7 +85,10 @@ pub fn network(reply: replies::Network) -> Network {
 /// The host's folder that a volume is only a name for.
 pub fn bound_folder(reply: &replies::Volume) -> Option<Text> {
     let options = reply.options.as_ref()?;
-    options.get("device").filter(|_| options.get("o").is_some_and(|flags| flags.contains("bind"))).map(|path| path.as_str().into())
+    options
+        .get("device")
+        .filter(|_| options.get("o").is_some_and(|flags| flags.contains("bind")))
+        .map(|path| path.as_str().into())
 }
 
 pub fn volume(reply: replies::Volume) -> Volume {
@@ -103,12 +118,34 @@ pub fn layers(reply: &replies::Image) -> &[String] {
 
 /// The size of each layer, from a history (newest first) that does not say which instructions made one.
 fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Vec<u64> {
-    const NO_LAYER: [&str; 13] = ["ENV", "CMD", "ENTRYPOINT", "LABEL", "EXPOSE", "USER", "VOLUME", "ARG", "STOPSIGNAL", "HEALTHCHECK", "SHELL", "MAINTAINER", "ONBUILD"];
-    let verb = |step: &replies::Instruction| Some(step.created_by.as_deref()?.rsplit("#(nop)").next()?.split_whitespace().next()?.to_owned());
-    let sizes = |keeps: &dyn Fn(&str) -> bool| -> Vec<u64> {
-        history.iter().rev().filter(|step| step.size > 0 || keeps(&verb(step).unwrap_or_default())).map(|step| step.size.max(0).unsigned_abs()).collect()
+    const NO_LAYER: [&str; 13] = [
+        "ENV",
+        "CMD",
+        "ENTRYPOINT",
+        "LABEL",
+        "EXPOSE",
+        "USER",
+        "VOLUME",
+        "ARG",
+        "STOPSIGNAL",
+        "HEALTHCHECK",
+        "SHELL",
+        "MAINTAINER",
+        "ONBUILD",
+    ];
+    let verb = |step: &replies::Instruction| {
+        Some(step.created_by.as_deref()?.rsplit("#(nop)").next()?.split_whitespace().next()?.to_owned())
     };
-    let guesses = [sizes(&|verb| !NO_LAYER.contains(&verb)), sizes(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR")];
+    let sizes = |keeps: &dyn Fn(&str) -> bool| -> Vec<u64> {
+        history
+            .iter()
+            .rev()
+            .filter(|step| step.size > 0 || keeps(&verb(step).unwrap_or_default()))
+            .map(|step| step.size.max(0).unsigned_abs())
+            .collect()
+    };
+    let guesses =
+        [sizes(&|verb| !NO_LAYER.contains(&verb)), sizes(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR")];
     let mut sizes = guesses.into_iter().find(|sizes| sizes.len() == count).unwrap_or_else(|| sizes(&|_| false));
     sizes.resize(count, 0);
     let counted: u64 = sizes.iter().sum();
@@ -125,8 +162,10 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
             chain = digest(format!("{chain} {id}"));
             Layer { chain: chain.clone(), bytes: *sizes.entry(chain.clone()).or_insert(bytes) }
         };
-        let layers = layers(&reply).iter().zip(layer_sizes(layers(&reply).len(), reply.size, &history)).map(layer).collect();
-        let mut tags: Vec<_> = reply.repo_tags.into_iter().flatten().filter(|tag| tag != "<none>:<none>" && !tag.contains('@')).collect();
+        let layers =
+            layers(&reply).iter().zip(layer_sizes(layers(&reply).len(), reply.size, &history)).map(layer).collect();
+        let mut tags: Vec<_> =
+            reply.repo_tags.into_iter().flatten().filter(|tag| tag != "<none>:<none>" && !tag.contains('@')).collect();
         tags.sort();
         Image {
             id: reply.id,
@@ -147,7 +186,9 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
         by_top.entry(top.chain.clone()).or_default().push(id.clone());
     }
     for image in images.iter_mut().filter(|image| image.parents.is_empty()) {
-        image.parents.extend(image.layers.iter().rev().skip(1).find_map(|layer| by_top.get(&layer.chain)).into_iter().flatten().cloned());
+        image.parents.extend(
+            image.layers.iter().rev().skip(1).find_map(|layer| by_top.get(&layer.chain)).into_iter().flatten().cloned(),
+        );
     }
     images
 }
@@ -167,10 +208,18 @@ mod tests {
 
     use super::*;
 
-    fn image(id: &str, tags: serde_json::Value, layers: &[&str], history: &[(&str, i64)]) -> (replies::Image, Vec<replies::Instruction>) {
+    fn image(
+        id: &str,
+        tags: serde_json::Value,
+        layers: &[&str],
+        history: &[(&str, i64)],
+    ) -> (replies::Image, Vec<replies::Instruction>) {
         let size: i64 = history.iter().map(|(_, size)| size).sum();
         let reply = json!({"Id": id, "RepoTags": tags, "Parent": "", "Created": "1970-01-01T00:00:00Z", "Size": size, "Config": {"Labels": null}, "RootFS": {"Layers": layers}, "Metadata": {"LastTagTime": "0001-01-01T00:00:00Z"}});
-        let history = history.iter().rev().map(|(by, size)| replies::Instruction { created_by: Some(by.to_string()), size: *size });
+        let history = history
+            .iter()
+            .rev()
+            .map(|(by, size)| replies::Instruction { created_by: Some(by.to_string()), size: *size });
         (from_str(&reply.to_string()).unwrap(), history.collect())
     }
 
@@ -178,7 +227,10 @@ mod tests {
     fn an_image_that_names_no_parent_is_joined_to_it_by_its_layers() {
         let base = [("/bin/sh -c #(nop) ADD file:x in /", 100), ("/bin/sh -c #(nop)  CMD [\"sh\"]", 0)];
         let app = [base[0], base[1], ("WORKDIR /app", 0), ("ENV A=1", 0), ("COPY . . # buildkit", 7)];
-        let images = images(vec![image("app", json!(["z:1"]), &["a", "w", "c"], &app), image("base", json!(["b:1"]), &["a"], &base)]);
+        let images = images(vec![
+            image("app", json!(["z:1"]), &["a", "w", "c"], &app),
+            image("base", json!(["b:1"]), &["a"], &base),
+        ]);
         assert_eq!((images[0].parents.len(), &images[1].parents[..]), (0, &["base".to_owned()][..]));
         assert_eq!(images[1].layers.iter().map(|layer| layer.bytes).collect::<Vec<_>>(), [100, 0, 7]);
         assert_eq!(images[0].layers[0].chain, images[1].layers[0].chain);
@@ -194,7 +246,9 @@ mod tests {
 
     #[test]
     fn a_state_that_lapse_does_not_know_counts_as_running() {
-        let listed = |state: &str| summary(from_str(&json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state}).to_string()).unwrap());
+        let listed = |state: &str| {
+            summary(from_str(&json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state}).to_string()).unwrap())
+        };
         assert!(listed("hibernating").running && listed("paused").running && !listed("exited").running);
         assert_eq!(listed("exited").name, "db".into());
     }

@@ -21,7 +21,13 @@ impl Engine {
     fn each<T: DeserializeOwned>(&self, paths: impl Iterator<Item = String>) -> Reading<Vec<Option<T>>> {
         let mut replies = Vec::new();
         for some in paths.collect::<Vec<_>>().chunks(PER_LOOK) {
-            let all = async |client: &Client| stream::iter(some).map(async |path| if_present(client.get(path).await)).buffered(AT_ONCE).try_collect::<Vec<_>>().await;
+            let all = async |client: &Client| {
+                stream::iter(some)
+                    .map(async |path| if_present(client.get(path).await))
+                    .buffered(AT_ONCE)
+                    .try_collect::<Vec<_>>()
+                    .await
+            };
             replies.extend(self.look(all)?);
         }
         Ok(replies)
@@ -34,7 +40,12 @@ impl Engine {
     pub fn containers(&self, inspected: bool) -> Reading<Vec<Container>> {
         let listed: Vec<replies::ContainerSummary> = self.read("/containers/json?all=1")?;
         let mut containers: Vec<_> = match inspected {
-            true => self.each(listed.iter().map(|summary| format!("/containers/{}/json", summary.id)))?.into_iter().flatten().map(inventory::container).collect(),
+            true => self
+                .each(listed.iter().map(|summary| format!("/containers/{}/json", summary.id)))?
+                .into_iter()
+                .flatten()
+                .map(inventory::container)
+                .collect(),
             false => listed.into_iter().map(inventory::summary).collect(),
         };
         containers.sort_by(|a, b| a.name.cmp(&b.name));
@@ -45,7 +56,11 @@ impl Engine {
         }
         let any_volume = containers.iter().any(|container| !container.volumes.is_empty());
         let volumes = if any_volume { self.read::<replies::Volumes>("/volumes")?.volumes } else { None };
-        let bound: HashMap<_, _> = volumes.iter().flatten().filter_map(|volume| Some((&volume.name, inventory::bound_folder(volume)?))).collect();
+        let bound: HashMap<_, _> = volumes
+            .iter()
+            .flatten()
+            .filter_map(|volume| Some((&volume.name, inventory::bound_folder(volume)?)))
+            .collect();
         for container in &mut containers {
             container.binds.extend(container.volumes.iter().filter_map(|name| bound.get(name)).cloned());
             container.binds = container.binds.iter().flat_map(spellings).collect();
@@ -65,7 +80,9 @@ impl Engine {
         let replies::Volumes { volumes, warnings } = self.read("/volumes")?;
         // A driver that does not answer costs only a warning, and its volumes look gone.
         if let Some(warning) = warnings.iter().flatten().next() {
-            return Err(Doubt::Unreadable.because(format_args!("the Docker engine could not list all volumes ({warning})")));
+            return Err(
+                Doubt::Unreadable.because(format_args!("the Docker engine could not list all volumes ({warning})"))
+            );
         }
         let mut volumes: Vec<_> = volumes.into_iter().flatten().map(inventory::volume).collect();
         volumes.sort_by(|a, b| a.name.cmp(&b.name));
@@ -73,16 +90,23 @@ impl Engine {
     }
 
     pub fn images(&self) -> Reading<Vec<Image>> {
-        let mut ids: Vec<_> = self.read::<Vec<replies::Listed>>("/images/json?all=1")?.into_iter().map(|listed| listed.id).collect();
+        let mut ids: Vec<_> =
+            self.read::<Vec<replies::Listed>>("/images/json?all=1")?.into_iter().map(|listed| listed.id).collect();
         ids.sort();
         ids.dedup();
-        let images: Vec<replies::Image> = self.each(ids.iter().map(|id| format!("/images/{id}/json")))?.into_iter().flatten().collect();
+        let images: Vec<replies::Image> =
+            self.each(ids.iter().map(|id| format!("/images/{id}/json")))?.into_iter().flatten().collect();
         let mut bases: HashMap<Option<&String>, usize> = HashMap::default();
         images.iter().for_each(|image| *bases.entry(inventory::layers(image).first()).or_default() += 1);
-        let shares: Vec<_> = images.iter().map(inventory::layers).map(|layers| layers.len() > 1 && bases[&layers.first()] > 1).collect();
+        let shares: Vec<_> =
+            images.iter().map(inventory::layers).map(|layers| layers.len() > 1 && bases[&layers.first()] > 1).collect();
         let sharing = images.iter().zip(&shares).filter(|(_, shares)| **shares);
-        let mut histories = self.each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?.into_iter();
-        let with_history = images.into_iter().zip(shares).filter_map(|(image, shares)| Some((image, if shares { histories.next()?? } else { Vec::new() })));
+        let mut histories =
+            self.each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?.into_iter();
+        let with_history = images
+            .into_iter()
+            .zip(shares)
+            .filter_map(|(image, shares)| Some((image, if shares { histories.next()?? } else { Vec::new() })));
         Ok(inventory::images(with_history.collect()))
     }
 
@@ -91,22 +115,32 @@ impl Engine {
     }
 
     pub fn build_cache(&self) -> Reading<Vec<CacheRecord>> {
-        let mut records: Vec<_> = self.disk_usage()?.build_cache.iter().flatten().map(inventory::cache_record).collect();
+        let mut records: Vec<_> =
+            self.disk_usage()?.build_cache.iter().flatten().map(inventory::cache_record).collect();
         records.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(records)
     }
 
     /// The size of its writable layer. One that has gone meanwhile takes no room.
     pub fn container_size(&self, id: &str) -> Reading<u64> {
-        let reply = self.each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?.pop().flatten();
-        reply.map_or(Some(0), |container| container.size_rw).ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
+        let reply =
+            self.each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?.pop().flatten();
+        reply
+            .map_or(Some(0), |container| container.size_rw)
+            .ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
     }
 
     /// The engine's own count, which walks every volume.
     pub fn volume_size(&self, name: &Text) -> Reading<u64> {
         let usage = self.disk_usage()?;
-        let size = usage.volumes.iter().flatten().find(|volume| volume.name.as_bytes() == &name[..]).and_then(|volume| volume.usage_data.as_ref());
-        size.and_then(|usage| u64::try_from(usage.size).ok()).ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
+        let size = usage
+            .volumes
+            .iter()
+            .flatten()
+            .find(|volume| volume.name.as_bytes() == &name[..])
+            .and_then(|volume| volume.usage_data.as_ref());
+        size.and_then(|usage| u64::try_from(usage.size).ok())
+            .ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
     }
 
     /// Whether the engine's disk is this machine's.
@@ -126,7 +160,9 @@ impl Engine {
 pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Failure> {
     loop {
         match client.get("/system/df?type=volume&type=build-cache").await {
-            Err(Failure::Status(_, message)) if message.contains("already running") => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(Failure::Status(_, message)) if message.contains("already running") => {
+                tokio::time::sleep(Duration::from_millis(100)).await
+            }
             other => return other,
         }
     }
@@ -135,8 +171,14 @@ pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Fa
 /// A source as written, as the link that it may be, and as what that leads to. Any of them could be matched.
 fn spellings(source: &Text) -> Vec<Text> {
     let written = crate::policy::absolute(&"/".into(), source);
-    let links = [&written[..]].into_iter().chain(folders_above(&written)).map(Text::from).filter(|path| path.path().is_symlink());
-    let links = links.filter_map(|link| fs::real(&parent_of(&link)?.into()).map(|folder| folder.join(last_part(&link))).into_iter().next());
+    let links = [&written[..]]
+        .into_iter()
+        .chain(folders_above(&written))
+        .map(Text::from)
+        .filter(|path| path.path().is_symlink());
+    let links = links.filter_map(|link| {
+        fs::real(&parent_of(&link)?.into()).map(|folder| folder.join(last_part(&link))).into_iter().next()
+    });
     links.chain(fs::real(&written)).chain([written.clone()]).collect()
 }
 
@@ -144,7 +186,11 @@ fn spellings(source: &Text) -> Vec<Text> {
 fn resolve_shares(containers: &mut [Container]) {
     let known: Vec<_> = containers.iter().map(|container| (container.name.to_string(), container.id.clone())).collect();
     for shared in containers.iter_mut().flat_map(|container| &mut container.shares) {
-        if let Some((_, id)) = known.iter().find(|(name, _)| name == shared).or_else(|| known.iter().find(|(_, id)| id.starts_with(&**shared))) {
+        if let Some((_, id)) = known
+            .iter()
+            .find(|(name, _)| name == shared)
+            .or_else(|| known.iter().find(|(_, id)| id.starts_with(&**shared)))
+        {
             shared.clone_from(id);
         }
     }

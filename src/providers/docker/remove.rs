@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use bollard::query_parameters::{PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions, StopContainerOptions};
+use bollard::query_parameters::{
+    PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions, StopContainerOptions,
+};
 
 use super::client::{Client, Engine, Failure, if_present};
 use super::look::disk_usage;
@@ -12,13 +14,19 @@ use crate::model::*;
 impl Engine {
     pub fn remove(&self, resource: &Resource) -> Outcome {
         let drain = resource.removal().and_then(|removal| removal.drain);
-        let removed = self.call(self.timeout() + drain.unwrap_or_default(), async |client| match (resource.kind, &resource.identity) {
-            (Kind::Container, Identity::Docker(id)) => container(client, &id.to_string(), drain).await,
-            (Kind::Network, Identity::Docker(id)) => Ok(client.docker.remove_network(&id.to_string()).await.map(|()| None)?),
-            (Kind::Volume, Identity::Docker(name)) => volume(client, &name.to_string(), resource).await,
-            (Kind::BuildCache, Identity::Docker(id)) => cache_record(client, &id.to_string()).await,
-            (_, Identity::Image { id, tag }) => image(client, &id.to_string(), tag.as_ref().map(Text::to_string)).await,
-            _ => Err(Failure::Other("it is not a Docker object".into())),
+        let removed = self.call(self.timeout() + drain.unwrap_or_default(), async |client| {
+            match (resource.kind, &resource.identity) {
+                (Kind::Container, Identity::Docker(id)) => container(client, &id.to_string(), drain).await,
+                (Kind::Network, Identity::Docker(id)) => {
+                    Ok(client.docker.remove_network(&id.to_string()).await.map(|()| None)?)
+                }
+                (Kind::Volume, Identity::Docker(name)) => volume(client, &name.to_string(), resource).await,
+                (Kind::BuildCache, Identity::Docker(id)) => cache_record(client, &id.to_string()).await,
+                (_, Identity::Image { id, tag }) => {
+                    image(client, &id.to_string(), tag.as_ref().map(Text::to_string)).await
+                }
+                _ => Err(Failure::Other("it is not a Docker object".into())),
+            }
         });
         match if_present(removed).map(Option::flatten) {
             Ok(None) => Outcome::Deleted(None),
@@ -39,8 +47,12 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     loop {
         match client.docker.remove_container(id, None::<RemoveContainerOptions>).await.map_err(Failure::from) {
             // It was started with `--rm`, and the engine is already at it.
-            Err(Failure::Status(409, message)) if message.contains("in progress") => tokio::time::sleep(Duration::from_millis(25)).await,
-            Err(Failure::Status(409, message)) if drain.is_none() && message.contains("running") => return Ok(Some("it has been started since the plan")),
+            Err(Failure::Status(409, message)) if message.contains("in progress") => {
+                tokio::time::sleep(Duration::from_millis(25)).await
+            }
+            Err(Failure::Status(409, message)) if drain.is_none() && message.contains("running") => {
+                return Ok(Some("it has been started since the plan"));
+            }
             other => return other.map(|()| None),
         }
     }
@@ -65,7 +77,9 @@ async fn image(client: &Client, id: &str, tag: Option<String>) -> Left {
     match tag {
         Some(_) if now.id != id => Ok(Some("the tag has moved to another image")),
         Some(tag) => remove(&tag).await,
-        None if now.repo_tags.iter().flatten().any(|tag| tag != "<none>:<none>" && !tag.contains('@')) => Ok(Some("it has been tagged since the plan")),
+        None if now.repo_tags.iter().flatten().any(|tag| tag != "<none>:<none>" && !tag.contains('@')) => {
+            Ok(Some("it has been tagged since the plan"))
+        }
         None => {
             // By id, the engine refuses an image that several repositories have digests for.
             for digest in now.repo_digests.iter().flatten().skip(1) {
@@ -78,9 +92,15 @@ async fn image(client: &Client, id: &str, tag: Option<String>) -> Left {
 
 /// The engine answers 200 whether or not it removed the record, so the reply has to name it.
 async fn cache_record(client: &Client, id: &str) -> Left {
-    let options = PruneBuildOptions { all: Some(true), filters: Some([("id".to_owned(), vec![id.to_owned()])].into()), ..Default::default() };
+    let options = PruneBuildOptions {
+        all: Some(true),
+        filters: Some([("id".to_owned(), vec![id.to_owned()])].into()),
+        ..Default::default()
+    };
     let pruned = client.docker.prune_build(Some(options)).await?.caches_deleted;
-    if pruned.iter().flatten().any(|gone| gone == id) || !disk_usage(client).await?.build_cache.iter().flatten().any(|record| record.id == id) {
+    if pruned.iter().flatten().any(|gone| gone == id)
+        || !disk_usage(client).await?.build_cache.iter().flatten().any(|record| record.id == id)
+    {
         return Ok(None);
     }
     Err(Failure::Other("BuildKit still needs it".into()))

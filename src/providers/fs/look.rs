@@ -17,34 +17,42 @@ fn meta(path: &[u8]) -> rustix::io::Result<Meta> {
 pub fn real(path: &Text) -> Reading<Text> {
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Text::of_path(real)),
-        Err(error) => match parent_of(path).filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
-            Some(folder) => Ok(real(&folder.into())?.join(last_part(path))),
-            None => Err(Unknown::cannot_read(path, error)),
-        },
+        Err(error) => {
+            match parent_of(path).filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
+                Some(folder) => Ok(real(&folder.into())?.join(last_part(path))),
+                None => Err(Unknown::cannot_read(path, error)),
+            }
+        }
     }
 }
 
 pub fn stat(path: &Text, touched: &Touched) -> Reading<Option<Entry>> {
-    let entry = meta(path).and_then(|own| Ok(own.entry(path.clone(), &meta(parent_of(path).unwrap_or(b"/"))?, now(), touched)));
+    let entry =
+        meta(path).and_then(|own| Ok(own.entry(path.clone(), &meta(parent_of(path).unwrap_or(b"/"))?, now(), touched)));
     if_present(entry).map_err(|error| Unknown::cannot_read(path, error))
 }
 
 pub fn above(folder: &Text) -> Reading<Above> {
-    let found = meta(folder).and_then(|own| Ok(Above { id: own.id, marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some() }));
+    let found = meta(folder)
+        .and_then(|own| Ok(Above { id: own.id, marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some() }));
     found.map_err(|error| Unknown::cannot_read(folder, error))
 }
 
 pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {
-    let names = at_path(folder, |at, name| Names::all(sys::open_folder(at, name)?)).map_err(|error| Unknown::cannot_read(folder, error))?;
+    let names = at_path(folder, |at, name| Names::all(sys::open_folder(at, name)?))
+        .map_err(|error| Unknown::cannot_read(folder, error))?;
     let entry = stat(folder, touched)?.ok_or_else(|| Unknown::cannot_read(folder, Errno::NOENT))?;
     Ok(Listing { entry, children: names.len() })
 }
 
 /// Finds a path that a record owns, strictly inside `within`, with no link or mount on the way from there.
 pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> {
-    let real = std::fs::canonicalize(within.path()).map(Text::of_path).map_err(|error| Unknown::cannot_read(within, error))?;
+    let real =
+        std::fs::canonicalize(within.path()).map(Text::of_path).map_err(|error| Unknown::cannot_read(within, error))?;
     let invalid = |why: &str| Doubt::Invalid.because(format_args!("it owns {path}, which {why}"));
-    let rest = below(path, within).or_else(|| below(path, &real)).ok_or_else(|| invalid(&format!("is not inside {within}")))?;
+    let rest = below(path, within)
+        .or_else(|| below(path, &real))
+        .ok_or_else(|| invalid(&format!("is not inside {within}")))?;
     if parts(rest).any(|name| name == TRASH.as_bytes()) {
         return Err(invalid("is in the trash"));
     }
@@ -55,7 +63,9 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
         reached = reached.join(name);
         let Some(next) = if_present(meta(&reached)).map_err(cannot)? else { break };
         match next.kind {
-            _ if reached == path => return Ok(Located { within: real, entry: Some(next.entry(reached, &folder, now, touched)) }),
+            _ if reached == path => {
+                return Ok(Located { within: real, entry: Some(next.entry(reached, &folder, now, touched)) });
+            }
             FileKind::Link => return Err(invalid("lies behind a symbolic link")),
             _ if next.is_mounted_on(&folder) => return Err(invalid("lies on another mount")),
             _ => folder = next,
@@ -68,8 +78,16 @@ pub fn space(path: &Text) -> Reading<Space> {
     let found = rustix::fs::statvfs(&path[..]).and_then(|room| {
         let (free, used) = (room.f_bavail, room.f_blocks.saturating_sub(room.f_bfree));
         let device = rustix::fs::stat(&path[..])?.st_dev;
-        Ok(Space { device, total: (free + used).saturating_mul(room.f_frsize), free: free.saturating_mul(room.f_frsize) })
+        Ok(Space {
+            device,
+            total: (free + used).saturating_mul(room.f_frsize),
+            free: free.saturating_mul(room.f_frsize),
+        })
     });
     let space = found.map_err(|error| Unknown::cannot_read(format_args!("the free space of {path}"), error))?;
-    if space.total == 0 { Err(Doubt::Unreadable.because(format_args!("the filesystem of {path} reports no size"))) } else { Ok(space) }
+    if space.total == 0 {
+        Err(Doubt::Unreadable.because(format_args!("the filesystem of {path} reports no size")))
+    } else {
+        Ok(space)
+    }
 }

@@ -6,41 +6,22 @@ mod parents;
 mod remove;
 mod scan;
 mod sys;
+mod touched;
 mod trash;
 mod tree;
 
 use std::io::{self, Read};
-use std::sync::RwLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use find::{find, found};
 pub use look::{above, listing, owned, real, space, stat};
 pub use remove::{Method, Remover, Target};
 pub use scan::scan;
 pub use sys::{open_file, target_of};
+pub use touched::Touched;
 pub use trash::{restore, trash};
 pub use tree::{Walk, activity_root, walk};
 
-use crate::model::{FileId, HashSet, MAX_INPUT_BYTES};
-
-/// Folders and hard-linked files whose times this run has changed.
-#[derive(Default)]
-pub struct Touched {
-    ids: RwLock<HashSet<FileId>>,
-    /// Saves a walk the lock until there is something to find.
-    any: AtomicBool,
-}
-
-impl Touched {
-    pub fn add(&self, ids: impl IntoIterator<Item = FileId>) {
-        self.ids.write().expect("no holder panics").extend(ids);
-        self.any.store(true, Ordering::SeqCst);
-    }
-
-    fn contains(&self, id: FileId) -> bool {
-        self.any.load(Ordering::SeqCst) && self.ids.read().expect("no holder panics").contains(&id)
-    }
-}
+use crate::model::MAX_INPUT_BYTES;
 
 /// All of an input, up to the limit.
 pub fn read_limited(input: impl Read) -> io::Result<Vec<u8>> {

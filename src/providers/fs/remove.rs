@@ -55,7 +55,9 @@ impl<'a> Remover<'a> {
     /// Removes paths that share one folder.
     pub fn remove(&self, targets: &[Target]) -> Vec<Outcome> {
         let Some(folder) = targets.first().and_then(|target| parent_of(target.path)) else { return Vec::new() };
-        let each = |parent: &Parent| targets.iter().map(|target| self.one(parent, target).unwrap_or_else(Outcome::Failed)).collect();
+        let each = |parent: &Parent| {
+            targets.iter().map(|target| self.one(parent, target).unwrap_or_else(Outcome::Failed)).collect()
+        };
         self.parents.change(&folder.into(), self.touched, each).unwrap_or_else(|error| {
             let outcome = match error {
                 Errno::NOENT => Outcome::Deleted(None),
@@ -68,7 +70,9 @@ impl<'a> Remover<'a> {
 
     fn one(&self, parent: &Parent, target: &Target) -> Result<Outcome, String> {
         let name = last_part(target.path);
-        let Some(meta) = if_present(sys::meta(&parent.open, name)).map_err(plainly)? else { return Ok(Outcome::Deleted(None)) };
+        let Some(meta) = if_present(sys::meta(&parent.open, name)).map_err(plainly)? else {
+            return Ok(Outcome::Deleted(None));
+        };
         if !meta.is(target.file, target.born) || meta.is_mounted_on(&parent.meta) {
             return Ok(Outcome::Skipped("it was replaced since the plan".into()));
         }
@@ -79,9 +83,20 @@ impl<'a> Remover<'a> {
         let unlinked = match target.method {
             Method::Quarantine { folder, rule, run } => {
                 let path = below(target.path, folder).ok_or("it is not below its trash")?.into();
-                let label = TrashLabel { format_version: trash::FORMAT_VERSION, path, rule: rule.into(), run: run.into(), at: now() };
-                let moved = self.parents.change(folder, self.touched, |fixed| trash::put(fixed, parent, name, &meta, &label));
-                return moved.map_err(Into::into).flatten().map(|()| Outcome::Quarantined).map_err(|error| format!("cannot move it to the trash ({})", plainly(error)));
+                let label = TrashLabel {
+                    format_version: trash::FORMAT_VERSION,
+                    path,
+                    rule: rule.into(),
+                    run: run.into(),
+                    at: now(),
+                };
+                let moved =
+                    self.parents.change(folder, self.touched, |fixed| trash::put(fixed, parent, name, &meta, &label));
+                return moved
+                    .map_err(Into::into)
+                    .flatten()
+                    .map(|()| Outcome::Quarantined)
+                    .map_err(|error| format!("cannot move it to the trash ({})", plainly(error)));
             }
             Method::Whole if meta.kind == FileKind::Folder => return self.folder(parent, name, &meta),
             Method::Whole => unlinkat(&parent.open, name, AtFlags::empty()),
@@ -97,7 +112,11 @@ impl<'a> Remover<'a> {
     fn folder(&self, parent: &Parent, name: &[u8], meta: &Meta) -> Result<Outcome, String> {
         let aside = leftover_name(meta);
         let is_aside = name.starts_with(LEFTOVER_PREFIX.as_bytes());
-        let current = match if is_aside { Err(Errno::XDEV) } else { renameat(&parent.open, name, &parent.open, aside.as_str()) } {
+        let current = match if is_aside {
+            Err(Errno::XDEV)
+        } else {
+            renameat(&parent.open, name, &parent.open, aside.as_str())
+        } {
             Ok(()) => aside.as_bytes(),
             Err(Errno::NOENT) => return Ok(Outcome::Deleted(None)),
             // Whatever forbids the rename would forbid the last step too, with the folder already emptied.
@@ -112,7 +131,8 @@ impl<'a> Remover<'a> {
             return Ok(Outcome::Skipped("it was replaced since the plan".into()));
         }
         self.busy.fetch_add(1, Relaxed);
-        let removed = Emptying { remover: self, top: top.as_fd(), meta: opened, moved_up: AtomicBool::new(false) }.finish(parent, current);
+        let removed = Emptying { remover: self, top: top.as_fd(), meta: opened, moved_up: AtomicBool::new(false) }
+            .finish(parent, current);
         self.busy.fetch_sub(1, Relaxed);
         removed.map(|()| Outcome::Deleted(None)).map_err(|why| format!("{why}; the rest is in {}", Text::from(current)))
     }
@@ -167,10 +187,21 @@ impl Emptying<'_> {
         let mut result = Ok(());
         while let Some(names) = Names::next(folder, BATCH).map_err(|error| failure(b".", error))?.map(Names::by_inode) {
             let all: Vec<_> = names.iter().collect();
-            let each = |names: &[Name]| names.iter().map(|(name, kind)| self.entry(folder, name, *kind, depth)).fold(Ok(()), Result::and);
-            let share = if all.iter().filter(|(_, kind)| *kind == Some(FileKind::Folder)).count() > 1 { 1 } else { SHARE };
-            let worth_sharing = all.len() > share && depth < MOVE_UP_AT / 2 && self.remover.busy.load(Relaxed) < THREADS / 4;
-            let helpers = || self.remover.helpers.get_or_init(|| rayon::ThreadPoolBuilder::new().num_threads(THREADS).stack_size(16 << 20).build().ok()).as_ref();
+            let each = |names: &[Name]| {
+                names.iter().map(|(name, kind)| self.entry(folder, name, *kind, depth)).fold(Ok(()), Result::and)
+            };
+            let share =
+                if all.iter().filter(|(_, kind)| *kind == Some(FileKind::Folder)).count() > 1 { 1 } else { SHARE };
+            let worth_sharing =
+                all.len() > share && depth < MOVE_UP_AT / 2 && self.remover.busy.load(Relaxed) < THREADS / 4;
+            let helpers = || {
+                self.remover
+                    .helpers
+                    .get_or_init(|| {
+                        rayon::ThreadPoolBuilder::new().num_threads(THREADS).stack_size(16 << 20).build().ok()
+                    })
+                    .as_ref()
+            };
             result = result.and(match worth_sharing.then(helpers).flatten() {
                 Some(helpers) => helpers.install(|| all.par_chunks(share).map(each).reduce(|| Ok(()), Result::and)),
                 None => each(&all),
@@ -183,7 +214,8 @@ impl Emptying<'_> {
     }
 
     fn entry(&self, folder: BorrowedFd, name: &CStr, kind: Option<FileKind>, depth: usize) -> Result<(), String> {
-        let mut unlinked = if kind == Some(FileKind::Folder) { Err(Errno::ISDIR) } else { unlinkat(folder, name, AtFlags::empty()) };
+        let mut unlinked =
+            if kind == Some(FileKind::Folder) { Err(Errno::ISDIR) } else { unlinkat(folder, name, AtFlags::empty()) };
         if unlinked == Err(Errno::ISDIR) {
             let (inner, meta) = match enter(folder, name.to_bytes(), &self.meta) {
                 Err(_) if matches!(sys::meta(folder, name), Err(Errno::NOENT)) => return Ok(()),
@@ -194,7 +226,9 @@ impl Emptying<'_> {
                 return Ok(());
             }
             if depth >= MAX_DEPTH {
-                return Err(format!("its folders nest more than {MAX_DEPTH} deep, on a filesystem that cannot move them"));
+                return Err(format!(
+                    "its folders nest more than {MAX_DEPTH} deep, on a filesystem that cannot move them"
+                ));
             }
             self.empty(inner.as_fd(), depth + 1)?;
             unlinked = unlinkat(folder, name, AtFlags::REMOVEDIR);

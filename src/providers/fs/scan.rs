@@ -43,7 +43,8 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
     };
     let invalid = |why: String| Doubt::Invalid.because(why);
-    let name = |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
+    let name =
+        |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
     let scanner = Scanner {
         kind: search.kind,
         matcher: PathMatcher::new(&search.glob.rest, search.hidden).map_err(invalid)?,
@@ -58,7 +59,13 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     if scanner.exclude.covering(&path).is_none() && !in_trash {
         let cannot = |error| Unknown::cannot_read(&path, error);
         let open = sys::open_folder(CWD, &path[..]).map_err(cannot)?;
-        let top = Folder { meta: sys::meta_of(&open).map_err(cannot)?, open, path, progress: scanner.matcher.start(), is_fixed: true };
+        let top = Folder {
+            meta: sys::meta_of(&open).map_err(cannot)?,
+            open,
+            path,
+            progress: scanner.matcher.start(),
+            is_fixed: true,
+        };
         rayon::scope(|scope| scanner.list(scope, top));
     }
     let mut found = scanner.found.into_inner().expect("no search panics");
@@ -92,19 +99,30 @@ impl Scanner<'_> {
 
     fn list<'s>(&'s self, scope: &Scope<'s>, folder: Folder) {
         let folder = Arc::new(folder);
-        while let Some(Some(names)) = self.note(|| folder.path.clone(), Names::next(&folder.open, 1)).filter(|_| !interrupt::requested()) {
+        while let Some(Some(names)) =
+            self.note(|| folder.path.clone(), Names::next(&folder.open, 1)).filter(|_| !interrupt::requested())
+        {
             let folder = folder.clone();
             scope.spawn(move |scope| {
                 let mut entries = Vec::new();
                 for (name, kind) in names.iter() {
-                    entries.extend(self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, &folder, name, kind)).flatten());
+                    entries.extend(
+                        self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, &folder, name, kind))
+                            .flatten(),
+                    );
                 }
                 self.found().entries.append(&mut entries);
             });
         }
     }
 
-    fn examine<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, name: &CStr, listed: Option<FileKind>) -> Result<Option<Entry>> {
+    fn examine<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        folder: &Arc<Folder>,
+        name: &CStr,
+        listed: Option<FileKind>,
+    ) -> Result<Option<Entry>> {
         let bytes = name.to_bytes();
         if bytes == TRASH.as_bytes() {
             self.found().has_trash |= folder.is_fixed;
@@ -112,7 +130,10 @@ impl Scanner<'_> {
         }
         let progress = self.matcher.step(folder.progress, bytes);
         let is_leftover = bytes.starts_with(LEFTOVER_PREFIX.as_bytes());
-        let is_match = |kind: FileKind| self.matcher.is_match(progress) && (kind == self.kind || (kind, self.kind) == (FileKind::Link, FileKind::File));
+        let is_match = |kind: FileKind| {
+            self.matcher.is_match(progress)
+                && (kind == self.kind || (kind, self.kind) == (FileKind::Link, FileKind::File))
+        };
         let goes_on = |kind: FileKind| kind == FileKind::Folder && (is_leftover || self.matcher.goes_on(progress));
         if listed.is_some_and(|kind| !is_match(kind) && !goes_on(kind)) {
             return Ok(None);
@@ -140,7 +161,9 @@ impl Scanner<'_> {
             scope.spawn(move |scope| {
                 let open = self.note(|| path.clone(), sys::open_folder(&parent.open, name.as_c_str()));
                 drop(parent);
-                open.into_iter().for_each(|open| self.list(scope, Folder { open, path: path.clone(), meta, progress, is_fixed: false }));
+                open.into_iter().for_each(|open| {
+                    self.list(scope, Folder { open, path: path.clone(), meta, progress, is_fixed: false })
+                });
             });
         }
         Ok(None)

@@ -6,7 +6,9 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx};
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx,
+};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
@@ -28,13 +30,18 @@ pub struct Meta {
     pub links: u32,
     changed: Time,
     read: Time,
-    born: Option<Time>,
+    pub born: Option<Time>,
     /// Kernels before 5.8 give none.
     mount: Option<u64>,
 }
 
 fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
-    let found = statx(at, name, flags | AtFlags::NO_AUTOMOUNT, StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID)?;
+    let found = statx(
+        at,
+        name,
+        flags | AtFlags::NO_AUTOMOUNT,
+        StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID,
+    )?;
     let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
     let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
     Ok(Meta {
@@ -106,12 +113,27 @@ impl Meta {
         let believed = |time: Time| time.believed().filter(|time| *time <= now).unwrap_or(changed);
         let modified = if ours && is_folder { changed } else { believed(self.modified) };
         let changed = changed.max(modified);
-        Times { modified, changed, used: if self.kind == FileKind::File { changed.max(believed(self.read)) } else { changed } }
+        Times {
+            modified,
+            changed,
+            used: if self.kind == FileKind::File { changed.max(believed(self.read)) } else { changed },
+        }
     }
 
     pub fn entry(&self, path: Text, folder: &Self, now: Time, touched: &Touched) -> Entry {
         let Self { id, kind, born, bytes, links, .. } = *self;
-        Entry { path, stat: Stat { id, kind, born, times: self.times(now, touched), bytes, links, mount_point: self.is_mounted_on(folder) } }
+        Entry {
+            path,
+            stat: Stat {
+                id,
+                kind,
+                born,
+                times: self.times(now, touched),
+                bytes,
+                links,
+                mount_point: self.is_mounted_on(folder),
+            },
+        }
     }
 }
 
@@ -141,7 +163,9 @@ pub fn open_file(path: &Text, follow: bool) -> io::Result<File> {
 
 /// Reaches an absolute folder one name at a time. Fails if any of them is a link.
 pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
-    let step = |at: BorrowedFd, name: &[u8]| openat(at, name, OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty());
+    let step = |at: BorrowedFd, name: &[u8]| {
+        openat(at, name, OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
+    };
     parts(folder).try_fold(step(CWD, b"/")?, |at, name| step(at.as_fd(), name))
 }
 
@@ -184,7 +208,12 @@ impl Names {
             if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
                 let start = names.bytes.len() as u32;
                 names.bytes.extend(entry.file_name().to_bytes_with_nul());
-                names.items.push(Item { inode: entry.ino(), start, end: names.bytes.len() as u32, kind: kind_of(entry.file_type()) });
+                names.items.push(Item {
+                    inode: entry.ino(),
+                    start,
+                    end: names.bytes.len() as u32,
+                    kind: kind_of(entry.file_type()),
+                });
             }
             if listing.is_buffer_empty() && names.items.len() >= wanted {
                 break;

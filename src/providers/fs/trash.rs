@@ -20,7 +20,12 @@ const LABEL: &str = "label.json";
 const MAX_LABEL_BYTES: u64 = 1 << 20;
 
 /// Moving a folder to another parent rewrites its `..`, which needs it to be writable.
-fn moving(from: impl AsFd, name: &[u8], meta: &Meta, rename: impl FnOnce() -> rustix::io::Result<()>) -> rustix::io::Result<()> {
+fn moving(
+    from: impl AsFd,
+    name: &[u8],
+    meta: &Meta,
+    rename: impl FnOnce() -> rustix::io::Result<()>,
+) -> rustix::io::Result<()> {
     if meta.kind != FileKind::Folder || meta.mode & 0o200 != 0 {
         return rename();
     }
@@ -38,11 +43,21 @@ pub(super) fn put(fixed: &Parent, parent: &Parent, name: &[u8], meta: &Meta, lab
     let trash = sys::open_folder(&fixed.open, TRASH)?;
     // The name shows in plans, so it starts like the path's own.
     let start = &name[..name.len().min(100)];
-    let own = [start.strip_prefix(b".").unwrap_or(start), format!("@{}-{:x}", label.run, meta.id.inode).as_bytes(), digest(&label.path)[..4].as_bytes()].concat();
+    let own = [
+        start.strip_prefix(b".").unwrap_or(start),
+        format!("@{}-{:x}", label.run, meta.id.inode).as_bytes(),
+        &digest(&label.path).as_bytes()[..4],
+    ]
+    .concat();
     mkdirat(&trash, &own[..], Mode::RWXU)?;
     let slot = sys::open_folder(&trash, &own[..])?;
     let moved = (|| {
-        let mut file = File::from(openat(&slot, LABEL, OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC, Mode::RUSR | Mode::WUSR)?);
+        let mut file = File::from(openat(
+            &slot,
+            LABEL,
+            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+            Mode::RUSR | Mode::WUSR,
+        )?);
         file.write_all(&serde_json::to_vec(label)?)?;
         file.sync_all()?;
         Ok(moving(&parent.open, name, meta, || renameat(&parent.open, name, &slot, ITEM))?)
@@ -55,12 +70,15 @@ pub(super) fn put(fixed: &Parent, parent: &Parent, name: &[u8], meta: &Meta, lab
 }
 
 fn read_label(slot: &Text) -> io::Result<TrashLabel> {
-    let value: serde_json::Value = serde_json::from_reader(io::BufReader::new(sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES)))?;
+    let value: serde_json::Value =
+        serde_json::from_reader(io::BufReader::new(sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES)))?;
     if value["format_version"].as_u64().is_some_and(|version| version > FORMAT_VERSION.into()) {
         return Err(io::Error::other("it needs a newer lapse"));
     }
     let label: TrashLabel = serde_json::from_value(value)?;
-    let leaves = label.path.starts_with(b"/") || parts(&label.path).next().is_none() || parts(&label.path).any(|part| part == b"..");
+    let leaves = label.path.starts_with(b"/")
+        || parts(&label.path).next().is_none()
+        || parts(&label.path).any(|part| part == b"..");
     if leaves { Err(io::Error::other("its path leads out of the folder")) } else { Ok(label) }
 }
 
@@ -77,10 +95,18 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
     for (name, _) in names.iter() {
         let slot = path.join(name.to_bytes());
         let mut read = || {
-            let Some(meta) = if_present(sys::meta(&open, name))?.filter(|meta| meta.kind == FileKind::Folder) else { return Ok(()) };
+            let Some(meta) = if_present(sys::meta(&open, name))?.filter(|meta| meta.kind == FileKind::Folder) else {
+                return Ok(());
+            };
             let entry = meta.entry(slot.clone(), &own, now(), touched);
             // A slot with nothing but a label is what a crash before the move, or after a restore, leaves.
-            let is_bare = || Ok::<_, Errno>(Names::all(sys::open_folder(&open, name)?)?.iter().all(|(name, _)| name.to_bytes() == LABEL.as_bytes()));
+            let is_bare = || {
+                Ok::<_, Errno>(
+                    Names::all(sys::open_folder(&open, name)?)?
+                        .iter()
+                        .all(|(name, _)| name.to_bytes() == LABEL.as_bytes()),
+                )
+            };
             if name.to_bytes().starts_with(LEFTOVER_PREFIX.as_bytes()) || is_bare()? {
                 trash.leftovers.push(entry);
             } else {
@@ -102,20 +128,28 @@ pub fn restore(folder: &Text, item: &Trashed) -> Result<(), String> {
     let names: Vec<_> = parts(&item.label.path).collect();
     let attempt = || {
         let (name, folders) = names.split_last().ok_or(Errno::INVAL)?;
-        let parent = folders.iter().try_fold(sys::reach(folder)?, |at, name| match mkdirat(&at, *name, Mode::from_raw_mode(0o777)) {
-            Ok(()) | Err(Errno::EXIST) => sys::open_folder(&at, *name),
-            Err(error) => Err(error),
+        let parent = folders.iter().try_fold(sys::reach(folder)?, |at, name| {
+            match mkdirat(&at, *name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => sys::open_folder(&at, *name),
+                Err(error) => Err(error),
+            }
         })?;
         let slot = sys::reach(&item.entry.path)?;
-        moving(&slot, ITEM.as_bytes(), &sys::meta(&slot, ITEM)?, || match renameat_with(&slot, ITEM, &parent, *name, RenameFlags::NOREPLACE) {
-            // NFS cannot promise it, so look first.
-            Err(Errno::INVAL) if if_present(sys::meta(&parent, *name))?.is_none() => renameat(&slot, ITEM, &parent, *name),
-            other => other,
+        moving(&slot, ITEM.as_bytes(), &sys::meta(&slot, ITEM)?, || {
+            match renameat_with(&slot, ITEM, &parent, *name, RenameFlags::NOREPLACE) {
+                // NFS cannot promise it, so look first.
+                Err(Errno::INVAL) if if_present(sys::meta(&parent, *name))?.is_none() => {
+                    renameat(&slot, ITEM, &parent, *name)
+                }
+                other => other,
+            }
         })?;
         // The state also notes the time, and an empty slot is listed as a leftover, so neither of these has to work.
         let _ = rustix::fs::utimensat(&parent, *name, &modified_at(now()), AtFlags::SYMLINK_NOFOLLOW);
         let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR));
         Ok(())
     };
-    attempt().map_err(|error: Errno| if error == Errno::EXIST { "something else is there now".into() } else { plainly(error) })
+    attempt().map_err(
+        |error: Errno| if error == Errno::EXIST { "something else is there now".into() } else { plainly(error) },
+    )
 }

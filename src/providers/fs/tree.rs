@@ -58,14 +58,31 @@ struct Folder {
 
 /// Walks all the folders side by side.
 pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
-    let shared = Shared { open, touched, now: now(), user: rustix::process::geteuid().as_raw(), queued: AtomicUsize::new(0) };
+    let shared =
+        Shared { open, touched, now: now(), user: rustix::process::geteuid().as_raw(), queued: AtomicUsize::new(0) };
     let (mut compiled, nothing) = (HashMap::default(), Keep::default());
     let mut walkers = Vec::with_capacity(walks.len());
     for Walk { path, keep, until } in walks {
         let keep = keep.unwrap_or(&nothing);
-        let compile = || Ok(Arc::new([(PathSet::new(&keep.protect)?, Pin::Protected), (PathSet::new(&keep.exclude)?, Pin::Excluded)]));
-        let patterns = compiled.entry(keep).or_insert_with(|| compile().map_err(|why: String| Doubt::Invalid.because(why))).clone();
-        walkers.push(Walker { shared: &shared, root: path, until: *until, patterns, has_patterns: *keep != nothing, stop: AtomicBool::new(false), found: Mutex::default() });
+        let compile = || {
+            Ok(Arc::new([
+                (PathSet::new(&keep.protect)?, Pin::Protected),
+                (PathSet::new(&keep.exclude)?, Pin::Excluded),
+            ]))
+        };
+        let patterns = compiled
+            .entry(keep)
+            .or_insert_with(|| compile().map_err(|why: String| Doubt::Invalid.because(why)))
+            .clone();
+        walkers.push(Walker {
+            shared: &shared,
+            root: path,
+            until: *until,
+            patterns,
+            has_patterns: *keep != nothing,
+            stop: AtomicBool::new(false),
+            found: Mutex::default(),
+        });
     }
     rayon::scope(|scope| walkers.iter().for_each(|walker| scope.spawn(|scope| walker.start(scope))));
     walkers.into_iter().map(Walker::finish).collect()
@@ -73,7 +90,9 @@ pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tr
 
 /// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
 pub fn activity_root(path: &Text) -> Reading<Option<Text>> {
-    let is_missing = |error: &std::io::Error| error.kind() == std::io::ErrorKind::NotFound && path.path().parent().is_some_and(std::path::Path::is_dir);
+    let is_missing = |error: &std::io::Error| {
+        error.kind() == std::io::ErrorKind::NotFound && path.path().parent().is_some_and(std::path::Path::is_dir)
+    };
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Some(Text::of_path(real))),
         Err(error) if is_missing(&error) => Ok(None),
@@ -100,7 +119,9 @@ impl Walker<'_> {
     fn unreadable(&self, path: &[u8], error: Errno) {
         // What has vanished from inside is no failure.
         if error != Errno::NOENT || path == &self.root[..] {
-            keep_first(&mut self.found().0.unreadable, Unknown::cannot_read(self.inner(path), error), |unknown| unknown.cause.clone());
+            keep_first(&mut self.found().0.unreadable, Unknown::cannot_read(self.inner(path), error), |unknown| {
+                unknown.cause.clone()
+            });
         }
     }
 
@@ -123,7 +144,12 @@ impl Walker<'_> {
             Ok(opened) => opened,
             Err(error) => return self.unreadable(self.root, error),
         };
-        self.add(Tree { times: meta.times(self.shared.now, self.shared.touched), entries: 1, bytes: meta.bytes, ..Tree::default() });
+        self.add(Tree {
+            times: meta.times(self.shared.now, self.shared.touched),
+            entries: 1,
+            bytes: meta.bytes,
+            ..Tree::default()
+        });
         if meta.frozen {
             self.stuck(self.root, "it is immutable");
         }
@@ -148,10 +174,12 @@ impl Walker<'_> {
     }
 
     fn list<'s>(&'s self, scope: &Scope<'s>, mut folder: Folder) {
-        let next = |folder: &Folder| Names::next(&folder.open, 1).unwrap_or_else(|error| {
-            self.unreadable(&folder.path, error);
-            None
-        });
+        let next = |folder: &Folder| {
+            Names::next(&folder.open, 1).unwrap_or_else(|error| {
+                self.unreadable(&folder.path, error);
+                None
+            })
+        };
         let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else { return };
         let signs = first.iter().filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs")).count();
         if signs == 3 && !std::mem::replace(&mut folder.in_git, true) {
@@ -159,7 +187,8 @@ impl Walker<'_> {
         }
         // Its owner can make a folder writable. Anyone else needs it to be so already.
         if ![0, folder.meta.owner].contains(&self.shared.user)
-            && let Err(error) = rustix::fs::accessat(&folder.open, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)
+            && let Err(error) =
+                rustix::fs::accessat(&folder.open, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)
         {
             self.stuck(&folder.path, plainly(error));
         }
@@ -209,7 +238,11 @@ impl Walker<'_> {
         if is_folder || meta.links == 1 {
             part.bytes = part.bytes.saturating_add(meta.bytes);
         } else {
-            self.found().1.entry(meta.id).or_insert(HardLink { id: meta.id, bytes: meta.bytes, names_here: 0, names: meta.links }).names_here += 1;
+            self.found()
+                .1
+                .entry(meta.id)
+                .or_insert(HardLink { id: meta.id, bytes: meta.bytes, names_here: 0, names: meta.links })
+                .names_here += 1;
         }
 
         if self.shared.open.contains(&meta.id) {

@@ -44,7 +44,11 @@ impl Exit {
     pub(super) fn describe(&self) -> String {
         let text = String::from_utf8_lossy(&self.stderr);
         let last = text.lines().rev().map(str::trim).find(|line| !line.is_empty());
-        format!("exited {}{}", self.code, last.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default())
+        format!(
+            "exited {}{}",
+            self.code,
+            last.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default()
+        )
     }
 }
 
@@ -53,10 +57,14 @@ fn prepare(run: &Invocation, folder: &Text) -> Command {
     let mut command = Command::new(if program.contains(&b'/') { absolute(folder, &program) } else { program }.path());
     command.args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg))).current_dir(folder.path());
     // Under another lapse's hook, that one's fields must not pass for this resource's.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| [&b"LAPSE_FIELD_"[..], b"LAPSE_LABEL_"].iter().any(|ours| name.as_bytes().starts_with(ours))) {
+    for (name, _) in std::env::vars_os().filter(|(name, _)| {
+        [&b"LAPSE_FIELD_"[..], b"LAPSE_LABEL_"].iter().any(|ours| name.as_bytes().starts_with(ours))
+    }) {
         command.env_remove(name);
     }
-    command.envs(run.env.iter().filter(|(name, _)| name != "LAPSE_STATE").map(|(name, value)| (name, OsStr::from_bytes(value))));
+    command.envs(
+        run.env.iter().filter(|(name, _)| name != "LAPSE_STATE").map(|(name, value)| (name, OsStr::from_bytes(value))),
+    );
     command
 }
 
@@ -84,7 +92,13 @@ pub(super) fn run(mut command: Command, timeout: Duration, purpose: Purpose) -> 
 }
 
 /// Reads the pipes until the process itself exits, whoever else still holds them.
-fn watch(pid: Pid, pipes: [Option<OwnedFd>; 2], exit: &mut Exit, timeout: Duration, purpose: Purpose) -> io::Result<()> {
+fn watch(
+    pid: Pid,
+    pipes: [Option<OwnedFd>; 2],
+    exit: &mut Exit,
+    timeout: Duration,
+    purpose: Purpose,
+) -> io::Result<()> {
     for pipe in pipes.iter().flatten() {
         rustix::io::ioctl_fionbio(pipe, true)?;
     }
@@ -92,7 +106,8 @@ fn watch(pid: Pid, pipes: [Option<OwnedFd>; 2], exit: &mut Exit, timeout: Durati
     let handle = pidfd_open(pid, PidfdFlags::empty());
     let (mut pipes, start, mut buffer) = (pipes.map(|pipe| pipe.map(File::from)), Instant::now(), vec![0; 1 << 16]);
     loop {
-        let exited = waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?.is_some();
+        let exited =
+            waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?.is_some();
         for (index, slot) in pipes.iter_mut().enumerate() {
             // Enough to empty the largest pipe, and yet come back from a flood.
             for _ in 0..32 {
@@ -115,7 +130,10 @@ fn watch(pid: Pid, pipes: [Option<OwnedFd>; 2], exit: &mut Exit, timeout: Durati
             return Err(io::Error::other("was interrupted"));
         }
         let waited_on = pipes.iter().flatten().map(AsFd::as_fd).chain(handle.iter().map(AsFd::as_fd));
-        match poll(&mut waited_on.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect::<Vec<_>>(), Some(&TICK)) {
+        match poll(
+            &mut waited_on.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect::<Vec<_>>(),
+            Some(&TICK),
+        ) {
             Ok(_) | Err(rustix::io::Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
@@ -156,7 +174,9 @@ pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading
 }
 
 pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Reading<bool> {
-    with_tries(tries, || interpret(run(prepare(invocation, folder), invocation.timeout, Purpose::Probe), invocation, tries))
+    with_tries(tries, || {
+        interpret(run(prepare(invocation, folder), invocation.timeout, Purpose::Probe), invocation, tries)
+    })
 }
 
 fn succeed(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Reading<Vec<u8>> {

@@ -16,7 +16,9 @@ use crate::providers::fs::{find, open_file, read_limited};
 pub fn pid_files(place: &Place) -> Reading<Vec<u32>> {
     let pid = |path: Text| {
         let mut bytes = Vec::new();
-        open_file(&path, true).and_then(|file| file.take(4096).read_to_end(&mut bytes)).map_err(|error| Unknown::cannot_read(&path, error))?;
+        open_file(&path, true)
+            .and_then(|file| file.take(4096).read_to_end(&mut bytes))
+            .map_err(|error| Unknown::cannot_read(&path, error))?;
         let line = list_item(bytes.split(|&byte| byte == b'\n').next().unwrap_or(&bytes), false);
         parse_pid(&line).ok_or_else(|| Doubt::Invalid.because(format_args!("{path} holds no pid")))
     };
@@ -39,7 +41,8 @@ pub fn locked(place: &Place) -> Reading<bool> {
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
-    let answers: Vec<_> = find(place)?.iter().map(|path| test(path).map_err(|error| Unknown::cannot_read(path, error))).collect();
+    let answers: Vec<_> =
+        find(place)?.iter().map(|path| test(path).map_err(|error| Unknown::cannot_read(path, error))).collect();
     if answers.contains(&Ok(true)) { Ok(true) } else { answers.into_iter().try_fold(false, |_, answer| answer) }
 }
 
@@ -62,7 +65,12 @@ pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTre
                     return Err(Unknown::cannot_read(place, rustix::io::Errno::NOENT));
                 }
                 for path in paths.iter().filter(|path| place.glob.rest.is_empty() || !path.path().is_dir()) {
-                    add_lines(open_file(path, true).and_then(read_limited).map_err(|error| Unknown::cannot_read(path, error))?, path)?;
+                    add_lines(
+                        open_file(path, true)
+                            .and_then(read_limited)
+                            .map_err(|error| Unknown::cannot_read(path, error))?,
+                        path,
+                    )?;
                 }
             }
         }

@@ -39,7 +39,12 @@ impl Git {
             command.env_remove(name);
         }
         // A partial clone would fetch what it lacks, through commands of its own choosing.
-        command.envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "none"), ("GIT_OPTIONAL_LOCKS", "0"), ("LC_ALL", "C")]);
+        command.envs([
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOW_PROTOCOL", "none"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("LC_ALL", "C"),
+        ]);
         for (index, (key, value)) in self.settings.iter().enumerate() {
             command.env(format!("GIT_CONFIG_KEY_{index}"), key.path()).env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
@@ -62,7 +67,9 @@ impl Git {
     /// Turns every filter off. Git before 2.31 would ignore that, and the other settings too.
     fn disarm(&mut self) -> Result<(), String> {
         let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
-        if !keys.iter().any(|key| &key[..] == b"core.hookspath") || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n" {
+        if !keys.iter().any(|key| &key[..] == b"core.hookspath")
+            || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n"
+        {
             return Err("git is older than 2.31".into());
         }
         for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
@@ -103,17 +110,28 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
     }
     let tree = parent_of(repository).filter(|_| last_part(repository) == b".git").map(Text::from);
     let option = |name: &str, path: &Text| [Text::from(name), path.clone()];
-    let options = option("--git-dir", repository).into_iter().chain(tree.iter().flat_map(|tree| option("--work-tree", tree)));
+    let options =
+        option("--git-dir", repository).into_iter().chain(tree.iter().flat_map(|tree| option("--work-tree", tree)));
     let mut git = Git::new(tree.clone().unwrap_or_else(|| repository.clone()), options.collect());
-    let [own, common] = <[Text; 2]>::try_from(git.lines(&["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])?).map_err(|_| "git is older than 2.31, or its path holds a line break")?;
+    let [own, common] =
+        <[Text; 2]>::try_from(git.lines(&["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])?)
+            .map_err(|_| "git is older than 2.31, or its path holds a line break")?;
     git.disarm()?;
 
     let is_linked = own != common;
     let mut unsaved = Vec::new();
-    let mut note = |count: usize, noun: &str, rest: &str| unsaved.extend((count > 0).then(|| counted(count, noun) + rest));
+    let mut note =
+        |count: usize, noun: &str, rest: &str| unsaved.extend((count > 0).then(|| counted(count, noun) + rest));
     if tree.is_some() {
         // Each submodule is asked by itself, with its own filters off.
-        let status = git.lines(&["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"])?;
+        let status = git.lines(&[
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignore-submodules=dirty",
+        ])?;
         let untracked = status.iter().filter(|line| line.starts_with(b"??")).count();
         note(status.len() - untracked, "changed file", "");
         note(untracked, "untracked path", "");
@@ -122,7 +140,11 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
     if !is_linked && refs.iter().any(|line| line.ends_with(b" refs/stash")) {
         note(1, "stash", "");
     }
-    note(local_commits(&git, &own, &common, &refs)?, "commit", if is_linked { " on no branch" } else { " on no remote" });
+    note(
+        local_commits(&git, &own, &common, &refs)?,
+        "commit",
+        if is_linked { " on no branch" } else { " on no remote" },
+    );
     if is_linked && own.join("locked").path().exists() {
         unsaved.push("the worktree is locked".into());
     }
@@ -133,18 +155,35 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
 /// Counts the commits that were neither fetched nor pushed. In a linked worktree, only the detached ones.
 fn local_commits(git: &Git, own: &Text, common: &Text, refs: &[Text]) -> Result<usize, String> {
     let log = lines_of(&own.join("logs/HEAD"))?;
-    let logged = |action: &'static str| log.iter().filter(move |line| line.to_string().contains(action)).filter_map(|line| id_in(line, 1));
+    let logged = |action: &'static str| {
+        log.iter().filter(move |line| line.to_string().contains(action)).filter_map(|line| id_in(line, 1))
+    };
     // A CI checkout or a shallow clone has commits that no remote-tracking branch names.
-    let listed = [lines_of(&own.join("FETCH_HEAD"))?, lines_of(&common.join("FETCH_HEAD"))?, lines_of(&common.join("shallow"))?].concat();
-    let fetched: Vec<_> = listed.iter().filter(|line| !line.ends_with(b" of .")).filter_map(|line| id_in(line, 0)).chain(logged("\tclone: ")).collect();
+    let listed =
+        [lines_of(&own.join("FETCH_HEAD"))?, lines_of(&common.join("FETCH_HEAD"))?, lines_of(&common.join("shallow"))?]
+            .concat();
+    let fetched: Vec<_> = listed
+        .iter()
+        .filter(|line| !line.ends_with(b" of ."))
+        .filter_map(|line| id_in(line, 0))
+        .chain(logged("\tclone: "))
+        .collect();
 
     let mut args = vec!["rev-list".to_owned(), "--count".into(), "--ignore-missing".into(), "HEAD".into()];
     if own == common {
         // A clone packs the tags that it fetched, so a loose one, or any where commits were made, may be local.
         let made_here = logged("\tcommit").next().is_some();
-        let is_loose = |line: &&Text| line.splitn(2, |&byte| byte == b' ').nth(1).is_some_and(|name| common.join(name).path().exists());
-        let tags = refs.iter().filter(|line| !line.ends_with(b" refs/stash")).filter(|line| is_loose(line) || (made_here && logged("\tcommit").any(|id| line.starts_with(id.as_bytes()))));
-        args.extend(tags.filter_map(|line| id_in(line, 0)).chain(["--branches".into(), "--not".into(), "--remotes".into()]));
+        let is_loose = |line: &&Text| {
+            line.splitn(2, |&byte| byte == b' ').nth(1).is_some_and(|name| common.join(name).path().exists())
+        };
+        let tags = refs.iter().filter(|line| !line.ends_with(b" refs/stash")).filter(|line| {
+            is_loose(line) || (made_here && logged("\tcommit").any(|id| line.starts_with(id.as_bytes())))
+        });
+        args.extend(tags.filter_map(|line| id_in(line, 0)).chain([
+            "--branches".into(),
+            "--not".into(),
+            "--remotes".into(),
+        ]));
     } else {
         args.extend(["--not", "--remotes", "--branches", "--tags"].map(Into::into));
     }
@@ -179,13 +218,18 @@ pub fn policy_at(sources: &Sources, reference: &str) -> Result<Vec<Source>, Stri
     let git = Git::new(sources.folder.clone(), Vec::new());
     let resolved = git.lines(&["rev-parse", "--verify", "--end-of-options", &format!("{reference}^{{tree}}")]);
     let tree = resolved.and_then(|lines| lines.first().map(Text::to_string).ok_or_else(String::new));
-    let tree = tree.map_err(|why| format!("`{reference}` is neither a file nor a git ref in {} ({why})", sources.folder))?;
+    let tree =
+        tree.map_err(|why| format!("`{reference}` is neither a file nor a git ref in {} ({why})", sources.folder))?;
     let is_folder = sources.path == sources.folder.path();
-    let belongs = |name: &String| if is_folder { Sources::belongs(name) } else { sources.path.file_name() == Some(Path::new(name).as_os_str()) };
+    let belongs = |name: &String| {
+        if is_folder { Sources::belongs(name) } else { sources.path.file_name() == Some(Path::new(name).as_os_str()) }
+    };
     let mut room = MAX_POLICY_BYTES;
     let read = |name: String| {
         let bytes = git.output(&["cat-file", "blob", &format!("{tree}:./{name}")])?;
-        room = room.checked_sub(bytes.len() as u64).ok_or_else(|| format!("the policy at {reference} is larger than the limit of 1 MiB"))?;
+        room = room
+            .checked_sub(bytes.len() as u64)
+            .ok_or_else(|| format!("the policy at {reference} is larger than the limit of 1 MiB"))?;
         let text = String::from_utf8(bytes).map_err(|_| format!("{name} at {reference} is not UTF-8"))?;
         Ok(Source { name: format!("{reference}:{name}"), text })
     };

@@ -47,7 +47,9 @@ pub fn check_depth(text: &str) -> Result<(), String> {
         match byte {
             b'\\' => drop(bytes.next()),
             b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string && depth == MAX_JSON_DEPTH => return Err(format!("nests deeper than the limit of {MAX_JSON_DEPTH}")),
+            b'[' | b'{' if !in_string && depth == MAX_JSON_DEPTH => {
+                return Err(format!("nests deeper than the limit of {MAX_JSON_DEPTH}"));
+            }
             b'[' | b'{' if !in_string => depth += 1,
             b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
             _ => {}
@@ -94,7 +96,9 @@ fn offset(part: &str, whole: &str) -> usize {
 impl<'a> Document<'a> {
     pub fn parse(text: &'a str) -> Result<Self, String> {
         check_depth(text)?;
-        let root = serde_json::from_str::<&RawValue>(without_bom(text)).map_err(|error| format!("is not valid JSON: {error}"))?.get();
+        let root = serde_json::from_str::<&RawValue>(without_bom(text))
+            .map_err(|error| format!("is not valid JSON: {error}"))?
+            .get();
         let start = offset(root, text);
         Ok(Self { before: &text[..start], root: Node::Raw(root), after: &text[start + root.len()..] })
     }
@@ -119,11 +123,24 @@ impl<'a> Document<'a> {
 
     /// Adds entries where they were, making the parents that were pruned. Their keys must be free.
     pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), String> {
-        entries.sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
-        let unit = self.root.open()?.and_then(|root| root.members.first()).map_or(String::new(), |first| first.lead.to_string());
+        entries
+            .sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
+        let unit = self
+            .root
+            .open()?
+            .and_then(|root| root.members.first())
+            .map_or(String::new(), |first| first.lead.to_string());
         let (newline, indent) = unit.split_at(unit.rfind('\n').map_or(0, |at| at + 1));
-        let colon = self.root.open()?.and_then(|root| root.members.first()).and_then(|first| Some(first.head[first.head.rfind('"')? + 1..].to_owned()));
-        let style = Style { newline, indent: if newline.is_empty() { "" } else { indent }, colon: colon.as_deref().unwrap_or(": ") };
+        let colon = self
+            .root
+            .open()?
+            .and_then(|root| root.members.first())
+            .and_then(|first| Some(first.head[first.head.rfind('"')? + 1..].to_owned()));
+        let style = Style {
+            newline,
+            indent: if newline.is_empty() { "" } else { indent },
+            colon: colon.as_deref().unwrap_or(": "),
+        };
         self.root.insert(entries, 0, &style)
     }
 }
@@ -168,7 +185,12 @@ impl<'a> Node<'a> {
         out.extend([&*container.close, if container.is_object { "}" } else { "]" }]);
     }
 
-    fn select(&mut self, select: &[Pattern], steps: &mut Vec<Step>, entries: &mut Vec<(Vec<Step>, &'a str)>) -> Result<(), String> {
+    fn select(
+        &mut self,
+        select: &[Pattern],
+        steps: &mut Vec<Step>,
+        entries: &mut Vec<(Vec<Step>, &'a str)>,
+    ) -> Result<(), String> {
         let Some((level, deeper)) = select.split_first() else {
             entries.extend(if let Self::Raw(text) = self { Some((steps.clone(), *text)) } else { None });
             return Ok(());
@@ -190,7 +212,9 @@ impl<'a> Node<'a> {
         let mut gone = HashSet::default();
         for group in entries.chunk_by(|a, b| a[depth].position == b[depth].position) {
             let (position, levels_below) = (group[0][depth].position, group[0].len() - depth - 1);
-            if levels_below == 0 || (container.members[position].value.remove(group, depth + 1, prune) && levels_below <= prune) {
+            if levels_below == 0
+                || (container.members[position].value.remove(group, depth + 1, prune) && levels_below <= prune)
+            {
                 gone.insert(position);
             }
         }
@@ -208,7 +232,9 @@ impl<'a> Node<'a> {
         let reshaped = || "has another shape now".to_owned();
         let container = self.open()?.ok_or_else(reshaped)?;
         let mut new = Vec::new();
-        for group in entries.chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text()) {
+        for group in entries
+            .chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text())
+        {
             let (steps, text) = group[0];
             let step = &steps[depth];
             if step.key.is_some() != container.is_object {
@@ -219,10 +245,13 @@ impl<'a> Node<'a> {
                 continue;
             };
             let existing = match &step.key {
-                Some(_) => container.members.iter_mut().find(|member| member.key == step.key).map(|member| &mut member.value),
+                Some(_) => {
+                    container.members.iter_mut().find(|member| member.key == step.key).map(|member| &mut member.value)
+                }
                 None => container.members.get_mut(step.position).map(|member| &mut member.value),
             };
-            match existing.or_else(|| new.iter_mut().find(|(made, _)| made.text() == step.text()).map(|(_, node)| node)) {
+            match existing.or_else(|| new.iter_mut().find(|(made, _)| made.text() == step.text()).map(|(_, node)| node))
+            {
                 Some(node) => node.insert(group, depth + 1, style)?,
                 None => {
                     let mut node = Self::Raw(if below.key.is_some() { "{}" } else { "[]" });
@@ -250,7 +279,13 @@ impl<'a> Container<'a> {
             if let Some(twice) = key.clone().and_then(|key| keys.replace(key)) {
                 return Err(format!("has the key `{twice}` twice in one object"));
             }
-            members.push(Member { lead: lead.into(), key, head: text[start..value_start].into(), value: Node::Raw(value.get()), trail: "" });
+            members.push(Member {
+                lead: lead.into(),
+                key,
+                head: text[start..value_start].into(),
+                value: Node::Raw(value.get()),
+                trail: "",
+            });
             done = value_start + value.get().len();
         }
         Ok(Self { is_object: text.starts_with('{'), members, close: text[done..text.len() - 1].into() })
@@ -265,15 +300,23 @@ impl<'a> Container<'a> {
             self.close = style.line(depth);
         }
         let first_lead = self.members.first().map_or_else(|| style.line(depth + 1), |first| first.lead.clone());
-        let spaced = || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
+        let spaced =
+            || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
         let lead = self.members.get(1).map_or_else(spaced, |second| second.lead.clone());
         self.members.first_mut().into_iter().for_each(|first| first.lead = lead.clone());
         let mut old = std::mem::take(&mut self.members).into_iter();
         for (step, value) in new {
             let missing = step.position.saturating_sub(self.members.len());
             self.members.extend(old.by_ref().take(missing));
-            let head = step.key.as_deref().map_or(String::new(), |key| serde_json::Value::from(key).to_string() + style.colon);
-            self.members.push(Member { lead: lead.clone(), key: step.key.clone(), head: head.into(), value, trail: "" });
+            let head =
+                step.key.as_deref().map_or(String::new(), |key| serde_json::Value::from(key).to_string() + style.colon);
+            self.members.push(Member {
+                lead: lead.clone(),
+                key: step.key.clone(),
+                head: head.into(),
+                value,
+                trail: "",
+            });
         }
         self.members.extend(old);
         self.members[0].lead = first_lead;
@@ -304,7 +347,10 @@ mod tests {
     #[test]
     fn every_other_byte_stays_as_it_was() {
         let text = "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"a\": \"x\",\r\n\t\t\"\\u0062\": 1E+2,\r\n\t\t\"c\": [\"x\"]\r\n\t}\r\n}\r\n";
-        assert_eq!(without_x(text, "s.*", 0), "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"\\u0062\": 1E+2\r\n\t}\r\n}\r\n");
+        assert_eq!(
+            without_x(text, "s.*", 0),
+            "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"\\u0062\": 1E+2\r\n\t}\r\n}\r\n"
+        );
         assert_eq!(without_x(r#"{"a": ["x", 1, "x", 2]}"#, "a.*", 0), r#"{"a": [1, 2]}"#);
     }
 

@@ -39,12 +39,22 @@ fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
                 continue;
             }
             (Err(error), _) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            (Ok(file), Ok(store)) if identity(file.metadata()?) == identity(store.clone()) => return Err(io::Error::other("it is the store itself")),
+            (Ok(file), Ok(store)) if identity(file.metadata()?) == identity(store.clone()) => {
+                return Err(io::Error::other("it is the store itself"));
+            }
             (file, _) => file?,
         };
         match if writing { file.try_lock() } else { file.try_lock_shared() } {
             // An owner that removes its lock file leaves a waiter holding one that nobody else can find.
-            Ok(()) if path.path().metadata().map(identity).is_ok_and(|now| file.metadata().map(identity).is_ok_and(|held| held == now)) => return Ok(Some(file)),
+            Ok(())
+                if path
+                    .path()
+                    .metadata()
+                    .map(identity)
+                    .is_ok_and(|now| file.metadata().map(identity).is_ok_and(|held| held == now)) =>
+            {
+                return Ok(Some(file));
+            }
             Ok(()) | Err(TryLockError::WouldBlock) => {}
             Err(TryLockError::Error(error)) => return Err(error),
         }
@@ -57,7 +67,11 @@ fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
 /// Gives a new file the owner and group of the store.
 fn adopt(file: &File, store: &Metadata) -> io::Result<()> {
     let own = file.metadata()?;
-    if (own.uid(), own.gid()) == (store.uid(), store.gid()) { Ok(()) } else { fchown(file, Some(store.uid()), Some(store.gid())) }
+    if (own.uid(), own.gid()) == (store.uid(), store.gid()) {
+        Ok(())
+    } else {
+        fchown(file, Some(store.uid()), Some(store.gid()))
+    }
 }
 
 impl Contents {
@@ -79,8 +93,8 @@ impl Contents {
         Time::from_seconds(self.meta.mtime(), self.meta.mtime_nsec() as u32)
     }
 
-    /// Replaces the file, unless it has changed or gone since it was read. Returns whether it did.
-    pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<bool> {
+    /// Replaces the file, unless it has changed or gone since it was read. Returns the new one if it did.
+    pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<Option<File>> {
         let folder = path.path().parent().unwrap_or(Path::new("/"));
         let folder_meta = folder.metadata()?;
         let mut new = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder)?;
@@ -91,22 +105,27 @@ impl Contents {
         // owner that watches it to notice.
         new.as_file().set_modified(self.meta.modified()? + Duration::from_micros(1))?;
         new.as_file().sync_all()?;
-        touched.add([&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }));
+        touched.add(
+            [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }),
+        );
 
-        let stamp = |meta: &Metadata| (meta.dev(), meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec());
+        let stamp = |meta: &Metadata| {
+            (meta.dev(), meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec())
+        };
         if !Self::read(path)?.is_some_and(|now| stamp(&now.meta) == stamp(&self.meta) && now.text == self.text) {
-            return Ok(false);
+            return Ok(None);
         }
+        let written = new.as_file().try_clone()?;
         // Unlike a rename, an exchange cannot bring back a file that was removed at the last moment.
         match rustix::fs::renameat_with(CWD, new.path(), CWD, path.path(), RenameFlags::EXCHANGE) {
             Ok(()) => new.close()?,
-            Err(Errno::NOENT) => return Ok(false),
+            Err(Errno::NOENT) => return Ok(None),
             Err(Errno::INVAL | Errno::NOSYS) => drop(new.persist(path.path())?),
             Err(error) => return Err(error.into()),
         }
         let folder = File::open(folder)?;
         // Only its owner may. For anyone else it stays young, which is the safe side.
         let _ = folder.set_modified(folder_meta.modified()?);
-        folder.sync_all().map(|()| true)
+        folder.sync_all().map(|()| Some(written))
     }
 }

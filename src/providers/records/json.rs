@@ -24,7 +24,13 @@ struct Entry<'a> {
 
 fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, String> {
     let select = select.iter().map(|level| Pattern::new(&level.to_string())).collect::<Result<Vec<_>, _>>()?;
-    let entry = |(steps, text)| Ok(Entry { steps, text, value: serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}"))? });
+    let entry = |(steps, text)| {
+        Ok(Entry {
+            steps,
+            text,
+            value: serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}"))?,
+        })
+    };
     document.entries(&select)?.into_iter().map(entry).collect()
 }
 
@@ -32,7 +38,9 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
 fn foreign(document: &mut Document, layout: &Layout) -> Result<Option<String>, String> {
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let fails = |(key, wanted): &(String, String)| {
-        let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else { return Some(format!("it has no `{key}`")) };
+        let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else {
+            return Some(format!("it has no `{key}`"));
+        };
         let mut text = String::new();
         member.value.write(&mut text);
         let [found, expected] = [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
@@ -51,7 +59,13 @@ pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<S
     let found = lock(lock_file, file, false).and_then(|_held| contents(file)).map_err(unreadable)?;
     let Some(contents) = found else { return Ok(Store::Entries(Vec::new())) };
     let written = Some(contents.written());
-    let record = |Entry { steps, value, .. }| Record { steps, version: value_digest(&value), value: value.into(), written, ledger: None };
+    let record = |Entry { steps, value, .. }| Record {
+        steps,
+        version: value_digest(&value),
+        value: value.into(),
+        written,
+        ledger: None,
+    };
     let store = Document::parse(&contents.text).and_then(|mut document| match foreign(&mut document, layout)? {
         Some(why) => Ok(Store::Foreign(why)),
         None => Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect())),
@@ -76,7 +90,10 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
     for (index, entry) in entries.iter().enumerate() {
         by_value.entry((keys(&entry.steps), value_digest(&entry.value))).or_default().push_back(index);
     }
-    let exact: Vec<_> = planned.iter().map(|(entry, _)| by_value.get_mut(&(keys(&entry.record.steps), entry.record.version.clone()))?.pop_front()).collect();
+    let exact: Vec<_> = planned
+        .iter()
+        .map(|(entry, _)| by_value.get_mut(&(keys(&entry.record.steps), entry.record.version.clone()))?.pop_front())
+        .collect();
     if exact.iter().all(Option::is_some) {
         return exact.into_iter().flatten().map(Ok).collect();
     }
@@ -86,7 +103,9 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
         by_handle.entry(handle(&entry.steps, &entry.value, anchor)).or_default().push(index);
     }
     let mut successor = |(entry, forced): &Planned| {
-        let Some(handle) = handle(&entry.record.steps, &entry.record.value, &entry.anchor) else { return Err(Removing::Changed) };
+        let Some(handle) = handle(&entry.record.steps, &entry.record.value, &entry.anchor) else {
+            return Err(Removing::Changed);
+        };
         match by_handle.remove(&Some(handle)).as_deref() {
             None => Err(Removing::Missing),
             Some([only]) if *forced => Ok(*only),
@@ -96,14 +115,24 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
     exact.iter().zip(planned).map(|(exact, planned)| exact.map_or_else(|| successor(planned), Ok)).collect()
 }
 
-/// The text without the planned entries, and what each of them said.
-type Edit = (String, Vec<Result<String, Removing>>);
+struct Edit<T> {
+    text: String,
+    has_no_entries: bool,
+    result: T,
+}
 
-fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Planned]) -> Result<Edit, String> {
+/// What each planned entry said, or why it was not found.
+type Taken = Vec<Result<String, Removing>>;
+
+fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Planned]) -> Result<Edit<Taken>, String> {
     let attempt = || {
         let mut document = Document::parse(text)?;
         if foreign(&mut document, layout)?.is_some() {
-            return Ok((text.to_owned(), vec![Err(Removing::Changed); planned.len()]));
+            return Ok(Edit {
+                text: text.to_owned(),
+                has_no_entries: false,
+                result: vec![Err(Removing::Changed); planned.len()],
+            });
         }
         let entries = entries(&mut document, &layout.select)?;
         let located = locate(&entries, planned);
@@ -111,72 +140,139 @@ fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Plann
         found.sort();
         document.remove(&found.iter().map(|index| &entries[*index].steps[..]).collect::<Vec<_>>(), prune);
         let taken = |index: usize| entries[index].text.to_owned();
-        Ok((document.text(), located.into_iter().map(|found| found.map(taken)).collect()))
+        let result = located.into_iter().map(|found| found.map(taken)).collect();
+        Ok(Edit { text: document.text(), has_no_entries: found.len() == entries.len(), result })
     };
     attempt().map_err(|why: String| format!("{file} {why}"))
 }
 
-pub fn check(file: &Text, lock_file: Option<&Text>, layout: &Layout, planned: &[Planned]) -> Result<Vec<Removing>, String> {
-    let Some(contents) = lock(lock_file, file, false).and_then(|_held| contents(file))? else { return Ok(vec![Removing::Missing; planned.len()]) };
-    let (_, found) = edit(file, &contents.text, layout, 0, planned)?;
+pub fn check(
+    file: &Text,
+    lock_file: Option<&Text>,
+    layout: &Layout,
+    planned: &[Planned],
+) -> Result<Vec<Removing>, String> {
+    let Some(contents) = lock(lock_file, file, false).and_then(|_held| contents(file))? else {
+        return Ok(vec![Removing::Missing; planned.len()]);
+    };
+    let found = edit(file, &contents.text, layout, 0, planned)?.result;
     Ok(found.into_iter().map(|found| found.err().unwrap_or(Removing::Done)).collect())
 }
 
-pub fn preview(file: &Text, lock_file: Option<&Text>, layout: &Layout, prune: usize, planned: &[Planned]) -> Result<(String, String), String> {
-    let contents = lock(lock_file, file, false).and_then(|_held| contents(file))?.ok_or_else(|| format!("{file} is gone"))?;
-    let (edited, _) = edit(file, &contents.text, layout, prune, planned)?;
+pub fn preview(
+    file: &Text,
+    lock_file: Option<&Text>,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+) -> Result<(String, String), String> {
+    let contents =
+        lock(lock_file, file, false).and_then(|_held| contents(file))?.ok_or_else(|| format!("{file} is gone"))?;
+    let edited = edit(file, &contents.text, layout, prune, planned)?.text;
     Ok((contents.text, edited))
 }
 
 /// Reads the file under its lock, and replaces it with what `change` makes of it. `None` if there is no file.
-fn rewrite<T>(file: &Text, lock_file: Option<&Text>, touched: &Touched, change: impl Fn(&str) -> Result<(String, T), String>) -> Result<Option<T>, String> {
+fn rewrite<T>(
+    file: &Text,
+    lock_file: Option<&Text>,
+    touched: &Touched,
+    change: impl Fn(&str) -> Result<Edit<T>, String>,
+) -> Result<Option<T>, String> {
     let _held = lock(lock_file, file, true)?;
     for _ in 0..ATTEMPTS {
         let Some(contents) = contents(file)? else { return Ok(None) };
-        let (text, result) = change(&contents.text)?;
-        if text == contents.text || contents.replace(file, &text, touched).map_err(|error| format!("cannot write {file} ({})", plainly(error)))? {
+        let Edit { text, has_no_entries, result } = change(&contents.text)?;
+        if text == contents.text {
+            return Ok(Some(result));
+        }
+        let cannot = |error: std::io::Error| format!("cannot write {file} ({})", plainly(error));
+        if let Some(new) = contents.replace(file, &text, touched).map_err(cannot)? {
+            if has_no_entries {
+                touched.add_emptied(file, &new).map_err(cannot)?;
+            }
             return Ok(Some(result));
         }
     }
     Err(format!("{file} keeps changing; give the rule the `lock` that its owner takes"))
 }
 
-pub fn remove(file: &Text, lock: Option<&Text>, layout: &Layout, prune: usize, planned: &[Planned], touched: &Touched) -> Result<Vec<Outcome>, String> {
+pub fn remove(
+    file: &Text,
+    lock: Option<&Text>,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+    touched: &Touched,
+) -> Result<Vec<Outcome>, String> {
     let found = rewrite(file, lock, touched, |text| edit(file, text, layout, prune, planned))?;
     let outcome = |(found, (entry, _)): (Result<String, Removing>, &Planned)| match found {
         // The place it had in the plan, which earlier edits of this run have not shifted.
         Ok(text) => {
             let (steps, anchor) = (entry.record.steps.clone(), entry.anchor.clone());
-            Outcome::Deleted(Some(Box::new(Removed::Json { file: file.clone(), lock: lock.cloned(), steps, text, anchor })))
+            Outcome::Deleted(Some(Box::new(Removed::Json {
+                file: file.clone(),
+                lock: lock.cloned(),
+                steps,
+                text,
+                anchor,
+            })))
         }
         Err(Removing::Changed) => changed(),
         Err(_) => Outcome::Deleted(None),
     };
-    Ok(found.unwrap_or_else(|| vec![Err(Removing::Missing); planned.len()]).into_iter().zip(planned).map(outcome).collect())
+    Ok(found
+        .unwrap_or_else(|| vec![Err(Removing::Missing); planned.len()])
+        .into_iter()
+        .zip(planned)
+        .map(outcome)
+        .collect())
 }
 
 /// For each entry, whether it was put back: it is not where the file has it again.
 pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
-    let wanted: Vec<_> = removed.iter().filter_map(|entry| if let Removed::Json { lock, steps, text, anchor, .. } = entry { Some((lock, steps, text, anchor)) } else { None }).collect();
+    let wanted: Vec<_> = removed
+        .iter()
+        .filter_map(|entry| {
+            if let Removed::Json { lock, steps, text, anchor, .. } = entry {
+                Some((lock, steps, text, anchor))
+            } else {
+                None
+            }
+        })
+        .collect();
     let put_back = |text: &str| {
         let mut document = Document::parse(text)?;
         let mut present = HashMap::default();
         let mut free = Vec::new();
         for (_, steps, entry, anchor) in &wanted {
-            let name = |steps: &[Step], value: &Value| handle(steps, value, anchor).unwrap_or_else(|| value_digest(value));
-            let parents: Vec<Text> = steps[..steps.len() - 1].iter().map(|step| step.key.as_deref().map_or("*".into(), escape).into()).collect();
+            let name =
+                |steps: &[Step], value: &Value| handle(steps, value, anchor).unwrap_or_else(|| value_digest(value));
+            let parents: Vec<Text> = steps[..steps.len() - 1]
+                .iter()
+                .map(|step| step.key.as_deref().map_or("*".into(), escape).into())
+                .collect();
             if !present.contains_key(&parents) {
                 let siblings = entries(&mut Document::parse(text)?, &[parents.clone(), vec!["*".into()]].concat())?;
-                present.insert(parents.clone(), siblings.iter().map(|entry| name(&entry.steps, &entry.value)).collect::<HashSet<_>>());
+                present.insert(
+                    parents.clone(),
+                    siblings.iter().map(|entry| name(&entry.steps, &entry.value)).collect::<HashSet<_>>(),
+                );
             }
             let value = serde_json::from_str(entry).map_err(|error| format!("cannot take a damaged entry: {error}"))?;
             free.push(present.entry(parents).or_default().insert(name(steps, &value)));
         }
-        let mut new: Vec<_> = wanted.iter().zip(&free).filter(|(_, free)| **free).map(|((_, steps, entry, _), _)| (&steps[..], entry.as_str())).collect();
+        let mut new: Vec<_> = wanted
+            .iter()
+            .zip(&free)
+            .filter(|(_, free)| **free)
+            .map(|((_, steps, entry, _), _)| (&steps[..], entry.as_str()))
+            .collect();
         document.insert(&mut new)?;
-        Ok((document.text(), free))
+        Ok(Edit { text: document.text(), has_no_entries: false, result: free })
     };
     let lock = wanted.first().and_then(|(lock, ..)| lock.as_ref());
-    let restored = rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|why: String| format!("{file} {why}")))?;
+    let restored =
+        rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|why: String| format!("{file} {why}")))?;
     restored.ok_or_else(|| format!("{file} is gone, and lapse never makes a store anew"))
 }

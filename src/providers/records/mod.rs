@@ -17,8 +17,15 @@ pub type Planned<'a> = (&'a EntryRemoval, bool);
 
 pub fn read_commands(run: &Invocation, folder: &Text) -> Reading<Store> {
     let printed = probes::output(run, folder)?;
-    let values = objects(&printed).map_err(|why| Doubt::Invalid.because(format_args!("the output of `{}` {why}", run.shown())))?;
-    let record = |(position, value)| Record { steps: vec![Step { key: None, position }], version: value_digest(&value), value: value.into(), written: None, ledger: None };
+    let values = objects(&printed)
+        .map_err(|why| Doubt::Invalid.because(format_args!("the output of `{}` {why}", run.shown())))?;
+    let record = |(position, value)| Record {
+        steps: vec![Step { key: None, position }],
+        version: value_digest(&value),
+        value: value.into(),
+        written: None,
+        ledger: None,
+    };
     Ok(Store::Entries(values.into_iter().map(serde_json::Value::Object).enumerate().map(record).collect()))
 }
 
@@ -40,14 +47,19 @@ pub fn check(providers: &Providers, planned: &[Planned]) -> Vec<Option<Outcome>>
         Removing::Missing => Some(Outcome::Skipped("its entry is gone".into())),
         Removing::Changed => Some(changed()),
     };
-    found.map_or_else(|why| vec![Some(Outcome::Abandoned(why)); planned.len()], |found| found.into_iter().zip(planned).map(outcome).collect())
+    found.map_or_else(
+        |why| vec![Some(Outcome::Abandoned(why)); planned.len()],
+        |found| found.into_iter().zip(planned).map(outcome).collect(),
+    )
 }
 
 /// Removes entries of one store, in one edit where the store allows it.
 pub fn remove(providers: &Providers, planned: &[Planned]) -> Vec<Outcome> {
     let gone = |removed: Removed| Outcome::Deleted(Some(Box::new(removed)));
     let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
-        Some(StoreAddress::Json { file, lock, layout, prune }) => json::remove(file, lock.as_ref(), layout, *prune, planned, &providers.touched),
+        Some(StoreAddress::Json { file, lock, layout, prune }) => {
+            json::remove(file, lock.as_ref(), layout, *prune, planned, &providers.touched)
+        }
         Some(StoreAddress::Ledger { rule }) => ledger(providers, rule, planned, false).map(|found| {
             let outcome = |(found, (entry, _)): (Removing, &Planned)| match found {
                 Removing::Done => gone(Removed::Ledger { rule: rule.clone(), record: entry.record.clone() }),
@@ -58,7 +70,11 @@ pub fn remove(providers: &Providers, planned: &[Planned]) -> Vec<Outcome> {
         }),
         Some(StoreAddress::Commands(_)) | None => {
             let delete = |(entry, _): &Planned| {
-                let ran = entry.command.as_ref().ok_or("it has no delete command".to_owned()).and_then(|run| probes::hook(run, &providers.folder));
+                let ran = entry
+                    .command
+                    .as_ref()
+                    .ok_or("it has no delete command".to_owned())
+                    .and_then(|run| probes::hook(run, &providers.folder));
                 ran.map_or_else(Outcome::Failed, |()| gone(Removed::Command { value: entry.record.value.clone() }))
             };
             Ok(planned.iter().map(delete).collect())
@@ -75,7 +91,10 @@ fn ledger(providers: &Providers, rule: &str, planned: &[Planned], only_check: bo
 /// A JSON store's text now, and as it would be without these entries.
 pub fn preview(planned: &[Planned]) -> Option<Result<(Text, String, String), String>> {
     let StoreAddress::Json { file, lock, layout, prune } = &*planned.first()?.0.store else { return None };
-    Some(json::preview(file, lock.as_ref(), layout, *prune, planned).map(|(before, after)| (file.clone(), before, after)))
+    Some(
+        json::preview(file, lock.as_ref(), layout, *prune, planned)
+            .map(|(before, after)| (file.clone(), before, after)),
+    )
 }
 
 /// Puts removed entries back, each store in one edit. Never overwrites.
@@ -95,13 +114,21 @@ pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), St
         let restored = match store {
             (Some(file), _) => json::restore(file, &entries),
             (_, Some(rule)) => {
-                let records: Vec<_> = entries.iter().filter_map(|entry| if let Removed::Ledger { record, .. } = entry { Some(record) } else { None }).collect();
+                let records: Vec<_> = entries
+                    .iter()
+                    .filter_map(|entry| if let Removed::Ledger { record, .. } = entry { Some(record) } else { None })
+                    .collect();
                 providers.state.restore_records(rule, &records).map_err(|error| error.to_string())
             }
-            _ => Err("its store has no command that adds an entry; `lapse history --format json` shows what it held".into()),
+            _ => {
+                Err("its store has no command that adds an entry; `lapse history --format json` shows what it held"
+                    .into())
+            }
         };
         for (place, index) in indices.into_iter().enumerate() {
-            results[index] = restored.as_ref().map_err(String::clone).and_then(|restored| if restored[place] { Ok(()) } else { Err("its store has such an entry again".into()) });
+            results[index] = restored.as_ref().map_err(String::clone).and_then(|restored| {
+                if restored[place] { Ok(()) } else { Err("its store has such an entry again".into()) }
+            });
         }
     }
     results

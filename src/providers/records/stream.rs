@@ -18,7 +18,9 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<Map<String, Value>>, String> {
             other => vec![other],
         };
         for item in items {
-            let Value::Object(object) = item else { return Err(format!("holds something that is not a JSON object, as item {}", objects.len() + 1)) };
+            let Value::Object(object) = item else {
+                return Err(format!("holds something that is not a JSON object, as item {}", objects.len() + 1));
+            };
             objects.push(object);
         }
     }

@@ -22,7 +22,8 @@ pub fn host(providers: &Providers) -> Reading<Host> {
     Ok(Host {
         name: rustix::system::uname().nodename().to_string_lossy().into_owned(),
         // The id is confidential, so only a digest of it leaves the machine. Containers often have none.
-        machine: std::fs::read_to_string("/etc/machine-id").map_or(String::new(), |id| digest(format!("lapse {}", id.trim()))),
+        machine: std::fs::read_to_string("/etc/machine-id")
+            .map_or(String::new(), |id| digest(format!("lapse {}", id.trim()))),
         protected,
         state: fs::real(&state).unwrap_or(state),
         container: proc::own_container(),

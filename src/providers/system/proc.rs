@@ -37,7 +37,8 @@ impl Status {
     /// The command stands in parentheses, and may hold any of its own.
     fn parse(pid: u32, bytes: &[u8]) -> Option<Self> {
         const KERNEL_THREAD: u64 = 0x0020_0000;
-        let (open, close) = (bytes.iter().position(|&byte| byte == b'(')?, bytes.iter().rposition(|&byte| byte == b')')?);
+        let (open, close) =
+            (bytes.iter().position(|&byte| byte == b'(')?, bytes.iter().rposition(|&byte| byte == b')')?);
         let fields: Vec<_> = str::from_utf8(&bytes[close + 1..]).ok()?.split_whitespace().collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         Some(Self {
@@ -112,8 +113,10 @@ pub fn own_container() -> Option<String> {
 /// A process that has a `flock` on this file, if lapse can see one.
 pub fn lock_holder(file: &fs::File) -> Option<u32> {
     let inode = format!(":{}", file.metadata().ok()?.ino());
-    fs::read_to_string("/proc/locks").ok()?.lines().find_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-        [_, "FLOCK", _, _, pid, id, ..] if id.ends_with(&inode) => pid.parse().ok().filter(|pid| *pid > 0),
-        _ => None,
+    fs::read_to_string("/proc/locks").ok()?.lines().find_map(|line| {
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "FLOCK", _, _, pid, id, ..] if id.ends_with(&inode) => pid.parse().ok().filter(|pid| *pid > 0),
+            _ => None,
+        }
     })
 }

@@ -22,7 +22,11 @@ fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
 impl Family {
     /// Drops the dead, and adds the children of the living, who would lose their parent before they could be found.
     fn update(&mut self) -> io::Result<()> {
-        let mut all: Vec<_> = proc::pids()?.into_iter().filter_map(|pid| Status::of(pid).into_iter().flatten().next()).filter(Status::lives).collect();
+        let mut all: Vec<_> = proc::pids()?
+            .into_iter()
+            .filter_map(|pid| Status::of(pid).into_iter().flatten().next())
+            .filter(Status::lives)
+            .collect();
         let mut members: Vec<_> = all.extract_if(.., |status| self.0.contains(&(status.pid, status.ticks))).collect();
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|status| status.pid) {
@@ -36,9 +40,9 @@ impl Family {
     fn signal(&self, signal: Signal) -> io::Result<()> {
         for &(pid, ticks) in &self.0 {
             // The descriptor pins the process, so the pid cannot pass to another between the check and the signal.
-            let sent = pidfd_open(Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?, PidfdFlags::empty()).map_err(io::Error::from).and_then(|handle| {
-                if lives((pid, ticks))? { Ok(pidfd_send_signal(handle, signal)?) } else { Ok(()) }
-            });
+            let sent = pidfd_open(Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?, PidfdFlags::empty())
+                .map_err(io::Error::from)
+                .and_then(|handle| if lives((pid, ticks))? { Ok(pidfd_send_signal(handle, signal)?) } else { Ok(()) });
             match sent {
                 Err(error) if !proc::is_gone(&error) => return Err(error),
                 _ => {}
@@ -52,7 +56,9 @@ impl Family {
         let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
         loop {
             self.update()?;
-            let Some(left) = span.checked_sub(start.elapsed()).filter(|_| !self.0.is_empty()) else { return Ok(self.0.is_empty()) };
+            let Some(left) = span.checked_sub(start.elapsed()).filter(|_| !self.0.is_empty()) else {
+                return Ok(self.0.is_empty());
+            };
             again.map_or(Ok(()), |signal| self.signal(signal))?;
             std::thread::sleep(pause.min(left));
             pause = (pause * 2).min(Duration::from_millis(100));

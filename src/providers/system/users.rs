@@ -25,19 +25,30 @@ pub fn processes() -> Reading<Processes> {
 }
 
 fn read() -> io::Result<Processes> {
-    let survey = Survey { mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(), sockets: sockets(), mapped: Mutex::default() };
+    let survey = Survey {
+        mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(),
+        sockets: sockets(),
+        mapped: Mutex::default(),
+    };
     let one = |pid: u32| -> io::Result<Option<(User, bool)>> {
         let seen = Status::of(pid).and_then(|status| {
-            let Some(status) = status.filter(|status| status.lives() && !status.is_kernel_thread) else { return Ok(None) };
+            let Some(status) = status.filter(|status| status.lives() && !status.is_kernel_thread) else {
+                return Ok(None);
+            };
             let (uses, hidden) = match survey.uses(&status) {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => (Vec::new(), true),
                 other => (other?, false),
             };
-            Ok(Some((User { pid, parent: status.parent, command: status.command, container: proc::container_of(pid), uses }, hidden)))
+            Ok(Some((
+                User { pid, parent: status.parent, command: status.command, container: proc::container_of(pid), uses },
+                hidden,
+            )))
         });
         match seen {
             Err(error) if is_gone(&error) => Ok(None),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(Some((User { pid, ..User::default() }, true))),
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
+                Ok(Some((User { pid, ..User::default() }, true)))
+            }
             other => other,
         }
     };
@@ -46,11 +57,15 @@ fn read() -> io::Result<Processes> {
     let mut users: Vec<_> = seen.into_iter().map(|(user, _)| user).collect();
 
     // What lapse and its hooks are working on is no use by somebody else.
-    let (own, parents) = (std::process::id(), users.iter().map(|user| (user.pid, user.parent)).collect::<HashMap<_, _>>());
+    let (own, parents) =
+        (std::process::id(), users.iter().map(|user| (user.pid, user.parent)).collect::<HashMap<_, _>>());
     for user in &mut users {
         if user.pid == own {
             user.uses.retain(|used| used.how != How::Open);
-        } else if std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied()).take(parents.len()).any(|pid| pid == own) {
+        } else if std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied())
+            .take(parents.len())
+            .any(|pid| pid == own)
+        {
             user.uses.clear();
         }
     }
@@ -76,7 +91,11 @@ impl Survey {
         }
         let same_paths = fs::metadata(format!("{base}/ns/mnt"))?.ino() == self.mount_namespace;
         let mut uses = Vec::new();
-        let mut links = vec![(format!("{base}/cwd"), How::WorksIn), (format!("{base}/root"), How::WorksIn), (format!("{base}/exe"), How::Mapped)];
+        let mut links = vec![
+            (format!("{base}/cwd"), How::WorksIn),
+            (format!("{base}/root"), How::WorksIn),
+            (format!("{base}/exe"), How::Mapped),
+        ];
         if status.pid != std::process::id() {
             for entry in fs::read_dir(format!("{base}/fd"))? {
                 links.push((entry?.path().display().to_string(), How::Open));
@@ -90,8 +109,11 @@ impl Survey {
                 Err(error) if error.kind() == ErrorKind::InvalidFilename => "/".into(),
                 Err(error) => return Err(error),
             };
-            let socket = target.utf8().and_then(|text| self.sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
-            let (through, path) = socket.map_or((link.into(), &target), |path| (Text::from(format!("{base}/root")).join(&path[1..]), path));
+            let socket = target
+                .utf8()
+                .and_then(|text| self.sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
+            let (through, path) = socket
+                .map_or((link.into(), &target), |path| (Text::from(format!("{base}/root")).join(&path[1..]), path));
             // A file on a dead share or a closed descriptor is not one that lapse could delete.
             if let Some(id) = path.starts_with(b"/").then(|| target_of(&through)).flatten() {
                 uses.push(Use { id, how, path: Some(path.clone()).filter(|_| same_paths) });
@@ -109,12 +131,19 @@ impl Survey {
         let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
         let mut fields = str::from_utf8(fields).ok()?.split_whitespace().skip(3);
         let ((major, minor), inode) = (fields.next()?.split_once(':')?, fields.next()?.parse().ok()?);
-        let listed = FileId { device: rustix::fs::makedev(u32::from_str_radix(major, 16).ok()?, u32::from_str_radix(minor, 16).ok()?), inode };
+        let listed = FileId {
+            device: rustix::fs::makedev(u32::from_str_radix(major, 16).ok()?, u32::from_str_radix(minor, 16).ok()?),
+            inode,
+        };
         let mut mapped = self.mapped.lock().expect("no reader panics");
         let first_seen = || {
             // On btrfs and overlayfs, `maps` gives another device than `stat` does.
             let found = target_of(&Text::from(format!("{base}/root")).join(&path[1..])).filter(|id| id.inode == inode);
-            Use { id: found.unwrap_or(listed), how: How::Mapped, path: found.filter(|_| same_paths).map(|_| path.into()) }
+            Use {
+                id: found.unwrap_or(listed),
+                how: How::Mapped,
+                path: found.filter(|_| same_paths).map(|_| path.into()),
+            }
         };
         Some(mapped.entry(listed).or_insert_with(first_seen).clone())
     }

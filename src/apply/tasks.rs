@@ -1,0 +1,128 @@
+//! A plan's deletions as a graph of tasks.
+//!
+//! A record's hook and the check of its entry come before anything that it owns, and its own removal after.
+
+use std::ops::Range;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+
+use crate::model::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Phase {
+    Before,
+    Check,
+    Remove,
+    After,
+}
+
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub resource: usize,
+    pub phase: Phase,
+}
+
+pub struct Tasks {
+    /// An edge leads to a task that waits.
+    graph: DiGraph<Task, ()>,
+    /// Each resource's tasks, in order.
+    spans: Vec<Range<u32>>,
+}
+
+impl Tasks {
+    pub fn new(plan: &Plan) -> Self {
+        let both_go = |edge: &&Edge| plan.resources[edge.from].goes() && plan.resources[edge.to].goes();
+        let mut owners: HashMap<usize, Vec<usize>> = HashMap::default();
+        plan.edges
+            .iter()
+            .filter(both_go)
+            .filter(|edge| edge.link == Link::Owns)
+            .for_each(|edge| owners.entry(edge.to).or_default().push(edge.from));
+        let gated: HashSet<_> = owners.values().flatten().copied().collect();
+
+        let mut tasks = Self { graph: DiGraph::new(), spans: vec![0..0; plan.resources.len()] };
+        for (resource, planned) in plan.deletions() {
+            let (before, after) = planned
+                .removal()
+                .map_or((false, false), |removal| (!removal.before.is_empty(), !removal.after.is_empty()));
+            let phases = [
+                (Phase::Before, before),
+                (Phase::Check, gated.contains(&resource)),
+                (Phase::Remove, true),
+                (Phase::After, after),
+            ];
+            let start = tasks.len();
+            for (phase, _) in phases.into_iter().filter(|(_, has)| *has) {
+                let task = tasks.graph.add_node(Task { resource, phase }).index();
+                if task > start {
+                    tasks.wait(task, task - 1);
+                }
+            }
+            tasks.spans[resource] = start as u32..tasks.len() as u32;
+        }
+
+        // So that a bundle goes whole, its gate also waits for all that any part of it waits for.
+        let mut preferred = Vec::new();
+        for edge in plan.edges.iter().filter(both_go) {
+            if edge.link == Link::Owns {
+                tasks.wait(tasks.of(edge.to).start, tasks.phase(edge.from, Phase::Check));
+            } else if edge.orders {
+                let (removal, is_gated) = (tasks.phase(edge.from, Phase::Remove), gated.contains(&edge.to));
+                tasks.wait(
+                    if is_gated { tasks.phase(edge.to, Phase::Remove) } else { tasks.of(edge.to).start },
+                    removal,
+                );
+                let records = owners.get(&edge.to).into_iter().flatten().copied().chain(is_gated.then_some(edge.to));
+                let outside =
+                    records.filter(|record| !owners.get(&edge.from).is_some_and(|owners| owners.contains(record)));
+                preferred
+                    .extend(outside.map(|record| (NodeIndex::new(removal), NodeIndex::new(tasks.of(record).start))));
+            }
+        }
+        tasks.add_unless_circular(preferred);
+        tasks
+    }
+
+    fn add_unless_circular(&mut self, edges: Vec<(NodeIndex, NodeIndex)>) {
+        if edges.is_empty() {
+            return;
+        }
+        let mut trial = self.graph.clone();
+        for (from, to) in &edges {
+            trial.add_edge(*from, *to, ());
+        }
+        let mut cycle = vec![0; self.len()];
+        for (number, members) in kosaraju_scc(&trial).into_iter().enumerate() {
+            members.into_iter().for_each(|task| cycle[task.index()] = number);
+        }
+        edges
+            .into_iter()
+            .filter(|(from, to)| cycle[from.index()] != cycle[to.index()])
+            .for_each(|(from, to)| self.wait(to.index(), from.index()));
+    }
+
+    fn wait(&mut self, task: usize, on: usize) {
+        self.graph.add_edge(NodeIndex::new(on), NodeIndex::new(task), ());
+    }
+
+    fn phase(&self, resource: usize, phase: Phase) -> usize {
+        self.of(resource).find(|task| self.get(*task).phase == phase).expect("the resource has this phase")
+    }
+
+    pub fn len(&self) -> usize {
+        self.graph.node_count()
+    }
+
+    pub fn get(&self, task: usize) -> Task {
+        self.graph[NodeIndex::new(task)]
+    }
+
+    pub fn of(&self, resource: usize) -> Range<usize> {
+        self.spans[resource].start as usize..self.spans[resource].end as usize
+    }
+
+    pub fn waiting_on(&self, task: usize) -> impl Iterator<Item = usize> {
+        self.graph.neighbors(NodeIndex::new(task)).map(NodeIndex::index)
+    }
+}

@@ -1,0 +1,289 @@
+//! The command line's grammar.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
+
+use crate::policy::{Minutes, parse_duration};
+
+const EXIT_CODES: &str = "Exit codes:
+  0  done, or nothing to do
+  1  nothing was changed: bad usage or policy, not confirmed, or a guard refused
+  2  only with `plan --detailed-exitcode`: there is something to delete
+  3  incomplete: something is unknown, or a deletion failed";
+
+/// Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and records.
+#[derive(Parser)]
+#[command(name = "lapse", bin_name = "lapse", version, after_help = EXIT_CODES, max_term_width = 100)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Common {
+    /// The policy: a file, or a folder of *.toml files
+    #[arg(long, global = true, value_name = "FILE|DIR", default_value = "lapse.toml")]
+    pub policy: PathBuf,
+    /// Override a variable of the policy
+    #[arg(long = "var", global = true, value_name = "K=V", value_parser = pair)]
+    pub vars: Vec<(String, String)>,
+    /// markdown is for `plan`; dot and mermaid are for `graph`
+    #[arg(long, global = true, default_value = "text", ignore_case = true)]
+    pub format: Format,
+    /// When to use colour
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto")]
+    pub color: ColorChoice,
+    /// List everything
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// Print only totals, warnings and errors
+    #[arg(short, long, global = true, conflicts_with = "verbose")]
+    pub quiet: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    Markdown,
+    Dot,
+    Mermaid,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Write a starter policy, with every rule off
+    Init,
+    /// Check the policy, reading nothing else and running nothing
+    Validate,
+    /// Show what would be deleted, in order, and why the rest stays
+    Plan(PlanArgs),
+    /// Plan, show, ask and delete
+    Apply(ApplyArgs),
+    /// Delete the selected things now, whatever their age
+    Destroy(DestroyArgs),
+    /// Explain the decision for one path, Docker name or record id
+    Why {
+        #[arg(value_parser = filled())]
+        name: OsString,
+        #[command(flatten)]
+        select: Select,
+    },
+    /// Print the dependency graph, as dot or mermaid
+    Graph(Select),
+    /// Count what each rule matches and finds due
+    Status {
+        /// Make no Docker call, run no command and measure no tree
+        #[arg(long)]
+        light: bool,
+    },
+    /// Save what this host looks like to the policy, for planning elsewhere
+    Snapshot {
+        /// Where to write it
+        #[arg(long, value_name = "FILE")]
+        out: PathBuf,
+    },
+    /// Apply now, and again at an interval
+    Watch(WatchArgs),
+    /// Work with the ledger
+    #[command(subcommand)]
+    Record(RecordCommand),
+    /// Show what was deleted, when and why
+    History {
+        /// Show only this run
+        #[arg(long, value_name = "ID")]
+        run: Option<String>,
+    },
+    /// Bring back a quarantined path or a removed entry
+    #[command(arg_required_else_help = true)]
+    Restore {
+        /// A path, or a record's id
+        #[arg(value_parser = filled(), required_unless_present = "run")]
+        name: Option<OsString>,
+        /// Bring back all that this run removed
+        #[arg(long, value_name = "ID")]
+        run: Option<String>,
+    },
+    /// Print the policy's JSON Schema
+    Schema,
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the man page
+    Man,
+}
+
+#[derive(Args, Clone, Default)]
+pub struct Select {
+    /// Delete only what this rule, or the rules of this kind, find due
+    #[arg(long, value_name = "RULE|KIND")]
+    pub only: Vec<String>,
+    /// Delete only what has this value for a capture or placeholder
+    #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
+    pub filters: Vec<(String, String)>,
+    /// Replace each selected rule's retention, other than "off"; 0 is any age
+    #[arg(long, value_name = "DURATION", value_parser = age)]
+    pub older_than: Option<Duration>,
+    /// Go on although the plan is over the guard's max_deletes or max_bytes
+    #[arg(long)]
+    pub ignore_limits: bool,
+}
+
+#[derive(Args)]
+pub struct PlanArgs {
+    #[command(flatten)]
+    pub select: Select,
+    /// Exit 2 if there is something to delete (with --against: newly)
+    #[arg(long)]
+    pub detailed_exitcode: bool,
+    /// Save the plan for `apply FILE`
+    #[arg(long, value_name = "FILE")]
+    pub out: Option<PathBuf>,
+    /// Plan as of a time, or a span ahead such as +30d
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    pub at: Option<String>,
+    /// Compare with the policy at a git ref, or in a file or folder
+    #[arg(long, value_name = "REF|FILE")]
+    pub against: Option<String>,
+    /// Plan from a snapshot, with no access to the host; repeat for a fleet
+    #[arg(long, value_name = "FILE")]
+    pub snapshot: Vec<PathBuf>,
+    /// Run no command from the policy; their answers are unknown
+    #[arg(long)]
+    pub no_exec: bool,
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Confirm {
+    /// Do not ask
+    #[arg(short, long)]
+    pub yes: bool,
+    /// Stop before the question
+    #[arg(long)]
+    pub dry_run: bool,
+    /// How long to wait for another apply of this policy [default: none; 60s for destroy]
+    #[arg(long, value_name = "DURATION", value_parser = interval)]
+    pub lock_timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct ApplyArgs {
+    /// A saved plan: delete only what is in both it and a fresh one
+    pub plan: Option<PathBuf>,
+    #[command(flatten)]
+    pub select: Select,
+    #[command(flatten)]
+    pub confirm: Confirm,
+    /// Write a Prometheus text file
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct DestroyArgs {
+    /// The rule, or kind, to select from
+    pub rule: Option<String>,
+    /// Paths, Docker names or record ids
+    #[arg(value_name = "ID", value_parser = filled())]
+    pub ids: Vec<OsString>,
+    /// Select from this rule or kind too
+    #[arg(long, value_name = "RULE|KIND")]
+    pub only: Vec<String>,
+    /// Select what has this value for a capture or placeholder
+    #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
+    pub filters: Vec<(String, String)>,
+    /// Select everything
+    #[arg(long, conflicts_with_all = ["ids", "filters"])]
+    pub all: bool,
+    /// Go on although the plan is over the guard's max_deletes or max_bytes
+    #[arg(long)]
+    pub ignore_limits: bool,
+    #[command(flatten)]
+    pub confirm: Confirm,
+}
+
+#[derive(Args)]
+pub struct WatchArgs {
+    /// Agree that every sweep deletes without asking
+    #[arg(short, long, required = true)]
+    pub yes: bool,
+    /// The pause between sweeps
+    #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = pause)]
+    pub every: Duration,
+    #[command(flatten)]
+    pub select: Select,
+    /// How long a sweep waits for another apply of this policy
+    #[arg(long, value_name = "DURATION", value_parser = interval)]
+    pub lock_timeout: Option<Duration>,
+    /// Write a Prometheus text file after each sweep
+    #[arg(long, value_name = "FILE")]
+    pub metrics: Option<PathBuf>,
+}
+
+#[derive(Subcommand)]
+pub enum RecordCommand {
+    /// Note an entry; call it before creating the thing
+    Add {
+        rule: String,
+        #[arg(value_parser = word)]
+        id: String,
+        #[arg(value_name = "KEY=VALUE", value_parser = pair)]
+        fields: Vec<(String, String)>,
+        /// The entry's group
+        #[arg(long, value_parser = word)]
+        group: Option<String>,
+        /// Open the group again after a destroy
+        #[arg(long)]
+        reopen: bool,
+    },
+    /// Read what is alive now from stdin: JSON objects with an id, one a line
+    Sync {
+        rule: String,
+        /// The group that the reading speaks for
+        #[arg(long, value_parser = word)]
+        group: Option<String>,
+        /// Believe a reading with no entries
+        #[arg(long)]
+        allow_empty: bool,
+    },
+    /// Drop an entry, and leave what it owned
+    Forget { rule: String, id: String },
+    /// List a rule's entries
+    List { rule: String },
+}
+
+fn pair(text: &str) -> Result<(String, String), String> {
+    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
+    Ok((key.into(), value.into()))
+}
+
+fn word(text: &str) -> Result<String, String> {
+    if text.trim().is_empty() { Err("it is empty; is a variable unset?".into()) } else { Ok(text.into()) }
+}
+
+fn filled_pair(text: &str) -> Result<(String, String), String> {
+    pair(text).and_then(|(key, value)| Ok((key, word(&value)?)))
+}
+
+fn age(text: &str) -> Result<Duration, String> {
+    parse_duration(text, Minutes::Ambiguous)
+}
+
+fn interval(text: &str) -> Result<Duration, String> {
+    parse_duration(text, Minutes::Implied)
+}
+
+fn pause(text: &str) -> Result<Duration, String> {
+    interval(text).and_then(|span| if span.is_zero() { Err("it cannot be zero".into()) } else { Ok(span) })
+}
+
+/// A name of any bytes that is not empty.
+fn filled() -> impl clap::builder::TypedValueParser<Value = OsString> {
+    use clap::builder::{OsStringValueParser, TypedValueParser};
+    OsStringValueParser::new().try_map(|name| word(&name.to_string_lossy()).map(|_| name))
+}

@@ -1,0 +1,45 @@
+//! `lapse destroy`.
+
+use std::time::Duration;
+
+use super::*;
+use crate::cli::args::{DestroyArgs, Select};
+use crate::cli::sweep::Sweep;
+use crate::model::Text;
+
+/// A teardown that a tool calls should outwait a sweep, not fail because of one.
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
+    if args.ids.is_empty() && args.filters.is_empty() && !args.all {
+        return Err("`destroy` needs an ID, --where or --all".into());
+    }
+    let session = Session::open(common)?;
+    let select = Select {
+        only: args.rule.into_iter().chain(args.only).collect(),
+        filters: args.filters,
+        older_than: None,
+        ignore_limits: args.ignore_limits,
+    };
+    let mut selection = session::selection(&session.policy, &select)?;
+    let rules: Vec<_> = session.policy.rules.iter().filter(|rule| selection.has_rule(rule)).collect();
+    let are_paths = rules.iter().all(|rule| rule.paths().is_some());
+    let name = |id: &std::ffi::OsString| {
+        if are_paths && id.as_encoded_bytes().contains(&b'/') { session::resolve_path(id) } else { Text::of_path(id) }
+    };
+    selection.destroy = Some(args.ids.iter().map(name).collect());
+
+    // Only a whole group is closed, and before its things go, so that nothing is added behind the deletion.
+    let is_whole = args.ids.is_empty() && select.filters.iter().all(|(key, _)| key == "group");
+    let close = || {
+        for rule in rules.iter().filter(|rule| is_whole && rule.uses_ledger()) {
+            for (_, group) in &select.filters {
+                if let Err(error) = session.providers.state.close_group(rule.name(), group) {
+                    console.warn(format_args!("the group {group} was not closed: {error}"));
+                }
+            }
+        }
+    };
+    let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or(LOCK_WAIT));
+    Sweep::plan(&session, console, &selection, lock, None)?.carry_out(console, args.confirm, close)
+}

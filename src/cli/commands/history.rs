@@ -1,0 +1,57 @@
+//! `lapse history`.
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::model::Removed;
+use crate::policy::show_bytes;
+use crate::render::table::table;
+use crate::state::HistoryRow;
+
+/// How many of the latest rows are listed without `-v`.
+const LISTED: usize = 100;
+
+pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
+    let mut rows = Session::load(common)?.providers.state.history()?;
+    rows.retain(|row| run.is_none_or(|run| row.run == run));
+    if console.is_json() {
+        console.json(&rows.iter().map(as_json).collect::<Vec<_>>());
+    } else if rows.is_empty() {
+        console.say(run.map_or("Nothing has been deleted with this policy.".into(), |run| {
+            format!("The history has no run {run}.")
+        }));
+    } else {
+        let earlier = if console.verbose || run.is_some() { 0 } else { rows.len().saturating_sub(LISTED) };
+        let cells = |row: HistoryRow| {
+            let outcome = row.detail.map_or(row.outcome.clone(), |detail| format!("{}: {detail}", row.outcome));
+            [
+                row.at.to_string(),
+                row.run,
+                row.rule,
+                row.kind,
+                row.name.to_string(),
+                row.bytes.map(show_bytes).unwrap_or_default(),
+                row.reason,
+                outcome,
+            ]
+        };
+        console.print(&table(
+            ["WHEN", "RUN", "RULE", "KIND", "NAME", "SIZE", "REASON", "OUTCOME"],
+            rows.into_iter().skip(earlier).map(cells),
+        ));
+        if earlier > 0 {
+            console.say(format_args!("{earlier} earlier rows are not shown; -v lists all."));
+        }
+    }
+    Ok(Exit::Done)
+}
+
+fn as_json(row: &HistoryRow) -> Value {
+    let entry = row.removed.as_deref().map(|removed| match removed {
+        Removed::Json { text, .. } => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
+        Removed::Ledger { record, .. } => json!(record.value),
+        Removed::Command { value } => json!(value),
+    });
+    let HistoryRow { run, at, kind, name, rule, reason, outcome, bytes, detail, .. } = row;
+    json!({ "run": run, "at": at.to_string(), "kind": kind, "name": name.to_string(), "rule": rule, "reason": reason, "outcome": outcome, "bytes": bytes, "detail": detail, "entry": entry })
+}

@@ -1,0 +1,21 @@
+//! One file for each command.
+
+pub mod apply;
+pub mod destroy;
+pub mod generate;
+pub mod graph;
+pub mod history;
+pub mod init;
+pub mod plan;
+pub mod record;
+pub mod restore;
+pub mod snapshot;
+pub mod status;
+pub mod validate;
+pub mod watch;
+pub mod why;
+
+use super::args::Common;
+use super::console::Console;
+use super::session::{self, Session};
+use super::{Ending, Exit, Failure};

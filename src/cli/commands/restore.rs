@@ -1,0 +1,83 @@
+//! `lapse restore`.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use super::*;
+use crate::model::*;
+use crate::providers::system::now;
+use crate::providers::{fs, records};
+
+/// A sweep must not purge what is being brought back.
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option<&str>) -> Ending {
+    let session = Session::open(common)?;
+    let _lock = session.lock(LOCK_WAIT)?;
+    let mut results = paths(&session, console, name.map(session::resolve_path).as_ref(), run);
+    if results.is_empty() || name.is_none() {
+        results.extend(entries(&session, name.map(Text::of_path).as_ref(), run)?);
+    }
+    if results.is_empty() {
+        let wanted = name.map_or_else(
+            || format!("from run {}", run.unwrap_or_default()),
+            |name| format!("named {}", name.display()),
+        );
+        return Err(format!("there is no quarantined path or removed entry {wanted}; see `lapse history`").into());
+    }
+    for (name, result) in &results {
+        match result {
+            Ok(()) => console.say(format_args!("restored {name}")),
+            Err(why) => console.error(format_args!("cannot restore {name}: {why}")),
+        }
+    }
+    if console.is_json() {
+        let rows = results.iter().map(|(name, result)| serde_json::json!({ "name": name.to_string(), "restored": result.is_ok(), "detail": result.as_ref().err() }));
+        console.json(&rows.collect::<Vec<_>>());
+    }
+    let restored = results.iter().filter(|(_, result)| result.is_ok()).count();
+    Ok(if restored == 0 { Exit::Refused } else { Exit::complete_if(restored == results.len()) })
+}
+
+type Results = Vec<(Text, Result<(), String>)>;
+
+fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
+    let patterns = session.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths);
+    let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
+    let mut items = Vec::new();
+    for folder in folders {
+        match fs::real(folder).and_then(|folder| Ok((fs::trash(&folder, &session.providers.touched)?, folder))) {
+            Ok((trash, folder)) => {
+                trash.unreadable.iter().for_each(|(_, unknown)| console.warn(unknown));
+                items.extend(trash.items.into_iter().map(|item| (folder.join(&item.label.path), folder.clone(), item)));
+            }
+            Err(unknown) => console.warn(unknown),
+        }
+    }
+    items.retain(|(origin, _, item)| {
+        path.is_none_or(|path| path == origin || *path == item.entry.path)
+            && run.is_none_or(|run| item.label.run == run)
+    });
+    // A folder before what was in it; of one path's copies, the latest.
+    items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
+    items.dedup_by(|later, first| later.0 == first.0);
+    let results: Results =
+        items.into_iter().map(|(origin, folder, item)| (origin, fs::restore(&folder, &item))).collect();
+    let back: Vec<_> = results.iter().filter(|(_, result)| result.is_ok()).map(|(path, _)| path.clone()).collect();
+    if let Some(Err(error)) = (!back.is_empty()).then(|| session.providers.state.note_restored(&back, now())) {
+        console.warn(format_args!("only an age that counts from the mtime starts anew: {error}"));
+    }
+    results
+}
+
+fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Results, Failure> {
+    let mut rows = session.providers.state.history()?;
+    rows.retain(|row| {
+        row.removed.is_some() && id.is_none_or(|id| row.name == *id) && run.is_none_or(|run| row.run == run)
+    });
+    let latest = rows.last().map(|row| row.run.clone());
+    rows.retain(|row| Some(&row.run) == latest.as_ref());
+    let removed: Vec<_> = rows.iter().filter_map(|row| row.removed.as_deref()).collect();
+    Ok(rows.iter().map(|row| row.name.clone()).zip(records::restore(&session.providers, &removed)).collect())
+}

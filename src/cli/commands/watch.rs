@@ -1,0 +1,140 @@
+//! `lapse watch`: a sweep at the start and after each pause, with the policy read anew each time.
+
+use serde_json::json;
+
+use super::*;
+use crate::cli::args::WatchArgs;
+use crate::cli::sweep::{Sweep, guard, write_metrics};
+use crate::model::{Event, Outcome, Plan, Report, Time};
+use crate::providers::docker::Follower;
+use crate::providers::system::{interrupt, now};
+use crate::render::{json, progress, text};
+
+struct Watch<'a> {
+    console: &'a Console,
+    args: WatchArgs,
+    label: String,
+    follower: Option<Follower>,
+}
+
+pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
+    // A policy that is wrong from the start is better told now than by a service that idles.
+    let first = Session::open(common)?;
+    session::selection(&first.policy, &args.select)?;
+    let mut watch = Watch { console, args, label: first.label(), follower: None };
+    let mut next = Ok(first);
+    loop {
+        let started = now();
+        match next.and_then(|session| watch.sweep(&session, started)) {
+            Err(Failure::Interrupted) => return Ok(Exit::Incomplete),
+            Err(failure) => {
+                watch.refuse(&failure);
+                watch.metrics(started, Exit::Refused, None);
+            }
+            Ok(()) => {}
+        }
+        if !interrupt::sleep(watch.args.every) {
+            return Ok(Exit::Done);
+        }
+        next = Session::open(common);
+    }
+}
+
+impl Watch<'_> {
+    fn sweep(&mut self, session: &Session, started: Time) -> Result<(), Failure> {
+        let console = self.console;
+        self.label = session.label();
+        self.follow(session);
+        let selection = session::selection(&session.policy, &self.args.select)?;
+        let mut sweep =
+            Sweep::plan(session, console, &selection, Some(self.args.lock_timeout.unwrap_or_default()), None)?;
+        let plan = sweep.planned();
+        plan.warnings.iter().for_each(|warning| console.warn(warning));
+        for (index, resource) in plan.listed().filter(|(_, resource)| resource.is_unknown()) {
+            self.emit("unknown", json::resource(plan, index, None), || progress::unknown(resource));
+        }
+        if let Err(failure) = guard(&sweep.review) {
+            self.refuse(&failure);
+            self.metrics(started, Exit::Refused, Some(&sweep));
+            return Ok(());
+        }
+        if sweep.review.summary().delete > 0 {
+            sweep.execute(console, &mut |plan, event| self.settled(plan, event));
+        }
+
+        let (exit, report) = (sweep.exit(), sweep.report.as_ref());
+        let count = |word| report.map_or(0, |report| report.count(word));
+        let fields = json!({
+            "run": report.map(|report| &report.run), "exit_code": exit as u8, "summary": sweep.review.summary(),
+            "deleted": count("deleted"), "quarantined": count("quarantined"), "skipped": count("skipped"), "failed": count("failed"),
+            "freed_bytes": report.map_or(0, |report| report.freed(sweep.planned())), "warnings": sweep.planned().warnings,
+        });
+        self.metrics(started, exit, Some(&sweep));
+        self.emit("sweep", fields, || {
+            report.map_or_else(
+                || text::summary(&sweep.review).trim_end().into(),
+                |report| progress::summary(sweep.planned(), report),
+            )
+        });
+        if report.is_some_and(|report: &Report| report.interrupted && report.count("skipped") > 0) {
+            Err(Failure::Interrupted)
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Saves the uses that the engine's events have shown since the last sweep, and keeps following the right engine.
+    fn follow(&mut self, session: &Session) {
+        if let Some((follower, uses)) =
+            self.follower.as_ref().map(|follower| (follower, follower.take())).filter(|(_, uses)| !uses.is_empty())
+            && let Err(error) = session.providers.state.note_uses(&follower.address, &uses)
+        {
+            self.console.warn(format_args!("the use of images and volumes was not saved: {error}"));
+        }
+        let engine = &session.providers.engine;
+        let address =
+            engine.endpoint().into_iter().find(|_| session.policy.mentions_docker()).map(|endpoint| endpoint.address);
+        if address.as_ref() != self.follower.as_ref().map(|follower| &follower.address) {
+            self.follower = address.map(|address| Follower::start(engine.clone(), address));
+        }
+    }
+
+    fn settled(&self, plan: &Plan, event: Event) {
+        let (index, outcome) = match event {
+            Event::Settled(index, outcome) => (index, outcome.clone()),
+            Event::HookFailed(index, why) => (index, Outcome::Failed(format!("it is gone, but {why}"))),
+        };
+        let line = || progress::outcome(&plan.resources[index], &outcome);
+        match outcome {
+            Outcome::Deleted(_) | Outcome::Quarantined => {
+                self.emit("deleted", json::resource(plan, index, Some(&outcome)), line)
+            }
+            Outcome::Failed(_) | Outcome::Abandoned(_) => {
+                self.emit("failed", json::resource(plan, index, Some(&outcome)), line)
+            }
+            Outcome::Skipped(_) => self.console.aside(&(line() + "\n")),
+        }
+    }
+
+    fn refuse(&self, failure: &Failure) {
+        self.console.fail(failure);
+        let detail = match failure {
+            Failure::Message(message) => message.clone(),
+            Failure::Policy(mistakes) => anstream::adapter::strip_str(&mistakes.render()).to_string(),
+            Failure::Interrupted => "interrupted".into(),
+        };
+        self.emit("refused", json!({ "detail": detail }), || "This sweep is skipped.".into());
+    }
+
+    fn emit(&self, event: &'static str, fields: impl serde::Serialize, line: impl FnOnce() -> String) {
+        if self.console.is_json() {
+            self.console.json_line(&json::event(event, now(), fields));
+        } else if !self.console.quiet || event != "deleted" {
+            self.console.print(&format!("{} {}\n", now(), line()));
+        }
+    }
+
+    fn metrics(&self, started: Time, exit: Exit, sweep: Option<&Sweep>) {
+        self.args.metrics.iter().for_each(|path| write_metrics(self.console, path, &self.label, started, exit, sweep));
+    }
+}

@@ -1,0 +1,44 @@
+//! The question before deleting. Only a person at a terminal can answer it.
+
+use std::io::{self, BufRead, IsTerminal};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+use super::Failure;
+use super::args::Format;
+use super::console::Console;
+use crate::model::{counted, plainly};
+use crate::providers::system::interrupt;
+use crate::render::{BOLD, Review, paint, text};
+
+pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
+    let stdin = io::stdin();
+    if !stdin.is_terminal() {
+        return Err(
+            "nothing was deleted: there is no terminal to ask on; pass --yes to delete what the plan shows".into()
+        );
+    }
+    if console.format != Format::Text || console.quiet || !io::stdout().is_terminal() {
+        console.aside(&text::review(review, console.verbose));
+    }
+    console.aside(&format!(
+        "\n{} [y/N] ",
+        paint(BOLD, format_args!("Delete {}?", counted(review.summary().delete, "resource")))
+    ));
+    let tick = Timespec { tv_sec: 0, tv_nsec: interrupt::TICK.as_nanos() as _ };
+    while matches!(poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)), Ok(0) | Err(rustix::io::Errno::INTR)) {
+        if interrupt::requested() {
+            console.aside("\n");
+            return Err(Failure::Interrupted);
+        }
+    }
+    let mut answer = Vec::new();
+    stdin
+        .lock()
+        .read_until(b'\n', &mut answer)
+        .map_err(|error| format!("cannot read the answer ({})", plainly(error)))?;
+    match answer.trim_ascii().to_ascii_lowercase().as_slice() {
+        b"y" | b"yes" => Ok(()),
+        _ => Err("not confirmed; nothing was deleted".into()),
+    }
+}

@@ -1,0 +1,179 @@
+//! A loaded policy with its way to the world, and the command line's words in its terms.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use jiff::tz::TimeZone;
+
+use super::Failure;
+use super::args::{Common, Select};
+use super::console::Console;
+use crate::model::*;
+use crate::observe::Observer;
+use crate::plan::Selection;
+use crate::policy::{self, Policy, RuleKind, Sources, Surroundings, absolute, nearest};
+use crate::providers::system::{home, interrupt, lock_holder, now};
+use crate::providers::{Providers, fs};
+use crate::state::{Lock, LockError, State};
+
+pub struct Session {
+    pub sources: Sources,
+    pub surroundings: Surroundings,
+    pub policy: Policy,
+    pub providers: Providers,
+}
+
+pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
+    let hint = if common.policy.symlink_metadata().is_err() {
+        "; name one with --policy, or start one with `lapse init`"
+    } else {
+        ""
+    };
+    Sources::read(&common.policy).map_err(|why| (why + hint).into())
+}
+
+pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        name.into_string().into_iter().zip(value.into_string()).next()
+    };
+    let env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
+    Surroundings {
+        folder,
+        home: home().and_then(|home| Some(home.to_str()?.into())),
+        env,
+        overrides: common.vars.iter().cloned().collect(),
+    }
+}
+
+/// Parses the policy, and refuses a `--var` that it has no use for: that is a slip, and the default would apply.
+pub fn parse(common: &Common, sources: &Sources, surroundings: &Surroundings) -> Result<Policy, Failure> {
+    let policy = policy::parse(&sources.files, surroundings)?;
+    if let Some((name, _)) = common.vars.iter().find(|(name, _)| !policy.variable_names.contains(name)) {
+        let hint = nearest(name, policy.variable_names.iter().map(String::as_str))
+            .map(|near| format!("; did you mean `{near}`?"));
+        return Err(format!("the policy has no variable `{name}`{}", hint.unwrap_or_default()).into());
+    }
+    Ok(policy)
+}
+
+fn state_folder() -> Result<PathBuf, Failure> {
+    let env = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let xdg =
+        || env("XDG_STATE_HOME").filter(|folder| folder.is_absolute()).or_else(|| Some(home()?.join(".local/state")));
+    let folder = env("LAPSE_STATE")
+        .or_else(|| Some(xdg()?.join("lapse")))
+        .ok_or("there is no home folder for the state; set LAPSE_STATE")?;
+    Ok(std::path::absolute(folder).map_err(plainly)?)
+}
+
+/// A path from the command line as plans name it: from the caller's folder, with the links above it resolved.
+pub fn resolve_path(given: &OsStr) -> Text {
+    let path = absolute(&std::env::current_dir().map_or("/".into(), Text::of_path), &Text::of_path(given));
+    let real = match parent_of(&path).filter(|_| last_part(&path) != b"..") {
+        Some(folder) => fs::real(&folder.into()).map(|folder| folder.join(last_part(&path))),
+        None => fs::real(&path),
+    };
+    real.unwrap_or(path)
+}
+
+pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {
+    let only = |word: &String| match (
+        RuleKind::named(word).filter(|kind| policy.rules.iter().any(|rule| rule.kind == *kind)),
+        policy.find_rule(word),
+    ) {
+        (Some(kind), Ok(rule)) if policy.rule(rule).kind != kind => {
+            Err(format!("`{word}` is both a kind and the rule {}; write an address", policy.rule(rule).address))
+        }
+        (Some(_), _) => Ok(word.clone()),
+        (None, Err(_)) if RuleKind::named(word).is_some() => Ok(word.clone()),
+        (None, found) => found.map(|rule| policy.rule(rule).address.clone()),
+    };
+    let filter = |(key, value): &(String, String)| {
+        let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")
+            && !policy.rules.iter().any(|rule| rule.vocabulary.captures.contains(key));
+        (key.clone(), if is_path { resolve_path(value.as_ref()) } else { value.as_str().into() })
+    };
+    let selection = Selection {
+        only: select.only.iter().map(only).collect::<Result<_, _>>()?,
+        filters: select.filters.iter().map(filter).collect(),
+        older_than: select.older_than,
+        ignore_limits: select.ignore_limits,
+        ..Selection::default()
+    };
+    if !select.filters.is_empty() && !policy.rules.iter().any(|rule| selection.has_rule(rule)) {
+        let keys: Vec<_> = select.filters.iter().map(|(key, _)| format!("{{{key}}}")).collect();
+        return Err(format!("--where selects nothing: no selected rule has {}", keys.join(" and ")).into());
+    }
+    Ok(selection)
+}
+
+impl Session {
+    pub fn load(common: &Common) -> Result<Self, Failure> {
+        let sources = read_sources(common)?;
+        let surroundings = surroundings(common, sources.folder.clone());
+        let policy = parse(common, &sources, &surroundings)?;
+        let state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
+        Ok(Self { providers: Providers::new(&policy, &sources, state), sources, surroundings, policy })
+    }
+
+    /// Loads the policy for a command that looks at the world.
+    pub fn open(common: &Common) -> Result<Self, Failure> {
+        let session = Self::load(common)?;
+        interrupt::listen();
+        let frees_engine = session.policy.rules.iter().find(|rule| rule.docker().is_some() && rule.min_free.is_some());
+        if let Some(rule) = frees_engine.filter(|_| session.providers.engine.is_on_this_machine() == Ok(false)) {
+            let why = "`min_free` needs the engine's data folder, but the engine is remote; use `max_size`, or run lapse on its machine";
+            return Err(format!("{}: {why}", rule.address).into());
+        }
+        Ok(session)
+    }
+
+    /// Plans as of now.
+    pub fn plan(
+        &self,
+        console: &Console,
+        observer: Observer,
+        inventory: &mut Inventory,
+        selection: &Selection,
+    ) -> Result<Plan, Failure> {
+        let _spinner = console.progress("Looking", None);
+        Ok(observer.plan(&self.policy, inventory, selection, now(), &TimeZone::system())?)
+    }
+
+    pub fn observer(&self) -> Observer<'_> {
+        Observer::Host(&self.providers)
+    }
+
+    pub fn host(&self, inventory: &mut Inventory) -> Result<Host, Failure> {
+        Ok(self.observer().ask(inventory, ask::Host {})?.map_err(|unknown| unknown.to_string())?)
+    }
+
+    /// What tells this policy from another on the same host.
+    pub fn label(&self) -> String {
+        self.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
+    }
+
+    pub fn lock(&self, wait: Duration) -> Result<Lock, Failure> {
+        let start = Instant::now();
+        loop {
+            match self.providers.state.try_lock(&self.sources.path) {
+                Ok(lock) => return Ok(lock),
+                Err(LockError::Io(error)) => {
+                    return Err(format!("cannot take the apply lock ({})", plainly(error)).into());
+                }
+                Err(LockError::Busy(file)) if start.elapsed() >= wait => {
+                    let holder =
+                        lock_holder(&file).map_or("in another pid namespace".into(), |pid| format!("pid {pid}"));
+                    return Err(format!(
+                        "another apply of this policy is running ({holder}); wait for it with --lock-timeout"
+                    )
+                    .into());
+                }
+                Err(LockError::Busy(_)) if interrupt::sleep(interrupt::TICK) => {}
+                Err(LockError::Busy(_)) => return Err(Failure::Interrupted),
+            }
+        }
+    }
+}

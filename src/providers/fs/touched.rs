@@ -1,0 +1,55 @@
+//! What this run has changed itself, which a second look must not take for somebody's activity.
+
+use std::fs::File;
+use std::io;
+use std::sync::RwLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use super::sys;
+use crate::model::*;
+
+/// The most that one run's rewrites move a store's mtime.
+const DRIFT: Duration = Duration::from_millis(10);
+
+#[derive(Default)]
+pub struct Touched {
+    /// Folders and hard-linked files whose times it has changed.
+    ids: RwLock<HashSet<FileId>>,
+    /// Saves a walk the lock until there is something to find.
+    any: AtomicBool,
+    /// The store files that it has replaced with one that has no entries, and their mtimes.
+    emptied: RwLock<HashMap<Text, (Identity, Time)>>,
+}
+
+impl Touched {
+    pub fn add(&self, ids: impl IntoIterator<Item = FileId>) {
+        self.ids.write().expect("no holder panics").extend(ids);
+        self.any.store(true, Ordering::SeqCst);
+    }
+
+    pub(super) fn contains(&self, id: FileId) -> bool {
+        self.any.load(Ordering::SeqCst) && self.ids.read().expect("no holder panics").contains(&id)
+    }
+
+    /// Notes that `new` takes the place of the store at `path`, and has no entries.
+    pub fn add_emptied(&self, path: &Text, new: &File) -> io::Result<()> {
+        let meta = sys::meta_of(new)?;
+        let identity = Identity::Path { path: path.clone(), file: meta.id, born: meta.born };
+        self.emptied.write().expect("no holder panics").insert(path.clone(), (identity, meta.modified));
+        Ok(())
+    }
+
+    /// What a planned resource is now. A store that lapse has emptied is a new file, but the one that was planned.
+    pub fn as_now(&self, resource: &Resource) -> (Identity, Version) {
+        let emptied = self.emptied.read().expect("no holder panics");
+        match (emptied.get(&resource.name), &resource.version) {
+            (Some((identity, written)), Version::Time(planned))
+                if resource.kind == Kind::File && (resource.is_forced() || *written <= planned.plus(DRIFT)) =>
+            {
+                (identity.clone(), Version::Time(*written))
+            }
+            _ => (resource.identity.clone(), resource.version.clone()),
+        }
+    }
+}

@@ -1,0 +1,148 @@
+//! The plan as JSON. Fields are only ever added.
+
+use serde::{Serialize, Serializer};
+
+use super::review::{HostPlan, Review};
+use super::rows::detail;
+use crate::model::*;
+
+const FORMAT_VERSION: u32 = 1;
+
+/// Shown as a string even where it is not UTF-8.
+struct Shown<T>(T);
+
+impl<T: std::fmt::Display> Serialize for Shown<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(&self.0)
+    }
+}
+
+#[derive(Serialize)]
+pub struct ResourceView<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    kind: Kind,
+    id: Shown<&'a Identity>,
+    name: Shown<&'a Text>,
+    rules: Vec<&'a str>,
+    action: &'static str,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    was: Option<Option<&'static str>>,
+    reason: &'static str,
+    detail: String,
+    age_seconds: Option<u64>,
+    bytes: Option<u64>,
+    held_by: Vec<Shown<&'a Text>>,
+    step: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    outcome_detail: Option<&'a str>,
+}
+
+pub fn resource<'a>(plan: &'a Plan, index: usize, outcome: Option<&'a Outcome>) -> ResourceView<'a> {
+    let resource = &plan.resources[index];
+    ResourceView {
+        host: None,
+        kind: resource.kind,
+        id: Shown(&resource.identity),
+        name: Shown(&resource.name),
+        rules: resource.rules.iter().map(|rule| plan.address(*rule)).collect(),
+        action: resource.decision.action(),
+        was: None,
+        reason: resource.decision.reason(),
+        detail: detail(resource),
+        age_seconds: resource.since.map(|since| plan.at.since(since).as_secs()),
+        bytes: resource.bytes,
+        held_by: resource.decision.evidence().iter().flat_map(|evidence| &evidence.held_by).map(Shown).collect(),
+        step: resource.step(),
+        outcome: outcome.map(Outcome::word),
+        outcome_detail: outcome.and_then(Outcome::why),
+    }
+}
+
+/// Written one at a time, since there may be very many.
+struct Resources<'a>(&'a Review, Option<&'a Report>);
+
+impl Serialize for Resources<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(review, report) = *self;
+        serializer.collect_seq(review.hosts.iter().flat_map(|host| {
+            host.shown().map(move |(index, _)| ResourceView {
+                host: host.host.as_deref(),
+                was: host.was.as_ref().map(|was| was[index]),
+                ..resource(&host.plan, index, report.and_then(|report| report.outcomes[index].as_ref()))
+            })
+        }))
+    }
+}
+
+#[derive(Serialize)]
+struct CeilingView<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    rule: &'a str,
+    #[serde(flatten)]
+    ceiling: &'a Ceiling,
+}
+
+#[derive(Serialize)]
+struct HostView<'a> {
+    host: &'a str,
+    at: Shown<Time>,
+    summary: Summary,
+}
+
+#[derive(Serialize)]
+pub struct Document<'a> {
+    format_version: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<&'a str>,
+    summary: Summary,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    hosts: Vec<HostView<'a>>,
+    resources: Resources<'a>,
+    ceilings: Vec<CeilingView<'a>>,
+    warnings: Vec<String>,
+    refused: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    policy_diff: Option<&'a str>,
+}
+
+/// With a report, each planned deletion has its outcome.
+pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<'a> {
+    let ceilings = |host: &'a HostPlan| {
+        host.plan.ceilings.iter().map(|ceiling| CeilingView {
+            host: host.host.as_deref(),
+            rule: host.plan.address(ceiling.rule),
+            ceiling,
+        })
+    };
+    let host = |host: &'a HostPlan| {
+        Some(HostView { host: host.host.as_deref()?, at: Shown(host.plan.at), summary: host.plan.summary() })
+    };
+    Document {
+        format_version: FORMAT_VERSION,
+        run: report.map(|report| report.run.as_str()),
+        summary: review.summary(),
+        hosts: review.hosts.iter().filter_map(host).collect(),
+        resources: Resources(review, report),
+        ceilings: review.hosts.iter().flat_map(ceilings).collect(),
+        warnings: review.warnings(),
+        refused: review.refusal(),
+        policy_diff: review.policy_diff.as_deref(),
+    }
+}
+
+/// One line of `watch`.
+#[derive(Serialize)]
+pub struct EventLine<T> {
+    event: &'static str,
+    time: Shown<Time>,
+    #[serde(flatten)]
+    fields: T,
+}
+
+pub fn event<T: Serialize>(event: &'static str, time: Time, fields: T) -> EventLine<T> {
+    EventLine { event, time: Shown(time), fields }
+}

@@ -1,0 +1,88 @@
+//! The plan as one pull-request comment. Every name stands inside a code fence that no name can close.
+
+use std::fmt::Write;
+
+use super::review::Review;
+use super::rows::{Line, Rows, change_totals, totals};
+use crate::model::{counted, printable};
+
+/// Lets a job find and update its own comment.
+const MARKER: &str = "<!-- lapse-plan -->";
+/// In bytes, which are never fewer than characters. GitHub takes 65,536.
+const MOST: usize = 65_000;
+const LONGEST_LINE: usize = 400;
+/// Room for a section's tags and fences.
+const FRAME: usize = 1200;
+
+fn text_of(lines: Vec<Line>) -> Vec<String> {
+    let text = |line| match line {
+        Line::Heading { title, note } if note.is_empty() => format!("@@ {title} @@"),
+        Line::Heading { title, note } => format!("@@ {title} ({note}) @@"),
+        Line::Note(note) => format!("  {note}"),
+        Line::Resource { sign, columns, why } => {
+            format!("{} {}  {why}", if sign == '?' { '!' } else { sign }, columns.join("  "))
+        }
+    };
+    lines.into_iter().map(text).collect()
+}
+
+/// Adds as many lines as `room` allows, and says how many it left out.
+fn section(out: &mut String, title: &str, open: bool, lines: &[String], room: usize) {
+    let (mut body, mut shown) = (String::new(), 0);
+    for line in lines {
+        let cut = line.floor_char_boundary(LONGEST_LINE);
+        if body.len() + cut + FRAME > room {
+            break;
+        }
+        // A job finds its comment by the marker, so no name may pass for it.
+        let _ = writeln!(body, "{}{}", line[..cut].replace("<!--", "<!~-"), if cut < line.len() { "…" } else { "" });
+        shown += 1;
+    }
+    if shown < lines.len() {
+        let _ = writeln!(body, "  … {} left out to fit one comment", counted(lines.len() - shown, "line"));
+    }
+    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    let _ = write!(
+        out,
+        "\n<details{}><summary>{title}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
+        if open { " open" } else { "" }
+    );
+}
+
+pub fn review(review: &Review, verbose: bool) -> String {
+    let limit = Some(if verbose { 1000 } else { 50 });
+    let hosts = if review.hosts.len() > 1 { format!(" for {} hosts", review.hosts.len()) } else { String::new() };
+    let mut out = format!("{MARKER}\n### lapse plan{hosts}\n\n");
+    if review.policy_diff.is_some() {
+        let _ = writeln!(out, "**This change:** {}.\n", change_totals(review));
+    }
+    let _ = writeln!(out, "**Plan:** {}.", totals(&review.hosts));
+    if let Some(refusal) = review.refusal() {
+        let _ = writeln!(out, "\n**Refused:** {}.", refusal.replace("[guard] ", "").replace('_', "\\_"));
+    }
+
+    let changes = review.changes().map(|change| {
+        let lines = review.hosts.iter().flat_map(|host| {
+            text_of(Rows::of_change(host, change, limit)).into_iter().skip(usize::from(host.host.is_none()))
+        });
+        (change.title(), true, lines.collect::<Vec<_>>())
+    });
+    let whole = review.hosts.iter().flat_map(|host| {
+        let heading = host.host.as_ref().map(|name| {
+            format!("# {} as of {}: {}", printable(name), host.plan.at, totals(std::slice::from_ref(host)))
+        });
+        heading.into_iter().chain(text_of(Rows::of_plan(&host.plan, limit)))
+    });
+    let rest = [
+        ("Policy", true, review.policy_diff.iter().flat_map(|diff| diff.lines()).map(Into::into).collect()),
+        ("Warnings", true, review.warnings().iter().map(|warning| format!("! {}", printable(warning))).collect()),
+        ("The whole plan", false, whole.collect()),
+    ];
+    let sections: Vec<(_, _, Vec<String>)> = changes.chain(rest).filter(|(_, _, lines)| !lines.is_empty()).collect();
+    for (index, (title, open, lines)) in sections.iter().enumerate() {
+        // Each takes at most half of what is left, so the first get the most and the last gets some.
+        let left = MOST.saturating_sub(out.len() + FRAME * (sections.len() - index - 1));
+        section(&mut out, title, *open, lines, if index + 1 < sections.len() { left / 2 } else { left });
+    }
+    out
+}

@@ -1,0 +1,136 @@
+//! What `plan` shows: one plan for each host, and what a change of policy does to them.
+
+use crate::model::*;
+
+#[derive(Default)]
+pub struct Review {
+    pub hosts: Vec<HostPlan>,
+    /// With `--against`.
+    pub policy_diff: Option<String>,
+}
+
+pub struct HostPlan {
+    /// Set for a plan from a snapshot.
+    pub host: Option<String>,
+    pub plan: Plan,
+    /// With `--against`: each resource's action under the other policy, if that matches it.
+    pub was: Option<Vec<Option<&'static str>>>,
+}
+
+/// What a resource newly is.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Deleted,
+    Unknown,
+    Kept,
+}
+
+impl Change {
+    /// In the order that a reviewer should read them.
+    pub const ALL: [Self; 3] = [Self::Deleted, Self::Unknown, Self::Kept];
+
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Deleted => "Newly deleted",
+            Self::Unknown => "Newly due, but could not be checked",
+            Self::Kept => "Newly kept",
+        }
+    }
+}
+
+impl HostPlan {
+    pub fn alone(plan: Plan) -> Self {
+        Self { host: None, plan, was: None }
+    }
+
+    /// What only the other policy matches and would delete joins the plan, as kept.
+    pub fn compared(host: Option<String>, mut plan: Plan, other: Option<Plan>) -> Self {
+        let was = other.map(|other| {
+            let mut before: HashMap<_, _> =
+                other.listed().map(|(index, resource)| (&resource.identity, index)).collect();
+            let mut was: Vec<_> = plan
+                .resources
+                .iter()
+                .map(|resource| Some(other.resources[before.remove(&resource.identity)?].decision.action()))
+                .collect();
+            let mut dropped: Vec<_> = before.into_values().filter(|index| other.resources[*index].goes()).collect();
+            dropped.sort();
+            let is_blind = plan.listed().any(|(_, resource)| resource.kind == Kind::Source);
+            for resource in dropped.into_iter().map(|index| &other.resources[index]) {
+                let detail =
+                    if is_blind { "no rule that could be read matches it" } else { "no rule matches it any more" };
+                plan.resources.push(Resource::left_out(
+                    resource.kind,
+                    resource.name.clone(),
+                    resource.identity.clone(),
+                    detail,
+                ));
+                was.push(Some("delete"));
+            }
+            was
+        });
+        Self { host, plan, was }
+    }
+
+    /// The resources that either policy has something to say about.
+    pub fn shown(&self) -> impl Iterator<Item = (usize, &Resource)> {
+        let was_deleted = |index: usize| self.was.as_ref().is_some_and(|was| was[index] == Some("delete"));
+        self.plan
+            .resources
+            .iter()
+            .enumerate()
+            .filter(move |(index, resource)| resource.is_listed() || was_deleted(*index))
+    }
+
+    pub fn changed(&self, change: Change) -> Vec<usize> {
+        let Some(was) = &self.was else { return Vec::new() };
+        let is = |(index, resource): &(usize, &Resource)| match (was[*index], resource.decision.action()) {
+            (Some("delete"), now) => change == Change::Kept && now != "delete",
+            (_, "delete") => change == Change::Deleted,
+            (None | Some("keep"), "unknown") => change == Change::Unknown,
+            _ => false,
+        };
+        self.shown().filter(is).map(|(index, _)| index).collect()
+    }
+}
+
+impl Review {
+    pub fn summary(&self) -> Summary {
+        self.hosts.iter().map(|host| host.plan.summary()).fold(Summary::default(), |all, one| Summary {
+            delete: all.delete + one.delete,
+            keep: all.keep + one.keep,
+            unknown: all.unknown + one.unknown,
+            bytes: all.bytes.saturating_add(one.bytes),
+        })
+    }
+
+    /// How many resources change in this way, and what deleting them frees.
+    pub fn total(&self, change: Change) -> (usize, u64) {
+        let frees = self
+            .hosts
+            .iter()
+            .flat_map(|host| host.changed(change).into_iter().map(|index| host.plan.resources[index].frees()));
+        frees.fold((0, 0), |(count, bytes), more| (count + 1, bytes + more))
+    }
+
+    /// What `--detailed-exitcode` goes by.
+    pub fn has_news(&self) -> bool {
+        if self.policy_diff.is_some() { self.total(Change::Deleted).0 > 0 } else { self.summary().delete > 0 }
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let of = |host: &HostPlan| {
+            let prefix = host.host.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+            host.plan.warnings.iter().map(|warning| format!("{prefix}{warning}")).collect::<Vec<_>>()
+        };
+        self.hosts.iter().flat_map(of).collect()
+    }
+
+    pub fn refusal(&self) -> Option<&str> {
+        self.hosts.iter().find_map(|host| host.plan.refusal.as_deref())
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = Change> {
+        Change::ALL.into_iter().filter(|_| self.policy_diff.is_some())
+    }
+}

@@ -1,0 +1,267 @@
+//! A plan as lines, which the terminal and Markdown then dress in their own ways.
+
+use std::cmp::Reverse;
+
+use unicode_width::UnicodeWidthStr;
+
+use super::review::{Change, HostPlan, Review};
+use crate::model::*;
+use crate::policy::{show_age, show_bytes};
+
+/// A name may be longer, but then pushes its own columns aside and not everyone's.
+const NAME_COLUMN: usize = 64;
+
+/// All text is safe to print.
+pub enum Line {
+    Heading {
+        title: String,
+        note: String,
+    },
+    /// `columns` has the name, age and size, padded.
+    Resource {
+        sign: char,
+        columns: [String; 3],
+        why: String,
+    },
+    Note(String),
+}
+
+pub struct Rows<'a> {
+    plan: &'a Plan,
+    /// How many deletions of one section are listed; half as many that are held or unknown. `None` lists all.
+    limit: Option<usize>,
+    /// For each deletion, the first that it waits for, and how many it waits for.
+    waits: HashMap<usize, (usize, usize)>,
+    lines: Vec<Line>,
+}
+
+/// The words that follow a resource's reason.
+pub fn detail(resource: &Resource) -> String {
+    match resource.removal() {
+        Some(removal) => {
+            let trash = removal.quarantine.as_ref().map(|_| "to the trash");
+            [removal.live.as_deref(), trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+        }
+        None => resource.decision.evidence().map(|evidence| evidence.detail.clone()).unwrap_or_default(),
+    }
+}
+
+/// `in use: mounted by container web`.
+pub fn why(resource: &Resource) -> String {
+    let (word, detail) = (
+        if resource.is_unknown() { "unknown" } else { resource.decision.reason() }.replace('-', " "),
+        detail(resource),
+    );
+    if detail.is_empty() { word } else { format!("{word}{} {detail}", if resource.goes() { "," } else { ":" }) }
+}
+
+/// The word under which resources that no rule wants gone are counted.
+fn quiet_word(resource: &Resource) -> Option<&'static str> {
+    match resource.decision {
+        Decision::Keep { reason: Keeping::Young, .. } => Some("younger"),
+        Decision::Keep { reason: Keeping::Floor, .. } => Some("kept by a floor"),
+        Decision::Keep { reason: Keeping::Off, .. } => Some("off"),
+        Decision::Keep { reason: Keeping::Unselected, .. } => Some("not selected"),
+        _ => None,
+    }
+}
+
+fn quiet_counts<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<String> {
+    let mut counts = std::collections::BTreeMap::<_, usize>::new();
+    resources.filter_map(quiet_word).for_each(|word| *counts.entry(word).or_default() += 1);
+    counts.into_iter().rev().map(|(word, count)| format!("{count} {word}")).collect()
+}
+
+fn with_bytes(text: String, bytes: u64) -> String {
+    if bytes > 0 { format!("{text} ({})", show_bytes(bytes)) } else { text }
+}
+
+/// `2 to delete (1.2 GB), 2 held, 1 unknown, 12 younger`.
+pub fn totals(hosts: &[HostPlan]) -> String {
+    let all = || hosts.iter().flat_map(|host| host.plan.listed()).map(|(_, resource)| resource);
+    let count = |is: fn(&Resource) -> bool| all().filter(|resource| is(resource)).count();
+    let deletions = match count(Resource::goes) {
+        0 => "nothing to delete".into(),
+        going => with_bytes(format!("{going} to delete"), all().map(Resource::frees).sum()),
+    };
+    let held = count(|resource| matches!(resource.decision, Decision::Keep { reason, .. } if reason.is_hold()));
+    let others = [
+        (count(Resource::is_quarantined), "of them to the trash"),
+        (held, "held"),
+        (count(Resource::is_unknown), "unknown"),
+    ];
+    let others = others.into_iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
+    [deletions].into_iter().chain(others).chain(quiet_counts(all())).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 newly deleted (2 kB), 0 newly kept`.
+pub fn change_totals(review: &Review) -> String {
+    let total = |change: Change| {
+        let (count, bytes) = review.total(change);
+        (count > 0 || change != Change::Unknown)
+            .then(|| with_bytes(format!("{count} {}", change.title().to_lowercase().replace(',', "")), bytes))
+    };
+    review.changes().filter_map(total).collect::<Vec<_>>().join(", ")
+}
+
+impl<'a> Rows<'a> {
+    fn new(plan: &'a Plan, limit: Option<usize>) -> Self {
+        let mut waits = HashMap::default();
+        plan.edges
+            .iter()
+            .filter(|edge| edge.orders)
+            .for_each(|edge| waits.entry(edge.to).or_insert((edge.from, 0)).1 += 1);
+        Self { plan, limit, waits, lines: Vec::new() }
+    }
+
+    /// Rule by rule, those that go first first.
+    pub fn of_plan(plan: &'a Plan, limit: Option<usize>) -> Vec<Line> {
+        let mut rows = Self::new(plan, limit);
+        let mut by_rule = vec![Vec::new(); plan.rules.len()];
+        for (index, resource) in plan.listed() {
+            let rules = if resource.kind == Kind::Source { &resource.rules[..] } else { &resource.rules[..1] };
+            rules.iter().for_each(|rule| by_rule[*rule as usize].push(index));
+        }
+        let mut sections: Vec<_> = (0..).zip(by_rule).collect();
+        sections.sort_by_cached_key(|(_, members)| {
+            members.iter().filter_map(|index| plan.resources[*index].step()).min().unwrap_or(u32::MAX)
+        });
+        for (rule, members) in sections {
+            let summary = &plan.rules[rule as usize];
+            rows.lines.push(Line::Heading { title: printable(&summary.address), note: summary.terms.clone() });
+            if members.is_empty() {
+                let is_shared = plan.listed().any(|(_, resource)| resource.rules.contains(&rule));
+                rows.lines.push(Line::Note(
+                    if is_shared { "all that it matches is listed under another rule" } else { "matches nothing" }
+                        .into(),
+                ));
+            }
+            rows.section(members, true);
+            rows.ceilings(rule);
+        }
+        rows.aligned()
+    }
+
+    pub fn of_change(host: &'a HostPlan, change: Change, limit: Option<usize>) -> Vec<Line> {
+        let (mut rows, members) = (Self::new(&host.plan, limit), host.changed(change));
+        if !members.is_empty() {
+            rows.lines.push(Line::Heading {
+                title: change.title().into(),
+                note: host.host.as_ref().map(printable).unwrap_or_default(),
+            });
+            rows.section(members, false);
+        }
+        rows.aligned()
+    }
+
+    fn section(&mut self, mut members: Vec<usize>, count_the_quiet: bool) {
+        let resources = &self.plan.resources;
+        let mut take =
+            |is: &dyn Fn(&Resource) -> bool| members.extract_if(.., |index| is(&resources[*index])).collect::<Vec<_>>();
+        let quiet = take(&|resource| count_the_quiet && self.limit.is_some() && quiet_word(resource).is_some());
+        let (going, unknown) = (take(&Resource::goes), take(&Resource::is_unknown));
+        let half = self.limit.map(|limit| limit.div_ceil(2));
+        self.list(going, self.limit, "to delete");
+        self.list(members, half, if count_the_quiet { "held" } else { "kept" });
+        self.list(unknown, half, "unknown");
+        let counts = quiet_counts(quiet.iter().map(|index| &resources[*index]));
+        self.lines.extend((!counts.is_empty()).then(|| Line::Note(counts.join(", "))));
+    }
+
+    /// Lists what is live and then the largest, and counts the rest.
+    fn list(&mut self, mut members: Vec<usize>, limit: Option<usize>, word: &str) {
+        let resources = &self.plan.resources;
+        let mut rest = Vec::new();
+        if let Some(limit) = limit.filter(|limit| members.len() > limit + 1) {
+            let rank = |index: &usize| {
+                (
+                    resources[*index].removal().is_none_or(|removal| removal.live.is_none()),
+                    Reverse(resources[*index].bytes),
+                    *index,
+                )
+            };
+            members.select_nth_unstable_by_key(limit, rank);
+            rest = members.split_off(limit);
+        }
+        members.sort_by_key(|index| (resources[*index].step(), quiet_word(&resources[*index]), *index));
+        let lines: Vec<_> = members.into_iter().map(|index| self.line(index)).collect();
+        self.lines.extend(lines);
+        if !rest.is_empty() {
+            let bytes = rest.iter().filter_map(|index| resources[*index].bytes).sum();
+            self.lines.push(Line::Note(with_bytes(format!("… and {} more {word}", rest.len()), bytes)));
+        }
+    }
+
+    fn line(&self, index: usize) -> Line {
+        let resource = &self.plan.resources[index];
+        let mut why = why(resource);
+        if let Some((first, count)) = self.waits.get(&index) {
+            let first = &self.plan.resources[*first];
+            let name = below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
+            why += &format!(
+                ", after {} {name}{}",
+                first.kind.word(),
+                if *count > 1 { format!(" and {} more", count - 1) } else { String::new() }
+            );
+        }
+        // Paths speak for themselves, and a rule's heading says what it matches.
+        let is_owned = resource.rules.first().is_some_and(|rule| self.plan.address(*rule).starts_with("records."))
+            && !matches!(resource.kind, Kind::Record | Kind::File | Kind::Folder | Kind::Source);
+        let name =
+            if is_owned { format!("{} {}", resource.kind.word(), resource.name) } else { resource.name.to_string() };
+        let age = resource.since.map(|since| show_age(self.plan.at.since(since)));
+        let sign = if resource.goes() {
+            '-'
+        } else if resource.is_unknown() {
+            '?'
+        } else {
+            '='
+        };
+        Line::Resource {
+            sign,
+            columns: [printable(name), age.unwrap_or_default(), resource.bytes.map(show_bytes).unwrap_or_default()],
+            why: printable(why),
+        }
+    }
+
+    fn ceilings(&mut self, rule: RuleId) {
+        let mut ceilings: Vec<_> = self.plan.ceilings.iter().filter(|ceiling| ceiling.rule == rule).collect();
+        let all = ceilings.len();
+        if let Some(limit) = self.limit.filter(|_| all > 3) {
+            ceilings.retain(|ceiling| ceiling.key != CeilingKey::MaxCount || ceiling.before > ceiling.target);
+            ceilings.sort_by_key(|ceiling| (ceiling.met, Reverse(ceiling.key)));
+            ceilings.truncate(limit.div_ceil(2));
+        }
+        for ceiling in &ceilings {
+            let [before, after, target] = [ceiling.before, ceiling.after, ceiling.target].map(|amount| {
+                if ceiling.key == CeilingKey::MaxCount { amount.to_string() } else { show_bytes(amount) }
+            });
+            let scope = ceiling.scope.as_ref().map(|scope| format!(" for {}", printable(scope))).unwrap_or_default();
+            self.lines.push(Line::Note(format!(
+                "{}{scope}: {before} → {after}, target {target}{}",
+                ceiling.key.word(),
+                if ceiling.met { "" } else { ", NOT MET" }
+            )));
+        }
+        self.lines.extend(
+            (all > ceilings.len())
+                .then(|| Line::Note(format!("… and {} more", counted(all - ceilings.len(), "ceiling")))),
+        );
+    }
+
+    fn aligned(mut self) -> Vec<Line> {
+        let mut widths = [0; 3];
+        for line in &self.lines {
+            if let Line::Resource { columns, .. } = line {
+                widths = std::array::from_fn(|at| widths[at].max(columns[at].width().min(NAME_COLUMN)));
+            }
+        }
+        for line in &mut self.lines {
+            if let Line::Resource { columns: [name, age, size], .. } = line {
+                name.push_str(&" ".repeat(widths[0].saturating_sub(name.width())));
+                (*age, *size) = (format!("{age:>0$}", widths[1]), format!("{size:>0$}", widths[2]));
+            }
+        }
+        self.lines
+    }
+}

@@ -1,0 +1,146 @@
+//! Objects on a real engine. Each carries the label `lapse-test=TAG` and a name that starts with the tag, and
+//! only those are ever removed.
+
+use std::fs;
+use std::process::Command;
+
+use super::{World, has, run, skip};
+
+const APPLETS: [&str; 12] = ["sh", "sleep", "true", "false", "test", "touch", "cat", "rm", "mkdir", "ls", "echo", "dd"];
+
+pub struct Docker<'w> {
+    world: &'w World,
+    /// The engine's address: `DOCKER_HOST`, or the default socket.
+    pub host: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Created,
+    Running,
+    Exited,
+}
+
+impl World {
+    /// Points lapse at the real engine. Without one, the test is skipped loudly.
+    pub fn docker(&self) -> Option<Docker<'_>> {
+        let host = std::env::var("DOCKER_HOST").unwrap_or("unix:///var/run/docker.sock".into());
+        if !Command::new("docker").args(["-H", &host, "version"]).output().is_ok_and(|output| output.status.success()) {
+            skip("a Docker engine");
+            return None;
+        }
+        self.env("DOCKER_HOST", host.as_str());
+        has("busybox").then(|| Docker { world: self, host })
+    }
+}
+
+impl Docker<'_> {
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new("docker");
+        command.env("DOCKER_HOST", &self.host).args(args);
+        command
+    }
+
+    #[track_caller]
+    pub fn run(&self, args: &[&str]) -> String {
+        run(&mut self.command(args))
+    }
+
+    pub fn label(&self) -> String {
+        format!("lapse-test={}", self.world.tag)
+    }
+
+    /// Imports busybox as `TAG/name`.
+    pub fn image(&self, name: &str) -> String {
+        self.import(&format!("{}/{name}", self.world.tag), &[], 0)
+    }
+
+    /// Imports busybox under exactly this name, with more labels and `filler` random bytes.
+    pub fn import(&self, name: &str, labels: &[&str], filler: usize) -> String {
+        let (tree, archive) = (self.world.top.join("image"), self.world.top.join("image.tar"));
+        fs::create_dir_all(tree.join("bin")).unwrap();
+        let script = format!(
+            "cp \"$(command -v busybox)\" bin/busybox; for a in {}; do ln -sf busybox bin/$a; done; head -c {} /dev/urandom > filler; tar cf ../image.tar .",
+            APPLETS.join(" "),
+            filler + 16
+        );
+        run(Command::new("sh").args(["-ec", &script]).current_dir(tree));
+        let changes = labels
+            .iter()
+            .map(|label| label.to_string())
+            .chain([self.label()])
+            .flat_map(|label| ["-c".into(), format!("LABEL {label}")]);
+        run(self.command(&["import"]).args(changes).arg(archive).arg(name));
+        name.into()
+    }
+
+    /// A container `TAG-name`, on no network unless `flags` name one.
+    pub fn container(&self, name: &str, image: &str, state: State, flags: &[&str]) -> String {
+        let script = if state == State::Running { "trap 'exit 0' TERM; sleep 600 & wait" } else { "true" };
+        self.container_running(name, image, state, flags, script)
+    }
+
+    pub fn container_running(&self, name: &str, image: &str, state: State, flags: &[&str], script: &str) -> String {
+        let name = format!("{}-{name}", self.world.tag);
+        let verb: &[&str] = match state {
+            State::Created => &["create"],
+            State::Running => &["run", "-d"],
+            State::Exited => &["run"],
+        };
+        let network: &[&str] = if flags.contains(&"--network") { &[] } else { &["--network", "none"] };
+        self.run(
+            &[verb, &["--name", &name, "--label", &self.label()], network, flags, &[image, "sh", "-c", script]]
+                .concat(),
+        );
+        name
+    }
+
+    pub fn network(&self, name: &str) -> String {
+        let name = format!("{}-{name}", self.world.tag);
+        self.run(&["network", "create", "--internal", "--label", &self.label(), &name]);
+        name
+    }
+
+    pub fn volume(&self, name: &str) -> String {
+        let name = format!("{}-{name}", self.world.tag);
+        self.run(&["volume", "create", "--label", &self.label(), &name]);
+        name
+    }
+
+    /// The sorted names, without the tag, of this world's `container`s, `network`s, `volume`s or `image`s.
+    pub fn left(&self, kind: &str) -> Vec<String> {
+        let flags: &[&str] = match kind {
+            "container" => &["-a", "--format", "{{.Names}}"],
+            "image" => &["--format", "{{.Repository}}:{{.Tag}}"],
+            _ => &["--format", "{{.Name}}"],
+        };
+        let listed = self.run(&[&[kind, "ls", "--filter", &format!("label={}", self.label())], flags].concat());
+        let short = |name: &str| {
+            name.split_once(&self.world.tag).and_then(|(_, rest)| rest.get(1..)).unwrap_or(name).to_owned()
+        };
+        let mut names: Vec<_> = listed.lines().map(short).collect();
+        names.sort();
+        names
+    }
+}
+
+impl Drop for Docker<'_> {
+    fn drop(&mut self) {
+        let filter = format!("label={}", self.label());
+        for (kind, list, remove) in
+            [("container", "-aq", "-fv"), ("network", "-q", "--"), ("volume", "-q", "-f"), ("image", "-aq", "-f")]
+        {
+            let listed = self
+                .command(&[kind, "ls", list, "--filter", &filter])
+                .output()
+                .map(|output| output.stdout)
+                .unwrap_or_default();
+            if !listed.is_empty() {
+                let _ = self
+                    .command(&[kind, "rm", remove])
+                    .args(String::from_utf8_lossy(&listed).split_whitespace())
+                    .output();
+            }
+        }
+    }
+}
