@@ -215,7 +215,11 @@ impl<'p> Executor<'p, '_> {
             .iter()
             .map(|task| self.tasks.get(*task).resource)
             .filter(|resource| self.is_stale(*resource));
-        let later = self.upcoming.iter().copied().filter(|resource| self.is_stale(*resource));
+        // A store file is not the one to be deleted until its entries have gone.
+        let stores: HashSet<_> =
+            self.plan.edges.iter().filter(|edge| edge.link == Link::StoredIn).map(|edge| edge.to).collect();
+        let later =
+            self.upcoming.iter().copied().filter(|resource| self.is_stale(*resource) && !stores.contains(resource));
         let (mut files, mut seen) = (0, needed.iter().copied().collect::<HashSet<_>>());
         let fits = |resource: &usize| {
             files += self.plan.resources[*resource].removal().map_or(0, |removal| removal.entries);

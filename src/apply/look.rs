@@ -19,8 +19,10 @@ pub struct Looker<'a> {
 }
 
 /// Searches only nominate candidates, and may take long, so a second look keeps them and reads each candidate anew.
-fn lasts(question: &Question, reading: &Reading<Answer>) -> bool {
+fn lasts(question: &Question, reading: &Reading<Answer>, destroying: bool) -> bool {
     match (question, reading) {
+        // `destroy` has decided on its entries, and an owner that it stops may well drop its own on the way out.
+        (_, Ok(Answer::JsonStore(_) | Answer::CommandStore(_) | Answer::Ledger(_))) => destroying,
         (_, Ok(Answer::Owned(located))) => located.entry.is_some(),
         (Question::Scan(_) | Question::Trash(_) | Question::Real(_) | Question::Host(_) | Question::Listing(_), _) => {
             true
@@ -61,14 +63,17 @@ impl Looker<'_> {
 
         let start = Instant::now();
         providers.engine.refresh();
-        self.inventory.forget(|question, reading| focus.is_none() || !lasts(question, reading));
+        self.inventory
+            .forget(|question, reading| focus.is_none() || !lasts(question, reading, selection.destroy.is_some()));
         let mut fresh = observer.plan(policy, &mut self.inventory, &selection, now(), zone)?;
         // Slow probes come last, by when the readings before them have aged.
         if focus.is_some()
             && start.elapsed() > FRESH / 2
             && self.inventory.iter().any(|(question, _)| question.is_slow_probe())
         {
-            self.inventory.forget(|question, reading| !lasts(question, reading) && !question.is_slow_probe());
+            self.inventory.forget(|question, reading| {
+                !lasts(question, reading, selection.destroy.is_some()) && !question.is_slow_probe()
+            });
             fresh = observer.plan(policy, &mut self.inventory, &selection, now(), zone)?;
         }
 

@@ -170,8 +170,8 @@ pub struct Listing {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Found {
     pub path: Text,
-    /// For a symbolic link, where it leads.
-    pub target: Option<Text>,
+    /// For a symbolic link: each other link on its way, and where it ends.
+    pub leads_to: Vec<Text>,
 }
 
 /// A path that a record owns.

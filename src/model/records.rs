@@ -64,6 +64,7 @@ pub enum Removed {
         steps: Vec<Step>,
         text: String,
         anchor: Anchor,
+        require: Vec<(String, String)>,
     },
     Ledger {
         rule: String,

@@ -2,11 +2,12 @@
 
 mod answer;
 mod batch;
+mod survey;
 
 use jiff::tz::TimeZone;
 
 use crate::model::*;
-use crate::plan::{self, Depth, Questions, Selection};
+use crate::plan::{self, Questions, Selection};
 use crate::policy::Policy;
 use crate::providers::Providers;
 use crate::providers::system::interrupt;
@@ -62,35 +63,6 @@ impl Observer<'_> {
         })
     }
 
-    /// All that the policy matches, measured and probed, and what a new ceiling or quarantine would need too.
-    pub fn survey(self, policy: &Policy, now: Time, zone: &TimeZone) -> Result<(Inventory, Plan), Interrupted> {
-        let mut inventory = Inventory::default();
-        let plan = self.plan(
-            policy,
-            &mut inventory,
-            &Selection { depth: Depth::Everything, ..Selection::default() },
-            now,
-            zone,
-        )?;
-        let space = |(_, reading): (_, &Reading<Answer>)| match reading {
-            Ok(Answer::Scan(Matches { folder: Some(path), .. }) | Answer::Owned(Located { within: path, .. })) => {
-                Some(ask::Space { path: path.clone() }.into())
-            }
-            _ => None,
-        };
-        let mut more: Questions = inventory.iter().filter_map(space).chain([ask::Restored {}.into()]).collect();
-        if let Some(Ok(endpoint)) = inventory.get(ask::Endpoint {}).filter(|_| policy.mentions_docker()) {
-            more.extend([
-                ask::EngineSpace {}.into(),
-                ask::Events {}.into(),
-                ask::Memory { engine: endpoint.address.clone() }.into(),
-            ]);
-        }
-        more.retain(|question| !inventory.has(question));
-        self.answer(&mut inventory, more)?;
-        Ok((inventory, plan))
-    }
-
     fn answer(self, inventory: &mut Inventory, questions: Questions) -> Result<(), Interrupted> {
         let mut distinct = HashSet::default();
         let (mut allowed, mut refused) = (Vec::new(), Vec::new());
@@ -126,6 +98,10 @@ impl Observer<'_> {
             Self::NoExec(_) if question.runs_a_command() => {
                 Some(Doubt::ProbeFailed.because("--no-exec runs no command from the policy"))
             }
+            Self::NoExec(providers) if question.calls_docker() && providers.engine.is_remote_by_policy() => Some(
+                Doubt::Unreadable
+                    .because("--no-exec connects to no engine that the policy names, but for a Unix socket"),
+            ),
             Self::Light(_) if is_heavy => Some(Doubt::Unreadable.because("--light does not measure it")),
             _ => None,
         }

@@ -203,8 +203,11 @@ impl<'a> Asking<'_, 'a> {
     }
 
     fn linked_from(&self, place: &PlaceTemplate) -> Reading<Said> {
-        let links: Vec<_> =
-            self.find(place)?.iter().filter_map(|found| Some((&found.path, found.target.as_ref()?))).collect();
+        let links: Vec<_> = self
+            .find(place)?
+            .iter()
+            .flat_map(|found| found.leads_to.iter().map(|target| (&found.path, target)))
+            .collect();
         if links.is_empty() {
             return Err(
                 Doubt::EmptyReading.because(format_args!("no symbolic link matches {}", place.render(&self.facts)?))

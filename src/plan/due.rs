@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::facts::Facts;
+use super::family::rotation;
 use super::scope::hold_tags;
 use super::selection::is_off;
 use super::world::{Claim, Node, Role, Thing, Verdict, Want, World};
 use crate::model::*;
-use crate::policy::{Floor, Retention, Rule};
+use crate::policy::{Floor, Retention, Rule, RuleKind};
 
 /// What a ceiling leaves alone unless `min_age` says otherwise.
 const CEILING_MIN_AGE: Duration = Duration::from_secs(600);
@@ -104,12 +105,16 @@ pub fn groups(world: &mut World, rule: RuleId) -> BTreeMap<Text, Vec<Member>> {
     groups
 }
 
-/// What has no age comes first. Of two with one age, the later name is newer, but `a.log` is newer than `a.log.1`.
+/// What has no age comes first. Of two with one age, the later name is newer, unless rotation numbered it.
 pub fn oldest_first(world: &World, a: Member, b: Member) -> Ordering {
     let (first, second) = (&world.nodes[a.0], &world.nodes[b.0]);
     first.claims[a.1].since.cmp(&second.claims[b.1].since).then_with(|| {
         let shared = first.name.len().min(second.name.len());
-        first.name[..shared].cmp(&second.name[..shared]).then(second.name.len().cmp(&first.name.len()))
+        let turn = |node: &Node, at: usize| {
+            (world.rule(&node.claims[at]).kind == RuleKind::Logs).then(|| rotation(&node.name))
+        };
+        let by_name = first.name[..shared].cmp(&second.name[..shared]).then(second.name.len().cmp(&first.name.len()));
+        turn(second, b.1).cmp(&turn(first, a.1)).then(by_name)
     })
 }
 

@@ -23,6 +23,12 @@ pub fn family(name: &[u8]) -> Text {
     REGEXES.iter().zip(MARKS).fold(name.to_vec(), strip).as_slice().into()
 }
 
+/// 2 for `app.log.2.gz`, and 0 for a name that rotation has not numbered.
+pub fn rotation(name: &[u8]) -> u32 {
+    let number = |part: &[u8]| str::from_utf8(part).ok().filter(|digits| digits.len() <= 3)?.parse().ok();
+    name.rsplit(|&byte| byte == b'.').take(2).find_map(number).unwrap_or(0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

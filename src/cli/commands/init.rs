@@ -41,7 +41,7 @@ const PATH_RULES: [(&str, &str, Option<&str>, &str); 5] = [
     ("folders.cargo_target", "target", Some("Cargo.toml"), "age_of = \"{parent}\"\n"),
     ("folders.virtualenvs", ".venv", None, "contains = \"pyvenv.cfg\"\nage_of = \"{parent}\"\n"),
     ("folders.bytecode", "__pycache__", None, ""),
-    ("logs.all", "*.log*", None, "keep_last = 2\n"),
+    ("logs.all", "*.{log,log.gz,log[.-][0-9]*}", None, "keep_last = 2\n"),
 ];
 
 pub fn run(common: &Common, console: &Console) -> Ending {

@@ -6,15 +6,18 @@ use super::*;
 use crate::cli::args::WatchArgs;
 use crate::cli::sweep::{Sweep, guard, write_metrics};
 use crate::model::{Event, Outcome, Plan, Report, Time};
+use crate::providers::Providers;
 use crate::providers::docker::Follower;
 use crate::providers::system::{interrupt, now};
 use crate::render::{json, progress, text};
+use crate::state::State;
 
 struct Watch<'a> {
     console: &'a Console,
     args: WatchArgs,
     label: String,
-    follower: Option<Follower>,
+    /// With the state that what it learns is saved in.
+    follower: Option<(Follower, State)>,
 }
 
 pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
@@ -33,7 +36,9 @@ pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
             }
             Ok(()) => {}
         }
-        if !interrupt::sleep(watch.args.every) {
+        let slept = interrupt::sleep(watch.args.every);
+        watch.save_uses();
+        if !slept {
             return Ok(Exit::Done);
         }
         next = Session::open(common);
@@ -83,20 +88,27 @@ impl Watch<'_> {
         }
     }
 
-    /// Saves the uses that the engine's events have shown since the last sweep, and keeps following the right engine.
-    fn follow(&mut self, session: &Session) {
-        if let Some((follower, uses)) =
-            self.follower.as_ref().map(|follower| (follower, follower.take())).filter(|(_, uses)| !uses.is_empty())
-            && let Err(error) = session.providers.state.note_uses(&follower.address, &uses)
-        {
+    /// Saves the uses that the engine's events have shown since the last time.
+    fn save_uses(&self) {
+        let Some((follower, state)) = &self.follower else { return };
+        let uses = follower.take();
+        if let Some(Err(error)) = (!uses.is_empty()).then(|| state.note_uses(&follower.address, &uses)) {
             self.console.warn(format_args!("the use of images and volumes was not saved: {error}"));
         }
-        let engine = &session.providers.engine;
+    }
+
+    /// Keeps following the engine that the policy names now.
+    fn follow(&mut self, session: &Session) {
+        let Providers { engine, state, .. } = &session.providers;
         let address =
             engine.endpoint().into_iter().find(|_| session.policy.mentions_docker()).map(|endpoint| endpoint.address);
-        if address.as_ref() != self.follower.as_ref().map(|follower| &follower.address) {
-            self.follower = address.map(|address| Follower::start(engine.clone(), address));
-        }
+        let kept = self
+            .follower
+            .take()
+            .map(|(follower, _)| follower)
+            .filter(|follower| Some(&follower.address) == address.as_ref());
+        self.follower =
+            kept.or_else(|| Some(Follower::start(engine.clone(), address?))).map(|follower| (follower, state.clone()));
     }
 
     fn settled(&self, plan: &Plan, event: Event) {

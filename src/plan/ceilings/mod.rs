@@ -6,6 +6,7 @@ mod report;
 use std::collections::BTreeSet;
 
 pub use queues::Queue;
+use queues::{Progress, might_free_anything};
 pub use report::report;
 
 use super::flow::Flow;
@@ -13,6 +14,9 @@ use super::sizes::{Scales, is_unsized, shares};
 use super::trace::{self, Fate};
 use super::world::{Verdict, Want, World};
 use crate::model::*;
+
+/// How many resources one queue weighs again, each at the cost of adding everything up.
+const SECOND_CHANCES: usize = 64;
 
 pub fn meet(world: &mut World) -> Vec<Queue> {
     let queues = if world.selection.weighs_groups() { queues::all(world) } else { Vec::new() };
@@ -33,6 +37,13 @@ pub fn meet(world: &mut World) -> Vec<Queue> {
     queues
 }
 
+fn take_node(world: &mut World, node: usize) {
+    let node = &mut world.nodes[node];
+    node.want = Want::Go(Cause::OverBudget);
+    node.selected &=
+        node.claims.iter().any(|claim| claim.selected && (claim.reached || matches!(claim.verdict, Verdict::Due(_))));
+}
+
 struct Taking<'a> {
     flow: Flow,
     /// Anything but `Goes` marks a node that counts as going only because of some doubt.
@@ -41,6 +52,10 @@ struct Taking<'a> {
     at_most: Scales<'a>,
     /// The rules with a pattern, store or engine that could not be read.
     blind: HashSet<RuleId>,
+    /// The rules with a resource that they could not place or measure.
+    ungrouped: HashSet<RuleId>,
+    /// What a ceiling would take if some doubt turned out to be a hold.
+    might_go: HashSet<usize>,
     first_pass: bool,
 }
 
@@ -53,6 +68,14 @@ impl<'a> Taking<'a> {
             certainty: trace::from_roots(world, |node| node.doubt.is_some() && !node.is_fixed()),
             at_most: Scales::of(world, (0..fixed.len()).filter(|node| fixed[*node] == Fate::Goes)),
             blind: sources().map(|claim| claim.rule).collect(),
+            ungrouped: world
+                .nodes
+                .iter()
+                .flat_map(|node| node.matches())
+                .filter(|claim| claim.reached)
+                .map(|claim| claim.rule)
+                .collect(),
+            might_go: HashSet::default(),
             first_pass: true,
         };
         // Where an age is missing, a floor may have picked the wrong ones, so they keep their places too.
@@ -84,29 +107,38 @@ impl<'a> Taking<'a> {
         let most = queue.targets.iter().map(|(rule, _)| queue.excess(*rule)).max().unwrap_or(0);
         let mut hoped = queue.progress(world, |node| self.flow.going[node]);
         let mut sure = queue.progress(world, |node| self.flow.going[node] && self.certainty[node] == Fate::Goes);
-        // Something of unknown size might free all the space that is needed.
-        let is_boundless = |world: &World, node: usize| {
-            queue.key == CeilingKey::MinFree && world.nodes[node].doubt.is_some() && is_unsized(&world.nodes[node])
-        };
-        if queue.counted.iter().any(|&node| self.flow.going[node] && is_boundless(world, node))
-            || (queue.key == CeilingKey::MinFree && queue.targets.iter().any(|(rule, _)| self.blind.contains(rule)))
-        {
+        let is_boundless =
+            |world: &World, node: usize| queue.key == CeilingKey::MinFree && might_free_anything(world, node);
+        if queue.obscured_by(world, |node| self.flow.going[node]).is_some() {
             hoped.done = u64::MAX;
         }
 
+        // If the total leaves something out, any of the rest might have been needed.
+        let is_partial =
+            queue.targets.iter().any(|(rule, _)| self.blind.contains(rule) || self.ungrouped.contains(rule))
+                || (queue.key == CeilingKey::MaxSize
+                    && queue.counted.iter().any(|node| is_unsized(&world.nodes[*node])));
+        let surely_done = |sure: &Progress| if is_partial { 0 } else { sure.done };
+        let most = if is_partial && self.first_pass { most.max(1) } else { most };
+
         let (mut next, mut again, mut passed_over) = (0..queue.members.len(), BTreeSet::new(), HashMap::default());
-        let (mut took, mut might_go) = (false, Vec::new());
-        while (if self.first_pass { sure.done } else { hoped.done }) < most {
+        let (mut took, mut might_go, mut second_chances) = (false, Vec::new(), 0..SECOND_CHANCES);
+        while (if self.first_pass { surely_done(&sure) } else { hoped.done }) < most {
             let Some(place) = again.pop_first().or_else(|| next.next()) else { break };
             let (node, at) = queue.members[place];
             let excess = queue.excess(world.nodes[node].claims[at].rule);
-            if self.flow.going[node]
-                || sure.done >= excess
+            // What an earlier queue only might take, this one may need whatever becomes of that doubt.
+            let is_second_chance =
+                self.might_go.contains(&node) && hoped.done < u64::MAX && second_chances.next().is_some();
+            if (self.flow.going[node] && !is_second_chance)
+                || (sure.done >= excess && !is_partial)
                 || (queue.key != CeilingKey::MaxCount && self.frees_nothing(world, node))
             {
                 continue;
             }
-            let needed = hoped.done < excess;
+            let without_it =
+                is_second_chance.then(|| queue.progress(world, |other| other != node && self.flow.going[other]));
+            let needed = without_it.as_ref().unwrap_or(&hoped).done < excess;
             let claim = &mut world.nodes[node].claims[at];
             if !matches!(
                 claim.verdict,
@@ -120,6 +152,15 @@ impl<'a> Taking<'a> {
                     other != at && matches!(claim.verdict, Verdict::Young { .. }) && !claim.reached
                 });
             if vetoed || world.nodes[node].is_fixed() {
+                continue;
+            }
+
+            if is_second_chance {
+                if needed {
+                    self.might_go.remove(&node);
+                    take_node(world, node);
+                    took = true;
+                }
                 continue;
             }
 
@@ -139,16 +180,10 @@ impl<'a> Taking<'a> {
                 might_go.extend(released.taken);
                 continue;
             }
-            for taken in released.taken {
-                let node = &mut world.nodes[taken];
-                node.want = Want::Go(Cause::OverBudget);
-                node.selected &= node
-                    .claims
-                    .iter()
-                    .any(|claim| claim.selected && (claim.reached || matches!(claim.verdict, Verdict::Due(_))));
-                took = true;
-            }
+            took |= !released.taken.is_empty();
+            released.taken.into_iter().for_each(|taken| take_node(world, taken));
         }
+        self.might_go.extend(&might_go);
         self.doubt(world, might_go);
         took
     }

@@ -6,7 +6,7 @@ use crate::model::*;
 use crate::plan::due::{self, Member};
 use crate::plan::removal::quarantine;
 use crate::plan::sizes::{Scales, is_unsized};
-use crate::plan::world::{Thing, World};
+use crate::plan::world::{Claim, Thing, World};
 
 pub struct Queue {
     pub key: CeilingKey,
@@ -19,6 +19,8 @@ pub struct Queue {
     /// The count, the size or the free space before the plan.
     pub before: u64,
     pub targets: Vec<(RuleId, u64)>,
+    /// For `min_free`: the nodes that may or may not be on its filesystem.
+    unplaced: Vec<usize>,
 }
 
 /// How much a set of deletions does for one queue.
@@ -28,7 +30,21 @@ pub struct Progress<'a> {
     pub done: u64,
 }
 
+pub fn might_free_anything(world: &World, node: usize) -> bool {
+    world.nodes[node].doubt.is_some() && is_unsized(&world.nodes[node])
+}
+
 impl Queue {
+    /// Something that could not be read, and that might free all the space that `min_free` asks for.
+    pub fn obscured_by(&self, world: &World, goes: impl Fn(usize) -> bool) -> Option<usize> {
+        let unread = self.unplaced.iter().filter(|node| world.nodes[**node].kind() == Kind::Source || goes(**node));
+        let unmeasured = self
+            .counted
+            .iter()
+            .filter(|node| self.key == CeilingKey::MinFree && goes(**node) && might_free_anything(world, **node));
+        unread.chain(unmeasured).copied().min()
+    }
+
     /// How much has to go to meet a rule's target.
     pub fn excess(&self, rule: RuleId) -> u64 {
         let over = |target: u64| {
@@ -69,6 +85,7 @@ pub fn all(world: &mut World) -> Vec<Queue> {
                 before: members.len() as u64,
                 members,
                 targets: vec![(id, target)],
+                unplaced: Vec::new(),
             }));
         }
         if let Some(target) = rule.max_size {
@@ -85,6 +102,7 @@ pub fn all(world: &mut World) -> Vec<Queue> {
                 counted,
                 before,
                 targets: vec![(id, target)],
+                unplaced: Vec::new(),
             });
         }
         if rule.weighs() {
@@ -165,6 +183,7 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
                 counted: HashSet::default(),
                 before: space.free,
                 targets: Vec::new(),
+                unplaced: Vec::new(),
             });
             queue.members.push((node, at));
             if !queue.targets.iter().any(|(id, _)| *id == rule) {
@@ -172,11 +191,33 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
             }
         }
     }
-    for node in (0..world.nodes.len()).filter(|&node| quarantine(world, node).is_none()) {
-        if let Some(queue) =
-            place(world, node).and_then(|(_, space)| queues.get_mut(&space.as_ref().into_iter().next()?.device))
-        {
-            queue.counted.insert(node);
+    for index in (0..world.nodes.len())
+        .filter(|&node| world.nodes[node].kind() == Kind::Source || quarantine(world, node).is_none())
+    {
+        let node = &world.nodes[index];
+        let may_delete =
+            |claim: &Claim| !world.rule(claim).is_off() && (on_engine || world.rule(claim).docker().is_none());
+        let space = match node.thing {
+            Thing::Source if !node.claims.iter().any(may_delete) => continue,
+            Thing::Source => sites
+                .iter()
+                .find(|(folder, _)| {
+                    below(&node.name, folder).is_some()
+                        && node.claims.iter().all(|claim| world.rule(claim).paths().is_some())
+                })
+                .map(|(_, space)| space),
+            _ => match place(world, index) {
+                Some((_, space)) => Some(space),
+                None => continue,
+            },
+        };
+        let device = space.and_then(|space| space.as_ref().into_iter().next()).map(|space| space.device);
+        for (_, queue) in queues.iter_mut().filter(|(own, _)| device.is_none_or(|device| device == **own)) {
+            if device.is_some() && node.kind() != Kind::Source {
+                queue.counted.insert(index);
+            } else {
+                queue.unplaced.push(index);
+            }
         }
     }
     queues.into_values().map(|queue| Queue { members: sorted(world, queue.members), ..queue }).collect()

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Queue;
 use crate::model::*;
+use crate::plan::sizes::is_unsized;
 use crate::plan::world::World;
 use crate::policy::show_bytes;
 
@@ -11,6 +12,8 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
     let mut ceilings = Vec::new();
     for queue in queues {
         let done = queue.progress(world, |node| resources[node].goes()).done;
+        let is_partial = queue.key == CeilingKey::MaxSize
+            && queue.counted.iter().any(|node| is_unsized(&world.nodes[*node]) && !resources[*node].goes());
         for &(rule, target) in
             queue.targets.iter().filter(|(rule, _)| world.selection.has_rule(world.policy.rule(*rule)))
         {
@@ -27,7 +30,7 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
                 before: queue.before,
                 after,
                 target,
-                met: short == 0,
+                met: short == 0 && !is_partial,
             });
             if short > 0 {
                 warnings.push(unmet(world, queue, rule, short, resources));
@@ -63,6 +66,12 @@ fn unmet(world: &World, queue: &Queue, rule: RuleId, short: u64, resources: &[Re
         "the rule has nothing left to delete".into()
     } else {
         format!("what stays: {}", rest.iter().map(part).collect::<Vec<_>>().join(", "))
+    };
+    let rest = match queue.obscured_by(world, |node| resources[node].is_unknown()) {
+        Some(node) => {
+            format!("nothing goes in the stead of {}, which is unknown and might free enough", resources[node].name)
+        }
+        None => rest,
     };
     let short = if queue.key == CeilingKey::MaxCount { short.to_string() } else { show_bytes(short) };
     let scope = queue.scope.as_ref().map(|scope| format!(" for {scope}")).unwrap_or_default();

@@ -84,9 +84,7 @@ fn summaries(world: &World) -> Vec<RuleSummary> {
         let members = due::members(world, id);
         let claims = || members.iter().map(|(node, at)| (&world.nodes[*node], &world.nodes[*node].claims[*at]));
         let undecided = claims().any(|(node, claim)| {
-            claim.verdict != Verdict::Off
-                && node.doubt.is_some()
-                && (claim.since.is_none() || (rule.weighs() && is_unsized(node)))
+            claim.verdict != Verdict::Off && node.doubt.is_some() && (claim.since.is_none() || rule.has_ceiling())
         });
         let whole: HashSet<_> =
             members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();

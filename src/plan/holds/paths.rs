@@ -7,6 +7,8 @@ use crate::plan::world::{Hold, Node, Role, Verdict, World};
 pub struct PathHolds<'a> {
     host: Reading<&'a Host>,
     usages: Reading<Usages<'a>>,
+    /// Whether the plan may stop anything.
+    stops: bool,
     /// For each folder that holds a resource: the nearest folder at or above it with a keep marker.
     markers: HashMap<&'a [u8], Reading<Option<&'a [u8]>>>,
 }
@@ -16,18 +18,26 @@ fn within(path: &[u8], resource: &[u8]) -> Text {
     if path == resource { "it".into() } else { below(path, resource).unwrap_or(path).into() }
 }
 
+fn is_stopped(node: &Node) -> bool {
+    node.life().is_some() && !node.is_fixed()
+}
+
 impl<'a> PathHolds<'a> {
     pub fn new(world: &mut World<'a>) -> Self {
         let processes = world.asker.ask(ask::Processes {});
-        if let Ok(Processes { hidden: 1.., .. }) = processes {
-            world.warnings.insert(
-                "lapse may not see into some processes, such as other users', so what they have open is not held"
-                    .into(),
-            );
-        }
+        let host = world.asker.ask(ask::Host {});
+        let unseen = match (&host, &processes) {
+            (Ok(Host { initial_pid_namespace: false, .. }), _) if !world.policy.guard.local_pids => {
+                Some("outside its pid namespace; give it the host's, or set [guard] local_pids = true")
+            }
+            (_, Ok(Processes { hidden: 1.., .. })) => Some("that it has no right to inspect, such as other users'"),
+            _ => None,
+        };
+        world.warnings.extend(unseen.map(|which| format!("lapse cannot see what is open in processes {which}")));
         Self {
-            host: world.asker.ask(ask::Host {}),
+            host,
             usages: processes.map(|processes| Usages::new(world, processes)),
+            stops: world.nodes[..world.paths.start].iter().any(is_stopped),
             markers: HashMap::default(),
         }
     }
@@ -50,6 +60,25 @@ impl<'a> PathHolds<'a> {
         stoppers.sort();
         stoppers.dedup();
         stoppers.into_iter().for_each(|stopper| world.link(stopper, index, Link::Opens));
+        if self.stops {
+            self.writers_above(world, entry).into_iter().for_each(|writer| world.link(writer, index, Link::Precedes));
+        }
+    }
+
+    /// What the plan stops, and mounts or works in a folder above a path. It holds nothing from there, but may
+    /// write to the path until it has exited.
+    fn writers_above(&self, world: &World<'a>, entry: &Entry) -> Vec<usize> {
+        let mut writers = Vec::new();
+        for folder in folders_above(&entry.path).map(Text::from) {
+            writers.extend(world.binds.get(&folder).into_iter().flatten());
+            if let (true, Ok(usages), Ok(above)) =
+                (folder.len() > 1, &self.usages, world.asker.ask(ask::Above { folder }))
+            {
+                writers.extend(usages.of(above.id).filter_map(|usage| usage.stopper));
+            }
+        }
+        writers.retain(|writer: &usize| is_stopped(&world.nodes[*writer]));
+        writers
     }
 
     fn protection(&mut self, world: &World<'a>, index: usize, entry: &'a Entry) -> Reading<Option<Hold>> {

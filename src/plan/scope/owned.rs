@@ -52,10 +52,7 @@ impl<'s> Owning<'s> {
             named = true;
             match self.find(world, gathered, record, claim, owns) {
                 Ok(found) => present |= found,
-                Err(unknown) => {
-                    present = true;
-                    world.nodes[record].distrust(unknown);
-                }
+                Err(unknown) => world.nodes[record].distrust(unknown),
             }
         }
         if let Thing::Record(_, key) = &mut world.nodes[record].thing {
@@ -73,6 +70,15 @@ impl<'s> Owning<'s> {
         owns: &Owns,
     ) -> Reading<bool> {
         let name = owns.name.render_name(&Facts::new(world, record, claim))?;
+        if let Thing::Record(Record { value, .. }, _) = world.nodes[record].thing
+            && owns
+                .name
+                .placeholders()
+                .filter_map(|name| field(value, name.strip_prefix("field.")?))
+                .any(|part| !part.is_string() && !part.is_number())
+        {
+            return Err(Doubt::Invalid.because(format_args!("it owns `{name}`, which is not a name")));
+        }
         let nodes = match &owns.what {
             Owned::Folder { within } | Owned::File { within } => {
                 let found = self.path(world, record, claim, &name, within, kind_of(&owns.what))?;

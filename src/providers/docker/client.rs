@@ -154,6 +154,11 @@ impl Engine {
         self.address.get_or_init(|| Address::resolve(self.settings.host.as_deref())).as_ref().map_err(Unknown::clone)
     }
 
+    /// Whether the policy, and not the person who runs it, points lapse at another machine.
+    pub fn is_remote_by_policy(&self) -> bool {
+        self.settings.host.as_ref().is_some_and(|host| !host.starts_with("unix://"))
+    }
+
     pub fn endpoint(&self) -> Reading<Endpoint> {
         self.address().map(Address::endpoint)
     }

@@ -41,6 +41,7 @@ impl Engine {
 /// Follows an engine's events until dropped, through any number of restarts.
 pub struct Follower {
     pub address: String,
+
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
@@ -56,9 +57,9 @@ impl Follower {
         const RECONNECT: Duration = Duration::from_millis(500);
         const RENEW: Duration = Duration::from_secs(3600);
         let shared = Arc::<Shared>::default();
-        let theirs = shared.clone();
+        let (theirs, mut since) = (shared.clone(), now());
         let thread = std::thread::spawn(move || {
-            let (mut since, is_over) = (now(), || theirs.stop.load(Ordering::Relaxed) || interrupt::requested());
+            let is_over = || theirs.stop.load(Ordering::Relaxed) || interrupt::requested();
             while !is_over() {
                 // The next sweep reports an engine that is away, and replays what this has missed.
                 let _ = engine.call(RENEW, async |client| until(is_over, theirs.follow(client, &mut since)).await);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
 
+use super::binds::View;
 use super::client::{Client, Engine, Failure, if_present};
 use super::{inventory, replies};
 use crate::model::*;
@@ -39,6 +40,7 @@ impl Engine {
 
     pub fn containers(&self, inspected: bool) -> Reading<Vec<Container>> {
         let listed: Vec<replies::ContainerSummary> = self.read("/containers/json?all=1")?;
+        let view = View::new(&listed)?;
         let mut containers: Vec<_> = match inspected {
             true => self
                 .each(listed.iter().map(|summary| format!("/containers/{}/json", summary.id)))?
@@ -63,7 +65,7 @@ impl Engine {
             .collect();
         for container in &mut containers {
             container.binds.extend(container.volumes.iter().filter_map(|name| bound.get(name)).cloned());
-            container.binds = container.binds.iter().flat_map(spellings).collect();
+            container.binds = container.binds.iter().flat_map(|source| view.spellings(source)).collect();
             container.binds.sort();
             container.binds.dedup();
         }
@@ -166,20 +168,6 @@ pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Fa
             other => return other,
         }
     }
-}
-
-/// A source as written, as the link that it may be, and as what that leads to. Any of them could be matched.
-fn spellings(source: &Text) -> Vec<Text> {
-    let written = crate::policy::absolute(&"/".into(), source);
-    let links = [&written[..]]
-        .into_iter()
-        .chain(folders_above(&written))
-        .map(Text::from)
-        .filter(|path| path.path().is_symlink());
-    let links = links.filter_map(|link| {
-        fs::real(&parent_of(&link)?.into()).map(|folder| folder.join(last_part(&link))).into_iter().next()
-    });
-    links.chain(fs::real(&written)).chain([written.clone()]).collect()
 }
 
 /// `--volumes-from` keeps an id as it was typed, however short.

@@ -1,5 +1,6 @@
 //! A Docker engine: the one that is named, and never another.
 
+mod binds;
 mod client;
 mod endpoint;
 mod events;

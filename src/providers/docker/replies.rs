@@ -43,6 +43,7 @@ pub struct Mount {
     pub kind: String,
     pub name: Option<String>,
     pub source: Option<String>,
+    pub destination: Option<String>,
 }
 
 #[derive(Deserialize)]

@@ -5,7 +5,7 @@ use std::io::{self, ErrorKind};
 use super::look::real;
 use crate::model::ask::Place;
 use crate::model::*;
-use crate::policy::{PathMatcher, absolute};
+use crate::policy::PathMatcher;
 
 fn if_present<T>(path: &Text, result: io::Result<T>) -> Reading<Option<T>> {
     match result {
@@ -49,12 +49,34 @@ pub fn find(place: &Place) -> Reading<Vec<Text>> {
 pub fn found(place: &Place) -> Reading<Vec<Found>> {
     let one = |path: Text| {
         let folder = real(&parent_of(&path).unwrap_or(b"/").into())?;
-        let target = match std::fs::read_link(path.path()) {
-            Ok(target) => Some(real(&absolute(&folder, &Text::of_path(target)))?),
-            Err(error) if error.kind() == ErrorKind::InvalidInput => None,
-            Err(error) => return Err(Unknown::cannot_read(path, error)),
-        };
-        Ok(Found { path: folder.join(last_part(&path)), target })
+        let path = folder.join(last_part(&path));
+        Ok(Found { leads_to: if path.path().is_symlink() { way_from(&path)?.split_off(1) } else { Vec::new() }, path })
     };
     find(place)?.into_iter().map(one).collect()
+}
+
+/// Each link that resolving `path` passes, and last where it ends, which need not exist.
+pub fn way_from(path: &Text) -> Reading<Vec<Text>> {
+    const MAX_LINKS: usize = 40;
+    let names = |path: &[u8]| parts(path).map(Text::from).collect::<Vec<_>>().into_iter().rev();
+    let (mut way, mut reached, mut ahead) = (Vec::new(), Text::from("/"), Vec::from_iter(names(path)));
+    while let Some(name) = ahead.pop() {
+        let next = if &name[..] == b".." { parent_of(&reached).unwrap_or(b"/").into() } else { reached.join(name) };
+        match std::fs::read_link(next.path()).map(Text::of_path) {
+            Ok(_) if way.len() == MAX_LINKS => return Err(Unknown::cannot_read(path, rustix::io::Errno::LOOP)),
+            Ok(target) => {
+                reached = if target.starts_with(b"/") { "/".into() } else { reached };
+                ahead.extend(names(&target));
+                way.push(next);
+            }
+            Err(error)
+                if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                reached = next
+            }
+            Err(error) => return Err(Unknown::cannot_read(next, error)),
+        }
+    }
+    way.push(reached);
+    Ok(way)
 }

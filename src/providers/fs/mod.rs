@@ -12,7 +12,7 @@ mod tree;
 
 use std::io::{self, Read};
 
-pub use find::{find, found};
+pub use find::{find, found, way_from};
 pub use look::{above, listing, owned, real, space, stat};
 pub use remove::{Method, Remover, Target};
 pub use scan::scan;

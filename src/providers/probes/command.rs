@@ -31,7 +31,7 @@ pub(super) enum Purpose {
     /// Only the exit matters.
     Probe,
     Output,
-    /// It may finish after an interrupt, and what it starts in the background may live on.
+    /// It may finish after an interrupt, and what it starts in the background is not killed.
     Hook,
 }
 

@@ -112,7 +112,7 @@ impl<'a> Document<'a> {
     /// Each entry that `select` reaches, with the way to it.
     pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, String> {
         let mut entries = Vec::new();
-        self.root.select(select, &mut Vec::new(), &mut entries)?;
+        self.root.select(select, true, &mut Vec::new(), &mut entries)?;
         Ok(entries)
     }
 
@@ -188,6 +188,7 @@ impl<'a> Node<'a> {
     fn select(
         &mut self,
         select: &[Pattern],
+        spelled_out: bool,
         steps: &mut Vec<Step>,
         entries: &mut Vec<(Vec<Step>, &'a str)>,
     ) -> Result<(), String> {
@@ -195,11 +196,16 @@ impl<'a> Node<'a> {
             entries.extend(if let Self::Raw(text) = self { Some((steps.clone(), *text)) } else { None });
             return Ok(());
         };
+        // Under a wildcard, a plain value is just a neighbour of the entries.
+        if matches!(self, Self::Raw(text) if *text != "null" && !text.starts_with(['{', '['])) && spelled_out {
+            let place = steps.iter().map(Step::text).collect::<Vec<_>>().join(".");
+            return Err(format!("has a plain value at `{place}`, where `select` expects an object or an array"));
+        }
         for (position, member) in self.open()?.into_iter().flat_map(|container| &mut container.members).enumerate() {
             let step = Step { key: member.key.clone(), position };
             if level.matches(step.text().as_bytes()) {
                 steps.push(step);
-                member.value.select(deeper, steps, entries)?;
+                member.value.select(deeper, level.exact().is_some(), steps, entries)?;
                 steps.pop();
             }
         }

@@ -35,7 +35,7 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
 }
 
 /// How the file fails `require`, if it does.
-fn foreign(document: &mut Document, layout: &Layout) -> Result<Option<String>, String> {
+fn foreign(document: &mut Document, require: &[(String, String)]) -> Result<Option<String>, String> {
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let fails = |(key, wanted): &(String, String)| {
         let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else {
@@ -47,7 +47,7 @@ fn foreign(document: &mut Document, layout: &Layout) -> Result<Option<String>, S
         let is_same = found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
         (!is_same).then(|| format!("its `{key}` is {}, not {wanted}", text.chars().take(40).collect::<String>()))
     };
-    Ok(layout.require.iter().find_map(fails))
+    Ok(require.iter().find_map(fails))
 }
 
 fn contents(file: &Text) -> Result<Option<Contents>, String> {
@@ -66,10 +66,11 @@ pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<S
         written,
         ledger: None,
     };
-    let store = Document::parse(&contents.text).and_then(|mut document| match foreign(&mut document, layout)? {
-        Some(why) => Ok(Store::Foreign(why)),
-        None => Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect())),
-    });
+    let store =
+        Document::parse(&contents.text).and_then(|mut document| match foreign(&mut document, &layout.require)? {
+            Some(why) => Ok(Store::Foreign(why)),
+            None => Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect())),
+        });
     store.map_err(|why| unreadable(format!("{file} {why}")))
 }
 
@@ -127,7 +128,7 @@ type Taken = Vec<Result<String, Removing>>;
 fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Planned]) -> Result<Edit<Taken>, String> {
     let attempt = || {
         let mut document = Document::parse(text)?;
-        if foreign(&mut document, layout)?.is_some() {
+        if foreign(&mut document, &layout.require)?.is_some() {
             return Ok(Edit {
                 text: text.to_owned(),
                 has_no_entries: false,
@@ -216,6 +217,7 @@ pub fn remove(
                 steps,
                 text,
                 anchor,
+                require: layout.require.clone(),
             })))
         }
         Err(Removing::Changed) => changed(),
@@ -243,6 +245,11 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
         .collect();
     let put_back = |text: &str| {
         let mut document = Document::parse(text)?;
+        if let Some(Removed::Json { require, .. }) = removed.first()
+            && let Some(why) = foreign(&mut document, require)?
+        {
+            return Err(format!("is not the store that it was: {why}"));
+        }
         let mut present = HashMap::default();
         let mut free = Vec::new();
         for (_, steps, entry, anchor) in &wanted {

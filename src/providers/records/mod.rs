@@ -29,6 +29,15 @@ pub fn read_commands(run: &Invocation, folder: &Text) -> Reading<Store> {
     Ok(Store::Entries(values.into_iter().map(serde_json::Value::Object).enumerate().map(record).collect()))
 }
 
+fn listed(providers: &Providers, list: &Invocation, planned: &[Planned]) -> Reading<Vec<Removing>> {
+    let Store::Entries(records) = read_commands(list, &providers.folder)? else {
+        return Ok(vec![Removing::Changed; planned.len()]);
+    };
+    let versions: HashSet<_> = records.iter().map(|record| &record.version).collect();
+    let is_there = |(entry, forced): &Planned| *forced || versions.contains(&entry.record.version);
+    Ok(planned.iter().map(|entry| if is_there(entry) { Removing::Done } else { Removing::Changed }).collect())
+}
+
 fn changed() -> Outcome {
     Outcome::Skipped("its entry changed since the plan".into())
 }
@@ -38,8 +47,8 @@ pub fn check(providers: &Providers, planned: &[Planned]) -> Vec<Option<Outcome>>
     let found = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Ledger { rule }) => ledger(providers, rule, planned, true),
         Some(StoreAddress::Json { file, lock, layout, .. }) => json::check(file, lock.as_ref(), layout, planned),
-        // Its `list` is part of the second look.
-        Some(StoreAddress::Commands(_)) | None => Ok(vec![Removing::Done; planned.len()]),
+        Some(StoreAddress::Commands(list)) => listed(providers, list, planned).map_err(|unknown| unknown.to_string()),
+        None => Ok(Vec::new()),
     };
     let outcome = |(found, (_, forced)): (Removing, &Planned)| match found {
         Removing::Done => None,

@@ -2,12 +2,14 @@
 
 mod host;
 pub mod interrupt;
+mod mounts;
 mod proc;
 mod stop;
 mod users;
 
 pub use host::{home, host};
-pub use proc::{lock_holder, process};
+pub use mounts::{Mounts, rebased};
+pub use proc::{lock_holder, own_container, process};
 pub use stop::{kill_in_container, stop};
 pub use users::processes;
 

@@ -101,11 +101,11 @@ pub fn container_of(pid: u32) -> Option<String> {
 /// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the container's folder.
 pub fn own_container() -> Option<String> {
     let by_mount = || {
-        let mounts = fs::read("/proc/self/mountinfo").ok()?;
-        String::from_utf8_lossy(&mounts).lines().find_map(|line| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, _, _, root, "/etc/hostname" | "/etc/hosts" | "/etc/resolv.conf", ..] => container_id(root),
-            _ => None,
-        })
+        let mounts = super::Mounts::read().ok()?;
+        let from_engine = mounts
+            .iter()
+            .filter(|mount| matches!(&mount.point[..], b"/etc/hostname" | b"/etc/hosts" | b"/etc/resolv.conf"));
+        from_engine.filter_map(|mount| container_id(&mount.root.to_string())).next()
     };
     container_of(std::process::id()).or_else(by_mount)
 }

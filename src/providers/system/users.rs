@@ -3,7 +3,7 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
@@ -14,8 +14,8 @@ use crate::providers::fs::target_of;
 /// What the readers of single processes share.
 struct Survey {
     mount_namespace: u64,
-    /// The paths of listening Unix sockets, by their inode.
-    sockets: HashMap<u64, Text>,
+    /// For each network namespace, the paths of its listening Unix sockets by their inode.
+    sockets: Mutex<HashMap<u64, Arc<HashMap<u64, Text>>>>,
     /// Libraries are mapped by many, and looked up once.
     mapped: Mutex<HashMap<FileId, Use>>,
 }
@@ -27,7 +27,7 @@ pub fn processes() -> Reading<Processes> {
 fn read() -> io::Result<Processes> {
     let survey = Survey {
         mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(),
-        sockets: sockets(),
+        sockets: Mutex::default(),
         mapped: Mutex::default(),
     };
     let one = |pid: u32| -> io::Result<Option<(User, bool)>> {
@@ -73,8 +73,8 @@ fn read() -> io::Result<Processes> {
 }
 
 /// A kernel without Unix sockets has no such file.
-fn sockets() -> HashMap<u64, Text> {
-    let table = fs::read("/proc/net/unix").into_iter().flatten().collect::<Vec<_>>();
+fn sockets(process: &str) -> HashMap<u64, Text> {
+    let table = fs::read(format!("{process}/net/unix")).into_iter().flatten().collect::<Vec<_>>();
     let socket = |line: &[u8]| {
         let (fields, path) = line.split_at(line.windows(2).position(|pair| pair == b" /")?);
         Some((str::from_utf8(fields).ok()?.split_whitespace().nth(6)?.parse().ok()?, path[1..].into()))
@@ -90,6 +90,14 @@ impl Survey {
             base = threads.last().map_or(base, |thread| thread.path().display().to_string());
         }
         let same_paths = fs::metadata(format!("{base}/ns/mnt"))?.ino() == self.mount_namespace;
+        let network = fs::metadata(format!("{base}/ns/net"))?.ino();
+        let sockets = self
+            .sockets
+            .lock()
+            .expect("no reader panics")
+            .entry(network)
+            .or_insert_with(|| sockets(&base).into())
+            .clone();
         let mut uses = Vec::new();
         let mut links = vec![
             (format!("{base}/cwd"), How::WorksIn),
@@ -111,7 +119,7 @@ impl Survey {
             };
             let socket = target
                 .utf8()
-                .and_then(|text| self.sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
+                .and_then(|text| sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
             let (through, path) = socket
                 .map_or((link.into(), &target), |path| (Text::from(format!("{base}/root")).join(&path[1..]), path));
             // A file on a dead share or a closed descriptor is not one that lapse could delete.

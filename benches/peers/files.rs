@@ -1,0 +1,141 @@
+//! Planning and deleting folders and files.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::Path;
+use std::time::{Duration, SystemTime};
+
+use rayon::prelude::*;
+
+use crate::race::{Bench, Contender, Times, output, race, verdict};
+
+const FOLDERS: &str = "[folders.f]\npaths = [\"tree/*\"]\nretention = \"14d\"\n";
+const FILES: &str = "[files.f]\npaths = [\"tree/*\"]\nretention = \"14d\"\n";
+
+fn old() -> SystemTime {
+    SystemTime::now() - Duration::from_secs(40 * 86_400)
+}
+
+fn fill(folder: &Path, files: usize, data: &[u8]) {
+    fs::create_dir_all(folder).unwrap();
+    for number in 0..files {
+        let mut file = File::create(folder.join(format!("file-{number}"))).unwrap();
+        file.write_all(data).unwrap();
+        file.set_modified(old()).unwrap();
+    }
+    File::open(folder).unwrap().set_modified(old()).unwrap();
+}
+
+/// Old folders of old files, on disk when this returns. With no folders, the files lie in `top` itself.
+fn tree(top: &Path, folders: usize, files: usize, data: &[u8]) {
+    fill(top, if folders == 0 { files } else { 0 }, data);
+    (0..folders).into_par_iter().for_each(|number| fill(&top.join(number.to_string()), files, data));
+    rustix::fs::syncfs(File::open(top).unwrap()).unwrap();
+}
+
+fn read_only(title: &str, contenders: Vec<Contender>) -> Times {
+    race(title, 15, contenders, |_| {}, |_| {})
+}
+
+pub fn plan_folders(bench: &Bench) {
+    tree(&bench.path("tree"), 2000, 100, b"");
+    let contenders = |summary: &str, young: &str| {
+        let bytes = output(&mut bench.command("du -sB1 tree")).split('\t').next().unwrap().to_owned();
+        vec![
+            Contender("lapse plan", bench.lapse("plan", "a", FOLDERS), summary.into()),
+            Contender("du", bench.command("du -sB1 tree"), bytes.clone()),
+            Contender("diskus", bench.command("diskus tree"), bytes),
+            // Printing only the young ones spares it 200,000 lines.
+            Contender("find", bench.command("find tree -mtime -14"), young.into()),
+        ]
+    };
+    read_only("plan: 2,000 folders of 100 files, all due", contenders("2000 to delete", "tree\n"))
+        .compare(&["du", "diskus", "find"], 0.9)
+        .compare(&["du"], 1.0);
+    verdict("peak memory in MB", bench.peak_memory(&bench.lapse("plan", "a", FOLDERS)) as f64, 50.0);
+
+    let young = || (0..2000).filter(|number| number % 10 != 0);
+    let touch = |path: String| File::open(bench.path(path)).unwrap().set_modified(SystemTime::now()).unwrap();
+    young().for_each(|number| touch(format!("tree/{number}/file-{}", number % 97)));
+    read_only(
+        "plan: the same, with one young file in nine folders of ten",
+        contenders("200 to delete", "tree/1/file-1\n"),
+    )
+    .compare(&["du", "diskus", "find"], 0.25);
+    young().for_each(|number| (0..100).for_each(|file| touch(format!("tree/{number}/file-{file}"))));
+    let mut all_young = contenders("200 to delete", "");
+    all_young[3] =
+        Contender("find", bench.command("find tree -mtime +14 -type f -name file-0"), "tree/10/file-0\n".into());
+    read_only("plan: the same, with all files young in nine folders of ten", all_young)
+        .compare(&["du", "diskus", "find"], 0.25);
+}
+
+pub fn plan_files(bench: &Bench) {
+    tree(&bench.path("tree"), 0, 200_000, b"");
+    let contenders = vec![
+        Contender("lapse plan", bench.lapse("plan", "a", FILES), "200000 to delete".into()),
+        Contender("find", bench.command("find tree -mtime +14"), "tree/file-199999\n".into()),
+    ];
+    read_only("plan: a files rule on 200,000 files in one folder", contenders).compare(&["find"], 1.3);
+    verdict("peak memory in MB", bench.peak_memory(&bench.lapse("plan", "a", FILES)) as f64, 200.0);
+}
+
+fn apply(bench: &Bench, title: &str, rounds: usize, (folders, files, data): (usize, usize, &[u8])) -> Times {
+    let top = bench.path("tree");
+    fs::write(bench.path("tmpfiles.conf"), format!("e {} - - - mM:14d\n", top.display())).unwrap();
+    let mut tmpfiles = bench.command("systemd-tmpfiles --clean");
+    tmpfiles.arg(bench.path("tmpfiles.conf"));
+    let contenders = vec![
+        Contender(
+            "lapse apply",
+            bench.lapse("apply --yes", "a", if folders == 0 { FILES } else { FOLDERS }),
+            String::new(),
+        ),
+        Contender("rm", bench.command("rm -rf tree"), String::new()),
+        Contender("rmz", bench.command("rmz tree"), String::new()),
+        Contender("find", bench.command("find tree -mindepth 1 -delete"), String::new()),
+        Contender("systemd-tmpfiles", tmpfiles, String::new()),
+    ];
+    let is_empty =
+        |name: &str| assert!(!top.exists() || top.read_dir().unwrap().next().is_none(), "{name} left something");
+    race(title, rounds, contenders, |_| tree(&top, folders, files, data), is_empty)
+}
+
+pub fn apply_empty(bench: &Bench) {
+    apply(bench, "apply: 2,000 folders of 100 empty files", 3, (2000, 100, b""))
+        .compare(&["rm"], 0.7)
+        .compare(&["rmz"], 1.2);
+}
+
+pub fn apply_synced(bench: &Bench) {
+    for (title, folders, files) in [
+        ("apply: 10,000 synced files in 100 folders", 100, 100),
+        ("apply: 10,000 synced files in one folder", 0, 10_000),
+    ] {
+        apply(bench, title, 3, (folders, files, &[1; 1000])).compare(&["rm", "rmz", "find", "systemd-tmpfiles"], 0.9);
+    }
+}
+
+pub fn scale(bench: &Bench) {
+    let inner = "[files.inner]\npaths = [\"tree/*/*\"]\nretention = \"14d\"\n";
+    for (what, small, large, more) in [
+        ("files", (200, 100), (200, 1000), ""),
+        ("resources", (2000, 1), (20_000, 1), ""),
+        ("edges", (200, 50), (2000, 50), inner),
+    ] {
+        let contender = |name: &'static str, (folders, files): (usize, usize)| {
+            let top = format!("{what}-{folders}-{files}");
+            tree(&bench.path(&top), folders, files, b"");
+            let going = folders + if more.is_empty() { 0 } else { folders * files };
+            Contender(
+                name,
+                bench.lapse("plan", &top, &format!("{FOLDERS}{more}").replace("tree", &top)),
+                format!("{going} to delete"),
+            )
+        };
+        let contenders = vec![contender("ten times", large), contender("once", small)];
+        let memory: Vec<_> = contenders.iter().map(|contender| bench.peak_memory(&contender.1)).collect();
+        read_only(&format!("plan: ten times the {what}"), contenders).compare(&["once"], 12.0);
+        println!("  peak memory: {} MB, against {} MB", memory[0], memory[1]);
+    }
+}

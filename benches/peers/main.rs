@@ -1,0 +1,34 @@
+//! lapse beside the tools that check nothing: `cargo bench`, or `cargo bench -- WORD` for some of it.
+//!
+//! Each contender runs in turn in every round, on the same tree or a fresh copy, and has to show that it did
+//! the same work. Figures are medians.
+
+mod docker;
+mod files;
+mod race;
+mod records;
+
+use race::Bench;
+
+type Group = (&'static str, fn(&Bench));
+
+const GROUPS: [Group; 9] = [
+    ("plan-folders", files::plan_folders),
+    ("plan-files", files::plan_files),
+    ("apply-empty", files::apply_empty),
+    ("apply-synced", files::apply_synced),
+    ("scale", files::scale),
+    ("probes", records::probes),
+    ("store", records::store),
+    ("ledger", records::ledger),
+    ("containers", docker::containers),
+];
+
+fn main() {
+    let words: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    for (name, group) in GROUPS {
+        if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
+            group(&Bench::new());
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! Asking git, in a way that writes nothing and runs nothing that a repository configures.
+
+mod policy;
+mod unsaved;
+
+use std::process::Command;
+use std::time::Duration;
+
+pub use policy::policy_at;
+pub use unsaved::git;
+
+use super::command::{Exit, Purpose, run};
+use crate::model::*;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// Given in the environment, these beat the repository's own.
+const SETTINGS: [(&str, &str); 5] = [
+    ("safe.directory", "*"),
+    ("core.fsmonitor", "false"),
+    ("core.hooksPath", "/dev/null"),
+    ("core.untrackedCache", "false"),
+    ("log.showSignature", "false"),
+];
+
+struct Git {
+    /// Where it runs.
+    folder: Text,
+    /// What comes before the subcommand.
+    options: Vec<Text>,
+    settings: Vec<(Text, &'static str)>,
+}
+
+impl Git {
+    fn new(folder: Text, options: Vec<Text>) -> Self {
+        Self { folder, options, settings: SETTINGS.map(|(key, value)| (key.into(), value)).into() }
+    }
+
+    fn run(&self, args: &[&str]) -> Result<Exit, String> {
+        let mut command = Command::new("git");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
+            command.env_remove(name);
+        }
+        // A partial clone would fetch what it lacks, through commands of its own choosing.
+        command.envs([
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOW_PROTOCOL", "none"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("LC_ALL", "C"),
+        ]);
+        for (index, (key, value)) in self.settings.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key.path()).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        command.current_dir(self.folder.path()).args(self.options.iter().map(Text::path)).args(args);
+        run(command, TIMEOUT, Purpose::Output).map_err(|how| format!("git {how}"))
+    }
+
+    fn output(&self, args: &[&str]) -> Result<Vec<u8>, String> {
+        match self.run(args)? {
+            // It passes over a ref that a crash has damaged with just a warning.
+            exit if String::from_utf8_lossy(&exit.stderr).contains("broken") => {
+                Err(format!("git {} {}", args[0], exit.describe()))
+            }
+            Exit { code: 0, stdout, .. } => Ok(stdout),
+            exit => Err(format!("git {} {}", args[0], exit.describe())),
+        }
+    }
+
+    fn lines(&self, args: &[&str]) -> Result<Vec<Text>, String> {
+        Ok(split(&self.output(args)?, if args.contains(&"-z") { 0 } else { b'\n' }))
+    }
+
+    /// Turns every filter off. Git before 2.31 would ignore that, and the other settings too.
+    fn disarm(&mut self) -> Result<(), String> {
+        let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
+        if !keys.iter().any(|key| &key[..] == b"core.hookspath")
+            || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n"
+        {
+            return Err("git is older than 2.31".into());
+        }
+        for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
+            let value = if key.ends_with(b".required") { "false" } else { "" };
+            self.settings.push((key, value));
+        }
+        Ok(())
+    }
+}
+
+fn split(bytes: &[u8], separator: u8) -> Vec<Text> {
+    bytes.split(|&byte| byte == separator).filter(|line| !line.is_empty()).map(Text::from).collect()
+}
