@@ -1,1 +1,149 @@
+//! Mistakes in a policy: each is exit 1, with its place and what to write instead.
 
+use crate::harness::World;
+use crate::paths::{JOBS, old_jobs};
+
+/// A line to add to a good rule, and words of the error.
+const IN_A_RULE: &[(&str, &[&str])] = &[
+    ("keep_lsat = 3", &["unknown key", "keep_last"]),
+    ("Keep_Last = 3", &["keep_last"]),
+    ("prune_empty = true", &["no effect", "files"]),
+    ("names = 'a*'", &["no effect", "containers"]),
+    ("keep_last = -1", &["whole number"]),
+    ("keep_last = 1.5", &["whole number"]),
+    ("hidden = 'yes'", &["true or false"]),
+    ("min_age = '6m'", &["6min", "6mo"]),
+    ("min_age = '-30d'", &["-30d"]),
+    ("min_age = '30d ago'", &["30d ago"]),
+    ("min_age = 30", &["30"]),
+    ("max_size = '40'", &["40GB"]),
+    ("min_free = '120%'", &["120%"]),
+    ("quarantine = '1d'\nmin_free = '20%'", &["min_free"]),
+    ("group_by = '{job}'", &["no effect"]),
+    ("timeout = '1s'", &["no effect"]),
+    ("since = 'stopped'", &["modified"]),
+    ("since = '{date}'", &["no placeholder {date}"]),
+    ("since_format = '%Y'", &["template"]),
+    ("exclude = '[a-'", &["["]),
+    ("exclude = '${var.nope}'", &["--var nope="]),
+    ("exclude = '${env.NOPE}'", &["NOPE", ":-default"]),
+    ("exclude = '${env.EMPTY}'", &["empty"]),
+    ("before_delete = 'rm x'", &["no shell"]),
+    ("before_delete = ['sh', '-c', 'echo {job}']", &["LAPSE_JOB"]),
+    ("after_delete = ['/bin/bash', '-ec', 'echo {path}']", &["LAPSE_PATH"]),
+    ("after_delete = ['env', 'A=1', 'zsh', '-o', 'pipefail', '-c', 'echo {path}']", &["LAPSE_PATH"]),
+    ("keep_if = [{ path = '{jbo}' }]", &["{job}"]),
+    ("keep_if = [{ path = '{label.a}' }]", &["{label.a}"]),
+    ("keep_if = [{ comand = ['true'] }]", &["`command`"]),
+    ("keep_if = [{ path = 'a', lock = 'b' }]", &["its own"]),
+    ("keep_if = [{ path = 'a', not = true }]", &["`not` has no effect"]),
+    ("keep_if = [{ git = 'dirty' }]", &["unsaved"]),
+    ("keep_if = [{ git = 'unsaved' }]\nsince = 'used'", &["modified"]),
+    ("keep_if = [{ exec = ['true'] }]", &["containers"]),
+    ("keep_if = [{ value = '{job}' }]", &["`is`"]),
+    ("keep_if = [{ listed_in = 'open', key = '{job}' }]", &["[lists.open]"]),
+    ("keep_if = [{ command = ['true'], tries = 0 }]", &["1 or more"]),
+    ("retention = '8d'", &["TOML"]),
+];
+
+/// A whole policy, the line of its mistake, and words of the error.
+const IN_A_FILE: &[(&str, usize, &[&str])] = &[
+    ("[files.a]\npaths = 'd/*'\nretention = '1d'", 1, &["version = 1"]),
+    ("version = 2\n[novel.a]", 1, &["needs a newer lapse"]),
+    ("version = 1\n[folder.a]", 2, &["`folders`"]),
+    ("version = 1\n[guard]\nmax_delete = 1", 3, &["max_deletes"]),
+    ("version = 1\n[docker]\nhost = 'engine'", 3, &["unix://"]),
+    ("version = 1\n[files]\npaths = 'd/*'", 3, &["[files.NAME]"]),
+    ("version = 1\n[files.a]\npaths = 'd/*'", 2, &["retention", "ceiling"]),
+    ("version = 1\n[files.a]\nretention = '1d'", 2, &["`paths`"]),
+    ("version = 1\n[files.a]\npaths = []\nretention = '1d'", 3, &["empty"]),
+    ("version = 1\n[files.a]\npaths = 'd/*'\nretention = '0d'", 4, &["\"off\"", "\"immediate\""]),
+    ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 0", 4, &["\"off\"", "\"immediate\""]),
+    ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 'never'", 4, &["\"off\""]),
+    ("version = 1\n[containers.a]\nretention = '1d'", 2, &["all = true"]),
+    ("version = 1\n[lists.a]\nfiles = 'a'\npaths = 'b'", 4, &["`files` and `paths`"]),
+];
+
+/// Checks the error of `validate`, which is wrapped to a width.
+#[track_caller]
+fn is_refused(world: &World, text: &str, line: usize, words: &[&str]) {
+    world.write("lapse.toml", text);
+    let output = world.lapse("validate").exits(1).says(&format!("lapse.toml:{line}"));
+    assert_eq!(output.stdout, "");
+    let quoted = text.lines().nth(line - 1).unwrap();
+    assert!(output.stderr.contains(quoted), "{}", output.stderr);
+    let message = output.stderr.replace(quoted, "").replace(['│', '|'], " ");
+    let message = message.split_whitespace().collect::<Vec<_>>().join(" ");
+    words.iter().for_each(|word| assert!(message.contains(word), "no {word} in:\n{}", output.stderr));
+}
+
+#[test]
+fn a_mistake_in_a_rule_is_shown_with_its_line_and_a_remedy() {
+    let world = World::new();
+    world.env("EMPTY", "");
+    for (line, words) in IN_A_RULE {
+        is_refused(&world, &format!("version = 1\n{JOBS}{line}\n"), 5, words);
+    }
+}
+
+#[test]
+fn a_mistake_in_a_file_is_shown_with_its_line_and_a_remedy() {
+    let world = World::new();
+    IN_A_FILE.iter().for_each(|(text, line, words)| is_refused(&world, text, *line, words));
+}
+
+#[test]
+fn all_mistakes_are_reported_in_one_run_and_nothing_is_deleted() {
+    let world = old_jobs(&["a"], "keep_lsat = 3\n\n[files.tmp]\npaths = 'tmp/*'\nretention = '6m'\n");
+    insta::assert_snapshot!(world.apply(1).stderr);
+    assert_eq!(world.left("jobs"), ["a"]);
+}
+
+#[test]
+fn a_bom_crlf_and_letter_case_change_nothing() {
+    let world = old_jobs(&["a"], "");
+    let text =
+        format!("\u{feff}version = 1\n{}since = 'Modified'\n", JOBS.replace("7d", "7 Days")).replace('\n', "\r\n");
+    world.write("lapse.toml", &text);
+    assert_eq!(world.plan("", 0).deletions(), ["jobs/a"]);
+    is_refused(&world, &(text + "# é\r\nhiden = true\r\n"), 7, &["`hidden`"]);
+}
+
+#[test]
+fn a_rule_name_used_in_two_files_is_an_error() {
+    let world = World::new();
+    for name in ["etc/a.toml", "etc/b.toml"] {
+        world.write(name, format!("version = 1\n{JOBS}"));
+    }
+    world.lapse("validate --policy etc").exits(1).says("b.toml:2").says("twice");
+}
+
+#[test]
+fn a_policy_that_cannot_be_read_is_refused_with_the_cause() {
+    let world = World::new();
+    world.lapse("plan").exits(1).says("lapse.toml");
+    world.lapse("plan --policy .").exits(1).says("*.toml");
+    world.write("lapse.toml", b"\xff\xfev\0");
+    world.lapse("plan").exits(1).says("UTF-8");
+    world.policy(&format!("a = {}", "[".repeat(100_000)));
+    world.lapse("plan").exits(1).says("lapse.toml:2");
+}
+
+#[test]
+fn a_policy_may_be_one_mebibyte_and_no_more() {
+    let world = World::new();
+    let mut text = format!("version = 1\n{JOBS}");
+    text += &"#".repeat((1 << 20) - text.len());
+    world.write("lapse.toml", &text);
+    world.lapse("validate").exits(0);
+    world.write("lapse.toml", text + "#");
+    world.lapse("validate").exits(1).says("1 MiB");
+}
+
+#[test]
+fn validate_runs_nothing_and_makes_no_state() {
+    let world =
+        old_jobs(&["a"], "keep_if = [{ command = ['touch', 'ran'] }]\n[containers.c]\nnames = 'TAG'\nretention = '1d'");
+    world.lapse("validate").exits(0);
+    assert_eq!([world.left(""), world.left("..")], [["jobs", "lapse.toml"], ["home", "w"]]);
+}

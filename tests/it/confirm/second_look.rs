@@ -1,0 +1,90 @@
+//! A reading is fresh for five seconds. After a longer hook, lapse looks again.
+
+use std::time::Duration;
+
+use super::{Background, GATE};
+use crate::harness::{Output, World};
+use crate::paths::{JOBS, old_jobs};
+
+/// Applies, and does `meanwhile` while a hook waits for the readings to go stale.
+fn apply_slowly<T>(world: &World, meanwhile: impl FnOnce() -> T) -> Output {
+    let apply = Background::at_gate(world, "apply --yes");
+    let _kept_alive = meanwhile();
+    std::thread::sleep(Duration::from_millis(5100));
+    apply.open_gate()
+}
+
+#[test]
+fn holds_age_and_identity_are_read_again() {
+    let stay = ["marked", "opened", "pinned", "replaced", "written"];
+    let keys = format!("before_delete = {GATE}\nkeep_if = [{{ command = ['test', '-e', '{{job}}.pin'] }}]");
+    let world = old_jobs(&[&stay[..], &["idle", "vanished"]].concat(), &keys);
+    let output = apply_slowly(&world, || {
+        world.sh("touch pinned.pin jobs/marked/sub/.lapse-keep; rm -r jobs/vanished jobs/replaced");
+        world.folder("jobs/replaced", 30);
+        world.age("jobs/marked", 30);
+        world.write("jobs/written/sub/data", "new");
+        world.process("exec 3<jobs/opened/sub/data; echo; exec sleep 600")
+    });
+    output.exits(0);
+    assert_eq!(world.left("jobs"), stay);
+}
+
+#[test]
+fn a_namesake_survives_even_a_quick_hook() {
+    let world = old_jobs(&["a"], &format!("before_delete = {GATE}"));
+    let apply = Background::at_gate(&world, "apply --yes");
+    world.sh("mv jobs/a moved");
+    world.folder("jobs/a", 30);
+    apply.open_gate().exits(0).says("replaced");
+    assert!(world.path("jobs/a/sub/data").exists());
+}
+
+#[test]
+fn a_file_that_was_written_survives_even_a_quick_hook() {
+    let world = World::new();
+    world.file("d/a", 30);
+    world.policy(&format!("[files.r]\npaths = 'd/*'\nretention = '7d'\nbefore_delete = {GATE}"));
+    let apply = Background::at_gate(&world, "apply --yes");
+    world.write("d/a", "new");
+    apply.open_gate().exits(0);
+    assert_eq!(world.read("d/a"), "new");
+}
+
+#[test]
+fn the_runs_own_deletions_make_nothing_young() {
+    let world = old_jobs(&["a"], "");
+    world.write("jobs/a/other/file", "x");
+    world.sh("ln jobs/a/sub/data jobs/a/link");
+    world.age("jobs", 30);
+    world.policy(&format!(
+        "{JOBS}before_delete = {GATE}\n[files.inner]\npaths = 'jobs/*/*/*'\nretention = '7d'\nprune_empty = true"
+    ));
+    apply_slowly(&world, || assert!(!world.path("jobs/a/sub/data").exists())).exits(0);
+    assert!(world.left("jobs").is_empty());
+}
+
+#[test]
+fn the_runs_own_deletions_are_no_change_by_ctime() {
+    let world = old_jobs(&["a"], "");
+    world.sh("ln jobs/a/sub/data jobs/a/link");
+    let rules = "[files.inner]\npaths = 'jobs/*/sub/*'\nretention = 'immediate'\n[folders.jobs]\npaths = 'jobs/*'\nsince = 'changed'";
+    // Longer than the hook waits, so that what lapse touched before it would be young.
+    world.policy(&format!("{rules}\nretention = '7s'\nbefore_delete = {GATE}"));
+    std::thread::sleep(Duration::from_millis(7100));
+    apply_slowly(&world, || ()).exits(0);
+    assert!(world.left("jobs").is_empty());
+}
+
+#[test]
+fn a_ceiling_is_met_across_a_second_look() {
+    let world = World::new();
+    for days in 10..15 {
+        world.folder(&format!("jobs/{days}"), days);
+    }
+    // The two oldest go at once, and the third after the wait.
+    let hook = GATE.replace("touch waiting", "[ $LAPSE_NAME != 12 ] && exit; touch waiting");
+    world.policy(&format!("[folders.r]\npaths = 'jobs/*'\nmax_count = 2\nkeep_last = 1\nbefore_delete = {hook}"));
+    apply_slowly(&world, || ()).exits(0);
+    assert_eq!(world.left("jobs"), ["10", "11"]);
+}

@@ -1,0 +1,214 @@
+//! The conditions of `keep_if` that read files and processes, and lists.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use rustix::fs::{FlockOperation, fcntl_lock};
+
+use super::{FAILED, GOES, LIVE, expect, keep_if};
+use crate::harness::{Output, Plan, World, skip, wait_for};
+use crate::paths::old_jobs;
+
+const LOCAL_PIDS: &str = "[guard]\nlocal_pids = true";
+/// Above every pid that Linux hands out.
+const DEAD: &str = "4194305";
+
+#[test]
+fn a_path_keeps_while_it_exists_and_is_unknown_without_its_fixed_folder() {
+    let world = old_jobs(&["a", "b", "*"], "");
+    keep_if(&world, "{ path = 'share/{job}*' }", "");
+    expect(&world, &[("a", "unknown unreadable")]);
+    world.write("share/a.pin", "");
+    expect(&world, &[("a", LIVE), ("b", GOES), ("*", GOES)]);
+}
+
+#[test]
+fn a_marker_inside_the_folder_keeps_it() {
+    let world = old_jobs(&["a", "b"], "");
+    world.write("jobs/a/.running", "");
+    world.age("jobs", 30);
+    keep_if(&world, "{ path = '{path}/*running' }", "");
+    expect(&world, &[("a", LIVE), ("b", GOES)]);
+}
+
+#[test]
+fn a_path_that_this_plan_deletes_goes_first_and_keeps_if_it_stays() {
+    let world = old_jobs(&["a", "b"], "");
+    world.file("pins/a", 30);
+    world.file("pins/b", 30);
+    let pins = "[files.pins]\npaths = 'pins/*'\nretention = '7d'\nbefore_delete = ['test', '{name}', '=', 'a']";
+    keep_if(&world, "{ path = 'pins/{job}' }", pins);
+    assert!(world.plan("--only jobs", 0).deletions().is_empty());
+    let plan = world.document("apply --yes", 3);
+    assert!(plan.get("pins/a")["step"].as_u64() < plan.get("jobs/a")["step"].as_u64());
+    assert_eq!(plan.get("jobs/b")["outcome"], "skipped");
+    assert_eq!([world.left("jobs"), world.left("pins")], [["b"], ["b"]]);
+}
+
+#[test]
+fn a_link_keeps_what_it_points_at_or_into() {
+    let world = old_jobs(&["a", "ab", "c"], "");
+    keep_if(&world, "{ linked_from = 'current*' }", "");
+    expect(&world, &[("a", "unknown empty-reading")]);
+    world.sh("ln -s jobs/ab current; ln -s jobs/c/sub hop; ln -s \"$PWD/hop\" current-2");
+    expect(&world, &[("a", GOES), ("ab", LIVE), ("c", LIVE)]);
+}
+
+#[test]
+fn a_pid_keeps_while_it_lives_and_a_zombie_does_not() {
+    let world = World::new();
+    let (live, zombie) = (world.process("echo; exec sleep 600"), world.process("echo"));
+    let [live_pid, zombie_pid] = [&live, &zombie].map(|process| process.0.id().to_string());
+    wait_for("a zombie", || fs::read_to_string(format!("/proc/{zombie_pid}/stat")).unwrap().contains(") Z"));
+    let invalid = "unknown invalid";
+    let cases =
+        [(&*live_pid, LIVE), (&zombie_pid, GOES), (DEAD, GOES), ("0", invalid), ("-1", invalid), ("x", invalid)];
+    for (pid, _) in cases {
+        world.folder(&format!("jobs/{pid}"), 30);
+        world.write(format!("run/{pid}.pid"), format!(" {pid}\r\n"));
+    }
+    for condition in ["{ pid = '{job}' }", "{ pid_file = 'run/{job}.pid' }"] {
+        keep_if(&world, condition, LOCAL_PIDS);
+        expect(&world, &cases);
+    }
+}
+
+#[test]
+fn no_pid_file_is_no_and_an_empty_one_is_unknown() {
+    let world = old_jobs(&["none", "empty"], "");
+    world.write("run/empty", "");
+    keep_if(&world, "{ pid_file = 'run/{job}' }", "");
+    expect(&world, &[("none", GOES), ("empty", "unknown invalid")]);
+}
+
+#[test]
+fn a_pid_file_that_is_a_pipe_does_not_hang() {
+    let world = old_jobs(&["a"], "");
+    world.sh("mkfifo pipe");
+    for condition in ["{ pid_file = 'pipe' }", "{ listed_in = 'l', key = '{job}' }"] {
+        keep_if(&world, condition, "[lists.l]\nfiles = 'pipe'");
+        assert_eq!(world.plan("", 3).get("jobs/a")["action"], "unknown");
+    }
+}
+
+/// Plans in a pid namespace of its own, if this machine allows one.
+fn plan_unshared(world: &World, code: i32) -> Option<Plan> {
+    let unshare = || {
+        let mut command = Command::new("unshare");
+        command.args(["--pid", "--fork", "--mount-proc"]);
+        command
+    };
+    if !unshare().arg("true").output().is_ok_and(|output| output.status.success()) {
+        skip("the right to make a pid namespace");
+        return None;
+    }
+    let (lapse, mut command) = (world.command(["plan", "--format", "json"]), unshare());
+    command.env_clear().envs(lapse.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.arg(lapse.get_program()).args(lapse.get_args()).current_dir(&world.root);
+    Some(Plan { json: Output::of(&mut command).exits(code).json(), root: world.root.clone() })
+}
+
+#[test]
+fn in_a_pid_namespace_a_missing_process_is_unknown_unless_pids_are_local() {
+    let world = old_jobs(&[DEAD], "");
+    for (guard, code, decision) in [("", 3, FAILED), (LOCAL_PIDS, 0, GOES)] {
+        keep_if(&world, "{ pid = '{job}' }", guard);
+        let Some(plan) = plan_unshared(&world, code) else { return };
+        plan.says(&format!("jobs/{DEAD}"), decision);
+    }
+}
+
+#[test]
+fn a_lock_of_either_kind_keeps_even_from_another_pid_namespace() {
+    let world = old_jobs(&["flock", "shared", "fcntl", "free", "none"], "");
+    let open = |job| File::options().append(true).open(world.write(format!("locks/{job}"), "")).unwrap();
+    let [flock, shared, fcntl, _free] = ["flock", "shared", "fcntl", "free"].map(open);
+    flock.lock().unwrap();
+    shared.lock_shared().unwrap();
+    fcntl_lock(&fcntl, FlockOperation::LockExclusive).unwrap();
+    keep_if(&world, "{ lock = 'locks/{job}' }", "");
+    expect(&world, &[("flock", LIVE), ("shared", LIVE), ("fcntl", LIVE), ("free", GOES), ("none", GOES)]);
+    assert!(!world.path("locks/none").exists());
+    if let Some(plan) = plan_unshared(&world, 0) {
+        assert_eq!(plan.deletions(), ["jobs/free", "jobs/none"]);
+    }
+}
+
+#[test]
+fn a_value_is_compared_as_text_and_not_swaps_the_answer() {
+    let world = old_jobs(&["a", "ab"], "");
+    keep_if(&world, "{ value = '{job}', is = ['a', 'a*'] }", "");
+    expect(&world, &[("a", LIVE), ("ab", GOES)]);
+    keep_if(&world, "{ value = '{job}', is = 'a', not = true }", "");
+    expect(&world, &[("a", GOES), ("ab", LIVE)]);
+}
+
+#[test]
+fn one_yes_beats_an_unknown_and_one_unknown_beats_a_no() {
+    let world = old_jobs(&["yes", "no"], "");
+    keep_if(&world, "{ path = 'share/x' }, { command = ['test', '{job}', '=', 'yes'] }", "");
+    expect(&world, &[("yes", LIVE), ("no", "unknown unreadable")]);
+}
+
+#[test]
+fn an_immediate_rule_whose_conditions_all_say_no_gives_gone() {
+    let world = old_jobs(&["a"], "");
+    world.policy("[folders.r]\npaths = 'jobs/*'\nretention = 'immediate'\nkeep_if = [{ command = ['false'] }]");
+    expect(&world, &[("a", "delete gone")]);
+}
+
+fn listed(world: &World, options: &str, list: &str) {
+    keep_if(world, &format!("{{ listed_in = 'l', key = '{{job}}'{options} }}"), &format!("[lists.l]\n{list}"));
+}
+
+#[test]
+fn a_list_has_three_sources_and_trims_its_lines() {
+    let world = old_jobs(&["a", "b", "C"], "");
+    world.write("open.txt", "\u{feff} a \r\n\r\nc\r\n");
+    world.sh("mkdir open; touch open/a open/c");
+    for source in ["files = '*.txt'", "command = ['cat', 'open.txt']", "paths = 'open/*'"] {
+        listed(&world, "", source);
+        expect(&world, &[("a", LIVE), ("b", GOES), ("C", GOES)]);
+        listed(&world, ", not = true", &format!("{source}\nignore_case = true"));
+        expect(&world, &[("a", GOES), ("b", LIVE), ("C", GOES)]);
+    }
+}
+
+#[test]
+fn an_empty_or_failed_list_is_unknown() {
+    let world = old_jobs(&["a"], "");
+    for (list, decision) in [
+        ("command = ['echo', ' ']", "unknown empty-reading"),
+        ("paths = '*.none'", "unknown empty-reading"),
+        ("command = ['sh', '-c', 'echo b; exit 1']\nallow_empty = true", FAILED),
+        ("command = ['sh', '-c', 'echo b; sleep 600']\ntimeout = '100ms'", FAILED),
+        ("files = 'missing.txt'\nallow_empty = true", "unknown unreadable"),
+        ("paths = 'share/*'\nallow_empty = true", "unknown unreadable"),
+    ] {
+        for options in ["", ", not = true"] {
+            listed(&world, options, list);
+            expect(&world, &[("a", decision)]);
+        }
+    }
+    listed(&world, "", "command = ['true']\nallow_empty = true");
+    expect(&world, &[("a", GOES)]);
+}
+
+#[test]
+fn a_list_that_never_ends_is_refused_at_the_limit() {
+    let world = old_jobs(&["a"], "");
+    listed(&world, "", "command = ['yes']\ntimeout = '5min'");
+    world.apply(3).says("256 MiB");
+}
+
+#[test]
+fn a_list_is_read_once_for_each_distinct_value() {
+    let world = old_jobs(&["x-1", "x-2", "y-1", "y-2"], "");
+    world.policy(
+        "[folders.r]\npaths = 'jobs/{team}-{n}'\nretention = '7d'\nkeep_if = [{ listed_in = 'l', key = '{n}' }]
+         [lists.l]\ncommand = ['sh', '-c', 'echo $1 >> asked; [ $1 = y ] || echo 1', '', '{team}']",
+    );
+    let frozen = "unknown empty-reading";
+    expect(&world, &[("x-1", LIVE), ("x-2", GOES), ("y-1", frozen), ("y-2", frozen)]);
+    assert_eq!(world.sh("sort asked"), "x\ny");
+}

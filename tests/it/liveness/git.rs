@@ -1,0 +1,166 @@
+//! `{ git = "unsaved" }` on real repositories.
+
+use super::{FAILED, GOES, LIVE, expect, keep_if};
+use crate::harness::{World, has, is_root, skip};
+
+/// A remote `origin` with two commits, a tag and a pull request's ref.
+const ORIGIN: &str =
+    "git init -qb main seed; cd seed; echo 1 > file; echo build > .gitignore; git add .; git commit -qm 1
+    echo 2 > file; git commit -qam 2; git tag v1; git clone -q --bare . ../origin
+    git commit -qm pull --allow-empty; git push -q ../origin HEAD:refs/pull/1/head; mkdir ../jobs";
+const PRELUDE: &str = "top=$PWD; origin=file://$top/origin
+    clone() { git clone -q \"$@\" $origin .; }; commit() { git commit -qm \"$PWD\" --allow-empty; }";
+
+/// A world in which each `(job, script, decision)` has run in its own folder, 30 days ago.
+fn repositories(cases: &[(&str, &str, &str)]) -> Option<World> {
+    let world = has("git").then(World::new)?;
+    world.sh(ORIGIN);
+    for (job, script, _) in cases {
+        world.sh(&format!("{PRELUDE}; mkdir jobs/{job}; cd jobs/{job}; {script}"));
+    }
+    world.age("jobs", 30);
+    keep_if(&world, "{ git = 'unsaved' }", "");
+    Some(world)
+}
+
+/// Also checks that asking changes no mtime.
+#[track_caller]
+fn judge(cases: &[(&str, &str, &str)]) -> Option<World> {
+    let world = repositories(cases)?;
+    expect(&world, &cases.iter().map(|(job, _, decision)| (*job, *decision)).collect::<Vec<_>>());
+    assert_eq!(world.sh("find jobs -mtime -29"), "");
+    Some(world)
+}
+
+#[test]
+fn work_that_exists_nowhere_else_keeps_its_folder() {
+    judge(&[
+        ("changed", "clone; echo 3 > file", LIVE),
+        ("staged", "clone; echo 3 > new; git add new", LIVE),
+        ("untracked", "clone; git config status.showUntrackedFiles no; touch new", LIVE),
+        ("stash", "clone; echo 3 > file; git stash -q", LIVE),
+        ("commit", "clone; commit", LIVE),
+        ("branch", "clone; git switch -qc side; commit; git switch -q main", LIVE),
+        ("detached", "clone; git switch -q --detach; commit", LIVE),
+        ("tag", "clone; git switch -q --detach; commit; git tag mine; git switch -q main; git pack-refs --all", LIVE),
+        ("pulled", "clone; git switch -qc side; commit; git switch -q main; git pull -q . side", LIVE),
+        ("no-remote", "git init -q; commit", LIVE),
+        ("nested", "mkdir -p .a/b; cd .a/b; clone; commit", LIVE),
+        ("ignored-clone", "clone; mkdir build; cd build; clone; commit", LIVE),
+        ("bare", "git init -q --bare; git -C $top/seed push -q $PWD main", LIVE),
+        (
+            "submodule",
+            "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
+                       git push -q origin HEAD:with-sub; echo 3 > sub/file",
+            LIVE,
+        ),
+    ]);
+}
+
+#[test]
+fn a_change_that_git_was_told_to_overlook_is_still_work() {
+    judge(&[
+        ("assumed", "clone; git update-index --assume-unchanged file; echo 3 > file", LIVE),
+        ("skipped", "clone; git update-index --skip-worktree file; echo 3 > file", LIVE),
+        ("sparse", "clone; git sparse-checkout set --no-cone /.gitignore", GOES),
+    ]);
+}
+
+#[test]
+fn what_can_be_fetched_again_goes() {
+    judge(&[
+        ("plain", "touch file", GOES),
+        ("clean", "clone", GOES),
+        ("empty", "git init -q", GOES),
+        ("ignored", "clone; mkdir build; touch build/out", GOES),
+        ("pushed", "clone; git switch -qc side; commit; git push -q origin side", GOES),
+        ("shallow-tag", "clone --depth 1 --branch v1", GOES),
+        ("ci", "git init -q; git fetch -q $origin refs/pull/1/head; git checkout -q FETCH_HEAD", GOES),
+        (
+            "ci-shallow",
+            "git init -q; git fetch -q --depth 1 $origin refs/pull/1/head; git checkout -qB pr FETCH_HEAD",
+            GOES,
+        ),
+        (
+            "ci-reused",
+            "clone; git fetch -q origin refs/pull/1/head:refs/remotes/pull/1; git checkout -q pull/1; git fetch -q",
+            GOES,
+        ),
+    ]);
+}
+
+#[test]
+fn a_bare_clone_stays_since_nothing_tells_what_was_pushed_into_it() {
+    judge(&[("mirror", "clone --mirror", LIVE), ("bare", "clone --bare", LIVE)]);
+}
+
+#[test]
+fn asking_does_not_freshen_a_split_index() {
+    judge(&[("split", "clone; git update-index --split-index", GOES)]);
+}
+
+#[test]
+fn in_a_linked_worktree_only_what_the_main_clone_lacks_counts() {
+    let add = |rest: &str| format!("git -C $top/seed worktree add -q $PWD; {rest}");
+    judge(&[
+        ("branch", &add("commit; echo 3 > file; git stash -q"), GOES),
+        ("changed", &add("echo 3 > file"), LIVE),
+        ("detached", &add("git switch -q --detach; commit"), LIVE),
+        ("locked", &add("git worktree lock $PWD"), LIVE),
+    ]);
+}
+
+#[test]
+fn a_main_clone_stays_as_long_as_a_linked_worktree_does() {
+    judge(&[
+        ("outside", "clone; git worktree add -q --detach $top/elsewhere", LIVE),
+        ("removed", "clone; git worktree add -q --detach $top/removed; rm -r $top/removed", GOES),
+        ("both", "clone; git worktree add -q --detach ../both-tree", GOES),
+        ("held", "clone; git worktree add -q --detach ../held-tree; touch ../held-tree/new", LIVE),
+    ])
+    .inspect(|world| {
+        world.apply(0);
+        assert_eq!(world.left("jobs"), ["held", "held-tree", "outside"]);
+    });
+}
+
+#[test]
+fn a_broken_repository_or_a_missing_git_is_unknown() {
+    let cases = [
+        ("index", "clone; echo junk > .git/index", FAILED),
+        ("head", "clone; rm .git/HEAD", FAILED),
+        ("objects", "clone; commit; rm -rf .git/objects/??", FAILED),
+        ("branch", "clone; git switch -qc side; commit; git switch -q main; : > .git/refs/heads/side", FAILED),
+        ("orphan", "echo gitdir: /nonexistent > .git", FAILED),
+        ("clean", "clone", GOES),
+    ];
+    if let Some(world) = judge(&cases) {
+        world.env("PATH", "/nonexistent");
+        expect(&world, &[("clean", FAILED)]);
+    }
+}
+
+#[test]
+fn nothing_that_a_repository_configures_runs() {
+    let script = "clone; printf '#!/bin/sh\ntouch %s/ran\ncat' $top > $top/tool; chmod +x $top/tool
+        for key in core.fsmonitor filter.a.clean filter.B.c.process diff.external core.pager; do git config $key $top/tool; done
+        printf 'file filter=a\n.gitignore filter=B.c' > .git/info/attributes; cp $top/tool .git/hooks/post-index-change";
+    judge(&[("configured", script, GOES)]).inspect(|world| assert!(!world.path("ran").exists()));
+}
+
+#[test]
+fn root_can_ask_about_another_users_repository() {
+    if !is_root() {
+        return skip("root");
+    }
+    judge(&[("clean", "clone; chown -R 65534 .", GOES), ("changed", "clone; touch new; chown -R 65534 .", LIVE)]);
+}
+
+#[test]
+fn the_callers_git_environment_is_ignored() {
+    if let Some(world) = repositories(&[("changed", "clone; touch new", LIVE), ("clean", "clone", GOES)]) {
+        world.env("GIT_DIR", world.path("seed/.git").to_str());
+        world.env("GIT_INDEX_FILE", "/nonexistent");
+        expect(&world, &[("changed", LIVE), ("clean", GOES)]);
+    }
+}
