@@ -55,6 +55,15 @@ fn a_link_keeps_what_it_points_at_or_into() {
 }
 
 #[test]
+fn a_link_keeps_every_folder_on_its_way() {
+    let world = old_jobs(&["first", "last", "other"], "");
+    world.sh("ln -s ../last jobs/first/next; ln -s jobs/first/next current");
+    world.age("jobs", 30);
+    keep_if(&world, "{ linked_from = 'current' }", "");
+    expect(&world, &[("first", LIVE), ("last", LIVE), ("other", GOES)]);
+}
+
+#[test]
 fn a_pid_keeps_while_it_lives_and_a_zombie_does_not() {
     let world = World::new();
     let (live, zombie) = (world.process("echo; exec sleep 600"), world.process("echo"));

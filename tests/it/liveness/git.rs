@@ -58,6 +58,22 @@ fn work_that_exists_nowhere_else_keeps_its_folder() {
 }
 
 #[test]
+fn work_in_unusual_places_keeps_its_folder() {
+    let tagged = |steps: &str| format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q");
+    let submodule = "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
+        git push -q origin HEAD:with-sub; (cd sub; git switch -qc side; commit; git switch -q main)
+        git submodule -q deinit -f sub";
+    let from_worktree = "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
+    judge(&[
+        ("annotated", &tagged("git tag -am mine mine"), LIVE),
+        ("rebased", &tagged("git rebase -qf --signoff HEAD~1; git tag mine"), LIVE),
+        ("from-itself", "clone; commit; git fetch -q $PWD main", LIVE),
+        ("from-worktree", from_worktree, LIVE),
+        ("deinit", submodule, LIVE),
+    ]);
+}
+
+#[test]
 fn a_change_that_git_was_told_to_overlook_is_still_work() {
     judge(&[
         ("assumed", "clone; git update-index --assume-unchanged file; echo 3 > file", LIVE),
@@ -131,6 +147,7 @@ fn a_broken_repository_or_a_missing_git_is_unknown() {
         ("head", "clone; rm .git/HEAD", FAILED),
         ("objects", "clone; commit; rm -rf .git/objects/??", FAILED),
         ("branch", "clone; git switch -qc side; commit; git switch -q main; : > .git/refs/heads/side", FAILED),
+        ("tip", "clone; git switch -qc side; commit; git switch -q main; rm -rf .git/objects/??", FAILED),
         ("orphan", "echo gitdir: /nonexistent > .git", FAILED),
         ("clean", "clone", GOES),
     ];

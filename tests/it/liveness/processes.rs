@@ -38,6 +38,16 @@ fn an_open_file_is_known_by_its_inode() {
 }
 
 #[test]
+fn a_socket_that_is_listened_on_holds_its_folder() {
+    let world = old_jobs(&["listening", "stale"], "");
+    let bind = |job| std::os::unix::net::UnixListener::bind(world.path(format!("jobs/{job}/socket"))).unwrap();
+    let _listener = bind("listening");
+    drop(bind("stale"));
+    world.age("jobs", 30);
+    expect(&world, &[("listening", IN_USE), ("stale", GOES)]);
+}
+
+#[test]
 fn a_working_folder_keeps_matched_folders_below_it_only_inside_the_fixed_folder() {
     let world = World::new();
     for project in ["served", "idle"] {
