@@ -88,3 +88,28 @@ fn a_ceiling_is_met_across_a_second_look() {
     apply_slowly(&world, || ()).exits(0);
     assert_eq!(world.left("jobs"), ["10", "11"]);
 }
+
+#[test]
+fn a_link_put_in_place_of_a_folder_is_not_followed() {
+    for swapped in ["jobs", "jobs/a", "jobs/a/sub"] {
+        let world = old_jobs(&["a"], &format!("before_delete = {GATE}"));
+        let apply = Background::at_gate(&world, "apply --yes");
+        world.sh(&format!("mv {swapped} moved; ln -s \"$PWD/moved\" {swapped}"));
+        apply.open_gate().exits(0);
+        assert_ne!(world.sh("find moved -name data"), "", "{swapped}");
+    }
+}
+
+#[test]
+fn a_mount_that_appears_at_the_last_moment_is_not_entered() {
+    let world = old_jobs(&["a"], &format!("before_delete = {GATE}"));
+    world.file("outside/precious", 30);
+    let apply = Background::at_gate(&world, "apply --yes");
+    if world.mount(&["--bind", "outside"], "jobs/a/sub") {
+        let output = apply.open_gate();
+        // The folder above the mount may have been renamed.
+        world.sh("find jobs -name sub -prune -exec umount {} +");
+        output.says("mount point");
+        assert_eq!(world.left("outside"), ["precious"]);
+    }
+}

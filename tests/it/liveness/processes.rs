@@ -75,3 +75,14 @@ fn other_users_processes_cost_one_warning() {
     assert_eq!(plan.deletions().len(), 2);
     assert_eq!(plan.json["warnings"].as_array().unwrap().len(), 1, "{:#}", plan.json);
 }
+
+#[test]
+fn a_process_in_another_mount_namespace_holds_what_it_uses() {
+    let world = old_jobs(&["used", "idle"], "");
+    if !world.mount(&["-t", "tmpfs", "none"], "view") {
+        return;
+    }
+    let script = "mount --bind jobs/used/sub view && cd view && echo && exec sleep 600";
+    let _process = world.process(&format!("exec unshare --mount sh -c '{script}'"));
+    expect(&world, &[("used", IN_USE), ("idle", GOES)]);
+}
