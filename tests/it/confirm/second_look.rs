@@ -107,8 +107,8 @@ fn a_mount_that_appears_at_the_last_moment_is_not_entered() {
     let apply = Background::at_gate(&world, "apply --yes");
     if world.mount(&["--bind", "outside"], "jobs/a/sub") {
         let output = apply.open_gate();
-        // The folder above the mount may have been renamed.
-        world.sh("find jobs -name sub -prune -exec umount {} +");
+        // The world unmounts by name.
+        world.sh("[ -e jobs/a ] || mv jobs/.lapse-rm-* jobs/a");
         output.says("mount point");
         assert_eq!(world.left("outside"), ["precious"]);
     }
