@@ -1,0 +1,62 @@
+//! What changes on the engine between the plan and a deletion.
+
+use super::*;
+use crate::harness::State::{Created, Exited, Running};
+
+/// Applies `everything` with a hook that runs `script`, and then outlasts the freshness of every reading. Only the
+/// container `gate` has the hook, and what it holds waits for it.
+fn apply_while(world: &World, script: &str) -> Plan {
+    let prelude = r#"test "$LAPSE_NAME" = TAG-gate || exit 0; label=--label=lapse-test=TAG"#;
+    world.write("hook", format!("{prelude}\n{script}\nsleep 6").replace("TAG", &world.tag));
+    world.policy(&everything("before_delete = ['sh', '-e', 'hook']\ntimeout = '5min'"));
+    world.document("apply --yes", 0)
+}
+
+#[test]
+fn what_a_new_container_has_come_to_need_stays() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    stack(&world, &docker, "gate", Created);
+    apply_while(
+        &world,
+        "docker create $label --name TAG-late --network TAG-gate -v TAG-gate:/a -v $PWD/work/gate:/b TAG/gate true",
+    );
+    assert_eq!(docker.left("container"), ["late"]);
+    assert_eq!(parts(&world, &docker, "gate"), WHOLE[1..]);
+}
+
+#[test]
+fn a_container_that_ran_again_stays_with_its_stack() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    stack(&world, &docker, "gate", Exited);
+    let plan = apply_while(&world, "docker start --attach TAG-gate");
+    assert_eq!(plan.get("work/gate")["outcome"], "skipped");
+    assert_eq!(parts(&world, &docker, "gate"), WHOLE);
+}
+
+#[test]
+fn a_container_that_was_started_is_not_stopped() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let gate = stack(&world, &docker, "gate", Running);
+    docker.run(&["kill", &gate]);
+    apply_while(&world, "docker start TAG-gate");
+    assert_eq!(status(&docker, &gate), "running");
+    assert_eq!(parts(&world, &docker, "gate"), WHOLE);
+}
+
+#[test]
+fn a_namesake_survives_and_what_is_already_gone_is_no_failure() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    stack(&world, &docker, "gate", Created);
+    // A volume's creation time, which is all that tells it from a namesake, counts in seconds.
+    apply_while(
+        &world,
+        r#"docker rm TAG-gate; sleep 1
+           for kind in network volume; do docker $kind rm TAG-gate; docker $kind create $label TAG-gate; done
+           docker rmi TAG/gate; docker import -c "LABEL lapse-test=TAG" -m anew ../image.tar TAG/gate"#,
+    );
+    assert_eq!(parts(&world, &docker, "gate"), ["network", "volume", "image"]);
+}
