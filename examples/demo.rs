@@ -165,7 +165,7 @@ impl Stacks {
                 .args(["create", "--name", &name, "--label", &self.label, "--network", &name])
                 .args(["--volume", &format!("{name}:/cache")])
                 .args(["--volume", &format!("{}/jobs/{number}:/work", self.root.display())])
-                .args([&name, &format!("/{name}/busybox"), "sleep", if number == 1040 { "600" } else { "0" }]),
+                .args([name.as_str(), &format!("/{name}/busybox"), "sleep", if number == 1040 { "600" } else { "0" }]),
         )?;
         Ok(name)
     }

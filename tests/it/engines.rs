@@ -201,13 +201,21 @@ fn an_engine_over_ssh_is_reached_and_its_mounts_and_disk_are_not_this_machines()
     let world = World::new();
     let Some(docker) = world.docker().filter(|_| has("ssh") && has("sshd")) else { return };
     docker.container("c", &docker.image("i"), State::Created, &["-v", &bind(&world, "work/namesake")]);
+    docker.container("up", &docker.image("j"), State::Running, &[]);
     let sshd = over_ssh(&world, &docker);
     expect_reached(&world, &docker, "[folders.work]\npaths = 'work/*'\nretention = '7d'", true);
     assert_eq!(world.left("work"), NOTHING);
+
+    world.policy(&rule(
+        "container",
+        "names = 'TAG-up'\ninclude_running = true\nkeep_if = [{ exec = ['false'], timeout = '50s' }]",
+    ));
+    world.apply(0);
+    assert_eq!(docker.left("container"), ["c"]);
 
     world.policy("[volumes.v]\nnames = 'TAG-*'\nmin_free = '10%'");
     world.lapse("plan").exits(1).says("min_free").says("remote");
 
     drop(sshd);
-    expect_reached(&world, &docker, "", false).says("ssh://");
+    expect_reached(&world, &docker, "", false).says("ssh://").says("refused");
 }

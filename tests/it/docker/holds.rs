@@ -236,3 +236,30 @@ fn a_condition_on_a_container_keeps_a_folder_for_as_long_as_the_container_stays(
     assert_eq!(world.left("jobs"), ["kept", "stuck"]);
     assert_eq!(docker.left("container"), ["kept", "stuck"]);
 }
+
+#[test]
+fn a_container_holds_its_own_image_and_not_the_one_that_took_its_tag() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let image = docker.image("app");
+    let first = image_id(&docker, &image);
+    docker.container("c", &image, Created, &[]);
+    docker.image("app");
+    world.policy(&rule("image", ""));
+    world.document("apply --yes", 0).says(&first, "keep in-use");
+    assert_eq!(docker.left("image"), ["<none>:<none>"]);
+}
+
+#[test]
+fn a_network_that_a_stopped_container_joined_later_or_by_id_is_held() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let [first, later, _] = ["first", "later", "unused"].map(|name| docker.network(name));
+    let [first, later] = [first, later].map(|name| docker.run(&["network", "inspect", "--format", "{{.Id}}", &name]));
+    let container = docker.container("c", &docker.image("i"), Created, &["--network", &first[..8]]);
+    docker.run(&["network", "connect", &later[..8], &container]);
+    world.policy(&rule("network", ""));
+    world.apply(0);
+    assert_eq!(docker.left("network"), ["first", "later"]);
+    docker.run(&["start", "--attach", &container]);
+}

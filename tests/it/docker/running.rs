@@ -117,3 +117,17 @@ fn a_probe_is_no_in_a_stopped_container_and_unknown_in_a_paused_one() {
     assert_eq!(docker.left("container"), ["paused"]);
     assert_eq!(status(&docker, &paused), "paused");
 }
+
+/// A volume's creation time moves on writes, and the stop is this run's own doing.
+#[test]
+fn a_volume_goes_although_its_container_writes_to_it_while_it_drains() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let flags = ["-v", &format!("{}:/data", docker.volume("job")), "-v", &bind(&world, "work/job")];
+    let script = "trap 'sleep 1; touch /data/flushed /mnt/flushed; exit' TERM; touch /mnt/ready; sleep 600 & wait";
+    docker.container_running("job", &docker.image("job"), Running, &flags, script);
+    wait_for("the trap", || world.path("work/job/ready").exists());
+    world.policy(&everything("include_running = true\ndrain = '50s'"));
+    let output = world.apply(0);
+    assert_eq!(parts(&world, &docker, "job"), NOTHING, "{}", output.stdout);
+}

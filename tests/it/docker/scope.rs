@@ -3,6 +3,8 @@
 use super::*;
 use crate::harness::State::{Created, Exited, Running};
 
+const DAY: i64 = 24 * 60 * 60;
+
 /// Checks what a rule with each set of keys deletes: names without the tag, joined by spaces.
 #[track_caller]
 fn expect_deletions(world: &World, kind: &str, cases: &[(&str, &str)]) {
@@ -137,7 +139,7 @@ fn expect_age_from(world: &World, docker: &Docker, kind: &str, keys: &str, name:
     let time: jiff::Timestamp = time.trim_matches('"').parse().unwrap();
     world.policy(&rule(kind, keys).replace("immediate", "1d"));
     for (off_by, decision) in [(-1, "keep young"), (1, "delete expired")] {
-        let at = time + jiff::SignedDuration::from_secs(24 * 60 * 60 + off_by);
+        let at = time + jiff::SignedDuration::from_secs(DAY + off_by);
         world.plan(&format!("--at {at}"), 0).says(name, decision);
     }
 }
@@ -191,4 +193,34 @@ fn an_age_can_come_from_a_label_and_a_missing_or_garbled_one_is_unknown() {
     world.policy(&rule("container", "since = '{label.started}'").replace("immediate", "7d"));
     assert_eq!(world.document("apply --yes", 3).json["summary"]["unknown"], 2);
     assert_eq!(docker.left("container"), ["garbled", "missing", "new"]);
+}
+
+#[test]
+fn a_loaded_image_ages_from_its_arrival_and_not_from_its_build() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let image = docker.image("app:1");
+    let built: jiff::Timestamp = docker.run(&["image", "inspect", "--format", "{{.Created}}", &image]).parse().unwrap();
+    world.sh(&format!("docker save -o app.tar {image}; docker rmi {image}"));
+    world.policy(&rule("image", "").replace("immediate", "1d"));
+    world.apply(0);
+    let_time_pass();
+    world.sh("docker load -i app.tar");
+    world.apply(0);
+    let at = built + jiff::SignedDuration::from_secs(DAY + 1);
+    world.plan(&format!("--at {at}"), 0).says(&image, "keep young");
+    world.plan("--at +2d", 0).says(&image, "delete expired");
+}
+
+#[test]
+fn an_image_ages_from_its_last_use_by_a_container() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let image = docker.image("app:1");
+    let_time_pass();
+    let container = docker.container("c", &image, Exited, &[]);
+    let used: jiff::Timestamp = docker.run(&["inspect", "--format", "{{.Created}}", &container]).parse().unwrap();
+    world.policy(&(rule("container", "") + &rule("image", "").replace("immediate", "1d")));
+    let at = used + jiff::SignedDuration::from_secs(DAY - 1);
+    world.plan(&format!("--at {at}"), 0).says(&image, "keep young");
 }

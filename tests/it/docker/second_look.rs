@@ -60,3 +60,14 @@ fn a_namesake_survives_and_what_is_already_gone_is_no_failure() {
     );
     assert_eq!(parts(&world, &docker, "gate"), ["network", "volume", "image"]);
 }
+
+#[test]
+fn a_dangling_image_that_has_been_tagged_stays() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let id = image_id(&docker, &docker.image("app"));
+    docker.container("gate", &id, Created, &[]);
+    docker.image("app");
+    apply_while(&world, &format!("docker tag {id} TAG/rescued"));
+    assert_eq!(docker.left("image"), ["rescued:latest"]);
+}
