@@ -1,0 +1,178 @@
+//! `max_count`, `max_size`, `min_free` and `min_age`.
+
+use serde_json::json;
+
+use super::{MIB, free_space, scratch_disk, series, settle, weighty};
+use crate::harness::World;
+
+/// Five files of 1 MiB under one rule.
+fn five(terms: &str) -> World {
+    let world = World::new();
+    series(&world, "d", 5);
+    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\n{terms}"));
+    world
+}
+
+/// A condition that answers yes for one file, or cannot answer, and no for the rest.
+fn probe(file: u32, exit: u32) -> String {
+    format!("keep_if = [{{ command = ['sh', '-c', 'test $LAPSE_N = {file} || exit 1; exit {exit}'] }}]")
+}
+
+#[test]
+fn a_ceiling_takes_the_oldest_and_no_more_than_it_needs() {
+    for (ceiling, left) in [
+        ("max_count = 5", 5),
+        ("max_count = 3", 3),
+        ("max_size = '5MiB'", 5),
+        ("max_size = '3MiB'", 3),
+        ("max_size = '3MB'", 2),
+        ("max_count = 4\nmax_size = '2MiB'", 2),
+        ("max_count = 1\nmax_size = '4MiB'", 1),
+    ] {
+        let world = five(ceiling);
+        settle(&world);
+        assert_eq!(world.left("d"), ["1", "2", "3", "4", "5"][..left], "{ceiling}");
+    }
+}
+
+#[test]
+fn a_ceiling_counts_what_retention_already_takes() {
+    let plan = five("retention = '108h'\nmax_count = 3").plan("", 0);
+    plan.says("d/5", "delete expired").says("d/4", "delete over-budget").says("d/3", "keep young");
+}
+
+#[test]
+fn a_ceiling_counts_what_another_rule_already_takes() {
+    let plan = five("max_count = 4\n[files.other]\npaths = 'd/2'\nretention = '1h'").plan("", 0);
+    assert_eq!(plan.deletions(), ["d/2"]);
+}
+
+#[test]
+fn the_plan_shows_each_ceilings_before_after_and_target() {
+    let world = five("max_count = 4\nmax_size = '3.5MiB'");
+    world.lapse("plan").exits(0).says("max_count: 5 → 3, target 4").says("max_size: 5.2 MB → 3.1 MB, target 3.7 MB");
+    let ceiling = |key, before, after, target| json!({ "rule": "files.d", "key": key, "scope": null, "before": before, "after": after, "target": target, "met": true });
+    assert_eq!(
+        world.plan("", 0).json["ceilings"],
+        json!([ceiling("max_count", 5, 3, 4), ceiling("max_size", 5 * MIB, 3 * MIB, 7 * MIB / 2)])
+    );
+}
+
+#[test]
+fn a_ceiling_passes_over_what_is_held() {
+    let world = five(&format!("max_count = 3\n{}", probe(4, 0)));
+    let _reader = world.process("exec 3< d/5; echo; exec sleep 600");
+    world.plan("", 0).says("d/5", "keep in-use").says("d/4", "keep live");
+    settle(&world);
+    assert_eq!(world.left("d"), ["1", "4", "5"]);
+}
+
+#[test]
+fn an_unmet_ceiling_says_by_how_much_and_what_holds_the_rest() {
+    let world = five("max_size = '1MiB'\n[guard]\nprotect = ['d/3', 'd/4', 'd/5']");
+    let ceiling = &world.plan("", 0).json["ceilings"][0];
+    assert_eq!((&ceiling["after"], &ceiling["met"]), (&json!(3 * MIB), &json!(false)));
+    world.apply(0).says("files.d: max_size cannot be met, by 2.1 MB").says("3 protected");
+    assert_eq!(world.left("d"), ["3", "4", "5"]);
+}
+
+#[test]
+fn what_is_unknown_keeps_its_place_in_the_queue() {
+    for ceilings in ["max_count = 3", "max_size = '3MiB'", "max_count = 4\nmax_size = '3MiB'"] {
+        let plan = five(&format!("{ceilings}\n{}", probe(5, 7))).plan("", 3);
+        plan.says("d/5", "unknown probe-failed");
+        assert_eq!(plan.deletions(), ["d/4"], "{ceilings}");
+    }
+}
+
+#[test]
+fn what_is_unselected_keeps_its_place_in_the_queue() {
+    let world = five("max_count = 3");
+    assert_eq!(world.plan("--where n=3", 0).deletions(), [""; 0]);
+    let plan = world.plan("--where n=4 --where n=1", 0);
+    assert_eq!(plan.says("d/5", "keep unselected").deletions(), ["d/4"]);
+}
+
+#[test]
+fn a_ceiling_spares_the_last_ten_minutes_unless_min_age_says_otherwise() {
+    for (terms, going) in [("", &["d/old"][..]), ("min_age = '0'", &["d/new", "d/old"]), ("min_age = '3d'", &[])] {
+        let world = World::new();
+        weighty(&world, "d/new", 1, 0);
+        weighty(&world, "d/old", 1, 2);
+        world.policy(&format!("[files.d]\npaths = 'd/*'\nmax_size = '1kB'\n{terms}"));
+        assert_eq!(world.plan("", 0).deletions(), going, "{terms}");
+    }
+}
+
+#[test]
+fn only_destroy_takes_what_is_younger_than_min_age() {
+    let world = five("retention = 'immediate'\nmin_age = '84h'");
+    world.lapse("apply --yes --older-than 0").exits(0);
+    assert_eq!(world.left("d"), ["1", "2", "3"]);
+    world.lapse("destroy d --where n=1 --yes").exits(0);
+    assert_eq!(world.left("d"), ["2", "3"]);
+}
+
+#[test]
+fn a_rule_that_is_off_ignores_its_ceilings() {
+    let plan = five("retention = 'off'\nmax_count = 1").plan("", 0);
+    assert_eq!(plan.says("d/5", "keep off").deletions(), [""; 0]);
+}
+
+#[test]
+fn being_under_a_ceiling_keeps_nothing() {
+    let plan = five("max_count = 10\n[files.old]\npaths = 'd/*'\nretention = '84h'").plan("", 0);
+    assert_eq!(plan.deletions(), ["d/4", "d/5"]);
+}
+
+#[test]
+fn min_free_is_a_size_or_a_share_of_the_filesystem() {
+    for target in ["7MiB", "70%"] {
+        let world = World::new();
+        if !scratch_disk(&world, "disk", 10) {
+            return;
+        }
+        series(&world, "disk/d", 5);
+        world.policy(&format!("[files.d]\npaths = 'disk/d/*'\nmin_free = '{target}'"));
+        world.lapse("plan").exits(0).says("5.2 MB → 7.3 MB, target 7.3 MB");
+        settle(&world);
+        assert_eq!(world.left("disk/d"), ["1", "2", "3"]);
+        assert_eq!(free_space(&world, "disk"), 7 * MIB);
+    }
+}
+
+#[test]
+fn rules_with_min_free_share_one_queue_for_each_filesystem() {
+    let world = World::new();
+    if !(scratch_disk(&world, "full", 10) && scratch_disk(&world, "roomy", 10)) {
+        return;
+    }
+    for (name, days) in [("a/9", 9), ("b/8", 8), ("a/7", 7), ("b/6", 6), ("a/5", 5), ("tmp/2", 2)] {
+        weighty(&world, &format!("full/{name}"), 1, days);
+    }
+    weighty(&world, "roomy/c/30", 1, 30);
+    world.policy(
+        "[files.a]\npaths = ['full/a/*', 'roomy/c/*']\nmin_free = '8MiB'
+         [files.b]\npaths = 'full/b/*'\nmin_free = '8MiB'
+         [files.tmp]\npaths = 'full/tmp/*'\nretention = '1d'",
+    );
+    assert_eq!(world.plan("", 0).deletions(), ["full/a/7", "full/a/9", "full/b/8", "full/tmp/2"]);
+    assert_eq!(world.plan("--only files.b", 0).deletions(), ["full/b/8"]);
+    settle(&world);
+    assert_eq!(free_space(&world, "full"), 8 * MIB);
+}
+
+#[test]
+fn a_move_to_the_trash_frees_no_space() {
+    let world = World::new();
+    if !scratch_disk(&world, "disk", 10) {
+        return;
+    }
+    series(&world, "disk/d", 3);
+    weighty(&world, "disk/q/big", 4, 9);
+    world.policy(
+        "[files.d]\npaths = 'disk/d/*'\nmin_free = '3.5MiB'
+         [files.q]\npaths = 'disk/q/*'\nretention = '1d'\nquarantine = '7d'",
+    );
+    assert_eq!(world.plan("", 0).deletions(), ["disk/d/3", "disk/q/big"]);
+}
