@@ -188,6 +188,16 @@ fn a_path_in_quarantine_holds_the_folders_above_it() {
 }
 
 #[test]
+fn a_path_on_its_way_to_the_trash_holds_the_folders_above_the_trash() {
+    let world = quarantining("files", "top/d/*", "[folders.top]\npaths = 'top/*'\nretention = '5d'");
+    world.write("top/d/a", "precious");
+    world.age("top", 9);
+    assert_eq!(world.document("apply --yes", 0).get("top/d/a")["outcome"], "quarantined");
+    world.lapse("restore top/d/a").exits(0);
+    assert_eq!(world.read("top/d/a"), "precious");
+}
+
+#[test]
 fn read_only_folders_can_be_quarantined_restored_and_purged() {
     let world = quarantining("folders", "d/*", "");
     world.folder("d/a", 9);

@@ -68,7 +68,7 @@ fn what_has_changed_since_the_plan_is_skipped() {
     ] {
         let world = world();
         save(&world, "");
-        world.sh(&change.replace("", ""));
+        world.sh(change);
         let applied = apply_saved(&world);
         assert_eq!(world.left("d"), ["a", "young"], "{change}");
         assert_eq!(
