@@ -46,7 +46,13 @@ impl Looker<'_> {
             [(resource.identity.clone(), resource.version.clone()), providers.touched.as_now(resource)]
         };
         let shown = |(_, resource): (usize, &Resource)| {
-            identities(resource).map(|(identity, version)| Some((identity, Shown { version, ..Shown::of(resource)? })))
+            identities(resource).map(|(identity, version)| {
+                let is_pinned = focus.is_some() && resource.removal().is_some_and(|removal| removal.pinned);
+                Some((
+                    identity,
+                    Shown { version: if is_pinned { Version::Any } else { version }, ..Shown::of(resource)? },
+                ))
+            })
         };
         let bound = Bound {
             shown: still_planned.flat_map(shown).flatten().collect(),

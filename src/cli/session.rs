@@ -1,6 +1,6 @@
 //! A loaded policy with its way to the world, and the command line's words in its terms.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -153,6 +153,25 @@ impl Session {
     /// What tells this policy from another on the same host.
     pub fn label(&self) -> String {
         self.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
+    }
+
+    /// All that is in the trash of a rule's fixed folder: where it was, that folder, and the item.
+    pub fn trashed(&self, console: &Console) -> Vec<(Text, Text, Trashed)> {
+        let patterns = self.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths);
+        let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
+        let mut items = Vec::new();
+        for folder in folders {
+            match fs::real(folder).and_then(|folder| Ok((fs::trash(&folder, &self.providers.touched)?, folder))) {
+                Ok((trash, folder)) => {
+                    trash.unreadable.iter().for_each(|(_, unknown)| console.warn(unknown));
+                    items.extend(
+                        trash.items.into_iter().map(|item| (folder.join(&item.label.path), folder.clone(), item)),
+                    );
+                }
+                Err(unknown) => console.warn(unknown),
+            }
+        }
+        items
     }
 
     pub fn lock(&self, wait: Duration) -> Result<Lock, Failure> {

@@ -101,6 +101,8 @@ pub struct Removal {
     pub live: Option<String>,
     /// It runs, and has this long to exit.
     pub drain: Option<Duration>,
+    /// A container that this plan stops has it mounted: it may still be written, but cannot be replaced.
+    pub pinned: bool,
     pub quarantine: Option<Quarantine>,
     pub before: Vec<Invocation>,
     pub after: Vec<Invocation>,
@@ -360,6 +362,13 @@ impl Plan {
 
     pub fn deletions(&self) -> impl Iterator<Item = (usize, &Resource)> {
         self.resources.iter().enumerate().filter(|(_, resource)| resource.goes())
+    }
+
+    /// One edge for each deletion that has to wait for another.
+    pub fn order(&self) -> impl Iterator<Item = &Edge> {
+        self.edges
+            .chunk_by(|a, b| (a.from, a.to) == (b.from, b.to))
+            .filter_map(|pair| pair.iter().find(|edge| edge.orders))
     }
 
     pub fn address(&self, rule: RuleId) -> &str {

@@ -181,7 +181,7 @@ fn conclude(world: &mut World, index: usize) {
         let shown = bound
             .shown
             .get(&node.identity())
-            .filter(|shown| node.passive || node.forced || shown.version == node.version());
+            .filter(|shown| node.passive || node.forced || [Version::Any, node.version()].contains(&shown.version));
         selected = shown.is_some() && (selected || bound.focus.is_some());
         if let Some(shown) = shown.filter(|_| bound.focus.is_some()) {
             // What a ceiling took stays taken, unless it has been used since.

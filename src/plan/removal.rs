@@ -35,7 +35,10 @@ pub fn commands(world: &World, node: usize) -> Reading<Commands> {
 
 /// If any of a node's rules quarantines, that wins.
 pub fn quarantine(world: &World, node: usize) -> Option<Quarantine> {
-    let claim = world.nodes[node].matches().find(|claim| world.rule(claim).quarantine.is_some())?;
+    // What `destroy` takes only because it is inside something else shares the fate of that.
+    let node = &world.nodes[node];
+    let claim =
+        node.matches().find(|claim| world.rule(claim).quarantine.is_some() && (claim.selected || !node.forced))?;
     Some(Quarantine { folder: world.site(claim).folder.clone(), rule: claim.rule })
 }
 
@@ -65,6 +68,8 @@ pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
     Ok((!is_plain).then(|| {
         Box::new(Removal {
             forced: node.forced,
+            pinned: node.kind() == Kind::Volume
+                && world.holders(index).any(|(user, link)| link == Link::Uses && world.nodes[user].life().is_some()),
             live: match node.life() {
                 Some(life) if runs => Some(format!("{life}: will be stopped")),
                 Some(life) => Some(format!("live ({life}): will be lost")),

@@ -107,10 +107,7 @@ pub fn change_totals(review: &Review) -> String {
 impl<'a> Rows<'a> {
     fn new(plan: &'a Plan, limit: Option<usize>) -> Self {
         let mut waits = HashMap::default();
-        plan.edges
-            .iter()
-            .filter(|edge| edge.orders)
-            .for_each(|edge| waits.entry(edge.to).or_insert((edge.from, 0)).1 += 1);
+        plan.order().for_each(|edge| waits.entry(edge.to).or_insert((edge.from, 0)).1 += 1);
         Self { plan, limit, waits, lines: Vec::new() }
     }
 

@@ -41,7 +41,7 @@ pub fn explain(plan: &Plan, index: usize) -> String {
     resource.since.inspect(|since| row("age", format!("{}, since {since}", show_age(plan.at.since(*since)))));
     resource.bytes.filter(|_| resource.is_listed()).inspect(|bytes| row("frees", show_bytes(*bytes)));
     row("decision", verdict(resource));
-    for earlier in plan.edges.iter().filter(|edge| edge.orders && edge.to == index).take(20) {
+    for earlier in plan.order().filter(|edge| edge.to == index).take(20) {
         row("after", title(&plan.resources[earlier.from]));
     }
     let chain = chain(plan, index);

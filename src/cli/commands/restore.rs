@@ -1,6 +1,5 @@
 //! `lapse restore`.
 
-use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::time::Duration;
 
@@ -43,18 +42,7 @@ pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option
 type Results = Vec<(Text, Result<(), String>)>;
 
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
-    let patterns = session.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths);
-    let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
-    let mut items = Vec::new();
-    for folder in folders {
-        match fs::real(folder).and_then(|folder| Ok((fs::trash(&folder, &session.providers.touched)?, folder))) {
-            Ok((trash, folder)) => {
-                trash.unreadable.iter().for_each(|(_, unknown)| console.warn(unknown));
-                items.extend(trash.items.into_iter().map(|item| (folder.join(&item.label.path), folder.clone(), item)));
-            }
-            Err(unknown) => console.warn(unknown),
-        }
-    }
+    let mut items = session.trashed(console);
     items.retain(|(origin, _, item)| {
         path.is_none_or(|path| path == origin || *path == item.entry.path)
             && run.is_none_or(|run| item.label.run == run)

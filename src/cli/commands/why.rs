@@ -28,6 +28,18 @@ pub fn run(common: &Common, console: &Console, name: &OsStr, select: &Select) ->
         _ => resource.name == text || (resource.kind == Kind::Image && resource.name == image),
     };
     let mut found: Vec<_> = (0..plan.resources.len()).filter(|index| is_named(&plan.resources[*index])).collect();
+    if found.is_empty() {
+        let slots: Vec<_> = session
+            .trashed(console)
+            .into_iter()
+            .filter(|(origin, ..)| *origin == path)
+            .map(|(.., item)| item.entry.path)
+            .collect();
+        found.extend(plan.listed().filter(|(_, resource)| slots.contains(&resource.name)).map(|(index, _)| index));
+        if !found.is_empty() {
+            console.say(format_args!("{text} is in the trash; `lapse restore` brings it back."));
+        }
+    }
     let matched = found.iter().any(|index| plan.resources[*index].is_listed());
     // What no rule matches still shares the fate of a folder above it.
     let above = plan

@@ -5,6 +5,7 @@ mod processes;
 
 pub use paths::PathHolds;
 
+use super::removal::quarantine;
 use super::scope::name_match;
 use super::trace::{self, Fate};
 use super::world::{Hold, Node, Role, Thing, World};
@@ -22,6 +23,7 @@ pub fn find(world: &mut World) {
     if world.paths.is_empty() {
         return;
     }
+    keep_trashes(world);
     let mut holds = PathHolds::new(world);
     for node in open.into_iter().filter({
         let paths = world.paths.clone();
@@ -33,6 +35,22 @@ pub fn find(world: &mut World) {
             world.nodes[node].distrust(unknown);
         }
         holds.apply(world, node);
+    }
+}
+
+/// A path on its way to the trash will be in its fixed folder still, so it keeps that from being deleted.
+fn keep_trashes(world: &mut World) {
+    for node in world.paths.clone() {
+        let Some(Quarantine { folder, .. }) = world.nodes[node].parent.and_then(|_| quarantine(world, node)) else {
+            continue;
+        };
+        let is_at_risk =
+            |above: &usize| at_or_below(&folder, &world.nodes[*above].name) && quarantine(world, *above).is_none();
+        let Some(above) = world.above(node).find(is_at_risk).filter(|_| !world.nodes[node].is_fixed()) else {
+            continue;
+        };
+        let name = world.nodes[node].name.clone();
+        world.nodes[above].keep(Hold::new(Keeping::InUse, format!("{name} goes to the trash in it")).by(name));
     }
 }
 

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 
 use super::endpoint::Address;
-use super::replies;
+use super::{replies, ssh};
 use crate::model::*;
 use crate::policy::{DockerSettings, show_duration};
 use crate::providers::system::interrupt;
@@ -113,7 +113,7 @@ impl Client {
         let (url, version) = (address.url.as_str(), API_DEFAULT_VERSION);
         let docker = match (url.split_once("://").map(|(scheme, _)| scheme), &address.certificates) {
             (Some("unix"), _) => Docker::connect_with_unix(url, NEVER, version)?,
-            (Some("ssh"), _) => Docker::connect_with_ssh(url, NEVER, version, None)?,
+            (Some("ssh"), _) => ssh::connect(url, NEVER)?,
             (Some("tcp" | "https"), Some(folder)) => Docker::connect_with_ssl(
                 url,
                 &folder.join("key.pem"),

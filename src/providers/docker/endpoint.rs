@@ -33,6 +33,16 @@ fn read_json(path: &Path) -> Reading<Option<Value>> {
     }
 }
 
+/// Without one, Docker's ports are meant, and not those of HTTP.
+fn with_port(url: String, tls: bool) -> String {
+    match url.strip_prefix("tcp://").map(|rest| rest.trim_end_matches('/')) {
+        Some(host) if host.ends_with(']') || !host.contains(':') => {
+            format!("tcp://{host}:{}", if tls { 2376 } else { 2375 })
+        }
+        _ => url,
+    }
+}
+
 impl Address {
     pub fn resolve(from_policy: Option<&str>) -> Reading<Self> {
         let config = env("DOCKER_CONFIG")
@@ -41,7 +51,10 @@ impl Address {
             .unwrap_or_else(|| "/.docker".into());
         if let Some(url) = from_policy.map(str::to_owned).or_else(|| env("DOCKER_HOST")) {
             let tls = url.starts_with("https://") || env("DOCKER_TLS_VERIFY").or_else(|| env("DOCKER_TLS")).is_some();
-            return Ok(Self { url, certificates: tls.then(|| env("DOCKER_CERT_PATH").map_or(config, PathBuf::from)) });
+            return Ok(Self {
+                url: with_port(url, tls),
+                certificates: tls.then(|| env("DOCKER_CERT_PATH").map_or(config, PathBuf::from)),
+            });
         }
         let context = match env("DOCKER_CONTEXT") {
             None => read_json(&config.join("config.json"))?
@@ -58,10 +71,8 @@ impl Address {
             Doubt::Unreadable
                 .because(format_args!("the Docker context `{context}` does not exist in {}", config.display()))
         })?;
-        Ok(Self {
-            url,
-            certificates: Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists()),
-        })
+        let certificates = Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists());
+        Ok(Self { url: with_port(url, certificates.is_some()), certificates })
     }
 
     pub fn socket(&self) -> Option<&str> {
@@ -77,5 +88,17 @@ impl Address {
             local: self.socket().is_some() || loopback,
             absent: self.socket().is_some_and(|path| Path::new(path).try_exists().is_ok_and(|exists| !exists)),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_with_no_port_gets_dockers() {
+        assert_eq!(with_port("tcp://engine".into(), false), "tcp://engine:2375");
+        assert_eq!(with_port("tcp://[::1]".into(), true), "tcp://[::1]:2376");
+        assert_eq!(with_port("tcp://engine:9".into(), true), "tcp://engine:9");
     }
 }

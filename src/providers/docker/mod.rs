@@ -9,6 +9,7 @@ mod inventory;
 mod look;
 mod remove;
 mod replies;
+mod ssh;
 
 pub use client::Engine;
 pub use events::Follower;

@@ -61,7 +61,8 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
 /// A volume has no id, so its creation time has to tell it from a namesake.
 async fn volume(client: &Client, name: &str, resource: &Resource) -> Left {
     let now = inventory::volume(client.get(&format!("/volumes/{name}")).await?);
-    if !resource.is_forced() && now.created.map_or(Version::None, Version::Time) != resource.version {
+    let may_differ = resource.removal().is_some_and(|removal| removal.forced || removal.pinned);
+    if !may_differ && now.created.map_or(Version::None, Version::Time) != resource.version {
         return Ok(Some("it was written to or made anew since the plan"));
     }
     client.docker.remove_volume(name, None::<RemoveVolumeOptions>).await?;
