@@ -266,7 +266,7 @@ fn a_writer_that_is_killed_leaves_all_of_its_reading_or_none() {
     let world = jobs(&[]);
     add(&world, "durable");
     let journal = database(&world).with_extension("db-journal");
-    let touched = || journal.metadata().unwrap().modified().unwrap();
+    let touched = || journal.metadata().and_then(|meta| meta.modified()).ok();
     for round in 0..5 {
         let before = touched();
         let mut writer = Running(world.command(["record", "sync", "jobs"]).stdin(Stdio::piped()).spawn().unwrap());

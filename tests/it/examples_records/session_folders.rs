@@ -62,7 +62,7 @@ fn one_sandbox_is_swept_at_any_age_and_keeps_its_log() {
 #[test]
 fn a_teardown_stops_drains_and_deletes_the_folders_and_then_the_log() {
     let world = sessions();
-    let flush = "sleep 1; echo done > sub/last && cp sub/last ../../flushed; exit";
+    let flush = "sleep 1; echo done > sub/last && cp sub/last ../../flushed; exit 0";
     let mut agent = world.process(&format!("cd sessions/session-s3; trap '{flush}' TERM; sleep 600 & echo; wait"));
     let mut log = read_json(&world, LOG);
     log["sessions"]["s3"]["pid"] = agent.0.id().into();

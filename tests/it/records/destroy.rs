@@ -63,7 +63,7 @@ fn a_drain_that_outlasts_the_reading_ends_with_everything_deleted() {
     let world = sessions(&[("other", 1), ("s", 1)], "drain = '60s'");
     // On its way out it writes to its folder and to its entry.
     let flush =
-        r#"sleep 6; echo done > last && cp last ../../flushed; sed -i s/running/stopped/ ../../store.json; exit"#;
+        r#"sleep 6; echo done > last && cp last ../../flushed; sed -i s/running/stopped/ ../../store.json; exit 0"#;
     set(&world, "s", "state", "running");
     let mut process = agent(&world, "s", &format!("trap '{flush}' TERM; sleep 600 & echo; wait"));
     let plan = world.document("destroy sessions s --yes", 0);
