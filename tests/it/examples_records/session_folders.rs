@@ -28,6 +28,13 @@ fn work_in(world: &World, session: &str) -> Running {
     world.process(&format!("cd sessions/session-{session}; echo; exec sleep 600"))
 }
 
+/// Makes `agent` the process of session s3.
+fn log_pid(world: &World, agent: &Running) {
+    let mut log = read_json(world, LOG);
+    log["sessions"]["s3"]["pid"] = agent.0.id().into();
+    world.write(LOG, log.to_string());
+}
+
 #[test]
 fn only_old_logged_folders_go_and_never_a_live_one() {
     let world = sessions();
@@ -64,9 +71,7 @@ fn a_teardown_stops_drains_and_deletes_the_folders_and_then_the_log() {
     let world = sessions();
     let flush = "sleep 1; echo done > sub/last && cp sub/last ../../flushed; exit 0";
     let mut agent = world.process(&format!("cd sessions/session-s3; trap '{flush}' TERM; sleep 600 & echo; wait"));
-    let mut log = read_json(&world, LOG);
-    log["sessions"]["s3"]["pid"] = agent.0.id().into();
-    world.write(LOG, log.to_string());
+    log_pid(&world, &agent);
 
     let plan = world.document("destroy --where sandbox=a --yes", 0);
     steps_rise(&plan, &[&agent.0.id().to_string(), "sessions/session-s3", "s3", LOG]);
@@ -102,4 +107,15 @@ fn a_teardown_drains_the_sandboxs_container_before_its_folders_go() {
     assert_eq!(world.read("sessions/flushed"), "x");
     assert_eq!(folders(&world), ["s4", "s5", "unlogged"]);
     assert!(docker.left("container").is_empty() && !world.path(LOG).exists());
+}
+
+#[test]
+fn a_teardown_takes_a_log_that_was_replaced_during_a_long_drain() {
+    let world = sessions();
+    world.write("lapse.toml", world.read("lapse.toml").replace("10s", "60s"));
+    let save = format!("sleep 6; cp {LOG} new; mv new {LOG}; exit 0");
+    let agent = world.process(&format!("trap '{save}' TERM; sleep 600 & echo; wait"));
+    log_pid(&world, &agent);
+    world.lapse("destroy --where sandbox=a --yes").exits(0);
+    assert_eq!(world.left("sessions"), ["sandbox_b.json", "session-s4", "session-s5", "session-unlogged"]);
 }

@@ -127,6 +127,23 @@ fn a_file_that_does_not_parse_is_named_and_never_written_or_deleted() {
 }
 
 #[test]
+fn a_store_of_another_shape_is_unknown() {
+    let world = sessions(&[("s", 1)], "[folders.all]\npaths = ['data/*']\nretention = 'immediate'");
+    store(&world, json!("moved to sessions.db"));
+    world.apply(3).says(STORE);
+    assert_eq!(world.left("data"), ["s"]);
+}
+
+#[test]
+fn a_store_that_is_a_link_is_never_replaced() {
+    let world = sessions(&[("s", 40)], "");
+    world.sh("mv store.json real.json; ln -s real.json store.json");
+    world.apply(3).says("symbolic link");
+    assert!(world.path(STORE).is_symlink());
+    assert_left(&world, &["s"]);
+}
+
+#[test]
 fn a_store_that_is_too_large_is_refused_by_its_limit() {
     let world = sessions(&[], "");
     File::options().write(true).open(world.path(STORE)).unwrap().set_len((256 << 20) + 1).unwrap();

@@ -84,6 +84,22 @@ fn a_record_that_stays_holds_its_folder_against_other_rules_and_records() {
 }
 
 #[test]
+fn a_store_that_gained_an_entry_outlives_the_sweep_that_would_have_emptied_it() {
+    let hook = r#"before_delete = ["sed", "-i", 's/"sessions": {/&"late": {},/', "store.json"]"#;
+    let world =
+        sessions(&[("s", 40)], &format!("{hook}\n[files.stores]\npaths = 'store.json'\nretention = 'immediate'"));
+    assert_eq!(world.document("apply --yes", 0).get(STORE)["outcome"], "skipped");
+    assert_eq!(keys(&world, STORE), ["late"]);
+}
+
+#[test]
+fn a_ceiling_takes_the_oldest_records_with_what_they_own() {
+    let world = sessions(&[("a", 3), ("b", 2), ("c", 1)], "max_count = 2");
+    world.document("apply --yes", 0).says("a", "delete over-budget");
+    assert_left(&world, &["b", "c"]);
+}
+
+#[test]
 fn a_record_holds_its_store() {
     let world = sessions(&[("s", 1)], "[files.stores]\npaths = ['store.json']\nretention = 'immediate'");
     world.plan("", 0).says(STORE, "keep in-use");
