@@ -77,3 +77,11 @@ fn a_row_without_an_id_is_unknown() {
     assert_eq!(world.document("apply --yes", 3).json["summary"]["unknown"], 1);
     assert_rows(&world, &["new"]);
 }
+
+#[test]
+fn a_row_that_changes_at_the_last_moment_stays_with_its_folder() {
+    let world = database("cat db/*", r#"before_delete = ["sh", "resume"]"#);
+    world.write("resume", r#"[ $LAPSE_ID != a ] || { sed 's/^{/{"resumed": true,/' db/a > row; mv row db/a; }"#);
+    world.lapse("apply --yes --where id=a").exits(0);
+    assert_rows(&world, &["a", "b", "new"]);
+}
