@@ -59,11 +59,11 @@ fn a_thousand_troubled_sweeps_leak_nothing_and_lose_nothing_live() {
         }
         swap_policy(&world, BROKEN);
         rounds.push(usage(&world, &mut watch));
-        if round < ROUNDS {
-            swap_policy(&world, &policy);
-        }
+        swap_policy(&world, &policy);
     }
-    assert_eq!(watch.stop(Signal::TERM), Some(0));
+    watch.next("sweep");
+    // With hardly a pause, the signal may well fall within a sweep, which makes it exit 3.
+    assert!(matches!(watch.stop(Signal::TERM), Some(0 | 3)));
     println!("{} sweeps", watch.sweeps);
     rounds.iter().for_each(|usage| println!("{usage:?}"));
 
