@@ -61,9 +61,7 @@ fn generated_page(title: &str, source: &str) -> String {
 fn every_policy_in_the_docs_is_valid() {
     let (world, mut checked) = (World::new(), 0);
     for page in pages() {
-        // The examples have their own tests, which give them the variables that they need.
-        let text = if page.starts_with(book("recipes")) { String::new() } else { expanded(&page) };
-        for policy in found(r"(?ms)^```toml\n(.*?)^```", &text) {
+        for policy in found(r"(?ms)^```toml\n(.*?)^```", &expanded(&page)) {
             world.write("lapse.toml", &policy);
             let output = world.lapse("validate");
             assert_eq!(output.code, Some(0), "in {}:\n{policy}{}", page.display(), output.stderr);
@@ -74,16 +72,11 @@ fn every_policy_in_the_docs_is_valid() {
 }
 
 #[test]
-fn every_example_has_a_recipe_with_a_valid_policy() {
-    let world = World::new();
+fn every_example_has_a_recipe() {
     let examples = Path::new(REPOSITORY).join("examples").read_dir().unwrap().map(|entry| entry.unwrap().path());
     for example in examples.filter(|path| path.is_dir()) {
-        let recipe = book("recipes").join(example.file_name().unwrap()).with_extension("md");
+        let recipe = book("recipes").join(example.file_name().unwrap()).join("index.md");
         assert!(chapters().contains(&recipe), "{} has no recipe", example.display());
-        for policy in found(r"\{\{#include (.+?\.toml)\}\}", &read(&recipe)) {
-            world.write("lapse.toml", read(&recipe.with_file_name(policy)));
-            world.lapse("validate").exits(0);
-        }
     }
 }
 
@@ -214,6 +207,8 @@ fn every_json_field_and_metric_is_documented() {
     world.lapse("snapshot --out host.json").exits(0);
     let runs = [
         "plan --snapshot host.json --against old.toml",
+        "validate",
+        "why jobs/102",
         "status",
         "apply --yes --metrics lapse.prom",
         "history",

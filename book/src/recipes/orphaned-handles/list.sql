@@ -1,0 +1,1 @@
+../../../../examples/orphaned-handles/list.sql
