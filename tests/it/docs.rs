@@ -62,7 +62,9 @@ fn every_policy_in_the_docs_is_valid() {
     let (world, mut checked) = (World::new(), 0);
     for page in pages() {
         for policy in found(r"(?ms)^```toml\n(.*?)^```", &expanded(&page)) {
-            world.write("lapse.toml", &policy);
+            // An example's README may show just a rule to add to its policy.
+            let is_excerpt = page.starts_with(book("recipes")) && !policy.contains("version = 1");
+            world.write("lapse.toml", if is_excerpt { format!("version = 1\n{policy}") } else { policy.clone() });
             let output = world.lapse("validate");
             assert_eq!(output.code, Some(0), "in {}:\n{policy}{}", page.display(), output.stderr);
             checked += 1;
