@@ -121,7 +121,10 @@ pub fn select(world: &mut World) {
             node.forced |= selected && claim.role == Role::Match && selection.destroy.is_some();
         }
     }
-    world.warnings.extend(unmatched.iter().map(|name| format!("nothing is named {name}: it is already gone")));
+    let is_blind =
+        world.nodes.iter().any(|node| node.kind() == Kind::Source && node.claims.iter().any(|claim| claim.selected));
+    let verdict = if is_blind { " in what could be read" } else { ": it is already gone" };
+    world.warnings.extend(unmatched.iter().map(|name| format!("nothing is named {name}{verdict}")));
     if selection.destroy.is_some() {
         force_contents(world);
     }

@@ -52,6 +52,13 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
     }
     for path in &args.snapshot {
         let snapshot = Snapshot::load(path)?;
+        if review.hosts.iter().any(|other| other.host.as_ref() == Some(&snapshot.host)) {
+            console.warn(format_args!(
+                "{} is a second snapshot of {}, and the totals count both",
+                path.display(),
+                snapshot.host
+            ));
+        }
         let surroundings = snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
         let policy = session::parse(common, &sources, &surroundings)?;
         let (name, now, zone) = (Some(snapshot.host.clone()), snapshot.at, snapshot.zone());
