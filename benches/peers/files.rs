@@ -58,15 +58,16 @@ pub fn plan_folders(bench: &Bench) {
     let touch = |path: String| File::open(bench.path(path)).unwrap().set_modified(SystemTime::now()).unwrap();
     young().for_each(|number| touch(format!("tree/{number}/file-{}", number % 97)));
     read_only(
-        "plan: the same, with one young file in nine folders of ten",
+        "plan: the same, with just one young file in nine folders of ten",
         contenders("200 to delete", "tree/1/file-1\n"),
     )
     .compare(&["du", "diskus", "find"], 0.25);
     young().for_each(|number| (0..100).for_each(|file| touch(format!("tree/{number}/file-{file}"))));
+    young().for_each(|number| touch(format!("tree/{number}")));
     let mut all_young = contenders("200 to delete", "");
     all_young[3] =
         Contender("find", bench.command("find tree -mtime +14 -type f -name file-0"), "tree/10/file-0\n".into());
-    read_only("plan: the same, with all files young in nine folders of ten", all_young)
+    read_only("plan: the same, with nine folders of ten young throughout", all_young)
         .compare(&["du", "diskus", "find"], 0.25);
 }
 
