@@ -210,7 +210,8 @@ impl<'a> Node<'a> {
             Thing::Container(container) if !container.running => {
                 Version::Time(container.started.unwrap_or(container.created))
             }
-            Thing::Volume(Volume { created: Some(created), .. }) => Version::Time(*created),
+            Thing::Volume(Volume { created: Some(created), .. })
+            | Thing::Network(Network { created: Some(created), .. }) => Version::Time(*created),
             Thing::Record(record, _) => Version::Digest(record.version.clone()),
             _ => Version::None,
         }

@@ -166,6 +166,8 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
             layers(&reply).iter().zip(layer_sizes(layers(&reply).len(), reply.size, &history)).map(layer).collect();
         let mut tags: Vec<_> =
             reply.repo_tags.into_iter().flatten().filter(|tag| tag != "<none>:<none>" && !tag.contains('@')).collect();
+        // Podman spells the default registry out.
+        tags.iter_mut().filter(|tag| tag.starts_with("docker.io/")).for_each(|tag| *tag = listed_name(tag));
         tags.sort();
         Image {
             id: reply.id,

@@ -17,9 +17,7 @@ impl Engine {
         let removed = self.call(self.timeout() + drain.unwrap_or_default(), async |client| {
             match (resource.kind, &resource.identity) {
                 (Kind::Container, Identity::Docker(id)) => container(client, &id.to_string(), drain).await,
-                (Kind::Network, Identity::Docker(id)) => {
-                    Ok(client.docker.remove_network(&id.to_string()).await.map(|()| None)?)
-                }
+                (Kind::Network, Identity::Docker(id)) => network(client, &id.to_string(), resource).await,
                 (Kind::Volume, Identity::Docker(name)) => volume(client, &name.to_string(), resource).await,
                 (Kind::BuildCache, Identity::Docker(id)) => cache_record(client, &id.to_string()).await,
                 (_, Identity::Image { id, tag }) => {
@@ -56,6 +54,16 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
             other => return other.map(|()| None),
         }
     }
+}
+
+/// Podman can derive a network's id from its name, so there only the creation time tells it from a namesake.
+async fn network(client: &Client, id: &str, resource: &Resource) -> Left {
+    let now = inventory::network(client.get(&format!("/networks/{id}")).await?);
+    if now.created.map_or(Version::None, Version::Time) != resource.version {
+        return Ok(Some("it was made anew since the plan"));
+    }
+    client.docker.remove_network(id).await?;
+    Ok(None)
 }
 
 /// A volume has no id, so its creation time has to tell it from a namesake.

@@ -84,14 +84,16 @@ impl Docker<'_> {
         let name = format!("{}-{name}", self.world.tag);
         let verb: &[&str] = match state {
             State::Created => &["create"],
-            State::Running => &["run", "-d"],
-            State::Exited => &["run"],
+            State::Running | State::Exited => &["run", "-d"],
         };
         let network: &[&str] = if flags.contains(&"--network") { &[] } else { &["--network", "none"] };
         self.run(
             &[verb, &["--name", &name, "--label", &self.label()], network, flags, &[image, "sh", "-c", script]]
                 .concat(),
         );
+        if state == State::Exited {
+            assert_eq!(self.run(&["wait", &name]), "0", "{script}");
+        }
         name
     }
 
