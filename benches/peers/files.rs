@@ -65,8 +65,7 @@ pub fn plan_folders(bench: &Bench) {
     young().for_each(|number| (0..100).for_each(|file| touch(format!("tree/{number}/file-{file}"))));
     young().for_each(|number| touch(format!("tree/{number}")));
     let mut all_young = contenders("200 to delete", "");
-    all_young[3] =
-        Contender("find", bench.command("find tree -mtime +14 -type f -name file-0"), "tree/10/file-0\n".into());
+    all_young[3] = Contender("find", bench.command("find tree -mtime +14"), "tree/10/file-0\n".into());
     read_only("plan: the same, with nine folders of ten young throughout", all_young)
         .compare(&["du", "diskus", "find"], 0.25);
 }

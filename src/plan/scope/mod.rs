@@ -40,13 +40,15 @@ pub fn gather(world: &mut World) -> Result<(), Questions> {
             || rule.owns().iter().any(|owns| matches!(owns.what, Owned::Folder { .. } | Owned::File { .. }))
     });
     world.asker.prefetch(ask::Host {});
+    world.asker.prefetch(ask::Endpoint {});
+    let anchors = sites::Anchors::resolve(world);
+    world.asker.settled()?;
+    // The engine, the processes and the searches all take a while, so they are asked in one round.
     let mut gathered = Gathered::default();
     docker::gather(world, &mut gathered, has_paths);
-    let anchors = sites::Anchors::resolve(world);
     if has_paths {
         world.asker.prefetch(ask::Processes {});
     }
-    world.asker.settled()?;
     paths::gather(world, &mut gathered, &anchors);
     records::gather(world, &mut gathered, &anchors)?;
     paths::refresh(world, &mut gathered);

@@ -4,6 +4,7 @@ use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{CWD, RenameFlags};
@@ -109,6 +110,9 @@ impl Contents {
             [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }),
         );
 
+        // Two rules may edit one store, and without a lock only this keeps them out of each other's window.
+        static LAST_STEP: Mutex<()> = Mutex::new(());
+        let turn = LAST_STEP.lock();
         let stamp = |meta: &Metadata| {
             (meta.dev(), meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec())
         };
@@ -123,6 +127,7 @@ impl Contents {
             Err(Errno::INVAL | Errno::NOSYS) => drop(new.persist(path.path())?),
             Err(error) => return Err(error.into()),
         }
+        drop(turn);
         let folder = File::open(folder)?;
         // Only its owner may. For anyone else it stays young, which is the safe side.
         let _ = folder.set_modified(folder_meta.modified()?);
