@@ -96,6 +96,13 @@ proptest! {
         prop_assert!(added.is_empty(), "{added:?}{}", explain(&host, &[&plan, &doubtful]));
     }
 
+        #[test]
+    fn what_a_record_owns_never_goes_to_another_rule_for_want_of_a_look(dice in dice()) {
+        let host = Host::new(&mut Dice(dice.iter()));
+        let plan = host.plan(&host.parsed(), &Selection::default(), |question| matches!(question, Question::Owned(_)));
+        prop_assert!(host.records.iter().all(|(.., folder)| !deleted(&plan).contains(folder)), "{}", explain(&host, &[&plan]));
+    }
+
     #[test]
     fn narrowing_the_selection_never_adds_a_deletion(dice in dice(), rule in 0..7usize) {
         let (host, plan) = planned(&dice);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::Gathered;
 use super::sites::Anchors;
+use super::{Blind, Gathered};
 use crate::model::ask::Search;
 use crate::model::*;
 use crate::plan::conditions::find_process;
@@ -81,7 +81,7 @@ impl<'s> Owning<'s> {
         }
         let nodes = match &owns.what {
             Owned::Folder { within } | Owned::File { within } => {
-                let found = self.path(world, record, claim, &name, within, kind_of(&owns.what))?;
+                let found = self.path(world, gathered, (record, claim), &name, within, kind_of(&owns.what))?;
                 gathered.paths.extend(found);
                 gathered.owned.extend(found.map(|(entry, _)| (record, &entry.path)));
                 return Ok(found.is_some());
@@ -104,8 +104,8 @@ impl<'s> Owning<'s> {
     fn path<'a>(
         &mut self,
         world: &mut World<'a>,
-        record: usize,
-        claim: Claim,
+        gathered: &mut Gathered,
+        (record, claim): (usize, Claim),
         name: &Text,
         within: &Template,
         kind: Kind,
@@ -118,16 +118,26 @@ impl<'s> Owning<'s> {
         }
         let within = absolute(&world.policy.folder, &within.render_name(&facts)?);
         let path = absolute(&within, name);
-        let located = world.asker.ask(ask::Owned { within: within.clone(), path: path.clone() })?;
+        let real = world.asker.ask(ask::Real { path: within.clone() }).unwrap_or(&within);
+        let real = below(&path, &within).map_or(path.clone(), |rest| real.join(rest));
+        // A path that cannot be looked at is still the record's, whatever another rule makes of it.
+        let mut blind = |unknown: &Unknown| {
+            gathered
+                .blind
+                .extend((unknown.doubt == Doubt::Unreadable).then(|| Blind::Search(real.clone(), unknown.clone())))
+        };
+        let located =
+            world.asker.ask(ask::Owned { within: within.clone(), path: path.clone() }).inspect_err(&mut blind)?;
         let site = match self.sites.get(&within) {
             Some(site) => *site,
             None => {
-                world.sites.push(self.anchors.site(world, claim.rule, &within, &located.within, None)?);
+                world
+                    .sites
+                    .push(self.anchors.site(world, claim.rule, &within, &located.within, None).inspect_err(blind)?);
                 *self.sites.entry(within.clone()).or_insert(world.sites.len() - 1)
             }
         };
         let Some(entry) = &located.entry else {
-            let real = below(&path, &within).map_or(path.clone(), |rest| located.within.join(rest));
             if let Some(parent) = parent_of(&real).filter(|_| kind == Kind::Folder) {
                 self.gaps.entry(parent.into()).or_insert(Claim::new(claim.rule, site, Role::Leftover));
             }
