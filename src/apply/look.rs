@@ -1,16 +1,14 @@
 //! The second look: the same planner on new readings, bound to what was shown.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::Run;
+use super::freshness::FRESH;
 use crate::model::*;
 use crate::observe::{Interrupted, Observer};
 use crate::plan::{Bound, Selection, Shown};
 use crate::providers::system::now;
-
-/// How long a reading is fresh.
-pub const FRESH: Duration = Duration::from_secs(5);
 
 pub struct Looker<'a> {
     pub run: &'a Run<'a>,
@@ -48,10 +46,7 @@ impl Looker<'_> {
         let shown = |(_, resource): (usize, &Resource)| {
             identities(resource).map(|(identity, version)| {
                 let is_pinned = focus.is_some() && resource.removal().is_some_and(|removal| removal.pinned);
-                Some((
-                    identity,
-                    Shown { version: if is_pinned { Version::Any } else { version }, ..Shown::of(resource)? },
-                ))
+                Some((identity, Shown { version: (!is_pinned).then_some(version), ..Shown::of(resource)? }))
             })
         };
         let bound = Bound {

@@ -1,8 +1,11 @@
 //! The one way to delete: walk a plan's graph in parallel, look again, remove, and report.
 
 mod executor;
+mod freshness;
 mod journal;
+mod lanes;
 mod look;
+mod pool;
 mod tasks;
 mod work;
 

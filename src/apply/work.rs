@@ -5,43 +5,6 @@ use crate::model::*;
 use crate::providers::fs::{Method, Remover, Target};
 use crate::providers::{Providers, probes, records, system};
 
-/// Tasks that wait on the same thing share a lane, and with it a limit on how many run at once.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Lane<'p> {
-    Disk,
-    Engine,
-    /// Waiting for something to exit costs nothing, so all wait side by side.
-    Drain,
-    Command,
-    /// One edit at a time, which takes every entry that is ready.
-    Store(&'p StoreAddress, Phase),
-}
-
-impl<'p> Lane<'p> {
-    pub fn of(resource: &'p Resource, phase: Phase) -> Self {
-        let removal = resource.removal();
-        match (phase, removal.and_then(|removal| removal.entry.as_ref())) {
-            (Phase::Before | Phase::After, _) | (Phase::Remove, Some(EntryRemoval { command: Some(_), .. })) => {
-                Self::Command
-            }
-            (_, Some(entry)) => Self::Store(&entry.store, phase),
-            _ if removal.is_some_and(|removal| removal.drain.is_some()) => Self::Drain,
-            _ if matches!(resource.identity, Identity::Path { .. }) => Self::Disk,
-            _ => Self::Engine,
-        }
-    }
-
-    pub fn width(self) -> usize {
-        match self {
-            // Deleting files that hold data waits on the disk, not on a core.
-            Self::Disk => 16,
-            Self::Engine | Self::Command => 8,
-            Self::Drain => 256,
-            Self::Store(..) => 1,
-        }
-    }
-}
-
 pub struct Worker<'a> {
     pub plan: &'a Plan,
     pub providers: &'a Providers,

@@ -3,8 +3,11 @@
 mod args;
 mod commands;
 mod console;
+mod edits;
+mod metrics;
 mod prompt;
 mod saved_plan;
+mod select;
 mod session;
 mod stored;
 mod sweep;

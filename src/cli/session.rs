@@ -1,19 +1,18 @@
-//! A loaded policy with its way to the world, and the command line's words in its terms.
+//! A loaded policy with its way to the world.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
 
 use super::Failure;
-use super::args::{Common, Select};
+use super::args::Common;
 use super::console::Console;
 use crate::model::*;
 use crate::observe::Observer;
 use crate::plan::Selection;
-use crate::policy::{self, Policy, RuleKind, Sources, Surroundings, absolute, nearest};
+use crate::policy::{self, Policy, Sources, Surroundings, nearest};
 use crate::providers::system::{home, interrupt, lock_holder, now};
 use crate::providers::{Providers, fs};
 use crate::state::{Lock, LockError, State};
@@ -35,9 +34,8 @@ pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
 }
 
 pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
-    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
-        name.into_string().into_iter().zip(value.into_string()).next()
-    };
+    let text =
+        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
     let env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
     Surroundings {
         folder,
@@ -66,47 +64,6 @@ fn state_folder() -> Result<PathBuf, Failure> {
         .or_else(|| Some(xdg()?.join("lapse")))
         .ok_or("there is no home folder for the state; set LAPSE_STATE")?;
     Ok(std::path::absolute(folder).map_err(plainly)?)
-}
-
-/// A path from the command line as plans name it: from the caller's folder, with the links above it resolved.
-pub fn resolve_path(given: &OsStr) -> Text {
-    let path = absolute(&std::env::current_dir().map_or("/".into(), Text::of_path), &Text::of_path(given));
-    let real = match parent_of(&path).filter(|_| last_part(&path) != b"..") {
-        Some(folder) => fs::real(&folder.into()).map(|folder| folder.join(last_part(&path))),
-        None => fs::real(&path),
-    };
-    real.unwrap_or(path)
-}
-
-pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {
-    let only = |word: &String| match (
-        RuleKind::named(word).filter(|kind| policy.rules.iter().any(|rule| rule.kind == *kind)),
-        policy.find_rule(word),
-    ) {
-        (Some(kind), Ok(rule)) if policy.rule(rule).kind != kind => {
-            Err(format!("`{word}` is both a kind and the rule {}; write an address", policy.rule(rule).address))
-        }
-        (Some(_), _) => Ok(word.clone()),
-        (None, Err(_)) if RuleKind::named(word).is_some() => Ok(word.clone()),
-        (None, found) => found.map(|rule| policy.rule(rule).address.clone()),
-    };
-    let filter = |(key, value): &(String, String)| {
-        let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")
-            && !policy.rules.iter().any(|rule| rule.vocabulary.captures.contains(key));
-        (key.clone(), if is_path { resolve_path(value.as_ref()) } else { value.as_str().into() })
-    };
-    let selection = Selection {
-        only: select.only.iter().map(only).collect::<Result<_, _>>()?,
-        filters: select.filters.iter().map(filter).collect(),
-        older_than: select.older_than,
-        ignore_limits: select.ignore_limits,
-        ..Selection::default()
-    };
-    if !select.filters.is_empty() && !policy.rules.iter().any(|rule| selection.has_rule(rule)) {
-        let keys: Vec<_> = select.filters.iter().map(|(key, _)| format!("{{{key}}}")).collect();
-        return Err(format!("--where selects nothing: no selected rule has {}", keys.join(" and ")).into());
-    }
-    Ok(selection)
 }
 
 impl Session {

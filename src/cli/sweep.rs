@@ -1,6 +1,5 @@
 //! Lock, plan, show, ask, delete: the course that `apply`, `destroy` and `watch` share.
 
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use jiff::tz::TimeZone;
@@ -9,13 +8,12 @@ use super::args::Confirm;
 use super::console::Console;
 use super::saved_plan::SavedPlan;
 use super::session::Session;
-use super::{Exit, Failure, prompt, stored};
+use super::{Exit, Failure, edits, prompt};
 use crate::apply::{Readings, Run};
 use crate::model::*;
 use crate::plan::Selection;
-use crate::providers::records;
-use crate::providers::system::now;
-use crate::render::{self, HostPlan, Review, json, progress};
+use crate::providers::system::interrupt;
+use crate::render::{HostPlan, Review, json, progress};
 use crate::state::Lock;
 
 /// How many deletions are listed as they happen, without `-v`.
@@ -26,6 +24,7 @@ pub struct Sweep<'a> {
     session: &'a Session,
     selection: &'a Selection,
     pub review: Review,
+    pub summary: Summary,
     pub report: Option<Report>,
     readings: Option<Readings>,
     /// What a saved plan has and this one does not.
@@ -35,26 +34,6 @@ pub struct Sweep<'a> {
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
     review.refusal().map_or(Ok(()), |why| Err(format!("refused: {why}; pass --ignore-limits to go on").into()))
-}
-
-/// For `-v`: each edit of a JSON store as a diff.
-pub fn show_edits(console: &Console, plan: &Plan) {
-    let mut stores: Vec<(&StoreAddress, Vec<records::Planned>)> = Vec::new();
-    for entry in plan.deletions().filter_map(|(_, resource)| resource.removal()?.entry.as_ref()) {
-        match stores.iter_mut().rev().find(|(store, _)| **store == *entry.store) {
-            Some((_, entries)) => entries.push((entry, false)),
-            None => stores.push((&entry.store, vec![(entry, false)])),
-        }
-    }
-    for preview in stores.iter().filter_map(|(_, entries)| records::preview(entries)) {
-        match preview {
-            Ok((file, before, after)) => console.print(&format!(
-                "\n{}",
-                render::coloured_diff(&render::diff([&file.to_string(); 2], [&before, &after]))
-            )),
-            Err(why) => console.warn(format_args!("cannot show the edit: {why}")),
-        }
-    }
 }
 
 impl<'a> Sweep<'a> {
@@ -78,6 +57,7 @@ impl<'a> Sweep<'a> {
         Ok(Self {
             session,
             selection,
+            summary: review.summary(),
             review,
             report: None,
             readings: Some(Readings { inventory, taken: Some(taken) }),
@@ -116,11 +96,11 @@ impl<'a> Sweep<'a> {
     ) -> Result<Exit, Failure> {
         console.show(&self.review);
         if console.verbose && !console.is_json() {
-            show_edits(console, self.planned());
+            edits::show(console, self.planned());
         }
         let agreed = guard(&self.review)
             .and_then(|()| if confirm.dry_run { Ok(()) } else { self.ask(console, confirm.yes).map(|()| confirmed()) });
-        if agreed.is_ok() && !confirm.dry_run && (self.review.summary().delete > 0 || !self.skipped.is_empty()) {
+        if agreed.is_ok() && !confirm.dry_run && (self.summary.delete > 0 || !self.skipped.is_empty()) {
             self.execute_aloud(console);
         }
         if console.is_json() {
@@ -130,7 +110,7 @@ impl<'a> Sweep<'a> {
     }
 
     fn ask(&mut self, console: &Console, yes: bool) -> Result<(), Failure> {
-        if yes || self.review.summary().delete == 0 {
+        if yes || self.summary.delete == 0 {
             return Ok(());
         }
         self.readings.iter_mut().for_each(|readings| readings.taken = None);
@@ -139,8 +119,7 @@ impl<'a> Sweep<'a> {
 
     fn execute_aloud(&mut self, console: &Console) {
         let lists = !console.quiet && !console.is_json();
-        let (bar, mut done) =
-            (console.progress("Deleting", Some(self.review.summary().delete + self.skipped.len())), 0);
+        let (bar, mut done) = (console.progress("Deleting", Some(self.summary.delete + self.skipped.len())), 0);
         if lists {
             bar.suspend(|| console.print("\n"));
         }
@@ -154,9 +133,7 @@ impl<'a> Sweep<'a> {
                 let line = || progress::outcome(&plan.resources[index], outcome) + "\n";
                 match outcome {
                     Outcome::Failed(_) => bar.suspend(|| console.aside(&line())),
-                    Outcome::Abandoned(_)
-                        if console.verbose || done <= LISTED || !crate::providers::system::interrupt::requested() =>
-                    {
+                    Outcome::Abandoned(_) if console.verbose || done <= LISTED || !interrupt::requested() => {
                         bar.suspend(|| console.aside(&line()))
                     }
                     _ if lists && (console.verbose || done <= LISTED || matches!(outcome, Outcome::Skipped(_))) => {
@@ -175,31 +152,9 @@ impl<'a> Sweep<'a> {
 
     pub fn exit(&self) -> Exit {
         // `destroy` is asked for particular things, so it is incomplete while any of them stays.
-        let is_held = |(_, resource): (usize, &Resource)| matches!(resource.decision, Decision::Keep { reason, .. } if reason.is_hold());
         let resists = self.selection.destroy.is_some()
-            && (self.planned().listed().any(is_held)
+            && (self.planned().listed().any(|(_, resource)| resource.is_held())
                 || self.report.as_ref().is_some_and(|report| report.count("skipped") > 0));
-        Exit::complete_if(
-            self.review.summary().unknown == 0 && !resists && self.report.as_ref().is_none_or(Report::is_complete),
-        )
-    }
-}
-
-/// Writes `--metrics`, whether or not the run got as far as a plan.
-pub fn write_metrics(console: &Console, path: &Path, policy: &str, started: Time, exit: Exit, sweep: Option<&Sweep>) {
-    // A first run has no earlier file.
-    let previous = std::fs::read_to_string(path).unwrap_or_default();
-    let (plan, report) = (sweep.map(Sweep::planned), sweep.and_then(|sweep| sweep.report.as_ref()));
-    let run = render::metrics::Run {
-        policy,
-        started,
-        ended: now(),
-        exit_code: exit as u8,
-        plan,
-        report,
-        previous: &previous,
-    };
-    if let Err(why) = stored::replace(path, &render::metrics::metrics(&run), 0o644) {
-        console.warn(why);
+        Exit::complete_if(self.summary.unknown == 0 && !resists && self.report.as_ref().is_none_or(Report::is_complete))
     }
 }

@@ -122,6 +122,15 @@ pub struct Search {
     pub beside: Option<Text>,
 }
 
+impl Scan {
+    /// Every match of a pattern, hidden names aside.
+    pub fn of(glob: Glob, kind: FileKind) -> Self {
+        Self {
+            search: Arc::new(Search { glob, kind, hidden: false, exclude: Vec::new(), contains: None, beside: None }),
+        }
+    }
+}
+
 /// Patterns for paths that keep the folder they are in.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Keep {

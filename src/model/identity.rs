@@ -81,8 +81,6 @@ impl fmt::Display for Identity {
 #[serde(rename_all = "snake_case")]
 pub enum Version {
     None,
-    /// In what was shown: whatever it is now.
-    Any,
     Time(Time),
     Digest(Text),
 }

@@ -1,7 +1,10 @@
 //! Plain data that every other module shares. Nothing here touches the world.
 
 pub mod ask;
+mod ceiling;
+mod decision;
 mod docker;
+mod edge;
 mod event;
 mod files;
 mod identity;
@@ -10,11 +13,15 @@ mod plan;
 mod process;
 mod reading;
 mod records;
+mod removal;
 mod text;
 mod time;
 
 pub use ask::{Answer, Ask, Question};
+pub use ceiling::*;
+pub use decision::*;
 pub use docker::*;
+pub use edge::*;
 pub use event::*;
 pub use files::*;
 pub use identity::*;
@@ -23,6 +30,7 @@ pub use plan::*;
 pub use process::*;
 pub use reading::*;
 pub use records::*;
+pub use removal::*;
 pub use text::*;
 pub use time::*;
 

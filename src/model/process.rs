@@ -101,5 +101,5 @@ pub fn list_item(text: &[u8], lowercase: bool) -> Text {
 }
 
 pub fn parse_pid(text: &Text) -> Option<u32> {
-    text.utf8()?.trim().parse::<i32>().into_iter().find(|pid| *pid > 0).map(i32::unsigned_abs)
+    text.utf8()?.trim().parse::<i32>().ok().filter(|pid| *pid > 0).map(i32::unsigned_abs)
 }

@@ -2,6 +2,7 @@
 //! their own.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::Builder;
 
 use rayon::prelude::*;
 
@@ -25,7 +26,7 @@ pub fn answer<'q>(providers: &Providers, inventory: &Inventory, mut questions: V
     let trees = take(|question| matches!(question, Question::Tree(_)));
     let cursors = [AtomicUsize::new(0), AtomicUsize::new(0)];
     std::thread::scope(|scope| {
-        let mut threads = Vec::new();
+        let (mut threads, mut queues) = (Vec::new(), Vec::new());
         for ((queue, most), cursor) in [(&probes, PROBES), (&others, OTHERS)].into_iter().zip(&cursors) {
             let work = move || {
                 let next = std::iter::from_fn(|| {
@@ -33,11 +34,14 @@ pub fn answer<'q>(providers: &Providers, inventory: &Inventory, mut questions: V
                 });
                 next.map(|question| (*question, one(providers, question))).collect::<Answers>()
             };
-            threads.extend((0..queue.len().min(most)).map(|_| scope.spawn(work)));
+            threads.extend((0..queue.len().min(most)).map_while(|_| Builder::new().spawn_scoped(scope, work).ok()));
+            queues.push(work);
         }
         let mut answers: Answers = questions.par_iter().map(|question| (*question, one(providers, question))).collect();
         answers.extend(walk(providers, inventory, &trees));
         answers.extend(threads.into_iter().flat_map(|thread| thread.join().expect("no provider panics")));
+        // Something is left only where the system gave no thread for it.
+        answers.extend(queues.into_iter().flat_map(|work| work()));
         answers
     })
 }

@@ -40,9 +40,11 @@ pub fn read(world: &mut World) {
             });
             let needed = needs_age(world, world.rule(&claim)) && !world.nodes[index].forced;
             let node = &mut world.nodes[index];
-            (node.claims[at].since, node.claims[at].verdict) = (since.clone().into_iter().next(), Verdict::Undated);
-            if let (Err(unknown), true) = (since, needed) {
-                node.distrust(unknown);
+            node.claims[at].verdict = Verdict::Undated;
+            match since {
+                Ok(since) => node.claims[at].since = Some(since),
+                Err(unknown) if needed => node.distrust(unknown),
+                Err(_) => {}
             }
         }
     }

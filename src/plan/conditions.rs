@@ -184,11 +184,7 @@ impl<'a> Asking<'_, 'a> {
 
     /// The resource if it is a path, or the paths that it owns.
     fn paths(&self) -> Vec<usize> {
-        [self.node]
-            .into_iter()
-            .chain(self.world.owned_by(self.node))
-            .filter(|node| self.world.paths.contains(node))
-            .collect()
+        self.world.bundle(self.node).filter(|node| self.world.paths.contains(node)).collect()
     }
 
     /// Yes if `path` outlasts the plan. A marker inside the resource counts, although it would go with it.

@@ -178,10 +178,9 @@ fn conclude(world: &mut World, index: usize) {
         }
     }
     if let Some(bound) = &selection.bound {
-        let shown = bound
-            .shown
-            .get(&node.identity())
-            .filter(|shown| node.passive || node.forced || [Version::Any, node.version()].contains(&shown.version));
+        let shown = bound.shown.get(&node.identity()).filter(|shown| {
+            node.passive || node.forced || shown.version.as_ref().is_none_or(|version| *version == node.version())
+        });
         selected = shown.is_some() && (selected || bound.focus.is_some());
         if let Some(shown) = shown.filter(|_| bound.focus.is_some()) {
             // What a ceiling took stays taken, unless it has been used since.

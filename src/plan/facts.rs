@@ -141,7 +141,8 @@ impl Values for RecordFacts<'_> {
     fn value(&self, placeholder: &str) -> Option<Text> {
         match placeholder {
             _ if is_capture(self.rule, placeholder) => self.captured(placeholder),
-            "id" | "name" => self.id().into_iter().next(),
+            // A record with no id is already unknown, with the cause.
+            "id" | "name" => self.id().ok(),
             "group" => self.record.ledger.as_ref()?.group.as_deref().map(Text::from),
             "file" | "dir" => self.store.value(placeholder),
             _ => field(&self.record.value, placeholder.strip_prefix("field.")?).map(as_text),

@@ -46,7 +46,8 @@ pub struct Bound {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Shown {
-    pub version: Version,
+    /// `None` for what may change until it is deleted.
+    pub version: Option<Version>,
     pub cause: Cause,
     pub since: Option<Time>,
     pub forced: bool,
@@ -55,7 +56,7 @@ pub struct Shown {
 impl Shown {
     pub fn of(resource: &Resource) -> Option<Self> {
         Some(Self {
-            version: resource.version.clone(),
+            version: Some(resource.version.clone()),
             cause: resource.cause()?,
             since: resource.since,
             forced: resource.is_forced(),

@@ -3,7 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::review::{HostPlan, Review};
-use super::rows::detail;
+use super::words::detail;
 use crate::model::*;
 
 const FORMAT_VERSION: u32 = 1;

@@ -13,6 +13,7 @@ mod rows;
 pub mod table;
 pub mod text;
 pub mod why;
+mod words;
 
 use anstyle::{AnsiColor, Style};
 

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 
 use super::review::Review;
-use super::rows::{Line, Rows, change_totals, totals};
+use super::rows::{Line, Rows};
+use super::words::{change_totals, totals};
 use super::{BOLD, CYAN, DIM, RED, YELLOW, coloured_diff, paint};
 use crate::model::printable;
 

@@ -1,6 +1,6 @@
 //! The decision for one resource, with the chain of its holders down to the root cause.
 
-use super::rows::why;
+use super::words::why;
 use super::{BOLD, CYAN, RED, YELLOW, paint};
 use crate::model::*;
 use crate::policy::{show_age, show_bytes};

@@ -138,7 +138,7 @@ fn an_address_that_cannot_be_used_is_named_and_no_other_is_tried() {
 }
 
 #[test]
-fn every_request_but_the_first_carries_the_api_version_and_no_deletion_is_forced() {
+fn every_request_carries_the_api_version_and_no_deletion_is_forced() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     crate::docker::stack(&world, &docker, "old", State::Created);
@@ -149,7 +149,7 @@ fn every_request_but_the_first_carries_the_api_version_and_no_deletion_is_forced
 
     world.apply(0);
     let requests = proxy.requests();
-    let versioned = regex::Regex::new(r"^GET /version |^[A-Z]+ /v1\.\d+/[a-z]{4}").unwrap();
+    let versioned = regex::Regex::new(r"^[A-Z]+ /v1\.\d+/[a-z_]{4}").unwrap();
     let forced = regex::Regex::new(r"[?&](force|v)=(1|true)").unwrap();
     assert!(requests.iter().all(|request| versioned.is_match(request) && !forced.is_match(request)), "{requests:#?}");
     assert_eq!(requests.iter().filter(|request| request.starts_with("DELETE ")).count(), 4);

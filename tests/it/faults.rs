@@ -117,7 +117,7 @@ fn without_a_reading_of_the_containers_nothing_is_deleted() {
     let world = World::new();
     let Some(scene) = Scene::new(&world) else { return };
     let kept = scene.docker.run(&["container", "inspect", "--format", "{{.Id}}", &format!("{}-kept", world.tag)]);
-    for request in ["/version", "/containers/json", &format!("/containers/{kept}/json")] {
+    for request in ["/_ping", "/containers/json", &format!("/containers/{kept}/json")] {
         for fault in FAULTS {
             let plan = scene.suffer("apply --yes", fault, matching(request));
             assert_eq!(plan.says("work/kept", "unknown unreadable").deletions(), NOTHING, "{fault:?} at {request}");

@@ -21,11 +21,11 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
         older_than: None,
         ignore_limits: args.ignore_limits,
     };
-    let mut selection = session::selection(&session.policy, &select)?;
+    let mut selection = select::selection(&session.policy, &select)?;
     let rules: Vec<_> = session.policy.rules.iter().filter(|rule| selection.has_rule(rule)).collect();
     let are_paths = rules.iter().all(|rule| rule.paths().is_some());
     let name = |id: &std::ffi::OsString| {
-        if are_paths && id.as_encoded_bytes().contains(&b'/') { session::resolve_path(id) } else { Text::of_path(id) }
+        if are_paths && id.as_encoded_bytes().contains(&b'/') { select::resolve_path(id) } else { Text::of_path(id) }
     };
     selection.destroy = Some(args.ids.iter().map(name).collect());
 

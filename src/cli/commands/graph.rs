@@ -11,7 +11,7 @@ pub fn run(common: &Common, console: &Console, select: &Select) -> Ending {
         console,
         session.observer(),
         &mut Inventory::default(),
-        &session::selection(&session.policy, select)?,
+        &select::selection(&session.policy, select)?,
     )?;
     console.report_doubts(&plan);
     console.print(&if console.format == Format::Mermaid { graph::mermaid(&plan) } else { graph::dot(&plan) });

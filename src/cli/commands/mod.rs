@@ -18,4 +18,4 @@ pub mod why;
 use super::args::Common;
 use super::console::Console;
 use super::session::{self, Session};
-use super::{Ending, Exit, Failure};
+use super::{Ending, Exit, Failure, select};

@@ -9,7 +9,7 @@ use super::*;
 use crate::cli::args::{Format, PlanArgs};
 use crate::cli::saved_plan::{Origin, SavedPlan};
 use crate::cli::stored::Stored;
-use crate::cli::sweep;
+use crate::cli::{edits, sweep};
 use crate::model::*;
 use crate::observe::Observer;
 use crate::policy::{self, Minutes, Policy, Source, Sources, Surroundings, parse_duration, parse_time};
@@ -77,7 +77,7 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
 
     console.show_final(&review);
     if console.verbose && console.format == Format::Text && session.is_some() {
-        sweep::show_edits(console, &review.hosts[0].plan);
+        edits::show(console, &review.hosts[0].plan);
     }
     sweep::guard(&review)?;
     let exit = match review.summary().unknown {
@@ -90,7 +90,7 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
 }
 
 fn plan(mut site: Site, args: &PlanArgs, sources: &Sources, other: Option<&[Source]>) -> Result<HostPlan, Failure> {
-    let selection = session::selection(site.policy, &args.select)?;
+    let selection = select::selection(site.policy, &args.select)?;
     let at = args.at.as_deref().map_or(Ok(site.now), |when| moment(when, site.now, &site.zone))?;
     let other = other
         .map(|files| if files.is_empty() { Ok(None) } else { policy::parse(files, site.surroundings).map(Some) })

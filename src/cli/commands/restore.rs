@@ -14,7 +14,7 @@ const LOCK_WAIT: Duration = Duration::from_secs(60);
 pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option<&str>) -> Ending {
     let session = Session::open(common)?;
     let _lock = session.lock(LOCK_WAIT)?;
-    let mut results = paths(&session, console, name.map(session::resolve_path).as_ref(), run);
+    let mut results = paths(&session, console, name.map(select::resolve_path).as_ref(), run);
     if results.is_empty() || name.is_none() {
         results.extend(entries(&session, name.map(Text::of_path).as_ref(), run)?);
     }

@@ -45,7 +45,7 @@ impl Snapshot {
 
     /// Where its zone is not known here, its offset will do.
     pub fn zone(&self) -> TimeZone {
-        let named = self.zone.as_deref().and_then(|name| TimeZone::get(name).into_iter().next());
+        let named = self.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
         named.unwrap_or_else(|| TimeZone::fixed(Offset::from_seconds(self.offset_seconds).unwrap_or(Offset::UTC)))
     }
 }

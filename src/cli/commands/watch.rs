@@ -4,7 +4,8 @@ use serde_json::json;
 
 use super::*;
 use crate::cli::args::WatchArgs;
-use crate::cli::sweep::{Sweep, guard, write_metrics};
+use crate::cli::metrics;
+use crate::cli::sweep::{Sweep, guard};
 use crate::model::{Event, Outcome, Plan, Report, Time};
 use crate::providers::Providers;
 use crate::providers::docker::Follower;
@@ -23,7 +24,7 @@ struct Watch<'a> {
 pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
     // A policy that is wrong from the start is better told now than by a service that idles.
     let first = Session::open(common)?;
-    session::selection(&first.policy, &args.select)?;
+    select::selection(&first.policy, &args.select)?;
     let mut watch = Watch { console, args, label: first.label(), follower: None };
     let mut next = Ok(first);
     loop {
@@ -50,7 +51,7 @@ impl Watch<'_> {
         let console = self.console;
         self.label = session.label();
         self.follow(session);
-        let selection = session::selection(&session.policy, &self.args.select)?;
+        let selection = select::selection(&session.policy, &self.args.select)?;
         let mut sweep =
             Sweep::plan(session, console, &selection, Some(self.args.lock_timeout.unwrap_or_default()), None)?;
         let plan = sweep.planned();
@@ -63,14 +64,14 @@ impl Watch<'_> {
             self.metrics(started, Exit::Refused, Some(&sweep));
             return Ok(());
         }
-        if sweep.review.summary().delete > 0 {
+        if sweep.summary.delete > 0 {
             sweep.execute(console, &mut |plan, event| self.settled(plan, event));
         }
 
         let (exit, report) = (sweep.exit(), sweep.report.as_ref());
         let count = |word| report.map_or(0, |report| report.count(word));
         let fields = json!({
-            "run": report.map(|report| &report.run), "exit_code": exit as u8, "summary": sweep.review.summary(),
+            "run": report.map(|report| &report.run), "exit_code": exit as u8, "summary": sweep.summary,
             "deleted": count("deleted"), "quarantined": count("quarantined"), "skipped": count("skipped"), "failed": count("failed"),
             "freed_bytes": report.map_or(0, |report| report.freed(sweep.planned())), "warnings": sweep.planned().warnings,
         });
@@ -101,7 +102,7 @@ impl Watch<'_> {
     fn follow(&mut self, session: &Session) {
         let Providers { engine, state, .. } = &session.providers;
         let address =
-            engine.endpoint().into_iter().find(|_| session.policy.mentions_docker()).map(|endpoint| endpoint.address);
+            engine.endpoint().ok().filter(|_| session.policy.mentions_docker()).map(|endpoint| endpoint.address);
         let kept = self
             .follower
             .take()
@@ -147,6 +148,6 @@ impl Watch<'_> {
     }
 
     fn metrics(&self, started: Time, exit: Exit, sweep: Option<&Sweep>) {
-        self.args.metrics.iter().for_each(|path| write_metrics(self.console, path, &self.label, started, exit, sweep));
+        self.args.metrics.iter().for_each(|path| metrics::write(self.console, path, &self.label, started, exit, sweep));
     }
 }

@@ -12,11 +12,11 @@ use crate::render::{json, progress, why};
 
 pub fn run(common: &Common, console: &Console, name: &OsStr, select: &Select) -> Ending {
     let session = Session::open(common)?;
-    let selection = Selection { depth: Depth::ExactAges, ..session::selection(&session.policy, select)? };
+    let selection = Selection { depth: Depth::ExactAges, ..select::selection(&session.policy, select)? };
     let plan = session.plan(console, session.observer(), &mut Inventory::default(), &selection)?;
     plan.warnings.iter().for_each(|warning| console.warn(warning));
 
-    let (text, path) = (Text::of_path(name), session::resolve_path(name));
+    let (text, path) = (Text::of_path(name), select::resolve_path(name));
     let (image, digits) = (Text::from(listed_name(&text.to_string())), text.strip_prefix(b"sha256:").unwrap_or(&text));
     let is_named = |resource: &Resource| match &resource.identity {
         Identity::Path { .. } | Identity::Source(_) => resource.name == path,

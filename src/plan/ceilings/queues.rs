@@ -45,6 +45,12 @@ impl Queue {
         unread.chain(unmeasured).copied().min()
     }
 
+    /// Whether a `max_size` total leaves out one of these nodes.
+    pub fn lacks_a_size(&self, world: &World, among: impl Fn(usize) -> bool) -> bool {
+        self.key == CeilingKey::MaxSize
+            && self.counted.iter().any(|node| is_unsized(&world.nodes[*node]) && among(*node))
+    }
+
     /// How much has to go to meet a rule's target.
     pub fn excess(&self, rule: RuleId) -> u64 {
         let over = |target: u64| {
@@ -90,8 +96,7 @@ pub fn all(world: &mut World) -> Vec<Queue> {
         }
         if let Some(target) = rule.max_size {
             let members = sorted(world, due::members(world, id));
-            let whole: HashSet<_> =
-                members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
+            let whole: HashSet<_> = members.iter().flat_map(|(node, _)| world.bundle(*node)).collect();
             let inside = world.paths.clone().filter(|node| world.above(*node).any(|folder| whole.contains(&folder)));
             let counted = whole.iter().copied().chain(inside).collect();
             let before = Scales::of(world, whole).total;
@@ -123,8 +128,7 @@ fn sorted(world: &World, mut members: Vec<Member>) -> Vec<Member> {
 
 /// With a size missing, nobody can say that a ceiling is met.
 fn note_unsized(world: &mut World, rule: RuleId) {
-    let lacks =
-        |node: usize| [node].into_iter().chain(world.owned_by(node)).find(|node| is_unsized(&world.nodes[*node]));
+    let lacks = |node: usize| world.bundle(node).find(|node| is_unsized(&world.nodes[*node]));
     let missing: Vec<_> =
         due::members(world, rule).into_iter().filter_map(|(node, at)| Some((node, at, lacks(node)?))).collect();
     if let Some((_, _, first)) = missing.first() {
@@ -166,7 +170,7 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
     let mut queues: BTreeMap<u64, Queue> = BTreeMap::new();
     for &rule in rules {
         for (node, at) in due::members(world, rule) {
-            let found = [node].into_iter().chain(world.owned_by(node)).find_map(|node| place(world, node));
+            let found = world.bundle(node).find_map(|node| place(world, node));
             let (folder, space) = match found {
                 Some((folder, Ok(space))) => (folder, space),
                 Some((_, Err(unknown))) => {
@@ -211,7 +215,8 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
                 None => continue,
             },
         };
-        let device = space.and_then(|space| space.as_ref().into_iter().next()).map(|space| space.device);
+        // What cannot be placed may be on any of the filesystems.
+        let device = if let Some(Ok(space)) = space { Some(space.device) } else { None };
         for (_, queue) in queues.iter_mut().filter(|(own, _)| device.is_none_or(|device| device == **own)) {
             if device.is_some() && node.kind() != Kind::Source {
                 queue.counted.insert(index);

@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use super::Queue;
 use crate::model::*;
-use crate::plan::sizes::is_unsized;
 use crate::plan::world::World;
 use crate::policy::show_bytes;
 
@@ -12,8 +11,7 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
     let mut ceilings = Vec::new();
     for queue in queues {
         let done = queue.progress(world, |node| resources[node].goes()).done;
-        let is_partial = queue.key == CeilingKey::MaxSize
-            && queue.counted.iter().any(|node| is_unsized(&world.nodes[*node]) && !resources[*node].goes());
+        let is_partial = queue.lacks_a_size(world, |node| !resources[node].goes());
         for &(rule, target) in
             queue.targets.iter().filter(|(rule, _)| world.selection.has_rule(world.policy.rule(*rule)))
         {

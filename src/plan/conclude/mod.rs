@@ -86,11 +86,9 @@ fn summaries(world: &World) -> Vec<RuleSummary> {
         let undecided = claims().any(|(node, claim)| {
             claim.verdict != Verdict::Off && node.doubt.is_some() && (claim.since.is_none() || rule.has_ceiling())
         });
-        let whole: HashSet<_> =
-            members.iter().flat_map(|(node, _)| [*node].into_iter().chain(world.owned_by(*node))).collect();
+        let whole: HashSet<_> = members.iter().flat_map(|(node, _)| world.bundle(*node)).collect();
         summary.matched = Some(members.len());
-        summary.due = (!undecided)
-            .then(|| claims().filter(|(_, claim)| claim.reached || matches!(claim.verdict, Verdict::Due(_))).count());
+        summary.due = (!undecided).then(|| claims().filter(|(_, claim)| claim.is_due()).count());
         summary.bytes =
             (!whole.iter().any(|node| is_unsized(&world.nodes[*node]))).then(|| Scales::of(world, whole).total);
         summary

@@ -18,9 +18,7 @@ fn keep(reason: Keeping, detail: String, held_by: Vec<Text>, through: Option<usi
 
 /// A selected claim that finds the node due, and the claim of another rule that keeps it all the same.
 pub fn overruled<'n>(node: &'n Node) -> Option<(&'n Claim, &'n Claim)> {
-    let due = node.claims.iter().find(|claim| {
-        claim.selected && claim.role != Role::Owned && (claim.reached || matches!(claim.verdict, Verdict::Due(_)))
-    })?;
+    let due = node.claims.iter().find(|claim| claim.selected && claim.role != Role::Owned && claim.is_due())?;
     let keeps = |claim: &&Claim| {
         !claim.reached
             && matches!(claim.verdict, Verdict::Off | Verdict::Floor(_) | Verdict::Young { .. } | Verdict::Live)

@@ -2,7 +2,7 @@
 
 use super::processes::{Usage, Usages};
 use crate::model::*;
-use crate::plan::world::{Hold, Node, Role, Verdict, World};
+use crate::plan::world::{Hold, Node, Verdict, World};
 
 pub struct PathHolds<'a> {
     host: Reading<&'a Host>,
@@ -157,18 +157,11 @@ impl<'a> PathHolds<'a> {
                 usages.of(*id).for_each(|usage| note(usage, path));
             }
             usages.inside(index).for_each(|(usage, path)| note(usage, path));
-            for folder in folders_above(&entry.path).take_while(|folder| shelters(world, node, folder)) {
+            for folder in folders_above(&entry.path).take_while(|folder| world.shelters(folder, node)) {
                 let above = world.asker.ask(ask::Above { folder: folder.into() })?;
                 usages.of(above.id).filter(|usage| usage.how == How::WorksIn).for_each(|usage| note(usage, folder));
             }
         }
         Ok(hold)
     }
-}
-
-/// Whether working in `folder` keeps a matched folder below it: only inside a rule's fixed folder.
-fn shelters(world: &World, node: &Node, folder: &[u8]) -> bool {
-    node.claims.iter().any(|claim| {
-        matches!(claim.role, Role::Match | Role::Owned) && below(folder, &world.site(claim).folder).is_some()
-    })
 }

@@ -96,7 +96,7 @@ proptest! {
         prop_assert!(added.is_empty(), "{added:?}{}", explain(&host, &[&plan, &doubtful]));
     }
 
-        #[test]
+    #[test]
     fn what_a_record_owns_never_goes_to_another_rule_for_want_of_a_look(dice in dice()) {
         let host = Host::new(&mut Dice(dice.iter()));
         let plan = host.plan(&host.parsed(), &Selection::default(), |question| matches!(question, Question::Owned(_)));

@@ -1,12 +1,10 @@
 //! What records own. A record and its things hold each other, so they go together or not at all.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use super::sites::Anchors;
 use super::{Blind, Gathered};
-use crate::model::ask::Search;
 use crate::model::*;
 use crate::plan::conditions::find_process;
 use crate::plan::facts::Facts;
@@ -158,10 +156,11 @@ impl<'s> Owning<'s> {
             .ok_or_else(|| Doubt::Invalid.because(format_args!("`{pid}` is not a pid that lapse may signal")))?;
         let Some(process) = find_process(world, pid)? else { return Ok(None) };
         let Thing::Record(entry, _) = world.nodes[record].thing else { return Ok(None) };
+        // A time that cannot be read vouches for no process.
         let dated = match &world.rule(&claim).since {
             Since::Template { template, format } => {
                 let text = template.render(&Facts::new(world, record, claim));
-                text.and_then(|text| read_time(&text, format.as_deref(), world.zone, world.now)).into_iter().next()
+                text.and_then(|text| read_time(&text, format.as_deref(), world.zone, world.now)).ok()
             }
             _ => None,
         };
@@ -188,15 +187,7 @@ impl<'s> Owning<'s> {
     pub fn find_leftovers<'a>(self, world: &mut World<'a>, gathered: &mut Gathered<'a>) {
         for (folder, claim) in self.gaps {
             let glob = Glob { folder: folder.clone(), rest: format!("{LEFTOVER_PREFIX}*").into() };
-            let search = Search {
-                glob,
-                kind: FileKind::Folder,
-                hidden: false,
-                exclude: Vec::new(),
-                contains: None,
-                beside: None,
-            };
-            match world.asker.ask(ask::Scan { search: Arc::new(search) }) {
+            match world.asker.ask(ask::Scan::of(glob, FileKind::Folder)) {
                 Ok(matches) => gathered.paths.extend(matches.leftovers.iter().map(|entry| (entry, claim))),
                 Err(unknown) => gathered.source(world, folder, claim.rule, &unknown, &Vec::new()),
             }

@@ -6,7 +6,6 @@ use super::owned::Owning;
 use super::paths::note_gaps;
 use super::sites::Anchors;
 use super::{Blind, Gathered, owned};
-use crate::model::ask::Search;
 use crate::model::*;
 use crate::plan::Questions;
 use crate::plan::facts::RecordFacts;
@@ -74,15 +73,7 @@ fn stores<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, id: RuleId, ru
     };
     let (mut sites, mut seen) = (Vec::new(), HashSet::default());
     for pattern in files {
-        let search = Search {
-            glob: pattern.glob.clone(),
-            kind: FileKind::File,
-            hidden: false,
-            exclude: Vec::new(),
-            contains: None,
-            beside: None,
-        };
-        let matches = match world.asker.ask(ask::Scan { search: Arc::new(search) }) {
+        let matches = match world.asker.ask(ask::Scan::of(pattern.glob.clone(), FileKind::File)) {
             Ok(matches) => matches,
             Err(unknown) => {
                 unreadable(world, gathered, id, pattern.glob.to_string().into(), &unknown, &none);

@@ -58,7 +58,7 @@ fn resolve(world: &World, patterns: &[KeepPattern]) -> Reading<Vec<Glob>> {
         globs.push(Ok(glob.clone()));
         globs.push(real(glob.folder.clone()).map(|folder| Glob { folder: folder.clone(), rest: glob.rest.clone() }));
         // Keeping a link by its name keeps what it leads to.
-        let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).into_iter().next());
+        let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).ok());
         if let Some(name) = name.as_ref().and_then(Pattern::exact) {
             globs.push(real(glob.folder.join(name)).map(|target| Glob {
                 folder: parent_of(target).unwrap_or(b"/").into(),

@@ -15,7 +15,7 @@ use crate::model::*;
 use crate::policy::{DockerSettings, show_duration};
 use crate::providers::system::interrupt;
 
-/// The newest API whose replies lapse is written for, unless the engine no longer speaks it.
+/// The newest API whose replies lapse is written for.
 const API_MINOR: u32 = 47;
 /// In seconds. bollard's own time-out covers only a response's headers, so lapse brings its own.
 const NEVER: u64 = 1 << 30;
@@ -52,6 +52,15 @@ impl From<bollard::errors::Error> for Failure {
         }
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
         Self::Other(causes.last().map_or_else(String::new, ToString::to_string))
+    }
+}
+
+impl Failure {
+    /// An engine that refuses an API version as too new or too old names the nearest that it speaks.
+    fn nearest_api(&self) -> Option<u32> {
+        let Self::Status(400, message) = self else { return None };
+        let (_, rest) = message.split_once("supported API version is 1.")?;
+        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
     }
 }
 
@@ -125,15 +134,16 @@ impl Client {
             (Some("tcp" | "http"), _) => Docker::connect_with_http(url, NEVER, version)?,
             _ => return Err(Failure::Other("its address must start with unix://, tcp:// or ssh://".into())),
         };
-        let offered: replies::Version = Self { docker: docker.clone(), prefix: String::new() }.get("/version").await?;
-        let minor = |version: &str| version.strip_prefix("1.")?.parse::<u32>().ok();
-        let newest = minor(&offered.api_version)
-            .ok_or_else(|| Failure::Other(format!("its API version is {}", offered.api_version)))?;
-        let prefix = format!(
-            "/v1.{}",
-            newest.min(API_MINOR).max(offered.min_api_version.as_deref().and_then(minor).unwrap_or(0))
-        );
-        Ok(Self { prefix: prefix.clone(), docker: rerouted(docker, move |path| format!("{prefix}{path}")) })
+        let speaking = |minor: u32| Self {
+            prefix: format!("/v1.{minor}"),
+            docker: rerouted(docker.clone(), move |path| format!("/v1.{minor}{path}")),
+        };
+        // `/version` would tell too, but the engine starts several programs to answer it.
+        let client = speaking(API_MINOR);
+        match client.bytes("/_ping").await {
+            Ok(_) => Ok(client),
+            Err(failure) => failure.nearest_api().map(speaking).ok_or(failure),
+        }
     }
 }
 
@@ -229,4 +239,20 @@ pub(super) async fn until<T>(
 
 pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     until(interrupt::requested, work).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refusal_names_the_api_to_speak() {
+        for (message, minor) in [
+            ("client version 1.47 is too new. Maximum supported API version is 1.41", Some(41)),
+            ("client version 1.47 is too old. Minimum supported API version is 1.50, please upgrade", Some(50)),
+            ("Client sent an HTTP request to an HTTPS server.", None),
+        ] {
+            assert_eq!(Failure::Status(400, message.into()).nearest_api(), minor, "{message}");
+        }
+    }
 }

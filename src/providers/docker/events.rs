@@ -12,9 +12,8 @@ use crate::providers::system::{interrupt, now};
 
 /// Each event in whole lines that shows a use. One of a shape that lapse does not know shows none.
 fn uses_in(lines: &[u8]) -> Vec<(String, Time, bool)> {
-    let events = lines
-        .split(|&byte| byte == b'\n')
-        .filter_map(|line| serde_json::from_slice::<replies::Event>(line).into_iter().next());
+    let events =
+        lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<replies::Event>(line).ok());
     events
         .filter_map(|event| {
             Some((inventory::used_by(&event)?.to_owned(), Time(event.time_nano), event.kind == "volume"))

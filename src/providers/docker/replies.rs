@@ -7,14 +7,6 @@ use serde::Deserialize;
 use crate::model::Labels;
 
 #[derive(Deserialize)]
-pub struct Version {
-    #[serde(rename = "ApiVersion")]
-    pub api_version: String,
-    #[serde(rename = "MinAPIVersion")]
-    pub min_api_version: Option<String>,
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Info {
     pub docker_root_dir: String,

@@ -227,7 +227,7 @@ impl Names {
         Ok(Self::next(folder, usize::MAX)?.unwrap_or_default())
     }
 
-    /// The order in which a filesystem's own tables are quickest to change.
+    /// The order in which a filesystem's own tables are quickest to read and to change.
     pub fn by_inode(mut self) -> Self {
         self.items.sort_unstable_by_key(|item| item.inode);
         self

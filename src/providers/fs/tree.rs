@@ -175,10 +175,10 @@ impl Walker<'_> {
 
     fn list<'s>(&'s self, scope: &Scope<'s>, mut folder: Folder) {
         let next = |folder: &Folder| {
-            Names::next(&folder.open, 1).unwrap_or_else(|error| {
-                self.unreadable(&folder.path, error);
-                None
-            })
+            Names::next(&folder.open, 1)
+                .inspect_err(|error| self.unreadable(&folder.path, *error))
+                .unwrap_or(None)
+                .map(Names::by_inode)
         };
         let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else { return };
         let signs = first.iter().filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs")).count();

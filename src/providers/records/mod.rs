@@ -1,5 +1,6 @@
 //! The three stores of records: lapse's ledger, another program's JSON files, and a database behind commands.
 
+mod depth;
 mod document;
 mod file;
 mod json;

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::document::check_depth;
+use super::depth::check_depth;
 use crate::model::without_bom;
 
 /// All of them, or an error that completes the sentence "The input …".

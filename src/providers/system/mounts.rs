@@ -30,7 +30,8 @@ fn unescape(field: &[u8]) -> Text {
 
 impl Mounts {
     pub fn read() -> Reading<Self> {
-        let table = std::fs::read("/proc/self/mountinfo").map_err(|error| Unknown::cannot_read("the mounts", error))?;
+        let table =
+            super::proc::read("/proc/self/mountinfo").map_err(|error| Unknown::cannot_read("the mounts", error))?;
         let mount = |line: &[u8]| match line.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
             [_, _, device, root, point, ..] => {
                 Some(Mount { device: device.into(), root: unescape(root), point: unescape(point) })

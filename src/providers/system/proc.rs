@@ -1,7 +1,7 @@
 //! What Linux's `/proc` says of single processes.
 
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ pub struct Status {
 impl Status {
     /// `None` if there is no such process, or lapse may not see it.
     pub fn of(pid: u32) -> io::Result<Option<Self>> {
-        let bytes = match fs::read(format!("/proc/{pid}/stat")) {
+        let bytes = match read(&format!("/proc/{pid}/stat")) {
             Err(error) if is_gone(&error) => return Ok(None),
             other => other?,
         };
@@ -55,6 +55,13 @@ impl Status {
     pub fn lives(&self) -> bool {
         !self.leader_exited || self.threads > 1
     }
+}
+
+/// A file of `/proc`. They report no size, which makes `fs::read` ask for it and then take many tiny reads.
+pub fn read(path: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 pub fn is_gone(error: &io::Error) -> bool {
@@ -94,8 +101,8 @@ fn container_id(text: &str) -> Option<String> {
 }
 
 pub fn container_of(pid: u32) -> Option<String> {
-    let groups = fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()?;
-    groups.lines().filter(|line| !line.contains("conmon")).find_map(container_id)
+    let groups = read(&format!("/proc/{pid}/cgroup")).ok()?;
+    String::from_utf8_lossy(&groups).lines().filter(|line| !line.contains("conmon")).find_map(container_id)
 }
 
 /// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the container's folder.

@@ -22,11 +22,16 @@ fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
 impl Family {
     /// Drops the dead, and adds the children of the living, who would lose their parent before they could be found.
     fn update(&mut self) -> io::Result<()> {
-        let mut all: Vec<_> = proc::pids()?
-            .into_iter()
-            .filter_map(|pid| Status::of(pid).into_iter().flatten().next())
-            .filter(Status::lives)
-            .collect();
+        let is_member = |pid: u32| self.0.iter().any(|(member, _)| *member == pid);
+        let mut all = Vec::new();
+        for pid in proc::pids()? {
+            match Status::of(pid) {
+                Ok(status) => all.extend(status.filter(Status::lives)),
+                // `hidepid` hides other users' processes, which lapse could not signal either.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !is_member(pid) => {}
+                Err(error) => return Err(error),
+            }
+        }
         let mut members: Vec<_> = all.extract_if(.., |status| self.0.contains(&(status.pid, status.ticks))).collect();
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|status| status.pid) {

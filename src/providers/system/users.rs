@@ -1,5 +1,6 @@
 //! What every process has open, has mapped or works in, from Linux's `/proc`.
 
+use std::collections::hash_map::Entry;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -25,6 +26,8 @@ pub fn processes() -> Reading<Processes> {
 }
 
 fn read() -> io::Result<Processes> {
+    // Where the kernel has no such file, every process would look as if it had just exited.
+    fs::metadata("/proc/self/ns/net")?;
     let survey = Survey {
         mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(),
         sockets: Mutex::default(),
@@ -72,14 +75,17 @@ fn read() -> io::Result<Processes> {
     Ok(Processes { users, hidden })
 }
 
-/// A kernel without Unix sockets has no such file.
-fn sockets(process: &str) -> HashMap<u64, Text> {
-    let table = fs::read(format!("{process}/net/unix")).into_iter().flatten().collect::<Vec<_>>();
+fn sockets(process: &str) -> io::Result<HashMap<u64, Text>> {
+    let table = match proc::read(&format!("{process}/net/unix")) {
+        // A kernel without Unix sockets has no such file. That the process has just exited says nothing of the others.
+        Err(error) if is_gone(&error) && fs::exists(format!("{process}/ns/net"))? => Vec::new(),
+        other => other?,
+    };
     let socket = |line: &[u8]| {
         let (fields, path) = line.split_at(line.windows(2).position(|pair| pair == b" /")?);
         Some((str::from_utf8(fields).ok()?.split_whitespace().nth(6)?.parse().ok()?, path[1..].into()))
     };
-    table.split(|&byte| byte == b'\n').filter_map(socket).collect()
+    Ok(table.split(|&byte| byte == b'\n').filter_map(socket).collect())
 }
 
 impl Survey {
@@ -91,13 +97,10 @@ impl Survey {
         }
         let same_paths = fs::metadata(format!("{base}/ns/mnt"))?.ino() == self.mount_namespace;
         let network = fs::metadata(format!("{base}/ns/net"))?.ino();
-        let sockets = self
-            .sockets
-            .lock()
-            .expect("no reader panics")
-            .entry(network)
-            .or_insert_with(|| sockets(&base).into())
-            .clone();
+        let sockets = match self.sockets.lock().expect("no reader panics").entry(network) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(sockets(&base)?.into()).clone(),
+        };
         let mut uses = Vec::new();
         let mut links = vec![
             (format!("{base}/cwd"), How::WorksIn),
@@ -127,7 +130,7 @@ impl Survey {
                 uses.push(Use { id, how, path: Some(path.clone()).filter(|_| same_paths) });
             }
         }
-        for line in fs::read(format!("{base}/maps"))?.split(|&byte| byte == b'\n') {
+        for line in proc::read(&format!("{base}/maps"))?.split(|&byte| byte == b'\n') {
             uses.extend(self.mapping(&base, line, same_paths));
         }
         uses.sort_by_key(|used| (used.id, used.how));

@@ -1,11 +1,15 @@
 //! Path patterns: a fixed folder, and a matcher that follows a search down the tree one name at a time.
 
+mod fixed;
+mod set;
+
+pub(super) use fixed::{spell_out, split_fixed};
+pub use set::PathSet;
+
 use super::pattern::{Captures, Pattern, split};
-use super::template::absolute;
-use crate::model::{Glob, Text, at_or_below, below, parts};
+use crate::model::parts;
 
 const MAX_PARTS: usize = 63;
-const MAX_CHOICES: usize = 256;
 
 /// Matches paths relative to a pattern's fixed folder.
 #[derive(Clone, Debug)]
@@ -153,119 +157,6 @@ impl PathMatcher {
     }
 }
 
-/// Patterns that keep, each at its own fixed folder. They always match hidden names.
-#[derive(Clone, Debug, Default)]
-pub struct PathSet(Vec<(Glob, PathMatcher)>);
-
-impl PathSet {
-    pub fn new(globs: &[Glob]) -> Result<Self, String> {
-        globs
-            .iter()
-            .map(|glob| Ok((glob.clone(), PathMatcher::new(&glob.rest, true)?)))
-            .collect::<Result<_, _>>()
-            .map(Self)
-    }
-
-    /// Whether a pattern matches `path` itself.
-    pub fn matches(&self, path: &[u8]) -> bool {
-        self.0
-            .iter()
-            .any(|(glob, matcher)| Self::trail(glob, matcher, path).last().is_some_and(|at| matcher.is_match(at)))
-    }
-
-    /// The pattern that matches `path`, or a folder above it.
-    pub fn covering(&self, path: &[u8]) -> Option<&Glob> {
-        let covers =
-            |(glob, matcher): &&(Glob, PathMatcher)| Self::trail(glob, matcher, path).any(|at| matcher.is_match(at));
-        self.0.iter().find(covers).map(|(glob, _)| glob)
-    }
-
-    /// The patterns that could match something below `folder`.
-    pub fn reaching_into(&self, folder: &[u8]) -> Vec<Glob> {
-        let reaches = |(glob, matcher): &&(Glob, PathMatcher)| {
-            below(&glob.folder, folder).is_some()
-                || Self::trail(glob, matcher, folder).last().is_some_and(|at| matcher.goes_on(at))
-        };
-        self.0.iter().filter(reaches).map(|(glob, _)| glob.clone()).collect()
-    }
-
-    /// The patterns that match below `real` what these match below `link`, which leads to it.
-    pub fn through(&self, link: &[u8], real: &Text) -> Vec<Glob> {
-        let mut rests = Vec::new();
-        for (glob, matcher) in &self.0 {
-            if Self::trail(glob, matcher, link).any(|at| matcher.is_match(at)) {
-                rests.push("**".to_owned());
-            }
-            let texts: Vec<_> = matcher
-                .parts
-                .iter()
-                .map(|part| if let Part::Name { any, .. } = part { any.text() } else { "**" })
-                .collect();
-            let next = Self::trail(glob, matcher, link).last().into_iter().flat_map(|at| matcher.next_parts(at));
-            rests.extend(next.map(|(index, _)| texts[index..].join("/")));
-        }
-        rests.into_iter().map(|rest| Glob { folder: real.clone(), rest: rest.into() }).collect()
-    }
-
-    /// The progress at the fixed folder and after each name of `path`; nothing if it lies elsewhere.
-    fn trail(glob: &Glob, matcher: &PathMatcher, path: &[u8]) -> impl Iterator<Item = Progress> {
-        let mut names = parts(below(path, &glob.folder).unwrap_or(b""));
-        let start = at_or_below(path, &glob.folder).then(|| matcher.start());
-        std::iter::successors(start, move |at| Some(matcher.step(*at, names.next()?)))
-    }
-}
-
-/// Splits a pattern into its fixed folder, which starts at `base` if relative, and the rest. The last part is
-/// never fixed.
-pub(super) fn split_fixed(text: &str, base: &Text) -> Result<Glob, String> {
-    let pieces: Vec<_> = split(text, '/').into_iter().filter(|piece| !matches!(*piece, "" | ".")).collect();
-    let mut folder = String::from(if text.starts_with('/') { "/" } else { "" });
-    let mut fixed = 0;
-    for piece in &pieces[..pieces.len().saturating_sub(1)] {
-        let Some(name) = Pattern::new(piece)?.exact().map(str::to_owned) else { break };
-        folder += &(name + "/");
-        fixed += 1;
-    }
-    Ok(Glob { folder: absolute(base, folder.as_bytes()), rest: pieces[fixed..].join("/").into() })
-}
-
-/// Spells out choices that span folders, such as `{a/b,c}`, as several patterns.
-pub(super) fn spell_out(text: &str) -> Result<Vec<String>, String> {
-    let (mut done, mut todo) = (Vec::new(), vec![text.to_owned()]);
-    while let Some(text) = todo.pop() {
-        match choice_with_a_slash(&text) {
-            Some((open, close)) => {
-                let options = split(&text[open + 1..close], ',').into_iter().rev();
-                todo.extend(options.map(|option| [&text[..open], option, &text[close + 1..]].concat()));
-            }
-            None => done.push(text),
-        }
-        if done.len() + todo.len() > MAX_CHOICES {
-            return Err(format!("this pattern stands for more than {MAX_CHOICES} paths; use a wildcard"));
-        }
-    }
-    Ok(done)
-}
-
-/// The places of the braces of the first such choice.
-fn choice_with_a_slash(text: &str) -> Option<(usize, usize)> {
-    let (mut open, mut depth) = (0, 0usize);
-    let mut chars = text.char_indices();
-    while let Some((at, c)) = chars.next() {
-        match c {
-            '\\' => drop(chars.next()),
-            '{' if depth == 0 => (open, depth) = (at, 1),
-            '{' => depth += 1,
-            '}' if depth == 1 && text[open..at].contains('/') && split(&text[open + 1..at], ',').len() > 1 => {
-                return Some((open, at));
-            }
-            '}' => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -287,15 +178,5 @@ mod tests {
     fn captures_are_found_on_both_sides_of_a_double_star() {
         let captures = PathMatcher::new(b"{team}/**/{job}.log", false).unwrap().captures(b"red/x/y/41.log");
         assert_eq!(captures, [("team".into(), "red".into()), ("job".into(), "41".into())]);
-    }
-
-    #[test]
-    fn the_fixed_folder_ends_at_the_first_wildcard() {
-        for (pattern, folder, rest) in
-            [("jobs/*/x", "/p/jobs", "*/x"), ("/a/./b/c/", "/a/b", "c"), (r"a\*/{x}", "/p/a*", "{x}")]
-        {
-            assert_eq!(split_fixed(pattern, &"/p".into()).unwrap(), Glob { folder: folder.into(), rest: rest.into() });
-        }
-        assert_eq!(spell_out("x/{a/b,c}/{d,e}").unwrap(), ["x/a/b/{d,e}", "x/c/{d,e}"]);
     }
 }

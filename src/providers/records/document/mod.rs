@@ -1,6 +1,9 @@
 //! A JSON text that can lose and gain entries while every other byte stays as it was.
 //!
-//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text.
+//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text. Errors
+//! complete the sentence "The file …".
+
+mod insert;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -8,7 +11,8 @@ use std::fmt;
 use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::model::{HashSet, MAX_JSON_DEPTH, Step, without_bom};
+use super::depth::check_depth;
+use crate::model::{HashSet, Step, without_bom};
 use crate::policy::Pattern;
 
 pub struct Document<'a> {
@@ -38,24 +42,6 @@ pub struct Member<'a> {
     pub value: Node<'a>,
     /// The space before the comma after it.
     trail: &'a str,
-}
-
-/// Errors here complete the sentence "The file …".
-pub fn check_depth(text: &str) -> Result<(), String> {
-    let (mut depth, mut in_string, mut bytes) = (0usize, false, text.bytes());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => drop(bytes.next()),
-            b'"' => in_string = !in_string,
-            b'[' | b'{' if !in_string && depth == MAX_JSON_DEPTH => {
-                return Err(format!("nests deeper than the limit of {MAX_JSON_DEPTH}"));
-            }
-            b'[' | b'{' if !in_string => depth += 1,
-            b']' | b'}' if !in_string => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 /// The keys and values of one container, as slices of its text.
@@ -119,42 +105,6 @@ impl<'a> Document<'a> {
     /// Removes entries that [`Self::entries`] gave, in its order, and up to `prune` levels of parents that this empties.
     pub fn remove(&mut self, entries: &[&[Step]], prune: usize) {
         self.root.remove(entries, 0, prune);
-    }
-
-    /// Adds entries where they were, making the parents that were pruned. Their keys must be free.
-    pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), String> {
-        entries
-            .sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
-        let unit = self
-            .root
-            .open()?
-            .and_then(|root| root.members.first())
-            .map_or(String::new(), |first| first.lead.to_string());
-        let (newline, indent) = unit.split_at(unit.rfind('\n').map_or(0, |at| at + 1));
-        let colon = self
-            .root
-            .open()?
-            .and_then(|root| root.members.first())
-            .and_then(|first| Some(first.head[first.head.rfind('"')? + 1..].to_owned()));
-        let style = Style {
-            newline,
-            indent: if newline.is_empty() { "" } else { indent },
-            colon: colon.as_deref().unwrap_or(": "),
-        };
-        self.root.insert(entries, 0, &style)
-    }
-}
-
-/// How the file is laid out, for what has no neighbour to copy from.
-struct Style<'s> {
-    newline: &'s str,
-    indent: &'s str,
-    colon: &'s str,
-}
-
-impl Style<'_> {
-    fn line(&self, depth: usize) -> Cow<'static, str> {
-        (self.newline.to_owned() + &self.indent.repeat(depth)).into()
     }
 }
 
@@ -233,42 +183,6 @@ impl<'a> Node<'a> {
         }
         container.members.is_empty()
     }
-
-    fn insert(&mut self, entries: &[(&[Step], &'a str)], depth: usize, style: &Style) -> Result<(), String> {
-        let reshaped = || "has another shape now".to_owned();
-        let container = self.open()?.ok_or_else(reshaped)?;
-        let mut new = Vec::new();
-        for group in entries
-            .chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text())
-        {
-            let (steps, text) = group[0];
-            let step = &steps[depth];
-            if step.key.is_some() != container.is_object {
-                return Err(reshaped());
-            }
-            let Some(below) = steps.get(depth + 1) else {
-                new.push((step, Self::Raw(text)));
-                continue;
-            };
-            let existing = match &step.key {
-                Some(_) => {
-                    container.members.iter_mut().find(|member| member.key == step.key).map(|member| &mut member.value)
-                }
-                None => container.members.get_mut(step.position).map(|member| &mut member.value),
-            };
-            match existing.or_else(|| new.iter_mut().find(|(made, _)| made.text() == step.text()).map(|(_, node)| node))
-            {
-                Some(node) => node.insert(group, depth + 1, style)?,
-                None => {
-                    let mut node = Self::Raw(if below.key.is_some() { "{}" } else { "[]" });
-                    node.insert(group, depth + 1, style)?;
-                    new.push((step, node));
-                }
-            }
-        }
-        container.merge(new, depth, style);
-        Ok(())
-    }
 }
 
 impl<'a> Container<'a> {
@@ -295,37 +209,6 @@ impl<'a> Container<'a> {
             done = value_start + value.get().len();
         }
         Ok(Self { is_object: text.starts_with('{'), members, close: text[done..text.len() - 1].into() })
-    }
-
-    /// Adds members, in order, each at the position it had.
-    fn merge(&mut self, new: Vec<(&Step, Node<'a>)>, depth: usize, style: &Style) {
-        if new.is_empty() {
-            return;
-        }
-        if self.members.is_empty() {
-            self.close = style.line(depth);
-        }
-        let first_lead = self.members.first().map_or_else(|| style.line(depth + 1), |first| first.lead.clone());
-        let spaced =
-            || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
-        let lead = self.members.get(1).map_or_else(spaced, |second| second.lead.clone());
-        self.members.first_mut().into_iter().for_each(|first| first.lead = lead.clone());
-        let mut old = std::mem::take(&mut self.members).into_iter();
-        for (step, value) in new {
-            let missing = step.position.saturating_sub(self.members.len());
-            self.members.extend(old.by_ref().take(missing));
-            let head =
-                step.key.as_deref().map_or(String::new(), |key| serde_json::Value::from(key).to_string() + style.colon);
-            self.members.push(Member {
-                lead: lead.clone(),
-                key: step.key.clone(),
-                head: head.into(),
-                value,
-                trail: "",
-            });
-        }
-        self.members.extend(old);
-        self.members[0].lead = first_lead;
     }
 }
 

@@ -1,12 +1,13 @@
 //! Templates: text with placeholders, and the commands and places that are made of them.
 
-use std::time::Duration;
+mod command;
+mod place;
 
-use super::path_pattern::split_fixed;
-use super::pattern::escape;
+pub use command::{Command, variable_name};
+pub use place::PlaceTemplate;
+
 use super::vars::Spelled;
-use crate::model::ask::Place;
-use crate::model::{Doubt, Glob, Invocation, Reading, Text, parent_of, parts};
+use crate::model::{Doubt, Reading, Text, parts};
 
 /// The placeholders of one resource.
 pub trait Values {
@@ -36,12 +37,6 @@ pub fn absolute(base: &Text, path: &[u8]) -> Text {
     let start = if path.starts_with(b"/") { &b""[..] } else { base };
     let joined: Vec<u8> = parts(start).chain(parts(path)).flat_map(|part| b"/".iter().chain(part)).copied().collect();
     if joined.is_empty() { "/".into() } else { joined.as_slice().into() }
-}
-
-/// `LAPSE_FIELD_DIR` for `field.dir`.
-pub fn variable_name(placeholder: &str) -> String {
-    let upper = placeholder.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
-    "LAPSE_".chars().chain(upper).collect()
 }
 
 /// The placeholder that `text`, which follows a `{`, starts with.
@@ -124,119 +119,6 @@ impl Template {
     }
 }
 
-/// A path that may hold both placeholders and wildcards.
-#[derive(Clone, Debug)]
-pub struct PlaceTemplate {
-    pub(super) template: Template,
-    base: Text,
-    fixed: Text,
-    wild: bool,
-}
-
-impl PlaceTemplate {
-    pub(super) fn new(template: Template, base: &Text) -> Result<Self, String> {
-        let wild =
-            template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
-        let mut place = Self { template, base: base.clone(), fixed: base.clone(), wild };
-        // A wildcard in each placeholder's stead ends the fixed folder where the first of either stands.
-        let glob = split_fixed(&place.pattern(|_| Ok("*".into())).map_err(|unknown| unknown.to_string())?, base)?;
-        super::PathMatcher::new(&glob.rest, true)?;
-        place.fixed = glob.folder;
-        Ok(place)
-    }
-
-    fn pattern(&self, fill: impl Fn(&str) -> Reading<String>) -> Reading<String> {
-        let spell = |piece: &Piece| match piece {
-            Piece::Written(text) if self.wild => Ok(text.clone()),
-            Piece::Written(text) | Piece::Quoted(text) => Ok(escape(text)),
-            Piece::Placeholder(name) => fill(name),
-        };
-        self.template.0.iter().map(spell).collect()
-    }
-
-    pub fn render(&self, values: &dyn Values) -> Reading<Place> {
-        let literal = absolute(&self.base, &self.template.render_name(values)?);
-        let glob = if self.wild {
-            let fill = |name: &str| {
-                let text = values.need(name)?.utf8().map(escape);
-                text.ok_or_else(|| {
-                    Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it"))
-                })
-            };
-            split_fixed(&self.pattern(fill)?, &self.base).map_err(|why| Doubt::Invalid.because(why))?
-        } else {
-            Glob { folder: literal.clone(), rest: Text::default() }
-        };
-        // An absolute placeholder, such as `{path}`, leaves the policy's folder out of it.
-        let elsewhere =
-            self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
-        Ok(Place { fixed: if elsewhere { "/".into() } else { self.fixed.clone() }, glob })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub struct Command {
-    pub(super) argv: Vec<Template>,
-    pub(super) timeout: Duration,
-}
-
-impl Command {
-    /// The kernel refuses a longer variable.
-    const MAX_VARIABLE: usize = 100_000;
-
-    pub fn render(&self, values: &dyn Values) -> Reading<Invocation> {
-        self.render_with(values, |_| true)
-    }
-
-    /// Passes only the placeholders that the command names, so that all resources with the same values for
-    /// those share one run of it.
-    pub fn render_shared(&self, values: &dyn Values) -> Reading<Invocation> {
-        self.render_with(values, |name| {
-            let variable = variable_name(name);
-            self.argv.iter().any(|arg| arg.placeholders().any(|used| used == name) || arg.mentions(&variable))
-        })
-    }
-
-    fn render_with(&self, values: &dyn Values, passed: impl Fn(&str) -> bool) -> Reading<Invocation> {
-        let argument = |template: &Template| {
-            let text = template.render_name(values)?;
-            if template.starts_with_placeholder() && text.starts_with(b"-") {
-                return Err(Doubt::Invalid.because(format_args!("`{text}` would reach a command as an option")));
-            }
-            Ok(text)
-        };
-        let fits = |value: &Text| value.len() < Self::MAX_VARIABLE && !value.contains(&0);
-        let env = values.all().into_iter().filter(|(name, value)| fits(value) && passed(name));
-        Ok(Invocation {
-            argv: self.argv.iter().map(argument).collect::<Reading<_>>()?,
-            env: env.map(|(name, value)| (variable_name(&name), value)).collect(),
-            timeout: self.timeout,
-        })
-    }
-
-    /// A placeholder that a shell would read as code.
-    pub(super) fn placeholder_in_a_script(&self) -> Option<&str> {
-        let is_shell = |arg: &Template| {
-            matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"))
-        };
-        (0..self.argv.len()).filter(|&at| is_shell(&self.argv[at])).find_map(|shell| {
-            let (mut args, mut has_script) = (self.argv[shell + 1..].iter(), false);
-            loop {
-                let arg = args.next()?;
-                let lead = arg.lead();
-                if !lead.starts_with(['-', '+']) {
-                    return arg.placeholders().next().filter(|_| has_script);
-                }
-                let short = !lead.starts_with("--");
-                has_script |= short && lead.contains('c');
-                if (short && lead.ends_with(['o', 'O'])) || matches!(lead.as_str(), "--rcfile" | "--init-file") {
-                    args.next();
-                }
-            }
-        })
-    }
-}
-
 impl Values for Vec<(String, Text)> {
     fn value(&self, placeholder: &str) -> Option<Text> {
         self.iter().find(|(name, _)| name == placeholder).map(|(_, value)| value.clone())
@@ -249,6 +131,8 @@ impl Values for Vec<(String, Text)> {
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
     fn template(text: &str) -> Template {

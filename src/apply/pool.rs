@@ -1,0 +1,66 @@
+//! Threads that are started as jobs come, so that each job has one however long the others wait.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Mutex;
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread;
+
+pub struct Pool<'a, Job, Done> {
+    jobs: Sender<Job>,
+    results: Receiver<thread::Result<Done>>,
+    /// Whether the system gave it another thread.
+    grow: &'a dyn Fn() -> bool,
+    threads: usize,
+    running: usize,
+}
+
+/// Calls `drive` with a pool whose threads do `work`.
+pub fn with_pool<Job: Send, Done: Send>(work: impl Fn(Job) -> Done + Sync, drive: impl FnOnce(Pool<Job, Done>)) {
+    let ((jobs, inbox), (outbox, results)) = (channel(), channel());
+    let inbox = Mutex::new(inbox);
+    let next = || inbox.lock().expect("no holder panics").recv();
+    let serve = || {
+        while next().is_ok_and(|job| outbox.send(catch_unwind(AssertUnwindSafe(|| work(job)))).is_ok()) {}
+    };
+    thread::scope(|scope| {
+        let grow = || thread::Builder::new().spawn_scoped(scope, serve).is_ok();
+        drive(Pool { jobs, results, grow: &grow, threads: 0, running: 0 });
+    });
+}
+
+impl<Job, Done> Pool<'_, Job, Done> {
+    /// Whether a job would start at once. A limit on threads narrows the pool, and stops nothing.
+    pub fn has_room(&mut self, most: usize) -> bool {
+        if self.running == self.threads && self.threads < most && (self.grow)() {
+            self.threads += 1;
+        }
+        self.running < self.threads
+    }
+
+    pub fn start(&mut self, job: Job) {
+        self.running += 1;
+        self.jobs.send(job).expect("the inbox outlives the pool");
+    }
+
+    /// What the next job to end has done; `None` if none is running. A job's panic comes out here.
+    pub fn wait(&mut self) -> Option<Done> {
+        self.running = self.running.checked_sub(1)?;
+        Some(self.results.recv().expect("the outbox outlives the pool").unwrap_or_else(|panic| resume_unwind(panic)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    #[should_panic = "in a job"]
+    fn a_job_that_panics_does_not_hang_the_run() {
+        let drive = |mut pool: Pool<(), ()>| {
+            assert!(pool.has_room(1));
+            pool.start(());
+            pool.wait();
+        };
+        with_pool(|()| panic!("in a job"), drive);
+    }
+}

@@ -1,0 +1,112 @@
+//! What becomes of a resource, and why.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Doubt, Outcome, Removal, Text, Time};
+
+#[derive(Debug)]
+pub enum Decision {
+    Delete { cause: Cause, step: u32, removal: Option<Box<Removal>> },
+    Keep { reason: Keeping, evidence: Option<Box<Evidence>>, due: Option<Time> },
+    Unknown { doubt: Doubt, evidence: Box<Evidence> },
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub detail: String,
+    /// The names of its holders, which need not be resources: a process is one.
+    pub held_by: Vec<Text>,
+    /// The resource that comes next on the way to the root cause.
+    pub through: Option<usize>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    Expired,
+    OverBudget,
+    Gone,
+    Owned,
+    Requested,
+    Emptied,
+    Leftover,
+    Purged,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Keeping {
+    Young,
+    Off,
+    Floor,
+    Unselected,
+    Live,
+    InUse,
+    Protected,
+    Overruled,
+}
+
+impl Cause {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Expired => "expired",
+            Self::OverBudget => "over-budget",
+            Self::Gone => "gone",
+            Self::Owned => "owned",
+            Self::Requested => "requested",
+            Self::Emptied => "emptied",
+            Self::Leftover => "leftover",
+            Self::Purged => "purged",
+        }
+    }
+}
+
+impl Keeping {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Young => "young",
+            Self::Off => "off",
+            Self::Floor => "floor",
+            Self::Unselected => "unselected",
+            Self::Live => "live",
+            Self::InUse => "in-use",
+            Self::Protected => "protected",
+            Self::Overruled => "overruled",
+        }
+    }
+}
+
+impl Decision {
+    pub fn action(&self) -> &'static str {
+        match self {
+            Self::Delete { .. } => "delete",
+            Self::Keep { .. } => "keep",
+            Self::Unknown { .. } => "unknown",
+        }
+    }
+
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::Delete { cause, .. } => cause.word(),
+            Self::Keep { reason, .. } => reason.word(),
+            Self::Unknown { doubt, .. } => doubt.word(),
+        }
+    }
+
+    /// What becomes of a deletion that an earlier plan had, if this is the decision now.
+    pub fn instead(&self) -> Option<Outcome> {
+        match self {
+            Self::Delete { .. } => None,
+            Self::Keep { evidence: Some(evidence), .. } => Some(Outcome::Skipped(evidence.detail.clone())),
+            Self::Keep { reason, .. } => Some(Outcome::Skipped(format!("it is {} now", reason.word()))),
+            Self::Unknown { evidence, .. } => Some(Outcome::Abandoned(evidence.detail.clone())),
+        }
+    }
+
+    pub fn evidence(&self) -> Option<&Evidence> {
+        match self {
+            Self::Delete { .. } => None,
+            Self::Keep { evidence, .. } => evidence.as_deref(),
+            Self::Unknown { evidence, .. } => Some(evidence),
+        }
+    }
+}

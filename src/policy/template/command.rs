@@ -1,0 +1,75 @@
+//! Argument lists whose placeholders never become options or code.
+
+use std::time::Duration;
+
+use super::{Template, Values};
+use crate::model::{Doubt, Invocation, Reading, Text};
+
+/// `LAPSE_FIELD_DIR` for `field.dir`.
+pub fn variable_name(placeholder: &str) -> String {
+    let upper = placeholder.chars().map(|c| if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { '_' });
+    "LAPSE_".chars().chain(upper).collect()
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub(in crate::policy) argv: Vec<Template>,
+    pub(in crate::policy) timeout: Duration,
+}
+
+impl Command {
+    /// The kernel refuses a longer variable.
+    const MAX_VARIABLE: usize = 100_000;
+
+    pub fn render(&self, values: &dyn Values) -> Reading<Invocation> {
+        self.render_with(values, |_| true)
+    }
+
+    /// Passes only the placeholders that the command names, so that all resources with the same values for
+    /// those share one run of it.
+    pub fn render_shared(&self, values: &dyn Values) -> Reading<Invocation> {
+        self.render_with(values, |name| {
+            let variable = variable_name(name);
+            self.argv.iter().any(|arg| arg.placeholders().any(|used| used == name) || arg.mentions(&variable))
+        })
+    }
+
+    fn render_with(&self, values: &dyn Values, passed: impl Fn(&str) -> bool) -> Reading<Invocation> {
+        let argument = |template: &Template| {
+            let text = template.render_name(values)?;
+            if template.starts_with_placeholder() && text.starts_with(b"-") {
+                return Err(Doubt::Invalid.because(format_args!("`{text}` would reach a command as an option")));
+            }
+            Ok(text)
+        };
+        let fits = |value: &Text| value.len() < Self::MAX_VARIABLE && !value.contains(&0);
+        let env = values.all().into_iter().filter(|(name, value)| fits(value) && passed(name));
+        Ok(Invocation {
+            argv: self.argv.iter().map(argument).collect::<Reading<_>>()?,
+            env: env.map(|(name, value)| (variable_name(&name), value)).collect(),
+            timeout: self.timeout,
+        })
+    }
+
+    /// A placeholder that a shell would read as code.
+    pub(in crate::policy) fn placeholder_in_a_script(&self) -> Option<&str> {
+        let is_shell = |arg: &Template| {
+            matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"))
+        };
+        (0..self.argv.len()).filter(|&at| is_shell(&self.argv[at])).find_map(|shell| {
+            let (mut args, mut has_script) = (self.argv[shell + 1..].iter(), false);
+            loop {
+                let arg = args.next()?;
+                let lead = arg.lead();
+                if !lead.starts_with(['-', '+']) {
+                    return arg.placeholders().next().filter(|_| has_script);
+                }
+                let short = !lead.starts_with("--");
+                has_script |= short && lead.contains('c');
+                if (short && lead.ends_with(['o', 'O'])) || matches!(lead.as_str(), "--rcfile" | "--init-file") {
+                    args.next();
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,57 @@
+//! Where a condition or a list looks.
+
+use super::{Piece, Template, Values, absolute};
+use crate::model::ask::Place;
+use crate::model::{Doubt, Glob, Reading, Text, parent_of};
+use crate::policy::path_pattern::split_fixed;
+use crate::policy::{PathMatcher, escape};
+
+/// A path that may hold both placeholders and wildcards.
+#[derive(Clone, Debug)]
+pub struct PlaceTemplate {
+    pub(in crate::policy) template: Template,
+    base: Text,
+    fixed: Text,
+    wild: bool,
+}
+
+impl PlaceTemplate {
+    pub(in crate::policy) fn new(template: Template, base: &Text) -> Result<Self, String> {
+        let wild =
+            template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
+        let mut place = Self { template, base: base.clone(), fixed: base.clone(), wild };
+        // A wildcard in each placeholder's stead ends the fixed folder where the first of either stands.
+        let glob = split_fixed(&place.pattern(|_| Ok("*".into())).map_err(|unknown| unknown.to_string())?, base)?;
+        PathMatcher::new(&glob.rest, true)?;
+        place.fixed = glob.folder;
+        Ok(place)
+    }
+
+    fn pattern(&self, fill: impl Fn(&str) -> Reading<String>) -> Reading<String> {
+        let spell = |piece: &Piece| match piece {
+            Piece::Written(text) if self.wild => Ok(text.clone()),
+            Piece::Written(text) | Piece::Quoted(text) => Ok(escape(text)),
+            Piece::Placeholder(name) => fill(name),
+        };
+        self.template.0.iter().map(spell).collect()
+    }
+
+    pub fn render(&self, values: &dyn Values) -> Reading<Place> {
+        let literal = absolute(&self.base, &self.template.render_name(values)?);
+        let glob = if self.wild {
+            let fill = |name: &str| {
+                let text = values.need(name)?.utf8().map(escape);
+                text.ok_or_else(|| {
+                    Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it"))
+                })
+            };
+            split_fixed(&self.pattern(fill)?, &self.base).map_err(|why| Doubt::Invalid.because(why))?
+        } else {
+            Glob { folder: literal.clone(), rest: Text::default() }
+        };
+        // An absolute placeholder, such as `{path}`, leaves the policy's folder out of it.
+        let elsewhere =
+            self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
+        Ok(Place { fixed: if elsewhere { "/".into() } else { self.fixed.clone() }, glob })
+    }
+}

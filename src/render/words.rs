@@ -1,0 +1,73 @@
+//! The phrases that every view uses for a decision, and for a plan's totals.
+
+use super::review::{Change, HostPlan, Review};
+use crate::model::*;
+use crate::policy::show_bytes;
+
+/// The words that follow a resource's reason.
+pub fn detail(resource: &Resource) -> String {
+    match resource.removal() {
+        Some(removal) => {
+            let trash = removal.quarantine.as_ref().map(|_| "to the trash");
+            [removal.live.as_deref(), trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+        }
+        None => resource.decision.evidence().map(|evidence| evidence.detail.clone()).unwrap_or_default(),
+    }
+}
+
+/// `in use: mounted by container web`.
+pub fn why(resource: &Resource) -> String {
+    let (word, detail) = (
+        if resource.is_unknown() { "unknown" } else { resource.decision.reason() }.replace('-', " "),
+        detail(resource),
+    );
+    if detail.is_empty() { word } else { format!("{word}{} {detail}", if resource.goes() { "," } else { ":" }) }
+}
+
+/// The word under which resources that no rule wants gone are counted.
+pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
+    match resource.decision {
+        Decision::Keep { reason: Keeping::Young, .. } => Some("younger"),
+        Decision::Keep { reason: Keeping::Floor, .. } => Some("kept by a floor"),
+        Decision::Keep { reason: Keeping::Off, .. } => Some("off"),
+        Decision::Keep { reason: Keeping::Unselected, .. } => Some("not selected"),
+        _ => None,
+    }
+}
+
+pub fn quiet_counts<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<String> {
+    let mut counts = std::collections::BTreeMap::<_, usize>::new();
+    resources.filter_map(quiet_word).for_each(|word| *counts.entry(word).or_default() += 1);
+    counts.into_iter().rev().map(|(word, count)| format!("{count} {word}")).collect()
+}
+
+pub fn with_bytes(text: String, bytes: u64) -> String {
+    if bytes > 0 { format!("{text} ({})", show_bytes(bytes)) } else { text }
+}
+
+/// `2 to delete (1.2 GB), 2 held, 1 unknown, 12 younger`.
+pub fn totals(hosts: &[HostPlan]) -> String {
+    let all = || hosts.iter().flat_map(|host| host.plan.listed()).map(|(_, resource)| resource);
+    let count = |is: fn(&Resource) -> bool| all().filter(|resource| is(resource)).count();
+    let deletions = match count(Resource::goes) {
+        0 => "nothing to delete".into(),
+        going => with_bytes(format!("{going} to delete"), all().map(Resource::frees).sum()),
+    };
+    let others = [
+        (count(Resource::is_quarantined), "of them to the trash"),
+        (count(Resource::is_held), "held"),
+        (count(Resource::is_unknown), "unknown"),
+    ];
+    let others = others.into_iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
+    [deletions].into_iter().chain(others).chain(quiet_counts(all())).collect::<Vec<_>>().join(", ")
+}
+
+/// `1 newly deleted (2 kB), 0 newly kept`.
+pub fn change_totals(review: &Review) -> String {
+    let total = |change: Change| {
+        let (count, bytes) = review.total(change);
+        (count > 0 || change != Change::Unknown)
+            .then(|| with_bytes(format!("{count} {}", change.title().to_lowercase().replace(',', "")), bytes))
+    };
+    review.changes().filter_map(total).collect::<Vec<_>>().join(", ")
+}
