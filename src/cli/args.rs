@@ -118,12 +118,25 @@ pub enum Command {
     Man,
 }
 
+impl Command {
+    /// The file that it writes.
+    pub fn output(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Plan(PlanArgs { out: path, .. })
+            | Self::Apply(ApplyArgs { metrics: path, .. })
+            | Self::Watch(WatchArgs { metrics: path, .. }) => path.as_ref(),
+            Self::Snapshot { out } => Some(out),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Args, Clone, Default)]
 pub struct Select {
     /// Delete only what this rule, or the rules of this kind, find due
     #[arg(long, value_name = "RULE|KIND")]
     pub only: Vec<String>,
-    /// Delete only what has this value for a capture or placeholder
+    /// Delete only what has this value for a capture or placeholder; values of one key are alternatives
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
     pub filters: Vec<(String, String)>,
     /// Replace each selected rule's retention, other than "off"; 0 is any age
@@ -188,13 +201,13 @@ pub struct ApplyArgs {
 pub struct DestroyArgs {
     /// The rule, or kind, to select from
     pub rule: Option<String>,
-    /// Paths, Docker names or record ids
+    /// Paths (or the last part of one), Docker names or record ids
     #[arg(value_name = "ID", value_parser = filled())]
     pub ids: Vec<OsString>,
-    /// Select from this rule or kind too
-    #[arg(long, value_name = "RULE|KIND")]
+    /// Select from this rule or kind, in place of RULE; repeat it for more
+    #[arg(long, value_name = "RULE|KIND", conflicts_with = "rule")]
     pub only: Vec<String>,
-    /// Select what has this value for a capture or placeholder
+    /// Select what has this value for a capture or placeholder; values of one key are alternatives
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
     pub filters: Vec<(String, String)>,
     /// Select everything

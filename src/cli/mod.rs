@@ -13,6 +13,7 @@ mod stored;
 mod sweep;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -20,7 +21,7 @@ use clap::Parser;
 use self::args::{Cli, Command, Format};
 use self::console::Console;
 use crate::observe::Interrupted;
-use crate::policy::Mistakes;
+use crate::policy::{Mistakes, Sources};
 use crate::state::StateError;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -71,6 +72,9 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
             );
         }
     }
+    if let Some(path) = command.output().filter(|path| is_a_policy(path, &common.policy)) {
+        return Err(format!("writing {} would overwrite a policy; name another file", path.display()).into());
+    }
     let common = &common;
     match command {
         Command::Init => commands::init::run(common, console),
@@ -90,6 +94,13 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
         Command::Completions { shell } => commands::generate::completions(console, shell),
         Command::Man => commands::generate::man(console),
     }
+}
+
+fn is_a_policy(path: &Path, policy: &Path) -> bool {
+    path.canonicalize().is_ok_and(|real| {
+        Sources::belongs(&path.file_name().unwrap_or_default().to_string_lossy())
+            || policy.canonicalize().is_ok_and(|policy| policy == real)
+    })
 }
 
 impl Exit {

@@ -21,10 +21,13 @@ pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
     if console.format != Format::Text || console.quiet || !io::stdout().is_terminal() {
         console.aside(&text::review(review, console.verbose));
     }
-    console.aside(&format!(
-        "\n{} [y/N] ",
-        paint(BOLD, format_args!("Delete {}?", counted(review.summary().delete, "resource")))
-    ));
+    let question =
+        format!("\n{} [y/N] ", paint(BOLD, format_args!("Delete {}?", counted(review.summary().delete, "resource"))));
+    if io::stdout().is_terminal() && !io::stderr().is_terminal() {
+        console.print(&question)
+    } else {
+        console.aside(&question)
+    }
     let tick = Timespec { tv_sec: 0, tv_nsec: interrupt::TICK.as_nanos() as _ };
     while matches!(poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)), Ok(0) | Err(rustix::io::Errno::INTR)) {
         if interrupt::requested() {

@@ -33,7 +33,7 @@ pub struct Sweep<'a> {
 }
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
-    review.refusal().map_or(Ok(()), |why| Err(format!("refused: {why}; pass --ignore-limits to go on").into()))
+    review.refusal().map_or(Ok(()), |why| Err(format!("refused: {why}").into()))
 }
 
 impl<'a> Sweep<'a> {
@@ -53,7 +53,7 @@ impl<'a> Sweep<'a> {
             let warning = Self::run(session, selection, &TimeZone::system()).remember(&mut inventory, plan.at)?;
             plan.warnings.extend(warning);
         }
-        let review = Review { hosts: vec![HostPlan::alone(plan)], policy_diff: None };
+        let review = Review { hosts: vec![HostPlan::alone(plan)], ..Review::default() };
         Ok(Self {
             session,
             selection,
@@ -97,6 +97,11 @@ impl<'a> Sweep<'a> {
         console.show(&self.review);
         if console.verbose && !console.is_json() {
             edits::show(console, self.planned());
+        }
+        if !console.is_json() && !console.quiet && (confirm.dry_run || !confirm.yes) {
+            for (index, outcome) in &self.skipped {
+                console.print(&(progress::outcome(&self.planned().resources[*index], outcome) + "\n"));
+            }
         }
         let agreed = guard(&self.review)
             .and_then(|()| if confirm.dry_run { Ok(()) } else { self.ask(console, confirm.yes).map(|()| confirmed()) });

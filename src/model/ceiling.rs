@@ -15,7 +15,8 @@ pub struct Ceiling {
     pub before: u64,
     pub after: u64,
     pub target: u64,
-    pub met: bool,
+    /// `None` if it seems so, but the figures leave out what could not be read.
+    pub met: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]

@@ -28,6 +28,8 @@ pub enum Link {
     Keeps,
     Owns,
     OwnedBy,
+    /// A folder, and a path inside that goes only because the folder does.
+    Carries,
     /// Holds nothing.
     Precedes,
 }
@@ -38,6 +40,6 @@ impl Link {
     }
 
     pub fn goes_before(self) -> bool {
-        self != Self::Owns
+        !matches!(self, Self::Owns | Self::Carries)
     }
 }

@@ -17,7 +17,7 @@ pub struct Plan {
     pub edges: Vec<Edge>,
     pub ceilings: Vec<Ceiling>,
     pub warnings: Vec<String>,
-    /// Why a guard refuses the whole plan.
+    /// Why the whole plan is refused.
     pub refusal: Option<String>,
 }
 
@@ -26,6 +26,8 @@ pub struct RuleSummary {
     pub address: String,
     /// Its retention, floors and ceilings, in words.
     pub terms: String,
+    /// Its pattern, store or engine could not be read, or not all of it.
+    pub unread: bool,
     /// These three are `None` where not measured.
     pub matched: Option<usize>,
     pub due: Option<usize>,
@@ -38,7 +40,7 @@ pub struct Resource {
     pub name: Text,
     pub identity: Identity,
     pub version: Version,
-    /// Empty for what is outside the policy.
+    /// Empty for what is outside the policy. For a deletion, those that find it due come first.
     pub rules: SmallVec<[RuleId; 4]>,
     pub decision: Decision,
     /// When its age counts from.

@@ -24,8 +24,8 @@ pub struct Host {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Processes {
     pub users: Vec<User>,
-    /// How many lapse may not see.
-    pub hidden: usize,
+    /// The pid of one that lapse may not see.
+    pub hidden: Option<u32>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -76,6 +76,8 @@ pub struct Invocation {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tries {
     pub count: u32,
+    /// The answer that keeps the resource. One try is enough for that; the other needs them all.
+    pub keeping: bool,
     pub interval: Duration,
     pub no_says: Vec<String>,
 }

@@ -11,6 +11,8 @@ use super::{Anchor, FileId, Invocation, Record, RuleId, Text};
 pub struct Removal {
     /// `destroy` takes it, whether or not it changed since the plan.
     pub forced: bool,
+    /// It is not due itself, and goes only because a folder above it does.
+    pub carried: bool,
     /// What is alive and will be stopped or lost.
     pub live: Option<String>,
     /// It runs, and has this long to exit.

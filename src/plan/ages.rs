@@ -8,7 +8,7 @@ use super::sightings::LastUse;
 use super::world::{Claim, Role, Thing, Verdict, World};
 use crate::model::ask::Keep;
 use crate::model::*;
-use crate::policy::{Floor, Retention, Rule, Since, absolute, read_time};
+use crate::policy::{Floor, Retention, Rule, Since, read_time};
 
 pub fn read(world: &mut World) {
     let ranked = ranked_rules(world);
@@ -159,10 +159,19 @@ fn since(
         if until.is_some_and(|(_, until)| newest > until) {
             return Ok(newest);
         }
-        let path = absolute(&world.policy.folder, &template.render_name(&Facts::new(world, index, claim))?);
+        let place = template.render(&Facts::new(world, index, claim))?;
+        let paths = match place.glob.rest.is_empty() {
+            true => vec![place.glob.folder],
+            false => world.asker.ask(ask::Find { place })?.iter().map(|found| found.path.clone()).collect(),
+        };
         let clock = if let Since::Activity(clock) = rule.since { clock } else { Clock::Modified };
-        let times =
-            world.asker.ask_or(ask::Activity { path: path.clone(), until: None }, ask::Activity { path, until })?;
-        Ok(times.map_or(newest, |times| newest.max(times.by(clock))))
+        let activity = |path: Text| {
+            world.asker.ask_or(ask::Activity { path: path.clone(), until: None }, ask::Activity { path, until })
+        };
+        // Every one is asked, so that one round of questions serves them all.
+        let readings: Vec<_> = paths.into_iter().map(activity).collect();
+        readings
+            .into_iter()
+            .try_fold(newest, |newest, times| Ok(times?.map_or(newest, |times| newest.max(times.by(clock)))))
     })
 }

@@ -142,7 +142,7 @@ impl<'a> Asking<'_, 'a> {
             Test::GitUnsaved => any(self.paths().into_iter().map(|folder| self.git(folder))),
             Test::Value { value, is } => {
                 let text = value.render(facts)?;
-                let found = is.iter().any(|listed| listed.as_bytes() == &text[..]);
+                let found = is.iter().any(|listed| listed.trim().as_bytes() == text.trim_ascii());
                 swapped(found, format!("its value is `{text}`"), format!("its value is `{text}`"))
             }
             Test::ListedIn { list, key } => {

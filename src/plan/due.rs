@@ -13,7 +13,7 @@ use crate::model::*;
 use crate::policy::{Floor, Retention, Rule, RuleKind};
 
 /// What a ceiling leaves alone unless `min_age` says otherwise.
-const CEILING_MIN_AGE: Duration = Duration::from_secs(600);
+pub const CEILING_MIN_AGE: Duration = Duration::from_secs(600);
 
 /// A node, and which of its claims.
 pub type Member = (usize, usize);

@@ -4,14 +4,15 @@
 
 use super::trace::{self, Fate};
 use super::world::{Want, World};
-use crate::model::HashSet;
+use crate::model::{HashSet, Link};
 
 pub struct Flow {
     pub going: Vec<bool>,
     /// Nothing of its own keeps it.
     loose: Vec<bool>,
-    /// A ceiling came to it, but something holds it.
+    /// A ceiling came to it but something holds it, or it is a passenger.
     waiting: Vec<bool>,
+    pub passengers: Vec<bool>,
     /// How many of its holders are neither loose nor waiting. While there is one, it cannot go.
     blockers: Vec<u32>,
 }
@@ -31,9 +32,24 @@ impl Flow {
         let loose: Vec<_> = world.nodes.iter().map(|node| node.is_loose()).collect();
         let going =
             trace::from_roots(world, |node| !node.is_loose()).into_iter().map(|fate| fate == Fate::Goes).collect();
+        let passengers: Vec<_> = world.nodes.iter().map(|node| node.is_passenger()).collect();
         let mut blockers = vec![0; loose.len()];
-        world.links().filter(|(from, _, link)| link.holds() && !loose[*from]).for_each(|(_, to, _)| blockers[to] += 1);
-        Self { going, waiting: vec![false; loose.len()], loose, blockers }
+        let blocking = world.links().filter(|(from, _, link)| link.holds() && !loose[*from] && !passengers[*from]);
+        blocking.for_each(|(_, to, _)| blockers[to] += 1);
+        let mut flow = Self { going, waiting: passengers.clone(), passengers, loose, blockers };
+        let mut carriers: Vec<_> = world.paths.clone().filter_map(|node| flow.carrier(world, node)).collect();
+        carriers.dedup();
+        for folder in carriers {
+            if flow.loose[folder] && !flow.going[folder] {
+                flow.release(world, folder, |_| false);
+            }
+        }
+        flow
+    }
+
+    /// The folder that would take a passenger along.
+    fn carrier(&self, world: &World, node: usize) -> Option<usize> {
+        self.passengers[node].then(|| world.above(node).find(|folder| !self.passengers[*folder]))?
     }
 
     /// Lets `candidate` go if it really can. Other waiting nodes may go with it if `may_join` allows them.
@@ -50,16 +66,14 @@ impl Flow {
         let mut next = 0;
         while let Some(&holder) = released.gone.get(next) {
             next += 1;
-            for (node, _) in world.held_by(holder) {
+            let held = world.held_by(holder).flat_map(|(node, _)| [Some(node), self.carrier(world, node)]);
+            for node in held.flatten().collect::<Vec<_>>() {
                 if self.going[node] {
                 } else if let Some(group) = self.with_holders(world, node, |_| false) {
                     self.let_go(group, &mut released);
                 } else {
                     // A record waits on the holders of what it owns, too.
-                    let owners = world
-                        .holders(node)
-                        .filter(|(_, link)| *link == crate::model::Link::Owns)
-                        .map(|(owner, _)| owner);
+                    let owners = world.holders(node).filter(|(_, link)| *link == Link::Owns).map(|(owner, _)| owner);
                     let behind = if self.blockers[node] == 0 { owners.chain([node]).collect() } else { Vec::new() };
                     released.unblocked.extend(behind.into_iter().filter(|&node| self.waiting[node]));
                 }
@@ -80,7 +94,9 @@ impl Flow {
         let (mut group, mut seen, mut next) = (vec![start], HashSet::default(), 0);
         while let Some(&node) = group.get(next) {
             next += 1;
-            if self.blockers[node] > 0 || !(self.loose[node] || (self.waiting[node] && may_join(node))) {
+            let is_in_group = |folder: usize| folder == start || seen.contains(&folder);
+            let rides = self.passengers[node] && world.above(node).next().is_some_and(is_in_group);
+            if self.blockers[node] > 0 || !(self.loose[node] || (self.waiting[node] && (rides || may_join(node)))) {
                 return None;
             }
             let holders = world.holders(node).map(|(holder, _)| holder);

@@ -57,6 +57,7 @@ pub fn plan(
     // planning takes the next in line, so nothing is probed that is not due.
     let unasked = conditions::weigh(&mut world);
     let queues = ceilings::meet(&mut world);
+    ceilings::carry_passengers(&mut world);
     conditions::ask_about_what_goes(&world, unasked);
     world.asker.settled()?;
     let mut fates = trace::decide(&world);

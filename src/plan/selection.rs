@@ -100,7 +100,10 @@ impl Selection {
 pub fn select(world: &mut World) {
     let selection = world.selection;
     let rules: Vec<_> = world.policy.rules.iter().map(|rule| selection.has_rule(rule)).collect();
-    let mut unmatched: HashSet<&Text> = selection.destroy.iter().flatten().collect();
+    if !rules.contains(&true) && !selection.only.is_empty() {
+        world.warnings.insert(format!("the policy has no rule for {}", selection.only.join(" or ")));
+    }
+    let names = selection.destroy.as_ref().filter(|names| !names.is_empty());
     for index in 0..world.nodes.len() {
         if matches!(world.nodes[index].thing, Thing::Source) {
             continue;
@@ -113,7 +116,7 @@ pub fn select(world: &mut World) {
                 Role::Match => {
                     rules[claim.rule as usize]
                         && selection.passes(&Facts::new(world, index, claim), false)
-                        && is_requested(world, index, &mut unmatched)
+                        && names.is_none_or(|names| names.iter().any(|name| answers_to(world, index, name)))
                 }
                 _ => rules[claim.rule as usize] && selection.filters.is_empty() && selection.destroy.is_none(),
             };
@@ -122,10 +125,7 @@ pub fn select(world: &mut World) {
             node.forced |= selected && claim.role == Role::Match && selection.destroy.is_some();
         }
     }
-    let is_blind =
-        world.nodes.iter().any(|node| node.kind() == Kind::Source && node.claims.iter().any(|claim| claim.selected));
-    let verdict = if is_blind { " in what could be read" } else { ": it is already gone" };
-    world.warnings.extend(unmatched.iter().map(|name| format!("nothing is named {name}{verdict}")));
+    names.into_iter().flatten().for_each(|name| check_name(world, name));
     if selection.destroy.is_some() {
         force_contents(world);
     }
@@ -138,15 +138,31 @@ pub fn select(world: &mut World) {
     }
 }
 
-fn is_requested<'s>(world: &World<'s>, index: usize, unmatched: &mut HashSet<&'s Text>) -> bool {
-    let Some(names) = world.selection.destroy.as_ref().filter(|names| !names.is_empty()) else { return true };
+fn answers_to(world: &World, index: usize, name: &Text) -> bool {
     let node = &world.nodes[index];
-    let answers_to = |name: &&Text| {
-        **name == node.name
-            || (node.entry().is_some() && last_part(&node.name) == &name[..])
-            || world.by_name.get(&(node.kind(), (*name).clone())).is_some_and(|nodes| nodes.contains(&index))
-    };
-    names.iter().filter(answers_to).map(|name| unmatched.remove(name)).count() > 0
+    *name == node.name
+        || (node.entry().is_some() && last_part(&node.name) == &name[..])
+        || world.named(node.kind(), name.clone()).is_ok_and(|nodes| nodes.contains(&index))
+}
+
+/// Refuses a name that fits several paths, and says what has become of one that selects nothing.
+fn check_name(world: &mut World, name: &Text) {
+    let known: Vec<_> = (0..world.nodes.len()).filter(|node| answers_to(world, *node, name)).collect();
+    let taken: Vec<_> = known.iter().map(|node| &world.nodes[*node]).filter(|node| node.forced).collect();
+    if let [first, second, ..] = taken.iter().filter(|node| node.entry().is_some()).collect::<Vec<_>>()[..] {
+        let hint = format!("write the path, or --where name={name} for all");
+        world.refusal =
+            Some(format!("several paths are named {name}, such as {} and {}; {hint}", first.name, second.name));
+    } else if taken.is_empty() {
+        let exists = !known.is_empty()
+            || (name.starts_with(b"/") && !matches!(world.asker.ask(ask::Stat { path: name.clone() }), Ok(None)));
+        let is_blind = world.unread.iter().any(|rule| world.selection.has_rule(world.policy.rule(*rule)));
+        world.warnings.insert(match (exists, is_blind) {
+            (true, _) => format!("{name} stays: it is there, but not among what this command selects"),
+            (_, true) => format!("nothing is named {name} in what could be read"),
+            _ => format!("nothing is named {name}: it is already gone"),
+        });
+    }
 }
 
 /// What `destroy` selects takes along what it owns or contains.

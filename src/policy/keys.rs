@@ -127,7 +127,7 @@ pub(super) const RULE: &[(Key, &[RuleKind])] = &[
     (key("hidden", Shape::Flag, "Let wildcards match names that start with a dot."), PATHS),
     (key("contains", Shape::Text, "A name that must be inside the folder."), &[Folders]),
     (key("beside", Shape::Text, "A name that must be next to the folder."), &[Folders]),
-    (key("age_of", Shape::Texts, "A path whose age counts too, such as `\"{parent}\"`."), &[Folders]),
+    (key("age_of", Shape::Texts, "A path or pattern whose age counts too, such as `\"{parent}\"`."), &[Folders]),
     (key("prune_empty", Shape::Flag, "Also remove the folders below the fixed folder that the plan empties."), &[Files, Logs]),
     (key("labels", Shape::Texts, "`\"key\"` or `\"key=pattern\"`; all must hold."), NAMED),
     (key("exclude_labels", Shape::Texts, "`\"key\"` or `\"key=pattern\"`; any one takes an object out of the rule."), NAMED),

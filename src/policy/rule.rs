@@ -57,7 +57,7 @@ pub struct PathScope {
     pub hidden: bool,
     pub contains: Option<Text>,
     pub beside: Option<Text>,
-    pub age_of: Vec<Template>,
+    pub age_of: Vec<PlaceTemplate>,
     pub prune_empty: bool,
 }
 

@@ -25,7 +25,7 @@ fn label(link: Link) -> Option<&'static str> {
         Link::StoredIn => "stored in",
         Link::Keeps => "keeps",
         Link::Owns => "owns",
-        Link::OwnedBy | Link::Precedes => return None,
+        Link::OwnedBy | Link::Carries | Link::Precedes => return None,
     })
 }
 

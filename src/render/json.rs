@@ -6,7 +6,7 @@ use super::review::{HostPlan, Review};
 use super::words::detail;
 use crate::model::*;
 
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// Shown as a string even where it is not UTF-8.
 struct Shown<T>(T);
@@ -96,7 +96,8 @@ struct HostView<'a> {
 #[derive(Serialize)]
 pub struct Document<'a> {
     format_version: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    /// A fleet has a time for each host instead.
+    at: Option<Shown<Time>>,
     run: Option<&'a str>,
     summary: Summary,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -123,6 +124,7 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
     };
     Document {
         format_version: FORMAT_VERSION,
+        at: if let [host] = &review.hosts[..] { Some(Shown(host.plan.at)) } else { None },
         run: report.map(|report| report.run.as_str()),
         summary: review.summary(),
         hosts: review.hosts.iter().filter_map(host).collect(),
@@ -137,12 +139,13 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
 /// One line of `watch`.
 #[derive(Serialize)]
 pub struct EventLine<T> {
+    format_version: u32,
     event: &'static str,
-    time: Shown<Time>,
+    at: Shown<Time>,
     #[serde(flatten)]
     fields: T,
 }
 
 pub fn event<T: Serialize>(event: &'static str, time: Time, fields: T) -> EventLine<T> {
-    EventLine { event, time: Shown(time), fields }
+    EventLine { format_version: FORMAT_VERSION, event, at: Shown(time), fields }
 }

@@ -52,8 +52,7 @@ fn section(out: &mut String, title: &str, open: bool, lines: &[String], room: us
 
 pub fn review(review: &Review, verbose: bool) -> String {
     let limit = Some(if verbose { 1000 } else { 50 });
-    let hosts = if review.hosts.len() > 1 { format!(" for {} hosts", review.hosts.len()) } else { String::new() };
-    let mut out = format!("{MARKER}\n### lapse plan{hosts}\n\n");
+    let mut out = format!("{MARKER}\n### lapse plan{}\n\n", review.qualifier());
     if review.policy_diff.is_some() {
         let _ = writeln!(out, "**This change:** {}.\n", change_totals(review));
     }

@@ -70,9 +70,11 @@ pub fn metrics(run: &Run) -> String {
         one(plan.summary().unknown as f64),
     );
     let mut unmet = BTreeMap::<_, bool>::new();
-    plan.ceilings.iter().for_each(|ceiling| *unmet.entry((ceiling.rule, ceiling.key)).or_default() |= !ceiling.met);
+    plan.ceilings
+        .iter()
+        .for_each(|ceiling| *unmet.entry((ceiling.rule, ceiling.key)).or_default() |= ceiling.met != Some(true));
     let unmet = unmet.iter().map(|((rule, key), unmet)| (of_rule(*rule, "ceiling", key.word()), f64::from(*unmet)));
-    gauge("lapse_ceiling_unmet", "1 if the last plan could not meet this ceiling.", unmet.collect());
+    gauge("lapse_ceiling_unmet", "1 if the last plan could not meet or measure this ceiling.", unmet.collect());
     let outcomes = ["deleted", "quarantined", "skipped", "failed"]
         .map(|word| (label("outcome", word), run.report.map_or(0, |report| report.count(word)) as f64));
     gauge("lapse_last_run_deletions", "Planned deletions of the last run, by outcome.", outcomes.into());

@@ -7,6 +7,8 @@ pub struct Review {
     pub hosts: Vec<HostPlan>,
     /// With `--against`.
     pub policy_diff: Option<String>,
+    /// With `--at`.
+    pub another_time: bool,
 }
 
 pub struct HostPlan {
@@ -124,6 +126,15 @@ impl Review {
             host.plan.warnings.iter().map(|warning| format!("{prefix}{warning}")).collect::<Vec<_>>()
         };
         self.hosts.iter().flat_map(of).collect()
+    }
+
+    /// ` for 3 hosts` or ` as of …`, where a plan is not about one host now.
+    pub fn qualifier(&self) -> String {
+        match &self.hosts[..] {
+            [host] if self.another_time => format!(" as of {}", host.plan.at),
+            [_] => String::new(),
+            hosts => format!(" for {} hosts", hosts.len()),
+        }
     }
 
     pub fn refusal(&self) -> Option<&str> {

@@ -60,10 +60,12 @@ impl<'a> Rows<'a> {
             rows.lines.push(Line::Heading { title: printable(&summary.address), note: summary.terms.clone() });
             if members.is_empty() {
                 let is_shared = plan.listed().any(|(_, resource)| resource.rules.contains(&rule));
-                rows.lines.push(Line::Note(
-                    if is_shared { "all that it matches is listed under another rule" } else { "matches nothing" }
-                        .into(),
-                ));
+                let note = match (is_shared, summary.unread) {
+                    (true, _) => "all that it matches is listed under another rule",
+                    (_, true) => "could not be read",
+                    _ => "matches nothing",
+                };
+                rows.lines.push(Line::Note(note.into()));
             }
             rows.section(members, true);
             rows.ceilings(rule);
@@ -158,7 +160,7 @@ impl<'a> Rows<'a> {
         let all = ceilings.len();
         if let Some(limit) = self.limit.filter(|_| all > 3) {
             ceilings.retain(|ceiling| ceiling.key != CeilingKey::MaxCount || ceiling.before > ceiling.target);
-            ceilings.sort_by_key(|ceiling| (ceiling.met, Reverse(ceiling.key)));
+            ceilings.sort_by_key(|ceiling| (ceiling.met == Some(true), Reverse(ceiling.key)));
             ceilings.truncate(limit.div_ceil(2));
         }
         for ceiling in &ceilings {
@@ -169,7 +171,11 @@ impl<'a> Rows<'a> {
             self.lines.push(Line::Note(format!(
                 "{}{scope}: {before} → {after}, target {target}{}",
                 ceiling.key.word(),
-                if ceiling.met { "" } else { ", NOT MET" }
+                match ceiling.met {
+                    Some(true) => "",
+                    Some(false) => ", NOT MET",
+                    None => ", leaving out what is unknown",
+                }
             )));
         }
         self.lines.extend(

@@ -69,7 +69,7 @@ pub fn review(review: &Review, verbose: bool) -> String {
 }
 
 pub fn summary(review: &Review) -> String {
-    let title = if review.hosts.len() > 1 { format!("Plan for {} hosts:", review.hosts.len()) } else { "Plan:".into() };
+    let title = format!("Plan{}:", review.qualifier());
     let change =
         review.policy_diff.as_ref().map(|_| format!("{} {}.\n", paint(BOLD, "This change:"), change_totals(review)));
     format!("{}{} {}.\n", change.unwrap_or_default(), paint(BOLD, title), totals(&review.hosts))

@@ -9,7 +9,8 @@ pub fn detail(resource: &Resource) -> String {
     match resource.removal() {
         Some(removal) => {
             let trash = removal.quarantine.as_ref().map(|_| "to the trash");
-            [removal.live.as_deref(), trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+            let carried = removal.carried.then_some("with its folder");
+            [removal.live.as_deref(), carried, trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
         }
         None => resource.decision.evidence().map(|evidence| evidence.detail.clone()).unwrap_or_default(),
     }

@@ -140,7 +140,11 @@ impl State {
         now: Time,
     ) -> Result<Result<(), Closed>, StateError> {
         self.write(|transaction| {
-            let entry = Entry::merged(transaction, rule, entry, group, now)?;
+            let mut entry = Entry::merged(transaction, rule, entry, group, now)?;
+            // Its thing is about to be made again, and needs the grace of a new one.
+            if entry.facts.stopped.take().is_some() {
+                entry.facts.created = now;
+            }
             if reopen {
                 transaction.execute(
                     "DELETE FROM closed_groups WHERE rule = ?1 AND grp = ?2",
@@ -222,15 +226,19 @@ impl State {
         }
     }
 
-    /// Puts records back. For each, whether it did: an entry with its id is never overwritten.
-    pub fn restore_records(&self, rule: &str, records: &[&Record]) -> Result<Vec<bool>, StateError> {
+    /// Puts records back, as stopped if they were live. For each, whether it did: an entry with its id is never overwritten.
+    pub fn restore_records(&self, rule: &str, records: &[&Record], now: Time) -> Result<Vec<bool>, StateError> {
         self.write(|transaction| {
             let one = |record: &&Record| {
                 let (Some(facts), Value::Object(fields)) = (&record.ledger, &*record.value) else { return Ok(false) };
                 let is_free = Entry::load(transaction, rule, &facts.id)?.is_none();
                 if is_free {
                     Entry {
-                        facts: (**facts).clone(),
+                        facts: LedgerFacts {
+                            live: false,
+                            stopped: facts.stopped.or(facts.live.then_some(now)),
+                            ..(**facts).clone()
+                        },
                         fields: fields.clone(),
                         written: record.written.unwrap_or(facts.created),
                     }

@@ -43,7 +43,12 @@ const IN_A_RULE: &[(&str, &[&str])] = &[
     ("keep_if = [{ value = '{job}' }]", &["`is`"]),
     ("keep_if = [{ listed_in = 'open', key = '{job}' }]", &["[lists.open]"]),
     ("keep_if = [{ command = ['true'], tries = 0 }]", &["1 or more"]),
+    ("keep_if = [{ value = '${job}', is = 'a' }]", &["no placeholder"]),
+    ("keep_if = [{ value = '{ job }', is = 'a' }]", &["no placeholder"]),
+    ("keep_if = [{ listed_in = 'open', key = 'job' }]", &["no placeholder"]),
+    ("keep_if = [{ value = '{job}', is = '{name}' }]", &["plain text"]),
     ("retention = '8d'", &["TOML"]),
+    ("keep_last\u{a0}= 3", &["U+00A0"]),
 ];
 
 /// A whole policy, the line of its mistake, and words of the error.
@@ -60,6 +65,8 @@ const IN_A_FILE: &[(&str, usize, &[&str])] = &[
     ("version = 1\n[files.a]\npaths = 'd/*'\nretention = '0d'", 4, &["\"off\"", "\"immediate\""]),
     ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 0", 4, &["\"off\"", "\"immediate\""]),
     ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 'never'", 4, &["\"off\""]),
+    ("version = 1\n[files.a]\npaths = 'd/*/'\nretention = '1d'", 3, &["`folders`"]),
+    ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 'immediate'\nmax_count = 5", 5, &["no effect"]),
     ("version = 1\n[containers.a]\nretention = '1d'", 2, &["all = true"]),
     ("version = 1\n[lists.a]\nfiles = 'a'\npaths = 'b'", 4, &["`files` and `paths`"]),
 ];

@@ -316,3 +316,25 @@ fn a_ledger_needs_a_name_and_follows_it_when_the_policy_moves() {
     world.policy(&POLICY.replace(r#"name = "jobs""#, ""));
     world.lapse("validate").exits(1).says("name");
 }
+
+#[test]
+fn adding_a_stopped_entry_gives_it_the_grace_of_a_new_one() {
+    let world = jobs(&["a"]);
+    world.policy(&format!("{POLICY}min_age = '2s'"));
+    world.lapse_with_input("record sync jobs", r#"{"id": "a"}"#).exits(0);
+    world.lapse_with_input("record sync jobs --allow-empty", "").exits(0);
+    wait_for("the entry to fall due", || !world.plan("", 0).deletions().is_empty());
+    let before = list(&world);
+    world.lapse("record add jobs a").exits(0);
+    let after = list(&world);
+    assert!(after[0]["stopped"].is_null() && after[0]["created"].as_str() > before[0]["created"].as_str());
+}
+
+#[test]
+fn a_destroyed_entry_comes_back_as_stopped() {
+    let world = jobs(&["a"]);
+    world.lapse_with_input("record sync jobs --group g", r#"{"id": "a"}"#).exits(0);
+    world.lapse("destroy jobs --where group=g --yes").exits(0).says("Closed the group g");
+    world.lapse("restore a").exits(0);
+    assert!(list(&world)[0]["live"] == false && list(&world)[0]["stopped"].is_string());
+}

@@ -12,7 +12,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     if args.ids.is_empty() && args.filters.is_empty() && !args.all {
-        return Err("`destroy` needs an ID, --where or --all".into());
+        let after = args.rule.map(|rule| format!(" after the rule, which here is `{rule}`")).unwrap_or_default();
+        return Err(format!("`destroy` needs an ID, --where or --all{after}").into());
     }
     let session = Session::open(common)?;
     let select = Select {
@@ -25,7 +26,8 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     let rules: Vec<_> = session.policy.rules.iter().filter(|rule| selection.has_rule(rule)).collect();
     let are_paths = rules.iter().all(|rule| rule.paths().is_some());
     let name = |id: &std::ffi::OsString| {
-        if are_paths && id.as_encoded_bytes().contains(&b'/') { select::resolve_path(id) } else { Text::of_path(id) }
+        let is_path = id.as_encoded_bytes().contains(&b'/') || std::fs::symlink_metadata(id).is_ok();
+        if are_paths && is_path { select::resolve_path(id) } else { Text::of_path(id) }
     };
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
@@ -34,8 +36,9 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     let close = || {
         for rule in rules.iter().filter(|rule| is_whole && rule.uses_ledger()) {
             for (_, group) in &select.filters {
-                if let Err(error) = session.providers.state.close_group(rule.name(), group) {
-                    console.warn(format_args!("the group {group} was not closed: {error}"));
+                match session.providers.state.close_group(rule.name(), group) {
+                    Ok(()) => console.say(format_args!("Closed the group {group} of {}.", rule.address)),
+                    Err(error) => console.warn(format_args!("the group {group} was not closed: {error}")),
                 }
             }
         }

@@ -17,9 +17,9 @@ pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
     if console.is_json() {
         console.json(&rows.iter().map(as_json).collect::<Vec<_>>());
     } else if rows.is_empty() {
-        console.say(run.map_or("Nothing has been deleted with this policy.".into(), |run| {
-            format!("The history has no run {run}.")
-        }));
+        console.say(
+            run.map_or("The history of this policy is empty.".into(), |run| format!("The history has no run {run}.")),
+        );
     } else {
         let earlier = if console.verbose || run.is_some() { 0 } else { rows.len().saturating_sub(LISTED) };
         let cells = |row: HistoryRow| {

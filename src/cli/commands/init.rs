@@ -46,11 +46,9 @@ const PATH_RULES: [(&str, &str, Option<&str>, &str); 5] = [
 
 pub fn run(common: &Common, console: &Console) -> Ending {
     let path = if common.policy.is_dir() { common.policy.join("lapse.toml") } else { common.policy.clone() };
-    let cannot = |error: std::io::Error| {
-        format!("cannot write {} ({}); `init` never overwrites", path.display(), plainly(error))
-    };
+    let cannot = |error: std::io::Error| format!("cannot write {} ({})", path.display(), plainly(error));
     if path.symlink_metadata().is_ok() {
-        return Err(cannot(rustix::io::Errno::EXIST.into()).into());
+        return Err(format!("{} exists, and `init` never overwrites", path.display()).into());
     }
     let folder = Text::of_path(Path::new(".").join(path.parent().unwrap_or(&path)));
     let rules: Vec<_> = path_rules(&folder).into_iter().chain(docker_rules()).collect();
@@ -65,7 +63,8 @@ pub fn run(common: &Common, console: &Console) -> Ending {
 }
 
 fn suggestion(found: usize, address: &str, keys: &str) -> Option<String> {
-    (found > 0).then(|| format!("\n# Found {found} here.\n[{address}]\n{keys}retention = \"off\"\n"))
+    let place = if keys.starts_with("paths") { "in this folder" } else { "on the Docker engine, whoever made them" };
+    (found > 0).then(|| format!("\n# Found {found} {place}.\n[{address}]\n{keys}retention = \"off\"\n"))
 }
 
 /// What cannot be read suggests nothing.

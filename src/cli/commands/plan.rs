@@ -33,8 +33,11 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
     let sources =
         session.as_ref().map_or_else(|| session::read_sources(common), |session| Ok(session.sources.clone()))?;
     let other = args.against.as_deref().map(|against| other_policy(&sources, against)).transpose()?;
-    let mut review =
-        Review { hosts: Vec::new(), policy_diff: other.as_ref().map(|other| policy_diff(other, &sources.files)) };
+    let mut review = Review {
+        hosts: Vec::new(),
+        policy_diff: other.as_ref().map(|other| policy_diff(other, &sources.files)),
+        another_time: args.at.is_some(),
+    };
 
     let spinner = console.progress("Looking", None);
     if let Some(Session { policy, providers, surroundings, .. }) = &session {

@@ -65,7 +65,7 @@ pub fn run(common: &Common, console: &Console, name: &OsStr, select: &Select) ->
             view["chain"] = chain[1..].iter().map(|holder| json!(json::resource(&plan, *holder, None))).collect();
             view
         };
-        console.json(&json!({ "format_version": 1, "name": text.to_string(), "matched": matched, "resources": found.iter().map(view).collect::<Vec<_>>() }));
+        console.json(&json!({ "format_version": json::FORMAT_VERSION, "name": text.to_string(), "matched": matched, "resources": found.iter().map(view).collect::<Vec<_>>() }));
     } else {
         let rule = if unread.is_empty() { "No rule" } else { "No rule that could be read" };
         let rest = if above.is_some() { ", but it lies in a folder that one does." } else { "." };

@@ -10,7 +10,7 @@ pub use report::report;
 
 use self::taking::Taking;
 use super::world::{Want, World};
-use crate::model::Cause;
+use crate::model::{Cause, Link};
 
 pub fn meet(world: &mut World) -> Vec<Queue> {
     let queues = if world.selection.weighs_groups() { queues::all(world) } else { Vec::new() };
@@ -29,4 +29,15 @@ pub fn meet(world: &mut World) -> Vec<Queue> {
         }
     }
     queues
+}
+
+/// Sends what is merely under a ceiling along with the folder that it is in, and only with that.
+pub fn carry_passengers(world: &mut World) {
+    for index in world.paths.clone() {
+        let Some(folder) = world.above(index).next().filter(|_| world.nodes[index].is_passenger()) else { continue };
+        if let want @ Want::Go(_) = world.nodes[folder].want {
+            (world.nodes[index].want, world.nodes[index].carried) = (want, true);
+            world.link(folder, index, Link::Carries);
+        }
+    }
 }

@@ -189,7 +189,8 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
                 targets: Vec::new(),
                 unplaced: Vec::new(),
             });
-            queue.members.push((node, at));
+            // A move to the trash frees nothing.
+            queue.members.extend(quarantine(world, node).is_none().then_some((node, at)));
             if !queue.targets.iter().any(|(id, _)| *id == rule) {
                 queue.targets.extend(world.policy.rule(rule).min_free.map(|free| (rule, free.of(space.total))));
             }

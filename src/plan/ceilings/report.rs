@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Queue;
 use crate::model::*;
-use crate::plan::world::World;
+use crate::plan::world::{Verdict, World};
 use crate::policy::show_bytes;
 
 pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings: &mut Vec<String>) -> Vec<Ceiling> {
@@ -21,6 +21,7 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
                 queue.before.saturating_sub(done)
             };
             let short = queue.excess(rule).saturating_sub(done);
+            let is_blind = queue.key != CeilingKey::MinFree && world.unread.contains(&rule);
             ceilings.push(Ceiling {
                 rule,
                 key: queue.key,
@@ -28,7 +29,7 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
                 before: queue.before,
                 after,
                 target,
-                met: short == 0 && !is_partial,
+                met: (short > 0 || !(is_partial || is_blind)).then_some(short == 0),
             });
             if short > 0 {
                 warnings.push(unmet(world, queue, rule, short, resources));
@@ -40,15 +41,17 @@ pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings:
 
 fn unmet(world: &World, queue: &Queue, rule: RuleId, short: u64, resources: &[Resource]) -> String {
     let mut rest: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
-    for (node, _) in queue
+    for (node, at) in queue
         .members
         .iter()
         .filter(|(node, at)| world.nodes[*node].claims[*at].rule == rule && !resources[*node].goes())
     {
-        let decision = &resources[*node].decision;
-        rest.entry(if resources[*node].is_unknown() { decision.action() } else { decision.reason() })
-            .or_default()
-            .push(&resources[*node]);
+        let why = match (&resources[*node].decision, world.nodes[*node].claims[*at].verdict) {
+            (unknown @ Decision::Unknown { .. }, _) => unknown.action(),
+            (_, Verdict::Young { evictable: false } | Verdict::Under { evictable: false }) => "younger than min_age",
+            (decision, _) => decision.reason(),
+        };
+        rest.entry(why).or_default().push(&resources[*node]);
     }
     let part = |(reason, staying): (&&str, &Vec<&Resource>)| {
         let largest =

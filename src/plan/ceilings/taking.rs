@@ -33,22 +33,20 @@ pub struct Taking<'a> {
 
 impl<'a> Taking<'a> {
     pub fn new(world: &World<'a>) -> Self {
-        let sources = world.nodes.iter().filter(|node| node.kind() == Kind::Source).flat_map(|node| &node.claims);
-        let blind: HashSet<_> = sources.map(|claim| claim.rule).collect();
         let unplaced = world.nodes.iter().flat_map(|node| node.matches()).filter(|claim| claim.reached);
         let fixed = trace::from_roots(world, |node| node.is_fixed());
         let mut taking = Self {
             flow: Flow::new(world),
             certainty: trace::from_roots(world, |node| node.doubt.is_some() && !node.is_fixed()),
             at_most: Scales::of(world, (0..fixed.len()).filter(|node| fixed[*node] == Fate::Goes)),
-            partial: unplaced.map(|claim| claim.rule).chain(blind.iter().copied()).collect(),
+            partial: unplaced.map(|claim| claim.rule).chain(world.unread.iter().copied()).collect(),
             might_go: HashSet::default(),
             first_pass: true,
         };
         // Where an age is missing, a floor may have picked the wrong ones, so they keep their places too.
         let doubtful = world.nodes.iter().filter(|node| node.doubt.is_some()).flat_map(|node| node.matches());
         let undated = doubtful.filter(|claim| claim.since.is_none() || claim.reached);
-        let shaky: HashSet<_> = undated.map(|claim| claim.rule).chain(blind).collect();
+        let shaky: HashSet<_> = undated.map(|claim| claim.rule).chain(world.unread.iter().copied()).collect();
         for node in trace::nodes_that(world, |node| node.hold.is_none() && node.want == Want::Stay(Keeping::Floor)) {
             if world.nodes[node].claims.iter().any(|claim| shaky.contains(&claim.rule)) {
                 taking.flow.release(world, node, |_| false);
@@ -62,8 +60,9 @@ impl<'a> Taking<'a> {
         trace::spread(world, &mut self.certainty, nodes, |through| Fate::Unknown { through });
     }
 
-    fn is_certain(&self, node: usize) -> bool {
-        self.certainty[node] == Fate::Goes
+    fn is_certain(&self, world: &World, node: usize) -> bool {
+        let is_certain = |node: usize| self.certainty[node] == Fate::Goes;
+        is_certain(node) && (!world.nodes[node].is_passenger() || world.above(node).all(is_certain))
     }
 
     /// Whether it took anything.
@@ -72,7 +71,7 @@ impl<'a> Taking<'a> {
         let is_partial =
             queue.targets.iter().any(|(rule, _)| self.partial.contains(rule)) || queue.lacks_a_size(world, |_| true);
         let mut gauge =
-            Gauge::new(world, queue, is_partial, |node| self.flow.going[node], |node| self.is_certain(node));
+            Gauge::new(world, queue, is_partial, |node| self.flow.going[node], |node| self.is_certain(world, node));
         let (mut next, mut again, mut passed_over) = (0..queue.members.len(), BTreeSet::new(), HashMap::default());
         let (mut took, mut might_go, mut second_chances) = (false, Vec::new(), 0..SECOND_CHANCES);
         while if self.first_pass { gauge.may_be_short_of(most) } else { gauge.is_short_of(most) } {
@@ -95,10 +94,11 @@ impl<'a> Taking<'a> {
             passed_over.insert(node, place);
             let released = self.flow.release(world, node, |other| passed_over.contains_key(&other));
             again.extend(released.unblocked.iter().filter_map(|node| passed_over.get(node)));
-            gauge.add(world, &released.gone, |node| self.is_certain(node));
+            gauge.add(world, &released.gone, |node| self.is_certain(world, node));
             if needed {
                 took |= !released.taken.is_empty();
-                released.taken.into_iter().for_each(|taken| take_node(world, taken));
+                let is_own = |node: &usize| !self.flow.passengers[*node] || passed_over.contains_key(node);
+                released.taken.into_iter().filter(is_own).for_each(|taken| take_node(world, taken));
             } else {
                 might_go.extend(released.taken);
             }

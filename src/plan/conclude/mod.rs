@@ -28,6 +28,9 @@ pub fn plan(world: World, fates: &[Fate], queues: &[Queue]) -> Plan {
         let listed = node.claims.iter().filter(|claim| claim.selected || node.kind() != Kind::Source);
         let mut rules = smallvec::SmallVec::from_iter(listed.map(|claim| claim.rule));
         rules.dedup();
+        if fates[index] == Fate::Goes && rules.len() > 1 {
+            rules.sort_by_key(|rule| !node.claims.iter().any(|claim| claim.rule == *rule && claim.is_due()));
+        }
         Resource {
             kind: node.kind(),
             name: node.name.clone(),
@@ -46,7 +49,7 @@ pub fn plan(world: World, fates: &[Fate], queues: &[Queue]) -> Plan {
     Plan {
         at: world.now,
         rules: summaries(&world),
-        refusal: refusal(&world, &resources),
+        refusal: world.refusal.clone().or_else(|| refusal(&world, &resources)),
         resources,
         edges,
         ceilings,
@@ -71,14 +74,10 @@ fn sizes(world: &World, fates: &[Fate], steps: &[u32]) -> Vec<Option<u64>> {
 fn summaries(world: &World) -> Vec<RuleSummary> {
     let summary = |(id, rule): (RuleId, &crate::policy::Rule)| {
         let terms = rule.terms(world.selection.retention(rule));
-        let mut summary = RuleSummary { address: rule.address.clone(), terms, matched: None, due: None, bytes: None };
-        let is_blind = || {
-            world
-                .nodes
-                .iter()
-                .any(|node| node.kind() == Kind::Source && node.claims.iter().any(|claim| claim.rule == id))
-        };
-        if world.selection.depth < Depth::Sizes || is_blind() {
+        let unread = world.unread.contains(&id);
+        let mut summary =
+            RuleSummary { address: rule.address.clone(), terms, unread, matched: None, due: None, bytes: None };
+        if world.selection.depth < Depth::Sizes || unread {
             return summary;
         }
         let members = due::members(world, id);
@@ -134,5 +133,5 @@ fn refusal(world: &World, resources: &[Resource]) -> Option<String> {
         (bytes > most)
             .then(|| format!("the plan deletes {}, and [guard] max_bytes is {}", show_bytes(bytes), show_bytes(most)))
     });
-    too_many.or(too_large).filter(|_| !world.selection.ignore_limits)
+    too_many.or(too_large).filter(|_| !world.selection.ignore_limits).map(|why| why + "; pass --ignore-limits to go on")
 }

@@ -1,6 +1,7 @@
 //! Why a resource stays, in the words of the plan.
 
 use crate::model::*;
+use crate::plan::due::CEILING_MIN_AGE;
 use crate::plan::trace::Fate;
 use crate::plan::world::{Claim, Node, Role, Verdict, Want, World};
 use crate::policy::{Retention, show_duration};
@@ -59,12 +60,14 @@ fn relation(holder: &Node, link: Link) -> String {
         Link::Keeps => format!("{holder} stays"),
         Link::Owns => format!("owned by {holder}"),
         Link::OwnedBy => format!("it owns {holder}"),
+        Link::Carries => format!("it would go with {holder}"),
     }
 }
 
 pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     let node = &world.nodes[index];
     let reached = node.claims.iter().any(|claim| claim.reached);
+    let is_unknown = matches!(fates[index], Fate::Unknown { .. });
     if let Some(doubt) =
         node.doubt.as_ref().filter(|_| fates[index] == Fate::Unknown { through: None } || node.kind() == Kind::Source)
     {
@@ -77,6 +80,9 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     match node.want {
         Want::Stay(reason) => return by_its_rules(world, node, reason),
         Want::Spare if !reached => return by_its_rules(world, node, Keeping::Young),
+        _ if node.carried && !reached && matches!(through(fates[index]), Some((_, Link::Carries)) if !is_unknown) => {
+            return by_its_rules(world, node, Keeping::Young);
+        }
         _ => {}
     }
     let mut held_by = holders(world, fates, index);
@@ -92,13 +98,16 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
         return match node.want {
             Want::Spare => by_its_rules(world, node, Keeping::Young),
             _ if changed => keep(Keeping::Unselected, "it changed since the plan".into(), Vec::new(), None),
+            _ if world.selection.bound.is_some() && node.claims.iter().any(|claim| claim.selected) => {
+                keep(Keeping::Unselected, "it was not in the plan".into(), Vec::new(), None)
+            }
             _ => by_its_rules(world, node, Keeping::Unselected),
         };
     };
     let mut chain = std::iter::successors(Some(holder), |node| through(fates[*node]).map(|(holder, _)| holder));
     let root = &world.nodes[chain.by_ref().take(64).last().unwrap_or(holder)];
     let detail = relation(&world.nodes[holder], link);
-    if let Fate::Unknown { .. } = fates[index] {
+    if is_unknown {
         let detail = root.doubt.as_ref().map_or(detail.clone(), |doubt| format!("{detail}: {doubt}"));
         let doubt = root.doubt.as_ref().map_or(Doubt::Unreadable, |doubt| doubt.doubt);
         return Decision::Unknown { doubt, evidence: Box::new(Evidence { detail, held_by, through: Some(holder) }) };
@@ -133,6 +142,9 @@ fn by_its_rules(world: &World, node: &Node, reason: Keeping) -> Decision {
             .first()
             .and_then(|claim| world.rule(claim).quarantine)
             .map(|span| format!("in quarantine for {}", show_duration(span))),
+        Keeping::Young if node.claims.iter().all(|claim| claim.verdict == Verdict::Under { evictable: false }) => Some(
+            format!("a ceiling takes nothing under {} old, unless min_age says so", show_duration(CEILING_MIN_AGE)),
+        ),
         Keeping::Young if node.claims.iter().all(|claim| matches!(claim.verdict, Verdict::Under { .. })) => {
             Some("no ceiling takes it".into())
         }

@@ -28,9 +28,11 @@ impl<'a> PathHolds<'a> {
         let host = world.asker.ask(ask::Host {});
         let unseen = match (&host, &processes) {
             (Ok(Host { initial_pid_namespace: false, .. }), _) if !world.policy.guard.local_pids => {
-                Some("outside its pid namespace; give it the host's, or set [guard] local_pids = true")
+                Some("outside its pid namespace; give it the host's, or set [guard] local_pids = true".into())
             }
-            (_, Ok(Processes { hidden: 1.., .. })) => Some("that it has no right to inspect, such as other users'"),
+            (_, Ok(Processes { hidden: Some(pid), .. })) => {
+                Some(format!("that it has no right to inspect, such as pid {pid}"))
+            }
             _ => None,
         };
         world.warnings.extend(unseen.map(|which| format!("lapse cannot see what is open in processes {which}")));

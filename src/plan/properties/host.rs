@@ -66,7 +66,9 @@ fn terms(dice: &mut Dice, sized: bool) -> String {
     let mut terms: Vec<_> =
         ceilings.into_iter().filter(|(_, fits)| *fits && dice.one_in(4)).map(|(term, _)| term).collect();
     let retentions = ["retention = \"5d\"", "retention = \"immediate\"", "retention = \"9d\"", "retention = \"off\""];
-    terms.extend(retentions.get(dice.below(if terms.is_empty() { 4 } else { 9 })));
+    let (retention, has_ceiling) =
+        (retentions.get(dice.below(if terms.is_empty() { 4 } else { 9 })), !terms.is_empty());
+    terms.extend(retention.filter(|retention| !(has_ceiling && retention.contains("immediate"))));
     let others = ["keep_last = 1", "keep_daily = 2", "keep_if = [{ command = [\"probe\", \"{name}\"] }]"];
     terms.extend(others.into_iter().filter(|_| dice.one_in(4)));
     terms.join("\n")
@@ -218,7 +220,7 @@ impl Host {
                 });
                 q.reply(Ok(Processes {
                     users: vec![User { pid: 7, uses: uses.collect(), ..User::default() }],
-                    hidden: 0,
+                    hidden: None,
                 }))
             }
             Question::Real(q) => q.reply(Ok(q.path.clone())),

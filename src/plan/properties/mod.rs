@@ -140,7 +140,7 @@ proptest! {
             prop_assert_eq!(spared.count(), 0, "{}", explain(&host, &[&plan]));
         }
         let could_go = plan.listed().any(|(_, resource)| resource.decision.reason() == "young" && host::NOW.since(resource.since.unwrap()).as_secs() > 600);
-        prop_assert!(plan.ceilings.iter().all(|ceiling| ceiling.met) || !could_go, "{}", explain(&host, &[&plan]));
+        prop_assert!(plan.ceilings.iter().all(|ceiling| ceiling.met == Some(true)) || !could_go, "{}", explain(&host, &[&plan]));
     }
 
     #[test]

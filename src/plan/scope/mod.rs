@@ -69,6 +69,7 @@ impl Gathered<'_> {
             selection.has_rule(of) && selection.passes(values, true) && (!of.is_off() || selection.destroy.is_some());
         world.nodes[node].claims.push(Claim { selected, ..Claim::new(rule, 0, Role::Match) });
         world.nodes[node].distrust(unknown.clone());
+        world.unread.insert(rule);
     }
 }
 

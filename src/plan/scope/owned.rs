@@ -67,7 +67,7 @@ impl<'s> Owning<'s> {
         claim: Claim,
         owns: &Owns,
     ) -> Reading<bool> {
-        let name = owns.name.render_name(&Facts::new(world, record, claim))?;
+        let name = owns.name.render_path(&Facts::new(world, record, claim))?;
         if let Thing::Record(Record { value, .. }, _) = world.nodes[record].thing
             && owns
                 .name
@@ -85,9 +85,6 @@ impl<'s> Owning<'s> {
                 return Ok(found.is_some());
             }
             Owned::Process => Vec::from_iter(self.process(world, record, claim, &name)?),
-            Owned::Image if world.named(Kind::Image, name.clone())?.is_empty() => {
-                world.named(Kind::Image, listed_name(&name.to_string()))?.to_vec()
-            }
             what => world.named(kind_of(what), name)?.to_vec(),
         };
         for &node in &nodes {
@@ -114,7 +111,7 @@ impl<'s> Owning<'s> {
         if climbs(name) || within.placeholders().any(|name| facts.value(name).is_some_and(|value| climbs(&value))) {
             return Err(invalid("leads out of its folder through `..`"));
         }
-        let within = absolute(&world.policy.folder, &within.render_name(&facts)?);
+        let within = absolute(&world.policy.folder, &within.render_path(&facts)?);
         let path = absolute(&within, name);
         let real = world.asker.ask(ask::Real { path: within.clone() }).unwrap_or(&within);
         let real = below(&path, &within).map_or(path.clone(), |rest| real.join(rest));

@@ -81,6 +81,11 @@ fn stores<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, id: RuleId, ru
             }
         };
         note_gaps(world, gathered, id, pattern, matches);
+        if matches.folder.is_none() {
+            // As when a share is not mounted: its stores may own what another rule finds due.
+            let unknown = Doubt::Unreadable.because(format_args!("the folder {} does not exist", pattern.glob.folder));
+            may_own(world, gathered, id, &unknown, &none);
+        }
         for Entry { path, .. } in matches.entries.iter().filter(|entry| seen.insert(&entry.path)) {
             let rest = matches.folder.as_ref().and_then(|folder| below(path, folder));
             let mut values = rest.map_or_else(Captures::new, |rest| pattern.matcher.captures(rest));
@@ -139,6 +144,10 @@ fn unreadable(
     if name.starts_with(b"/") {
         gathered.blind.push(Blind::Search(name, unknown.clone()));
     }
+    may_own(world, gathered, rule, unknown, values);
+}
+
+fn may_own(world: &World, gathered: &mut Gathered, rule: RuleId, unknown: &Unknown, values: &Captures) {
     for owns in world.policy.rule(rule).owns() {
         let folder = match &owns.what {
             Owned::Folder { within } | Owned::File { within } => {

@@ -40,9 +40,13 @@ pub struct World<'a> {
     pub binds: BTreeMap<Text, Vec<usize>>,
     /// Why the engine's objects of a kind are not among the nodes.
     pub unlisted: HashMap<Kind, Unknown>,
+    /// The rules with a pattern, store or engine that could not be read.
+    pub unread: HashSet<RuleId>,
     /// How many image nodes have each layer.
     pub layers: HashMap<&'a str, u32>,
     pub warnings: BTreeSet<String>,
+    /// Why the selection itself is refused.
+    pub refusal: Option<String>,
 }
 
 /// A fixed folder that a rule matches or owns paths in.
@@ -83,8 +87,10 @@ impl<'a> World<'a> {
             by_name: HashMap::default(),
             binds: Default::default(),
             unlisted: HashMap::default(),
+            unread: HashSet::default(),
             layers: HashMap::default(),
             warnings: BTreeSet::new(),
+            refusal: None,
         }
     }
 
@@ -140,12 +146,18 @@ impl<'a> World<'a> {
             })
     }
 
-    /// The Docker nodes with this name or id.
-    pub fn named(&self, kind: Kind, name: impl Into<Text>) -> Reading<&[usize]> {
-        match self.unlisted.get(&kind) {
-            Some(unknown) => Err(unknown.clone()),
-            None => Ok(self.by_name.get(&(kind, name.into())).map_or(&[], |nodes| nodes)),
+    /// The Docker nodes with this name or id. `inspect` gives a container's name with a leading slash, and an
+    /// image's may leave out `:latest`.
+    pub fn named(&self, kind: Kind, name: Text) -> Reading<&[usize]> {
+        if let Some(unknown) = self.unlisted.get(&kind) {
+            return Err(unknown.clone());
         }
+        let other = match kind {
+            Kind::Container => name.strip_prefix(b"/").map(Text::from),
+            Kind::Image => Some(listed_name(&name.to_string()).into()),
+            _ => None,
+        };
+        Ok([name].into_iter().chain(other).find_map(|name| self.by_name.get(&(kind, name))).map_or(&[], |nodes| nodes))
     }
 
     pub fn path_at(&self, path: &[u8]) -> Option<usize> {

@@ -66,11 +66,18 @@ pub fn read(item: Field, rule: &Asking) -> Option<Condition> {
         }
         "value" => {
             table.need("is", "[\"…\"]");
-            let is = table.some("is", |field| Some(field.spelled()?.text()));
-            Test::Value { value: field.template(vocabulary)?, is }
+            let is = table.some("is", |field| {
+                let text = field.spelled()?;
+                let is_meant_as_template = Template::new(&text).placeholders().any(|name| vocabulary.has(name));
+                if is_meant_as_template {
+                    return field.wrong("`is` takes plain text; put the placeholder in `value`");
+                }
+                Some(text.text())
+            });
+            Test::Value { value: varying(field, vocabulary)?, is }
         }
         "listed_in" => {
-            let key = table.need("key", "\"{name}\"").and_then(|field| field.template(vocabulary));
+            let key = table.need("key", "\"{name}\"").and_then(|field| varying(field, vocabulary));
             Test::ListedIn { list: named_list(field, rule)?, key: key? }
         }
         "command" => probe().map(|(command, tries)| Test::Command { command, tries })?,
@@ -81,6 +88,18 @@ pub fn read(item: Field, rule: &Asking) -> Option<Condition> {
         }
     };
     Some(Condition { test, not })
+}
+
+/// A template that tells one resource from another. With a slip in its braces, it would never say yes.
+fn varying(field: Field, vocabulary: &Vocabulary) -> Option<Template> {
+    let template = field.template(vocabulary)?;
+    if template.is_constant() {
+        return field.wrong(format!(
+            "`{}` holds no placeholder, so it is the same for every resource; write one as \"{{name}}\", in lower case and with no `$` or spaces",
+            field.key
+        ));
+    }
+    Some(template)
 }
 
 fn git(field: Field, since: &Since) -> Option<Test> {
@@ -104,6 +123,7 @@ fn tries(table: &Table) -> Tries {
     }
     Tries {
         count: count.unwrap_or(1),
+        keeping: !table.flag("not"),
         interval: table.get("interval").and_then(|field| field.duration(Minutes::Implied)).unwrap_or(INTERVAL),
         no_says: table.each("no_says", |field| field.text()),
     }

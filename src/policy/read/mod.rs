@@ -23,10 +23,11 @@ pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mi
     for (file, source) in files.iter().enumerate() {
         match DeTable::parse(&source.text) {
             Ok(document) => documents.push(document.into_inner()),
-            Err(error) => mistakes.push(Mistake {
-                at: At { file, span: error.span().unwrap_or(0..0) },
-                message: format!("this is not valid TOML; {}", error.message()),
-            }),
+            Err(error) => {
+                let span = error.span().unwrap_or(0..0);
+                let help = odd_space(&source.text, span.start).unwrap_or_else(|| error.message().into());
+                mistakes.push(Mistake { at: At { file, span }, message: format!("this is not valid TOML; {help}") })
+            }
         }
     }
     if !mistakes.is_empty() {
@@ -42,6 +43,13 @@ pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mi
     let policy = read(&reader, top.collect());
     let mistakes = reader.mistakes.take();
     policy.filter(|_| mistakes.is_empty()).ok_or_else(|| Mistakes::new(files, mistakes))
+}
+
+/// Text copied from a web page may hold spaces that TOML does not count as such, and that nobody can see.
+fn odd_space(text: &str, at: usize) -> Option<String> {
+    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |newline| newline + 1);
+    let odd = text[start..].lines().next()?.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
+    Some(format!("replace the special space (U+{:04X}) in this line with a plain one", u32::from(odd)))
 }
 
 fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {

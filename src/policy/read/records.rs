@@ -67,7 +67,9 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     let prune = table.get("prune").and_then(|field| {
         let (levels, parents) = (field.count()? as usize, select.as_ref()?.len() - 1);
         if levels > parents {
-            field.wrong(format!("`select` gives an entry only {parents} parents; write prune = {parents} or less"))
+            field.wrong(format!(
+                "this is more levels than `select` has above an entry; the most here is prune = {parents}"
+            ))
         } else {
             Some(levels)
         }

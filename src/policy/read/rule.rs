@@ -25,7 +25,7 @@ pub fn read(kind: RuleKind, field: Field, lists: &Lists) -> Option<Rule> {
     let table = field.table(&keys::of_rule(kind))?;
     let timeout = table.timeout(TIMEOUT);
     let (scope, vocabulary) = match kind {
-        RuleKind::Folders | RuleKind::Files | RuleKind::Logs => scope::paths(&table),
+        RuleKind::Folders | RuleKind::Files | RuleKind::Logs => scope::paths(kind, &table),
         RuleKind::Records => records::read(&table, timeout),
         _ => scope::docker(kind, &table),
     };
@@ -126,6 +126,14 @@ fn check_together(rule: &Rule, table: &Table) {
             "the rule {} never says what is due; add a `retention` such as \"30d\", or a ceiling",
             rule.address
         ));
+    }
+    if rule.retention == Some(Retention::Immediate) {
+        for field in ["max_count", "max_size", "min_free"].into_iter().filter_map(|key| table.get(key)) {
+            field.misplaced(format!(
+                "`{}` has no effect, since \"immediate\" makes everything due; take out `retention` to delete down to the ceiling",
+                field.key
+            ));
+        }
     }
     if !has_floor && !table.has("max_count") {
         table.refuse(&["group_by"], "without a floor or `max_count`");

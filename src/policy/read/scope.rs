@@ -14,8 +14,15 @@ pub fn path_patterns(table: &Table, key: &str, hidden: bool) -> Vec<PathPattern>
     table.some(key, |field| field.path_patterns(hidden)).into_iter().flatten().collect()
 }
 
-pub fn paths(table: &Table) -> (Option<Scope>, Vocabulary) {
-    table.need("paths", "[\"jobs/*\"]");
+pub fn paths(kind: RuleKind, table: &Table) -> (Option<Scope>, Vocabulary) {
+    let items = table.need("paths", "[\"jobs/*\"]").map(|field| field.items());
+    for item in items.iter().flatten().filter(|_| kind != RuleKind::Folders) {
+        if item.value.get_ref().as_str().is_some_and(|text| text.ends_with('/')) {
+            item.wrong::<()>(
+                "a pattern that ends in `/` names folders; use a `folders` rule, or end it with `/*` for their files",
+            );
+        }
+    }
     let hidden = table.flag("hidden");
     let paths = path_patterns(table, "paths", hidden);
     let vocabulary =
@@ -34,7 +41,7 @@ pub fn paths(table: &Table) -> (Option<Scope>, Vocabulary) {
         hidden,
         contains: name("contains"),
         beside: name("beside"),
-        age_of: table.each("age_of", |field| field.path_template(&vocabulary)),
+        age_of: table.each("age_of", |field| field.place(Some(&vocabulary))),
         prune_empty: table.flag("prune_empty"),
     };
     (Some(Scope::Paths(scope)), vocabulary)

@@ -137,7 +137,7 @@ impl Field<'_> {
         let command = Command { argv: argv.into_iter().collect::<Option<_>>()?, timeout };
         if let Some(name) = command.placeholder_in_a_script() {
             return self.wrong(format!(
-                "the shell would run {{{name}}} as code; write \"${}\" in the script instead",
+                "the shell would run {{{name}}} as code; write \"${}\" in the script instead, or {{ {name} }} for plain braces",
                 variable_name(name)
             ));
         }

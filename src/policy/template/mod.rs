@@ -110,6 +110,21 @@ impl Template {
         }
     }
 
+    /// Renders a path. Whose home folder a value means by `~/` is anyone's guess.
+    pub fn render_path(&self, values: &dyn Values) -> Reading<Text> {
+        let path = self.render_name(values)?;
+        if self.starts_with_placeholder() && path.starts_with(b"~/") {
+            return Err(Doubt::Invalid
+                .because(format_args!("`{path}` starts with `~`, which lapse does not expand in a value")));
+        }
+        Ok(path)
+    }
+
+    /// Whether it is the same text for every resource and every value of the variables.
+    pub(super) fn is_constant(&self) -> bool {
+        self.0.iter().all(|piece| matches!(piece, Piece::Written(_)))
+    }
+
     fn mentions(&self, word: &str) -> bool {
         self.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(word)))
     }

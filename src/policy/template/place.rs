@@ -37,7 +37,7 @@ impl PlaceTemplate {
     }
 
     pub fn render(&self, values: &dyn Values) -> Reading<Place> {
-        let literal = absolute(&self.base, &self.template.render_name(values)?);
+        let literal = absolute(&self.base, &self.template.render_path(values)?);
         let glob = if self.wild {
             let fill = |name: &str| {
                 let text = values.need(name)?.utf8().map(escape);

@@ -36,8 +36,10 @@ pub(super) enum Purpose {
 }
 
 impl Exit {
+    /// Keeps the end, where a program says how it failed.
     pub fn keep_stderr(&mut self, more: &[u8]) {
-        self.stderr.extend(&more[..more.len().min(MAX_STDERR - self.stderr.len())]);
+        self.stderr.extend(more);
+        self.stderr.drain(..self.stderr.len().saturating_sub(MAX_STDERR));
     }
 
     /// `exited 2: no such thing`.
@@ -155,18 +157,17 @@ pub fn interpret(exit: Result<Exit, String>, run: &Invocation, tries: &Tries) ->
     }
 }
 
-/// One yes is enough. No stands only if every try says it.
 pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading<bool> {
     let mut answer = attempt();
     for _ in 1..tries.count {
-        if answer == Ok(true) {
+        if answer == Ok(tries.keeping) {
             break;
         }
         if !interrupt::sleep(tries.interval) {
             return Err(Doubt::ProbeFailed.because("interrupted"));
         }
         answer = match attempt() {
-            Ok(false) => answer,
+            Ok(said) if said != tries.keeping => answer,
             other => other,
         };
     }

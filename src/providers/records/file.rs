@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{CWD, RenameFlags};
+use rustix::fs::{Access, AtFlags, CWD, RenameFlags, XattrFlags, fgetxattr, fsetxattr, lgetxattr, llistxattr};
 use rustix::io::Errno;
 
 use crate::model::*;
@@ -39,7 +39,13 @@ fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
                 }
                 continue;
             }
-            (Err(error), _) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            (Err(error), Err(_)) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            // A lock in a folder that is missing is a slip, and nothing could be written under it.
+            (Err(error), _)
+                if error.kind() == ErrorKind::NotFound && path.path().parent().is_some_and(Path::is_dir) =>
+            {
+                return Ok(None);
+            }
             (Ok(file), Ok(store)) if identity(file.metadata()?) == identity(store.clone()) => {
                 return Err(io::Error::other("it is the store itself"));
             }
@@ -75,6 +81,30 @@ fn adopt(file: &File, store: &Metadata) -> io::Result<()> {
     }
 }
 
+/// Extended attributes hold access lists and security labels, without which the owner might be locked out.
+fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
+    /// The kernel's limit on a list of names, and on one value.
+    const MOST: usize = 1 << 16;
+    let (mut names, mut wanted, mut present) = (vec![0; MOST], vec![0; MOST], vec![0; MOST]);
+    let length = match llistxattr(store.path(), &mut names[..]) {
+        Err(Errno::NOTSUP | Errno::NOENT) => 0,
+        other => other?,
+    };
+    for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+        let length = lgetxattr(store.path(), name, &mut wanted[..])?;
+        if !fgetxattr(new, name, &mut present[..]).is_ok_and(|has| present[..has] == wanted[..length]) {
+            fsetxattr(new, name, &wanted[..length], XattrFlags::empty())?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether the store can be replaced, which has to be known before anything that its entries own is deleted.
+pub fn check_writable(store: &Text) -> Result<(), String> {
+    rustix::fs::accessat(CWD, parent_of(store).unwrap_or(b"/"), Access::WRITE_OK, AtFlags::EACCESS)
+        .map_err(|error| format!("cannot write {store} ({})", plainly(error)))
+}
+
 impl Contents {
     /// `None` if the file does not exist.
     pub fn read(path: &Text) -> io::Result<Option<Self>> {
@@ -101,6 +131,7 @@ impl Contents {
         let mut new = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder)?;
         new.write_all(text.as_bytes())?;
         adopt(new.as_file(), &self.meta)?;
+        copy_attributes(path, new.as_file())?;
         new.as_file().set_permissions(self.meta.permissions())?;
         // The mtime says when the owner last wrote, which dates the pids in it. It moves by just enough for an
         // owner that watches it to notice.

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::document::Document;
-use super::file::{Contents, lock};
+use super::file::{Contents, check_writable, lock};
 use super::{Planned, changed};
 use crate::model::ask::Layout;
 use crate::model::*;
@@ -153,9 +153,10 @@ pub fn check(
     layout: &Layout,
     planned: &[Planned],
 ) -> Result<Vec<Removing>, String> {
-    let Some(contents) = lock(lock_file, file, false).and_then(|_held| contents(file))? else {
+    let Some(contents) = lock(lock_file, file, true).and_then(|_held| contents(file))? else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
+    check_writable(file)?;
     let found = edit(file, &contents.text, layout, 0, planned)?.result;
     Ok(found.into_iter().map(|found| found.err().unwrap_or(Removing::Done)).collect())
 }

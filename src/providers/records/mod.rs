@@ -9,7 +9,7 @@ mod stream;
 pub use json::read as read_json;
 pub use stream::objects;
 
-use super::{Providers, probes};
+use super::{Providers, probes, system};
 use crate::model::*;
 use crate::state::Removing;
 
@@ -128,7 +128,7 @@ pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), St
                     .iter()
                     .filter_map(|entry| if let Removed::Ledger { record, .. } = entry { Some(record) } else { None })
                     .collect();
-                providers.state.restore_records(rule, &records).map_err(|error| error.to_string())
+                providers.state.restore_records(rule, &records, system::now()).map_err(|error| error.to_string())
             }
             _ => {
                 Err("its store has no command that adds an entry; `lapse history --format json` shows what it held"

@@ -56,7 +56,7 @@ fn read() -> io::Result<Processes> {
         }
     };
     let seen = proc::pids()?.into_par_iter().filter_map(|pid| one(pid).transpose()).collect::<io::Result<Vec<_>>>()?;
-    let hidden = seen.iter().filter(|(_, hidden)| *hidden).count();
+    let hidden = seen.iter().filter(|(_, hidden)| *hidden).map(|(user, _)| user.pid).min();
     let mut users: Vec<_> = seen.into_iter().map(|(user, _)| user).collect();
 
     // What lapse and its hooks are working on is no use by somebody else.
@@ -82,8 +82,10 @@ fn sockets(process: &str) -> io::Result<HashMap<u64, Text>> {
         other => other?,
     };
     let socket = |line: &[u8]| {
-        let (fields, path) = line.split_at(line.windows(2).position(|pair| pair == b" /")?);
-        Some((str::from_utf8(fields).ok()?.split_whitespace().nth(6)?.parse().ok()?, path[1..].into()))
+        // The inode is padded, and follows six other fields. An abstract name starts with `@`.
+        let rest = line.splitn(7, |&byte| byte == b' ').nth(6)?.trim_ascii_start();
+        let (inode, path) = rest.split_at(rest.iter().position(|&byte| byte == b' ')?);
+        (!path.starts_with(b" @")).then_some((str::from_utf8(inode).ok()?.parse().ok()?, path[1..].into()))
     };
     Ok(table.split(|&byte| byte == b'\n').filter_map(socket).collect())
 }
@@ -123,12 +125,16 @@ impl Survey {
             let socket = target
                 .utf8()
                 .and_then(|text| sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
-            let (through, path) = socket
-                .map_or((link.into(), &target), |path| (Text::from(format!("{base}/root")).join(&path[1..]), path));
+            let (through, path) = match socket {
+                Some(path) if path.starts_with(b"/") => {
+                    (Text::from(format!("{base}/root")).join(&path[1..]), Some(path))
+                }
+                Some(relative) => (Text::from(format!("{base}/cwd")).join(relative), None),
+                None if target.starts_with(b"/") => (link.into(), Some(&target)),
+                None => continue,
+            };
             // A file on a dead share or a closed descriptor is not one that lapse could delete.
-            if let Some(id) = path.starts_with(b"/").then(|| target_of(&through)).flatten() {
-                uses.push(Use { id, how, path: Some(path.clone()).filter(|_| same_paths) });
-            }
+            uses.extend(target_of(&through).map(|id| Use { id, how, path: path.filter(|_| same_paths).cloned() }));
         }
         for line in proc::read(&format!("{base}/maps"))?.split(|&byte| byte == b'\n') {
             uses.extend(self.mapping(&base, line, same_paths));

@@ -176,3 +176,21 @@ fn a_move_to_the_trash_frees_no_space() {
     );
     assert_eq!(world.plan("", 0).deletions(), ["disk/d/3", "disk/q/big"]);
 }
+
+#[test]
+fn a_ceiling_that_min_age_holds_back_says_so() {
+    let world = World::new();
+    world.sh("mkdir d; touch d/1 d/2");
+    world.policy("[files.d]\npaths = 'd/*'\nmax_count = 1");
+    world.lapse("plan -v").exits(0).says("2 younger than min_age").says("nothing under 10min old");
+}
+
+#[test]
+fn a_ceiling_that_could_not_be_measured_is_not_called_met() {
+    let world = World::new();
+    world.policy("[images.all]\nnames = 'TAG/*'\nmax_size = '40GB'\n[files.d]\npaths = 'd/*'\nretention = '1d'");
+    assert_eq!(world.plan("", 3).json["ceilings"][0]["met"], json!(null));
+    world.lapse("apply --yes --metrics out.prom").exits(3).says("leaving out what is unknown");
+    assert!(world.read("out.prom").contains("ceiling=\"max_size\"} 1\n"));
+    world.lapse("plan --only d").exits(0).says("could not be read");
+}

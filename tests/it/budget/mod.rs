@@ -3,6 +3,7 @@
 mod ceilings;
 mod engine;
 mod floors;
+mod nested;
 mod sizes;
 mod status;
 

@@ -77,7 +77,7 @@ fn a_size_that_cannot_be_read_is_unknown_and_never_zero() {
     world.as_ordinary_user();
     let plan = world.plan("", 3);
     assert!(plan.says("d/9", "unknown unreadable").get("d/9")["bytes"].is_null());
-    assert_eq!(plan.json["ceilings"][0]["met"], false, "nobody can say that the ceiling is met");
+    assert_eq!(plan.json["ceilings"][0]["met"], serde_json::Value::Null, "nobody can say that the ceiling is met");
     world.apply(3).says("unknown size");
     assert_eq!(world.left("d"), ["7", "8", "9"]);
     assert!(world.lapse("status --format json").exits(3).json()[0]["bytes"].is_null());

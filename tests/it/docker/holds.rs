@@ -263,3 +263,17 @@ fn a_network_that_a_stopped_container_joined_later_or_by_id_is_held() {
     assert_eq!(docker.left("network"), ["first", "later"]);
     docker.run(&["start", "--attach", &container]);
 }
+
+#[test]
+fn a_name_is_understood_as_inspect_prints_it_and_as_people_type_it() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let (image, spare) = (docker.image("i"), docker.image("spare"));
+    docker.container("a", &image, State::Created, &[]);
+    world.folder("work/a", 30);
+    let keep_if = "keep_if = [{ container = '/TAG-{name}' }]";
+    world.policy(&format!("[folders.work]\npaths = 'work/*'\nretention = '7d'\n{keep_if}\n{}", rule("image", "")));
+    world.plan("", 0).says("work/a", "keep live");
+    world.lapse(&format!("destroy image {spare} --yes")).exits(0);
+    assert_eq!(docker.left("image"), ["i:latest"]);
+}

@@ -40,6 +40,7 @@ fn work_that_exists_nowhere_else_keeps_its_folder() {
         ("untracked", "clone; git config status.showUntrackedFiles no; touch new", LIVE),
         ("stash", "clone; echo 3 > file; git stash -q", LIVE),
         ("commit", "clone; commit", LIVE),
+        ("note", "clone; git notes add -m mine", LIVE),
         ("branch", "clone; git switch -qc side; commit; git switch -q main", LIVE),
         ("detached", "clone; git switch -q --detach; commit", LIVE),
         ("tag", "clone; git switch -q --detach; commit; git tag mine; git switch -q main; git pack-refs --all", LIVE),

@@ -105,3 +105,19 @@ fn a_placeholder_stays_text_and_is_never_an_option() {
     expect(&world, &[&names.map(|name| (name, LIVE))[..], &[("--help", "unknown invalid")]].concat());
     assert!(!world.path("spliced").exists());
 }
+
+#[test]
+fn with_not_every_try_has_to_agree_to_the_deletion_too() {
+    let world = old_jobs(&["a"], "");
+    script(&world, "test ! -e asked && touch asked", ", not = true, tries = 2, interval = '1ms'");
+    expect(&world, &[("a", LIVE)]);
+    script(&world, "true", ", not = true, tries = 2, interval = '1ms'");
+    expect(&world, &[("a", GOES)]);
+}
+
+#[test]
+fn a_probes_last_words_count_however_much_it_said_before() {
+    let world = old_jobs(&["a"], "");
+    script(&world, "seq 100000 >&2; echo NotFound >&2; exit 1", ", no_says = 'NotFound'");
+    expect(&world, &[("a", GOES)]);
+}

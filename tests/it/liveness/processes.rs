@@ -86,3 +86,15 @@ fn a_process_in_another_mount_namespace_holds_what_it_uses() {
     let _process = world.process(&format!("exec unshare --mount sh -c '{script}'"));
     expect(&world, &[("used", IN_USE), ("idle", GOES)]);
 }
+
+#[test]
+fn a_socket_that_was_bound_by_a_relative_path_holds_its_folder() {
+    if !crate::harness::has("python3") {
+        return;
+    }
+    let world = old_jobs(&["a b", "idle"], "");
+    let listen = "import socket, time; s = socket.socket(socket.AF_UNIX); s.bind('jobs/a b/s'); s.listen(); print(flush=True); time.sleep(600)";
+    let _server = world.process(&format!("exec python3 -c \"{listen}\""));
+    world.age("jobs", 30);
+    expect(&world, &[("a b", IN_USE), ("idle", GOES)]);
+}

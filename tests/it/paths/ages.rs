@@ -111,3 +111,17 @@ fn units_are_words_in_any_case_and_a_month_is_30_days() {
         assert_eq!(world.plan("", 0).deletions().len(), due, "{retention}");
     }
 }
+
+#[test]
+fn age_of_takes_a_pattern() {
+    let world = World::new();
+    for project in ["idle", "busy"] {
+        world.folder(&format!("p/{project}/target"), 30);
+        world.file(&format!("p/{project}/Cargo.toml"), 30);
+    }
+    world.file("p/busy/Cargo.lock", 1);
+    for pattern in ["{parent}/Cargo.*", "{parent}/Cargo.{toml,lock}"] {
+        world.policy(&format!("[folders.t]\npaths = 'p/*/target'\nretention = '7d'\nage_of = '{pattern}'"));
+        assert_eq!(world.plan("", 0).deletions(), ["p/idle/target"], "{pattern}");
+    }
+}

@@ -80,3 +80,53 @@ fn a_plan_past_a_guard_is_refused_whole() {
     }
     old_jobs(&["a", "b"], "[guard]\nmax_deletes = 2").apply(0);
 }
+
+#[test]
+fn a_bare_name_destroys_one_path_and_never_its_namesakes() {
+    let world = old_jobs(&["a", "b"], "[folders.subs]\npaths = 'jobs/*/sub'\nretention = '1y'");
+    world.lapse("destroy subs sub --yes").exits(1).says("several paths are named sub");
+    assert_eq!(world.document("destroy subs --where name=sub --dry-run", 0).deletions(), ["jobs/a/sub", "jobs/b/sub"]);
+
+    // A name that is in the caller's folder is that path.
+    world.folder("sub", 30);
+    world.policy("[folders.subs]\npaths = '**/sub'\nretention = '1y'");
+    world.lapse("destroy subs sub --yes").exits(0);
+    assert!(!world.path("sub").exists());
+    assert_eq!([world.left("jobs/a"), world.left("jobs/b")], [["sub"]; 2]);
+}
+
+#[test]
+fn destroy_calls_nothing_gone_that_is_still_there() {
+    let world = old_jobs(&["a", "b"], "");
+    for args in ["jobs/a/sub", "a --where job=b"] {
+        world.lapse(&format!("destroy jobs {args} --yes")).exits(0).says("stays: it is there");
+    }
+    world.lapse("destroy jobs jobs/c --yes").exits(0).says("already gone");
+    world.lapse("destroy jobs a --only files --yes").exits(1);
+    assert_eq!(world.left("jobs"), ["a", "b"]);
+}
+
+#[test]
+fn a_kind_that_the_policy_has_no_rule_for_is_worth_a_warning() {
+    old_jobs(&["a"], "").lapse("plan --only containers").exits(0).says("no rule for containers");
+}
+
+#[test]
+fn no_output_file_overwrites_a_policy() {
+    let world = old_jobs(&["a"], "");
+    let policy = world.read("lapse.toml");
+    world.write("rules", &policy);
+    for command in ["plan --out", "snapshot --out", "apply --yes --metrics", "watch --yes --metrics"] {
+        world.lapse(&format!("{command} ./lapse.toml --policy .")).exits(1).says("overwrite a policy");
+        world.lapse(&format!("{command} ./rules --policy rules")).exits(1).says("overwrite a policy");
+    }
+    assert_eq!([world.read("lapse.toml"), world.read("rules")], [&*policy; 2]);
+}
+
+#[test]
+fn a_plan_for_another_time_says_which() {
+    let world = old_jobs(&["a"], "");
+    for format in ["text", "markdown", "json"] {
+        world.lapse(&format!("plan --at 2099-01-01T00:00:00Z --format {format}")).exits(0).says("2099-01-01T00:00:00Z");
+    }
+}

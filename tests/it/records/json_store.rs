@@ -309,3 +309,23 @@ fn an_owner_that_writes_under_its_lock_during_sweeps_loses_no_write_in_1000() {
     assert!(removed > 0);
     assert_eq!(removed + keys(&world, STORE).len(), WRITES, "each entry was removed once, or is still there");
 }
+
+#[test]
+fn a_store_keeps_its_extended_attributes() {
+    let world = sessions(&[("old", 40), ("new", 1)], "");
+    if rustix::fs::setxattr(world.path(STORE), "user.owner", b"agent", rustix::fs::XattrFlags::empty()).is_err() {
+        return skip("a filesystem with extended attributes");
+    }
+    world.apply(0);
+    assert_left(&world, &["new"]);
+    let mut value = [0; 5];
+    rustix::fs::getxattr(world.path(STORE), "user.owner", &mut value).unwrap();
+    assert_eq!(&value, b"agent");
+}
+
+#[test]
+fn a_value_is_compared_without_its_padding() {
+    let world = sessions(&[("a", 40)], "keep_if = [{ value = '{field.status}', is = 'running' }]");
+    set(&world, "a", "status", "running\n");
+    world.plan("", 0).says("a", "keep live");
+}

@@ -240,3 +240,31 @@ fn gone_after_yields_to_floors_off_and_a_missing_within() {
     policy(&world, &[], "gone_after = '10min'");
     world.lapse("validate").exits(1).says("owns");
 }
+
+#[test]
+fn a_path_that_starts_at_somebodys_home_is_unknown_and_not_missing() {
+    let world = sessions(&[("a", 40)], "gone_after = '1min'");
+    set(&world, "a", "dir", "~/data/a");
+    world.plan("", 3).says("a", "unknown invalid");
+}
+
+#[test]
+fn what_a_store_on_a_missing_share_might_own_is_unknown_to_other_rules() {
+    let world = sessions(&[("a", 40)], "[folders.orphans]\npaths = 'data/*'\nretention = 'immediate'");
+    world.write("lapse.toml", world.read("lapse.toml").replace("store*.json", "share/store.json"));
+    world.plan("", 3).says("data/a", "unknown unreadable");
+}
+
+#[test]
+fn nothing_owned_is_deleted_if_its_entry_could_not_be() {
+    let world = sessions(&[("a", 40)], "lock = 'no-such-folder/lock'");
+    world.apply(3).says("cannot lock");
+    assert_left(&world, &["a"]);
+
+    let world = sessions(&[("a", 40)], "");
+    world.sh("mkdir registry; mv store.json registry; chmod 555 registry");
+    world.write("lapse.toml", world.read("lapse.toml").replace("store*.json", "registry/store.json"));
+    world.as_ordinary_user();
+    world.apply(3).says("cannot write");
+    assert_eq!(world.left("data"), ["a"]);
+}

@@ -53,7 +53,7 @@ pub fn gather<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, has_paths:
     if let Err(unknown) = &containers
         && !mentioned
     {
-        world.warnings.insert(format!("paths that containers mount are not held: {unknown}"));
+        world.warnings.insert(format!("lapse cannot see which paths containers have mounted: {unknown}"));
         return;
     }
 

@@ -142,7 +142,7 @@ fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], itself: &[
                     || (1..=2).filter_map(|word| id_in(line, word)).any(|id| made_here.contains(&id)))
         };
         args.extend(refs.iter().filter(may_be_local).filter_map(|line| id_in(line, 1)));
-        args.extend(["--branches", "--not", "--remotes"].map(Into::into));
+        args.extend(["--branches", "--glob=refs/notes", "--not", "--remotes"].map(Into::into));
     } else {
         args.extend(["--not", "--remotes", "--branches", "--tags"].map(Into::into));
     }
