@@ -31,8 +31,17 @@ impl Engine {
             inventory::time(self.read::<replies::Info>("/info")?.system_time.as_deref())
         };
         let until = clock.unwrap_or_else(now);
-        let path = format!("/events?since=1&until={}.{:09}", until.seconds(), until.0.rem_euclid(1_000_000_000));
-        let lines = self.look(async |client| client.bytes(&path).await)?;
+        let lines = self.look(async |client| {
+            // Podman cuts the replay off once `until` has passed, and Docker knows no other way to end it.
+            let end = match client.bytes("/libpod/_ping").await {
+                Ok(_) => "stream=false".into(),
+                Err(Failure::Status(..)) => {
+                    format!("until={}.{:09}", until.seconds(), until.0.rem_euclid(1_000_000_000))
+                }
+                Err(failure) => return Err(failure),
+            };
+            client.bytes(&format!("/events?since=1&{end}")).await
+        })?;
         Ok(uses_in(&lines).into_iter().map(|(name, time, _)| (name, time)).collect())
     }
 }

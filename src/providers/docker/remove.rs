@@ -40,7 +40,16 @@ type Left = Result<Option<&'static str>, Failure>;
 async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     if let Some(drain) = drain {
         let seconds = i32::try_from(drain.as_millis().div_ceil(1000)).unwrap_or(i32::MAX);
-        client.docker.stop_container(id, Some(StopContainerOptions { t: Some(seconds), ..Default::default() })).await?;
+        let stop =
+            || client.docker.stop_container(id, Some(StopContainerOptions { t: Some(seconds), ..Default::default() }));
+        match stop().await.map_err(Failure::from) {
+            // Docker wakes a paused container to stop it. Podman has to be told.
+            Err(Failure::Status(_, message)) if message.contains("paused") => {
+                client.docker.unpause_container(id).await?;
+                stop().await?
+            }
+            other => other?,
+        }
     }
     loop {
         match client.docker.remove_container(id, None::<RemoveContainerOptions>).await.map_err(Failure::from) {

@@ -164,13 +164,23 @@ fn a_mount_holds_the_folders_above_it_however_it_is_spelled_and_with_no_docker_r
     }
     world.sh("ln -s work/linked link");
     let at = |path: &str| world.path(path).display().to_string();
-    let volume = format!(
-        "type=volume,dst=/d,volume-label={},volume-opt=type=none,volume-opt=o=bind,volume-opt=device={}",
-        docker.label(),
-        at("work/volume")
-    );
+    let (volume, device) = (format!("{}-bound", world.tag), format!("device={}", at("work/volume")));
+    docker.run(&[
+        "volume",
+        "create",
+        "--label",
+        &docker.label(),
+        "-o",
+        "type=none",
+        "-o",
+        "o=bind",
+        "-o",
+        &device,
+        &volume,
+    ]);
+    let volume = volume + ":/d";
     let [deep, file, linked] = ["work/deep/sub/:/a", "work/file/sub/data:/b:ro", "link:/c"].map(at);
-    docker.container("c", &docker.image("i"), Created, &["-v", &deep, "-v", &file, "-v", &linked, "--mount", &volume]);
+    docker.container("c", &docker.image("i"), Created, &["-v", &deep, "-v", &file, "-v", &linked, "-v", &volume]);
     world.policy("[folders.work]\npaths = 'work/*'\nretention = '7d'");
     world.apply(0);
     assert_eq!(world.left("work"), ["deep", "file", "linked", "volume"]);

@@ -55,7 +55,10 @@ fn image_id(docker: &Docker, name: &str) -> String {
 fn child(world: &World, docker: &Docker, parent: &str, name: &str) -> String {
     let builder = docker.container_running("builder", parent, State::Exited, &[], &format!("touch /{name}"));
     let name = format!("{}/{name}", world.tag);
-    docker.run(&["commit", &builder, &name]);
+    // Podman refuses the empty body that `docker commit` sends.
+    let socket = docker.host.strip_prefix("unix://").expect("an engine on a Unix socket");
+    let url = format!("http://engine/commit?container={builder}&repo={name}");
+    world.sh(&format!("curl -sSf --unix-socket {socket} -H 'Content-Type: application/json' -d '{{}}' '{url}'"));
     docker.run(&["rm", &builder]);
     name
 }

@@ -29,6 +29,16 @@ fn running_paused_and_restarting_containers_stay_unless_the_rule_includes_them()
 }
 
 #[test]
+fn a_paused_container_is_woken_to_be_stopped() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    docker.run(&["pause", &docker.container("paused", &docker.image("i"), Running, &[])]);
+    world.policy(&rule("container", "include_running = true"));
+    world.apply(0);
+    assert_eq!(docker.left("container"), NOTHING);
+}
+
+#[test]
 fn a_container_is_given_its_drain_to_flush_and_is_killed_after_it() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };

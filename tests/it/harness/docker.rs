@@ -83,17 +83,15 @@ impl Docker<'_> {
     pub fn container_running(&self, name: &str, image: &str, state: State, flags: &[&str], script: &str) -> String {
         let name = format!("{}-{name}", self.world.tag);
         let verb: &[&str] = match state {
-            State::Created => &["create"],
-            State::Running | State::Exited => &["run", "-d"],
+            State::Created => &["create", "--pull=never"],
+            State::Running => &["run", "--pull=never", "-d"],
+            State::Exited => &["run", "--pull=never"],
         };
         let network: &[&str] = if flags.contains(&"--network") { &[] } else { &["--network", "none"] };
         self.run(
             &[verb, &["--name", &name, "--label", &self.label()], network, flags, &[image, "sh", "-c", script]]
                 .concat(),
         );
-        if state == State::Exited {
-            assert_eq!(self.run(&["wait", &name]), "0", "{script}");
-        }
         name
     }
 

@@ -59,10 +59,9 @@ impl Plan {
     #[track_caller]
     pub fn get(&self, name: &str) -> &Value {
         let path = self.root.join(name);
-        let found = self
-            .resources()
-            .iter()
-            .find(|resource| resource["name"] == name || resource["name"].as_str() == path.to_str());
+        // Podman calls a local image `localhost/…`.
+        let spellings = [name, path.to_str().unwrap_or(name), &format!("localhost/{name}")];
+        let found = self.resources().iter().find(|resource| spellings.iter().any(|name| resource["name"] == *name));
         found.unwrap_or_else(|| panic!("{name} is not in {:#}", self.json))
     }
 
