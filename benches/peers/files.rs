@@ -34,7 +34,7 @@ fn tree(top: &Path, folders: usize, files: usize, data: &[u8]) {
 }
 
 fn read_only(title: &str, contenders: Vec<Contender>) -> Times {
-    race(title, 15, contenders, |_| {}, |_| {})
+    race(title, 31, contenders, |_| {}, |_| {})
 }
 
 pub fn plan_folders(bench: &Bench) {

@@ -30,6 +30,10 @@ impl Inventory {
         self.0.insert(question, reading);
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.0.reserve(more);
+    }
+
     /// Drops readings, so that the planner asks for them again.
     pub fn forget(&mut self, stale: impl Fn(&Question, &Reading<Answer>) -> bool) {
         self.0.retain(|question, reading| !stale(question, reading));

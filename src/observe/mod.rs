@@ -4,6 +4,7 @@ mod answer;
 mod batch;
 mod survey;
 
+use foldhash::HashSetExt;
 use jiff::tz::TimeZone;
 
 use crate::model::*;
@@ -64,7 +65,7 @@ impl Observer<'_> {
     }
 
     fn answer(self, inventory: &mut Inventory, questions: Questions) -> Result<(), Interrupted> {
-        let mut distinct = HashSet::default();
+        let mut distinct = HashSet::with_capacity(questions.len());
         let (mut allowed, mut refused) = (Vec::new(), Vec::new());
         for question in questions.iter().filter(|question| distinct.insert(*question)) {
             match self.refusal(question) {
@@ -82,6 +83,7 @@ impl Observer<'_> {
         if interrupt::requested() {
             return Err(Interrupted);
         }
+        inventory.reserve(answers.len() + refused.len());
         answers.into_iter().chain(refused).for_each(|(question, reading)| inventory.insert(question.clone(), reading));
         Ok(())
     }

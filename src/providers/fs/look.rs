@@ -5,7 +5,8 @@ use std::io::ErrorKind;
 use rustix::io::Errno;
 
 use super::Touched;
-use super::sys::{self, Meta, Names, at_path, if_present};
+use super::names::Names;
+use super::sys::{self, Meta, at_path, if_present};
 use crate::model::*;
 use crate::providers::system::now;
 

@@ -2,6 +2,7 @@
 
 mod find;
 mod look;
+mod names;
 mod parents;
 mod remove;
 mod scan;

@@ -9,8 +9,9 @@ use rayon::prelude::*;
 use rustix::fs::{AtFlags, Mode, RenameFlags, SeekFrom, renameat, unlinkat};
 use rustix::io::Errno;
 
+use super::names::{Name, Names};
 use super::parents::{Parent, Parents};
-use super::sys::{self, Meta, Name, Names, if_present};
+use super::sys::{self, Meta, if_present};
 use super::{Touched, trash};
 use crate::model::*;
 use crate::providers::system::now;

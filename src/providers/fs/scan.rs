@@ -11,11 +11,16 @@ use rustix::fs::CWD;
 use rustix::io::Result;
 
 use super::Touched;
-use super::sys::{self, Meta, Names, if_present};
+use super::names::{Name, Names};
+use super::sys::{self, Meta, if_present};
 use crate::model::ask::Search;
 use crate::model::*;
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 use crate::providers::system::{interrupt, now};
+
+/// How many names of one folder are sorted at a time, and how many one thread takes.
+const BATCH: usize = 1 << 15;
+const PIECE: usize = 512;
 
 struct Scanner<'a> {
     kind: FileKind,
@@ -69,7 +74,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         rayon::scope(|scope| scanner.list(scope, top));
     }
     let mut found = scanner.found.into_inner().expect("no search panics");
-    found.entries.par_sort_unstable_by(|a, b| a.path.cmp(&b.path));
+    found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
     found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
     found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
@@ -100,20 +105,28 @@ impl Scanner<'_> {
     fn list<'s>(&'s self, scope: &Scope<'s>, folder: Folder) {
         let folder = Arc::new(folder);
         while let Some(Some(names)) =
-            self.note(|| folder.path.clone(), Names::next(&folder.open, 1)).filter(|_| !interrupt::requested())
+            self.note(|| folder.path.clone(), Names::next(&folder.open, BATCH)).filter(|_| !interrupt::requested())
         {
-            let folder = folder.clone();
+            let (folder, is_last) = (folder.clone(), names.len() < BATCH);
             scope.spawn(move |scope| {
-                let mut entries = Vec::new();
-                for (name, kind) in names.iter() {
-                    entries.extend(
-                        self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, &folder, name, kind))
-                            .flatten(),
-                    );
+                // Paths that are made in order lie in order in memory, which speeds every later pass over them.
+                for piece in names.in_sorted_pieces(PIECE) {
+                    let folder = folder.clone();
+                    scope.spawn(move |scope| self.examine_all(scope, &folder, &piece));
                 }
-                self.found().entries.append(&mut entries);
             });
+            if is_last {
+                break;
+            }
         }
+    }
+
+    fn examine_all<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
+        let entry = |(name, kind): Name| {
+            self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, folder, name, kind))?
+        };
+        let entries: Vec<_> = names.iter().filter_map(entry).collect();
+        self.found().entries.extend(entries);
     }
 
     fn examine<'s>(

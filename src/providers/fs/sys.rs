@@ -1,14 +1,10 @@
-//! Linux's calls for looking at files: `statx`, `getdents` and opening without following links.
+//! Linux's calls for looking at files: `statx`, and opening without following links.
 
-use std::ffi::CStr;
 use std::fs::File;
 use std::io;
-use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx,
-};
+use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
@@ -35,6 +31,8 @@ pub struct Meta {
     mount: Option<u64>,
 }
 
+// A walk makes one call for each file, and a return just after a system call is mispredicted.
+#[inline(always)]
 fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
     let found = statx(
         at,
@@ -60,7 +58,7 @@ fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
     })
 }
 
-fn kind_of(kind: FileType) -> Option<FileKind> {
+pub fn kind_of(kind: FileType) -> Option<FileKind> {
     match kind {
         FileType::RegularFile => Some(FileKind::File),
         FileType::Directory => Some(FileKind::Folder),
@@ -71,6 +69,7 @@ fn kind_of(kind: FileType) -> Option<FileKind> {
 }
 
 /// Of a link itself, not what it leads to.
+#[inline(always)]
 pub fn meta(at: impl AsFd, name: impl Arg) -> Result<Meta> {
     meta_with(at, name, AtFlags::SYMLINK_NOFOLLOW)
 }
@@ -106,6 +105,7 @@ impl Meta {
     }
 
     /// A time before 2000 or in the future gives way to the ctime, which no program can set.
+    #[inline]
     pub fn times(&self, now: Time, touched: &Touched) -> Times {
         let is_folder = self.kind == FileKind::Folder;
         let ours = touched.contains(self.id);
@@ -174,73 +174,5 @@ pub fn at_path<T>(path: &[u8], look: impl FnOnce(BorrowedFd, &[u8]) -> Result<T>
     match parent_of(path).filter(|_| path.len() >= PATH_MAX) {
         Some(folder) => look(reach(folder)?.as_fd(), last_part(path)),
         None => look(CWD, path),
-    }
-}
-
-/// Some of a folder's names.
-#[derive(Default)]
-pub struct Names {
-    bytes: Vec<u8>,
-    items: Vec<Item>,
-}
-
-struct Item {
-    inode: u64,
-    start: u32,
-    end: u32,
-    kind: Option<FileKind>,
-}
-
-/// A name, and its kind where the filesystem tells it.
-pub type Name<'a> = (&'a CStr, Option<FileKind>);
-
-impl Names {
-    /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
-    pub fn next(folder: impl AsFd, wanted: usize) -> Result<Option<Self>> {
-        let mut buffer = [MaybeUninit::uninit(); 32 << 10];
-        let (mut listing, mut names) = (RawDir::new(folder, &mut buffer), Self::default());
-        while let Some(entry) = listing.next() {
-            let entry = match entry {
-                // The folder was removed while it was open.
-                Err(Errno::NOENT) => break,
-                other => other?,
-            };
-            if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
-                let start = names.bytes.len() as u32;
-                names.bytes.extend(entry.file_name().to_bytes_with_nul());
-                names.items.push(Item {
-                    inode: entry.ino(),
-                    start,
-                    end: names.bytes.len() as u32,
-                    kind: kind_of(entry.file_type()),
-                });
-            }
-            if listing.is_buffer_empty() && names.items.len() >= wanted {
-                break;
-            }
-        }
-        Ok(Some(names).filter(|names| !names.items.is_empty()))
-    }
-
-    /// All that are left.
-    pub fn all(folder: impl AsFd) -> Result<Self> {
-        Ok(Self::next(folder, usize::MAX)?.unwrap_or_default())
-    }
-
-    /// The order in which a filesystem's own tables are quickest to read and to change.
-    pub fn by_inode(mut self) -> Self {
-        self.items.sort_unstable_by_key(|item| item.inode);
-        self
-    }
-
-    pub fn len(&self) -> usize {
-        self.items.len()
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
-        self.items.iter().map(|item| {
-            let name = CStr::from_bytes_with_nul(&self.bytes[item.start as usize..item.end as usize]);
-            (name.expect("copied from a C string"), item.kind)
-        })
     }
 }

@@ -28,6 +28,7 @@ impl Touched {
         self.any.store(true, Ordering::SeqCst);
     }
 
+    #[inline]
     pub(super) fn contains(&self, id: FileId) -> bool {
         self.any.load(Ordering::SeqCst) && self.ids.read().expect("no holder panics").contains(&id)
     }

@@ -9,8 +9,9 @@ use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, mkdirat, openat, renam
 use rustix::io::Errno;
 
 use super::Touched;
+use super::names::Names;
 use super::parents::{Parent, modified_at};
-use super::sys::{self, Meta, Names, if_present};
+use super::sys::{self, Meta, if_present};
 use crate::model::*;
 use crate::providers::system::now;
 

@@ -13,7 +13,8 @@ use rustix::fs::{Access, AtFlags};
 use rustix::io::{Errno, Result};
 
 use super::Touched;
-use super::sys::{self, Meta, Names, at_path};
+use super::names::Names;
+use super::sys::{self, Meta, at_path};
 use crate::model::ask::Keep;
 use crate::model::*;
 use crate::policy::PathSet;
@@ -175,10 +176,10 @@ impl Walker<'_> {
 
     fn list<'s>(&'s self, scope: &Scope<'s>, mut folder: Folder) {
         let next = |folder: &Folder| {
-            Names::next(&folder.open, 1)
-                .inspect_err(|error| self.unreadable(&folder.path, *error))
-                .unwrap_or(None)
-                .map(Names::by_inode)
+            Names::next(&folder.open, 1).unwrap_or_else(|error| {
+                self.unreadable(&folder.path, error);
+                None
+            })
         };
         let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else { return };
         let signs = first.iter().filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs")).count();

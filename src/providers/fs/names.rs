@@ -1,0 +1,100 @@
+//! Listing a folder with Linux's `getdents`, a batch at a time.
+
+use std::ffi::CStr;
+use std::mem::MaybeUninit;
+use std::os::fd::AsFd;
+
+use rustix::fs::RawDir;
+use rustix::io::{Errno, Result};
+
+use super::sys::kind_of;
+use crate::model::FileKind;
+
+/// Some of a folder's names.
+#[derive(Default)]
+pub struct Names {
+    bytes: Vec<u8>,
+    items: Vec<Item>,
+}
+
+struct Item {
+    inode: u64,
+    start: u32,
+    end: u32,
+    kind: Option<FileKind>,
+}
+
+impl Item {
+    /// With its closing NUL.
+    fn name<'a>(&self, bytes: &'a [u8]) -> &'a [u8] {
+        &bytes[self.start as usize..self.end as usize]
+    }
+}
+
+/// A name, and its kind where the filesystem tells it.
+pub type Name<'a> = (&'a CStr, Option<FileKind>);
+
+impl Names {
+    fn with_room_for(count: usize) -> Self {
+        Self { bytes: Vec::with_capacity(16 * count), items: Vec::with_capacity(count) }
+    }
+
+    fn push(&mut self, name: &[u8], inode: u64, kind: Option<FileKind>) {
+        let start = self.bytes.len() as u32;
+        self.bytes.extend_from_slice(name);
+        self.items.push(Item { inode, start, end: self.bytes.len() as u32, kind });
+    }
+
+    /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
+    pub fn next(folder: impl AsFd, wanted: usize) -> Result<Option<Self>> {
+        let mut buffer = [MaybeUninit::uninit(); 32 << 10];
+        let (mut listing, mut names) = (RawDir::new(folder, &mut buffer), Self::with_room_for(128));
+        while let Some(entry) = listing.next() {
+            let entry = match entry {
+                // The folder was removed while it was open.
+                Err(Errno::NOENT) => break,
+                other => other?,
+            };
+            if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
+                names.push(entry.file_name().to_bytes_with_nul(), entry.ino(), kind_of(entry.file_type()));
+            }
+            if listing.is_buffer_empty() && names.items.len() >= wanted {
+                break;
+            }
+        }
+        Ok(Some(names).filter(|names| !names.items.is_empty()))
+    }
+
+    /// All that are left.
+    pub fn all(folder: impl AsFd) -> Result<Self> {
+        Ok(Self::next(folder, usize::MAX)?.unwrap_or_default())
+    }
+
+    /// The order in which a filesystem's own tables are quickest to change.
+    pub fn by_inode(mut self) -> Self {
+        self.items.sort_unstable_by_key(|item| item.inode);
+        self
+    }
+
+    /// Sorted by name, and cut into pieces of this size.
+    pub fn in_sorted_pieces(mut self, size: usize) -> Vec<Self> {
+        self.items.sort_unstable_by_key(|item| item.name(&self.bytes));
+        let piece = |items: &[Item]| {
+            let mut piece = Self::with_room_for(items.len());
+            items.iter().for_each(|item| piece.push(item.name(&self.bytes), item.inode, item.kind));
+            piece
+        };
+        self.items.chunks(size).map(piece).collect()
+    }
+
+    pub fn len(&self) -> usize {
+        self.items.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
+        self.items.iter().map(|item| {
+            let name = CStr::from_bytes_with_nul(item.name(&self.bytes));
+            (name.expect("copied from a C string"), item.kind)
+        })
+    }
+}
