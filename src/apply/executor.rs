@@ -139,8 +139,12 @@ impl<'p> Executor<'p, '_> {
             self.freshness.pass(resource);
             (self.observe)(Event::Settled(resource, &outcome));
             // The journal has the entry; a run may remove very many.
-            self.report.outcomes[resource] =
-                Some(if matches!(outcome, Outcome::Deleted(_)) { Outcome::Deleted(None) } else { outcome });
+            let outcome = if matches!(outcome, Outcome::Deleted(_)) { Outcome::Deleted(None) } else { outcome };
+            self.report.outcomes[resource] = Some(outcome.clone());
+            for passenger in self.plan.carried_by(resource) {
+                let why = || format!("it was to go with {}", self.plan.resources[resource].name);
+                self.record(passenger, if outcome.is_done() { outcome.clone() } else { outcome.passed_on(why()) });
+            }
         }
     }
 
@@ -164,9 +168,7 @@ impl<'p> Executor<'p, '_> {
                 .for_each(|task| self.release(task));
         }
         let root = &self.plan.resources[resource];
-        let why = format!("it had to wait for {} {}", root.kind.word(), root.name);
-        let outcome =
-            if matches!(cause, Outcome::Skipped(_)) { Outcome::Skipped(why) } else { Outcome::Abandoned(why) };
+        let outcome = cause.passed_on(format!("it had to wait for {} {}", root.kind.word(), root.name));
         let mut stuck = vec![resource];
         while let Some(resource) = stuck.pop() {
             for next in tasks.of(resource).flat_map(|task| tasks.waiting_on(task)) {

@@ -32,7 +32,8 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(plan: &Plan) -> Self {
-        let both_go = |edge: &&Edge| plan.resources[edge.from].goes() && plan.resources[edge.to].goes();
+        let is_removed = |resource: usize| plan.resources[resource].goes() && !plan.resources[resource].is_carried();
+        let both_go = |edge: &&Edge| is_removed(edge.from) && is_removed(edge.to);
         let mut owners: HashMap<usize, Vec<usize>> = HashMap::default();
         plan.edges
             .iter()
@@ -42,7 +43,7 @@ impl Tasks {
         let gated: HashSet<_> = owners.values().flatten().copied().collect();
 
         let mut tasks = Self { graph: DiGraph::new(), spans: vec![0..0; plan.resources.len()] };
-        for (resource, planned) in plan.deletions() {
+        for (resource, planned) in plan.deletions().filter(|(resource, _)| is_removed(*resource)) {
             let (before, after) = planned
                 .removal()
                 .map_or((false, false), |removal| (!removal.before.is_empty(), !removal.after.is_empty()));

@@ -73,7 +73,8 @@ impl SavedPlan {
             only,
             filters,
             older_than,
-            deletions: plan.deletions().filter_map(deletion).collect(),
+            // That a folder may go must not let its passengers go alone.
+            deletions: plan.deletions().filter(|(_, resource)| !resource.is_carried()).filter_map(deletion).collect(),
         }
     }
 

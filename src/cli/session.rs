@@ -1,6 +1,7 @@
 //! A loaded policy with its way to the world.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::error::Error;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -79,6 +80,10 @@ impl Session {
     pub fn open(common: &Common) -> Result<Self, Failure> {
         let session = Self::load(common)?;
         interrupt::listen();
+        // Left to itself, the pool would start at its first use, and panic if it could not. It may have started before.
+        if let Some(cause) = rayon::ThreadPoolBuilder::new().build_global().err().as_ref().and_then(Error::source) {
+            return Err(format!("cannot start a thread for each core ({cause}); set RAYON_NUM_THREADS to fewer").into());
+        }
         let frees_engine = session.policy.rules.iter().find(|rule| rule.docker().is_some() && rule.min_free.is_some());
         if let Some(rule) = frees_engine.filter(|_| session.providers.engine.is_on_this_machine() == Ok(false)) {
             let why = "`min_free` needs the engine's data folder, but the engine is remote; use `max_size`, or run lapse on its machine";

@@ -31,6 +31,11 @@ impl Outcome {
         }
     }
 
+    /// What becomes of a deletion that depended on one that was not done.
+    pub fn passed_on(&self, why: String) -> Self {
+        if matches!(self, Self::Skipped(_)) { Self::Skipped(why) } else { Self::Abandoned(why) }
+    }
+
     pub fn is_done(&self) -> bool {
         self.why().is_none()
     }

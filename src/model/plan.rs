@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smallvec::SmallVec;
 
-use super::{Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Removal, Text, Time, Version};
+use super::{Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time, Version};
 
 /// An index into [`Plan::rules`], and into the policy's rules.
 pub type RuleId = u32;
@@ -14,6 +14,7 @@ pub struct Plan {
     pub rules: Vec<RuleSummary>,
     /// In a stable order. Includes what no rule matches but may hold something.
     pub resources: Vec<Resource>,
+    /// Sorted by their ends.
     pub edges: Vec<Edge>,
     pub ceilings: Vec<Ceiling>,
     pub warnings: Vec<String>,
@@ -118,6 +119,10 @@ impl Resource {
         self.removal().is_some_and(|removal| removal.forced)
     }
 
+    pub fn is_carried(&self) -> bool {
+        self.removal().is_some_and(|removal| removal.carried)
+    }
+
     pub fn is_quarantined(&self) -> bool {
         self.removal().is_some_and(|removal| removal.quarantine.is_some())
     }
@@ -143,6 +148,13 @@ impl Plan {
         self.edges
             .chunk_by(|a, b| (a.from, a.to) == (b.from, b.to))
             .filter_map(|pair| pair.iter().find(|edge| edge.orders))
+    }
+
+    /// The deletions that are done by deleting this folder.
+    pub fn carried_by(&self, folder: usize) -> impl Iterator<Item = usize> {
+        let from_it = self.edges[self.edges.partition_point(|edge| edge.from < folder)..].iter();
+        let carried = from_it.take_while(move |edge| edge.from == folder).filter(|edge| edge.link == Link::Carries);
+        carried.map(|edge| edge.to).filter(|passenger| self.resources[*passenger].goes())
     }
 
     pub fn address(&self, rule: RuleId) -> &str {

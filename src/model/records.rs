@@ -51,7 +51,7 @@ pub struct LedgerFacts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Store {
     Entries(Vec<Record>),
-    /// A JSON file that fails `require`, and how.
+    /// A JSON file that is not the store that the rule expects, and how.
     Foreign(String),
 }
 

@@ -11,7 +11,7 @@ use super::{Anchor, FileId, Invocation, Record, RuleId, Text};
 pub struct Removal {
     /// `destroy` takes it, whether or not it changed since the plan.
     pub forced: bool,
-    /// It is not due itself, and goes only because a folder above it does.
+    /// It has no removal of its own, and shares the outcome of the folder that it is in.
     pub carried: bool,
     /// What is alive and will be stopped or lost.
     pub live: Option<String>,

@@ -16,7 +16,7 @@ pub fn add(world: &mut World, fates: &mut Vec<Fate>) {
     let mut folders: BTreeMap<Text, Claim> = BTreeMap::new();
     // What goes from each folder.
     let mut going: HashMap<Text, Vec<usize>> = HashMap::default();
-    for index in world.paths.clone().filter(|node| fates[*node] == Fate::Goes) {
+    for index in world.paths.clone().filter(|node| fates[*node] == Fate::Goes && !world.nodes[*node].is_passenger()) {
         let node = &world.nodes[index];
         going.entry(parent_of(&node.name).unwrap_or(b"/").into()).or_default().push(index);
         for claim in node.matches().filter(|claim| prunes(world, claim)) {

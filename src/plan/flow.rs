@@ -12,7 +12,6 @@ pub struct Flow {
     loose: Vec<bool>,
     /// A ceiling came to it but something holds it, or it is a passenger.
     waiting: Vec<bool>,
-    pub passengers: Vec<bool>,
     /// How many of its holders are neither loose nor waiting. While there is one, it cannot go.
     blockers: Vec<u32>,
 }
@@ -36,8 +35,8 @@ impl Flow {
         let mut blockers = vec![0; loose.len()];
         let blocking = world.links().filter(|(from, _, link)| link.holds() && !loose[*from] && !passengers[*from]);
         blocking.for_each(|(_, to, _)| blockers[to] += 1);
-        let mut flow = Self { going, waiting: passengers.clone(), passengers, loose, blockers };
-        let mut carriers: Vec<_> = world.paths.clone().filter_map(|node| flow.carrier(world, node)).collect();
+        let mut flow = Self { going, waiting: passengers, loose, blockers };
+        let mut carriers: Vec<_> = world.paths.clone().filter_map(|node| world.carrier(node)).collect();
         carriers.dedup();
         for folder in carriers {
             if flow.loose[folder] && !flow.going[folder] {
@@ -45,11 +44,6 @@ impl Flow {
             }
         }
         flow
-    }
-
-    /// The folder that would take a passenger along.
-    fn carrier(&self, world: &World, node: usize) -> Option<usize> {
-        self.passengers[node].then(|| world.above(node).find(|folder| !self.passengers[*folder]))?
     }
 
     /// Lets `candidate` go if it really can. Other waiting nodes may go with it if `may_join` allows them.
@@ -66,7 +60,7 @@ impl Flow {
         let mut next = 0;
         while let Some(&holder) = released.gone.get(next) {
             next += 1;
-            let held = world.held_by(holder).flat_map(|(node, _)| [Some(node), self.carrier(world, node)]);
+            let held = world.held_by(holder).flat_map(|(node, _)| [Some(node), world.carrier(node)]);
             for node in held.flatten().collect::<Vec<_>>() {
                 if self.going[node] {
                 } else if let Some(group) = self.with_holders(world, node, |_| false) {
@@ -95,7 +89,7 @@ impl Flow {
         while let Some(&node) = group.get(next) {
             next += 1;
             let is_in_group = |folder: usize| folder == start || seen.contains(&folder);
-            let rides = self.passengers[node] && world.above(node).next().is_some_and(is_in_group);
+            let rides = world.nodes[node].is_passenger() && world.above(node).next().is_some_and(is_in_group);
             if self.blockers[node] > 0 || !(self.loose[node] || (self.waiting[node] && (rides || may_join(node)))) {
                 return None;
             }

@@ -15,6 +15,7 @@ mod family;
 mod flow;
 mod holds;
 mod order;
+mod passengers;
 #[cfg(test)]
 mod properties;
 mod removal;
@@ -50,6 +51,7 @@ pub fn plan(
     ages::read(&mut world);
     world.asker.settled()?;
     due::judge(&mut world);
+    passengers::mark(&mut world);
     holds::find(&mut world);
     sizes::read(&mut world);
     world.asker.settled()?;
@@ -57,7 +59,7 @@ pub fn plan(
     // planning takes the next in line, so nothing is probed that is not due.
     let unasked = conditions::weigh(&mut world);
     let queues = ceilings::meet(&mut world);
-    ceilings::carry_passengers(&mut world);
+    passengers::carry(&mut world);
     conditions::ask_about_what_goes(&world, unasked);
     world.asker.settled()?;
     let mut fates = trace::decide(&world);

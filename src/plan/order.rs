@@ -10,10 +10,16 @@ use crate::model::{Edge, HashMap, Link};
 /// Every edge, and each node's step: one more than the last of those that have to go before it.
 pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
     let goes = |node: usize| fates[node] == Fate::Goes;
-    let mut edges: Vec<_> = world
-        .links()
-        .map(|(from, to, link)| Edge { from, to, link, orders: link.goes_before() && goes(from) && goes(to) })
-        .collect();
+    // What is ordered against a passenger is ordered against its folder.
+    let removed = |node: usize| world.carrier(node).unwrap_or(node);
+    let mut edges = Vec::new();
+    for (from, to, link) in world.links() {
+        let (orders, ends) = (link.goes_before() && goes(from) && goes(to), (removed(from), removed(to)));
+        edges.push(Edge { from, to, link, orders: orders && ends == (from, to) });
+        if orders && ends != (from, to) && ends.0 != ends.1 {
+            edges.push(Edge { from: ends.0, to: ends.1, link, orders });
+        }
+    }
     edges.sort_by_key(|edge| (edge.from, edge.to, edge.link));
     edges.dedup();
 
@@ -52,6 +58,9 @@ pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
         for next in graph.neighbors(vertex) {
             steps[graph[next]] = steps[graph[next]].max(steps[graph[vertex]] + 1);
         }
+    }
+    for node in world.paths.clone() {
+        steps[node] = steps[removed(node)];
     }
     (edges, steps)
 }

@@ -36,7 +36,8 @@ pub fn commands(world: &World, node: usize) -> Reading<Commands> {
 /// If any of a node's rules quarantines, that wins. What goes only because it is inside a folder shares its fate.
 pub fn quarantine(world: &World, index: usize) -> Option<Quarantine> {
     let node = &world.nodes[index];
-    let is_content = node.carried || (node.forced && !node.matches().any(|claim| claim.selected));
+    let is_content =
+        (node.is_passenger() && node.is_loose()) || (node.forced && !node.matches().any(|claim| claim.selected));
     let own = node.matches().find(|claim| world.rule(claim).quarantine.is_some() && (claim.selected || !node.forced));
     own.map(|claim| Quarantine { folder: world.site(claim).folder.clone(), rule: claim.rule })
         .or_else(|| quarantine(world, world.above(index).next().filter(|_| is_content)?))
@@ -58,7 +59,7 @@ pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
     let quarantine = quarantine(world, index);
     let is_plain = node.kind() == Kind::File
         && !node.forced
-        && !node.carried
+        && !node.is_passenger()
         && before.is_empty()
         && after.is_empty()
         && links.is_empty()
@@ -69,7 +70,7 @@ pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
     Ok((!is_plain).then(|| {
         Box::new(Removal {
             forced: node.forced,
-            carried: node.carried,
+            carried: node.is_passenger(),
             pinned: node.kind() == Kind::Volume
                 && world.holders(index).any(|(user, link)| link == Link::Uses && world.nodes[user].life().is_some()),
             live: match node.life() {

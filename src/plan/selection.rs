@@ -19,6 +19,8 @@ pub struct Selection {
     pub older_than: Option<Duration>,
     /// For `destroy`: the names to take. None means all that is otherwise selected.
     pub destroy: Option<Vec<Text>>,
+    /// The caller's folder, where a bare name is looked for first.
+    pub here: Text,
     pub ignore_limits: bool,
     pub depth: Depth,
     pub bound: Option<Arc<Bound>>,
@@ -103,7 +105,11 @@ pub fn select(world: &mut World) {
     if !rules.contains(&true) && !selection.only.is_empty() {
         world.warnings.insert(format!("the policy has no rule for {}", selection.only.join(" or ")));
     }
-    let names = selection.destroy.as_ref().filter(|names| !names.is_empty());
+    let nearest = |name: &Text| {
+        let here = Some(selection.here.join(name)).filter(|path| world.path_at(path).is_some());
+        here.filter(|_| !selection.here.is_empty()).unwrap_or_else(|| name.clone())
+    };
+    let names: Vec<_> = selection.destroy.iter().flatten().map(nearest).collect();
     for index in 0..world.nodes.len() {
         if matches!(world.nodes[index].thing, Thing::Source) {
             continue;
@@ -116,7 +122,7 @@ pub fn select(world: &mut World) {
                 Role::Match => {
                     rules[claim.rule as usize]
                         && selection.passes(&Facts::new(world, index, claim), false)
-                        && names.is_none_or(|names| names.iter().any(|name| answers_to(world, index, name)))
+                        && (names.is_empty() || names.iter().any(|name| answers_to(world, index, name)))
                 }
                 _ => rules[claim.rule as usize] && selection.filters.is_empty() && selection.destroy.is_none(),
             };
@@ -125,7 +131,7 @@ pub fn select(world: &mut World) {
             node.forced |= selected && claim.role == Role::Match && selection.destroy.is_some();
         }
     }
-    names.into_iter().flatten().for_each(|name| check_name(world, name));
+    names.iter().for_each(|name| check_name(world, name));
     if selection.destroy.is_some() {
         force_contents(world);
     }

@@ -42,7 +42,16 @@ fn on_its_host(world: &World, script: &str) -> Option<Value> {
     Some(serde_json::from_str(&world.sh(&format!("unshare --uts --mount sh -ec '{enter}; {script}'"))).unwrap())
 }
 
-const DELETIONS: [&str; 5] = ["/srv/ci/jobs/old", "/srv/ci/logs/app.log.2", "job-1", "job-data", "job-net"];
+const DELETIONS: [&str; 8] = [
+    "/srv/ci/jobs/old",
+    "/srv/ci/logs/app.log.2",
+    "/srv/ci/scratch/a",
+    "/srv/ci/scratch/a/file",
+    "job-1",
+    "job-data",
+    "job-net",
+    "lease",
+];
 
 #[test]
 fn a_saved_plan_is_still_read_and_refused_on_another_host() {
@@ -58,7 +67,8 @@ fn a_saved_plan_is_still_accepted_on_its_own_host() {
     };
     let applied = Plan { json, root: world.root.clone() };
     for name in DELETIONS {
-        assert_eq!(applied.get(name)["outcome"], "skipped", "{name} is long gone");
+        // Only the command store is as it was.
+        assert_eq!(applied.get(name)["outcome"], if name == "lease" { "deleted" } else { "skipped" }, "{name}");
     }
 }
 
@@ -67,10 +77,17 @@ fn a_snapshot_still_gives_the_same_plan() {
     let world = first_release();
     let plan = world.plan("--snapshot snapshot.json", 0);
     assert_eq!(plan.deletions(), DELETIONS);
-    plan.says("/srv/ci/jobs/live", "keep live").says("a", "keep live").says("ci/app:1", "keep young");
+    for job in ["live", "dirty", "running", "pinned", "linked"] {
+        plan.says(&format!("/srv/ci/jobs/{job}"), "keep live");
+    }
+    plan.says("a", "keep live").says("daemon", "keep live").says("ci/app:1", "keep young");
+    assert!(plan.resources().iter().any(|resource| resource["kind"] == "build_cache"));
     world.plan("--snapshot snapshot.json --var age=1d", 0).says("/srv/ci/jobs/young", "delete expired");
     let later = world.plan(&format!("--snapshot snapshot.json {}", days_later(&world, 31)), 0);
-    later.says("b", "delete expired").says("/srv/ci/sessions/b", "delete owned").says("ci/app:1", "delete expired");
+    later
+        .says("b", "delete expired")
+        .says("/srv/ci/sessions/b", "delete owned")
+        .says("ci/built:latest", "delete expired");
 }
 
 #[test]

@@ -26,9 +26,11 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     let rules: Vec<_> = session.policy.rules.iter().filter(|rule| selection.has_rule(rule)).collect();
     let are_paths = rules.iter().all(|rule| rule.paths().is_some());
     let name = |id: &std::ffi::OsString| {
-        let is_path = id.as_encoded_bytes().contains(&b'/') || std::fs::symlink_metadata(id).is_ok();
-        if are_paths && is_path { select::resolve_path(id) } else { Text::of_path(id) }
+        if are_paths && id.as_encoded_bytes().contains(&b'/') { select::resolve_path(id) } else { Text::of_path(id) }
     };
+    if are_paths {
+        selection.here = select::resolve_path(".".as_ref());
+    }
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
     // Only a whole group is closed, and before its things go, so that nothing is added behind the deletion.

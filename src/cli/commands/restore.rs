@@ -43,17 +43,10 @@ type Results = Vec<(Text, Result<(), String>)>;
 
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
     let mut items = session.trashed(console);
-    items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
-    if let Some(path) = path {
-        // What the same run moved out of a folder comes back with it.
-        let named = items.iter().filter(|(origin, _, item)| path == origin || *path == item.entry.path);
-        let latest = named
-            .max_by_key(|(.., item)| item.label.at)
-            .map(|(origin, _, item)| (origin.clone(), item.label.run.clone()));
-        items.retain(|(origin, _, item)| {
-            latest.as_ref().is_some_and(|(top, run)| at_or_below(origin, top) && item.label.run == *run)
-        });
-    }
+    items.retain(|(origin, _, item)| {
+        path.is_none_or(|path| path == origin || *path == item.entry.path)
+            && run.is_none_or(|run| item.label.run == run)
+    });
     // A folder before what was in it; of one path's copies, the latest.
     items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
     items.dedup_by(|later, first| later.0 == first.0);

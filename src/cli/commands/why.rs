@@ -40,6 +40,13 @@ pub fn run(common: &Common, console: &Console, name: &OsStr, select: &Select) ->
             console.say(format_args!("{text} is in the trash; `lapse restore` brings it back."));
         }
     }
+    if found.is_empty() {
+        // As `destroy` reads a bare name.
+        let is_last_part = |resource: &Resource| {
+            matches!(resource.identity, Identity::Path { .. }) && last_part(&resource.name) == &text[..]
+        };
+        found.extend(plan.listed().filter(|(_, resource)| is_last_part(resource)).map(|(index, _)| index));
+    }
     let matched = found.iter().any(|index| plan.resources[*index].is_listed());
     // What no rule matches still shares the fate of a folder above it.
     let above = plan

@@ -10,7 +10,7 @@ pub use report::report;
 
 use self::taking::Taking;
 use super::world::{Want, World};
-use crate::model::{Cause, Link};
+use crate::model::Cause;
 
 pub fn meet(world: &mut World) -> Vec<Queue> {
     let queues = if world.selection.weighs_groups() { queues::all(world) } else { Vec::new() };
@@ -25,19 +25,8 @@ pub fn meet(world: &mut World) -> Vec<Queue> {
     // What a ceiling could neither measure nor place might be due, for all anyone knows.
     for node in world.nodes.iter_mut().filter(|node| node.want == Want::Spare && node.doubt.is_some()) {
         if node.claims.iter().any(|claim| claim.reached) {
-            node.want = Want::Go(Cause::OverBudget);
+            (node.want, node.rides) = (Want::Go(Cause::OverBudget), false);
         }
     }
     queues
-}
-
-/// Sends what is merely under a ceiling along with the folder that it is in, and only with that.
-pub fn carry_passengers(world: &mut World) {
-    for index in world.paths.clone() {
-        let Some(folder) = world.above(index).next().filter(|_| world.nodes[index].is_passenger()) else { continue };
-        if let want @ Want::Go(_) = world.nodes[folder].want {
-            (world.nodes[index].want, world.nodes[index].carried) = (want, true);
-            world.link(folder, index, Link::Carries);
-        }
-    }
 }

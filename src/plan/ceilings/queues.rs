@@ -64,7 +64,14 @@ impl Queue {
     }
 
     pub fn advance<'a>(&self, world: &World<'a>, progress: &mut Progress<'a>, nodes: impl IntoIterator<Item = usize>) {
-        for node in nodes.into_iter().filter(|node| self.counted.contains(node)) {
+        let rides_to_trash = |node: usize| {
+            world
+                .carrier(node)
+                .is_some_and(|folder| world.nodes[folder].is_loose() && quarantine(world, folder).is_some())
+        };
+        let counts =
+            |node: &usize| self.counted.contains(node) && !(self.key == CeilingKey::MinFree && rides_to_trash(*node));
+        for node in nodes.into_iter().filter(counts) {
             let gain = if self.key == CeilingKey::MaxCount { 1 } else { progress.scales.add(world, node) };
             progress.done = progress.done.saturating_add(gain);
         }

@@ -94,14 +94,17 @@ impl<'a> Taking<'a> {
             passed_over.insert(node, place);
             let released = self.flow.release(world, node, |other| passed_over.contains_key(&other));
             again.extend(released.unblocked.iter().filter_map(|node| passed_over.get(node)));
-            gauge.add(world, &released.gone, |node| self.is_certain(world, node));
             if needed {
                 took |= !released.taken.is_empty();
-                let is_own = |node: &usize| !self.flow.passengers[*node] || passed_over.contains_key(node);
-                released.taken.into_iter().filter(is_own).for_each(|taken| take_node(world, taken));
+                for taken in released.taken {
+                    if !world.nodes[taken].is_passenger() || passed_over.contains_key(&taken) {
+                        take_node(world, taken);
+                    }
+                }
             } else {
                 might_go.extend(released.taken);
             }
+            gauge.add(world, &released.gone, |node| self.is_certain(world, node));
         }
         self.might_go.extend(&might_go);
         self.doubt(world, might_go);
@@ -152,6 +155,6 @@ fn reach(world: &mut World, (node, at): Member, needs: bool) -> bool {
 
 fn take_node(world: &mut World, node: usize) {
     let node = &mut world.nodes[node];
-    node.want = Want::Go(Cause::OverBudget);
+    (node.want, node.rides) = (Want::Go(Cause::OverBudget), false);
     node.selected &= node.claims.iter().any(|claim| claim.selected && claim.is_due());
 }

@@ -67,7 +67,6 @@ fn relation(holder: &Node, link: Link) -> String {
 pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     let node = &world.nodes[index];
     let reached = node.claims.iter().any(|claim| claim.reached);
-    let is_unknown = matches!(fates[index], Fate::Unknown { .. });
     if let Some(doubt) =
         node.doubt.as_ref().filter(|_| fates[index] == Fate::Unknown { through: None } || node.kind() == Kind::Source)
     {
@@ -80,9 +79,6 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     match node.want {
         Want::Stay(reason) => return by_its_rules(world, node, reason),
         Want::Spare if !reached => return by_its_rules(world, node, Keeping::Young),
-        _ if node.carried && !reached && matches!(through(fates[index]), Some((_, Link::Carries)) if !is_unknown) => {
-            return by_its_rules(world, node, Keeping::Young);
-        }
         _ => {}
     }
     let mut held_by = holders(world, fates, index);
@@ -107,7 +103,7 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     let mut chain = std::iter::successors(Some(holder), |node| through(fates[*node]).map(|(holder, _)| holder));
     let root = &world.nodes[chain.by_ref().take(64).last().unwrap_or(holder)];
     let detail = relation(&world.nodes[holder], link);
-    if is_unknown {
+    if let Fate::Unknown { .. } = fates[index] {
         let detail = root.doubt.as_ref().map_or(detail.clone(), |doubt| format!("{detail}: {doubt}"));
         let doubt = root.doubt.as_ref().map_or(Doubt::Unreadable, |doubt| doubt.doubt);
         return Decision::Unknown { doubt, evidence: Box::new(Evidence { detail, held_by, through: Some(holder) }) };
@@ -120,6 +116,8 @@ pub fn why_it_stays(world: &World, fates: &[Fate], index: usize) -> Decision {
     };
     let is_direct = through(fates[holder]).is_none_or(|(_, link)| link == Link::OwnedBy);
     let reason = match (link, root_reason) {
+        (Link::Carries, Keeping::Unselected) => Keeping::Unselected,
+        (Link::Carries, _) if !node.forced => return by_its_rules(world, node, Keeping::Young),
         (Link::Keeps, _) => Keeping::Live,
         (Link::Inside | Link::OwnedBy, Keeping::Protected) => Keeping::Protected,
         (Link::OwnedBy, Keeping::Live) if is_direct => Keeping::Live,

@@ -61,7 +61,7 @@ pub fn candidates(world: &World) -> Vec<usize> {
     }
     // An unselected resource keeps its place in a ceiling's queue only if it could really go.
     let ceilings = world.selection.weighs_groups() && world.policy.rules.iter().any(|rule| rule.has_ceiling());
-    let fates = trace::from_roots(world, |node| node.is_fixed() || !(node.selected || ceilings));
+    let fates = trace::from_roots(world, |node| node.is_fixed() || !(node.selected || node.rides || ceilings));
     // What `destroy` cannot take is worth its true reason.
     (0..world.nodes.len())
         .filter(|&node| (fates[node] == Fate::Goes || world.nodes[node].forced) && !world.nodes[node].passive)

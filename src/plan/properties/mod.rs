@@ -53,6 +53,9 @@ proptest! {
         for (user, needed) in host.needs() {
             prop_assert!(gone.contains(&user) || !gone.contains(&needed), "{user} needs {needed}{}", explain(&host, &[&plan]));
         }
+        for (_, passenger) in plan.deletions().filter(|(_, resource)| resource.is_carried()) {
+            prop_assert!(gone.contains(&parent_of(&passenger.name).unwrap().into()), "{}", explain(&host, &[&plan]));
+        }
         for open in &host.open {
             prop_assert!(!gone.iter().any(|path| at_or_below(open, path)), "{open} is open");
         }
@@ -80,7 +83,8 @@ proptest! {
         for (user, needed) in needs.iter().filter(|(user, needed)| step(user).is_some() && step(needed).is_some()) {
             // A record goes after what it owns. Containers that share each other have no right order.
             let is_exempt = user.starts_with(b"r") || (!user.starts_with(b"/") && leads_to(needed, user));
-            prop_assert!(is_exempt || step(user) < step(needed), "{user} before {needed}{}", explain(&host, &[&plan]));
+            let is_carried = plan.resources.iter().any(|resource| resource.name == *user && resource.is_carried());
+            prop_assert!(is_exempt || step(user) < step(needed) || (is_carried && step(user) == step(needed)), "{user} before {needed}{}", explain(&host, &[&plan]));
         }
         for edge in plan.edges.iter().filter(|edge| edge.orders) {
             prop_assert!(plan.resources[edge.from].step() < plan.resources[edge.to].step());

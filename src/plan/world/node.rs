@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Claim, Role, Verdict};
+use super::{Claim, Role};
 use crate::model::*;
 
 pub struct Node<'a> {
@@ -14,8 +14,8 @@ pub struct Node<'a> {
     pub selected: bool,
     /// `destroy` takes it.
     pub forced: bool,
-    /// It goes only because a folder above it does.
-    pub carried: bool,
+    /// Its rules leave it to the folder that it is in.
+    pub rides: bool,
     /// This planning is a second look at others: the node's part in the first plan stands.
     pub passive: bool,
     /// What keeps it whatever the rest of the graph does.
@@ -84,7 +84,7 @@ impl<'a> Node<'a> {
             want: Want::Stay(Keeping::Unselected),
             selected: false,
             forced: false,
-            carried: false,
+            rides: false,
             passive: false,
             hold: None,
             doubt: None,
@@ -183,15 +183,6 @@ impl<'a> Node<'a> {
     /// Whether it goes unless something in the graph holds it, or it is in doubt or unselected.
     pub fn is_loose(&self) -> bool {
         self.hold.is_none() && matches!(self.want, Want::Go(_))
-    }
-
-    /// Whether it is inside a matched folder, and all that its rules say is that it is under their ceilings. That
-    /// keeps nothing, so it goes if the folder does.
-    pub fn is_passenger(&self) -> bool {
-        self.parent.is_some()
-            && self.hold.is_none()
-            && self.want == Want::Spare
-            && self.claims.iter().all(|claim| matches!(claim.verdict, Verdict::Under { .. }))
     }
 
     /// The first hold is the one that is reported.

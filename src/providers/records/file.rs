@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{Access, AtFlags, CWD, RenameFlags, XattrFlags, fgetxattr, fsetxattr, lgetxattr, llistxattr};
 use rustix::io::Errno;
+use rustix::process::geteuid;
 
 use crate::model::*;
-use crate::providers::fs::{Touched, open_file, read_limited, too_large};
+use crate::providers::fs::{Touched, open_file, read_limited, stat, too_large};
 use crate::providers::system::interrupt;
 
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -99,13 +100,23 @@ fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
     Ok(())
 }
 
-/// Whether the store can be replaced, which has to be known before anything that its entries own is deleted.
-pub fn check_writable(store: &Text) -> Result<(), String> {
-    rustix::fs::accessat(CWD, parent_of(store).unwrap_or(b"/"), Access::WRITE_OK, AtFlags::EACCESS)
-        .map_err(|error| format!("cannot write {store} ({})", plainly(error)))
-}
-
 impl Contents {
+    /// Whether the file can be replaced, which has to be known before anything that its entries own is deleted.
+    pub fn check_replaceable(&self, path: &Text) -> Result<(), String> {
+        let folder = parent_of(path).unwrap_or(b"/");
+        let why = match rustix::fs::accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS) {
+            Err(error) => plainly(error),
+            _ if ![0, self.meta.uid()].contains(&geteuid().as_raw()) => {
+                "only its owner or root can keep it that user's".into()
+            }
+            _ if matches!(stat(path, &Touched::default()), Ok(Some(entry)) if entry.stat.mount_point) => {
+                "it is a mount point; mount its folder instead".into()
+            }
+            _ => return Ok(()),
+        };
+        Err(format!("cannot write {path} ({why})"))
+    }
+
     /// `None` if the file does not exist.
     pub fn read(path: &Text) -> io::Result<Option<Self>> {
         let file = match open_file(path, false) {

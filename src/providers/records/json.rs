@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::document::Document;
-use super::file::{Contents, check_writable, lock};
+use super::file::{Contents, lock};
 use super::{Planned, changed};
 use crate::model::ask::Layout;
 use crate::model::*;
@@ -32,6 +32,19 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
         })
     };
     document.entries(&select)?.into_iter().map(entry).collect()
+}
+
+/// A top-level key that `select` was probably meant to start with. That the key is just missing is no sign of a
+/// slip: an owner may leave it out while it has no entries.
+fn near_miss(document: &mut Document, select: &[Text]) -> Result<Option<String>, String> {
+    let first = select.first().map(|level| Pattern::new(&level.to_string())).transpose()?;
+    let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
+    let members = document.root.open()?.map_or(&[][..], |root| &root.members);
+    let keys = || members.iter().filter_map(|member| member.key.as_deref());
+    let is_near =
+        |key: &&str| wanted.len() > 3 && strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
+    let near = keys().filter(|key| key.len() < 256).find(is_near).filter(|_| keys().all(|key| key != wanted));
+    Ok(near.map(|near| format!("it has no `{wanted}`; does `select` mean `{near}`?")))
 }
 
 /// How the file fails `require`, if it does.
@@ -66,11 +79,12 @@ pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<S
         written,
         ledger: None,
     };
-    let store =
-        Document::parse(&contents.text).and_then(|mut document| match foreign(&mut document, &layout.require)? {
+    let store = Document::parse(&contents.text).and_then(|mut document| {
+        match foreign(&mut document, &layout.require)?.or(near_miss(&mut document, &layout.select)?) {
             Some(why) => Ok(Store::Foreign(why)),
             None => Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect())),
-        });
+        }
+    });
     store.map_err(|why| unreadable(format!("{file} {why}")))
 }
 
@@ -156,7 +170,7 @@ pub fn check(
     let Some(contents) = lock(lock_file, file, true).and_then(|_held| contents(file))? else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
-    check_writable(file)?;
+    contents.check_replaceable(file)?;
     let found = edit(file, &contents.text, layout, 0, planned)?.result;
     Ok(found.into_iter().map(|found| found.err().unwrap_or(Removing::Done)).collect())
 }

@@ -37,7 +37,14 @@ fn a_file_under_a_ceiling_stays_if_its_folder_does() {
     let plan = world.plan("", 3);
     plan.says("jobs/a", "keep live").says("jobs/a/run.log", "keep young").says("jobs/b", "unknown probe-failed");
     assert_eq!(plan.deletions(), [""; 0]);
-    assert_eq!(jobs("retention = '7d'", "max_count = 5").plan("--only logs", 0).deletions(), [""; 0]);
+}
+
+#[test]
+fn it_is_the_folder_that_has_to_be_selected() {
+    let world = jobs("retention = '7d'", "max_count = 5");
+    assert_eq!(world.plan("--only logs", 0).says("jobs/a/run.log", "keep unselected").deletions(), [""; 0]);
+    let _user = world.process("exec 3< jobs/a/run.log; echo; exec sleep 600");
+    assert_eq!(world.plan("--only jobs", 0).deletions(), ["jobs/b", "jobs/b/run.log"]);
 }
 
 #[test]
@@ -68,10 +75,53 @@ fn what_goes_with_a_quarantined_folder_comes_back_with_it() {
 }
 
 #[test]
-fn a_file_goes_with_its_folder_after_a_second_look_too() {
-    let world = jobs("retention = '7d'", "max_count = 5\nbefore_delete = ['sleep', '5.2']");
+fn a_file_is_still_there_for_its_folders_hook_and_stays_if_that_fails() {
+    let hook = "before_delete = ['sh', '-c', 'cp $LAPSE_PATH/run.log $LAPSE_NAME.copy && test $LAPSE_NAME = b']";
+    let world = jobs(&format!("retention = '7d'\n{hook}"), "max_count = 5");
+    let applied = world.document("apply --yes", 3);
+    assert_eq!(["a", "b"].map(|job| &applied.get(&format!("jobs/{job}/run.log"))["outcome"]), ["skipped", "deleted"]);
+    assert_eq!(["a.copy", "b.copy", "jobs/a/run.log"].map(|path| world.read(path)), ["x"; 3]);
+}
+
+#[test]
+fn a_second_look_takes_a_file_with_its_folder_or_not_at_all() {
+    let hook = "before_delete = ['sh', '-c', 'touch a.busy; sleep 5.2']";
+    let world = jobs(&format!("max_count = 1\nkeep_if = [{{ path = '{{name}}.busy' }}]\n{hook}"), "max_count = 5");
     world.apply(0);
-    assert_eq!(world.left("jobs"), ["c"]);
+    assert_eq!((world.left("jobs"), world.read("jobs/a/run.log")), (vec!["a".into(), "c".into()], "x".into()));
+}
+
+#[test]
+fn a_saved_plan_takes_a_file_with_its_folder_or_not_at_all() {
+    let world = jobs("retention = '7d'", "max_count = 1");
+    world.lapse("plan --out saved").exits(0);
+    world.write("jobs/a/new", "");
+    world.lapse("apply saved --yes").exits(0);
+    assert_eq!([world.left("jobs"), world.left("jobs/a")], [["a", "c"], ["new", "run.log"]]);
+}
+
+#[test]
+fn a_file_whose_rule_says_how_it_has_to_go_keeps_its_folder() {
+    for how in ["before_delete = ['true']", "quarantine = '1d'"] {
+        let plan = jobs("retention = '7d'", &format!("max_count = 5\n{how}")).plan("", 0);
+        assert_eq!(plan.says("jobs/a", "keep in-use").deletions(), [""; 0]);
+    }
+}
+
+#[test]
+fn what_rides_to_the_trash_frees_no_space() {
+    let world = World::new();
+    if scratch_disk(&world, "jobs", 10) {
+        for (job, days) in [("a", 30), ("b", 3), ("c", 2)] {
+            weighty(&world, &format!("jobs/{job}/run.log"), 2, days);
+            world.age(format!("jobs/{job}"), days);
+        }
+        let folders = "[folders.jobs]\npaths = 'jobs/*'\nretention = '7d'\nquarantine = '7d'";
+        world.policy(&format!("[files.logs]\npaths = 'jobs/*/*.log'\nmin_free = '50%'\n{folders}"));
+        world.plan("", 0).says("jobs/b/run.log", "delete over-budget").says("jobs/c/run.log", "keep young");
+        settle(&world);
+        assert!(super::free_space(&world, "jobs") >= 5 * super::MIB);
+    }
 }
 
 #[test]

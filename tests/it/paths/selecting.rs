@@ -84,11 +84,15 @@ fn a_plan_past_a_guard_is_refused_whole() {
 #[test]
 fn a_bare_name_destroys_one_path_and_never_its_namesakes() {
     let world = old_jobs(&["a", "b"], "[folders.subs]\npaths = 'jobs/*/sub'\nretention = '1y'");
+    world.lapse("why sub").exits(0).says("jobs/a/sub").says("jobs/b/sub");
     world.lapse("destroy subs sub --yes").exits(1).says("several paths are named sub");
     assert_eq!(world.document("destroy subs --where name=sub --dry-run", 0).deletions(), ["jobs/a/sub", "jobs/b/sub"]);
 
-    // A name that is in the caller's folder is that path.
+    // A name that is in the caller's folder is that path, if it is matched.
     world.folder("sub", 30);
+    world.folder("a", 30);
+    assert!(world.document("destroy jobs a --dry-run", 0).deletions().contains(&"jobs/a".into()));
+    world.sh("rm -r a");
     world.policy("[folders.subs]\npaths = '**/sub'\nretention = '1y'");
     world.lapse("destroy subs sub --yes").exits(0);
     assert!(!world.path("sub").exists());

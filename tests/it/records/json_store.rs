@@ -329,3 +329,13 @@ fn a_value_is_compared_without_its_padding() {
     set(&world, "a", "status", "running\n");
     world.plan("", 0).says("a", "keep live");
 }
+
+#[test]
+fn a_slip_in_select_is_worth_a_warning_and_an_empty_store_is_not() {
+    let world = sessions(&[("a", 40)], "");
+    world.write("lapse.toml", world.read("lapse.toml").replace("\"sessions.", "\"sesions."));
+    world.apply(0).says("does `select` mean `sessions`?");
+    assert_left(&world, &["a"]);
+    world.write(STORE, r#"{"version": 1, "sesion_count": 0}"#);
+    assert!(!world.apply(0).stderr.contains("select"));
+}

@@ -268,3 +268,15 @@ fn nothing_owned_is_deleted_if_its_entry_could_not_be() {
     world.apply(3).says("cannot write");
     assert_eq!(world.left("data"), ["a"]);
 }
+
+#[test]
+fn nothing_owned_is_deleted_if_the_store_is_another_users() {
+    if !is_root() {
+        return skip("root");
+    }
+    let world = sessions(&[("a", 40)], "");
+    world.as_ordinary_user();
+    world.sh("chown 0 store.json; chmod 666 store.json");
+    world.apply(3).says("only its owner or root");
+    assert_left(&world, &["a"]);
+}
