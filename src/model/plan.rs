@@ -154,7 +154,7 @@ impl Plan {
     pub fn carried_by(&self, folder: usize) -> impl Iterator<Item = usize> {
         let from_it = self.edges[self.edges.partition_point(|edge| edge.from < folder)..].iter();
         let carried = from_it.take_while(move |edge| edge.from == folder).filter(|edge| edge.link == Link::Carries);
-        carried.map(|edge| edge.to).filter(|passenger| self.resources[*passenger].goes())
+        carried.map(|edge| edge.to).filter(|passenger| self.resources[*passenger].is_carried())
     }
 
     pub fn address(&self, rule: RuleId) -> &str {

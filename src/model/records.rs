@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -10,6 +11,9 @@ use super::{Text, Time, digest};
 
 /// How deep JSON from outside may nest.
 pub const MAX_JSON_DEPTH: usize = 128;
+
+/// The most that one run's rewrites move a store's mtime.
+pub const STORE_DRIFT: Duration = Duration::from_millis(10);
 
 /// One step from a JSON value to a value inside it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]

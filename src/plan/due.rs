@@ -184,7 +184,9 @@ fn conclude(world: &mut World, index: usize) {
         selected = shown.is_some() && (selected || bound.focus.is_some());
         if let Some(shown) = shown.filter(|_| bound.focus.is_some()) {
             // What a ceiling took stays taken, unless it has been used since.
-            let still_over = shown.cause == Cause::OverBudget && want == Want::Spare && node.since() <= shown.since;
+            let still_over = shown.cause == Cause::OverBudget
+                && want == Want::Spare
+                && node.since() <= shown.since.map(|since| since.plus(STORE_DRIFT));
             if node.passive || still_over {
                 want = Want::Go(shown.cause);
             }

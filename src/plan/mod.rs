@@ -58,7 +58,7 @@ pub fn plan(
     // A ceiling assumes that what has not been probed can go. If a probe then holds it, the next round of
     // planning takes the next in line, so nothing is probed that is not due.
     let unasked = conditions::weigh(&mut world);
-    let queues = ceilings::meet(&mut world);
+    let queues = ceilings::meet(&mut world, unasked.iter().map(|(node, _)| *node));
     passengers::carry(&mut world);
     conditions::ask_about_what_goes(&world, unasked);
     world.asker.settled()?;

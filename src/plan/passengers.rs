@@ -4,20 +4,30 @@
 use super::removal::runs_commands;
 use super::world::{Claim, Node, Role, Verdict, Want, World};
 use crate::model::Link;
+use crate::policy::Rule;
+
+/// A rule with hooks or a quarantine says how its paths have to go.
+pub fn may_ride(rule: &Rule) -> bool {
+    rule.quarantine.is_none() && !runs_commands(rule)
+}
 
 /// Marks what its rules would not keep from its folder: what is merely under their ceilings, and what `destroy`
-/// takes as contents. A rule with hooks or a quarantine says how its paths have to go, so they never ride.
+/// takes as contents.
 pub fn mark(world: &mut World) {
     for index in world.paths.clone() {
-        let node = &world.nodes[index];
-        let Some(folder) = world.above(index).next() else { continue };
-        let is_content = node.forced && world.nodes[folder].forced && node.is_loose();
-        let rides = |claim: &Claim| {
-            let rule = world.rule(claim);
-            let is_under = matches!(claim.verdict, Verdict::Under { .. }) && rule.quarantine.is_none();
-            claim.role == Role::Match && !runs_commands(rule) && if is_content { !claim.selected } else { is_under }
-        };
-        world.nodes[index].rides = (is_content || node.want == Want::Spare) && node.claims.iter().all(rides);
+        let (node, Some(folder)) = (&world.nodes[index], world.above(index).next()) else { continue };
+        let all = |is: &dyn Fn(&Claim) -> bool| node.claims.iter().all(|claim| claim.role == Role::Match && is(claim));
+        if node.forced && world.nodes[folder].forced && all(&|claim| !claim.selected) {
+            let rides = node.is_loose() && all(&|claim| !runs_commands(world.rule(claim)));
+            world.nodes[index].rides = rides;
+            if !rides {
+                // Its hooks need a removal of its own, but it still stays if the folder does.
+                world.link(folder, index, Link::Carries);
+            }
+        } else if node.want == Want::Spare {
+            world.nodes[index].rides =
+                all(&|claim| matches!(claim.verdict, Verdict::Under { .. }) && may_ride(world.rule(claim)));
+        }
     }
 }
 

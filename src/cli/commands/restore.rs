@@ -43,15 +43,26 @@ type Results = Vec<(Text, Result<(), String>)>;
 
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
     let mut items = session.trashed(console);
-    items.retain(|(origin, _, item)| {
-        path.is_none_or(|path| path == origin || *path == item.entry.path)
-            && run.is_none_or(|run| item.label.run == run)
-    });
+    items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
     // A folder before what was in it; of one path's copies, the latest.
     items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
-    items.dedup_by(|later, first| later.0 == first.0);
-    let results: Results =
-        items.into_iter().map(|(origin, folder, item)| (origin, fs::restore(&folder, &item))).collect();
+    let (mut results, mut named_run) = (Results::new(), None);
+    for (origin, folder, item) in &items {
+        let is_named = path.is_none_or(|path| path == origin || *path == item.entry.path);
+        // What the same run took out of the named folder comes back with it.
+        let was_inside =
+            named_run.is_some_and(|(top, run): (&Text, _)| below(origin, top).is_some() && run == &item.label.run);
+        if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
+            let result = fs::restore(folder, item);
+            named_run = named_run.or((path.is_some() && result.is_ok()).then_some((origin, &item.label.run)));
+            results.push((origin.clone(), result));
+        }
+    }
+    if let Some(path) = path.filter(|_| results.is_empty())
+        && let Some((folder, ..)) = items.iter().find(|(folder, ..)| below(path, folder).is_some())
+    {
+        results.push((path.clone(), Err(format!("{folder} is in the trash whole; restore that"))));
+    }
     let back: Vec<_> = results.iter().filter(|(_, result)| result.is_ok()).map(|(path, _)| path.clone()).collect();
     if let Some(Err(error)) = (!back.is_empty()).then(|| session.providers.state.note_restored(&back, now())) {
         console.warn(format_args!("only an age that counts from the mtime starts anew: {error}"));

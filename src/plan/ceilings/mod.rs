@@ -12,14 +12,15 @@ use self::taking::Taking;
 use super::world::{Want, World};
 use crate::model::Cause;
 
-pub fn meet(world: &mut World) -> Vec<Queue> {
+/// What is `unprobed` may yet be held, and is never probed if the selection leaves it out.
+pub fn meet(world: &mut World, unprobed: impl Iterator<Item = usize>) -> Vec<Queue> {
     let queues = if world.selection.weighs_groups() { queues::all(world) } else { Vec::new() };
     if queues.is_empty() {
         return queues;
     }
-    let mut taking = Taking::new(world);
+    let mut taking = Taking::new(world, unprobed);
     // A later queue can free what an earlier one had to pass over.
-    while queues.iter().filter(|queue| taking.take(world, queue)).count() > 0 {
+    while (0..queues.len()).filter(|at| taking.take(world, &queues[*at..])).count() > 0 {
         taking.first_pass = false;
     }
     // What a ceiling could neither measure nor place might be due, for all anyone knows.

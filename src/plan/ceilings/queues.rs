@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 
 use crate::model::*;
 use crate::plan::due::{self, Member};
+use crate::plan::passengers;
 use crate::plan::removal::quarantine;
 use crate::plan::sizes::{Scales, is_unsized};
-use crate::plan::world::{Claim, Thing, World};
+use crate::plan::world::{Claim, Node, Thing, World};
+use crate::policy::RuleKind;
 
 pub struct Queue {
     pub key: CeilingKey,
@@ -37,7 +39,10 @@ pub fn might_free_anything(world: &World, node: usize) -> bool {
 impl Queue {
     /// Something that could not be read, and that might free all the space that `min_free` asks for.
     pub fn obscured_by(&self, world: &World, goes: impl Fn(usize) -> bool) -> Option<usize> {
-        let unread = self.unplaced.iter().filter(|node| world.nodes[**node].kind() == Kind::Source || goes(**node));
+        let might_be_taken = |node: &Node| !node.is_fixed() && node.claims.iter().any(|claim| claim.reached);
+        let unread = self.unplaced.iter().filter(|node| {
+            world.nodes[**node].kind() == Kind::Source || goes(**node) || might_be_taken(&world.nodes[**node])
+        });
         let unmeasured = self
             .counted
             .iter()
@@ -87,7 +92,13 @@ impl Queue {
 /// Users come before what they use, and free space last, since it counts what all the others take.
 pub fn all(world: &mut World) -> Vec<Queue> {
     let mut rules: Vec<_> = world.policy.each_rule().filter(|(_, rule)| rule.has_ceiling() && !rule.is_off()).collect();
-    rules.sort_by_key(|(_, rule)| rule.kind);
+    rules.sort_by_key(|(_, rule)| match rule.kind {
+        // With no retention they hold no folder, and can count what goes with one.
+        RuleKind::Logs | RuleKind::Files if passengers::may_ride(rule) && rule.retention.is_none() => {
+            (RuleKind::Folders, true)
+        }
+        kind => (kind, false),
+    });
     let mut queues = Vec::new();
     for &(id, rule) in &rules {
         if let Some(target) = rule.max_count {
@@ -185,7 +196,11 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
                     world.nodes[node].claims[at].reached = true;
                     continue;
                 }
-                None => continue,
+                None => {
+                    let record = &mut world.nodes[node];
+                    record.claims[at].reached |= matches!(&record.thing, Thing::Record(_, key) if key.owns_unseen);
+                    continue;
+                }
             };
             let queue = queues.entry(space.device).or_insert_with(|| Queue {
                 key: CeilingKey::MinFree,
@@ -209,7 +224,8 @@ fn by_filesystem(world: &mut World, rules: &[RuleId]) -> Vec<Queue> {
         let node = &world.nodes[index];
         let may_delete =
             |claim: &Claim| !world.rule(claim).is_off() && (on_engine || world.rule(claim).docker().is_none());
-        let space = match node.thing {
+        let space = match &node.thing {
+            Thing::Record(_, key) if key.owns_unseen => None,
             Thing::Source if !node.claims.iter().any(may_delete) => continue,
             Thing::Source => sites
                 .iter()

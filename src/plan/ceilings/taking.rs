@@ -17,12 +17,10 @@ use crate::plan::world::{Claim, Verdict, Want, World};
 /// How many resources one queue weighs again, each at the cost of adding everything up.
 const SECOND_CHANCES: usize = 64;
 
-pub struct Taking<'a> {
+pub struct Taking {
     flow: Flow,
     /// Anything but `Goes` marks a node that counts as going only because of some doubt.
     certainty: Vec<Fate>,
-    /// All that could go at the most, which tells the shared bytes that can ever be freed.
-    at_most: Scales<'a>,
     /// The rules with a source that could not be read, or a resource that they could not place or measure.
     partial: HashSet<RuleId>,
     /// What a ceiling would take if some doubt turned out to be a hold.
@@ -31,18 +29,20 @@ pub struct Taking<'a> {
     pub first_pass: bool,
 }
 
-impl<'a> Taking<'a> {
-    pub fn new(world: &World<'a>) -> Self {
+impl Taking {
+    pub fn new(world: &World, unprobed: impl Iterator<Item = usize>) -> Self {
         let unplaced = world.nodes.iter().flat_map(|node| node.matches()).filter(|claim| claim.reached);
-        let fixed = trace::from_roots(world, |node| node.is_fixed());
         let mut taking = Self {
             flow: Flow::new(world),
             certainty: trace::from_roots(world, |node| node.doubt.is_some() && !node.is_fixed()),
-            at_most: Scales::of(world, (0..fixed.len()).filter(|node| fixed[*node] == Fate::Goes)),
             partial: unplaced.map(|claim| claim.rule).chain(world.unread.iter().copied()).collect(),
             might_go: HashSet::default(),
             first_pass: true,
         };
+        taking.doubt(
+            world,
+            unprobed.filter(|node| !world.nodes[*node].selected && !world.nodes[*node].is_fixed()).collect(),
+        );
         // Where an age is missing, a floor may have picked the wrong ones, so they keep their places too.
         let doubtful = world.nodes.iter().filter(|node| node.doubt.is_some()).flat_map(|node| node.matches());
         let undated = doubtful.filter(|claim| claim.since.is_none() || claim.reached);
@@ -65,8 +65,9 @@ impl<'a> Taking<'a> {
         is_certain(node) && (!world.nodes[node].is_passenger() || world.above(node).all(is_certain))
     }
 
-    /// Whether it took anything.
-    pub fn take(&mut self, world: &mut World<'a>, queue: &Queue) -> bool {
+    /// Takes from the first of the queues. Whether it took anything.
+    pub fn take(&mut self, world: &mut World, queues: &[Queue]) -> bool {
+        let queue = &queues[0];
         let most = queue.targets.iter().map(|(rule, _)| queue.excess(*rule)).max().unwrap_or(0);
         let is_partial =
             queue.targets.iter().any(|(rule, _)| self.partial.contains(rule)) || queue.lacks_a_size(world, |_| true);
@@ -74,20 +75,27 @@ impl<'a> Taking<'a> {
             Gauge::new(world, queue, is_partial, |node| self.flow.going[node], |node| self.is_certain(world, node));
         let (mut next, mut again, mut passed_over) = (0..queue.members.len(), BTreeSet::new(), HashMap::default());
         let (mut took, mut might_go, mut second_chances) = (false, Vec::new(), 0..SECOND_CHANCES);
+        let prospects =
+            (queue.key != CeilingKey::MaxCount && gauge.may_be_short_of(most)).then(|| self.prospects(world, queues));
         while if self.first_pass { gauge.may_be_short_of(most) } else { gauge.is_short_of(most) } {
             let Some(place) = again.pop_first().or_else(|| next.next()) else { break };
             let member @ (node, at) = queue.members[place];
             let excess = queue.excess(world.nodes[node].claims[at].rule);
-            if !gauge.may_be_short_of(excess) || (queue.key != CeilingKey::MaxCount && self.frees_nothing(world, node))
+            if !gauge.may_be_short_of(excess)
+                || prospects.as_ref().is_some_and(|all| frees_nothing(world, node, &all.hoped))
             {
                 continue;
             }
+            let may_be_futile = prospects.as_ref().is_some_and(|all| frees_nothing(world, node, &all.sure));
             if self.flow.going[node] {
-                let weighs = self.might_go.contains(&node) && !gauge.is_boundless() && second_chances.next().is_some();
+                let weighs = self.might_go.contains(&node)
+                    && !gauge.is_boundless()
+                    && !may_be_futile
+                    && second_chances.next().is_some();
                 took |= weighs && self.take_after_all(world, queue, member, excess);
                 continue;
             }
-            let needed = gauge.is_short_of(excess);
+            let needed = gauge.is_short_of(excess) && !may_be_futile;
             if !reach(world, member, needed) {
                 continue;
             }
@@ -112,13 +120,7 @@ impl<'a> Taking<'a> {
     }
 
     /// What an earlier queue only might take, this one may need whatever becomes of that doubt.
-    fn take_after_all(
-        &mut self,
-        world: &mut World<'a>,
-        queue: &Queue,
-        member @ (node, _): Member,
-        excess: u64,
-    ) -> bool {
+    fn take_after_all(&mut self, world: &mut World, queue: &Queue, member @ (node, _): Member, excess: u64) -> bool {
         let needed = queue.progress(world, |other| other != node && self.flow.going[other]).done < excess;
         let takes = reach(world, member, needed) && needed;
         if takes {
@@ -128,15 +130,39 @@ impl<'a> Taking<'a> {
         takes
     }
 
-    /// Whether all its bytes are shared with something that stays, as with one of several tags.
-    fn frees_nothing(&self, world: &World<'a>, node: usize) -> bool {
-        let shares = shares(world, node);
-        world.nodes[node].bytes == Some(0)
-            && !world.nodes[node].is_fixed()
-            && !shares.is_empty()
-            && !shares.iter().any(|share| self.at_most.frees(share))
-            && world.holders(node).next().is_none()
+    /// All that could go by the end of these queues.
+    fn prospects<'a>(&self, world: &World<'a>, queues: &[Queue]) -> Prospects<'a> {
+        let waiting: HashSet<_> = queues.iter().flat_map(|queue| &queue.members).map(|(node, _)| *node).collect();
+        let could_go = |node: usize| {
+            self.flow.going[node]
+                || (!world.nodes[node].is_fixed()
+                    && (waiting.contains(&node) || world.nodes[node].is_loose() || world.nodes[node].is_passenger()))
+        };
+        let mut fates = vec![Fate::Goes; world.nodes.len()];
+        let roots = (0..world.nodes.len()).filter(|node| !could_go(*node));
+        trace::spread(world, &mut fates, roots, |through| Fate::Stays { through });
+        let hoped = || (0..fates.len()).filter(|node| fates[*node] == Fate::Goes);
+        Prospects {
+            hoped: Scales::of(world, hoped()),
+            sure: Scales::of(world, hoped().filter(|node| self.certainty[*node] == Fate::Goes)),
+        }
     }
+}
+
+/// The shared bytes that can be freed, with and without what is in doubt.
+struct Prospects<'a> {
+    hoped: Scales<'a>,
+    sure: Scales<'a>,
+}
+
+/// Whether all its bytes are shared with something that is not `going`, as with one of several tags.
+fn frees_nothing<'a>(world: &World<'a>, node: usize, going: &Scales<'a>) -> bool {
+    let shares = shares(world, node);
+    world.nodes[node].bytes == Some(0)
+        && !world.nodes[node].is_fixed()
+        && !shares.is_empty()
+        && !shares.iter().any(|share| going.frees(share))
+        && world.holders(node).next().is_none()
 }
 
 /// Notes that a ceiling has come to a member, if it `needs` it. Whether all its rules and its own holds let it go.

@@ -55,7 +55,7 @@ pub struct Host {
     pub free: u64,
 }
 
-fn entry(path: String, kind: FileKind, time: Time, bytes: u64) -> Entry {
+pub fn entry(path: String, kind: FileKind, time: Time, bytes: u64) -> Entry {
     let id = FileId { device: 1, inode: u64::from_str_radix(&digest(&path)[..12], 16).unwrap() };
     let times = Times { modified: time, changed: time, used: time };
     Entry { path: path.into(), stat: Stat { id, kind, born: None, times, bytes, links: 1, mount_point: false } }

@@ -1,6 +1,7 @@
 //! The planner's promises, on generated hosts and policies. `PROPTEST_CASES` runs more of them.
 
 mod host;
+mod rare;
 
 use std::collections::BTreeSet;
 

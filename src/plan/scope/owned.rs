@@ -41,7 +41,7 @@ impl<'s> Owning<'s> {
     }
 
     pub fn resolve<'a>(&mut self, world: &mut World<'a>, gathered: &mut Gathered<'a>, record: usize, claim: Claim) {
-        let (mut named, mut present) = (false, false);
+        let (mut named, mut present, mut unseen) = (false, false, false);
         for owns in world.rule(&claim).owns() {
             let facts = Facts::new(world, record, claim);
             if owns.optional && owns.name.placeholders().any(|name| facts.value(name).is_none()) {
@@ -50,11 +50,15 @@ impl<'s> Owning<'s> {
             named = true;
             match self.find(world, gathered, record, claim, owns) {
                 Ok(found) => present |= found,
-                Err(unknown) => world.nodes[record].distrust(unknown),
+                Err(unknown) => {
+                    unseen |= unknown.doubt == Doubt::Unreadable;
+                    world.nodes[record].distrust(unknown);
+                }
             }
         }
         if let Thing::Record(_, key) = &mut world.nodes[record].thing {
             key.all_missing = named && !present;
+            key.owns_unseen |= unseen;
         }
     }
 

@@ -189,7 +189,7 @@ fn add<'a>(
     }
     let unnamed =
         || format!("{}[{}]", rule.address, record.steps.iter().map(Step::text).collect::<Vec<_>>().join(".")).into();
-    let key = RecordKey { identity, anchor, all_missing: false };
+    let key = RecordKey { identity, anchor, all_missing: false, owns_unseen: false };
     let node = world.add(id.clone().unwrap_or_else(|_| unnamed()), Thing::Record(record, Box::new(key)));
     if let Err(unknown) = id {
         world.nodes[node].distrust(unknown);

@@ -46,6 +46,8 @@ pub struct RecordKey {
     pub anchor: Anchor,
     /// It names things that it owns, and all are missing.
     pub all_missing: bool,
+    /// Something that it owns could not be looked at.
+    pub owns_unseen: bool,
 }
 
 /// What all its rules together make of a node.

@@ -4,13 +4,9 @@ use std::fs::File;
 use std::io;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
 
 use super::sys;
 use crate::model::*;
-
-/// The most that one run's rewrites move a store's mtime.
-const DRIFT: Duration = Duration::from_millis(10);
 
 #[derive(Default)]
 pub struct Touched {
@@ -46,7 +42,7 @@ impl Touched {
         let emptied = self.emptied.read().expect("no holder panics");
         match (emptied.get(&resource.name), &resource.version) {
             (Some((identity, written)), Version::Time(planned))
-                if resource.kind == Kind::File && (resource.is_forced() || *written <= planned.plus(DRIFT)) =>
+                if resource.kind == Kind::File && (resource.is_forced() || *written <= planned.plus(STORE_DRIFT)) =>
             {
                 (identity.clone(), Version::Time(*written))
             }

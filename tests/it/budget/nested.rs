@@ -69,6 +69,7 @@ fn what_goes_with_a_quarantined_folder_comes_back_with_it() {
         let world = jobs("retention = '7d'\nquarantine = '7d'", "max_count = 5");
         world.lapse(command).exits(0);
         assert!(!world.path("jobs/a").exists());
+        world.lapse("restore jobs/a/run.log").exits(1).says("restore that");
         world.lapse("restore jobs/a").exits(0);
         assert_eq!(world.read("jobs/a/run.log"), "x", "{command}");
     }
@@ -106,6 +107,36 @@ fn a_file_whose_rule_says_how_it_has_to_go_keeps_its_folder() {
         let plan = jobs("retention = '7d'", &format!("max_count = 5\n{how}")).plan("", 0);
         assert_eq!(plan.says("jobs/a", "keep in-use").deletions(), [""; 0]);
     }
+}
+
+#[test]
+fn a_folders_ceiling_comes_before_that_of_the_files_in_it() {
+    let world = jobs("max_count = 2", "max_count = 2");
+    world.file("jobs/a/newer", 1);
+    assert_eq!(world.plan("", 0).deletions(), ["jobs/b", "jobs/b/run.log"]);
+}
+
+#[test]
+fn a_marker_that_would_only_go_with_the_folder_keeps_its_neighbour() {
+    let data = "[files.data]\npaths = 'jobs/*/data'\nretention = '7d'\nkeep_if = [{ path = '{parent}/run.log' }]";
+    let world = jobs(&format!("retention = '7d'\n{data}"), "max_count = 5");
+    world.file("jobs/a/data", 30);
+    world.age("jobs/a", 30);
+    assert_eq!(world.plan("", 0).says("jobs/a/data", "keep live").deletions(), ["jobs/b", "jobs/b/run.log"]);
+}
+
+#[test]
+fn a_file_with_a_hook_stays_with_a_folder_that_destroy_cannot_take_and_comes_back_with_one_that_it_can() {
+    let world = jobs("retention = '7d'\nquarantine = '7d'", "retention = '1y'\nafter_delete = ['true']");
+    let user = world.process("exec 3< jobs/a; echo; exec sleep 600");
+    assert_eq!(world.document("destroy jobs a --yes", 3).deletions(), [""; 0]);
+    drop(user);
+    world.lapse("destroy jobs a --yes").exits(0);
+    world.sh("mkdir jobs/a");
+    world.lapse("restore jobs/a").exits(1);
+    world.sh("rmdir jobs/a");
+    world.lapse("restore jobs/a").exits(0);
+    assert_eq!(world.read("jobs/a/run.log"), "x");
 }
 
 #[test]

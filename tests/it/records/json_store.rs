@@ -339,3 +339,13 @@ fn a_slip_in_select_is_worth_a_warning_and_an_empty_store_is_not() {
     world.write(STORE, r#"{"version": 1, "sesion_count": 0}"#);
     assert!(!world.apply(0).stderr.contains("select"));
 }
+
+#[test]
+fn lapses_own_edit_of_a_store_does_not_save_its_folder_from_a_ceiling() {
+    let world =
+        sessions(&[("a", 40)], "[folders.f]\npaths = 'jobs/*'\nmax_size = '1B'\nbefore_delete = ['sleep', '5.2']");
+    world.sh("mkdir -p jobs/a; mv store.json jobs/a; sed -i 's,store\\*.json,jobs/a/store.json,' lapse.toml");
+    world.age("jobs", 30);
+    world.apply(0);
+    assert_eq!(world.left("jobs"), [""; 0]);
+}
