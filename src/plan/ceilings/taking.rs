@@ -86,7 +86,9 @@ impl Taking {
             {
                 continue;
             }
-            let may_be_futile = prospects.as_ref().is_some_and(|all| frees_nothing(world, node, &all.sure));
+            // One with a doubt of its own is taken all the same, so that the plan shows it as unknown.
+            let may_be_futile = world.nodes[node].doubt.is_none()
+                && prospects.as_ref().is_some_and(|all| frees_nothing(world, node, &all.sure));
             if self.flow.going[node] {
                 let weighs = self.might_go.contains(&node)
                     && !gauge.is_boundless()

@@ -71,3 +71,16 @@ fn a_size_ceiling_takes_no_tag_of_an_image_that_stays() {
     host.images = vec![Image { id, tags, layers, created: Some(NOW.minus(DAY)), ..Image::default() }];
     assert_eq!(taken(&host, &[], |_| false), [""; 0]);
 }
+
+#[test]
+fn an_image_that_a_size_ceiling_could_not_ask_about_is_unknown() {
+    let mut host =
+        host(0, &format!("max_count = 5\n[images.i]\nall = true\nsince = 'created'\nmax_size = '1kB'\n{PROBE}"));
+    let (id, layers) = ("sha256:1".to_owned(), vec![Layer { chain: "1".into(), bytes: 4000 }]);
+    host.images =
+        vec![Image { id, tags: vec!["app:1".into()], layers, created: Some(NOW.minus(DAY)), ..Image::default() }];
+    assert_eq!(
+        host.plan(&host.parsed(), &Selection::default(), |question| question.runs_a_command()).summary().unknown,
+        1
+    );
+}
