@@ -51,7 +51,7 @@ impl From<bollard::errors::Error> for Failure {
             return Self::Status(status_code, message.trim().chars().take(500).collect());
         }
         let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::Other(causes.last().map_or_else(String::new, ToString::to_string))
+        Self::Other(causes.last().map_or_else(String::new, |cause| plainly(std::io::Error::other(cause.to_string()))))
     }
 }
 
