@@ -122,12 +122,10 @@ pub struct Search {
     pub beside: Option<Text>,
 }
 
-impl Scan {
+impl Search {
     /// Every match of a pattern, hidden names aside.
     pub fn of(glob: Glob, kind: FileKind) -> Self {
-        Self {
-            search: Arc::new(Search { glob, kind, hidden: false, exclude: Vec::new(), contains: None, beside: None }),
-        }
+        Self { glob, kind, hidden: false, exclude: Vec::new(), contains: None, beside: None }
     }
 }
 

@@ -192,7 +192,7 @@ impl<'a> Asking<'_, 'a> {
         let is_own = |node: &usize| {
             self.paths().into_iter().any(|own| own == *node || self.world.above(own).any(|above| above == *node))
         };
-        match self.world.enclosing(path).filter(|node| !is_own(&self.world.carrier(*node).unwrap_or(*node))) {
+        match self.world.enclosing(path).filter(|node| !is_own(&self.world.removed_as(*node))) {
             Some(node) => Said::No(vec![node]),
             None => Said::Yes(format!("{path} {what}")),
         }

@@ -61,7 +61,7 @@ impl Flow {
         while let Some(&holder) = released.gone.get(next) {
             next += 1;
             let held = world.held_by(holder).flat_map(|(node, _)| [Some(node), world.carrier(node)]);
-            for node in held.flatten().collect::<Vec<_>>() {
+            for node in held.flatten() {
                 if self.going[node] {
                 } else if let Some(group) = self.with_holders(world, node, |_| false) {
                     self.let_go(group, &mut released);

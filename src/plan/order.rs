@@ -11,10 +11,10 @@ use crate::model::{Edge, HashMap, Link};
 pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
     let goes = |node: usize| fates[node] == Fate::Goes;
     // What is ordered against a passenger is ordered against its folder.
-    let removed = |node: usize| world.carrier(node).unwrap_or(node);
     let mut edges = Vec::new();
     for (from, to, link) in world.links() {
-        let (orders, ends) = (link.goes_before() && goes(from) && goes(to), (removed(from), removed(to)));
+        let (orders, ends) =
+            (link.goes_before() && goes(from) && goes(to), (world.removed_as(from), world.removed_as(to)));
         edges.push(Edge { from, to, link, orders: orders && ends == (from, to) });
         if orders && ends != (from, to) && ends.0 != ends.1 {
             edges.push(Edge { from: ends.0, to: ends.1, link, orders });
@@ -60,7 +60,7 @@ pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
         }
     }
     for node in world.paths.clone() {
-        steps[node] = steps[removed(node)];
+        steps[node] = steps[world.removed_as(node)];
     }
     (edges, steps)
 }

@@ -43,6 +43,11 @@ impl World<'_> {
     pub fn carrier(&self, node: usize) -> Option<usize> {
         self.nodes[node].is_passenger().then(|| self.above(node).find(|folder| !self.nodes[*folder].is_passenger()))?
     }
+
+    /// The node whose removal deletes this one: its carrier, or else itself.
+    pub fn removed_as(&self, node: usize) -> usize {
+        self.carrier(node).unwrap_or(node)
+    }
 }
 
 /// Once the ceilings have had their turn, ties each passenger to a folder that is to go.

@@ -20,7 +20,7 @@ pub struct Selection {
     /// For `destroy`: the names to take. None means all that is otherwise selected.
     pub destroy: Option<Vec<Text>>,
     /// The caller's folder, where a bare name is looked for first.
-    pub here: Text,
+    pub here: Option<Text>,
     pub ignore_limits: bool,
     pub depth: Depth,
     pub bound: Option<Arc<Bound>>,
@@ -106,8 +106,8 @@ pub fn select(world: &mut World) {
         world.warnings.insert(format!("the policy has no rule for {}", selection.only.join(" or ")));
     }
     let nearest = |name: &Text| {
-        let here = Some(selection.here.join(name)).filter(|path| world.path_at(path).is_some());
-        here.filter(|_| !selection.here.is_empty()).unwrap_or_else(|| name.clone())
+        let path = selection.here.as_ref().map(|here| here.join(name));
+        path.filter(|path| world.path_at(path).is_some()).unwrap_or_else(|| name.clone())
     };
     let names: Vec<_> = selection.destroy.iter().flatten().map(nearest).collect();
     for index in 0..world.nodes.len() {

@@ -28,9 +28,7 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     let name = |id: &std::ffi::OsString| {
         if are_paths && id.as_encoded_bytes().contains(&b'/') { select::resolve_path(id) } else { Text::of_path(id) }
     };
-    if are_paths {
-        selection.here = select::resolve_path(".".as_ref());
-    }
+    selection.here = are_paths.then(|| select::resolve_path(".".as_ref()));
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
     // Only a whole group is closed, and before its things go, so that nothing is added behind the deletion.

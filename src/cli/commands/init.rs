@@ -62,8 +62,7 @@ pub fn run(common: &Common, console: &Console) -> Ending {
     Ok(Exit::Done)
 }
 
-fn suggestion(found: usize, address: &str, keys: &str) -> Option<String> {
-    let place = if keys.starts_with("paths") { "in this folder" } else { "on the Docker engine, whoever made them" };
+fn suggestion(place: &str, found: usize, address: &str, keys: &str) -> Option<String> {
     (found > 0).then(|| format!("\n# Found {found} {place}.\n[{address}]\n{keys}retention = \"off\"\n"))
 }
 
@@ -73,20 +72,11 @@ fn path_rules(folder: &Text) -> Vec<String> {
         let kind = if address.starts_with("folders") { FileKind::Folder } else { FileKind::File };
         let found = DEPTHS.iter().flat_map(|depth| {
             let glob = Glob { folder: folder.clone(), rest: format!("{depth}{name}").into() };
-            fs::scan(
-                &Search {
-                    glob,
-                    kind,
-                    hidden: false,
-                    exclude: Vec::new(),
-                    contains: None,
-                    beside: beside.map(Text::from),
-                },
-                &fs::Touched::default(),
-            )
+            fs::scan(&Search { beside: beside.map(Text::from), ..Search::of(glob, kind) }, &fs::Touched::default())
         });
         let beside = beside.map(|name| format!("beside = \"{name}\"\n")).unwrap_or_default();
         suggestion(
+            "in this folder",
             found.map(|matches| matches.entries.len()).sum(),
             address,
             &format!("paths = [\"**/{name}\"]\n{beside}{rest}"),
@@ -98,23 +88,20 @@ fn path_rules(folder: &Text) -> Vec<String> {
 fn docker_rules() -> Vec<String> {
     let engine = Engine::new(DockerSettings { host: None, timeout: Duration::from_secs(3) });
     let Ok(containers) = engine.containers(false) else { return Vec::new() };
+    let suggest = |found, address, keys| suggestion("on the Docker engine, whoever made them", found, address, keys);
     let rules = [
-        suggestion(
-            containers.iter().filter(|container| !container.running).count(),
-            "containers.stopped",
-            "all = true\n",
-        ),
-        suggestion(
+        suggest(containers.iter().filter(|container| !container.running).count(), "containers.stopped", "all = true\n"),
+        suggest(
             engine.networks().iter().flatten().filter(|network| !network.reserved).count(),
             "networks.unused",
             "all = true\n",
         ),
-        suggestion(
+        suggest(
             engine.volumes().iter().flatten().filter(|volume| volume.is_anonymous()).count(),
             "volumes.anonymous",
             "anonymous = true\n",
         ),
-        suggestion(
+        suggest(
             engine.images().iter().flatten().filter(|image| image.tags.is_empty()).count(),
             "images.dangling",
             "dangling = true\n",

@@ -10,7 +10,6 @@ pub use report::report;
 
 use self::taking::Taking;
 use super::world::{Want, World};
-use crate::model::Cause;
 
 /// What is `unprobed` may yet be held, and is never probed if the selection leaves it out.
 pub fn meet(world: &mut World, unprobed: impl Iterator<Item = usize>) -> Vec<Queue> {
@@ -26,7 +25,7 @@ pub fn meet(world: &mut World, unprobed: impl Iterator<Item = usize>) -> Vec<Que
     // What a ceiling could neither measure nor place might be due, for all anyone knows.
     for node in world.nodes.iter_mut().filter(|node| node.want == Want::Spare && node.doubt.is_some()) {
         if node.claims.iter().any(|claim| claim.reached) {
-            (node.want, node.rides) = (Want::Go(Cause::OverBudget), false);
+            node.evict();
         }
     }
     queues

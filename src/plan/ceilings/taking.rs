@@ -75,8 +75,10 @@ impl Taking {
             Gauge::new(world, queue, is_partial, |node| self.flow.going[node], |node| self.is_certain(world, node));
         let (mut next, mut again, mut passed_over) = (0..queue.members.len(), BTreeSet::new(), HashMap::default());
         let (mut took, mut might_go, mut second_chances) = (false, Vec::new(), 0..SECOND_CHANCES);
-        let prospects =
-            (queue.key != CeilingKey::MaxCount && gauge.may_be_short_of(most)).then(|| self.prospects(world, queues));
+        let may_have_futile = queue.key != CeilingKey::MaxCount
+            && gauge.may_be_short_of(most)
+            && queue.members.iter().any(|(node, _)| has_only_shared_bytes(world, *node));
+        let prospects = may_have_futile.then(|| self.prospects(world, queues));
         while if self.first_pass { gauge.may_be_short_of(most) } else { gauge.is_short_of(most) } {
             let Some(place) = again.pop_first().or_else(|| next.next()) else { break };
             let member @ (node, at) = queue.members[place];
@@ -157,13 +159,15 @@ struct Prospects<'a> {
     sure: Scales<'a>,
 }
 
+fn has_only_shared_bytes(world: &World, node: usize) -> bool {
+    world.nodes[node].bytes == Some(0) && !shares(world, node).is_empty()
+}
+
 /// Whether all its bytes are shared with something that is not `going`, as with one of several tags.
 fn frees_nothing<'a>(world: &World<'a>, node: usize, going: &Scales<'a>) -> bool {
-    let shares = shares(world, node);
-    world.nodes[node].bytes == Some(0)
+    has_only_shared_bytes(world, node)
         && !world.nodes[node].is_fixed()
-        && !shares.is_empty()
-        && !shares.iter().any(|share| going.frees(share))
+        && !shares(world, node).iter().any(|share| going.frees(share))
         && world.holders(node).next().is_none()
 }
 
@@ -183,6 +187,6 @@ fn reach(world: &mut World, (node, at): Member, needs: bool) -> bool {
 
 fn take_node(world: &mut World, node: usize) {
     let node = &mut world.nodes[node];
-    (node.want, node.rides) = (Want::Go(Cause::OverBudget), false);
+    node.evict();
     node.selected &= node.claims.iter().any(|claim| claim.selected && claim.is_due());
 }

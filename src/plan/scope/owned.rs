@@ -188,7 +188,7 @@ impl<'s> Owning<'s> {
     pub fn find_leftovers<'a>(self, world: &mut World<'a>, gathered: &mut Gathered<'a>) {
         for (folder, claim) in self.gaps {
             let glob = Glob { folder: folder.clone(), rest: format!("{LEFTOVER_PREFIX}*").into() };
-            match world.asker.ask(ask::Scan::of(glob, FileKind::Folder)) {
+            match world.asker.ask(ask::Scan { search: ask::Search::of(glob, FileKind::Folder).into() }) {
                 Ok(matches) => gathered.paths.extend(matches.leftovers.iter().map(|entry| (entry, claim))),
                 Err(unknown) => gathered.source(world, folder, claim.rule, &unknown, &Vec::new()),
             }

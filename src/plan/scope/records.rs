@@ -73,7 +73,8 @@ fn stores<'a>(world: &mut World<'a>, gathered: &mut Gathered<'a>, id: RuleId, ru
     };
     let (mut sites, mut seen) = (Vec::new(), HashSet::default());
     for pattern in files {
-        let matches = match world.asker.ask(ask::Scan::of(pattern.glob.clone(), FileKind::File)) {
+        let search = ask::Search::of(pattern.glob.clone(), FileKind::File).into();
+        let matches = match world.asker.ask(ask::Scan { search }) {
             Ok(matches) => matches,
             Err(unknown) => {
                 unreadable(world, gathered, id, pattern.glob.to_string().into(), &unknown, &none);

@@ -187,6 +187,11 @@ impl<'a> Node<'a> {
         self.hold.is_none() && matches!(self.want, Want::Go(_))
     }
 
+    /// A ceiling of its own takes it, whatever becomes of its folder.
+    pub fn evict(&mut self) {
+        (self.want, self.rides) = (Want::Go(Cause::OverBudget), false);
+    }
+
     /// The first hold is the one that is reported.
     pub fn keep(&mut self, hold: Hold) {
         self.hold.get_or_insert_with(|| Box::new(hold));

@@ -40,10 +40,10 @@ fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
                 }
                 continue;
             }
-            (Err(error), Err(_)) if error.kind() == ErrorKind::NotFound => return Ok(None),
             // A lock in a folder that is missing is a slip, and nothing could be written under it.
-            (Err(error), _)
-                if error.kind() == ErrorKind::NotFound && path.path().parent().is_some_and(Path::is_dir) =>
+            (Err(error), store)
+                if error.kind() == ErrorKind::NotFound
+                    && (store.is_err() || path.path().parent().is_some_and(Path::is_dir)) =>
             {
                 return Ok(None);
             }

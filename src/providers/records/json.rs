@@ -41,9 +41,11 @@ fn near_miss(document: &mut Document, select: &[Text]) -> Result<Option<String>,
     let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let keys = || members.iter().filter_map(|member| member.key.as_deref());
-    let is_near =
-        |key: &&str| wanted.len() > 3 && strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
-    let near = keys().filter(|key| key.len() < 256).find(is_near).filter(|_| keys().all(|key| key != wanted));
+    if wanted.len() <= 3 || keys().any(|key| key == wanted) {
+        return Ok(None);
+    }
+    let is_near = |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
+    let near = keys().filter(|key| key.len() < 256).find(is_near);
     Ok(near.map(|near| format!("it has no `{wanted}`; does `select` mean `{near}`?")))
 }
 
