@@ -42,26 +42,15 @@ impl Graph {
             } else {
                 ("outside", "no rule")
             };
-            graph.nodes.insert(
-                index,
-                (
-                    [
-                        printable(format_args!("{} {}", resource.kind.word(), resource.name)),
-                        format!("{action}: {reason}"),
-                    ],
-                    action,
-                ),
-            );
+            let name = printable(format_args!("{} {}", resource.kind.word(), resource.name));
+            let decision = format!("{action}: {reason}");
+            graph.nodes.insert(index, ([name, decision], action));
         }
+        // A process is not a resource of the plan, so its node is numbered after the resources.
         let mut processes = HashMap::default();
         for (index, resource) in plan.listed() {
-            for name in resource
-                .decision
-                .evidence()
-                .iter()
-                .flat_map(|evidence| &evidence.held_by)
-                .filter(|name| name.starts_with(b"process "))
-            {
+            let Some(evidence) = resource.decision.evidence() else { continue };
+            for name in evidence.held_by.iter().filter(|name| name.starts_with(b"process ")) {
                 let next = plan.resources.len() + processes.len();
                 let process = *processes.entry(name).or_insert(next);
                 graph.nodes.insert(process, ([printable(name), "outside: running".into()], "outside"));
@@ -73,8 +62,8 @@ impl Graph {
 }
 
 pub fn dot(plan: &Plan) -> String {
-    let (graph, mut out) =
-        (Graph::of(plan), String::from("digraph lapse {\n  rankdir=LR;\n  node [shape=box, style=filled];\n"));
+    let graph = Graph::of(plan);
+    let mut out = String::from("digraph lapse {\n  rankdir=LR;\n  node [shape=box, style=filled];\n");
     for (index, ([name, decision], action)) in &graph.nodes {
         let colour = COLOURS.iter().find(|(word, _)| word == action).map_or("white", |(_, colour)| colour);
         let name = name.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
@@ -87,16 +76,20 @@ pub fn dot(plan: &Plan) -> String {
 }
 
 pub fn mermaid(plan: &Plan) -> String {
-    let (graph, mut out) = (Graph::of(plan), String::from("flowchart LR\n"));
+    let graph = Graph::of(plan);
+    let mut out = String::from("flowchart LR\n");
     let escape = |c: char| {
         if c.is_alphanumeric() || " /._-:".contains(c) { c.to_string() } else { format!("#{};", u32::from(c)) }
     };
     for (index, ([name, decision], action)) in &graph.nodes {
-        let _ =
-            writeln!(out, "  n{index}[\"{}<br>{decision}\"]:::{action}", name.chars().map(escape).collect::<String>());
+        let name: String = name.chars().map(escape).collect();
+        let _ = writeln!(out, "  n{index}[\"{name}<br>{decision}\"]:::{action}");
     }
     for (from, to, label) in &graph.edges {
         let _ = writeln!(out, "  n{from} -->|{label}| n{to}");
     }
-    COLOURS.iter().fold(out, |out, (action, colour)| out + &format!("  classDef {action} fill:{colour},color:#000\n"))
+    for (action, colour) in COLOURS {
+        let _ = writeln!(out, "  classDef {action} fill:{colour},color:#000");
+    }
+    out
 }

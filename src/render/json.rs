@@ -8,7 +8,7 @@ use crate::model::*;
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Shown as a string even where it is not UTF-8.
+/// Serializes a value as its `Display` text, so that a name which is not UTF-8 is still a JSON string.
 struct Shown<T>(T);
 
 impl<T: std::fmt::Display> Serialize for Shown<T> {
@@ -61,7 +61,7 @@ pub fn resource<'a>(plan: &'a Plan, index: usize, outcome: Option<&'a Outcome>) 
     }
 }
 
-/// Written one at a time, since there may be very many.
+/// Serializes the resources one at a time, so that a large plan is not copied in memory.
 struct Resources<'a>(&'a Review, Option<&'a Report>);
 
 impl Serialize for Resources<'_> {

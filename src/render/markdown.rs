@@ -9,7 +9,7 @@ use crate::model::{counted, printable};
 
 /// Lets a job find and update its own comment.
 const MARKER: &str = "<!-- lapse-plan -->";
-/// In bytes, which are never fewer than characters. GitHub takes 65,536.
+/// The longest comment, in bytes. GitHub allows 65,536 characters, and a character is at least one byte.
 const MOST: usize = 65_000;
 const LONGEST_LINE: usize = 400;
 /// Room for a section's tags and fences.
@@ -29,20 +29,25 @@ fn text_of(lines: Vec<Line>) -> Vec<String> {
 
 /// Adds as many lines as `room` allows, and says how many it left out.
 fn section(out: &mut String, title: &str, open: bool, lines: &[String], room: usize) {
-    let (mut body, mut shown) = (String::new(), 0);
+    let mut body = String::new();
+    let mut shown = 0;
     for line in lines {
         let cut = line.floor_char_boundary(LONGEST_LINE);
         if body.len() + cut + FRAME > room {
             break;
         }
         // A job finds its comment by the marker, so no name may pass for it.
-        let _ = writeln!(body, "{}{}", line[..cut].replace("<!--", "<!~-"), if cut < line.len() { "…" } else { "" });
+        let text = line[..cut].replace("<!--", "<!~-");
+        let ellipsis = if cut < line.len() { "…" } else { "" };
+        let _ = writeln!(body, "{text}{ellipsis}");
         shown += 1;
     }
     if shown < lines.len() {
         let _ = writeln!(body, "  … {} left out to fit one comment", counted(lines.len() - shown, "line"));
     }
-    let fence = "`".repeat(body.split(|c| c != '`').map(str::len).max().unwrap_or(0).max(2) + 1);
+    // The fence is longer than any run of backticks in the body, so nothing in the body can close it.
+    let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest_run.max(2) + 1);
     let _ = write!(
         out,
         "\n<details{}><summary>{title}</summary>\n\n{fence}diff\n{body}{fence}\n\n</details>\n",
@@ -63,7 +68,9 @@ pub fn review(review: &Review, verbose: bool) -> String {
 
     let changes = review.changes().map(|change| {
         let lines = review.hosts.iter().flat_map(|host| {
-            text_of(Rows::of_change(host, change, limit)).into_iter().skip(usize::from(host.host.is_none()))
+            // The heading repeats the section's title, so it is kept only where it also names a host.
+            let headings_to_skip = if host.host.is_some() { 0 } else { 1 };
+            text_of(Rows::of_change(host, change, limit)).into_iter().skip(headings_to_skip)
         });
         (change.title(), true, lines.collect::<Vec<_>>())
     });
@@ -80,9 +87,11 @@ pub fn review(review: &Review, verbose: bool) -> String {
     ];
     let sections: Vec<(_, _, Vec<String>)> = changes.chain(rest).filter(|(_, _, lines)| !lines.is_empty()).collect();
     for (index, (title, open, lines)) in sections.iter().enumerate() {
-        // Each takes at most half of what is left, so the first get the most and the last gets some.
-        let left = MOST.saturating_sub(out.len() + FRAME * (sections.len() - index - 1));
-        section(&mut out, title, *open, lines, if index + 1 < sections.len() { left / 2 } else { left });
+        // Each section but the last takes at most half of the room that is left, so that every one gets some.
+        let later_sections = sections.len() - index - 1;
+        let left = MOST.saturating_sub(out.len() + FRAME * later_sections);
+        let room = if later_sections > 0 { left / 2 } else { left };
+        section(&mut out, title, *open, lines, room);
     }
     out
 }

@@ -16,7 +16,7 @@ pub struct Run<'a> {
     /// `None` if it did not get as far as a plan.
     pub plan: Option<&'a Plan>,
     pub report: Option<&'a Report>,
-    /// The file as it was, which knows when a run last succeeded.
+    /// The text of the previous file, from which the time of the last success is carried over.
     pub previous: &'a str,
 }
 
@@ -25,7 +25,8 @@ fn label(name: &str, value: &str) -> String {
 }
 
 pub fn metrics(run: &Run) -> String {
-    let (mut out, policy) = (String::new(), label("policy", run.policy));
+    let mut out = String::new();
+    let policy = label("policy", run.policy);
     let mut gauge = |name: &str, help: &str, series: Vec<(String, f64)>| {
         if !series.is_empty() {
             let _ = writeln!(out, "# HELP {name} {help}\n# TYPE {name} gauge");
@@ -55,7 +56,9 @@ pub fn metrics(run: &Run) -> String {
         .flat_map(|rule| ["delete", "keep", "unknown"].map(|action| ((rule, action), 0)))
         .collect();
     for (_, resource) in plan.listed() {
-        resource.rules.iter().for_each(|rule| *counts.entry((*rule, resource.decision.action())).or_default() += 1);
+        for rule in &resource.rules {
+            *counts.entry((*rule, resource.decision.action())).or_default() += 1;
+        }
     }
     let of_rule =
         |rule: RuleId, name: &str, value: &str| format!("{},{}", label("rule", plan.address(rule)), label(name, value));
@@ -70,9 +73,9 @@ pub fn metrics(run: &Run) -> String {
         one(plan.summary().unknown as f64),
     );
     let mut unmet = BTreeMap::<_, bool>::new();
-    plan.ceilings
-        .iter()
-        .for_each(|ceiling| *unmet.entry((ceiling.rule, ceiling.key)).or_default() |= ceiling.met != Some(true));
+    for ceiling in &plan.ceilings {
+        *unmet.entry((ceiling.rule, ceiling.key)).or_default() |= ceiling.met != Some(true);
+    }
     let unmet = unmet.iter().map(|((rule, key), unmet)| (of_rule(*rule, "ceiling", key.word()), f64::from(*unmet)));
     gauge("lapse_ceiling_unmet", "1 if the last plan could not meet or measure this ceiling.", unmet.collect());
     let outcomes = ["deleted", "quarantined", "skipped", "failed"]

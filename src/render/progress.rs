@@ -25,14 +25,23 @@ fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
 
 /// `Applied: 5 deleted (1.2 GB freed), 1 skipped.`
 pub fn summary(plan: &Plan, report: &Report) -> String {
-    let freed =
-        Some(report.freed(plan)).filter(|bytes| *bytes > 0).map(|bytes| format!(" ({} freed)", show_bytes(bytes)));
-    let counts = ["quarantined", "skipped", "failed"].map(|word| (report.count(word), word));
-    let counts = counts
-        .into_iter()
-        .chain([(report.failed_hooks, "with a failed after_delete"), (plan.summary().unknown, "unknown")]);
-    let rest: String =
-        counts.filter(|(count, _)| *count > 0).map(|(count, word)| format!(", {count} {word}")).collect();
     let title = paint(BOLD, if report.interrupted { "Interrupted:" } else { "Applied:" });
-    format!("{title} {} deleted{}{rest}. Run {}.", report.count("deleted"), freed.unwrap_or_default(), report.run)
+    let mut line = format!("{title} {} deleted", report.count("deleted"));
+    let freed = report.freed(plan);
+    if freed > 0 {
+        line += &format!(" ({} freed)", show_bytes(freed));
+    }
+    let counts = [
+        (report.count("quarantined"), "quarantined"),
+        (report.count("skipped"), "skipped"),
+        (report.count("failed"), "failed"),
+        (report.failed_hooks, "with a failed after_delete"),
+        (plan.summary().unknown, "unknown"),
+    ];
+    for (count, word) in counts {
+        if count > 0 {
+            line += &format!(", {count} {word}");
+        }
+    }
+    format!("{line}. Run {}.", report.run)
 }

@@ -19,7 +19,7 @@ pub struct HostPlan {
     pub was: Option<Vec<Option<&'static str>>>,
 }
 
-/// What a resource newly is.
+/// How a change of policy changes a resource's action.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     Deleted,
@@ -45,33 +45,30 @@ impl HostPlan {
         Self { host: None, plan, was: None }
     }
 
-    /// What only the other policy matches and would delete joins the plan, as kept.
+    /// Compares `plan` with the plan of another policy. A resource that only the other policy matches, and would
+    /// delete, is added to `plan` as kept.
     pub fn compared(host: Option<String>, mut plan: Plan, other: Option<Plan>) -> Self {
-        let was = other.map(|other| {
-            let mut before: HashMap<_, _> =
-                other.listed().map(|(index, resource)| (&resource.identity, index)).collect();
-            let mut was: Vec<_> = plan
-                .resources
-                .iter()
-                .map(|resource| Some(other.resources[before.remove(&resource.identity)?].decision.action()))
-                .collect();
-            let mut dropped: Vec<_> = before.into_values().filter(|index| other.resources[*index].goes()).collect();
-            dropped.sort();
-            let is_blind = plan.listed().any(|(_, resource)| resource.kind == Kind::Source);
-            for resource in dropped.into_iter().map(|index| &other.resources[index]) {
-                let detail =
-                    if is_blind { "no rule that could be read matches it" } else { "no rule matches it any more" };
-                plan.resources.push(Resource::left_out(
-                    resource.kind,
-                    resource.name.clone(),
-                    resource.identity.clone(),
-                    detail,
-                ));
-                was.push(Some("delete"));
-            }
-            was
-        });
-        Self { host, plan, was }
+        let Some(other) = other else { return Self { host, plan, was: None } };
+        let mut before: HashMap<_, _> = other.listed().map(|(index, resource)| (&resource.identity, index)).collect();
+        let mut was: Vec<_> = plan
+            .resources
+            .iter()
+            .map(|resource| Some(other.resources[before.remove(&resource.identity)?].decision.action()))
+            .collect();
+        let mut dropped: Vec<_> = before.into_values().filter(|index| other.resources[*index].goes()).collect();
+        dropped.sort();
+        let is_blind = plan.listed().any(|(_, resource)| resource.kind == Kind::Source);
+        for resource in dropped.into_iter().map(|index| &other.resources[index]) {
+            let detail = if is_blind { "no rule that could be read matches it" } else { "no rule matches it any more" };
+            plan.resources.push(Resource::left_out(
+                resource.kind,
+                resource.name.clone(),
+                resource.identity.clone(),
+                detail,
+            ));
+            was.push(Some("delete"));
+        }
+        Self { host, plan, was: Some(was) }
     }
 
     /// The resources that either policy has something to say about.
@@ -108,14 +105,18 @@ impl Review {
 
     /// How many resources change in this way, and what deleting them frees.
     pub fn total(&self, change: Change) -> (usize, u64) {
-        let frees = self
-            .hosts
-            .iter()
-            .flat_map(|host| host.changed(change).into_iter().map(|index| host.plan.resources[index].frees()));
-        frees.fold((0, 0), |(count, bytes), more| (count + 1, bytes + more))
+        let mut count = 0;
+        let mut bytes = 0;
+        for host in &self.hosts {
+            for index in host.changed(change) {
+                count += 1;
+                bytes += host.plan.resources[index].frees();
+            }
+        }
+        (count, bytes)
     }
 
-    /// What `--detailed-exitcode` goes by.
+    /// Whether `--detailed-exitcode` exits 2: something is deleted, or with `--against`, newly deleted.
     pub fn has_news(&self) -> bool {
         if self.policy_diff.is_some() { self.total(Change::Deleted).0 > 0 } else { self.summary().delete > 0 }
     }
@@ -142,6 +143,7 @@ impl Review {
     }
 
     pub fn changes(&self) -> impl Iterator<Item = Change> {
-        Change::ALL.into_iter().filter(|_| self.policy_diff.is_some())
+        let changes: &[Change] = if self.policy_diff.is_some() { &Change::ALL } else { &[] };
+        changes.iter().copied()
     }
 }

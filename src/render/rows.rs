@@ -1,4 +1,4 @@
-//! A plan as lines, which the terminal and Markdown then dress in their own ways.
+//! A plan as lines, which the text and Markdown views then format.
 
 use std::cmp::Reverse;
 
@@ -9,7 +9,7 @@ use super::words::{quiet_counts, quiet_word, why, with_bytes};
 use crate::model::*;
 use crate::policy::{show_age, show_bytes};
 
-/// A name may be longer, but then pushes its own columns aside and not everyone's.
+/// The widest that a column is padded to. A longer name shifts only the rest of its own line.
 const NAME_COLUMN: usize = 64;
 
 /// All text is safe to print.
@@ -39,17 +39,22 @@ pub struct Rows<'a> {
 impl<'a> Rows<'a> {
     fn new(plan: &'a Plan, limit: Option<usize>) -> Self {
         let mut waits = HashMap::default();
-        plan.order().for_each(|edge| waits.entry(edge.to).or_insert((edge.from, 0)).1 += 1);
+        for edge in plan.order() {
+            let (_, count) = waits.entry(edge.to).or_insert((edge.from, 0));
+            *count += 1;
+        }
         Self { plan, limit, waits, lines: Vec::new() }
     }
 
-    /// Rule by rule, those that go first first.
+    /// One section for each rule, in the order of their first deletions.
     pub fn of_plan(plan: &'a Plan, limit: Option<usize>) -> Vec<Line> {
         let mut rows = Self::new(plan, limit);
         let mut by_rule = vec![Vec::new(); plan.rules.len()];
         for (index, resource) in plan.listed() {
             let rules = if resource.kind == Kind::Source { &resource.rules[..] } else { &resource.rules[..1] };
-            rules.iter().for_each(|rule| by_rule[*rule as usize].push(index));
+            for rule in rules {
+                by_rule[*rule as usize].push(index);
+            }
         }
         let mut sections: Vec<_> = (0..).zip(by_rule).collect();
         sections.sort_by_cached_key(|(_, members)| {
@@ -74,7 +79,8 @@ impl<'a> Rows<'a> {
     }
 
     pub fn of_change(host: &'a HostPlan, change: Change, limit: Option<usize>) -> Vec<Line> {
-        let (mut rows, members) = (Self::new(&host.plan, limit), host.changed(change));
+        let mut rows = Self::new(&host.plan, limit);
+        let members = host.changed(change);
         if !members.is_empty() {
             rows.lines.push(Line::Heading {
                 title: change.title().into(),
@@ -90,26 +96,27 @@ impl<'a> Rows<'a> {
         let mut take =
             |is: &dyn Fn(&Resource) -> bool| members.extract_if(.., |index| is(&resources[*index])).collect::<Vec<_>>();
         let quiet = take(&|resource| count_the_quiet && self.limit.is_some() && quiet_word(resource).is_some());
-        let (going, unknown) = (take(&Resource::goes), take(&Resource::is_unknown));
+        let going = take(&Resource::goes);
+        let unknown = take(&Resource::is_unknown);
         let half = self.limit.map(|limit| limit.div_ceil(2));
         self.list(going, self.limit, "to delete");
         self.list(members, half, if count_the_quiet { "held" } else { "kept" });
         self.list(unknown, half, "unknown");
         let counts = quiet_counts(quiet.iter().map(|index| &resources[*index]));
-        self.lines.extend((!counts.is_empty()).then(|| Line::Note(counts.join(", "))));
+        if !counts.is_empty() {
+            self.lines.push(Line::Note(counts.join(", ")));
+        }
     }
 
-    /// Lists what is live and then the largest, and counts the rest.
+    /// Lists up to `limit` resources, and counts the rest. Live ones are chosen first, and then the largest.
     fn list(&mut self, mut members: Vec<usize>, limit: Option<usize>, word: &str) {
         let resources = &self.plan.resources;
         let mut rest = Vec::new();
         if let Some(limit) = limit.filter(|limit| members.len() > limit + 1) {
             let rank = |index: &usize| {
-                (
-                    resources[*index].removal().is_none_or(|removal| removal.live.is_none()),
-                    Reverse(resources[*index].bytes),
-                    *index,
-                )
+                let resource = &resources[*index];
+                let is_live = resource.removal().is_some_and(|removal| removal.live.is_some());
+                (Reverse(is_live), Reverse(resource.bytes), *index)
             };
             members.select_nth_unstable_by_key(limit, rank);
             rest = members.split_off(limit);
@@ -129,13 +136,13 @@ impl<'a> Rows<'a> {
         if let Some((first, count)) = self.waits.get(&index) {
             let first = &self.plan.resources[*first];
             let name = below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
-            why += &format!(
-                ", after {} {name}{}",
-                first.kind.word(),
-                if *count > 1 { format!(" and {} more", count - 1) } else { String::new() }
-            );
+            why += &format!(", after {} {name}", first.kind.word());
+            if *count > 1 {
+                why += &format!(" and {} more", count - 1);
+            }
         }
-        // Paths speak for themselves, and a rule's heading says what it matches.
+        // A rule's heading tells the kind of what it lists, except for what a record owns. There the kind is
+        // added, unless the name is a path.
         let is_owned = resource.rules.first().is_some_and(|rule| self.plan.address(*rule).starts_with("records."))
             && !matches!(resource.kind, Kind::Record | Kind::File | Kind::Folder | Kind::Source);
         let name =
@@ -158,7 +165,9 @@ impl<'a> Rows<'a> {
     fn ceilings(&mut self, rule: RuleId) {
         let mut ceilings: Vec<_> = self.plan.ceilings.iter().filter(|ceiling| ceiling.rule == rule).collect();
         let all = ceilings.len();
-        if let Some(limit) = self.limit.filter(|_| all > 3) {
+        if let Some(limit) = self.limit
+            && all > 3
+        {
             ceilings.retain(|ceiling| ceiling.key != CeilingKey::MaxCount || ceiling.before > ceiling.target);
             ceilings.sort_by_key(|ceiling| (ceiling.met == Some(true), Reverse(ceiling.key)));
             ceilings.truncate(limit.div_ceil(2));
@@ -168,20 +177,18 @@ impl<'a> Rows<'a> {
                 if ceiling.key == CeilingKey::MaxCount { amount.to_string() } else { show_bytes(amount) }
             });
             let scope = ceiling.scope.as_ref().map(|scope| format!(" for {}", printable(scope))).unwrap_or_default();
-            self.lines.push(Line::Note(format!(
-                "{}{scope}: {before} → {after}, target {target}{}",
-                ceiling.key.word(),
-                match ceiling.met {
-                    Some(true) => "",
-                    Some(false) => ", NOT MET",
-                    None => ", leaving out what is unknown",
-                }
-            )));
+            let verdict = match ceiling.met {
+                Some(true) => "",
+                Some(false) => ", NOT MET",
+                None => ", leaving out what is unknown",
+            };
+            let key = ceiling.key.word();
+            self.lines.push(Line::Note(format!("{key}{scope}: {before} → {after}, target {target}{verdict}")));
         }
-        self.lines.extend(
-            (all > ceilings.len())
-                .then(|| Line::Note(format!("… and {} more", counted(all - ceilings.len(), "ceiling")))),
-        );
+        let left_out = all - ceilings.len();
+        if left_out > 0 {
+            self.lines.push(Line::Note(format!("… and {} more", counted(left_out, "ceiling"))));
+        }
     }
 
     fn aligned(mut self) -> Vec<Line> {
@@ -194,7 +201,8 @@ impl<'a> Rows<'a> {
         for line in &mut self.lines {
             if let Line::Resource { columns: [name, age, size], .. } = line {
                 name.push_str(&" ".repeat(widths[0].saturating_sub(name.width())));
-                (*age, *size) = (format!("{age:>0$}", widths[1]), format!("{size:>0$}", widths[2]));
+                *age = format!("{age:>0$}", widths[1]);
+                *size = format!("{size:>0$}", widths[2]);
             }
         }
         self.lines

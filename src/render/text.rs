@@ -37,18 +37,20 @@ fn write_lines(out: &mut String, lines: Vec<Line>) {
 }
 
 pub fn review(review: &Review, verbose: bool) -> String {
-    let (mut out, limit) = (String::new(), (!verbose).then_some(LIMIT));
+    let mut out = String::new();
+    let limit = if verbose { None } else { Some(LIMIT) };
     let is_fleet = review.hosts.len() > 1;
     if is_fleet {
         out += &(summary(review) + "\n");
     }
-    for lines in review
-        .changes()
-        .flat_map(|change| review.hosts.iter().map(move |host| Rows::of_change(host, change, limit)))
-        .filter(|lines| !lines.is_empty())
-    {
-        write_lines(&mut out, lines);
-        out.push('\n');
+    for change in review.changes() {
+        for host in &review.hosts {
+            let lines = Rows::of_change(host, change, limit);
+            if !lines.is_empty() {
+                write_lines(&mut out, lines);
+                out.push('\n');
+            }
+        }
     }
     match review.policy_diff.as_deref() {
         Some("") => out += "The policy's text is the same.\n\n",
@@ -70,7 +72,10 @@ pub fn review(review: &Review, verbose: bool) -> String {
 
 pub fn summary(review: &Review) -> String {
     let title = format!("Plan{}:", review.qualifier());
-    let change =
-        review.policy_diff.as_ref().map(|_| format!("{} {}.\n", paint(BOLD, "This change:"), change_totals(review)));
-    format!("{}{} {}.\n", change.unwrap_or_default(), paint(BOLD, title), totals(&review.hosts))
+    let mut out = String::new();
+    if review.policy_diff.is_some() {
+        let _ = writeln!(out, "{} {}.", paint(BOLD, "This change:"), change_totals(review));
+    }
+    let _ = writeln!(out, "{} {}.", paint(BOLD, title), totals(&review.hosts));
+    out
 }

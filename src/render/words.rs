@@ -18,14 +18,17 @@ pub fn detail(resource: &Resource) -> String {
 
 /// `in use: mounted by container web`.
 pub fn why(resource: &Resource) -> String {
-    let (word, detail) = (
-        if resource.is_unknown() { "unknown" } else { resource.decision.reason() }.replace('-', " "),
-        detail(resource),
-    );
-    if detail.is_empty() { word } else { format!("{word}{} {detail}", if resource.goes() { "," } else { ":" }) }
+    let reason = if resource.is_unknown() { "unknown" } else { resource.decision.reason() };
+    let word = reason.replace('-', " ");
+    let detail = detail(resource);
+    if detail.is_empty() {
+        return word;
+    }
+    let separator = if resource.goes() { "," } else { ":" };
+    format!("{word}{separator} {detail}")
 }
 
-/// The word under which resources that no rule wants gone are counted.
+/// A resource that is not due is "quiet": views count it under this word instead of listing it.
 pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
     match resource.decision {
         Decision::Keep { reason: Keeping::Young, .. } => Some("younger"),
@@ -38,7 +41,9 @@ pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
 
 pub fn quiet_counts<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<String> {
     let mut counts = std::collections::BTreeMap::<_, usize>::new();
-    resources.filter_map(quiet_word).for_each(|word| *counts.entry(word).or_default() += 1);
+    for word in resources.filter_map(quiet_word) {
+        *counts.entry(word).or_default() += 1;
+    }
     counts.into_iter().rev().map(|(word, count)| format!("{count} {word}")).collect()
 }
 
@@ -59,16 +64,26 @@ pub fn totals(hosts: &[HostPlan]) -> String {
         (count(Resource::is_held), "held"),
         (count(Resource::is_unknown), "unknown"),
     ];
-    let others = others.into_iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}"));
-    [deletions].into_iter().chain(others).chain(quiet_counts(all())).collect::<Vec<_>>().join(", ")
+    let mut parts = vec![deletions];
+    for (count, word) in others {
+        if count > 0 {
+            parts.push(format!("{count} {word}"));
+        }
+    }
+    parts.extend(quiet_counts(all()));
+    parts.join(", ")
 }
 
 /// `1 newly deleted (2 kB), 0 newly kept`.
 pub fn change_totals(review: &Review) -> String {
-    let total = |change: Change| {
+    let mut parts = Vec::new();
+    for change in review.changes() {
         let (count, bytes) = review.total(change);
-        (count > 0 || change != Change::Unknown)
-            .then(|| with_bytes(format!("{count} {}", change.title().to_lowercase().replace(',', "")), bytes))
-    };
-    review.changes().filter_map(total).collect::<Vec<_>>().join(", ")
+        if count == 0 && change == Change::Unknown {
+            continue;
+        }
+        let title = change.title().to_lowercase().replace(',', "");
+        parts.push(with_bytes(format!("{count} {title}"), bytes));
+    }
+    parts.join(", ")
 }
