@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
+use super::failure::Cause;
 use crate::policy::{Minutes, parse_duration};
 
 const EXIT_CODES: &str = "Exit codes:
@@ -119,7 +120,20 @@ pub enum Command {
 }
 
 impl Command {
-    /// The file that it writes.
+    /// Whether the command needs the thread pool. Those that do not, such as `record add`, start sooner without it.
+    pub fn may_walk_folders(&self) -> bool {
+        !matches!(
+            self,
+            Self::Validate
+                | Self::Record(_)
+                | Self::History { .. }
+                | Self::Schema
+                | Self::Completions { .. }
+                | Self::Man
+        )
+    }
+
+    /// The file that the command writes: its `--out` or `--metrics`.
     pub fn output(&self) -> Option<&PathBuf> {
         match self {
             Self::Plan(PlanArgs { out: path, .. })
@@ -270,29 +284,43 @@ pub enum RecordCommand {
     List { rule: String },
 }
 
-fn pair(text: &str) -> Result<(String, String), String> {
-    let (key, value) = text.split_once('=').filter(|(key, _)| !key.is_empty()).ok_or("write it as KEY=VALUE")?;
-    Ok((key.into(), value.into()))
+#[derive(Debug, thiserror::Error)]
+enum BadValue {
+    #[error("write it as KEY=VALUE")]
+    NotAPair,
+    #[error("it is empty; is a variable unset?")]
+    Empty,
+    #[error("it cannot be zero")]
+    Zero,
 }
 
-fn word(text: &str) -> Result<String, String> {
-    if text.trim().is_empty() { Err("it is empty; is a variable unset?".into()) } else { Ok(text.into()) }
+fn pair(text: &str) -> Result<(String, String), BadValue> {
+    match text.split_once('=') {
+        Some((key, value)) if !key.is_empty() => Ok((key.into(), value.into())),
+        _ => Err(BadValue::NotAPair),
+    }
 }
 
-fn filled_pair(text: &str) -> Result<(String, String), String> {
-    pair(text).and_then(|(key, value)| Ok((key, word(&value)?)))
+fn word(text: &str) -> Result<String, BadValue> {
+    if text.trim().is_empty() { Err(BadValue::Empty) } else { Ok(text.into()) }
 }
 
-fn age(text: &str) -> Result<Duration, String> {
-    parse_duration(text, Minutes::Ambiguous)
+fn filled_pair(text: &str) -> Result<(String, String), BadValue> {
+    let (key, value) = pair(text)?;
+    Ok((key, word(&value)?))
 }
 
-fn interval(text: &str) -> Result<Duration, String> {
-    parse_duration(text, Minutes::Implied)
+fn age(text: &str) -> Result<Duration, Cause> {
+    Ok(parse_duration(text, Minutes::Ambiguous)?)
 }
 
-fn pause(text: &str) -> Result<Duration, String> {
-    interval(text).and_then(|span| if span.is_zero() { Err("it cannot be zero".into()) } else { Ok(span) })
+fn interval(text: &str) -> Result<Duration, Cause> {
+    Ok(parse_duration(text, Minutes::Implied)?)
+}
+
+fn pause(text: &str) -> Result<Duration, Cause> {
+    let span = interval(text)?;
+    if span.is_zero() { Err(BadValue::Zero.into()) } else { Ok(span) }
 }
 
 /// A name of any bytes that is not empty.

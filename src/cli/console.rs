@@ -1,15 +1,14 @@
-//! Results to stdout; progress, warnings and errors to stderr. A stream that fails stops no deletion.
+//! Results to stdout; progress, warnings and errors to stderr. A failed write never stops a deletion.
 
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
-use std::time::Duration;
 
 use anstream::{AutoStream, ColorChoice};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use super::args::{Common, Format};
+use super::progress_bar::Progress;
 use super::{Exit, Failure};
 use crate::model::{Plan, plainly, printable};
 use crate::render::{RED, Review, YELLOW, json, markdown, paint, progress, text};
@@ -19,6 +18,7 @@ pub struct Console {
     pub verbose: bool,
     pub quiet: bool,
     colour: ColorChoice,
+    /// Why the last write to stdout that failed did so.
     lost: RefCell<Option<String>>,
 }
 
@@ -42,9 +42,11 @@ impl Console {
         self.format == Format::Json
     }
 
-    /// A reader that has seen enough, such as `head`, is no failure.
+    /// Remembers a failed write. A closed pipe is not one: a reader such as `head` has seen enough.
     fn note(&self, written: io::Result<()>) {
-        if let Some(error) = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe) {
+        if let Err(error) = written
+            && error.kind() != ErrorKind::BrokenPipe
+        {
             self.lost.replace(Some(plainly(error)));
         }
     }
@@ -54,7 +56,7 @@ impl Console {
     }
 
     pub fn print(&self, text: &str) {
-        // Stripped first, since the stream would write each stretch between two colours by itself.
+        // Strip the colours here: `AutoStream` would make a separate write for the text between each two of them.
         let plain = self.colour == ColorChoice::Never
             || (self.colour == ColorChoice::Auto && AutoStream::choice(&io::stdout()) == ColorChoice::Never);
         let text = if plain { &anstream::adapter::strip_str(text).to_string() } else { text };
@@ -68,12 +70,16 @@ impl Console {
 
     pub fn json(&self, value: &impl Serialize) {
         self.write(|out| {
-            serde_json::to_writer_pretty(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out))
+            serde_json::to_writer_pretty(&mut *out, value)?;
+            writeln!(out)
         });
     }
 
     pub fn json_line(&self, value: &impl Serialize) {
-        self.write(|out| serde_json::to_writer(&mut *out, value).map_err(io::Error::from).and_then(|()| writeln!(out)));
+        self.write(|out| {
+            serde_json::to_writer(&mut *out, value)?;
+            writeln!(out)
+        });
     }
 
     /// Says what a command did, unless told to be quiet or to print JSON.
@@ -83,7 +89,7 @@ impl Console {
         }
     }
 
-    /// Writes text that a view has made safe to stderr, where a failure has nowhere to be reported.
+    /// Writes to stderr. The text must be safe to print already. A failed write has nowhere to be reported.
     pub fn aside(&self, text: &str) {
         let _ = AutoStream::new(io::stderr().lock(), self.colour).write_all(text.as_bytes());
     }
@@ -98,14 +104,13 @@ impl Console {
 
     pub fn fail(&self, failure: &Failure) -> Exit {
         match failure {
-            Failure::Message(message) => self.error(message),
             Failure::Policy(mistakes) => self.aside(&(mistakes.render() + "\n")),
-            Failure::Interrupted => self.error("interrupted; nothing was deleted"),
+            _ => self.error(failure.message()),
         }
         failure.exit()
     }
 
-    /// Shows a plan, unless it is JSON, which waits for the outcomes. Its warnings go to stderr.
+    /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are known.
     pub fn show(&self, review: &Review) {
         review.warnings().iter().for_each(|warning| self.warn(warning));
         match self.format {
@@ -117,10 +122,12 @@ impl Console {
         review.hosts.iter().for_each(|host| self.name_unknowns(&host.plan));
     }
 
-    /// For a view that does not list them: the first few causes of an exit 3.
+    /// Names the first few unknown resources, so that a view which does not list them still explains its exit 3.
     fn name_unknowns(&self, plan: &Plan) {
         let unknown = plan.listed().filter(|(_, resource)| resource.is_unknown());
-        unknown.take(10).for_each(|(_, resource)| self.aside(&(progress::unknown(resource) + "\n")));
+        for (_, resource) in unknown.take(10) {
+            self.aside(&(progress::unknown(resource) + "\n"));
+        }
     }
 
     /// The warnings and unknowns of a plan that is not shown itself.
@@ -129,7 +136,7 @@ impl Console {
         self.name_unknowns(plan);
     }
 
-    /// Shows a plan that nothing follows.
+    /// Shows a plan that will not be applied, so its JSON has no outcomes to wait for.
     pub fn show_final(&self, review: &Review) {
         self.show(review);
         if self.is_json() {
@@ -137,18 +144,11 @@ impl Console {
         }
     }
 
-    /// A bar for `length` deletions, or with none a spinner. It draws only on a terminal, and goes when dropped.
-    pub fn progress(&self, message: &'static str, length: Option<usize>) -> ProgressBar {
+    /// A bar for `length` deletions, or a spinner if there is no length. It is drawn only on a terminal.
+    pub fn progress(&self, message: &'static str, length: Option<usize>) -> Progress {
         if self.quiet || !io::stderr().is_terminal() {
-            return ProgressBar::hidden();
+            return Progress::hidden();
         }
-        let (bar, template) = match length {
-            Some(length) => (ProgressBar::new(length as u64), "{spinner} {msg} [{bar:30}] {pos}/{len} {elapsed}"),
-            None => (ProgressBar::no_length(), "{spinner} {msg} {elapsed}"),
-        };
-        let style = ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ");
-        let bar = bar.with_style(style).with_message(message).with_finish(ProgressFinish::AndClear);
-        bar.enable_steady_tick(Duration::from_millis(120));
-        bar
+        Progress::start(message, length)
     }
 }

@@ -12,7 +12,8 @@ use crate::render;
 pub fn write(console: &Console, path: &Path, policy: &str, started: Time, exit: Exit, sweep: Option<&Sweep>) {
     // A first run has no earlier file.
     let previous = std::fs::read_to_string(path).unwrap_or_default();
-    let (plan, report) = (sweep.map(Sweep::planned), sweep.and_then(|sweep| sweep.report.as_ref()));
+    let plan = sweep.map(Sweep::planned);
+    let report = sweep.and_then(|sweep| sweep.report.as_ref());
     let run = render::metrics::Run {
         policy,
         started,

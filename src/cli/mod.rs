@@ -4,25 +4,27 @@ mod args;
 mod commands;
 mod console;
 mod edits;
+mod failure;
+mod log;
 mod metrics;
+mod output_file;
+mod progress_bar;
 mod prompt;
 mod saved_plan;
 mod select;
 mod session;
 mod stored;
 mod sweep;
+mod threads;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 
 use self::args::{Cli, Command, Format};
 use self::console::Console;
-use crate::observe::Interrupted;
-use crate::policy::{Mistakes, Sources};
-use crate::state::StateError;
+use self::failure::Failure;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -32,48 +34,40 @@ enum Exit {
     Incomplete = 3,
 }
 
-/// Why a command changed nothing.
-#[derive(Debug)]
-enum Failure {
-    Message(String),
-    Policy(Mistakes),
-    Interrupted,
-}
-
 type Ending = Result<Exit, Failure>;
 
 pub fn run(args: Vec<OsString>) -> ExitCode {
     let cli = match Cli::try_parse_from(args) {
         Ok(cli) => cli,
         // clap's own code for bad usage is 2, which here means that there is something to delete.
-        Err(error) => return ExitCode::from(u8::from(error.print().is_err() || error.use_stderr())),
+        Err(error) => {
+            let is_printed = error.print().is_ok();
+            let is_help_or_version = !error.use_stderr();
+            let exit = if is_printed && is_help_or_version { Exit::Done } else { Exit::Refused };
+            return ExitCode::from(exit as u8);
+        }
     };
     let console = Console::new(&cli.common);
+    log::start(&console);
     let deletes = matches!(cli.command, Command::Apply(_) | Command::Destroy(_) | Command::Watch(_));
-    let exit = dispatch(cli, &console).unwrap_or_else(|failure| console.fail(&failure));
-    ExitCode::from(match console.lost_output() {
-        Some(error) => {
-            console.error(format_args!("cannot write the output ({error})"));
-            if deletes && exit != Exit::Refused { Exit::Incomplete } else { Exit::Refused }
-        }
-        None => exit,
-    } as u8)
+    let mut exit = dispatch(cli, &console).unwrap_or_else(|failure| console.fail(&failure));
+    if let Some(error) = console.lost_output() {
+        console.error(format_args!("cannot write the output ({error})"));
+        // Exit 1 promises that nothing was changed.
+        let may_have_deleted = deletes && exit != Exit::Refused;
+        exit = if may_have_deleted { Exit::Incomplete } else { Exit::Refused };
+    }
+    tracing::debug!(?exit, "finished");
+    ExitCode::from(exit as u8)
 }
 
 fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
-    match (&command, common.format) {
-        (Command::Graph(_), Format::Json | Format::Markdown) => {
-            return Err("`graph` prints --format dot or mermaid".into());
-        }
-        (Command::Graph(_), _) | (Command::Plan(_), Format::Markdown) | (_, Format::Text | Format::Json) => {}
-        _ => {
-            return Err(
-                "this command prints --format text or json; markdown is for `plan`, dot and mermaid for `graph`".into(),
-            );
-        }
+    check_format(&command, common.format)?;
+    if let Some(path) = command.output() {
+        output_file::check(path, &common.policy)?;
     }
-    if let Some(path) = command.output().filter(|path| is_a_policy(path, &common.policy)) {
-        return Err(format!("writing {} would overwrite a policy; name another file", path.display()).into());
+    if command.may_walk_folders() {
+        threads::start_pool();
     }
     let common = &common;
     match command {
@@ -96,51 +90,16 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
     }
 }
 
-fn is_a_policy(path: &Path, policy: &Path) -> bool {
-    path.canonicalize().is_ok_and(|real| {
-        Sources::belongs(&path.file_name().unwrap_or_default().to_string_lossy())
-            || policy.canonicalize().is_ok_and(|policy| policy == real)
-    })
+fn check_format(command: &Command, format: Format) -> Result<(), Failure> {
+    match (command, format) {
+        (Command::Graph(_), Format::Json | Format::Markdown) => Err(Failure::GraphFormat),
+        (Command::Graph(_), _) | (Command::Plan(_), Format::Markdown) | (_, Format::Text | Format::Json) => Ok(()),
+        _ => Err(Failure::UnsupportedFormat),
+    }
 }
 
 impl Exit {
     fn complete_if(is_complete: bool) -> Self {
         if is_complete { Self::Done } else { Self::Incomplete }
-    }
-}
-
-impl Failure {
-    fn exit(&self) -> Exit {
-        if matches!(self, Self::Interrupted) { Exit::Incomplete } else { Exit::Refused }
-    }
-}
-
-impl From<String> for Failure {
-    fn from(message: String) -> Self {
-        Self::Message(message)
-    }
-}
-
-impl From<&str> for Failure {
-    fn from(message: &str) -> Self {
-        Self::Message(message.into())
-    }
-}
-
-impl From<StateError> for Failure {
-    fn from(error: StateError) -> Self {
-        Self::Message(error.to_string())
-    }
-}
-
-impl From<Mistakes> for Failure {
-    fn from(mistakes: Mistakes) -> Self {
-        Self::Policy(mistakes)
-    }
-}
-
-impl From<Interrupted> for Failure {
-    fn from(_: Interrupted) -> Self {
-        Self::Interrupted
     }
 }

@@ -7,27 +7,26 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use super::Failure;
 use super::args::Format;
 use super::console::Console;
-use crate::model::{counted, plainly};
+use crate::model::counted;
 use crate::providers::system::interrupt;
 use crate::render::{BOLD, Review, paint, text};
 
 pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
     let stdin = io::stdin();
     if !stdin.is_terminal() {
-        return Err(
-            "nothing was deleted: there is no terminal to ask on; pass --yes to delete what the plan shows".into()
-        );
+        return Err(Failure::NoTerminal);
     }
     if console.format != Format::Text || console.quiet || !io::stdout().is_terminal() {
         console.aside(&text::review(review, console.verbose));
     }
-    let question =
-        format!("\n{} [y/N] ", paint(BOLD, format_args!("Delete {}?", counted(review.summary().delete, "resource"))));
+    let resources = counted(review.summary().delete, "resource");
+    let question = format!("\n{} [y/N] ", paint(BOLD, format_args!("Delete {resources}?")));
     if io::stdout().is_terminal() && !io::stderr().is_terminal() {
         console.print(&question)
     } else {
         console.aside(&question)
     }
+    // Wait in short steps, since a blocking read would not notice Ctrl-C.
     let tick = Timespec { tv_sec: 0, tv_nsec: interrupt::TICK.as_nanos() as _ };
     while matches!(poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)), Ok(0) | Err(rustix::io::Errno::INTR)) {
         if interrupt::requested() {
@@ -36,12 +35,9 @@ pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
         }
     }
     let mut answer = Vec::new();
-    stdin
-        .lock()
-        .read_until(b'\n', &mut answer)
-        .map_err(|error| format!("cannot read the answer ({})", plainly(error)))?;
+    stdin.lock().read_until(b'\n', &mut answer).map_err(Failure::AnswerUnreadable)?;
     match answer.trim_ascii().to_ascii_lowercase().as_slice() {
         b"y" | b"yes" => Ok(()),
-        _ => Err("not confirmed; nothing was deleted".into()),
+        _ => Err(Failure::NotConfirmed),
     }
 }

@@ -20,32 +20,38 @@ pub fn resolve_path(given: &OsStr) -> Text {
 }
 
 pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {
-    let only = |word: &String| match (
-        RuleKind::named(word).filter(|kind| policy.rules.iter().any(|rule| rule.kind == *kind)),
-        policy.find_rule(word),
-    ) {
-        (Some(kind), Ok(rule)) if policy.rule(rule).kind != kind => {
-            Err(format!("`{word}` is both a kind and the rule {}; write an address", policy.rule(rule).address))
-        }
-        (Some(_), _) => Ok(word.clone()),
-        (None, Err(_)) if RuleKind::named(word).is_some() => Ok(word.clone()),
-        (None, found) => found.map(|rule| policy.rule(rule).address.clone()),
-    };
     let filter = |(key, value): &(String, String)| {
         let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")
             && !policy.rules.iter().any(|rule| rule.vocabulary.captures.contains(key));
         (key.clone(), if is_path { resolve_path(value.as_ref()) } else { value.as_str().into() })
     };
     let selection = Selection {
-        only: select.only.iter().map(only).collect::<Result<_, _>>()?,
+        only: select.only.iter().map(|word| only(policy, word)).collect::<Result<_, _>>()?,
         filters: select.filters.iter().map(filter).collect(),
         older_than: select.older_than,
         ignore_limits: select.ignore_limits,
         ..Selection::default()
     };
     if !select.filters.is_empty() && !policy.rules.iter().any(|rule| selection.has_rule(rule)) {
-        let keys: Vec<_> = select.filters.iter().map(|(key, _)| format!("{{{key}}}")).collect();
-        return Err(format!("--where selects nothing: no selected rule has {}", keys.join(" and ")).into());
+        let keys = select.filters.iter().map(|(key, _)| key.clone()).collect();
+        return Err(Failure::FiltersSelectNothing { keys });
     }
     Ok(selection)
+}
+
+/// Resolves a word of `--only` to the name of a kind or the address of a rule.
+fn only(policy: &Policy, word: &str) -> Result<String, Failure> {
+    let kind = RuleKind::named(word);
+    let rule = match policy.find_rule(word) {
+        Ok(rule) => policy.rule(rule),
+        Err(_) if kind.is_some() => return Ok(word.into()),
+        Err(why) => return Err(Failure::FindRule(why.into())),
+    };
+    // The word names a rule. It can also mean a kind, but only one that the policy has rules of.
+    let kind_in_use = kind.filter(|kind| policy.rules.iter().any(|rule| rule.kind == *kind));
+    match kind_in_use {
+        None => Ok(rule.address.clone()),
+        Some(kind) if kind == rule.kind => Ok(word.into()),
+        Some(_) => Err(Failure::KindOrRule { word: word.into(), address: rule.address.clone() }),
+    }
 }

@@ -1,7 +1,6 @@
-//! A loaded policy with its way to the world.
+//! A loaded policy, with the providers that read the host for it.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -26,12 +25,13 @@ pub struct Session {
 }
 
 pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
-    let hint = if common.policy.symlink_metadata().is_err() {
-        "; name one with --policy, or start one with `lapse init`"
-    } else {
-        ""
-    };
-    Sources::read(&common.policy).map_err(|why| (why + hint).into())
+    Sources::read(&common.policy).map_err(|why| {
+        if common.policy.symlink_metadata().is_err() {
+            Failure::PolicyMissing(why.into())
+        } else {
+            Failure::ReadPolicy(why.into())
+        }
+    })
 }
 
 pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
@@ -46,25 +46,26 @@ pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
     }
 }
 
-/// Parses the policy, and refuses a `--var` that it has no use for: that is a slip, and the default would apply.
+/// Parses the policy. A `--var` that it does not use is refused: after a typo, the default would apply unnoticed.
 pub fn parse(common: &Common, sources: &Sources, surroundings: &Surroundings) -> Result<Policy, Failure> {
     let policy = policy::parse(&sources.files, surroundings)?;
     if let Some((name, _)) = common.vars.iter().find(|(name, _)| !policy.variable_names.contains(name)) {
-        let hint = nearest(name, policy.variable_names.iter().map(String::as_str))
-            .map(|near| format!("; did you mean `{near}`?"));
-        return Err(format!("the policy has no variable `{name}`{}", hint.unwrap_or_default()).into());
+        let nearest = nearest(name, policy.variable_names.iter().map(String::as_str));
+        return Err(Failure::UnknownVariable { name: name.clone(), nearest: nearest.map(Into::into) });
     }
     Ok(policy)
 }
 
 fn state_folder() -> Result<PathBuf, Failure> {
     let env = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let xdg =
-        || env("XDG_STATE_HOME").filter(|folder| folder.is_absolute()).or_else(|| Some(home()?.join(".local/state")));
-    let folder = env("LAPSE_STATE")
-        .or_else(|| Some(xdg()?.join("lapse")))
-        .ok_or("there is no home folder for the state; set LAPSE_STATE")?;
-    Ok(std::path::absolute(folder).map_err(plainly)?)
+    let folder = if let Some(folder) = env("LAPSE_STATE") {
+        folder
+    } else if let Some(xdg) = env("XDG_STATE_HOME").filter(|folder| folder.is_absolute()) {
+        xdg.join("lapse")
+    } else {
+        home().ok_or(Failure::NoHome)?.join(".local/state/lapse")
+    };
+    std::path::absolute(folder).map_err(Failure::StateFolder)
 }
 
 impl Session {
@@ -72,6 +73,7 @@ impl Session {
         let sources = read_sources(common)?;
         let surroundings = surroundings(common, sources.folder.clone());
         let policy = parse(common, &sources, &surroundings)?;
+        tracing::debug!(path = ?sources.path, rules = policy.rules.len(), "loaded the policy");
         let state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
         Ok(Self { providers: Providers::new(&policy, &sources, state), sources, surroundings, policy })
     }
@@ -80,14 +82,11 @@ impl Session {
     pub fn open(common: &Common) -> Result<Self, Failure> {
         let session = Self::load(common)?;
         interrupt::listen();
-        // Left to itself, the pool would start at its first use, and panic if it could not. It may have started before.
-        if let Some(cause) = rayon::ThreadPoolBuilder::new().build_global().err().as_ref().and_then(Error::source) {
-            return Err(format!("cannot start a thread for each core ({cause}); set RAYON_NUM_THREADS to fewer").into());
-        }
         let frees_engine = session.policy.rules.iter().find(|rule| rule.docker().is_some() && rule.min_free.is_some());
-        if let Some(rule) = frees_engine.filter(|_| session.providers.engine.is_on_this_machine() == Ok(false)) {
-            let why = "`min_free` needs the engine's data folder, but the engine is remote; use `max_size`, or run lapse on its machine";
-            return Err(format!("{}: {why}", rule.address).into());
+        if let Some(rule) = frees_engine
+            && session.providers.engine.is_on_this_machine() == Ok(false)
+        {
+            return Err(Failure::MinFreeOnRemoteEngine { rule: rule.address.clone() });
         }
         Ok(session)
     }
@@ -109,7 +108,7 @@ impl Session {
     }
 
     pub fn host(&self, inventory: &mut Inventory) -> Result<Host, Failure> {
-        Ok(self.observer().ask(inventory, ask::Host {})?.map_err(|unknown| unknown.to_string())?)
+        self.observer().ask(inventory, ask::Host {})?.map_err(Failure::UnknownHost)
     }
 
     /// What tells this policy from another on the same host.
@@ -117,7 +116,7 @@ impl Session {
         self.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
     }
 
-    /// All that is in the trash of a rule's fixed folder: where it was, that folder, and the item.
+    /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it, and the item.
     pub fn trashed(&self, console: &Console) -> Vec<(Text, Text, Trashed)> {
         let patterns = self.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths);
         let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
@@ -141,16 +140,9 @@ impl Session {
         loop {
             match self.providers.state.try_lock(&self.sources.path) {
                 Ok(lock) => return Ok(lock),
-                Err(LockError::Io(error)) => {
-                    return Err(format!("cannot take the apply lock ({})", plainly(error)).into());
-                }
+                Err(LockError::Io(error)) => return Err(Failure::Lock(error)),
                 Err(LockError::Busy(file)) if start.elapsed() >= wait => {
-                    let holder =
-                        lock_holder(&file).map_or("in another pid namespace".into(), |pid| format!("pid {pid}"));
-                    return Err(format!(
-                        "another apply of this policy is running ({holder}); wait for it with --lock-timeout"
-                    )
-                    .into());
+                    return Err(Failure::LockBusy { pid: lock_holder(&file) });
                 }
                 Err(LockError::Busy(_)) if interrupt::sleep(interrupt::TICK) => {}
                 Err(LockError::Busy(_)) => return Err(Failure::Interrupted),

@@ -1,4 +1,4 @@
-//! Lock, plan, show, ask, delete: the course that `apply`, `destroy` and `watch` share.
+//! Lock, plan, show, ask, delete: the steps that `apply`, `destroy` and `watch` share.
 
 use std::time::{Duration, Instant};
 
@@ -27,13 +27,16 @@ pub struct Sweep<'a> {
     pub summary: Summary,
     pub report: Option<Report>,
     readings: Option<Readings>,
-    /// What a saved plan has and this one does not.
+    /// The deletions of a saved plan that the fresh plan no longer has.
     skipped: Vec<(usize, Outcome)>,
     _lock: Option<Lock>,
 }
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
-    review.refusal().map_or(Ok(()), |why| Err(format!("refused: {why}").into()))
+    match review.refusal() {
+        Some(reason) => Err(Failure::Guard { reason: reason.to_string() }),
+        None => Ok(()),
+    }
 }
 
 impl<'a> Sweep<'a> {
@@ -46,7 +49,8 @@ impl<'a> Sweep<'a> {
         saved: Option<&SavedPlan>,
     ) -> Result<Self, Failure> {
         let lock = lock.map(|wait| session.lock(wait)).transpose()?;
-        let (mut inventory, taken) = (Inventory::default(), Instant::now());
+        let mut inventory = Inventory::default();
+        let taken = Instant::now();
         let mut plan = session.plan(console, session.observer(), &mut inventory, selection)?;
         let skipped = saved.map(|saved| saved.skipped(&mut plan)).unwrap_or_default();
         if lock.is_some() {
@@ -77,13 +81,19 @@ impl<'a> Sweep<'a> {
     pub fn execute(&mut self, console: &Console, observe: &mut dyn FnMut(&Plan, Event)) {
         let Some(readings) = self.readings.take() else { return };
         let plan = &self.review.hosts[0].plan;
-        self.skipped.iter().for_each(|(index, outcome)| observe(plan, Event::Settled(*index, outcome)));
+        for (index, outcome) in &self.skipped {
+            observe(plan, Event::Settled(*index, outcome));
+        }
         let (mut report, warning) =
             Self::run(self.session, self.selection, &TimeZone::system())
                 .execute(plan, readings, &mut |event| observe(plan, event));
-        self.skipped.drain(..).for_each(|(index, outcome)| report.outcomes[index] = Some(outcome));
-        warning.iter().for_each(|warning| console.warn(warning));
-        self.review.hosts[0].plan.warnings.extend(warning);
+        for (index, outcome) in self.skipped.drain(..) {
+            report.outcomes[index] = Some(outcome);
+        }
+        if let Some(warning) = warning {
+            console.warn(&warning);
+            self.review.hosts[0].plan.warnings.push(warning);
+        }
         self.report = Some(report);
     }
 
@@ -103,10 +113,16 @@ impl<'a> Sweep<'a> {
                 console.print(&(progress::outcome(&self.planned().resources[*index], outcome) + "\n"));
             }
         }
-        let agreed = guard(&self.review)
-            .and_then(|()| if confirm.dry_run { Ok(()) } else { self.ask(console, confirm.yes).map(|()| confirmed()) });
-        if agreed.is_ok() && !confirm.dry_run && (self.summary.delete > 0 || !self.skipped.is_empty()) {
-            self.execute_aloud(console);
+        // A refusal is returned only at the end, because the JSON document is printed either way.
+        let mut agreed = guard(&self.review);
+        if agreed.is_ok() && !confirm.dry_run {
+            agreed = self.ask(console, confirm.yes);
+        }
+        if agreed.is_ok() && !confirm.dry_run {
+            confirmed();
+            if self.summary.delete > 0 || !self.skipped.is_empty() {
+                self.execute_aloud(console);
+            }
         }
         if console.is_json() {
             console.json(&json::document(&self.review, self.report.as_ref()));
@@ -118,13 +134,17 @@ impl<'a> Sweep<'a> {
         if yes || self.summary.delete == 0 {
             return Ok(());
         }
-        self.readings.iter_mut().for_each(|readings| readings.taken = None);
+        // The answer may take any time, so the readings no longer count as fresh.
+        if let Some(readings) = &mut self.readings {
+            readings.taken = None;
+        }
         prompt::confirm(console, &self.review)
     }
 
     fn execute_aloud(&mut self, console: &Console) {
         let lists = !console.quiet && !console.is_json();
-        let (bar, mut done) = (console.progress("Deleting", Some(self.summary.delete + self.skipped.len())), 0);
+        let bar = console.progress("Deleting", Some(self.summary.delete + self.skipped.len()));
+        let mut done = 0;
         if lists {
             bar.suspend(|| console.print("\n"));
         }
@@ -134,14 +154,17 @@ impl<'a> Sweep<'a> {
             }
             Event::Settled(index, outcome) => {
                 bar.inc(1);
-                done += usize::from(!matches!(outcome, Outcome::Failed(_)));
+                if !matches!(outcome, Outcome::Failed(_)) {
+                    done += 1;
+                }
+                let has_room = console.verbose || done <= LISTED;
                 let line = || progress::outcome(&plan.resources[index], outcome) + "\n";
                 match outcome {
                     Outcome::Failed(_) => bar.suspend(|| console.aside(&line())),
-                    Outcome::Abandoned(_) if console.verbose || done <= LISTED || !interrupt::requested() => {
+                    Outcome::Abandoned(_) if has_room || !interrupt::requested() => {
                         bar.suspend(|| console.aside(&line()))
                     }
-                    _ if lists && (console.verbose || done <= LISTED || matches!(outcome, Outcome::Skipped(_))) => {
+                    _ if lists && (has_room || matches!(outcome, Outcome::Skipped(_))) => {
                         bar.suspend(|| console.print(&line()))
                     }
                     _ if lists && done == LISTED + 1 => bar.suspend(|| console.print("…\n")),
@@ -149,17 +172,27 @@ impl<'a> Sweep<'a> {
                 }
             }
         });
-        bar.finish_and_clear();
-        if let Some(report) = self.report.as_ref().filter(|_| !console.is_json()) {
-            console.print(&format!("{}{}\n", if lists { "\n" } else { "" }, progress::summary(self.planned(), report)));
+        drop(bar);
+        if lists {
+            console.print("\n");
+        }
+        if let Some(report) = &self.report
+            && !console.is_json()
+        {
+            console.print(&(progress::summary(self.planned(), report) + "\n"));
         }
     }
 
     pub fn exit(&self) -> Exit {
         // `destroy` is asked for particular things, so it is incomplete while any of them stays.
-        let resists = self.selection.destroy.is_some()
-            && (self.planned().listed().any(|(_, resource)| resource.is_held())
-                || self.report.as_ref().is_some_and(|report| report.count("skipped") > 0));
-        Exit::complete_if(self.summary.unknown == 0 && !resists && self.report.as_ref().is_none_or(Report::is_complete))
+        let resists = self.selection.destroy.is_some() && self.leaves_something();
+        let is_carried_out = self.report.as_ref().is_none_or(Report::is_complete);
+        Exit::complete_if(self.summary.unknown == 0 && !resists && is_carried_out)
+    }
+
+    /// Whether a resource is held, or its deletion was skipped.
+    fn leaves_something(&self) -> bool {
+        self.planned().listed().any(|(_, resource)| resource.is_held())
+            || self.report.as_ref().is_some_and(|report| report.count("skipped") > 0)
     }
 }

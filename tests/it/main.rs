@@ -2,6 +2,7 @@
 
 mod budget;
 mod build_cache;
+mod command_line;
 mod compatibility;
 mod confirm;
 mod crash;

@@ -1,5 +1,7 @@
 //! `lapse apply`.
 
+use std::path::Path;
+
 use super::*;
 use crate::cli::args::ApplyArgs;
 use crate::cli::metrics;
@@ -7,30 +9,43 @@ use crate::cli::saved_plan::{Origin, SavedPlan};
 use crate::cli::stored::Stored;
 use crate::cli::sweep::Sweep;
 use crate::model::Inventory;
+use crate::plan::Selection;
 use crate::providers::system::now;
 
 pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
-    let (started, mut label) = (now(), select::resolve_path(common.policy.as_os_str()).to_string());
-    let metrics = args.metrics.as_deref().filter(|_| !args.confirm.dry_run);
-    let planned = (|| {
-        let session = Session::open(common)?;
-        label = session.label();
-        let mut selection = select::selection(&session.policy, &args.select)?;
-        let saved = args.plan.as_deref().map(SavedPlan::load).transpose()?;
-        if let Some(saved) = &saved {
-            saved.bind(
-                &Origin::new(&session.sources, &session.policy, &session.host(&mut Inventory::default())?),
-                &mut selection,
-            )?;
+    let started = now();
+    let write_metrics = |label: &str, exit: Exit, sweep: Option<&Sweep>| {
+        if let Some(path) = &args.metrics
+            && !args.confirm.dry_run
+        {
+            metrics::write(console, path, label, started, exit, sweep);
         }
-        let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or_default());
-        let mut sweep = Sweep::plan(&session, console, &selection, lock, saved.as_ref())?;
-        let exit = sweep.carry_out(console, args.confirm, || ()).unwrap_or_else(|failure| console.fail(&failure));
-        metrics.inspect(|path| metrics::write(console, path, &label, started, exit, Some(&sweep)));
-        Ok(exit)
-    })();
-    if let (Err(failure), Some(path)) = (&planned, metrics) {
-        metrics::write(console, path, &label, started, Failure::exit(failure), None);
-    }
-    planned
+    };
+    // A policy that does not load has no name, so its path labels the metrics.
+    let session = Session::open(common).inspect_err(|failure| {
+        let label = select::resolve_path(common.policy.as_os_str()).to_string();
+        write_metrics(&label, failure.exit(), None);
+    })?;
+    let label = session.label();
+    let note_failure = |failure: &Failure| write_metrics(&label, failure.exit(), None);
+
+    let mut selection = select::selection(&session.policy, &args.select).inspect_err(note_failure)?;
+    let saved = match &args.plan {
+        Some(path) => Some(bind_saved_plan(&session, path, &mut selection).inspect_err(note_failure)?),
+        None => None,
+    };
+    let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or_default());
+    let mut sweep = Sweep::plan(&session, console, &selection, lock, saved.as_ref()).inspect_err(note_failure)?;
+    let exit = sweep.carry_out(console, args.confirm, || ()).unwrap_or_else(|failure| console.fail(&failure));
+    write_metrics(&label, exit, Some(&sweep));
+    Ok(exit)
+}
+
+/// Loads a saved plan, and narrows `selection` to its deletions.
+fn bind_saved_plan(session: &Session, path: &Path, selection: &mut Selection) -> Result<SavedPlan, Failure> {
+    let saved = SavedPlan::load(path)?;
+    let host = session.host(&mut Inventory::default())?;
+    let origin = Origin::new(&session.sources, &session.policy, &host);
+    saved.bind(&origin, selection).map_err(|why| Failure::SavedPlan(why.into()))?;
+    Ok(saved)
 }

@@ -7,13 +7,15 @@ use crate::cli::args::{DestroyArgs, Select};
 use crate::cli::sweep::Sweep;
 use crate::model::Text;
 
-/// A teardown that a tool calls should outwait a sweep, not fail because of one.
+/// Tools call `destroy` to tear down, so it waits for a running sweep instead of failing at once.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     if args.ids.is_empty() && args.filters.is_empty() && !args.all {
-        let after = args.rule.map(|rule| format!(" after the rule, which here is `{rule}`")).unwrap_or_default();
-        return Err(format!("`destroy` needs an ID, --where or --all{after}").into());
+        return Err(match args.rule {
+            Some(rule) => Failure::DestroyNeedsSelectionAfterRule { rule },
+            None => Failure::DestroyNeedsSelection,
+        });
     }
     let session = Session::open(common)?;
     let select = Select {
@@ -31,10 +33,13 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
     selection.here = are_paths.then(|| select::resolve_path(".".as_ref()));
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
-    // Only a whole group is closed, and before its things go, so that nothing is added behind the deletion.
+    // Destroying a whole group closes it. That happens before the deletions, so that no entry is added during them.
     let is_whole = args.ids.is_empty() && select.filters.iter().all(|(key, _)| key == "group");
     let close = || {
-        for rule in rules.iter().filter(|rule| is_whole && rule.uses_ledger()) {
+        if !is_whole {
+            return;
+        }
+        for rule in rules.iter().filter(|rule| rule.uses_ledger()) {
             for (_, group) in &select.filters {
                 match session.providers.state.close_group(rule.name(), group) {
                     Ok(()) => console.say(format_args!("Closed the group {group} of {}.", rule.address)),

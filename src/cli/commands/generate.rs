@@ -34,8 +34,8 @@ pub fn man(console: &Console) -> Ending {
 fn sections(out: &mut dyn std::io::Write, parent: &clap::Command, name: &str) -> std::io::Result<()> {
     for command in parent.get_subcommands() {
         let name = format!("{name} {}", command.get_name());
-        let (page, mut body) =
-            (clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true)), Vec::new());
+        let page = clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true));
+        let mut body = Vec::new();
         page.render_synopsis_section(&mut body)?;
         page.render_description_section(&mut body)?;
         page.render_options_section(&mut body)?;

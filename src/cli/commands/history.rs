@@ -17,9 +17,10 @@ pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
     if console.is_json() {
         console.json(&rows.iter().map(as_json).collect::<Vec<_>>());
     } else if rows.is_empty() {
-        console.say(
-            run.map_or("The history of this policy is empty.".into(), |run| format!("The history has no run {run}.")),
-        );
+        match run {
+            Some(run) => console.say(format_args!("The history has no run {run}.")),
+            None => console.say("The history of this policy is empty."),
+        }
     } else {
         let earlier = if console.verbose || run.is_some() { 0 } else { rows.len().saturating_sub(LISTED) };
         let cells = |row: HistoryRow| {
@@ -52,6 +53,16 @@ fn as_json(row: &HistoryRow) -> Value {
         Removed::Ledger { record, .. } => json!(record.value),
         Removed::Command { value } => json!(value),
     });
-    let HistoryRow { run, at, kind, name, rule, reason, outcome, bytes, detail, .. } = row;
-    json!({ "run": run, "at": at.to_string(), "kind": kind, "name": name.to_string(), "rule": rule, "reason": reason, "outcome": outcome, "bytes": bytes, "detail": detail, "entry": entry })
+    json!({
+        "run": row.run,
+        "at": row.at.to_string(),
+        "kind": row.kind,
+        "name": row.name.to_string(),
+        "rule": row.rule,
+        "reason": row.reason,
+        "outcome": row.outcome,
+        "bytes": row.bytes,
+        "detail": row.detail,
+        "entry": entry,
+    })
 }

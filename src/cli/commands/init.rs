@@ -1,10 +1,10 @@
 //! `lapse init`: a starter policy with a rule for each kind of clutter that is found, all off.
 
 use std::io::Write;
-use std::path::Path;
 use std::time::Duration;
 
 use super::*;
+use crate::cli::stored::{WriteError, folder_of};
 use crate::model::ask::Search;
 use crate::model::*;
 use crate::policy::DockerSettings;
@@ -46,14 +46,14 @@ const PATH_RULES: [(&str, &str, Option<&str>, &str); 5] = [
 
 pub fn run(common: &Common, console: &Console) -> Ending {
     let path = if common.policy.is_dir() { common.policy.join("lapse.toml") } else { common.policy.clone() };
-    let cannot = |error: std::io::Error| format!("cannot write {} ({})", path.display(), plainly(error));
     if path.symlink_metadata().is_ok() {
-        return Err(format!("{} exists, and `init` never overwrites", path.display()).into());
+        return Err(Failure::PolicyExists { path });
     }
-    let folder = Text::of_path(Path::new(".").join(path.parent().unwrap_or(&path)));
+    let folder = Text::of_path(folder_of(&path));
     let rules: Vec<_> = path_rules(&folder).into_iter().chain(docker_rules()).collect();
     let text = [HEADER, &rules.concat(), EXAMPLE].concat();
-    std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes())).map_err(cannot)?;
+    let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|error| WriteError { path: path.clone(), error })?;
     console.say(format_args!(
         "Wrote {} with {}, all off. Edit it, then run `lapse plan`.",
         path.display(),
@@ -66,7 +66,7 @@ fn suggestion(place: &str, found: usize, address: &str, keys: &str) -> Option<St
     (found > 0).then(|| format!("\n# Found {found} {place}.\n[{address}]\n{keys}retention = \"off\"\n"))
 }
 
-/// What cannot be read suggests nothing.
+/// A rule for each of `PATH_RULES` that matches below `folder`. A search that fails counts as no match.
 fn path_rules(folder: &Text) -> Vec<String> {
     let suggest = |(address, name, beside, rest): (&str, &str, Option<&str>, &str)| {
         let kind = if address.starts_with("folders") { FileKind::Folder } else { FileKind::File };
@@ -89,23 +89,15 @@ fn docker_rules() -> Vec<String> {
     let engine = Engine::new(DockerSettings { host: None, timeout: Duration::from_secs(3) });
     let Ok(containers) = engine.containers(false) else { return Vec::new() };
     let suggest = |found, address, keys| suggestion("on the Docker engine, whoever made them", found, address, keys);
+    let stopped = containers.iter().filter(|container| !container.running).count();
+    let networks = engine.networks().iter().flatten().filter(|network| !network.reserved).count();
+    let anonymous = engine.volumes().iter().flatten().filter(|volume| volume.is_anonymous()).count();
+    let dangling = engine.images().iter().flatten().filter(|image| image.tags.is_empty()).count();
     let rules = [
-        suggest(containers.iter().filter(|container| !container.running).count(), "containers.stopped", "all = true\n"),
-        suggest(
-            engine.networks().iter().flatten().filter(|network| !network.reserved).count(),
-            "networks.unused",
-            "all = true\n",
-        ),
-        suggest(
-            engine.volumes().iter().flatten().filter(|volume| volume.is_anonymous()).count(),
-            "volumes.anonymous",
-            "anonymous = true\n",
-        ),
-        suggest(
-            engine.images().iter().flatten().filter(|image| image.tags.is_empty()).count(),
-            "images.dangling",
-            "dangling = true\n",
-        ),
+        suggest(stopped, "containers.stopped", "all = true\n"),
+        suggest(networks, "networks.unused", "all = true\n"),
+        suggest(anonymous, "volumes.anonymous", "anonymous = true\n"),
+        suggest(dangling, "images.dangling", "dangling = true\n"),
     ];
     rules.into_iter().flatten().collect()
 }

@@ -17,7 +17,7 @@ use crate::providers::probes::policy_at;
 use crate::providers::system::now;
 use crate::render::{self, HostPlan, Review};
 
-/// One host, as far as a plan needs it.
+/// What a plan needs of one host: this one, or one from a snapshot.
 struct Site<'a> {
     name: Option<String>,
     observer: Observer<'a>,
@@ -29,9 +29,11 @@ struct Site<'a> {
 }
 
 pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
-    let session = args.snapshot.is_empty().then(|| Session::open(common)).transpose()?;
-    let sources =
-        session.as_ref().map_or_else(|| session::read_sources(common), |session| Ok(session.sources.clone()))?;
+    let session = if args.snapshot.is_empty() { Some(Session::open(common)?) } else { None };
+    let sources = match &session {
+        Some(session) => session.sources.clone(),
+        None => session::read_sources(common)?,
+    };
     let other = args.against.as_deref().map(|against| other_policy(&sources, against)).transpose()?;
     let mut review = Review {
         hosts: Vec::new(),
@@ -64,14 +66,14 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
         }
         let surroundings = snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
         let policy = session::parse(common, &sources, &surroundings)?;
-        let (name, now, zone) = (Some(snapshot.host.clone()), snapshot.at, snapshot.zone());
+        let zone = snapshot.zone();
         let site = Site {
-            name,
+            name: Some(snapshot.host),
             observer: Observer::Snapshot,
             surroundings: &surroundings,
             policy: &policy,
             inventory: snapshot.readings,
-            now,
+            now: snapshot.at,
             zone,
         };
         review.hosts.push(plan(site, &args, &sources, other.as_deref())?);
@@ -94,61 +96,79 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
 
 fn plan(mut site: Site, args: &PlanArgs, sources: &Sources, other: Option<&[Source]>) -> Result<HostPlan, Failure> {
     let selection = select::selection(site.policy, &args.select)?;
-    let at = args.at.as_deref().map_or(Ok(site.now), |when| moment(when, site.now, &site.zone))?;
-    let other = other
-        .map(|files| if files.is_empty() { Ok(None) } else { policy::parse(files, site.surroundings).map(Some) })
-        .transpose()?;
+    let at = match &args.at {
+        Some(when) => moment(when, site.now, &site.zone)?,
+        None => site.now,
+    };
+    let other_policy = match other {
+        Some(files) if !files.is_empty() => Some(policy::parse(files, site.surroundings)?),
+        _ => None,
+    };
 
     let mut plan_for = |policy| site.observer.plan(policy, &mut site.inventory, &selection, at, &site.zone);
     let mut plan = plan_for(site.policy)?;
-    let before =
-        other.as_ref().map(|other| other.as_ref().map_or_else(|| Ok(Plan::default()), plan_for)).transpose()?;
+    let before = match &other_policy {
+        Some(policy) => Some(plan_for(policy)?),
+        // The policy did not exist at that git ref, so it deleted nothing.
+        None if other.is_some() => Some(Plan::default()),
+        None => None,
+    };
     let engine = |policy: &Policy| policy.docker.as_ref().and_then(|docker| docker.host.clone());
-    if other.flatten().is_some_and(|other| engine(&other) != engine(site.policy)) {
+    if other_policy.is_some_and(|other| engine(&other) != engine(site.policy)) {
         plan.warnings.push("the two policies name different Docker engines, but were compared on one".into());
     }
 
     if let Some(path) = &args.out {
-        let host = site.observer.ask(&mut site.inventory, ask::Host {})?.map_err(|unknown| unknown.to_string())?;
-        let hypothetical = site.name.as_ref().map(|_| "--snapshot").or(args.at.as_ref().map(|_| "--at"));
+        let host = site.observer.ask(&mut site.inventory, ask::Host {})?.map_err(Failure::UnknownHost)?;
+        let hypothetical = if site.name.is_some() {
+            Some("--snapshot")
+        } else if args.at.is_some() {
+            Some("--at")
+        } else {
+            None
+        };
         SavedPlan::new(Origin::new(sources, site.policy, &host), hypothetical, &selection, &plan).save(path)?;
     }
+    // Freeing large readings is slow. Those of snapshots are freed all the same, since a fleet has many.
     if site.name.is_none() {
         std::mem::forget(site.inventory);
     }
     Ok(HostPlan::compared(site.name, plan, before))
 }
 
-fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, String> {
-    match when.trim().strip_prefix('+') {
-        Some(span) => {
-            parse_duration(span, Minutes::Ambiguous).map(|span| now.plus(span)).map_err(|why| format!("--at: {why}"))
-        }
-        None => parse_time(when, None, zone).and_then(Time::believed).ok_or_else(|| {
-            format!("--at: `{when}` is not a time; write one such as 2030-01-31, or a span such as +30d")
-        }),
+fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, Failure> {
+    if let Some(span) = when.trim().strip_prefix('+') {
+        let span = parse_duration(span, Minutes::Ambiguous).map_err(|why| Failure::AtSpan(why.into()))?;
+        return Ok(now.plus(span));
     }
+    parse_time(when, None, zone).and_then(Time::believed).ok_or_else(|| Failure::AtTime { when: when.into() })
 }
 
-/// The other policy is read as if it stood where this one does.
-fn other_policy(sources: &Sources, against: &str) -> Result<Vec<Source>, String> {
+/// The files of the `--against` policy. Its relative paths start at this policy's folder, wherever it is read from.
+fn other_policy(sources: &Sources, against: &str) -> Result<Vec<Source>, Failure> {
     let path = Path::new(against);
-    if path.is_file() {
-        return Sources::read(path).map(|other| other.files);
+    if !path.is_file() {
+        // A branch may share its name with a folder, and then the branch is meant.
+        match policy_at(sources, against) {
+            Ok(files) => return Ok(files),
+            Err(_) if path.is_dir() => {}
+            Err(why) => return Err(Failure::PolicyAtRef(why.into())),
+        }
     }
-    // A branch may share its name with a folder.
-    match policy_at(sources, against) {
-        Err(_) if path.is_dir() => Sources::read(path).map(|other| other.files),
-        from_git => from_git,
-    }
+    let other = Sources::read(path).map_err(|why| Failure::ReadPolicy(why.into()))?;
+    Ok(other.files)
 }
 
 fn policy_diff(old: &[Source], new: &[Source]) -> String {
     let name = |source: &Source| source.name.rsplit(['/', ':']).next().unwrap_or_default().to_owned();
+    // Files are paired by name, except that two single files are compared whatever they are called.
+    let is_single = old.len() == 1 && new.len() == 1;
     let mut pairs = std::collections::BTreeMap::<_, [Option<&Source>; 2]>::new();
     for (side, files) in [old, new].into_iter().enumerate() {
-        let is_single = old.len() == 1 && new.len() == 1;
-        files.iter().for_each(|file| pairs.entry((!is_single).then(|| name(file))).or_default()[side] = Some(file));
+        for file in files {
+            let key = if is_single { String::new() } else { name(file) };
+            pairs.entry(key).or_default()[side] = Some(file);
+        }
     }
     let diff = |pair: [Option<&Source>; 2]| {
         render::diff(

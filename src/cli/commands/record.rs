@@ -1,6 +1,6 @@
 //! `lapse record add|sync|forget|list`.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::*;
 use crate::cli::args::RecordCommand;
@@ -15,9 +15,10 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     let state = &session.providers.state;
     let ledger_rule = |word: &str| {
         let address = session.policy.find_rule(&format!("records.{word}")).or_else(|_| session.policy.find_rule(word));
-        match session.policy.rule(address?) {
+        let address = address.map_err(|why| Failure::FindRule(why.into()))?;
+        match session.policy.rule(address) {
             rule if rule.uses_ledger() => Ok(rule.name()),
-            rule => Err(format!("{} does not keep its entries in the ledger", rule.address)),
+            rule => Err(Failure::NotALedgerRule { rule: rule.address.clone() }),
         }
     };
     match command {
@@ -25,16 +26,18 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
             let fields = fields.into_iter().map(|(key, value)| (key, Value::from(value))).collect();
             state
                 .add_record(ledger_rule(&rule)?, (id, fields), group.as_deref(), reopen, now())?
-                .map_err(|closed| closed.to_string())?;
+                .map_err(|closed| Failure::GroupClosed(closed.into()))?;
         }
         RecordCommand::Sync { rule, group, allow_empty } => {
-            let (rule, alive) =
-                (ledger_rule(&rule)?, read_alive().map_err(|why| format!("nothing was changed: the input {why}"))?);
+            let rule = ledger_rule(&rule)?;
+            let alive = read_alive()?;
             if alive.is_empty() && !allow_empty {
                 console.error("nothing was changed: the reading is empty; if nothing is alive, pass --allow-empty");
                 return Ok(Exit::Incomplete);
             }
-            state.sync_records(rule, group.as_deref(), alive, now())?.map_err(|closed| closed.to_string())?;
+            state
+                .sync_records(rule, group.as_deref(), alive, now())?
+                .map_err(|closed| Failure::GroupClosed(closed.into()))?;
         }
         RecordCommand::Forget { rule, id } => {
             if !state.forget_record(ledger_rule(&rule)?, &id)? {
@@ -46,22 +49,35 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     Ok(Exit::Done)
 }
 
-fn read_alive() -> Result<Vec<Alive>, String> {
-    let bytes =
-        fs::read_limited(std::io::stdin().lock()).map_err(|error| format!("cannot be read ({})", plainly(error)))?;
-    let entry = |(index, mut fields): (usize, Map<String, Value>)| match fields.shift_remove("id") {
-        Some(Value::String(id)) if !id.trim().is_empty() => Ok((id, fields)),
-        Some(Value::Number(id)) => Ok((id.to_string(), fields)),
-        _ => Err(format!("has no `id` in object {}", index + 1)),
-    };
-    records::objects(&bytes)?.into_iter().enumerate().map(entry).collect()
+fn read_alive() -> Result<Vec<Alive>, Failure> {
+    let bytes = fs::read_limited(std::io::stdin().lock()).map_err(Failure::InputUnreadable)?;
+    let objects = records::objects(&bytes).map_err(|why| Failure::InputInvalid(why.into()))?;
+    let mut alive = Vec::new();
+    for (index, mut fields) in objects.into_iter().enumerate() {
+        let id = match fields.shift_remove("id") {
+            Some(Value::String(id)) if !id.trim().is_empty() => id,
+            Some(Value::Number(id)) => id.to_string(),
+            _ => return Err(Failure::InputWithoutId { position: index + 1 }),
+        };
+        alive.push((id, fields));
+    }
+    Ok(alive)
 }
 
 fn list(console: &Console, records: &[Record]) {
     let entries = records.iter().filter_map(|record| Some((record.ledger.as_deref()?, &record.value)));
     let stopped = |facts: &LedgerFacts| facts.stopped.map(|time| time.to_string());
     if console.is_json() {
-        let entry = |(facts, fields): (&LedgerFacts, _)| json!({ "id": facts.id, "group": facts.group, "fields": fields, "live": facts.live, "created": facts.created.to_string(), "stopped": stopped(facts) });
+        let entry = |(facts, fields): (&LedgerFacts, _)| {
+            json!({
+                "id": facts.id,
+                "group": facts.group,
+                "fields": fields,
+                "live": facts.live,
+                "created": facts.created.to_string(),
+                "stopped": stopped(facts),
+            })
+        };
         return console.json(&entries.map(entry).collect::<Vec<_>>());
     }
     let rows = entries.map(|(facts, fields)| {

@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::*;
+use crate::cli::failure::Cause;
 use crate::model::*;
 use crate::providers::system::now;
 use crate::providers::{fs, records};
@@ -19,11 +20,10 @@ pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option
         results.extend(entries(&session, name.map(Text::of_path).as_ref(), run)?);
     }
     if results.is_empty() {
-        let wanted = name.map_or_else(
-            || format!("from run {}", run.unwrap_or_default()),
-            |name| format!("named {}", name.display()),
-        );
-        return Err(format!("there is no quarantined path or removed entry {wanted}; see `lapse history`").into());
+        return Err(match name {
+            Some(name) => Failure::NothingToRestoreNamed { name: name.into() },
+            None => Failure::NothingToRestoreFromRun { run: run.unwrap_or_default().into() },
+        });
     }
     for (name, result) in &results {
         match result {
@@ -32,39 +32,60 @@ pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option
         }
     }
     if console.is_json() {
-        let rows = results.iter().map(|(name, result)| serde_json::json!({ "name": name.to_string(), "restored": result.is_ok(), "detail": result.as_ref().err() }));
+        let rows = results.iter().map(|(name, result)| {
+            serde_json::json!({
+                "name": name.to_string(),
+                "restored": result.is_ok(),
+                "detail": result.as_ref().err().map(ToString::to_string),
+            })
+        });
         console.json(&rows.collect::<Vec<_>>());
     }
     let restored = results.iter().filter(|(_, result)| result.is_ok()).count();
     Ok(if restored == 0 { Exit::Refused } else { Exit::complete_if(restored == results.len()) })
 }
 
-type Results = Vec<(Text, Result<(), String>)>;
+/// Each path or entry, and whether it came back.
+type Results = Vec<(Text, Result<(), Cause>)>;
+
+/// The path that was asked for lies inside a folder that was quarantined as one item.
+#[derive(Debug, thiserror::Error)]
+#[error("{folder} is in the trash whole; restore that")]
+struct InsideTrashedFolder {
+    folder: Text,
+}
 
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
     let mut items = session.trashed(console);
     items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
-    // A folder before what was in it; of one path's copies, the latest.
+    // A folder sorts before its contents. Of several copies of one path the latest comes first, and only it is restored.
     items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
-    let (mut results, mut named_run) = (Results::new(), None);
+    let mut results = Results::new();
+    // The named path once it is restored, and the run that had removed it.
+    let mut named_run = None;
     for (origin, folder, item) in &items {
         let is_named = path.is_none_or(|path| path == origin || *path == item.entry.path);
         // What the same run took out of the named folder comes back with it.
         let was_inside =
             named_run.is_some_and(|(top, run): (&Text, _)| below(origin, top).is_some() && run == &item.label.run);
         if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
-            let result = fs::restore(folder, item);
-            named_run = named_run.or((path.is_some() && result.is_ok()).then_some((origin, &item.label.run)));
+            let result = fs::restore(folder, item).map_err(Cause::from);
+            if named_run.is_none() && path.is_some() && result.is_ok() {
+                named_run = Some((origin, &item.label.run));
+            }
             results.push((origin.clone(), result));
         }
     }
-    if let Some(path) = path.filter(|_| results.is_empty())
+    if results.is_empty()
+        && let Some(path) = path
         && let Some((folder, ..)) = items.iter().find(|(folder, ..)| below(path, folder).is_some())
     {
-        results.push((path.clone(), Err(format!("{folder} is in the trash whole; restore that"))));
+        results.push((path.clone(), Err(InsideTrashedFolder { folder: folder.clone() }.into())));
     }
     let back: Vec<_> = results.iter().filter(|(_, result)| result.is_ok()).map(|(path, _)| path.clone()).collect();
-    if let Some(Err(error)) = (!back.is_empty()).then(|| session.providers.state.note_restored(&back, now())) {
+    if !back.is_empty()
+        && let Err(error) = session.providers.state.note_restored(&back, now())
+    {
         console.warn(format_args!("only an age that counts from the mtime starts anew: {error}"));
     }
     results
@@ -78,5 +99,7 @@ fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Re
     let latest = rows.last().map(|row| row.run.clone());
     rows.retain(|row| Some(&row.run) == latest.as_ref());
     let removed: Vec<_> = rows.iter().filter_map(|row| row.removed.as_deref()).collect();
-    Ok(rows.iter().map(|row| row.name.clone()).zip(records::restore(&session.providers, &removed)).collect())
+    let names = rows.iter().map(|row| row.name.clone());
+    let results = records::restore(&session.providers, &removed).into_iter().map(|result| result.map_err(Cause::from));
+    Ok(names.zip(results).collect())
 }

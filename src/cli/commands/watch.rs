@@ -6,7 +6,7 @@ use super::*;
 use crate::cli::args::WatchArgs;
 use crate::cli::metrics;
 use crate::cli::sweep::{Sweep, guard};
-use crate::model::{Event, Outcome, Plan, Report, Time};
+use crate::model::{Event, Outcome, Plan, Time};
 use crate::providers::Providers;
 use crate::providers::docker::Follower;
 use crate::providers::system::{interrupt, now};
@@ -17,12 +17,12 @@ struct Watch<'a> {
     console: &'a Console,
     args: WatchArgs,
     label: String,
-    /// With the state that what it learns is saved in.
+    /// Follows the engine's events. The uses that it sees are saved in the `State`.
     follower: Option<(Follower, State)>,
 }
 
 pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
-    // A policy that is wrong from the start is better told now than by a service that idles.
+    // A mistake at the start ends the command. Otherwise a service would look healthy and never sweep.
     let first = Session::open(common)?;
     select::selection(&first.policy, &args.select)?;
     let mut watch = Watch { console, args, label: first.label(), follower: None };
@@ -68,32 +68,36 @@ impl Watch<'_> {
             sweep.execute(console, &mut |plan, event| self.settled(plan, event));
         }
 
-        let (exit, report) = (sweep.exit(), sweep.report.as_ref());
+        let exit = sweep.exit();
+        let report = sweep.report.as_ref();
         let count = |word| report.map_or(0, |report| report.count(word));
         let fields = json!({
-            "run": report.map(|report| &report.run), "exit_code": exit as u8, "summary": sweep.summary,
-            "deleted": count("deleted"), "quarantined": count("quarantined"), "skipped": count("skipped"), "failed": count("failed"),
-            "freed_bytes": report.map_or(0, |report| report.freed(sweep.planned())), "warnings": sweep.planned().warnings,
+            "run": report.map(|report| &report.run),
+            "exit_code": exit as u8,
+            "summary": sweep.summary,
+            "deleted": count("deleted"),
+            "quarantined": count("quarantined"),
+            "skipped": count("skipped"),
+            "failed": count("failed"),
+            "freed_bytes": report.map_or(0, |report| report.freed(sweep.planned())),
+            "warnings": sweep.planned().warnings,
         });
         self.metrics(started, exit, Some(&sweep));
-        self.emit("sweep", fields, || {
-            report.map_or_else(
-                || text::summary(&sweep.review).trim_end().into(),
-                |report| progress::summary(sweep.planned(), report),
-            )
+        self.emit("sweep", fields, || match report {
+            Some(report) => progress::summary(sweep.planned(), report),
+            None => text::summary(&sweep.review).trim_end().into(),
         });
-        if report.is_some_and(|report: &Report| report.interrupted && report.count("skipped") > 0) {
-            Err(Failure::Interrupted)
-        } else {
-            Ok(())
-        }
+        let was_cut_short = report.is_some_and(|report| report.interrupted && report.count("skipped") > 0);
+        if was_cut_short { Err(Failure::Interrupted) } else { Ok(()) }
     }
 
     /// Saves the uses that the engine's events have shown since the last time.
     fn save_uses(&self) {
         let Some((follower, state)) = &self.follower else { return };
         let uses = follower.take();
-        if let Some(Err(error)) = (!uses.is_empty()).then(|| state.note_uses(&follower.address, &uses)) {
+        if !uses.is_empty()
+            && let Err(error) = state.note_uses(&follower.address, &uses)
+        {
             self.console.warn(format_args!("the use of images and volumes was not saved: {error}"));
         }
     }
@@ -101,15 +105,18 @@ impl Watch<'_> {
     /// Keeps following the engine that the policy names now.
     fn follow(&mut self, session: &Session) {
         let Providers { engine, state, .. } = &session.providers;
-        let address =
-            engine.endpoint().ok().filter(|_| session.policy.mentions_docker()).map(|endpoint| endpoint.address);
-        let kept = self
-            .follower
-            .take()
-            .map(|(follower, _)| follower)
-            .filter(|follower| Some(&follower.address) == address.as_ref());
-        self.follower =
-            kept.or_else(|| Some(Follower::start(engine.clone(), address?))).map(|follower| (follower, state.clone()));
+        let endpoint = match engine.endpoint() {
+            Ok(endpoint) if session.policy.mentions_docker() => endpoint,
+            _ => {
+                self.follower = None;
+                return;
+            }
+        };
+        let follower = match self.follower.take() {
+            Some((follower, _)) if follower.address == endpoint.address => follower,
+            _ => Follower::start(engine.clone(), endpoint.address),
+        };
+        self.follower = Some((follower, state.clone()));
     }
 
     fn settled(&self, plan: &Plan, event: Event) {
@@ -132,9 +139,8 @@ impl Watch<'_> {
     fn refuse(&self, failure: &Failure) {
         self.console.fail(failure);
         let detail = match failure {
-            Failure::Message(message) => message.clone(),
-            Failure::Policy(mistakes) => anstream::adapter::strip_str(&mistakes.render()).to_string(),
             Failure::Interrupted => "interrupted".into(),
+            _ => failure.message(),
         };
         self.emit("refused", json!({ "detail": detail }), || "This sweep is skipped.".into());
     }
@@ -148,6 +154,8 @@ impl Watch<'_> {
     }
 
     fn metrics(&self, started: Time, exit: Exit, sweep: Option<&Sweep>) {
-        self.args.metrics.iter().for_each(|path| metrics::write(self.console, path, &self.label, started, exit, sweep));
+        if let Some(path) = &self.args.metrics {
+            metrics::write(self.console, path, &self.label, started, exit, sweep);
+        }
     }
 }
