@@ -284,11 +284,11 @@ fn filled_pair(text: &str) -> Result<(String, String), String> {
 }
 
 fn age(text: &str) -> Result<Duration, String> {
-    parse_duration(text, Minutes::Ambiguous)
+    parse_duration(text, Minutes::Ambiguous).map_err(|why| why.to_string())
 }
 
 fn interval(text: &str) -> Result<Duration, String> {
-    parse_duration(text, Minutes::Implied)
+    parse_duration(text, Minutes::Implied).map_err(|why| why.to_string())
 }
 
 fn pause(text: &str) -> Result<Duration, String> {

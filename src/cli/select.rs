@@ -29,7 +29,7 @@ pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure>
         }
         (Some(_), _) => Ok(word.clone()),
         (None, Err(_)) if RuleKind::named(word).is_some() => Ok(word.clone()),
-        (None, found) => found.map(|rule| policy.rule(rule).address.clone()),
+        (None, found) => found.map(|rule| policy.rule(rule).address.clone()).map_err(|why| why.to_string()),
     };
     let filter = |(key, value): &(String, String)| {
         let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")

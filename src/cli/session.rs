@@ -31,7 +31,7 @@ pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
     } else {
         ""
     };
-    Sources::read(&common.policy).map_err(|why| (why + hint).into())
+    Sources::read(&common.policy).map_err(|why| format!("{why}{hint}").into())
 }
 
 pub fn surroundings(common: &Common, folder: Text) -> Surroundings {

@@ -4,32 +4,41 @@ use jiff::fmt::strtime;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
+use super::Invalid;
 use crate::model::{DAY, Doubt, Reading, Text, Time};
 
-/// Reads RFC 3339, `2026-01-31`, `20260131`, `20260131120000`, or epoch seconds or milliseconds; or else just
-/// what the strptime `format` says. With no offset, it is a time in `zone`.
+/// Reads a time in the strptime `format`. Without a format, reads RFC 3339, `2026-01-31`, `20260131`,
+/// `20260131120000`, or epoch seconds or milliseconds. A time with no offset is taken to be in `zone`.
 pub fn parse_time(text: &str, format: Option<&str>, zone: &TimeZone) -> Option<Time> {
     let text = text.trim();
-    let digits = text.bytes().all(|byte| byte.is_ascii_digit());
+    let all_digits = text.bytes().all(|byte| byte.is_ascii_digit());
     let format = match text.len() {
-        8 if digits => format.or(Some("%Y%m%d")),
-        14 if digits => format.or(Some("%Y%m%d%H%M%S")),
+        8 if all_digits => format.or(Some("%Y%m%d")),
+        14 if all_digits => format.or(Some("%Y%m%d%H%M%S")),
         _ => format,
     };
-    let local = |datetime: civil::DateTime| zone.to_timestamp(datetime).ok();
+    let in_zone = |datetime: civil::DateTime| zone.to_timestamp(datetime).ok();
     if let Some(format) = format {
         let parsed = strtime::parse(format, text).ok()?;
-        return parsed.to_timestamp().ok().or_else(|| local(parsed.to_datetime().ok()?)).map(Time::from);
+        let timestamp = match parsed.to_timestamp() {
+            Ok(timestamp) => timestamp,
+            Err(_) => in_zone(parsed.to_datetime().ok()?)?,
+        };
+        return Some(timestamp.into());
     }
     if let Ok(number) = text.parse::<f64>() {
-        // Seconds reach 1e11 in the year 5138, milliseconds did in 1973.
+        // The size tells the unit: 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
         let millis = if number < 1e11 { number * 1e3 } else { number };
         return number.is_finite().then(|| Time((millis as i64).saturating_mul(1_000_000)));
     }
-    text.parse::<Timestamp>().ok().or_else(|| local(text.parse().ok()?)).map(Time::from)
+    let timestamp = match text.parse::<Timestamp>() {
+        Ok(timestamp) => timestamp,
+        Err(_) => in_zone(text.parse().ok()?)?,
+    };
+    Some(timestamp.into())
 }
 
-/// A time that an age may count from.
+/// Reads a time that an age may count from. One before 2000, or over a day after `now`, is unknown.
 pub fn read_time(text: &Text, format: Option<&str>, zone: &TimeZone, now: Time) -> Reading<Time> {
     let problem = match text.utf8().and_then(|text| parse_time(text, format, zone)) {
         None if format.is_some() => "does not fit since_format",
@@ -42,13 +51,15 @@ pub fn read_time(text: &Text, format: Option<&str>, zone: &TimeZone, now: Time) 
 }
 
 /// Checks that a strptime format can give a date, by reading back what it writes.
-pub(super) fn check_format(format: &str) -> Result<(), String> {
+pub(super) fn check_format(format: &str) -> Result<(), Invalid> {
     let sample = Time::from_seconds(1_769_860_800, 0).timestamp().to_zoned_datetime(TimeZone::UTC);
-    let written =
-        strtime::format(format, &sample).map_err(|error| format!("this is not a strptime format: {error}"))?;
-    let read = parse_time(&written, Some(format), &TimeZone::UTC);
-    read.map(drop)
-        .ok_or_else(|| "this format cannot give a date; it needs a year, a month and a day, as in \"%d.%m.%Y\"".into())
+    let written = strtime::format(format, &sample)
+        .map_err(|error| Invalid::new(format!("this is not a strptime format: {error}")))?;
+    if parse_time(&written, Some(format), &TimeZone::UTC).is_none() {
+        return Err(Invalid::new("this format cannot give a date")
+            .help("it needs a year, a month and a day, as in \"%d.%m.%Y\""));
+    }
+    Ok(())
 }
 
 #[cfg(test)]

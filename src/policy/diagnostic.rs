@@ -1,11 +1,16 @@
-//! Mistakes in a policy, shown with the line they are on and what to write instead.
+//! Mistakes in a policy and remarks on it, shown with the line they are on and what to write instead.
 
-use std::fmt::Write;
+use std::collections::BTreeSet;
+use std::fmt::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 
-use miette::{GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, NamedSource, Report};
+use miette::{
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
+    SourceCode, SourceSpan, SpanContents,
+};
 
-use super::Source;
+use super::{Invalid, Source};
 use crate::model::{counted, printable};
 
 /// A place in one of a policy's files.
@@ -18,8 +23,15 @@ pub(super) struct At {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Mistake {
     pub at: At,
-    /// What is wrong and, after the first `; `, what to do.
-    pub message: String,
+    pub invalid: Invalid,
+    /// The `var.x` or `env.X` whose missing value is the cause. Only the first use of each is reported.
+    pub variable: Option<String>,
+}
+
+impl Mistake {
+    pub fn new(at: At, invalid: Invalid) -> Self {
+        Self { at, invalid, variable: None }
+    }
 }
 
 /// Every mistake of a policy.
@@ -29,7 +41,46 @@ pub struct Mistakes {
     found: Vec<Mistake>,
 }
 
-/// The candidate that `word` is probably a slip for.
+/// Something in a valid policy that has no effect.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Remark {
+    /// The file's name, as diagnostics show it.
+    pub file: String,
+    /// Counted from 1.
+    pub line: usize,
+    pub problem: String,
+    pub help: String,
+}
+
+/// A [`Remark`] whose line has not been counted yet.
+pub(super) struct PendingRemark {
+    pub at: At,
+    pub problem: String,
+    pub help: String,
+}
+
+impl Remark {
+    /// Gives each remark its file's name and its line, and sorts them by place.
+    pub(super) fn locate(files: &[Source], mut pending: Vec<PendingRemark>) -> Vec<Self> {
+        pending.sort_by_key(|remark| (remark.at.file, remark.at.span.start));
+        let lines: Vec<_> = files.iter().map(|file| Lines::of(&file.text)).collect();
+        let locate = |PendingRemark { at, problem, help }| Self {
+            file: files[at.file].name.clone(),
+            line: lines[at.file].index_at(at.span.start) + 1,
+            problem,
+            help,
+        };
+        pending.into_iter().map(locate).collect()
+    }
+}
+
+impl fmt::Display for Remark {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}: {}; {}", self.file, self.line, self.problem, self.help)
+    }
+}
+
+/// The candidate that `word` is probably a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.chars().take(64).collect::<String>().to_lowercase().replace('-', "_");
     let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
@@ -40,64 +91,224 @@ impl Mistakes {
     const MOST_SHOWN: usize = 200;
     /// A longer line is named but not quoted.
     const LONGEST_QUOTE: usize = 1000;
+    /// A longer problem or help is cut off. Either may quote a value of any length.
+    const LONGEST_MESSAGE: usize = 2000;
 
     pub(super) fn new(files: &[Source], mut found: Vec<Mistake>) -> Self {
         found.sort_by_key(|mistake| (mistake.at.file, mistake.at.span.start));
         found.dedup();
+        let mut reported = BTreeSet::new();
+        found.retain(|mistake| match &mistake.variable {
+            Some(variable) => reported.insert(variable.clone()),
+            None => true,
+        });
         Self { files: files.to_vec(), found }
     }
 
     /// With terminal colours, which the caller strips where they are not wanted.
     pub fn render(&self) -> String {
-        let handler =
-            GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false).with_context_lines(0);
+        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
+        let listings: Vec<_> = self.files.iter().map(Listing::of).map(Arc::new).collect();
         let mut out = String::new();
-        for Mistake { at, message } in self.found.iter().take(Self::MOST_SHOWN) {
-            let Source { name, text } = &self.files[at.file];
-            let start = text.floor_char_boundary(at.span.start);
-            let line_start = text[..start].rfind('\n').map_or(0, |newline| newline + 1);
-            let line_end = text[start..].find(['\r', '\n']).map_or(text.len(), |newline| start + newline);
-            let line_number = text[..start].matches('\n').count() + 1;
-
-            let message = printable(message.chars().take(2000).collect::<String>());
-            let (problem, help) =
-                message.split_once("; ").map_or((message.as_str(), None), |(problem, help)| (problem, Some(help)));
-            let mut diagnostic = MietteDiagnostic::new(format!("{}:{line_number}: {problem}", printable(name)));
-            diagnostic.help = help.map(Into::into);
-            let report = if line_end - line_start > Self::LONGEST_QUOTE {
-                Report::new(diagnostic)
-            } else {
-                // The line alone, after as many empty ones as give it its number.
-                let clean = |part: &str| printable(part.replace('\t', " ").replace('\u{feff}', ""));
-                let end = text.floor_char_boundary(at.span.end).clamp(start, line_end);
-                let (before, marked) =
-                    ("\n".repeat(line_number - 1) + &clean(&text[line_start..start]), clean(&text[start..end]));
-                let label = LabeledSpan::underline(before.len()..before.len() + marked.len());
-                let quoted = WholeLine(before + &marked + &clean(&text[end..line_end]) + "\n");
-                Report::new(diagnostic.with_label(label)).with_source_code(NamedSource::new(printable(name), quoted))
-            };
+        for mistake in self.found.iter().take(Self::MOST_SHOWN) {
+            let report = self.report(mistake, &listings[mistake.at.file]);
             let _ = handler.render_report(&mut out, report.as_ref());
             out.push('\n');
         }
-        let hidden = self.found.len().saturating_sub(Self::MOST_SHOWN);
         let _ = write!(out, "The policy has {}", counted(self.found.len(), "mistake"));
-        let _ = if hidden > 0 { write!(out, ", of which {hidden} are not shown.") } else { write!(out, ".") };
-        out
+        if self.found.len() > Self::MOST_SHOWN {
+            let _ = write!(out, ", of which {} are not shown", self.found.len() - Self::MOST_SHOWN);
+        }
+        out + "."
+    }
+
+    fn report(&self, mistake: &Mistake, listing: &Arc<Listing>) -> Report {
+        let shown = |message: &str| printable(message.chars().take(Self::LONGEST_MESSAGE).collect::<String>());
+        let span = &mistake.at.span;
+        let index = listing.source_lines.index_at(span.start);
+        let problem = shown(&mistake.invalid.problem);
+        let mut diagnostic = MietteDiagnostic::new(format!("{}:{}: {problem}", listing.name, index + 1));
+        diagnostic.help = mistake.invalid.help.as_deref().map(shown);
+
+        let text = &self.files[mistake.at.file].text;
+        let line = listing.source_lines.content(text, index);
+        if line.len() > Self::LONGEST_QUOTE {
+            return Report::new(diagnostic);
+        }
+        // Escapes make the listing longer than the source. A value of several lines is marked on its first.
+        let in_listing = |offset: usize| {
+            let offset = text.floor_char_boundary(offset).clamp(line.start, line.end);
+            listing.lines.starts[index] + safe_to_print(&text[line.start..offset]).len()
+        };
+        let label = LabeledSpan::underline(in_listing(span.start)..in_listing(span.end));
+        Report::new(diagnostic.with_label(label)).with_source_code(Arc::clone(listing))
     }
 }
 
-/// Source text whose last line is quoted whole, whatever part of it is marked.
-struct WholeLine(String);
+/// Where each line of a text starts.
+struct Lines {
+    starts: Vec<usize>,
+}
 
-impl miette::SourceCode for WholeLine {
+impl Lines {
+    fn of(text: &str) -> Self {
+        let mut starts = vec![0];
+        starts.extend(text.match_indices('\n').map(|(newline, _)| newline + 1));
+        Self { starts }
+    }
+
+    /// The line that holds the byte at `offset`, counted from 0.
+    fn index_at(&self, offset: usize) -> usize {
+        self.starts.partition_point(|start| *start <= offset) - 1
+    }
+
+    /// The bytes of a line of `text`, without its LF or CRLF.
+    fn content(&self, text: &str, index: usize) -> Range<usize> {
+        let start = self.starts[index];
+        let end = self.starts.get(index + 1).map_or(text.len(), |next| next - 1);
+        start..start + text[start..end].trim_end_matches('\r').len()
+    }
+}
+
+/// A whole policy file as miette quotes it: line for line, with control characters escaped.
+///
+/// miette's own source for strings does not serve. It scans from the start of the file three times for each label,
+/// and it quotes a whole line only together with its neighbours, which may be huge.
+struct Listing {
+    name: String,
+    text: String,
+    lines: Lines,
+    /// The lines of the file as it is on disk, which the spans of mistakes refer to.
+    source_lines: Lines,
+}
+
+impl Listing {
+    fn of(source: &Source) -> Self {
+        let source_lines = Lines::of(&source.text);
+        let mut text = String::new();
+        for index in 0..source_lines.starts.len() {
+            text += &safe_to_print(&source.text[source_lines.content(&source.text, index)]);
+            text.push('\n');
+        }
+        Self { name: printable(&source.name), lines: Lines::of(&text), text, source_lines }
+    }
+}
+
+impl SourceCode for Listing {
+    /// The line that `span` starts in, with no lines of context.
     fn read_span<'a>(
         &'a self,
-        _: &miette::SourceSpan,
-        _: usize,
-        _: usize,
-    ) -> Result<Box<dyn miette::SpanContents<'a> + 'a>, miette::MietteError> {
-        let line = self.0.trim_start_matches('\n');
-        let start = self.0.len() - line.len();
-        Ok(Box::new(miette::MietteSpanContents::new(line.as_bytes(), (start, line.len()).into(), start, 0, 1)))
+        span: &SourceSpan,
+        _lines_before: usize,
+        _lines_after: usize,
+    ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
+        let index = self.lines.index_at(span.offset());
+        let start = self.lines.starts[index];
+        let end = *self.lines.starts.get(index + 1).ok_or(MietteError::OutOfBounds)?;
+        let column = self.text[start..span.offset()].chars().count();
+        let line = &self.text.as_bytes()[start..end];
+        Ok(Box::new(MietteSpanContents::new_named(self.name.clone(), line, (start..end).into(), index, column, 1)))
+    }
+}
+
+fn safe_to_print(part_of_a_line: &str) -> String {
+    printable(part_of_a_line.replace('\t', " ").replace('\u{feff}', ""))
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::policy::{Mistakes, Policy, Source, Surroundings, parse};
+
+    const RULE: &str = "version = 1\n[files.a]\npaths = 'd/*'\nretention = '1d'\n";
+
+    fn parsed(text: &str) -> Result<Policy, Mistakes> {
+        let source = Source { name: "p.toml".into(), text: text.into() };
+        parse(&[source], &Surroundings { folder: "/p".into(), ..Surroundings::default() })
+    }
+
+    fn rendered(text: &str) -> String {
+        anstream::adapter::strip_str(&parsed(text).unwrap_err().render()).to_string()
+    }
+
+    fn remarks(text: &str) -> Vec<String> {
+        parsed(text).unwrap().remarks.iter().map(ToString::to_string).collect()
+    }
+
+    #[test]
+    fn a_semicolon_in_a_value_stays_in_the_problem() {
+        let out = rendered(&format!("{RULE}min_age = '1d; 2h'"));
+        assert!(out.contains("p.toml:5: `1d; 2h` is not a duration\n"), "{out}");
+        assert!(out.contains("help: write a positive number"), "{out}");
+    }
+
+    #[test]
+    fn the_mark_stands_under_the_value_after_a_bom_crlf_and_tabs() {
+        let out = rendered(&format!("\u{feff}{RULE}\tmin_age\t= '6m'\n").replace('\n', "\r\n"));
+        assert!(out.contains("[p.toml:5:12]\n 5 │  min_age = '6m'\n   ·            ────\n"), "{out}");
+    }
+
+    #[test]
+    fn control_characters_are_escaped() {
+        for line in ["min_age = \"\\u001b[2J\"", "# \u{1b}[2J\r\u{7}"] {
+            let out = parsed(&format!("{RULE}{line}")).unwrap_err().render();
+            assert!(!out.contains("\u{1b}[2J") && !out.contains(['\r', '\u{7}']), "{out:?}");
+            assert!(out.contains("\\u{1b}[2J"), "{out:?}");
+        }
+    }
+
+    #[test]
+    fn a_huge_line_is_named_but_not_quoted() {
+        let out = rendered(&format!("{RULE}odd = 1 # {}\nother = 1", "x".repeat(5000)));
+        assert!(out.contains("p.toml:5:") && out.contains("other = 1") && !out.contains("xxx"), "{out}");
+    }
+
+    #[test]
+    fn mistakes_at_the_end_of_a_large_policy_have_their_lines() {
+        let keys: String = (0..201).map(|number| format!("odd{number} = 1\n")).collect();
+        let out = rendered(&format!("{RULE}{}{keys}", "# padding\n".repeat(100_000)));
+        assert!(out.contains("100204 │ odd199 = 1"));
+        assert!(out.ends_with("201 mistakes, of which 1 are not shown."));
+    }
+
+    #[test]
+    fn a_markdown_fence_is_named() {
+        for (text, place) in [
+            (format!("```toml\n{RULE}```\n"), "p.toml:1:"),
+            (format!("\u{feff}~~~\n{RULE}~~~"), "p.toml:1:"),
+            (format!("Save this:\n```\n{RULE}```"), "p.toml:2:"),
+            (format!("{RULE}exclude = '''x'''\n```"), "p.toml:6:"),
+        ] {
+            let out = rendered(&text);
+            assert!(out.contains("Markdown") && out.contains(place), "{out}");
+        }
+        assert!(!rendered(&format!("{RULE}exclude = '''\n```\n'''\noops")).contains("Markdown"));
+    }
+
+    #[test]
+    fn a_variable_without_a_value_is_reported_at_its_first_use_only() {
+        for reference in ["${var.unset}", "${var.empty}", "${env.UNSET}"] {
+            let uses = format!("min_age = '{reference}'\nexclude = ['a/{reference}', 'b/{reference}']");
+            let out = rendered(&format!("{RULE}{uses}\n[vars]\nempty = ''"));
+            assert!(out.contains("p.toml:5:") && out.ends_with("has 1 mistake."), "{out}");
+        }
+        assert!(rendered(&format!("{RULE}exclude = ['${{var.a}}', '${{env.a}}']")).ends_with("has 2 mistakes."));
+        assert!(rendered(&format!("{RULE}exclude = ['${{var.a', '${{var.a']")).ends_with("has 2 mistakes."));
+    }
+
+    #[test]
+    fn an_unused_list_gets_a_remark() {
+        let lists = "[lists.used]\nfiles = 'a'\n[lists.spare]\nfiles = 'b'";
+        let found = remarks(&format!("{RULE}keep_if = [{{ listed_in = 'used', key = '{{name}}' }}]\n{lists}"));
+        assert_eq!(found, ["p.toml:8: no rule uses the list `spare`; name it in a `listed_in`, or take it out"]);
+    }
+
+    #[test]
+    fn hidden_without_a_wildcard_gets_a_remark() {
+        let with_paths = |paths: &str| remarks(&format!("{}hidden = true", RULE.replace("'d/*'", paths)));
+        let expected = "p.toml:5: `hidden` has no effect without a wildcard in `paths`; take it out";
+        assert_eq!(with_paths("['d/a', 'd/.b']"), [expected]);
+        for paths in ["['d/a', 'd/*']", "'**/a'", "'d/{job}'"] {
+            assert!(with_paths(paths).is_empty(), "{paths}");
+        }
     }
 }

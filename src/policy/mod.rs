@@ -4,6 +4,7 @@ mod dates;
 mod diagnostic;
 #[cfg(test)]
 mod fuzz;
+mod invalid;
 mod keys;
 mod path_pattern;
 mod pattern;
@@ -19,7 +20,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use dates::{parse_time, read_time};
-pub use diagnostic::{Mistakes, nearest};
+pub use diagnostic::{Mistakes, Remark, nearest};
+pub use invalid::Invalid;
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape};
 pub use read::parse;
@@ -46,6 +48,17 @@ pub struct Policy {
     pub variables: BTreeMap<String, String>,
     /// The variables that it declares or uses.
     pub variable_names: Vec<String>,
+    /// What the policy says to no effect, in the order of its text. `validate` warns of these.
+    pub remarks: Vec<Remark>,
+}
+
+/// Why a word does not name one rule.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FindRuleError {
+    #[error("the policy has no rule `{word}`; it has: {}", .addresses.join(", "))]
+    NotFound { word: String, addresses: Vec<String> },
+    #[error("`{word}` names several rules; write one of: {}", .addresses.join(", "))]
+    Ambiguous { word: String, addresses: Vec<String> },
 }
 
 #[derive(Clone, Debug)]
@@ -84,19 +97,21 @@ impl Policy {
     }
 
     /// The rule with this address, or with this name if only one has it.
-    pub fn find_rule(&self, word: &str) -> Result<RuleId, String> {
-        let having = |is: &dyn Fn(&Rule) -> bool| self.each_rule().filter(|(_, rule)| is(rule)).collect::<Vec<_>>();
-        let mut found = having(&|rule| rule.address == word);
-        if found.is_empty() {
-            found = having(&|rule| rule.name() == word);
+    pub fn find_rule(&self, word: &str) -> Result<RuleId, FindRuleError> {
+        if let Some((id, _)) = self.each_rule().find(|(_, rule)| rule.address == word) {
+            return Ok(id);
         }
-        let list = |rules: &[(RuleId, &Rule)]| {
-            rules.iter().map(|(_, rule)| rule.address.as_str()).collect::<Vec<_>>().join(", ")
-        };
-        match found[..] {
+        let named: Vec<_> = self.each_rule().filter(|(_, rule)| rule.name() == word).collect();
+        match named[..] {
             [(id, _)] => Ok(id),
-            [] => Err(format!("the policy has no rule `{word}`; it has: {}", list(&having(&|_| true)))),
-            _ => Err(format!("`{word}` names several rules; write one of: {}", list(&found))),
+            [] => {
+                let addresses = self.rules.iter().map(|rule| rule.address.clone()).collect();
+                Err(FindRuleError::NotFound { word: word.into(), addresses })
+            }
+            _ => {
+                let addresses = named.iter().map(|(_, rule)| rule.address.clone()).collect();
+                Err(FindRuleError::Ambiguous { word: word.into(), addresses })
+            }
         }
     }
 }

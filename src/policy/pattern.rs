@@ -5,9 +5,10 @@ use std::fmt::Write;
 
 use regex::bytes::{Regex, RegexBuilder};
 
+use super::Invalid;
 use crate::model::Text;
 
-/// What a pattern's captures took, by name.
+/// The text that each capture of a pattern matched, by the capture's name.
 pub type Captures = Vec<(String, Text)>;
 
 /// One character, or one byte of a name that is not UTF-8.
@@ -35,20 +36,32 @@ enum Token {
     Char(char),
     One,
     Star,
-    /// In the syntax of a regular expression.
+    /// `[a-z]`, already in the syntax of a regular expression.
     Class(String),
+    /// `{a,b}`
     Either(Vec<Vec<Token>>),
+    /// `{name}` or `{name:pattern}`
     Capture(String, Option<Vec<Token>>),
 }
 
 /// The pattern that matches just `text`.
 pub fn escape(text: &str) -> String {
-    text.chars().flat_map(|c| r"\*?[]{},!^-$:.=".contains(c).then_some('\\').into_iter().chain([c])).collect()
+    let mut escaped = String::new();
+    for c in text.chars() {
+        if r"\*?[]{},!^-$:.=".contains(c) {
+            escaped.push('\\');
+        }
+        escaped.push(c);
+    }
+    escaped
 }
 
 /// Splits at each `separator` that is not escaped, nor inside braces or brackets.
 pub(super) fn split(text: &str, separator: char) -> Vec<&str> {
-    let (mut pieces, mut start, mut depth, mut in_class) = (Vec::new(), 0, 0usize, false);
+    let mut pieces = Vec::new();
+    let mut start = 0;
+    let mut depth = 0usize;
+    let mut in_class = false;
     let mut chars = text.char_indices();
     while let Some((at, c)) = chars.next() {
         match c {
@@ -68,23 +81,26 @@ pub(super) fn split(text: &str, separator: char) -> Vec<&str> {
 }
 
 impl Pattern {
-    pub fn new(text: &str) -> Result<Self, String> {
-        Self::compile(text.to_owned(), sequence(&mut &*text, 0, false)?)
+    pub fn new(text: &str) -> Result<Self, Invalid> {
+        let mut rest = text;
+        let tokens = sequence(&mut rest, 0, false)?;
+        Self::compile(text.to_owned(), tokens)
     }
 
-    fn compile(text: String, tokens: Vec<Token>) -> Result<Self, String> {
+    fn compile(text: String, tokens: Vec<Token>) -> Result<Self, Invalid> {
         let mut captures = Vec::new();
-        let shape =
-            match tokens.split(|token| *token == Token::Star).map(literal).collect::<Option<Vec<_>>>().as_deref() {
-                Some([exact]) => Shape::Exact(exact.clone()),
-                Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
-                _ => {
-                    let mut source = String::from("^");
-                    translate(&tokens, &mut source, &mut captures);
-                    let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
-                    Shape::Regex(regex.map_err(|_| "this pattern is too large; split it into several".to_owned())?)
-                }
-            };
+        let between_stars: Option<Vec<String>> = tokens.split(|token| *token == Token::Star).map(literal).collect();
+        let shape = match between_stars.as_deref() {
+            Some([exact]) => Shape::Exact(exact.clone()),
+            Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
+            _ => {
+                let mut source = String::from("^");
+                translate(&tokens, &mut source, &mut captures);
+                let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
+                let too_large = |_| Invalid::new("this pattern is too large").help("split it into several");
+                Shape::Regex(regex.map_err(too_large)?)
+            }
+        };
         Ok(Self { text, tokens, shape, captures })
     }
 
@@ -119,14 +135,18 @@ impl Pattern {
         if let Shape::Regex(regex) = &self.shape
             && let Some(groups) = regex.captures(name)
         {
-            let taken = self.captures.iter().zip(groups.iter().skip(1));
-            into.extend(taken.filter_map(|(name, group)| Some((name.clone(), group?.as_bytes().into()))));
+            for (capture, group) in self.captures.iter().zip(groups.iter().skip(1)) {
+                if let Some(group) = group {
+                    into.push((capture.clone(), group.as_bytes().into()));
+                }
+            }
         }
     }
 
-    /// The part of this pattern that spells out a leading dot, and so may match a hidden name.
-    pub(super) fn dotted(&self) -> Result<Option<Self>, String> {
-        dot_led(&self.tokens).map(|tokens| Self::compile(self.text.clone(), tokens)).transpose()
+    /// This pattern cut down to the choices that start with a literal dot, which alone may match a hidden name.
+    /// For `{.venv,*env}` that is `.venv`.
+    pub(super) fn dotted(&self) -> Result<Option<Self>, Invalid> {
+        starting_with_dot(&self.tokens).map(|tokens| Self::compile(self.text.clone(), tokens)).transpose()
     }
 
     /// Whether, as an image's name, it has a tag: a colon with no slash after it.
@@ -146,44 +166,56 @@ impl Pattern {
     }
 }
 
+/// The text of `tokens`, if all of them are plain characters.
 fn literal(tokens: &[Token]) -> Option<String> {
     tokens.iter().map(|token| if let Token::Char(c) = token { Some(*c) } else { None }).collect()
 }
 
-fn dot_led(tokens: &[Token]) -> Option<Vec<Token>> {
+fn starting_with_dot(tokens: &[Token]) -> Option<Vec<Token>> {
     let first = match tokens.first()? {
         Token::Char('.') => Token::Char('.'),
         Token::Either(options) => {
-            let dotted: Vec<_> = options.iter().filter_map(|option| dot_led(option)).collect();
-            (!dotted.is_empty()).then_some(Token::Either(dotted))?
+            let dotted: Vec<_> = options.iter().filter_map(|option| starting_with_dot(option)).collect();
+            if dotted.is_empty() {
+                return None;
+            }
+            Token::Either(dotted)
         }
-        Token::Capture(name, Some(inner)) => Token::Capture(name.clone(), Some(dot_led(inner)?)),
+        Token::Capture(name, Some(inner)) => Token::Capture(name.clone(), Some(starting_with_dot(inner)?)),
         _ => return None,
     };
     Some([&[first], &tokens[1..]].concat())
 }
 
+/// Takes the first character off `rest`.
 fn take(rest: &mut &str) -> Option<char> {
     let c = rest.chars().next()?;
     *rest = &rest[c.len_utf8()..];
     Some(c)
 }
 
+/// Takes `c` off the start of `rest`, and says whether it was there.
 fn eat(rest: &mut &str, c: char) -> bool {
-    rest.strip_prefix(c).map(|after| *rest = after).is_some()
+    let Some(after) = rest.strip_prefix(c) else { return false };
+    *rest = after;
+    true
 }
 
 /// Reads tokens up to the end, or up to the `,` or `}` that ends an alternative.
-fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>, String> {
+fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>, Invalid> {
     let mut tokens = Vec::new();
     while !(in_braces && rest.starts_with([',', '}'])) {
         let Some(c) = take(rest) else { break };
         let token = match c {
-            '\\' => Token::Char(take(rest).ok_or("the pattern ends in `\\`; write `\\\\` for a backslash")?),
+            '\\' => Token::Char(
+                take(rest)
+                    .ok_or_else(|| Invalid::new("the pattern ends in `\\`").help("write `\\\\` for a backslash"))?,
+            ),
             '*' if tokens.last() == Some(&Token::Star) => continue,
             '*' => Token::Star,
             '?' => Token::One,
             '[' => class(rest)?,
+            // `${HOME}` is plain text, not a capture.
             '$' if rest.starts_with('{')
                 && let Some(end) = rest.find('}') =>
             {
@@ -192,7 +224,7 @@ fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>
                 continue;
             }
             '{' => braces(rest, depth + 1)?,
-            '}' => return Err("this `}` closes nothing; write `\\}` for a brace".into()),
+            '}' => return Err(Invalid::new("this `}` closes nothing").help("write `\\}` for a brace")),
             c => Token::Char(c),
         };
         tokens.push(token);
@@ -200,21 +232,25 @@ fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>
     Ok(tokens)
 }
 
-fn class(rest: &mut &str) -> Result<Token, String> {
-    const UNCLOSED: &str = "a `[` is never closed; write `\\[` for a bracket";
+/// Reads a class, after its `[`.
+fn class(rest: &mut &str) -> Result<Token, Invalid> {
+    let unclosed = || Invalid::new("a `[` is never closed").help("write `\\[` for a bracket");
     let member = |rest: &mut &str| match take(rest) {
-        Some('\\') => take(rest).ok_or(UNCLOSED),
-        other => other.ok_or(UNCLOSED),
+        Some('\\') => take(rest).ok_or_else(unclosed),
+        other => other.ok_or_else(unclosed),
     };
     if rest.starts_with("[:") {
-        return Err("named classes are not supported; write the range, such as `[0-9]`".into());
+        return Err(Invalid::new("named classes are not supported").help("write the range, such as `[0-9]`"));
     }
-    let mut source = String::from(if eat(rest, '!') || eat(rest, '^') { "[^" } else { "[" });
+    let negated = eat(rest, '!') || eat(rest, '^');
+    let mut source = String::from(if negated { "[^" } else { "[" });
     loop {
         let low = member(rest)?;
         let high = if !rest.starts_with("-]") && eat(rest, '-') { member(rest)? } else { low };
         if high < low {
-            return Err(format!("the range `{low}-{high}` runs backwards; write `{high}-{low}`"));
+            return Err(
+                Invalid::new(format!("the range `{low}-{high}` runs backwards")).help(format!("write `{high}-{low}`"))
+            );
         }
         let _ = write!(source, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(low), u32::from(high));
         if eat(rest, ']') {
@@ -223,10 +259,10 @@ fn class(rest: &mut &str) -> Result<Token, String> {
     }
 }
 
-fn braces(rest: &mut &str, depth: usize) -> Result<Token, String> {
-    const UNCLOSED: &str = "a `{` is never closed; write `\\{` for a brace";
+/// Reads a capture or a choice, after its `{`.
+fn braces(rest: &mut &str, depth: usize) -> Result<Token, Invalid> {
     if depth > MAX_NESTING {
-        return Err(format!("braces nest more than {MAX_NESTING} deep"));
+        return Err(Invalid::new(format!("braces nest more than {MAX_NESTING} deep")));
     }
     let end = rest.find(|c: char| !(c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')).unwrap_or(rest.len());
     let (word, mut after) = rest.split_at(end);
@@ -235,33 +271,38 @@ fn braces(rest: &mut &str, depth: usize) -> Result<Token, String> {
             *rest = after;
             return Ok(Token::Capture(word.into(), None));
         }
-        // With a comma of its own, as in `{app:1,db:2}`, it is a choice of tagged images.
         if eat(&mut after, ':') {
             let inner = sequence(&mut after, depth, true)?;
             if eat(&mut after, '}') {
                 *rest = after;
                 return Ok(Token::Capture(word.into(), Some(inner)));
             }
+            // A comma follows, as in `{app:1,db:2}`. That is a choice of tagged images, not a capture.
             let head = word.chars().chain([':']).map(Token::Char).chain(inner).collect();
             *rest = after;
-            return choices(rest, depth, head)?.ok_or(UNCLOSED.into());
+            return choices(rest, depth, head);
         }
     }
     let head = sequence(rest, depth, true)?;
     if rest.starts_with('}') {
-        return Err("braces hold a capture in lower case, as in `{job_id}`, or choices, as in `{a,b}`".into());
+        return Err(Invalid::new("braces hold a capture in lower case, as in `{job_id}`, or choices, as in `{a,b}`"));
     }
-    choices(rest, depth, head)?.ok_or(UNCLOSED.into())
+    choices(rest, depth, head)
 }
 
-fn choices(rest: &mut &str, depth: usize, first: Vec<Token>) -> Result<Option<Token>, String> {
+/// Reads the options that follow the `first`, and the closing `}`.
+fn choices(rest: &mut &str, depth: usize, first: Vec<Token>) -> Result<Token, Invalid> {
     let mut options = vec![first];
     while eat(rest, ',') {
         options.push(sequence(rest, depth, true)?);
     }
-    Ok(eat(rest, '}').then_some(Token::Either(options)))
+    if !eat(rest, '}') {
+        return Err(Invalid::new("a `{` is never closed").help("write `\\{` for a brace"));
+    }
+    Ok(Token::Either(options))
 }
 
+/// Appends `tokens` to the `source` of a regular expression, and the name of each group to `captures`.
 fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) {
     for token in tokens {
         match token {
@@ -337,7 +378,7 @@ mod tests {
         for (pattern, words) in
             [("a[b", "never closed"), ("{a,b", "never closed"), ("{Job}", "lower case"), ("[z-a]", "a-z")]
         {
-            assert!(Pattern::new(pattern).unwrap_err().contains(words), "{pattern}");
+            assert!(Pattern::new(pattern).unwrap_err().to_string().contains(words), "{pattern}");
         }
     }
 }

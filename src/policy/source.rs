@@ -1,7 +1,8 @@
 //! The text of a policy: one file, or the `*.toml` files of a folder.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Text, digest, plainly};
@@ -17,12 +18,30 @@ pub struct Source {
 
 #[derive(Clone, Debug)]
 pub struct Sources {
-    /// The file or folder, absolute. A link that is the file's own name is kept: a mounted ConfigMap's target
-    /// changes with every update.
+    /// The file or folder, absolute. If the file is a symbolic link, this is the link and not its target, because
+    /// the target of a mounted ConfigMap changes with every update.
     pub path: PathBuf,
     pub folder: Text,
     pub files: Vec<Source>,
     pub paths: Vec<PathBuf>,
+}
+
+/// Why a policy's text could not be read. Each path is as the user gave it.
+#[derive(Debug, thiserror::Error)]
+pub enum SourceError {
+    #[error("cannot read the policy {} ({})", .path.display(), describe(.cause))]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("the policy folder {} holds no *.toml file", .0.display())]
+    EmptyFolder(PathBuf),
+    #[error("the policy {} is larger than the limit of 1 MiB", .0.display())]
+    TooLarge(PathBuf),
+    #[error("the policy {} is not UTF-8; save it as UTF-8", .0.display())]
+    NotUtf8(PathBuf),
+}
+
+/// `plainly` takes its error by value, and an `io::Error` cannot be cloned.
+fn describe(error: &io::Error) -> String {
+    plainly(io::Error::other(error.to_string()))
 }
 
 impl Sources {
@@ -31,42 +50,60 @@ impl Sources {
         !name.starts_with('.') && name.to_lowercase().ends_with(".toml")
     }
 
-    pub fn read(given: &Path) -> Result<Self, String> {
-        let cannot = |path: &Path, error| format!("cannot read the policy {} ({})", path.display(), plainly(error));
-        let is_folder = fs::metadata(given).map_err(|error| cannot(given, error))?.is_dir();
-        let shown = if is_folder { given } else { given.parent().unwrap_or(given) };
-        let folder = fs::canonicalize(Path::new(".").join(shown)).map_err(|error| cannot(given, error))?;
-        let mut names = Vec::from_iter(given.file_name().filter(|_| !is_folder).map(ToOwned::to_owned));
-        if is_folder {
-            for entry in fs::read_dir(&folder).map_err(|error| cannot(given, error))? {
-                names.push(entry.map_err(|error| cannot(given, error))?.file_name());
-            }
-            names.retain(|name| Self::belongs(&name.to_string_lossy()));
-            names.sort();
-        }
+    pub fn read(given: &Path) -> Result<Self, SourceError> {
+        let unreadable = |cause| SourceError::Unreadable { path: given.into(), cause };
+        let is_folder = fs::metadata(given).map_err(unreadable)?.is_dir();
+        let given_folder = if is_folder { given } else { given.parent().unwrap_or(given) };
+        // The parent of a bare file name is the empty path, which `canonicalize` refuses.
+        let folder = fs::canonicalize(Path::new(".").join(given_folder)).map_err(unreadable)?;
+        let names = if is_folder {
+            Self::names_in(&folder).map_err(unreadable)?
+        } else {
+            Vec::from_iter(given.file_name().map(OsString::from))
+        };
         let Some(first) = names.first() else {
-            return Err(format!("the policy folder {} holds no *.toml file", given.display()));
+            return Err(SourceError::EmptyFolder(given.into()));
         };
         let path = if is_folder { folder.clone() } else { folder.join(first) };
 
-        let (mut files, mut room) = (Vec::new(), MAX_POLICY_BYTES);
+        let mut files = Vec::new();
+        let mut bytes_left = MAX_POLICY_BYTES;
         for name in &names {
-            let (shown, mut bytes) = (shown.join(name), Vec::new());
-            let read = File::open(folder.join(name)).and_then(|file| file.take(room + 1).read_to_end(&mut bytes));
-            let size = read.map_err(|error| cannot(&shown, error))? as u64;
-            room = room
-                .checked_sub(size)
-                .ok_or_else(|| format!("the policy {} is larger than the limit of 1 MiB", given.display()))?;
-            let text = String::from_utf8(bytes)
-                .map_err(|_| format!("the policy {} is not UTF-8; save it as UTF-8", shown.display()))?;
+            let shown = given_folder.join(name);
+            let bytes = read_at_most(&folder.join(name), bytes_left + 1)
+                .map_err(|cause| SourceError::Unreadable { path: shown.clone(), cause })?;
+            if bytes.len() as u64 > bytes_left {
+                return Err(SourceError::TooLarge(given.into()));
+            }
+            bytes_left -= bytes.len() as u64;
+            let text = String::from_utf8(bytes).map_err(|_| SourceError::NotUtf8(shown.clone()))?;
             files.push(Source { name: shown.display().to_string(), text });
         }
         let paths = names.iter().map(|name| folder.join(name)).collect();
         Ok(Self { path, folder: Text::of_path(&folder), files, paths })
     }
 
-    /// Tells one policy text from another.
+    /// The names of the policy files in `folder`, sorted.
+    fn names_in(folder: &Path) -> io::Result<Vec<OsString>> {
+        let mut names = Vec::new();
+        for entry in fs::read_dir(folder)? {
+            let name = entry?.file_name();
+            if Self::belongs(&name.to_string_lossy()) {
+                names.push(name);
+            }
+        }
+        names.sort();
+        Ok(names)
+    }
+
+    /// A hash of the text of all the files, which shows whether the policy has changed.
     pub fn digest(&self) -> String {
         digest(self.files.iter().map(|file| digest(&file.text)).collect::<String>())
     }
+}
+
+fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limit).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }

@@ -5,18 +5,20 @@ use std::time::Duration;
 
 use bytesize::ByteSize;
 
+use super::Invalid;
+
 /// What a bare `m` means.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Minutes {
-    /// In an age it could be months.
+    /// `m` is refused: in an age it could mean months.
     Ambiguous,
-    /// In a time-out or an interval.
+    /// `m` means minutes, as in a time-out or an interval.
     Implied,
 }
 
 const SECOND: u64 = 1000;
 const DAY: u64 = 86_400 * SECOND;
-/// In milliseconds, largest first.
+/// Each unit's length in milliseconds and its spellings, largest unit first. The first spelling is the one shown.
 const UNITS: [(u64, &[&str]); 8] = [
     (365 * DAY, &["y", "yr", "yrs", "year", "years"]),
     (30 * DAY, &["mo", "mos", "month", "months"]),
@@ -30,53 +32,68 @@ const UNITS: [(u64, &[&str]); 8] = [
 const MAX_YEARS: u64 = 200;
 
 /// Reads `30d`, `2 Weeks`, `1.5h` or `1d12h`. Only zero may go without a unit.
-pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, String> {
+pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, Invalid> {
     let lower = text.trim().to_lowercase();
     let unreadable = || {
-        format!(
-            "`{text}` is not a duration; write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\""
-        )
+        Invalid::new(format!("`{text}` is not a duration"))
+            .help("write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\"")
     };
-    let (mut rest, mut millis, mut after_hours) = (lower.as_str(), 0.0, false);
+    let mut rest = lower.as_str();
+    let mut millis = 0.0;
+    // In `1h30m`, the `m` can only mean minutes.
+    let mut after_hours = false;
     loop {
-        let (digits, after) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(rest.len()));
+        let digits = take_while(&mut rest, |c| c.is_ascii_digit() || c == '.');
         let number: f64 = digits.parse().map_err(|_| unreadable())?;
-        let after = after.trim_start();
-        let (unit, after) = after.split_at(after.find(|c: char| !c.is_ascii_alphabetic()).unwrap_or(after.len()));
-        let unit = match unit {
+        let unit = match take_while(&mut rest, |c| c.is_ascii_alphabetic()) {
             "" if digits == lower && number == 0.0 => "s",
             "m" if minutes == Minutes::Implied || after_hours => "min",
-            "m" => return Err(format!("`{text}` could be minutes or months; write \"{digits}min\" or \"{digits}mo\"")),
+            "m" => {
+                return Err(Invalid::new(format!("`{text}` could be minutes or months"))
+                    .help(format!("write \"{digits}min\" or \"{digits}mo\"")));
+            }
             unit => unit,
         };
         let (size, names) = UNITS.iter().find(|(_, names)| names.contains(&unit)).ok_or_else(unreadable)?;
         millis += number * *size as f64;
-        (rest, after_hours) = (after.trim_start(), names[0] == "h");
+        after_hours = names[0] == "h";
         if rest.is_empty() {
             break;
         }
     }
     if millis > (MAX_YEARS * UNITS[0].0) as f64 {
-        return Err(format!("`{text}` is longer than {MAX_YEARS} years"));
+        return Err(Invalid::new(format!("`{text}` is longer than {MAX_YEARS} years")));
     }
     Ok(Duration::from_millis(millis.round() as u64))
 }
 
-fn from_days_down() -> impl Iterator<Item = (u128, &'static str)> {
+/// Takes the leading characters that are `wanted` off `rest`, and drops the spaces after them.
+fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str {
+    let end = rest.find(|c| !wanted(c)).unwrap_or(rest.len());
+    let (taken, after) = rest.split_at(end);
+    *rest = after.trim_start();
+    taken
+}
+
+/// The units that output uses, from days down, each with its length in milliseconds.
+fn shown_units() -> impl Iterator<Item = (u128, &'static str)> {
     UNITS[3..].iter().map(|(size, names)| (u128::from(*size), names[0]))
 }
 
-/// Exactly, in the largest unit up to days that allows it.
+/// Shows a duration exactly, in the largest unit up to days that divides it: `36h`, `14d`.
 pub fn show_duration(span: Duration) -> String {
     let millis = span.as_millis();
     let (size, name) =
-        from_days_down().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1000, "s"));
+        shown_units().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1000, "s"));
     format!("{}{name}", millis / size)
 }
 
-/// Rounded down to its largest unit.
+/// Shows an age rounded down to whole days, hours, minutes or seconds: 36 hours is `1d`.
 pub fn show_age(age: Duration) -> String {
-    let (size, name) = from_days_down().take(4).find(|(size, _)| age.as_millis() >= *size).unwrap_or((1000, "s"));
+    let (size, name) = shown_units()
+        .filter(|(size, _)| *size >= u128::from(SECOND))
+        .find(|(size, _)| age.as_millis() >= *size)
+        .unwrap_or((1000, "s"));
     format!("{}{name}", age.as_millis() / size)
 }
 
@@ -84,12 +101,15 @@ pub fn show_bytes(bytes: u64) -> String {
     ByteSize(bytes).display().si().to_string()
 }
 
-pub(super) fn parse_size(text: &str) -> Result<u64, String> {
+pub(super) fn parse_size(text: &str) -> Result<u64, Invalid> {
     let has_unit = text.trim_end().ends_with(|c: char| c.is_ascii_alphabetic());
     match text.trim().parse::<ByteSize>() {
-        Ok(ByteSize(0)) => Err(format!("`{text}` is zero; leave the key out, or write a size such as \"40GB\"")),
+        Ok(ByteSize(0)) => {
+            Err(Invalid::new(format!("`{text}` is zero")).help("leave the key out, or write a size such as \"40GB\""))
+        }
         Ok(size) if has_unit => Ok(size.as_u64()),
-        _ => Err(format!("`{text}` is not a size; write a number and a unit, such as \"40GB\" or \"512MiB\"")),
+        _ => Err(Invalid::new(format!("`{text}` is not a size"))
+            .help("write a number and a unit, such as \"40GB\" or \"512MiB\"")),
     }
 }
 
@@ -101,12 +121,15 @@ pub enum Sizing {
 }
 
 impl Sizing {
-    pub(super) fn parse(text: &str) -> Result<Self, String> {
+    pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
         let Some(number) = text.trim().strip_suffix('%') else { return parse_size(text).map(Self::Bytes) };
-        let percent = number.trim().parse().ok().filter(|percent| *percent > 0.0 && *percent < 100.0);
-        percent
-            .map(Self::Percent)
-            .ok_or_else(|| format!("`{text}` is not a share; write one between 0% and 100%, such as \"20%\""))
+        match number.trim().parse() {
+            Ok(percent) if percent > 0.0 && percent < 100.0 => Ok(Self::Percent(percent)),
+            _ => {
+                Err(Invalid::new(format!("`{text}` is not a share"))
+                    .help("write one between 0% and 100%, such as \"20%\""))
+            }
+        }
     }
 
     pub fn of(self, total: u64) -> u64 {

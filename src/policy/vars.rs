@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::pattern::escape;
-use super::{MAX_POLICY_BYTES, nearest};
+use super::{Invalid, MAX_POLICY_BYTES, nearest};
 use crate::model::Text;
 
 /// All that a policy's meaning depends on besides its text.
@@ -16,133 +16,181 @@ pub struct Surroundings {
     pub overrides: BTreeMap<String, String>,
 }
 
-/// A string with its variables filled in, which remembers which parts they gave.
+/// A string with its variables filled in. It remembers which parts came from variables, because those parts are
+/// never read as patterns or placeholders.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Spelled(Vec<(String, bool)>);
+pub(super) struct Spelled(Vec<Part>);
+
+#[derive(Clone, Debug)]
+struct Part {
+    text: String,
+    from_variable: bool,
+}
 
 impl Spelled {
+    /// A string that holds no variable.
     pub fn written(text: &str) -> Self {
-        Self(vec![(text.into(), false)])
+        Self(vec![Part { text: text.into(), from_variable: false }])
     }
 
-    /// Each part, and whether a variable gave it.
+    /// Each part that is not empty, and whether it came from a variable.
     pub fn pieces(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.0.iter().filter(|(text, _)| !text.is_empty()).map(|(text, quoted)| (text.as_str(), *quoted))
+        self.0.iter().filter(|part| !part.text.is_empty()).map(|part| (part.text.as_str(), part.from_variable))
     }
 
     pub fn text(&self) -> String {
         self.pieces().map(|(text, _)| text).collect()
     }
 
-    /// As a pattern, in which a variable's value matches only itself.
+    /// The string as a pattern, in which a variable's value matches only itself.
     pub fn pattern(&self) -> String {
-        self.pieces().map(|(text, quoted)| if quoted { escape(text) } else { text.into() }).collect()
+        self.pieces().map(|(text, from_variable)| if from_variable { escape(text) } else { text.into() }).collect()
     }
 
-    /// With a leading `~/` made the home folder.
-    pub fn at_home(mut self, home: Option<&str>) -> Result<Self, String> {
+    /// Replaces the `~` of a leading `~/` with the home folder, which counts as a variable's value.
+    pub fn at_home(mut self, home: Option<&str>) -> Result<Self, Invalid> {
         let text = self.text();
         if text == "~" || text.starts_with("~/") {
-            let home = home.ok_or("`~` is the home folder, but HOME is not set; set it, or write the path out")?;
-            self.0.retain(|(text, _)| !text.is_empty());
-            self.0[0].0.remove(0);
-            self.0.insert(0, (home.into(), true));
+            let home = home.ok_or_else(|| {
+                Invalid::new("`~` is the home folder, but HOME is not set").help("set it, or write the path out")
+            })?;
+            self.0.retain(|part| !part.text.is_empty());
+            self.0[0].text.remove(0);
+            self.0.insert(0, Part { text: home.into(), from_variable: true });
         }
         Ok(self)
     }
 }
 
+/// Why the variables of a string cannot be filled in.
+pub(super) enum VariableError {
+    /// The `var.x` or `env.X` is unset or empty. Every string that uses it fails in the same way.
+    NoValue {
+        variable: String,
+        invalid: Invalid,
+    },
+    Other(Invalid),
+}
+
+impl From<Invalid> for VariableError {
+    fn from(invalid: Invalid) -> Self {
+        Self::Other(invalid)
+    }
+}
+
 pub(super) struct Variables<'a> {
     surroundings: &'a Surroundings,
-    /// As `[vars]` gives them.
+    /// The entries of `[vars]`, whose values may use other variables.
     declared: BTreeMap<String, String>,
-    /// Each `var.x` and `env.X` that has been read.
+    /// The value of each `var.x` and `env.X` that has been read.
     pub used: BTreeMap<String, String>,
-    open: Vec<String>,
+    /// The variables whose values are being filled in, outermost first. Meeting one again is a cycle.
+    expanding: Vec<String>,
     /// How much more text variables may add to the policy.
-    budget: usize,
+    bytes_left: usize,
 }
 
 impl<'a> Variables<'a> {
     const MAX_DEPTH: usize = 32;
 
     pub fn new(surroundings: &'a Surroundings, declared: BTreeMap<String, String>) -> Self {
-        Self { surroundings, declared, used: BTreeMap::new(), open: Vec::new(), budget: MAX_POLICY_BYTES as usize }
+        Self {
+            surroundings,
+            declared,
+            used: BTreeMap::new(),
+            expanding: Vec::new(),
+            bytes_left: MAX_POLICY_BYTES as usize,
+        }
     }
 
-    pub fn spell(&mut self, mut text: &str) -> Result<Spelled, String> {
-        let mut pieces = Vec::new();
-        let is_ours = |text: &str, at: &usize| text[*at..].starts_with("${var.") || text[*at..].starts_with("${env.");
-        while let Some(start) = text.match_indices("${").map(|(at, _)| at).find(|at| is_ours(text, at)) {
-            let end = start + text[start..].find('}').ok_or("a `${` is never closed; end the variable with `}`")?;
-            let reference = &text[start + 2..end];
+    /// Fills in the variables of `text`.
+    pub fn spell(&mut self, mut text: &str) -> Result<Spelled, VariableError> {
+        let mut parts = Vec::new();
+        while let Some(start) = first_variable(text) {
+            let length = text[start..]
+                .find('}')
+                .ok_or_else(|| Invalid::new("a `${` is never closed").help("end the variable with `}`"))?;
+            let end = start + length;
+            let reference = &text[start + "${".len()..end];
             if reference.contains("${") {
-                return Err("variables do not nest; give the default its own entry in [vars]".into());
+                let invalid = Invalid::new("variables do not nest").help("give the default its own entry in [vars]");
+                return Err(invalid.into());
             }
-            let value = match reference.split_at(4) {
+            let value = match reference.split_at("var.".len()) {
                 ("var.", name) => self.var(name)?,
                 (_, name) => self.env(name)?,
             };
-            self.budget = self
-                .budget
-                .checked_sub(value.len())
-                .ok_or("variables make the policy larger than the limit of 1 MiB")?;
-            pieces.extend([(text[..start].into(), false), (value, true)]);
+            if value.len() > self.bytes_left {
+                return Err(Invalid::new("variables make the policy larger than the limit of 1 MiB").into());
+            }
+            self.bytes_left -= value.len();
+            parts.push(Part { text: text[..start].into(), from_variable: false });
+            parts.push(Part { text: value, from_variable: true });
             text = &text[end + 1..];
         }
-        pieces.push((text.into(), false));
-        Ok(Spelled(pieces))
+        parts.push(Part { text: text.into(), from_variable: false });
+        Ok(Spelled(parts))
     }
 
-    fn var(&mut self, name: &str) -> Result<String, String> {
-        let key = format!("var.{name}");
-        if let Some(value) = self.used.get(&key) {
+    fn var(&mut self, name: &str) -> Result<String, VariableError> {
+        let variable = format!("var.{name}");
+        if let Some(value) = self.used.get(&variable) {
             return Ok(value.clone());
         }
-        if self.open.contains(&key) || self.open.len() > Self::MAX_DEPTH {
-            return Err(format!("the variable `{name}` is defined by itself; give it a plain value"));
+        if self.expanding.contains(&variable) || self.expanding.len() > Self::MAX_DEPTH {
+            let invalid =
+                Invalid::new(format!("the variable `{name}` is defined by itself")).help("give it a plain value");
+            return Err(invalid.into());
         }
-        let value = match (self.surroundings.overrides.get(name), self.declared.get(name).cloned()) {
-            (Some(value), _) => value.clone(),
-            (None, Some(text)) => {
-                self.open.push(key.clone());
-                let spelled = self.spell(&text);
-                self.open.pop();
-                spelled?.text()
+        let value = if let Some(value) = self.surroundings.overrides.get(name) {
+            value.clone()
+        } else if let Some(text) = self.declared.get(name).cloned() {
+            self.expanding.push(variable.clone());
+            let spelled = self.spell(&text);
+            self.expanding.pop();
+            spelled?.text()
+        } else {
+            let mut help = format!("add it to [vars], or pass --var {name}=…");
+            if let Some(near) = nearest(name, self.declared.keys().map(String::as_str)) {
+                help = format!("did you mean `{near}`? Or {help}");
             }
-            (None, None) => {
-                let hint = nearest(name, self.declared.keys().map(String::as_str))
-                    .map(|near| format!("did you mean `{near}`? Or "));
-                return Err(format!(
-                    "the variable `{name}` is not set; {}add it to [vars], or pass --var {name}=…",
-                    hint.unwrap_or_default()
-                ));
-            }
+            let invalid = Invalid::new(format!("the variable `{name}` is not set")).help(help);
+            return Err(VariableError::NoValue { variable, invalid });
         };
         if value.trim().is_empty() {
-            return Err(format!(
-                "the variable `{name}` is empty, which could widen a scope; give it a value in [vars] or with --var {name}=…"
-            ));
+            let invalid = Invalid::new(format!("the variable `{name}` is empty, which could widen a scope"))
+                .help(format!("give it a value in [vars] or with --var {name}=…"));
+            return Err(VariableError::NoValue { variable, invalid });
         }
-        self.used.insert(key, value.clone());
+        self.used.insert(variable, value.clone());
         Ok(value)
     }
 
-    fn env(&mut self, reference: &str) -> Result<String, String> {
+    /// Reads `NAME` or `NAME:-default`.
+    fn env(&mut self, reference: &str) -> Result<String, VariableError> {
         let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
+        let variable = format!("env.{name}");
         match self.surroundings.env.get(name).filter(|value| !value.trim().is_empty()) {
             Some(value) => {
-                self.used.insert(format!("env.{name}"), value.clone());
+                self.used.insert(variable, value.clone());
                 Ok(value.clone())
             }
             None if !default.trim().is_empty() => {
-                // That it was unset is part of what the policy meant.
-                self.used.insert(format!("env.{name}"), String::new());
+                // Record the variable as empty: setting it later would change what the policy means.
+                self.used.insert(variable, String::new());
                 Ok(default.into())
             }
-            None => Err(format!(
-                "the environment variable {name} is unset or empty; set it, or write ${{env.{name}:-default}}"
-            )),
+            None => {
+                let invalid = Invalid::new(format!("the environment variable {name} is unset or empty"))
+                    .help(format!("set it, or write ${{env.{name}:-default}}"));
+                Err(VariableError::NoValue { variable, invalid })
+            }
         }
     }
+}
+
+/// Where the first `${var.` or `${env.` starts. Any other `${`, such as a shell's `${HOME}`, is plain text.
+fn first_variable(text: &str) -> Option<usize> {
+    let mut starts = text.match_indices("${").map(|(start, _)| start);
+    starts.find(|&start| text[start..].starts_with("${var.") || text[start..].starts_with("${env."))
 }

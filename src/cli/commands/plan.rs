@@ -134,11 +134,11 @@ fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, String> {
 fn other_policy(sources: &Sources, against: &str) -> Result<Vec<Source>, String> {
     let path = Path::new(against);
     if path.is_file() {
-        return Sources::read(path).map(|other| other.files);
+        return Sources::read(path).map(|other| other.files).map_err(|why| why.to_string());
     }
     // A branch may share its name with a folder.
     match policy_at(sources, against) {
-        Err(_) if path.is_dir() => Sources::read(path).map(|other| other.files),
+        Err(_) if path.is_dir() => Sources::read(path).map(|other| other.files).map_err(|why| why.to_string()),
         from_git => from_git,
     }
 }

@@ -15,7 +15,7 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     let state = &session.providers.state;
     let ledger_rule = |word: &str| {
         let address = session.policy.find_rule(&format!("records.{word}")).or_else(|_| session.policy.find_rule(word));
-        match session.policy.rule(address?) {
+        match session.policy.rule(address.map_err(|why| why.to_string())?) {
             rule if rule.uses_ledger() => Ok(rule.name()),
             rule => Err(format!("{} does not keep its entries in the ledger", rule.address)),
         }

@@ -1,6 +1,7 @@
-//! From a path pattern as it is written to its fixed folders.
+//! Finding a path pattern's fixed folder: the part before its first wildcard, where a search starts.
 
 use crate::model::{Glob, Text};
+use crate::policy::Invalid;
 use crate::policy::pattern::{Pattern, split};
 use crate::policy::template::absolute;
 
@@ -8,7 +9,7 @@ const MAX_CHOICES: usize = 256;
 
 /// Splits a pattern into its fixed folder, which starts at `base` if relative, and the rest. The last part is
 /// never fixed.
-pub fn split_fixed(text: &str, base: &Text) -> Result<Glob, String> {
+pub fn split_fixed(text: &str, base: &Text) -> Result<Glob, Invalid> {
     let pieces: Vec<_> = split(text, '/').into_iter().filter(|piece| !matches!(*piece, "" | ".")).collect();
     let mut folder = String::from(if text.starts_with('/') { "/" } else { "" });
     let mut fixed = 0;
@@ -21,8 +22,9 @@ pub fn split_fixed(text: &str, base: &Text) -> Result<Glob, String> {
 }
 
 /// Spells out choices that span folders, such as `{a/b,c}`, as several patterns.
-pub fn spell_out(text: &str) -> Result<Vec<String>, String> {
-    let (mut done, mut todo) = (Vec::new(), vec![text.to_owned()]);
+pub fn spell_out(text: &str) -> Result<Vec<String>, Invalid> {
+    let mut done = Vec::new();
+    let mut todo = vec![text.to_owned()];
     while let Some(text) = todo.pop() {
         match choice_with_a_slash(&text) {
             Some((open, close)) => {
@@ -32,20 +34,26 @@ pub fn spell_out(text: &str) -> Result<Vec<String>, String> {
             None => done.push(text),
         }
         if done.len() + todo.len() > MAX_CHOICES {
-            return Err(format!("this pattern stands for more than {MAX_CHOICES} paths; use a wildcard"));
+            return Err(
+                Invalid::new(format!("this pattern stands for more than {MAX_CHOICES} paths")).help("use a wildcard")
+            );
         }
     }
     Ok(done)
 }
 
-/// The places of the braces of the first such choice.
+/// The offsets of the `{` and `}` of the first choice that holds a slash.
 fn choice_with_a_slash(text: &str) -> Option<(usize, usize)> {
-    let (mut open, mut depth) = (0, 0usize);
+    let mut open = 0;
+    let mut depth = 0usize;
     let mut chars = text.char_indices();
     while let Some((at, c)) = chars.next() {
         match c {
             '\\' => drop(chars.next()),
-            '{' if depth == 0 => (open, depth) = (at, 1),
+            '{' if depth == 0 => {
+                open = at;
+                depth = 1;
+            }
             '{' => depth += 1,
             '}' if depth == 1 && text[open..at].contains('/') && split(&text[open + 1..at], ',').len() > 1 => {
                 return Some((open, at));

@@ -6,9 +6,11 @@ mod set;
 pub(super) use fixed::{spell_out, split_fixed};
 pub use set::PathSet;
 
+use super::Invalid;
 use super::pattern::{Captures, Pattern, split};
 use crate::model::parts;
 
+/// [`Progress`] has 64 bits: one for each part, and one for a full match.
 const MAX_PARTS: usize = 63;
 
 /// Matches paths relative to a pattern's fixed folder.
@@ -23,7 +25,8 @@ enum Part {
     /// `**`
     Folders,
     Name {
-        any: Pattern,
+        pattern: Pattern,
+        /// The choices of `pattern` that start with a literal dot. Only they match a hidden name.
         dotted: Option<Box<Pattern>>,
     },
 }
@@ -34,64 +37,78 @@ pub struct Progress(u64);
 
 impl PathMatcher {
     /// With `hidden`, wildcards match names that start with a dot too.
-    pub fn new(rest: &[u8], hidden: bool) -> Result<Self, String> {
-        let rest = str::from_utf8(rest).map_err(|_| "a pattern must be UTF-8")?;
+    pub fn new(rest: &[u8], hidden: bool) -> Result<Self, Invalid> {
+        let rest = str::from_utf8(rest).map_err(|_| Invalid::new("a pattern must be UTF-8"))?;
         let mut parts = Vec::new();
         for text in split(rest, '/').into_iter().filter(|text| !matches!(*text, "" | ".")) {
             if parts.len() >= MAX_PARTS - 1 {
-                return Err(format!("a pattern may have at most {} parts below its fixed folder", MAX_PARTS - 1));
+                return Err(Invalid::new(format!(
+                    "a pattern may have at most {} parts below its fixed folder",
+                    MAX_PARTS - 1
+                )));
             }
             if text == "**" {
                 parts.push(Part::Folders);
                 continue;
             }
-            let any = Pattern::new(text)?;
-            if any.exact() == Some("..") {
-                return Err("`..` may only stand in the fixed folder, before any wildcard".into());
+            let pattern = Pattern::new(text)?;
+            if pattern.exact() == Some("..") {
+                return Err(Invalid::new("`..` may only stand in the fixed folder, before any wildcard"));
             }
-            if text.contains('/') || (text.contains("**") && !any.capture_names().is_empty()) {
-                return Err("a capture stays within one name; use one for each folder".into());
+            if text.contains('/') || (text.contains("**") && !pattern.capture_names().is_empty()) {
+                return Err(Invalid::new("a capture stays within one name").help("use one for each folder"));
             }
-            parts.push(Part::Name { dotted: if hidden { None } else { any.dotted()?.map(Box::new) }, any });
+            let dotted = if hidden { None } else { pattern.dotted()?.map(Box::new) };
+            parts.push(Part::Name { pattern, dotted });
         }
         // `a/**` is all that is below `a`, and not `a` itself.
         if matches!(parts.last(), Some(Part::Folders)) {
-            parts.push(Part::Name { any: Pattern::new("*")?, dotted: None });
+            parts.push(Part::Name { pattern: Pattern::new("*")?, dotted: None });
         }
         Ok(Self { parts, hidden })
     }
 
     pub fn start(&self) -> Progress {
-        self.past_empty_folders(1)
+        self.skip_double_stars(1)
     }
 
-    fn past_empty_folders(&self, mut bits: u64) -> Progress {
+    /// A `**` may match no folder at all, so the part after it can come next too.
+    fn skip_double_stars(&self, mut bits: u64) -> Progress {
         for (index, part) in self.parts.iter().enumerate() {
-            if matches!(part, Part::Folders) {
-                bits |= (bits & 1 << index) << 1;
+            if matches!(part, Part::Folders) && has_bit(bits, index) {
+                bits |= 1 << (index + 1);
             }
         }
         Progress(bits)
     }
 
-    fn takes(&self, part: &Part, name: &[u8]) -> bool {
+    fn part_matches(&self, part: &Part, name: &[u8]) -> bool {
         let visible = self.hidden || !name.starts_with(b".");
         match part {
             Part::Folders => visible,
-            Part::Name { any, .. } if visible => any.matches(name),
+            Part::Name { pattern, .. } if visible => pattern.matches(name),
             Part::Name { dotted, .. } => dotted.as_ref().is_some_and(|pattern| pattern.matches(name)),
         }
     }
 
     fn next_parts(&self, from: Progress) -> impl Iterator<Item = (usize, &Part)> {
-        self.parts.iter().enumerate().filter(move |(index, _)| from.0 & 1 << index != 0)
+        self.parts.iter().enumerate().filter(move |(index, _)| has_bit(from.0, *index))
     }
 
+    /// The progress after one more name of the path.
     pub fn step(&self, from: Progress, name: &[u8]) -> Progress {
-        let taken = self.next_parts(from).filter(|(_, part)| self.takes(part, name));
-        self.past_empty_folders(
-            taken.fold(0, |bits, (index, part)| bits | 1 << (index + usize::from(!matches!(part, Part::Folders)))),
-        )
+        let mut bits = 0;
+        for (index, part) in self.next_parts(from) {
+            if self.part_matches(part, name) {
+                let next = match part {
+                    // A `**` may match the next name too.
+                    Part::Folders => index,
+                    Part::Name { .. } => index + 1,
+                };
+                bits |= 1 << next;
+            }
+        }
+        self.skip_double_stars(bits)
     }
 
     pub fn is_match(&self, at: Progress) -> bool {
@@ -103,18 +120,26 @@ impl PathMatcher {
         self.next_parts(at).next().is_some()
     }
 
-    /// Whether a name in this very folder could match.
+    /// Whether a name directly in this folder could be a full match.
     pub fn ends_here(&self, at: Progress) -> bool {
         self.next_parts(at).any(|(index, _)| index + 1 == self.parts.len())
     }
 
-    /// Whether a `**` is what leads on from here.
+    /// Whether the next name may match a `**`, so that a match could lie at any depth.
     pub fn is_open_ended(&self, at: Progress) -> bool {
         self.next_parts(at).any(|(_, part)| matches!(part, Part::Folders))
     }
 
+    /// Whether it is more than one literal path. A capture or a choice counts as a wildcard.
+    pub(super) fn has_wildcard(&self) -> bool {
+        self.parts.iter().any(|part| match part {
+            Part::Folders => true,
+            Part::Name { pattern, .. } => pattern.exact().is_none(),
+        })
+    }
+
     fn names(&self) -> impl Iterator<Item = &Pattern> {
-        self.parts.iter().filter_map(|part| if let Part::Name { any, .. } = part { Some(any) } else { None })
+        self.parts.iter().filter_map(|part| if let Part::Name { pattern, .. } = part { Some(pattern) } else { None })
     }
 
     pub fn capture_names(&self) -> impl Iterator<Item = &String> {
@@ -135,26 +160,32 @@ impl PathMatcher {
             for (p, part) in self.parts.iter().enumerate().rev() {
                 let fit = match part {
                     Part::Folders => {
-                        fits[n] >> (p + 1) & 1 == 1 || (fits[n + 1] >> p & 1 == 1 && self.takes(part, name))
+                        has_bit(fits[n], p + 1) || (has_bit(fits[n + 1], p) && self.part_matches(part, name))
                     }
-                    Part::Name { .. } => fits[n + 1] >> (p + 1) & 1 == 1 && self.takes(part, name),
+                    Part::Name { .. } => has_bit(fits[n + 1], p + 1) && self.part_matches(part, name),
                 };
                 fits[n] |= u64::from(fit) << p;
             }
         }
-        let (mut n, mut p) = (0, 0);
+        let mut n = 0;
+        let mut p = 0;
         while let (Some(name), Some(part)) = (names.get(n), self.parts.get(p)) {
             match part {
-                Part::Folders if fits[n] >> (p + 1) & 1 == 1 => p += 1,
+                Part::Folders if has_bit(fits[n], p + 1) => p += 1,
                 Part::Folders => n += 1,
-                Part::Name { any, .. } => {
-                    any.capture(name, &mut captures);
-                    (n, p) = (n + 1, p + 1);
+                Part::Name { pattern, .. } => {
+                    pattern.capture(name, &mut captures);
+                    n += 1;
+                    p += 1;
                 }
             }
         }
         captures
     }
+}
+
+fn has_bit(bits: u64, index: usize) -> bool {
+    bits & (1 << index) != 0
 }
 
 #[cfg(test)]

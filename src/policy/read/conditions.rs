@@ -1,6 +1,6 @@
 //! Reading `keep_if` conditions, and the lists that they look things up in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -43,7 +43,10 @@ pub fn read(item: Field, rule: &Asking) -> Option<Condition> {
     let vocabulary = rule.vocabulary;
     let only_for = |kinds: &[RuleKind], what: &str| {
         if !kinds.contains(&rule.kind) {
-            field.misplaced(format!("`{}` has no effect on {}; it asks about {what}", field.key, rule.kind.word()));
+            field.misplaced(
+                format!("`{}` has no effect on {}", field.key, rule.kind.word()),
+                format!("it asks about {what}"),
+            );
         }
     };
     let probe = || {
@@ -70,7 +73,7 @@ pub fn read(item: Field, rule: &Asking) -> Option<Condition> {
                 let text = field.spelled()?;
                 let is_meant_as_template = Template::new(&text).placeholders().any(|name| vocabulary.has(name));
                 if is_meant_as_template {
-                    return field.wrong("`is` takes plain text; put the placeholder in `value`");
+                    return field.wrong("`is` takes plain text", "put the placeholder in `value`");
                 }
                 Some(text.text())
             });
@@ -94,21 +97,23 @@ pub fn read(item: Field, rule: &Asking) -> Option<Condition> {
 fn varying(field: Field, vocabulary: &Vocabulary) -> Option<Template> {
     let template = field.template(vocabulary)?;
     if template.is_constant() {
-        return field.wrong(format!(
-            "`{}` holds no placeholder, so it is the same for every resource; write one as \"{{name}}\", in lower case and with no `$` or spaces",
-            field.key
-        ));
+        return field.wrong(
+            format!("`{}` holds no placeholder, so it is the same for every resource", field.key),
+            "write one as \"{name}\", in lower case and with no `$` or spaces",
+        );
     }
     Some(template)
 }
 
 fn git(field: Field, since: &Since) -> Option<Test> {
     if !field.text()?.eq_ignore_ascii_case("unsaved") {
-        return field.wrong("`git` asks one thing; write git = \"unsaved\"");
+        return field.wrong("`git` asks one thing", "write git = \"unsaved\"");
     }
     if matches!(since, Since::Activity(Clock::Used)) {
-        return field
-            .wrong("asking git reads files, which makes them young under since = \"used\"; use since = \"modified\"");
+        return field.wrong(
+            "asking git reads files, which makes them young under since = \"used\"",
+            "use since = \"modified\"",
+        );
     }
     Some(Test::GitUnsaved)
 }
@@ -116,7 +121,7 @@ fn git(field: Field, since: &Since) -> Option<Test> {
 fn tries(table: &Table) -> Tries {
     let count = table.get("tries").and_then(|field| match field.positive_count()? {
         count @ ..=MAX_TRIES => Some(count as u32),
-        _ => field.wrong(format!("`tries` is over the limit of {MAX_TRIES}; use fewer, with a longer `interval`")),
+        _ => field.wrong(format!("`tries` is over the limit of {MAX_TRIES}"), "use fewer, with a longer `interval`"),
     });
     if !table.has("tries") {
         table.refuse(&["interval"], "without `tries`");
@@ -134,7 +139,7 @@ fn named_list(field: Field, rule: &Asking) -> Option<Arc<List>> {
     let Some(list) = rule.lists.get(name.as_str()) else {
         let help = nearest(&name, rule.lists.keys().copied())
             .map_or(format!("add a [lists.{name}] table"), |near| format!("did you mean `{near}`?"));
-        return field.wrong(format!("there is no list `{name}`; {help}"));
+        return field.wrong(format!("there is no list `{name}`"), help);
     };
     let list = list.clone()?;
     match &list.source {
@@ -144,6 +149,19 @@ fn named_list(field: Field, rule: &Asking) -> Option<Arc<List>> {
         }
     }
     Some(list)
+}
+
+/// Remarks on each of the `[lists.X]` tables that no rule looks anything up in.
+pub fn remark_on_unused(lists: &[Field], rules: &[Rule]) {
+    let mut used = BTreeSet::new();
+    for condition in rules.iter().flat_map(|rule| &rule.keep_if) {
+        if let Test::ListedIn { list, .. } = &condition.test {
+            used.insert(list.name.as_str());
+        }
+    }
+    for list in lists.iter().filter(|list| !used.contains(list.key)) {
+        list.remark(format!("no rule uses the list `{}`", list.key), "name it in a `listed_in`, or take it out");
+    }
 }
 
 pub fn list(field: Field) -> Option<Arc<List>> {

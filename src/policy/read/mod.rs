@@ -9,6 +9,7 @@ mod values;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use toml::de::DeTable;
 
@@ -16,18 +17,16 @@ use self::table::{Field, Reader, known};
 use super::diagnostic::{At, Mistake};
 use super::units::parse_size;
 use super::vars::Variables;
-use super::{DockerSettings, Guard, Mistakes, Policy, RuleKind, Source, Surroundings, keys};
+use super::{DockerSettings, Guard, Invalid, Mistakes, Policy, Remark, RuleKind, Source, Surroundings, keys};
+use crate::model::without_bom;
 
 pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mistakes> {
-    let (mut documents, mut mistakes) = (Vec::new(), Vec::new());
+    let mut documents = Vec::new();
+    let mut mistakes = Vec::new();
     for (file, source) in files.iter().enumerate() {
         match DeTable::parse(&source.text) {
             Ok(document) => documents.push(document.into_inner()),
-            Err(error) => {
-                let span = error.span().unwrap_or(0..0);
-                let help = odd_space(&source.text, span.start).unwrap_or_else(|| error.message().into());
-                mistakes.push(Mistake { at: At { file, span }, message: format!("this is not valid TOML; {help}") })
-            }
+            Err(error) => mistakes.push(syntax_mistake(file, &source.text, &error)),
         }
     }
     if !mistakes.is_empty() {
@@ -38,11 +37,41 @@ pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mi
     let declared =
         declared.filter_map(|(name, value)| Some((name.get_ref().to_string(), value.get_ref().as_str()?.into())));
     let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
-    let reader = Reader { surroundings, variables, mistakes: RefCell::default() };
+    let reader = Reader { surroundings, variables, mistakes: RefCell::default(), remarks: RefCell::default() };
     let top = documents.iter().enumerate().flat_map(|(file, document)| Field::each_of(&reader, file, document));
-    let policy = read(&reader, top.collect());
+    let policy = read(&reader, files, top.collect());
     let mistakes = reader.mistakes.take();
     policy.filter(|_| mistakes.is_empty()).ok_or_else(|| Mistakes::new(files, mistakes))
+}
+
+fn syntax_mistake(file: usize, text: &str, error: &toml::de::Error) -> Mistake {
+    let invalid = Invalid::new("this is not valid TOML");
+    let span = error.span().unwrap_or(0..0);
+    if let Some(fence) = markdown_fence(text, span.start) {
+        let help = "this line is a Markdown code fence; keep only the lines between the fences";
+        return Mistake::new(At { file, span: fence }, invalid.help(help));
+    }
+    let help = odd_space(text, span.start).unwrap_or_else(|| error.message().into());
+    Mistake::new(At { file, span }, invalid.help(help))
+}
+
+/// The first line that is a Markdown code fence. After a triple quote such a line may be part of a string, so there
+/// it counts only if the TOML error is in it.
+fn markdown_fence(text: &str, error_at: usize) -> Option<Range<usize>> {
+    let mut start = 0;
+    let mut may_be_in_string = false;
+    for line in text.split_inclusive('\n') {
+        let end = start + line.len();
+        let content = without_bom(line).trim_start();
+        let is_fence = content.starts_with("```") || content.starts_with("~~~");
+        let holds_error = (start..=start + line.trim_end().len()).contains(&error_at);
+        if is_fence && (holds_error || !may_be_in_string) {
+            return Some(start..end);
+        }
+        may_be_in_string |= line.contains("'''") || line.contains("\"\"\"");
+        start = end;
+    }
+    None
 }
 
 /// Text copied from a web page may hold spaces that TOML does not count as such, and that nobody can see.
@@ -52,7 +81,7 @@ fn odd_space(text: &str, at: usize) -> Option<String> {
     Some(format!("replace the special space (U+{:04X}) in this line with a plain one", u32::from(odd)))
 }
 
-fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {
+fn read<'a>(reader: &'a Reader<'a>, files: &[Source], top: Vec<Field<'a>>) -> Option<Policy> {
     check_version(reader, &top)?;
     let top = known(top, keys::TOP);
     let all = |key: &'static str| top.iter().copied().filter(move |field| field.key == key);
@@ -64,7 +93,8 @@ fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {
         var.spelled();
     }
     let name = single("name");
-    let lists = named("lists").into_iter().map(|field| (field.key, conditions::list(field))).collect();
+    let list_fields = named("lists");
+    let lists = list_fields.iter().map(|field| (field.key, conditions::list(*field))).collect();
     let mut fields: Vec<_> = RuleKind::ALL
         .into_iter()
         .flat_map(|kind| named(kind.word()).into_iter().map(move |field| (kind, field)))
@@ -74,32 +104,47 @@ fn read<'a>(reader: &'a Reader<'a>, top: Vec<Field<'a>>) -> Option<Policy> {
     for (kind, field) in fields {
         let Some(rule) = rule::read(kind, field, &lists) else { continue };
         if rule.uses_ledger() && name.is_none() {
-            field.misplaced("a rule on the ledger needs the policy to have a `name`, so that its entries survive a move; add name = \"…\" below `version`");
+            field.misplaced(
+                "a rule on the ledger needs the policy to have a `name`, so that its entries survive a move",
+                "add name = \"…\" below `version`",
+            );
         }
         rules.push(rule);
     }
-    let (name, docker) = (name.and_then(|field| field.text()), single("docker").and_then(docker));
+    conditions::remark_on_unused(&list_fields, &rules);
+    let name = name.and_then(|field| field.text());
+    let docker = single("docker").and_then(docker);
     let guard = single("guard").and_then(guard).unwrap_or_default();
     let variables = reader.variables.borrow().used.clone();
     let used = variables.keys().filter_map(|name| name.strip_prefix("var."));
     let variable_names = vars.iter().map(|var| var.key).chain(used).map(Into::into).collect();
-    Some(Policy { name, folder: reader.surroundings.folder.clone(), docker, guard, rules, variables, variable_names })
+    let remarks = Remark::locate(files, reader.remarks.take());
+    Some(Policy {
+        name,
+        folder: reader.surroundings.folder.clone(),
+        docker,
+        guard,
+        rules,
+        variables,
+        variable_names,
+        remarks,
+    })
 }
 
 /// `None` for a newer policy, whose other keys are not this version's to judge.
 fn check_version(reader: &Reader, top: &[Field]) -> Option<()> {
     let versions: Vec<_> = top.iter().filter(|field| field.key == "version").collect();
     if versions.is_empty() {
-        let message = "the policy has no `version`; start it with version = 1".into();
-        reader.mistakes.borrow_mut().push(Mistake { at: At { file: 0, span: 0..0 }, message });
+        let invalid = Invalid::new("the policy has no `version`").help("start it with version = 1");
+        reader.mistakes.borrow_mut().push(Mistake::new(At { file: 0, span: 0..0 }, invalid));
     }
     for field in versions {
         match field.value.get_ref().as_integer().and_then(|number| number.as_str().parse::<u128>().ok()) {
             Some(1) => {}
             Some(newer @ 2..) => {
-                return field.wrong(format!("version {newer} needs a newer lapse; this one reads version 1"));
+                return field.wrong(format!("version {newer} needs a newer lapse"), "this one reads version 1");
             }
-            _ => drop(field.wrong::<()>("this is not a version of the policy language; write version = 1")),
+            _ => drop(field.wrong::<()>("this is not a version of the policy language", "write version = 1")),
         }
     }
     Some(())
@@ -111,10 +156,10 @@ fn unique<'a>(fields: impl Iterator<Item = Field<'a>>, describe: impl Fn(&str) -
     let is_first = |field: &Field<'a>| {
         let first = seen.insert(field.key, ()).is_none();
         if !first {
-            field.misplaced(format!(
-                "{} is defined twice in this policy's files; rename or remove one",
-                describe(field.key)
-            ));
+            field.misplaced(
+                format!("{} is defined twice in this policy's files", describe(field.key)),
+                "rename or remove one",
+            );
         }
         first
     };
@@ -125,9 +170,8 @@ fn docker(field: Field) -> Option<DockerSettings> {
     let table = field.table(keys::DOCKER)?;
     let address = |text: &str| match text.split_once("://") {
         Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => Ok(text.to_owned()),
-        _ => {
-            Err(format!("`{text}` is not an engine's address; write unix:///path, tcp://host:port or ssh://user@host"))
-        }
+        _ => Err(Invalid::new(format!("`{text}` is not an engine's address"))
+            .help("write unix:///path, tcp://host:port or ssh://user@host")),
     };
     Some(DockerSettings {
         host: table.get("host").and_then(|field| field.parsed(address)),

@@ -55,11 +55,19 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
         (vocabulary(of_files().chain(of_select()), &["field.", "file", "dir"]), of_select().last().cloned());
 
     let lock = table.get("lock").and_then(|field| {
-        let lock = field.path_template(&Vocabulary { captures: of_files().cloned().collect(), built_in: vec!["file", "dir"] })?;
+        let lock = field
+            .path_template(&Vocabulary { captures: of_files().cloned().collect(), built_in: vec!["file", "dir"] })?;
         let written = |field: &Field| field.value.get_ref().as_str().map(str::to_owned);
-        let is_store = table.each("files", |file| written(&file)).into_iter().chain(["{file}".into()]).any(|file| Some(file) == written(&field));
+        let is_store = table
+            .each("files", |file| written(&file))
+            .into_iter()
+            .chain(["{file}".into()])
+            .any(|file| Some(file) == written(&field));
         if is_store {
-            return field.wrong("the store is replaced on every edit, so a lock on it holds nothing; name the separate file that its owner locks");
+            return field.wrong(
+                "the store is replaced on every edit, so a lock on it holds nothing",
+                "name the separate file that its owner locks",
+            );
         }
         Some(lock)
     });
@@ -67,9 +75,10 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     let prune = table.get("prune").and_then(|field| {
         let (levels, parents) = (field.count()? as usize, select.as_ref()?.len() - 1);
         if levels > parents {
-            field.wrong(format!(
-                "this is more levels than `select` has above an entry; the most here is prune = {parents}"
-            ))
+            field.wrong(
+                "this is more levels than `select` has above an entry",
+                format!("the most here is prune = {parents}"),
+            )
         } else {
             Some(levels)
         }
@@ -85,7 +94,7 @@ fn select(field: Field) -> Option<Vec<Pattern>> {
     let text = field.filled()?.pattern();
     let levels = split(&text, '.');
     if levels.contains(&"") || levels.len() > MAX_JSON_DEPTH {
-        return field.wrong("this is not a dotted path; write one such as \"sessions.{session}\"");
+        return field.wrong("this is not a dotted path", "write one such as \"sessions.{session}\"");
     }
     field.check(levels.into_iter().map(Pattern::new).collect())
 }
@@ -99,7 +108,7 @@ fn required(field: Field) -> Option<(String, String)> {
         _ => None,
     };
     let json =
-        json.or_else(|| field.wrong("`require` compares plain values; write a string, a number, true or false"))?;
+        json.or_else(|| field.wrong("`require` compares plain values", "write a string, a number, true or false"))?;
     Some((field.key.into(), json.to_string()))
 }
 

@@ -16,10 +16,10 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 
 pub fn read(kind: RuleKind, field: Field, lists: &Lists) -> Option<Rule> {
     if !field.value.get_ref().is_table() {
-        field.misplaced(format!(
-            "a rule needs a name and a table of its own; write [{}.NAME] above its keys",
-            kind.word()
-        ));
+        field.misplaced(
+            "a rule needs a name and a table of its own",
+            format!("write [{}.NAME] above its keys", kind.word()),
+        );
         return None;
     }
     let table = field.table(&keys::of_rule(kind))?;
@@ -61,15 +61,15 @@ pub fn read(kind: RuleKind, field: Field, lists: &Lists) -> Option<Rule> {
     Some(rule)
 }
 
-fn retention(text: &str) -> Result<Retention, String> {
+fn retention(text: &str) -> Result<Retention, Invalid> {
     match text.trim().to_lowercase().as_str() {
         "off" => Ok(Retention::Off),
         "immediate" => Ok(Retention::Immediate),
-        word if word.starts_with(char::is_alphabetic) => {
-            Err(format!("`{text}` is not a retention; write a duration such as \"30d\", or \"immediate\", or \"off\""))
-        }
+        word if word.starts_with(char::is_alphabetic) => Err(Invalid::new(format!("`{text}` is not a retention"))
+            .help("write a duration such as \"30d\", or \"immediate\", or \"off\"")),
         _ => match parse_duration(text, Minutes::Ambiguous)? {
-            Duration::ZERO => Err("a retention of zero could mean two things; write \"off\" to keep everything, or \"immediate\" to delete at any age".into()),
+            Duration::ZERO => Err(Invalid::new("a retention of zero could mean two things")
+                .help("write \"off\" to keep everything, or \"immediate\" to delete at any age")),
             span => Ok(Retention::After(span)),
         },
     }
@@ -105,10 +105,10 @@ fn since(kind: RuleKind, table: &Table, vocabulary: &Vocabulary) -> Since {
         chosen = words.iter().position(|(known, _)| *known == word).unwrap_or_else(|| {
             let known: String = words.iter().map(|(word, _)| format!("\"{word}\", ")).collect();
             let example = if kind == RuleKind::Records { "{field.created_at}" } else { "{date}" };
-            field.wrong::<()>(format!(
-                "{} have no age since `{word}`; write {known}a template such as \"{example}\"",
-                kind.word()
-            ));
+            field.wrong::<()>(
+                format!("{} have no age since `{word}`", kind.word()),
+                format!("write {known}a template such as \"{example}\""),
+            );
             0
         });
     }
@@ -122,17 +122,17 @@ fn check_together(rule: &Rule, table: &Table) {
     let has_floor = any(&Floor::ALL.map(Floor::key));
     let has_ceiling = any(&["max_count", "max_size", "min_free"]);
     if !table.has("retention") && !has_ceiling {
-        table.lacks(format!(
-            "the rule {} never says what is due; add a `retention` such as \"30d\", or a ceiling",
-            rule.address
-        ));
+        table.lacks(
+            format!("the rule {} never says what is due", rule.address),
+            "add a `retention` such as \"30d\", or a ceiling",
+        );
     }
     if rule.retention == Some(Retention::Immediate) {
         for field in ["max_count", "max_size", "min_free"].into_iter().filter_map(|key| table.get(key)) {
-            field.misplaced(format!(
-                "`{}` has no effect, since \"immediate\" makes everything due; take out `retention` to delete down to the ceiling",
-                field.key
-            ));
+            field.misplaced(
+                format!("`{}` has no effect, since \"immediate\" makes everything due", field.key),
+                "take out `retention` to delete down to the ceiling",
+            );
         }
     }
     if !has_floor && !table.has("max_count") {
@@ -144,14 +144,14 @@ fn check_together(rule: &Rule, table: &Table) {
         table.refuse(&["timeout"], "in a rule without commands");
     }
     if let Some(field) = table.get("quarantine").filter(|_| table.has("min_free")) {
-        field.misplaced("`quarantine` frees no space, so it cannot meet `min_free`; take one of them out");
+        field.misplaced("`quarantine` frees no space, so it cannot meet `min_free`", "take one of them out");
     }
     let needs_age = matches!(rule.retention, Some(Retention::After(_)))
         || has_floor
         || has_ceiling
         || any(&["min_age", "gone_after"]);
     if needs_age && matches!(rule.since, Since::Never) && !table.has("since") {
-        table.lacks("these entries have no age without `since`; add one such as since = \"{field.created_at}\"");
+        table.lacks("these entries have no age without `since`", "add one such as since = \"{field.created_at}\"");
     }
     if rule.kind == RuleKind::Records && !table.has("owns") {
         table.refuse(&["gone_after", "drain", "max_size", "min_free"], "without `owns`");

@@ -19,19 +19,29 @@ pub fn paths(kind: RuleKind, table: &Table) -> (Option<Scope>, Vocabulary) {
     for item in items.iter().flatten().filter(|_| kind != RuleKind::Folders) {
         if item.value.get_ref().as_str().is_some_and(|text| text.ends_with('/')) {
             item.wrong::<()>(
-                "a pattern that ends in `/` names folders; use a `folders` rule, or end it with `/*` for their files",
+                "a pattern that ends in `/` names folders",
+                "use a `folders` rule, or end it with `/*` for their files",
             );
         }
     }
     let hidden = table.flag("hidden");
     let paths = path_patterns(table, "paths", hidden);
+    if hidden
+        && !paths.iter().any(|path| path.matcher.has_wildcard())
+        && let Some(field) = table.get("hidden")
+    {
+        field.remark("`hidden` has no effect without a wildcard in `paths`", "take it out");
+    }
     let vocabulary =
         vocabulary(paths.iter().flat_map(|path| path.matcher.capture_names()), &["path", "parent", "family"]);
     let name = |key| {
         let field = table.get(key)?;
         let pattern = field.pattern()?;
         if pattern.text().contains('/') || !pattern.capture_names().is_empty() {
-            return field.wrong(format!("`{key}` takes one name, with no `/` and no placeholder; write one such as \"Cargo.toml\" or \"*.csproj\""));
+            return field.wrong(
+                format!("`{key}` takes one name, with no `/` and no placeholder"),
+                "write one such as \"Cargo.toml\" or \"*.csproj\"",
+            );
         }
         Some(pattern.text().into())
     };
@@ -64,12 +74,12 @@ pub fn docker(kind: RuleKind, table: &Table) -> (Option<Scope>, Vocabulary) {
     let selects = scope.nameless == Some(true) || ["names", "labels", "images"].iter().any(|key| table.has(key));
     match (selects, table.flag("all")) {
         (false, false) if kind == RuleKind::BuildCache => {
-            table.lacks("this rule would match the whole cache; say so with all = true")
+            table.lacks("this rule would match the whole cache", "say so with all = true")
         }
-        (false, false) => table.lacks(format!(
-            "this rule would match all {}; narrow it with `names` or `labels`, or say all = true",
-            kind.word()
-        )),
+        (false, false) => table.lacks(
+            format!("this rule would match all {}", kind.word()),
+            "narrow it with `names` or `labels`, or say all = true",
+        ),
         (true, true) => table.refuse(&["all"], "beside a selector"),
         _ => {}
     }

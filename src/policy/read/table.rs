@@ -7,15 +7,17 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::policy::diagnostic::{At, Mistake};
+use crate::policy::diagnostic::{At, Mistake, PendingRemark};
 use crate::policy::keys::{self, Key};
-use crate::policy::vars::{Spelled, Surroundings, Variables};
-use crate::policy::{Minutes, nearest, parse_duration};
+use crate::policy::vars::{Spelled, Surroundings, VariableError, Variables};
+use crate::policy::{Invalid, Minutes, nearest, parse_duration};
 
+/// What all the fields of one policy share.
 pub struct Reader<'a> {
     pub surroundings: &'a Surroundings,
     pub variables: RefCell<Variables<'a>>,
     pub mistakes: RefCell<Vec<Mistake>>,
+    pub remarks: RefCell<Vec<PendingRemark>>,
 }
 
 /// One value, and the key it stands under.
@@ -46,52 +48,72 @@ impl<'a> Field<'a> {
         table.iter().map(field).collect()
     }
 
-    /// Notes a mistake in the value. The message says what is wrong and, after `; `, what to do.
-    pub fn wrong<T>(&self, message: impl Into<String>) -> Option<T> {
-        self.note(self.value.span(), message.into());
-        None
+    /// Notes a mistake in the value: what is wrong, and what to write instead. Always returns `None`.
+    pub fn wrong<T>(&self, problem: impl Into<String>, help: impl Into<String>) -> Option<T> {
+        self.check(Err(Invalid::new(problem).help(help)))
     }
 
     /// Notes a mistake in the key.
-    pub fn misplaced(&self, message: impl Into<String>) {
-        self.note(self.key_span.0..self.key_span.1, message.into());
+    pub fn misplaced(&self, problem: impl Into<String>, help: impl Into<String>) {
+        self.note(Mistake::new(self.at_key(), Invalid::new(problem).help(help)));
     }
 
-    fn note(&self, span: std::ops::Range<usize>, message: String) {
-        self.reader.mistakes.borrow_mut().push(Mistake { at: At { file: self.file, span }, message });
+    /// Notes that the key has no effect, but leaves the policy valid.
+    pub fn remark(&self, problem: impl Into<String>, help: impl Into<String>) {
+        let remark = PendingRemark { at: self.at_key(), problem: problem.into(), help: help.into() };
+        self.reader.remarks.borrow_mut().push(remark);
     }
 
-    pub fn check<T>(&self, result: Result<T, String>) -> Option<T> {
-        result.map_or_else(|message| self.wrong(message), Some)
+    /// The parsed value; or `None`, after noting the parser's error as a mistake in this value.
+    pub fn check<T>(&self, result: Result<T, Invalid>) -> Option<T> {
+        result.map_err(|invalid| self.note(Mistake::new(self.at_value(), invalid))).ok()
+    }
+
+    fn note(&self, mistake: Mistake) {
+        self.reader.mistakes.borrow_mut().push(mistake);
+    }
+
+    fn at_key(&self) -> At {
+        At { file: self.file, span: self.key_span.0..self.key_span.1 }
+    }
+
+    fn at_value(&self) -> At {
+        At { file: self.file, span: self.value.span() }
     }
 
     fn not_a<T>(&self, wanted: &str, example: &str) -> Option<T> {
-        self.wrong(format!(
-            "`{}` takes {wanted}, but this is of type {}; write {example}",
-            self.key,
-            self.value.get_ref().type_str()
-        ))
+        let found = self.value.get_ref().type_str();
+        self.wrong(format!("`{}` takes {wanted}, but this is of type {found}", self.key), format!("write {example}"))
     }
 
+    /// A string, with its variables filled in.
     pub fn spelled(&self) -> Option<Spelled> {
         let Some(text) = self.value.get_ref().as_str() else { return self.not_a("a string", "it in quotes") };
         if text.contains('\0') {
-            return self.wrong("a string cannot hold a NUL character; take it out");
+            return self.wrong("a string cannot hold a NUL character", "take it out");
         }
         let spelled = self.reader.variables.borrow_mut().spell(text);
-        self.check(spelled)
+        match spelled {
+            Ok(spelled) => Some(spelled),
+            Err(VariableError::Other(invalid)) => self.check(Err(invalid)),
+            Err(VariableError::NoValue { variable, invalid }) => {
+                self.note(Mistake { at: self.at_value(), invalid, variable: Some(variable) });
+                None
+            }
+        }
     }
 
     /// A string that is not empty.
     pub fn filled(&self) -> Option<Spelled> {
         let spelled = self.spelled()?;
         if spelled.text().trim().is_empty() {
-            self.wrong(format!("`{}` is empty; give it a value", self.key))
+            self.wrong(format!("`{}` is empty", self.key), "give it a value")
         } else {
             Some(spelled)
         }
     }
 
+    /// A string that is not empty, with a leading `~/` expanded.
     pub fn path(&self) -> Option<Spelled> {
         self.check(self.filled()?.at_home(self.reader.surroundings.home.as_deref()))
     }
@@ -100,9 +122,9 @@ impl<'a> Field<'a> {
         Some(self.filled()?.text())
     }
 
-    pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+    pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Result<T, Invalid>) -> Option<T> {
         match self.value.get_ref().as_integer() {
-            // `retention = 30` deserves the error about its unit, not one about quotes.
+            // Parse a bare number too, so that `retention = 30` is told that it lacks a unit, not quotes.
             Some(number) => self.check(parse(number.as_str())),
             None => self.check(parse(&self.text()?)),
         }
@@ -120,13 +142,13 @@ impl<'a> Field<'a> {
             _ => return self.not_a("a whole number", "one such as 3"),
         };
         number.ok().or_else(|| {
-            self.wrong(format!("`{}` takes a whole number that is not negative; write one such as 3", self.key))
+            self.wrong(format!("`{}` takes a whole number that is not negative", self.key), "write one such as 3")
         })
     }
 
     pub fn positive_count(&self) -> Option<u64> {
         match self.count()? {
-            0 => self.wrong(format!("`{}` cannot be 0; write 1 or more, or leave the key out", self.key)),
+            0 => self.wrong(format!("`{}` cannot be 0", self.key), "write 1 or more, or leave the key out"),
             count => Some(count),
         }
     }
@@ -137,10 +159,10 @@ impl<'a> Field<'a> {
 
     pub fn positive_duration(&self, minutes: Minutes) -> Option<Duration> {
         match self.duration(minutes)? {
-            Duration::ZERO => self.wrong(format!(
-                "`{}` cannot be zero; write a duration such as \"10min\", or leave the key out",
-                self.key
-            )),
+            Duration::ZERO => self.wrong(
+                format!("`{}` cannot be zero", self.key),
+                "write a duration such as \"10min\", or leave the key out",
+            ),
             span => Some(span),
         }
     }
@@ -156,12 +178,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn entries(&self) -> Vec<Self> {
-        let entries = self.value.get_ref().as_table().map(|table| Self::each_of(self.reader, self.file, table));
-        entries
-            .or_else(|| self.not_a("a table", "it as a [table] or as { key = value }"))
-            .into_iter()
-            .flatten()
-            .collect()
+        match self.value.get_ref().as_table() {
+            Some(table) => Self::each_of(self.reader, self.file, table),
+            None => self.not_a("a table", "it as a [table] or as { key = value }").unwrap_or_default(),
+        }
     }
 
     pub fn table(&self, keys: &[Key]) -> Option<Table<'a>> {
@@ -172,25 +192,30 @@ impl<'a> Field<'a> {
 
 /// Notes and drops the entries that are not among `keys`.
 pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
-    let names = || keys.iter().map(|key| key.name);
     entries.retain(|entry| {
-        let name = entry.key;
-        if names().any(|known| known == name) {
-            return true;
+        let is_known = keys.iter().any(|key| key.name == entry.key);
+        if !is_known {
+            note_unknown_key(entry, keys);
         }
-        let elsewhere = keys::RULE.iter().find(|(key, _)| key.name == name).map(|(_, kinds)| {
-            format!(
-                "`{name}` has no effect here; it belongs in rules for {}",
-                kinds.iter().map(|kind| kind.word()).collect::<Vec<_>>().join(", ")
-            )
-        });
-        entry.misplaced(elsewhere.unwrap_or_else(|| match nearest(name, names()) {
-            Some(near) => format!("unknown key `{name}`; did you mean `{near}`?"),
-            None => format!("unknown key `{name}`; the keys here are {}", names().collect::<Vec<_>>().join(", ")),
-        }));
-        false
+        is_known
     });
     entries
+}
+
+fn note_unknown_key(entry: &Field, keys: &[Key]) {
+    let name = entry.key;
+    if let Some((_, kinds)) = keys::RULE.iter().find(|(key, _)| key.name == name) {
+        let kinds: Vec<_> = kinds.iter().map(|kind| kind.word()).collect();
+        entry
+            .misplaced(format!("`{name}` has no effect here"), format!("it belongs in rules for {}", kinds.join(", ")));
+        return;
+    }
+    let names: Vec<_> = keys.iter().map(|key| key.name).collect();
+    let help = match nearest(name, names.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None => format!("the keys here are {}", names.join(", ")),
+    };
+    entry.misplaced(format!("unknown key `{name}`"), help);
 }
 
 impl<'a> Table<'a> {
@@ -214,28 +239,29 @@ impl<'a> Table<'a> {
     /// As [`Self::each`], for a list that would select everything or nothing if it were empty.
     pub fn some<T>(&self, key: &str, read: impl FnMut(Field<'a>) -> Option<T>) -> Vec<T> {
         if let Some(field) = self.get(key).filter(|field| field.items().is_empty()) {
-            field.wrong::<()>(format!("`{key}` is an empty list; give it at least one item"));
+            field.wrong::<()>(format!("`{key}` is an empty list"), "give it at least one item");
         }
         self.each(key, read)
     }
 
+    /// A required key. If it is missing, the help shows it with `example` as its value.
     pub fn need(&self, key: &str, example: &str) -> Option<Field<'a>> {
         let field = self.get(key);
         if field.is_none() {
-            self.lacks(format!("`{key}` is missing here; add {key} = {example}"));
+            self.lacks(format!("`{key}` is missing here"), format!("add {key} = {example}"));
         }
         field
     }
 
     /// Notes a mistake in the table as a whole.
-    pub fn lacks(&self, message: impl Into<String>) {
-        self.field.wrong::<()>(message);
+    pub fn lacks(&self, problem: impl Into<String>, help: impl Into<String>) {
+        self.field.wrong::<()>(problem, help);
     }
 
     /// Notes each of `keys` that is present as having no effect.
     pub fn refuse(&self, keys: &[&str], why: &str) {
         for field in keys.iter().filter_map(|key| self.get(key)) {
-            field.misplaced(format!("`{}` has no effect {why}; take it out", field.key));
+            field.misplaced(format!("`{}` has no effect {why}", field.key), "take it out");
         }
     }
 
@@ -243,11 +269,11 @@ impl<'a> Table<'a> {
     pub fn one_of(&self, keys: &[&str]) -> Option<Field<'a>> {
         let mut present = self.entries.iter().filter(|entry| keys.contains(&entry.key));
         let Some(first) = present.next() else {
-            self.lacks(format!("this table does not say what it is about; give it one of {}", keys.join(", ")));
+            self.lacks("this table does not say what it is about", format!("give it one of {}", keys.join(", ")));
             return None;
         };
         for extra in present {
-            extra.misplaced(format!("`{}` and `{}` cannot share a table; give each its own", first.key, extra.key));
+            extra.misplaced(format!("`{}` and `{}` cannot share a table", first.key, extra.key), "give each its own");
         }
         Some(*first)
     }

@@ -7,14 +7,16 @@ use crate::model::Glob;
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
 use crate::policy::{
-    Command, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template,
+    Command, Invalid, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template,
     Vocabulary, nearest, variable_name,
 };
 
 impl Field<'_> {
     pub fn pattern(&self) -> Option<Pattern> {
         let text = self.filled()?.pattern();
-        self.distinct(self.check(Pattern::new(&text))?, |pattern| pattern.capture_names().iter().collect())
+        let pattern = self.check(Pattern::new(&text))?;
+        self.check(distinct_captures(pattern.capture_names().iter()))?;
+        Some(pattern)
     }
 
     /// A pattern for an image's name. The engine lists names from its default registry without that prefix.
@@ -35,16 +37,6 @@ impl Field<'_> {
         Some(LabelPattern { key: self.check(Pattern::new(key))?, value: self.check(value)? })
     }
 
-    fn distinct<T>(&self, pattern: T, names: impl Fn(&T) -> Vec<&String>) -> Option<T> {
-        let mut names = names(&pattern);
-        names.sort();
-        if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
-            return self
-                .wrong(format!("the capture `{{{}}}` stands twice in this pattern; give each its own name", pair[0]));
-        }
-        Some(pattern)
-    }
-
     /// Each glob that the value stands for, with its text.
     fn globs(&self) -> Option<Vec<(Glob, String)>> {
         let base = &self.reader.surroundings.folder;
@@ -56,19 +48,23 @@ impl Field<'_> {
         let compile = |(glob, _): (Glob, String)| {
             if glob.rest.is_empty() {
                 return self
-                    .wrong("this names a folder that lapse never deletes; match what is in it, as in \"jobs/*\"");
+                    .wrong("this names a folder that lapse never deletes", "match what is in it, as in \"jobs/*\"");
             }
             let matcher = self.check(PathMatcher::new(&glob.rest, hidden))?;
-            self.distinct(PathPattern { glob, matcher }, |pattern| pattern.matcher.capture_names().collect())
+            self.check(distinct_captures(matcher.capture_names()))?;
+            Some(PathPattern { glob, matcher })
         };
         self.globs()?.into_iter().map(compile).collect()
     }
 
+    /// Patterns for `protect` or `exclude`.
     pub fn keep_patterns(&self) -> Option<Vec<KeepPattern>> {
         let compile = |(glob, text): (Glob, String)| {
             self.check(PathMatcher::new(&glob.rest, true))?;
             let below_fixed = match split(text.trim_end_matches('/'), '/')[..] {
+                // An absolute pattern, or one that starts with `.` or `..`, names one place only.
                 [""] | ["" | "." | "..", ..] => None,
+                // A bare name matches at any depth.
                 [name] => Some(format!("**/{name}")),
                 _ => PathMatcher::new(text.as_bytes(), true).is_ok().then(|| text.clone()),
             };
@@ -90,7 +86,7 @@ impl Field<'_> {
                     known().map(shown).collect::<Vec<_>>().join(", ")
                 ),
             };
-            self.wrong::<()>(format!("there is no placeholder {{{name}}} here; {help}"));
+            self.wrong::<()>(format!("there is no placeholder {{{name}}} here"), help);
         }
     }
 
@@ -106,42 +102,55 @@ impl Field<'_> {
         Some(template)
     }
 
-    /// A list has no vocabulary until a rule asks it.
+    /// `vocabulary` is `None` in a `[lists.X]` table, whose placeholders are checked for each rule that uses it.
     pub fn place(&self, vocabulary: Option<&Vocabulary>) -> Option<PlaceTemplate> {
         let template = Template::new(&self.path()?);
-        vocabulary.inspect(|vocabulary| self.understood(&template, vocabulary));
+        if let Some(vocabulary) = vocabulary {
+            self.understood(&template, vocabulary);
+        }
         self.check(PlaceTemplate::new(template, &self.reader.surroundings.folder))
     }
 
     pub fn command(&self, vocabulary: Option<&Vocabulary>, timeout: Duration) -> Option<Command> {
         let Some(items) = self.list().filter(|items| !items.is_empty()) else {
-            return self.wrong(format!(
-                "`{}` takes a list of arguments, and no shell is implied; write [\"sh\", \"-c\", \"…\"] for a script",
-                self.key
-            ));
+            return self.wrong(
+                format!("`{}` takes a list of arguments, and no shell is implied", self.key),
+                "write [\"sh\", \"-c\", \"…\"] for a script",
+            );
         };
         let argument = |(index, item): (usize, &Field)| {
-            let spelled = if index == 0 { item.filled()? } else { item.spelled()? };
-            // Inside a container, this machine's home folder means nothing.
-            let home = self.reader.surroundings.home.as_deref();
-            let spelled = if self.key == "exec" || !spelled.text().starts_with("~/") {
-                spelled
-            } else {
-                item.check(spelled.at_home(home))?
-            };
+            let mut spelled = if index == 0 { item.filled()? } else { item.spelled()? };
+            // `exec` runs inside a container, where this machine's home folder means nothing.
+            if self.key != "exec" && spelled.text().starts_with("~/") {
+                spelled = item.check(spelled.at_home(self.reader.surroundings.home.as_deref()))?;
+            }
             let template = Template::new(&spelled);
-            vocabulary.inspect(|vocabulary| item.understood(&template, vocabulary));
+            if let Some(vocabulary) = vocabulary {
+                item.understood(&template, vocabulary);
+            }
             Some(template)
         };
+        // Read every argument before giving up, so that each mistake is noted.
         let argv: Vec<_> = items.iter().enumerate().map(argument).collect();
         let command = Command { argv: argv.into_iter().collect::<Option<_>>()?, timeout };
         if let Some(name) = command.placeholder_in_a_script() {
-            return self.wrong(format!(
-                "the shell would run {{{name}}} as code; write \"${}\" in the script instead, or {{ {name} }} for plain braces",
-                variable_name(name)
-            ));
+            return self.wrong(
+                format!("the shell would run {{{name}}} as code"),
+                format!("write \"${}\" in the script instead, or {{ {name} }} for plain braces", variable_name(name)),
+            );
         }
         Some(command)
+    }
+}
+
+/// Refuses a pattern in which two captures have the same name.
+fn distinct_captures<'a>(names: impl Iterator<Item = &'a String>) -> Result<(), Invalid> {
+    let mut names: Vec<_> = names.collect();
+    names.sort();
+    match names.windows(2).find(|pair| pair[0] == pair[1]) {
+        Some(pair) => Err(Invalid::new(format!("the capture `{{{}}}` stands twice in this pattern", pair[0]))
+            .help("give each its own name")),
+        None => Ok(()),
     }
 }
 

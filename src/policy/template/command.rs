@@ -18,7 +18,7 @@ pub struct Command {
 }
 
 impl Command {
-    /// The kernel refuses a longer variable.
+    /// Longer values are left out of the environment: Linux refuses to start a program with one over 128 KiB.
     const MAX_VARIABLE: usize = 100_000;
 
     pub fn render(&self, values: &dyn Values) -> Reading<Invocation> {
@@ -56,20 +56,27 @@ impl Command {
         let is_shell = |arg: &Template| {
             matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"))
         };
-        (0..self.argv.len()).filter(|&at| is_shell(&self.argv[at])).find_map(|shell| {
-            let (mut args, mut has_script) = (self.argv[shell + 1..].iter(), false);
-            loop {
-                let arg = args.next()?;
-                let lead = arg.lead();
-                if !lead.starts_with(['-', '+']) {
-                    return arg.placeholders().next().filter(|_| has_script);
-                }
-                let short = !lead.starts_with("--");
-                has_script |= short && lead.contains('c');
-                if (short && lead.ends_with(['o', 'O'])) || matches!(lead.as_str(), "--rcfile" | "--init-file") {
-                    args.next();
-                }
-            }
-        })
+        let mut shells = self.argv.iter().enumerate().filter(|(_, arg)| is_shell(arg));
+        shells.find_map(|(at, _)| script_among(&self.argv[at + 1..])?.placeholders().next())
+    }
+}
+
+/// The script among a shell's arguments: the first that is not an option, if an option before it is `-c`.
+fn script_among(args: &[Template]) -> Option<&Template> {
+    let mut args = args.iter();
+    let mut has_script = false;
+    loop {
+        let arg = args.next()?;
+        let lead = arg.lead();
+        if !lead.starts_with(['-', '+']) {
+            return has_script.then_some(arg);
+        }
+        let is_short = !lead.starts_with("--");
+        has_script |= is_short && lead.contains('c');
+        let takes_value =
+            (is_short && lead.ends_with(['o', 'O'])) || matches!(lead.as_str(), "--rcfile" | "--init-file");
+        if takes_value {
+            args.next();
+        }
     }
 }

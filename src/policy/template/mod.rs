@@ -27,21 +27,30 @@ pub struct Template(Vec<Piece>);
 #[derive(Clone, Debug, PartialEq)]
 enum Piece {
     Written(String),
-    /// A variable's value, which is never a pattern.
-    Quoted(String),
+    /// A variable's value, which is never read as a pattern.
+    Variable(String),
     Placeholder(String),
 }
 
 /// `path` if it is absolute, else below `base`; without `.` parts or doubled slashes.
 pub fn absolute(base: &Text, path: &[u8]) -> Text {
     let start = if path.starts_with(b"/") { &b""[..] } else { base };
-    let joined: Vec<u8> = parts(start).chain(parts(path)).flat_map(|part| b"/".iter().chain(part)).copied().collect();
+    let mut joined = Vec::new();
+    for part in parts(start).chain(parts(path)) {
+        joined.push(b'/');
+        joined.extend_from_slice(part);
+    }
     if joined.is_empty() { "/".into() } else { joined.as_slice().into() }
 }
 
-/// The placeholder that `text`, which follows a `{`, starts with.
+/// The name of the placeholder that a `{` opens, given the `text` after that brace. `None` if the braces are plain
+/// text, as in `{a,b}` or `{.items}`.
 fn placeholder_in(text: &str) -> Option<&str> {
-    let inside = &text[..text.find(['{', '}']).filter(|&end| text[end..].starts_with('}'))?];
+    let end = text.find(['{', '}'])?;
+    if text[end..].starts_with('{') {
+        return None;
+    }
+    let inside = &text[..end];
     let (word, key) = inside.split_once('.').unwrap_or((inside, ""));
     let is_word = word.starts_with(|c: char| c.is_ascii_lowercase())
         && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
@@ -53,15 +62,20 @@ fn placeholder_in(text: &str) -> Option<&str> {
 impl Template {
     pub(super) fn new(spelled: &Spelled) -> Self {
         let mut pieces = Vec::new();
-        for (text, quoted) in spelled.pieces() {
-            if quoted {
-                pieces.push(Piece::Quoted(text.into()));
+        for (text, from_variable) in spelled.pieces() {
+            if from_variable {
+                pieces.push(Piece::Variable(text.into()));
                 continue;
             }
             let mut done = 0;
-            for (at, _) in text.match_indices('{').filter(|(at, _)| !text[..*at].ends_with(['$', '{'])) {
+            for (at, _) in text.match_indices('{') {
+                // `${HOME}` and `{{.Names}}` belong to other programs.
+                if text[..at].ends_with(['$', '{']) {
+                    continue;
+                }
                 if let Some(name) = placeholder_in(&text[at + 1..]) {
-                    pieces.extend([Piece::Written(text[done..at].into()), Piece::Placeholder(name.into())]);
+                    pieces.push(Piece::Written(text[done..at].into()));
+                    pieces.push(Piece::Placeholder(name.into()));
                     done = at + name.len() + 2;
                 }
             }
@@ -82,7 +96,7 @@ impl Template {
     /// The text before the first placeholder.
     pub fn lead(&self) -> String {
         let text = |piece: &Piece| match piece {
-            Piece::Written(text) | Piece::Quoted(text) => Some(text.clone()),
+            Piece::Written(text) | Piece::Variable(text) => Some(text.clone()),
             Piece::Placeholder(_) => None,
         };
         self.0.iter().map_while(text).collect()
@@ -95,14 +109,14 @@ impl Template {
         let mut bytes = Vec::new();
         for piece in &self.0 {
             match piece {
-                Piece::Written(text) | Piece::Quoted(text) => bytes.extend(text.as_bytes()),
+                Piece::Written(text) | Piece::Variable(text) => bytes.extend(text.as_bytes()),
                 Piece::Placeholder(name) => bytes.extend(values.need(name)?.iter()),
             }
         }
         Ok(bytes.as_slice().into())
     }
 
-    /// Renders the name of something. An empty placeholder would make it the name of something else.
+    /// Renders a name, and refuses an empty placeholder: `jobs/{job}` would then name all of `jobs/`.
     pub fn render_name(&self, values: &dyn Values) -> Reading<Text> {
         match self.placeholders().find(|name| values.value(name).is_some_and(|value| value.is_empty())) {
             Some(name) => Err(Doubt::Invalid.because(format_args!("its {{{name}}} is empty"))),
@@ -110,7 +124,7 @@ impl Template {
         }
     }
 
-    /// Renders a path. Whose home folder a value means by `~/` is anyone's guess.
+    /// Renders a path, and refuses a value that starts with `~/`: lapse cannot know whose home folder is meant.
     pub fn render_path(&self, values: &dyn Values) -> Reading<Text> {
         let path = self.render_name(values)?;
         if self.starts_with_placeholder() && path.starts_with(b"~/") {

@@ -1,10 +1,10 @@
-//! Where a condition or a list looks.
+//! Templates for the paths that a condition or a list reads.
 
 use super::{Piece, Template, Values, absolute};
 use crate::model::ask::Place;
 use crate::model::{Doubt, Glob, Reading, Text, parent_of};
 use crate::policy::path_pattern::split_fixed;
-use crate::policy::{PathMatcher, escape};
+use crate::policy::{Invalid, PathMatcher, escape};
 
 /// A path that may hold both placeholders and wildcards.
 #[derive(Clone, Debug)]
@@ -12,25 +12,27 @@ pub struct PlaceTemplate {
     pub(in crate::policy) template: Template,
     base: Text,
     fixed: Text,
-    wild: bool,
+    has_wildcard: bool,
 }
 
 impl PlaceTemplate {
-    pub(in crate::policy) fn new(template: Template, base: &Text) -> Result<Self, String> {
-        let wild =
+    pub(in crate::policy) fn new(template: Template, base: &Text) -> Result<Self, Invalid> {
+        let has_wildcard =
             template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
-        let mut place = Self { template, base: base.clone(), fixed: base.clone(), wild };
-        // A wildcard in each placeholder's stead ends the fixed folder where the first of either stands.
-        let glob = split_fixed(&place.pattern(|_| Ok("*".into())).map_err(|unknown| unknown.to_string())?, base)?;
+        let mut place = Self { template, base: base.clone(), fixed: base.clone(), has_wildcard };
+        // With a `*` for each placeholder, the fixed folder ends at the first placeholder or wildcard.
+        let pattern = place.pattern(|_| Ok("*".into())).map_err(|unknown| Invalid::new(unknown.to_string()))?;
+        let glob = split_fixed(&pattern, base)?;
         PathMatcher::new(&glob.rest, true)?;
         place.fixed = glob.folder;
         Ok(place)
     }
 
+    /// The template as a pattern, in which `fill` gives the text for each placeholder.
     fn pattern(&self, fill: impl Fn(&str) -> Reading<String>) -> Reading<String> {
         let spell = |piece: &Piece| match piece {
-            Piece::Written(text) if self.wild => Ok(text.clone()),
-            Piece::Written(text) | Piece::Quoted(text) => Ok(escape(text)),
+            Piece::Written(text) if self.has_wildcard => Ok(text.clone()),
+            Piece::Written(text) | Piece::Variable(text) => Ok(escape(text)),
             Piece::Placeholder(name) => fill(name),
         };
         self.template.0.iter().map(spell).collect()
@@ -38,7 +40,7 @@ impl PlaceTemplate {
 
     pub fn render(&self, values: &dyn Values) -> Reading<Place> {
         let literal = absolute(&self.base, &self.template.render_path(values)?);
-        let glob = if self.wild {
+        let glob = if self.has_wildcard {
             let fill = |name: &str| {
                 let text = values.need(name)?.utf8().map(escape);
                 text.ok_or_else(|| {
@@ -49,9 +51,9 @@ impl PlaceTemplate {
         } else {
             Glob { folder: literal.clone(), rest: Text::default() }
         };
-        // An absolute placeholder, such as `{path}`, leaves the policy's folder out of it.
-        let elsewhere =
+        // A leading placeholder such as `{path}` may be absolute, and lead out of the policy's folder.
+        let outside_base =
             self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
-        Ok(Place { fixed: if elsewhere { "/".into() } else { self.fixed.clone() }, glob })
+        Ok(Place { fixed: if outside_base { "/".into() } else { self.fixed.clone() }, glob })
     }
 }

@@ -15,7 +15,7 @@ use super::names::{Name, Names};
 use super::sys::{self, Meta, if_present};
 use crate::model::ask::Search;
 use crate::model::*;
-use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
+use crate::policy::{Invalid, PathMatcher, PathSet, Pattern, Progress};
 use crate::providers::system::{interrupt, now};
 
 /// How many names of one folder are sorted at a time, and how many one thread takes.
@@ -47,7 +47,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Matches::default()),
         Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
     };
-    let invalid = |why: String| Doubt::Invalid.because(why);
+    let invalid = |why: Invalid| Doubt::Invalid.because(why);
     let name =
         |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
     let scanner = Scanner {

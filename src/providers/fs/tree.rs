@@ -17,7 +17,7 @@ use super::names::Names;
 use super::sys::{self, Meta, at_path};
 use crate::model::ask::Keep;
 use crate::model::*;
-use crate::policy::PathSet;
+use crate::policy::{Invalid, PathSet};
 use crate::providers::system::{interrupt, now};
 
 /// One folder to walk.
@@ -73,7 +73,7 @@ pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tr
         };
         let patterns = compiled
             .entry(keep)
-            .or_insert_with(|| compile().map_err(|why: String| Doubt::Invalid.because(why)))
+            .or_insert_with(|| compile().map_err(|why: Invalid| Doubt::Invalid.because(why)))
             .clone();
         walkers.push(Walker {
             shared: &shared,

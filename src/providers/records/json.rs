@@ -23,7 +23,10 @@ struct Entry<'a> {
 }
 
 fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, String> {
-    let select = select.iter().map(|level| Pattern::new(&level.to_string())).collect::<Result<Vec<_>, _>>()?;
+    let select = select
+        .iter()
+        .map(|level| Pattern::new(&level.to_string()).map_err(|why| why.to_string()))
+        .collect::<Result<Vec<_>, _>>()?;
     let entry = |(steps, text)| {
         Ok(Entry {
             steps,
@@ -37,7 +40,8 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
 /// A top-level key that `select` was probably meant to start with. That the key is just missing is no sign of a
 /// slip: an owner may leave it out while it has no entries.
 fn near_miss(document: &mut Document, select: &[Text]) -> Result<Option<String>, String> {
-    let first = select.first().map(|level| Pattern::new(&level.to_string())).transpose()?;
+    let first =
+        select.first().map(|level| Pattern::new(&level.to_string()).map_err(|why| why.to_string())).transpose()?;
     let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let keys = || members.iter().filter_map(|member| member.key.as_deref());
