@@ -62,9 +62,8 @@ impl Worker<'_> {
 
     fn remove_object(&self, resource: &Resource) -> Outcome {
         match (&resource.identity, resource.removal().and_then(|removal| removal.drain)) {
-            (Identity::Process { pid, ticks }, Some(drain)) => {
-                system::stop(*pid, *ticks, drain).map_or_else(Outcome::Failed, |()| Outcome::Deleted(None))
-            }
+            (Identity::Process { pid, ticks }, Some(drain)) => system::stop(*pid, *ticks, drain)
+                .map_or_else(|error| Outcome::Failed(error.to_string()), |()| Outcome::Deleted(None)),
             _ => self.providers.engine.remove(resource),
         }
     }

@@ -33,7 +33,7 @@ fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
         outcome: row.get(6)?,
         bytes: row.get::<_, Option<i64>>(7)?.map(i64::unsigned_abs),
         detail: row.get(8)?,
-        removed: row.get::<_, Option<String>>(9)?.map(|json| serde_json::from_str(&json)).transpose()?,
+        removed: row.get::<_, Option<String>>(9)?.map(|json| super::parse_stored(&json)).transpose()?,
     })
 }
 

@@ -41,7 +41,7 @@ impl Entry {
             created: Time(row.get(4)?),
             stopped: row.get::<_, Option<i64>>(5)?.map(Time),
         };
-        Ok(Self { facts, fields: serde_json::from_str(&row.get::<_, String>(2)?)?, written: Time(row.get(6)?) })
+        Ok(Self { facts, fields: super::parse_stored(&row.get::<_, String>(2)?)?, written: Time(row.get(6)?) })
     }
 
     fn load(transaction: &Transaction, rule: &str, id: &str) -> Result<Option<Self>, Problem> {

@@ -48,6 +48,15 @@ enum Problem {
     Newer(u32),
 }
 
+/// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json alone would refuse.
+fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    parser.disable_recursion_limit();
+    let value = T::deserialize(&mut parser)?;
+    parser.end()?;
+    Ok(value)
+}
+
 impl From<StateError> for Unknown {
     fn from(error: StateError) -> Self {
         Doubt::Unreadable.because(error)

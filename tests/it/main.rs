@@ -19,6 +19,7 @@ mod generated;
 mod harness;
 mod layering;
 mod ledger;
+mod limits;
 mod liveness;
 mod paths;
 mod quarantine;

@@ -54,7 +54,7 @@ fn read_alive() -> Result<Vec<Alive>, String> {
         Some(Value::Number(id)) => Ok((id.to_string(), fields)),
         _ => Err(format!("has no `id` in object {}", index + 1)),
     };
-    records::objects(&bytes)?.into_iter().enumerate().map(entry).collect()
+    records::objects(&bytes).map_err(|error| error.to_string())?.into_iter().enumerate().map(entry).collect()
 }
 
 fn list(console: &Console, records: &[Record]) {

@@ -53,7 +53,7 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
         let was_inside =
             named_run.is_some_and(|(top, run): (&Text, _)| below(origin, top).is_some() && run == &item.label.run);
         if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
-            let result = fs::restore(folder, item);
+            let result = fs::restore(folder, item).map_err(|error| error.to_string());
             named_run = named_run.or((path.is_some() && result.is_ok()).then_some((origin, &item.label.run)));
             results.push((origin.clone(), result));
         }
@@ -78,5 +78,8 @@ fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Re
     let latest = rows.last().map(|row| row.run.clone());
     rows.retain(|row| Some(&row.run) == latest.as_ref());
     let removed: Vec<_> = rows.iter().filter_map(|row| row.removed.as_deref()).collect();
-    Ok(rows.iter().map(|row| row.name.clone()).zip(records::restore(&session.providers, &removed)).collect())
+    let results = records::restore(&session.providers, &removed)
+        .into_iter()
+        .map(|result| result.map_err(|error| error.to_string()));
+    Ok(rows.iter().map(|row| row.name.clone()).zip(results).collect())
 }

@@ -108,8 +108,8 @@ impl Watch<'_> {
             .take()
             .map(|(follower, _)| follower)
             .filter(|follower| Some(&follower.address) == address.as_ref());
-        self.follower =
-            kept.or_else(|| Some(Follower::start(engine.clone(), address?))).map(|follower| (follower, state.clone()));
+        let start = || Follower::start(engine.clone(), address?).inspect_err(|error| self.console.warn(error)).ok();
+        self.follower = kept.or_else(start).map(|follower| (follower, state.clone()));
     }
 
     fn settled(&self, plan: &Plan, event: Event) {

@@ -3,16 +3,19 @@
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use bollard::{API_DEFAULT_VERSION, Docker};
-use futures_util::TryStreamExt;
+use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
 use futures_util::future::{Either, select};
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
-use tokio::runtime::Runtime;
 
 use super::endpoint::Address;
-use super::{replies, ssh};
+use super::failure::Failure;
+use super::replies;
+use super::runtime::Runtime;
+use super::transport::Transport;
 use crate::model::*;
-use crate::policy::{DockerSettings, show_duration};
+use crate::policy::DockerSettings;
 use crate::providers::system::interrupt;
 
 /// The newest API whose replies lapse is written for.
@@ -23,127 +26,73 @@ const NEVER: u64 = 1 << 30;
 pub struct Engine {
     settings: DockerSettings,
     address: OnceLock<Reading<Address>>,
-    runtime: OnceLock<Result<Runtime, String>>,
+    runtime: OnceLock<Runtime>,
     client: Mutex<Option<Client>>,
-    /// Why a look timed out. Until the next round of looks, the others do not wait as well.
+    /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather than wait too.
     down: Mutex<Option<Unknown>>,
-    /// `/system/df` walks every volume and refuses a second caller, so one answer serves a round of looks.
+    /// `/system/df` walks every volume and refuses a second caller, so its answer is kept until [`Self::refresh`].
     pub(super) usage: Mutex<Option<Reading<std::sync::Arc<replies::DiskUsage>>>>,
 }
 
+/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they do not know and
+/// lose `df` on older engines. It removes objects and runs commands through bollard.
 #[derive(Clone)]
 pub(super) struct Client {
     pub docker: Docker,
+    transport: Transport,
+    /// The agreed API version, as the start of a path.
     prefix: String,
 }
 
-#[derive(Debug)]
-pub(super) enum Failure {
-    /// The engine answered with this status and message.
-    Status(u16, String),
-    TimedOut(Duration),
-    Other(String),
-}
-
-impl From<bollard::errors::Error> for Failure {
-    fn from(error: bollard::errors::Error) -> Self {
-        if let bollard::errors::Error::DockerResponseServerError { status_code, message } = error {
-            return Self::Status(status_code, message.trim().chars().take(500).collect());
-        }
-        let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-        Self::Other(causes.last().map_or_else(String::new, |cause| plainly(std::io::Error::other(cause.to_string()))))
-    }
-}
-
-impl Failure {
-    /// An engine that refuses an API version as too new or too old names the nearest that it speaks.
-    fn nearest_api(&self) -> Option<u32> {
-        let Self::Status(400, message) = self else { return None };
-        let (_, rest) = message.split_once("supported API version is 1.")?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-    }
-}
-
-impl std::fmt::Display for Failure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Status(status, message) => write!(f, "it answered {status}: {message}"),
-            Self::TimedOut(span) => write!(f, "timed out after {}", show_duration(*span)),
-            Self::Other(why) => f.write_str(why),
-        }
-    }
-}
-
-/// `None` for what the engine does not have.
-pub(super) fn if_present<T>(result: Result<T, Failure>) -> Result<Option<T>, Failure> {
-    match result {
-        Err(Failure::Status(404, _)) => Ok(None),
-        other => other.map(Some),
-    }
-}
-
-/// Makes each request go to the path that `rewrite` makes of its own.
-fn rerouted(docker: Docker, rewrite: impl Fn(&str) -> String + Send + Sync + 'static) -> Docker {
-    docker.with_request_modifier(move |mut request| {
-        let mut parts = request.uri().clone().into_parts();
-        parts.path_and_query = parts.path_and_query.and_then(|path| rewrite(path.as_str()).parse().ok());
-        if let Ok(uri) = parts.try_into() {
-            *request.uri_mut() = uri;
-        }
-        request
-    })
-}
-
 impl Client {
-    /// The body of any GET. bollard's models reject states that they do not know and lose `df` on older engines,
-    /// so replies are read with lapse's own, through the one call that hands a body over unparsed.
-    pub async fn stream(&self, path: &str, mut take: impl AsyncFnMut(&[u8])) -> Result<(), Failure> {
-        let path = format!("{}{path}", self.prefix);
-        let docker = rerouted(self.docker.clone(), move |_| path.clone());
-        let mut body = std::pin::pin!(docker.export_container("-"));
-        while let Some(chunk) = body.try_next().await? {
-            take(&chunk).await;
+    async fn connect(address: &Address) -> Result<Self, Failure> {
+        let transport = Transport::to(address)?;
+        let client = Self::new(transport.clone(), API_MINOR)?;
+        // `/version` would name the API too, but the engine starts several programs to answer it.
+        match client.bytes("/_ping").await {
+            Ok(_) => Ok(client),
+            Err(failure) => Self::new(transport, failure.nearest_api().ok_or(failure)?),
         }
-        Ok(())
     }
 
-    pub async fn bytes(&self, path: &str) -> Result<Vec<u8>, Failure> {
-        let mut bytes = Vec::new();
-        self.stream(path, async |chunk| bytes.extend(chunk)).await?;
-        Ok(bytes)
+    fn new(transport: Transport, api_minor: u32) -> Result<Self, Failure> {
+        let prefix = format!("/v1.{api_minor}");
+        let send = {
+            let transport = transport.clone();
+            let prefix = prefix.clone();
+            // bollard drops the version that it is given from every path.
+            move |request: BollardRequest| {
+                let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+                transport.send(&format!("{prefix}{path}"), request)
+            }
+        };
+        let docker = Docker::connect_with_custom_transport(send, Some("http://docker"), NEVER, API_DEFAULT_VERSION)?;
+        Ok(Self { docker, transport, prefix })
+    }
+
+    /// Sends a GET, and returns the body of a successful reply before it has been read.
+    pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
+        let request = BollardRequest::new(body_full(Bytes::new()));
+        let response = self.transport.send(&format!("{}{path}", self.prefix), request).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        let body = response.into_body().collect().await?.to_bytes();
+        let message = match serde_json::from_slice::<replies::Error>(&body) {
+            Ok(error) => error.message,
+            Err(_) => String::from_utf8_lossy(&body).into_owned(),
+        };
+        Err(Failure::refused(status.as_u16(), &message))
+    }
+
+    pub async fn bytes(&self, path: &str) -> Result<Bytes, Failure> {
+        Ok(self.open(path).await?.collect().await?.to_bytes())
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        serde_json::from_slice(&self.bytes(path).await?)
-            .map_err(|error| Failure::Other(format!("its reply to {path} cannot be read: {error}")))
-    }
-
-    async fn connect(address: &Address) -> Result<Self, Failure> {
-        let (url, version) = (address.url.as_str(), API_DEFAULT_VERSION);
-        let docker = match (url.split_once("://").map(|(scheme, _)| scheme), &address.certificates) {
-            (Some("unix"), _) => Docker::connect_with_unix(url, NEVER, version)?,
-            (Some("ssh"), _) => ssh::connect(url, NEVER)?,
-            (Some("tcp" | "https"), Some(folder)) => Docker::connect_with_ssl(
-                url,
-                &folder.join("key.pem"),
-                &folder.join("cert.pem"),
-                &folder.join("ca.pem"),
-                NEVER,
-                version,
-            )?,
-            (Some("tcp" | "http"), _) => Docker::connect_with_http(url, NEVER, version)?,
-            _ => return Err(Failure::Other("its address must start with unix://, tcp:// or ssh://".into())),
-        };
-        let speaking = |minor: u32| Self {
-            prefix: format!("/v1.{minor}"),
-            docker: rerouted(docker.clone(), move |path| format!("/v1.{minor}{path}")),
-        };
-        // `/version` would tell too, but the engine starts several programs to answer it.
-        let client = speaking(API_MINOR);
-        match client.bytes("/_ping").await {
-            Ok(_) => Ok(client),
-            Err(failure) => failure.nearest_api().map(speaking).ok_or(failure),
-        }
+        let body = self.bytes(path).await?;
+        serde_json::from_slice(&body).map_err(|cause| Failure::InvalidReply { path: path.into(), cause })
     }
 }
 
@@ -177,10 +126,19 @@ impl Engine {
         self.settings.timeout
     }
 
-    /// Starts a new round of looks.
+    /// Forgets the last time-out and disk usage, so that the next reading asks the engine again.
     pub fn refresh(&self) {
         *self.down.lock().expect("no holder panics") = None;
         *self.usage.lock().expect("no holder panics") = None;
+    }
+
+    fn runtime(&self) -> Result<&Runtime, Failure> {
+        if let Some(runtime) = self.runtime.get() {
+            return Ok(runtime);
+        }
+        // A failure is not kept: the next request may find the descriptors that this one lacked.
+        let started = Runtime::start().map_err(|error| Failure::NoRuntime(error.into()))?;
+        Ok(self.runtime.get_or_init(|| started))
     }
 
     /// Runs requests to their end, or for as long as `limit` allows.
@@ -189,10 +147,8 @@ impl Engine {
         limit: Duration,
         requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
-        let start =
-            || tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().map_err(plainly);
-        let runtime = self.runtime.get_or_init(start).as_ref().map_err(|why| Failure::Other(why.clone()))?;
-        let address = self.address().map_err(|unknown| Failure::Other(unknown.to_string()))?;
+        let runtime = self.runtime()?;
+        let address = self.address().map_err(Failure::NoAddress)?;
         let connected = self.client.lock().expect("no holder panics").clone();
         let client = match connected {
             Some(client) => client,
@@ -205,7 +161,9 @@ impl Engine {
     /// A reading of the engine, which an interrupt cuts short.
     pub(super) fn look<T>(&self, requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>) -> Reading<T> {
         let address = self.address()?;
-        self.down.lock().expect("no holder panics").clone().map_or(Ok(()), Err)?;
+        if let Some(timed_out) = self.down.lock().expect("no holder panics").clone() {
+            return Err(timed_out);
+        }
         self.call(self.timeout(), async |client| interruptible(requests(client)).await).map_err(|failure| {
             let unknown =
                 Doubt::Unreadable.because(format_args!("cannot read the Docker engine at {} ({failure})", address.url));
@@ -233,26 +191,10 @@ pub(super) async fn until<T>(
     };
     match select(std::pin::pin!(work), std::pin::pin!(watch)).await {
         Either::Left((result, _)) => result,
-        Either::Right(_) => Err(Failure::Other("interrupted".into())),
+        Either::Right(_) => Err(Failure::Interrupted),
     }
 }
 
 pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
     until(interrupt::requested, work).await
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_refusal_names_the_api_to_speak() {
-        for (message, minor) in [
-            ("client version 1.47 is too new. Maximum supported API version is 1.41", Some(41)),
-            ("client version 1.47 is too old. Minimum supported API version is 1.50, please upgrade", Some(50)),
-            ("Client sent an HTTP request to an HTTPS server.", None),
-        ] {
-            assert_eq!(Failure::Status(400, message.into()).nearest_api(), minor, "{message}");
-        }
-    }
 }

@@ -33,7 +33,7 @@ fn read_json(path: &Path) -> Reading<Option<Value>> {
     }
 }
 
-/// Without one, Docker's ports are meant, and not those of HTTP.
+/// Adds Docker's default port to a `tcp://` address that has none.
 fn with_port(url: String, tls: bool) -> String {
     match url.strip_prefix("tcp://").map(|rest| rest.trim_end_matches('/')) {
         Some(host) if host.ends_with(']') || !host.contains(':') => {
@@ -80,7 +80,8 @@ impl Address {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        // An engine on a loopback port may be a tunnel. Holding its mounts' namesakes is the safe side.
+        // A loopback port may be a tunnel to another machine, but it counts as local. At worst, that keeps a path here
+        // that has the same name as one that a container mounts there.
         let host = self.url.split_once("://").filter(|(scheme, _)| *scheme != "ssh").map_or("", |(_, rest)| rest);
         let loopback = ["localhost:", "127.", "[::1]"].iter().any(|prefix| host.starts_with(prefix));
         Endpoint {

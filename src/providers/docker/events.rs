@@ -5,20 +5,30 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use super::client::{Client, Engine, Failure, until};
+use http_body_util::BodyExt;
+
+use super::client::{Client, Engine, until};
+use super::failure::Failure;
 use super::{inventory, replies};
 use crate::model::*;
-use crate::providers::system::{interrupt, now};
+use crate::providers::system::{OsError, interrupt, now};
 
-/// Each event in whole lines that shows a use. One of a shape that lapse does not know shows none.
-fn uses_in(lines: &[u8]) -> Vec<(String, Time, bool)> {
-    let events =
-        lines.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<replies::Event>(line).ok());
-    events
-        .filter_map(|event| {
-            Some((inventory::used_by(&event)?.to_owned(), Time(event.time_nano), event.kind == "volume"))
-        })
-        .collect()
+/// An event that shows an image or a volume to be in use.
+struct UseEvent {
+    /// The volume's name, or the image as it was typed.
+    name: String,
+    time: Time,
+    is_volume: bool,
+}
+
+/// Reads one event from each line. Events of a shape that lapse does not know are passed over.
+fn uses_in(lines: &[u8]) -> Vec<UseEvent> {
+    let parse = |line: &[u8]| {
+        let event: replies::Event = serde_json::from_slice(line).ok()?;
+        let name = inventory::used_by(&event)?.to_owned();
+        Some(UseEvent { name, time: Time(event.time_nano), is_volume: event.kind == "volume" })
+    };
+    lines.split(|&byte| byte == b'\n').filter_map(parse).collect()
 }
 
 impl Engine {
@@ -35,24 +45,27 @@ impl Engine {
             // Podman cuts the replay off once `until` has passed, and Docker knows no other way to end it.
             let end = match client.bytes("/libpod/_ping").await {
                 Ok(_) => "stream=false".into(),
-                Err(Failure::Status(..)) => {
+                Err(Failure::Refused { .. }) => {
                     format!("until={}.{:09}", until.seconds(), until.0.rem_euclid(1_000_000_000))
                 }
                 Err(failure) => return Err(failure),
             };
             client.bytes(&format!("/events?since=1&{end}")).await
         })?;
-        Ok(uses_in(&lines).into_iter().map(|(name, time, _)| (name, time)).collect())
+        Ok(uses_in(&lines).into_iter().map(|event| (event.name, event.time)).collect())
     }
 }
 
 /// Follows an engine's events until dropped, through any number of restarts.
 pub struct Follower {
     pub address: String,
-
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot start a thread to follow the Docker engine's events ({0})")]
+pub struct FollowError(OsError);
 
 #[derive(Default)]
 struct Shared {
@@ -61,20 +74,22 @@ struct Shared {
 }
 
 impl Follower {
-    pub fn start(engine: Arc<Engine>, address: String) -> Self {
+    pub fn start(engine: Arc<Engine>, address: String) -> Result<Self, FollowError> {
         const RECONNECT: Duration = Duration::from_millis(500);
         const RENEW: Duration = Duration::from_secs(3600);
         let shared = Arc::<Shared>::default();
-        let (theirs, mut since) = (shared.clone(), now());
-        let thread = std::thread::spawn(move || {
+        let theirs = shared.clone();
+        let mut since = now();
+        let follow = move || {
             let is_over = || theirs.stop.load(Ordering::Relaxed) || interrupt::requested();
             while !is_over() {
                 // The next sweep reports an engine that is away, and replays what this has missed.
                 let _ = engine.call(RENEW, async |client| until(is_over, theirs.follow(client, &mut since)).await);
                 interrupt::sleep(if is_over() { Duration::ZERO } else { RECONNECT });
             }
-        });
-        Self { address, shared, thread: Some(thread) }
+        };
+        let thread = std::thread::Builder::new().spawn(follow).map_err(|error| FollowError(error.into()))?;
+        Ok(Self { address, shared, thread: Some(thread) })
     }
 
     /// The uses since the last call, by image id and volume name.
@@ -92,22 +107,31 @@ impl Drop for Follower {
 
 impl Shared {
     async fn follow(&self, client: &Client, since: &mut Time) -> Result<(), Failure> {
-        let (path, mut pending) = (format!("/events?since={}", since.seconds()), Vec::new());
-        let take = async |chunk: &[u8]| {
+        let mut body = client.open(&format!("/events?since={}", since.seconds())).await?;
+        let mut pending = Vec::new();
+        while let Some(frame) = body.frame().await {
+            let Ok(chunk) = frame?.into_data() else { continue };
             pending.extend(chunk);
-            let whole: Vec<_> =
-                pending.drain(..pending.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1)).collect();
-            for (name, time, is_volume) in uses_in(&whole) {
-                *since = time.max(*since);
-                // A tag may move before the next sweep, so ask now which image it is.
-                let key = if is_volume {
-                    Ok(name)
-                } else {
-                    client.get::<replies::Listed>(&format!("/images/{name}/json")).await.map(|image| image.id)
-                };
-                self.uses.lock().expect("no holder panics").extend(key.map(|key| (key, time)));
+            let Some(last_break) = pending.iter().rposition(|&byte| byte == b'\n') else { continue };
+            let whole_lines: Vec<_> = pending.drain(..=last_break).collect();
+            for event in uses_in(&whole_lines) {
+                *since = event.time.max(*since);
+                self.note(client, event).await;
             }
+        }
+        Ok(())
+    }
+
+    async fn note(&self, client: &Client, event: UseEvent) {
+        let key = if event.is_volume {
+            event.name
+        } else {
+            // A tag may move before the next sweep, so ask now which image it is.
+            let Ok(image) = client.get::<replies::Listed>(&format!("/images/{}/json", event.name)).await else {
+                return;
+            };
+            image.id
         };
-        client.stream(&path, take).await
+        self.uses.lock().expect("no holder panics").extend([(key, event.time)]);
     }
 }

@@ -8,12 +8,28 @@ use bollard::models::ExecConfig;
 use futures_util::TryStreamExt;
 use futures_util::future::{Either, select};
 
-use super::client::{Client, Engine, Failure, interruptible, within};
+use super::client::{Client, Engine, interruptible, within};
+use super::failure::{Failure, Refusal};
 use crate::model::*;
 use crate::providers::probes::{Exit, interpret, with_tries};
 use crate::providers::system::kill_in_container;
 
 const POLL: Duration = Duration::from_millis(50);
+
+/// Why a command in a container gave no exit code. Each message completes a sentence that starts with the command.
+#[derive(Debug, thiserror::Error)]
+enum ExecError {
+    #[error(transparent)]
+    TimedOut(Failure),
+    #[error("could not be run in the container ({0})")]
+    NotRun(Failure),
+}
+
+impl From<Failure> for ExecError {
+    fn from(failure: Failure) -> Self {
+        if matches!(failure, Failure::TimedOut(_)) { Self::TimedOut(failure) } else { Self::NotRun(failure) }
+    }
+}
 
 impl Engine {
     pub fn exec(&self, ask::Exec { container, user, run, tries }: &ask::Exec) -> Reading<bool> {
@@ -36,22 +52,17 @@ impl Engine {
                     // The API cannot end an exec, but on this machine lapse can.
                     let pid =
                         within(Duration::from_secs(1), async { Ok(client.docker.inspect_exec(&id).await?.pid) }).await;
-                    pid.into_iter()
-                        .flatten()
-                        .filter(|pid| *pid > 1)
-                        .for_each(|pid| kill_in_container(pid as u32, container));
+                    if let Ok(Some(pid)) = pid
+                        && pid > 1
+                    {
+                        kill_in_container(pid as u32, container);
+                    }
                 }
                 exit
             });
             match attempt {
-                Err(Failure::Status(404, _)) => Ok(false),
-                Err(Failure::Status(409, message)) if message.contains("is not running") => Ok(false),
-                Err(timed_out @ Failure::TimedOut(_)) => interpret(Err(timed_out.to_string()), run, tries),
-                other => interpret(
-                    other.map_err(|failure| format!("could not be run in the container ({failure})")),
-                    run,
-                    tries,
-                ),
+                Err(failure) if failure.is_not_found() || failure.is(Refusal::NotRunning) => Ok(false),
+                other => interpret(other.map_err(ExecError::from), run, tries),
             }
         })
     }
@@ -60,9 +71,10 @@ impl Engine {
 /// Waits for the process itself, since a child that it leaves behind keeps the stream open.
 async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
     let StartExecResults::Attached { mut output, .. } = client.docker.start_exec(id, None).await? else {
-        return Err(Failure::Other("the engine did not attach to it".into()));
+        return Err(Failure::NotAttached);
     };
-    let (mut exit, mut said) = (Exit { code: 0, stdout: Vec::new(), stderr: Vec::new() }, Vec::new());
+    let mut exit = Exit::default();
+    let mut first_stdout = Vec::new();
     let exited = async || loop {
         match client.docker.inspect_exec(id).await? {
             state
@@ -78,7 +90,7 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
         while let Some(chunk) = output.try_next().await? {
             match chunk {
                 LogOutput::StdErr { message } => exit.keep_stderr(&message),
-                other if said.is_empty() => said = other.into_bytes().to_vec(),
+                other if first_stdout.is_empty() => first_stdout = other.into_bytes().to_vec(),
                 _ => {}
             }
             tokio::task::yield_now().await;
@@ -87,14 +99,14 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
     };
     let code = match select(Box::pin(read), Box::pin(exited())).await {
         Either::Left((read, exited)) => read.and(exited.await)?,
-        // What it said last may still be on its way, and tells a no from a failure.
+        // The end of stderr may still be on its way, and it decides whether exit code 1 is a no or a failure.
         Either::Right((code, read)) => {
             tokio::time::timeout(Duration::from_secs(1), read).await.unwrap_or(Ok(())).and(code)?
         }
     };
-    // That the program is missing comes on stdout.
+    // The engine reports a missing program on stdout.
     if code > 1 && exit.stderr.is_empty() {
-        exit.keep_stderr(&said);
+        exit.keep_stderr(&first_stdout);
     }
     Ok(Exit { code, ..exit })
 }

@@ -149,7 +149,9 @@ fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Ve
     let mut sizes = guesses.into_iter().find(|sizes| sizes.len() == count).unwrap_or_else(|| sizes(&|_| false));
     sizes.resize(count, 0);
     let counted: u64 = sizes.iter().sum();
-    sizes.last_mut().into_iter().for_each(|last| *last += total.saturating_sub(counted));
+    if let Some(last) = sizes.last_mut() {
+        *last += total.saturating_sub(counted);
+    }
     sizes
 }
 

@@ -7,7 +7,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use serde::de::DeserializeOwned;
 
 use super::binds::View;
-use super::client::{Client, Engine, Failure, if_present};
+use super::client::{Client, Engine};
+use super::failure::{Failure, Refusal, if_present};
 use super::{inventory, replies};
 use crate::model::*;
 use crate::providers::fs;
@@ -80,7 +81,7 @@ impl Engine {
 
     pub fn volumes(&self) -> Reading<Vec<Volume>> {
         let replies::Volumes { volumes, warnings } = self.read("/volumes")?;
-        // A driver that does not answer costs only a warning, and its volumes look gone.
+        // If a volume driver does not answer, the engine only warns and leaves that driver's volumes out.
         if let Some(warning) = warnings.iter().flatten().next() {
             return Err(
                 Doubt::Unreadable.because(format_args!("the Docker engine could not list all volumes ({warning})"))
@@ -158,19 +159,17 @@ impl Engine {
     }
 }
 
-/// Waits its turn if somebody else is asking.
+/// The engine serves one such request at a time, so this retries while another client has one under way.
 pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Failure> {
     loop {
         match client.get("/system/df?type=volume&type=build-cache").await {
-            Err(Failure::Status(_, message)) if message.contains("already running") => {
-                tokio::time::sleep(Duration::from_millis(100)).await
-            }
+            Err(failure) if failure.is(Refusal::DiskUsageBusy) => tokio::time::sleep(Duration::from_millis(100)).await,
             other => return other,
         }
     }
 }
 
-/// `--volumes-from` keeps an id as it was typed, however short.
+/// Replaces the names and short ids in `shares` with full ids. The engine keeps `--volumes-from` as it was typed.
 fn resolve_shares(containers: &mut [Container]) {
     let known: Vec<_> = containers.iter().map(|container| (container.name.to_string(), container.id.clone())).collect();
     for shared in containers.iter_mut().flat_map(|container| &mut container.shares) {

@@ -1,15 +1,19 @@
-//! A Docker engine: the one that is named, and never another.
+//! A Docker engine. If the one that is named cannot be reached, lapse never falls back to another.
 
 mod binds;
 mod client;
 mod endpoint;
 mod events;
 mod exec;
+mod failure;
 mod inventory;
 mod look;
 mod remove;
 mod replies;
+mod runtime;
 mod ssh;
+mod tls;
+mod transport;
 
 pub use client::Engine;
 pub use events::Follower;

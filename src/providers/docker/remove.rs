@@ -6,7 +6,8 @@ use bollard::query_parameters::{
     PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions, StopContainerOptions,
 };
 
-use super::client::{Client, Engine, Failure, if_present};
+use super::client::{Client, Engine};
+use super::failure::{Failure, Refusal, if_present};
 use super::look::disk_usage;
 use super::{inventory, replies};
 use crate::model::*;
@@ -23,7 +24,7 @@ impl Engine {
                 (_, Identity::Image { id, tag }) => {
                     image(client, &id.to_string(), tag.as_ref().map(Text::to_string)).await
                 }
-                _ => Err(Failure::Other("it is not a Docker object".into())),
+                _ => Err(Failure::NotDocker),
             }
         });
         match if_present(removed).map(Option::flatten) {
@@ -44,7 +45,7 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
             || client.docker.stop_container(id, Some(StopContainerOptions { t: Some(seconds), ..Default::default() }));
         match stop().await.map_err(Failure::from) {
             // Docker wakes a paused container to stop it. Podman has to be told.
-            Err(Failure::Status(_, message)) if message.contains("paused") => {
+            Err(failure) if failure.is(Refusal::Paused) => {
                 client.docker.unpause_container(id).await?;
                 stop().await?
             }
@@ -53,11 +54,9 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     }
     loop {
         match client.docker.remove_container(id, None::<RemoveContainerOptions>).await.map_err(Failure::from) {
-            // It was started with `--rm`, and the engine is already at it.
-            Err(Failure::Status(409, message)) if message.contains("in progress") => {
-                tokio::time::sleep(Duration::from_millis(25)).await
-            }
-            Err(Failure::Status(409, message)) if drain.is_none() && message.contains("running") => {
+            // It was started with `--rm`, and the engine is removing it already.
+            Err(failure) if failure.is(Refusal::BeingRemoved) => tokio::time::sleep(Duration::from_millis(25)).await,
+            Err(failure) if drain.is_none() && failure.is(Refusal::Running) => {
                 return Ok(Some("it has been started since the plan"));
             }
             other => return other.map(|()| None),
@@ -121,5 +120,5 @@ async fn cache_record(client: &Client, id: &str) -> Left {
     {
         return Ok(None);
     }
-    Err(Failure::Other("BuildKit still needs it".into()))
+    Err(Failure::CacheInUse)
 }

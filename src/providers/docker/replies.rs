@@ -1,10 +1,17 @@
-//! The parts of the engine's replies that lapse reads. Lists and maps may be null; what safety rests on may not.
+//! The parts of the engine's replies that lapse reads. Lists and maps may be null. A field that a safe
+//! decision depends on is required, so that a reply without it is an error.
 
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
 use crate::model::Labels;
+
+/// The body of a refusal.
+#[derive(Deserialize)]
+pub struct Error {
+    pub message: String,
+}
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]

@@ -2,70 +2,83 @@
 //! and leaves its `ssh` running if lapse is killed.
 
 use std::future::{Ready, ready};
-use std::io::{self, Read};
+use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
+use bollard::BollardRequest;
 use bollard::errors::Error;
-use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker};
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioIo};
+
+use super::transport::Reply;
 
 type Connection = TokioIo<tokio::net::UnixStream>;
 
 #[derive(Clone)]
 struct Dialer {
     url: Arc<str>,
-    /// The last words of an `ssh` that failed, which say more than the closed connection does.
+    /// The last line that a failed `ssh` printed. It explains more than "connection closed" does.
     complaint: Arc<Mutex<Option<String>>>,
 }
 
-pub fn connect(url: &str, timeout: u64) -> Result<Docker, Error> {
+/// Returns a function that sends a request. Connections are reused, since each costs a login.
+pub fn sender(url: &str) -> impl Fn(BollardRequest) -> Reply + Send + Sync + use<> {
     let dialer = Dialer { url: url.into(), complaint: Arc::default() };
-    let pool = Client::builder(TokioExecutor::new()).build(dialer.clone());
-    let send = move |request: BollardRequest| {
-        let (reply, complaint) = (pool.request(request), dialer.complaint.clone());
-        async move {
+    let client = Client::builder(TokioExecutor::new()).build(dialer.clone());
+    move |request| {
+        let reply = client.request(request);
+        let complaint = dialer.complaint.clone();
+        Box::pin(async move {
             reply.await.map_err(|error| match complaint.lock().expect("no holder panics").take() {
                 Some(words) => Error::from(io::Error::other(words)),
                 None => error.into(),
             })
-        }
-    };
-    Docker::connect_with_custom_transport(send, Some("http://docker"), timeout, API_DEFAULT_VERSION)
+        })
+    }
 }
 
 impl Dialer {
     /// Starts an `ssh` that lasts as long as the connection.
     fn dial(&self) -> io::Result<Connection> {
         let (ours, theirs) = UnixStream::pair()?;
-        let mut ssh = Command::new("ssh")
-            .args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", &self.url])
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", &self.url])
             .args(["docker", "system", "dial-stdio"])
             .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs.try_clone()?))
-            .stderr(Stdio::piped())
+            .stdout(OwnedFd::from(theirs))
             // Ctrl-C must not cut a deletion that is under way.
-            .process_group(0)
-            .spawn()
-            .map_err(|error| io::Error::other(format!("cannot run ssh: {error}")))?;
+            .process_group(0);
         let complaint = self.complaint.clone();
-        std::thread::spawn(move || {
-            let mut said = String::new();
-            let _ = ssh.stderr.take().map(|mut stderr| stderr.read_to_string(&mut said));
-            if !ssh.wait().is_ok_and(|status| status.success()) {
-                *complaint.lock().expect("no holder panics") = said.trim().lines().next_back().map(str::to_owned);
+        let run = move || {
+            if let Some(words) = run_to_end(&mut ssh) {
+                *complaint.lock().expect("no holder panics") = Some(words);
             }
-            // Only now does the request fail, so it finds the complaint.
-            drop(theirs);
-        });
+            // The `Command` holds the far end of the connection. Closing it fails the request, which then finds the
+            // complaint in place.
+            drop(ssh);
+        };
+        std::thread::Builder::new().spawn(run).map_err(|error| io::Error::other(cannot_run(error)))?;
         ours.set_nonblocking(true)?;
         tokio::net::UnixStream::from_std(ours).map(TokioIo::new)
     }
+}
+
+/// Returns what went wrong, if `ssh` failed and said why.
+fn run_to_end(ssh: &mut Command) -> Option<String> {
+    match ssh.output() {
+        Ok(output) if output.status.success() => None,
+        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().lines().next_back().map(str::to_owned),
+        Err(error) => Some(cannot_run(error)),
+    }
+}
+
+fn cannot_run(error: io::Error) -> String {
+    format!("cannot run ssh: {error}")
 }
 
 impl<Uri> tower_service::Service<Uri> for Dialer {

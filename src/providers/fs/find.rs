@@ -1,4 +1,4 @@
-//! The paths that a condition or a list looks at. These only ever keep, so links and mounts are passed through.
+//! The paths that a condition or a list looks at. Nothing found here is deleted, so links and mounts are followed.
 
 use std::io::{self, ErrorKind};
 
@@ -24,13 +24,16 @@ pub fn find(place: &Place) -> Reading<Vec<Text>> {
         return Ok(Vec::from_iter(if_present(start, start.path().symlink_metadata())?.map(|_| start.clone())));
     }
     let matcher = PathMatcher::new(&place.glob.rest, true).map_err(|why| Doubt::Invalid.because(why))?;
-    let (mut paths, mut folders) = (Vec::new(), vec![(start.clone(), matcher.start())]);
+    let mut paths = Vec::new();
+    let mut folders = vec![(start.clone(), matcher.start())];
     while let Some((folder, at)) = folders.pop() {
         for entry in if_present(&folder, folder.path().read_dir())?.into_iter().flatten() {
             let cannot = |error| Unknown::cannot_read(&folder, error);
             let entry = entry.map_err(cannot)?;
-            let (name, kind) = (Text::of_path(entry.file_name()), entry.file_type().map_err(cannot)?);
-            let (path, next) = (folder.join(&name), matcher.step(at, &name));
+            let name = Text::of_path(entry.file_name());
+            let kind = entry.file_type().map_err(cannot)?;
+            let path = folder.join(&name);
+            let next = matcher.step(at, &name);
             if &name[..] == TRASH.as_bytes() || name.starts_with(LEFTOVER_PREFIX.as_bytes()) {
                 continue;
             }
@@ -38,7 +41,9 @@ pub fn find(place: &Place) -> Reading<Vec<Text>> {
             if matcher.goes_on(next) && (kind.is_dir() || (kind.is_symlink() && !matcher.is_open_ended(at))) {
                 folders.push((path.clone(), next));
             }
-            paths.extend(matcher.is_match(next).then_some(path));
+            if matcher.is_match(next) {
+                paths.push(path);
+            }
         }
     }
     paths.sort();
@@ -59,7 +64,9 @@ pub fn found(place: &Place) -> Reading<Vec<Found>> {
 pub fn way_from(path: &Text) -> Reading<Vec<Text>> {
     const MAX_LINKS: usize = 40;
     let names = |path: &[u8]| parts(path).map(Text::from).collect::<Vec<_>>().into_iter().rev();
-    let (mut way, mut reached, mut ahead) = (Vec::new(), Text::from("/"), Vec::from_iter(names(path)));
+    let mut way = Vec::new();
+    let mut reached = Text::from("/");
+    let mut ahead = Vec::from_iter(names(path));
     while let Some(name) = ahead.pop() {
         let next = if &name[..] == b".." { parent_of(&reached).unwrap_or(b"/").into() } else { reached.join(name) };
         match std::fs::read_link(next.path()).map(Text::of_path) {

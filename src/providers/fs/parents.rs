@@ -45,7 +45,7 @@ impl Parents {
         *users -= 1;
         if *users == 0 {
             all.remove(folder);
-            // Only its owner may. For anyone else it stays young, which is the safe side.
+            // Only the folder's owner may set its mtime. Otherwise it looks recently used, which only keeps it longer.
             let _ = rustix::fs::utimensat(&parent.open, c".", &modified_at(parent.meta.modified), AtFlags::empty());
         }
         Ok(result)

@@ -1,4 +1,6 @@
-//! Removing paths by identity, and never half a folder under its own name.
+//! Removing paths, each only if it is still the file that was planned.
+//!
+//! A folder is renamed before it is emptied, so that a crash never leaves half of it under its own name.
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -14,16 +16,49 @@ use super::parents::{Parent, Parents};
 use super::sys::{self, Meta, if_present};
 use super::{Touched, trash};
 use crate::model::*;
-use crate::providers::system::now;
+use crate::providers::system::{OsError, descriptor_limit, now};
 
 /// Deletion waits on the disk, not on a core, so one large folder gets this many threads.
 const THREADS: usize = 16;
 /// A deeper folder is moved to the top first, so that no depth runs out of descriptors or stack.
 const MOVE_UP_AT: usize = 16;
+/// The limit where folders cannot be moved to the top.
 const MAX_DEPTH: usize = 512;
 /// How many names are read and sorted at a time, and how many one thread takes.
 const BATCH: usize = 1 << 16;
 const SHARE: usize = 32;
+
+#[derive(Debug, thiserror::Error)]
+enum RemoveError {
+    #[error(transparent)]
+    Os(OsError),
+    #[error("it is not below its trash")]
+    OutsideTrashFolder,
+    #[error("cannot move it to the trash ({0})")]
+    Quarantine(OsError),
+    #[error("cannot remove {name} ({cause})")]
+    Entry { name: Text, cause: OsError },
+    #[error("{0} is a mount point")]
+    MountPoint(Text),
+    #[error("its folders nest more than {MAX_DEPTH} deep, on a filesystem that cannot move them")]
+    TooDeep,
+    #[error("{cause}; the rest is in {rest}")]
+    Partial { cause: Box<RemoveError>, rest: Text },
+}
+
+impl From<Errno> for RemoveError {
+    fn from(error: Errno) -> Self {
+        Self::Os(error.into())
+    }
+}
+
+/// The depth at which a folder is moved to the top: [`MOVE_UP_AT`], or less if descriptors are scarce.
+fn move_up_depth() -> usize {
+    // The executor removes up to `THREADS` folders at once, and there are as many helpers. Together they get three
+    // quarters of the descriptors. Each holds one for every level that it has entered, and two more.
+    let per_thread = descriptor_limit() / 4 * 3 / (2 * THREADS);
+    per_thread.saturating_sub(2).clamp(1, MOVE_UP_AT)
+}
 
 pub struct Target<'a> {
     pub path: &'a Text,
@@ -46,18 +81,32 @@ pub struct Remover<'a> {
     /// How many folders are being removed. With few, each is shared out among `helpers`.
     busy: AtomicUsize,
     helpers: OnceLock<Option<rayon::ThreadPool>>,
+    move_up_depth: usize,
 }
 
 impl<'a> Remover<'a> {
     pub fn new(touched: &'a Touched) -> Self {
-        Self { touched, parents: Parents::default(), busy: AtomicUsize::new(0), helpers: OnceLock::new() }
+        Self {
+            touched,
+            parents: Parents::default(),
+            busy: AtomicUsize::new(0),
+            helpers: OnceLock::new(),
+            move_up_depth: move_up_depth(),
+        }
+    }
+
+    /// `None` if the system refuses the threads.
+    fn helpers(&self) -> Option<&rayon::ThreadPool> {
+        let start = || rayon::ThreadPoolBuilder::new().num_threads(THREADS).stack_size(16 << 20).build().ok();
+        self.helpers.get_or_init(start).as_ref()
     }
 
     /// Removes paths that share one folder.
     pub fn remove(&self, targets: &[Target]) -> Vec<Outcome> {
         let Some(folder) = targets.first().and_then(|target| parent_of(target.path)) else { return Vec::new() };
         let each = |parent: &Parent| {
-            targets.iter().map(|target| self.one(parent, target).unwrap_or_else(Outcome::Failed)).collect()
+            let failed = |error: RemoveError| Outcome::Failed(error.to_string());
+            targets.iter().map(|target| self.one(parent, target).unwrap_or_else(failed)).collect()
         };
         self.parents.change(&folder.into(), self.touched, each).unwrap_or_else(|error| {
             let outcome = match error {
@@ -69,21 +118,21 @@ impl<'a> Remover<'a> {
         })
     }
 
-    fn one(&self, parent: &Parent, target: &Target) -> Result<Outcome, String> {
+    fn one(&self, parent: &Parent, target: &Target) -> Result<Outcome, RemoveError> {
         let name = last_part(target.path);
-        let Some(meta) = if_present(sys::meta(&parent.open, name)).map_err(plainly)? else {
+        let Some(meta) = if_present(sys::meta(&parent.open, name))? else {
             return Ok(Outcome::Deleted(None));
         };
         if !meta.is(target.file, target.born) || meta.is_mounted_on(&parent.meta) {
             return Ok(Outcome::Skipped("it was replaced since the plan".into()));
         }
-        // Only a time that was believed can be compared.
+        // The planner ignores an mtime in the future, so such a time is no sign of a write.
         if target.modified.is_some_and(|planned| meta.modified > planned && meta.modified <= now()) {
             return Ok(Outcome::Skipped("it was written since the plan".into()));
         }
         let unlinked = match target.method {
             Method::Quarantine { folder, rule, run } => {
-                let path = below(target.path, folder).ok_or("it is not below its trash")?.into();
+                let path = below(target.path, folder).ok_or(RemoveError::OutsideTrashFolder)?.into();
                 let label = TrashLabel {
                     format_version: trash::FORMAT_VERSION,
                     path,
@@ -94,10 +143,10 @@ impl<'a> Remover<'a> {
                 let moved =
                     self.parents.change(folder, self.touched, |fixed| trash::put(fixed, parent, name, &meta, &label));
                 return moved
-                    .map_err(Into::into)
+                    .map_err(std::io::Error::from)
                     .flatten()
                     .map(|()| Outcome::Quarantined)
-                    .map_err(|error| format!("cannot move it to the trash ({})", plainly(error)));
+                    .map_err(|error| RemoveError::Quarantine(error.into()));
             }
             Method::Whole if meta.kind == FileKind::Folder => return self.folder(parent, name, &meta),
             Method::Whole => unlinkat(&parent.open, name, AtFlags::empty()),
@@ -106,24 +155,24 @@ impl<'a> Remover<'a> {
         match unlinked {
             Ok(()) | Err(Errno::NOENT) => Ok(Outcome::Deleted(None)),
             Err(Errno::NOTEMPTY | Errno::EXIST) => Ok(Outcome::Skipped("it is not empty any more".into())),
-            Err(error) => Err(plainly(error)),
+            Err(error) => Err(error.into()),
         }
     }
 
-    fn folder(&self, parent: &Parent, name: &[u8], meta: &Meta) -> Result<Outcome, String> {
+    fn folder(&self, parent: &Parent, name: &[u8], meta: &Meta) -> Result<Outcome, RemoveError> {
         let aside = leftover_name(meta);
         let is_aside = name.starts_with(LEFTOVER_PREFIX.as_bytes());
-        let current = match if is_aside {
-            Err(Errno::XDEV)
+        let current = if is_aside {
+            name
         } else {
-            renameat(&parent.open, name, &parent.open, aside.as_str())
-        } {
-            Ok(()) => aside.as_bytes(),
-            Err(Errno::NOENT) => return Ok(Outcome::Deleted(None)),
-            // Whatever forbids the rename would forbid the last step too, with the folder already emptied.
-            Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => return Err(plainly(error)),
-            // The filesystem refuses: overlayfs for a lower folder, or any that is too full for a longer name.
-            Err(_) => name,
+            match renameat(&parent.open, name, &parent.open, aside.as_str()) {
+                Ok(()) => aside.as_bytes(),
+                Err(Errno::NOENT) => return Ok(Outcome::Deleted(None)),
+                // Whatever forbids the rename would forbid the last step too, with the folder already emptied.
+                Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => return Err(error.into()),
+                // The filesystem refuses: overlayfs for a lower folder, or any that is too full for a longer name.
+                Err(_) => name,
+            }
         };
         let (top, opened) = enter(&parent.open, current, &parent.meta)?;
         if opened.id != meta.id {
@@ -135,7 +184,9 @@ impl<'a> Remover<'a> {
         let removed = Emptying { remover: self, top: top.as_fd(), meta: opened, moved_up: AtomicBool::new(false) }
             .finish(parent, current);
         self.busy.fetch_sub(1, Relaxed);
-        removed.map(|()| Outcome::Deleted(None)).map_err(|why| format!("{why}; the rest is in {}", Text::from(current)))
+        removed
+            .map(|()| Outcome::Deleted(None))
+            .map_err(|cause| RemoveError::Partial { cause: Box::new(cause), rest: current.into() })
     }
 }
 
@@ -143,16 +194,16 @@ fn leftover_name(meta: &Meta) -> String {
     format!("{LEFTOVER_PREFIX}{:x}", meta.id.inode)
 }
 
-fn failure(name: &[u8], error: Errno) -> String {
-    format!("cannot remove {} ({})", Text::from(name), plainly(error))
+fn failure(name: &[u8], error: Errno) -> RemoveError {
+    RemoveError::Entry { name: name.into(), cause: error.into() }
 }
 
 /// Opens a folder on the same mount, and makes it writable. Files are never changed: they may be hard links.
-fn enter(at: impl AsFd, name: &[u8], mount: &Meta) -> Result<(OwnedFd, Meta), String> {
+fn enter(at: impl AsFd, name: &[u8], mount: &Meta) -> Result<(OwnedFd, Meta), RemoveError> {
     let open = sys::open_folder(at, name).map_err(|error| failure(name, error))?;
     let meta = sys::meta_of(&open).map_err(|error| failure(name, error))?;
     if meta.is_mounted_on(mount) {
-        return Err(format!("{} is a mount point", Text::from(name)));
+        return Err(RemoveError::MountPoint(name.into()));
     }
     if meta.mode & 0o700 != 0o700 {
         // If this is refused and it matters, the first removal inside says so.
@@ -169,7 +220,7 @@ struct Emptying<'a> {
 }
 
 impl Emptying<'_> {
-    fn finish(&self, parent: &Parent, name: &[u8]) -> Result<(), String> {
+    fn finish(&self, parent: &Parent, name: &[u8]) -> Result<(), RemoveError> {
         // Some filesystems skip names in a listing while others are removed.
         let mut retries = 0..3;
         loop {
@@ -184,7 +235,7 @@ impl Emptying<'_> {
     }
 
     /// Goes on past a failure, to free what it can, and reports the first.
-    fn empty(&self, folder: BorrowedFd, depth: usize) -> Result<(), String> {
+    fn empty(&self, folder: BorrowedFd, depth: usize) -> Result<(), RemoveError> {
         let mut result = Ok(());
         while let Some(names) = Names::next(folder, BATCH).map_err(|error| failure(b".", error))?.map(Names::by_inode) {
             let all: Vec<_> = names.iter().collect();
@@ -193,17 +244,10 @@ impl Emptying<'_> {
             };
             let share =
                 if all.iter().filter(|(_, kind)| *kind == Some(FileKind::Folder)).count() > 1 { 1 } else { SHARE };
-            let worth_sharing =
-                all.len() > share && depth < MOVE_UP_AT / 2 && self.remover.busy.load(Relaxed) < THREADS / 4;
-            let helpers = || {
-                self.remover
-                    .helpers
-                    .get_or_init(|| {
-                        rayon::ThreadPoolBuilder::new().num_threads(THREADS).stack_size(16 << 20).build().ok()
-                    })
-                    .as_ref()
-            };
-            result = result.and(match worth_sharing.then(helpers).flatten() {
+            let is_near_top = depth < self.remover.move_up_depth / 2;
+            let worth_sharing = all.len() > share && is_near_top && self.remover.busy.load(Relaxed) < THREADS / 4;
+            let helpers = if worth_sharing { self.remover.helpers() } else { None };
+            result = result.and(match helpers {
                 Some(helpers) => helpers.install(|| all.par_chunks(share).map(each).reduce(|| Ok(()), Result::and)),
                 None => each(&all),
             });
@@ -214,7 +258,7 @@ impl Emptying<'_> {
         result
     }
 
-    fn entry(&self, folder: BorrowedFd, name: &CStr, kind: Option<FileKind>, depth: usize) -> Result<(), String> {
+    fn entry(&self, folder: BorrowedFd, name: &CStr, kind: Option<FileKind>, depth: usize) -> Result<(), RemoveError> {
         let mut unlinked =
             if kind == Some(FileKind::Folder) { Err(Errno::ISDIR) } else { unlinkat(folder, name, AtFlags::empty()) };
         if unlinked == Err(Errno::ISDIR) {
@@ -222,14 +266,12 @@ impl Emptying<'_> {
                 Err(_) if matches!(sys::meta(folder, name), Err(Errno::NOENT)) => return Ok(()),
                 other => other?,
             };
-            if depth >= MOVE_UP_AT && renameat(folder, name, self.top, leftover_name(&meta)).is_ok() {
+            if depth >= self.remover.move_up_depth && renameat(folder, name, self.top, leftover_name(&meta)).is_ok() {
                 self.moved_up.store(true, Relaxed);
                 return Ok(());
             }
             if depth >= MAX_DEPTH {
-                return Err(format!(
-                    "its folders nest more than {MAX_DEPTH} deep, on a filesystem that cannot move them"
-                ));
+                return Err(RemoveError::TooDeep);
             }
             self.empty(inner.as_fd(), depth + 1)?;
             unlinked = unlinkat(folder, name, AtFlags::REMOVEDIR);

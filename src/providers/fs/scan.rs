@@ -16,7 +16,7 @@ use super::sys::{self, Meta, if_present};
 use crate::model::ask::Search;
 use crate::model::*;
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
-use crate::providers::system::{interrupt, now};
+use crate::providers::system::{interrupt, now, start_thread_pool};
 
 /// How many names of one folder are sorted at a time, and how many one thread takes.
 const BATCH: usize = 1 << 15;
@@ -41,13 +41,17 @@ struct Folder {
     is_fixed: bool,
 }
 
+fn invalid(error: impl std::fmt::Display) -> Unknown {
+    Doubt::Invalid.because(error)
+}
+
 pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
+    start_thread_pool();
     let path = match std::fs::canonicalize(search.glob.folder.path()) {
         Ok(path) => Text::of_path(path),
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Matches::default()),
         Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
     };
-    let invalid = |why: String| Doubt::Invalid.because(why);
     let name =
         |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
     let scanner = Scanner {
@@ -107,7 +111,8 @@ impl Scanner<'_> {
         while let Some(Some(names)) =
             self.note(|| folder.path.clone(), Names::next(&folder.open, BATCH)).filter(|_| !interrupt::requested())
         {
-            let (folder, is_last) = (folder.clone(), names.len() < BATCH);
+            let folder = folder.clone();
+            let is_last = names.len() < BATCH;
             scope.spawn(move |scope| {
                 // Paths that are made in order lie in order in memory, which speeds every later pass over them.
                 for piece in names.in_sorted_pieces(PIECE) {
@@ -170,13 +175,14 @@ impl Scanner<'_> {
             return Ok(Some(entry(path)));
         }
         if goes_on(meta.kind) && !meta.is_mounted_on(&folder.meta) && bytes != b"lost+found" {
-            let (parent, name) = (folder.clone(), name.to_owned());
+            let parent = folder.clone();
+            let name = name.to_owned();
             scope.spawn(move |scope| {
                 let open = self.note(|| path.clone(), sys::open_folder(&parent.open, name.as_c_str()));
                 drop(parent);
-                open.into_iter().for_each(|open| {
-                    self.list(scope, Folder { open, path: path.clone(), meta, progress, is_fixed: false })
-                });
+                if let Some(open) = open {
+                    self.list(scope, Folder { open, path, meta, progress, is_fixed: false });
+                }
             });
         }
         Ok(None)

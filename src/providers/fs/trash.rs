@@ -13,7 +13,7 @@ use super::names::Names;
 use super::parents::{Parent, modified_at};
 use super::sys::{self, Meta, if_present};
 use crate::model::*;
-use crate::providers::system::now;
+use crate::providers::system::{OsError, now};
 
 pub const FORMAT_VERSION: u32 = 1;
 const ITEM: &str = "item";
@@ -124,8 +124,16 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
     Ok(trash)
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error("something else is there now")]
+    Occupied,
+    #[error(transparent)]
+    Os(OsError),
+}
+
 /// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no link.
-pub fn restore(folder: &Text, item: &Trashed) -> Result<(), String> {
+pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
     let names: Vec<_> = parts(&item.label.path).collect();
     let attempt = || {
         let (name, folders) = names.split_last().ok_or(Errno::INVAL)?;
@@ -138,7 +146,7 @@ pub fn restore(folder: &Text, item: &Trashed) -> Result<(), String> {
         let slot = sys::reach(&item.entry.path)?;
         moving(&slot, ITEM.as_bytes(), &sys::meta(&slot, ITEM)?, || {
             match renameat_with(&slot, ITEM, &parent, *name, RenameFlags::NOREPLACE) {
-                // NFS cannot promise it, so look first.
+                // NFS does not support `NOREPLACE`, so check that the name is free instead.
                 Err(Errno::INVAL) if if_present(sys::meta(&parent, *name))?.is_none() => {
                     renameat(&slot, ITEM, &parent, *name)
                 }
@@ -150,7 +158,8 @@ pub fn restore(folder: &Text, item: &Trashed) -> Result<(), String> {
         let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR));
         Ok(())
     };
-    attempt().map_err(
-        |error: Errno| if error == Errno::EXIST { "something else is there now".into() } else { plainly(error) },
-    )
+    attempt().map_err(|error| match error {
+        Errno::EXIST => RestoreError::Occupied,
+        other => RestoreError::Os(other.into()),
+    })
 }

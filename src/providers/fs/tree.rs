@@ -18,7 +18,7 @@ use super::sys::{self, Meta, at_path};
 use crate::model::ask::Keep;
 use crate::model::*;
 use crate::policy::PathSet;
-use crate::providers::system::{interrupt, now};
+use crate::providers::system::{interrupt, now, start_thread_pool};
 
 /// One folder to walk.
 pub struct Walk<'a> {
@@ -59,22 +59,15 @@ struct Folder {
 
 /// Walks all the folders side by side.
 pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
+    start_thread_pool();
     let shared =
         Shared { open, touched, now: now(), user: rustix::process::geteuid().as_raw(), queued: AtomicUsize::new(0) };
-    let (mut compiled, nothing) = (HashMap::default(), Keep::default());
+    let mut compiled = HashMap::default();
+    let nothing = Keep::default();
     let mut walkers = Vec::with_capacity(walks.len());
     for Walk { path, keep, until } in walks {
         let keep = keep.unwrap_or(&nothing);
-        let compile = || {
-            Ok(Arc::new([
-                (PathSet::new(&keep.protect)?, Pin::Protected),
-                (PathSet::new(&keep.exclude)?, Pin::Excluded),
-            ]))
-        };
-        let patterns = compiled
-            .entry(keep)
-            .or_insert_with(|| compile().map_err(|why: String| Doubt::Invalid.because(why)))
-            .clone();
+        let patterns = compiled.entry(keep).or_insert_with(|| compile(keep)).clone();
         walkers.push(Walker {
             shared: &shared,
             root: path,
@@ -87,6 +80,12 @@ pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tr
     }
     rayon::scope(|scope| walkers.iter().for_each(|walker| scope.spawn(|scope| walker.start(scope))));
     walkers.into_iter().map(Walker::finish).collect()
+}
+
+fn compile(keep: &Keep) -> Reading<Arc<[(PathSet, Pin); 2]>> {
+    let protect = PathSet::new(&keep.protect).map_err(|error| Doubt::Invalid.because(error))?;
+    let exclude = PathSet::new(&keep.exclude).map_err(|error| Doubt::Invalid.because(error))?;
+    Ok(Arc::new([(protect, Pin::Protected), (exclude, Pin::Excluded)]))
 }
 
 /// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
@@ -224,7 +223,8 @@ impl Walker<'_> {
 
     fn entry<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, name: &CStr, part: &mut Tree) -> Result<()> {
         const STICKY: u32 = 0o1000;
-        let (meta, bytes) = (sys::meta(&folder.open, name)?, name.to_bytes());
+        let meta = sys::meta(&folder.open, name)?;
+        let bytes = name.to_bytes();
         let path = || folder.path.join(bytes);
         if meta.is_mounted_on(&folder.meta) {
             self.pin(path(), Pin::MountPoint);
@@ -252,7 +252,9 @@ impl Walker<'_> {
         if bytes == KEEP_MARKER.as_bytes() {
             self.pin(path(), Pin::Marker);
         }
-        if let (true, Ok(patterns)) = (self.has_patterns, &self.patterns) {
+        if self.has_patterns
+            && let Ok(patterns) = &self.patterns
+        {
             let path = path();
             patterns.iter().filter(|(set, _)| set.matches(&path)).for_each(|(_, pin)| self.pin(path.clone(), *pin));
         }
@@ -268,7 +270,10 @@ impl Walker<'_> {
         }
 
         if is_folder {
-            let (parent, name, path, in_git) = (folder.clone(), name.to_owned(), path(), folder.in_git || is_git);
+            let parent = folder.clone();
+            let name = name.to_owned();
+            let path = path();
+            let in_git = folder.in_git || is_git;
             scope.spawn(move |scope| {
                 let open = (!self.is_over()).then(|| sys::open_folder(&parent.open, name.as_c_str()));
                 drop(parent);

@@ -1,4 +1,4 @@
-//! Running a command so that nothing it does can hang lapse: not flooding, not stalling, not leaving a child.
+//! Running a command so that it cannot hang lapse, even if it floods its output, stalls or leaves a child behind.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -6,30 +6,73 @@ use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid};
 
+use super::turns::{COMMANDS, Turn};
 use crate::model::*;
 use crate::policy::{absolute, show_duration};
 use crate::providers::fs::too_large;
-use crate::providers::system::interrupt;
+use crate::providers::system::{OsError, interrupt};
 
 const MAX_STDERR: usize = 64 << 10;
 const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: interrupt::TICK.as_nanos() as _ };
 
+#[derive(Debug, Default)]
 pub struct Exit {
     pub code: i64,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
+/// Why a command gave no exit code. Each message completes a sentence that starts with the command.
+#[derive(Debug, thiserror::Error)]
+pub enum RunError {
+    #[error("could not be run ({0})")]
+    NotStarted(OsError),
+    #[error("timed out after {}", show_duration(*.0))]
+    TimedOut(Duration),
+    #[error("was interrupted")]
+    Interrupted,
+    #[error("was killed by signal {0}")]
+    Killed(i32),
+    #[error("printed too much: {}", too_large())]
+    TooMuchOutput,
+    #[error(transparent)]
+    Os(OsError),
+}
+
+impl From<io::Error> for RunError {
+    fn from(error: io::Error) -> Self {
+        Self::Os(error.into())
+    }
+}
+
+impl From<Errno> for RunError {
+    fn from(error: Errno) -> Self {
+        Self::Os(error.into())
+    }
+}
+
+/// A command that had to succeed did not.
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    #[error("`{command}` {cause}")]
+    NoExit { command: String, cause: RunError },
+    #[error("`{command}` {exit}")]
+    Failed { command: String, exit: Exit },
+}
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Purpose {
     /// Only the exit matters.
     Probe,
+    /// What it prints is kept.
     Output,
     /// It may finish after an interrupt, and what it starts in the background is not killed.
     Hook,
@@ -41,102 +84,170 @@ impl Exit {
         self.stderr.extend(more);
         self.stderr.drain(..self.stderr.len().saturating_sub(MAX_STDERR));
     }
+}
 
-    /// `exited 2: no such thing`.
-    pub(super) fn describe(&self) -> String {
-        let text = String::from_utf8_lossy(&self.stderr);
-        let last = text.lines().rev().map(str::trim).find(|line| !line.is_empty());
-        format!(
-            "exited {}{}",
-            self.code,
-            last.map(|line| format!(": {}", line.chars().take(300).collect::<String>())).unwrap_or_default()
-        )
+/// `exited 2: no such thing`.
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "exited {}", self.code)?;
+        let stderr = String::from_utf8_lossy(&self.stderr);
+        match stderr.lines().map(str::trim).rfind(|line| !line.is_empty()) {
+            Some(last_line) => write!(f, ": {last_line:.300}"),
+            None => Ok(()),
+        }
+    }
+}
+
+impl Purpose {
+    fn is_interrupted(self) -> bool {
+        self != Self::Hook && interrupt::requested()
     }
 }
 
 fn prepare(run: &Invocation, folder: &Text) -> Command {
-    let program = run.argv.first().cloned().unwrap_or_default();
-    let mut command = Command::new(if program.contains(&b'/') { absolute(folder, &program) } else { program }.path());
-    command.args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg))).current_dir(folder.path());
-    // Under another lapse's hook, that one's fields must not pass for this resource's.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| {
-        [&b"LAPSE_FIELD_"[..], b"LAPSE_LABEL_"].iter().any(|ours| name.as_bytes().starts_with(ours))
-    }) {
-        command.env_remove(name);
+    let mut program = run.argv.first().cloned().unwrap_or_default();
+    if program.contains(&b'/') {
+        program = absolute(folder, &program);
     }
-    command.envs(
-        run.env.iter().filter(|(name, _)| name != "LAPSE_STATE").map(|(name, value)| (name, OsStr::from_bytes(value))),
-    );
+    let mut command = Command::new(program.path());
+    command.args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg))).current_dir(folder.path());
+    // If this lapse was started by another's hook, the fields that it inherited describe some other resource.
+    for (name, _) in std::env::vars_os() {
+        if name.as_bytes().starts_with(b"LAPSE_FIELD_") || name.as_bytes().starts_with(b"LAPSE_LABEL_") {
+            command.env_remove(name);
+        }
+    }
+    for (name, value) in &run.env {
+        if name != "LAPSE_STATE" {
+            command.env(name, OsStr::from_bytes(value));
+        }
+    }
     command
 }
 
-/// The error says how it failed to give an exit code.
-pub(super) fn run(mut command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit, String> {
+/// Waits for a turn, and runs the command. `timeout` counts from the command's own start.
+pub(super) fn run(command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
+    // The arguments are not logged, since placeholders put a record's fields into them.
+    let program = command.get_program().to_owned();
+    let mut turn = COMMANDS.wait();
+    let start = Instant::now();
+    let result = spawn(command, purpose, &mut turn).and_then(|child| finish(child, timeout, purpose));
+    match &result {
+        Ok(exit) => tracing::debug!(?program, code = exit.code, took = ?start.elapsed(), "command exited"),
+        Err(error) => tracing::debug!(?program, %error, took = ?start.elapsed(), "command gave no exit code"),
+    }
+    result
+}
+
+fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Child, RunError> {
     let stdout = if purpose == Purpose::Output { Stdio::piped() } else { Stdio::null() };
     command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped()).process_group(0);
-    let mut child = command.spawn().map_err(|error| format!("could not be run ({})", plainly(error)))?;
-    let pid = Pid::from_child(&child);
-    let pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
-    let mut exit = Exit { code: 0, stdout: Vec::new(), stderr: Vec::new() };
-    let watched = watch(pid, pipes, &mut exit, timeout, purpose);
-    // It has not been reaped, so its pid still names its group.
+    loop {
+        if purpose.is_interrupted() {
+            return Err(RunError::Interrupted);
+        }
+        let error = match command.spawn() {
+            Ok(child) => return Ok(child),
+            Err(error) => error,
+        };
+        let is_shortage = matches!(Errno::from_io_error(&error), Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE));
+        if !is_shortage || !turn.wait_for_room() {
+            return Err(RunError::NotStarted(error.into()));
+        }
+    }
+}
+
+fn finish(mut child: Child, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
+    let watched = watch(&mut child, timeout, purpose);
     if watched.is_err() || purpose != Purpose::Hook {
-        let _ = kill_process_group(pid, Signal::KILL);
+        // The child has not been reaped, so its pid still names its group.
+        let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
     }
-    if let Err(error) = watched {
-        // One that is stuck in the kernel, as on a dead share, must not take lapse with it.
-        std::thread::spawn(move || child.wait());
-        return Err(plainly(error));
-    }
-    let status = child.wait().map_err(plainly)?;
-    exit.code = status.code().ok_or_else(|| format!("was killed by signal {}", status.signal().unwrap_or(0)))?.into();
+    let mut exit = match watched {
+        Ok(exit) => exit,
+        Err(error) => {
+            reap_killed(child);
+            return Err(error);
+        }
+    };
+    let status = child.wait()?;
+    exit.code = status.code().ok_or(RunError::Killed(status.signal().unwrap_or(0)))?.into();
     Ok(exit)
 }
 
-/// Reads the pipes until the process itself exits, whoever else still holds them.
-fn watch(
-    pid: Pid,
-    pipes: [Option<OwnedFd>; 2],
-    exit: &mut Exit,
-    timeout: Duration,
-    purpose: Purpose,
-) -> io::Result<()> {
-    for pipe in pipes.iter().flatten() {
-        rustix::io::ioctl_fionbio(pipe, true)?;
+/// A killed command may be stuck in the kernel, as on a dead share, so lapse waits for it only briefly. One that
+/// takes longer is reaped when the next command is killed.
+fn reap_killed(mut child: Child) {
+    const PATIENCE: Duration = Duration::from_millis(250);
+    static STUCK: Mutex<Vec<Child>> = Mutex::new(Vec::new());
+    let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
+    let start = Instant::now();
+    while is_running(&mut child) && start.elapsed() < PATIENCE {
+        std::thread::sleep(Duration::from_millis(1));
     }
-    // Without it, the exit is noticed at the next tick.
-    let handle = pidfd_open(pid, PidfdFlags::empty());
-    let (mut pipes, start, mut buffer) = (pipes.map(|pipe| pipe.map(File::from)), Instant::now(), vec![0; 1 << 16]);
-    loop {
-        let exited =
-            waitid(WaitId::Pid(pid), WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT)?.is_some();
-        for (index, slot) in pipes.iter_mut().enumerate() {
-            // Enough to empty the largest pipe, and yet come back from a flood.
-            for _ in 0..32 {
-                match slot.as_mut().map(|pipe| pipe.read(&mut buffer)) {
-                    Some(Ok(0)) => *slot = None,
-                    Some(Ok(count)) if index == 0 => exit.stdout.extend(&buffer[..count]),
-                    Some(Ok(count)) => exit.keep_stderr(&buffer[..count]),
-                    Some(Err(error)) if error.kind() != ErrorKind::WouldBlock => return Err(error),
-                    _ => break,
-                }
+    let mut stuck = STUCK.lock().expect("no holder panics");
+    stuck.push(child);
+    stuck.retain_mut(is_running);
+}
+
+/// One of a command's outputs. `None` if it is not captured, or has been closed.
+struct Pipe(Option<File>);
+
+impl Pipe {
+    fn new(end: Option<impl Into<OwnedFd>>) -> io::Result<Self> {
+        let file = end.map(|end| File::from(end.into()));
+        if let Some(file) = &file {
+            rustix::io::ioctl_fionbio(file, true)?;
+        }
+        Ok(Self(file))
+    }
+
+    /// Passes on what is in the pipe now, without waiting for more.
+    fn drain(&mut self, buffer: &mut [u8], mut keep: impl FnMut(&[u8])) -> io::Result<()> {
+        // Enough reads to empty the largest pipe. The bound lets a command that floods it still time out.
+        for _ in 0..32 {
+            let Some(file) = &mut self.0 else { break };
+            match file.read(buffer) {
+                Ok(0) => self.0 = None,
+                Ok(count) => keep(&buffer[..count]),
+                Err(error) if error.kind() == ErrorKind::WouldBlock => break,
+                Err(error) => return Err(error),
             }
         }
+        Ok(())
+    }
+}
+
+/// Collects the output until the child itself exits, even if its own children still hold the pipes. Leaves the child
+/// unreaped, and so the exit code unset.
+fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
+    let start = Instant::now();
+    let pid = Pid::from_child(child);
+    let mut stdout = Pipe::new(child.stdout.take())?;
+    let mut stderr = Pipe::new(child.stderr.take())?;
+    // Without this descriptor, the exit is noticed at the next tick.
+    let pidfd = pidfd_open(pid, PidfdFlags::empty()).ok();
+    let mut exit = Exit::default();
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        let has_exited = waitid(WaitId::Pid(pid), peek)?.is_some();
+        stdout.drain(&mut buffer, |bytes| exit.stdout.extend(bytes))?;
+        stderr.drain(&mut buffer, |bytes| exit.keep_stderr(bytes))?;
         if exit.stdout.len() as u64 > MAX_INPUT_BYTES {
-            return Err(io::Error::other(format!("printed too much: {}", too_large())));
-        } else if exited {
-            return Ok(());
+            return Err(RunError::TooMuchOutput);
+        } else if has_exited {
+            return Ok(exit);
         } else if start.elapsed() >= timeout {
-            return Err(io::Error::other(format!("timed out after {}", show_duration(timeout))));
-        } else if purpose != Purpose::Hook && interrupt::requested() {
-            return Err(io::Error::other("was interrupted"));
+            return Err(RunError::TimedOut(timeout));
+        } else if purpose.is_interrupted() {
+            return Err(RunError::Interrupted);
         }
-        let waited_on = pipes.iter().flatten().map(AsFd::as_fd).chain(handle.iter().map(AsFd::as_fd));
-        match poll(
-            &mut waited_on.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect::<Vec<_>>(),
-            Some(&TICK),
-        ) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
+        let pipes = stdout.0.iter().chain(&stderr.0).map(AsFd::as_fd);
+        let descriptors = pipes.chain(pidfd.as_ref().map(AsFd::as_fd));
+        let mut waited_on: Vec<_> = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        match poll(&mut waited_on, Some(&TICK)) {
+            Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }
     }
@@ -146,17 +257,19 @@ fn failed(run: &Invocation, how: impl std::fmt::Display) -> Unknown {
     Doubt::ProbeFailed.because(format_args!("`{}` {how}", run.shown()))
 }
 
-/// Tools exit 1 when they break, too, so that is a no only if they are silent or say what was expected.
-pub fn interpret(exit: Result<Exit, String>, run: &Invocation, tries: &Tries) -> Reading<bool> {
+/// Exit code 0 means yes. Many tools also exit 1 when they break, so 1 means no only if stderr is empty or holds one
+/// of the texts in `no_says`.
+pub fn interpret(exit: Result<Exit, impl std::fmt::Display>, run: &Invocation, tries: &Tries) -> Reading<bool> {
     let exit = exit.map_err(|how| failed(run, how))?;
     let stderr = String::from_utf8_lossy(&exit.stderr);
     match exit.code {
         0 => Ok(true),
         1 if stderr.trim().is_empty() || tries.no_says.iter().any(|text| stderr.contains(text)) => Ok(false),
-        _ => Err(failed(run, exit.describe())),
+        _ => Err(failed(run, &exit)),
     }
 }
 
+/// Repeats a probe until it gives the answer that keeps the resource. Short of that, one failed try makes it unknown.
 pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading<bool> {
     let mut answer = attempt();
     for _ in 1..tries.count {
@@ -180,18 +293,19 @@ pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Reading<b
     })
 }
 
-fn succeed(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Reading<Vec<u8>> {
-    match run(prepare(invocation, folder), invocation.timeout, purpose).map_err(|how| failed(invocation, how))? {
-        Exit { code: 0, stdout, .. } => Ok(stdout),
-        exit => Err(failed(invocation, exit.describe())),
+fn succeed(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Result<Vec<u8>, CommandError> {
+    match run(prepare(invocation, folder), invocation.timeout, purpose) {
+        Ok(Exit { code: 0, stdout, .. }) => Ok(stdout),
+        Ok(exit) => Err(CommandError::Failed { command: invocation.shown(), exit }),
+        Err(cause) => Err(CommandError::NoExit { command: invocation.shown(), cause }),
     }
 }
 
 /// What a command prints, if it succeeds.
 pub fn output(invocation: &Invocation, folder: &Text) -> Reading<Vec<u8>> {
-    succeed(invocation, folder, Purpose::Output)
+    succeed(invocation, folder, Purpose::Output).map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
-pub fn hook(invocation: &Invocation, folder: &Text) -> Result<(), String> {
-    succeed(invocation, folder, Purpose::Hook).map(drop).map_err(|unknown| unknown.to_string())
+pub fn hook(invocation: &Invocation, folder: &Text) -> Result<(), CommandError> {
+    succeed(invocation, folder, Purpose::Hook).map(drop)
 }

@@ -11,6 +11,7 @@ use rustix::fs::{Access, AtFlags, CWD, RenameFlags, XattrFlags, fgetxattr, fsetx
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
+use super::error::{LockError, StoreError, WriteError};
 use crate::model::*;
 use crate::providers::fs::{Touched, open_file, read_limited, stat, too_large};
 use crate::providers::system::interrupt;
@@ -23,24 +24,26 @@ pub struct Contents {
 }
 
 /// Takes the owner's lock until the result is dropped. Only a writer creates the lock file.
-pub fn lock(lock: Option<&Text>, store: &Text, writing: bool) -> Result<Option<File>, String> {
+pub fn lock(lock: Option<&Text>, store: &Text, writing: bool) -> Result<Option<File>, StoreError> {
     let Some(path) = lock else { return Ok(None) };
-    take(path, store, writing).map_err(|error| format!("cannot lock {path} ({})", plainly(error)))
+    take(path, store, writing).map_err(|cause| StoreError::Lock { lock: path.clone(), cause })
 }
 
-fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
-    let (start, identity) = (Instant::now(), |meta: Metadata| (meta.dev(), meta.ino()));
+fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockError> {
+    let start = Instant::now();
+    let identity = |meta: Metadata| (meta.dev(), meta.ino());
     loop {
         let file = match (open_file(path, true), store.path().metadata()) {
             (Err(error), Ok(store)) if error.kind() == ErrorKind::NotFound && writing => {
                 match File::options().write(true).create_new(true).mode(store.mode() & 0o666).open(path.path()) {
-                    Ok(file) => adopt(&file, &store)?,
+                    Ok(file) => copy_owner(&file, &store)?,
                     Err(error) if error.kind() == ErrorKind::AlreadyExists && !path.path().is_symlink() => {}
-                    Err(error) => return Err(error),
+                    Err(error) => return Err(error.into()),
                 }
                 continue;
             }
-            // A lock in a folder that is missing is a slip, and nothing could be written under it.
+            // With no lock file there is nobody to wait for. But if the store exists and the lock's folder does not,
+            // the policy names the wrong path, and that stays an error.
             (Err(error), store)
                 if error.kind() == ErrorKind::NotFound
                     && (store.is_err() || path.path().parent().is_some_and(Path::is_dir)) =>
@@ -48,32 +51,30 @@ fn take(path: &Text, store: &Text, writing: bool) -> io::Result<Option<File>> {
                 return Ok(None);
             }
             (Ok(file), Ok(store)) if identity(file.metadata()?) == identity(store.clone()) => {
-                return Err(io::Error::other("it is the store itself"));
+                return Err(LockError::IsTheStore);
             }
             (file, _) => file?,
         };
-        match if writing { file.try_lock() } else { file.try_lock_shared() } {
-            // An owner that removes its lock file leaves a waiter holding one that nobody else can find.
-            Ok(())
-                if path
-                    .path()
-                    .metadata()
-                    .map(identity)
-                    .is_ok_and(|now| file.metadata().map(identity).is_ok_and(|held| held == now)) =>
-            {
-                return Ok(Some(file));
+        let attempt = if writing { file.try_lock() } else { file.try_lock_shared() };
+        match attempt {
+            Ok(()) => {
+                // The owner may have removed the lock file meanwhile. A lock on the removed file keeps nobody out.
+                let held = identity(file.metadata()?);
+                if path.path().metadata().is_ok_and(|now| identity(now) == held) {
+                    return Ok(Some(file));
+                }
             }
-            Ok(()) | Err(TryLockError::WouldBlock) => {}
-            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) => {}
+            Err(TryLockError::Error(error)) => return Err(error.into()),
         }
         if start.elapsed() > LOCK_WAIT || !interrupt::sleep(Duration::from_micros(500)) {
-            return Err(io::Error::other(format!("its owner has held it for {}s", start.elapsed().as_secs())));
+            return Err(LockError::Held { seconds: start.elapsed().as_secs() });
         }
     }
 }
 
 /// Gives a new file the owner and group of the store.
-fn adopt(file: &File, store: &Metadata) -> io::Result<()> {
+fn copy_owner(file: &File, store: &Metadata) -> io::Result<()> {
     let own = file.metadata()?;
     if (own.uid(), own.gid()) == (store.uid(), store.gid()) {
         Ok(())
@@ -86,7 +87,9 @@ fn adopt(file: &File, store: &Metadata) -> io::Result<()> {
 fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
     /// The kernel's limit on a list of names, and on one value.
     const MOST: usize = 1 << 16;
-    let (mut names, mut wanted, mut present) = (vec![0; MOST], vec![0; MOST], vec![0; MOST]);
+    let mut names = vec![0; MOST];
+    let mut wanted = vec![0; MOST];
+    let mut present = vec![0; MOST];
     let length = match llistxattr(store.path(), &mut names[..]) {
         Err(Errno::NOTSUP | Errno::NOENT) => 0,
         other => other?,
@@ -102,19 +105,18 @@ fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
 
 impl Contents {
     /// Whether the file can be replaced, which has to be known before anything that its entries own is deleted.
-    pub fn check_replaceable(&self, path: &Text) -> Result<(), String> {
+    pub fn check_replaceable(&self, path: &Text) -> Result<(), StoreError> {
         let folder = parent_of(path).unwrap_or(b"/");
-        let why = match rustix::fs::accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS) {
-            Err(error) => plainly(error),
-            _ if ![0, self.meta.uid()].contains(&geteuid().as_raw()) => {
-                "only its owner or root can keep it that user's".into()
-            }
-            _ if matches!(stat(path, &Touched::default()), Ok(Some(entry)) if entry.stat.mount_point) => {
-                "it is a mount point; mount its folder instead".into()
-            }
-            _ => return Ok(()),
+        let cause = if let Err(error) = rustix::fs::accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS) {
+            WriteError::Os(error.into())
+        } else if !geteuid().is_root() && geteuid().as_raw() != self.meta.uid() {
+            WriteError::NotOwner
+        } else if matches!(stat(path, &Touched::default()), Ok(Some(entry)) if entry.stat.mount_point) {
+            WriteError::MountPoint
+        } else {
+            return Ok(());
         };
-        Err(format!("cannot write {path} ({why})"))
+        Err(StoreError::Write { file: path.clone(), cause })
     }
 
     /// `None` if the file does not exist.
@@ -141,7 +143,7 @@ impl Contents {
         let folder_meta = folder.metadata()?;
         let mut new = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder)?;
         new.write_all(text.as_bytes())?;
-        adopt(new.as_file(), &self.meta)?;
+        copy_owner(new.as_file(), &self.meta)?;
         copy_attributes(path, new.as_file())?;
         new.as_file().set_permissions(self.meta.permissions())?;
         // The mtime says when the owner last wrote, which dates the pids in it. It moves by just enough for an
@@ -152,7 +154,8 @@ impl Contents {
             [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }),
         );
 
-        // Two rules may edit one store, and without a lock only this keeps them out of each other's window.
+        // Two rules may edit one store, which may have no lock. Neither may write between the other's last
+        // comparison and its exchange.
         static LAST_STEP: Mutex<()> = Mutex::new(());
         let turn = LAST_STEP.lock();
         let stamp = |meta: &Metadata| {
@@ -171,7 +174,7 @@ impl Contents {
         }
         drop(turn);
         let folder = File::open(folder)?;
-        // Only its owner may. For anyone else it stays young, which is the safe side.
+        // Only the folder's owner may set its mtime back. Otherwise it looks recently used, which only keeps it longer.
         let _ = folder.set_modified(folder_meta.modified()?);
         folder.sync_all().map(|()| Some(written))
     }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use serde_json::Value;
 
 use super::document::Document;
+use super::error::{JsonError, Mismatch, RestoreError, StoreError, WriteError};
 use super::file::{Contents, lock};
 use super::{Planned, changed};
 use crate::model::ask::Layout;
@@ -22,57 +23,69 @@ struct Entry<'a> {
     value: Value,
 }
 
-fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, String> {
-    let select = select.iter().map(|level| Pattern::new(&level.to_string())).collect::<Result<Vec<_>, _>>()?;
-    let entry = |(steps, text)| {
-        Ok(Entry {
-            steps,
-            text,
-            value: serde_json::from_str(text).map_err(|error| format!("is not valid JSON: {error}"))?,
-        })
-    };
+fn pattern(level: &Text) -> Result<Pattern, JsonError> {
+    Pattern::new(&level.to_string()).map_err(|error| JsonError::Select(error.to_string().into()))
+}
+
+fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, JsonError> {
+    let select = select.iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
+    // An entry lies at least one level down, so serde_json's limit of 127 levels admits all that lapse's does.
+    let entry = |(steps, text)| Ok(Entry { steps, text, value: serde_json::from_str(text)? });
     document.entries(&select)?.into_iter().map(entry).collect()
 }
 
-/// A top-level key that `select` was probably meant to start with. That the key is just missing is no sign of a
-/// slip: an owner may leave it out while it has no entries.
-fn near_miss(document: &mut Document, select: &[Text]) -> Result<Option<String>, String> {
-    let first = select.first().map(|level| Pattern::new(&level.to_string())).transpose()?;
+/// Looks for a top-level key that differs by one letter from the first level of `select`. A key that is merely
+/// missing is no mistake: the file's owner may leave it out while it has no entries.
+fn misspelt_select(document: &mut Document, select: &[Text]) -> Result<Option<Mismatch>, JsonError> {
+    let first = select.first().map(pattern).transpose()?;
     let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let keys = || members.iter().filter_map(|member| member.key.as_deref());
     if wanted.len() <= 3 || keys().any(|key| key == wanted) {
         return Ok(None);
     }
-    let is_near = |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
-    let near = keys().filter(|key| key.len() < 256).find(is_near);
-    Ok(near.map(|near| format!("it has no `{wanted}`; does `select` mean `{near}`?")))
+    let is_similar = |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
+    let similar = keys().filter(|key| key.len() < 256).find(is_similar);
+    Ok(similar.map(|similar| Mismatch::MisspeltSelect { wanted: wanted.into(), similar: similar.into() }))
 }
 
-/// How the file fails `require`, if it does.
-fn foreign(document: &mut Document, require: &[(String, String)]) -> Result<Option<String>, String> {
+/// The first key of `require` that the file lacks, or has another value for.
+fn unmet_requirement(document: &mut Document, require: &[(String, String)]) -> Result<Option<Mismatch>, JsonError> {
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
-    let fails = |(key, wanted): &(String, String)| {
+    for (key, wanted) in require {
         let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else {
-            return Some(format!("it has no `{key}`"));
+            return Ok(Some(Mismatch::MissingKey { key: key.clone() }));
         };
         let mut text = String::new();
         member.value.write(&mut text);
         let [found, expected] = [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
         let is_same = found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
-        (!is_same).then(|| format!("its `{key}` is {}, not {wanted}", text.chars().take(40).collect::<String>()))
-    };
-    Ok(require.iter().find_map(fails))
+        if !is_same {
+            let found = text.chars().take(40).collect();
+            return Ok(Some(Mismatch::WrongValue { key: key.clone(), found, wanted: wanted.clone() }));
+        }
+    }
+    Ok(None)
 }
 
-fn contents(file: &Text) -> Result<Option<Contents>, String> {
-    Contents::read(file).map_err(|error| Unknown::cannot_read(file, error).to_string())
+/// `None` if the file does not exist.
+fn contents(file: &Text) -> Result<Option<Contents>, StoreError> {
+    Contents::read(file).map_err(|error| StoreError::Unreadable(Unknown::cannot_read(file, error)))
 }
 
 pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<Store> {
-    let unreadable = |why: String| Doubt::Unreadable.because(why);
+    let unreadable = |error: StoreError| Doubt::Unreadable.because(error);
     let found = lock(lock_file, file, false).and_then(|_held| contents(file)).map_err(unreadable)?;
     let Some(contents) = found else { return Ok(Store::Entries(Vec::new())) };
+    parse_store(&contents, layout).map_err(|error| unreadable(error.in_file(file)))
+}
+
+fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError> {
+    let mut document = Document::parse(&contents.text)?;
+    let unmet = unmet_requirement(&mut document, &layout.require)?;
+    if let Some(mismatch) = unmet.or(misspelt_select(&mut document, &layout.select)?) {
+        return Ok(Store::Foreign(mismatch.to_string()));
+    }
     let written = Some(contents.written());
     let record = |Entry { steps, value, .. }| Record {
         steps,
@@ -81,21 +94,16 @@ pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<S
         written,
         ledger: None,
     };
-    let store = Document::parse(&contents.text).and_then(|mut document| {
-        match foreign(&mut document, &layout.require)?.or(near_miss(&mut document, &layout.select)?) {
-            Some(why) => Ok(Store::Foreign(why)),
-            None => Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect())),
-        }
-    });
-    store.map_err(|why| unreadable(format!("{file} {why}")))
+    Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect()))
 }
 
 fn keys(steps: &[Step]) -> Vec<Option<&str>> {
     steps.iter().map(|step| step.key.as_deref()).collect()
 }
 
-/// What an entry is known by even after it changed. One in an array has that only if fields make up its id.
-fn handle(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
+/// A name for an entry that survives a change to its value: its keys, and the fields that make up its id. `None` for
+/// an entry in an array whose id uses no field.
+fn stable_name(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
     let keys = keys(steps);
     let fields: Vec<_> = anchor.iter().map(|(name, _)| field(value, name)).collect();
     (!anchor.is_empty() || !keys.contains(&None)).then(|| serde_json::json!([keys, fields]).to_string().into())
@@ -114,16 +122,17 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
     if exact.iter().all(Option::is_some) {
         return exact.into_iter().flatten().map(Ok).collect();
     }
-    let (taken, anchor): (HashSet<_>, _) = (exact.iter().flatten().collect(), &planned[0].0.anchor);
-    let mut by_handle: HashMap<_, Vec<usize>> = HashMap::default();
+    let taken: HashSet<_> = exact.iter().flatten().collect();
+    let anchor = &planned[0].0.anchor;
+    let mut by_name: HashMap<_, Vec<usize>> = HashMap::default();
     for (index, entry) in entries.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
-        by_handle.entry(handle(&entry.steps, &entry.value, anchor)).or_default().push(index);
+        by_name.entry(stable_name(&entry.steps, &entry.value, anchor)).or_default().push(index);
     }
     let mut successor = |(entry, forced): &Planned| {
-        let Some(handle) = handle(&entry.record.steps, &entry.record.value, &entry.anchor) else {
+        let Some(stable_name) = stable_name(&entry.record.steps, &entry.record.value, &entry.anchor) else {
             return Err(Removing::Changed);
         };
-        match by_handle.remove(&Some(handle)).as_deref() {
+        match by_name.remove(&Some(stable_name)).as_deref() {
             None => Err(Removing::Missing),
             Some([only]) if *forced => Ok(*only),
             Some(_) => Err(Removing::Changed),
@@ -141,10 +150,16 @@ struct Edit<T> {
 /// What each planned entry said, or why it was not found.
 type Taken = Vec<Result<String, Removing>>;
 
-fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Planned]) -> Result<Edit<Taken>, String> {
+fn edit(
+    file: &Text,
+    text: &str,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+) -> Result<Edit<Taken>, StoreError> {
     let attempt = || {
         let mut document = Document::parse(text)?;
-        if foreign(&mut document, &layout.require)?.is_some() {
+        if unmet_requirement(&mut document, &layout.require)?.is_some() {
             return Ok(Edit {
                 text: text.to_owned(),
                 has_no_entries: false,
@@ -160,7 +175,7 @@ fn edit(file: &Text, text: &str, layout: &Layout, prune: usize, planned: &[Plann
         let result = located.into_iter().map(|found| found.map(taken)).collect();
         Ok(Edit { text: document.text(), has_no_entries: found.len() == entries.len(), result })
     };
-    attempt().map_err(|why: String| format!("{file} {why}"))
+    attempt().map_err(|error: JsonError| error.in_file(file))
 }
 
 pub fn check(
@@ -168,7 +183,7 @@ pub fn check(
     lock_file: Option<&Text>,
     layout: &Layout,
     planned: &[Planned],
-) -> Result<Vec<Removing>, String> {
+) -> Result<Vec<Removing>, StoreError> {
     let Some(contents) = lock(lock_file, file, true).and_then(|_held| contents(file))? else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
@@ -183,9 +198,10 @@ pub fn preview(
     layout: &Layout,
     prune: usize,
     planned: &[Planned],
-) -> Result<(String, String), String> {
-    let contents =
-        lock(lock_file, file, false).and_then(|_held| contents(file))?.ok_or_else(|| format!("{file} is gone"))?;
+) -> Result<(String, String), StoreError> {
+    let contents = lock(lock_file, file, false)
+        .and_then(|_held| contents(file))?
+        .ok_or_else(|| StoreError::Gone { file: file.clone() })?;
     let edited = edit(file, &contents.text, layout, prune, planned)?.text;
     Ok((contents.text, edited))
 }
@@ -195,24 +211,27 @@ fn rewrite<T>(
     file: &Text,
     lock_file: Option<&Text>,
     touched: &Touched,
-    change: impl Fn(&str) -> Result<Edit<T>, String>,
-) -> Result<Option<T>, String> {
+    change: impl Fn(&str) -> Result<Edit<T>, StoreError>,
+) -> Result<Option<T>, StoreError> {
     let _held = lock(lock_file, file, true)?;
-    for _ in 0..ATTEMPTS {
+    for attempt in 1..=ATTEMPTS {
         let Some(contents) = contents(file)? else { return Ok(None) };
         let Edit { text, has_no_entries, result } = change(&contents.text)?;
         if text == contents.text {
             return Ok(Some(result));
         }
-        let cannot = |error: std::io::Error| format!("cannot write {file} ({})", plainly(error));
+        let cannot =
+            |error: std::io::Error| StoreError::Write { file: file.clone(), cause: WriteError::Os(error.into()) };
         if let Some(new) = contents.replace(file, &text, touched).map_err(cannot)? {
+            tracing::debug!(%file, attempt, bytes_before = contents.text.len(), bytes = text.len(), "store rewritten");
             if has_no_entries {
                 touched.add_emptied(file, &new).map_err(cannot)?;
             }
             return Ok(Some(result));
         }
+        tracing::debug!(%file, attempt, "store changed during the rewrite");
     }
-    Err(format!("{file} keeps changing; give the rule the `lock` that its owner takes"))
+    Err(StoreError::KeepsChanging { file: file.clone() })
 }
 
 pub fn remove(
@@ -222,21 +241,18 @@ pub fn remove(
     prune: usize,
     planned: &[Planned],
     touched: &Touched,
-) -> Result<Vec<Outcome>, String> {
+) -> Result<Vec<Outcome>, StoreError> {
     let found = rewrite(file, lock, touched, |text| edit(file, text, layout, prune, planned))?;
     let outcome = |(found, (entry, _)): (Result<String, Removing>, &Planned)| match found {
-        // The place it had in the plan, which earlier edits of this run have not shifted.
-        Ok(text) => {
-            let (steps, anchor) = (entry.record.steps.clone(), entry.anchor.clone());
-            Outcome::Deleted(Some(Box::new(Removed::Json {
-                file: file.clone(),
-                lock: lock.cloned(),
-                steps,
-                text,
-                anchor,
-                require: layout.require.clone(),
-            })))
-        }
+        // The steps are those of the plan, because earlier edits of this run have shifted the positions in the file.
+        Ok(text) => Outcome::Deleted(Some(Box::new(Removed::Json {
+            file: file.clone(),
+            lock: lock.cloned(),
+            steps: entry.record.steps.clone(),
+            text,
+            anchor: entry.anchor.clone(),
+            require: layout.require.clone(),
+        }))),
         Err(Removing::Changed) => changed(),
         Err(_) => Outcome::Deleted(None),
     };
@@ -248,8 +264,8 @@ pub fn remove(
         .collect())
 }
 
-/// For each entry, whether it was put back: it is not where the file has it again.
-pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
+/// For each entry, whether it was put back. One that the file has again is not.
+pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, RestoreError> {
     let wanted: Vec<_> = removed
         .iter()
         .filter_map(|entry| {
@@ -263,15 +279,16 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
     let put_back = |text: &str| {
         let mut document = Document::parse(text)?;
         if let Some(Removed::Json { require, .. }) = removed.first()
-            && let Some(why) = foreign(&mut document, require)?
+            && let Some(mismatch) = unmet_requirement(&mut document, require)?
         {
-            return Err(format!("is not the store that it was: {why}"));
+            return Err(JsonError::OtherStore(mismatch));
         }
         let mut present = HashMap::default();
         let mut free = Vec::new();
         for (_, steps, entry, anchor) in &wanted {
-            let name =
-                |steps: &[Step], value: &Value| handle(steps, value, anchor).unwrap_or_else(|| value_digest(value));
+            let name = |steps: &[Step], value: &Value| {
+                stable_name(steps, value, anchor).unwrap_or_else(|| value_digest(value))
+            };
             let parents: Vec<Text> = steps[..steps.len() - 1]
                 .iter()
                 .map(|step| step.key.as_deref().map_or("*".into(), escape).into())
@@ -283,7 +300,7 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
                     siblings.iter().map(|entry| name(&entry.steps, &entry.value)).collect::<HashSet<_>>(),
                 );
             }
-            let value = serde_json::from_str(entry).map_err(|error| format!("cannot take a damaged entry: {error}"))?;
+            let value = serde_json::from_str(entry).map_err(JsonError::DamagedEntry)?;
             free.push(present.entry(parents).or_default().insert(name(steps, &value)));
         }
         let mut new: Vec<_> = wanted
@@ -297,6 +314,6 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, String> {
     };
     let lock = wanted.first().and_then(|(lock, ..)| lock.as_ref());
     let restored =
-        rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|why: String| format!("{file} {why}")))?;
-    restored.ok_or_else(|| format!("{file} is gone, and lapse never makes a store anew"))
+        rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|error| error.in_file(file)))?;
+    restored.ok_or_else(|| RestoreError::StoreGone { file: file.clone() })
 }

@@ -2,10 +2,12 @@
 
 mod depth;
 mod document;
+mod error;
 mod file;
 mod json;
 mod stream;
 
+pub use error::{RestoreError, StoreError};
 pub use json::read as read_json;
 pub use stream::objects;
 
@@ -48,7 +50,7 @@ pub fn check(providers: &Providers, planned: &[Planned]) -> Vec<Option<Outcome>>
     let found = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Ledger { rule }) => ledger(providers, rule, planned, true),
         Some(StoreAddress::Json { file, lock, layout, .. }) => json::check(file, lock.as_ref(), layout, planned),
-        Some(StoreAddress::Commands(list)) => listed(providers, list, planned).map_err(|unknown| unknown.to_string()),
+        Some(StoreAddress::Commands(list)) => listed(providers, list, planned).map_err(StoreError::Unreadable),
         None => Ok(Vec::new()),
     };
     let outcome = |(found, (_, forced)): (Removing, &Planned)| match found {
@@ -58,7 +60,7 @@ pub fn check(providers: &Providers, planned: &[Planned]) -> Vec<Option<Outcome>>
         Removing::Changed => Some(changed()),
     };
     found.map_or_else(
-        |why| vec![Some(Outcome::Abandoned(why)); planned.len()],
+        |error| vec![Some(Outcome::Abandoned(error.to_string())); planned.len()],
         |found| found.into_iter().zip(planned).map(outcome).collect(),
     )
 }
@@ -80,26 +82,30 @@ pub fn remove(providers: &Providers, planned: &[Planned]) -> Vec<Outcome> {
         }),
         Some(StoreAddress::Commands(_)) | None => {
             let delete = |(entry, _): &Planned| {
-                let ran = entry
-                    .command
-                    .as_ref()
-                    .ok_or("it has no delete command".to_owned())
-                    .and_then(|run| probes::hook(run, &providers.folder));
-                ran.map_or_else(Outcome::Failed, |()| gone(Removed::Command { value: entry.record.value.clone() }))
+                let Some(command) = &entry.command else { return Outcome::Failed("it has no delete command".into()) };
+                match probes::hook(command, &providers.folder) {
+                    Ok(()) => gone(Removed::Command { value: entry.record.value.clone() }),
+                    Err(error) => Outcome::Failed(error.to_string()),
+                }
             };
             Ok(planned.iter().map(delete).collect())
         }
     };
-    outcomes.unwrap_or_else(|why| vec![Outcome::Failed(why); planned.len()])
+    outcomes.unwrap_or_else(|error| vec![Outcome::Failed(error.to_string()); planned.len()])
 }
 
-fn ledger(providers: &Providers, rule: &str, planned: &[Planned], only_check: bool) -> Result<Vec<Removing>, String> {
+fn ledger(
+    providers: &Providers,
+    rule: &str,
+    planned: &[Planned],
+    only_check: bool,
+) -> Result<Vec<Removing>, StoreError> {
     let records: Vec<_> = planned.iter().map(|(entry, forced)| (&entry.record, *forced)).collect();
-    providers.state.remove_records(rule, &records, only_check).map_err(|error| error.to_string())
+    Ok(providers.state.remove_records(rule, &records, only_check)?)
 }
 
 /// A JSON store's text now, and as it would be without these entries.
-pub fn preview(planned: &[Planned]) -> Option<Result<(Text, String, String), String>> {
+pub fn preview(planned: &[Planned]) -> Option<Result<(Text, String, String), StoreError>> {
     let StoreAddress::Json { file, lock, layout, prune } = &*planned.first()?.0.store else { return None };
     Some(
         json::preview(file, lock.as_ref(), layout, *prune, planned)
@@ -108,7 +114,7 @@ pub fn preview(planned: &[Planned]) -> Option<Result<(Text, String, String), Str
 }
 
 /// Puts removed entries back, each store in one edit. Never overwrites.
-pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), String>> {
+pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), RestoreError>> {
     let mut stores: std::collections::BTreeMap<_, Vec<usize>> = Default::default();
     for (index, entry) in removed.iter().enumerate() {
         let store = match entry {
@@ -128,17 +134,19 @@ pub fn restore(providers: &Providers, removed: &[&Removed]) -> Vec<Result<(), St
                     .iter()
                     .filter_map(|entry| if let Removed::Ledger { record, .. } = entry { Some(record) } else { None })
                     .collect();
-                providers.state.restore_records(rule, &records, system::now()).map_err(|error| error.to_string())
+                providers
+                    .state
+                    .restore_records(rule, &records, system::now())
+                    .map_err(|error| StoreError::from(error).into())
             }
-            _ => {
-                Err("its store has no command that adds an entry; `lapse history --format json` shows what it held"
-                    .into())
-            }
+            _ => Err(RestoreError::NoAddCommand),
         };
         for (place, index) in indices.into_iter().enumerate() {
-            results[index] = restored.as_ref().map_err(String::clone).and_then(|restored| {
-                if restored[place] { Ok(()) } else { Err("its store has such an entry again".into()) }
-            });
+            results[index] = match &restored {
+                Ok(was_restored) if was_restored[place] => Ok(()),
+                Ok(_) => Err(RestoreError::Exists),
+                Err(error) => Err(error.clone()),
+            };
         }
     }
     results

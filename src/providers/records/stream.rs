@@ -3,23 +3,27 @@
 use serde_json::{Map, Value};
 
 use super::depth::check_depth;
+use super::error::JsonError;
 use crate::model::without_bom;
 
-/// All of them, or an error that completes the sentence "The input …".
-pub fn objects(bytes: &[u8]) -> Result<Vec<Map<String, Value>>, String> {
-    let text = without_bom(str::from_utf8(bytes).map_err(|_| "is not UTF-8")?);
+/// Every object in the input. One fault anywhere refuses all of it.
+pub fn objects(bytes: &[u8]) -> Result<Vec<Map<String, Value>>, JsonError> {
+    let text = without_bom(str::from_utf8(bytes).map_err(|_| JsonError::NotUtf8)?);
     check_depth(text)?;
+    let mut parser = serde_json::Deserializer::from_str(text);
+    // serde_json's own limit is one level short of lapse's, which has just been checked.
+    parser.disable_recursion_limit();
     let mut objects = Vec::new();
-    for value in serde_json::Deserializer::from_str(text).into_iter() {
-        let items = match value.map_err(|error| format!("is not valid JSON: {error}"))? {
+    for value in parser.into_iter() {
+        let items = match value? {
             Value::Array(items) => items,
-            // SQL's aggregate of no rows.
+            // SQL's `json_agg` gives null when there are no rows.
             Value::Null => Vec::new(),
             other => vec![other],
         };
         for item in items {
             let Value::Object(object) = item else {
-                return Err(format!("holds something that is not a JSON object, as item {}", objects.len() + 1));
+                return Err(JsonError::NotAnObject { item: objects.len() + 1 });
             };
             objects.push(object);
         }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-/// How often a wait looks up.
+/// How often a wait checks for an interrupt.
 pub const TICK: Duration = Duration::from_millis(25);
 
 static REQUESTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);

@@ -1,4 +1,8 @@
 //! What Linux's `/proc` says of single processes.
+//!
+//! The `procfs` crate reads only `/proc/locks` here. It takes text to be UTF-8: one other name makes it refuse the whole
+//! of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a name in `stat` and `fd/`. A file that is in
+//! use would then look unused, so this module, `mounts` and `users` read those as bytes.
 
 use std::fs;
 use std::io::{self, ErrorKind, Read};
@@ -37,8 +41,8 @@ impl Status {
     /// The command stands in parentheses, and may hold any of its own.
     fn parse(pid: u32, bytes: &[u8]) -> Option<Self> {
         const KERNEL_THREAD: u64 = 0x0020_0000;
-        let (open, close) =
-            (bytes.iter().position(|&byte| byte == b'(')?, bytes.iter().rposition(|&byte| byte == b')')?);
+        let open = bytes.iter().position(|&byte| byte == b'(')?;
+        let close = bytes.iter().rposition(|&byte| byte == b')')?;
         let fields: Vec<_> = str::from_utf8(&bytes[close + 1..]).ok()?.split_whitespace().collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         Some(Self {
@@ -87,8 +91,14 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
     let uptime = clock_gettime(ClockId::Boottime);
     let booted = super::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
     let started = booted.plus(Duration::from_millis(status.ticks * 1000 / rustix::param::clock_ticks_per_second()));
-    let mut line = std::iter::successors(Some(std::process::id()), |pid| Some(Status::of(*pid).ok()??.parent));
-    Ok(status.lives().then(|| Process { pid, ticks: status.ticks, started, ours: line.any(|ours| ours == pid) }))
+    let mut lapse_and_ancestors =
+        std::iter::successors(Some(std::process::id()), |pid| Some(Status::of(*pid).ok()??.parent));
+    Ok(status.lives().then(|| Process {
+        pid,
+        ticks: status.ticks,
+        started,
+        ours: lapse_and_ancestors.any(|ours| ours == pid),
+    }))
 }
 
 pub fn in_initial_pid_namespace() -> bool {
@@ -119,11 +129,9 @@ pub fn own_container() -> Option<String> {
 
 /// A process that has a `flock` on this file, if lapse can see one.
 pub fn lock_holder(file: &fs::File) -> Option<u32> {
-    let inode = format!(":{}", file.metadata().ok()?.ino());
-    fs::read_to_string("/proc/locks").ok()?.lines().find_map(|line| {
-        match line.split_whitespace().collect::<Vec<_>>()[..] {
-            [_, "FLOCK", _, _, pid, id, ..] if id.ends_with(&inode) => pid.parse().ok().filter(|pid| *pid > 0),
-            _ => None,
-        }
-    })
+    let inode = file.metadata().ok()?.ino();
+    let locks = procfs::locks().ok()?;
+    let on_file = locks.iter().filter(|lock| lock.lock_type == procfs::LockType::FLock && lock.inode == inode);
+    // A holder in another pid namespace is listed as 0.
+    on_file.filter_map(|lock| u32::try_from(lock.pid?).ok()).find(|pid| *pid > 0)
 }

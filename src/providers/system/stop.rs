@@ -6,11 +6,19 @@ use std::time::{Duration, Instant};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
+use super::OsError;
 use super::proc::{self, Status};
-use crate::model::plainly;
 
 /// How long a killed process may take to be gone.
 const DYING: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StopError {
+    #[error("it outlived SIGKILL")]
+    Survived,
+    #[error("cannot stop it ({0})")]
+    Os(OsError),
+}
 
 /// Processes, each by pid and start time.
 struct Family(Vec<(u32, u64)>);
@@ -20,7 +28,8 @@ fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
 }
 
 impl Family {
-    /// Drops the dead, and adds the children of the living, who would lose their parent before they could be found.
+    /// Drops the members that have exited, and adds the children of the others. A child has to be found while its
+    /// parent lives, because an orphan gets a new parent.
     fn update(&mut self) -> io::Result<()> {
         let is_member = |pid: u32| self.0.iter().any(|(member, _)| *member == pid);
         let mut all = Vec::new();
@@ -58,13 +67,17 @@ impl Family {
 
     /// Whether all have exited in time. `again` is sent to those that are found meanwhile.
     fn wait(&mut self, span: Duration, again: Option<Signal>) -> io::Result<bool> {
-        let (start, mut pause) = (Instant::now(), Duration::from_millis(5));
+        let start = Instant::now();
+        let mut pause = Duration::from_millis(5);
         loop {
             self.update()?;
-            let Some(left) = span.checked_sub(start.elapsed()).filter(|_| !self.0.is_empty()) else {
-                return Ok(self.0.is_empty());
-            };
-            again.map_or(Ok(()), |signal| self.signal(signal))?;
+            if self.0.is_empty() {
+                return Ok(true);
+            }
+            let Some(left) = span.checked_sub(start.elapsed()) else { return Ok(false) };
+            if let Some(signal) = again {
+                self.signal(signal)?;
+            }
             std::thread::sleep(pause.min(left));
             pause = (pause * 2).min(Duration::from_millis(100));
         }
@@ -72,7 +85,7 @@ impl Family {
 }
 
 /// SIGTERM, up to `drain` to exit, then SIGKILL.
-pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), String> {
+pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
     let mut family = Family(vec![(pid, ticks)]);
     let stopped = family.update().and_then(|()| {
         family.signal(Signal::TERM)?;
@@ -82,14 +95,16 @@ pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), String> {
     });
     match stopped {
         Ok(true) => Ok(()),
-        Ok(false) => Err("it outlived SIGKILL".into()),
-        Err(error) => Err(format!("cannot stop it ({})", plainly(error))),
+        Ok(false) => Err(StopError::Survived),
+        Err(error) => Err(StopError::Os(error.into())),
     }
 }
 
 /// Ends a probe that the engine started for lapse, if this machine's process with that pid is in that container.
 pub fn kill_in_container(pid: u32, container: &str) {
-    if let (Ok(Some(status)), true) = (Status::of(pid), proc::container_of(pid).as_deref() == Some(container)) {
+    if let Ok(Some(status)) = Status::of(pid)
+        && proc::container_of(pid).as_deref() == Some(container)
+    {
         // Without the right to signal it, it runs on, and its answer is unknown all the same.
         let _ = Family(vec![(pid, status.ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
     }

@@ -22,6 +22,7 @@ struct Survey {
 }
 
 pub fn processes() -> Reading<Processes> {
+    super::start_thread_pool();
     read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
 }
 
@@ -59,9 +60,9 @@ fn read() -> io::Result<Processes> {
     let hidden = seen.iter().filter(|(_, hidden)| *hidden).map(|(user, _)| user.pid).min();
     let mut users: Vec<_> = seen.into_iter().map(|(user, _)| user).collect();
 
-    // What lapse and its hooks are working on is no use by somebody else.
-    let (own, parents) =
-        (std::process::id(), users.iter().map(|user| (user.pid, user.parent)).collect::<HashMap<_, _>>());
+    // A file that lapse or one of its own commands has open does not count as in use.
+    let own = std::process::id();
+    let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
     for user in &mut users {
         if user.pid == own {
             user.uses.retain(|used| used.how != How::Open);

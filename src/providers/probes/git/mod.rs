@@ -9,7 +9,7 @@ use std::time::Duration;
 pub use policy::policy_at;
 pub use unsaved::git;
 
-use super::command::{Exit, Purpose, run};
+use super::command::{Exit, Purpose, RunError, run};
 use crate::model::*;
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -21,6 +21,28 @@ const SETTINGS: [(&str, &str); 5] = [
     ("core.untrackedCache", "false"),
     ("log.showSignature", "false"),
 ];
+
+#[derive(Debug, thiserror::Error)]
+enum GitError {
+    #[error("git {0}")]
+    NoExit(#[from] RunError),
+    #[error("git {subcommand} {exit}")]
+    Failed { subcommand: String, exit: Exit },
+    #[error("git is older than 2.31")]
+    TooOld,
+    #[error("git is older than 2.31, or its path holds a line break")]
+    UnexpectedFolders,
+    #[error("git rev-list printed no count")]
+    NoCount,
+    #[error("{0}")]
+    Unreadable(Unknown),
+}
+
+impl From<Unknown> for GitError {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unreadable(unknown)
+    }
+}
 
 struct Git {
     /// Where it runs.
@@ -35,7 +57,7 @@ impl Git {
         Self { folder, options, settings: SETTINGS.map(|(key, value)| (key.into(), value)).into() }
     }
 
-    fn run(&self, args: &[&str]) -> Result<Exit, String> {
+    fn run(&self, args: &[&str]) -> Result<Exit, GitError> {
         let mut command = Command::new("git");
         for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
             command.env_remove(name);
@@ -52,31 +74,31 @@ impl Git {
         }
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
         command.current_dir(self.folder.path()).args(self.options.iter().map(Text::path)).args(args);
-        run(command, TIMEOUT, Purpose::Output).map_err(|how| format!("git {how}"))
+        Ok(run(command, TIMEOUT, Purpose::Output)?)
     }
 
-    fn output(&self, args: &[&str]) -> Result<Vec<u8>, String> {
-        match self.run(args)? {
-            // It passes over a ref that a crash has damaged with just a warning.
-            exit if String::from_utf8_lossy(&exit.stderr).contains("broken") => {
-                Err(format!("git {} {}", args[0], exit.describe()))
-            }
-            Exit { code: 0, stdout, .. } => Ok(stdout),
-            exit => Err(format!("git {} {}", args[0], exit.describe())),
+    fn output(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        let exit = self.run(args)?;
+        // Git passes over a ref that a crash has damaged with just a warning.
+        let has_broken_ref = String::from_utf8_lossy(&exit.stderr).contains("broken");
+        if exit.code != 0 || has_broken_ref {
+            return Err(GitError::Failed { subcommand: args[0].into(), exit });
         }
+        Ok(exit.stdout)
     }
 
-    fn lines(&self, args: &[&str]) -> Result<Vec<Text>, String> {
+    fn lines(&self, args: &[&str]) -> Result<Vec<Text>, GitError> {
         Ok(split(&self.output(args)?, if args.contains(&"-z") { 0 } else { b'\n' }))
     }
 
-    /// Turns every filter off. Git before 2.31 would ignore that, and the other settings too.
-    fn disarm(&mut self) -> Result<(), String> {
+    /// A filter is a command that the repository configures. Fails on git before 2.31, which ignores settings in the
+    /// environment and so would run them.
+    fn turn_filters_off(&mut self) -> Result<(), GitError> {
         let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
         if !keys.iter().any(|key| &key[..] == b"core.hookspath")
             || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n"
         {
-            return Err("git is older than 2.31".into());
+            return Err(GitError::TooOld);
         }
         for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
             let value = if key.ends_with(b".required") { "false" } else { "" };

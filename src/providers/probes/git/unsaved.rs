@@ -2,16 +2,16 @@
 
 use std::io::ErrorKind;
 
-use super::{Git, split};
+use super::{Git, GitError, split};
 use crate::model::*;
 use crate::policy::absolute;
 use crate::providers::fs::{open_file, read_limited, real};
 
-/// The lines of one of a repository's own files, of which it need have none.
-fn lines_of(path: &Text) -> Result<Vec<Text>, String> {
+/// The lines of one of a repository's own files. A missing file has none.
+fn lines_of(path: &Text) -> Reading<Vec<Text>> {
     match open_file(path, true).and_then(read_limited) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        other => other.map(|bytes| split(&bytes, b'\n')).map_err(|error| Unknown::cannot_read(path, error).to_string()),
+        other => other.map(|bytes| split(&bytes, b'\n')).map_err(|error| Unknown::cannot_read(path, error)),
     }
 }
 
@@ -26,7 +26,7 @@ pub fn git(repository: &Text) -> Reading<GitWork> {
     inspect(repository).map_err(|why| Doubt::ProbeFailed.because(format_args!("cannot ask about {repository}: {why}")))
 }
 
-fn inspect(repository: &Text) -> Result<GitWork, String> {
+fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     // Some tools leave an empty `.git` in their caches, to hide them from git.
     if repository.path().symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0) {
         return Ok(GitWork::default());
@@ -36,14 +36,16 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
     let folder = tree.clone().unwrap_or_else(|| repository.clone());
     let mut git = Git::new(folder.clone(), vec!["--git-dir".into(), repository.clone(), "--work-tree".into(), folder]);
     let folders = git.lines(&["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])?;
-    let [own, common] =
-        <[Text; 2]>::try_from(folders).map_err(|_| "git is older than 2.31, or its path holds a line break")?;
-    git.disarm()?;
+    let [own, common] = <[Text; 2]>::try_from(folders).map_err(|_| GitError::UnexpectedFolders)?;
+    git.turn_filters_off()?;
 
     let is_linked = own != common;
     let mut unsaved = Vec::new();
-    let mut note =
-        |count: usize, noun: &str, rest: &str| unsaved.extend((count > 0).then(|| counted(count, noun) + rest));
+    let mut note = |count: usize, noun: &str, rest: &str| {
+        if count > 0 {
+            unsaved.push(counted(count, noun) + rest);
+        }
+    };
     if tree.is_some() {
         let [changed, untracked, overlooked] = changes(&git, &own)?;
         note(changed, "changed file", "");
@@ -55,13 +57,11 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
     let refs = git.lines(&["for-each-ref", format, "refs/heads", "refs/stash", "refs/tags"])?;
     note(usize::from(!is_linked && refs.iter().any(|line| line.starts_with(b"refs/stash "))), "stash", "");
     let worktrees = worktrees(&common)?;
-    let itself: Vec<_> = worktrees
-        .iter()
-        .cloned()
-        .chain([parent_of(&common).filter(|_| last_part(&common) == b".git").unwrap_or(&common).into()])
-        .collect();
+    let main_folder = parent_of(&common).filter(|_| last_part(&common) == b".git").unwrap_or(&common);
+    let mut own_folders = worktrees.clone();
+    own_folders.push(main_folder.into());
     note(
-        local_commits(&git, [&own, &common], &refs, &itself)?,
+        local_commits(&git, [&own, &common], &refs, &own_folders)?,
         "commit",
         if is_linked { " on no branch" } else { " on no remote" },
     );
@@ -80,8 +80,8 @@ fn inspect(repository: &Text) -> Result<GitWork, String> {
 }
 
 /// How many files are changed, untracked, and marked so that `git status` does not look at them.
-fn changes(git: &Git, own: &Text) -> Result<[usize; 3], String> {
-    // Any read of a split index touches its shared half.
+fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
+    // Git updates the mtime of a split index's shared file whenever it reads it, which would make the folder young.
     let shared = entries(own)?.into_iter().filter(|path| last_part(path).starts_with(b"sharedindex."));
     let times: Vec<_> = shared
         .flat_map(|path| open_file(&path, false).and_then(|file| Ok((file.metadata()?.modified()?, file))))
@@ -97,10 +97,11 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], String> {
     ]);
     let index = git.lines(&["ls-files", "-v", "-z"]);
     for (modified, file) in times {
-        // Whoever could not put it back could not have changed it.
+        // If lapse may not set the time, git could not have changed it either.
         let _ = file.set_modified(modified);
     }
-    let (status, index) = (status?, index?);
+    let status = status?;
+    let index = index?;
     let untracked = status.iter().filter(|line| line.starts_with(b"??")).count();
     // A sparse checkout marks the files that it leaves out in the same way.
     let is_overlooked = |line: &&Text| matches!(&line[..], [b'S' | b'a'..=b'z', b' ', name @ ..] if git.folder.join(name).path().symlink_metadata().is_ok());
@@ -108,8 +109,8 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], String> {
 }
 
 /// Counts the commits that were neither fetched nor pushed. In a linked worktree, only the detached ones.
-/// A fetch from one of the folders of the repository `itself` saves nothing.
-fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], itself: &[Text]) -> Result<usize, String> {
+/// A commit that was fetched from one of the repository's `own_folders` has no other copy, so it counts.
+fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], own_folders: &[Text]) -> Result<usize, GitError> {
     let log = lines_of(&own.join("logs/HEAD"))?;
     let does = |line: &Text, action: &str| line.to_string().contains(&format!("\t{action}: "));
     let is_from_elsewhere = |line: &&Text| {
@@ -119,7 +120,7 @@ fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], itself: &[
         let source = source.filter(|_| text.contains('\t')).map(|source| source.trim_start_matches("file://"));
         !source.filter(|source| !source.contains(':')).is_some_and(|source| {
             real(&absolute(&git.folder, source.as_bytes())).map_or(true, |source| {
-                source.path().exists() && itself.iter().any(|folder| at_or_below(&source, folder))
+                source.path().exists() && own_folders.iter().any(|folder| at_or_below(&source, folder))
             })
         })
     };
@@ -148,21 +149,25 @@ fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], itself: &[
     }
     args.extend(fetched.take(10_000).chain(["--".into()]));
     let count = git.output(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
-    String::from_utf8_lossy(&count).trim().parse().map_err(|_| "git rev-list printed no count".into())
+    String::from_utf8_lossy(&count).trim().parse().map_err(|_| GitError::NoCount)
 }
 
-/// What is in one of a repository's own folders, of which it need have none.
-fn entries(folder: &Text) -> Result<Vec<Text>, String> {
+/// What is in one of a repository's own folders. A missing folder is empty.
+fn entries(folder: &Text) -> Reading<Vec<Text>> {
     match folder.path().read_dir().and_then(|entries| entries.map(|entry| Ok(Text::of_path(entry?.path()))).collect()) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        other => other.map_err(|error| Unknown::cannot_read(folder, error).to_string()),
+        other => other.map_err(|error| Unknown::cannot_read(folder, error)),
     }
 }
 
 /// The repositories of submodules, which outlive their working trees. Their names may hold slashes.
-fn submodules(modules: &Text) -> Result<Vec<Text>, String> {
+fn submodules(modules: &Text) -> Reading<Vec<Text>> {
     let is_folder = |path: &Text| path.path().symlink_metadata().is_ok_and(|meta| meta.is_dir());
-    let (mut found, mut folders) = (Vec::new(), Vec::from_iter(Some(modules.clone()).filter(is_folder)));
+    if !is_folder(modules) {
+        return Ok(Vec::new());
+    }
+    let mut found = Vec::new();
+    let mut folders = vec![modules.clone()];
     while let Some(folder) = folders.pop() {
         if folder.join("HEAD").path().is_file() {
             found.push(folder);
@@ -175,15 +180,15 @@ fn submodules(modules: &Text) -> Result<Vec<Text>, String> {
 }
 
 /// The linked worktrees that still exist.
-fn worktrees(common: &Text) -> Result<Vec<Text>, String> {
+fn worktrees(common: &Text) -> Reading<Vec<Text>> {
     let mut found = Vec::new();
     for admin in entries(&common.join("worktrees"))? {
         let Some(link) = lines_of(&admin.join("gitdir"))?.first().map(|link| absolute(&admin, link)) else { continue };
         // A locked worktree may be on a disk that is not plugged in.
-        if link.path().try_exists().map_err(|error| Unknown::cannot_read(&link, error).to_string())?
+        if link.path().try_exists().map_err(|error| Unknown::cannot_read(&link, error))?
             || admin.join("locked").path().exists()
         {
-            found.push(real(&parent_of(&link).unwrap_or(b"/").into()).map_err(|unknown| unknown.to_string())?);
+            found.push(real(&parent_of(&link).unwrap_or(b"/").into())?);
         }
     }
     found.sort();

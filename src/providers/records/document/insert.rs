@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::{Container, Document, Member, Node};
 use crate::model::Step;
+use crate::providers::records::error::JsonError;
 
 /// How the file is laid out, for what has no neighbour to copy from.
 struct Style<'s> {
@@ -20,7 +21,7 @@ impl Style<'_> {
 
 impl<'a> Document<'a> {
     /// Adds entries where they were, making the parents that were pruned. Their keys must be free.
-    pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), String> {
+    pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), JsonError> {
         entries
             .sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
         let unit = self
@@ -44,9 +45,8 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Node<'a> {
-    fn insert(&mut self, entries: &[(&[Step], &'a str)], depth: usize, style: &Style) -> Result<(), String> {
-        let reshaped = || "has another shape now".to_owned();
-        let container = self.open()?.ok_or_else(reshaped)?;
+    fn insert(&mut self, entries: &[(&[Step], &'a str)], depth: usize, style: &Style) -> Result<(), JsonError> {
+        let container = self.open()?.ok_or(JsonError::Reshaped)?;
         let mut new = Vec::new();
         for group in entries
             .chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text())
@@ -54,7 +54,7 @@ impl<'a> Node<'a> {
             let (steps, text) = group[0];
             let step = &steps[depth];
             if step.key.is_some() != container.is_object {
-                return Err(reshaped());
+                return Err(JsonError::Reshaped);
             }
             let Some(below) = steps.get(depth + 1) else {
                 new.push((step, Self::Raw(text)));
@@ -94,7 +94,9 @@ impl<'a> Container<'a> {
         let spaced =
             || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
         let lead = self.members.get(1).map_or_else(spaced, |second| second.lead.clone());
-        self.members.first_mut().into_iter().for_each(|first| first.lead = lead.clone());
+        if let Some(first) = self.members.first_mut() {
+            first.lead = lead.clone();
+        }
         let mut old = std::mem::take(&mut self.members).into_iter();
         for (step, value) in new {
             let missing = step.position.saturating_sub(self.members.len());

@@ -1,7 +1,6 @@
 //! A JSON text that can lose and gain entries while every other byte stays as it was.
 //!
-//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text. Errors
-//! complete the sentence "The file …".
+//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text.
 
 mod insert;
 
@@ -12,6 +11,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::value::RawValue;
 
 use super::depth::check_depth;
+use super::error::JsonError;
 use crate::model::{HashSet, Step, without_bom};
 use crate::policy::Pattern;
 
@@ -80,11 +80,9 @@ fn offset(part: &str, whole: &str) -> usize {
 }
 
 impl<'a> Document<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, String> {
+    pub fn parse(text: &'a str) -> Result<Self, JsonError> {
         check_depth(text)?;
-        let root = serde_json::from_str::<&RawValue>(without_bom(text))
-            .map_err(|error| format!("is not valid JSON: {error}"))?
-            .get();
+        let root = serde_json::from_str::<&RawValue>(without_bom(text))?.get();
         let start = offset(root, text);
         Ok(Self { before: &text[..start], root: Node::Raw(root), after: &text[start + root.len()..] })
     }
@@ -96,7 +94,7 @@ impl<'a> Document<'a> {
     }
 
     /// Each entry that `select` reaches, with the way to it.
-    pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, String> {
+    pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, JsonError> {
         let mut entries = Vec::new();
         self.root.select(select, true, &mut Vec::new(), &mut entries)?;
         Ok(entries)
@@ -109,8 +107,8 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Node<'a> {
-    /// Takes it apart, unless it is no container.
-    pub fn open(&mut self) -> Result<Option<&mut Container<'a>>, String> {
+    /// Splits an object or an array into its members. `None` for any other value.
+    pub fn open(&mut self) -> Result<Option<&mut Container<'a>>, JsonError> {
         if let Self::Raw(text) = *self
             && text.starts_with(['{', '['])
         {
@@ -141,15 +139,17 @@ impl<'a> Node<'a> {
         spelled_out: bool,
         steps: &mut Vec<Step>,
         entries: &mut Vec<(Vec<Step>, &'a str)>,
-    ) -> Result<(), String> {
+    ) -> Result<(), JsonError> {
         let Some((level, deeper)) = select.split_first() else {
-            entries.extend(if let Self::Raw(text) = self { Some((steps.clone(), *text)) } else { None });
+            if let Self::Raw(text) = self {
+                entries.push((steps.clone(), *text));
+            }
             return Ok(());
         };
         // Under a wildcard, a plain value is just a neighbour of the entries.
         if matches!(self, Self::Raw(text) if *text != "null" && !text.starts_with(['{', '['])) && spelled_out {
             let place = steps.iter().map(Step::text).collect::<Vec<_>>().join(".");
-            return Err(format!("has a plain value at `{place}`, where `select` expects an object or an array"));
+            return Err(JsonError::PlainValue { place });
         }
         for (position, member) in self.open()?.into_iter().flat_map(|container| &mut container.members).enumerate() {
             let step = Step { key: member.key.clone(), position };
@@ -162,19 +162,21 @@ impl<'a> Node<'a> {
         Ok(())
     }
 
-    /// Whether that left it empty.
+    /// Removes entries below this node, and returns whether that left the node empty.
     fn remove(&mut self, entries: &[&[Step]], depth: usize, prune: usize) -> bool {
         let Self::Open(container) = self else { return false };
         let mut gone = HashSet::default();
         for group in entries.chunk_by(|a, b| a[depth].position == b[depth].position) {
-            let (position, levels_below) = (group[0][depth].position, group[0].len() - depth - 1);
+            let position = group[0][depth].position;
+            let levels_below = group[0].len() - depth - 1;
             if levels_below == 0
                 || (container.members[position].value.remove(group, depth + 1, prune) && levels_below <= prune)
             {
                 gone.insert(position);
             }
         }
-        let (first_lead, mut positions) = (container.members.first().map(|first| first.lead.clone()), 0..);
+        let first_lead = container.members.first().map(|first| first.lead.clone());
+        let mut positions = 0..;
         container.members.retain(|_| positions.next().is_some_and(|position| !gone.contains(&position)));
         match (container.members.first_mut(), first_lead) {
             (Some(first), Some(lead)) => first.lead = lead,
@@ -186,18 +188,23 @@ impl<'a> Node<'a> {
 }
 
 impl<'a> Container<'a> {
-    fn parse(text: &'a str) -> Result<Self, String> {
-        let invalid = |error| format!("is not valid JSON: {error}");
-        let Slices(slices) = serde_json::from_str(text).map_err(invalid)?;
-        let (mut members, mut keys, mut done) = (Vec::<Member>::with_capacity(slices.len()), HashSet::default(), 1);
+    fn parse(text: &'a str) -> Result<Self, JsonError> {
+        let Slices(slices) = serde_json::from_str(text)?;
+        let mut members = Vec::<Member>::with_capacity(slices.len());
+        let mut keys = HashSet::default();
+        // How much of the text has been taken apart. It starts after the opening bracket.
+        let mut done = 1;
         for (raw_key, value) in slices {
-            let (start, value_start) = (offset(raw_key.unwrap_or(value).get(), text), offset(value.get(), text));
+            let start = offset(raw_key.unwrap_or(value).get(), text);
+            let value_start = offset(value.get(), text);
             let (trail, lead) = text[done..start].split_once(',').unwrap_or(("", &text[done..start]));
-            members.last_mut().into_iter().for_each(|last| last.trail = trail);
-            let key = raw_key.map(|key| serde_json::from_str::<String>(key.get())).transpose().map_err(invalid)?;
-            // Which of the two its owner reads is anyone's guess.
+            if let Some(last) = members.last_mut() {
+                last.trail = trail;
+            }
+            let key = raw_key.map(|key| serde_json::from_str::<String>(key.get())).transpose()?;
+            // JSON parsers differ on which of two equal keys counts, so lapse cannot know what the file's owner sees.
             if let Some(twice) = key.clone().and_then(|key| keys.replace(key)) {
-                return Err(format!("has the key `{twice}` twice in one object"));
+                return Err(JsonError::DuplicateKey(twice));
             }
             members.push(Member {
                 lead: lead.into(),
@@ -253,6 +260,6 @@ mod tests {
     #[test]
     fn a_key_that_stands_twice_is_refused() {
         let mut document = Document::parse(r#"{"s":{"a":1,"\u0061":2}}"#).unwrap();
-        assert!(document.entries(&select("s.*")).unwrap_err().contains("twice"));
+        assert!(document.entries(&select("s.*")).unwrap_err().to_string().contains("twice"));
     }
 }

@@ -1,0 +1,52 @@
+//! TLS to an engine, from a folder with Docker's `ca.pem`, `cert.pem` and `key.pem`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use rustls::client::ResolvesClientCert;
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::CertifiedKey;
+use rustls::{ClientConfig, RootCertStore, SignatureScheme};
+
+use super::failure::Failure;
+
+/// Trusts the system's authorities and those in `ca.pem`.
+pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
+    let system = rustls_native_certs::load_native_certs();
+    if !system.errors.is_empty() {
+        return Err(Failure::SystemCertificates);
+    }
+    let path = folder.join("ca.pem");
+    let pem = std::fs::read(&path).map_err(|_| Failure::UnreadableCertificate(path.clone()))?;
+    let authorities: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
+
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(system.certs);
+    roots.add_parsable_certificates(authorities.map_err(|_| Failure::InvalidCertificate(path))?);
+    let certificate = ClientCertificate { folder: folder.into() };
+    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+        .with_safe_default_protocol_versions()
+        .expect("ring supports the default versions of TLS");
+    Ok(builder.with_root_certificates(roots).with_client_cert_resolver(Arc::new(certificate)))
+}
+
+/// Read at each handshake, so that a long `watch` picks up a renewed certificate.
+#[derive(Debug)]
+struct ClientCertificate {
+    folder: PathBuf,
+}
+
+impl ResolvesClientCert for ClientCertificate {
+    /// Without a usable certificate lapse offers none, and the engine decides whether it needs one.
+    fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_file_iter(self.folder.join("cert.pem")).ok()?.collect();
+        let key = PrivateKeyDer::from_pem_file(self.folder.join("key.pem")).ok()?;
+        let key = rustls::crypto::ring::sign::any_supported_type(&key).ok()?;
+        Some(Arc::new(CertifiedKey::new(chain.ok()?, key)))
+    }
+
+    fn has_certs(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,24 @@
+//! An error of the operating system, as part of one of lapse's messages.
+
+use std::io;
+
+use rustix::io::Errno;
+
+use crate::model::plainly;
+
+/// Shown as a phrase: `permission denied`, and not `Permission denied (os error 13)`.
+#[derive(Debug, thiserror::Error)]
+#[error("{}", plainly(io::Error::other(.0.to_string())))]
+pub struct OsError(pub io::Error);
+
+impl From<io::Error> for OsError {
+    fn from(error: io::Error) -> Self {
+        Self(error)
+    }
+}
+
+impl From<Errno> for OsError {
+    fn from(error: Errno) -> Self {
+        Self(error.into())
+    }
+}

@@ -1,0 +1,44 @@
+//! lapse at its limits: few descriptors, and the deepest JSON.
+
+use crate::harness::*;
+
+const LAPSE: &str = env!("CARGO_BIN_EXE_lapse");
+
+#[test]
+fn with_few_descriptors_probes_wait_their_turn_and_see_the_same_limit() {
+    let world = World::new();
+    for job in 0..96 {
+        world.folder(&format!("jobs/{job}"), 30);
+    }
+    // The probe keeps its folder if it sees another limit. Together, the probes take longer than one's time-out.
+    world.policy(
+        r#"[folders.jobs]
+        paths = "jobs/*"
+        retention = "7d"
+        keep_if = [{ command = ["sh", "-c", "sleep 0.3; test $(ulimit -n) != 128", "{path}"], timeout = "3s" }]"#,
+    );
+    let plan = world.sh(&format!("ulimit -Sn 128; '{LAPSE}' plan --format json"));
+    let plan = Plan { json: serde_json::from_str(&plan).unwrap(), root: world.root.clone() };
+    assert_eq!(plan.deletions().len(), 96);
+}
+
+#[test]
+fn with_few_descriptors_many_deep_folders_go_at_once() {
+    let world = World::new();
+    let deep = "d/".repeat(20);
+    world.sh(&format!("for job in $(seq 48); do for part in a b c; do mkdir -p jobs/$job/$part/{deep}; done; done"));
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = 'immediate'");
+    world.sh(&format!("ulimit -n 128; '{LAPSE}' apply --yes >&2"));
+    assert!(world.left("jobs").is_empty());
+}
+
+#[test]
+fn the_ledger_takes_json_of_128_levels_and_no_more() {
+    let world = World::new();
+    world.policy("name = 'jobs'\n[records.jobs]\nretention = '7d'");
+    let entry = |levels: usize| format!(r#"{{"id": "a", "d": {}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1));
+    world.lapse_with_input("record sync jobs", entry(129)).exits(1).says("limit of 128");
+    world.lapse_with_input("record sync jobs", entry(128)).exits(0);
+    world.lapse("record list jobs").exits(0);
+    world.lapse("plan").exits(0);
+}
