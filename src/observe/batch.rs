@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::answer::one;
 use crate::model::*;
-use crate::providers::system::interrupt;
+use crate::providers::system::{interrupt, start_thread_pool};
 use crate::providers::{Providers, fs};
 
 /// How many commands run at once.
@@ -19,6 +19,7 @@ const OTHERS: usize = 8;
 type Answers<'q> = Vec<(&'q Question, Reading<Answer>)>;
 
 pub fn answer<'q>(providers: &Providers, inventory: &Inventory, mut questions: Vec<&'q Question>) -> Answers<'q> {
+    start_thread_pool();
     let mut take = |is: fn(&Question) -> bool| questions.extract_if(.., |question| is(question)).collect::<Vec<_>>();
     let probes = take(Question::runs_a_command);
     let others =

@@ -1,4 +1,4 @@
-//! lapse at its limits: few descriptors, and the deepest JSON.
+//! lapse at its limits: few descriptors, no threads, and the deepest JSON.
 
 use crate::harness::*;
 
@@ -30,6 +30,23 @@ fn with_few_descriptors_many_deep_folders_go_at_once() {
     world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = 'immediate'");
     world.sh(&format!("ulimit -n 128; '{LAPSE}' apply --yes >&2"));
     assert!(world.left("jobs").is_empty());
+}
+
+#[test]
+fn with_no_thread_to_spare_init_and_a_light_status_still_work() {
+    if !is_root() || !has("prlimit") || !has("setpriv") {
+        return skip("root, prlimit and setpriv");
+    }
+    let world = World::new();
+    world.sh(&format!("cp '{LAPSE}' lapse; mkdir -p app/node_modules; touch app/package.json"));
+    world.env("DOCKER_HOST", "unix:///nonexistent/docker.sock");
+    world.as_ordinary_user();
+    // The limit does not bind root.
+    let alone = "setpriv --reuid $(stat -c %u .) prlimit --nproc=1 ./lapse";
+    world.sh(&format!("{alone} init"));
+    assert!(world.read("lapse.toml").contains("[folders.node_modules]"));
+    world.policy("[folders.modules]\npaths = 'app/*'\nretention = '7d'");
+    assert!(world.sh(&format!("{alone} status --light")).contains("folders.modules"));
 }
 
 #[test]

@@ -25,7 +25,9 @@ pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
     roots.add_parsable_certificates(system.certs);
     roots.add_parsable_certificates(authorities.map_err(|_| Failure::InvalidCertificate(path))?);
     let certificate = ClientCertificate { folder: folder.into() };
-    let builder = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
+    #[allow(deprecated, reason = "rustls deprecates ring only for its lack of post-quantum algorithms")]
+    let provider = rustls::crypto::ring::default_provider();
+    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions of TLS");
     Ok(builder.with_root_certificates(roots).with_client_cert_resolver(Arc::new(certificate)))
