@@ -120,19 +120,6 @@ pub enum Command {
 }
 
 impl Command {
-    /// Whether the command needs the thread pool. Those that do not, such as `record add`, start sooner without it.
-    pub fn may_walk_folders(&self) -> bool {
-        !matches!(
-            self,
-            Self::Validate
-                | Self::Record(_)
-                | Self::History { .. }
-                | Self::Schema
-                | Self::Completions { .. }
-                | Self::Man
-        )
-    }
-
     /// The file that the command writes: its `--out` or `--metrics`.
     pub fn output(&self) -> Option<&PathBuf> {
         match self {

@@ -15,7 +15,6 @@ mod select;
 mod session;
 mod stored;
 mod sweep;
-mod threads;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -66,9 +65,7 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
     if let Some(path) = command.output() {
         output_file::check(path, &common.policy)?;
     }
-    if command.may_walk_folders() {
-        threads::start_pool();
-    }
+
     let common = &common;
     match command {
         Command::Init => commands::init::run(common, console),

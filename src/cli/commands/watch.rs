@@ -114,7 +114,10 @@ impl Watch<'_> {
         };
         let follower = match self.follower.take() {
             Some((follower, _)) if follower.address == endpoint.address => follower,
-            _ => Follower::start(engine.clone(), endpoint.address),
+            _ => match Follower::start(engine.clone(), endpoint.address) {
+                Ok(follower) => follower,
+                Err(error) => return self.console.warn(error),
+            },
         };
         self.follower = Some((follower, state.clone()));
     }

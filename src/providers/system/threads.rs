@@ -12,7 +12,7 @@ use std::thread;
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
 /// Does nothing after its first call.
-pub fn start_pool() {
+pub fn start_thread_pool() {
     static STARTED: Once = Once::new();
     STARTED.call_once(build_pool);
 }
