@@ -1,28 +1,23 @@
 //! lapse from outside: real files, real processes and a real Docker engine.
+//!
+//! Each area is a folder. Its `mod.rs` holds only the set-up that its tests share, and each other file holds the
+//! tests of one topic. `compatibility`, `docs` and `layering` check the repository's own files, and are one file each.
 
+mod apply;
 mod budget;
-mod build_cache;
+mod cli;
 mod compatibility;
-mod confirm;
-mod crash;
-mod demo;
 mod deploy;
-mod diagnostics;
 mod docker;
 mod docs;
-mod engines;
-mod examples_budget;
-mod examples_records;
-mod examples_sandbox;
-mod faults;
+mod examples;
 mod generated;
 mod harness;
 mod layering;
-mod ledger;
 mod liveness;
 mod paths;
+mod policy;
 mod quarantine;
 mod records;
 mod review;
-mod saved_plans;
 mod watch;

@@ -1,11 +1,11 @@
-//! Floors, ceilings, honest sizes and `status`.
+//! Floors, ceilings and honest sizes.
 
 mod ceilings;
 mod engine;
 mod floors;
+mod min_free;
 mod nested;
 mod sizes;
-mod status;
 
 use serde_json::Value;
 
@@ -20,7 +20,7 @@ pub fn weighty(world: &World, path: &str, mebibytes: u64, days: i64) {
 }
 
 /// `folder/1` to `folder/count`: files of 1 MiB, each as many days old as its name says.
-fn series(world: &World, folder: &str, count: i64) {
+pub fn series(world: &World, folder: &str, count: i64) {
     (1..=count).for_each(|days| weighty(world, &format!("{folder}/{days}"), 1, days));
 }
 

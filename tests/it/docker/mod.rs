@@ -1,28 +1,33 @@
-//! Containers, networks, volumes and images on the real engine. This file has the scene that the tests share.
+//! Containers, networks, volumes, images and the build cache on the real engine. This file has the scene that the tests share.
 
+mod ages;
+mod build_cache;
+mod engines;
+mod faults;
 mod holds;
+mod probes;
 mod running;
 mod scope;
 mod second_look;
 
 use crate::harness::*;
 
-pub const KINDS: [&str; 4] = ["container", "network", "volume", "image"];
-pub const NOTHING: [&str; 0] = [];
+const KINDS: [&str; 4] = ["container", "network", "volume", "image"];
+const NOTHING: [&str; 0] = [];
 
 /// A rule that finds all of this world's objects of one kind due, with `more` keys.
-pub fn rule(kind: &str, more: &str) -> String {
+fn rule(kind: &str, more: &str) -> String {
     format!("[{kind}s.{kind}]\nlabels = 'lapse-test=TAG'\nretention = 'immediate'\n{more}\n")
 }
 
 /// Rules that find every part of every stack due. `more` goes to the rule for containers.
-pub fn everything(more: &str) -> String {
+fn everything(more: &str) -> String {
     let others: String = KINDS[1..].iter().map(|kind| rule(kind, "")).collect();
     format!("{}{others}[folders.work]\npaths = 'work/*'\nretention = 'immediate'\n", rule("container", more))
 }
 
 /// A container with an image, a network, a volume and a mounted folder in `work`, all called `name`.
-pub fn stack(world: &World, docker: &Docker, name: &str, state: State) -> String {
+fn stack(world: &World, docker: &Docker, name: &str, state: State) -> String {
     let volume = format!("{}:/data", docker.volume(name));
     let folder = bind(world, &format!("work/{name}"));
     let flags = ["--network", &docker.network(name), "-v", &volume, "-v", &folder];
@@ -30,20 +35,20 @@ pub fn stack(world: &World, docker: &Docker, name: &str, state: State) -> String
 }
 
 /// Makes a folder, and returns the argument of `-v` that mounts it.
-pub fn bind(world: &World, folder: &str) -> String {
+fn bind(world: &World, folder: &str) -> String {
     format!("{}:/mnt", world.folder(folder, 30).display())
 }
 
 /// The kinds of which the stack `name` still has its part.
-pub fn parts(world: &World, docker: &Docker, name: &str) -> Vec<&'static str> {
+fn parts(world: &World, docker: &Docker, name: &str) -> Vec<&'static str> {
     let has = |kind: &&str| docker.left(kind).iter().any(|left| left.trim_end_matches(":latest") == name);
     let folder = world.path(format!("work/{name}/sub/data")).exists().then_some("folder");
     KINDS.into_iter().filter(has).chain(folder).collect()
 }
 
-pub const WHOLE: [&str; 5] = ["container", "network", "volume", "image", "folder"];
+const WHOLE: [&str; 5] = ["container", "network", "volume", "image", "folder"];
 
-pub fn status(docker: &Docker, container: &str) -> String {
+fn status(docker: &Docker, container: &str) -> String {
     docker.run(&["container", "inspect", "--format", "{{.State.Status}}", container])
 }
 

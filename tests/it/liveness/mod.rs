@@ -2,6 +2,7 @@
 
 mod conditions;
 mod git;
+mod lists;
 mod probes;
 mod processes;
 

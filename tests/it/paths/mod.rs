@@ -4,8 +4,6 @@ mod ages;
 mod keeping;
 mod removal;
 mod scope;
-mod selecting;
-mod views;
 
 use crate::harness::World;
 
@@ -24,7 +22,7 @@ pub fn old_jobs(names: &[&str], more: &str) -> World {
 }
 
 /// A world of these files, in which everything is 30 days old.
-fn old_files(paths: &[&str], policy: &str) -> World {
+pub fn old_files(paths: &[&str], policy: &str) -> World {
     let world = World::new();
     for path in paths {
         world.write(path, "x");

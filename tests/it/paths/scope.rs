@@ -3,7 +3,7 @@
 use std::os::unix::net::UnixListener;
 
 use super::{old_files, old_jobs};
-use crate::harness::{Output, World};
+use crate::harness::World;
 
 /// Plans each `(kind, keys, deletions)` on the world.
 #[track_caller]
@@ -143,40 +143,4 @@ fn rotated_logs_are_one_family() {
     world.policy("[logs.r]\npaths = 'd/*'\nretention = '7d'\nkeep_last = 1");
     world.apply(0);
     assert_eq!(world.left("d"), ["app.log", "other.log.1"]);
-}
-
-#[test]
-fn a_policy_folder_is_read_as_one_and_its_paths_start_there() {
-    let world = old_files(&["etc/a/1", "etc/b/1", "a/1"], "");
-    world.file("../home/c/1", 30);
-    let rule = |name: &str, path: &str| format!("version = 1\n[files.{name}]\npaths = '{path}/*'\nretention = '7d'\n");
-    world.write("etc/1.toml", rule("a", "a") + "after_delete = ['touch', 'ran']\n[vars]\nother = 'b'");
-    world.write("etc/2.toml", rule("b", "${var.other}"));
-    world.write("etc/3.toml", rule("c", "~/c"));
-    world.write("etc/notes.txt", "not TOML");
-    world.lapse("apply --yes --policy etc").exits(0);
-    assert!(["etc/a", "etc/b", "../home/c"].iter().all(|folder| world.left(folder).is_empty()));
-    assert!(world.path("a/1").exists() && world.path("etc/ran").exists());
-}
-
-#[test]
-fn a_variable_is_literal_text() {
-    let policy = "[vars]\nd = '${env.D:-a}'\n[files.r]\npaths = '${var.d}/*'\nretention = '7d'";
-    let world = old_files(&["a/1", "b/1", "*/1", "{a,b}/1", "{x}/1"], policy);
-    assert_eq!(world.plan("", 0).deletions(), ["a/1"]);
-    world.env("D", "b");
-    assert_eq!(world.plan("", 0).deletions(), ["b/1"]);
-    for value in ["*", "{a,b}", "{x}"] {
-        assert_eq!(world.plan(&format!("--var d={value}"), 0).deletions(), [format!("{value}/1")]);
-    }
-    world.lapse("apply --yes --var d=").exits(1).says("empty");
-    world.lapse("apply --yes --var typo=a").exits(1).says("typo");
-}
-
-#[test]
-fn the_policys_own_folder_is_not_a_pattern() {
-    let world = old_files(&["p[1]*/d/a", "p1x/d/a"], "");
-    let policy = world.write("p[1]*/lapse.toml", "version = 1\n[files.r]\npaths = 'd/*'\nretention = '7d'");
-    Output::of(world.command(["apply", "--yes", "--policy"]).arg(policy)).exits(0);
-    assert_eq!((world.left("p[1]*/d").len(), world.left("p1x/d").len()), (0, 1));
 }

@@ -1,0 +1,45 @@
+//! A machine that is short of something, and output that cannot be written.
+
+use crate::harness::Output;
+use crate::paths::{JOBS, old_jobs};
+
+#[test]
+fn apply_works_on_a_full_disk() {
+    // Out of blocks, then out of inodes too; with no state yet, and with one.
+    for fill in ["", "n=0; while touch disk/$n; do n=$((n + 1)); done"] {
+        for has_state in [false, true] {
+            let world = old_jobs(&["a"], "");
+            if !world.mount(&["-t", "tmpfs", "none", "-o", "size=1m,nr_inodes=32"], "disk") {
+                return;
+            }
+            world.env("LAPSE_STATE", world.path("disk/state").to_str());
+            world.policy(&JOBS.replace("jobs/", "disk/jobs/"));
+            if has_state {
+                world.folder("disk/jobs/earlier", 30);
+                world.apply(0);
+            }
+            world.folder("disk/jobs/a", 30);
+            world.sh(&format!("cat /dev/zero > disk/filler || true; {fill}"));
+            world.apply(0).says("warning");
+            assert!(world.left("disk/jobs").is_empty());
+        }
+    }
+}
+
+#[test]
+fn a_closed_pipe_stops_no_apply_midway() {
+    let world = old_jobs(&["a", "b"], "");
+    for args in ["plan", "apply --yes"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        Output::of(world.command(args.split(' ')).stdout(writer)).exits(0);
+    }
+    assert!(world.left("jobs").is_empty());
+}
+
+#[test]
+fn a_plan_that_cannot_be_written_is_a_failure() {
+    let world = old_jobs(&["a"], "");
+    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    Output::of(world.command(["plan", "--format", "json"]).stdout(full)).exits(1);
+}

@@ -1,0 +1,31 @@
+//! Each example in `examples/`, run as its README describes.
+
+mod backups;
+mod ci_runner;
+mod demo;
+mod laptop;
+mod orphaned_handles;
+mod sandbox_gc;
+mod session_folders;
+mod session_registry;
+
+use std::process::Command;
+
+use crate::harness::{REPOSITORY, World, run};
+
+/// A world that holds a copy of the example and of its fixtures, whose `bin` leads the `PATH`.
+fn with_fixtures_of(name: &str) -> World {
+    let world = World::new();
+    for folder in ["examples", "tests/fixtures"] {
+        run(Command::new("cp").arg("-r").arg(format!("{REPOSITORY}/{folder}/{name}/.")).arg(&world.root));
+    }
+    world.env("PATH", format!("{}:{}", world.path("bin").display(), std::env::var("PATH").unwrap()).as_str());
+    world
+}
+
+/// A world whose policy is the example's, to the letter.
+fn with_policy_of(name: &str) -> World {
+    let world = World::new();
+    std::fs::copy(format!("{REPOSITORY}/examples/{name}/lapse.toml"), world.path("lapse.toml")).unwrap();
+    world
+}
