@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::{MIB, series, settle, weighty};
 use crate::harness::World;
+use crate::paths::old_jobs;
 
 /// Five files of 1 MiB under one rule.
 fn five(terms: &str) -> World {
@@ -120,9 +121,12 @@ fn a_rule_that_is_off_ignores_its_ceilings() {
 }
 
 #[test]
-fn being_under_a_ceiling_keeps_nothing() {
+fn a_ceiling_that_is_met_protects_nothing_from_other_rules() {
     let plan = five("max_count = 10\n[files.old]\npaths = 'd/*'\nretention = '84h'").plan("", 0);
     assert_eq!(plan.deletions(), ["d/4", "d/5"]);
+
+    let world = old_jobs(&["a"], "[folders.cap]\npaths = 'jobs/*'\nmax_count = 10");
+    world.plan("", 0).says("jobs/a", "delete expired");
 }
 
 #[test]

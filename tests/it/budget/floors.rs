@@ -105,13 +105,19 @@ fn floors_and_counts_apply_to_each_group() {
 
 #[test]
 fn rotated_logs_are_one_family() {
-    let world = World::new();
-    let names =
-        ["app.log", "app.log.1", "app.log.2.gz", "app.log-20260101", "app-2026-01-01.log", "db.log", "db.log.1"];
-    (1..).zip(names).for_each(|(days, name)| drop(world.file(&format!("logs/{name}"), days)));
-    world.policy("[logs.all]\npaths = 'logs/*'\nretention = '1h'\nkeep_last = 2");
-    settle(&world);
-    assert_eq!(world.left("logs"), ["app.log", "app.log.1", "db.log", "db.log.1"]);
+    let app = ["app.log", "app.log.1", "app.log.2.gz", "app.log-20260101", "app-2026-01-01.log"];
+    for (floor, others, left) in [
+        (1, &["other.log.1"][..], &["app.log", "other.log.1"][..]),
+        (2, &["db.log", "db.log.1"], &["app.log", "app.log.1", "db.log", "db.log.1"]),
+    ] {
+        let world = World::new();
+        for (days, name) in (1..).zip(app.iter().chain(others)) {
+            world.file(&format!("logs/{name}"), days);
+        }
+        world.policy(&format!("[logs.all]\npaths = 'logs/*'\nretention = '1h'\nkeep_last = {floor}"));
+        settle(&world);
+        assert_eq!(world.left("logs"), left);
+    }
 }
 
 #[test]

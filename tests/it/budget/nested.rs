@@ -17,7 +17,7 @@ fn jobs(for_folders: &str, for_logs: &str) -> World {
 }
 
 #[test]
-fn being_under_a_ceiling_keeps_no_folder() {
+fn a_file_under_a_ceiling_goes_with_its_folder() {
     for for_folders in ["retention = '7d'", "max_count = 1"] {
         let world = jobs(for_folders, "max_size = '10GB'");
         let plan = world.plan("", 0);
@@ -40,7 +40,7 @@ fn a_file_under_a_ceiling_stays_if_its_folder_does() {
 }
 
 #[test]
-fn it_is_the_folder_that_has_to_be_selected() {
+fn a_file_goes_with_its_folder_only_if_the_folder_is_selected() {
     let world = jobs("retention = '7d'", "max_count = 5");
     assert_eq!(world.plan("--only logs", 0).says("jobs/a/run.log", "keep unselected").deletions(), [""; 0]);
     let _user = world.process("exec 3< jobs/a/run.log; echo; exec sleep 600");
@@ -102,7 +102,7 @@ fn a_saved_plan_takes_a_file_with_its_folder_or_not_at_all() {
 }
 
 #[test]
-fn a_file_whose_rule_says_how_it_has_to_go_keeps_its_folder() {
+fn a_file_whose_rule_has_a_hook_or_a_quarantine_keeps_its_folder() {
     for how in ["before_delete = ['true']", "quarantine = '1d'"] {
         let plan = jobs("retention = '7d'", &format!("max_count = 5\n{how}")).plan("", 0);
         assert_eq!(plan.says("jobs/a", "keep in-use").deletions(), [""; 0]);
@@ -126,7 +126,7 @@ fn a_marker_that_would_only_go_with_the_folder_keeps_its_neighbour() {
 }
 
 #[test]
-fn a_file_with_a_hook_stays_with_a_folder_that_destroy_cannot_take_and_comes_back_with_one_that_it_can() {
+fn destroy_takes_a_file_with_a_hook_only_together_with_its_folder() {
     let world = jobs("retention = '7d'\nquarantine = '7d'", "retention = '1y'\nafter_delete = ['true']");
     let user = world.process("exec 3< jobs/a; echo; exec sleep 600");
     assert_eq!(world.document("destroy jobs a --yes", 3).deletions(), [""; 0]);
@@ -140,7 +140,7 @@ fn a_file_with_a_hook_stays_with_a_folder_that_destroy_cannot_take_and_comes_bac
 }
 
 #[test]
-fn what_rides_to_the_trash_frees_no_space() {
+fn a_file_that_goes_to_the_trash_with_its_folder_frees_no_space() {
     let world = World::new();
     if scratch_disk(&world, "jobs", 10) {
         for (job, days) in [("a", 30), ("b", 3), ("c", 2)] {

@@ -20,7 +20,7 @@ fn a_name_that_two_rules_share_needs_its_kind() {
 }
 
 #[test]
-fn an_unselected_rule_keeps_but_does_not_veto() {
+fn an_unselected_rule_keeps_only_what_it_would_keep_if_selected() {
     for (retention, deletions) in [("1y", 0), ("off", 0), ("7d", 1)] {
         let world = old_jobs(&["a"], &format!("[folders.same]\npaths = 'jobs/*'\nretention = '{retention}'"));
         assert_eq!(world.plan("--only jobs", 0).deletions().len(), deletions, "{retention}");

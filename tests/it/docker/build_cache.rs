@@ -128,10 +128,3 @@ fn a_cache_record_frees_nothing_while_an_image_shares_its_layer() {
     applied.says(&build.chain[1], "delete over-budget");
     assert_eq!(build.left(), build.chain[..1]);
 }
-
-#[test]
-fn a_build_cache_rule_has_to_say_all() {
-    let world = World::new();
-    world.policy("[build_cache.all]\nretention = '7d'");
-    world.lapse("validate").exits(1).says("all = true");
-}

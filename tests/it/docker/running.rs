@@ -22,20 +22,11 @@ fn running_paused_and_restarting_containers_stay_unless_the_rule_includes_them()
         plan.says(container, "keep live");
     }
 
+    // A paused container has to be woken to be stopped.
     // A container that keeps restarting is never as the plan saw it, yet has to go.
     world.policy(&(rule("container", "include_running = true") + &rule("image", "")));
     world.apply(0);
     assert_eq!([docker.left("container"), docker.left("image")], [NOTHING; 2]);
-}
-
-#[test]
-fn a_paused_container_is_woken_to_be_stopped() {
-    let world = World::new();
-    let Some(docker) = world.docker() else { return };
-    docker.run(&["pause", &docker.container("paused", &docker.image("i"), Running, &[])]);
-    world.policy(&rule("container", "include_running = true"));
-    world.apply(0);
-    assert_eq!(docker.left("container"), NOTHING);
 }
 
 #[test]

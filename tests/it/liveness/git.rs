@@ -34,6 +34,11 @@ fn judge(cases: &[(&str, &str, &str)]) -> Option<World> {
 
 #[test]
 fn work_that_exists_nowhere_else_keeps_its_folder() {
+    let tagged = |steps: &str| format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q");
+    let deinit = "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
+        git push -q origin HEAD:with-sub; (cd sub; git switch -qc side; commit; git switch -q main)
+        git submodule -q deinit -f sub";
+    let from_worktree = "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
     judge(&[
         ("changed", "clone; echo 3 > file", LIVE),
         ("staged", "clone; echo 3 > new; git add new", LIVE),
@@ -49,28 +54,17 @@ fn work_that_exists_nowhere_else_keeps_its_folder() {
         ("nested", "mkdir -p .a/b; cd .a/b; clone; commit", LIVE),
         ("ignored-clone", "clone; mkdir build; cd build; clone; commit", LIVE),
         ("bare", "git init -q --bare; git -C $top/seed push -q $PWD main", LIVE),
+        ("annotated", &tagged("git tag -am mine mine"), LIVE),
+        ("rebased", &tagged("git rebase -qf --signoff HEAD~1; git tag mine"), LIVE),
+        ("from-itself", "clone; commit; git fetch -q $PWD main", LIVE),
+        ("from-worktree", from_worktree, LIVE),
+        ("deinit", deinit, LIVE),
         (
             "submodule",
             "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
                        git push -q origin HEAD:with-sub; echo 3 > sub/file",
             LIVE,
         ),
-    ]);
-}
-
-#[test]
-fn work_in_unusual_places_keeps_its_folder() {
-    let tagged = |steps: &str| format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q");
-    let submodule = "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
-        git push -q origin HEAD:with-sub; (cd sub; git switch -qc side; commit; git switch -q main)
-        git submodule -q deinit -f sub";
-    let from_worktree = "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
-    judge(&[
-        ("annotated", &tagged("git tag -am mine mine"), LIVE),
-        ("rebased", &tagged("git rebase -qf --signoff HEAD~1; git tag mine"), LIVE),
-        ("from-itself", "clone; commit; git fetch -q $PWD main", LIVE),
-        ("from-worktree", from_worktree, LIVE),
-        ("deinit", submodule, LIVE),
     ]);
 }
 

@@ -65,7 +65,7 @@ fn a_working_folder_keeps_matched_folders_below_it_only_inside_the_fixed_folder(
 }
 
 #[test]
-fn other_users_processes_cost_one_warning() {
+fn processes_that_cannot_be_inspected_cause_one_warning_and_keep_nothing() {
     if !is_root() {
         return skip("root");
     }

@@ -52,12 +52,6 @@ fn a_file_that_another_rule_keeps_holds_its_folder() {
 }
 
 #[test]
-fn being_under_a_ceiling_keeps_nothing() {
-    let world = old_jobs(&["a"], "[folders.cap]\npaths = 'jobs/*'\nmax_count = 10");
-    world.plan("", 0).says("jobs/a", "delete expired");
-}
-
-#[test]
 fn home_the_policy_the_state_and_lost_and_found_are_protected() {
     let policy = "[folders.all]\npaths = ['../*', 'd/*']\nretention = 'immediate'\n[files.all]\npaths = ['*', '../state/**/*']\nretention = 'immediate'";
     let world = old_files(&["d/lost+found/a", "d/junk/a"], policy);

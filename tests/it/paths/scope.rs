@@ -132,15 +132,3 @@ fn a_capture_takes_as_little_as_it_can() {
     assert_eq!(world.read("seen"), "a b-c 2024-01 a a-b-c.2024-01\n");
     assert_eq!(world.left("d"), ["-b.2024-01", "a-b.24-01"]);
 }
-
-#[test]
-fn rotated_logs_are_one_family() {
-    let world = World::new();
-    let names = ["app.log", "app.log.1", "app.log.2.gz", "app.log-20260101", "app-2026-01-01.log", "other.log.1"];
-    for (days, name) in (10..).zip(names) {
-        world.file(&format!("d/{name}"), days);
-    }
-    world.policy("[logs.r]\npaths = 'd/*'\nretention = '7d'\nkeep_last = 1");
-    world.apply(0);
-    assert_eq!(world.left("d"), ["app.log", "other.log.1"]);
-}

@@ -69,6 +69,9 @@ const IN_A_FILE: &[(&str, usize, &[&str])] = &[
     ("version = 1\n[files.a]\npaths = 'd/*/'\nretention = '1d'", 3, &["`folders`"]),
     ("version = 1\n[files.a]\npaths = 'd/*'\nretention = 'immediate'\nmax_count = 5", 5, &["no effect"]),
     ("version = 1\n[containers.a]\nretention = '1d'", 2, &["all = true"]),
+    ("version = 1\n[build_cache.a]\nretention = '7d'", 2, &["all = true"]),
+    ("version = 1\n[files.a]\npaths = 'd/*'\nretention = '5d'\nmin_free = '10%'\nquarantine = '7d'", 6, &["min_free"]),
+    ("version = 1\n[volumes.a]\nnames = 'a-*'\nretention = '1d'\nquarantine = '7d'", 5, &["quarantine"]),
     ("version = 1\n[lists.a]\nfiles = 'a'\npaths = 'b'", 4, &["`files` and `paths`"]),
 ];
 

@@ -100,11 +100,3 @@ fn a_path_whose_label_is_damaged_is_unknown_and_never_purged() {
     world.apply(3).says("label.json");
     assert_eq!(world.sh("find d -name data -exec cat {} +"), "x");
 }
-
-#[test]
-fn quarantine_is_an_error_where_it_cannot_work() {
-    quarantining("files", "d/*", "min_free = '10%'").lapse("validate").exits(1).says("min_free");
-    let world = World::new();
-    world.policy("[volumes.v]\nnames = 'TAG-*'\nretention = '1d'\nquarantine = '7d'");
-    world.lapse("validate").exits(1).says("quarantine");
-}

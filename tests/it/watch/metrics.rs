@@ -63,7 +63,7 @@ fn unknowns_and_unmet_ceilings_can_be_alerted_on() {
 }
 
 #[test]
-fn a_refused_apply_shows_and_keeps_the_time_of_the_last_success() {
+fn a_refused_apply_writes_its_exit_code_and_keeps_the_time_of_the_last_success() {
     let world = world();
     world.lapse(APPLY).exits(0);
     let success = Metrics::of(&world).get(LAST_SUCCESS, "");
