@@ -10,7 +10,7 @@ use crate::paths::{JOBS, old_jobs};
 fn apply_slowly<T>(world: &World, meanwhile: impl FnOnce() -> T) -> Output {
     let apply = Background::at_gate(world, "apply --yes");
     let _kept_alive = meanwhile();
-    std::thread::sleep(Duration::from_millis(5100));
+    world.let_seconds_pass(6);
     apply.open_gate()
 }
 
@@ -69,9 +69,10 @@ fn the_runs_own_deletions_are_no_change_by_ctime() {
     let world = old_jobs(&["a"], "");
     world.sh("ln jobs/a/sub/data jobs/a/link");
     let rules = "[files.inner]\npaths = 'jobs/*/sub/*'\nretention = 'immediate'\n[folders.jobs]\npaths = 'jobs/*'\nsince = 'changed'";
-    // Longer than the hook waits, so that what lapse touched before it would be young.
-    world.policy(&format!("{rules}\nretention = '7s'\nbefore_delete = {GATE}"));
-    std::thread::sleep(Duration::from_millis(7100));
+    // A ctime cannot be back-dated, so the folder has to fall due in real time. The retention outlasts the apply,
+    // so that what lapse touched would be young at the second look.
+    world.policy(&format!("{rules}\nretention = '2s'\nbefore_delete = {GATE}"));
+    std::thread::sleep(Duration::from_millis(2100));
     apply_slowly(&world, || ()).exits(0);
     assert!(world.left("jobs").is_empty());
 }

@@ -1,7 +1,7 @@
 //! A ceiling on files that lie inside another rule's folders.
 
 use super::{scratch_disk, settle, weighty};
-use crate::harness::World;
+use crate::harness::{MAKE_READINGS_STALE, World};
 
 /// Three jobs, each with a log, aged 30, 20 and 2 days.
 fn jobs(for_folders: &str, for_logs: &str) -> World {
@@ -86,7 +86,7 @@ fn a_file_is_still_there_for_its_folders_hook_and_stays_if_that_fails() {
 
 #[test]
 fn a_second_look_takes_a_file_with_its_folder_or_not_at_all() {
-    let hook = "before_delete = ['sh', '-c', 'touch a.busy; sleep 5.2']";
+    let hook = format!("before_delete = ['sh', '-c', 'touch a.busy; {MAKE_READINGS_STALE}']");
     let world = jobs(&format!("max_count = 1\nkeep_if = [{{ path = '{{name}}.busy' }}]\n{hook}"), "max_count = 5");
     world.apply(0);
     assert_eq!((world.left("jobs"), world.read("jobs/a/run.log")), (vec!["a".into(), "c".into()], "x".into()));

@@ -3,11 +3,11 @@
 use super::*;
 use crate::harness::State::{Created, Exited, Running};
 
-/// Applies `everything` with a hook that runs `script`, and then outlasts the freshness of every reading. Only the
+/// Applies `everything` with a hook that runs `script`, and then makes every reading stale. Only the
 /// container `gate` has the hook, and what it holds waits for it.
 fn apply_while(world: &World, script: &str) -> Plan {
     let prelude = r#"test "$LAPSE_NAME" = TAG-gate || exit 0; label=--label=lapse-test=TAG"#;
-    world.write("hook", format!("{prelude}\n{script}\nsleep 6").replace("TAG", &world.tag));
+    world.write("hook", format!("{prelude}\n{script}\n{MAKE_READINGS_STALE}").replace("TAG", &world.tag));
     world.policy(&everything("before_delete = ['sh', '-e', 'hook']\ntimeout = '5min'"));
     world.document("apply --yes", 0)
 }

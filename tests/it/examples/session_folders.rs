@@ -113,7 +113,7 @@ fn a_teardown_drains_the_sandboxs_container_before_its_folders_go() {
 fn a_teardown_takes_a_log_that_was_replaced_during_a_long_drain() {
     let world = sessions();
     world.write("lapse.toml", world.read("lapse.toml").replace("10s", "60s"));
-    let save = format!("sleep 6; cp {LOG} new; mv new {LOG}; exit 0");
+    let save = format!("{MAKE_READINGS_STALE}; cp {LOG} new; mv new {LOG}; exit 0");
     let agent = world.process(&format!("trap '{save}' TERM; sleep 600 & echo; wait"));
     log_pid(&world, &agent);
     world.lapse("destroy --where sandbox=a --yes").exits(0);

@@ -4,7 +4,7 @@
 use std::fs;
 use std::process::Command;
 
-use super::{World, has, run, skip};
+use super::{STOPWATCH, World, has, run, skip};
 
 const APPLETS: [&str; 12] = ["sh", "sleep", "true", "false", "test", "touch", "cat", "rm", "mkdir", "ls", "echo", "dd"];
 
@@ -80,11 +80,14 @@ impl Docker<'_> {
         self.container_running(name, image, state, flags, script)
     }
 
+    /// A container that runs `script`. One that is left running can move the world's stopwatch.
     pub fn container_running(&self, name: &str, image: &str, state: State, flags: &[&str], script: &str) -> String {
         let name = format!("{}-{name}", self.world.tag);
         let verb: &[&str] = match state {
             State::Created => &["create", "--pull=never"],
-            State::Running => &["run", "--pull=never", "-d"],
+            State::Running => {
+                &["run", "--pull=never", "-d", "-e", "LAPSE_STOPWATCH=/stopwatch", "-v", &self.stopwatch_mount()]
+            }
             State::Exited => &["run", "--pull=never"],
         };
         let network: &[&str] = if flags.contains(&"--network") { &[] } else { &["--network", "none"] };
@@ -93,6 +96,13 @@ impl Docker<'_> {
                 .concat(),
         );
         name
+    }
+
+    /// The argument of `-v` that puts the world's stopwatch at `/stopwatch`.
+    fn stopwatch_mount(&self) -> String {
+        // This makes the file. Where it is missing, the engine would make a folder.
+        self.world.let_seconds_pass(0);
+        format!("{}:/stopwatch", self.world.top.join(STOPWATCH).display())
     }
 
     pub fn network(&self, name: &str) -> String {

@@ -23,8 +23,14 @@ pub use proxy::{Fault, Proxy};
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 const NOBODY: u32 = 65_534;
 
+/// A shell command for a hook, a trap or a running container, after which every reading that lapse has is stale.
+/// It stands in for a sleep that outlasts the five seconds for which a reading is fresh.
+pub const MAKE_READINGS_STALE: &str = r#"echo 6 >> "$LAPSE_STOPWATCH""#;
+/// The name of the file, in [`World::top`], whose seconds lapse adds to the stopwatch that dates its readings.
+const STOPWATCH: &str = "stopwatch";
+
 pub struct World {
-    /// Holds `root`, the home folder and the state.
+    /// Holds `root`, the home folder, the state and the stopwatch.
     pub top: PathBuf,
     /// Where lapse runs, and the policy is.
     pub root: PathBuf,
@@ -98,6 +104,7 @@ impl World {
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
             ("LAPSE_STATE", top.join("state").display().to_string()),
+            ("LAPSE_STOPWATCH", top.join(STOPWATCH).display().to_string()),
             ("TZ", "UTC".into()),
             ("DOCKER_HOST", "unix:///nonexistent/docker.sock".into()),
         ];
@@ -153,6 +160,13 @@ impl World {
         path
     }
 
+    /// Moves the stopwatch by which lapse dates its readings. The wall clock, and so every age, stays as it is.
+    pub fn let_seconds_pass(&self, seconds: u64) {
+        let mut stopwatch = fs::File::options().create(true).append(true).open(self.top.join(STOPWATCH)).unwrap();
+        // One write, so that lapse never reads half a line.
+        stopwatch.write_all(format!("{seconds}\n").as_bytes()).unwrap();
+    }
+
     /// Every name in a folder, sorted.
     pub fn left(&self, folder: &str) -> Vec<String> {
         let mut names: Vec<_> = fs::read_dir(self.path(folder))
@@ -190,6 +204,7 @@ impl World {
         let mut child = Command::new("sh")
             .args(["-c", script])
             .current_dir(&self.root)
+            .env("LAPSE_STOPWATCH", self.top.join(STOPWATCH))
             .stdout(Stdio::piped())
             .process_group(0)
             .spawn()

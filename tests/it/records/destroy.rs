@@ -62,8 +62,8 @@ fn destroy_never_overrules_protection_or_use_and_then_stops_nothing() {
 fn a_drain_that_outlasts_the_reading_ends_with_everything_deleted() {
     let world = sessions(&[("other", 1), ("s", 1)], "drain = '60s'");
     // On its way out it writes to its folder and to its entry.
-    let flush =
-        r#"sleep 6; echo done > last && cp last ../../flushed; sed -i s/running/stopped/ ../../store.json; exit 0"#;
+    let writes = "echo done > last && cp last ../../flushed; sed -i s/running/stopped/ ../../store.json";
+    let flush = format!("{MAKE_READINGS_STALE}; {writes}; exit 0");
     set(&world, "s", "state", "running");
     let mut process = agent(&world, "s", &format!("trap '{flush}' TERM; sleep 600 & echo; wait"));
     let plan = world.document("destroy sessions s --yes", 0);
@@ -75,7 +75,8 @@ fn a_drain_that_outlasts_the_reading_ends_with_everything_deleted() {
 #[test]
 fn a_stranger_that_arrives_during_the_drain_keeps_the_folder_and_its_entry() {
     let world = sessions(&[("s", 1)], "drain = '60s'");
-    let flush = "touch ../../draining; sleep 6; until [ -e ../../arrived ]; do sleep 0.1; done; exit";
+    let flush =
+        format!("touch ../../draining; until [ -e ../../arrived ]; do sleep 0.1; done; {MAKE_READINGS_STALE}; exit");
     let _process = agent(&world, "s", &format!("trap '{flush}' TERM; sleep 600 & echo; wait"));
     let _stranger = world
         .process("echo; until [ -e draining ]; do sleep 0.1; done; cd data/s; touch ../../arrived; exec sleep 600");
@@ -109,10 +110,10 @@ fn what_ignores_the_signal_is_killed_with_its_descendants() {
 
 #[test]
 fn an_entry_that_removes_itself_during_the_drain_still_loses_its_folder() {
-    for seconds in [0, 6] {
+    for meanwhile in ["true", MAKE_READINGS_STALE] {
         let world = sessions(&[("s", 1)], "drain = '60s'");
         world.write("emptied", r#"{"sessions": {}}"#);
-        let flush = format!("mv ../../emptied ../../store.json; sleep {seconds}; exit");
+        let flush = format!("mv ../../emptied ../../store.json; {meanwhile}; exit");
         let _process = agent(&world, "s", &format!("trap '{flush}' TERM; sleep 600 & echo; wait"));
         world.lapse("destroy sessions s --yes").exits(0);
         assert_left(&world, &[]);
@@ -127,8 +128,9 @@ fn a_container_drains_past_the_reading_before_its_folder_goes() {
     world.folder("out", 0);
     let [work, out] =
         [("data/s", "work"), ("out", "out")].map(|(from, to)| format!("{}:/{to}", world.path(from).display()));
-    let script = "trap 'sleep 6; cat /work/sub/data > /out/flushed; exit' TERM; touch /out/up; sleep 600 & wait";
-    docker.container_running("s", &docker.image("box"), State::Running, &["-v", &work, "-v", &out], script);
+    let flush = format!("{MAKE_READINGS_STALE} && cat /work/sub/data > /out/flushed; exit");
+    let script = format!("trap '{flush}' TERM; touch /out/up; sleep 600 & wait");
+    docker.container_running("s", &docker.image("box"), State::Running, &["-v", &work, "-v", &out], &script);
     wait_for("the container", || world.path("out/up").exists());
     world.lapse("destroy sessions s --yes").exits(0);
     assert_eq!(world.read("out/flushed"), "x");

@@ -198,8 +198,8 @@ fn a_store_keeps_its_extended_attributes() {
 
 #[test]
 fn lapses_own_edit_of_a_store_does_not_save_its_folder_from_a_ceiling() {
-    let world =
-        sessions(&[("a", 40)], "[folders.f]\npaths = 'jobs/*'\nmax_size = '1B'\nbefore_delete = ['sleep', '5.2']");
+    let hook = format!("before_delete = ['sh', '-c', '{MAKE_READINGS_STALE}']");
+    let world = sessions(&[("a", 40)], &format!("[folders.f]\npaths = 'jobs/*'\nmax_size = '1B'\n{hook}"));
     world.sh("mkdir -p jobs/a; mv store.json jobs/a; sed -i 's,store\\*.json,jobs/a/store.json,' lapse.toml");
     world.age("jobs", 30);
     world.apply(0);

@@ -320,14 +320,18 @@ fn a_ledger_needs_a_name_and_follows_it_when_the_policy_moves() {
 #[test]
 fn adding_a_stopped_entry_gives_it_the_grace_of_a_new_one() {
     let world = jobs(&["a"]);
-    world.policy(&format!("{POLICY}min_age = '2s'"));
+    world.policy(&format!("{POLICY}min_age = '1h'"));
     world.lapse_with_input("record sync jobs", r#"{"id": "a"}"#).exits(0);
     world.lapse_with_input("record sync jobs --allow-empty", "").exits(0);
-    wait_for("the entry to fall due", || !world.plan("", 0).deletions().is_empty());
+    let connection = rusqlite::Connection::open(database(&world)).unwrap();
+    let two_hours = 2 * 3600 * 1_000_000_000_i64;
+    connection.execute("UPDATE ledger SET created = created - ?1, stopped = stopped - ?1", [two_hours]).unwrap();
+    assert_eq!(world.plan("", 0).deletions(), ["a", "jobs/a"]);
     let before = list(&world);
     world.lapse("record add jobs a").exits(0);
     let after = list(&world);
     assert!(after[0]["stopped"].is_null() && after[0]["created"].as_str() > before[0]["created"].as_str());
+    world.plan("", 0).says("a", "keep young");
 }
 
 #[test]
