@@ -14,24 +14,24 @@ use std::fs::File;
 use crate::harness::{Output, Running, World, wait_for};
 
 /// A hook that says it has started, and waits until the test writes `go` or its world is gone.
-const GATE: &str = "['sh', '-c', 'touch waiting; while [ -e waiting -a ! -e go ]; do sleep 0.02; done']";
+pub const GATE: &str = "['sh', '-c', 'touch waiting; while [ -e waiting -a ! -e go ]; do sleep 0.02; done']";
 
 /// lapse in the background, with its output in files.
-struct Background<'w> {
+pub struct Background<'w> {
     world: &'w World,
     process: Running,
 }
 
 impl<'w> Background<'w> {
     /// Returns once lapse has reached a [`GATE`].
-    fn at_gate(world: &'w World, args: &str) -> Self {
+    pub fn at_gate(world: &'w World, args: &str) -> Self {
         let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(world.path(name)).unwrap());
         let process = Running(world.command(args.split(' ')).stdout(stdout).stderr(stderr).spawn().unwrap());
         wait_for("the hook", || world.path("waiting").exists());
         Self { world, process }
     }
 
-    fn open_gate(mut self) -> Output {
+    pub fn open_gate(mut self) -> Output {
         self.world.write("go", "");
         let code = self.process.finish();
         Output { code, stdout: self.world.read("stdout"), stderr: self.world.read("stderr") }

@@ -1,5 +1,7 @@
 //! Hooks, and what is reported of each deletion.
 
+use crate::budget::{MIB, weighty};
+use crate::harness::{MAKE_READINGS_STALE, World};
 use crate::paths::old_jobs;
 
 #[test]
@@ -37,10 +39,16 @@ fn a_hook_that_hangs_or_is_missing_keeps_the_resource() {
 }
 
 #[test]
-fn a_failed_after_delete_is_reported() {
+fn a_failed_after_delete_is_reported_and_shown_in_history() {
     let world = old_jobs(&["a"], "after_delete = ['sh', '-c', 'echo no mail >&2; exit 1']");
     world.apply(3).says("no mail");
     assert!(world.left("jobs").is_empty());
+
+    let history = world.lapse("history --format json").exits(0).json();
+    let [row] = &history.as_array().unwrap()[..] else { panic!("one deletion is one row: {history:#}") };
+    assert_eq!(row["outcome"], "deleted");
+    assert!(row["detail"].as_str().is_some_and(|detail| detail.contains("no mail")), "{row:#}");
+    world.lapse("history").exits(0).says("no mail");
 }
 
 #[test]
@@ -48,4 +56,38 @@ fn already_gone_is_success() {
     let world = old_jobs(&["a"], "before_delete = ['mv', '{path}', 'archive']");
     assert_eq!(world.document("apply --yes", 0).get("jobs/a")["outcome"], "deleted");
     assert!(world.path("archive/sub/data").exists());
+}
+
+#[test]
+fn what_was_already_gone_is_not_counted_as_freed() {
+    // The removal finds it gone, or the second look does.
+    for then in ["true", MAKE_READINGS_STALE] {
+        let world = World::new();
+        let hook = format!("before_delete = ['sh', '-c', 'test $LAPSE_NAME = there || rm $LAPSE_PATH; {then}']");
+        world.policy(&format!("[files.d]\npaths = 'd/*'\nretention = '1d'\n{hook}"));
+        let fill = || {
+            weighty(&world, "d/gone", 4, 9);
+            weighty(&world, "d/there", 1, 9);
+        };
+
+        fill();
+        world.lapse("apply --yes --metrics lapse.prom").exits(0).says("2 deleted (1.0 MB freed)");
+        let metrics = world.read("lapse.prom");
+        let freed = metrics.lines().find(|line| line.starts_with("lapse_last_run_freed_bytes")).unwrap();
+        assert!(freed.ends_with(&format!(" {MIB}")), "{freed}");
+
+        let history = world.lapse("history --format json").exits(0).json();
+        let row = |name| {
+            history.as_array().unwrap().iter().find(|row| row["name"] == world.path(name).to_str().unwrap()).unwrap()
+        };
+        assert_eq!(row("d/gone")["outcome"], "deleted");
+        assert!(row("d/gone")["bytes"].is_null(), "{history:#}");
+        assert_eq!(row("d/there")["bytes"], MIB);
+
+        fill();
+        let applied = world.document("apply --yes", 0);
+        assert_eq!(applied.get("d/gone")["outcome"], "deleted");
+        assert_eq!(applied.get("d/gone")["outcome_detail"], "it was already gone");
+        assert!(applied.get("d/there")["outcome_detail"].is_null());
+    }
 }

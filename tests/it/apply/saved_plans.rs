@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::harness::{Plan, State, World, skip};
+use crate::harness::{Plan, Proxy, State, World, skip};
 
 const RULE: &str = "[vars]\nage = '5d'\n[folders.d]\npaths = 'd/{job}'\nretention = '${var.age}'";
 
@@ -115,6 +115,24 @@ fn a_docker_namesake_survives_a_saved_plan() {
     apply_saved(&world);
     assert_eq!(docker.left("container"), ["again"]);
     assert!(docker.left("image").contains(&"moved:latest".into()));
+}
+
+#[test]
+fn a_plan_for_one_engine_address_deletes_nothing_at_another() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    docker.volume("v");
+    world.policy("[volumes.v]\nnames = 'TAG-*'\nretention = 'immediate'");
+    save(&world, "");
+
+    // The proxy is an engine at another address that has a volume of the same name and creation time.
+    let _proxy = Proxy::start(&world, &docker);
+    world.lapse("apply saved --yes");
+    assert_eq!(docker.left("volume"), ["v"]);
+
+    world.env("DOCKER_HOST", docker.host.as_str());
+    apply_saved(&world);
+    assert_eq!(docker.left("volume"), [""; 0]);
 }
 
 #[test]

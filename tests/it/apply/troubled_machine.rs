@@ -1,6 +1,6 @@
 //! A machine that is short of something, and output that cannot be written.
 
-use crate::harness::Output;
+use crate::harness::{Output, has};
 use crate::paths::{JOBS, old_jobs};
 
 #[test]
@@ -42,4 +42,30 @@ fn a_plan_that_cannot_be_written_is_a_failure() {
     let world = old_jobs(&["a"], "");
     let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
     Output::of(world.command(["plan", "--format", "json"]).stdout(full)).exits(1);
+}
+
+#[test]
+fn apply_still_deletes_when_it_may_start_no_thread() {
+    if !has("prlimit") {
+        return;
+    }
+    let world = old_jobs(&["a", "b", "c"], "");
+    // The limit does not bind root.
+    world.as_ordinary_user();
+    Output::of(&mut world.command_under(&["prlimit", "--nproc=1"], ["apply", "--yes"])).exits(0);
+    assert_eq!(world.left("jobs"), [""; 0]);
+}
+
+#[test]
+fn two_hundred_probes_all_answer_with_128_descriptors() {
+    if !has("prlimit") {
+        return;
+    }
+    let names: Vec<_> = (0..200).map(|number| number.to_string()).collect();
+    // The pause makes the probes overlap, so that their pipes are open at the same time.
+    let keep_if = "keep_if = [{ command = ['sh', '-c', 'sleep 0.2; exit 1'], timeout = '1min' }]";
+    let world = old_jobs(&names.iter().map(String::as_str).collect::<Vec<_>>(), keep_if);
+    let mut plan = world.command_under(&["prlimit", "--nofile=128"], ["plan", "--format", "json"]);
+    let summary = &Output::of(&mut plan).exits(0).json()["summary"];
+    assert_eq!([&summary["delete"], &summary["unknown"]], [200, 0]);
 }

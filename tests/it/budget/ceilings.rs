@@ -1,5 +1,8 @@
 //! `max_count`, `max_size` and `min_age`.
 
+use std::fs::File;
+use std::time::{Duration, SystemTime};
+
 use serde_json::json;
 
 use super::{MIB, series, settle, weighty};
@@ -66,6 +69,40 @@ fn a_ceiling_passes_over_what_is_held() {
     world.plan("", 0).says("d/5", "keep in-use").says("d/4", "keep live");
     settle(&world);
     assert_eq!(world.left("d"), ["1", "4", "5"]);
+}
+
+/// `count` files from `d/0`, the oldest, on. The ceiling has room for all but one, and the `held` oldest have a pin.
+fn one_too_many(count: u64, held: u64, condition: &str) -> World {
+    let world = World::new();
+    let yesterday = SystemTime::now() - Duration::from_secs(86_400);
+    for n in 0..count {
+        let file = File::open(world.write(format!("d/{n}"), "")).unwrap();
+        file.set_modified(yesterday + Duration::from_secs(n)).unwrap();
+    }
+    for n in 0..held {
+        world.write(format!("pins/{n}"), "");
+    }
+    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\nmax_count = {}\nkeep_if = [{condition}]", count - 1));
+    world
+}
+
+#[test]
+fn a_ceiling_passes_thousands_of_held_candidates_and_takes_the_next() {
+    let plan = one_too_many(2010, 2000, "{ path = 'pins/{n}' }").plan("", 0);
+    plan.says("d/0", "keep live").says("d/1999", "keep live").says("d/2000", "delete over-budget");
+    assert_eq!(plan.deletions(), ["d/2000"]);
+}
+
+#[test]
+fn a_ceiling_runs_at_most_about_twice_the_probes_that_it_needs() {
+    for held in [0, 100] {
+        let probe = "{ command = ['sh', '-c', 'echo $LAPSE_N >> asked; test -e pins/$LAPSE_N'] }";
+        let world = one_too_many(600, held, probe);
+        assert_eq!(world.plan("", 0).deletions(), [format!("d/{held}")]);
+        let needed = held + 1;
+        let asked = world.read("asked").lines().count() as u64;
+        assert!((needed..=2 * needed + 16).contains(&asked), "{asked} probes ran where {needed} were needed");
+    }
 }
 
 #[test]

@@ -1,7 +1,8 @@
 //! A ceiling on files that lie inside another rule's folders.
 
 use super::{scratch_disk, settle, weighty};
-use crate::harness::{MAKE_READINGS_STALE, World};
+use crate::apply::{Background, GATE};
+use crate::harness::{MAKE_READINGS_STALE, Plan, World, is_root, skip};
 
 /// Three jobs, each with a log, aged 30, 20 and 2 days.
 fn jobs(for_folders: &str, for_logs: &str) -> World {
@@ -165,4 +166,29 @@ fn free_space_is_not_sought_in_what_another_rule_would_only_move() {
         let plan = world.plan("", 0);
         assert_eq!((plan.deletions(), &plan.json["ceilings"][1]["met"]), (vec!["disk/d/4".to_owned()], &false.into()));
     }
+}
+
+#[test]
+fn when_a_folders_removal_fails_part_way_only_the_files_that_went_are_reported_as_deleted() {
+    if !is_root() {
+        return skip("root");
+    }
+    let world = World::new();
+    world.write("jobs/a/went.log", "x");
+    world.write("jobs/a/locked/stayed.log", "x");
+    world.age("jobs", 30);
+    world.policy(&format!(
+        "[files.logs]\npaths = 'jobs/**/*.log'\nmax_count = 5
+         [folders.jobs]\npaths = 'jobs/*'\nretention = '7d'\nbefore_delete = {GATE}"
+    ));
+    world.as_ordinary_user();
+    let apply = Background::at_gate(&world, "apply --yes --format json");
+    // Any earlier, and the plan would see that the folder cannot be emptied.
+    world.sh("chown 0 jobs/a/locked");
+    let applied = Plan { json: apply.open_gate().exits(3).json(), root: world.root.clone() };
+
+    assert_eq!(world.sh("find jobs -name '*.log' -printf %f"), "stayed.log");
+    assert_eq!(applied.get("jobs/a")["outcome"], "failed");
+    assert_eq!(applied.get("jobs/a/went.log")["outcome"], "deleted");
+    assert_ne!(applied.get("jobs/a/locked/stayed.log")["outcome"], "deleted");
 }

@@ -40,6 +40,20 @@ fn status_reports_null_for_an_engine_that_it_cannot_reach() {
 }
 
 #[test]
+fn status_runs_a_probe_only_if_a_ceiling_depends_on_it() {
+    let world = World::new();
+    series(&world, "aged", 3);
+    series(&world, "capped", 3);
+    world.policy(
+        "[files.aged]\npaths = 'aged/*'\nretention = '1h'\nkeep_if = [{ command = ['touch', 'asked-aged'] }]
+         [files.capped]\npaths = 'capped/*'\nmax_count = 2\nkeep_if = [{ command = ['touch', 'asked-capped'] }]",
+    );
+    let rules = status(&world, "", 0);
+    assert_eq!([&rules[0]["matched"], &rules[1]["matched"]], [3, 3]);
+    assert_eq!(world.left("."), ["aged", "asked-capped", "capped", "lapse.toml"]);
+}
+
+#[test]
 fn light_status_runs_no_command_and_measures_no_tree() {
     let world = World::new();
     world.folder("d/a", 9);

@@ -71,3 +71,23 @@ fn a_dangling_image_that_has_been_tagged_stays() {
     apply_while(&world, &format!("docker tag {id} TAG/rescued"));
     assert_eq!(docker.left("image"), ["rescued:latest"]);
 }
+
+#[test]
+fn a_volume_named_after_a_containers_id_does_not_give_the_container_its_verdict() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let container = docker.container("job", &docker.image("i"), Created, &[]);
+    let id = docker.run(&["container", "inspect", "--format", "{{.Id}}", &container]);
+    docker.run(&["volume", "create", "--label", &docker.label(), &id]);
+    let busy_after_its_hook = format!(
+        "before_delete = ['sh', '-c', 'touch busy; {MAKE_READINGS_STALE}']
+         keep_if = [{{ command = ['sh', '-c', 'test -e busy && touch looked-again'] }}]"
+    );
+    // The volume has to be there, and due, when lapse looks at the container again.
+    let waits = "before_delete = ['sh', '-c', 'until [ -e looked-again ]; do sleep 0.02; done']\ntimeout = '1min'";
+    world.policy(&(rule("container", &busy_after_its_hook) + &rule("volume", waits)));
+    let applied = world.lapse("apply --yes");
+    assert_eq!(docker.left("container"), ["job"], "{}", applied.stdout);
+    applied.exits(0);
+    assert_eq!(docker.left("volume"), NOTHING);
+}

@@ -243,8 +243,21 @@ impl World {
 
     /// lapse with these arguments, not yet started.
     pub fn command<S: AsRef<OsStr>>(&self, args: impl IntoIterator<Item = S>) -> Command {
-        let mut command = Command::new(&*self.binary.borrow());
-        command.args(args).current_dir(&self.root).env_clear().envs(&*self.env.borrow()).stdin(Stdio::null());
+        self.command_under(&[], args)
+    }
+
+    /// lapse with these arguments, to be started by `wrapper`, such as `["prlimit", "--nofile=128"]`.
+    pub fn command_under<S: AsRef<OsStr>>(&self, wrapper: &[&str], args: impl IntoIterator<Item = S>) -> Command {
+        let binary = self.binary.borrow();
+        let mut words = wrapper.iter().map(OsStr::new).chain([binary.as_os_str()]);
+        let mut command = Command::new(words.next().unwrap());
+        command
+            .args(words)
+            .args(args)
+            .current_dir(&self.root)
+            .env_clear()
+            .envs(&*self.env.borrow())
+            .stdin(Stdio::null());
         if let Some(user) = *self.user.borrow() {
             command.uid(user).gid(user);
         }

@@ -102,18 +102,12 @@ fn a_pid_file_that_is_a_pipe_does_not_hang() {
 
 /// Plans in a pid namespace of its own, if this machine allows one.
 fn plan_unshared(world: &World, code: i32) -> Option<Plan> {
-    let unshare = || {
-        let mut command = Command::new("unshare");
-        command.args(["--pid", "--fork", "--mount-proc"]);
-        command
-    };
-    if !unshare().arg("true").output().is_ok_and(|output| output.status.success()) {
+    let unshare = ["unshare", "--pid", "--fork", "--mount-proc"];
+    if !Command::new(unshare[0]).args(&unshare[1..]).arg("true").output().is_ok_and(|output| output.status.success()) {
         skip("the right to make a pid namespace");
         return None;
     }
-    let (lapse, mut command) = (world.command(["plan", "--format", "json"]), unshare());
-    command.env_clear().envs(lapse.get_envs().filter_map(|(name, value)| Some((name, value?))));
-    command.arg(lapse.get_program()).args(lapse.get_args()).current_dir(&world.root);
+    let mut command = world.command_under(&unshare, ["plan", "--format", "json"]);
     Some(Plan { json: Output::of(&mut command).exits(code).json(), root: world.root.clone() })
 }
 

@@ -36,7 +36,7 @@ fn judge(cases: &[(&str, &str, &str)]) -> Option<World> {
 fn work_that_exists_nowhere_else_keeps_its_folder() {
     let tagged = |steps: &str| format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q");
     let deinit = "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
-        git push -q origin HEAD:with-sub; (cd sub; git switch -qc side; commit; git switch -q main)
+        git push -q origin HEAD:with-deinit; (cd sub; git switch -qc side; commit; git switch -q main)
         git submodule -q deinit -f sub";
     let from_worktree = "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
     judge(&[

@@ -96,3 +96,13 @@ fn all_mistakes_are_reported_in_one_run_and_nothing_is_deleted() {
     insta::assert_snapshot!(world.apply(1).stderr);
     assert_eq!(world.left("jobs"), ["a"]);
 }
+
+#[test]
+fn a_value_that_holds_a_semicolon_is_quoted_whole() {
+    is_refused(&World::new(), &format!("version = 1\n{JOBS}min_age = 'soon; or later'\n"), 5, &["soon; or later"]);
+}
+
+#[test]
+fn a_policy_that_was_pasted_with_its_markdown_fence_gets_a_hint() {
+    is_refused(&World::new(), &format!("```toml\nversion = 1\n{JOBS}```\n"), 1, &["Markdown"]);
+}

@@ -1,5 +1,6 @@
 //! `[vars]`, `--var` and the environment.
 
+use crate::harness::World;
 use crate::paths::old_files;
 
 #[test]
@@ -14,4 +15,13 @@ fn a_variable_is_literal_text() {
     }
     world.lapse("apply --yes --var d=").exits(1).says("empty");
     world.lapse("apply --yes --var typo=a").exits(1).says("typo");
+}
+
+#[test]
+fn an_empty_variable_is_reported_once_however_often_it_is_used() {
+    let world = World::new();
+    let rule = |name| format!("[files.{name}]\npaths = '${{var.root}}/{name}/*'\nretention = '7d'\n");
+    world.policy(&format!("[vars]\nroot = 'd'\n{}", ["a", "b", "c"].map(rule).concat()));
+    let errors = world.lapse("validate --var root=").exits(1).stderr;
+    assert_eq!(errors.matches("`root` is empty").count(), 1, "{errors}");
 }

@@ -132,13 +132,6 @@ fn a_foreign_or_newer_file_is_skipped_with_a_warning() {
 }
 
 #[test]
-fn a_value_is_compared_without_its_padding() {
-    let world = sessions(&[("a", 40)], "keep_if = [{ value = '{field.status}', is = 'running' }]");
-    set(&world, "a", "status", "running\n");
-    world.plan("", 0).says("a", "keep live");
-}
-
-#[test]
 fn a_slip_in_select_is_worth_a_warning_and_an_empty_store_is_not() {
     let world = sessions(&[("a", 40)], "");
     world.write("lapse.toml", world.read("lapse.toml").replace("\"sessions.", "\"sesions."));
@@ -146,4 +139,19 @@ fn a_slip_in_select_is_worth_a_warning_and_an_empty_store_is_not() {
     assert_left(&world, &["a"]);
     world.write(STORE, r#"{"version": 1, "sesion_count": 0}"#);
     assert!(!world.apply(0).stderr.contains("select"));
+}
+
+#[test]
+fn a_value_and_what_it_is_compared_with_are_trimmed_alike() {
+    for (value, is) in [
+        ("running\n", "running"),
+        ("running\u{a0}", "running\u{a0}"),
+        ("\u{2003}running\u{a0}", "running"),
+        ("running", "\u{3000}running\u{a0}"),
+    ] {
+        println!("{value:?} against {is:?}");
+        let world = sessions(&[("a", 40)], &format!("keep_if = [{{ value = '{{field.status}}', is = '{is}' }}]"));
+        set(&world, "a", "status", value);
+        world.plan("", 0).says("a", "keep live");
+    }
 }

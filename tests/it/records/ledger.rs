@@ -342,3 +342,48 @@ fn a_destroyed_entry_comes_back_as_stopped() {
     world.lapse("restore a").exits(0);
     assert!(list(&world)[0]["live"] == false && list(&world)[0]["stopped"].is_string());
 }
+
+#[test]
+fn entries_whose_rule_was_renamed_or_removed_cause_a_warning_that_names_it() {
+    let world = jobs(&["a"]);
+    let old_policy = POLICY.replace("records.jobs", "records.builds");
+    let without_a_ledger = "name = 'jobs'\n[files.logs]\npaths = 'jobs/*.log'\nretention = '1d'";
+    let warnings_under = |policy: &str| {
+        world.policy(policy);
+        world.plan("", 0).json["warnings"].to_string()
+    };
+    world.policy(&old_policy);
+    world.lapse("record add builds a").exits(0);
+    for policy in [POLICY, without_a_ledger] {
+        let warnings = warnings_under(policy);
+        assert!(warnings.contains("builds"), "{warnings}");
+    }
+
+    assert!(!warnings_under(&old_policy).contains("builds"));
+    world.lapse("record forget builds a").exits(0);
+    assert!(!warnings_under(POLICY).contains("builds"));
+}
+
+#[test]
+fn sync_takes_json_that_is_nested_128_deep_and_no_deeper() {
+    let world = jobs(&[]);
+    // The entry itself is the first level.
+    let entry = |id: &str, levels: usize| {
+        format!(r#"{{"id": "{id}", "deep": {}{}}}"#, "[".repeat(levels - 1), "]".repeat(levels - 1))
+    };
+    world.lapse_with_input("record sync jobs", entry("a", 128)).exits(0);
+    world.lapse_with_input("record sync jobs", entry("b", 129)).exits(1);
+    world.plan("", 0).says("a", "keep live");
+}
+
+#[test]
+fn forget_takes_the_ledgers_id_or_the_one_that_a_template_makes() {
+    let world = jobs(&[]);
+    world.policy(&format!("{POLICY}id = 'job-{{field.number}}'"));
+    for args in ["a number=1", "b number=2", "c number=3"] {
+        add(&world, args);
+    }
+    world.lapse("record forget jobs a").exits(0);
+    world.lapse("record forget jobs job-2").exits(0);
+    assert_eq!(ids(&world), ["c"]);
+}
