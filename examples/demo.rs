@@ -1,7 +1,9 @@
 //! `cargo run --example demo`: a real plan and apply on a scratch tree and, where a local engine answers, on Docker
 //! objects made for the purpose. It touches nothing else, and leaves nothing behind.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};

@@ -4,11 +4,12 @@
 
 mod apply;
 mod cli;
+mod kinds;
 mod model;
 mod observe;
+mod os;
 mod plan;
 mod policy;
-mod providers;
 mod render;
 mod state;
 

@@ -1,22 +1,20 @@
 //! Walks the graph of tasks, each after a fresh look. A failure skips what had to wait; the rest goes on.
 
-use std::time::Instant;
-
 use super::freshness::Freshness;
 use super::lanes::{Job, Lanes};
 use super::look::Looker;
 use super::pool::with_pool;
-use super::tasks::{Phase, Tasks};
-use super::work::Worker;
-use super::{Readings, Run};
-use crate::model::*;
-use crate::providers::fs::Remover;
-use crate::providers::system::interrupt;
+use super::tasks::{Phase, Task, Tasks};
+use super::{Readings, Run, work};
+use crate::kinds::Providers;
+use crate::model::{Event, Outcome, Plan, Report};
+use crate::os::interrupt;
 
 /// How many jobs run at once in all lanes together.
 const MOST_JOBS: usize = 320;
 
 struct Executor<'p, 'e> {
+    run: Run<'p>,
     plan: &'p Plan,
     tasks: &'p Tasks,
     /// How many tasks each still waits for.
@@ -28,18 +26,25 @@ struct Executor<'p, 'e> {
     observe: &'e mut dyn FnMut(Event),
 }
 
-pub fn execute(run: &Run, plan: &Plan, readings: Readings, id: &str, observe: &mut dyn FnMut(Event)) -> Report {
+pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(Event)) -> Report {
+    let plan = run.plan;
     let tasks = Tasks::new(plan);
-    let (mut waits, mut lanes) = (vec![0; tasks.len()], Lanes::new(plan, &tasks));
-    (0..tasks.len()).flat_map(|task| tasks.waiting_on(task)).for_each(|task| waits[task] += 1);
-    (0..tasks.len()).filter(|task| waits[*task] == 0).for_each(|task| lanes.add(task));
+    let mut waits = vec![0; tasks.len()];
+    for waiting in (0..tasks.len()).flat_map(|task| tasks.waiting_on(task)) {
+        waits[waiting] += 1;
+    }
+    let mut lanes = Lanes::new(*run, &tasks);
+    for task in (0..tasks.len()).filter(|task| waits[*task] == 0) {
+        lanes.add(task);
+    }
     let mut executor = Executor {
+        run: *run,
         plan,
         tasks: &tasks,
         waits,
         lanes,
-        freshness: Freshness::new(plan, readings.taken),
-        looker: Looker { run, plan, inventory: readings.inventory },
+        freshness: Freshness::new(*run, readings.taken),
+        looker: Looker::new(*run, readings.inventory),
         report: Report { run: id.into(), outcomes: vec![None; plan.resources.len()], ..Report::default() },
         observe,
     };
@@ -47,23 +52,23 @@ pub fn execute(run: &Run, plan: &Plan, readings: Readings, id: &str, observe: &m
     if readings.taken.is_none() {
         executor.look(None);
     }
-    executor.walk(&Worker { plan, providers: run.providers, remover: Remover::new(&run.providers.touched), run: id });
+    executor.walk(id);
     executor.report.interrupted = interrupt::requested();
-    let why = if executor.report.interrupted { "lapse was interrupted" } else { "lapse could not start a thread" };
+
     for (index, _) in plan.deletions() {
         if executor.report.outcomes[index].is_none() {
-            executor.record(index, Outcome::Abandoned(why.into()));
+            executor.record(index, Outcome::Abandoned("lapse was interrupted".into()));
         }
     }
     executor.report
 }
 
 impl<'p> Executor<'p, '_> {
-    fn walk(&mut self, worker: &Worker) {
-        let tasks = self.tasks;
-        let work = |job: Job<'p>| {
+    fn walk(&mut self, id: &str) {
+        let Self { run, tasks, .. } = *self;
+        let work = |job: Job| {
             let resources: Vec<_> = job.tasks.iter().map(|task| tasks.get(*task).resource).collect();
-            (worker.work(tasks.get(job.tasks[0]).phase, &resources), job)
+            (work::work(&run, id, tasks.get(job.tasks[0]).phase, &resources), job)
         };
         with_pool(work, |mut pool| {
             loop {
@@ -72,7 +77,9 @@ impl<'p> Executor<'p, '_> {
                 }
                 let Some((outcomes, job)) = pool.wait() else { return };
                 self.lanes.end(job.lane);
-                job.tasks.into_iter().zip(outcomes).for_each(|(task, outcome)| self.finish(task, outcome));
+                for (task, outcome) in job.tasks.into_iter().zip(outcomes) {
+                    self.finish(task, outcome);
+                }
             }
         });
     }
@@ -83,13 +90,14 @@ impl<'p> Executor<'p, '_> {
         task.phase == Phase::After || (self.report.outcomes[task.resource].is_none() && !interrupt::requested())
     }
 
-    fn next_job(&mut self) -> Option<Job<'p>> {
+    fn next_job(&mut self) -> Option<Job> {
         loop {
             let mut job = self.lanes.start()?;
             job.tasks.retain(|task| self.is_open(*task));
             let resources: Vec<_> = job.tasks.iter().map(|task| self.tasks.get(*task).resource).collect();
-            if resources.iter().any(|resource| self.freshness.is_stale(*resource)) {
-                let focus = self.freshness.focus(resources, self.lanes.next_in(job.lane));
+            let now = self.run.stopwatch();
+            if resources.iter().any(|resource| self.freshness.is_stale(*resource, now)) {
+                let focus = self.freshness.focus(resources, self.lanes.next_in(job.lane), now);
                 self.look(Some(&focus));
                 job.tasks.retain(|task| self.is_open(*task));
             }
@@ -97,29 +105,41 @@ impl<'p> Executor<'p, '_> {
                 self.lanes.end(job.lane);
                 continue;
             }
-            let removals =
-                job.tasks.iter().map(|task| self.tasks.get(*task)).filter(|task| task.phase == Phase::Remove);
-            removals.for_each(|task| self.freshness.pass(task.resource));
+            for Task { resource, phase } in job.tasks.iter().map(|task| self.tasks.get(*task)) {
+                match phase {
+                    Phase::Before => self.freshness.start_hook(resource, self.run.stopwatch()),
+                    Phase::Remove => self.freshness.pass(resource),
+                    Phase::Check | Phase::After => {}
+                }
+            }
             return Some(job);
         }
     }
 
     fn look(&mut self, focus: Option<&[usize]>) {
-        let start = Instant::now();
-        // An interrupt closes the tasks.
+        let start = self.run.stopwatch();
+        // After an interrupt no task is open any more, so nothing is deleted for want of this look.
         let Ok(dropped) = self.looker.look(focus, &self.report.outcomes) else { return };
+        let end = self.run.stopwatch();
         match focus {
-            Some(focus) => focus.iter().for_each(|resource| self.freshness.saw(*resource, Instant::now())),
+            Some(focus) => focus.iter().for_each(|resource| self.freshness.saw(*resource, end)),
             None => self.plan.deletions().for_each(|(resource, _)| self.freshness.saw(resource, start)),
         }
-        // Each has its own reason, which is better than that it waited for another.
-        dropped.iter().for_each(|(resource, outcome)| self.record(*resource, outcome.clone()));
-        dropped.into_iter().for_each(|(resource, _)| self.pass_on(resource));
+        // All are recorded before any is passed on: its own reason is better than that it waited for another.
+        for (resource, outcome) in &dropped {
+            self.record(*resource, outcome.clone());
+        }
+        for (resource, _) in dropped {
+            self.pass_on(resource);
+        }
     }
 
     fn finish(&mut self, task: usize, outcome: Option<Outcome>) {
-        let resource = self.tasks.get(task).resource;
-        match (self.tasks.get(task).phase, outcome) {
+        let Task { resource, phase } = self.tasks.get(task);
+        if phase == Phase::Before {
+            self.freshness.end_hook(resource, self.run.stopwatch());
+        }
+        match (phase, outcome) {
             (Phase::After, Some(failure)) => {
                 self.report.failed_hooks += 1;
                 (self.observe)(Event::HookFailed(resource, failure.why().unwrap_or_default()));
@@ -138,13 +158,25 @@ impl<'p> Executor<'p, '_> {
         if self.report.outcomes[resource].is_none() {
             self.freshness.pass(resource);
             (self.observe)(Event::Settled(resource, &outcome));
-            // The journal has the entry; a run may remove very many.
+            // The journal has the undo, and a run may make very many.
             let outcome = if matches!(outcome, Outcome::Deleted(_)) { Outcome::Deleted(None) } else { outcome };
             self.report.outcomes[resource] = Some(outcome.clone());
-            for passenger in self.plan.carried_by(resource) {
-                let why = || format!("it was to go with {}", self.plan.resources[resource].name);
-                self.record(passenger, if outcome.is_done() { outcome.clone() } else { outcome.passed_on(why()) });
-            }
+            self.record_contents(resource, resource, &outcome);
+        }
+    }
+
+    /// Gives what was to go with `parent` the outcome of `removed`, the resource whose removal was to delete it.
+    fn record_contents(&mut self, parent: usize, removed: usize, outcome: &Outcome) {
+        let plan = self.plan;
+        for content in plan.deleted_with(parent) {
+            let went = || Providers::went_with(&plan.resources[content], &plan.resources[removed]);
+            let own = match outcome {
+                done if done.is_done() => done.clone(),
+                Outcome::Failed(_) if went() => Outcome::Deleted(None),
+                undone => undone.passed_on(format!("it was to go with {}", plan.resources[parent].name)),
+            };
+            self.record_contents(content, removed, outcome);
+            self.record(content, own);
         }
     }
 
@@ -162,13 +194,13 @@ impl<'p> Executor<'p, '_> {
         let tasks = self.tasks;
         let Some(cause) = self.report.outcomes[resource].clone() else { return };
         if cause.is_done() {
-            return tasks
-                .of(resource)
-                .filter(|task| tasks.get(*task).phase == Phase::Remove)
-                .for_each(|task| self.release(task));
+            for removal in tasks.of(resource).filter(|task| tasks.get(*task).phase == Phase::Remove) {
+                self.release(removal);
+            }
+            return;
         }
         let root = &self.plan.resources[resource];
-        let outcome = cause.passed_on(format!("it had to wait for {} {}", root.kind.word(), root.name));
+        let outcome = cause.passed_on(format!("it had to wait for {} {}", root.kind().word(), root.name));
         let mut stuck = vec![resource];
         while let Some(resource) = stuck.pop() {
             for next in tasks.of(resource).flat_map(|task| tasks.waiting_on(task)) {

@@ -1,54 +1,72 @@
-//! When each deletion was last looked at, and which to look at together.
+//! When each deletion was last looked at, and which to look at together. Times are readings of the run's stopwatch.
 
-use std::time::{Duration, Instant};
+use std::collections::VecDeque;
+use std::ops::RangeInclusive;
+use std::time::Duration;
 
-use crate::model::*;
+use super::run::Run;
+use crate::kinds::Providers;
+use crate::model::{HashMap, HashSet, Link, Need};
 
 /// How long a reading is fresh.
 pub const FRESH: Duration = Duration::from_secs(5);
-/// A second look takes at least this many resources along, and walks about this many files at most.
-const LOOK_AHEAD: usize = 32;
+/// The fewest and the most resources that a second look takes along. The most bounds its memory.
+const LOOK_AHEAD: RangeInclusive<usize> = 32..=32_768;
+/// About how many files one look may walk.
 const LOOK_FILES: u64 = 300_000;
 
 #[derive(Clone, Copy)]
 enum Seen {
     Never,
-    At(Instant),
-    /// It is settled, or its removal is under way.
+    At(Duration),
+    /// It is settled, or its removal is under way, so no look can change what becomes of it.
     PastLooking,
 }
 
 pub struct Freshness<'p> {
-    plan: &'p Plan,
+    run: Run<'p>,
     seen: Vec<Seen>,
     /// The deletions that a look may take along early, in the order of their steps.
-    upcoming: Vec<usize>,
+    upcoming: VecDeque<usize>,
     /// What goes together with each resource, and so has to be looked at with it.
     companions: HashMap<usize, Vec<usize>>,
     passed_since_look: usize,
+    /// When each running `before_delete` began.
+    hooks_started: HashMap<usize, Duration>,
 }
 
 impl<'p> Freshness<'p> {
-    pub fn new(plan: &'p Plan, taken: Option<Instant>) -> Self {
-        let (mut companions, mut stores) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
+    pub fn new(run: Run<'p>, taken: Option<Duration>) -> Self {
+        let plan = run.plan;
+        let mut companions: HashMap<usize, Vec<usize>> = HashMap::default();
+        let mut edited = HashSet::default();
         for edge in &plan.edges {
-            if plan.resources[edge.from].goes() && edge.link.holds() && (!edge.orders || edge.link == Link::OwnedBy) {
+            if plan.resources[edge.from].goes() && edge.link.holds() && (!edge.orders || edge.link == Link::PartOf) {
                 companions.entry(edge.to).or_default().push(edge.from);
             }
-            stores.extend((edge.link == Link::StoredIn).then_some(edge.to));
+            if matches!(edge.link, Link::Needs(Need { edits_it: true, .. })) {
+                edited.insert(edge.to);
+            }
         }
-        // A store file is not the one to be deleted until its entries have gone.
-        let mut upcoming: Vec<_> =
-            plan.deletions().map(|(index, _)| index).filter(|index| !stores.contains(index)).collect();
+        // What earlier deletions edit is not yet the thing that is to be deleted, so it cannot be looked at early.
+        let mut upcoming: Vec<usize> =
+            plan.deletions().map(|(index, _)| index).filter(|index| !edited.contains(index)).collect();
         upcoming.sort_by_key(|index| plan.resources[*index].step());
         let seen = vec![taken.map_or(Seen::Never, Seen::At); plan.resources.len()];
-        Self { plan, seen, upcoming, companions, passed_since_look: 0 }
+        Self {
+            run,
+            seen,
+            upcoming: upcoming.into(),
+            companions,
+            passed_since_look: 0,
+            hooks_started: HashMap::default(),
+        }
     }
 
-    pub fn is_stale(&self, resource: usize) -> bool {
+    pub fn is_stale(&self, resource: usize, now: Duration) -> bool {
         match self.seen[resource] {
             Seen::Never => true,
-            Seen::At(time) => time.elapsed() >= FRESH,
+            Seen::At(time) => now.saturating_sub(time) >= FRESH,
             Seen::PastLooking => false,
         }
     }
@@ -57,9 +75,25 @@ impl<'p> Freshness<'p> {
         !matches!(self.seen[resource], Seen::PastLooking)
     }
 
-    pub fn saw(&mut self, resource: usize, time: Instant) {
+    pub fn saw(&mut self, resource: usize, time: Duration) {
         if self.is_pending(resource) {
             self.seen[resource] = Seen::At(time);
+        }
+    }
+
+    /// Notes that a resource's hook starts.
+    pub fn start_hook(&mut self, resource: usize, now: Duration) {
+        self.hooks_started.insert(resource, now);
+    }
+
+    /// A look that was taken while a long hook ran has missed what that hook did later, and what its processes use.
+    pub fn end_hook(&mut self, resource: usize, now: Duration) {
+        if self.hooks_started.remove(&resource).is_some_and(|start| now.saturating_sub(start) >= FRESH) {
+            for &stale in [resource].iter().chain(self.companions.get(&resource).into_iter().flatten()) {
+                if self.is_pending(stale) {
+                    self.seen[stale] = Seen::Never;
+                }
+            }
         }
     }
 
@@ -70,17 +104,24 @@ impl<'p> Freshness<'p> {
     }
 
     /// `needed`, and about as much as will be deleted while the look is fresh. Those that are `ready` come first.
-    pub fn focus(&mut self, mut needed: Vec<usize>, ready: impl Iterator<Item = usize>) -> Vec<usize> {
-        self.upcoming.retain(|resource| !matches!(self.seen[*resource], Seen::PastLooking));
-        let most = LOOK_AHEAD.max(4 * std::mem::take(&mut self.passed_since_look));
-        let is_stale = |resource: &usize| self.is_stale(*resource);
-        let ahead = ready.filter(is_stale).take(most).chain(self.upcoming.iter().copied().filter(is_stale).take(most));
-        let (mut files, mut taken) = (0, needed.iter().copied().collect::<HashSet<_>>());
-        let fits = |resource: &usize| {
-            files += self.plan.resources[*resource].removal().map_or(0, |removal| removal.entries);
-            files <= LOOK_FILES
-        };
-        needed.extend(ahead.filter(|resource| taken.insert(*resource)).take_while(fits));
+    pub fn focus(&mut self, mut needed: Vec<usize>, ready: impl Iterator<Item = usize>, now: Duration) -> Vec<usize> {
+        let most = (4 * std::mem::take(&mut self.passed_since_look)).clamp(*LOOK_AHEAD.start(), *LOOK_AHEAD.end());
+        let mut ahead: Vec<usize> = ready.filter(|resource| self.is_stale(*resource, now)).take(most).collect();
+        ahead.extend(self.next_upcoming(most, now));
+
+        let mut taken: HashSet<usize> = needed.iter().copied().collect();
+        let mut files = 0;
+        for resource in ahead {
+            if taken.contains(&resource) {
+                continue;
+            }
+            files += Providers::cost_of_look(self.run.deletion(resource));
+            if files > LOOK_FILES {
+                break;
+            }
+            taken.insert(resource);
+            needed.push(resource);
+        }
         let mut next = 0;
         while let Some(companions) = needed.get(next).map(|resource| self.companions.get(resource)) {
             next += 1;
@@ -89,5 +130,26 @@ impl<'p> Freshness<'p> {
             );
         }
         needed
+    }
+
+    /// The first `most` upcoming deletions that are stale. Those that are past looking are dropped on the way, so that
+    /// all the looks of a run together pass each of them once.
+    fn next_upcoming(&mut self, most: usize, now: Duration) -> Vec<usize> {
+        let mut pending = Vec::new();
+        let mut stale = Vec::new();
+        while stale.len() < most
+            && let Some(resource) = self.upcoming.pop_front()
+        {
+            if self.is_pending(resource) {
+                pending.push(resource);
+            }
+            if self.is_stale(resource, now) {
+                stale.push(resource);
+            }
+        }
+        for resource in pending.into_iter().rev() {
+            self.upcoming.push_front(resource);
+        }
+        stale
     }
 }

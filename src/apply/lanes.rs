@@ -2,120 +2,97 @@
 
 use std::collections::VecDeque;
 
-use super::tasks::{Phase, Tasks};
-use crate::model::*;
+use super::run::Run;
+use super::tasks::{Phase, Task, Tasks};
+use crate::kinds::{Batch, Lane, Providers};
+use crate::model::{HashMap, Resource, parent_of};
 
-/// How many files of one folder make one job.
-const FILES_PER_JOB: usize = 64;
-
-/// Tasks that wait on the same thing share a lane, and with it a limit on how many run at once.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Lane<'p> {
-    Disk,
-    Engine,
-    /// Waiting for something to exit costs nothing, so all wait side by side.
-    Drain,
-    Command,
-    /// One edit at a time, which takes every entry that is ready.
-    Store(&'p StoreAddress, Phase),
-}
-
-impl<'p> Lane<'p> {
-    fn of(resource: &'p Resource, phase: Phase) -> Self {
-        let removal = resource.removal();
-        match (phase, removal.and_then(|removal| removal.entry.as_ref())) {
-            (Phase::Before | Phase::After, _) | (Phase::Remove, Some(EntryRemoval { command: Some(_), .. })) => {
-                Self::Command
-            }
-            (_, Some(entry)) => Self::Store(&entry.store, phase),
-            _ if removal.is_some_and(|removal| removal.drain.is_some()) => Self::Drain,
-            _ if matches!(resource.identity, Identity::Path { .. }) => Self::Disk,
-            _ => Self::Engine,
-        }
-    }
-
-    fn width(self) -> usize {
-        match self {
-            // Deleting files that hold data waits on the disk, not on a core.
-            Self::Disk => 16,
-            Self::Engine | Self::Command => 8,
-            Self::Drain => 256,
-            Self::Store(..) => 1,
-        }
-    }
-}
+/// How many neighbours in one folder make one job.
+const SIBLINGS_PER_JOB: usize = 64;
 
 /// Tasks of one lane and phase that are done together.
-pub struct Job<'p> {
-    pub lane: Lane<'p>,
+pub struct Job {
+    /// The number of its lane.
+    pub lane: usize,
     pub tasks: Vec<usize>,
 }
 
-#[derive(Default)]
 struct Queue {
+    lane: Lane,
     ready: VecDeque<usize>,
     running: usize,
 }
 
 pub struct Lanes<'p> {
-    plan: &'p Plan,
+    run: Run<'p>,
     tasks: &'p Tasks,
-    queues: HashMap<Lane<'p>, Queue>,
+    queues: Vec<Queue>,
+    /// Checks have a lane beside that of the removals that they are for.
+    numbers: HashMap<(Lane, bool), usize>,
     /// The lanes that may have a job to start.
-    stirred: VecDeque<Lane<'p>>,
+    to_try: VecDeque<usize>,
 }
 
 impl<'p> Lanes<'p> {
-    pub fn new(plan: &'p Plan, tasks: &'p Tasks) -> Self {
-        Self { plan, tasks, queues: HashMap::default(), stirred: VecDeque::new() }
+    pub fn new(run: Run<'p>, tasks: &'p Tasks) -> Self {
+        Self { run, tasks, queues: Vec::new(), numbers: HashMap::default(), to_try: VecDeque::new() }
     }
 
     pub fn add(&mut self, task: usize) {
-        let lane = Lane::of(&self.plan.resources[self.tasks.get(task).resource], self.tasks.get(task).phase);
-        let ready = &mut self.queues.entry(lane).or_default().ready;
+        let Task { resource, phase } = self.tasks.get(task);
+        let own = || Providers::lane(self.run.deletion(resource));
+        let lane = match phase {
+            Phase::Before | Phase::After => Lane::COMMANDS,
+            Phase::Check => Lane { width: 1, batch: Batch::All, ..own() },
+            Phase::Remove => own(),
+        };
+        let number = *self.numbers.entry((lane, phase == Phase::Check)).or_insert_with_key(|(lane, _)| {
+            self.queues.push(Queue { lane: lane.clone(), ready: VecDeque::new(), running: 0 });
+            self.queues.len() - 1
+        });
+        let ready = &mut self.queues[number].ready;
         if ready.is_empty() {
-            self.stirred.push_back(lane);
+            self.to_try.push_back(number);
         }
         ready.push_back(task);
     }
 
     /// A job, which takes up room in its lane until [`Self::end`].
-    pub fn start(&mut self) -> Option<Job<'p>> {
+    pub fn start(&mut self) -> Option<Job> {
         loop {
-            let lane = *self.stirred.front()?;
+            let lane = *self.to_try.front()?;
             match self.take_ready(lane) {
                 Some(tasks) => return Some(Job { lane, tasks }),
-                None => self.stirred.pop_front(),
+                None => self.to_try.pop_front(),
             };
         }
     }
 
-    pub fn end(&mut self, lane: Lane<'p>) {
-        self.queues.entry(lane).or_default().running -= 1;
-        self.stirred.push_back(lane);
+    pub fn end(&mut self, lane: usize) {
+        self.queues[lane].running -= 1;
+        self.to_try.push_back(lane);
     }
 
     /// The resources whose turn comes next in a lane.
-    pub fn next_in(&self, lane: Lane<'p>) -> impl Iterator<Item = usize> {
-        self.queues[&lane].ready.iter().map(|task| self.tasks.get(*task).resource)
+    pub fn next_in(&self, lane: usize) -> impl Iterator<Item = usize> {
+        self.queues[lane].ready.iter().map(|task| self.tasks.get(*task).resource)
     }
 
-    fn take_ready(&mut self, lane: Lane<'p>) -> Option<Vec<usize>> {
-        let queue = self.queues.get_mut(&lane).filter(|queue| queue.running < lane.width())?;
-        let resource = |task: &usize| &self.plan.resources[self.tasks.get(*task).resource];
-        let first = resource(queue.ready.front()?);
-        let count = match lane {
-            Lane::Store(..) => queue.ready.len(),
-            Lane::Disk if first.kind == Kind::File => {
-                let is_sibling = |task: &&usize| {
-                    resource(task).kind == Kind::File && parent_of(&resource(task).name) == parent_of(&first.name)
-                };
-                let share = (queue.ready.len() / lane.width()).clamp(1, FILES_PER_JOB);
-                queue.ready.iter().take(share).take_while(is_sibling).count()
+    fn take_ready(&mut self, number: usize) -> Option<Vec<usize>> {
+        let Queue { lane, ready, running } = &mut self.queues[number];
+        let resource = |task: &usize| &self.run.plan.resources[self.tasks.get(*task).resource];
+        let first = resource(ready.front().filter(|_| *running < lane.width)?);
+        let count = match lane.batch {
+            Batch::All => ready.len(),
+            Batch::Siblings(kind) if first.kind() == kind => {
+                let is_sibling =
+                    |other: &&Resource| other.kind() == kind && parent_of(&other.name) == parent_of(&first.name);
+                let share = (ready.len() / lane.width).clamp(1, SIBLINGS_PER_JOB);
+                ready.iter().take(share).map(resource).take_while(is_sibling).count()
             }
-            _ => 1,
+            Batch::Siblings(_) | Batch::One => 1,
         };
-        queue.running += 1;
-        Some(queue.ready.drain(..count).collect())
+        *running += 1;
+        Some(ready.drain(..count).collect())
     }
 }

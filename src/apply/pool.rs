@@ -10,13 +10,16 @@ pub struct Pool<'a, Job, Done> {
     results: Receiver<thread::Result<Done>>,
     /// Whether the system gave it another thread.
     grow: &'a dyn Fn() -> bool,
+    /// Does a job on the caller's thread, where the system gives no other.
+    work_here: &'a dyn Fn(Job),
     threads: usize,
     running: usize,
 }
 
 /// Calls `drive` with a pool whose threads do `work`.
 pub fn with_pool<Job: Send, Done: Send>(work: impl Fn(Job) -> Done + Sync, drive: impl FnOnce(Pool<Job, Done>)) {
-    let ((jobs, inbox), (outbox, results)) = (channel(), channel());
+    let (jobs, inbox) = channel();
+    let (outbox, results) = channel();
     let inbox = Mutex::new(inbox);
     let next = || inbox.lock().expect("no holder panics").recv();
     let serve = || {
@@ -24,7 +27,8 @@ pub fn with_pool<Job: Send, Done: Send>(work: impl Fn(Job) -> Done + Sync, drive
     };
     thread::scope(|scope| {
         let grow = || thread::Builder::new().spawn_scoped(scope, serve).is_ok();
-        drive(Pool { jobs, results, grow: &grow, threads: 0, running: 0 });
+        let work_here = |job| outbox.send(Ok(work(job))).expect("the pool has the receiver");
+        drive(Pool { jobs, results, grow: &grow, work_here: &work_here, threads: 0, running: 0 });
     });
 }
 
@@ -34,12 +38,16 @@ impl<Job, Done> Pool<'_, Job, Done> {
         if self.running == self.threads && self.threads < most && (self.grow)() {
             self.threads += 1;
         }
-        self.running < self.threads
+        self.running < self.threads.max(1)
     }
 
     pub fn start(&mut self, job: Job) {
         self.running += 1;
-        self.jobs.send(job).expect("the inbox outlives the pool");
+        if self.threads == 0 {
+            (self.work_here)(job);
+        } else {
+            self.jobs.send(job).expect("the inbox outlives the pool");
+        }
     }
 
     /// What the next job to end has done; `None` if none is running. A job's panic comes out here.

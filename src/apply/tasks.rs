@@ -4,10 +4,9 @@
 
 use std::ops::Range;
 
-use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::model::*;
+use crate::model::{Cycles, Edge, HashMap, HashSet, Link, Plan};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
@@ -32,15 +31,14 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(plan: &Plan) -> Self {
-        let is_removed = |resource: usize| plan.resources[resource].goes() && !plan.resources[resource].is_carried();
+        let is_removed =
+            |resource: usize| plan.resources[resource].goes() && !plan.resources[resource].is_deleted_with_parent();
         let both_go = |edge: &&Edge| is_removed(edge.from) && is_removed(edge.to);
         let mut owners: HashMap<usize, Vec<usize>> = HashMap::default();
-        plan.edges
-            .iter()
-            .filter(both_go)
-            .filter(|edge| edge.link == Link::Owns)
-            .for_each(|edge| owners.entry(edge.to).or_default().push(edge.from));
-        let gated: HashSet<_> = owners.values().flatten().copied().collect();
+        for edge in plan.edges.iter().filter(both_go).filter(|edge| edge.link == Link::Owns) {
+            owners.entry(edge.to).or_default().push(edge.from);
+        }
+        let owning: HashSet<_> = owners.values().flatten().copied().collect();
 
         let mut tasks = Self { graph: DiGraph::new(), spans: vec![0..0; plan.resources.len()] };
         for (resource, planned) in plan.deletions().filter(|(resource, _)| is_removed(*resource)) {
@@ -49,7 +47,7 @@ impl Tasks {
                 .map_or((false, false), |removal| (!removal.before.is_empty(), !removal.after.is_empty()));
             let phases = [
                 (Phase::Before, before),
-                (Phase::Check, gated.contains(&resource)),
+                (Phase::Check, owning.contains(&resource)),
                 (Phase::Remove, true),
                 (Phase::After, after),
             ];
@@ -63,18 +61,19 @@ impl Tasks {
             tasks.spans[resource] = start as u32..tasks.len() as u32;
         }
 
-        // So that a bundle goes whole, its gate also waits for all that any part of it waits for.
+        // A record and its things should go whole, so its first task also waits for all that any of them waits for.
         let mut preferred = Vec::new();
         for edge in plan.edges.iter().filter(both_go) {
             if edge.link == Link::Owns {
                 tasks.wait(tasks.of(edge.to).start, tasks.phase(edge.from, Phase::Check));
             } else if edge.orders {
-                let (removal, is_gated) = (tasks.phase(edge.from, Phase::Remove), gated.contains(&edge.to));
+                let removal = tasks.phase(edge.from, Phase::Remove);
+                let is_owner = owning.contains(&edge.to);
                 tasks.wait(
-                    if is_gated { tasks.phase(edge.to, Phase::Remove) } else { tasks.of(edge.to).start },
+                    if is_owner { tasks.phase(edge.to, Phase::Remove) } else { tasks.of(edge.to).start },
                     removal,
                 );
-                let records = owners.get(&edge.to).into_iter().flatten().copied().chain(is_gated.then_some(edge.to));
+                let records = owners.get(&edge.to).into_iter().flatten().copied().chain(is_owner.then_some(edge.to));
                 let outside =
                     records.filter(|record| !owners.get(&edge.from).is_some_and(|owners| owners.contains(record)));
                 preferred
@@ -89,18 +88,11 @@ impl Tasks {
         if edges.is_empty() {
             return;
         }
-        let mut trial = self.graph.clone();
-        for (from, to) in &edges {
-            trial.add_edge(*from, *to, ());
+        let firm = self.graph.raw_edges().iter().map(|edge| (edge.source(), edge.target()));
+        let cycles = Cycles::new(firm.chain(edges.iter().copied()));
+        for (from, to) in edges.into_iter().filter(|(from, to)| !cycles.are_joined(*from, *to)) {
+            self.wait(to.index(), from.index());
         }
-        let mut cycle = vec![0; self.len()];
-        for (number, members) in kosaraju_scc(&trial).into_iter().enumerate() {
-            members.into_iter().for_each(|task| cycle[task.index()] = number);
-        }
-        edges
-            .into_iter()
-            .filter(|(from, to)| cycle[from.index()] != cycle[to.index()])
-            .for_each(|(from, to)| self.wait(to.index(), from.index()));
     }
 
     fn wait(&mut self, task: usize, on: usize) {

@@ -2,7 +2,9 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::io::{
+    BufWriter, ErrorKind, IsTerminal, Write, {self},
+};
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;

@@ -1,23 +1,26 @@
 //! For `-v`: each planned edit of a JSON store, as a diff.
 
 use super::console::Console;
-use crate::model::*;
-use crate::providers::records::{self, Planned};
+use crate::kinds;
+use crate::kinds::Tickets;
+use crate::kinds::records::io::{Planned, preview};
+use crate::model::{HashMap, Plan};
 use crate::render::{coloured_diff, diff};
 
-pub fn show(console: &Console, plan: &Plan) {
+pub fn show(console: &Console, plan: &Plan, tickets: &Tickets) {
     // The entries of each store, with the stores in the order of the plan.
     let mut stores = Vec::<Vec<Planned>>::new();
     let mut places = HashMap::default();
-    for entry in plan.deletions().filter_map(|(_, resource)| resource.removal()?.entry.as_ref()) {
+    for (index, _) in plan.deletions() {
+        let Some(kinds::Ticket::Records(entry)) = tickets.get(&index) else { continue };
         let place = *places.entry(&entry.store).or_insert_with(|| {
             stores.push(Vec::new());
             stores.len() - 1
         });
         stores[place].push((entry, false));
     }
-    for preview in stores.iter().filter_map(|entries| records::preview(entries)) {
-        match preview {
+    for edit in stores.iter().filter_map(|entries| preview(entries)) {
+        match edit {
             Ok((file, before, after)) => {
                 let name = file.to_string();
                 let edit = diff([&name, &name], [&before, &after]);

@@ -79,6 +79,10 @@ pub enum Failure {
     // The ledger and the history.
     #[error("{rule} does not keep its entries in the ledger")]
     NotALedgerRule { rule: String },
+    #[error("several entries are named {name}; write one of their ids: {}", .ids.join(", "))]
+    SeveralEntries { name: String, ids: Vec<String> },
+    #[error("cannot use the history: it holds damaged JSON ({0})")]
+    DamagedUndo(serde_json::Error),
     #[error(transparent)]
     GroupClosed(Cause),
     #[error("nothing was changed: the input cannot be read ({})", describe(.0))]

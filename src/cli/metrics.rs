@@ -6,7 +6,7 @@ use super::console::Console;
 use super::sweep::Sweep;
 use super::{Exit, stored};
 use crate::model::Time;
-use crate::providers::system::now;
+use crate::os::now;
 use crate::render;
 
 pub fn write(console: &Console, path: &Path, policy: &str, started: Time, exit: Exit, sweep: Option<&Sweep>) {

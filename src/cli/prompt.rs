@@ -1,6 +1,8 @@
 //! The question before deleting. Only a person at a terminal can answer it.
 
-use std::io::{self, BufRead, IsTerminal};
+use std::io::{
+    BufRead, IsTerminal, {self},
+};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
@@ -8,7 +10,7 @@ use super::Failure;
 use super::args::Format;
 use super::console::Console;
 use crate::model::counted;
-use crate::providers::system::interrupt;
+use crate::os::interrupt;
 use crate::render::{BOLD, Review, paint, text};
 
 pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {

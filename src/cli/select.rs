@@ -4,17 +4,17 @@ use std::ffi::OsStr;
 
 use super::Failure;
 use super::args::Select;
-use crate::model::*;
+use crate::kinds::files;
+use crate::model::{Text, last_part, parent_of};
 use crate::plan::Selection;
-use crate::policy::{Policy, RuleKind, absolute};
-use crate::providers::fs;
+use crate::policy::{Policy, absolute};
 
 /// A path from the command line as plans name it: from the caller's folder, with the links above it resolved.
 pub fn resolve_path(given: &OsStr) -> Text {
     let path = absolute(&std::env::current_dir().map_or("/".into(), Text::of_path), &Text::of_path(given));
     let real = match parent_of(&path).filter(|_| last_part(&path) != b"..") {
-        Some(folder) => fs::real(&folder.into()).map(|folder| folder.join(last_part(&path))),
-        None => fs::real(&path),
+        Some(folder) => files::io::real(&folder.into()).map(|folder| folder.join(last_part(&path))),
+        None => files::io::real(&path),
     };
     real.unwrap_or(path)
 }
@@ -41,17 +41,17 @@ pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure>
 
 /// Resolves a word of `--only` to the name of a kind or the address of a rule.
 fn only(policy: &Policy, word: &str) -> Result<String, Failure> {
-    let kind = RuleKind::named(word);
+    let kind = policy.rule_kinds.iter().copied().find(|kind| *kind == word);
     let rule = match policy.find_rule(word) {
         Ok(rule) => policy.rule(rule),
         Err(_) if kind.is_some() => return Ok(word.into()),
         Err(why) => return Err(Failure::FindRule(why.into())),
     };
     // The word names a rule. It can also mean a kind, but only one that the policy has rules of.
-    let kind_in_use = kind.filter(|kind| policy.rules.iter().any(|rule| rule.kind == *kind));
+    let kind_in_use = kind.filter(|kind| policy.rules.iter().any(|rule| rule.kind.word == *kind));
     match kind_in_use {
         None => Ok(rule.address.clone()),
-        Some(kind) if kind == rule.kind => Ok(word.into()),
+        Some(kind) if kind == rule.kind.word => Ok(word.into()),
         Some(_) => Err(Failure::KindOrRule { word: word.into(), address: rule.address.clone() }),
     }
 }

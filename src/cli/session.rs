@@ -9,18 +9,19 @@ use jiff::tz::TimeZone;
 use super::Failure;
 use super::args::Common;
 use super::console::Console;
-use crate::model::*;
+use crate::kinds::files::readings::{Host, Trashed};
+use crate::kinds::{Inventory, Local, Planned, Providers, Rulebook, files};
+use crate::model::Text;
 use crate::observe::Observer;
+use crate::os::{Clock, home, interrupt, lock_holder};
 use crate::plan::Selection;
-use crate::policy::{self, Policy, Sources, Surroundings, nearest};
-use crate::providers::system::{home, interrupt, lock_holder, now};
-use crate::providers::{Providers, fs};
+use crate::policy::{Sources, Surroundings, nearest};
 use crate::state::{Lock, LockError, State};
 
 pub struct Session {
     pub sources: Sources,
     pub surroundings: Surroundings,
-    pub policy: Policy,
+    pub rulebook: Rulebook,
     pub providers: Providers,
 }
 
@@ -47,13 +48,14 @@ pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
 }
 
 /// Parses the policy. A `--var` that it does not use is refused: after a typo, the default would apply unnoticed.
-pub fn parse(common: &Common, sources: &Sources, surroundings: &Surroundings) -> Result<Policy, Failure> {
-    let policy = policy::parse(&sources.files, surroundings)?;
+pub fn parse(common: &Common, sources: &Sources, surroundings: &Surroundings) -> Result<Rulebook, Failure> {
+    let rulebook = Rulebook::parse(&sources.files, surroundings)?;
+    let policy = &rulebook.policy;
     if let Some((name, _)) = common.vars.iter().find(|(name, _)| !policy.variable_names.contains(name)) {
         let nearest = nearest(name, policy.variable_names.iter().map(String::as_str));
         return Err(Failure::UnknownVariable { name: name.clone(), nearest: nearest.map(Into::into) });
     }
-    Ok(policy)
+    Ok(rulebook)
 }
 
 fn state_folder() -> Result<PathBuf, Failure> {
@@ -72,19 +74,24 @@ impl Session {
     pub fn load(common: &Common) -> Result<Self, Failure> {
         let sources = read_sources(common)?;
         let surroundings = surroundings(common, sources.folder.clone());
-        let policy = parse(common, &sources, &surroundings)?;
+        let rulebook = parse(common, &sources, &surroundings)?;
+        let policy = &rulebook.policy;
         tracing::debug!(path = ?sources.path, rules = policy.rules.len(), "loaded the policy");
         let state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
-        Ok(Self { providers: Providers::new(&policy, &sources, state), sources, surroundings, policy })
+        let clock = Clock::start(std::env::var_os("LAPSE_STOPWATCH").map(PathBuf::from));
+        let providers = Providers::new(&rulebook.settings, Local::new(&sources, state, clock));
+        Ok(Self { sources, surroundings, rulebook, providers })
     }
 
     /// Loads the policy for a command that looks at the world.
     pub fn open(common: &Common) -> Result<Self, Failure> {
         let session = Self::load(common)?;
         interrupt::listen();
-        let frees_engine = session.policy.rules.iter().find(|rule| rule.docker().is_some() && rule.min_free.is_some());
-        if let Some(rule) = frees_engine
-            && session.providers.engine.is_on_this_machine() == Ok(false)
+        let Rulebook { policy, settings } = &session.rulebook;
+        let frees_engine =
+            policy.each_rule().find(|(id, rule)| settings.docker.has_rule(*id) && rule.min_free.is_some());
+        if let Some((_, rule)) = frees_engine
+            && session.providers.docker.engine.is_on_this_machine() == Ok(false)
         {
             return Err(Failure::MinFreeOnRemoteEngine { rule: rule.address.clone() });
         }
@@ -98,9 +105,15 @@ impl Session {
         observer: Observer,
         inventory: &mut Inventory,
         selection: &Selection,
-    ) -> Result<Plan, Failure> {
+    ) -> Result<Planned, Failure> {
         let _spinner = console.progress("Looking", None);
-        Ok(observer.plan(&self.policy, inventory, selection, now(), &TimeZone::system())?)
+        Ok(observer.plan(
+            &self.rulebook,
+            inventory,
+            selection,
+            self.providers.local.clock.now(),
+            &TimeZone::system(),
+        )?)
     }
 
     pub fn observer(&self) -> Observer<'_> {
@@ -108,21 +121,23 @@ impl Session {
     }
 
     pub fn host(&self, inventory: &mut Inventory) -> Result<Host, Failure> {
-        self.observer().ask(inventory, ask::Host {})?.map_err(Failure::UnknownHost)
+        self.observer().ask(inventory, files::readings::ask::Host {})?.map_err(Failure::UnknownHost)
     }
 
     /// What tells this policy from another on the same host.
     pub fn label(&self) -> String {
-        self.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
+        self.rulebook.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
     }
 
     /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it, and the item.
     pub fn trashed(&self, console: &Console) -> Vec<(Text, Text, Trashed)> {
-        let patterns = self.policy.rules.iter().filter_map(|rule| rule.paths()).flat_map(|scope| &scope.paths);
+        let patterns = self.rulebook.settings.files.rules.values().flat_map(|scope| &scope.paths);
         let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
         let mut items = Vec::new();
         for folder in folders {
-            match fs::real(folder).and_then(|folder| Ok((fs::trash(&folder, &self.providers.touched)?, folder))) {
+            match files::io::real(folder)
+                .and_then(|folder| Ok((files::io::trash(&folder, &self.providers.local.touched)?, folder)))
+            {
                 Ok((trash, folder)) => {
                     trash.unreadable.iter().for_each(|(_, unknown)| console.warn(unknown));
                     items.extend(
@@ -138,7 +153,7 @@ impl Session {
     pub fn lock(&self, wait: Duration) -> Result<Lock, Failure> {
         let start = Instant::now();
         loop {
-            match self.providers.state.try_lock(&self.sources.path) {
+            match self.providers.local.state.try_lock(&self.sources.path) {
                 Ok(lock) => return Ok(lock),
                 Err(LockError::Io(error)) => return Err(Failure::Lock(error)),
                 Err(LockError::Busy(file)) if start.elapsed() >= wait => {

@@ -4,7 +4,9 @@
 //! that shows damage and edits. It is the same for every version; only [`Stored::from_body`] knows the versions.
 
 use std::fs;
-use std::io::{self, ErrorKind, Write};
+use std::io::{
+    ErrorKind, Write, {self},
+};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 

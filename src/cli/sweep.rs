@@ -1,18 +1,19 @@
 //! Lock, plan, show, ask, delete: the steps that `apply`, `destroy` and `watch` share.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
 use super::args::Confirm;
 use super::console::Console;
-use super::saved_plan::SavedPlan;
+use super::formats::SavedPlan;
 use super::session::Session;
 use super::{Exit, Failure, edits, prompt};
 use crate::apply::{Readings, Run};
-use crate::model::*;
+use crate::kinds::{Inventory, Planned, Tickets};
+use crate::model::{Event, Outcome, Plan, Report, Summary};
+use crate::os::interrupt;
 use crate::plan::Selection;
-use crate::providers::system::interrupt;
 use crate::render::{HostPlan, Review, json, progress};
 use crate::state::Lock;
 
@@ -26,6 +27,7 @@ pub struct Sweep<'a> {
     pub review: Review,
     pub summary: Summary,
     pub report: Option<Report>,
+    tickets: Tickets,
     readings: Option<Readings>,
     /// The deletions of a saved plan that the fresh plan no longer has.
     skipped: Vec<(usize, Outcome)>,
@@ -50,12 +52,13 @@ impl<'a> Sweep<'a> {
     ) -> Result<Self, Failure> {
         let lock = lock.map(|wait| session.lock(wait)).transpose()?;
         let mut inventory = Inventory::default();
-        let taken = Instant::now();
-        let mut plan = session.plan(console, session.observer(), &mut inventory, selection)?;
+        let taken = session.providers.local.clock.stopwatch();
+        let Planned { mut plan, tickets, .. } = session.plan(console, session.observer(), &mut inventory, selection)?;
         let skipped = saved.map(|saved| saved.skipped(&mut plan)).unwrap_or_default();
         if lock.is_some() {
-            let warning = Self::run(session, selection, &TimeZone::system()).remember(&mut inventory, plan.at)?;
-            plan.warnings.extend(warning);
+            let warnings =
+                session.observer().settle(&mut inventory, |asker| session.providers.remember(asker, plan.at))?;
+            plan.warnings.extend(warnings);
         }
         let review = Review { hosts: vec![HostPlan::alone(plan)], ..Review::default() };
         Ok(Self {
@@ -64,14 +67,11 @@ impl<'a> Sweep<'a> {
             summary: review.summary(),
             review,
             report: None,
+            tickets,
             readings: Some(Readings { inventory, taken: Some(taken) }),
             skipped,
             _lock: lock,
         })
-    }
-
-    fn run<'r>(session: &'r Session, selection: &'r Selection, zone: &'r TimeZone) -> Run<'r> {
-        Run { policy: &session.policy, providers: &session.providers, selection, zone }
     }
 
     pub fn planned(&self) -> &Plan {
@@ -84,9 +84,10 @@ impl<'a> Sweep<'a> {
         for (index, outcome) in &self.skipped {
             observe(plan, Event::Settled(*index, outcome));
         }
-        let (mut report, warning) =
-            Self::run(self.session, self.selection, &TimeZone::system())
-                .execute(plan, readings, &mut |event| observe(plan, event));
+        let Session { rulebook, providers, .. } = self.session;
+        let zone = &TimeZone::system();
+        let run = Run { rulebook, providers, selection: self.selection, zone, plan, tickets: &self.tickets };
+        let (mut report, warning) = run.execute(readings, &mut |event| observe(plan, event));
         for (index, outcome) in self.skipped.drain(..) {
             report.outcomes[index] = Some(outcome);
         }
@@ -106,7 +107,7 @@ impl<'a> Sweep<'a> {
     ) -> Result<Exit, Failure> {
         console.show(&self.review);
         if console.verbose && !console.is_json() {
-            edits::show(console, self.planned());
+            edits::show(console, self.planned(), &self.tickets);
         }
         if !console.is_json() && !console.quiet && (confirm.dry_run || !confirm.yes) {
             for (index, outcome) in &self.skipped {

@@ -1,9 +1,8 @@
 //! What becomes of a resource, and why.
 
-use serde::{Deserialize, Serialize};
-
 use super::{Doubt, Outcome, Removal, Text, Time};
 
+/// The rarer parts are boxed, since a plan may hold a million decisions.
 #[derive(Debug)]
 pub enum Decision {
     Delete { cause: Cause, step: u32, removal: Option<Box<Removal>> },
@@ -14,14 +13,13 @@ pub enum Decision {
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub detail: String,
-    /// The names of its holders, which need not be resources: a process is one.
+    /// The names of its holders. They need not be resources: a process that has a file open is a holder.
     pub held_by: Vec<Text>,
     /// The resource that comes next on the way to the root cause.
     pub through: Option<usize>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Expired,
     OverBudget,
@@ -46,6 +44,16 @@ pub enum Keeping {
 }
 
 impl Cause {
+    pub const ALL: [Self; 8] = [
+        Self::Expired,
+        Self::OverBudget,
+        Self::Gone,
+        Self::Owned,
+        Self::Requested,
+        Self::Emptied,
+        Self::Leftover,
+        Self::Purged,
+    ];
     pub fn word(self) -> &'static str {
         match self {
             Self::Expired => "expired",

@@ -1,6 +1,6 @@
 //! How resources hold each other, and which goes first.
 
-/// A relation between two resources, by their indices.
+/// A link between two resources of a plan, by their indices.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub from: usize,
@@ -10,36 +10,96 @@ pub struct Edge {
     pub orders: bool,
 }
 
-/// Every link holds, goes before, or both. A pair of `Owns` and `OwnedBy` goes together.
+/// All that the planner needs to know of a link from A to B.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Relation {
+    /// While A stays, B stays. If both go, A goes first.
+    Holds,
+    /// If both go, A goes first. A holds nothing.
+    GoesBefore,
+    /// As [`Self::Holds`], and deleting B would delete A.
+    IsInside,
+    /// While A stays, B stays, and a link back from B says the same of A. That link gives the order.
+    GoesTogether,
+}
+
+/// A relation, with what it means to a person. Each reads from A to B: A is `Inside` B.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Link {
-    /// A container and its image, network or volume, or another container.
-    Uses,
-    Mounts,
-    /// A process that the plan may stop, or its container, and a path that it uses.
-    Opens,
-    /// An image or cache record and its parent.
-    BuiltOn,
-    /// A path and the folder above it.
+    /// A needs B in some way that is particular to A's kind.
+    Needs(&'static Need),
     Inside,
-    /// A record and its store file.
-    StoredIn,
-    /// What a `keep_if` names, and the resource that it keeps.
+    /// B has a `keep_if` that names A.
     Keeps,
+    /// A is a record, and B one of its things.
     Owns,
-    OwnedBy,
-    /// A folder, and a path inside that goes only because the folder does.
+    /// The link back from [`Self::Owns`].
+    PartOf,
+    /// B is inside A, and goes only because A does.
     Carries,
-    /// Holds nothing.
     Precedes,
 }
 
+/// One way in which a kind needs other resources, such as a container's bind mount.
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Need {
+    /// On an arrow of the graph: `mounts`.
+    pub verb: &'static str,
+    /// Said of what is needed, before the holder's name: `mounted by`.
+    pub phrase: &'static str,
+    pub firmness: Firmness,
+    /// Deleting the holder edits what it needs, as removing an entry edits its store's file.
+    pub edits_it: bool,
+}
+
+/// How much the order of a link matters. A cycle is cut at its weakest links.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Firmness {
+    /// Only the policy asks for this order.
+    Preferred,
+    /// The other order works, but may disturb something that is about to go.
+    Prudent,
+    /// The system refuses the other order.
+    Required,
+}
+
 impl Link {
+    pub fn relation(self) -> Relation {
+        match self {
+            Self::Needs(_) | Self::Keeps | Self::PartOf => Relation::Holds,
+            Self::Inside => Relation::IsInside,
+            Self::Owns | Self::Carries => Relation::GoesTogether,
+            Self::Precedes => Relation::GoesBefore,
+        }
+    }
+
     pub fn holds(self) -> bool {
-        self != Self::Precedes
+        self.relation() != Relation::GoesBefore
     }
 
     pub fn goes_before(self) -> bool {
-        !matches!(self, Self::Owns | Self::Carries)
+        self.relation() != Relation::GoesTogether
+    }
+
+    pub fn firmness(self) -> Firmness {
+        match self {
+            Self::Needs(need) => need.firmness,
+            Self::Keeps => Firmness::Preferred,
+            Self::Precedes => Firmness::Prudent,
+            Self::Inside | Self::Owns | Self::PartOf | Self::Carries => Firmness::Required,
+        }
+    }
+
+    /// Why B stays, given the words for A: `mounted by container web`.
+    pub fn describe(self, holder: &str) -> String {
+        match self {
+            Self::Needs(need) => format!("{} {holder}", need.phrase),
+            Self::Inside => format!("it contains {holder}"),
+            Self::Keeps => format!("{holder} stays"),
+            Self::Owns => format!("owned by {holder}"),
+            Self::PartOf => format!("it owns {holder}"),
+            Self::Carries => format!("it would go with {holder}"),
+            Self::Precedes => format!("it waits for {holder}"),
+        }
     }
 }

@@ -1,11 +1,12 @@
 //! What came of a planned deletion.
 
-use super::Removed;
+use super::Plan;
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
-    /// With a record's entry, to put back on request. Already gone counts too.
-    Deleted(Option<Box<Removed>>),
+    Deleted(Option<Box<Undo>>),
+    /// Somebody else deleted it first. That counts as deleted, but this run freed nothing by it.
+    AlreadyGone,
     Quarantined,
     /// A second look found it changed or held, which is no failure.
     Skipped(String),
@@ -14,10 +15,14 @@ pub enum Outcome {
     Failed(String),
 }
 
+/// All that is needed to put a deleted resource back, as JSON in a format of its kind's. History keeps it.
+#[derive(Clone, Debug)]
+pub struct Undo(pub String);
+
 impl Outcome {
     pub fn word(&self) -> &'static str {
         match self {
-            Self::Deleted(_) => "deleted",
+            Self::Deleted(_) | Self::AlreadyGone => "deleted",
             Self::Quarantined => "quarantined",
             Self::Skipped(_) | Self::Abandoned(_) => "skipped",
             Self::Failed(_) => "failed",
@@ -27,17 +32,19 @@ impl Outcome {
     pub fn why(&self) -> Option<&str> {
         match self {
             Self::Deleted(_) | Self::Quarantined => None,
+            Self::AlreadyGone => Some("it was already gone"),
             Self::Skipped(why) | Self::Abandoned(why) | Self::Failed(why) => Some(why),
         }
     }
 
-    /// What becomes of a deletion that depended on one that was not done.
+    /// What becomes of a deletion that depended on this one, which was not done.
     pub fn passed_on(&self, why: String) -> Self {
         if matches!(self, Self::Skipped(_)) { Self::Skipped(why) } else { Self::Abandoned(why) }
     }
 
+    /// Whether the resource is no longer where it was.
     pub fn is_done(&self) -> bool {
-        self.why().is_none()
+        matches!(self, Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined)
     }
 }
 
@@ -64,10 +71,11 @@ impl Report {
         self.outcomes.iter().flatten().filter(|outcome| outcome.word() == word).count()
     }
 
-    /// What the deletions that were done gave back to the disk.
-    pub fn freed(&self, plan: &super::Plan) -> u64 {
-        let done = |index: &usize| self.outcomes[*index].as_ref().is_some_and(Outcome::is_done);
-        (0..self.outcomes.len()).filter(done).map(|index| plan.resources[index].frees()).sum()
+    /// What this run's own deletions gave back to the disk.
+    pub fn freed(&self, plan: &Plan) -> u64 {
+        let settled = plan.resources.iter().zip(&self.outcomes);
+        let deleted = settled.filter(|(_, outcome)| matches!(outcome, Some(Outcome::Deleted(_))));
+        deleted.map(|(resource, _)| resource.frees()).sum()
     }
 
     pub fn is_complete(&self) -> bool {

@@ -1,40 +1,46 @@
-//! Plain data that every other module shares. Nothing here touches the world.
+//! Plain data that every kind shares. Nothing here touches the world, and nothing here names a kind.
 
-pub mod ask;
 mod ceiling;
+mod command;
+mod cycles;
 mod decision;
-mod docker;
 mod edge;
 mod event;
-mod files;
 mod identity;
-mod inventory;
+mod kind;
+mod place;
 mod plan;
 mod process;
 mod reading;
-mod records;
 mod removal;
+mod table;
 mod text;
 mod time;
+mod warning;
 
-pub use ask::{Answer, Ask, Question};
-pub use ceiling::*;
-pub use decision::*;
-pub use docker::*;
-pub use edge::*;
-pub use event::*;
-pub use files::*;
-pub use identity::*;
-pub use inventory::*;
-pub use plan::*;
-pub use process::*;
-pub use reading::*;
-pub use records::*;
-pub use removal::*;
-pub use text::*;
-pub use time::*;
-
+pub use ceiling::{Ceiling, CeilingKey};
+pub use command::{Invocation, Tries};
+pub use cycles::Cycles;
+pub use decision::{Cause, Decision, Evidence, Keeping};
+pub use edge::{Edge, Firmness, Link, Need};
+pub use event::{Event, Outcome, Report, Undo};
 pub use foldhash::{HashMap, HashSet};
+pub use identity::{Identity, Serial, Version};
+pub use kind::{Kind, KindTraits, Naming, SOURCE};
+pub use place::{FileId, FileKind, Glob, Place};
+pub use plan::{Plan, Resource, RuleId, RuleSummary, Summary};
+pub use process::{How, Process, Processes, Use, User, parse_pid};
+pub use reading::{Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly};
+pub use removal::{Quarantine, Removal};
+pub use table::{ClaimId, NodeId, Table};
+pub use text::{
+    Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of, parts, path_order,
+    printable, value_digest, without_bom,
+};
+pub use time::{DAY, OWN_DRIFT, Time};
+pub use warning::{Warning, WarningCode};
 
 /// The most that one JSON store, or one command's output, may hold.
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
+/// How deep JSON from outside may nest.
+pub const MAX_JSON_DEPTH: usize = 128;

@@ -1,9 +1,12 @@
 //! A plan: the decision for each resource with its evidence, and the graph that orders the deletions.
 
-use serde::Serialize;
-use smallvec::SmallVec;
+use std::sync::Arc;
 
-use super::{Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time, Version};
+use serde::Serialize;
+
+use super::{
+    Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time, Version, Warning,
+};
 
 /// An index into [`Plan::rules`], and into the policy's rules.
 pub type RuleId = u32;
@@ -17,7 +20,7 @@ pub struct Plan {
     /// Sorted by their ends.
     pub edges: Vec<Edge>,
     pub ceilings: Vec<Ceiling>,
-    pub warnings: Vec<String>,
+    pub warnings: Vec<Warning>,
     /// Why the whole plan is refused.
     pub refusal: Option<String>,
 }
@@ -25,6 +28,8 @@ pub struct Plan {
 #[derive(Debug)]
 pub struct RuleSummary {
     pub address: String,
+    /// The kind that it matches.
+    pub kind: Kind,
     /// Its retention, floors and ceilings, in words.
     pub terms: String,
     /// Its pattern, store or engine could not be read, or not all of it.
@@ -37,12 +42,11 @@ pub struct RuleSummary {
 
 #[derive(Debug)]
 pub struct Resource {
-    pub kind: Kind,
     pub name: Text,
     pub identity: Identity,
     pub version: Version,
     /// Empty for what is outside the policy. For a deletion, those that find it due come first.
-    pub rules: SmallVec<[RuleId; 4]>,
+    pub rules: Arc<[RuleId]>,
     pub decision: Decision,
     /// When its age counts from.
     pub since: Option<Time>,
@@ -61,19 +65,14 @@ pub struct Summary {
 
 impl Resource {
     /// Something that another plan would have deleted, and that this one does not have.
-    pub fn left_out(kind: Kind, name: Text, identity: Identity, detail: &str) -> Self {
+    pub fn left_out(name: Text, identity: Identity, detail: &str) -> Self {
         let evidence = Some(Box::new(Evidence { detail: detail.into(), ..Evidence::default() }));
         let decision = Decision::Keep { reason: Keeping::Unselected, evidence, due: None };
-        Self {
-            kind,
-            name,
-            identity,
-            version: Version::None,
-            rules: SmallVec::new(),
-            decision,
-            since: None,
-            bytes: None,
-        }
+        Self { name, identity, version: Version::None, rules: Arc::default(), decision, since: None, bytes: None }
+    }
+
+    pub fn kind(&self) -> Kind {
+        self.identity.kind
     }
 
     pub fn is_listed(&self) -> bool {
@@ -90,8 +89,8 @@ impl Resource {
 
     /// Whether something holds it, as opposed to no rule wanting it gone.
     pub fn is_held(&self) -> bool {
-        use Keeping::*;
-        matches!(self.decision, Decision::Keep { reason: Live | InUse | Protected | Overruled, .. })
+        let Decision::Keep { reason, .. } = self.decision else { return false };
+        matches!(reason, Keeping::Live | Keeping::InUse | Keeping::Protected | Keeping::Overruled)
     }
 
     pub fn cause(&self) -> Option<Cause> {
@@ -119,8 +118,8 @@ impl Resource {
         self.removal().is_some_and(|removal| removal.forced)
     }
 
-    pub fn is_carried(&self) -> bool {
-        self.removal().is_some_and(|removal| removal.carried)
+    pub fn is_deleted_with_parent(&self) -> bool {
+        self.removal().is_some_and(|removal| removal.with_parent)
     }
 
     pub fn is_quarantined(&self) -> bool {
@@ -150,11 +149,12 @@ impl Plan {
             .filter_map(|pair| pair.iter().find(|edge| edge.orders))
     }
 
-    /// The deletions that are done by deleting this folder.
-    pub fn carried_by(&self, folder: usize) -> impl Iterator<Item = usize> {
-        let from_it = self.edges[self.edges.partition_point(|edge| edge.from < folder)..].iter();
-        let carried = from_it.take_while(move |edge| edge.from == folder).filter(|edge| edge.link == Link::Carries);
-        carried.map(|edge| edge.to).filter(|passenger| self.resources[*passenger].is_carried())
+    /// The resources directly inside `parent` that have no removal of their own.
+    pub fn deleted_with(&self, parent: usize) -> impl Iterator<Item = usize> {
+        let first = self.edges.partition_point(|edge| edge.from < parent);
+        let from_parent = self.edges[first..].iter().take_while(move |edge| edge.from == parent);
+        let contents = from_parent.filter(|edge| edge.link == Link::Carries).map(|edge| edge.to);
+        contents.filter(|content| self.resources[*content].is_deleted_with_parent())
     }
 
     pub fn address(&self, rule: RuleId) -> &str {

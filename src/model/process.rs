@@ -1,24 +1,8 @@
-//! Readings of this machine and its processes, and the commands that lapse runs on it.
-
-use std::time::Duration;
+//! This machine's processes, and the files that they use.
 
 use serde::{Deserialize, Serialize};
 
 use super::{FileId, Text, Time};
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Host {
-    pub name: String,
-    /// Tells hosts with one name apart.
-    pub machine: String,
-    /// The home folder and the policy's files, each with a word for it.
-    pub protected: Vec<(Text, String)>,
-    pub state: Text,
-    /// The container that lapse runs in.
-    pub container: Option<String>,
-    /// Whether every process of the machine is visible.
-    pub initial_pid_namespace: bool,
-}
 
 /// What every process that lapse may see has open, has mapped or works in.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -62,44 +46,6 @@ pub struct Process {
     pub started: Time,
     /// It is lapse, or lapse runs under it.
     pub ours: bool,
-}
-
-/// A command with its placeholders filled in.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Invocation {
-    pub argv: Vec<Text>,
-    pub env: Vec<(String, Text)>,
-    pub timeout: Duration,
-}
-
-/// How a probe's exit is read, and how often it is tried.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Tries {
-    pub count: u32,
-    /// The answer that keeps the resource. One try is enough for that; the other needs them all.
-    pub keeping: bool,
-    pub interval: Duration,
-    pub no_says: Vec<String>,
-}
-
-impl Invocation {
-    /// The start of the command, for a message.
-    pub fn shown(&self) -> String {
-        const LONGEST: usize = 60;
-        let line = self.argv.iter().map(Text::to_string).collect::<Vec<_>>().join(" ");
-        let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        if line.chars().count() > LONGEST { line.chars().take(LONGEST).chain(['…']).collect() } else { line }
-    }
-}
-
-/// A line of a list, or a key to look up in one, as they are compared.
-pub fn list_item(text: &[u8], lowercase: bool) -> Text {
-    match str::from_utf8(text).map(|text| super::without_bom(text).trim()) {
-        Ok(text) if lowercase => text.to_lowercase().into(),
-        Ok(text) => text.into(),
-        Err(_) if lowercase => text.trim_ascii().to_ascii_lowercase().as_slice().into(),
-        Err(_) => text.trim_ascii().into(),
-    }
 }
 
 pub fn parse_pid(text: &Text) -> Option<u32> {

@@ -1,4 +1,4 @@
-//! What came of a look at the world: a value, or the cause of not knowing.
+//! What came of a look at the world: a value, the cause of not knowing, or that nobody has looked yet.
 
 use std::fmt;
 
@@ -8,6 +8,56 @@ use super::Text;
 
 /// A value that is known, or why it is not. A failure to look never becomes an empty list or a `false`.
 pub type Reading<T> = Result<T, Unknown>;
+
+/// A question has been noted, and has no answer yet. The caller answers it and tries again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pending;
+
+/// A [`Reading`] that may also be [`Pending`], so that `?` passes both on.
+pub type Asked<T> = Result<T, Missing>;
+
+#[derive(Clone, Debug)]
+pub enum Missing {
+    Pending,
+    Unknown(Unknown),
+}
+
+impl From<Pending> for Missing {
+    fn from(_: Pending) -> Self {
+        Self::Pending
+    }
+}
+
+impl From<Unknown> for Missing {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unknown(unknown)
+    }
+}
+
+pub trait Answered<T> {
+    /// Parts "not asked yet" from "unknown": `asked.answered()?` is a plain reading.
+    fn answered(self) -> Result<Reading<T>, Pending>;
+}
+
+impl<T> Answered<T> for Asked<T> {
+    fn answered(self) -> Result<Reading<T>, Pending> {
+        match self {
+            Ok(value) => Ok(Ok(value)),
+            Err(Missing::Unknown(unknown)) => Ok(Err(unknown)),
+            Err(Missing::Pending) => Err(Pending),
+        }
+    }
+}
+
+/// Like `collect`, but goes on past what is pending, so that one round of questions serves all the items.
+pub fn all_answered<T, All: FromIterator<T>>(
+    items: impl IntoIterator<Item = Result<T, Pending>>,
+) -> Result<All, Pending> {
+    let mut items = items.into_iter();
+    let all = items.by_ref().collect::<Result<All, Pending>>();
+    items.for_each(drop);
+    all
+}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Unknown {

@@ -1,14 +1,18 @@
 //! Names and paths, which may hold any bytes.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fmt::{self, Write};
+use std::fmt::{
+    Write, {self},
+};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 /// Shared bytes: a path, a Docker name, an argument. Displays invalid UTF-8 as `\xNN`.
@@ -71,7 +75,7 @@ impl From<String> for Text {
 
 impl Ord for Text {
     fn cmp(&self, other: &Self) -> Ordering {
-        path_order(self, other)
+        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { path_order(self, other) }
     }
 }
 
@@ -193,6 +197,34 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
         let _ = write!(hex, "{byte:02x}");
         hex
     })
+}
+
+/// A digest of a JSON value that does not depend on its key order or spacing.
+pub fn value_digest(value: &Value) -> Text {
+    struct Sorted<'a>(&'a Value);
+    impl Serialize for Sorted<'_> {
+        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            match self.0 {
+                Value::Object(members) => {
+                    let sorted: BTreeMap<_, _> = members.iter().map(|(key, value)| (key, Sorted(value))).collect();
+                    sorted.serialize(serializer)
+                }
+                Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+                scalar => scalar.serialize(serializer),
+            }
+        }
+    }
+    digest(serde_json::to_vec(&Sorted(value)).expect("a JSON value serialises")).into()
+}
+
+/// A line of a list, or a text to look up in one, as they are compared: trimmed, and if asked in lower case.
+pub fn list_item(text: &[u8], lowercase: bool) -> Text {
+    match str::from_utf8(text).map(|text| without_bom(text).trim()) {
+        Ok(text) if lowercase => text.to_lowercase().into(),
+        Ok(text) => text.into(),
+        Err(_) if lowercase => text.trim_ascii().to_ascii_lowercase().as_slice().into(),
+        Err(_) => text.trim_ascii().into(),
+    }
 }
 
 /// `1 file`, `2 files`.

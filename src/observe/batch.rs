@@ -1,70 +1,72 @@
-//! Answers a batch of questions side by side: those that compute on the cores, those that wait on threads of
-//! their own.
+//! Answers a round of questions side by side: those that compute on the cores, those that wait on threads of their own.
 
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread::Builder;
+use std::thread;
 
-use rayon::prelude::*;
-
-use super::answer::one;
-use crate::model::*;
-use crate::providers::system::{interrupt, start_thread_pool};
-use crate::providers::{Providers, fs};
+use crate::kinds::{Answer, Inventory, Providers, Question, Speed};
+use crate::model::Reading;
+use crate::os;
+use crate::os::interrupt;
 
 /// How many commands run at once.
-const PROBES: usize = 48;
+const COMMANDS: usize = 48;
 /// How many engine requests, repositories and stores are waited on at once.
 const OTHERS: usize = 8;
 
-type Answers<'q> = Vec<(&'q Question, Reading<Answer>)>;
+type Answers = Vec<(Question, Reading<Answer>)>;
 
-pub fn answer<'q>(providers: &Providers, inventory: &Inventory, mut questions: Vec<&'q Question>) -> Answers<'q> {
-    start_thread_pool();
-    let mut take = |is: fn(&Question) -> bool| questions.extract_if(.., |question| is(question)).collect::<Vec<_>>();
-    let probes = take(Question::runs_a_command);
-    let others =
-        take(|question| question.calls_docker() || matches!(question, Question::Git(_) | Question::JsonStore(_)));
-    let trees = take(|question| matches!(question, Question::Tree(_)));
-    let cursors = [AtomicUsize::new(0), AtomicUsize::new(0)];
-    std::thread::scope(|scope| {
-        let (mut threads, mut queues) = (Vec::new(), Vec::new());
-        for ((queue, most), cursor) in [(&probes, PROBES), (&others, OTHERS)].into_iter().zip(&cursors) {
-            let work = move || {
-                let next = std::iter::from_fn(|| {
-                    queue.get(cursor.fetch_add(1, Ordering::Relaxed)).filter(|_| !interrupt::requested())
-                });
-                next.map(|question| (*question, one(providers, question))).collect::<Answers>()
-            };
-            threads.extend((0..queue.len().min(most)).map_while(|_| Builder::new().spawn_scoped(scope, work).ok()));
-            queues.push(work);
-        }
-        let mut answers: Answers = questions.par_iter().map(|question| (*question, one(providers, question))).collect();
-        answers.extend(walk(providers, inventory, &trees));
-        answers.extend(threads.into_iter().flat_map(|thread| thread.join().expect("no provider panics")));
-        // Something is left only where the system gave no thread for it.
-        answers.extend(queues.into_iter().flat_map(|work| work()));
-        answers
-    })
+/// Questions that threads take one at a time.
+struct Queue<'q> {
+    questions: Vec<&'q Question>,
+    next: AtomicUsize,
+    width: usize,
+    /// How many of its threads may work, once it is known how many the system gave.
+    workers: OnceLock<usize>,
 }
 
-fn walk<'q>(providers: &Providers, inventory: &Inventory, questions: &[&'q Question]) -> Answers<'q> {
-    let trees: Vec<_> = questions
-        .iter()
-        .filter_map(|question| if let Question::Tree(tree) = question { Some(tree) } else { None })
-        .collect();
-    if trees.is_empty() {
-        return Vec::new();
+impl<'q> Queue<'q> {
+    fn new(questions: Vec<&'q Question>, most: usize) -> Self {
+        Self { width: questions.len().min(most), questions, next: AtomicUsize::new(0), workers: OnceLock::new() }
     }
-    // If the processes could not be read, the planner knows, and every path is unknown.
-    let users = inventory.get(ask::Processes {}).into_iter().flatten().flat_map(|processes| &processes.users);
-    let open = users.flat_map(|user| &user.uses).map(|used| used.id).collect();
-    let walks: Vec<_> = trees
-        .iter()
-        .map(|tree| fs::Walk { path: tree.path.clone(), keep: Some(&tree.keep), until: tree.until })
-        .collect();
-    questions
-        .iter()
-        .copied()
-        .zip(fs::walk(&walks, &open, &providers.touched).into_iter().map(|tree| Ok(Answer::Tree(tree))))
-        .collect()
+
+    fn drain(&self, providers: &Providers, inventory: &Inventory) -> Answers {
+        let mut answers = Answers::new();
+        while let Some(question) = self.questions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+            if interrupt::requested() {
+                break;
+            }
+            answers.extend(providers.answer(inventory, &[question]));
+        }
+        answers
+    }
+}
+
+pub fn answer(providers: &Providers, inventory: &Inventory, mut questions: Vec<&Question>) -> Answers {
+    os::start_thread_pool();
+    let commands = questions.extract_if(.., |question| question.effects().runs_a_command).collect();
+    let waiting =
+        questions.extract_if(.., |question| matches!(question.effects().speed, Speed::Waits | Speed::Probes)).collect();
+    let queues = [Queue::new(waiting, OTHERS), Queue::new(commands, COMMANDS)];
+    thread::scope(|scope| {
+        let mut threads = Vec::new();
+        for queue in &queues {
+            let start = |number: usize| {
+                let work = move || {
+                    if number < *queue.workers.wait() { queue.drain(providers, inventory) } else { Answers::new() }
+                };
+                thread::Builder::new().spawn_scoped(scope, work).ok()
+            };
+            let started: Vec<_> = (0..queue.width).map_while(start).collect();
+            // A limit on threads counts processes too. At that limit, most threads end and leave room for commands.
+            let workers = if started.len() < queue.width { started.len() / 4 } else { queue.width };
+            queue.workers.get_or_init(|| workers);
+            threads.extend(started);
+        }
+        let mut answers = providers.answer(inventory, &questions);
+        answers.extend(threads.into_iter().flat_map(|thread| thread.join().expect("no provider panics")));
+        // Something is left only where the system gave no thread for it.
+        answers.extend(queues.iter().flat_map(|queue| queue.drain(providers, inventory)));
+        answers
+    })
 }

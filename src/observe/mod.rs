@@ -1,17 +1,14 @@
-//! Asks the providers what the planner needs, a batch at a time, until it has no more questions.
+//! Takes the readings that the planner asks for, a round at a time, until it has no more questions.
 
-mod answer;
 mod batch;
-mod survey;
 
-use foldhash::HashSetExt;
 use jiff::tz::TimeZone;
 
-use crate::model::*;
-use crate::plan::{self, Questions, Selection};
-use crate::policy::Policy;
-use crate::providers::Providers;
-use crate::providers::system::interrupt;
+use crate::kinds;
+use crate::kinds::{Ask, Asker, Effects, Inventory, Planned, Providers, Question, Rulebook, Speed};
+use crate::model::{Answered, Doubt, HashSet, Pending, Reading, Time, Unknown};
+use crate::os::interrupt;
+use crate::plan::Selection;
 
 /// Where answers come from.
 #[derive(Clone, Copy)]
@@ -19,7 +16,7 @@ pub enum Observer<'a> {
     Host(&'a Providers),
     /// Runs no command from the policy.
     NoExec(&'a Providers),
-    /// Makes no Docker call, runs no command and measures no tree.
+    /// Uses no network, runs no command and walks nothing.
     Light(&'a Providers),
     /// Has nothing but the readings that it is given.
     Snapshot,
@@ -32,47 +29,48 @@ pub struct Interrupted;
 impl Observer<'_> {
     pub fn plan(
         self,
-        policy: &Policy,
+        rulebook: &Rulebook,
         inventory: &mut Inventory,
         selection: &Selection,
         now: Time,
         zone: &TimeZone,
-    ) -> Result<Plan, Interrupted> {
-        self.settle(inventory, |inventory| plan::plan(policy, inventory, selection, now, zone))
+    ) -> Result<Planned, Interrupted> {
+        self.settle(inventory, |asker| kinds::plan(rulebook, asker, selection, now, zone))
     }
 
-    /// Repeats `attempt`, answering its questions in between.
+    /// Repeats `attempt`, and answers its questions in between.
     pub fn settle<T>(
         self,
         inventory: &mut Inventory,
-        attempt: impl Fn(&Inventory) -> Result<T, Questions>,
+        attempt: impl Fn(&Asker) -> Result<T, Pending>,
     ) -> Result<T, Interrupted> {
         loop {
-            match attempt(inventory) {
+            match Asker::attempt(inventory, &attempt) {
                 Ok(result) => return Ok(result),
-                Err(questions) => self.answer(inventory, questions)?,
+                Err(questions) => self.answer(inventory, &questions)?,
             }
         }
     }
 
-    pub fn ask<Q: Ask + Clone>(self, inventory: &mut Inventory, question: Q) -> Result<Reading<Q::Answer>, Interrupted>
-    where
-        Q::Answer: Clone,
-    {
-        self.settle(inventory, |inventory| {
-            inventory.get(question.clone()).map(|reading| reading.cloned()).ok_or_else(|| vec![question.clone().into()])
-        })
+    pub fn ask<Q: Ask<Answer: Clone> + Clone>(
+        self,
+        inventory: &mut Inventory,
+        question: Q,
+    ) -> Result<Reading<Q::Answer>, Interrupted> {
+        self.settle(inventory, |asker| asker.ask(question.clone()).cloned().answered())
     }
 
-    fn answer(self, inventory: &mut Inventory, questions: Questions) -> Result<(), Interrupted> {
-        let mut distinct = HashSet::with_capacity(questions.len());
-        let (mut allowed, mut refused) = (Vec::new(), Vec::new());
-        for question in questions.iter().filter(|question| distinct.insert(*question)) {
+    fn answer(self, inventory: &mut Inventory, questions: &[Question]) -> Result<(), Interrupted> {
+        let mut seen = HashSet::default();
+        let mut allowed = Vec::new();
+        let mut refused = Vec::new();
+        for question in questions.iter().filter(|question| seen.insert(*question)) {
             match self.refusal(question) {
-                Some(unknown) => refused.push((question, Err(unknown))),
+                Some(cause) => refused.push((question.clone(), Err(cause))),
                 None => allowed.push(question),
             }
         }
+        tracing::debug!(asked = allowed.len(), refused = refused.len(), "a round of questions");
         let answers = match self {
             Self::Host(providers) | Self::NoExec(providers) | Self::Light(providers) => {
                 batch::answer(providers, inventory, allowed)
@@ -83,29 +81,25 @@ impl Observer<'_> {
         if interrupt::requested() {
             return Err(Interrupted);
         }
-        inventory.reserve(answers.len() + refused.len());
-        answers.into_iter().chain(refused).for_each(|(question, reading)| inventory.insert(question.clone(), reading));
+        inventory.extend(answers.into_iter().chain(refused));
         Ok(())
     }
 
     fn refusal(self, question: &Question) -> Option<Unknown> {
-        let is_heavy = question.runs_a_command()
-            || question.calls_docker()
-            || matches!(
-                question,
-                Question::Tree(_) | Question::Activity(_) | Question::Git(_) | Question::Processes(_)
-            );
+        let Effects { runs_a_command, uses_network, speed } = question.effects();
         match self {
             Self::Snapshot => Some(Doubt::Unreadable.because("the snapshot does not cover it")),
-            Self::NoExec(_) if question.runs_a_command() => {
+            Self::NoExec(_) if runs_a_command => {
                 Some(Doubt::ProbeFailed.because("--no-exec runs no command from the policy"))
             }
-            Self::NoExec(providers) if question.calls_docker() && providers.engine.is_remote_by_policy() => Some(
+            Self::NoExec(providers) if uses_network && providers.is_remote_by_policy(question) => Some(
                 Doubt::Unreadable
                     .because("--no-exec connects to no engine that the policy names, but for a Unix socket"),
             ),
-            Self::Light(_) if is_heavy => Some(Doubt::Unreadable.because("--light does not measure it")),
-            _ => None,
+            Self::Light(_) if runs_a_command || uses_network || matches!(speed, Speed::Walks | Speed::Probes) => {
+                Some(Doubt::Unreadable.because("--light does not measure it"))
+            }
+            Self::Host(_) | Self::NoExec(_) | Self::Light(_) => None,
         }
     }
 }

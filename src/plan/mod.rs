@@ -1,69 +1,98 @@
-//! The planner: a pure function from a policy and readings to a [`Plan`], or to the questions it still has.
+//! The planner: a pure function from a policy and a graph of resources to a [`Plan`].
 //!
-//! It is a tracing collector. Each stage adds to one graph what the next needs: which resources the rules match,
-//! which are due, what holds them, what the ceilings take, and in what order the rest goes.
+//! It is a tracing collector. The rules say what they want gone; whatever stays holds what it needs; the rest goes,
+//! users first. It knows no kind. All that it learns of a resource comes from the [`Graph`], or from asking
+//! [`Kinds`].
+//!
+//! Each stage below takes the tables of earlier stages and returns its own, so it can be read, and run, alone. The
+//! contributor's page follows one example through them.
+//!
+//! A stage that needs a reading which nobody has taken returns [`Pending`], after asking for all that it can see it
+//! will need. The caller takes those readings and plans again from the start. That is how a walk or a probe is spent
+//! only on what earlier stages left open, without any I/O here.
+#![deny(clippy::wildcard_enum_match_arm)]
 
 mod ages;
-mod asker;
+mod candidates;
 mod ceilings;
 mod conclude;
 mod conditions;
+mod contents;
 mod due;
-mod emptied;
-mod facts;
-mod family;
-mod flow;
+mod fates;
+mod findings;
+mod floors;
+mod graph;
+mod groups;
 mod holds;
+mod input;
+mod intents;
+mod judgement;
+mod kinds;
+mod obstacles;
 mod order;
-mod passengers;
-#[cfg(test)]
-mod properties;
+mod probes;
 mod removal;
-mod scope;
+mod select;
 mod selection;
-mod sightings;
 mod sizes;
 mod trace;
-mod world;
+mod wishes;
 
-use jiff::tz::TimeZone;
+pub use findings::{Findings, Hold};
+pub use graph::{Claim, Graph, Item, Life, Role};
+pub use input::Input;
+pub use kinds::{AgeRequest, Asking, Effort, Extent, Fit, Kinds, Pool, Said, Share, Size, Trash};
+pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown};
 
-pub use selection::{Bound, Depth, Selection, Shown};
-pub use sightings::sightings;
+use self::judgement::Judgement;
+use self::obstacles::Obstacles;
+use crate::model::{Pending, Plan};
 
-use self::world::World;
-use crate::model::{Inventory, Plan, Question, Time};
-use crate::policy::Policy;
+pub fn plan(input: Input) -> Result<Plan, Pending> {
+    // What do the rules want?
+    let selected = select::select(input)?;
+    let (ages, undated) = ages::read(input, &selected)?;
+    let (groups, ungrouped) = groups::sort(input, &ages);
+    let verdicts = due::judge(input, &selected, &ages);
+    let verdicts = floors::apply(input, &groups, &ages, verdicts);
+    let wishes = wishes::combine(input, &selected, &ages, &verdicts);
+    let judgement = Judgement { selected, ages, groups, verdicts, wishes };
 
-/// What must be answered before the planner can go on.
-pub type Questions = Vec<Question>;
+    // What stands in the way?
+    let obstacles = Obstacles::new([input.graph.findings.clone(), undated, ungrouped]);
+    let (contents, carried) = contents::mark(input, &judgement, &obstacles);
+    let obstacles = obstacles.with(carried).with(holds::choose_alternatives(input, &judgement));
+    let holds = holds::find(input, &judgement, &contents, &obstacles)?;
+    let obstacles = obstacles.with(holds);
+    let (sizes, unmeasured) = sizes::read(input, &judgement, &contents, &obstacles)?;
+    let (conditions, kept) = conditions::weigh(input, &judgement, &contents, &obstacles);
+    let obstacles = obstacles.with(unmeasured).with(kept);
+    let contents = contents.without_held(&obstacles);
 
-pub fn plan(
-    policy: &Policy,
-    inventory: &Inventory,
-    selection: &Selection,
-    now: Time,
-    zone: &TimeZone,
-) -> Result<Plan, Questions> {
-    let mut world = World::new(policy, inventory, selection, now, zone);
-    scope::gather(&mut world)?;
-    selection::select(&mut world);
-    ages::read(&mut world);
-    world.asker.settled()?;
-    due::judge(&mut world);
-    passengers::mark(&mut world);
-    holds::find(&mut world);
-    sizes::read(&mut world);
-    world.asker.settled()?;
-    // A ceiling assumes that what has not been probed can go. If a probe then holds it, the next round of
-    // planning takes the next in line, so nothing is probed that is not due.
-    let unasked = conditions::weigh(&mut world);
-    let queues = ceilings::meet(&mut world, unasked.iter().map(|(node, _)| *node));
-    passengers::carry(&mut world);
-    conditions::ask_about_what_goes(&world, unasked);
-    world.asker.settled()?;
-    let mut fates = trace::decide(&world);
-    emptied::add(&mut world, &mut fates);
-    world.asker.settled()?;
-    Ok(conclude::plan(world, &fates, &queues))
+    // What more do the ceilings take?
+    let (queues, unplaced) = ceilings::line_up(input, &judgement, &sizes, &obstacles)?;
+    let obstacles = obstacles.with(unplaced);
+    let facts =
+        ceilings::Facts { input, judgement: &judgement, contents: &contents, obstacles: &obstacles, sizes: &sizes };
+    let evictions = ceilings::meet(facts, &queues, &conditions);
+
+    // What goes, and in which order?
+    let (intents, carried) = intents::settle(input, &judgement, contents, &evictions, &obstacles);
+    let obstacles = obstacles.with(carried);
+    probes::ask(input, &judgement, &intents, &conditions, &queues, &evictions, &obstacles)?;
+    let fates = fates::decide(input, &judgement, &intents, &conditions, &obstacles);
+    let contents = intents.into_contents();
+    let order = order::order(input, &fates, &contents, &obstacles);
+
+    let tables = conclude::Tables {
+        input,
+        judgement: &judgement,
+        obstacles: &obstacles,
+        sizes: &sizes,
+        evictions: &evictions,
+        contents: &contents,
+        fates: &fates,
+    };
+    Ok(conclude::plan(tables, &queues, order))
 }

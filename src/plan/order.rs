@@ -1,66 +1,85 @@
-//! The order of the deletions: users before what they use.
+//! Stage: the order of the deletions. Users go before what they use.
 
-use petgraph::algo::{kosaraju_scc, toposort};
-use petgraph::graph::{DiGraph, NodeIndex};
+use super::contents::Contents;
+use super::fates::Fates;
+use super::findings::Dependency;
+use super::graph::Graph;
+use super::input::Input;
+use super::obstacles::Obstacles;
+use crate::model::{Cycles, Edge, Firmness, Link, NodeId, Table};
 
-use super::trace::Fate;
-use super::world::World;
-use crate::model::{Edge, HashMap, Link};
+pub struct Order {
+    /// Every link of the graph, sorted by its ends.
+    pub edges: Vec<Edge>,
+    /// One more than the highest step of what has to go before it.
+    pub steps: Table<NodeId, u32>,
+}
 
-/// Every edge, and each node's step: one more than the last of those that have to go before it.
-pub fn order(world: &World, fates: &[Fate]) -> (Vec<Edge>, Vec<u32>) {
-    let goes = |node: usize| fates[node] == Fate::Goes;
-    // What is ordered against a passenger is ordered against its folder.
+pub fn order(input: Input, fates: &Fates, contents: &Contents, obstacles: &Obstacles) -> Order {
+    let graph = input.graph;
     let mut edges = Vec::new();
-    for (from, to, link) in world.links() {
-        let (orders, ends) =
-            (link.goes_before() && goes(from) && goes(to), (world.removed_as(from), world.removed_as(to)));
-        edges.push(Edge { from, to, link, orders: orders && ends == (from, to) });
-        if orders && ends != (from, to) && ends.0 != ends.1 {
-            edges.push(Edge { from: ends.0, to: ends.1, link, orders });
+    for &Dependency { from, to, link } in obstacles.links() {
+        let edge = |from: NodeId, to: NodeId, orders| Edge { from: from.index(), to: to.index(), link, orders };
+        let orders = link.goes_before() && fates.goes(from) && fates.goes(to);
+        // What has no removal of its own is ordered through the resource that it goes with.
+        let removals = (contents.removed_as(graph, from), contents.removed_as(graph, to));
+        edges.push(edge(from, to, orders && removals == (from, to)));
+        if orders && removals != (from, to) && removals.0 != removals.1 {
+            edges.push(edge(removals.0, removals.1, true));
         }
     }
     edges.sort_by_key(|edge| (edge.from, edge.to, edge.link));
     edges.dedup();
 
-    // Only the nodes with an edge: a plan of many files often has none.
-    let (mut graph, mut vertices) = (DiGraph::<usize, usize>::new(), HashMap::<usize, NodeIndex>::default());
-    for (index, edge) in edges.iter().enumerate().filter(|(_, edge)| edge.orders) {
-        let [from, to] = [edge.from, edge.to].map(|node| *vertices.entry(node).or_insert_with(|| graph.add_node(node)));
-        graph.add_edge(from, to, index);
+    let mut steps = number_steps(graph, &edges).unwrap_or_else(|| {
+        cut_cycles(&mut edges);
+        number_steps(graph, &edges).expect("no cycle is left")
+    });
+    for node in contents.all() {
+        steps[node] = steps[contents.removed_as(graph, node)];
     }
-    // A cycle has to be cut somewhere: first where only the policy asks for an order, last where the system does.
+    Order { edges, steps }
+}
+
+/// Gives up the order of as few kinds of link as it can, the weakest first. Two containers that share each other's
+/// namespaces have no right order, so there the one that comes first in the plan goes first.
+fn cut_cycles(edges: &mut [Edge]) {
     let cuts: [fn(&Edge) -> bool; 4] = [
-        |edge| edge.link == Link::Keeps,
-        |edge| matches!(edge.link, Link::Precedes | Link::StoredIn | Link::Opens),
-        |edge| edge.from > edge.to && edge.link == Link::Uses,
+        |edge| edge.link.firmness() == Firmness::Preferred,
+        |edge| edge.link.firmness() == Firmness::Prudent,
+        |edge| edge.from > edge.to && matches!(edge.link, Link::Needs(_)),
         |_| true,
     ];
-    let mut sorted = toposort(&graph, None);
     for may_cut in cuts {
-        if sorted.is_ok() {
-            break;
+        let cycles = Cycles::new(edges.iter().filter(|edge| edge.orders).map(|edge| (edge.from, edge.to)));
+        if cycles.is_empty() {
+            return;
         }
-        let mut cycle = vec![0; graph.node_count()];
-        for (number, members) in kosaraju_scc(&graph).into_iter().enumerate() {
-            members.into_iter().for_each(|vertex| cycle[vertex.index()] = number);
+        for edge in edges.iter_mut().filter(|edge| cycles.are_joined(edge.from, edge.to) && may_cut(edge)) {
+            edge.orders = false;
         }
-        graph.retain_edges(|graph, index| {
-            let edge = &mut edges[graph[index]];
-            edge.orders = cycle[vertices[&edge.from].index()] != cycle[vertices[&edge.to].index()] || !may_cut(edge);
-            edge.orders
-        });
-        sorted = toposort(&graph, None);
     }
+}
 
-    let mut steps = vec![1; fates.len()];
-    for vertex in sorted.expect("the last cut leaves no cycle") {
-        for next in graph.neighbors(vertex) {
-            steps[graph[next]] = steps[graph[next]].max(steps[graph[vertex]] + 1);
+/// `None` if the edges, which are sorted by where they start, have a cycle.
+fn number_steps(graph: &Graph, edges: &[Edge]) -> Option<Table<NodeId, u32>> {
+    let ordering: Vec<(NodeId, NodeId)> =
+        edges.iter().filter(|edge| edge.orders).map(|edge| (NodeId::at(edge.from), NodeId::at(edge.to))).collect();
+    let mut steps = graph.for_each_node(1);
+    let mut waits = graph.for_each_node(0u32);
+    for (_, later) in &ordering {
+        waits[*later] += 1;
+    }
+    let mut ready: Vec<_> = ordering.iter().filter(|(first, _)| waits[*first] == 0).collect();
+    let mut followed = 0;
+    while let Some(&(first, later)) = ready.pop() {
+        followed += 1;
+        steps[later] = steps[later].max(steps[first] + 1);
+        waits[later] -= 1;
+        if waits[later] == 0 {
+            let start = ordering.partition_point(|(from, _)| *from < later);
+            ready.extend(ordering[start..].iter().take_while(|(from, _)| *from == later));
         }
     }
-    for node in world.paths.clone() {
-        steps[node] = steps[world.removed_as(node)];
-    }
-    (edges, steps)
+    (followed == ordering.len()).then_some(steps)
 }

@@ -1,90 +1,70 @@
-//! What the executor needs to know about a deletion: hooks, drain, quarantine, and where an entry is stored.
+//! How a resource is to be deleted: its hooks, its time to exit, and whether it goes to the trash.
 
-use super::facts::Facts;
-use super::world::{Role, Thing, World};
-use crate::model::*;
-use crate::policy::{Command, Rule, StoreKind};
+use super::contents::Contents;
+use super::graph::Life;
+use super::input::Input;
+use super::kinds::Trash;
+use super::select::Selected;
+use crate::model::{ClaimId, Invocation, NodeId, Quarantine, Reading, Removal, RuleId};
 
 #[derive(Default)]
-pub struct Commands {
+pub struct Hooks {
     before: Vec<Invocation>,
     after: Vec<Invocation>,
-    delete: Option<Invocation>,
 }
 
-fn delete_command(rule: &Rule) -> Option<&Command> {
-    if let StoreKind::Commands { delete, .. } = &rule.records()?.store { Some(delete) } else { None }
-}
-
-pub fn runs_commands(rule: &Rule) -> bool {
-    rule.before_delete.is_some() || rule.after_delete.is_some() || delete_command(rule).is_some()
-}
-
-/// The commands of every rule that matches a node. One that cannot be filled in makes the node unknown.
-pub fn commands(world: &World, node: usize) -> Reading<Commands> {
-    let mut commands = Commands::default();
-    for claim in world.nodes[node].matches().filter(|claim| runs_commands(world.rule(claim))) {
-        let (rule, facts) = (world.rule(claim), Facts::new(world, node, *claim));
-        let render = |command: Option<&Command>| command.map(|command| command.render(&facts)).transpose();
-        commands.before.extend(render(rule.before_delete.as_ref())?);
-        commands.after.extend(render(rule.after_delete.as_ref())?);
-        commands.delete = commands.delete.or(render(delete_command(rule))?);
-    }
-    Ok(commands)
-}
-
-/// If any of a node's rules quarantines, that wins. What goes only because it is inside a folder shares its fate.
-pub fn quarantine(world: &World, index: usize) -> Option<Quarantine> {
-    let node = &world.nodes[index];
-    let is_content =
-        (node.is_passenger() && node.is_loose()) || (node.forced && !node.matches().any(|claim| claim.selected));
-    let own = node.matches().find(|claim| world.rule(claim).quarantine.is_some() && (claim.selected || !node.forced));
-    own.map(|claim| Quarantine { folder: world.site(claim).folder.clone(), rule: claim.rule })
-        .or_else(|| quarantine(world, world.above(index).next().filter(|_| is_content)?))
-}
-
-pub fn describe(world: &World, index: usize) -> Reading<Option<Box<Removal>>> {
-    let node = &world.nodes[index];
-    let Commands { before, after, delete } = commands(world, index)?;
-    let runs = node.life().is_some() && node.kind() != Kind::Record;
-    let entry = match (&node.thing, node.claims.first()) {
-        (Thing::Record(record, key), Some(claim)) => {
-            let store = world.stores[claim.site as usize].address.clone();
-            Some(EntryRemoval { store, record: (*record).clone(), anchor: key.anchor.clone(), command: delete })
+/// The hooks of every rule that matches `node`. Unknown if one cannot be filled in.
+pub fn hooks(input: Input, node: NodeId) -> Reading<Hooks> {
+    let mut hooks = Hooks::default();
+    for (_, claim) in input.graph.matches(node).filter(|(_, claim)| input.rule(claim).has_hooks()) {
+        let rule = input.rule(claim);
+        let values = input.kinds.placeholders(claim);
+        if let Some(command) = &rule.before_delete {
+            hooks.before.push(command.render(&*values)?);
         }
-        _ => None,
+        if let Some(command) = &rule.after_delete {
+            hooks.after.push(command.render(&*values)?);
+        }
+    }
+    Ok(hooks)
+}
+
+/// The rule that quarantines `node`, and its trash. One rule that quarantines is enough. What `destroy` only takes
+/// along goes the way of its parent.
+pub fn trash(input: Input, selected: &Selected, node: NodeId) -> Option<(RuleId, Trash)> {
+    if selected.is_taken_along(input.graph, node) {
+        return trash(input, selected, input.graph[node].parent?);
+    }
+    let counts = |id: ClaimId| selected.has(id) || !selected.is_forced(node);
+    let (_, claim) =
+        input.graph.matches(node).find(|(id, claim)| input.rule(claim).quarantine.is_some() && counts(*id))?;
+    Some((claim.rule, input.kinds.trash(claim)?))
+}
+
+/// `None` for a plain deletion.
+pub fn describe(input: Input, selected: &Selected, contents: &Contents, node: NodeId) -> Reading<Option<Box<Removal>>> {
+    let graph = input.graph;
+    let Hooks { before, after } = hooks(input, node)?;
+    let forced = selected.is_forced(node);
+    let life = graph[node].life.as_deref();
+    let has_conditions = || graph.matches(node).any(|(_, claim)| !input.rule(claim).keep_if.is_empty());
+    let live = match life {
+        Some(Life { evidence, is_stopped_first: true }) => Some(format!("{evidence}: will be stopped")),
+        Some(Life { evidence, is_stopped_first: false }) => Some(format!("live ({evidence}): will be lost")),
+        // `destroy` asks no condition, so it cannot say that none would have kept this.
+        None if forced && has_conditions() => Some("keep_if is overruled: live work in it will be lost".into()),
+        None => None,
     };
-    let own_link = node.entry().filter(|entry| !entry.is_folder() && entry.stat.links > 1).map(|entry| entry.stat.id);
-    let links: Vec<_> = node.tree.iter().flat_map(|tree| &tree.links).map(|link| link.id).chain(own_link).collect();
-    let quarantine = quarantine(world, index);
-    let is_plain = node.kind() == Kind::File
-        && !node.forced
-        && !node.is_passenger()
-        && before.is_empty()
-        && after.is_empty()
-        && links.is_empty()
-        && quarantine.is_none();
-    // `destroy` asks no condition, so it cannot say that nothing would have kept this.
-    let unasked = node.forced
-        && node.claims.iter().any(|claim| claim.role == Role::Match && !world.rule(claim).keep_if.is_empty());
-    Ok((!is_plain).then(|| {
-        Box::new(Removal {
-            forced: node.forced,
-            carried: node.is_passenger(),
-            pinned: node.kind() == Kind::Volume
-                && world.holders(index).any(|(user, link)| link == Link::Uses && world.nodes[user].life().is_some()),
-            live: match node.life() {
-                Some(life) if runs => Some(format!("{life}: will be stopped")),
-                Some(life) => Some(format!("live ({life}): will be lost")),
-                None => unasked.then(|| "keep_if is overruled: live work in it will be lost".into()),
-            },
-            drain: node.claims.iter().map(|claim| world.rule(claim).drain).max().filter(|_| runs),
-            entries: node.tree.map_or(0, |tree| tree.entries),
-            quarantine,
-            before,
-            after,
-            entry,
-            links,
-        })
-    }))
+    let longest_drain = || graph.claims_on(node).map(|(_, claim)| input.rule(claim).drain).max();
+    let trash = trash(input, selected, contents.removed_as(graph, node));
+    let removal = Removal {
+        forced,
+        with_parent: contents.has(node),
+        live,
+        drain: life.filter(|life| life.is_stopped_first).and_then(|_| longest_drain()),
+        quarantine: trash.map(|(rule, trash)| Quarantine { folder: trash.folder, rule }),
+        before,
+        after,
+    };
+    Ok((removal != Removal::default()).then(|| Box::new(removal)))
 }

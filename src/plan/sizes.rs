@@ -1,144 +1,129 @@
-//! What deletion frees: allocated blocks, a hard link only with its last name, a layer only with its last image.
+//! Stage: the sizes that ceilings, the guard and the plan's figures need. And how sizes add up.
 
-use super::world::{Node, Thing, World};
-use super::{Depth, ages, holds};
-use crate::model::*;
+use super::candidates::candidates;
+use super::contents::Contents;
+use super::findings::Findings;
+use super::graph::Graph;
+use super::input::Input;
+use super::judgement::Judgement;
+use super::kinds::{Effort, Extent, Share, Size};
+use super::obstacles::Obstacles;
+use crate::model::{Answered, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered};
 
-/// Bytes that several names share.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Extent<'a> {
-    File(FileId),
-    Layer(&'a str),
-}
+pub type Sizes = Table<NodeId, Size>;
 
-pub struct Share<'a> {
-    pub extent: Extent<'a>,
-    pub bytes: u64,
-    pub names_here: u32,
-    pub names: u32,
-}
-
-/// Measures what the ceilings, the guard and the plan's figures need.
-pub fn read(world: &mut World) {
-    let selection = world.selection;
-    let weighing = |rule: &crate::policy::Rule| selection.weighs_groups() && rule.weighs() && !rule.is_off();
-    // A ceiling on free space counts whatever else the plan frees.
-    let all_count =
-        world.policy.rules.iter().any(|rule| weighing(rule) && rule.min_free.is_some() && rule.mentions_docker())
-            || (world.policy.guard.max_bytes.is_some() && !selection.ignore_limits && selection.focus().is_none());
-    let mut may_go = vec![false; world.nodes.len()];
-    if world.paths.start > 0 {
-        holds::candidates(world).into_iter().for_each(|node| may_go[node] = true);
+/// Also marks as unknown what has no size although a ceiling or the guard depends on it.
+pub fn read(
+    input: Input,
+    judgement: &Judgement,
+    contents: &Contents,
+    obstacles: &Obstacles,
+) -> Result<(Sizes, Findings), Pending> {
+    let Input { graph, selection, kinds, policy, .. } = input;
+    let by_bytes: Vec<RuleId> =
+        input.weighed_rules().filter(|(_, rule)| rule.has_byte_ceiling()).map(|(id, _)| id).collect();
+    let has_min_free = input.weighed_rules().any(|(_, rule)| rule.min_free.is_some());
+    let is_second_look = selection.focus().is_some();
+    let has_max_bytes = policy.guard.max_bytes.is_some() && !selection.ignore_limits && !is_second_look;
+    let mut may_go = graph.for_each_node(false);
+    for node in candidates(input, judgement, contents, obstacles) {
+        may_go[node] = true;
     }
-    for (index, may_go) in may_go.into_iter().enumerate() {
-        let node = &world.nodes[index];
-        let weighed = node.claims.iter().any(|claim| weighing(world.rule(claim)));
-        let needed = weighed || (all_count && may_go);
-        let wanted = needed || (selection.depth >= Depth::Sizes && !node.claims.is_empty());
-        let bytes = match node.thing {
-            Thing::Path(entry) if entry.is_folder() && !wanted && node.tree.is_none_or(|tree| tree.cut_short) => {
-                continue;
-            }
-            Thing::Path(entry) if entry.is_folder() => {
-                ages::walk(world, index, None).and_then(|tree| tree.unreadable.clone().map_or(Ok(tree.bytes), Err))
-            }
-            Thing::Path(entry) => Ok(if entry.stat.links > 1 { 0 } else { entry.stat.bytes }),
-            Thing::Container(container) if wanted => {
-                world.asker.ask(ask::ContainerSize { id: container.id.clone() }).copied()
-            }
-            Thing::Volume(Volume { name, folder, .. }) if wanted || (may_go && selection.focus().is_none()) => {
-                let question = |insist| ask::VolumeSize { name: name.clone(), folder: folder.clone(), insist };
-                world.asker.ask_or(question(true), question(wanted)).copied()
-            }
-            Thing::Image(..) => Ok(0),
-            Thing::Cache(record) => Ok(record.bytes),
-            _ => continue,
+
+    let mut findings = Findings::default();
+    let size_of = |node: NodeId| {
+        let mut is_needed =
+            graph.claims_on(node).any(|(_, claim)| by_bytes.contains(&claim.rule)) || (may_go[node] && has_max_bytes);
+        // `min_free` counts whatever else the plan frees, from any rule.
+        if !is_needed && may_go[node] && has_min_free {
+            is_needed = !matches!(kinds.pool(node).answered()?, Ok(None));
+        }
+        let effort = if is_needed || (selection.needs_all_sizes() && graph.is_claimed(node)) {
+            Effort::Full
+        } else if may_go[node] && !is_second_look {
+            Effort::Little
+        } else {
+            Effort::None
         };
-        match bytes {
-            Ok(bytes) => world.nodes[index].bytes = Some(bytes),
-            Err(unknown) if needed => world.nodes[index].distrust(unknown),
-            Err(_) => {}
+        let size = kinds.size(node, effort)?;
+        if is_needed && let Size::Unknown(cause) = &size {
+            findings.mark_unknown(node, Unknown::clone(cause));
         }
-    }
+        Ok(size)
+    };
+    let sizes = all_answered(graph.nodes().map(size_of))?;
+    Ok((sizes, findings))
 }
 
-/// Whether a node has a size that is not known.
-pub fn is_unsized(node: &Node) -> bool {
-    node.bytes.is_none() && matches!(node.kind(), Kind::Folder | Kind::Container | Kind::Volume)
+/// Adds up what a growing set of deletions frees, and counts nothing twice.
+///
+/// A 5 MB folder adds 4 MB once a 1 MB file in it has been added, and a file adds nothing once its folder has been.
+/// Bytes that several share are added with the last of them.
+pub struct FreedBytes<'a> {
+    graph: &'a Graph,
+    sizes: &'a Sizes,
+    total: u64,
+    parents_gone: HashSet<NodeId>,
+    users_gone: HashMap<&'a Extent, u32>,
+    /// For each parent, what has been counted of its contents.
+    bytes_inside: HashMap<NodeId, u64>,
+    users_inside: HashMap<(NodeId, &'a Extent), u32>,
 }
 
-pub fn shares<'a>(world: &World<'a>, node: usize) -> Vec<Share<'a>> {
-    let node = &world.nodes[node];
-    let file = |id, bytes, names_here, names| Share { extent: Extent::File(id), bytes, names_here, names };
-    match node.thing {
-        Thing::Path(Entry { stat, .. }) if stat.kind != FileKind::Folder && stat.links > 1 => {
-            vec![file(stat.id, stat.bytes, 1, stat.links)]
-        }
-        Thing::Image(image, _) => {
-            let share = |layer: &'a Layer| Share {
-                extent: Extent::Layer(&layer.chain),
-                bytes: layer.bytes,
-                names_here: 1,
-                names: world.layers[layer.chain.as_str()],
-            };
-            image.layers.iter().map(share).collect()
-        }
-        _ => node
-            .tree
-            .iter()
-            .flat_map(|tree| &tree.links)
-            .map(|link| file(link.id, link.bytes, link.names_here, link.names))
-            .collect(),
-    }
-}
-
-/// Adds up what a growing set of deletions frees, counting nothing twice.
-#[derive(Default)]
-pub struct Scales<'a> {
-    pub total: u64,
-    folders: HashSet<usize>,
-    names_gone: HashMap<Extent<'a>, u32>,
-    /// For each folder, what has been counted of its contents.
-    bytes_inside: HashMap<usize, u64>,
-    names_inside: HashMap<(usize, Extent<'a>), u32>,
-}
-
-impl<'a> Scales<'a> {
-    pub fn of(world: &World<'a>, nodes: impl IntoIterator<Item = usize>) -> Self {
-        let mut scales = Self::default();
+impl<'a> FreedBytes<'a> {
+    pub fn of(graph: &'a Graph, sizes: &'a Sizes, nodes: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut freed = Self {
+            graph,
+            sizes,
+            total: 0,
+            parents_gone: HashSet::default(),
+            users_gone: HashMap::default(),
+            bytes_inside: HashMap::default(),
+            users_inside: HashMap::default(),
+        };
         for node in nodes {
-            scales.add(world, node);
+            freed.add(node);
         }
-        scales
+        freed
     }
 
-    /// What `node` frees besides what has been added before. Add each node once.
-    pub fn add(&mut self, world: &World<'a>, node: usize) -> u64 {
-        if world.above(node).any(|folder| self.folders.contains(&folder)) {
+    pub fn total(&self) -> u64 {
+        self.total
+    }
+
+    /// Returns what `node` frees besides what was added before. Add each node once.
+    pub fn add(&mut self, node: NodeId) -> u64 {
+        let graph = self.graph;
+        if graph.ancestors(node).any(|ancestor| self.parents_gone.contains(&ancestor)) {
             return 0;
         }
-        let mut own = world.nodes[node].bytes.unwrap_or(0);
-        if world.nodes[node].kind() == Kind::Folder {
-            self.folders.insert(node);
-            own = own.saturating_sub(self.bytes_inside.get(&node).copied().unwrap_or(0));
+        let size = &self.sizes[node];
+        let mut exclusive = size.exclusive().unwrap_or(0);
+        if graph.is_parent(node) {
+            self.parents_gone.insert(node);
+            exclusive = exclusive.saturating_sub(self.bytes_inside.get(&node).copied().unwrap_or(0));
         }
-        world.above(node).for_each(|folder| *self.bytes_inside.entry(folder).or_default() += own);
-        let mut gain = own;
-        for Share { extent, bytes, names_here, names } in shares(world, node) {
-            let new = names_here.saturating_sub(self.names_inside.get(&(node, extent)).copied().unwrap_or(0));
-            world.above(node).for_each(|folder| *self.names_inside.entry((folder, extent)).or_default() += new);
-            let gone = self.names_gone.entry(extent).or_default();
-            if *gone < names && *gone + new >= names {
-                gain = gain.saturating_add(bytes);
-            }
-            *gone += new;
+        for ancestor in graph.ancestors(node) {
+            *self.bytes_inside.entry(ancestor).or_default() += exclusive;
         }
+        let gain = size.shares().iter().fold(exclusive, |gain, share| gain.saturating_add(self.add_share(node, share)));
         self.total = self.total.saturating_add(gain);
         gain
     }
 
-    /// Whether all that has been added frees this share.
-    pub fn frees(&self, share: &Share<'a>) -> bool {
-        self.names_gone.get(&share.extent).is_some_and(|gone| *gone >= share.names)
+    fn add_share(&mut self, node: NodeId, share: &'a Share) -> u64 {
+        let counted = self.users_inside.get(&(node, &share.extent)).copied().unwrap_or(0);
+        let new = share.users_here.saturating_sub(counted);
+        for ancestor in self.graph.ancestors(node) {
+            *self.users_inside.entry((ancestor, &share.extent)).or_default() += new;
+        }
+        let was_free = self.frees(share);
+        *self.users_gone.entry(&share.extent).or_default() += new;
+        if self.frees(share) && !was_free { share.bytes } else { 0 }
+    }
+
+    /// Whether all the users of this share have been added.
+    pub fn frees(&self, share: &Share) -> bool {
+        self.users_gone.get(&share.extent).is_some_and(|gone| *gone >= share.users)
     }
 }

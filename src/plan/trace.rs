@@ -1,56 +1,53 @@
-//! Tracing: whatever stays holds what it needs, transitively. A cycle that nothing holds is not reached.
+//! Tracing: whatever stays holds what it needs, and so on. A cycle that nothing holds is never reached.
 
 use std::collections::VecDeque;
 
-use super::world::{Node, World};
-use crate::model::Link;
+use super::findings::Dependency;
+use super::graph::Graph;
+use super::obstacles::Obstacles;
+use crate::model::{NodeId, Table};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fate {
-    Goes,
-    /// For a reason of its own, or because `through` holds it.
-    Stays {
-        through: Option<(u32, Link)>,
-    },
-    /// It would go but for a doubt, its own or that of `through`.
-    Unknown {
-        through: Option<(u32, Link)>,
-    },
+/// Which resources have been found to stay.
+pub struct Trace<'a> {
+    obstacles: &'a Obstacles,
+    stays: Table<NodeId, bool>,
 }
 
-/// Marks `roots` and all that they hold, among what still goes. Breadth first, so chains are as short as can be.
-pub fn spread(
-    world: &World,
-    fates: &mut [Fate],
-    roots: impl IntoIterator<Item = usize>,
-    fate: fn(Option<(u32, Link)>) -> Fate,
-) {
-    let mut queue: VecDeque<_> = roots.into_iter().filter(|&root| fates[root] == Fate::Goes).collect();
-    queue.iter().for_each(|&root| fates[root] = fate(None));
-    while let Some(holder) = queue.pop_front() {
-        for (node, link) in world.held_by(holder) {
-            if fates[node] == Fate::Goes {
-                fates[node] = fate(Some((holder as u32, link)));
-                queue.push_back(node);
+impl<'a> Trace<'a> {
+    pub fn new(graph: &Graph, obstacles: &'a Obstacles) -> Self {
+        Self { obstacles, stays: graph.for_each_node(false) }
+    }
+
+    /// What stays if just the resources that `is_root` picks stay for reasons of their own.
+    pub fn from_roots(graph: &Graph, obstacles: &'a Obstacles, is_root: impl Fn(NodeId) -> bool) -> Self {
+        let mut trace = Self::new(graph, obstacles);
+        trace.spread(graph.nodes().filter(|node| is_root(*node)), |_, _| {});
+        trace
+    }
+
+    pub fn stays(&self, node: NodeId) -> bool {
+        self.stays[node]
+    }
+
+    /// Marks `roots` and all that they hold. `found` is told of each resource that is newly marked, with the link
+    /// that led to it, or with none for a root. The search is breadth first, so chains are as short as they can be.
+    pub fn spread(
+        &mut self,
+        roots: impl IntoIterator<Item = NodeId>,
+        mut found: impl FnMut(NodeId, Option<Dependency>),
+    ) {
+        let mut links = VecDeque::new();
+        for root in roots {
+            if !std::mem::replace(&mut self.stays[root], true) {
+                found(root, None);
+                links.extend(self.obstacles.held_by(root));
+            }
+        }
+        while let Some(dependency) = links.pop_front() {
+            if !std::mem::replace(&mut self.stays[dependency.to], true) {
+                found(dependency.to, Some(dependency));
+                links.extend(self.obstacles.held_by(dependency.to));
             }
         }
     }
-}
-
-pub fn nodes_that(world: &World, is: impl Fn(&Node) -> bool) -> impl Iterator<Item = usize> {
-    (0..world.nodes.len()).filter(move |&node| is(&world.nodes[node]))
-}
-
-/// What goes if just these nodes stay for reasons of their own.
-pub fn from_roots(world: &World, is_root: impl Fn(&Node) -> bool) -> Vec<Fate> {
-    let mut fates = vec![Fate::Goes; world.nodes.len()];
-    spread(world, &mut fates, nodes_that(world, is_root), |through| Fate::Stays { through });
-    fates
-}
-
-/// What is sure to stay comes first, so that only what might otherwise be deleted is unknown.
-pub fn decide(world: &World) -> Vec<Fate> {
-    let mut fates = from_roots(world, |node| !node.is_loose() || !node.selected);
-    spread(world, &mut fates, nodes_that(world, |node| node.doubt.is_some()), |through| Fate::Unknown { through });
-    fates
 }

@@ -29,7 +29,7 @@ pub fn parse_time(text: &str, format: Option<&str>, zone: &TimeZone) -> Option<T
     if let Ok(number) = text.parse::<f64>() {
         // The size tells the unit: 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
         let millis = if number < 1e11 { number * 1e3 } else { number };
-        return number.is_finite().then(|| Time((millis as i64).saturating_mul(1_000_000)));
+        return number.is_finite().then(|| Time::from_nanos((millis as i64).saturating_mul(1_000_000)));
     }
     let timestamp = match text.parse::<Timestamp>() {
         Ok(timestamp) => timestamp,

@@ -1,7 +1,9 @@
 //! Mistakes in a policy and remarks on it, shown with the line they are on and what to write instead.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt::{
+    Write, {self},
+};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -217,13 +219,15 @@ fn safe_to_print(part_of_a_line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::policy::{Mistakes, Policy, Source, Surroundings, parse};
+    use crate::kinds::Rulebook;
+    use crate::policy::{Mistakes, Policy, Source, Surroundings};
 
     const RULE: &str = "version = 1\n[files.a]\npaths = 'd/*'\nretention = '1d'\n";
 
     fn parsed(text: &str) -> Result<Policy, Mistakes> {
         let source = Source { name: "p.toml".into(), text: text.into() };
-        parse(&[source], &Surroundings { folder: "/p".into(), ..Surroundings::default() })
+        Rulebook::parse(&[source], &Surroundings { folder: "/p".into(), ..Surroundings::default() })
+            .map(|rulebook| rulebook.policy)
     }
 
     fn rendered(text: &str) -> String {

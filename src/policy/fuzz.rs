@@ -4,9 +4,15 @@ use jiff::tz::TimeZone;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::path_pattern::{spell_out, split_fixed};
-use super::vars::Spelled;
-use super::*;
+use super::dates;
+use super::dates::read_time;
+use super::path_pattern::{PathMatcher, spell_out, split_fixed};
+use super::pattern::{Captures, Pattern, escape};
+use super::source::Source;
+use super::template::{PlaceTemplate, Template};
+use super::units::{Minutes, Sizing, parse_duration, show_duration};
+use super::vars::{Spelled, Surroundings};
+use crate::kinds::Rulebook;
 use crate::model::{Time, parts};
 
 /// Text that is mostly made of the pieces that a parser gives a meaning to.
@@ -75,7 +81,7 @@ proptest! {
         let files = format!("[files.f]\npaths = {select}\nexclude = {value}\nretention = '1d'");
         for rule in [records, files, raw] {
             let source = Source { name: "p".into(), text: format!("version = 1\nvars.v = {value}\n{rule}") };
-            if let Err(mistakes) = parse(&[source], &Surroundings { folder: "/p".into(), home: Some("/h".into()), ..Surroundings::default() }) {
+            if let Err(mistakes) = Rulebook::parse(&[source], &Surroundings { folder: "/p".into(), home: Some("/h".into()), ..Surroundings::default() }) {
                 prop_assert!(mistakes.render().contains(" p:"));
             }
         }

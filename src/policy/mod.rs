@@ -2,10 +2,11 @@
 
 mod dates;
 mod diagnostic;
+mod dialect;
 #[cfg(test)]
 mod fuzz;
 mod invalid;
-mod keys;
+pub mod keys;
 mod path_pattern;
 mod pattern;
 mod read;
@@ -17,15 +18,16 @@ mod units;
 mod vars;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
-pub use dates::{parse_time, read_time};
+pub use dates::parse_time;
 pub use diagnostic::{Mistakes, Remark, nearest};
+pub use dialect::{ConditionKey, Dialect, RuleKind};
 pub use invalid::Invalid;
+pub use keys::{Key, Shape};
 pub use path_pattern::{PathMatcher, PathSet, Progress};
-pub use pattern::{Captures, Pattern, escape};
-pub use read::parse;
-pub use rule::*;
+pub use pattern::{Captures, Pattern, escape, split};
+pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
+pub use rule::{Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since, Vocabulary};
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
 pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
@@ -40,10 +42,11 @@ pub struct Policy {
     pub name: Option<String>,
     /// Where relative paths start, and commands run.
     pub folder: Text,
-    /// `None` without a `[docker]` table.
-    pub docker: Option<DockerSettings>,
+
     pub guard: Guard,
     pub rules: Vec<Rule>,
+    /// The word for each kind of rule, whether or not it has one of that kind.
+    pub rule_kinds: Vec<&'static str>,
     /// The value of each `var.x` and `env.X` that the policy uses.
     pub variables: BTreeMap<String, String>,
     /// The variables that it declares or uses.
@@ -59,18 +62,6 @@ pub enum FindRuleError {
     NotFound { word: String, addresses: Vec<String> },
     #[error("`{word}` names several rules; write one of: {}", .addresses.join(", "))]
     Ambiguous { word: String, addresses: Vec<String> },
-}
-
-#[derive(Clone, Debug)]
-pub struct DockerSettings {
-    pub host: Option<String>,
-    pub timeout: Duration,
-}
-
-impl Default for DockerSettings {
-    fn default() -> Self {
-        Self { host: None, timeout: Duration::from_secs(30) }
-    }
 }
 
 #[derive(Debug, Default)]
@@ -89,11 +80,6 @@ impl Policy {
 
     pub fn each_rule(&self) -> impl Iterator<Item = (RuleId, &Rule)> {
         (0..).zip(&self.rules)
-    }
-
-    /// Whether an engine that cannot be reached makes the policy's paths unknown.
-    pub fn mentions_docker(&self) -> bool {
-        self.docker.is_some() || self.rules.iter().any(Rule::mentions_docker)
     }
 
     /// The rule with this address, or with this name if only one has it.

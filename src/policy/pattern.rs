@@ -57,7 +57,7 @@ pub fn escape(text: &str) -> String {
 }
 
 /// Splits at each `separator` that is not escaped, nor inside braces or brackets.
-pub(super) fn split(text: &str, separator: char) -> Vec<&str> {
+pub fn split(text: &str, separator: char) -> Vec<&str> {
     let mut pieces = Vec::new();
     let mut start = 0;
     let mut depth = 0usize;
@@ -145,7 +145,7 @@ impl Pattern {
 
     /// This pattern cut down to the choices that start with a literal dot, which alone may match a hidden name.
     /// For `{.venv,*env}` that is `.venv`.
-    pub(super) fn dotted(&self) -> Result<Option<Self>, Invalid> {
+    pub fn dotted(&self) -> Result<Option<Self>, Invalid> {
         starting_with_dot(&self.tokens).map(|tokens| Self::compile(self.text.clone(), tokens)).transpose()
     }
 

@@ -1,27 +1,36 @@
-//! A checked rule: its scope, what makes a resource due, and what keeps one.
+//! A checked rule: what makes a resource due, and what keeps one. What it matches is its kind's business.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Command, PathMatcher, Pattern, PlaceTemplate, Sizing, Template, show_bytes, show_duration};
-use crate::model::ask::Layout;
-use crate::model::{Clock, Glob, Text, Tries};
+use jiff::tz::TimeZone;
+
+use super::dates::read_time;
+use super::dialect::RuleKind;
+use super::path_pattern::PathMatcher;
+use super::template::{Command, Template, Values};
+use super::units::{Sizing, show_bytes, show_duration};
+use crate::model::{Glob, Kind, Reading, Text, Time, Tries};
 
 #[derive(Debug)]
 pub struct Rule {
-    pub kind: RuleKind,
+    pub kind: &'static RuleKind,
     /// `KIND.NAME`.
     pub address: String,
-    pub scope: Scope,
     pub vocabulary: Vocabulary,
     pub since: Since,
+    /// It deletes what is alive too.
+    pub includes_live: bool,
+    /// The kinds that its resources own.
+    pub owns: Vec<Kind>,
     pub retention: Option<Retention>,
     pub min_age: Option<Duration>,
+    /// The age at which a resource is due if all that it owns is missing.
+    pub gone_after: Option<Duration>,
     pub floors: Vec<(Floor, usize)>,
     pub max_count: Option<u64>,
     pub max_size: Option<u64>,
     pub min_free: Option<Sizing>,
-    pub group_by: Option<Template>,
+    pub group_by: Option<GroupBy>,
     pub keep_if: Vec<Condition>,
     pub quarantine: Option<Duration>,
     pub before_delete: Option<Command>,
@@ -29,36 +38,11 @@ pub struct Rule {
     pub drain: Duration,
 }
 
-/// In the order that ceilings are met in: users before what they use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RuleKind {
-    Records,
-    Containers,
-    Logs,
-    Files,
-    Folders,
-    Networks,
-    Volumes,
-    Images,
-    BuildCache,
-}
-
 #[derive(Debug)]
-pub enum Scope {
-    Paths(PathScope),
-    Docker(DockerScope),
-    Records(RecordScope),
-}
-
-#[derive(Debug)]
-pub struct PathScope {
-    pub paths: Vec<PathPattern>,
-    pub exclude: Vec<KeepPattern>,
-    pub hidden: bool,
-    pub contains: Option<Text>,
-    pub beside: Option<Text>,
-    pub age_of: Vec<PlaceTemplate>,
-    pub prune_empty: bool,
+pub struct GroupBy {
+    pub template: Template,
+    /// The group of a resource that lacks the template's placeholder, as an untagged image lacks `{repo}`.
+    pub fallback: Option<&'static str>,
 }
 
 #[derive(Debug)]
@@ -75,58 +59,6 @@ pub struct KeepPattern {
     pub below_fixed: Option<Text>,
 }
 
-#[derive(Debug, Default)]
-pub struct DockerScope {
-    pub names: Vec<Pattern>,
-    pub exclude: Vec<Pattern>,
-    pub labels: Vec<LabelPattern>,
-    pub exclude_labels: Vec<LabelPattern>,
-    pub images: Vec<Pattern>,
-    pub exclude_images: Vec<Pattern>,
-    pub include_running: bool,
-    /// `anonymous` for volumes, `dangling` for images.
-    pub nameless: Option<bool>,
-}
-
-#[derive(Debug)]
-pub struct LabelPattern {
-    pub key: Pattern,
-    pub value: Option<Pattern>,
-}
-
-#[derive(Debug)]
-pub struct RecordScope {
-    pub store: StoreKind,
-    pub id: Option<Template>,
-    pub owns: Vec<Owns>,
-    pub gone_after: Option<Duration>,
-}
-
-#[derive(Debug)]
-pub enum StoreKind {
-    Ledger,
-    Json { files: Vec<PathPattern>, select: Vec<Pattern>, layout: Arc<Layout>, lock: Option<Template>, prune: usize },
-    Commands { list: Command, delete: Command },
-}
-
-#[derive(Debug)]
-pub struct Owns {
-    pub what: Owned,
-    pub name: Template,
-    pub optional: bool,
-}
-
-#[derive(Debug)]
-pub enum Owned {
-    Folder { within: Template },
-    File { within: Template },
-    Container,
-    Network,
-    Volume,
-    Image,
-    Process,
-}
-
 /// The placeholders that a rule's resources can have.
 #[derive(Clone, Debug, Default)]
 pub struct Vocabulary {
@@ -137,16 +69,18 @@ pub struct Vocabulary {
 
 #[derive(Debug)]
 pub enum Since {
-    Activity(Clock),
-    Created,
-    Stopped,
-    Used,
-    Template {
-        template: Template,
-        format: Option<String>,
-    },
-    /// A record that has no time.
+    /// One of the kind's own words, such as `"modified"`.
+    Own,
+    Template(TimeTemplate),
+    /// Its resources have no time.
     Never,
+}
+
+#[derive(Debug)]
+pub struct TimeTemplate {
+    pub template: Template,
+    /// For strptime.
+    pub format: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,71 +99,33 @@ pub enum Floor {
     Yearly,
 }
 
+/// One item of `keep_if`. The family that declares its key has the rest, and answers it.
 #[derive(Debug)]
 pub struct Condition {
-    pub test: Test,
-    pub not: bool,
+    pub key: &'static str,
+    /// Its number among that family's conditions.
+    pub test: usize,
+    /// It is asked after the others, since a yes from one of those makes it needless.
+    pub is_costly: bool,
+    pub runs_a_command: bool,
 }
 
+/// A command whose exit answers a condition.
 #[derive(Debug)]
-pub enum Test {
-    Path(PlaceTemplate),
-    Container(Template),
-    LinkedFrom(PlaceTemplate),
-    Pid(Template),
-    PidFile(PlaceTemplate),
-    Lock(PlaceTemplate),
-    GitUnsaved,
-    Value { value: Template, is: Vec<String> },
-    ListedIn { list: Arc<List>, key: Template },
-    Command { command: Command, tries: Tries },
-    Exec { command: Command, tries: Tries, user: Option<Template> },
+pub struct Probe {
+    pub command: Command,
+    pub tries: Tries,
 }
 
-#[derive(Debug)]
-pub struct List {
-    pub name: String,
-    pub source: ListKind,
-    pub ignore_case: bool,
-    pub allow_empty: bool,
-}
-
-#[derive(Debug)]
-pub enum ListKind {
-    Command(Command),
-    Files(Vec<PlaceTemplate>),
-    Paths(Vec<PlaceTemplate>),
-}
-
-impl RuleKind {
-    pub const ALL: [Self; 9] = [
-        Self::Folders,
-        Self::Files,
-        Self::Logs,
-        Self::Containers,
-        Self::Networks,
-        Self::Volumes,
-        Self::Images,
-        Self::BuildCache,
-        Self::Records,
-    ];
-
-    pub fn word(self) -> &'static str {
-        match self {
-            Self::Folders => "folders",
-            Self::Files => "files",
-            Self::Logs => "logs",
-            Self::Containers => "containers",
-            Self::Networks => "networks",
-            Self::Volumes => "volumes",
-            Self::Images => "images",
-            Self::BuildCache => "build_cache",
-            Self::Records => "records",
-        }
+impl GroupBy {
+    pub fn render(&self, values: &dyn Values) -> Reading<Text> {
+        self.template.render(values).or_else(|cause| self.fallback.map(Text::from).ok_or(cause))
     }
+}
 
-    pub fn named(word: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|kind| kind.word() == word)
+impl TimeTemplate {
+    pub fn read(&self, values: &dyn Values, zone: &TimeZone, now: Time) -> Reading<Time> {
+        read_time(&self.template.render(values)?, self.format.as_deref(), zone, now)
     }
 }
 
@@ -248,24 +144,36 @@ impl Floor {
 }
 
 impl Vocabulary {
+    /// `{name}` and `{id}` are built into every kind.
+    pub fn new<'a>(captures: impl IntoIterator<Item = &'a String>, built_in: &[&'static str]) -> Self {
+        let mut captures: Vec<String> = captures.into_iter().cloned().collect();
+        captures.sort();
+        captures.dedup();
+        Self { captures, built_in: [&["name", "id"], built_in].concat() }
+    }
+
+    pub fn is_capture(&self, placeholder: &str) -> bool {
+        self.captures.iter().any(|capture| capture == placeholder)
+    }
+
+    /// Each placeholder that `values` has, with its value. `keyed` has those of the form `label.KEY`.
+    pub fn fill_in(&self, values: &dyn Values, keyed: Vec<String>) -> Vec<(String, Text)> {
+        let built_in = self.built_in.iter().filter(|name| !name.ends_with('.') && !self.is_capture(name));
+        let names = keyed.into_iter().chain(built_in.map(ToString::to_string)).chain(self.captures.iter().cloned());
+        names.filter_map(|name| values.value(&name).map(|value| (name, value))).collect()
+    }
     pub fn has(&self, placeholder: &str) -> bool {
         let fits = |known: &&str| match known.ends_with('.') {
             true => placeholder.strip_prefix(known).is_some_and(|rest| !rest.is_empty()),
             false => *known == placeholder,
         };
-        self.captures.iter().any(|capture| capture == placeholder) || self.built_in.iter().any(fits)
-    }
-}
-
-impl Owned {
-    pub fn is_docker(&self) -> bool {
-        matches!(self, Self::Container | Self::Network | Self::Volume | Self::Image)
+        self.is_capture(placeholder) || self.built_in.iter().any(fits)
     }
 }
 
 impl Rule {
     pub fn name(&self) -> &str {
-        &self.address[self.kind.word().len() + 1..]
+        &self.address[self.kind.word.len() + 1..]
     }
 
     pub fn is_off(&self) -> bool {
@@ -273,47 +181,20 @@ impl Rule {
     }
 
     pub fn has_ceiling(&self) -> bool {
-        self.max_count.is_some() || self.weighs()
+        self.max_count.is_some() || self.has_byte_ceiling()
     }
 
-    /// Whether it has a ceiling in bytes.
-    pub fn weighs(&self) -> bool {
+    pub fn has_byte_ceiling(&self) -> bool {
         self.max_size.is_some() || self.min_free.is_some()
     }
 
-    pub fn paths(&self) -> Option<&PathScope> {
-        match &self.scope {
-            Scope::Paths(scope) => Some(scope),
-            _ => None,
-        }
+    pub fn has_hooks(&self) -> bool {
+        self.before_delete.is_some() || self.after_delete.is_some()
     }
 
-    pub fn docker(&self) -> Option<&DockerScope> {
-        match &self.scope {
-            Scope::Docker(scope) => Some(scope),
-            _ => None,
-        }
-    }
-
-    pub fn records(&self) -> Option<&RecordScope> {
-        match &self.scope {
-            Scope::Records(scope) => Some(scope),
-            _ => None,
-        }
-    }
-
-    pub fn uses_ledger(&self) -> bool {
-        self.records().is_some_and(|scope| matches!(scope.store, StoreKind::Ledger))
-    }
-
-    pub fn owns(&self) -> &[Owns] {
-        self.records().map_or(&[], |scope| &scope.owns)
-    }
-
-    pub fn mentions_docker(&self) -> bool {
-        self.docker().is_some()
-            || self.owns().iter().any(|owns| owns.what.is_docker())
-            || self.keep_if.iter().any(|condition| matches!(condition.test, Test::Container(_)))
+    /// The kinds that it can delete: what it matches, and what that owns.
+    pub fn kinds(&self) -> impl Iterator<Item = Kind> {
+        std::iter::once(self.kind.resource).chain(self.owns.iter().copied())
     }
 
     /// `retention 14d, keep last 3`.

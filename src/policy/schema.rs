@@ -2,16 +2,22 @@
 
 use serde_json::{Map, Value, json};
 
-use super::keys::{self, Key, Shape};
+use super::dialect::Language;
+use super::keys::{Key, Shape};
+use super::read::KindReader;
 
-pub fn schema() -> Value {
+pub fn schema(kinds: &dyn KindReader) -> Value {
+    let language = Language::new(kinds.dialects());
     let mut schema = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "lapse policy",
         "description": "Retention windows and scopes for lapse.",
     });
-    merge(&mut schema, table(keys::TOP));
-    merge(&mut schema, json!({ "definitions": { "keep_if": table(keys::CONDITION), "owns": table(keys::OWNS) } }));
+    merge(&mut schema, table(&language.top_keys()));
+    merge(
+        &mut schema,
+        json!({ "definitions": { "keep_if": table(&language.condition_keys()), "owns": table(&language.owns_keys()) } }),
+    );
     schema
 }
 
@@ -41,7 +47,7 @@ fn property(key: &Key) -> Value {
         Shape::Table(keys) => table(keys),
         Shape::Named(keys) => named(table(keys)),
         Shape::Items => json!({ "type": "array", "items": { "$ref": format!("#/definitions/{}", key.name) } }),
-        Shape::Rules(kind) => named(table(&keys::of_rule(kind))),
+        Shape::Rules(kind) => named(table(&kind.all_keys())),
     };
     let mut property = json!({ "description": key.doc });
     merge(&mut property, shape);

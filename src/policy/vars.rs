@@ -19,7 +19,7 @@ pub struct Surroundings {
 /// A string with its variables filled in. It remembers which parts came from variables, because those parts are
 /// never read as patterns or placeholders.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Spelled(Vec<Part>);
+pub struct Spelled(Vec<Part>);
 
 #[derive(Clone, Debug)]
 struct Part {
@@ -63,7 +63,7 @@ impl Spelled {
 }
 
 /// Why the variables of a string cannot be filled in.
-pub(super) enum VariableError {
+pub enum VariableError {
     /// The `var.x` or `env.X` is unset or empty. Every string that uses it fails in the same way.
     NoValue {
         variable: String,
@@ -78,7 +78,7 @@ impl From<Invalid> for VariableError {
     }
 }
 
-pub(super) struct Variables<'a> {
+pub struct Variables<'a> {
     surroundings: &'a Surroundings,
     /// The entries of `[vars]`, whose values may use other variables.
     declared: BTreeMap<String, String>,

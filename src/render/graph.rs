@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::model::*;
+use crate::model::{HashMap, Link, Plan, printable};
 
 /// Each action, and its colour.
 const COLOURS: [(&str, &str); 4] =
@@ -18,14 +18,11 @@ struct Graph {
 
 fn label(link: Link) -> Option<&'static str> {
     Some(match link {
-        Link::Uses | Link::Opens => "uses",
-        Link::Mounts => "mounts",
-        Link::BuiltOn => "built on",
+        Link::Needs(need) => need.verb,
         Link::Inside => "inside",
-        Link::StoredIn => "stored in",
         Link::Keeps => "keeps",
         Link::Owns => "owns",
-        Link::OwnedBy | Link::Carries | Link::Precedes => return None,
+        Link::PartOf | Link::Carries | Link::Precedes => return None,
     })
 }
 
@@ -42,7 +39,7 @@ impl Graph {
             } else {
                 ("outside", "no rule")
             };
-            let name = printable(format_args!("{} {}", resource.kind.word(), resource.name));
+            let name = printable(format_args!("{} {}", resource.kind().word(), resource.name));
             let decision = format!("{action}: {reason}");
             graph.nodes.insert(index, ([name, decision], action));
         }

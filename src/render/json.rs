@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::review::{HostPlan, Review};
 use super::words::detail;
-use crate::model::*;
+use crate::model::{Ceiling, Outcome, Plan, Report, Serial, Summary, Text, Time};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -21,8 +21,8 @@ impl<T: std::fmt::Display> Serialize for Shown<T> {
 pub struct ResourceView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
-    kind: Kind,
-    id: Shown<&'a Identity>,
+    kind: &'static str,
+    id: Shown<&'a Serial>,
     name: Shown<&'a Text>,
     rules: Vec<&'a str>,
     action: &'static str,
@@ -44,8 +44,8 @@ pub fn resource<'a>(plan: &'a Plan, index: usize, outcome: Option<&'a Outcome>) 
     let resource = &plan.resources[index];
     ResourceView {
         host: None,
-        kind: resource.kind,
-        id: Shown(&resource.identity),
+        kind: resource.kind().word(),
+        id: Shown(&resource.identity.serial),
         name: Shown(&resource.name),
         rules: resource.rules.iter().map(|rule| plan.address(*rule)).collect(),
         action: resource.decision.action(),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::model::*;
+use crate::model::{Plan, Report, RuleId, Time};
 
 const LAST_SUCCESS: &str = "lapse_last_success_timestamp_seconds";
 
@@ -56,7 +56,7 @@ pub fn metrics(run: &Run) -> String {
         .flat_map(|rule| ["delete", "keep", "unknown"].map(|action| ((rule, action), 0)))
         .collect();
     for (_, resource) in plan.listed() {
-        for rule in &resource.rules {
+        for rule in resource.rules.iter() {
             *counts.entry((*rule, resource.decision.action())).or_default() += 1;
         }
     }

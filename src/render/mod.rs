@@ -16,7 +16,6 @@ pub mod why;
 mod words;
 
 use anstyle::{AnsiColor, Style};
-
 pub use diff::{coloured_diff, diff};
 pub use review::{HostPlan, Review};
 

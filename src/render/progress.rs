@@ -1,13 +1,13 @@
 //! What came of each deletion, and of the run.
 
 use super::{BOLD, GREEN, RED, YELLOW, paint};
-use crate::model::*;
+use crate::model::{Outcome, Plan, Report, Resource, printable};
 use crate::policy::show_bytes;
 
 /// `deleted container job-1`, or `skipped folder /a: why`.
 pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
     let colour = match outcome {
-        Outcome::Deleted(_) | Outcome::Quarantined => GREEN,
+        Outcome::Deleted(_) | Outcome::AlreadyGone | Outcome::Quarantined => GREEN,
         Outcome::Skipped(_) | Outcome::Abandoned(_) => YELLOW,
         Outcome::Failed(_) => RED.bold(),
     };
@@ -20,7 +20,7 @@ pub fn unknown(resource: &Resource) -> String {
 
 fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
     let why = why.map(|why| format!(": {why}")).unwrap_or_default();
-    format!("{word} {}", printable(format_args!("{} {}{why}", resource.kind.word(), resource.name)))
+    format!("{word} {}", printable(format_args!("{} {}{why}", resource.kind().word(), resource.name)))
 }
 
 /// `Applied: 5 deleted (1.2 GB freed), 1 skipped.`

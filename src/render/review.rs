@@ -1,6 +1,6 @@
 //! What `plan` shows: one plan for each host, and what a change of policy does to them.
 
-use crate::model::*;
+use crate::model::{HashMap, Plan, Resource, SOURCE, Summary};
 
 #[derive(Default)]
 pub struct Review {
@@ -57,15 +57,10 @@ impl HostPlan {
             .collect();
         let mut dropped: Vec<_> = before.into_values().filter(|index| other.resources[*index].goes()).collect();
         dropped.sort();
-        let is_blind = plan.listed().any(|(_, resource)| resource.kind == Kind::Source);
+        let is_blind = plan.listed().any(|(_, resource)| resource.kind() == SOURCE);
         for resource in dropped.into_iter().map(|index| &other.resources[index]) {
             let detail = if is_blind { "no rule that could be read matches it" } else { "no rule matches it any more" };
-            plan.resources.push(Resource::left_out(
-                resource.kind,
-                resource.name.clone(),
-                resource.identity.clone(),
-                detail,
-            ));
+            plan.resources.push(Resource::left_out(resource.name.clone(), resource.identity.clone(), detail));
             was.push(Some("delete"));
         }
         Self { host, plan, was: Some(was) }

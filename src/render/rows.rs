@@ -6,7 +6,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::review::{Change, HostPlan};
 use super::words::{quiet_counts, quiet_word, why, with_bytes};
-use crate::model::*;
+use crate::model::{CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, below, counted, printable};
 use crate::policy::{show_age, show_bytes};
 
 /// The widest that a column is padded to. A longer name shifts only the rest of its own line.
@@ -51,7 +51,7 @@ impl<'a> Rows<'a> {
         let mut rows = Self::new(plan, limit);
         let mut by_rule = vec![Vec::new(); plan.rules.len()];
         for (index, resource) in plan.listed() {
-            let rules = if resource.kind == Kind::Source { &resource.rules[..] } else { &resource.rules[..1] };
+            let rules = if resource.kind() == SOURCE { &resource.rules[..] } else { &resource.rules[..1] };
             for rule in rules {
                 by_rule[*rule as usize].push(index);
             }
@@ -136,17 +136,18 @@ impl<'a> Rows<'a> {
         if let Some((first, count)) = self.waits.get(&index) {
             let first = &self.plan.resources[*first];
             let name = below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
-            why += &format!(", after {} {name}", first.kind.word());
+            why += &format!(", after {} {name}", first.kind().word());
             if *count > 1 {
                 why += &format!(" and {} more", count - 1);
             }
         }
         // A rule's heading tells the kind of what it lists, except for what a record owns. There the kind is
         // added, unless the name is a path.
-        let is_owned = resource.rules.first().is_some_and(|rule| self.plan.address(*rule).starts_with("records."))
-            && !matches!(resource.kind, Kind::Record | Kind::File | Kind::Folder | Kind::Source);
+        let is_of_another_kind =
+            resource.rules.first().is_some_and(|rule| self.plan.rules[*rule as usize].kind != resource.kind());
+        let is_owned = is_of_another_kind && !resource.kind().is_path() && resource.kind() != SOURCE;
         let name =
-            if is_owned { format!("{} {}", resource.kind.word(), resource.name) } else { resource.name.to_string() };
+            if is_owned { format!("{} {}", resource.kind().word(), resource.name) } else { resource.name.to_string() };
         let age = resource.since.map(|since| show_age(self.plan.at.since(since)));
         let sign = if resource.goes() {
             '-'

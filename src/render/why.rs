@@ -2,7 +2,7 @@
 
 use super::words::why;
 use super::{BOLD, CYAN, RED, YELLOW, paint};
-use crate::model::*;
+use crate::model::{Decision, HashSet, Plan, Resource, Time, printable};
 use crate::policy::{show_age, show_bytes};
 
 /// The resource, and each holder after it.
@@ -32,7 +32,7 @@ fn verdict(resource: &Resource) -> String {
 
 pub fn explain(plan: &Plan, index: usize) -> String {
     let resource = &plan.resources[index];
-    let title = |resource: &Resource| printable(format_args!("{} {}", resource.kind.word(), resource.name));
+    let title = |resource: &Resource| printable(format_args!("{} {}", resource.kind().word(), resource.name));
     let mut out = paint(BOLD, title(resource)) + "\n";
     let mut row = |label: &str, text: String| out += &format!("  {label:<9} {text}\n");
     for rule in resource.rules.iter().map(|rule| &plan.rules[*rule as usize]) {

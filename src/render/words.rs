@@ -1,7 +1,7 @@
 //! The phrases that every view uses for a decision, and for a plan's totals.
 
 use super::review::{Change, HostPlan, Review};
-use crate::model::*;
+use crate::model::{Decision, Keeping, Resource};
 use crate::policy::show_bytes;
 
 /// The words that follow a resource's reason.
@@ -9,8 +9,8 @@ pub fn detail(resource: &Resource) -> String {
     match resource.removal() {
         Some(removal) => {
             let trash = removal.quarantine.as_ref().map(|_| "to the trash");
-            let carried = removal.carried.then_some("with its folder");
-            [removal.live.as_deref(), carried, trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+            let with_parent = removal.with_parent.then_some("with its folder");
+            [removal.live.as_deref(), with_parent, trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
         }
         None => resource.decision.evidence().map(|evidence| evidence.detail.clone()).unwrap_or_default(),
     }

@@ -3,7 +3,7 @@
 use rusqlite::{Row, params};
 
 use super::{Problem, State, StateError};
-use crate::model::{Removed, Text, Time};
+use crate::model::{Text, Time, Undo};
 
 /// Older rows are dropped, except those of the run that is being written.
 const MAX_HISTORY: i64 = 100_000;
@@ -19,13 +19,25 @@ pub struct HistoryRow {
     pub outcome: String,
     pub bytes: Option<u64>,
     pub detail: Option<String>,
-    pub removed: Option<Box<Removed>>,
+    pub undo: Option<Undo>,
+}
+
+pub enum HistoryChange {
+    Add(Box<HistoryRow>),
+    /// Sets the detail of the run's latest row for this resource.
+    Detail {
+        kind: &'static str,
+        name: Text,
+        detail: String,
+    },
+    /// Drops the rows that are too old. It reads all of this run's, so it is for the end of a run.
+    Trim,
 }
 
 fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
     Ok(HistoryRow {
         run: row.get(0)?,
-        at: Time(row.get(1)?),
+        at: Time::from_nanos(row.get(1)?),
         kind: row.get(2)?,
         name: row.get::<_, Vec<u8>>(3)?.as_slice().into(),
         rule: row.get(4)?,
@@ -33,40 +45,36 @@ fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
         outcome: row.get(6)?,
         bytes: row.get::<_, Option<i64>>(7)?.map(i64::unsigned_abs),
         detail: row.get(8)?,
-        removed: row.get::<_, Option<String>>(9)?.map(|json| super::parse_stored(&json)).transpose()?,
+        undo: row.get::<_, Option<String>>(9)?.map(Undo),
     })
 }
 
 const COLUMNS: &str = "run, at, kind, name, rule, reason, outcome, bytes, detail, removed";
 
 impl State {
-    /// Appends rows of one run.
-    pub fn add_history(&self, rows: &[HistoryRow]) -> Result<(), StateError> {
-        let Some(first) = rows.first() else { return Ok(()) };
+    /// Makes changes to the history of `run` in one transaction.
+    pub fn write_history(&self, run: &str, changes: impl Iterator<Item = HistoryChange>) -> Result<(), StateError> {
         self.write(|transaction| {
-            let mut insert = transaction
-                .prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
-            for row in rows {
-                let removed = row.removed.as_ref().map(serde_json::to_string).transpose()?;
-                let bytes = row.bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
-                insert.execute(params![
-                    row.run,
-                    row.at.0,
-                    row.kind,
-                    &row.name[..],
-                    row.rule,
-                    row.reason,
-                    row.outcome,
-                    bytes,
-                    row.detail,
-                    removed
-                ])?;
+            let mut insert = transaction.prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
+            for change in changes {
+                match change {
+                    HistoryChange::Add(row) => {
+                        let HistoryRow { run, at, kind, name, rule, reason, outcome, bytes, detail, undo } = *row;
+                        let bytes = bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
+                        let undo = undo.map(|Undo(json)| json);
+                        insert.execute(params![run, at.nanos(), kind, &name[..], rule, reason, outcome, bytes, detail, undo])?
+                    }
+                    HistoryChange::Detail { kind, name, detail } => transaction.execute(
+                        "UPDATE history SET detail = ?4 WHERE number =
+                           (SELECT number FROM history WHERE run = ?1 AND kind = ?2 AND name = ?3 ORDER BY number DESC LIMIT 1)",
+                        params![run, kind, &name[..], detail],
+                    )?,
+                    HistoryChange::Trim => transaction.execute(
+                        "DELETE FROM history WHERE number <= (SELECT max(number) FROM history) - ?1 AND run != ?2",
+                        params![MAX_HISTORY, run],
+                    )?,
+                };
             }
-            let newest = transaction.last_insert_rowid();
-            transaction.execute(
-                "DELETE FROM history WHERE number <= ?1 AND run != ?2",
-                params![newest - MAX_HISTORY, first.run],
-            )?;
             Ok(())
         })
     }
@@ -93,7 +101,7 @@ mod tests {
         let state = State::new(folder.path().into(), Some("t"), folder.path());
         let row = |run: &str| HistoryRow {
             run: run.into(),
-            at: Time(0),
+            at: Time::default(),
             kind: "file".into(),
             name: "/a".into(),
             rule: "files.a".into(),
@@ -101,11 +109,15 @@ mod tests {
             outcome: "deleted".into(),
             bytes: None,
             detail: None,
-            removed: None,
+            undo: None,
         };
-        state.add_history(&vec![row("large"); MAX_HISTORY as usize + 10]).unwrap();
+        let add = |run: &str, count: usize| {
+            let rows = std::iter::repeat_with(|| HistoryChange::Add(Box::new(row(run)))).take(count);
+            state.write_history(run, rows.chain([HistoryChange::Trim])).unwrap();
+        };
+        add("large", MAX_HISTORY as usize + 10);
         assert_eq!(state.history().unwrap().len(), MAX_HISTORY as usize + 10);
-        state.add_history(&[row("next")]).unwrap();
+        add("next", 1);
         let rows = state.history().unwrap();
         assert_eq!((rows.len(), rows.last().unwrap().run.as_str()), (MAX_HISTORY as usize, "next"));
     }

@@ -1,21 +1,18 @@
-//! What lapse keeps between runs, in one SQLite file for each policy: the ledger, history, and what it has seen
-//! of images and volumes. Reading never creates it.
+//! What lapse keeps between runs, in one SQLite file for each policy. Reading never creates it.
+//!
+//! This folder has the file, its schema, its lock and the history. Each family of kinds reads and writes its own tables.
 
 mod history;
-mod ledger;
 mod lock;
-mod memory;
 
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
-
-pub use history::HistoryRow;
-pub use ledger::{Alive, Removing};
+pub use history::{HistoryChange, HistoryRow};
 pub use lock::{Lock, LockError};
+use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
 use crate::model::{Doubt, Unknown, digest, plainly};
 
@@ -37,7 +34,7 @@ pub struct StateError {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+pub enum Problem {
     #[error("{0}")]
     Sqlite(#[from] rusqlite::Error),
     #[error("it holds damaged JSON ({0})")]
@@ -49,7 +46,7 @@ enum Problem {
 }
 
 /// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json alone would refuse.
-fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     let mut parser = serde_json::Deserializer::from_str(json);
     parser.disable_recursion_limit();
     let value = T::deserialize(&mut parser)?;
@@ -91,7 +88,7 @@ impl State {
     }
 
     /// `None` if nothing has been written yet.
-    fn read<T>(&self, read: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<Option<T>, StateError> {
+    pub fn read<T>(&self, read: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<Option<T>, StateError> {
         let attempt = || {
             if !self.file("db").try_exists().map_err(|error| Problem::Io(plainly(error)))? {
                 return Ok(None);
@@ -104,7 +101,7 @@ impl State {
     }
 
     /// Runs one transaction, which is durable when this returns.
-    fn write<T>(&self, write: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<T, StateError> {
+    pub fn write<T>(&self, write: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<T, StateError> {
         let attempt = || {
             self.make_folder().map_err(|error| Problem::Io(plainly(error)))?;
             let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;

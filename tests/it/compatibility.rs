@@ -1,4 +1,4 @@
-//! What the first release stored must stay readable. The fixtures never change, and no test here depends on today's
+//! What any release stored must stay readable. The fixtures never change, and no test here depends on today's
 //! date.
 
 use std::process::Command;
@@ -12,6 +12,17 @@ fn first_release() -> World {
     let world = World::new();
     world.sh(&format!("cp -r '{REPOSITORY}/tests/fixtures/v1/.' .; mv state ..; mkdir -p sessions/a sessions/b"));
     world
+}
+
+/// The same host, with its saved plan and its snapshot in each version of their formats.
+fn each_version() -> [World; 2] {
+    ["v1", "v2"].map(|version| {
+        let world = first_release();
+        world.sh(&format!(
+            "for file in plan snapshot; do cp '{REPOSITORY}/tests/fixtures/{version}/'$file.json .; done"
+        ));
+        world
+    })
 }
 
 /// `--at` for this many days after the fixtures were made.
@@ -55,39 +66,43 @@ const DELETIONS: [&str; 8] = [
 
 #[test]
 fn a_saved_plan_is_still_read_and_refused_on_another_host() {
-    first_release().lapse("apply plan.json --yes").exits(1).says("another host (ci-1)");
+    for world in each_version() {
+        world.lapse("apply plan.json --yes").exits(1).says("another host (ci-1)");
+    }
 }
 
 #[test]
 fn a_saved_plan_is_still_accepted_on_its_own_host() {
-    let world = first_release();
-    // There is no engine, so the exit code is 3.
-    let Some(json) = on_its_host(&world, r#""$LAPSE" apply plan.json --yes --format json || test $? = 3"#) else {
-        return;
-    };
-    let applied = Plan { json, root: world.root.clone() };
-    for name in DELETIONS {
-        // Only the command store is as it was.
-        assert_eq!(applied.get(name)["outcome"], if name == "lease" { "deleted" } else { "skipped" }, "{name}");
+    for world in each_version() {
+        // There is no engine, so the exit code is 3.
+        let Some(json) = on_its_host(&world, r#""$LAPSE" apply plan.json --yes --format json || test $? = 3"#) else {
+            return;
+        };
+        let applied = Plan { json, root: world.root.clone() };
+        for name in DELETIONS {
+            // Only the command store is as it was.
+            assert_eq!(applied.get(name)["outcome"], if name == "lease" { "deleted" } else { "skipped" }, "{name}");
+        }
     }
 }
 
 #[test]
 fn a_snapshot_still_gives_the_same_plan() {
-    let world = first_release();
-    let plan = world.plan("--snapshot snapshot.json", 0);
-    assert_eq!(plan.deletions(), DELETIONS);
-    for job in ["live", "dirty", "running", "pinned", "linked"] {
-        plan.says(&format!("/srv/ci/jobs/{job}"), "keep live");
+    for world in each_version() {
+        let plan = world.plan("--snapshot snapshot.json", 0);
+        assert_eq!(plan.deletions(), DELETIONS);
+        for job in ["live", "dirty", "running", "pinned", "linked"] {
+            plan.says(&format!("/srv/ci/jobs/{job}"), "keep live");
+        }
+        plan.says("a", "keep live").says("daemon", "keep live").says("ci/app:1", "keep young");
+        assert!(plan.resources().iter().any(|resource| resource["kind"] == "build_cache"));
+        world.plan("--snapshot snapshot.json --var age=1d", 0).says("/srv/ci/jobs/young", "delete expired");
+        let later = world.plan(&format!("--snapshot snapshot.json {}", days_later(&world, 31)), 0);
+        later
+            .says("b", "delete expired")
+            .says("/srv/ci/sessions/b", "delete owned")
+            .says("ci/built:latest", "delete expired");
     }
-    plan.says("a", "keep live").says("daemon", "keep live").says("ci/app:1", "keep young");
-    assert!(plan.resources().iter().any(|resource| resource["kind"] == "build_cache"));
-    world.plan("--snapshot snapshot.json --var age=1d", 0).says("/srv/ci/jobs/young", "delete expired");
-    let later = world.plan(&format!("--snapshot snapshot.json {}", days_later(&world, 31)), 0);
-    later
-        .says("b", "delete expired")
-        .says("/srv/ci/sessions/b", "delete owned")
-        .says("ci/built:latest", "delete expired");
 }
 
 #[test]

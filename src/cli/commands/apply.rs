@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use super::*;
-use crate::cli::args::ApplyArgs;
-use crate::cli::metrics;
-use crate::cli::saved_plan::{Origin, SavedPlan};
+use crate::cli::args::{ApplyArgs, Common};
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
+use crate::cli::formats::{Origin, SavedPlan};
+use crate::cli::session::Session;
 use crate::cli::stored::Stored;
 use crate::cli::sweep::Sweep;
-use crate::model::Inventory;
+use crate::cli::{Ending, Exit, metrics, select};
+use crate::kinds::Inventory;
+use crate::os::now;
 use crate::plan::Selection;
-use crate::providers::system::now;
 
 pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
     let started = now();
@@ -29,7 +31,7 @@ pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
     let label = session.label();
     let note_failure = |failure: &Failure| write_metrics(&label, failure.exit(), None);
 
-    let mut selection = select::selection(&session.policy, &args.select).inspect_err(note_failure)?;
+    let mut selection = select::selection(&session.rulebook.policy, &args.select).inspect_err(note_failure)?;
     let saved = match &args.plan {
         Some(path) => Some(bind_saved_plan(&session, path, &mut selection).inspect_err(note_failure)?),
         None => None,
@@ -43,9 +45,12 @@ pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
 
 /// Loads a saved plan, and narrows `selection` to its deletions.
 fn bind_saved_plan(session: &Session, path: &Path, selection: &mut Selection) -> Result<SavedPlan, Failure> {
-    let saved = SavedPlan::load(path)?;
+    let mut saved = SavedPlan::load(path)?;
     let host = session.host(&mut Inventory::default())?;
-    let origin = Origin::new(&session.sources, &session.policy, &host);
+    let origin = Origin::new(&session.sources, &session.rulebook.policy, &host);
+    if let Ok(endpoint) = session.providers.docker.engine.endpoint() {
+        saved.assume_engine(&endpoint.address);
+    }
     saved.bind(&origin, selection).map_err(|why| Failure::SavedPlan(why.into()))?;
     Ok(saved)
 }

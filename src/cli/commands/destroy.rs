@@ -2,10 +2,14 @@
 
 use std::time::Duration;
 
-use super::*;
-use crate::cli::args::{DestroyArgs, Select};
+use crate::cli::args::{Common, DestroyArgs, Select};
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
+use crate::cli::session::Session;
 use crate::cli::sweep::Sweep;
+use crate::cli::{Ending, select};
 use crate::model::Text;
+use crate::plan::Name;
 
 /// Tools call `destroy` to tear down, so it waits for a running sweep instead of failing at once.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -24,13 +28,15 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
         older_than: None,
         ignore_limits: args.ignore_limits,
     };
-    let mut selection = select::selection(&session.policy, &select)?;
-    let rules: Vec<_> = session.policy.rules.iter().filter(|rule| selection.has_rule(rule)).collect();
-    let are_paths = rules.iter().all(|rule| rule.paths().is_some());
+    let mut selection = select::selection(&session.rulebook.policy, &select)?;
+    let rules: Vec<_> = session.rulebook.policy.each_rule().filter(|(_, rule)| selection.has_rule(rule)).collect();
+    let are_paths = rules.iter().all(|(_, rule)| rule.kind.resource.is_path());
     let name = |id: &std::ffi::OsString| {
-        if are_paths && id.as_encoded_bytes().contains(&b'/') { select::resolve_path(id) } else { Text::of_path(id) }
+        let path = are_paths.then(|| select::resolve_path(id));
+        // Messages give a path as plans do, and a bare name as it was typed.
+        let text = path.clone().filter(|_| id.as_encoded_bytes().contains(&b'/')).unwrap_or_else(|| Text::of_path(id));
+        Name { text, path }
     };
-    selection.here = are_paths.then(|| select::resolve_path(".".as_ref()));
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
     // Destroying a whole group closes it. That happens before the deletions, so that no entry is added during them.
@@ -39,9 +45,9 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
         if !is_whole {
             return;
         }
-        for rule in rules.iter().filter(|rule| rule.uses_ledger()) {
+        for (_, rule) in rules.iter().filter(|(id, _)| session.rulebook.settings.records.uses_ledger(*id)) {
             for (_, group) in &select.filters {
-                match session.providers.state.close_group(rule.name(), group) {
+                match session.providers.local.state.close_group(rule.name(), group) {
                     Ok(()) => console.say(format_args!("Closed the group {group} of {}.", rule.address)),
                     Err(error) => console.warn(format_args!("the group {group} was not closed: {error}")),
                 }

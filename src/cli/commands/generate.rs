@@ -2,11 +2,13 @@
 
 use clap::CommandFactory;
 
-use super::*;
 use crate::cli::args::Cli;
+use crate::cli::console::Console;
+use crate::cli::{Ending, Exit};
+use crate::kinds::Rulebook;
 
 pub fn schema(console: &Console) -> Ending {
-    console.json(&crate::policy::schema());
+    console.json(&Rulebook::schema());
     Ok(Exit::Done)
 }
 

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::model::Removed;
+use crate::cli::args::Common;
+use crate::cli::console::Console;
+use crate::cli::session::Session;
+use crate::cli::{Ending, Exit};
+use crate::kinds::records::undo::Removed;
 use crate::policy::show_bytes;
 use crate::render::table::table;
 use crate::state::HistoryRow;
@@ -12,7 +15,7 @@ use crate::state::HistoryRow;
 const LISTED: usize = 100;
 
 pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
-    let mut rows = Session::load(common)?.providers.state.history()?;
+    let mut rows = Session::load(common)?.providers.local.state.history()?;
     rows.retain(|row| run.is_none_or(|run| row.run == run));
     if console.is_json() {
         console.json(&rows.iter().map(as_json).collect::<Vec<_>>());
@@ -48,10 +51,10 @@ pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
 }
 
 fn as_json(row: &HistoryRow) -> Value {
-    let entry = row.removed.as_deref().map(|removed| match removed {
-        Removed::Json { text, .. } => serde_json::from_str(text).unwrap_or_else(|_| json!(text)),
-        Removed::Ledger { record, .. } => json!(record.value),
-        Removed::Command { value } => json!(value),
+    let entry = row.undo.as_ref().map(|undo| match Removed::decode(undo) {
+        Ok(removed) => removed.value(),
+        // It is damaged, but a person may still make something of it.
+        Err(_) => json!(undo.0),
     });
     json!({
         "run": row.run,

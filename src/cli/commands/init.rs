@@ -3,13 +3,16 @@
 use std::io::Write;
 use std::time::Duration;
 
-use super::*;
+use crate::cli::args::Common;
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
 use crate::cli::stored::{WriteError, folder_of};
-use crate::model::ask::Search;
-use crate::model::*;
-use crate::policy::DockerSettings;
-use crate::providers::docker::Engine;
-use crate::providers::fs;
+use crate::cli::{Ending, Exit};
+use crate::kinds::docker::EngineSettings;
+use crate::kinds::docker::io::Engine;
+use crate::kinds::files;
+use crate::kinds::files::readings::Search;
+use crate::model::{FileKind, Glob, Text, counted};
 
 const HEADER: &str = r#"#:schema ./lapse.schema.json
 # For completion in an editor: lapse schema > lapse.schema.json
@@ -72,7 +75,10 @@ fn path_rules(folder: &Text) -> Vec<String> {
         let kind = if address.starts_with("folders") { FileKind::Folder } else { FileKind::File };
         let found = DEPTHS.iter().flat_map(|depth| {
             let glob = Glob { folder: folder.clone(), rest: format!("{depth}{name}").into() };
-            fs::scan(&Search { beside: beside.map(Text::from), ..Search::of(glob, kind) }, &fs::Touched::default())
+            files::io::scan(
+                &Search { beside: beside.map(Text::from), ..Search::of(glob, kind) },
+                &files::io::Touched::default(),
+            )
         });
         let beside = beside.map(|name| format!("beside = \"{name}\"\n")).unwrap_or_default();
         suggestion(
@@ -86,7 +92,7 @@ fn path_rules(folder: &Text) -> Vec<String> {
 }
 
 fn docker_rules() -> Vec<String> {
-    let engine = Engine::new(DockerSettings { host: None, timeout: Duration::from_secs(3) });
+    let engine = Engine::new(EngineSettings { host: None, timeout: Duration::from_secs(3) });
     let Ok(containers) = engine.containers(false) else { return Vec::new() };
     let suggest = |found, address, keys| suggestion("on the Docker engine, whoever made them", found, address, keys);
     let stopped = containers.iter().filter(|container| !container.running).count();

@@ -14,8 +14,3 @@ pub mod status;
 pub mod validate;
 pub mod watch;
 pub mod why;
-
-use super::args::Common;
-use super::console::Console;
-use super::session::{self, Session};
-use super::{Ending, Exit, Failure, select};

@@ -4,25 +4,28 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use super::snapshot::Snapshot;
-use super::*;
-use crate::cli::args::{Format, PlanArgs};
-use crate::cli::saved_plan::{Origin, SavedPlan};
+use crate::cli::args::{Common, Format, PlanArgs};
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
+use crate::cli::formats::{Origin, SavedPlan, Snapshot};
+use crate::cli::session::Session;
 use crate::cli::stored::Stored;
-use crate::cli::{edits, sweep};
-use crate::model::*;
+use crate::cli::{Ending, Exit, edits, select, session, sweep};
+use crate::kinds::probes::io::policy_at;
+use crate::kinds::{Inventory, Planned, Rulebook, Tickets, files};
+use crate::model::{Plan, Time, WarningCode};
 use crate::observe::Observer;
-use crate::policy::{self, Minutes, Policy, Source, Sources, Surroundings, parse_duration, parse_time};
-use crate::providers::probes::policy_at;
-use crate::providers::system::now;
-use crate::render::{self, HostPlan, Review};
+use crate::policy::{Minutes, Source, Sources, Surroundings, parse_duration, parse_time};
+use crate::render::{
+    HostPlan, Review, {self},
+};
 
 /// What a plan needs of one host: this one, or one from a snapshot.
 struct Site<'a> {
     name: Option<String>,
     observer: Observer<'a>,
     surroundings: &'a Surroundings,
-    policy: &'a Policy,
+    rulebook: &'a Rulebook,
     inventory: Inventory,
     now: Time,
     zone: TimeZone,
@@ -42,18 +45,21 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
     };
 
     let spinner = console.progress("Looking", None);
-    if let Some(Session { policy, providers, surroundings, .. }) = &session {
+    let mut tickets = Tickets::default();
+    if let Some(Session { rulebook, providers, surroundings, .. }) = &session {
         let observer = if args.no_exec { Observer::NoExec(providers) } else { Observer::Host(providers) };
         let site = Site {
             name: None,
             observer,
             surroundings,
-            policy,
+            rulebook,
             inventory: Inventory::default(),
-            now: now(),
+            now: providers.local.clock.now(),
             zone: TimeZone::system(),
         };
-        review.hosts.push(plan(site, &args, &sources, other.as_deref())?);
+        let host;
+        (host, tickets) = plan(site, &args, &sources, other.as_deref())?;
+        review.hosts.push(host);
     }
     for path in &args.snapshot {
         let snapshot = Snapshot::load(path)?;
@@ -65,24 +71,25 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
             ));
         }
         let surroundings = snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
-        let policy = session::parse(common, &sources, &surroundings)?;
+        let rulebook = session::parse(common, &sources, &surroundings)?;
         let zone = snapshot.zone();
         let site = Site {
             name: Some(snapshot.host),
             observer: Observer::Snapshot,
             surroundings: &surroundings,
-            policy: &policy,
+            rulebook: &rulebook,
             inventory: snapshot.readings,
             now: snapshot.at,
             zone,
         };
-        review.hosts.push(plan(site, &args, &sources, other.as_deref())?);
+        let (host, _) = plan(site, &args, &sources, other.as_deref())?;
+        review.hosts.push(host);
     }
     drop(spinner);
 
     console.show_final(&review);
     if console.verbose && console.format == Format::Text && session.is_some() {
-        edits::show(console, &review.hosts[0].plan);
+        edits::show(console, &review.hosts[0].plan, &tickets);
     }
     sweep::guard(&review)?;
     let exit = match review.summary().unknown {
@@ -90,36 +97,45 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
         unknown => Exit::complete_if(unknown == 0),
     };
     // The process ends here, and freeing a large plan piece by piece takes longer than printing it.
-    std::mem::forget(review);
+    std::mem::forget((review, tickets));
     Ok(exit)
 }
 
-fn plan(mut site: Site, args: &PlanArgs, sources: &Sources, other: Option<&[Source]>) -> Result<HostPlan, Failure> {
-    let selection = select::selection(site.policy, &args.select)?;
+fn plan(
+    mut site: Site,
+    args: &PlanArgs,
+    sources: &Sources,
+    other: Option<&[Source]>,
+) -> Result<(HostPlan, Tickets), Failure> {
+    let policy = &site.rulebook.policy;
+    let selection = select::selection(policy, &args.select)?;
     let at = match &args.at {
         Some(when) => moment(when, site.now, &site.zone)?,
         None => site.now,
     };
     let other_policy = match other {
-        Some(files) if !files.is_empty() => Some(policy::parse(files, site.surroundings)?),
+        Some(files) if !files.is_empty() => Some(Rulebook::parse(files, site.surroundings)?),
         _ => None,
     };
 
-    let mut plan_for = |policy| site.observer.plan(policy, &mut site.inventory, &selection, at, &site.zone);
-    let mut plan = plan_for(site.policy)?;
+    let mut plan_for = |rulebook| site.observer.plan(rulebook, &mut site.inventory, &selection, at, &site.zone);
+    let Planned { mut plan, tickets, .. } = plan_for(site.rulebook)?;
     let before = match &other_policy {
-        Some(policy) => Some(plan_for(policy)?),
+        Some(rulebook) => Some(plan_for(rulebook)?.plan),
         // The policy did not exist at that git ref, so it deleted nothing.
         None if other.is_some() => Some(Plan::default()),
         None => None,
     };
-    let engine = |policy: &Policy| policy.docker.as_ref().and_then(|docker| docker.host.clone());
-    if other_policy.is_some_and(|other| engine(&other) != engine(site.policy)) {
-        plan.warnings.push("the two policies name different Docker engines, but were compared on one".into());
+    if other_policy.is_some_and(|other| other.settings.docker.host() != site.rulebook.settings.docker.host()) {
+        plan.warnings.push(
+            WarningCode::DifferentEngines
+                .says("the two policies name different Docker engines, but were compared on one"),
+        );
     }
 
     if let Some(path) = &args.out {
-        let host = site.observer.ask(&mut site.inventory, ask::Host {})?.map_err(Failure::UnknownHost)?;
+        let host =
+            site.observer.ask(&mut site.inventory, files::readings::ask::Host {})?.map_err(Failure::UnknownHost)?;
         let hypothetical = if site.name.is_some() {
             Some("--snapshot")
         } else if args.at.is_some() {
@@ -127,13 +143,13 @@ fn plan(mut site: Site, args: &PlanArgs, sources: &Sources, other: Option<&[Sour
         } else {
             None
         };
-        SavedPlan::new(Origin::new(sources, site.policy, &host), hypothetical, &selection, &plan).save(path)?;
+        SavedPlan::new(Origin::new(sources, policy, &host), hypothetical, &selection, &plan).save(path)?;
     }
     // Freeing large readings is slow. Those of snapshots are freed all the same, since a fleet has many.
     if site.name.is_none() {
         std::mem::forget(site.inventory);
     }
-    Ok(HostPlan::compared(site.name, plan, before))
+    Ok((HostPlan::compared(site.name, plan, before), tickets))
 }
 
 fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, Failure> {

@@ -2,25 +2,33 @@
 
 use serde_json::{Value, json};
 
-use super::*;
-use crate::cli::args::RecordCommand;
-use crate::model::*;
-use crate::providers::system::now;
-use crate::providers::{fs, records};
+use crate::cli::args::{Common, RecordCommand};
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
+use crate::cli::session::Session;
+use crate::cli::{Ending, Exit};
+use crate::kinds::records::io::Alive;
+use crate::kinds::records::readings::{LedgerFacts, Record};
+use crate::kinds::{Rulebook, records};
+use crate::model::RuleId;
+use crate::os;
+use crate::os::now;
 use crate::render::table::table;
-use crate::state::Alive;
 
 pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending {
     let session = Session::load(common)?;
-    let state = &session.providers.state;
-    let ledger_rule = |word: &str| {
-        let address = session.policy.find_rule(&format!("records.{word}")).or_else(|_| session.policy.find_rule(word));
-        let address = address.map_err(|why| Failure::FindRule(why.into()))?;
-        match session.policy.rule(address) {
-            rule if rule.uses_ledger() => Ok(rule.name()),
-            rule => Err(Failure::NotALedgerRule { rule: rule.address.clone() }),
+    let state = &session.providers.local.state;
+    let Rulebook { policy, settings } = &session.rulebook;
+    let find = |word: &str| {
+        let id = policy.find_rule(&format!("records.{word}")).or_else(|_| policy.find_rule(word));
+        let id = id.map_err(|why| Failure::FindRule(why.into()))?;
+        if settings.records.uses_ledger(id) {
+            Ok(id)
+        } else {
+            Err(Failure::NotALedgerRule { rule: policy.rule(id).address.clone() })
         }
     };
+    let ledger_rule = |word: &str| find(word).map(|id| policy.rule(id).name());
     match command {
         RecordCommand::Add { rule, id, fields, group, reopen } => {
             let fields = fields.into_iter().map(|(key, value)| (key, Value::from(value))).collect();
@@ -40,7 +48,7 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
                 .map_err(|closed| Failure::GroupClosed(closed.into()))?;
         }
         RecordCommand::Forget { rule, id } => {
-            if !state.forget_record(ledger_rule(&rule)?, &id)? {
+            if !forget(&session, find(&rule)?, &id)? {
                 console.warn(format_args!("the ledger has no entry {id}: it is already gone"));
             }
         }
@@ -49,9 +57,29 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     Ok(Exit::Done)
 }
 
+/// Drops the entry with this id, or else the one that plans give this name. Returns whether there was one.
+fn forget(session: &Session, rule: RuleId, name: &str) -> Result<bool, Failure> {
+    let Rulebook { policy, settings } = &session.rulebook;
+    let state = &session.providers.local.state;
+    let rule_name = policy.rule(rule).name();
+    if state.forget_record(rule_name, name)? {
+        return Ok(true);
+    }
+    let records = state.records(rule_name)?;
+    let named = records
+        .iter()
+        .filter(|record| records::ledger_name(&settings.records, policy, rule, record) == Some(name.into()));
+    let ids: Vec<String> = named.filter_map(|record| Some(record.ledger.as_ref()?.id.clone())).collect();
+    match &ids[..] {
+        [] => Ok(false),
+        [id] => Ok(state.forget_record(rule_name, id)?),
+        _ => Err(Failure::SeveralEntries { name: name.into(), ids }),
+    }
+}
+
 fn read_alive() -> Result<Vec<Alive>, Failure> {
-    let bytes = fs::read_limited(std::io::stdin().lock()).map_err(Failure::InputUnreadable)?;
-    let objects = records::objects(&bytes).map_err(|why| Failure::InputInvalid(why.into()))?;
+    let bytes = os::read_limited(std::io::stdin().lock()).map_err(Failure::InputUnreadable)?;
+    let objects = records::io::objects(&bytes).map_err(|why| Failure::InputInvalid(why.into()))?;
     let mut alive = Vec::new();
     for (index, mut fields) in objects.into_iter().enumerate() {
         let id = match fields.shift_remove("id") {

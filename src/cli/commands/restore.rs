@@ -3,11 +3,15 @@
 use std::ffi::OsStr;
 use std::time::Duration;
 
-use super::*;
-use crate::cli::failure::Cause;
-use crate::model::*;
-use crate::providers::system::now;
-use crate::providers::{fs, records};
+use crate::cli::args::Common;
+use crate::cli::console::Console;
+use crate::cli::failure::{Cause, Failure};
+use crate::cli::session::Session;
+use crate::cli::{Ending, Exit, select};
+use crate::kinds::records::undo::Removed;
+use crate::kinds::{files, records};
+use crate::model::{Text, below};
+use crate::os::now;
 
 /// A sweep must not purge what is being brought back.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -69,7 +73,7 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
         let was_inside =
             named_run.is_some_and(|(top, run): (&Text, _)| below(origin, top).is_some() && run == &item.label.run);
         if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
-            let result = fs::restore(folder, item).map_err(Cause::from);
+            let result = files::io::restore(folder, item).map_err(Cause::from);
             if named_run.is_none() && path.is_some() && result.is_ok() {
                 named_run = Some((origin, &item.label.run));
             }
@@ -84,7 +88,7 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
     }
     let back: Vec<_> = results.iter().filter(|(_, result)| result.is_ok()).map(|(path, _)| path.clone()).collect();
     if !back.is_empty()
-        && let Err(error) = session.providers.state.note_restored(&back, now())
+        && let Err(error) = session.providers.local.state.note_restored(&back, now())
     {
         console.warn(format_args!("only an age that counts from the mtime starts anew: {error}"));
     }
@@ -92,14 +96,17 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
 }
 
 fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Results, Failure> {
-    let mut rows = session.providers.state.history()?;
+    let mut rows = session.providers.local.state.history()?;
     rows.retain(|row| {
-        row.removed.is_some() && id.is_none_or(|id| row.name == *id) && run.is_none_or(|run| row.run == run)
+        row.undo.is_some() && id.is_none_or(|id| row.name == *id) && run.is_none_or(|run| row.run == run)
     });
     let latest = rows.last().map(|row| row.run.clone());
     rows.retain(|row| Some(&row.run) == latest.as_ref());
-    let removed: Vec<_> = rows.iter().filter_map(|row| row.removed.as_deref()).collect();
+    let decoded = rows.iter().filter_map(|row| row.undo.as_ref()).map(Removed::decode);
+    let decoded: Vec<Removed> = decoded.collect::<Result<_, _>>().map_err(Failure::DamagedUndo)?;
+    let removed: Vec<&Removed> = decoded.iter().collect();
     let names = rows.iter().map(|row| row.name.clone());
-    let results = records::restore(&session.providers, &removed).into_iter().map(|result| result.map_err(Cause::from));
+    let results =
+        records::io::restore(&session.providers.local, &removed).into_iter().map(|result| result.map_err(Cause::from));
     Ok(names.zip(results).collect())
 }

@@ -1,20 +1,23 @@
 //! `lapse status`.
 
-use super::*;
-use crate::model::Inventory;
+use crate::cli::args::Common;
+use crate::cli::console::Console;
+use crate::cli::session::Session;
+use crate::cli::{Ending, Exit};
+use crate::kinds::{Inventory, Planned};
 use crate::observe::Observer;
-use crate::plan::{Depth, Selection};
+use crate::plan::{Purpose, Selection};
 use crate::policy::show_bytes;
 use crate::render::table::table;
 
 pub fn run(common: &Common, console: &Console, light: bool) -> Ending {
     let session = if light { Session::load(common)? } else { Session::open(common)? };
     let observer = if light { Observer::Light(&session.providers) } else { session.observer() };
-    let plan = session.plan(
+    let Planned { plan, .. } = session.plan(
         console,
         observer,
         &mut Inventory::default(),
-        &Selection { depth: Depth::Sizes, ..Selection::default() },
+        &Selection { purpose: Purpose::Count, ..Selection::default() },
     )?;
     if !light {
         console.report_doubts(&plan);

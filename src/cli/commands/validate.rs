@@ -1,12 +1,16 @@
 //! `lapse validate`.
 
-use super::*;
+use crate::cli::args::Common;
+use crate::cli::console::Console;
+use crate::cli::{Ending, Exit, session};
+use crate::kinds::Rulebook;
 use crate::model::counted;
 use crate::render::json::FORMAT_VERSION;
 
 pub fn run(common: &Common, console: &Console) -> Ending {
     let sources = session::read_sources(common)?;
-    let policy = session::parse(common, &sources, &session::surroundings(common, sources.folder.clone()))?;
+    let Rulebook { policy, .. } =
+        session::parse(common, &sources, &session::surroundings(common, sources.folder.clone()))?;
     for remark in &policy.remarks {
         console.warn(remark);
     }

@@ -2,14 +2,15 @@
 
 use serde_json::json;
 
-use super::*;
-use crate::cli::args::WatchArgs;
-use crate::cli::metrics;
+use crate::cli::args::{Common, WatchArgs};
+use crate::cli::console::Console;
+use crate::cli::failure::Failure;
+use crate::cli::session::Session;
 use crate::cli::sweep::{Sweep, guard};
+use crate::cli::{Ending, Exit, metrics, select};
+use crate::kinds::docker::io::Follower;
 use crate::model::{Event, Outcome, Plan, Time};
-use crate::providers::Providers;
-use crate::providers::docker::Follower;
-use crate::providers::system::{interrupt, now};
+use crate::os::{interrupt, now};
 use crate::render::{json, progress, text};
 use crate::state::State;
 
@@ -24,7 +25,7 @@ struct Watch<'a> {
 pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
     // A mistake at the start ends the command. Otherwise a service would look healthy and never sweep.
     let first = Session::open(common)?;
-    select::selection(&first.policy, &args.select)?;
+    select::selection(&first.rulebook.policy, &args.select)?;
     let mut watch = Watch { console, args, label: first.label(), follower: None };
     let mut next = Ok(first);
     loop {
@@ -51,7 +52,7 @@ impl Watch<'_> {
         let console = self.console;
         self.label = session.label();
         self.follow(session);
-        let selection = select::selection(&session.policy, &self.args.select)?;
+        let selection = select::selection(&session.rulebook.policy, &self.args.select)?;
         let mut sweep =
             Sweep::plan(session, console, &selection, Some(self.args.lock_timeout.unwrap_or_default()), None)?;
         let plan = sweep.planned();
@@ -80,7 +81,7 @@ impl Watch<'_> {
             "skipped": count("skipped"),
             "failed": count("failed"),
             "freed_bytes": report.map_or(0, |report| report.freed(sweep.planned())),
-            "warnings": sweep.planned().warnings,
+            "warnings": sweep.review.warnings(),
         });
         self.metrics(started, exit, Some(&sweep));
         self.emit("sweep", fields, || match report {
@@ -104,9 +105,10 @@ impl Watch<'_> {
 
     /// Keeps following the engine that the policy names now.
     fn follow(&mut self, session: &Session) {
-        let Providers { engine, state, .. } = &session.providers;
+        let engine = &session.providers.docker.engine;
+        let state = &session.providers.local.state;
         let endpoint = match engine.endpoint() {
-            Ok(endpoint) if session.policy.mentions_docker() => endpoint,
+            Ok(endpoint) if session.rulebook.settings.docker.is_mentioned(&session.rulebook.policy) => endpoint,
             _ => {
                 self.follower = None;
                 return;
@@ -129,7 +131,7 @@ impl Watch<'_> {
         };
         let line = || progress::outcome(&plan.resources[index], &outcome);
         match outcome {
-            Outcome::Deleted(_) | Outcome::Quarantined => {
+            Outcome::Deleted(_) | Outcome::AlreadyGone | Outcome::Quarantined => {
                 self.emit("deleted", json::resource(plan, index, Some(&outcome)), line)
             }
             Outcome::Failed(_) | Outcome::Abandoned(_) => {

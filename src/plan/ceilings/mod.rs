@@ -1,32 +1,31 @@
-//! Ceilings: each takes the oldest that can really go, and no more than it needs.
+//! Stage: ceilings. Each takes the oldest resources that can really go, and no more than it needs.
+//!
+//! Every `max_count` group, every `max_size` and every filesystem with a `min_free` has a [`Queue`]. The queues take
+//! their turns in order, users before what they use, and each counts what retention and the queues before it free.
+//!
+//! Doubt is what makes this hard. The promise is that a failed reading never adds a deletion: a ceiling may take only
+//! what it would take however the doubts turned out. So the stage follows two [`Outlook`]s at once:
+//!
+//! - in `maybe`, everything in doubt goes, so it frees the most that could be freed;
+//! - in `surely`, nothing in doubt goes, so it frees the least.
+//!
+//! With no doubt the two are the same. Only what goes in `surely` is ever deleted.
 
-mod gauge;
+mod evictions;
+mod facts;
+mod knots;
+mod line;
+mod outlook;
+mod queue;
 mod queues;
 mod report;
-mod taking;
+mod stranded;
+mod take;
+mod tally;
 
-pub use queues::Queue;
+pub use evictions::Evictions;
+pub use facts::Facts;
+pub use queue::Queues;
+pub use queues::line_up;
 pub use report::report;
-
-use self::taking::Taking;
-use super::world::{Want, World};
-
-/// What is `unprobed` may yet be held, and is never probed if the selection leaves it out.
-pub fn meet(world: &mut World, unprobed: impl Iterator<Item = usize>) -> Vec<Queue> {
-    let queues = if world.selection.weighs_groups() { queues::all(world) } else { Vec::new() };
-    if queues.is_empty() {
-        return queues;
-    }
-    let mut taking = Taking::new(world, unprobed);
-    // A later queue can free what an earlier one had to pass over.
-    while (0..queues.len()).filter(|at| taking.take(world, &queues[*at..])).count() > 0 {
-        taking.first_pass = false;
-    }
-    // What a ceiling could neither measure nor place might be due, for all anyone knows.
-    for node in world.nodes.iter_mut().filter(|node| node.want == Want::Spare && node.doubt.is_some()) {
-        if node.claims.iter().any(|claim| claim.reached) {
-            node.evict();
-        }
-    }
-    queues
-}
+pub use take::meet;

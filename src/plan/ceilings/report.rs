@@ -2,79 +2,109 @@
 
 use std::collections::BTreeMap;
 
-use super::Queue;
-use crate::model::*;
-use crate::plan::world::{Verdict, World};
+use super::facts::Facts;
+use super::queue::{Queue, Queues};
+use super::tally::Tally;
+use crate::model::{Ceiling, CeilingKey, ClaimId, Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode};
+use crate::plan::due::Verdict;
+use crate::plan::graph::Graph;
+use crate::plan::input::Input;
 use crate::policy::show_bytes;
 
-pub fn report(world: &World, queues: &[Queue], resources: &[Resource], warnings: &mut Vec<String>) -> Vec<Ceiling> {
+/// `is_unasked` picks the resources whose conditions this command had no reason to ask. A queue with one is left out.
+pub fn report(
+    facts: Facts,
+    queues: &Queues,
+    resources: &[Resource],
+    is_unasked: impl Fn(NodeId) -> bool,
+) -> (Vec<Ceiling>, Vec<Warning>) {
+    let Input { graph, policy, selection, .. } = facts.input;
+    let unread = graph.unread_rules();
     let mut ceilings = Vec::new();
-    for queue in queues {
-        let done = queue.progress(world, |node| resources[node].goes()).done;
-        let is_partial = queue.lacks_a_size(world, |node| !resources[node].goes());
-        for &(rule, target) in
-            queue.targets.iter().filter(|(rule, _)| world.selection.has_rule(world.policy.rule(*rule)))
-        {
-            let after = if queue.key == CeilingKey::MinFree {
-                queue.before.saturating_add(done)
-            } else {
-                queue.before.saturating_sub(done)
-            };
-            let short = queue.excess(rule).saturating_sub(done);
-            let is_blind = queue.key != CeilingKey::MinFree && world.unread.contains(&rule);
+    let mut warnings = Vec::new();
+    for queue in queues.all.iter().filter(|queue| !queue.counted.iter().any(|node| is_unasked(*node))) {
+        let is_free_space = queue.key == CeilingKey::MinFree;
+        let frees = |resource: &Resource| resource.goes() && !(is_free_space && resource.is_quarantined());
+        let tally = Tally::new(facts, queue, |node| frees(&resources[node.index()]));
+        let freed = tally.total();
+        let stays_unmeasured = |node: &NodeId| facts.sizes[*node].is_missing() && !resources[node.index()].goes();
+        let lacks_a_size = queue.key == CeilingKey::MaxSize && queue.counted.iter().any(stays_unmeasured);
+
+        for &(rule, target) in queue.targets.iter().filter(|(rule, _)| selection.has_rule(policy.rule(*rule))) {
+            let shortfall = queue.excess(rule).saturating_sub(freed);
+            let is_in_doubt = lacks_a_size || (!is_free_space && unread.contains(&rule));
             ceilings.push(Ceiling {
                 rule,
                 key: queue.key,
                 scope: queue.scope.clone(),
                 before: queue.before,
-                after,
+                after: if is_free_space {
+                    queue.before.saturating_add(freed)
+                } else {
+                    queue.before.saturating_sub(freed)
+                },
                 target,
-                met: (short > 0 || !(is_partial || is_blind)).then_some(short == 0),
+                met: if shortfall == 0 && is_in_doubt { None } else { Some(shortfall == 0) },
             });
-            if short > 0 {
-                warnings.push(unmet(world, queue, rule, short, resources));
+            if shortfall > 0 {
+                let cause = obscured(graph, queue, &tally, resources)
+                    .unwrap_or_else(|| what_stays(facts, queue, rule, resources));
+                warnings.push(unmet(queue, shortfall).of_rule(&policy.rule(rule).address).help(cause));
             }
         }
     }
-    ceilings
+    (ceilings, warnings)
 }
 
-fn unmet(world: &World, queue: &Queue, rule: RuleId, short: u64, resources: &[Resource]) -> String {
-    let mut rest: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
-    for (node, at) in queue
-        .members
-        .iter()
-        .filter(|(node, at)| world.nodes[*node].claims[*at].rule == rule && !resources[*node].goes())
-    {
-        let why = match (&resources[*node].decision, world.nodes[*node].claims[*at].verdict) {
-            (unknown @ Decision::Unknown { .. }, _) => unknown.action(),
-            (_, Verdict::Young { evictable: false } | Verdict::Under { evictable: false }) => "younger than min_age",
-            (decision, _) => decision.reason(),
+fn unmet(queue: &Queue, shortfall: u64) -> Warning {
+    let amount = if queue.key == CeilingKey::MaxCount { shortfall.to_string() } else { show_bytes(shortfall) };
+    let scope = queue.scope.as_ref().map(|scope| format!(" for {scope}")).unwrap_or_default();
+    WarningCode::CeilingUnmet.says(format_args!("{}{scope} cannot be met, by {amount}", queue.key.word()))
+}
+
+/// Names something unknown that might free all the space that `min_free` asks for.
+fn obscured(graph: &Graph, queue: &Queue, tally: &Tally, resources: &[Resource]) -> Option<String> {
+    let is_unknown = |node: &NodeId| graph.is_source(*node) || resources[node.index()].is_unknown();
+    let candidates = queue.counted.iter().chain(&queue.maybe_counted).copied();
+    let node = candidates.filter(|node| is_unknown(node) && tally.has_no_bound(*node)).min()?;
+    Some(format!("nothing goes in the stead of {}, which is unknown and might free enough", graph[node].name))
+}
+
+/// `what stays: 3 protected (/srv/a, …), 1 unknown (/srv/b)`, with the largest of each as its example.
+fn what_stays(facts: Facts, queue: &Queue, rule: RuleId, resources: &[Resource]) -> String {
+    let graph = facts.input.graph;
+    let mut by_reason: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
+    let resource_of = |member: &ClaimId| &resources[graph[*member].node.index()];
+    let keeps_its_place = |member: &ClaimId| {
+        let resource = resource_of(member);
+        resource.is_unknown() || matches!(resource.decision, Decision::Keep { reason: Keeping::Unselected, .. })
+    };
+    let has_place_keepers = queue.members.iter().any(keeps_its_place);
+    for member in queue.members.iter().filter(|member| graph[**member].rule == rule || keeps_its_place(member)) {
+        let resource = resource_of(member);
+        let verdict = facts.judgement.verdicts[*member];
+        let reason = if resource.goes() {
+            continue;
+        } else if resource.is_unknown() {
+            resource.decision.action()
+        } else if matches!(verdict, Verdict::Young { evictable: false } | Verdict::UnderCeiling { evictable: false }) {
+            "younger than min_age"
+        } else if has_place_keepers && matches!(resource.decision, Decision::Keep { reason: Keeping::Young, .. }) {
+            "waiting behind those"
+        } else {
+            resource.decision.reason()
         };
-        rest.entry(why).or_default().push(&resources[*node]);
+        by_reason.entry(reason).or_default().push(resource);
     }
-    let part = |(reason, staying): (&&str, &Vec<&Resource>)| {
+    let describe = |(reason, staying): (&&str, &Vec<&Resource>)| {
         let largest =
             staying.iter().rev().max_by_key(|resource| resource.bytes).map(|resource| resource.name.to_string());
-        format!(
-            "{} {reason} ({}{})",
-            staying.len(),
-            largest.unwrap_or_default(),
-            if staying.len() > 1 { ", …" } else { "" }
-        )
+        let more = if staying.len() > 1 { ", …" } else { "" };
+        format!("{} {reason} ({}{more})", staying.len(), largest.unwrap_or_default())
     };
-    let rest = if rest.is_empty() {
+    if by_reason.is_empty() {
         "the rule has nothing left to delete".into()
     } else {
-        format!("what stays: {}", rest.iter().map(part).collect::<Vec<_>>().join(", "))
-    };
-    let rest = match queue.obscured_by(world, |node| resources[node].is_unknown()) {
-        Some(node) => {
-            format!("nothing goes in the stead of {}, which is unknown and might free enough", resources[node].name)
-        }
-        None => rest,
-    };
-    let short = if queue.key == CeilingKey::MaxCount { short.to_string() } else { show_bytes(short) };
-    let scope = queue.scope.as_ref().map(|scope| format!(" for {scope}")).unwrap_or_default();
-    format!("{}: {}{scope} cannot be met, by {short}; {rest}", world.policy.rule(rule).address, queue.key.word())
+        format!("what stays: {}", by_reason.iter().map(describe).collect::<Vec<_>>().join(", "))
+    }
 }

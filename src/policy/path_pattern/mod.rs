@@ -131,7 +131,7 @@ impl PathMatcher {
     }
 
     /// Whether it is more than one literal path. A capture or a choice counts as a wildcard.
-    pub(super) fn has_wildcard(&self) -> bool {
+    pub fn has_wildcard(&self) -> bool {
         self.parts.iter().any(|part| match part {
             Part::Folders => true,
             Part::Name { pattern, .. } => pattern.exact().is_none(),

@@ -1,9 +1,8 @@
 //! Reading the top level of a policy's files.
 
 mod conditions;
-mod records;
+mod kinds;
 mod rule;
-mod scope;
 mod table;
 mod values;
 
@@ -11,16 +10,20 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+pub use kinds::{AskingRule, KindReader, RuleHead, Scope};
+pub use table::{Field, Table};
 use toml::de::DeTable;
 
-use self::table::{Field, Reader, known};
+use self::table::{Reader, known};
 use super::diagnostic::{At, Mistake};
+use super::dialect::Language;
+use super::keys::Shape;
 use super::units::parse_size;
 use super::vars::Variables;
-use super::{DockerSettings, Guard, Invalid, Mistakes, Policy, Remark, RuleKind, Source, Surroundings, keys};
-use crate::model::without_bom;
+use super::{Guard, Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
+use crate::model::{RuleId, without_bom};
 
-pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mistakes> {
+pub fn parse(files: &[Source], surroundings: &Surroundings, kinds: &mut dyn KindReader) -> Result<Policy, Mistakes> {
     let mut documents = Vec::new();
     let mut mistakes = Vec::new();
     for (file, source) in files.iter().enumerate() {
@@ -37,9 +40,15 @@ pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Policy, Mi
     let declared =
         declared.filter_map(|(name, value)| Some((name.get_ref().to_string(), value.get_ref().as_str()?.into())));
     let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
-    let reader = Reader { surroundings, variables, mistakes: RefCell::default(), remarks: RefCell::default() };
+    let reader = Reader {
+        language: Language::new(kinds.dialects()),
+        surroundings,
+        variables,
+        mistakes: RefCell::default(),
+        remarks: RefCell::default(),
+    };
     let top = documents.iter().enumerate().flat_map(|(file, document)| Field::each_of(&reader, file, document));
-    let policy = read(&reader, files, top.collect());
+    let policy = read(&reader, files, top.collect(), kinds);
     let mistakes = reader.mistakes.take();
     policy.filter(|_| mistakes.is_empty()).ok_or_else(|| Mistakes::new(files, mistakes))
 }
@@ -81,9 +90,14 @@ fn odd_space(text: &str, at: usize) -> Option<String> {
     Some(format!("replace the special space (U+{:04X}) in this line with a plain one", u32::from(odd)))
 }
 
-fn read<'a>(reader: &'a Reader<'a>, files: &[Source], top: Vec<Field<'a>>) -> Option<Policy> {
+fn read<'a>(
+    reader: &'a Reader<'a>,
+    files: &[Source],
+    top: Vec<Field<'a>>,
+    kinds: &mut dyn KindReader,
+) -> Option<Policy> {
     check_version(reader, &top)?;
-    let top = known(top, keys::TOP);
+    let top = known(top, &reader.language.top_keys());
     let all = |key: &'static str| top.iter().copied().filter(move |field| field.key == key);
     let single = |key| unique(all(key), |_| format!("`{key}`")).pop();
     let named = |key| unique(all(key).flat_map(|field| field.entries()), |name| format!("`{key}.{name}`"));
@@ -93,17 +107,25 @@ fn read<'a>(reader: &'a Reader<'a>, files: &[Source], top: Vec<Field<'a>>) -> Op
         var.spelled();
     }
     let name = single("name");
-    let list_fields = named("lists");
-    let lists = list_fields.iter().map(|field| (field.key, conditions::list(*field))).collect();
-    let mut fields: Vec<_> = RuleKind::ALL
-        .into_iter()
-        .flat_map(|kind| named(kind.word()).into_iter().map(move |field| (kind, field)))
-        .collect();
+    let mut tables = Vec::new();
+    for key in &reader.language.tables {
+        let fields =
+            if matches!(key.shape, Shape::Named(_)) { named(key.name) } else { Vec::from_iter(single(key.name)) };
+        tables.extend(fields.into_iter().map(|field| (key.name, field)));
+    }
+    for (key, field) in &tables {
+        kinds.read_table(key, *field);
+    }
+
+    let mut fields = Vec::new();
+    for kind in &reader.language.rules {
+        fields.extend(named(kind.word).into_iter().map(|field| (*kind, field)));
+    }
     fields.sort_by_key(|(_, field)| (field.file, field.key_span));
     let mut rules = Vec::new();
     for (kind, field) in fields {
-        let Some(rule) = rule::read(kind, field, &lists) else { continue };
-        if rule.uses_ledger() && name.is_none() {
+        let Some((rule, needs_policy_name)) = rule::read(rules.len() as RuleId, kind, field, kinds) else { continue };
+        if needs_policy_name && name.is_none() {
             field.misplaced(
                 "a rule on the ledger needs the policy to have a `name`, so that its entries survive a move",
                 "add name = \"…\" below `version`",
@@ -111,9 +133,11 @@ fn read<'a>(reader: &'a Reader<'a>, files: &[Source], top: Vec<Field<'a>>) -> Op
         }
         rules.push(rule);
     }
-    conditions::remark_on_unused(&list_fields, &rules);
+    for (key, field) in tables {
+        kinds.review_table(key, field);
+    }
     let name = name.and_then(|field| field.text());
-    let docker = single("docker").and_then(docker);
+
     let guard = single("guard").and_then(guard).unwrap_or_default();
     let variables = reader.variables.borrow().used.clone();
     let used = variables.keys().filter_map(|name| name.strip_prefix("var."));
@@ -122,9 +146,9 @@ fn read<'a>(reader: &'a Reader<'a>, files: &[Source], top: Vec<Field<'a>>) -> Op
     Some(Policy {
         name,
         folder: reader.surroundings.folder.clone(),
-        docker,
         guard,
         rules,
+        rule_kinds: reader.language.rules.iter().map(|kind| kind.word).collect(),
         variables,
         variable_names,
         remarks,
@@ -164,19 +188,6 @@ fn unique<'a>(fields: impl Iterator<Item = Field<'a>>, describe: impl Fn(&str) -
         first
     };
     fields.filter(is_first).collect()
-}
-
-fn docker(field: Field) -> Option<DockerSettings> {
-    let table = field.table(keys::DOCKER)?;
-    let address = |text: &str| match text.split_once("://") {
-        Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => Ok(text.to_owned()),
-        _ => Err(Invalid::new(format!("`{text}` is not an engine's address"))
-            .help("write unix:///path, tcp://host:port or ssh://user@host")),
-    };
-    Some(DockerSettings {
-        host: table.get("host").and_then(|field| field.parsed(address)),
-        timeout: table.timeout(DockerSettings::default().timeout),
-    })
 }
 
 fn guard(field: Field) -> Option<Guard> {

@@ -2,63 +2,67 @@
 
 use std::time::Duration;
 
-use super::conditions::{self, Lists};
+use super::conditions;
+use super::kinds::{AskingRule, KindReader, RuleHead};
 use super::table::{Field, Table};
-use super::{records, scope};
-use crate::model::Clock;
+use crate::model::RuleId;
 use crate::policy::dates::check_format;
-use crate::policy::units::parse_size;
-use crate::policy::vars::Spelled;
-use crate::policy::*;
+use crate::policy::dialect::RuleKind;
+use crate::policy::invalid::Invalid;
+use crate::policy::rule::{Floor, GroupBy, Retention, Rule, Since, TimeTemplate, Vocabulary};
+use crate::policy::units::{Minutes, Sizing, parse_duration, parse_size};
 
 const DRAIN: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-pub fn read(kind: RuleKind, field: Field, lists: &Lists) -> Option<Rule> {
+/// Also says whether the rule needs the policy to have a `name`.
+pub fn read(id: RuleId, kind: &'static RuleKind, field: Field, kinds: &mut dyn KindReader) -> Option<(Rule, bool)> {
     if !field.value.get_ref().is_table() {
         field.misplaced(
             "a rule needs a name and a table of its own",
-            format!("write [{}.NAME] above its keys", kind.word()),
+            format!("write [{}.NAME] above its keys", kind.word),
         );
         return None;
     }
-    let table = field.table(&keys::of_rule(kind))?;
+    let table = field.table(&kind.all_keys())?;
     let timeout = table.timeout(TIMEOUT);
-    let (scope, vocabulary) = match kind {
-        RuleKind::Folders | RuleKind::Files | RuleKind::Logs => scope::paths(kind, &table),
-        RuleKind::Records => records::read(&table, timeout),
-        _ => scope::docker(kind, &table),
-    };
+    let head = RuleHead { id, kind, timeout };
+    let scope = kinds.read_scope(head, &table);
+    let keep_if = table.each("keep_if", |item| conditions::read(item, &AskingRule { head, scope: &scope }, kinds));
+    let vocabulary = scope.vocabulary;
     let hook = |key| table.get(key)?.command(Some(&vocabulary), timeout);
     let count = |key| table.get(key)?.positive_count();
-    let default_group = match kind {
-        RuleKind::Images => Some(Template::of_placeholder("repo")),
-        RuleKind::Logs => Some(Template::new(&Spelled::written("{parent}/{family}"))),
-        _ => None,
-    };
-    let since = since(kind, &table, &vocabulary);
-    let asking = conditions::Asking { kind, vocabulary: &vocabulary, since: &since, lists, timeout };
+    let age = |key| table.get(key)?.positive_duration(Minutes::Ambiguous);
     let rule = Rule {
         kind,
-        address: format!("{}.{}", kind.word(), field.key),
-        keep_if: table.each("keep_if", |item| conditions::read(item, &asking)),
+        address: format!("{}.{}", kind.word, field.key),
+        since: scope.since,
+        includes_live: scope.includes_live,
+        owns: scope.owns,
+        keep_if,
         retention: table.get("retention").and_then(|field| field.parsed(retention)),
         min_age: table.get("min_age").and_then(|field| field.duration(Minutes::Ambiguous)),
+        gone_after: age("gone_after"),
         floors: Floor::ALL.into_iter().filter_map(|floor| Some((floor, count(floor.key())? as usize))).collect(),
         max_count: count("max_count"),
         max_size: table.get("max_size").and_then(|field| field.parsed(parse_size)),
         min_free: table.get("min_free").and_then(|field| field.parsed(Sizing::parse)),
-        group_by: table.get("group_by").and_then(|field| field.template(&vocabulary)).or(default_group),
-        quarantine: table.get("quarantine").and_then(|field| field.positive_duration(Minutes::Ambiguous)),
+        group_by: group_by(&table, &vocabulary, scope.default_group),
+        quarantine: age("quarantine"),
         before_delete: hook("before_delete"),
         after_delete: hook("after_delete"),
         drain: table.get("drain").and_then(|field| field.duration(Minutes::Implied)).unwrap_or(DRAIN),
-        since,
-        scope: scope?,
         vocabulary,
     };
-    check_together(&rule, &table);
-    Some(rule)
+    check_together(&rule, &table, scope.has_commands);
+    Some((rule, scope.needs_policy_name))
+}
+
+/// Writing out the kind's default changes nothing, so a template with the same placeholders keeps its fallback.
+fn group_by(table: &Table, vocabulary: &Vocabulary, default: Option<GroupBy>) -> Option<GroupBy> {
+    let Some(template) = table.get("group_by").and_then(|field| field.template(vocabulary)) else { return default };
+    let default = default.filter(|default| default.template.placeholders().eq(template.placeholders()));
+    Some(GroupBy { template, fallback: default.and_then(|default| default.fallback) })
 }
 
 fn retention(text: &str) -> Result<Retention, Invalid> {
@@ -75,49 +79,41 @@ fn retention(text: &str) -> Result<Retention, Invalid> {
     }
 }
 
-fn since(kind: RuleKind, table: &Table, vocabulary: &Vocabulary) -> Since {
-    use Since::{Activity, Created, Stopped, Used};
-    let mut words = match kind {
-        RuleKind::Folders | RuleKind::Files | RuleKind::Logs => vec![
-            ("modified", Activity(Clock::Modified)),
-            ("changed", Activity(Clock::Changed)),
-            ("used", Activity(Clock::Used)),
-            ("created", Created),
-        ],
-        RuleKind::Containers => vec![("stopped", Stopped), ("created", Created)],
-        RuleKind::Networks => vec![("created", Created)],
-        RuleKind::Volumes => vec![("created", Created), ("used", Used)],
-        RuleKind::Images => vec![("used", Used), ("created", Created)],
-        RuleKind::BuildCache => vec![("used", Used)],
-        RuleKind::Records if records::is_ledger(table) => vec![("created", Created), ("stopped", Stopped)],
-        RuleKind::Records => vec![],
-    };
-    let mut chosen = 0;
-    if let Some(field) = table.get("since") {
-        let Some(template) = field.template(vocabulary) else { return Since::Never };
-        if template.placeholders().next().is_some() {
-            let format = table
-                .get("since_format")
-                .and_then(|field| field.parsed(|text| check_format(text).map(|()| text.to_owned())));
-            return Since::Template { template, format };
+impl Table<'_> {
+    /// Reads `since`. `words` has the kind's own, the default first; the one that is chosen is returned too.
+    /// `example` is a template to suggest.
+    pub fn since<T: Copy>(
+        &self,
+        rule: RuleHead,
+        vocabulary: &Vocabulary,
+        words: &[(&'static str, T)],
+        example: &str,
+    ) -> (Since, Option<(&'static str, T)>) {
+        let mut chosen = words.first();
+        if let Some(field) = self.get("since") {
+            let Some(template) = field.template(vocabulary) else { return (Since::Never, None) };
+            if template.placeholders().next().is_some() {
+                let format = self
+                    .get("since_format")
+                    .and_then(|field| field.parsed(|text| check_format(text).map(|()| text.to_owned())));
+                return (Since::Template(TimeTemplate { template, format }), None);
+            }
+            let word = template.lead().trim().to_lowercase();
+            chosen = words.iter().find(|(known, _)| *known == word).or_else(|| {
+                let known: String = words.iter().map(|(word, _)| format!("\"{word}\", ")).collect();
+                field.wrong(
+                    format!("{} have no age since `{word}`", rule.kind.word),
+                    format!("write {known}a template such as \"{example}\""),
+                )
+            });
         }
-        let word = template.lead().trim().to_lowercase();
-        chosen = words.iter().position(|(known, _)| *known == word).unwrap_or_else(|| {
-            let known: String = words.iter().map(|(word, _)| format!("\"{word}\", ")).collect();
-            let example = if kind == RuleKind::Records { "{field.created_at}" } else { "{date}" };
-            field.wrong::<()>(
-                format!("{} have no age since `{word}`", kind.word()),
-                format!("write {known}a template such as \"{example}\""),
-            );
-            0
-        });
+        self.refuse(&["since_format"], "unless `since` is a template");
+        (if chosen.is_some() { Since::Own } else { Since::Never }, chosen.copied())
     }
-    table.refuse(&["since_format"], "unless `since` is a template");
-    if words.is_empty() { Since::Never } else { words.swap_remove(chosen).1 }
 }
 
 /// Checks the keys that depend on each other.
-fn check_together(rule: &Rule, table: &Table) {
+fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
     let any = |keys: &[&str]| keys.iter().any(|key| table.has(key));
     let has_floor = any(&Floor::ALL.map(Floor::key));
     let has_ceiling = any(&["max_count", "max_size", "min_free"]);
@@ -138,9 +134,8 @@ fn check_together(rule: &Rule, table: &Table) {
     if !has_floor && !table.has("max_count") {
         table.refuse(&["group_by"], "without a floor or `max_count`");
     }
-    let probes =
-        rule.keep_if.iter().any(|condition| matches!(condition.test, Test::Command { .. } | Test::Exec { .. }));
-    if !probes && !any(&["before_delete", "after_delete", "list"]) {
+    let has_probes = rule.keep_if.iter().any(|condition| condition.runs_a_command);
+    if !has_probes && !has_own_commands && !any(&["before_delete", "after_delete"]) {
         table.refuse(&["timeout"], "in a rule without commands");
     }
     if let Some(field) = table.get("quarantine").filter(|_| table.has("min_free")) {
@@ -152,8 +147,5 @@ fn check_together(rule: &Rule, table: &Table) {
         || any(&["min_age", "gone_after"]);
     if needs_age && matches!(rule.since, Since::Never) && !table.has("since") {
         table.lacks("these entries have no age without `since`", "add one such as since = \"{field.created_at}\"");
-    }
-    if rule.kind == RuleKind::Records && !table.has("owns") {
-        table.refuse(&["gone_after", "drain", "max_size", "min_free"], "without `owns`");
     }
 }

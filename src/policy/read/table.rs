@@ -8,16 +8,18 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::policy::diagnostic::{At, Mistake, PendingRemark};
-use crate::policy::keys::{self, Key};
+use crate::policy::dialect::{Language, RuleKind};
+use crate::policy::keys::Key;
 use crate::policy::vars::{Spelled, Surroundings, VariableError, Variables};
 use crate::policy::{Invalid, Minutes, nearest, parse_duration};
 
 /// What all the fields of one policy share.
 pub struct Reader<'a> {
+    pub language: Language,
     pub surroundings: &'a Surroundings,
     pub variables: RefCell<Variables<'a>>,
-    pub mistakes: RefCell<Vec<Mistake>>,
-    pub remarks: RefCell<Vec<PendingRemark>>,
+    pub(in crate::policy) mistakes: RefCell<Vec<Mistake>>,
+    pub(in crate::policy) remarks: RefCell<Vec<PendingRemark>>,
 }
 
 /// One value, and the key it stands under.
@@ -204,8 +206,9 @@ pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
 
 fn note_unknown_key(entry: &Field, keys: &[Key]) {
     let name = entry.key;
-    if let Some((_, kinds)) = keys::RULE.iter().find(|(key, _)| key.name == name) {
-        let kinds: Vec<_> = kinds.iter().map(|kind| kind.word()).collect();
+    let has_it = |kind: &&&RuleKind| kind.all_keys().iter().any(|key| key.name == name);
+    let kinds: Vec<&str> = entry.reader.language.rules.iter().filter(has_it).map(|kind| kind.word).collect();
+    if !kinds.is_empty() {
         entry
             .misplaced(format!("`{name}` has no effect here"), format!("it belongs in rules for {}", kinds.join(", ")));
         return;

@@ -7,8 +7,8 @@ use crate::model::Glob;
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
 use crate::policy::{
-    Command, Invalid, KeepPattern, LabelPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template,
-    Vocabulary, nearest, variable_name,
+    Command, Invalid, KeepPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template, Vocabulary,
+    nearest, variable_name,
 };
 
 impl Field<'_> {
@@ -28,13 +28,6 @@ impl Field<'_> {
             }
             _ => Some(pattern),
         }
-    }
-
-    pub fn label_pattern(&self) -> Option<LabelPattern> {
-        let text = self.filled()?.pattern();
-        let key = split(&text, '=')[0];
-        let value = text.get(key.len() + 1..).map(Pattern::new).transpose();
-        Some(LabelPattern { key: self.check(Pattern::new(key))?, value: self.check(value)? })
     }
 
     /// Each glob that the value stands for, with its text.
@@ -155,6 +148,10 @@ fn distinct_captures<'a>(names: impl Iterator<Item = &'a String>) -> Result<(), 
 }
 
 impl Table<'_> {
+    /// The patterns under `key`, which may not be an empty list.
+    pub fn path_patterns(&self, key: &str, hidden: bool) -> Vec<PathPattern> {
+        self.some(key, |field| field.path_patterns(hidden)).into_iter().flatten().collect()
+    }
     pub fn timeout(&self, default: Duration) -> Duration {
         self.get("timeout").and_then(|field| field.positive_duration(Minutes::Implied)).unwrap_or(default)
     }

@@ -13,8 +13,8 @@ pub fn variable_name(placeholder: &str) -> String {
 
 #[derive(Clone, Debug)]
 pub struct Command {
-    pub(in crate::policy) argv: Vec<Template>,
-    pub(in crate::policy) timeout: Duration,
+    pub argv: Vec<Template>,
+    pub timeout: Duration,
 }
 
 impl Command {
@@ -52,7 +52,7 @@ impl Command {
     }
 
     /// A placeholder that a shell would read as code.
-    pub(in crate::policy) fn placeholder_in_a_script(&self) -> Option<&str> {
+    pub fn placeholder_in_a_script(&self) -> Option<&str> {
         let is_shell = |arg: &Template| {
             matches!(arg.lead().rsplit('/').next(), Some("sh" | "bash" | "dash" | "zsh" | "ash" | "ksh"))
         };

@@ -60,7 +60,7 @@ fn placeholder_in(text: &str) -> Option<&str> {
 }
 
 impl Template {
-    pub(super) fn new(spelled: &Spelled) -> Self {
+    pub fn new(spelled: &Spelled) -> Self {
         let mut pieces = Vec::new();
         for (text, from_variable) in spelled.pieces() {
             if from_variable {
@@ -85,7 +85,12 @@ impl Template {
         Self(pieces)
     }
 
-    pub(super) fn of_placeholder(name: &str) -> Self {
+    /// A template of lapse's own, which has no variables.
+    pub fn written(text: &str) -> Self {
+        Self::new(&Spelled::written(text))
+    }
+
+    pub fn of_placeholder(name: &str) -> Self {
         Self(vec![Piece::Placeholder(name.into())])
     }
 
@@ -135,7 +140,7 @@ impl Template {
     }
 
     /// Whether it is the same text for every resource and every value of the variables.
-    pub(super) fn is_constant(&self) -> bool {
+    pub fn is_constant(&self) -> bool {
         self.0.iter().all(|piece| matches!(piece, Piece::Written(_)))
     }
 

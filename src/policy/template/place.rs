@@ -1,22 +1,21 @@
 //! Templates for the paths that a condition or a list reads.
 
 use super::{Piece, Template, Values, absolute};
-use crate::model::ask::Place;
-use crate::model::{Doubt, Glob, Reading, Text, parent_of};
+use crate::model::{Doubt, Glob, Place, Reading, Text, parent_of};
 use crate::policy::path_pattern::split_fixed;
 use crate::policy::{Invalid, PathMatcher, escape};
 
 /// A path that may hold both placeholders and wildcards.
 #[derive(Clone, Debug)]
 pub struct PlaceTemplate {
-    pub(in crate::policy) template: Template,
+    pub template: Template,
     base: Text,
     fixed: Text,
     has_wildcard: bool,
 }
 
 impl PlaceTemplate {
-    pub(in crate::policy) fn new(template: Template, base: &Text) -> Result<Self, Invalid> {
+    pub fn new(template: Template, base: &Text) -> Result<Self, Invalid> {
         let has_wildcard =
             template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
         let mut place = Self { template, base: base.clone(), fixed: base.clone(), has_wildcard };

@@ -1,9 +1,13 @@
-//! `max_count`, `max_size`, `min_free` and `min_age`.
+//! `max_count`, `max_size` and `min_age`.
+
+use std::fs::File;
+use std::time::{Duration, SystemTime};
 
 use serde_json::json;
 
-use super::{MIB, free_space, scratch_disk, series, settle, weighty};
+use super::{MIB, series, settle, weighty};
 use crate::harness::World;
+use crate::paths::old_jobs;
 
 /// Five files of 1 MiB under one rule.
 fn five(terms: &str) -> World {
@@ -67,6 +71,40 @@ fn a_ceiling_passes_over_what_is_held() {
     assert_eq!(world.left("d"), ["1", "4", "5"]);
 }
 
+/// `count` files from `d/0`, the oldest, on. The ceiling has room for all but one, and the `held` oldest have a pin.
+fn one_too_many(count: u64, held: u64, condition: &str) -> World {
+    let world = World::new();
+    let yesterday = SystemTime::now() - Duration::from_secs(86_400);
+    for n in 0..count {
+        let file = File::open(world.write(format!("d/{n}"), "")).unwrap();
+        file.set_modified(yesterday + Duration::from_secs(n)).unwrap();
+    }
+    for n in 0..held {
+        world.write(format!("pins/{n}"), "");
+    }
+    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\nmax_count = {}\nkeep_if = [{condition}]", count - 1));
+    world
+}
+
+#[test]
+fn a_ceiling_passes_thousands_of_held_candidates_and_takes_the_next() {
+    let plan = one_too_many(2010, 2000, "{ path = 'pins/{n}' }").plan("", 0);
+    plan.says("d/0", "keep live").says("d/1999", "keep live").says("d/2000", "delete over-budget");
+    assert_eq!(plan.deletions(), ["d/2000"]);
+}
+
+#[test]
+fn a_ceiling_runs_at_most_about_twice_the_probes_that_it_needs() {
+    for held in [0, 100] {
+        let probe = "{ command = ['sh', '-c', 'echo $LAPSE_N >> asked; test -e pins/$LAPSE_N'] }";
+        let world = one_too_many(600, held, probe);
+        assert_eq!(world.plan("", 0).deletions(), [format!("d/{held}")]);
+        let needed = held + 1;
+        let asked = world.read("asked").lines().count() as u64;
+        assert!((needed..=2 * needed + 16).contains(&asked), "{asked} probes ran where {needed} were needed");
+    }
+}
+
 #[test]
 fn an_unmet_ceiling_says_by_how_much_and_what_holds_the_rest() {
     let world = five("max_size = '1MiB'\n[guard]\nprotect = ['d/3', 'd/4', 'd/5']");
@@ -91,6 +129,7 @@ fn what_is_unselected_keeps_its_place_in_the_queue() {
     assert_eq!(world.plan("--where n=3", 0).deletions(), [""; 0]);
     let plan = world.plan("--where n=4 --where n=1", 0);
     assert_eq!(plan.says("d/5", "keep unselected").deletions(), ["d/4"]);
+    five(&format!("max_count = 3\n{}", probe(1, 0))).plan("--where n=3", 0).says("d/5", "keep unselected");
 }
 
 #[test]
@@ -120,61 +159,12 @@ fn a_rule_that_is_off_ignores_its_ceilings() {
 }
 
 #[test]
-fn being_under_a_ceiling_keeps_nothing() {
+fn a_ceiling_that_is_met_protects_nothing_from_other_rules() {
     let plan = five("max_count = 10\n[files.old]\npaths = 'd/*'\nretention = '84h'").plan("", 0);
     assert_eq!(plan.deletions(), ["d/4", "d/5"]);
-}
 
-#[test]
-fn min_free_is_a_size_or_a_share_of_the_filesystem() {
-    for target in ["7MiB", "70%"] {
-        let world = World::new();
-        if !scratch_disk(&world, "disk", 10) {
-            return;
-        }
-        series(&world, "disk/d", 5);
-        world.policy(&format!("[files.d]\npaths = 'disk/d/*'\nmin_free = '{target}'"));
-        world.lapse("plan").exits(0).says("5.2 MB → 7.3 MB, target 7.3 MB");
-        settle(&world);
-        assert_eq!(world.left("disk/d"), ["1", "2", "3"]);
-        assert_eq!(free_space(&world, "disk"), 7 * MIB);
-    }
-}
-
-#[test]
-fn rules_with_min_free_share_one_queue_for_each_filesystem() {
-    let world = World::new();
-    if !(scratch_disk(&world, "full", 10) && scratch_disk(&world, "roomy", 10)) {
-        return;
-    }
-    for (name, days) in [("a/9", 9), ("b/8", 8), ("a/7", 7), ("b/6", 6), ("a/5", 5), ("tmp/2", 2)] {
-        weighty(&world, &format!("full/{name}"), 1, days);
-    }
-    weighty(&world, "roomy/c/30", 1, 30);
-    world.policy(
-        "[files.a]\npaths = ['full/a/*', 'roomy/c/*']\nmin_free = '8MiB'
-         [files.b]\npaths = 'full/b/*'\nmin_free = '8MiB'
-         [files.tmp]\npaths = 'full/tmp/*'\nretention = '1d'",
-    );
-    assert_eq!(world.plan("", 0).deletions(), ["full/a/7", "full/a/9", "full/b/8", "full/tmp/2"]);
-    assert_eq!(world.plan("--only files.b", 0).deletions(), ["full/b/8"]);
-    settle(&world);
-    assert_eq!(free_space(&world, "full"), 8 * MIB);
-}
-
-#[test]
-fn a_move_to_the_trash_frees_no_space() {
-    let world = World::new();
-    if !scratch_disk(&world, "disk", 10) {
-        return;
-    }
-    series(&world, "disk/d", 3);
-    weighty(&world, "disk/q/big", 4, 9);
-    world.policy(
-        "[files.d]\npaths = 'disk/d/*'\nmin_free = '3.5MiB'
-         [files.q]\npaths = 'disk/q/*'\nretention = '1d'\nquarantine = '7d'",
-    );
-    assert_eq!(world.plan("", 0).deletions(), ["disk/d/3", "disk/q/big"]);
+    let world = old_jobs(&["a"], "[folders.cap]\npaths = 'jobs/*'\nmax_count = 10");
+    world.plan("", 0).says("jobs/a", "delete expired");
 }
 
 #[test]
@@ -193,4 +183,48 @@ fn a_ceiling_that_could_not_be_measured_is_not_called_met() {
     world.lapse("apply --yes --metrics out.prom").exits(3).says("leaving out what is unknown");
     assert!(world.read("out.prom").contains("ceiling=\"max_size\"} 1\n"));
     world.lapse("plan --only d").exits(0).says("could not be read");
+}
+
+/// The example in the doc comment of `plan::ceilings::take`.
+#[test]
+fn under_doubt_a_ceiling_takes_only_what_it_needs_either_way() {
+    let world = World::new();
+    series(&world, "d", 6);
+    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\nmax_count = 3\n{}", probe(5, 7)));
+    let _reader = world.process("exec 3<d/6; echo; exec sleep 600");
+    let plan = world.plan("", 3);
+    plan.says("d/6", "keep in-use").says("d/5", "unknown probe-failed");
+    assert_eq!(plan.deletions(), ["d/3", "d/4"]);
+}
+
+/// The example on the contributor's page.
+#[test]
+fn a_ceiling_probes_no_further_than_it_has_to_go() {
+    let world = World::new();
+    world.write("jobs/d/pinned", "");
+    for (job, days) in [("a", 50), ("b", 40), ("c", 20), ("d", 25), ("e", 10), ("f", 5)] {
+        world.folder(&format!("jobs/{job}"), days);
+    }
+    let probe = r#"['sh', '-c', 'echo $LAPSE_NAME >> asked; test -e "$LAPSE_PATH/pinned"']"#;
+    let terms = format!("retention = '30d'\nkeep_last = 1\nmax_count = 4\nkeep_if = [{{ command = {probe} }}]");
+    world.policy(&format!("[folders.jobs]\npaths = 'jobs/*'\n{terms}"));
+    let _shell = world.process("cd jobs/b; echo; exec sleep 600");
+    let plan = world.plan("", 0);
+    plan.says("jobs/a", "delete expired").says("jobs/b", "keep in-use").says("jobs/c", "delete over-budget");
+    plan.says("jobs/d", "keep live").says("jobs/e", "keep young").says("jobs/f", "keep floor");
+    assert_eq!(world.sh("sort asked").split_whitespace().collect::<Vec<_>>(), ["a", "c", "d"]);
+}
+
+#[test]
+fn a_saved_plan_passes_over_the_same_live_candidate_as_its_plan_did() {
+    let world = five(&format!("max_count = 4\n{}", probe(5, 0)));
+    world.lapse("plan --out saved").exits(0);
+    world.lapse("apply saved --yes").exits(0);
+    assert_eq!(world.left("d"), ["1", "2", "3", "5"]);
+}
+
+#[test]
+fn an_unmet_ceiling_tells_what_waits_from_what_keeps_its_place() {
+    let world = five(&format!("max_count = 4\n{}", probe(5, 0)));
+    world.lapse("plan --where n=4").exits(0).says("1 unselected (").says("waiting behind those");
 }

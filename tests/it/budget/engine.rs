@@ -1,6 +1,8 @@
 //! Budgets on a real engine: shared layers, volumes, first sight and last use.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{
+    BufRead, BufReader, Write, {self},
+};
 use std::net::{Shutdown, TcpListener};
 use std::os::unix::net::{UnixListener, UnixStream};
 

@@ -1,7 +1,8 @@
 //! A ceiling on files that lie inside another rule's folders.
 
 use super::{scratch_disk, settle, weighty};
-use crate::harness::World;
+use crate::apply::{Background, GATE};
+use crate::harness::{MAKE_READINGS_STALE, Plan, World, is_root, skip};
 
 /// Three jobs, each with a log, aged 30, 20 and 2 days.
 fn jobs(for_folders: &str, for_logs: &str) -> World {
@@ -17,7 +18,7 @@ fn jobs(for_folders: &str, for_logs: &str) -> World {
 }
 
 #[test]
-fn being_under_a_ceiling_keeps_no_folder() {
+fn a_file_under_a_ceiling_goes_with_its_folder() {
     for for_folders in ["retention = '7d'", "max_count = 1"] {
         let world = jobs(for_folders, "max_size = '10GB'");
         let plan = world.plan("", 0);
@@ -40,7 +41,7 @@ fn a_file_under_a_ceiling_stays_if_its_folder_does() {
 }
 
 #[test]
-fn it_is_the_folder_that_has_to_be_selected() {
+fn a_file_goes_with_its_folder_only_if_the_folder_is_selected() {
     let world = jobs("retention = '7d'", "max_count = 5");
     assert_eq!(world.plan("--only logs", 0).says("jobs/a/run.log", "keep unselected").deletions(), [""; 0]);
     let _user = world.process("exec 3< jobs/a/run.log; echo; exec sleep 600");
@@ -86,7 +87,7 @@ fn a_file_is_still_there_for_its_folders_hook_and_stays_if_that_fails() {
 
 #[test]
 fn a_second_look_takes_a_file_with_its_folder_or_not_at_all() {
-    let hook = "before_delete = ['sh', '-c', 'touch a.busy; sleep 5.2']";
+    let hook = format!("before_delete = ['sh', '-c', 'touch a.busy; {MAKE_READINGS_STALE}']");
     let world = jobs(&format!("max_count = 1\nkeep_if = [{{ path = '{{name}}.busy' }}]\n{hook}"), "max_count = 5");
     world.apply(0);
     assert_eq!((world.left("jobs"), world.read("jobs/a/run.log")), (vec!["a".into(), "c".into()], "x".into()));
@@ -102,7 +103,7 @@ fn a_saved_plan_takes_a_file_with_its_folder_or_not_at_all() {
 }
 
 #[test]
-fn a_file_whose_rule_says_how_it_has_to_go_keeps_its_folder() {
+fn a_file_whose_rule_has_a_hook_or_a_quarantine_keeps_its_folder() {
     for how in ["before_delete = ['true']", "quarantine = '1d'"] {
         let plan = jobs("retention = '7d'", &format!("max_count = 5\n{how}")).plan("", 0);
         assert_eq!(plan.says("jobs/a", "keep in-use").deletions(), [""; 0]);
@@ -126,7 +127,7 @@ fn a_marker_that_would_only_go_with_the_folder_keeps_its_neighbour() {
 }
 
 #[test]
-fn a_file_with_a_hook_stays_with_a_folder_that_destroy_cannot_take_and_comes_back_with_one_that_it_can() {
+fn destroy_takes_a_file_with_a_hook_only_together_with_its_folder() {
     let world = jobs("retention = '7d'\nquarantine = '7d'", "retention = '1y'\nafter_delete = ['true']");
     let user = world.process("exec 3< jobs/a; echo; exec sleep 600");
     assert_eq!(world.document("destroy jobs a --yes", 3).deletions(), [""; 0]);
@@ -140,7 +141,7 @@ fn a_file_with_a_hook_stays_with_a_folder_that_destroy_cannot_take_and_comes_bac
 }
 
 #[test]
-fn what_rides_to_the_trash_frees_no_space() {
+fn a_file_that_goes_to_the_trash_with_its_folder_frees_no_space() {
     let world = World::new();
     if scratch_disk(&world, "jobs", 10) {
         for (job, days) in [("a", 30), ("b", 3), ("c", 2)] {
@@ -164,5 +165,41 @@ fn free_space_is_not_sought_in_what_another_rule_would_only_move() {
         world.policy(&format!("{}min_free = '50%'\n{}max_count = 3\nquarantine = '1d'", rule("a"), rule("b")));
         let plan = world.plan("", 0);
         assert_eq!((plan.deletions(), &plan.json["ceilings"][1]["met"]), (vec!["disk/d/4".to_owned()], &false.into()));
+    }
+}
+
+#[test]
+fn when_a_folders_removal_fails_part_way_only_the_files_that_went_are_reported_as_deleted() {
+    if !is_root() {
+        return skip("root");
+    }
+    let world = World::new();
+    world.write("jobs/a/went.log", "x");
+    world.write("jobs/a/locked/stayed.log", "x");
+    world.age("jobs", 30);
+    world.policy(&format!(
+        "[files.logs]\npaths = 'jobs/**/*.log'\nmax_count = 5
+         [folders.jobs]\npaths = 'jobs/*'\nretention = '7d'\nbefore_delete = {GATE}"
+    ));
+    world.as_ordinary_user();
+    let apply = Background::at_gate(&world, "apply --yes --format json");
+    // Any earlier, and the plan would see that the folder cannot be emptied.
+    world.sh("chown 0 jobs/a/locked");
+    let applied = Plan { json: apply.open_gate().exits(3).json(), root: world.root.clone() };
+
+    assert_eq!(world.sh("find jobs -name '*.log' -printf %f"), "stayed.log");
+    assert_eq!(applied.get("jobs/a")["outcome"], "failed");
+    assert_eq!(applied.get("jobs/a/went.log")["outcome"], "deleted");
+    assert_ne!(applied.get("jobs/a/locked/stayed.log")["outcome"], "deleted");
+}
+
+#[test]
+fn a_ceiling_takes_its_files_from_due_folders_that_the_run_leaves_out() {
+    for (most, going) in [(2, &["jobs/a/run.log"][..]), (1, &["jobs/a/run.log", "jobs/b/run.log"])] {
+        let world = jobs("retention = '7d'", &format!("max_count = {most}"));
+        assert_eq!(world.plan("--only logs", 0).deletions(), going);
+        world.lapse("apply --yes --only logs").exits(0);
+        assert_eq!(world.left("jobs"), ["a", "b", "c"]);
+        assert_eq!(world.sh("ls jobs/*/run.log").lines().count(), most);
     }
 }

@@ -1,0 +1,36 @@
+//! A plan that is being applied, with all that it was made from.
+
+use std::time::Duration;
+
+use jiff::tz::TimeZone;
+
+use crate::kinds::{Deletion, Inventory, Providers, Rulebook, Ticket, Tickets};
+use crate::model::Plan;
+use crate::plan::Selection;
+
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub rulebook: &'a Rulebook,
+    pub providers: &'a Providers,
+    pub selection: &'a Selection,
+    pub zone: &'a TimeZone,
+    pub plan: &'a Plan,
+    pub tickets: &'a Tickets,
+}
+
+/// The readings behind a plan.
+pub struct Readings {
+    pub inventory: Inventory,
+    /// The stopwatch when the first of them was taken; `None` once a person has been asked.
+    pub taken: Option<Duration>,
+}
+
+impl<'a> Run<'a> {
+    pub(super) fn deletion(&self, index: usize) -> Deletion<'a, Ticket> {
+        Deletion { resource: &self.plan.resources[index], ticket: self.tickets.get(&index) }
+    }
+
+    pub(super) fn stopwatch(&self) -> Duration {
+        self.providers.local.clock.stopwatch()
+    }
+}

@@ -1,0 +1,85 @@
+//! A snapshot: all that a policy needs to know of one host, for planning elsewhere.
+
+use std::collections::BTreeMap;
+
+use jiff::tz::{Offset, TimeZone};
+use serde::{Deserialize, Serialize};
+
+use super::v1::{
+    Upgrade, {self},
+};
+use crate::cli::stored::Stored;
+use crate::kinds::Inventory;
+use crate::model::{Text, Time};
+use crate::policy::{Policy, Surroundings};
+
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot {
+    pub host: String,
+    pub at: Time,
+    pub(super) zone: Option<String>,
+    pub(super) offset_seconds: i32,
+    pub(super) folder: Text,
+    pub(super) home: Option<String>,
+    /// Of the environment, only what the policy names.
+    pub(super) env: BTreeMap<String, String>,
+    pub(super) overrides: BTreeMap<String, String>,
+    /// In the types of each family's `readings`.
+    pub readings: Inventory,
+}
+
+impl Stored for Snapshot {
+    const WHAT: &str = "snapshot";
+    const FORMAT: &str = "lapse-snapshot";
+    const VERSION: u64 = 2;
+
+    fn from_body(version: u64, body: serde_json::Value) -> serde_json::Result<Self> {
+        match version {
+            1 => serde_json::from_value(body).map(v1::Snapshot::upgrade),
+            _ => serde_json::from_value(body),
+        }
+    }
+}
+
+impl Snapshot {
+    pub fn new(
+        host: String,
+        at: Time,
+        zone: &TimeZone,
+        policy: &Policy,
+        surroundings: Surroundings,
+        readings: Inventory,
+    ) -> Self {
+        let env = policy
+            .variables
+            .iter()
+            .filter_map(|(name, value)| Some((name.strip_prefix("env.")?.to_owned(), value.clone())));
+        Self {
+            host,
+            at,
+            zone: zone.iana_name().map(Into::into),
+            offset_seconds: zone.to_offset(at.timestamp()).seconds(),
+            folder: surroundings.folder,
+            home: surroundings.home,
+            env: env.collect(),
+            overrides: surroundings.overrides,
+            readings,
+        }
+    }
+
+    /// The host's own, but for the `--var` flags of this run, and environment variables that the host never read.
+    pub fn surroundings(&self, here: Surroundings) -> Surroundings {
+        Surroundings {
+            folder: self.folder.clone(),
+            home: self.home.clone(),
+            env: here.env.into_iter().chain(self.env.clone()).collect(),
+            overrides: self.overrides.clone().into_iter().chain(here.overrides).collect(),
+        }
+    }
+
+    /// Where its zone is not known here, its offset will do.
+    pub fn zone(&self) -> TimeZone {
+        let named = self.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
+        named.unwrap_or_else(|| TimeZone::fixed(Offset::from_seconds(self.offset_seconds).unwrap_or(Offset::UTC)))
+    }
+}

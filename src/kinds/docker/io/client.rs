@@ -1,0 +1,201 @@
+//! The connection: an agreed API version on every path, and a time-out on every whole request.
+
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
+use futures_util::future::{Either, select};
+use http_body_util::BodyExt;
+use hyper::body::{Bytes, Incoming};
+use serde::de::DeserializeOwned;
+
+use super::endpoint::Address;
+use super::failure::Failure;
+use super::replies;
+use super::runtime::Runtime;
+use super::transport::Transport;
+use crate::kinds::docker::keys::EngineSettings;
+use crate::kinds::docker::readings::Endpoint;
+use crate::model::{Doubt, Reading, Unknown};
+use crate::os::interrupt;
+
+/// The newest API whose replies lapse is written for.
+const API_MINOR: u32 = 47;
+/// In seconds. bollard's own time-out covers only a response's headers, so lapse brings its own.
+const NEVER: u64 = 1 << 30;
+
+pub struct Engine {
+    settings: EngineSettings,
+    address: OnceLock<Reading<Address>>,
+    runtime: OnceLock<Runtime>,
+    client: Mutex<Option<Client>>,
+    /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather than wait too.
+    down: Mutex<Option<Unknown>>,
+    /// `/system/df` walks every volume and refuses a second caller, so its answer is kept until [`Self::refresh`].
+    pub(super) usage: Mutex<Option<Reading<std::sync::Arc<replies::DiskUsage>>>>,
+}
+
+/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they do not know and
+/// lose `df` on older engines. It removes objects and runs commands through bollard.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub docker: Docker,
+    transport: Transport,
+    /// The agreed API version, as the start of a path.
+    prefix: String,
+}
+
+impl Client {
+    async fn connect(address: &Address) -> Result<Self, Failure> {
+        let transport = Transport::to(address)?;
+        let client = Self::new(transport.clone(), API_MINOR)?;
+        // `/version` would name the API too, but the engine starts several programs to answer it.
+        match client.bytes("/_ping").await {
+            Ok(_) => Ok(client),
+            Err(failure) => Self::new(transport, failure.nearest_api().ok_or(failure)?),
+        }
+    }
+
+    fn new(transport: Transport, api_minor: u32) -> Result<Self, Failure> {
+        let prefix = format!("/v1.{api_minor}");
+        let send = {
+            let transport = transport.clone();
+            let prefix = prefix.clone();
+            // bollard drops the version that it is given from every path.
+            move |request: BollardRequest| {
+                let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+                transport.send(&format!("{prefix}{path}"), request)
+            }
+        };
+        let docker = Docker::connect_with_custom_transport(send, Some("http://docker"), NEVER, API_DEFAULT_VERSION)?;
+        Ok(Self { docker, transport, prefix })
+    }
+
+    /// Sends a GET, and returns the body of a successful reply before it has been read.
+    pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
+        let request = BollardRequest::new(body_full(Bytes::new()));
+        let response = self.transport.send(&format!("{}{path}", self.prefix), request).await?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response.into_body());
+        }
+        let body = response.into_body().collect().await?.to_bytes();
+        let message = match serde_json::from_slice::<replies::Error>(&body) {
+            Ok(error) => error.message,
+            Err(_) => String::from_utf8_lossy(&body).into_owned(),
+        };
+        Err(Failure::refused(status.as_u16(), &message))
+    }
+
+    pub async fn bytes(&self, path: &str) -> Result<Bytes, Failure> {
+        Ok(self.open(path).await?.collect().await?.to_bytes())
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        let body = self.bytes(path).await?;
+        serde_json::from_slice(&body).map_err(|cause| Failure::InvalidReply { path: path.into(), cause })
+    }
+}
+
+impl Engine {
+    /// Connects at the first request.
+    pub fn new(settings: EngineSettings) -> Self {
+        Self {
+            settings,
+            address: OnceLock::new(),
+            runtime: OnceLock::new(),
+            client: Mutex::default(),
+            down: Mutex::default(),
+            usage: Mutex::default(),
+        }
+    }
+
+    pub(super) fn address(&self) -> Reading<&Address> {
+        self.address.get_or_init(|| Address::resolve(self.settings.host.as_deref())).as_ref().map_err(Unknown::clone)
+    }
+
+    /// Whether the policy, and not the person who runs it, points lapse at another machine.
+    pub fn is_remote_by_policy(&self) -> bool {
+        self.settings.host.as_ref().is_some_and(|host| !host.starts_with("unix://"))
+    }
+
+    pub fn endpoint(&self) -> Reading<Endpoint> {
+        self.address().map(Address::endpoint)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.settings.timeout
+    }
+
+    /// Forgets the last time-out and disk usage, so that the next reading asks the engine again.
+    pub fn refresh(&self) {
+        *self.down.lock().expect("no holder panics") = None;
+        *self.usage.lock().expect("no holder panics") = None;
+    }
+
+    fn runtime(&self) -> Result<&Runtime, Failure> {
+        if let Some(runtime) = self.runtime.get() {
+            return Ok(runtime);
+        }
+        // A failure is not kept: the next request may find the descriptors that this one lacked.
+        let started = Runtime::start().map_err(|error| Failure::NoRuntime(error.into()))?;
+        Ok(self.runtime.get_or_init(|| started))
+    }
+
+    /// Runs requests to their end, or for as long as `limit` allows.
+    pub(super) fn call<T>(
+        &self,
+        limit: Duration,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let runtime = self.runtime()?;
+        let address = self.address().map_err(Failure::NoAddress)?;
+        let connected = self.client.lock().expect("no holder panics").clone();
+        let client = match connected {
+            Some(client) => client,
+            None => runtime.block_on(within(self.timeout(), interruptible(Client::connect(address))))?,
+        };
+        *self.client.lock().expect("no holder panics") = Some(client.clone());
+        runtime.block_on(within(limit, requests(&client)))
+    }
+
+    /// A reading of the engine, which an interrupt cuts short.
+    pub(super) fn look<T>(&self, requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>) -> Reading<T> {
+        let address = self.address()?;
+        if let Some(timed_out) = self.down.lock().expect("no holder panics").clone() {
+            return Err(timed_out);
+        }
+        self.call(self.timeout(), async |client| interruptible(requests(client)).await).map_err(|failure| {
+            let unknown =
+                Doubt::Unreadable.because(format_args!("cannot read the Docker engine at {} ({failure})", address.url));
+            if matches!(failure, Failure::TimedOut(_)) {
+                *self.down.lock().expect("no holder panics") = Some(unknown.clone());
+            }
+            unknown
+        })
+    }
+}
+
+pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    tokio::time::timeout(limit, work).await.unwrap_or(Err(Failure::TimedOut(limit)))
+}
+
+/// Ends `work` once `is_over` says so.
+pub(super) async fn until<T>(
+    is_over: impl Fn() -> bool,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let watch = async {
+        while !is_over() {
+            tokio::time::sleep(interrupt::TICK).await;
+        }
+    };
+    match select(std::pin::pin!(work), std::pin::pin!(watch)).await {
+        Either::Left((result, _)) => result,
+        Either::Right(_) => Err(Failure::Interrupted),
+    }
+}
+
+pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    until(interrupt::requested, work).await
+}

@@ -1,0 +1,12 @@
+//! A Docker engine's containers, networks, volumes, images and build cache.
+
+mod graph;
+pub mod io;
+mod keys;
+mod memory;
+pub mod readings;
+
+pub use graph::{Nodes, Ticket};
+pub use io::Io;
+pub use keys::{EngineSettings, Settings};
+pub use readings::{Answer, Question};

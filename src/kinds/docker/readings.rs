@@ -1,0 +1,197 @@
+//! Questions for a Docker engine, and their answers. Snapshots store these types, field by field, so they hold no
+//! container's environment.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
+use crate::kinds::files::readings::Space;
+use crate::kinds::inventory::{Inventory, questions};
+use crate::model::{Invocation, Text, Time, Tries};
+
+questions! {
+    Docker;
+    Endpoint {} -> self::Endpoint;
+    /// Without `inspected`, only names, states and mounts are filled in.
+    Containers { inspected: bool } -> Vec<Container>;
+    Networks {} -> Vec<Network>;
+    Volumes {} -> Vec<Volume>;
+    Images {} -> Vec<Image>;
+    BuildCache {} -> Vec<CacheRecord>;
+    /// The use of images (as their names were typed) and volumes in the engine's recent events.
+    Events {} -> Uses;
+    ContainerSize { id: String } -> u64;
+    /// Without `insist`, only a volume whose folder lapse can read is measured.
+    VolumeSize { name: Text, folder: Option<Text>, insist: bool } -> u64;
+    /// The room in the engine's data folder.
+    EngineSpace {} -> Space;
+    Exec { container: String, user: Option<Text>, run: Invocation, tries: Tries } -> bool;
+    /// What earlier applies remember of the engine at this address.
+    Memory { engine: String } -> self::Memory;
+}
+
+impl Questions for Question {
+    type Answer = Answer;
+
+    fn effects(&self) -> Effects {
+        match self {
+            Self::Endpoint(_) | Self::Memory(_) => {
+                Effects { runs_a_command: false, uses_network: false, speed: Speed::Quick }
+            }
+            Self::Exec(_) => Effects { runs_a_command: true, uses_network: true, speed: Speed::Probes },
+            Self::Containers(_)
+            | Self::Networks(_)
+            | Self::Volumes(_)
+            | Self::Images(_)
+            | Self::BuildCache(_)
+            | Self::Events(_)
+            | Self::ContainerSize(_)
+            | Self::VolumeSize(_)
+            | Self::EngineSpace(_) => Effects { runs_a_command: false, uses_network: true, speed: Speed::Waits },
+        }
+    }
+
+    fn lifetime(&self, _: Option<&Answer>) -> Lifetime {
+        Lifetime::Look
+    }
+
+    fn redact(_: &mut Inventory) {}
+}
+
+pub type Labels = BTreeMap<String, String>;
+
+/// The label that keeps a Docker object.
+pub const KEEP_LABEL: &str = "lapse.keep";
+
+/// Which engine is named, whether or not it answers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Endpoint {
+    pub address: String,
+    /// Its bind mounts may be this machine's paths.
+    pub local: bool,
+    /// It is a Unix socket that does not exist: no engine is installed or running.
+    pub absent: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Container {
+    pub id: String,
+    pub name: Text,
+    pub labels: Labels,
+    /// The name it was created from.
+    pub image: String,
+    pub image_id: String,
+    /// Running, paused or restarting.
+    pub running: bool,
+    pub state: String,
+    pub created: Time,
+    pub started: Option<Time>,
+    pub finished: Option<Time>,
+    /// Ids where the engine gives them, and names.
+    pub networks: Vec<String>,
+    pub volumes: Vec<String>,
+    /// The containers whose namespaces or volumes it shares, by id or name.
+    pub shares: Vec<String>,
+    /// Bind-mounted paths, as written and with links resolved. Empty on a remote engine.
+    pub binds: Vec<Text>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Network {
+    pub id: String,
+    pub name: Text,
+    pub labels: Labels,
+    pub created: Option<Time>,
+    /// Docker's own, or swarm's.
+    pub reserved: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Volume {
+    pub name: Text,
+    pub labels: Labels,
+    pub created: Option<Time>,
+    /// Its data, if the local driver keeps it in the engine's folder.
+    pub folder: Option<Text>,
+    /// Swarm's.
+    pub reserved: bool,
+}
+
+impl Volume {
+    pub fn is_anonymous(&self) -> bool {
+        self.name.len() == 64 && self.name.iter().all(u8::is_ascii_hexdigit)
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Image {
+    pub id: String,
+    pub tags: Vec<String>,
+    pub labels: Labels,
+    pub created: Option<Time>,
+    /// When it was last tagged here, if the engine says.
+    pub tagged: Option<Time>,
+    pub parents: Vec<String>,
+    pub layers: Vec<Layer>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Layer {
+    /// Names this layer with all below it, so equal ids are one copy on disk.
+    pub chain: String,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct CacheRecord {
+    pub id: String,
+    pub parents: Vec<String>,
+    pub in_use: bool,
+    /// Zero where an image shares the data.
+    pub bytes: u64,
+    pub used: Option<Time>,
+}
+
+/// When images (by id) and volumes (by name) were last used.
+pub type Uses = BTreeMap<String, Time>;
+
+/// What earlier applies saw of one engine's images and volumes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Memory {
+    /// `None` before the first apply.
+    pub saved: Option<Time>,
+    pub sightings: BTreeMap<String, Sighting>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    /// `None` if it was there at the very first apply.
+    pub arrived: Option<Time>,
+    pub used: Option<Time>,
+}
+
+/// Splits `repo:tag`. A registry's port and a digest are no tag.
+pub fn split_tag(reference: &str) -> (&str, Option<&str>) {
+    let name = reference.split_once('@').map_or(reference, |(name, _)| name);
+    match name.rsplit_once(':') {
+        Some((repo, tag)) if !tag.contains('/') => (repo, Some(tag)),
+        _ => (name, None),
+    }
+}
+
+/// An image's name as it was typed, spelled as the engine lists it.
+pub fn listed_name(reference: &str) -> String {
+    let (repo, tag) = split_tag(reference);
+    let short = repo.strip_prefix("docker.io/").unwrap_or(repo);
+    format!("{}:{}", short.strip_prefix("library/").unwrap_or(short), tag.unwrap_or("latest"))
+}
+
+impl Image {
+    /// Whether `reference` is this image's id, whole or shortened to at least 12 digits.
+    pub fn has_id(&self, reference: &str) -> bool {
+        let digits = reference.trim_start_matches("sha256:");
+        digits.len() >= 12 && self.id.trim_start_matches("sha256:").starts_with(digits)
+    }
+}

@@ -1,0 +1,100 @@
+//! The graph while the families add to it, and once they have.
+
+use jiff::tz::TimeZone;
+
+use super::inventory::{Ask, Asker};
+use super::names::Names;
+use crate::kinds::files;
+use crate::model::{Asked, HashMap, NodeId, RuleId, SOURCE, Text, Time, Unknown, Warning};
+use crate::plan::{Claim, Graph, Item, Kinds, Role, Selection};
+use crate::policy::{Captures, Policy, Rule};
+
+/// What one planning is about.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub policy: &'a Policy,
+    pub selection: &'a Selection,
+    pub asker: &'a Asker<'a>,
+    pub now: Time,
+    pub zone: &'a TimeZone,
+}
+
+pub struct Draft<'a> {
+    pub context: Context<'a>,
+    pub graph: Graph,
+    pub names: Names,
+    /// What other families have to say about paths, which `files` reads when its turn comes.
+    pub paths: files::Pointers<'a>,
+    sources: HashMap<Text, NodeId>,
+    /// What is known of each unread source for `--where`, by its claims' `origin`.
+    source_values: Vec<Captures>,
+    late_claims: Vec<Claim>,
+}
+
+/// The finished graph.
+#[derive(Clone, Copy)]
+pub struct View<'v, 'a> {
+    pub context: Context<'a>,
+    pub graph: &'v Graph,
+    pub names: &'v Names,
+    pub paths: &'v files::Nodes<'a>,
+    /// The placeholders of a claim of any family.
+    pub kinds: &'v dyn Kinds,
+}
+
+impl<'a> Draft<'a> {
+    pub fn new(context: Context<'a>) -> Self {
+        Self {
+            context,
+            graph: Graph::default(),
+            names: Names::default(),
+            paths: files::Pointers::default(),
+            sources: HashMap::default(),
+            source_values: Vec::new(),
+            late_claims: Vec::new(),
+        }
+    }
+
+    /// Notes an engine, store or pattern that `rule` could not read. `values` is what is known of it for `--where`.
+    pub fn add_source(&mut self, name: Text, rule: RuleId, cause: &Unknown, values: Captures) {
+        let item = Item { kind: SOURCE, name: name.clone(), parent: None, life: None };
+        let node = *self.sources.entry(name).or_insert_with(|| self.graph.add(item, []));
+        self.graph.findings.mark_unknown(node, cause.clone());
+        self.claim_later(Claim {
+            node,
+            rule,
+            role: Role::Match,
+            origin: self.source_values.len() as u32,
+            generation: 0,
+            is_orphan: false,
+        });
+        self.source_values.push(values);
+    }
+
+    /// Adds a claim on a resource that is already in the graph. It shows there after [`Self::settle_claims`].
+    pub fn claim_later(&mut self, claim: Claim) {
+        self.late_claims.push(claim);
+    }
+
+    pub fn settle_claims(&mut self) {
+        self.graph.add_claims(std::mem::take(&mut self.late_claims));
+    }
+
+    pub fn warn(&mut self, warning: Warning) {
+        self.graph.findings.warn(warning);
+    }
+
+    pub(super) fn finish(self) -> (Graph, Names, Vec<Captures>) {
+        (self.graph, self.names, self.source_values)
+    }
+}
+
+impl<'a> View<'_, 'a> {
+    pub fn ask<Q: Ask>(&self, question: Q) -> Asked<&'a Q::Answer> {
+        self.context.asker.ask(question)
+    }
+
+    pub fn rule(&self, claim: &Claim) -> &'a Rule {
+        self.context.policy.rule(claim.rule)
+    }
+}

@@ -1,0 +1,150 @@
+//! The paths of one graph, and finding them by path.
+
+use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::sites::Site;
+use super::usages::Usages;
+use crate::kinds::draft::View;
+use crate::kinds::files::keys::{FILE, FOLDER, Settings};
+use crate::kinds::files::readings::{Entry, Host, Keep, TimeField, TrashLabel, Tree, ask};
+use crate::model::{
+    Asked, ClaimId, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above, path_order,
+};
+use crate::plan::{Claim, Graph, Role};
+
+pub struct Nodes<'a> {
+    pub(super) settings: &'a Settings,
+    pub(super) index: PathIndex<'a>,
+    pub(super) sites: Vec<Site<'a>>,
+    /// The label of each folder in a trash.
+    pub(super) labels: HashMap<&'a Text, &'a TrashLabel>,
+    pub(super) mounts: BTreeMap<Text, Vec<NodeId>>,
+    /// Why it is not known what containers mount.
+    pub(super) unknown_mounts: Option<Unknown>,
+    /// `None` if the graph has no path.
+    pub(super) surroundings: Option<HostUse<'a>>,
+    /// The folders that earlier stages of this planning have had walked.
+    pub(super) trees: RefCell<HashMap<NodeId, &'a Tree>>,
+    /// For each folder that holds a resource.
+    pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarked<'a>>>,
+    pub(super) restored: OnceCell<Asked<HashMap<&'a Text, Time>>>,
+}
+
+/// The nearest folder, at or above some folder, that has a keep marker.
+pub type NearestMarked<'a> = Asked<Option<&'a [u8]>>;
+
+/// What is known of this host that may hold any path.
+pub struct HostUse<'a> {
+    pub host: Reading<&'a Host>,
+    pub usages: Reading<Usages<'a>>,
+    /// Whether the plan may stop a process or a container.
+    pub may_stop_something: bool,
+}
+
+/// The entries of consecutive nodes.
+pub struct PathIndex<'a> {
+    first: usize,
+    entries: Vec<&'a Entry>,
+    /// How many of them are sorted by path, and can be found by it. Emptied folders follow those.
+    sorted: usize,
+}
+
+pub fn kind_of(entry: &Entry) -> Kind {
+    if entry.is_folder() { FOLDER } else { FILE }
+}
+
+impl<'a> PathIndex<'a> {
+    /// `entries` is sorted by path, and its first belongs to the node `first`.
+    pub fn new(first: NodeId, entries: Vec<&'a Entry>) -> Self {
+        Self { first: first.index(), sorted: entries.len(), entries }
+    }
+
+    /// Adds the entry of the next node, which lookups by path will not find.
+    pub fn append(&mut self, entry: &'a Entry) {
+        self.entries.push(entry);
+    }
+
+    pub fn get(&self, node: NodeId) -> Option<&'a Entry> {
+        self.entries.get(node.index().checked_sub(self.first)?).copied()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = NodeId> + use<> {
+        (self.first..self.first + self.sorted).map(NodeId::at)
+    }
+
+    pub fn at(&self, path: &[u8]) -> Option<NodeId> {
+        let found = self.entries[..self.sorted].binary_search_by(|entry| path_order(&entry.path, path));
+        Some(NodeId::at(self.first + found.ok()?))
+    }
+
+    /// The nearest path at or above `path`.
+    pub fn enclosing(&self, path: &[u8]) -> Option<NodeId> {
+        std::iter::once(path).chain(folders_above(path)).find_map(|path| self.at(path))
+    }
+
+    /// The paths strictly below `folder`.
+    pub fn below(&self, folder: &[u8]) -> impl Iterator<Item = NodeId> + use<> {
+        let sorted = &self.entries[..self.sorted];
+        let start = sorted.partition_point(|entry| path_order(&entry.path, folder).is_le());
+        let length = sorted[start..].partition_point(|entry| below(&entry.path, folder).is_some());
+        (self.first + start..self.first + start + length).map(NodeId::at)
+    }
+}
+
+impl<'a> Nodes<'a> {
+    pub(super) fn entry(&self, node: NodeId) -> &'a Entry {
+        self.index.get(node).expect("the node is a path")
+    }
+
+    pub(super) fn site(&self, claim: &Claim) -> &Site<'a> {
+        &self.sites[claim.origin as usize]
+    }
+
+    /// The nearest resource whose deletion would delete `path`.
+    pub fn enclosing(&self, path: &[u8]) -> Option<NodeId> {
+        self.index.enclosing(path)
+    }
+
+    /// The git repositories at or in a folder.
+    pub fn repositories(&self, view: View<'_, 'a>, node: NodeId) -> Asked<&'a [Text]> {
+        if self.entry(node).is_folder() { Ok(&self.walk(view, node, None)?.repositories) } else { Ok(&[]) }
+    }
+
+    /// Whether mounting or working in `folder` keeps the matched folder `node` below it. That is so only inside a
+    /// rule's fixed folder, or a monitor that mounts `/` would keep everything.
+    pub(super) fn is_held_from(&self, graph: &Graph, node: NodeId, folder: &[u8]) -> bool {
+        let is_inside_its_site = |(_, claim): (ClaimId, &Claim)| {
+            matches!(claim.role, Role::Match | Role::Owned) && below(folder, &self.site(claim).folder).is_some()
+        };
+        graph[node].kind == FOLDER && graph.claims_on(node).any(is_inside_its_site)
+    }
+
+    /// Walks a folder. With `until`, the walk may end at the first entry that is newer.
+    pub(super) fn walk(&self, view: View<'_, 'a>, node: NodeId, until: Option<(TimeField, Time)>) -> Asked<&'a Tree> {
+        if let Some(tree) = self.walked(node).filter(|tree| !tree.cut_short || until.is_some()) {
+            return Ok(tree);
+        }
+        let path = &self.entry(node).path;
+        let mut keep = Keep::default();
+        for (_, claim) in view.graph.claims_on(node) {
+            keep.protect.extend(self.site(claim).protect.reaching_into(path));
+            if claim.role == Role::Match {
+                keep.exclude.extend(self.site(claim).exclude.reaching_into(path));
+            }
+        }
+        for globs in [&mut keep.protect, &mut keep.exclude] {
+            globs.sort();
+            globs.dedup();
+        }
+        let whole = ask::Tree { path: path.clone(), keep: Arc::new(keep), until: None };
+        let tree = view.context.asker.ask_or(whole.clone(), ask::Tree { until, ..whole })?;
+        self.trees.borrow_mut().insert(node, tree);
+        Ok(tree)
+    }
+
+    pub(super) fn walked(&self, node: NodeId) -> Option<&'a Tree> {
+        self.trees.borrow().get(&node).copied()
+    }
+}

@@ -1,0 +1,23 @@
+//! Paths as items of the graph.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+mod ages;
+mod emptied;
+mod gather;
+mod holds;
+mod index;
+mod nodes;
+mod owned;
+mod pointers;
+mod rotation;
+mod search;
+mod second_look;
+mod sites;
+mod usages;
+
+pub use gather::is_mentioned;
+pub use index::Nodes;
+pub use nodes::{Ticket, is_there};
+pub use owned::{OwnedPath, own};
+pub use pointers::Pointers;
+pub use search::note_gaps;

@@ -1,0 +1,173 @@
+//! What the planner can ask about a path.
+
+use super::index::{Nodes, kind_of};
+use super::{gather, rotation};
+use crate::kinds::contract;
+use crate::kinds::draft::{Draft, View};
+use crate::kinds::files::keys::Settings;
+use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
+use crate::kinds::inventory::Asker;
+use crate::kinds::placeholders::Placeholders;
+use crate::model::{
+    Answered, Asked, Doubt, FileId, Identity, NodeId, Pending, Serial, Text, Time, Version, below, last_part, parent_of,
+};
+use crate::plan;
+use crate::plan::{Claim, Effort, Extent, Findings, Fit, Name, Pool, Role, Said, Share, Size};
+use crate::policy::{Condition, Pattern, Values};
+
+pub struct Ticket {
+    /// How many files a second look has to read.
+    pub entries: u64,
+    /// Files whose other names get a new ctime from this deletion.
+    pub links: Vec<FileId>,
+}
+
+/// Whether a name from the command line is an absolute path that exists.
+pub fn is_there(asker: &Asker, name: &Name) -> Asked<bool> {
+    if !name.text.starts_with(b"/") {
+        return Ok(false);
+    }
+    let readings = asker.ask(ask::Stat { paths: [name.text.clone()].into() })?;
+    Ok(readings[0].clone()?.is_some())
+}
+
+impl<'a> contract::Nodes<'a> for Nodes<'a> {
+    type Settings = Settings;
+    type Ticket = Ticket;
+
+    fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
+        gather::gather(settings, draft)
+    }
+
+    fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
+        let entry @ Entry { path, stat } = self.entry(node);
+        let serial = Serial::Numbers(stat.id.device, stat.id.inode, stat.born);
+        Identity { kind: kind_of(entry), endpoint: None, alias: path.clone(), serial }
+    }
+
+    fn version(&self, node: NodeId) -> Version {
+        let entry = self.entry(node);
+        if entry.is_folder() { Version::None } else { Version::Time(entry.stat.times.modified) }
+    }
+
+    fn fit(&self, _: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
+        let entry = self.entry(node);
+        let own = &entry.path;
+        let was_there = |path: &Text| {
+            let fixed = parent_of(own).and_then(parent_of);
+            self.labels.get(own).zip(fixed).is_some_and(|(label, fixed)| below(path, fixed) == Some(&label.path))
+        };
+        if name.path.as_ref() == Some(own) {
+            Some(Fit::Path)
+        } else if name.text == *own {
+            Some(Fit::Name)
+        } else if name.path.as_ref().is_some_and(was_there) {
+            Some(Fit::Trashed)
+        } else if last_part(own) == &name.text[..] {
+            Some(Fit::LastPart)
+        } else {
+            let is_inside = name.path.as_ref().is_some_and(|path| entry.is_folder() && below(path, own).is_some());
+            is_inside.then_some(Fit::Inside)
+        }
+    }
+
+    /// For a path, `protect` means path patterns, which depend on the fixed folder. `inspect` applies those.
+    fn is_named_by(&self, _: NodeId, _: &Pattern) -> bool {
+        false
+    }
+
+    fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
+        let node = claim.node;
+        let path = &self.entry(node).path;
+        let site = self.site(claim);
+        let capture = move || {
+            site.matcher
+                .zip(below(path, &site.folder))
+                .map(|(matcher, rest)| matcher.captures(rest))
+                .unwrap_or_default()
+        };
+        let built_in = move |placeholder: &str| match placeholder {
+            "id" => Some(view.kinds.identity(node).serial.to_string().into()),
+            "name" => Some(last_part(path).into()),
+            "path" => Some(path.clone()),
+            "parent" => parent_of(path).map(Text::from),
+            "family" => Some(rotation::family(last_part(path))),
+            _ => None,
+        };
+        Placeholders::boxed(view.rule(claim), capture, built_in, Vec::new())
+    }
+
+    fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
+        self.own_age(view, claim, young_after)
+    }
+
+    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+        self.find_holds(view, node, findings)
+    }
+
+    fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+        let share = |link: &HardLink| Share {
+            extent: Extent::Inode(link.id),
+            bytes: link.bytes,
+            users_here: link.names_here,
+            users: link.names,
+        };
+        let entry @ Entry { stat, .. } = self.entry(node);
+        if !entry.is_folder() && stat.links > 1 {
+            return Ok(Size::new(
+                0,
+                vec![share(&HardLink { id: stat.id, bytes: stat.bytes, names_here: 1, names: stat.links })],
+            ));
+        }
+        if !entry.is_folder() || view.graph.has_role(node, Role::Emptied) {
+            return Ok(Size::Exclusive(stat.bytes));
+        }
+        if effort < Effort::Full && self.walked(node).is_none_or(|tree| tree.cut_short) {
+            return Ok(Size::NotMeasured);
+        }
+        let of_tree = |tree: &Tree| match &tree.unreadable {
+            Some(cause) => Err(cause.clone()),
+            None => Ok(Size::new(tree.bytes, tree.links.iter().map(share).collect())),
+        };
+        Ok(self.walk(view, node, None).answered()?.and_then(of_tree).into())
+    }
+
+    fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
+        let site = if view.graph.is_source(node) {
+            let around = self.sites.iter().find(|site| below(&view.graph[node].name, &site.folder).is_some());
+            around.ok_or_else(|| Doubt::Unreadable.because("it may be on any filesystem"))?
+        } else {
+            // An emptied folder does not count, or whether it is emptied would depend on whether it is emptied.
+            let Some((_, claim)) = view.graph.claims_on(node).find(|(_, claim)| claim.role != Role::Emptied) else {
+                return Ok(None);
+            };
+            self.site(claim)
+        };
+        let pool =
+            site.pool.get_or_init(|| Ok(view.ask(ask::Space { path: site.folder.clone() })?.pool(site.folder.clone())));
+        pool.clone().map(Some)
+    }
+
+    fn condition(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Asked<Said> {
+        unreachable!("the family has no condition `{}`", condition.key)
+    }
+
+    fn ticket(&self, _: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+        let entry = self.entry(node);
+        if entry.is_folder() {
+            let tree = self.walked(node)?;
+            Some(Ticket { entries: tree.entries, links: tree.links.iter().map(|link| link.id).collect() })
+        } else {
+            (entry.stat.links > 1).then(|| Ticket { entries: 1, links: vec![entry.stat.id] })
+        }
+    }
+}
+
+impl Nodes<'_> {
+    /// The trash in the claim's fixed folder; `None` for what is no path.
+    pub fn trash(&self, claim: &Claim) -> Option<plan::Trash> {
+        self.index.get(claim.node)?;
+        let folder = self.site(claim).folder.clone();
+        Some(plan::Trash { inside: self.enclosing(&folder), folder })
+    }
+}

@@ -1,0 +1,46 @@
+//! Finding a path that a record owns.
+
+use super::index::kind_of;
+use super::pointers::Ownership;
+use crate::kinds::draft::Draft;
+use crate::kinds::files::keys::FOLDER;
+use crate::kinds::files::readings::ask;
+use crate::model::{Answered, Asked, Doubt, FileKind, Kind, NodeId, RuleId, Text, below, parent_of};
+use crate::policy::absolute;
+
+pub struct OwnedPath {
+    pub owner: NodeId,
+    pub rule: RuleId,
+    /// Whether a second look is about the owner.
+    pub is_judged: bool,
+    /// [`FOLDER`] or [`FILE`].
+    pub kind: Kind,
+    /// The absolute folder that the path may not leave.
+    pub within: Text,
+    /// As the record gives it.
+    pub name: Text,
+}
+
+/// Notes that the path goes with its owner. Returns whether it exists.
+pub fn own(draft: &mut Draft, OwnedPath { owner, rule, is_judged, kind, within, name }: OwnedPath) -> Asked<bool> {
+    let asker = draft.context.asker;
+    let written = absolute(&within, &name);
+    let real = asker.ask(ask::Real { path: within.clone() });
+    let located = asker.ask(ask::Owned { within: within.clone(), path: written.clone() });
+    let real = real.answered()?.unwrap_or(&within);
+    let path = below(&written, &within).map_or(written.clone(), |rest| real.join(rest));
+
+    let located = located.answered()?.inspect_err(|cause| {
+        // A path that cannot be looked at is still the record's, whatever another rule makes of it.
+        if cause.doubt == Doubt::Unreadable {
+            draft.paths.unseen.push((path.clone(), cause.clone()));
+        }
+    })?;
+    if located.entry.as_ref().is_some_and(|entry| kind_of(entry) != kind || entry.stat.kind == FileKind::Special) {
+        return Err(Doubt::Invalid.because(format_args!("it owns `{name}`, which is not a {}", kind.word())).into());
+    }
+    let is_missing_folder = kind == FOLDER && located.entry.is_none();
+    let leftovers_in = parent_of(&path).filter(|_| is_missing_folder).map(Text::from);
+    draft.paths.owned.push(Ownership { owner, rule, is_judged, within, located, leftovers_in, path });
+    Ok(located.entry.is_some())
+}

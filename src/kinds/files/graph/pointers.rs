@@ -1,0 +1,42 @@
+//! What other families say about paths. They have their turns first, so it is kept until the paths are known.
+
+use std::collections::BTreeMap;
+
+use crate::kinds::files::readings::Located;
+use crate::model::{HashMap, Kind, NodeId, RuleId, Text, Unknown};
+
+#[derive(Default)]
+pub struct Pointers<'a> {
+    /// For each bind-mounted path, the resources that mount it.
+    pub mounts: BTreeMap<Text, Vec<NodeId>>,
+    /// Why any path at all may be mounted.
+    pub unknown_mounts: Option<Unknown>,
+    /// Each resource that is kept in a file, and that file.
+    pub stored_in: Vec<(NodeId, Text)>,
+    /// Files that keep whatever they are in, each with why.
+    pub protected: Vec<(Text, String)>,
+    /// The resources whose deletion stops a process and its descendants, by that process's pid.
+    pub stops_pid: HashMap<u32, NodeId>,
+    /// The resources whose deletion stops all the processes of a container, by that container's id.
+    pub stops_container: HashMap<&'a str, NodeId>,
+    /// Places that could not be looked at, where a rule might have kept something.
+    pub unseen: Vec<(Text, Unknown)>,
+    /// Folders in which an unreadable store may own paths of this kind.
+    pub maybe_owned: Vec<(Text, Kind, Unknown)>,
+    pub(super) owned: Vec<Ownership<'a>>,
+}
+
+/// A path that a record owns.
+pub struct Ownership<'a> {
+    pub owner: NodeId,
+    pub rule: RuleId,
+    /// Whether a second look is about the owner.
+    pub is_judged: bool,
+    /// As the policy writes it.
+    pub within: Text,
+    pub located: &'a Located,
+    /// For a folder, where an interrupted removal would have left it.
+    pub leftovers_in: Option<Text>,
+    /// With the links in `within` resolved.
+    pub path: Text,
+}

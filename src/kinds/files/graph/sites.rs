@@ -1,0 +1,78 @@
+//! The fixed folders that rules work in, and where `protect` and `exclude` apply there once links are resolved.
+
+use std::cell::OnceCell;
+
+use crate::kinds::draft::Context;
+use crate::kinds::files::readings::ask;
+use crate::kinds::inventory::Asker;
+use crate::model::{Asked, Doubt, Glob, Reading, RuleId, Text, last_part, parent_of};
+use crate::plan::Pool;
+use crate::policy::{KeepPattern, PathMatcher, PathSet, Pattern, escape};
+
+/// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as its `origin`.
+pub struct Site<'a> {
+    pub rule: RuleId,
+    /// With links resolved.
+    pub folder: Text,
+    /// `None` for the `within` of an owned path.
+    pub matcher: Option<&'a PathMatcher>,
+    pub protect: PathSet,
+    pub exclude: PathSet,
+    pub exclude_globs: Vec<Glob>,
+    pub pool: OnceCell<Asked<Pool>>,
+}
+
+impl<'a> Site<'a> {
+    /// `written` is the fixed folder as the policy has it, and `real` is where that leads.
+    pub fn new(context: Context, rule: RuleId, exclude: &[KeepPattern], written: &Text, real: &Text) -> Asked<Self> {
+        let protect = &context.policy.guard.protect_paths;
+        let [protect, exclude] =
+            [protect.as_slice(), exclude].map(|patterns| globs_at(context.asker, patterns, written, real));
+        let exclude_globs = exclude?;
+        Ok(Self {
+            rule,
+            folder: real.clone(),
+            matcher: None,
+            protect: compile(&protect?)?,
+            exclude: compile(&exclude_globs)?,
+            exclude_globs,
+            pool: OnceCell::new(),
+        })
+    }
+}
+
+fn compile(globs: &[Glob]) -> Reading<PathSet> {
+    PathSet::new(globs).map_err(|why| Doubt::Invalid.because(why))
+}
+
+/// Each pattern at its own fixed folder, both as it is written and with links resolved.
+pub fn resolve(asker: &Asker, patterns: &[KeepPattern]) -> Asked<Vec<Glob>> {
+    let real = |path: Text| asker.ask(ask::Real { path });
+    let mut globs = Vec::new();
+    for KeepPattern { glob, .. } in patterns {
+        globs.push(Ok(glob.clone()));
+        globs.push(real(glob.folder.clone()).map(|folder| Glob { folder: folder.clone(), rest: glob.rest.clone() }));
+        // Keeping a link by its name keeps what it leads to.
+        let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).ok());
+        if let Some(name) = name.as_ref().and_then(Pattern::exact) {
+            globs.push(real(glob.folder.join(name)).map(|target| Glob {
+                folder: parent_of(target).unwrap_or(b"/").into(),
+                rest: escape(&String::from_utf8_lossy(last_part(target))).into(),
+            }));
+        }
+    }
+    globs.into_iter().collect()
+}
+
+fn globs_at(asker: &Asker, patterns: &[KeepPattern], written: &Text, real: &Text) -> Asked<Vec<Glob>> {
+    let mut globs = resolve(asker, patterns)?;
+    if written != real {
+        globs.extend(compile(&globs)?.through(written, real));
+    }
+    for rest in patterns.iter().filter_map(|pattern| pattern.below_fixed.clone()) {
+        globs.push(Glob { folder: real.clone(), rest });
+    }
+    globs.sort();
+    globs.dedup();
+    Ok(globs)
+}

@@ -1,0 +1,192 @@
+//! The search for what a rule's pattern matches.
+
+use std::ffi::CStr;
+use std::io::ErrorKind;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex};
+
+use rayon::Scope;
+use rayon::slice::ParallelSliceMut;
+use rustix::fs::CWD;
+use rustix::io::Result;
+
+use super::Touched;
+use crate::kinds::files::readings::{Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
+use crate::model::{Doubt, FileKind, Reading, Text, Time, Unknown, parts};
+use crate::os::names::{Name, Names};
+use crate::os::sys::{
+    Meta, if_present, {self},
+};
+use crate::os::{interrupt, now, start_thread_pool};
+use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
+
+/// How many names of one folder are sorted at a time, and how many one thread takes.
+const BATCH: usize = 1 << 15;
+const PIECE: usize = 512;
+
+struct Scanner<'a> {
+    kind: FileKind,
+    matcher: PathMatcher,
+    exclude: PathSet,
+    contains: Option<Pattern>,
+    beside: Option<Pattern>,
+    now: Time,
+    touched: &'a Touched,
+    found: Mutex<Matches>,
+}
+
+struct Folder {
+    open: OwnedFd,
+    path: Text,
+    meta: Meta,
+    progress: Progress,
+    is_fixed: bool,
+}
+
+fn invalid(error: impl std::fmt::Display) -> Unknown {
+    Doubt::Invalid.because(error)
+}
+
+pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
+    start_thread_pool();
+    let path = match std::fs::canonicalize(search.glob.folder.path()) {
+        Ok(path) => Text::of_path(path),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Matches::default()),
+        Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
+    };
+    let name =
+        |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
+    let scanner = Scanner {
+        kind: search.kind,
+        matcher: PathMatcher::new(&search.glob.rest, search.hidden).map_err(invalid)?,
+        exclude: PathSet::new(&search.exclude).map_err(invalid)?,
+        contains: name(&search.contains)?,
+        beside: name(&search.beside)?,
+        now: now(),
+        touched,
+        found: Mutex::new(Matches { folder: Some(path.clone()), ..Matches::default() }),
+    };
+    let in_trash = parts(&path).any(|name| name == TRASH.as_bytes());
+    if scanner.exclude.covering(&path).is_none() && !in_trash {
+        let cannot = |error| Unknown::cannot_read(&path, error);
+        let open = sys::open_folder(CWD, &path[..]).map_err(cannot)?;
+        let top = Folder {
+            meta: sys::meta_of(&open).map_err(cannot)?,
+            open,
+            path,
+            progress: scanner.matcher.start(),
+            is_fixed: true,
+        };
+        rayon::scope(|scope| scanner.list(scope, top));
+    }
+    let mut found = scanner.found.into_inner().expect("no search panics");
+    found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
+    found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
+    found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(found)
+}
+
+/// Whether the folder `name` has an entry that matches.
+fn has(at: impl AsFd, name: &CStr, pattern: &Pattern) -> Result<bool> {
+    match pattern.exact() {
+        Some(exact) => Ok(if_present(sys::meta(at, [name.to_bytes(), b"/", exact.as_bytes()].concat()))?.is_some()),
+        None => Ok(Names::all(sys::open_folder(at, name)?)?.iter().any(|(name, _)| pattern.matches(name.to_bytes()))),
+    }
+}
+
+impl Scanner<'_> {
+    fn found(&self) -> std::sync::MutexGuard<'_, Matches> {
+        self.found.lock().expect("no search panics")
+    }
+
+    /// What has vanished meanwhile is no failure.
+    fn note<T>(&self, path: impl FnOnce() -> Text, result: Result<T>) -> Option<T> {
+        if_present(result).unwrap_or_else(|error| {
+            let path = path();
+            self.found().unreadable.push((path.clone(), Unknown::cannot_read(path, error)));
+            None
+        })
+    }
+
+    fn list<'s>(&'s self, scope: &Scope<'s>, folder: Folder) {
+        let folder = Arc::new(folder);
+        while let Some(Some(names)) =
+            self.note(|| folder.path.clone(), Names::next(&folder.open, BATCH)).filter(|_| !interrupt::requested())
+        {
+            let folder = folder.clone();
+            let is_last = names.len() < BATCH;
+            scope.spawn(move |scope| {
+                // Paths that are made in order lie in order in memory, which speeds every later pass over them.
+                for piece in names.in_sorted_pieces(PIECE) {
+                    let folder = folder.clone();
+                    scope.spawn(move |scope| self.examine_all(scope, &folder, &piece));
+                }
+            });
+            if is_last {
+                break;
+            }
+        }
+    }
+
+    fn examine_all<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
+        let entry = |(name, kind): Name| {
+            self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, folder, name, kind))?
+        };
+        let entries: Vec<_> = names.iter().filter_map(entry).collect();
+        self.found().entries.extend(entries);
+    }
+
+    fn examine<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        folder: &Arc<Folder>,
+        name: &CStr,
+        listed: Option<FileKind>,
+    ) -> Result<Option<Entry>> {
+        let bytes = name.to_bytes();
+        if bytes == TRASH.as_bytes() {
+            self.found().has_trash |= folder.is_fixed;
+            return Ok(None);
+        }
+        let progress = self.matcher.step(folder.progress, bytes);
+        let is_leftover = bytes.starts_with(LEFTOVER_PREFIX.as_bytes());
+        let is_match = |kind: FileKind| {
+            self.matcher.is_match(progress)
+                && (kind == self.kind || (kind, self.kind) == (FileKind::Link, FileKind::File))
+        };
+        let goes_on = |kind: FileKind| kind == FileKind::Folder && (is_leftover || self.matcher.goes_on(progress));
+        if listed.is_some_and(|kind| !is_match(kind) && !goes_on(kind)) {
+            return Ok(None);
+        }
+        let path = folder.path.join(bytes);
+        if self.exclude.matches(&path) {
+            return Ok(None);
+        }
+        let meta = sys::meta(&folder.open, name)?;
+        let entry = |path| meta.entry(path, &folder.meta, self.now, self.touched);
+        if is_leftover && meta.kind == FileKind::Folder {
+            if self.kind == FileKind::Folder && self.matcher.ends_here(folder.progress) {
+                self.found().leftovers.push(entry(path));
+            }
+            return Ok(None);
+        }
+        if is_match(meta.kind)
+            && self.beside.as_ref().map_or(Ok(true), |pattern| has(&folder.open, c".", pattern))?
+            && self.contains.as_ref().map_or(Ok(true), |pattern| has(&folder.open, name, pattern))?
+        {
+            return Ok(Some(entry(path)));
+        }
+        if goes_on(meta.kind) && !meta.is_mounted_on(&folder.meta) && bytes != b"lost+found" {
+            let parent = folder.clone();
+            let name = name.to_owned();
+            scope.spawn(move |scope| {
+                let open = self.note(|| path.clone(), sys::open_folder(&parent.open, name.as_c_str()));
+                drop(parent);
+                if let Some(open) = open {
+                    self.list(scope, Folder { open, path, meta, progress, is_fixed: false });
+                }
+            });
+        }
+        Ok(None)
+    }
+}

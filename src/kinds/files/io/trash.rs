@@ -1,0 +1,167 @@
+//! Quarantine. Each path lies as `item` in a folder of its own in `.lapse-trash`, beside a label that says where
+//! it came from. The trash needs no state, so it survives the loss of one.
+
+use std::fs::File;
+use std::io::{
+    Read, Write, {self},
+};
+use std::os::fd::AsFd;
+
+use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat};
+use rustix::io::Errno;
+
+use super::Touched;
+use super::parents::{Parent, modified_at};
+use crate::kinds::files::label;
+use crate::kinds::files::readings::{LEFTOVER_PREFIX, TRASH, Trash, TrashLabel, Trashed};
+use crate::model::{FileKind, Reading, Text, Unknown, digest, parts};
+use crate::os::names::Names;
+use crate::os::sys::{
+    Meta, if_present, {self},
+};
+use crate::os::{OsError, now};
+
+const ITEM: &str = "item";
+const LABEL: &str = "label.json";
+const MAX_LABEL_BYTES: u64 = 1 << 20;
+
+/// Moving a folder to another parent rewrites its `..`, which needs it to be writable.
+fn moving(
+    from: impl AsFd,
+    name: &[u8],
+    meta: &Meta,
+    rename: impl FnOnce() -> rustix::io::Result<()>,
+) -> rustix::io::Result<()> {
+    if meta.kind != FileKind::Folder || meta.mode & 0o200 != 0 {
+        return rename();
+    }
+    let folder = sys::open_folder(from, name)?;
+    rustix::fs::fchmod(&folder, Mode::from_raw_mode(meta.mode | 0o200))?;
+    rename().and(rustix::fs::fchmod(&folder, Mode::from_raw_mode(meta.mode)))
+}
+
+/// Moves `name` from `parent` into the trash in `fixed`. The label is durable before the move.
+pub(super) fn put(fixed: &Parent, parent: &Parent, name: &[u8], meta: &Meta, label: &TrashLabel) -> io::Result<()> {
+    match mkdirat(&fixed.open, TRASH, Mode::RWXU) {
+        Ok(()) | Err(Errno::EXIST) => {}
+        Err(error) => return Err(error.into()),
+    }
+    let trash = sys::open_folder(&fixed.open, TRASH)?;
+    // The name shows in plans, so it starts like the path's own.
+    let start = &name[..name.len().min(100)];
+    let own = [
+        start.strip_prefix(b".").unwrap_or(start),
+        format!("@{}-{:x}", label.run, meta.id.inode).as_bytes(),
+        &digest(&label.path).as_bytes()[..4],
+    ]
+    .concat();
+    mkdirat(&trash, &own[..], Mode::RWXU)?;
+    let slot = sys::open_folder(&trash, &own[..])?;
+    let moved = (|| {
+        let mut file = File::from(openat(
+            &slot,
+            LABEL,
+            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
+            Mode::RUSR | Mode::WUSR,
+        )?);
+        file.write_all(&label::encode(label.clone())?)?;
+        file.sync_all()?;
+        Ok(moving(&parent.open, name, meta, || renameat(&parent.open, name, &slot, ITEM))?)
+    })();
+    if moved.is_err() && matches!(sys::meta(&slot, ITEM), Err(Errno::NOENT)) {
+        // What stays is listed as a leftover.
+        let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(&trash, &own[..], AtFlags::REMOVEDIR));
+    }
+    moved
+}
+
+fn read_label(slot: &Text) -> io::Result<TrashLabel> {
+    let value: serde_json::Value =
+        serde_json::from_reader(io::BufReader::new(sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES)))?;
+    let label = label::decode(value)?;
+    let leaves = label.path.starts_with(b"/")
+        || parts(&label.path).next().is_none()
+        || parts(&label.path).any(|part| part == b"..");
+    if leaves { Err(io::Error::other("its path leads out of the folder")) } else { Ok(label) }
+}
+
+/// What is in the trash of a fixed folder.
+pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
+    let path = folder.join(TRASH);
+    let cannot = |error| Unknown::cannot_read(&path, error);
+    let mut trash = Trash::default();
+    let open = match sys::open_folder(CWD, &path[..]) {
+        Err(Errno::NOENT) => return Ok(trash),
+        other => other.map_err(cannot)?,
+    };
+    let (own, names) = (sys::meta_of(&open).map_err(cannot)?, Names::all(&open).map_err(cannot)?);
+    for (name, _) in names.iter() {
+        let slot = path.join(name.to_bytes());
+        let mut read = || {
+            let Some(meta) = if_present(sys::meta(&open, name))?.filter(|meta| meta.kind == FileKind::Folder) else {
+                return Ok(());
+            };
+            let entry = meta.entry(slot.clone(), &own, now(), touched);
+            // A slot with nothing but a label is what a crash before the move, or after a restore, leaves.
+            let is_bare = || {
+                Ok::<_, Errno>(
+                    Names::all(sys::open_folder(&open, name)?)?
+                        .iter()
+                        .all(|(name, _)| name.to_bytes() == LABEL.as_bytes()),
+                )
+            };
+            if name.to_bytes().starts_with(LEFTOVER_PREFIX.as_bytes()) || is_bare()? {
+                trash.leftovers.push(entry);
+            } else {
+                trash.items.push(Trashed { entry, label: read_label(&slot)? });
+            }
+            io::Result::Ok(())
+        };
+        if let Err(error) = read() {
+            trash.unreadable.push((slot.clone(), Unknown::cannot_read(slot.join(LABEL), error)));
+        }
+    }
+    trash.items.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
+    trash.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
+    Ok(trash)
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum RestoreError {
+    #[error("something else is there now")]
+    Occupied,
+    #[error(transparent)]
+    Os(OsError),
+}
+
+/// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no link.
+pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
+    let names: Vec<_> = parts(&item.label.path).collect();
+    let attempt = || {
+        let (name, folders) = names.split_last().ok_or(Errno::INVAL)?;
+        let parent = folders.iter().try_fold(sys::reach(folder)?, |at, name| {
+            match mkdirat(&at, *name, Mode::from_raw_mode(0o777)) {
+                Ok(()) | Err(Errno::EXIST) => sys::open_folder(&at, *name),
+                Err(error) => Err(error),
+            }
+        })?;
+        let slot = sys::reach(&item.entry.path)?;
+        moving(&slot, ITEM.as_bytes(), &sys::meta(&slot, ITEM)?, || {
+            match renameat_with(&slot, ITEM, &parent, *name, RenameFlags::NOREPLACE) {
+                // NFS does not support `NOREPLACE`, so check that the name is free instead.
+                Err(Errno::INVAL) if if_present(sys::meta(&parent, *name))?.is_none() => {
+                    renameat(&slot, ITEM, &parent, *name)
+                }
+                other => other,
+            }
+        })?;
+        // The state also notes the time, and an empty slot is listed as a leftover, so neither of these has to work.
+        let _ = rustix::fs::utimensat(&parent, *name, &modified_at(now()), AtFlags::SYMLINK_NOFOLLOW);
+        let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR));
+        Ok(())
+    };
+    attempt().map_err(|error| match error {
+        Errno::EXIST => RestoreError::Occupied,
+        other => RestoreError::Os(other.into()),
+    })
+}

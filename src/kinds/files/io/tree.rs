@@ -1,0 +1,304 @@
+//! One walk of a folder for all that the planner wants to know of it: age, size, and what holds it.
+//!
+//! Each folder is a task that gives up its parent's descriptor once it has its own, so depth costs neither
+//! stack nor descriptors, and memory does not grow with the files.
+
+use std::ffi::CStr;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::{Arc, Mutex};
+
+use rayon::Scope;
+use rustix::fs::{Access, AtFlags};
+use rustix::io::{Errno, Result};
+
+use super::Touched;
+use crate::kinds::files::readings::{HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree};
+use crate::model::{Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, plainly};
+use crate::os::names::Names;
+use crate::os::sys::{
+    Meta, at_path, {self},
+};
+use crate::os::{interrupt, now, start_thread_pool};
+use crate::policy::PathSet;
+
+/// One folder to walk.
+pub struct Walk<'a> {
+    pub path: Text,
+    pub keep: Option<&'a Keep>,
+    pub until: Option<(TimeField, Time)>,
+}
+
+struct Shared<'a> {
+    /// The files that processes use.
+    open: &'a HashSet<FileId>,
+    touched: &'a Touched,
+    now: Time,
+    user: u32,
+    /// Chunks of large folders that wait for a thread.
+    queued: AtomicUsize,
+}
+
+struct Walker<'a> {
+    shared: &'a Shared<'a>,
+    root: &'a Text,
+    until: Option<(TimeField, Time)>,
+    patterns: Reading<Arc<[(PathSet, Pin); 2]>>,
+    has_patterns: bool,
+    stop: AtomicBool,
+    found: Mutex<(Tree, HashMap<FileId, HardLink>)>,
+}
+
+struct Folder {
+    open: OwnedFd,
+    path: Text,
+    meta: Meta,
+    /// Inside a repository's own folder, where nothing is another repository.
+    in_git: bool,
+    /// Inside a folder that is being removed, whose times say nothing.
+    in_leftover: bool,
+}
+
+/// Walks all the folders side by side.
+pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
+    start_thread_pool();
+    let shared =
+        Shared { open, touched, now: now(), user: rustix::process::geteuid().as_raw(), queued: AtomicUsize::new(0) };
+    let mut compiled = HashMap::default();
+    let nothing = Keep::default();
+    let mut walkers = Vec::with_capacity(walks.len());
+    for Walk { path, keep, until } in walks {
+        let keep = keep.unwrap_or(&nothing);
+        let patterns = compiled.entry(keep).or_insert_with(|| compile(keep)).clone();
+        walkers.push(Walker {
+            shared: &shared,
+            root: path,
+            until: *until,
+            patterns,
+            has_patterns: *keep != nothing,
+            stop: AtomicBool::new(false),
+            found: Mutex::default(),
+        });
+    }
+    rayon::scope(|scope| walkers.iter().for_each(|walker| scope.spawn(|scope| walker.start(scope))));
+    walkers.into_iter().map(Walker::finish).collect()
+}
+
+fn compile(keep: &Keep) -> Reading<Arc<[(PathSet, Pin); 2]>> {
+    let protect = PathSet::new(&keep.protect).map_err(|error| Doubt::Invalid.because(error))?;
+    let exclude = PathSet::new(&keep.exclude).map_err(|error| Doubt::Invalid.because(error))?;
+    Ok(Arc::new([(protect, Pin::Protected), (exclude, Pin::Excluded)]))
+}
+
+/// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
+pub fn activity_root(path: &Text) -> Reading<Option<Text>> {
+    let is_missing = |error: &std::io::Error| {
+        error.kind() == std::io::ErrorKind::NotFound && path.path().parent().is_some_and(std::path::Path::is_dir)
+    };
+    match std::fs::canonicalize(path.path()) {
+        Ok(real) => Ok(Some(Text::of_path(real))),
+        Err(error) if is_missing(&error) => Ok(None),
+        Err(error) => Err(Unknown::cannot_read(path, error)),
+    }
+}
+
+/// Keeps the lesser of two findings, so that the result does not depend on which thread came first.
+fn keep_first<T, K: Ord>(slot: &mut Option<T>, new: T, key: impl Fn(&T) -> K) {
+    if slot.as_ref().is_none_or(|old| key(&new) < key(old)) {
+        *slot = Some(new);
+    }
+}
+
+impl Walker<'_> {
+    fn found(&self) -> std::sync::MutexGuard<'_, (Tree, HashMap<FileId, HardLink>)> {
+        self.found.lock().expect("no walk panics")
+    }
+
+    fn inner(&self, path: &[u8]) -> Text {
+        below(path, self.root).unwrap_or(path).into()
+    }
+
+    fn unreadable(&self, path: &[u8], error: Errno) {
+        // What has vanished from inside is no failure.
+        if error != Errno::NOENT || path == &self.root[..] {
+            keep_first(&mut self.found().0.unreadable, Unknown::cannot_read(self.inner(path), error), |unknown| {
+                unknown.cause.clone()
+            });
+        }
+    }
+
+    fn stuck(&self, path: &[u8], why: impl std::fmt::Display) {
+        let unknown = Doubt::Unreadable.because(format_args!("cannot remove all of {} ({why})", self.inner(path)));
+        keep_first(&mut self.found().0.stuck, unknown, |unknown| unknown.cause.clone());
+    }
+
+    fn pin(&self, path: Text, pin: Pin) {
+        keep_first(&mut self.found().0.pinned, (path, pin), |(path, pin)| (*pin, path.clone()));
+    }
+
+    fn start<'s>(&'s self, scope: &Scope<'s>) {
+        let opened = at_path(self.root, |at, name| match sys::open_folder(at, name) {
+            Ok(open) => Ok((sys::meta_of(&open)?, Some(open))),
+            Err(Errno::NOTDIR | Errno::LOOP) => Ok((sys::meta(at, name)?, None)),
+            Err(error) => Err(error),
+        });
+        let (meta, open) = match opened {
+            Ok(opened) => opened,
+            Err(error) => return self.unreadable(self.root, error),
+        };
+        self.add(Tree {
+            times: meta.times(self.shared.now, self.shared.touched),
+            entries: 1,
+            bytes: meta.bytes,
+            ..Tree::default()
+        });
+        if meta.frozen {
+            self.stuck(self.root, "it is immutable");
+        }
+        if let Some(open) = open {
+            self.list(scope, Folder { open, path: self.root.clone(), meta, in_git: false, in_leftover: false });
+        }
+    }
+
+    fn add(&self, part: Tree) {
+        let tree = &mut self.found().0;
+        tree.times = tree.times.newest(part.times);
+        tree.entries += part.entries;
+        tree.bytes = tree.bytes.saturating_add(part.bytes);
+        if self.until.is_some_and(|(clock, until)| tree.times.by(clock) > until) {
+            tree.cut_short = true;
+            self.stop.store(true, Relaxed);
+        }
+    }
+
+    fn is_over(&self) -> bool {
+        self.stop.load(Relaxed) || interrupt::requested()
+    }
+
+    fn list<'s>(&'s self, scope: &Scope<'s>, mut folder: Folder) {
+        let next = |folder: &Folder| {
+            Names::next(&folder.open, 1).unwrap_or_else(|error| {
+                self.unreadable(&folder.path, error);
+                None
+            })
+        };
+        let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else { return };
+        let signs = first.iter().filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs")).count();
+        if signs == 3 && !std::mem::replace(&mut folder.in_git, true) {
+            self.found().0.repositories.push(folder.path.clone());
+        }
+        // Its owner can make a folder writable. Anyone else needs it to be so already.
+        if ![0, folder.meta.owner].contains(&self.shared.user)
+            && let Err(error) =
+                rustix::fs::accessat(&folder.open, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)
+        {
+            self.stuck(&folder.path, plainly(error));
+        }
+        let folder = Arc::new(folder);
+        self.examine(scope, &folder, &first);
+        while let Some(names) = (!self.is_over()).then(|| next(&folder)).flatten() {
+            if self.shared.queued.load(Relaxed) >= 2 * rayon::current_num_threads() {
+                self.examine(scope, &folder, &names);
+                continue;
+            }
+            self.shared.queued.fetch_add(1, Relaxed);
+            let folder = folder.clone();
+            scope.spawn(move |scope| {
+                self.examine(scope, &folder, &names);
+                self.shared.queued.fetch_sub(1, Relaxed);
+            });
+        }
+    }
+
+    fn examine<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
+        let mut part = Tree::default();
+        for (name, _) in names.iter() {
+            if let Err(error) = self.entry(scope, folder, name, &mut part) {
+                self.unreadable(&folder.path.join(name.to_bytes()), error);
+            }
+            if self.until.is_some_and(|(clock, until)| part.times.by(clock) > until) {
+                break;
+            }
+        }
+        self.add(part);
+    }
+
+    fn entry<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, name: &CStr, part: &mut Tree) -> Result<()> {
+        const STICKY: u32 = 0o1000;
+        let meta = sys::meta(&folder.open, name)?;
+        let bytes = name.to_bytes();
+        let path = || folder.path.join(bytes);
+        if meta.is_mounted_on(&folder.meta) {
+            self.pin(path(), Pin::MountPoint);
+            return Ok(());
+        }
+        let is_folder = meta.kind == FileKind::Folder;
+        let in_leftover = folder.in_leftover || (is_folder && bytes.starts_with(LEFTOVER_PREFIX.as_bytes()));
+        part.entries += 1;
+        if !in_leftover {
+            part.times = part.times.newest(meta.times(self.shared.now, self.shared.touched));
+        }
+        if is_folder || meta.links == 1 {
+            part.bytes = part.bytes.saturating_add(meta.bytes);
+        } else {
+            self.found()
+                .1
+                .entry(meta.id)
+                .or_insert(HardLink { id: meta.id, bytes: meta.bytes, names_here: 0, names: meta.links })
+                .names_here += 1;
+        }
+
+        if self.shared.open.contains(&meta.id) {
+            self.found().0.open.push((path(), meta.id));
+        }
+        if bytes == KEEP_MARKER.as_bytes() {
+            self.pin(path(), Pin::Marker);
+        }
+        if self.has_patterns
+            && let Ok(patterns) = &self.patterns
+        {
+            let path = path();
+            patterns.iter().filter(|(set, _)| set.matches(&path)).for_each(|(_, pin)| self.pin(path.clone(), *pin));
+        }
+        if meta.frozen {
+            self.stuck(&path(), "it is immutable");
+        }
+        if folder.meta.mode & STICKY != 0 && ![0, meta.owner, folder.meta.owner].contains(&self.shared.user) {
+            self.stuck(&folder.path, "it is sticky, and holds another user's file");
+        }
+        let is_git = bytes == b".git" && !folder.in_git && !in_leftover;
+        if is_git {
+            self.found().0.repositories.push(path());
+        }
+
+        if is_folder {
+            let parent = folder.clone();
+            let name = name.to_owned();
+            let path = path();
+            let in_git = folder.in_git || is_git;
+            scope.spawn(move |scope| {
+                let open = (!self.is_over()).then(|| sys::open_folder(&parent.open, name.as_c_str()));
+                drop(parent);
+                match open {
+                    Some(Ok(open)) => self.list(scope, Folder { open, path, meta, in_git, in_leftover }),
+                    Some(Err(error)) => self.unreadable(&path, error),
+                    None => {}
+                }
+            });
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Tree {
+        let (mut tree, links) = self.found.into_inner().expect("no walk panics");
+        let (whole, mut shared): (Vec<_>, Vec<_>) = links.into_values().partition(|link| link.names_here >= link.names);
+        shared.sort_by_key(|link| link.id);
+        tree.bytes = whole.iter().fold(tree.bytes, |sum, link| sum.saturating_add(link.bytes));
+        tree.links = shared;
+        tree.open.sort();
+        tree.repositories.sort();
+        tree.unreadable = self.patterns.err().or(tree.unreadable);
+        tree
+    }
+}

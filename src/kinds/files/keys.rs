@@ -1,0 +1,172 @@
+//! The keys of `folders`, `files` and `logs` rules.
+
+use std::collections::BTreeMap;
+
+use super::readings::TimeField;
+use crate::kinds::contract::Keys;
+use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
+use crate::policy;
+use crate::policy::{
+    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, PathPattern, PlaceTemplate, RuleHead, RuleKind,
+    Scope, Shape, Template, Vocabulary, keys,
+};
+
+pub const FOLDER: Kind =
+    Kind(&KindTraits { word: "folder", naming: Naming::Path, can_run: false, is_slow_to_date: true });
+/// Symbolic links are files too.
+pub const FILE: Kind = Kind(&KindTraits { word: "file", naming: Naming::Path, can_run: false, is_slow_to_date: false });
+
+const PATHS: Key = Key::new("paths", Shape::Texts, "Patterns for the paths that the rule matches.");
+const HIDDEN: Key = Key::new("hidden", Shape::Flag, "Let wildcards match names that start with a dot.");
+const FOLDER_KEYS: &[Key] = &[
+    PATHS,
+    keys::EXCLUDE,
+    HIDDEN,
+    Key::new("contains", Shape::Text, "A name that must be inside the folder."),
+    Key::new("beside", Shape::Text, "A name that must be next to the folder."),
+    Key::new("age_of", Shape::Texts, "A path or pattern whose age counts too, such as `\"{parent}\"`."),
+    keys::MAX_SIZE,
+    keys::MIN_FREE,
+    keys::QUARANTINE,
+];
+const FILE_KEYS: &[Key] = &[
+    PATHS,
+    keys::EXCLUDE,
+    HIDDEN,
+    Key::new("prune_empty", Shape::Flag, "Also remove the folders below the fixed folder that the plan empties."),
+    keys::MAX_SIZE,
+    keys::MIN_FREE,
+    keys::QUARANTINE,
+];
+
+const SINCE: [(&str, PathSince); 4] = [
+    ("modified", PathSince::Activity(TimeField::Modified)),
+    ("changed", PathSince::Activity(TimeField::Changed)),
+    ("used", PathSince::Activity(TimeField::Used)),
+    ("created", PathSince::Created),
+];
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub rules: BTreeMap<RuleId, PathScope>,
+}
+
+#[derive(Debug)]
+pub struct PathScope {
+    pub paths: Vec<PathPattern>,
+    pub exclude: Vec<KeepPattern>,
+    pub hidden: bool,
+    pub contains: Option<Text>,
+    pub beside: Option<Text>,
+    /// `None` for a template.
+    pub since: Option<PathSince>,
+    pub age_of: Vec<PlaceTemplate>,
+    pub prune_empty: bool,
+    /// Its files are logs, so `app.log.2` is older than `app.log.1`.
+    pub is_rotated: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum PathSince {
+    Activity(TimeField),
+    Created,
+}
+
+impl Keys for Settings {
+    const KINDS: &[Kind] = &[FOLDER, FILE];
+    const DIALECT: Dialect = Dialect {
+        rules: &[
+            RuleKind {
+                word: "folders",
+                doc: "Rules for folders, each of which goes whole or not at all.",
+                resource: FOLDER,
+                keys: FOLDER_KEYS,
+                turn: 50,
+                turn_as_contents: 50,
+            },
+            RuleKind {
+                word: "files",
+                doc: "Rules for files and symbolic links.",
+                resource: FILE,
+                keys: FILE_KEYS,
+                turn: 40,
+                turn_as_contents: 55,
+            },
+            RuleKind {
+                word: "logs",
+                doc: "Rules for files, grouped by rotation family.",
+                resource: FILE,
+                keys: FILE_KEYS,
+                turn: 30,
+                turn_as_contents: 55,
+            },
+        ],
+        tables: &[],
+        conditions: &[],
+        condition_options: &[],
+        ownable: &[(FOLDER, "A folder inside `within`."), (FILE, "A file inside `within`.")],
+    };
+
+    fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
+        let patterns = table.need("paths", "[\"jobs/*\"]").map(|field| field.items());
+        for pattern in patterns.iter().flatten().filter(|_| rule.kind.resource == FILE) {
+            if pattern.value.get_ref().as_str().is_some_and(|text| text.ends_with('/')) {
+                pattern.wrong::<()>(
+                    "a pattern that ends in `/` names folders",
+                    "use a `folders` rule, or end it with `/*` for their files",
+                );
+            }
+        }
+        let hidden = table.flag("hidden");
+        let paths = table.path_patterns("paths", hidden);
+        if let Some(field) =
+            table.get("hidden").filter(|_| hidden && !paths.iter().any(|path| path.matcher.has_wildcard()))
+        {
+            field.remark("`hidden` has no effect without a wildcard in `paths`", "take it out");
+        }
+        let vocabulary =
+            Vocabulary::new(paths.iter().flat_map(|path| path.matcher.capture_names()), &["path", "parent", "family"]);
+        let (since, word) = table.since(rule, &vocabulary, &SINCE, "{date}");
+        let is_rotated = rule.kind.word == "logs";
+        let scope = PathScope {
+            paths,
+            exclude: table.each("exclude", |field| field.keep_patterns()).into_iter().flatten().collect(),
+            hidden,
+            contains: table.get("contains").and_then(one_name),
+            beside: table.get("beside").and_then(one_name),
+            since: word.map(|(_, since)| since),
+            age_of: table.each("age_of", |field| field.place(Some(&vocabulary))),
+            prune_empty: table.flag("prune_empty"),
+            is_rotated,
+        };
+        self.rules.insert(rule.id, scope);
+        Scope {
+            vocabulary,
+            since,
+            since_word: word.map(|(word, _)| word),
+            default_group: is_rotated
+                .then(|| GroupBy { template: Template::written("{parent}/{family}"), fallback: None }),
+            includes_live: false,
+            owns: Vec::new(),
+            has_commands: false,
+            needs_policy_name: false,
+        }
+    }
+
+    fn read_table(&mut self, _: &str, _: Field) {}
+
+    fn review_table(&self, _: &str, _: Field) {}
+
+    fn read_condition(&mut self, _: Field, _: &policy::Table, _: &AskingRule) -> Option<Condition> {
+        None
+    }
+}
+
+fn one_name(field: Field) -> Option<Text> {
+    let pattern = field.pattern()?;
+    if pattern.text().contains('/') || !pattern.capture_names().is_empty() {
+        let problem = format!("`{}` takes one name, with no `/` and no placeholder", field.key);
+        return field.wrong(problem, "write one such as \"Cargo.toml\" or \"*.csproj\"");
+    }
+    Some(pattern.text().into())
+}

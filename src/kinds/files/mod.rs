@@ -1,0 +1,13 @@
+//! Folders, files and logs. This is the one family that others point into: a record owns paths, and a container
+//! mounts them.
+
+mod graph;
+pub mod io;
+mod keys;
+mod label;
+pub mod readings;
+
+pub use graph::{Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own};
+pub use io::Io;
+pub use keys::{FOLDER, Settings};
+pub use readings::{Answer, Question};

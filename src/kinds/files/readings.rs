@@ -1,0 +1,341 @@
+//! Questions about the filesystem, and their answers. Snapshots store these types, field by field.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::kinds;
+use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
+use crate::kinds::inventory::{Inventory, questions};
+use crate::model::{FileId, FileKind, Glob, HashSet, Place, Reading, Text, Time, Unknown, folders_above};
+use crate::plan::Pool;
+
+questions! {
+    Files;
+    Host {} -> self::Host;
+    Processes {} -> crate::model::Processes;
+    /// A path with the links resolved in as much of it as exists.
+    Real { path: Text } -> Text;
+    /// The paths that a rule's pattern matches.
+    Scan { search: Arc<Search> } -> Matches;
+    /// Each path as it is now; `None` if it is missing.
+    Stat { paths: Arc<[Text]> } -> Vec<Reading<Option<Entry>>>;
+    /// All that is in a folder. The walk may end at the first entry that is newer than `until`.
+    Tree { path: Text, keep: Arc<Keep>, until: Option<(TimeField, Time)> } -> self::Tree;
+    /// The newest activity at or below a path; `None` if it is missing from a folder that exists.
+    Activity { path: Text, until: Option<(TimeField, Time)> } -> Option<Times>;
+    Above { folder: Text } -> self::Above;
+    Listing { folder: Text } -> self::Listing;
+    Owned { within: Text, path: Text } -> Located;
+    Trash { folder: Text } -> self::Trash;
+    Space { path: Text } -> self::Space;
+    Find { place: Place } -> Vec<Found>;
+    /// When paths came back from the trash.
+    Restored {} -> Vec<(Text, Time)>;
+}
+
+impl Questions for Question {
+    type Answer = Answer;
+
+    fn effects(&self) -> Effects {
+        let speed = match self {
+            Self::Processes(_) | Self::Tree(_) | Self::Activity(_) => Speed::Walks,
+            Self::Host(_)
+            | Self::Real(_)
+            | Self::Scan(_)
+            | Self::Stat(_)
+            | Self::Above(_)
+            | Self::Listing(_)
+            | Self::Owned(_)
+            | Self::Trash(_)
+            | Self::Space(_)
+            | Self::Find(_)
+            | Self::Restored(_) => Speed::Quick,
+        };
+        Effects { runs_a_command: false, uses_network: false, speed }
+    }
+
+    fn lifetime(&self, answer: Option<&Answer>) -> Lifetime {
+        match self {
+            // A search may take long, and only nominates. A second look reads each of its paths anew.
+            Self::Host(_) | Self::Real(_) | Self::Scan(_) | Self::Listing(_) | Self::Trash(_) => Lifetime::Run,
+            Self::Owned(_) if matches!(answer, Some(Answer::Owned(Located { entry: Some(_), .. }))) => Lifetime::Run,
+            Self::Owned(_)
+            | Self::Processes(_)
+            | Self::Stat(_)
+            | Self::Tree(_)
+            | Self::Activity(_)
+            | Self::Above(_)
+            | Self::Space(_)
+            | Self::Find(_)
+            | Self::Restored(_) => Lifetime::Look,
+        }
+    }
+
+    /// Keeps only the processes' uses of what is in the policy's folders.
+    fn redact(inventory: &mut Inventory) {
+        let Some(Ok(mut processes)) = inventory.get(ask::Processes {}).map(|reading| reading.cloned()) else { return };
+        let mut folders = HashSet::default();
+        let mut ids = HashSet::default();
+        let mut above = Vec::new();
+        for (question, reading) in inventory.iter() {
+            let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) = (question, reading) else {
+                continue;
+            };
+            match (question, answer) {
+                (_, Answer::Scan(matches)) => {
+                    folders.extend(matches.folder.as_deref());
+                    ids.extend(matches.entries.iter().chain(&matches.leftovers).map(|entry| entry.stat.id));
+                }
+                (_, Answer::Owned(located)) => {
+                    folders.insert(&located.within[..]);
+                    ids.extend(located.entry.iter().map(|entry| entry.stat.id));
+                }
+                (_, Answer::Tree(tree)) => ids.extend(tree.open.iter().map(|(_, id)| *id)),
+                (Self::Above(asked), Answer::Above(found)) => above.push((&asked.folder, found.id)),
+                _ => {}
+            }
+        }
+        let is_inside =
+            |path: &Text| folders.contains(&path[..]) || folders_above(path).any(|folder| folders.contains(folder));
+        ids.extend(above.into_iter().filter(|(folder, _)| is_inside(folder)).map(|(_, id)| id));
+        for user in &mut processes.users {
+            for used in &mut user.uses {
+                used.path = used.path.take().filter(is_inside);
+            }
+            user.uses.retain(|used| used.path.is_some() || ids.contains(&used.id));
+            if user.uses.is_empty() {
+                user.command = Text::default();
+            }
+        }
+        inventory.set(ask::Processes {}, Ok(processes));
+    }
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Host {
+    pub name: String,
+    /// Tells hosts with one name apart.
+    pub machine: String,
+    /// The home folder and the policy's files, each with a word for it.
+    pub protected: Vec<(Text, String)>,
+    pub state: Text,
+    /// The container that lapse runs in.
+    pub container: Option<String>,
+    /// Whether every process of the machine is visible.
+    pub initial_pid_namespace: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Search {
+    pub glob: Glob,
+    /// [`FileKind::File`] stands for links too.
+    pub kind: FileKind,
+    pub hidden: bool,
+    pub exclude: Vec<Glob>,
+    pub contains: Option<Text>,
+    pub beside: Option<Text>,
+}
+
+impl Search {
+    /// Every match of a pattern, hidden names aside.
+    pub fn of(glob: Glob, kind: FileKind) -> Self {
+        Self { glob, kind, hidden: false, exclude: Vec::new(), contains: None, beside: None }
+    }
+}
+
+/// Patterns for paths that keep the folder they are in.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Keep {
+    pub protect: Vec<Glob>,
+    pub exclude: Vec<Glob>,
+}
+
+/// The file whose presence keeps a folder.
+pub const KEEP_MARKER: &str = ".lapse-keep";
+/// How the name of a folder starts while it is being removed.
+pub const LEFTOVER_PREFIX: &str = ".lapse-rm-";
+/// The folder that quarantined paths are moved into.
+pub const TRASH: &str = ".lapse-trash";
+
+/// Which timestamps count as activity. Each includes those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub enum TimeField {
+    Modified,
+    Changed,
+    Used,
+}
+
+/// The newest activity by each [`TimeField`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Times {
+    pub modified: Time,
+    pub changed: Time,
+    pub used: Time,
+}
+
+impl Times {
+    pub fn by(self, clock: TimeField) -> Time {
+        match clock {
+            TimeField::Modified => self.modified,
+            TimeField::Changed => self.changed,
+            TimeField::Used => self.used,
+        }
+    }
+
+    pub fn newest(self, other: Self) -> Self {
+        Self {
+            modified: self.modified.max(other.modified),
+            changed: self.changed.max(other.changed),
+            used: self.used.max(other.used),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stat {
+    pub id: FileId,
+    pub kind: FileKind,
+    pub born: Option<Time>,
+    pub times: Times,
+    /// Allocated bytes.
+    pub bytes: u64,
+    pub links: u32,
+    pub mount_point: bool,
+}
+
+/// A path with no symbolic link among its folders.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Entry {
+    pub path: Text,
+    pub stat: Stat,
+}
+
+impl Entry {
+    pub fn is_folder(&self) -> bool {
+        self.stat.kind == FileKind::Folder
+    }
+}
+
+/// What a search for one pattern found.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Matches {
+    /// The fixed folder with links resolved; `None` if it does not exist.
+    pub folder: Option<Text>,
+    /// Sorted by path.
+    pub entries: Vec<Entry>,
+    /// Folders that an interrupted removal left where a match could be.
+    pub leftovers: Vec<Entry>,
+    /// Places below the fixed folder that could not be searched.
+    pub unreadable: Vec<(Text, Unknown)>,
+    pub has_trash: bool,
+}
+
+/// What a walk of one folder found, the folder itself included.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Tree {
+    pub times: Times,
+    /// The walk ended at something young, so every other field is a lower bound.
+    pub cut_short: bool,
+    pub entries: u64,
+    /// Allocated bytes, less those of `links`.
+    pub bytes: u64,
+    /// Hard-linked files that also have a name outside.
+    pub links: Vec<HardLink>,
+    /// Paths inside that some process uses.
+    pub open: Vec<(Text, FileId)>,
+    /// Git repositories: each path is a `.git` file or folder, or a bare repository.
+    pub repositories: Vec<Text>,
+    /// A path inside that keeps the whole folder.
+    pub pinned: Option<(Text, Pin)>,
+    /// A part that could not be read.
+    pub unreadable: Option<Unknown>,
+    /// A part that could be read but not removed.
+    pub stuck: Option<Unknown>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Pin {
+    Marker,
+    Protected,
+    Excluded,
+    MountPoint,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct HardLink {
+    pub id: FileId,
+    pub bytes: u64,
+    pub names_here: u32,
+    pub names: u32,
+}
+
+/// A folder above a resource.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Above {
+    pub id: FileId,
+    pub marked: bool,
+}
+
+/// A folder that a plan may leave empty.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Listing {
+    pub entry: Entry,
+    pub children: usize,
+}
+
+/// A path that a condition's pattern matches.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Found {
+    pub path: Text,
+    /// For a symbolic link: each other link on its way, and where it ends.
+    pub leads_to: Vec<Text>,
+}
+
+/// A path that a record owns.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Located {
+    pub within: Text,
+    /// `None` if it is missing.
+    pub entry: Option<Entry>,
+}
+
+/// One quarantined path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trashed {
+    /// The folder in the trash that holds the path and its label.
+    pub entry: Entry,
+    pub label: TrashLabel,
+}
+
+/// What is known of a quarantined path.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct TrashLabel {
+    /// Where it was, relative to the folder that holds the trash.
+    pub path: Text,
+    pub rule: String,
+    pub run: String,
+    pub at: Time,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trash {
+    pub items: Vec<Trashed>,
+    pub leftovers: Vec<Entry>,
+    pub unreadable: Vec<(Text, Unknown)>,
+}
+
+/// The room on one filesystem, counted as `df` does.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Space {
+    pub device: u64,
+    pub total: u64,
+    pub free: u64,
+}
+
+impl Space {
+    pub fn pool(&self, label: Text) -> Pool {
+        Pool { device: self.device, label, total: self.total, free: self.free }
+    }
+}

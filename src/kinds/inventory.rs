@@ -1,0 +1,168 @@
+//! All that is known of one host: readings, keyed by their questions.
+//!
+//! A question carries all that its answer depends on, so two rules, or two policies, that ask the same thing share
+//! one reading. A snapshot is this map written out.
+
+use std::cell::RefCell;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use super::{Answer, Question};
+use crate::model::{Asked, Doubt, HashMap, Missing, Pending, Reading};
+
+/// A question, with the type of its answer.
+pub trait Ask: Into<Question> {
+    type Answer;
+
+    fn wrap(answer: Self::Answer) -> Answer;
+    fn unwrap(answer: &Answer) -> Option<&Self::Answer>;
+}
+
+/// Declares a family's questions: a struct for each in a module `ask`, and the enums `Question` and `Answer`.
+macro_rules! questions {
+    ($family:ident; $($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $answer:ty;)*) => {
+        #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+        pub enum Question { $($name(ask::$name),)* }
+
+        #[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
+        pub enum Answer { $($name($answer),)* }
+
+        pub mod ask {
+            #[allow(unused_imports, clippy::wildcard_imports, reason = "the fields' types are named in the caller's scope")]
+            use super::*;
+            $(
+                $(#[$doc])*
+                #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+                pub struct $name { $(pub $field: $type),* }
+            )*
+        }
+
+        $(
+            impl From<ask::$name> for $crate::kinds::Question {
+                fn from(question: ask::$name) -> Self {
+                    Self::$family(Question::$name(question))
+                }
+            }
+
+            impl $crate::kinds::Ask for ask::$name {
+                type Answer = $answer;
+
+                fn wrap(answer: $answer) -> $crate::kinds::Answer {
+                    $crate::kinds::Answer::$family(Answer::$name(answer))
+                }
+
+                fn unwrap(answer: &$crate::kinds::Answer) -> Option<&$answer> {
+                    let $crate::kinds::Answer::$family(Answer::$name(answer)) = answer else { return None };
+                    Some(answer)
+                }
+            }
+        )*
+    };
+}
+pub(super) use questions;
+
+#[derive(Clone, Debug, Default)]
+pub struct Inventory(HashMap<Question, Reading<Answer>>);
+
+impl Inventory {
+    /// `None` if the question has not been put.
+    pub fn get<Q: Ask>(&self, question: Q) -> Option<Reading<&Q::Answer>> {
+        self.look_up::<Q>(&question.into())
+    }
+
+    fn look_up<Q: Ask>(&self, question: &Question) -> Option<Reading<&Q::Answer>> {
+        Some(match self.0.get(question)? {
+            Ok(answer) => {
+                Q::unwrap(answer).ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question"))
+            }
+            Err(unknown) => Err(unknown.clone()),
+        })
+    }
+
+    pub fn set<Q: Ask>(&mut self, question: Q, reading: Reading<Q::Answer>) {
+        self.0.insert(question.into(), reading.map(Q::wrap));
+    }
+
+    /// Drops readings, so that the planner asks for them again.
+    pub fn forget(&mut self, is_stale: impl Fn(&Question, &Reading<Answer>) -> bool) {
+        self.0.retain(|question, reading| !is_stale(question, reading));
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&Question, &Reading<Answer>)> {
+        self.0.iter()
+    }
+}
+
+impl Extend<(Question, Reading<Answer>)> for Inventory {
+    fn extend<Readings: IntoIterator<Item = (Question, Reading<Answer>)>>(&mut self, readings: Readings) {
+        self.0.extend(readings);
+    }
+}
+
+impl Serialize for Inventory {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.iter())
+    }
+}
+
+impl<'de> Deserialize<'de> for Inventory {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Vec::<(Question, Reading<Answer>)>::deserialize(deserializer)?.into_iter().collect()))
+    }
+}
+
+/// Looks readings up, and notes the questions that have none yet.
+pub struct Asker<'a> {
+    inventory: &'a Inventory,
+    open: RefCell<Vec<Question>>,
+}
+
+impl<'a> Asker<'a> {
+    /// Runs `attempt` on the readings at hand. If it asked anything new, returns those questions instead of its result.
+    pub fn attempt<T>(
+        inventory: &Inventory,
+        attempt: impl FnOnce(&Asker) -> Result<T, Pending>,
+    ) -> Result<T, Vec<Question>> {
+        let asker = Asker { inventory, open: RefCell::default() };
+        let result = attempt(&asker);
+        let open = asker.open.into_inner();
+        if open.is_empty() { Ok(result.expect("only a noted question is pending")) } else { Err(open) }
+    }
+
+    pub fn ask<Q: Ask>(&self, question: Q) -> Asked<&'a Q::Answer> {
+        let question = question.into();
+        match self.inventory.look_up::<Q>(&question) {
+            Some(reading) => Ok(reading?),
+            None => {
+                self.open.borrow_mut().push(question);
+                Err(Missing::Pending)
+            }
+        }
+    }
+
+    /// Asks `question`, unless the answer to a broader one is at hand.
+    pub fn ask_or<Q: Ask>(&self, broader: Q, question: Q) -> Asked<&'a Q::Answer> {
+        match self.inventory.get(broader) {
+            Some(reading) => Ok(reading?),
+            None => self.ask(question),
+        }
+    }
+
+    /// The answer, if an earlier round happened to get one.
+    pub fn at_hand<Q: Ask>(&self, question: Q) -> Option<&'a Q::Answer> {
+        self.inventory.get(question)?.ok()
+    }
+
+    /// Notes a question whose answer a later stage reads, to save a round.
+    pub fn prefetch<Q: Ask>(&self, question: Q) {
+        let _ = self.ask(question);
+    }
+
+    /// Runs `look`, and forgets whatever it asked.
+    pub fn without_asking<T>(&self, look: impl FnOnce() -> T) -> T {
+        let noted = self.open.borrow().len();
+        let result = look();
+        self.open.borrow_mut().truncate(noted);
+        result
+    }
+}

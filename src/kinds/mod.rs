@@ -1,0 +1,47 @@
+//! The kinds of resource, one folder for each family, and the registry that joins them.
+//!
+//! A family's folder has four parts, each of which implements one trait of [`contract`]:
+//!
+//! | Part | Has | Touches the world |
+//! |---|---|---|
+//! | `keys` | its policy keys, placeholders and `since` words | no |
+//! | `readings` | its questions and their answers, which snapshots store | no |
+//! | `graph` | readings to items and links | no |
+//! | `io` | answering a question, and removing | yes |
+//!
+//! Nothing outside this folder has to change for a new family but its line below.
+
+mod contract;
+mod draft;
+
+mod inventory;
+mod local;
+mod names;
+mod placeholders;
+mod planning;
+#[cfg(test)]
+mod properties;
+mod registry;
+
+pub mod docker;
+pub mod files;
+pub mod probes;
+pub mod records;
+#[cfg(test)]
+pub mod toy;
+
+pub use contract::{Absence, Batch, Deletion, Effects, Lane, Lifetime, Speed};
+pub use inventory::{Ask, Asker, Inventory};
+pub use local::Local;
+pub use planning::{Planned, Rulebook, Tickets, plan};
+
+// In the order that they add to the graph. A family can name the resources of those before it, and `files` comes
+// last because any other may own or mount a path.
+registry::families! {
+    Docker: docker,
+    #[cfg(test)]
+    Toy: toy,
+    Records: records,
+    Probes: probes,
+    Files: files,
+}

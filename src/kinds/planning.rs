@@ -1,0 +1,171 @@
+//! From a policy and readings to a plan: the families build the graph, and answer the planner's questions about it.
+
+use jiff::tz::TimeZone;
+
+use super::draft::{Context, Draft, View};
+use super::inventory::Asker;
+use super::joined::{AllNodes, Family};
+use super::names::Names;
+use super::{Settings, Ticket};
+use crate::kinds::files;
+use crate::model::{Asked, HashMap, Identity, NodeId, Pending, Plan, SOURCE, Serial, Text, Time, Version};
+use crate::plan::{
+    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Name, Pool, Purpose, Said, Selection, Size,
+    Trash,
+};
+use crate::policy;
+use crate::policy::{Captures, Condition, Mistakes, Pattern, Policy, Source, Surroundings, Values};
+
+/// A checked policy, with what it says about each family.
+#[derive(Debug)]
+pub struct Rulebook {
+    pub policy: Policy,
+    pub settings: Settings,
+}
+
+/// A plan, with what applying it needs.
+pub struct Planned {
+    pub plan: Plan,
+    /// By the index of the resource. Most deletions need none.
+    pub tickets: Tickets,
+    /// For `why`: the resources that its name means, and how well it fits them.
+    pub subjects: Vec<(usize, Fit)>,
+}
+
+pub type Tickets = HashMap<usize, Ticket>;
+
+impl Rulebook {
+    pub fn parse(files: &[Source], surroundings: &Surroundings) -> Result<Self, Mistakes> {
+        let mut settings = Settings::default();
+        let policy = policy::parse(files, surroundings, &mut settings)?;
+        Ok(Self { policy, settings })
+    }
+
+    /// The policy language's JSON Schema.
+    pub fn schema() -> serde_json::Value {
+        policy::schema(&Settings::default())
+    }
+}
+
+pub fn plan(
+    rulebook: &Rulebook,
+    asker: &Asker,
+    selection: &Selection,
+    now: Time,
+    zone: &TimeZone,
+) -> Result<Planned, Pending> {
+    let context = Context { policy: &rulebook.policy, selection, asker, now, zone };
+    let mut draft = Draft::new(context);
+    let nodes = AllNodes::gather(&rulebook.settings, &mut draft)?;
+    let (graph, names, source_values) = draft.finish();
+    let mut joined = Joined { context, graph, names, source_values, nodes };
+
+    let mut plan = crate::plan::plan(joined.input())?;
+    // Which folders a plan empties is known only once it is made. They join the graph, and it is planned again.
+    if joined.nodes.files.add_emptied(context, &mut joined.graph, &mut plan)? {
+        while joined.nodes.owners.len() < joined.graph.next_node().index() {
+            joined.nodes.owners.push(Family::Files);
+        }
+        drop(plan);
+        plan = crate::plan::plan(joined.input())?;
+    }
+
+    let ticket = |(index, _)| Some((index, joined.nodes.ticket(joined.view(), NodeId::at(index))?));
+    let tickets =
+        if selection.focus().is_some() { Tickets::default() } else { plan.deletions().filter_map(ticket).collect() };
+    let mut subjects = Vec::new();
+    if let Purpose::Explain(name) = &selection.purpose {
+        let with_fit = |node: NodeId| Some((node.index(), joined.fit(node, name)?));
+        subjects.extend(joined.input().subjects(name).into_iter().filter_map(with_fit));
+    }
+    Ok(Planned { plan, tickets, subjects })
+}
+
+/// All the families as one. It answers for unread sources itself, and passes all else to the family that has the node.
+struct Joined<'a> {
+    context: Context<'a>,
+    graph: Graph,
+    names: Names,
+    source_values: Vec<Captures>,
+    nodes: AllNodes<'a>,
+}
+
+impl<'a> Joined<'a> {
+    fn input(&self) -> Input<'_> {
+        let Context { policy, selection, now, zone, .. } = self.context;
+        Input { policy, selection, graph: &self.graph, kinds: self, now, zone }
+    }
+
+    fn view(&self) -> View<'_, 'a> {
+        View { context: self.context, graph: &self.graph, names: &self.names, paths: &self.nodes.files, kinds: self }
+    }
+}
+
+impl Kinds for Joined<'_> {
+    fn identity(&self, node: NodeId) -> Identity {
+        if self.graph.is_source(node) {
+            let serial = Serial::Text(self.graph[node].name.clone());
+            return Identity { kind: SOURCE, endpoint: None, alias: Text::default(), serial };
+        }
+        self.nodes.identity(self.view(), node)
+    }
+
+    fn version(&self, node: NodeId) -> Version {
+        if self.graph.is_source(node) { Version::None } else { self.nodes.version(node) }
+    }
+
+    fn fit(&self, node: NodeId, name: &Name) -> Option<Fit> {
+        if self.graph.is_source(node) {
+            let own = &self.graph[node].name;
+            return (name.path.as_ref() == Some(own)).then_some(Fit::Name);
+        }
+        self.nodes.fit(self.view(), node, name)
+    }
+
+    fn is_there(&self, name: &Name) -> Asked<bool> {
+        files::is_there(self.context.asker, name)
+    }
+
+    fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {
+        !self.graph.is_source(node) && self.nodes.is_named_by(node, pattern)
+    }
+
+    fn placeholders(&self, claim: &Claim) -> Box<dyn Values + '_> {
+        if self.graph.is_source(claim.node) {
+            return Box::new(self.source_values[claim.origin as usize].clone());
+        }
+        self.nodes.placeholders(self.view(), claim)
+    }
+
+    fn age(&self, claim: &Claim, AgeRequest { stated, young_after }: AgeRequest) -> Asked<Time> {
+        let since = match stated {
+            Some(stated) => stated,
+            None => self.nodes.age(self.view(), claim, young_after)?,
+        };
+        self.nodes.files.renewed(self.view(), claim, since, young_after)
+    }
+
+    fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+        self.nodes.inspect(self.view(), node, findings)
+    }
+
+    fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+        if self.graph.is_source(node) { Ok(Size::NotApplicable) } else { self.nodes.size(self.view(), node, effort) }
+    }
+
+    fn pool(&self, node: NodeId) -> Asked<Option<Pool>> {
+        self.nodes.pool(self.view(), node)
+    }
+
+    fn trash(&self, claim: &Claim) -> Option<Trash> {
+        self.nodes.files.trash(claim)
+    }
+
+    fn condition(&self, claim: &Claim, condition: &Condition, asking: Asking) -> Asked<Said> {
+        let answer = || self.nodes.condition(self.view(), claim, condition);
+        match asking {
+            Asking::IfAtHand => self.context.asker.without_asking(answer),
+            Asking::Now => answer(),
+        }
+    }
+}

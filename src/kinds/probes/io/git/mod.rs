@@ -1,0 +1,113 @@
+//! Asking git, in a way that writes nothing and runs nothing that a repository configures.
+
+mod policy;
+mod unsaved;
+
+use std::process::Command;
+use std::time::Duration;
+
+pub use policy::policy_at;
+pub use unsaved::git;
+
+use crate::model::{Text, Unknown};
+use crate::os::{Exit, Purpose, RunError, run};
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// Given in the environment, these beat the repository's own.
+const SETTINGS: [(&str, &str); 5] = [
+    ("safe.directory", "*"),
+    ("core.fsmonitor", "false"),
+    ("core.hooksPath", "/dev/null"),
+    ("core.untrackedCache", "false"),
+    ("log.showSignature", "false"),
+];
+
+#[derive(Debug, thiserror::Error)]
+enum GitError {
+    #[error("git {0}")]
+    NoExit(#[from] RunError),
+    #[error("git {subcommand} {exit}")]
+    Failed { subcommand: String, exit: Exit },
+    #[error("git is older than 2.31")]
+    TooOld,
+    #[error("git is older than 2.31, or its path holds a line break")]
+    UnexpectedFolders,
+    #[error("git rev-list printed no count")]
+    NoCount,
+    #[error("{0}")]
+    Unreadable(Unknown),
+}
+
+impl From<Unknown> for GitError {
+    fn from(unknown: Unknown) -> Self {
+        Self::Unreadable(unknown)
+    }
+}
+
+struct Git {
+    /// Where it runs.
+    folder: Text,
+    /// What comes before the subcommand.
+    options: Vec<Text>,
+    settings: Vec<(Text, &'static str)>,
+}
+
+impl Git {
+    fn new(folder: Text, options: Vec<Text>) -> Self {
+        Self { folder, options, settings: SETTINGS.map(|(key, value)| (key.into(), value)).into() }
+    }
+
+    fn run(&self, args: &[&str]) -> Result<Exit, GitError> {
+        let mut command = Command::new("git");
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
+            command.env_remove(name);
+        }
+        // A partial clone would fetch what it lacks, through commands of its own choosing.
+        command.envs([
+            ("GIT_NO_LAZY_FETCH", "1"),
+            ("GIT_ALLOW_PROTOCOL", "none"),
+            ("GIT_OPTIONAL_LOCKS", "0"),
+            ("LC_ALL", "C"),
+        ]);
+        for (index, (key, value)) in self.settings.iter().enumerate() {
+            command.env(format!("GIT_CONFIG_KEY_{index}"), key.path()).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+        }
+        command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
+        command.current_dir(self.folder.path()).args(self.options.iter().map(Text::path)).args(args);
+        Ok(run(command, TIMEOUT, Purpose::Output)?)
+    }
+
+    fn output(&self, args: &[&str]) -> Result<Vec<u8>, GitError> {
+        let exit = self.run(args)?;
+        // Git passes over a ref that a crash has damaged with just a warning.
+        let has_broken_ref = String::from_utf8_lossy(&exit.stderr).contains("broken");
+        if exit.code != 0 || has_broken_ref {
+            return Err(GitError::Failed { subcommand: args[0].into(), exit });
+        }
+        Ok(exit.stdout)
+    }
+
+    fn lines(&self, args: &[&str]) -> Result<Vec<Text>, GitError> {
+        Ok(split(&self.output(args)?, if args.contains(&"-z") { 0 } else { b'\n' }))
+    }
+
+    /// A filter is a command that the repository configures. Fails on git before 2.31, which ignores settings in the
+    /// environment and so would run them.
+    fn turn_filters_off(&mut self) -> Result<(), GitError> {
+        let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
+        if !keys.iter().any(|key| &key[..] == b"core.hookspath")
+            || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n"
+        {
+            return Err(GitError::TooOld);
+        }
+        for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
+            let value = if key.ends_with(b".required") { "false" } else { "" };
+            self.settings.push((key, value));
+        }
+        Ok(())
+    }
+}
+
+fn split(bytes: &[u8], separator: u8) -> Vec<Text> {
+    bytes.split(|&byte| byte == separator).filter(|line| !line.is_empty()).map(Text::from).collect()
+}

@@ -1,0 +1,87 @@
+//! Answers the family's questions. It has nothing to remove.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use std::convert::Infallible;
+
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
+use super::{files, git};
+use crate::kinds::contract;
+use crate::kinds::contract::{Absence, Deletion, Lane};
+use crate::kinds::inventory::{Asker, Inventory};
+use crate::kinds::local::Local;
+use crate::kinds::probes::graph::no_resource;
+use crate::kinds::probes::keys::Settings;
+use crate::kinds::probes::readings::{Answer, Question};
+use crate::model::{Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version, Warning};
+use crate::os;
+
+pub struct Io;
+
+fn answer_one(local: &Local, question: &Question) -> Reading<Answer> {
+    match question {
+        Question::Pid(asked) => os::process(asked.pid).map(Answer::Pid),
+        Question::PidFiles(asked) => files::pid_files(&asked.place).map(Answer::PidFiles),
+        Question::Locked(asked) => files::locked(&asked.place).map(Answer::Locked),
+        Question::Git(asked) => git::git(&asked.repository).map(Answer::Git),
+        Question::Command(asked) => os::probe(&asked.run, &asked.tries, &local.folder).map(Answer::Command),
+        Question::List(asked) => files::list(&asked.source, asked.lowercase, &local.folder).map(Answer::List),
+    }
+}
+
+impl contract::Io for Io {
+    type Settings = Settings;
+    type Question = Question;
+    type Answer = Answer;
+    type Ticket = Infallible;
+
+    fn new(_: &Settings, _: &Local) -> Self {
+        Self
+    }
+
+    fn is_remote_by_policy(&self) -> bool {
+        false
+    }
+
+    fn answer(&self, local: &Local, _: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
+        match questions {
+            // What waits comes alone, on a thread of its own, and must not take one of the cores' threads.
+            [alone] => vec![answer_one(local, alone)],
+            _ => questions.par_iter().map(|question| answer_one(local, question)).collect(),
+        }
+    }
+
+    fn refresh(&self) {}
+
+    fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+        Ok(None)
+    }
+
+    fn lane(_: Deletion<Infallible>) -> Lane {
+        no_resource()
+    }
+
+    fn cost_of_look(_: Deletion<Infallible>) -> u64 {
+        no_resource()
+    }
+
+    fn expected(&self, _: &Local, _: Deletion<Infallible>) -> (Identity, Option<Version>) {
+        no_resource()
+    }
+
+    fn absence(_: &Asker, _: &Resource) -> Asked<Absence> {
+        no_resource()
+    }
+
+    fn check(&self, _: &Local, _: &[Deletion<Infallible>]) -> Vec<Option<Outcome>> {
+        no_resource()
+    }
+
+    fn remove(&self, _: &Local, _: &Plan, _: &str, _: &[Deletion<Infallible>]) -> Vec<Outcome> {
+        no_resource()
+    }
+
+    fn went_with(_: &Resource, _: &Resource) -> bool {
+        no_resource()
+    }
+}

@@ -1,0 +1,14 @@
+//! The conditions that any rule can have. This family has no kind of resource.
+
+mod graph;
+pub mod io;
+mod keys;
+pub mod readings;
+
+pub use graph::{Nodes, find_process, said};
+pub use io::Io;
+pub use keys::Settings;
+pub use readings::{Answer, Question};
+
+/// There is nothing to delete.
+pub type Ticket = std::convert::Infallible;

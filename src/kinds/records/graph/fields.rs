@@ -1,0 +1,93 @@
+//! The placeholders of a record.
+
+use crate::kinds::records::keys::{RecordScope, Settings, StoreKind};
+use crate::kinds::records::readings::{Record, field};
+use crate::model::{Reading, RuleId, Text};
+use crate::policy::{Captures, Policy, Rule, Values};
+
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    pub rule: &'a Rule,
+    pub scope: &'a RecordScope,
+    pub record: &'a Record,
+    /// The captures of `files`, with `file` and `dir`.
+    pub store: &'a Captures,
+}
+
+/// The name that plans give an entry of the ledger, which the rule's `id` template may make of its id and fields.
+pub fn ledger_name(settings: &Settings, policy: &Policy, rule: RuleId, record: &Record) -> Option<Text> {
+    Fields { rule: policy.rule(rule), scope: settings.rules.get(&rule)?, record, store: &Captures::new() }.id().ok()
+}
+
+impl Fields<'_> {
+    pub fn id(self) -> Reading<Text> {
+        match &self.scope.id {
+            Some(template) => template.render_name(&BeforeId(self)),
+            None => BeforeId(self).need("id"),
+        }
+    }
+
+    fn captured(&self, placeholder: &str) -> Option<Text> {
+        let StoreKind::Json { select, .. } = &self.scope.store else { return None };
+        let mut captures = Captures::new();
+        for (level, step) in select.iter().zip(&self.record.steps) {
+            if level.capture_names().iter().any(|name| name == placeholder) {
+                level.capture(step.text().as_bytes(), &mut captures);
+            }
+        }
+        captures.value(placeholder).or_else(|| self.store.value(placeholder))
+    }
+
+    /// `field.a.b` for each value that is no object, the shallowest first.
+    fn field_names(&self) -> Vec<String> {
+        /// Enough for any record, and few enough for the kernel's limit on a command's environment.
+        const MOST: usize = 500;
+        let mut names = Vec::new();
+        let mut level = vec![("field".to_owned(), &*self.record.value)];
+        while !level.is_empty() && names.len() < MOST {
+            let members = level.iter().flat_map(|(prefix, value)| {
+                value.as_object().into_iter().flatten().map(move |(key, value)| (format!("{prefix}.{key}"), value))
+            });
+            level = members.take(MOST - names.len()).collect();
+            names.extend(level.iter().filter(|(_, value)| !value.is_object()).map(|(name, _)| name.clone()));
+        }
+        names
+    }
+}
+
+impl Values for Fields<'_> {
+    fn value(&self, placeholder: &str) -> Option<Text> {
+        match placeholder {
+            _ if self.rule.vocabulary.is_capture(placeholder) => self.captured(placeholder),
+            // A record with no id is already unknown, with the cause.
+            "id" | "name" => self.id().ok(),
+            "group" => self.record.ledger.as_ref()?.group.as_deref().map(Text::from),
+            "file" | "dir" => self.store.value(placeholder),
+            _ => {
+                let value = field(&self.record.value, placeholder.strip_prefix("field.")?)?;
+                Some(value.as_str().map_or_else(|| value.to_string().into(), Text::from))
+            }
+        }
+    }
+
+    fn all(&self) -> Vec<(String, Text)> {
+        self.rule.vocabulary.fill_in(self, self.field_names())
+    }
+}
+
+/// What the `id` template itself sees. There `{id}` is the ledger's id, if the record has one.
+struct BeforeId<'a>(Fields<'a>);
+
+impl Values for BeforeId<'_> {
+    fn value(&self, placeholder: &str) -> Option<Text> {
+        let Self(fields) = self;
+        if matches!(placeholder, "id" | "name") && !fields.rule.vocabulary.is_capture(placeholder) {
+            return Some(fields.record.ledger.as_ref()?.id.as_str().into());
+        }
+        fields.value(placeholder)
+    }
+
+    fn all(&self) -> Vec<(String, Text)> {
+        Vec::new()
+    }
+}

@@ -1,0 +1,137 @@
+//! What the planner can ask about a record or its process.
+
+use std::sync::Arc;
+
+use super::fields::Fields;
+use super::gather;
+use super::gather::{Gathered, Placed};
+use super::stores::StoreAddress;
+use crate::kinds::contract;
+use crate::kinds::draft::{Draft, View};
+use crate::kinds::records::keys::{LedgerSince, PROCESS, Settings, StoreKind};
+use crate::kinds::records::readings::{Anchor, Record};
+use crate::model::{Asked, Doubt, Identity, Invocation, NodeId, Pending, Reading, Serial, Text, Time, Version};
+use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+use crate::policy::{Captures, Condition, Pattern, Values};
+
+pub struct Nodes<'a> {
+    settings: &'a Settings,
+    gathered: Gathered<'a>,
+}
+
+/// Where a record is, and what it said when it was planned.
+pub struct Ticket {
+    pub store: Arc<StoreAddress>,
+    pub lane: Text,
+    pub record: Record,
+    pub anchor: Anchor,
+    /// The `delete` command, for a store behind commands.
+    pub command: Option<Invocation>,
+}
+
+impl<'a> Nodes<'a> {
+    fn fields(&self, view: View<'_, 'a>, claim: &Claim) -> Option<Fields<'_>> {
+        Some(Fields {
+            rule: view.rule(claim),
+            scope: &self.settings.rules[&claim.rule],
+            record: self.gathered.entries.get(&claim.node)?.record,
+            store: &self.gathered.stores[claim.origin as usize].values,
+        })
+    }
+
+    fn delete_command(&self, view: View<'_, 'a>, node: NodeId) -> Reading<Option<Invocation>> {
+        let Some(fields) = view.graph.matches(node).next().and_then(|(_, claim)| self.fields(view, claim)) else {
+            return Ok(None);
+        };
+        let StoreKind::Commands { delete, .. } = &fields.scope.store else { return Ok(None) };
+        delete.render(&fields).map(Some)
+    }
+}
+
+impl<'a> contract::Nodes<'a> for Nodes<'a> {
+    type Settings = Settings;
+    type Ticket = Ticket;
+
+    fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
+        Ok(Self { settings, gathered: gather::gather(settings, draft)? })
+    }
+
+    fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
+        let Some(process) = self.gathered.belongings.processes.get(&node) else {
+            return gather::identity(&self.gathered.entries[&node].serial);
+        };
+        Identity {
+            kind: PROCESS,
+            endpoint: None,
+            alias: Text::default(),
+            serial: Serial::Numbers(process.pid.into(), process.ticks, None),
+        }
+    }
+
+    fn version(&self, node: NodeId) -> Version {
+        self.gathered
+            .entries
+            .get(&node)
+            .map_or(Version::None, |entry| Version::Digest(Box::new(entry.record.version.clone())))
+    }
+
+    fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
+        (view.graph[node].name == name.text).then_some(Fit::Name)
+    }
+
+    /// `protect` is for paths and Docker names. A record is protected through what it owns.
+    fn is_named_by(&self, _: NodeId, _: &Pattern) -> bool {
+        false
+    }
+
+    fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
+        match self.fields(view, claim) {
+            Some(fields) => Box::new(fields),
+            None => Box::new(Captures::new()),
+        }
+    }
+
+    fn age(&self, _: View<'_, 'a>, claim: &Claim, _: Option<Time>) -> Asked<Time> {
+        let facts = self.gathered.entries.get(&claim.node).and_then(|entry| entry.record.ledger.as_deref());
+        let facts = facts.ok_or_else(|| Doubt::Invalid.because("only the ledger dates its entries"))?;
+        let counts_from_stop = self.settings.rules[&claim.rule].since == Some(LedgerSince::Stopped);
+        Ok(facts.stopped.filter(|_| counts_from_stop).unwrap_or(facts.created))
+    }
+
+    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+        if let Err(cause) = self.delete_command(view, node) {
+            findings.mark_unknown(node, cause);
+        }
+        Ok(())
+    }
+
+    /// What a record frees is what it owns.
+    fn size(&self, _: View<'_, 'a>, _: NodeId, _: Effort) -> Result<Size, Pending> {
+        Ok(Size::NotApplicable)
+    }
+
+    fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
+        if view.graph.is_source(node) || self.gathered.belongings.with_unseen.contains(&node) {
+            return Err(Doubt::Unreadable.because("what it owns may be on any filesystem").into());
+        }
+        Ok(None)
+    }
+
+    fn condition(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Asked<Said> {
+        unreachable!("the family has no condition `{}`", condition.key)
+    }
+
+    fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+        let Placed { record, anchor, .. } = self.gathered.entries.get(&node)?;
+        let (_, claim) = view.graph.matches(node).next()?;
+        let store = &self.gathered.stores[claim.origin as usize];
+        Some(Ticket {
+            store: store.address.clone(),
+            lane: store.lane.clone(),
+            record: Record::clone(record),
+            anchor: anchor.clone(),
+            // A record whose command cannot be filled in is unknown, and so is no deletion.
+            command: self.delete_command(view, node).ok()?,
+        })
+    }
+}

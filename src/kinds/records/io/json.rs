@@ -1,0 +1,322 @@
+//! The entries of another program's JSON file. An entry is found by its keys and value, never by an array index.
+
+use std::collections::VecDeque;
+
+use serde_json::Value;
+
+use super::Planned;
+use super::document::Document;
+use super::error::{JsonError, Mismatch, RestoreError, StoreError, WriteError};
+use super::file::{Contents, lock};
+use super::ledger::Removing;
+use super::stores::changed;
+use crate::kinds::files::io::Touched;
+use crate::kinds::records::readings::{Anchor, Layout, Record, Step, Store, field};
+use crate::kinds::records::undo::Removed;
+use crate::model::{Doubt, HashMap, HashSet, Outcome, Reading, Text, Unknown, value_digest};
+use crate::policy::{Pattern, escape};
+
+/// How often an edit starts again because an owner that takes no lock wrote meanwhile.
+const ATTEMPTS: usize = 20;
+
+struct Entry<'a> {
+    steps: Vec<Step>,
+    text: &'a str,
+    value: Value,
+}
+
+fn pattern(level: &Text) -> Result<Pattern, JsonError> {
+    Pattern::new(&level.to_string()).map_err(|error| JsonError::Select(error.to_string().into()))
+}
+
+fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, JsonError> {
+    let select = select.iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
+    // An entry lies at least one level down, so serde_json's limit of 127 levels admits all that lapse's does.
+    let entry = |(steps, text)| Ok(Entry { steps, text, value: serde_json::from_str(text)? });
+    document.entries(&select)?.into_iter().map(entry).collect()
+}
+
+/// Looks for a top-level key that differs by one letter from the first level of `select`. A key that is merely
+/// missing is no mistake: the file's owner may leave it out while it has no entries.
+fn misspelt_select(document: &mut Document, select: &[Text]) -> Result<Option<Mismatch>, JsonError> {
+    let first = select.first().map(pattern).transpose()?;
+    let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
+    let members = document.root.open()?.map_or(&[][..], |root| &root.members);
+    let keys = || members.iter().filter_map(|member| member.key.as_deref());
+    if wanted.len() <= 3 || keys().any(|key| key == wanted) {
+        return Ok(None);
+    }
+    let is_similar = |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
+    let similar = keys().filter(|key| key.len() < 256).find(is_similar);
+    Ok(similar.map(|similar| Mismatch::MisspeltSelect { wanted: wanted.into(), similar: similar.into() }))
+}
+
+/// The first key of `require` that the file lacks, or has another value for.
+fn unmet_requirement(document: &mut Document, require: &[(String, String)]) -> Result<Option<Mismatch>, JsonError> {
+    let members = document.root.open()?.map_or(&[][..], |root| &root.members);
+    for (key, wanted) in require {
+        let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else {
+            return Ok(Some(Mismatch::MissingKey { key: key.clone() }));
+        };
+        let mut text = String::new();
+        member.value.write(&mut text);
+        let [found, expected] = [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
+        let is_same = found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
+        if !is_same {
+            let found = text.chars().take(40).collect();
+            return Ok(Some(Mismatch::WrongValue { key: key.clone(), found, wanted: wanted.clone() }));
+        }
+    }
+    Ok(None)
+}
+
+/// `None` if the file does not exist.
+fn contents(file: &Text) -> Result<Option<Contents>, StoreError> {
+    Contents::read(file).map_err(|error| StoreError::Unreadable(Unknown::cannot_read(file, error)))
+}
+
+pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<Store> {
+    let unreadable = |error: StoreError| Doubt::Unreadable.because(error);
+    let found = lock(lock_file, file, false).and_then(|_held| contents(file)).map_err(unreadable)?;
+    let Some(contents) = found else { return Ok(Store::Entries(Vec::new())) };
+    parse_store(&contents, layout).map_err(|error| unreadable(error.in_file(file)))
+}
+
+fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError> {
+    let mut document = Document::parse(&contents.text)?;
+    let unmet = unmet_requirement(&mut document, &layout.require)?;
+    if let Some(mismatch) = unmet.or(misspelt_select(&mut document, &layout.select)?) {
+        return Ok(Store::Foreign(mismatch.to_string()));
+    }
+    let written = Some(contents.written());
+    let record = |Entry { steps, value, .. }| Record {
+        steps,
+        version: value_digest(&value),
+        value: value.into(),
+        written,
+        ledger: None,
+    };
+    Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect()))
+}
+
+fn keys(steps: &[Step]) -> Vec<Option<&str>> {
+    steps.iter().map(|step| step.key.as_deref()).collect()
+}
+
+/// A name for an entry that survives a change to its value: its keys, and the fields that make up its id. `None` for
+/// an entry in an array whose id uses no field.
+fn stable_name(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
+    let keys = keys(steps);
+    let fields: Vec<_> = anchor.iter().map(|(name, _)| field(value, name)).collect();
+    (!anchor.is_empty() || !keys.contains(&None)).then(|| serde_json::json!([keys, fields]).to_string().into())
+}
+
+/// For each planned entry, which of the file's it is, or why it is none of them.
+fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>> {
+    let mut by_value: HashMap<_, VecDeque<usize>> = HashMap::default();
+    for (index, entry) in entries.iter().enumerate() {
+        by_value.entry((keys(&entry.steps), value_digest(&entry.value))).or_default().push_back(index);
+    }
+    let exact: Vec<_> = planned
+        .iter()
+        .map(|(entry, _)| by_value.get_mut(&(keys(&entry.record.steps), entry.record.version.clone()))?.pop_front())
+        .collect();
+    if exact.iter().all(Option::is_some) {
+        return exact.into_iter().flatten().map(Ok).collect();
+    }
+    let taken: HashSet<_> = exact.iter().flatten().collect();
+    let anchor = &planned[0].0.anchor;
+    let mut by_name: HashMap<_, Vec<usize>> = HashMap::default();
+    for (index, entry) in entries.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
+        by_name.entry(stable_name(&entry.steps, &entry.value, anchor)).or_default().push(index);
+    }
+    let mut successor = |(entry, forced): &Planned| {
+        let Some(stable_name) = stable_name(&entry.record.steps, &entry.record.value, &entry.anchor) else {
+            return Err(Removing::Changed);
+        };
+        match by_name.remove(&Some(stable_name)).as_deref() {
+            None => Err(Removing::Missing),
+            Some([only]) if *forced => Ok(*only),
+            Some(_) => Err(Removing::Changed),
+        }
+    };
+    exact.iter().zip(planned).map(|(exact, planned)| exact.map_or_else(|| successor(planned), Ok)).collect()
+}
+
+struct Edit<T> {
+    text: String,
+    has_no_entries: bool,
+    result: T,
+}
+
+/// What each planned entry said, or why it was not found.
+type Taken = Vec<Result<String, Removing>>;
+
+fn edit(
+    file: &Text,
+    text: &str,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+) -> Result<Edit<Taken>, StoreError> {
+    let attempt = || {
+        let mut document = Document::parse(text)?;
+        if unmet_requirement(&mut document, &layout.require)?.is_some() {
+            return Ok(Edit {
+                text: text.to_owned(),
+                has_no_entries: false,
+                result: vec![Err(Removing::Changed); planned.len()],
+            });
+        }
+        let entries = entries(&mut document, &layout.select)?;
+        let located = locate(&entries, planned);
+        let mut found: Vec<_> = located.iter().flatten().copied().collect();
+        found.sort();
+        document.remove(&found.iter().map(|index| &entries[*index].steps[..]).collect::<Vec<_>>(), prune);
+        let taken = |index: usize| entries[index].text.to_owned();
+        let result = located.into_iter().map(|found| found.map(taken)).collect();
+        Ok(Edit { text: document.text(), has_no_entries: found.len() == entries.len(), result })
+    };
+    attempt().map_err(|error: JsonError| error.in_file(file))
+}
+
+pub fn check(
+    file: &Text,
+    lock_file: Option<&Text>,
+    layout: &Layout,
+    planned: &[Planned],
+) -> Result<Vec<Removing>, StoreError> {
+    let Some(contents) = lock(lock_file, file, true).and_then(|_held| contents(file))? else {
+        return Ok(vec![Removing::Missing; planned.len()]);
+    };
+    contents.check_replaceable(file)?;
+    let found = edit(file, &contents.text, layout, 0, planned)?.result;
+    Ok(found.into_iter().map(|found| found.err().unwrap_or(Removing::Done)).collect())
+}
+
+pub fn preview(
+    file: &Text,
+    lock_file: Option<&Text>,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+) -> Result<(String, String), StoreError> {
+    let contents = lock(lock_file, file, false)
+        .and_then(|_held| contents(file))?
+        .ok_or_else(|| StoreError::Gone { file: file.clone() })?;
+    let edited = edit(file, &contents.text, layout, prune, planned)?.text;
+    Ok((contents.text, edited))
+}
+
+/// Reads the file under its lock, and replaces it with what `change` makes of it. `None` if there is no file.
+fn rewrite<T>(
+    file: &Text,
+    lock_file: Option<&Text>,
+    touched: &Touched,
+    change: impl Fn(&str) -> Result<Edit<T>, StoreError>,
+) -> Result<Option<T>, StoreError> {
+    let _held = lock(lock_file, file, true)?;
+    for attempt in 1..=ATTEMPTS {
+        let Some(contents) = contents(file)? else { return Ok(None) };
+        let Edit { text, has_no_entries, result } = change(&contents.text)?;
+        if text == contents.text {
+            return Ok(Some(result));
+        }
+        let cannot =
+            |error: std::io::Error| StoreError::Write { file: file.clone(), cause: WriteError::Os(error.into()) };
+        if let Some(new) = contents.replace(file, &text, touched).map_err(cannot)? {
+            tracing::debug!(%file, attempt, bytes_before = contents.text.len(), bytes = text.len(), "store rewritten");
+            if has_no_entries {
+                touched.add_emptied(file, &new).map_err(cannot)?;
+            }
+            return Ok(Some(result));
+        }
+        tracing::debug!(%file, attempt, "store changed during the rewrite");
+    }
+    Err(StoreError::KeepsChanging { file: file.clone() })
+}
+
+pub fn remove(
+    file: &Text,
+    lock: Option<&Text>,
+    layout: &Layout,
+    prune: usize,
+    planned: &[Planned],
+    touched: &Touched,
+) -> Result<Vec<Outcome>, StoreError> {
+    let found = rewrite(file, lock, touched, |text| edit(file, text, layout, prune, planned))?;
+    let outcome = |(found, (entry, _)): (Result<String, Removing>, &Planned)| match found {
+        // The steps are those of the plan, because earlier edits of this run have shifted the positions in the file.
+        Ok(text) => Removed::Json {
+            file: file.clone(),
+            lock: lock.cloned(),
+            steps: entry.record.steps.clone(),
+            text,
+            anchor: entry.anchor.clone(),
+            require: layout.require.clone(),
+        }
+        .into_outcome(),
+        Err(Removing::Changed) => changed(),
+        Err(_) => Outcome::AlreadyGone,
+    };
+    Ok(found
+        .unwrap_or_else(|| vec![Err(Removing::Missing); planned.len()])
+        .into_iter()
+        .zip(planned)
+        .map(outcome)
+        .collect())
+}
+
+/// For each entry, whether it was put back. One that the file has again is not.
+pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, RestoreError> {
+    let wanted: Vec<_> = removed
+        .iter()
+        .filter_map(|entry| {
+            if let Removed::Json { lock, steps, text, anchor, .. } = entry {
+                Some((lock, steps, text, anchor))
+            } else {
+                None
+            }
+        })
+        .collect();
+    let put_back = |text: &str| {
+        let mut document = Document::parse(text)?;
+        if let Some(Removed::Json { require, .. }) = removed.first()
+            && let Some(mismatch) = unmet_requirement(&mut document, require)?
+        {
+            return Err(JsonError::OtherStore(mismatch));
+        }
+        let mut present = HashMap::default();
+        let mut free = Vec::new();
+        for (_, steps, entry, anchor) in &wanted {
+            let name = |steps: &[Step], value: &Value| {
+                stable_name(steps, value, anchor).unwrap_or_else(|| value_digest(value))
+            };
+            let parents: Vec<Text> = steps[..steps.len() - 1]
+                .iter()
+                .map(|step| step.key.as_deref().map_or("*".into(), escape).into())
+                .collect();
+            if !present.contains_key(&parents) {
+                let siblings = entries(&mut Document::parse(text)?, &[parents.clone(), vec!["*".into()]].concat())?;
+                present.insert(
+                    parents.clone(),
+                    siblings.iter().map(|entry| name(&entry.steps, &entry.value)).collect::<HashSet<_>>(),
+                );
+            }
+            let value = serde_json::from_str(entry).map_err(JsonError::DamagedEntry)?;
+            free.push(present.entry(parents).or_default().insert(name(steps, &value)));
+        }
+        let mut new: Vec<_> = wanted
+            .iter()
+            .zip(&free)
+            .filter(|(_, free)| **free)
+            .map(|((_, steps, entry, _), _)| (&steps[..], entry.as_str()))
+            .collect();
+        document.insert(&mut new)?;
+        Ok(Edit { text: document.text(), has_no_entries: false, result: free })
+    };
+    let lock = wanted.first().and_then(|(lock, ..)| lock.as_ref());
+    let restored =
+        rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|error| error.in_file(file)))?;
+    restored.ok_or_else(|| RestoreError::StoreGone { file: file.clone() })
+}

@@ -1,0 +1,12 @@
+//! The entries of a registry, and the processes that they own.
+
+mod graph;
+pub mod io;
+mod keys;
+pub mod readings;
+pub mod undo;
+
+pub use graph::{Nodes, Ticket, ledger_name};
+pub use io::Io;
+pub use keys::Settings;
+pub use readings::{Answer, Question};

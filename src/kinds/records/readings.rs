@@ -1,0 +1,105 @@
+//! Questions for the stores that hold records, and their answers. Snapshots store these types, field by field.
+#![deny(clippy::wildcard_enum_match_arm)]
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
+use crate::kinds::inventory::{Inventory, questions};
+use crate::model::{Invocation, Text, Time};
+
+questions! {
+    Records;
+    JsonStore { file: Text, layout: Arc<Layout>, lock: Option<Text> } -> Store;
+    CommandStore { run: Invocation } -> Store;
+    Ledger { rule: String } -> Store;
+    /// Each rule name that the ledger has entries for, and how many.
+    LedgerRules {} -> Vec<(String, usize)>;
+}
+
+impl Questions for Question {
+    type Answer = Answer;
+
+    fn effects(&self) -> Effects {
+        let (runs_a_command, speed) = match self {
+            Self::CommandStore(_) => (true, Speed::Waits),
+            Self::JsonStore(_) => (false, Speed::Waits),
+            Self::Ledger(_) | Self::LedgerRules(_) => (false, Speed::Quick),
+        };
+        Effects { runs_a_command, uses_network: false, speed }
+    }
+
+    /// `destroy` has decided on its entries, and an owner that it stops may well drop its own on the way out.
+    fn lifetime(&self, answer: Option<&Answer>) -> Lifetime {
+        if answer.is_some() { Lifetime::Destroy } else { Lifetime::Look }
+    }
+
+    fn redact(_: &mut Inventory) {}
+}
+
+/// Where the entries are in a JSON file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Layout {
+    /// A pattern for each level.
+    pub select: Vec<Text>,
+    /// Top-level keys, and their values as JSON.
+    pub require: Vec<(String, String)>,
+}
+
+/// One step from a JSON value to a value inside it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Step {
+    /// `None` in an array.
+    pub key: Option<String>,
+    pub position: usize,
+}
+
+impl Step {
+    /// What a capture makes of it.
+    pub fn text(&self) -> String {
+        self.key.clone().unwrap_or_else(|| self.position.to_string())
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    /// Where it is in a JSON file.
+    pub steps: Vec<Step>,
+    pub value: Arc<Value>,
+    /// The [`value_digest`] of all that it says.
+    pub version: Text,
+    /// When it was last written, if its store says.
+    pub written: Option<Time>,
+    pub ledger: Option<Box<LedgerFacts>>,
+}
+
+/// What the ledger knows of an entry besides its fields.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LedgerFacts {
+    pub id: String,
+    pub group: Option<String>,
+    pub live: bool,
+    pub created: Time,
+    pub stopped: Option<Time>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Store {
+    Entries(Vec<Record>),
+    /// A JSON file that is not the store that the rule expects, and how.
+    Foreign(String),
+}
+
+/// The fields that make up an entry's id, which tell it from its neighbours even after it changed.
+pub type Anchor = Vec<(String, Value)>;
+
+/// The value at a dotted path, such as `a.b` or `items.0`. Null counts as missing.
+pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
+    let step = |value: &'a Value, key: &str| match value.as_array() {
+        Some(items) => items.get(key.parse::<usize>().ok()?),
+        None => value.get(key),
+    };
+    value.get(path).or_else(|| path.split('.').try_fold(value, step)).filter(|found| !found.is_null())
+}

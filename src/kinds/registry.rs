@@ -1,0 +1,283 @@
+//! The macro that joins the families: closed enums of their questions, answers and tickets, and the dispatch to each.
+//!
+//! The enums keep `Hash`, serde and exhaustive matches, which trait objects would lose.
+
+/// Each line names a family's variant and its module. The module has the types `Settings`, `Question`, `Answer`,
+/// `Nodes`, `Ticket` and `Io`.
+macro_rules! families {
+    ($($(#[$cfg:meta])* $name:ident: $module:ident,)*) => {
+        pub use self::joined::{Answer, Providers, Question, Settings, Ticket, kind_named};
+
+        mod joined {
+            use serde::{Deserialize, Serialize};
+
+            use $crate::kinds::contract::{Absence, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Questions};
+            use $crate::kinds::draft::{Draft, View};
+            use $crate::kinds::{Asker, Inventory, Local};
+            use $crate::model::{
+                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Resource, Table, Time, Version, Warning,
+                all_answered,
+            };
+            use $crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+            use $crate::policy::{self, AskingRule, Condition, Dialect, Field, KindReader, Pattern, RuleHead, Scope, Values};
+            $($(#[$cfg])* use $crate::kinds::$module;)*
+
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+            pub enum Family { $($(#[$cfg])* $name,)* }
+
+            const FAMILIES: &[(Family, &[Kind], Dialect)] =
+                &[$($(#[$cfg])* (Family::$name, $module::Settings::KINDS, $module::Settings::DIALECT),)*];
+
+            impl Family {
+                fn with(has: impl Fn(&[Kind], &Dialect) -> bool) -> Self {
+                    let found = FAMILIES.iter().find(|(_, kinds, dialect)| has(kinds, dialect));
+                    found.expect("only a family declares kinds and keys").0
+                }
+
+                fn of(kind: Kind) -> Self {
+                    Self::with(|kinds, _| kinds.contains(&kind))
+                }
+
+                pub fn of_condition(key: &str) -> Self {
+                    Self::with(|_, dialect| dialect.conditions.iter().any(|own| own.key.name == key))
+                }
+
+                fn of_table(key: &str) -> Self {
+                    Self::with(|_, dialect| dialect.tables.iter().any(|own| own.name == key))
+                }
+            }
+
+            /// The kind that plans and history call by this word.
+            pub fn kind_named(word: &str) -> Option<Kind> {
+                FAMILIES.iter().flat_map(|(_, kinds, _)| *kinds).copied().find(|kind| kind.word() == word)
+            }
+
+            /// What a policy says about each family.
+            #[derive(Debug, Default)]
+            pub struct Settings { $($(#[$cfg])* pub $module: $module::Settings,)* }
+
+            impl KindReader for Settings {
+                fn dialects(&self) -> Vec<Dialect> {
+                    FAMILIES.iter().map(|(_, _, dialect)| *dialect).collect()
+                }
+
+                fn read_table(&mut self, key: &str, field: Field) {
+                    match Family::of_table(key) { $($(#[$cfg])* Family::$name => self.$module.read_table(key, field),)* }
+                }
+
+                fn review_table(&self, key: &str, field: Field) {
+                    match Family::of_table(key) { $($(#[$cfg])* Family::$name => self.$module.review_table(key, field),)* }
+                }
+
+                fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
+                    match Family::with(|_, dialect| dialect.rules.iter().any(|own| own.word == rule.kind.word)) {
+                        $($(#[$cfg])* Family::$name => self.$module.read_scope(rule, table),)*
+                    }
+                }
+
+                fn read_condition(&mut self, field: Field, table: &policy::Table, rule: &AskingRule) -> Option<Condition> {
+                    match Family::of_condition(field.key) {
+                        $($(#[$cfg])* Family::$name => self.$module.read_condition(field, table, rule),)*
+                    }
+                }
+            }
+
+            #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+            pub enum Question { $($(#[$cfg])* $name($module::Question),)* }
+
+            #[derive(Clone, Debug, Serialize, Deserialize)]
+            pub enum Answer { $($(#[$cfg])* $name($module::Answer),)* }
+
+            impl Question {
+                pub fn effects(&self) -> Effects {
+                    match self { $($(#[$cfg])* Self::$name(question) => question.effects(),)* }
+                }
+
+                pub fn lifetime(&self, reading: &Reading<Answer>) -> Lifetime {
+                    match self {
+                        $($(#[$cfg])* Self::$name(question) => {
+                            question.lifetime(if let Ok(Answer::$name(answer)) = reading { Some(answer) } else { None })
+                        })*
+                    }
+                }
+            }
+
+            impl Inventory {
+                /// Makes the readings fit to leave their host.
+                pub fn redact(&mut self) {
+                    $($(#[$cfg])* $module::Question::redact(self);)*
+                }
+            }
+
+            pub enum Ticket { $($(#[$cfg])* $name($module::Ticket),)* }
+
+            /// Each family's part of one graph.
+            pub struct AllNodes<'a> {
+                pub owners: Table<NodeId, Family>,
+                $($(#[$cfg])* pub $module: $module::Nodes<'a>,)*
+            }
+
+            impl<'a> AllNodes<'a> {
+                /// Every family has its turn even if one is pending, so that one round of questions serves them all.
+                pub fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
+                    let mut owners = Vec::new();
+                    $(
+                        $(#[$cfg])*
+                        let $module = {
+                            let nodes = $module::Nodes::gather(&settings.$module, draft);
+                            draft.settle_claims();
+                            owners.resize(draft.graph.next_node().index(), Family::$name);
+                            nodes
+                        };
+                    )*
+                    Ok(Self { owners: owners.into(), $($(#[$cfg])* $module: $module?,)* })
+                }
+
+                pub fn identity(&self, view: View<'_, 'a>, node: NodeId) -> Identity {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.identity(view, node),)* }
+                }
+
+                pub fn version(&self, node: NodeId) -> Version {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.version(node),)* }
+                }
+
+                pub fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.fit(view, node, name),)* }
+                }
+
+                pub fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.is_named_by(node, pattern),)* }
+                }
+
+                pub fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
+                    match self.owners[claim.node] { $($(#[$cfg])* Family::$name => self.$module.placeholders(view, claim),)* }
+                }
+
+                pub fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
+                    match self.owners[claim.node] { $($(#[$cfg])* Family::$name => self.$module.age(view, claim, young_after),)* }
+                }
+
+                pub fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.inspect(view, node, findings),)* }
+                }
+
+                pub fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.size(view, node, effort),)* }
+                }
+
+                pub fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.pool(view, node),)* }
+                }
+
+                pub fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
+                    match Family::of_condition(condition.key) {
+                        $($(#[$cfg])* Family::$name => self.$module.condition(view, claim, condition),)*
+                    }
+                }
+
+                pub fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Ticket::$name),)* }
+                }
+            }
+
+            $(
+                $(#[$cfg])*
+                /// A deletion, as this family's `io` takes it.
+                fn $module(Deletion { resource, ticket }: Deletion<Ticket>) -> Deletion<$module::Ticket> {
+                    Deletion { resource, ticket: if let Some(Ticket::$name(ticket)) = ticket { Some(ticket) } else { None } }
+                }
+            )*
+
+            /// The world as one policy reaches it.
+            pub struct Providers {
+                pub local: Local,
+                $($(#[$cfg])* pub $module: $module::Io,)*
+            }
+
+            impl Providers {
+                pub fn new(settings: &Settings, local: Local) -> Self {
+                    Self { $($(#[$cfg])* $module: $module::Io::new(&settings.$module, &local),)* local }
+                }
+
+                pub fn is_remote_by_policy(&self, question: &Question) -> bool {
+                    match question { $($(#[$cfg])* Question::$name(_) => self.$module.is_remote_by_policy(),)* }
+                }
+
+                /// Each family answers its share of the questions as one batch.
+                pub fn answer(&self, inventory: &Inventory, questions: &[&Question]) -> Vec<(Question, Reading<Answer>)> {
+                    let mut answers = Vec::with_capacity(questions.len());
+                    $(
+                        $(#[$cfg])*
+                        {
+                            let own = questions.iter().filter_map(|question| {
+                                if let Question::$name(own) = question { Some(own) } else { None }
+                            });
+                            let own: Vec<_> = own.collect();
+                            let readings =
+                                if own.is_empty() { Vec::new() } else { self.$module.answer(&self.local, inventory, &own) };
+                            assert_eq!(readings.len(), own.len(), "each question has one reading");
+                            for (question, reading) in own.into_iter().zip(readings) {
+                                answers.push((Question::$name(question.clone()), reading.map(Answer::$name)));
+                            }
+                        }
+                    )*
+                    answers
+                }
+
+                pub fn refresh(&self) {
+                    $($(#[$cfg])* self.$module.refresh();)*
+                }
+
+                pub fn remember(&self, asker: &Asker, now: Time) -> Result<Vec<Warning>, Pending> {
+                    let warnings: Vec<_> = all_answered([$($(#[$cfg])* self.$module.remember(&self.local, asker, now),)*])?;
+                    Ok(warnings.into_iter().flatten().collect())
+                }
+
+                pub fn lane(deletion: Deletion<Ticket>) -> Lane {
+                    match Family::of(deletion.resource.kind()) { $($(#[$cfg])* Family::$name => $module::Io::lane($module(deletion)),)* }
+                }
+
+                pub fn cost_of_look(deletion: Deletion<Ticket>) -> u64 {
+                    match Family::of(deletion.resource.kind()) {
+                        $($(#[$cfg])* Family::$name => $module::Io::cost_of_look($module(deletion)),)*
+                    }
+                }
+
+                pub fn expected(&self, deletion: Deletion<Ticket>) -> (Identity, Option<Version>) {
+                    match Family::of(deletion.resource.kind()) {
+                        $($(#[$cfg])* Family::$name => self.$module.expected(&self.local, $module(deletion)),)*
+                    }
+                }
+
+                pub fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
+                    match Family::of(resource.kind()) { $($(#[$cfg])* Family::$name => $module::Io::absence(asker, resource),)* }
+                }
+
+                /// The deletions are all of one lane, and so of one family.
+                pub fn check(&self, deletions: &[Deletion<Ticket>]) -> Vec<Option<Outcome>> {
+                    match Family::of(deletions[0].resource.kind()) {
+                        $($(#[$cfg])* Family::$name => {
+                            let own: Vec<_> = deletions.iter().copied().map($module).collect();
+                            self.$module.check(&self.local, &own)
+                        })*
+                    }
+                }
+
+                /// The deletions are all of one lane, and so of one family.
+                pub fn remove(&self, plan: &Plan, run: &str, deletions: &[Deletion<Ticket>]) -> Vec<Outcome> {
+                    match Family::of(deletions[0].resource.kind()) {
+                        $($(#[$cfg])* Family::$name => {
+                            let own: Vec<_> = deletions.iter().copied().map($module).collect();
+                            self.$module.remove(&self.local, plan, run, &own)
+                        })*
+                    }
+                }
+
+                pub fn went_with(content: &Resource, parent: &Resource) -> bool {
+                    match Family::of(content.kind()) { $($(#[$cfg])* Family::$name => $module::Io::went_with(content, parent),)* }
+                }
+            }
+        }
+    };
+}
+pub(super) use families;

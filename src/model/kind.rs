@@ -1,0 +1,65 @@
+//! What sort of thing a resource is. Each kind is declared in its own folder under `kinds/`.
+
+use std::hash::{Hash, Hasher};
+use std::ops::Deref;
+
+/// Two kinds are the same if they have the same word.
+#[derive(Clone, Copy, Debug)]
+pub struct Kind(pub &'static KindTraits);
+
+#[derive(Debug)]
+pub struct KindTraits {
+    /// As plans and history show it: `container`.
+    pub word: &'static str,
+    pub naming: Naming,
+    /// It can be running. If a record owns it, it is deleted before that record's paths, which it may write to.
+    pub can_run: bool,
+    /// Finding its age takes a walk, so that is skipped where no decision needs it.
+    pub is_slow_to_date: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    /// By an absolute path on this host.
+    Path,
+    /// Only one has a name at a time, so another with that name has replaced it.
+    Unique,
+    /// Several may share a name, as records of different stores do.
+    Shared,
+}
+
+/// An engine, store or pattern that could not be read. It stands in the plan for whatever it may hold.
+pub const SOURCE: Kind =
+    Kind(&KindTraits { word: "source", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
+
+impl Kind {
+    pub fn word(self) -> &'static str {
+        self.0.word
+    }
+
+    pub fn is_path(self) -> bool {
+        self.naming == Naming::Path
+    }
+}
+
+impl Deref for Kind {
+    type Target = KindTraits;
+
+    fn deref(&self) -> &KindTraits {
+        self.0
+    }
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self.0, other.0) || self.word() == other.word()
+    }
+}
+
+impl Eq for Kind {}
+
+impl Hash for Kind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.word().hash(state);
+    }
+}

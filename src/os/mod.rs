@@ -1,0 +1,36 @@
+//! What differs between operating systems: who uses a path, mounts, `stat`, process handles, signals and threads.
+
+mod clock;
+mod command;
+mod error;
+mod input;
+pub mod interrupt;
+mod mounts;
+pub mod names;
+mod proc;
+mod stop;
+pub mod sys;
+mod threads;
+mod turns;
+mod users;
+
+pub use clock::{Clock, now};
+pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, with_tries};
+pub use error::OsError;
+pub use input::{read_limited, too_large};
+pub use mounts::{Mounts, rebased};
+pub use proc::{in_initial_pid_namespace, lock_holder, own_container, process};
+pub use stop::{kill_in_container, stop};
+pub use sys::open_file;
+pub use threads::start_thread_pool;
+pub use users::processes;
+
+pub fn home() -> Option<std::path::PathBuf> {
+    std::env::home_dir().filter(|home| home.is_absolute())
+}
+
+/// How many descriptors this process may have open.
+pub fn descriptor_limit() -> usize {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
+    limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+}

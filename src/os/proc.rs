@@ -1,0 +1,139 @@
+//! What Linux's `/proc` says of single processes.
+//!
+//! The `procfs` crate reads only `/proc/locks` here. It takes text to be UTF-8: one other name makes it refuse the whole
+//! of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a name in `stat` and `fd/`. A file that is in
+//! use would then look unused, so this module, `mounts` and `users` read those as bytes.
+
+use std::fs;
+use std::io::{
+    ErrorKind, Read, {self},
+};
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use rustix::io::Errno;
+use rustix::process::Pid;
+use rustix::time::{ClockId, clock_gettime};
+
+use crate::model::{Process, Reading, Text, Unknown};
+
+const INITIAL_PID_NAMESPACE: u64 = 4_026_531_836;
+
+pub struct Status {
+    pub pid: u32,
+    pub command: Text,
+    pub parent: u32,
+    pub ticks: u64,
+    /// Its first thread has exited. With no other, it is a zombie.
+    pub leader_exited: bool,
+    pub threads: u32,
+    pub is_kernel_thread: bool,
+}
+
+impl Status {
+    /// `None` if there is no such process, or lapse may not see it.
+    pub fn of(pid: u32) -> io::Result<Option<Self>> {
+        let bytes = match read(&format!("/proc/{pid}/stat")) {
+            Err(error) if is_gone(&error) => return Ok(None),
+            other => other?,
+        };
+        Self::parse(pid, &bytes).map(Some).ok_or_else(|| io::Error::other("not in the form that proc(5) gives"))
+    }
+
+    /// The command stands in parentheses, and may hold any of its own.
+    fn parse(pid: u32, bytes: &[u8]) -> Option<Self> {
+        const KERNEL_THREAD: u64 = 0x0020_0000;
+        let open = bytes.iter().position(|&byte| byte == b'(')?;
+        let close = bytes.iter().rposition(|&byte| byte == b')')?;
+        let fields: Vec<_> = str::from_utf8(&bytes[close + 1..]).ok()?.split_whitespace().collect();
+        let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
+        Some(Self {
+            pid,
+            command: bytes.get(open + 1..close)?.into(),
+            parent: number(1)? as u32,
+            ticks: number(19)?,
+            leader_exited: matches!(*fields.first()?, "Z" | "X"),
+            threads: number(17)? as u32,
+            is_kernel_thread: number(6)? & KERNEL_THREAD != 0,
+        })
+    }
+
+    pub fn lives(&self) -> bool {
+        !self.leader_exited || self.threads > 1
+    }
+}
+
+/// A file of `/proc`. They report no size, which makes `fs::read` ask for it and then take many tiny reads.
+pub fn read(path: &str) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 << 10);
+    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+pub fn is_gone(error: &io::Error) -> bool {
+    error.kind() == ErrorKind::NotFound || error.raw_os_error() == Some(Errno::SRCH.raw_os_error())
+}
+
+pub fn pids() -> io::Result<Vec<u32>> {
+    // An empty folder is what a `/proc` that is not mounted looks like.
+    fs::metadata("/proc/self/stat")?;
+    let names = fs::read_dir("/proc")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    Ok(names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect())
+}
+
+pub fn process(pid: u32) -> Reading<Option<Process>> {
+    let cannot = |error: io::Error| Unknown::cannot_read(format_args!("process {pid}"), error);
+    let Some(status) = Status::of(pid).map_err(cannot)? else {
+        // With `hidepid`, another user's process is missing from `/proc`, but refuses a signal.
+        return match Pid::from_raw(pid as i32).map(rustix::process::test_kill_process) {
+            None | Some(Err(Errno::SRCH)) => Ok(None),
+            Some(_) => Err(cannot(ErrorKind::PermissionDenied.into())),
+        };
+    };
+    let uptime = clock_gettime(ClockId::Boottime);
+    let booted = super::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
+    let started = booted.plus(Duration::from_millis(status.ticks * 1000 / rustix::param::clock_ticks_per_second()));
+    let mut lapse_and_ancestors =
+        std::iter::successors(Some(std::process::id()), |pid| Some(Status::of(*pid).ok()??.parent));
+    Ok(status.lives().then(|| Process {
+        pid,
+        ticks: status.ticks,
+        started,
+        ours: lapse_and_ancestors.any(|ours| ours == pid),
+    }))
+}
+
+pub fn in_initial_pid_namespace() -> bool {
+    fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == INITIAL_PID_NAMESPACE)
+}
+
+/// The last run of 64 hex digits, which is how every engine names a container's cgroup and folder.
+fn container_id(text: &str) -> Option<String> {
+    text.rsplit(|c: char| !c.is_ascii_hexdigit()).find(|run| run.len() == 64).map(Into::into)
+}
+
+pub fn container_of(pid: u32) -> Option<String> {
+    let groups = read(&format!("/proc/{pid}/cgroup")).ok()?;
+    String::from_utf8_lossy(&groups).lines().filter(|line| !line.contains("conmon")).find_map(container_id)
+}
+
+/// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the container's folder.
+pub fn own_container() -> Option<String> {
+    let by_mount = || {
+        let mounts = super::Mounts::read().ok()?;
+        let from_engine = mounts
+            .iter()
+            .filter(|mount| matches!(&mount.point[..], b"/etc/hostname" | b"/etc/hosts" | b"/etc/resolv.conf"));
+        from_engine.filter_map(|mount| container_id(&mount.root.to_string())).next()
+    };
+    container_of(std::process::id()).or_else(by_mount)
+}
+
+/// A process that has a `flock` on this file, if lapse can see one.
+pub fn lock_holder(file: &fs::File) -> Option<u32> {
+    let inode = file.metadata().ok()?.ino();
+    let locks = procfs::locks().ok()?;
+    let on_file = locks.iter().filter(|lock| lock.lock_type == procfs::LockType::FLock && lock.inode == inode);
+    // A holder in another pid namespace is listed as 0.
+    on_file.filter_map(|lock| u32::try_from(lock.pid?).ok()).find(|pid| *pid > 0)
+}

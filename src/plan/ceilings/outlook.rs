@@ -1,0 +1,219 @@
+//! What goes under one assumption about the doubts, kept up to date while the ceilings take more.
+
+use super::facts::Facts;
+use super::knots::Knots;
+use super::queue::Queue;
+use crate::model::{CeilingKey, ClaimId, HashMap, HashSet, Link, NodeId, Table};
+use crate::plan::due::Verdict;
+use crate::plan::findings::Dependency;
+use crate::plan::input::Input;
+use crate::plan::sizes::FreedBytes;
+use crate::plan::trace::Trace;
+
+/// What a resource does by itself, holders aside.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stance {
+    Goes,
+    /// It goes only if a ceiling takes it.
+    Waits,
+    Stays,
+}
+
+pub struct Outlook<'a> {
+    facts: Facts<'a>,
+    knots: &'a Knots,
+    stances: Table<NodeId, Stance>,
+    /// For each resource that goes, the one whose removal deletes it: itself, or a parent.
+    removed_as: Table<NodeId, Option<NodeId>>,
+    /// For each knot's leader, how many links from outside the knot still hold it.
+    holders_left: HashMap<NodeId, u32>,
+    pub reached: HashSet<ClaimId>,
+    /// What went only because a ceiling took it.
+    pub taken: HashSet<NodeId>,
+    /// What the current queue has come to and would take, were it not held.
+    wanted: HashSet<NodeId>,
+}
+
+/// What followed from taking one resource.
+#[derive(Default)]
+pub struct Change {
+    /// That resource, and all that went with or after it.
+    pub gone: Vec<NodeId>,
+    /// What has lost its last holder, and could now be taken too.
+    pub unblocked: Vec<NodeId>,
+}
+
+impl<'a> Outlook<'a> {
+    /// What goes before any ceiling has had its turn.
+    pub fn new(facts: Facts<'a>, knots: &'a Knots, stance: impl Fn(NodeId) -> Stance) -> Self {
+        let graph = facts.input.graph;
+        let mut outlook = Self {
+            facts,
+            knots,
+            stances: graph.nodes().map(stance).collect(),
+            removed_as: graph.for_each_node(None),
+            holders_left: HashMap::default(),
+            reached: HashSet::default(),
+            taken: HashSet::default(),
+            wanted: HashSet::default(),
+        };
+        for Dependency { from, to, .. } in facts.obstacles.holding_links() {
+            if knots.leader(from) != knots.leader(to) {
+                *outlook.holders_left.entry(knots.leader(to)).or_default() += 1;
+            }
+        }
+        for leader in graph.nodes().filter(|node| knots.leader(*node) == *node) {
+            if !outlook.goes(leader) && outlook.is_free(leader, |_| false) {
+                outlook.let_go(knots.members(&leader).to_vec(), None);
+            }
+        }
+        outlook
+    }
+
+    pub fn goes(&self, node: NodeId) -> bool {
+        self.removed_as[node].is_some()
+    }
+
+    pub fn goes_with_parent(&self, node: NodeId) -> bool {
+        self.removed_as[node].is_some_and(|removed_as| removed_as != node)
+    }
+
+    pub fn goes_to_trash(&self, node: NodeId) -> bool {
+        self.removed_as[node].is_some_and(|removed_as| self.facts.is_quarantined(removed_as))
+    }
+
+    pub fn start_queue(&mut self) {
+        self.wanted.clear();
+    }
+
+    /// Whether every rule of the member's resource lets it go: another rule's retention has to yield to a ceiling too.
+    pub fn is_allowed(&self, member: ClaimId) -> bool {
+        let Facts { input, judgement, .. } = self.facts;
+        let node = input.graph[member].node;
+        let objects = |id: ClaimId| {
+            id != member && matches!(judgement.verdicts[id], Verdict::Young { .. }) && !self.reached.contains(&id)
+        };
+        self.stances[node] != Stance::Stays && !input.graph.claims_on(node).any(|(id, _)| objects(id))
+    }
+
+    /// The resources that would go at once if the ceiling took this member. None if it cannot go.
+    pub fn would_take(&self, member: ClaimId) -> Vec<NodeId> {
+        let node = self.facts.input.graph[member].node;
+        if self.goes(node) || !self.is_allowed(member) {
+            Vec::new()
+        } else if self.facts.contents.has(node) {
+            self.out_of_its_parent(node).unwrap_or_default()
+        } else if self.is_free(node, |other| other == node || self.wanted.contains(&other)) {
+            self.knots.members(&node).iter().copied().filter(|other| !self.goes(*other)).collect()
+        } else {
+            Vec::new()
+        }
+    }
+
+    /// Notes that the ceiling wants this member gone, and lets it go if it can.
+    pub fn take(&mut self, member: ClaimId) -> Change {
+        let node = self.facts.input.graph[member].node;
+        self.reached.insert(member);
+        if self.is_allowed(member) {
+            self.wanted.insert(node);
+        }
+        let group = self.would_take(member);
+        let is_alone = self.facts.contents.has(node);
+        let is_evicted = |other: &NodeId| self.stances[*other] == Stance::Waits || (is_alone && *other == node);
+        self.taken.extend(group.iter().copied().filter(is_evicted));
+        self.let_go(group, is_alone.then_some(node))
+    }
+
+    /// Whether nothing outside the knot of `node` holds it, and each of its members goes by itself or `is_wanted`.
+    fn is_free(&self, node: NodeId, is_wanted: impl Fn(NodeId) -> bool) -> bool {
+        let is_willing =
+            |other: &NodeId| self.goes(*other) || self.stances[*other] == Stance::Goes || is_wanted(*other);
+        let is_held = self.holders_left.get(&self.knots.leader(node)).is_some_and(|count| *count > 0);
+        !is_held && self.knots.members(&node).iter().all(is_willing)
+    }
+
+    /// A ceiling may take what would go with its parent, and leave that parent. Returns `node` with what would go
+    /// with it in turn, unless something else holds any of them.
+    fn out_of_its_parent(&self, node: NodeId) -> Option<Vec<NodeId>> {
+        let mut group = vec![node];
+        let mut next = 0;
+        while let Some(&member) = group.get(next) {
+            next += 1;
+            for Dependency { from, link, .. } in
+                self.facts.obstacles.holders(member).filter(|dependency| !self.goes(dependency.from))
+            {
+                if link != Link::Inside || !self.facts.contents.has(from) || self.stances[from] != Stance::Goes {
+                    return None;
+                }
+                group.push(from);
+            }
+        }
+        Some(group)
+    }
+
+    /// Marks `group` as going, and then all that was due and held only by it. `alone` is a resource that is removed
+    /// out of its parent.
+    fn let_go(&mut self, group: Vec<NodeId>, alone: Option<NodeId>) -> Change {
+        let Facts { input, contents, obstacles, .. } = self.facts;
+        let knots = self.knots;
+        for node in &group {
+            self.removed_as[*node] = Some(alone.unwrap_or_else(|| contents.removed_as(input.graph, *node)));
+        }
+        let mut change = Change { gone: group, unblocked: Vec::new() };
+        let mut next = 0;
+        while let Some(&holder) = change.gone.get(next) {
+            next += 1;
+            for Dependency { to: held, .. } in obstacles.held_by(holder) {
+                if contents.has(held) {
+                    change.unblocked.push(held);
+                }
+                let leader = knots.leader(held);
+                if leader == knots.leader(holder) {
+                    continue;
+                }
+                let holders_left = self.holders_left.entry(leader).or_default();
+                *holders_left -= 1;
+                if *holders_left > 0 {
+                    continue;
+                }
+                if self.is_free(held, |_| false) {
+                    for &node in knots.members(&held) {
+                        if !self.goes(node) {
+                            self.removed_as[node] = Some(contents.removed_as(input.graph, node));
+                            change.gone.push(node);
+                        }
+                    }
+                } else {
+                    change.unblocked.extend(knots.members(&held));
+                }
+            }
+        }
+        change
+    }
+
+    /// The members of the first queue whose deletion would free nothing, even if every queue took all that it may.
+    /// One tag of an image whose other tag stays is such a member, and taking it would only lose a name.
+    pub fn futile(&self, queues: &[Queue]) -> HashSet<NodeId> {
+        let Facts { input: Input { graph, .. }, obstacles, sizes, .. } = self.facts;
+        let has_only_shared_bytes =
+            |node: &NodeId| sizes[*node].exclusive() == Some(0) && !sizes[*node].shares().is_empty();
+        let stands_alone =
+            |node: &NodeId| self.stances[*node] != Stance::Stays && obstacles.holders(*node).next().is_none();
+        let members = queues[0].members.iter().map(|member| graph[*member].node);
+        let mut futile: HashSet<NodeId> = members.filter(has_only_shared_bytes).filter(stands_alone).collect();
+        if futile.is_empty() || queues[0].key == CeilingKey::MaxCount {
+            return HashSet::default();
+        }
+        let in_line: HashSet<NodeId> =
+            queues.iter().flat_map(|queue| &queue.members).map(|member| graph[*member].node).collect();
+        let could_go = |node: NodeId| match self.stances[node] {
+            Stance::Goes => true,
+            Stance::Waits => self.goes(node) || in_line.contains(&node),
+            Stance::Stays => false,
+        };
+        let trace = Trace::from_roots(graph, obstacles, |node| !could_go(node));
+        let freed = FreedBytes::of(graph, sizes, graph.nodes().filter(|node| !trace.stays(*node)));
+        futile.retain(|node| !sizes[*node].shares().iter().any(|share| freed.frees(share)));
+        futile
+    }
+}

@@ -1,0 +1,67 @@
+//! The plan's sizes and counts.
+
+use super::tables::Tables;
+use crate::model::{ClaimId, HashSet, NodeId, Resource, RuleId, RuleSummary, Table};
+use crate::plan::due::Verdict;
+use crate::plan::input::Input;
+use crate::plan::intents::is_due;
+use crate::plan::sizes::FreedBytes;
+use crate::policy::Rule;
+
+/// A deletion gets what it adds to those before it. Anything else gets what it would free by itself.
+pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut [Resource]) {
+    let Tables { input: Input { graph, .. }, sizes, fates, .. } = tables;
+    let mut going = Vec::new();
+    for node in graph.nodes() {
+        let Some(exclusive) = sizes[node].exclusive() else { continue };
+        if fates.goes(node) {
+            going.push(node);
+        } else if sizes[node].shares().is_empty() {
+            resources[node.index()].bytes = Some(exclusive);
+        } else {
+            resources[node.index()].bytes = Some(FreedBytes::of(graph, sizes, [node]).total());
+        }
+    }
+    going.sort_by_key(|node| steps[*node]);
+    let mut freed = FreedBytes::of(graph, sizes, []);
+    for node in going {
+        resources[node.index()].bytes = Some(freed.add(node));
+    }
+}
+
+pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
+    let Tables { input, judgement, obstacles, sizes, evictions, .. } = tables;
+    let graph = input.graph;
+    let unread = graph.unread_rules();
+    let summary = |(id, rule): (RuleId, &Rule)| {
+        let mut summary = RuleSummary {
+            address: rule.address.clone(),
+            kind: rule.kind.resource,
+            terms: rule.terms(input.selection.retention(rule)),
+            unread: unread.contains(&id),
+            matched: None,
+            due: None,
+            bytes: None,
+        };
+        if !input.selection.needs_all_sizes() || summary.unread {
+            return summary;
+        }
+        let members: Vec<ClaimId> = graph.members(id).collect();
+        summary.matched = Some(members.len());
+
+        let is_undecided = |member: &ClaimId| {
+            let doubt_matters = judgement.ages[*member].since().is_none() || rule.has_ceiling();
+            judgement.verdicts[*member] != Verdict::Off && obstacles.has_doubt(graph[*member].node) && doubt_matters
+        };
+        if !members.iter().any(is_undecided) {
+            summary.due = Some(members.iter().filter(|member| is_due(judgement, evictions, **member)).count());
+        }
+        let with_parts: HashSet<NodeId> =
+            members.iter().flat_map(|member| graph.with_parts(graph[*member].node)).collect();
+        if !with_parts.iter().any(|node| sizes[*node].is_missing()) {
+            summary.bytes = Some(FreedBytes::of(graph, sizes, with_parts).total());
+        }
+        summary
+    };
+    input.policy.each_rule().map(summary).collect()
+}

@@ -1,0 +1,20 @@
+//! The tables that a plan is written from.
+
+use crate::plan::ceilings::Evictions;
+use crate::plan::contents::Contents;
+use crate::plan::fates::Fates;
+use crate::plan::input::Input;
+use crate::plan::judgement::Judgement;
+use crate::plan::obstacles::Obstacles;
+use crate::plan::sizes::Sizes;
+
+#[derive(Clone, Copy)]
+pub struct Tables<'a> {
+    pub input: Input<'a>,
+    pub judgement: &'a Judgement<'a>,
+    pub obstacles: &'a Obstacles,
+    pub sizes: &'a Sizes,
+    pub evictions: &'a Evictions,
+    pub contents: &'a Contents,
+    pub fates: &'a Fates,
+}

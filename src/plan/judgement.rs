@@ -1,0 +1,37 @@
+//! What the rules make of every resource, before anything is known of what holds it.
+
+use super::ages::Ages;
+use super::due::Verdicts;
+use super::groups::Groups;
+use super::obstacles::Obstacles;
+use super::select::Selected;
+use super::wishes::{LeftOut, Wish, Wishes};
+use crate::model::NodeId;
+
+pub struct Judgement<'a> {
+    pub selected: Selected<'a>,
+    pub ages: Ages,
+    pub groups: Groups,
+    pub verdicts: Verdicts,
+    pub wishes: Wishes,
+}
+
+impl Judgement<'_> {
+    pub fn wish(&self, node: NodeId) -> Wish {
+        self.wishes.of[node]
+    }
+
+    pub fn is_left_out(&self, node: NodeId) -> bool {
+        self.wishes.left_out[node].is_some()
+    }
+
+    /// Whether it is a flag that leaves it out, and not just an earlier plan.
+    pub fn is_unselected(&self, node: NodeId) -> bool {
+        self.wishes.left_out[node] == Some(LeftOut::ByFlags)
+    }
+
+    /// Whether it stays, whatever the ceilings and the rest of the graph do.
+    pub fn must_stay(&self, obstacles: &Obstacles, node: NodeId) -> bool {
+        matches!(self.wish(node), Wish::Keep(_)) || obstacles.has_hold(node)
+    }
+}

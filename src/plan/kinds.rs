@@ -1,0 +1,205 @@
+//! All that the planner can ask about a resource.
+
+use super::findings::Findings;
+use super::graph::Claim;
+use super::selection::Name;
+use crate::model::{
+    Answered, Asked, FileId, Identity, NodeId, Pending, Reading, Text, Time, Unknown, Version, all_answered,
+};
+use crate::policy::{Condition, Pattern, Values};
+
+/// Each method is pure: it looks its answer up in readings that were taken earlier. Where one is missing, it notes
+/// the question and says that it is pending.
+pub trait Kinds {
+    fn identity(&self, node: NodeId) -> Identity;
+
+    fn version(&self, node: NodeId) -> Version;
+
+    /// How well a name from the command line fits the resource, if it does.
+    fn fit(&self, node: NodeId, name: &Name) -> Option<Fit>;
+
+    /// Whether something that is no resource has this name.
+    fn is_there(&self, name: &Name) -> Asked<bool>;
+
+    /// Whether a name pattern of `[guard] protect` matches the resource.
+    fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool;
+
+    /// The resource's placeholders, as the claim's rule sees them.
+    fn placeholders(&self, claim: &Claim) -> Box<dyn Values + '_>;
+
+    /// When the resource's age counts from, for the claim's rule.
+    fn age(&self, claim: &Claim, request: AgeRequest) -> Asked<Time>;
+
+    /// Notes what holds the resource with no configuration. It is asked only about what might otherwise go.
+    fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending>;
+
+    fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending>;
+
+    /// The storage that deleting the resource frees space in; `None` if it takes none.
+    fn pool(&self, node: NodeId) -> Asked<Option<Pool>>;
+
+    /// Where the claim's rule would move the resource to, if that rule quarantines.
+    fn trash(&self, claim: &Claim) -> Option<Trash>;
+
+    /// The answer to one condition of the claim's `keep_if`.
+    fn condition(&self, claim: &Claim, condition: &Condition, asking: Asking) -> Asked<Said>;
+}
+
+/// From the best fit to the worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fit {
+    /// The name, taken as a path, is the resource.
+    Path,
+    /// The name is one that the resource goes by, or its id.
+    Name,
+    /// The resource is in the trash, and had this path.
+    Trashed,
+    /// The name is the last part of the resource's path.
+    LastPart,
+    /// The name, taken as a path, lies inside the resource.
+    Inside,
+}
+
+#[derive(Clone, Copy)]
+pub struct AgeRequest {
+    /// The time that the rule's `since` template gives, which stands in for the resource's own.
+    pub stated: Option<Time>,
+    /// Any activity after this makes the resource young for all its rules, so a search may end at the first.
+    pub young_after: Option<Time>,
+}
+
+/// How much a size is worth.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effort {
+    /// Only what the readings at hand tell.
+    None,
+    /// It would be nice to show.
+    Little,
+    /// A decision or a figure depends on it.
+    Full,
+}
+
+/// What deleting a resource frees, with all that is in it.
+#[derive(Clone, Debug)]
+pub enum Size {
+    /// Its kind takes no space.
+    NotApplicable,
+    NotMeasured,
+    Unknown(Box<Unknown>),
+    /// Bytes that nothing else shares.
+    Exclusive(u64),
+    Shared(Box<SharedSize>),
+}
+
+#[derive(Clone, Debug)]
+pub struct SharedSize {
+    pub exclusive: u64,
+    pub shares: Vec<Share>,
+}
+
+/// Bytes that come free only when the last of their users goes, as a hard-linked file's do.
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub extent: Extent,
+    pub bytes: u64,
+    /// How many of the users are this resource, or in it.
+    pub users_here: u32,
+    pub users: u32,
+}
+
+/// Names shared bytes, so that two resources can be seen to share them.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Extent {
+    Inode(FileId),
+    Named(Text),
+}
+
+/// A filesystem, as `min_free` sees it.
+#[derive(Clone, Debug)]
+pub struct Pool {
+    pub device: u64,
+    /// What the plan calls it.
+    pub label: Text,
+    pub total: u64,
+    pub free: u64,
+}
+
+pub struct Trash {
+    /// The folder that the trash is in.
+    pub folder: Text,
+    /// The nearest resource whose deletion would delete the trash.
+    pub inside: Option<NodeId>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Asking {
+    /// Answer from the readings at hand, and note no question.
+    IfAtHand,
+    Now,
+}
+
+/// A condition's answer.
+#[derive(Debug)]
+pub enum Said {
+    /// With the evidence.
+    Yes(String),
+    /// No, provided that the plan deletes these resources. Each comes with the evidence for yes, should it stay.
+    No(Vec<(NodeId, String)>),
+}
+
+impl Size {
+    pub fn new(exclusive: u64, shares: Vec<Share>) -> Self {
+        if shares.is_empty() {
+            Self::Exclusive(exclusive)
+        } else {
+            Self::Shared(Box::new(SharedSize { exclusive, shares }))
+        }
+    }
+
+    /// The bytes that are its alone, if they are known.
+    pub fn exclusive(&self) -> Option<u64> {
+        match self {
+            Self::Exclusive(bytes) => Some(*bytes),
+            Self::Shared(shared) => Some(shared.exclusive),
+            Self::NotApplicable | Self::NotMeasured | Self::Unknown(_) => None,
+        }
+    }
+
+    pub fn shares(&self) -> &[Share] {
+        if let Self::Shared(shared) = self { &shared.shares } else { &[] }
+    }
+
+    /// Whether it takes space, but nobody knows how much.
+    pub fn is_missing(&self) -> bool {
+        matches!(self, Self::NotMeasured | Self::Unknown(_))
+    }
+}
+
+impl From<Reading<Size>> for Size {
+    fn from(reading: Reading<Size>) -> Self {
+        reading.unwrap_or_else(|cause| Self::Unknown(Box::new(cause)))
+    }
+}
+
+impl Said {
+    pub const NO: Self = Self::No(Vec::new());
+
+    pub fn yes_if(is_so: bool, evidence: impl FnOnce() -> String) -> Self {
+        if is_so { Self::Yes(evidence()) } else { Self::NO }
+    }
+
+    /// Joins several answers: one yes beats any unknown, and one unknown beats any no.
+    pub fn any(answers: impl IntoIterator<Item = Asked<Self>>) -> Asked<Self> {
+        let answers: Vec<_> = all_answered(answers.into_iter().map(Answered::answered))?;
+        let mut unless = Vec::new();
+        let mut doubt = None;
+        for answer in answers {
+            match answer {
+                Ok(yes @ Self::Yes(_)) => return Ok(yes),
+                Ok(Self::No(more)) => unless.extend(more),
+                Err(cause) => doubt = doubt.or(Some(cause)),
+            }
+        }
+        doubt.map_or(Ok(Self::No(unless)), |cause| Err(cause.into()))
+    }
+}

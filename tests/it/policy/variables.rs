@@ -1,0 +1,27 @@
+//! `[vars]`, `--var` and the environment.
+
+use crate::harness::World;
+use crate::paths::old_files;
+
+#[test]
+fn a_variable_is_literal_text() {
+    let policy = "[vars]\nd = '${env.D:-a}'\n[files.r]\npaths = '${var.d}/*'\nretention = '7d'";
+    let world = old_files(&["a/1", "b/1", "*/1", "{a,b}/1", "{x}/1"], policy);
+    assert_eq!(world.plan("", 0).deletions(), ["a/1"]);
+    world.env("D", "b");
+    assert_eq!(world.plan("", 0).deletions(), ["b/1"]);
+    for value in ["*", "{a,b}", "{x}"] {
+        assert_eq!(world.plan(&format!("--var d={value}"), 0).deletions(), [format!("{value}/1")]);
+    }
+    world.lapse("apply --yes --var d=").exits(1).says("empty");
+    world.lapse("apply --yes --var typo=a").exits(1).says("typo");
+}
+
+#[test]
+fn an_empty_variable_is_reported_once_however_often_it_is_used() {
+    let world = World::new();
+    let rule = |name| format!("[files.{name}]\npaths = '${{var.root}}/{name}/*'\nretention = '7d'\n");
+    world.policy(&format!("[vars]\nroot = 'd'\n{}", ["a", "b", "c"].map(rule).concat()));
+    let errors = world.lapse("validate --var root=").exits(1).stderr;
+    assert_eq!(errors.matches("`root` is empty").count(), 1, "{errors}");
+}
