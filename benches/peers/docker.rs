@@ -1,6 +1,6 @@
 //! Deleting stopped containers. Only those with this run's label are touched.
 
-use rayon::prelude::*;
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 use crate::race::{Bench, Contender, output, race};
 

@@ -1,11 +1,13 @@
 //! Planning and deleting folders and files.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use rayon::prelude::*;
+use rayon::iter::{IntoParallelIterator, ParallelIterator};
 
 use crate::race::{Bench, Contender, Times, output, race, verdict};
 
@@ -50,9 +52,9 @@ pub fn plan_folders(bench: &Bench) {
         ]
     };
     read_only("plan: 2,000 folders of 100 files, all due", contenders("2000 to delete", "tree\n"))
-        .compare(&["du", "diskus", "find"], 0.9)
+        .compare(&["du", "diskus", "find"], 0.85)
         .compare(&["du"], 1.0);
-    verdict("peak memory in MB", bench.peak_memory(&bench.lapse("plan", "a", FOLDERS)) as f64, 50.0);
+    verdict("peak memory in MB", bench.cost(&bench.lapse("plan", "a", FOLDERS)).peak_megabytes, 50.0);
 
     let young = || (0..2000).filter(|number| number % 10 != 0);
     let touch = |path: String| File::open(bench.path(path)).unwrap().set_modified(SystemTime::now()).unwrap();
@@ -77,7 +79,7 @@ pub fn plan_files(bench: &Bench) {
         Contender("find", bench.command("find tree -mtime +14"), "tree/file-199999\n".into()),
     ];
     read_only("plan: a files rule on 200,000 files in one folder", contenders).compare(&["find"], 1.3);
-    verdict("peak memory in MB", bench.peak_memory(&bench.lapse("plan", "a", FILES)) as f64, 200.0);
+    verdict("peak memory in MB", bench.cost(&bench.lapse("plan", "a", FILES)).peak_megabytes, 200.0);
 }
 
 fn apply(bench: &Bench, title: &str, rounds: usize, (folders, files, data): (usize, usize, &[u8])) -> Times {
@@ -116,6 +118,23 @@ pub fn apply_synced(bench: &Bench) {
     }
 }
 
+pub fn apply_million(bench: &Bench) {
+    let top = bench.path("tree");
+    let cost_of = |folders: usize| {
+        tree(&top, folders, 1000, b"");
+        let cost = bench.cost(&bench.lapse("apply --yes", "a", &FILES.replace("tree/*", "tree/*/*")));
+        assert_eq!(output(&mut bench.command("find tree -type f")), "", "lapse left something");
+        println!("  {folders},000 files: {:.1} s of CPU, {:.0} MB", cost.cpu_seconds, cost.peak_megabytes);
+        cost
+    };
+    println!("\napply: a files rule, on folders of 1,000 files");
+    let mut small = [100; 3].map(|folders| cost_of(folders).cpu_seconds);
+    small.sort_by(f64::total_cmp);
+    let large = cost_of(1000);
+    verdict("CPU for ten times the files", large.cpu_seconds / small[1], 12.0);
+    verdict("peak memory in MB", large.peak_megabytes, 500.0);
+}
+
 pub fn scale(bench: &Bench) {
     let inner = "[files.inner]\npaths = [\"tree/*/*\"]\nretention = \"14d\"\n";
     for (what, small, large, more) in [
@@ -134,8 +153,8 @@ pub fn scale(bench: &Bench) {
             )
         };
         let contenders = vec![contender("ten times", large), contender("once", small)];
-        let memory: Vec<_> = contenders.iter().map(|contender| bench.peak_memory(&contender.1)).collect();
+        let memory: Vec<_> = contenders.iter().map(|contender| bench.cost(&contender.1).peak_megabytes).collect();
         read_only(&format!("plan: ten times the {what}"), contenders).compare(&["once"], 12.0);
-        println!("  peak memory: {} MB, against {} MB", memory[0], memory[1]);
+        println!("  peak memory: {:.0} MB, against {:.0} MB", memory[0], memory[1]);
     }
 }

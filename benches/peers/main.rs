@@ -12,11 +12,12 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 9] = [
+const GROUPS: [Group; 10] = [
     ("plan-folders", files::plan_folders),
     ("plan-files", files::plan_files),
     ("apply-empty", files::apply_empty),
     ("apply-synced", files::apply_synced),
+    ("apply-million", files::apply_million),
     ("scale", files::scale),
     ("probes", records::probes),
     ("store", records::store),

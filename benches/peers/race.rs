@@ -13,6 +13,12 @@ pub struct Contender(pub &'static str, pub Command, pub String);
 /// Median times, in the order of the contenders.
 pub struct Times(Vec<(&'static str, Duration)>);
 
+pub struct Cost {
+    pub peak_megabytes: f64,
+    /// In the program and in the kernel.
+    pub cpu_seconds: f64,
+}
+
 pub fn output(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
@@ -60,16 +66,14 @@ impl Bench {
         command
     }
 
-    /// In MB, as GNU time reports it.
-    pub fn peak_memory(&self, command: &Command) -> u64 {
-        let mut timed = self.command("time -o memory -f %M");
-        output(
-            timed
-                .arg(command.get_program())
-                .args(command.get_args())
-                .envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))),
-        );
-        fs::read_to_string(self.path("memory")).unwrap().trim().parse::<u64>().unwrap() * 1024 / 1_000_000
+    /// Runs the command once, under GNU time.
+    pub fn cost(&self, command: &Command) -> Cost {
+        let mut timed = self.command("time -o cost -f %M,%U,%S");
+        timed.arg(command.get_program()).args(command.get_args());
+        output(timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))));
+        let report = fs::read_to_string(self.path("cost")).unwrap();
+        let figures: Vec<f64> = report.trim().split(',').map(|figure| figure.parse().unwrap()).collect();
+        Cost { peak_megabytes: figures[0] * 1024.0 / 1e6, cpu_seconds: figures[1] + figures[2] }
     }
 }
 
