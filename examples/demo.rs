@@ -1,5 +1,6 @@
-//! `cargo run --example demo`: a real plan and apply on a scratch tree and, where a local engine answers, on Docker
-//! objects made for the purpose. It touches nothing else, and leaves nothing behind.
+//! `cargo run --example demo`: a real plan and apply on a scratch tree and, where a local engine
+//! answers, on Docker objects made for the purpose. It touches nothing else, and leaves nothing
+//! behind.
 
 use std::fs::{
     File, {self},
@@ -38,7 +39,8 @@ const TREE: [(&str, u64); 9] = [
 ];
 
 fn main() -> ExitCode {
-    // With arguments this program is lapse, so that the demo can give lapse an environment of its own.
+    // With arguments this program is lapse, so that the demo can give lapse an environment of its
+    // own.
     if std::env::args_os().len() > 1 {
         return lapse::run(std::env::args_os());
     }
@@ -72,16 +74,28 @@ fn demo() -> Result<()> {
     for args in [&["plan"][..], &["apply", "--yes"], &["plan"]] {
         println!("$ lapse {}", args.join(" "));
         let mut lapse = Command::new(std::env::current_exe()?);
-        let status = lapse.args(args).current_dir(&root).env("LAPSE_STATE", root.join("state")).status()?;
+        let status = lapse
+            .args(args)
+            .current_dir(&root)
+            .env("LAPSE_STATE", root.join("state"))
+            .status()?;
         if !status.success() {
-            return Err(Error::other(format!("lapse {} ended with {status}", args[0])));
+            return Err(Error::other(format!(
+                "lapse {} ended with {status}",
+                args[0]
+            )));
         }
         println!();
     }
 
-    let paths = TREE.iter().filter(|(path, _)| root.join(path).exists()).map(|(path, _)| path.to_string());
+    let paths = TREE
+        .iter()
+        .filter(|(path, _)| root.join(path).exists())
+        .map(|(path, _)| path.to_string());
     println!("Still there, until the demo cleans up:");
-    paths.chain(stacks.iter().flat_map(Stacks::left)).for_each(|name| println!("  {name}"));
+    paths
+        .chain(stacks.iter().flat_map(Stacks::left))
+        .for_each(|name| println!("  {name}"));
     Ok(())
 }
 
@@ -92,7 +106,8 @@ fn plant(root: &Path) -> Result<()> {
         fs::create_dir_all(folder)?;
         fs::write(&file, vec![b'x'; 250_000])?;
         for path in [&file, folder] {
-            File::open(path)?.set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60))?;
+            File::open(path)?
+                .set_modified(SystemTime::now() - Duration::from_secs(days * 24 * 60 * 60))?;
         }
     }
     Ok(())
@@ -102,7 +117,10 @@ fn output(command: &mut Command) -> Result<String> {
     let output = command.stdin(Stdio::null()).output()?;
     match output.status.success() {
         true => Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned()),
-        false => Err(Error::other(format!("{command:?}: {}", String::from_utf8_lossy(&output.stderr).trim()))),
+        false => Err(Error::other(format!(
+            "{command:?}: {}",
+            String::from_utf8_lossy(&output.stderr).trim()
+        ))),
     }
 }
 
@@ -110,8 +128,8 @@ fn docker(args: &[&str]) -> Result<String> {
     output(Command::new("docker").args(args))
 }
 
-/// Two jobs, each a container with its image, network, volume and workspace. All carry a label that is this run's
-/// alone, by which the policy selects them and `drop` removes them.
+/// Two jobs, each a container with its image, network, volume and workspace. All carry a label that
+/// is this run's alone, by which the policy selects them and `drop` removes them.
 struct Stacks {
     root: PathBuf,
     prefix: String,
@@ -129,7 +147,13 @@ impl Stacks {
 
     /// A remote engine would make the mounted folders on its own machine, and leave them there.
     fn on_local_engine(root: &Path) -> Option<Self> {
-        let host = docker(&["context", "inspect", "--format", "{{.Endpoints.docker.Host}}"]).ok()?;
+        let host = docker(&[
+            "context",
+            "inspect",
+            "--format",
+            "{{.Endpoints.docker.Host}}",
+        ])
+        .ok()?;
         let prefix = root.file_name()?.to_string_lossy().to_lowercase();
         (host.starts_with("unix://") && docker(&["version"]).is_ok()).then(|| Self {
             root: root.into(),
@@ -144,51 +168,109 @@ impl Stacks {
         let ran = docker(&["start", "--attach", &finished]).and_then(|_| docker(&["start", &live]));
         let mut spared = String::new();
         if ran.is_err() {
-            println!("No container can run without a static busybox, so the policy protects one instead.\n");
+            println!(
+                "No container can run without a static busybox, so the policy protects one instead.\n"
+            );
             spared = format!("\n[guard]\nprotect = [\"{live}\"]\n");
         }
-        let rule =
-            |kind| format!("\n[{kind}s.job-{kind}s]\nlabels = [\"{}\"]\nretention = \"immediate\"\n", self.label);
-        Ok(Self::KINDS.iter().map(|(kind, _)| rule(kind)).chain([spared]).collect())
+        let rule = |kind| {
+            format!(
+                "\n[{kind}s.job-{kind}s]\nlabels = [\"{}\"]\nretention = \"immediate\"\n",
+                self.label
+            )
+        };
+        Ok(Self::KINDS
+            .iter()
+            .map(|(kind, _)| rule(kind))
+            .chain([spared])
+            .collect())
     }
 
-    /// Creates a job's objects, all under the name that it returns. Job 1040 runs on once it is started.
+    /// Creates a job's objects, all under the name that it returns. Job 1040 runs on once it is
+    /// started.
     fn job(&self, number: u32) -> Result<String> {
         let name = format!("{}-job-{number}", self.prefix);
         // The image is made here, so that the demo needs no registry.
         let pack = r#"mkdir "$1"; cp "$(command -v busybox)" "$1/busybox" 2>/dev/null; tar cf image.tar "$1""#;
-        output(Command::new("sh").args(["-c", pack, "sh", &name]).current_dir(&self.root))?;
+        output(
+            Command::new("sh")
+                .args(["-c", pack, "sh", &name])
+                .current_dir(&self.root),
+        )?;
         let archive = self.root.join("image.tar");
-        docker(&["import", "--change", &format!("LABEL {}", self.label), &archive.to_string_lossy(), &name])?;
-        docker(&["network", "create", "--internal", "--label", &self.label, &name])?;
+        docker(&[
+            "import",
+            "--change",
+            &format!("LABEL {}", self.label),
+            &archive.to_string_lossy(),
+            &name,
+        ])?;
+        docker(&[
+            "network",
+            "create",
+            "--internal",
+            "--label",
+            &self.label,
+            &name,
+        ])?;
         docker(&["volume", "create", "--label", &self.label, &name])?;
         output(
             Command::new("docker")
-                .args(["create", "--name", &name, "--label", &self.label, "--network", &name])
+                .args([
+                    "create",
+                    "--name",
+                    &name,
+                    "--label",
+                    &self.label,
+                    "--network",
+                    &name,
+                ])
                 .args(["--volume", &format!("{name}:/cache")])
-                .args(["--volume", &format!("{}/jobs/{number}:/work", self.root.display())])
-                .args([name.as_str(), &format!("/{name}/busybox"), "sleep", if number == 1040 { "600" } else { "0" }]),
+                .args([
+                    "--volume",
+                    &format!("{}/jobs/{number}:/work", self.root.display()),
+                ])
+                .args([
+                    name.as_str(),
+                    &format!("/{name}/busybox"),
+                    "sleep",
+                    if number == 1040 { "600" } else { "0" },
+                ]),
         )?;
         Ok(name)
     }
 
     fn names(&self, kind: &str, flags: &[&str]) -> Vec<String> {
-        let listed = docker(&[&[kind, "ls", "--filter", &format!("label={}", self.label)], flags].concat());
-        let listed = listed.inspect_err(|error| eprintln!("demo: {error}")).unwrap_or_default();
+        let listed = docker(
+            &[
+                &[kind, "ls", "--filter", &format!("label={}", self.label)],
+                flags,
+            ]
+            .concat(),
+        );
+        let listed = listed
+            .inspect_err(|error| eprintln!("demo: {error}"))
+            .unwrap_or_default();
         listed.lines().map(str::to_owned).collect()
     }
 
     fn left(&self) -> impl Iterator<Item = String> {
-        Self::KINDS
-            .into_iter()
-            .flat_map(|(kind, flags)| self.names(kind, flags).into_iter().map(move |name| format!("{kind} {name}")))
+        Self::KINDS.into_iter().flat_map(|(kind, flags)| {
+            self.names(kind, flags)
+                .into_iter()
+                .map(move |name| format!("{kind} {name}"))
+        })
     }
 }
 
 impl Drop for Stacks {
     fn drop(&mut self) {
         for (kind, flags) in Self::KINDS {
-            let force: &[&str] = if kind == "container" { &["--force"] } else { &[] };
+            let force: &[&str] = if kind == "container" {
+                &["--force"]
+            } else {
+                &[]
+            };
             for name in self.names(kind, flags) {
                 if let Err(error) = docker(&[&[kind, "rm"], force, &[&name]].concat()) {
                     eprintln!("demo: {error}");

@@ -1,4 +1,5 @@
-//! Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and records.
+//! Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and
+//! records.
 //!
 //! The product is the `lapse` command line. The library exposes it as one function, [`run`].
 
@@ -18,8 +19,8 @@ use std::process::ExitCode;
 
 /// Runs the command line `args`, whose first item is the program's name, and returns its exit code.
 ///
-/// Like the binary, it uses the process's standard streams and environment, and handles SIGINT and SIGTERM.
-/// It expects the process to end soon after, and leaves some memory for that to free.
+/// Like the binary, it uses the process's standard streams and environment, and handles SIGINT and
+/// SIGTERM. It expects the process to end soon after, and leaves some memory for that to free.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
     cli::run(args.into_iter().map(Into::into).collect())
 }

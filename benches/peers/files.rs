@@ -28,10 +28,13 @@ fn fill(folder: &Path, files: usize, data: &[u8]) {
     File::open(folder).unwrap().set_modified(old()).unwrap();
 }
 
-/// Old folders of old files, on disk when this returns. With no folders, the files lie in `top` itself.
+/// Old folders of old files, on disk when this returns. With no folders, the files lie in `top`
+/// itself.
 fn tree(top: &Path, folders: usize, files: usize, data: &[u8]) {
     fill(top, if folders == 0 { files } else { 0 }, data);
-    (0..folders).into_par_iter().for_each(|number| fill(&top.join(number.to_string()), files, data));
+    (0..folders)
+        .into_par_iter()
+        .for_each(|number| fill(&top.join(number.to_string()), files, data));
     rustix::fs::syncfs(File::open(top).unwrap()).unwrap();
 }
 
@@ -42,71 +45,149 @@ fn read_only(title: &str, contenders: Vec<Contender>) -> Times {
 pub fn plan_folders(bench: &Bench) {
     tree(&bench.path("tree"), 2000, 100, b"");
     let contenders = |summary: &str, young: &str| {
-        let bytes = output(&mut bench.command("du -sB1 tree")).split('\t').next().unwrap().to_owned();
+        let bytes = output(&mut bench.command("du -sB1 tree"))
+            .split('\t')
+            .next()
+            .unwrap()
+            .to_owned();
         vec![
-            Contender("lapse plan", bench.lapse("plan", "a", FOLDERS), summary.into()),
+            Contender(
+                "lapse plan",
+                bench.lapse("plan", "a", FOLDERS),
+                summary.into(),
+            ),
             Contender("du", bench.command("du -sB1 tree"), bytes.clone()),
             Contender("diskus", bench.command("diskus tree"), bytes),
             // Printing only the young ones spares it 200,000 lines.
             Contender("find", bench.command("find tree -mtime -14"), young.into()),
         ]
     };
-    read_only("plan: 2,000 folders of 100 files, all due", contenders("2000 to delete", "tree\n"))
-        .compare(&["du", "diskus", "find"], 0.85)
-        .compare(&["du"], 1.0);
-    verdict("peak memory in MB", bench.cost(&bench.lapse("plan", "a", FOLDERS)).peak_megabytes, 50.0);
+    read_only(
+        "plan: 2,000 folders of 100 files, all due",
+        contenders("2000 to delete", "tree\n"),
+    )
+    .compare(&["du", "diskus", "find"], 0.85)
+    .compare(&["du"], 1.0);
+    verdict(
+        "peak memory in MB",
+        bench
+            .cost(&bench.lapse("plan", "a", FOLDERS))
+            .peak_megabytes,
+        50.0,
+    );
 
     let young = || (0..2000).filter(|number| number % 10 != 0);
-    let touch = |path: String| File::open(bench.path(path)).unwrap().set_modified(SystemTime::now()).unwrap();
+    let touch = |path: String| {
+        File::open(bench.path(path))
+            .unwrap()
+            .set_modified(SystemTime::now())
+            .unwrap()
+    };
     young().for_each(|number| touch(format!("tree/{number}/file-{}", number % 97)));
     read_only(
         "plan: the same, with just one young file in nine folders of ten",
         contenders("200 to delete", "tree/1/file-1\n"),
     )
     .compare(&["du", "diskus", "find"], 0.25);
-    young().for_each(|number| (0..100).for_each(|file| touch(format!("tree/{number}/file-{file}"))));
+    young()
+        .for_each(|number| (0..100).for_each(|file| touch(format!("tree/{number}/file-{file}"))));
     young().for_each(|number| touch(format!("tree/{number}")));
     let mut all_young = contenders("200 to delete", "");
-    all_young[3] = Contender("find", bench.command("find tree -mtime +14"), "tree/10/file-0\n".into());
-    read_only("plan: the same, with nine folders of ten young throughout", all_young)
-        .compare(&["du", "diskus", "find"], 0.25);
+    all_young[3] = Contender(
+        "find",
+        bench.command("find tree -mtime +14"),
+        "tree/10/file-0\n".into(),
+    );
+    read_only(
+        "plan: the same, with nine folders of ten young throughout",
+        all_young,
+    )
+    .compare(&["du", "diskus", "find"], 0.25);
 }
 
 pub fn plan_files(bench: &Bench) {
     tree(&bench.path("tree"), 0, 200_000, b"");
     let contenders = vec![
-        Contender("lapse plan", bench.lapse("plan", "a", FILES), "200000 to delete".into()),
-        Contender("find", bench.command("find tree -mtime +14"), "tree/file-199999\n".into()),
+        Contender(
+            "lapse plan",
+            bench.lapse("plan", "a", FILES),
+            "200000 to delete".into(),
+        ),
+        Contender(
+            "find",
+            bench.command("find tree -mtime +14"),
+            "tree/file-199999\n".into(),
+        ),
     ];
-    read_only("plan: a files rule on 200,000 files in one folder", contenders).compare(&["find"], 1.3);
-    verdict("peak memory in MB", bench.cost(&bench.lapse("plan", "a", FILES)).peak_megabytes, 200.0);
+    read_only(
+        "plan: a files rule on 200,000 files in one folder",
+        contenders,
+    )
+    .compare(&["find"], 1.3);
+    verdict(
+        "peak memory in MB",
+        bench.cost(&bench.lapse("plan", "a", FILES)).peak_megabytes,
+        200.0,
+    );
 }
 
-fn apply(bench: &Bench, title: &str, rounds: usize, (folders, files, data): (usize, usize, &[u8])) -> Times {
+fn apply(
+    bench: &Bench,
+    title: &str,
+    rounds: usize,
+    (folders, files, data): (usize, usize, &[u8]),
+) -> Times {
     let top = bench.path("tree");
-    fs::write(bench.path("tmpfiles.conf"), format!("e {} - - - mM:14d\n", top.display())).unwrap();
+    fs::write(
+        bench.path("tmpfiles.conf"),
+        format!("e {} - - - mM:14d\n", top.display()),
+    )
+    .unwrap();
     let mut tmpfiles = bench.command("systemd-tmpfiles --clean");
     tmpfiles.arg(bench.path("tmpfiles.conf"));
     let contenders = vec![
         Contender(
             "lapse apply",
-            bench.lapse("apply --yes", "a", if folders == 0 { FILES } else { FOLDERS }),
+            bench.lapse(
+                "apply --yes",
+                "a",
+                if folders == 0 { FILES } else { FOLDERS },
+            ),
             String::new(),
         ),
         Contender("rm", bench.command("rm -rf tree"), String::new()),
         Contender("rmz", bench.command("rmz tree"), String::new()),
-        Contender("find", bench.command("find tree -mindepth 1 -delete"), String::new()),
+        Contender(
+            "find",
+            bench.command("find tree -mindepth 1 -delete"),
+            String::new(),
+        ),
         Contender("systemd-tmpfiles", tmpfiles, String::new()),
     ];
-    let is_empty =
-        |name: &str| assert!(!top.exists() || top.read_dir().unwrap().next().is_none(), "{name} left something");
-    race(title, rounds, contenders, |_| tree(&top, folders, files, data), is_empty)
+    let is_empty = |name: &str| {
+        assert!(
+            !top.exists() || top.read_dir().unwrap().next().is_none(),
+            "{name} left something"
+        )
+    };
+    race(
+        title,
+        rounds,
+        contenders,
+        |_| tree(&top, folders, files, data),
+        is_empty,
+    )
 }
 
 pub fn apply_empty(bench: &Bench) {
-    apply(bench, "apply: 2,000 folders of 100 empty files", 3, (2000, 100, b""))
-        .compare(&["rm"], 0.7)
-        .compare(&["rmz"], 1.2);
+    apply(
+        bench,
+        "apply: 2,000 folders of 100 empty files",
+        3,
+        (2000, 100, b""),
+    )
+    .compare(&["rm"], 0.7)
+    .compare(&["rmz"], 1.2);
 }
 
 pub fn apply_synced(bench: &Bench) {
@@ -114,7 +195,8 @@ pub fn apply_synced(bench: &Bench) {
         ("apply: 10,000 synced files in 100 folders", 100, 100),
         ("apply: 10,000 synced files in one folder", 0, 10_000),
     ] {
-        apply(bench, title, 3, (folders, files, &[1; 1000])).compare(&["rm", "rmz", "find", "systemd-tmpfiles"], 0.9);
+        apply(bench, title, 3, (folders, files, &[1; 1000]))
+            .compare(&["rm", "rmz", "find", "systemd-tmpfiles"], 0.9);
     }
 }
 
@@ -122,16 +204,28 @@ pub fn apply_million(bench: &Bench) {
     let top = bench.path("tree");
     let cost_of = |folders: usize| {
         tree(&top, folders, 1000, b"");
-        let cost = bench.cost(&bench.lapse("apply --yes", "a", &FILES.replace("tree/*", "tree/*/*")));
-        assert_eq!(output(&mut bench.command("find tree -type f")), "", "lapse left something");
-        println!("  {folders},000 files: {:.1} s of CPU, {:.0} MB", cost.cpu_seconds, cost.peak_megabytes);
+        let cost =
+            bench.cost(&bench.lapse("apply --yes", "a", &FILES.replace("tree/*", "tree/*/*")));
+        assert_eq!(
+            output(&mut bench.command("find tree -type f")),
+            "",
+            "lapse left something"
+        );
+        println!(
+            "  {folders},000 files: {:.1} s of CPU, {:.0} MB",
+            cost.cpu_seconds, cost.peak_megabytes
+        );
         cost
     };
     println!("\napply: a files rule, on folders of 1,000 files");
     let mut small = [100; 3].map(|folders| cost_of(folders).cpu_seconds);
     small.sort_by(f64::total_cmp);
     let large = cost_of(1000);
-    verdict("CPU for ten times the files", large.cpu_seconds / small[1], 12.0);
+    verdict(
+        "CPU for ten times the files",
+        large.cpu_seconds / small[1],
+        12.0,
+    );
     verdict("peak memory in MB", large.peak_megabytes, 500.0);
 }
 
@@ -148,13 +242,23 @@ pub fn scale(bench: &Bench) {
             let going = folders + if more.is_empty() { 0 } else { folders * files };
             Contender(
                 name,
-                bench.lapse("plan", &top, &format!("{FOLDERS}{more}").replace("tree", &top)),
+                bench.lapse(
+                    "plan",
+                    &top,
+                    &format!("{FOLDERS}{more}").replace("tree", &top),
+                ),
                 format!("{going} to delete"),
             )
         };
         let contenders = vec![contender("ten times", large), contender("once", small)];
-        let memory: Vec<_> = contenders.iter().map(|contender| bench.cost(&contender.1).peak_megabytes).collect();
+        let memory: Vec<_> = contenders
+            .iter()
+            .map(|contender| bench.cost(&contender.1).peak_megabytes)
+            .collect();
         read_only(&format!("plan: ten times the {what}"), contenders).compare(&["once"], 12.0);
-        println!("  peak memory: {:.0} MB, against {:.0} MB", memory[0], memory[1]);
+        println!(
+            "  peak memory: {:.0} MB, against {:.0} MB",
+            memory[0], memory[1]
+        );
     }
 }

@@ -1,7 +1,8 @@
-//! lapse beside the tools that check nothing: `cargo bench`, or `cargo bench -- WORD` for some of it.
+//! lapse beside the tools that check nothing: `cargo bench`, or `cargo bench -- WORD` for some of
+//! it.
 //!
-//! Each contender runs in turn in every round, on the same tree or a fresh copy, and has to show that it did
-//! the same work. Figures are medians.
+//! Each contender runs in turn in every round, on the same tree or a fresh copy, and has to show
+//! that it did the same work. Figures are medians.
 
 mod docker;
 mod files;
@@ -26,7 +27,10 @@ const GROUPS: [Group; 10] = [
 ];
 
 fn main() {
-    let words: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let words: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     for (name, group) in GROUPS {
         if words.is_empty() || words.iter().any(|word| name.contains(word.as_str())) {
             group(&Bench::new());

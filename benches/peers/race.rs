@@ -20,13 +20,20 @@ pub struct Cost {
 }
 
 pub fn output(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 
 fn is_installed(program: &str) -> bool {
-    std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(program).exists())
+    std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|folder| folder.join(program).exists())
 }
 
 impl Bench {
@@ -47,16 +54,30 @@ impl Bench {
         let fetched = peers.join("bin").join(program);
         let is_fetched = matches!(program, "diskus" | "rmz") && !is_installed(program);
         if is_fetched && !fetched.exists() {
-            output(Command::new(env!("CARGO")).args(["install", "--root"]).arg(&peers).arg(program));
+            output(
+                Command::new(env!("CARGO"))
+                    .args(["install", "--root"])
+                    .arg(&peers)
+                    .arg(program),
+            );
         }
-        let mut command = Command::new(if is_fetched { &fetched } else { Path::new(program) });
+        let mut command = Command::new(if is_fetched {
+            &fetched
+        } else {
+            Path::new(program)
+        });
         command.args(words).current_dir(self.0.path());
         command
     }
 
-    /// lapse on a policy of its own, with every check on: it reads `/proc`, and asks the local engine about mounts.
+    /// lapse on a policy of its own, with every check on: it reads `/proc`, and asks the local
+    /// engine about mounts.
     pub fn lapse(&self, args: &str, name: &str, policy: &str) -> Command {
-        fs::write(self.path(format!("{name}.toml")), format!("version = 1\nname = \"bench\"\n{policy}")).unwrap();
+        fs::write(
+            self.path(format!("{name}.toml")),
+            format!("version = 1\nname = \"bench\"\n{policy}"),
+        )
+        .unwrap();
         let mut command = Command::new(env!("CARGO_BIN_EXE_lapse"));
         command
             .args(args.split(' '))
@@ -70,14 +91,28 @@ impl Bench {
     pub fn cost(&self, command: &Command) -> Cost {
         let mut timed = self.command("time -o cost -f %M,%U,%S");
         timed.arg(command.get_program()).args(command.get_args());
-        output(timed.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?)))));
+        output(
+            timed.envs(
+                command
+                    .get_envs()
+                    .filter_map(|(name, value)| Some((name, value?))),
+            ),
+        );
         let report = fs::read_to_string(self.path("cost")).unwrap();
-        let figures: Vec<f64> = report.trim().split(',').map(|figure| figure.parse().unwrap()).collect();
-        Cost { peak_megabytes: figures[0] * 1024.0 / 1e6, cpu_seconds: figures[1] + figures[2] }
+        let figures: Vec<f64> = report
+            .trim()
+            .split(',')
+            .map(|figure| figure.parse().unwrap())
+            .collect();
+        Cost {
+            peak_megabytes: figures[0] * 1024.0 / 1e6,
+            cpu_seconds: figures[1] + figures[2],
+        }
     }
 }
 
-/// `before` and `after` run around each contender's turn, untimed. The order rotates from round to round.
+/// `before` and `after` run around each contender's turn, untimed. The order rotates from round to
+/// round.
 pub fn race(
     title: &str,
     rounds: usize,
@@ -94,7 +129,10 @@ pub fn race(
             let start = Instant::now();
             let printed = output(command);
             samples[index].push(start.elapsed());
-            assert!(printed.contains(&**expected), "{name} did other work: no `{expected}` in `{printed:.300}`");
+            assert!(
+                printed.contains(&**expected),
+                "{name} did other work: no `{expected}` in `{printed:.300}`"
+            );
             after(name);
         }
     }
@@ -102,25 +140,45 @@ pub fn race(
     let median = |(Contender(name, ..), mut samples): (&Contender, Vec<Duration>)| {
         samples.sort();
         let millis = |index: usize| samples[index].as_secs_f64() * 1e3;
-        println!("  {name:<24} {:>9.1} ms   ({:.1} to {:.1})", millis(rounds / 2), millis(0), millis(rounds - 1));
+        println!(
+            "  {name:<24} {:>9.1} ms   ({:.1} to {:.1})",
+            millis(rounds / 2),
+            millis(0),
+            millis(rounds - 1)
+        );
         (*name, samples[rounds / 2])
     };
     Times(contenders.iter().zip(samples).map(median).collect())
 }
 
 pub fn verdict(what: &str, figure: f64, target: f64) {
-    println!("  {what}: {figure:.2}, target {target}: {}", if figure <= target { "met" } else { "MISSED" });
+    println!(
+        "  {what}: {figure:.2}, target {target}: {}",
+        if figure <= target { "met" } else { "MISSED" }
+    );
 }
 
 impl Times {
     pub fn of(&self, name: &str) -> f64 {
-        self.0.iter().find(|(other, _)| *other == name).unwrap().1.as_secs_f64()
+        self.0
+            .iter()
+            .find(|(other, _)| *other == name)
+            .unwrap()
+            .1
+            .as_secs_f64()
     }
 
     /// The first contender's time over the fastest of `peers`.
     pub fn compare(&self, peers: &[&str], target: f64) -> &Self {
-        let fastest = peers.iter().min_by(|a, b| self.of(a).total_cmp(&self.of(b))).unwrap();
-        verdict(&format!("{} / {fastest}", self.0[0].0), self.of(self.0[0].0) / self.of(fastest), target);
+        let fastest = peers
+            .iter()
+            .min_by(|a, b| self.of(a).total_cmp(&self.of(b)))
+            .unwrap();
+        verdict(
+            &format!("{} / {fastest}", self.0[0].0),
+            self.of(self.0[0].0) / self.of(fastest),
+            target,
+        );
         self
     }
 }

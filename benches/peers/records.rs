@@ -13,50 +13,91 @@ pub fn probes(bench: &Bench) {
     let times = race(
         "plan: 200 probes of 100 ms",
         5,
-        vec![Contender("lapse plan", bench.lapse("plan", "a", policy), "200 held".into())],
+        vec![Contender(
+            "lapse plan",
+            bench.lapse("plan", "a", policy),
+            "200 held".into(),
+        )],
         |_| {},
         |_| {},
     );
-    verdict("lapse plan / their serial time", times.of("lapse plan") / 20.0, 0.2);
+    verdict(
+        "lapse plan / their serial time",
+        times.of("lapse plan") / 20.0,
+        0.2,
+    );
 }
 
 pub fn store(bench: &Bench) {
     let policy = "[records.r]\nfiles = \"store.json\"\nselect = \"sessions.{session}\"\nsince = \"{field.at}\"\nretention = \"14d\"\n";
-    let size = |name: &str| if name == "100,000 entries" { 100_000 } else { 10_000 };
+    let size = |name: &str| {
+        if name == "100,000 entries" {
+            100_000
+        } else {
+            10_000
+        }
+    };
     let write = |name: &str| {
         let now = jiff::Timestamp::now().as_second();
         let entry = |number: i64| {
-            (format!("s{number}"), json!({ "name": format!("session {number}"), "at": now - number % 2 * 40 * 86_400 }))
+            (
+                format!("s{number}"),
+                json!({ "name": format!("session {number}"), "at": now - number % 2 * 40 * 86_400 }),
+            )
         };
         fs::write(
             bench.path("store.json"),
-            format!("{:#}", json!({ "sessions": (0..size(name)).map(entry).collect::<Map<_, _>>() })),
+            format!(
+                "{:#}",
+                json!({ "sessions": (0..size(name)).map(entry).collect::<Map<_, _>>() })
+            ),
         )
         .unwrap();
         let _ = fs::remove_dir_all(bench.path("state"));
     };
     let half_is_left = |name: &str| {
         assert_eq!(
-            fs::read_to_string(bench.path("store.json")).unwrap().matches("\"at\"").count() as i64,
+            fs::read_to_string(bench.path("store.json"))
+                .unwrap()
+                .matches("\"at\"")
+                .count() as i64,
             size(name) / 2
         )
     };
     let contenders = ["100,000 entries", "10,000 entries"]
         .map(|name| Contender(name, bench.lapse("apply --yes", "a", policy), String::new()));
-    race("apply: half of a JSON store", 5, contenders.into(), write, half_is_left).compare(&["10,000 entries"], 12.0);
+    race(
+        "apply: half of a JSON store",
+        5,
+        contenders.into(),
+        write,
+        half_is_left,
+    )
+    .compare(&["10,000 entries"], 12.0);
 }
 
 pub fn ledger(bench: &Bench) {
     let policy = "[records.jobs]\nretention = \"14d\"\n";
     let contenders = vec![
-        Contender("lapse record add", bench.lapse("record add jobs a dir=a", "a", policy), String::new()),
-        Contender("lapse --version", bench.lapse("--version", "a", policy), "lapse".into()),
+        Contender(
+            "lapse record add",
+            bench.lapse("record add jobs a dir=a", "a", policy),
+            String::new(),
+        ),
+        Contender(
+            "lapse --version",
+            bench.lapse("--version", "a", policy),
+            "lapse".into(),
+        ),
     ];
     // Each turn adds a new entry, and is seen to have.
     let added = Cell::new(0);
     let forget = |name: &str| {
         if name == "lapse record add" {
-            let forgotten = bench.lapse("record forget jobs a", "a", policy).output().unwrap();
+            let forgotten = bench
+                .lapse("record forget jobs a", "a", policy)
+                .output()
+                .unwrap();
             added.set(added.get() + usize::from(forgotten.stderr.is_empty()));
         }
     };

@@ -1,4 +1,5 @@
-//! Walks the graph of tasks, each after a fresh look. A failure skips what had to wait; the rest goes on.
+//! Walks the graph of tasks, each after a fresh look. A failure skips what had to wait; the rest
+//! goes on.
 
 use super::freshness::Freshness;
 use super::lanes::{Job, Lanes};
@@ -45,7 +46,11 @@ pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(
         lanes,
         freshness: Freshness::new(*run, readings.taken),
         looker: Looker::new(*run, readings.inventory),
-        report: Report { run: id.into(), outcomes: vec![None; plan.resources.len()], ..Report::default() },
+        report: Report {
+            run: id.into(),
+            outcomes: vec![None; plan.resources.len()],
+            ..Report::default()
+        },
         observe,
     };
     // While a person read the plan, anything may have changed, floors and ceilings too.
@@ -67,15 +72,24 @@ impl<'p> Executor<'p, '_> {
     fn walk(&mut self, id: &str) {
         let Self { run, tasks, .. } = *self;
         let work = |job: Job| {
-            let resources: Vec<_> = job.tasks.iter().map(|task| tasks.get(*task).resource).collect();
-            (work::work(&run, id, tasks.get(job.tasks[0]).phase, &resources), job)
+            let resources: Vec<_> = job
+                .tasks
+                .iter()
+                .map(|task| tasks.get(*task).resource)
+                .collect();
+            (
+                work::work(&run, id, tasks.get(job.tasks[0]).phase, &resources),
+                job,
+            )
         };
         with_pool(work, |mut pool| {
             loop {
                 while let Some(job) = pool.has_room(MOST_JOBS).then(|| self.next_job()).flatten() {
                     pool.start(job);
                 }
-                let Some((outcomes, job)) = pool.wait() else { return };
+                let Some((outcomes, job)) = pool.wait() else {
+                    return;
+                };
                 self.lanes.end(job.lane);
                 for (task, outcome) in job.tasks.into_iter().zip(outcomes) {
                     self.finish(task, outcome);
@@ -87,17 +101,27 @@ impl<'p> Executor<'p, '_> {
     /// After an interrupt, only the hook of what is already gone still runs.
     fn is_open(&self, task: usize) -> bool {
         let task = self.tasks.get(task);
-        task.phase == Phase::After || (self.report.outcomes[task.resource].is_none() && !interrupt::requested())
+        task.phase == Phase::After
+            || (self.report.outcomes[task.resource].is_none() && !interrupt::requested())
     }
 
     fn next_job(&mut self) -> Option<Job> {
         loop {
             let mut job = self.lanes.start()?;
             job.tasks.retain(|task| self.is_open(*task));
-            let resources: Vec<_> = job.tasks.iter().map(|task| self.tasks.get(*task).resource).collect();
+            let resources: Vec<_> = job
+                .tasks
+                .iter()
+                .map(|task| self.tasks.get(*task).resource)
+                .collect();
             let now = self.run.stopwatch();
-            if resources.iter().any(|resource| self.freshness.is_stale(*resource, now)) {
-                let focus = self.freshness.focus(resources, self.lanes.next_in(job.lane), now);
+            if resources
+                .iter()
+                .any(|resource| self.freshness.is_stale(*resource, now))
+            {
+                let focus = self
+                    .freshness
+                    .focus(resources, self.lanes.next_in(job.lane), now);
                 self.look(Some(&focus));
                 job.tasks.retain(|task| self.is_open(*task));
             }
@@ -119,13 +143,21 @@ impl<'p> Executor<'p, '_> {
     fn look(&mut self, focus: Option<&[usize]>) {
         let start = self.run.stopwatch();
         // After an interrupt no task is open any more, so nothing is deleted for want of this look.
-        let Ok(dropped) = self.looker.look(focus, &self.report.outcomes) else { return };
+        let Ok(dropped) = self.looker.look(focus, &self.report.outcomes) else {
+            return;
+        };
         let end = self.run.stopwatch();
         match focus {
-            Some(focus) => focus.iter().for_each(|resource| self.freshness.saw(*resource, end)),
-            None => self.plan.deletions().for_each(|(resource, _)| self.freshness.saw(resource, start)),
+            Some(focus) => focus
+                .iter()
+                .for_each(|resource| self.freshness.saw(*resource, end)),
+            None => self
+                .plan
+                .deletions()
+                .for_each(|(resource, _)| self.freshness.saw(resource, start)),
         }
-        // All are recorded before any is passed on: its own reason is better than that it waited for another.
+        // All are recorded before any is passed on: its own reason is better than that it waited
+        // for another.
         for (resource, outcome) in &dropped {
             self.record(*resource, outcome.clone());
         }
@@ -142,7 +174,10 @@ impl<'p> Executor<'p, '_> {
         match (phase, outcome) {
             (Phase::After, Some(failure)) => {
                 self.report.failed_hooks += 1;
-                (self.observe)(Event::HookFailed(resource, failure.why().unwrap_or_default()));
+                (self.observe)(Event::HookFailed(
+                    resource,
+                    failure.why().unwrap_or_default(),
+                ));
             }
             // A look settled it while its hook ran.
             _ if self.report.outcomes[resource].is_some() => {}
@@ -159,13 +194,18 @@ impl<'p> Executor<'p, '_> {
             self.freshness.pass(resource);
             (self.observe)(Event::Settled(resource, &outcome));
             // The journal has the undo, and a run may make very many.
-            let outcome = if matches!(outcome, Outcome::Deleted(_)) { Outcome::Deleted(None) } else { outcome };
+            let outcome = if matches!(outcome, Outcome::Deleted(_)) {
+                Outcome::Deleted(None)
+            } else {
+                outcome
+            };
             self.report.outcomes[resource] = Some(outcome.clone());
             self.record_contents(resource, resource, &outcome);
         }
     }
 
-    /// Gives what was to go with `parent` the outcome of `removed`, the resource whose removal was to delete it.
+    /// Gives what was to go with `parent` the outcome of `removed`, the resource whose removal was
+    /// to delete it.
     fn record_contents(&mut self, parent: usize, removed: usize, outcome: &Outcome) {
         let plan = self.plan;
         for content in plan.deleted_with(parent) {
@@ -173,7 +213,9 @@ impl<'p> Executor<'p, '_> {
             let own = match outcome {
                 done if done.is_done() => done.clone(),
                 Outcome::Failed(_) if went() => Outcome::Deleted(None),
-                undone => undone.passed_on(format!("it was to go with {}", plan.resources[parent].name)),
+                undone => {
+                    undone.passed_on(format!("it was to go with {}", plan.resources[parent].name))
+                }
             };
             self.record_contents(content, removed, outcome);
             self.record(content, own);
@@ -192,15 +234,24 @@ impl<'p> Executor<'p, '_> {
     /// Lets what waited for a settled resource go on, or skips it.
     fn pass_on(&mut self, resource: usize) {
         let tasks = self.tasks;
-        let Some(cause) = self.report.outcomes[resource].clone() else { return };
+        let Some(cause) = self.report.outcomes[resource].clone() else {
+            return;
+        };
         if cause.is_done() {
-            for removal in tasks.of(resource).filter(|task| tasks.get(*task).phase == Phase::Remove) {
+            for removal in tasks
+                .of(resource)
+                .filter(|task| tasks.get(*task).phase == Phase::Remove)
+            {
                 self.release(removal);
             }
             return;
         }
         let root = &self.plan.resources[resource];
-        let outcome = cause.passed_on(format!("it had to wait for {} {}", root.kind().word(), root.name));
+        let outcome = cause.passed_on(format!(
+            "it had to wait for {} {}",
+            root.kind().word(),
+            root.name
+        ));
         let mut stuck = vec![resource];
         while let Some(resource) = stuck.pop() {
             for next in tasks.of(resource).flat_map(|task| tasks.waiting_on(task)) {

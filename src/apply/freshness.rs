@@ -1,4 +1,5 @@
-//! When each deletion was last looked at, and which to look at together. Times are readings of the run's stopwatch.
+//! When each deletion was last looked at, and which to look at together. Times are readings of the
+//! run's stopwatch.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;
@@ -41,16 +42,23 @@ impl<'p> Freshness<'p> {
         let mut companions: HashMap<usize, Vec<usize>> = HashMap::default();
         let mut edited = HashSet::default();
         for edge in &plan.edges {
-            if plan.resources[edge.from].goes() && edge.link.holds() && (!edge.orders || edge.link == Link::PartOf) {
+            if plan.resources[edge.from].goes()
+                && edge.link.holds()
+                && (!edge.orders || edge.link == Link::PartOf)
+            {
                 companions.entry(edge.to).or_default().push(edge.from);
             }
             if matches!(edge.link, Link::Needs(Need { edits_it: true, .. })) {
                 edited.insert(edge.to);
             }
         }
-        // What earlier deletions edit is not yet the thing that is to be deleted, so it cannot be looked at early.
-        let mut upcoming: Vec<usize> =
-            plan.deletions().map(|(index, _)| index).filter(|index| !edited.contains(index)).collect();
+        // What earlier deletions edit is not yet the thing that is to be deleted, so it cannot be
+        // looked at early.
+        let mut upcoming: Vec<usize> = plan
+            .deletions()
+            .map(|(index, _)| index)
+            .filter(|index| !edited.contains(index))
+            .collect();
         upcoming.sort_by_key(|index| plan.resources[*index].step());
         let seen = vec![taken.map_or(Seen::Never, Seen::At); plan.resources.len()];
         Self {
@@ -86,10 +94,18 @@ impl<'p> Freshness<'p> {
         self.hooks_started.insert(resource, now);
     }
 
-    /// A look that was taken while a long hook ran has missed what that hook did later, and what its processes use.
+    /// A look that was taken while a long hook ran has missed what that hook did later, and what
+    /// its processes use.
     pub fn end_hook(&mut self, resource: usize, now: Duration) {
-        if self.hooks_started.remove(&resource).is_some_and(|start| now.saturating_sub(start) >= FRESH) {
-            for &stale in [resource].iter().chain(self.companions.get(&resource).into_iter().flatten()) {
+        if self
+            .hooks_started
+            .remove(&resource)
+            .is_some_and(|start| now.saturating_sub(start) >= FRESH)
+        {
+            for &stale in [resource]
+                .iter()
+                .chain(self.companions.get(&resource).into_iter().flatten())
+            {
                 if self.is_pending(stale) {
                     self.seen[stale] = Seen::Never;
                 }
@@ -103,10 +119,20 @@ impl<'p> Freshness<'p> {
         self.seen[resource] = Seen::PastLooking;
     }
 
-    /// `needed`, and about as much as will be deleted while the look is fresh. Those that are `ready` come first.
-    pub fn focus(&mut self, mut needed: Vec<usize>, ready: impl Iterator<Item = usize>, now: Duration) -> Vec<usize> {
-        let most = (4 * std::mem::take(&mut self.passed_since_look)).clamp(*LOOK_AHEAD.start(), *LOOK_AHEAD.end());
-        let mut ahead: Vec<usize> = ready.filter(|resource| self.is_stale(*resource, now)).take(most).collect();
+    /// `needed`, and about as much as will be deleted while the look is fresh. Those that are
+    /// `ready` come first.
+    pub fn focus(
+        &mut self,
+        mut needed: Vec<usize>,
+        ready: impl Iterator<Item = usize>,
+        now: Duration,
+    ) -> Vec<usize> {
+        let most = (4 * std::mem::take(&mut self.passed_since_look))
+            .clamp(*LOOK_AHEAD.start(), *LOOK_AHEAD.end());
+        let mut ahead: Vec<usize> = ready
+            .filter(|resource| self.is_stale(*resource, now))
+            .take(most)
+            .collect();
         ahead.extend(self.next_upcoming(most, now));
 
         let mut taken: HashSet<usize> = needed.iter().copied().collect();
@@ -123,17 +149,23 @@ impl<'p> Freshness<'p> {
             needed.push(resource);
         }
         let mut next = 0;
-        while let Some(companions) = needed.get(next).map(|resource| self.companions.get(resource)) {
+        while let Some(companions) = needed
+            .get(next)
+            .map(|resource| self.companions.get(resource))
+        {
             next += 1;
             needed.extend(
-                companions.into_iter().flatten().filter(|other| self.is_pending(**other) && taken.insert(**other)),
+                companions
+                    .into_iter()
+                    .flatten()
+                    .filter(|other| self.is_pending(**other) && taken.insert(**other)),
             );
         }
         needed
     }
 
-    /// The first `most` upcoming deletions that are stale. Those that are past looking are dropped on the way, so that
-    /// all the looks of a run together pass each of them once.
+    /// The first `most` upcoming deletions that are stale. Those that are past looking are dropped
+    /// on the way, so that all the looks of a run together pass each of them once.
     fn next_upcoming(&mut self, most: usize, now: Duration) -> Vec<usize> {
         let mut pending = Vec::new();
         let mut stale = Vec::new();

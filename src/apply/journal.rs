@@ -1,4 +1,5 @@
-//! Writes history beside the deletions, so that they never wait for it and a full disk does not stop them.
+//! Writes history beside the deletions, so that they never wait for it and a full disk does not
+//! stop them.
 
 use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
@@ -40,13 +41,25 @@ pub fn with_journal<T>(
 ) -> (T, Result<(), StateError>) {
     let (notes, incoming) = channel();
     let incoming = Mutex::new(incoming);
-    let write =
-        || Writer { state: &local.state, plan, run: id }.write_all(&incoming.lock().expect("there is one writer"));
+    let write = || {
+        Writer {
+            state: &local.state,
+            plan,
+            run: id,
+        }
+        .write_all(&incoming.lock().expect("there is one writer"))
+    };
     thread::scope(|scope| {
         let writer = thread::Builder::new().spawn_scoped(scope, write);
-        let result = run(&Journal { notes, clock: &local.clock });
+        let result = run(&Journal {
+            notes,
+            clock: &local.clock,
+        });
         // Where the system gave no thread, the notes have waited in the channel.
-        let saved = writer.map_or_else(|_| write(), |writer| writer.join().expect("the writer does not panic"));
+        let saved = writer.map_or_else(
+            |_| write(),
+            |writer| writer.join().expect("the writer does not panic"),
+        );
         (result, saved)
     })
 }
@@ -58,7 +71,13 @@ impl Journal<'_> {
             Event::Settled(resource, outcome) => (resource, News::Settled(outcome.clone())),
             Event::HookFailed(resource, why) => (resource, News::HookFailed(why.into())),
         };
-        self.notes.send(Note { resource, at: self.clock.now(), news }).expect("the receiver outlives the journal");
+        self.notes
+            .send(Note {
+                resource,
+                at: self.clock.now(),
+                news,
+            })
+            .expect("the receiver outlives the journal");
     }
 }
 
@@ -83,7 +102,8 @@ impl Writer<'_> {
                     has_rows = true;
                 }
                 Err(RecvTimeoutError::Timeout) => {
-                    // After a failure they wait for the next try, by when the deletions may have made room.
+                    // After a failure they wait for the next try, by when the deletions may have
+                    // made room.
                     if unsaved.is_empty() || self.write(&unsaved, None).is_ok() {
                         unsaved.clear();
                     }
@@ -98,7 +118,10 @@ impl Writer<'_> {
     }
 
     fn write(&self, notes: &[Note], last: Option<HistoryChange>) -> Result<(), StateError> {
-        self.state.write_history(self.run, notes.iter().map(|note| self.change(note)).chain(last))
+        self.state.write_history(
+            self.run,
+            notes.iter().map(|note| self.change(note)).chain(last),
+        )
     }
 
     fn change(&self, Note { resource, at, news }: &Note) -> HistoryChange {
@@ -106,18 +129,32 @@ impl Writer<'_> {
         let kind = resource.kind().word();
         let name = resource.name.clone();
         match news {
-            News::HookFailed(why) => HistoryChange::Detail { kind, name, detail: why.clone() },
+            News::HookFailed(why) => HistoryChange::Detail {
+                kind,
+                name,
+                detail: why.clone(),
+            },
             News::Settled(outcome) => HistoryChange::Add(Box::new(HistoryRow {
                 run: self.run.into(),
                 at: *at,
                 kind: kind.into(),
                 name,
-                rule: resource.rules.first().map_or("", |rule| self.plan.address(*rule)).into(),
+                rule: resource
+                    .rules
+                    .first()
+                    .map_or("", |rule| self.plan.address(*rule))
+                    .into(),
                 reason: resource.decision.reason().into(),
                 outcome: outcome.word().into(),
-                bytes: resource.bytes.filter(|_| !matches!(outcome, Outcome::AlreadyGone)),
+                bytes: resource
+                    .bytes
+                    .filter(|_| !matches!(outcome, Outcome::AlreadyGone)),
                 detail: outcome.why().map(Into::into),
-                undo: if let Outcome::Deleted(undo) = outcome { undo.as_deref().cloned() } else { None },
+                undo: if let Outcome::Deleted(undo) = outcome {
+                    undo.as_deref().cloned()
+                } else {
+                    None
+                },
             })),
         }
     }

@@ -35,7 +35,13 @@ pub struct Lanes<'p> {
 
 impl<'p> Lanes<'p> {
     pub fn new(run: Run<'p>, tasks: &'p Tasks) -> Self {
-        Self { run, tasks, queues: Vec::new(), numbers: HashMap::default(), to_try: VecDeque::new() }
+        Self {
+            run,
+            tasks,
+            queues: Vec::new(),
+            numbers: HashMap::default(),
+            to_try: VecDeque::new(),
+        }
     }
 
     pub fn add(&mut self, task: usize) {
@@ -43,13 +49,24 @@ impl<'p> Lanes<'p> {
         let own = || Providers::lane(self.run.deletion(resource));
         let lane = match phase {
             Phase::Before | Phase::After => Lane::COMMANDS,
-            Phase::Check => Lane { width: 1, batch: Batch::All, ..own() },
+            Phase::Check => Lane {
+                width: 1,
+                batch: Batch::All,
+                ..own()
+            },
             Phase::Remove => own(),
         };
-        let number = *self.numbers.entry((lane, phase == Phase::Check)).or_insert_with_key(|(lane, _)| {
-            self.queues.push(Queue { lane: lane.clone(), ready: VecDeque::new(), running: 0 });
-            self.queues.len() - 1
-        });
+        let number = *self
+            .numbers
+            .entry((lane, phase == Phase::Check))
+            .or_insert_with_key(|(lane, _)| {
+                self.queues.push(Queue {
+                    lane: lane.clone(),
+                    ready: VecDeque::new(),
+                    running: 0,
+                });
+                self.queues.len() - 1
+            });
         let ready = &mut self.queues[number].ready;
         if ready.is_empty() {
             self.to_try.push_back(number);
@@ -75,20 +92,33 @@ impl<'p> Lanes<'p> {
 
     /// The resources whose turn comes next in a lane.
     pub fn next_in(&self, lane: usize) -> impl Iterator<Item = usize> {
-        self.queues[lane].ready.iter().map(|task| self.tasks.get(*task).resource)
+        self.queues[lane]
+            .ready
+            .iter()
+            .map(|task| self.tasks.get(*task).resource)
     }
 
     fn take_ready(&mut self, number: usize) -> Option<Vec<usize>> {
-        let Queue { lane, ready, running } = &mut self.queues[number];
+        let Queue {
+            lane,
+            ready,
+            running,
+        } = &mut self.queues[number];
         let resource = |task: &usize| &self.run.plan.resources[self.tasks.get(*task).resource];
         let first = resource(ready.front().filter(|_| *running < lane.width)?);
         let count = match lane.batch {
             Batch::All => ready.len(),
             Batch::Siblings(kind) if first.kind() == kind => {
-                let is_sibling =
-                    |other: &&Resource| other.kind() == kind && parent_of(&other.name) == parent_of(&first.name);
+                let is_sibling = |other: &&Resource| {
+                    other.kind() == kind && parent_of(&other.name) == parent_of(&first.name)
+                };
                 let share = (ready.len() / lane.width).clamp(1, SIBLINGS_PER_JOB);
-                ready.iter().take(share).map(resource).take_while(is_sibling).count()
+                ready
+                    .iter()
+                    .take(share)
+                    .map(resource)
+                    .take_while(is_sibling)
+                    .count()
             }
             Batch::Siblings(_) | Batch::One => 1,
         };

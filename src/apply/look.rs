@@ -1,7 +1,7 @@
 //! The second look: the same planner on new readings, bound to what was shown.
 //!
-//! A look at some resources is given just those, and what the first plan has before or with them. So it costs what it
-//! looks at, however large the plan is.
+//! A look at some resources is given just those, and what the first plan has before or with them.
+//! So it costs what it looks at, however large the plan is.
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -10,8 +10,8 @@ use super::freshness::FRESH;
 use super::run::Run;
 use crate::kinds::{Absence, Answer, Inventory, Lifetime, Providers, Question, Speed};
 use crate::model::{
-    Answered, HashMap, HashSet, Identity, Kind, Naming, Outcome, Plan, Reading, Resource, SOURCE, Text, Version,
-    all_answered,
+    Answered, HashMap, HashSet, Identity, Kind, Naming, Outcome, Plan, Reading, Resource, SOURCE,
+    Text, Version, all_answered,
 };
 use crate::observe::{Interrupted, Observer};
 use crate::plan::{Bound, Focus, Selection, Shown};
@@ -25,52 +25,96 @@ pub struct Looker<'a> {
 
 impl<'a> Looker<'a> {
     pub fn new(run: Run<'a>, inventory: Inventory) -> Self {
-        let Plan { resources, edges, .. } = run.plan;
-        let between_deletions = edges.iter().filter(|edge| resources[edge.from].goes() && resources[edge.to].goes());
+        let Plan {
+            resources, edges, ..
+        } = run.plan;
+        let between_deletions = edges
+            .iter()
+            .filter(|edge| resources[edge.from].goes() && resources[edge.to].goes());
         let mut links_in: Vec<_> = between_deletions.map(|edge| (edge.to, edge.from)).collect();
         links_in.sort_unstable();
-        Self { run, inventory, links_in }
+        Self {
+            run,
+            inventory,
+            links_in,
+        }
     }
 
-    /// Judges `focus` again, or with none the whole plan. Returns those that are not to be deleted after all.
+    /// Judges `focus` again, or with none the whole plan. Returns those that are not to be deleted
+    /// after all.
     pub fn look(
         &mut self,
         focus: Option<&[usize]>,
         outcomes: &[Option<Outcome>],
     ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
-        let Run { plan, providers, .. } = self.run;
-        let judged = focus.map_or_else(|| plan.deletions().map(|(index, _)| index).collect(), <[usize]>::to_vec);
-        let related = if focus.is_some() { self.related(&judged, outcomes) } else { Vec::new() };
-        tracing::debug!(judged = judged.len(), related = related.len(), "a second look");
+        let Run {
+            plan, providers, ..
+        } = self.run;
+        let judged = focus.map_or_else(
+            || plan.deletions().map(|(index, _)| index).collect(),
+            <[usize]>::to_vec,
+        );
+        let related = if focus.is_some() {
+            self.related(&judged, outcomes)
+        } else {
+            Vec::new()
+        };
+        tracing::debug!(
+            judged = judged.len(),
+            related = related.len(),
+            "a second look"
+        );
         // Until something has been deleted, nothing may differ from the plan.
         let expected = |index: usize| match focus {
             Some(_) => providers.expected(self.run.deletion(index)),
             None => as_planned(&plan.resources[index]),
         };
-        let mut shown = HashMap::with_capacity_and_hasher(judged.len() + related.len(), Default::default());
-        let mut show = |index: usize, (identity, version): (Identity, Option<Version>), stands: bool| {
-            let as_shown =
-                Shown::of(&plan.resources[index]).filter(|_| outcomes[index].as_ref().is_none_or(Outcome::is_done));
-            shown.extend(as_shown.map(|as_shown| (identity.clone(), Shown { version, stands, ..as_shown })));
-            identity
+        let mut shown =
+            HashMap::with_capacity_and_hasher(judged.len() + related.len(), Default::default());
+        let mut show =
+            |index: usize, (identity, version): (Identity, Option<Version>), stands: bool| {
+                let as_shown = Shown::of(&plan.resources[index])
+                    .filter(|_| outcomes[index].as_ref().is_none_or(Outcome::is_done));
+                shown.extend(as_shown.map(|as_shown| {
+                    (
+                        identity.clone(),
+                        Shown {
+                            version,
+                            stands,
+                            ..as_shown
+                        },
+                    )
+                }));
+                identity
+            };
+        let mut identities = Focus {
+            judged: Vec::with_capacity(judged.len()),
+            related: Vec::new(),
         };
-        let mut identities = Focus { judged: Vec::with_capacity(judged.len()), related: Vec::new() };
         for &index in &related {
-            // The first search still has a file that lapse has since replaced, so that one is known by both identities.
-            identities.related.push(show(index, as_planned(&plan.resources[index]), true));
+            // The first search still has a file that lapse has since replaced, so that one is known
+            // by both identities.
+            identities
+                .related
+                .push(show(index, as_planned(&plan.resources[index]), true));
             identities.related.push(show(index, expected(index), true));
         }
         for &index in &judged {
             identities.judged.push(show(index, expected(index), false));
         }
         let sought = identities.judged.clone();
-        let fresh = self.plan_again(Bound { shown, focus: focus.map(|_| identities) })?;
+        let fresh = self.plan_again(Bound {
+            shown,
+            focus: focus.map(|_| identities),
+        })?;
 
         let mut dropped = Vec::new();
         let mut missing = Vec::new();
         for (index, found) in judged.into_iter().zip(find_each(&sought, &fresh.resources)) {
             match found {
-                Some(resource) => dropped.extend(resource.decision.instead().map(|outcome| (index, outcome))),
+                Some(resource) => {
+                    dropped.extend(resource.decision.instead().map(|outcome| (index, outcome)))
+                }
                 None => missing.push(index),
             }
         }
@@ -80,21 +124,26 @@ impl<'a> Looker<'a> {
         Ok(dropped)
     }
 
-    /// The deletions that hold or precede those that are `judged`, and so on. Paths that are gone are left out, since
-    /// a new reading will not have them; a store that `destroy` does not read again still has its removed entries.
+    /// The deletions that hold or precede those that are `judged`, and so on. Paths that are gone
+    /// are left out, since a new reading will not have them; a store that `destroy` does not read
+    /// again still has its removed entries.
     fn related(&self, judged: &[usize], outcomes: &[Option<Outcome>]) -> Vec<usize> {
         if self.links_in.is_empty() {
             return Vec::new();
         }
         let is_gone_path = |index: usize| {
-            self.run.plan.resources[index].kind().is_path() && outcomes[index].as_ref().is_some_and(Outcome::is_done)
+            self.run.plan.resources[index].kind().is_path()
+                && outcomes[index].as_ref().is_some_and(Outcome::is_done)
         };
         let mut seen: HashSet<usize> = judged.iter().copied().collect();
         let mut to_visit = judged.to_vec();
         let mut related = Vec::new();
         while let Some(index) = to_visit.pop() {
             let first = self.links_in.partition_point(|(to, _)| *to < index);
-            for &(_, from) in self.links_in[first..].iter().take_while(|(to, _)| *to == index) {
+            for &(_, from) in self.links_in[first..]
+                .iter()
+                .take_while(|(to, _)| *to == index)
+            {
                 if !is_gone_path(from) && seen.insert(from) {
                     related.push(from);
                     to_visit.push(from);
@@ -105,43 +154,81 @@ impl<'a> Looker<'a> {
     }
 
     fn plan_again(&mut self, bound: Bound) -> Result<Plan, Interrupted> {
-        let Run { rulebook, providers, selection, zone, .. } = self.run;
+        let Run {
+            rulebook,
+            providers,
+            selection,
+            zone,
+            ..
+        } = self.run;
         let has_focus = bound.focus.is_some();
-        let selection = Selection { bound: Some(Arc::new(bound)), ..selection.clone() };
-        let lasts = |question: &Question, reading: &Reading<Answer>| match question.lifetime(reading) {
-            Lifetime::Run => has_focus,
-            Lifetime::Destroy => has_focus && selection.destroy.is_some(),
-            Lifetime::Look => false,
+        let selection = Selection {
+            bound: Some(Arc::new(bound)),
+            ..selection.clone()
         };
+        let lasts =
+            |question: &Question, reading: &Reading<Answer>| match question.lifetime(reading) {
+                Lifetime::Run => has_focus,
+                Lifetime::Destroy => has_focus && selection.destroy.is_some(),
+                Lifetime::Look => false,
+            };
         let plan = |inventory: &mut Inventory| {
-            Observer::Host(providers).plan(rulebook, inventory, &selection, providers.local.clock.now(), zone)
+            Observer::Host(providers).plan(
+                rulebook,
+                inventory,
+                &selection,
+                providers.local.clock.now(),
+                zone,
+            )
         };
 
         let start = self.run.stopwatch();
         providers.refresh();
-        self.inventory.forget(|question, reading| !lasts(question, reading));
+        self.inventory
+            .forget(|question, reading| !lasts(question, reading));
         let fresh = plan(&mut self.inventory)?.plan;
 
-        // Probes come last. If they were slow, the readings before them have aged, and are taken once more.
+        // Probes come last. If they were slow, the readings before them have aged, and are taken
+        // once more.
         let is_probe = |question: &Question| question.effects().speed == Speed::Probes;
         let was_slow = self.run.stopwatch().saturating_sub(start) > FRESH / 2;
-        if has_focus && was_slow && self.inventory.iter().any(|(question, _)| is_probe(question)) {
-            self.inventory.forget(|question, reading| !lasts(question, reading) && !is_probe(question));
+        if has_focus
+            && was_slow
+            && self
+                .inventory
+                .iter()
+                .any(|(question, _)| is_probe(question))
+        {
+            self.inventory
+                .forget(|question, reading| !lasts(question, reading) && !is_probe(question));
             return Ok(plan(&mut self.inventory)?.plan);
         }
         Ok(fresh)
     }
 
-    /// What to make of resources that the new plan does not have. A failure to look is not "already gone".
-    fn explain_missing(&mut self, missing: &[usize], fresh: &Plan) -> Result<Vec<(usize, Outcome)>, Interrupted> {
+    /// What to make of resources that the new plan does not have. A failure to look is not "already
+    /// gone".
+    fn explain_missing(
+        &mut self,
+        missing: &[usize],
+        fresh: &Plan,
+    ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
         let resources = &self.run.plan.resources;
-        let absences: Vec<Reading<Absence>> = Observer::Host(self.run.providers)
-            .settle(&mut self.inventory, |asker| {
-                all_answered(missing.iter().map(|index| Providers::absence(asker, &resources[*index]).answered()))
+        let absences: Vec<Reading<Absence>> =
+            Observer::Host(self.run.providers).settle(&mut self.inventory, |asker| {
+                all_answered(
+                    missing
+                        .iter()
+                        .map(|index| Providers::absence(asker, &resources[*index]).answered()),
+                )
             })?;
-        let names: HashSet<(Kind, &Text)> =
-            fresh.resources.iter().map(|resource| (resource.kind(), &resource.name)).collect();
-        // A source that could not be read may have it, and an unknown owner may have lost sight of it.
+        let names: HashSet<(Kind, &Text)> = fresh
+            .resources
+            .iter()
+            .map(|resource| (resource.kind(), &resource.name))
+            .collect();
+        // A source that could not be read may have it, and an unknown owner may have lost sight of
+        // it.
         let is_owner = |resource: &Resource| {
             resource.rules.iter().any(|rule| {
                 let rule = self.run.rulebook.policy.rule(*rule);
@@ -151,23 +238,34 @@ impl<'a> Looker<'a> {
         let unread: Vec<&Resource> = fresh
             .resources
             .iter()
-            .filter(|resource| resource.is_unknown() && (resource.kind() == SOURCE || is_owner(resource)))
+            .filter(|resource| {
+                resource.is_unknown() && (resource.kind() == SOURCE || is_owner(resource))
+            })
             .collect();
 
         let outcome = |(index, absence): (&usize, Reading<Absence>)| {
             let planned = &resources[*index];
             let may_hide_it = |other: &&&Resource| {
-                other.kind() != planned.kind() && other.rules.iter().any(|rule| planned.rules.contains(rule))
+                other.kind() != planned.kind()
+                    && other.rules.iter().any(|rule| planned.rules.contains(rule))
             };
-            let hidden_by = unread.iter().find(may_hide_it).and_then(|other| other.decision.instead());
-            let is_replaced =
-                planned.kind().naming != Naming::Shared && names.contains(&(planned.kind(), &planned.name));
+            let hidden_by = unread
+                .iter()
+                .find(may_hide_it)
+                .and_then(|other| other.decision.instead());
+            let is_replaced = planned.kind().naming != Naming::Shared
+                && names.contains(&(planned.kind(), &planned.name));
             let outcome = match (absence, hidden_by) {
                 _ if is_replaced => Outcome::Skipped("it was replaced since the plan".into()),
                 (Err(cause), _) => Outcome::Abandoned(cause.to_string()),
                 (Ok(Absence::Gone), _) | (Ok(Absence::NotListed), None) => Outcome::AlreadyGone,
-                (Ok(Absence::StillThere | Absence::NotListed | Absence::ChangedOrGone), Some(unknown)) => unknown,
-                (Ok(Absence::StillThere), None) => Outcome::Skipped("the policy no longer selects it".into()),
+                (
+                    Ok(Absence::StillThere | Absence::NotListed | Absence::ChangedOrGone),
+                    Some(unknown),
+                ) => unknown,
+                (Ok(Absence::StillThere), None) => {
+                    Outcome::Skipped("the policy no longer selects it".into())
+                }
                 (Ok(Absence::ChangedOrGone), None) => {
                     Outcome::Skipped("its entry has changed or gone since the plan".into())
                 }
@@ -182,17 +280,29 @@ fn as_planned(resource: &Resource) -> (Identity, Option<Version>) {
     (resource.identity.clone(), Some(resource.version.clone()))
 }
 
-/// The resource with each identity. The two lists are mostly in the same order, so a map is made only once one is not
-/// just after the one before.
-fn find_each<'r>(identities: &[Identity], resources: &'r [Resource]) -> impl Iterator<Item = Option<&'r Resource>> {
+/// The resource with each identity. The two lists are mostly in the same order, so a map is made
+/// only once one is not just after the one before.
+fn find_each<'r>(
+    identities: &[Identity],
+    resources: &'r [Resource],
+) -> impl Iterator<Item = Option<&'r Resource>> {
     let places = LazyCell::new(|| {
-        let places = resources.iter().enumerate().map(|(place, resource)| (&resource.identity, place));
+        let places = resources
+            .iter()
+            .enumerate()
+            .map(|(place, resource)| (&resource.identity, place));
         places.collect::<HashMap<&Identity, usize>>()
     });
     let mut next = 0;
     identities.iter().map(move |identity| {
-        let is_next = resources.get(next).is_some_and(|resource| resource.identity == *identity);
-        let place = if is_next { next } else { *places.get(identity)? };
+        let is_next = resources
+            .get(next)
+            .is_some_and(|resource| resource.identity == *identity);
+        let place = if is_next {
+            next
+        } else {
+            *places.get(identity)?
+        };
         next = place + 1;
         Some(&resources[place])
     })

@@ -16,20 +16,32 @@ use self::journal::with_journal;
 use crate::model::{Event, Report, Warning, WarningCode, digest};
 
 impl Run<'_> {
-    /// Deletes what the plan shows, as far as a second look allows. Also returns what is worth a warning.
-    pub fn execute(&self, readings: Readings, observe: &mut dyn FnMut(Event)) -> (Report, Option<Warning>) {
+    /// Deletes what the plan shows, as far as a second look allows. Also returns what is worth a
+    /// warning.
+    pub fn execute(
+        &self,
+        readings: Readings,
+        observe: &mut dyn FnMut(Event),
+    ) -> (Report, Option<Warning>) {
         let local = &self.providers.local;
         let now = local.clock.now();
         let unique = digest(format!("{} {}", std::process::id(), now.nanos()));
-        let id = format!("{}-{}", now.timestamp().strftime("%Y%m%d-%H%M%S"), &unique[..4]);
+        let id = format!(
+            "{}-{}",
+            now.timestamp().strftime("%Y%m%d-%H%M%S"),
+            &unique[..4]
+        );
         let (report, saved) = with_journal(local, self.plan, &id, |journal| {
             executor::execute(self, readings, &id, &mut |event| {
                 journal.note(&event);
                 observe(event);
             })
         });
-        let warning =
-            |error| WarningCode::StateNotSaved.says(format_args!("the history of this run was not saved: {error}"));
+        let warning = |error| {
+            WarningCode::StateNotSaved.says(format_args!(
+                "the history of this run was not saved: {error}"
+            ))
+        };
         (report, saved.err().map(warning))
     }
 }

@@ -17,18 +17,36 @@ pub struct Pool<'a, Job, Done> {
 }
 
 /// Calls `drive` with a pool whose threads do `work`.
-pub fn with_pool<Job: Send, Done: Send>(work: impl Fn(Job) -> Done + Sync, drive: impl FnOnce(Pool<Job, Done>)) {
+pub fn with_pool<Job: Send, Done: Send>(
+    work: impl Fn(Job) -> Done + Sync,
+    drive: impl FnOnce(Pool<Job, Done>),
+) {
     let (jobs, inbox) = channel();
     let (outbox, results) = channel();
     let inbox = Mutex::new(inbox);
     let next = || inbox.lock().expect("no holder panics").recv();
     let serve = || {
-        while next().is_ok_and(|job| outbox.send(catch_unwind(AssertUnwindSafe(|| work(job)))).is_ok()) {}
+        while next().is_ok_and(|job| {
+            outbox
+                .send(catch_unwind(AssertUnwindSafe(|| work(job))))
+                .is_ok()
+        }) {}
     };
     thread::scope(|scope| {
         let grow = || thread::Builder::new().spawn_scoped(scope, serve).is_ok();
-        let work_here = |job| outbox.send(Ok(work(job))).expect("the pool has the receiver");
-        drive(Pool { jobs, results, grow: &grow, work_here: &work_here, threads: 0, running: 0 });
+        let work_here = |job| {
+            outbox
+                .send(Ok(work(job)))
+                .expect("the pool has the receiver")
+        };
+        drive(Pool {
+            jobs,
+            results,
+            grow: &grow,
+            work_here: &work_here,
+            threads: 0,
+            running: 0,
+        });
     });
 }
 
@@ -53,7 +71,12 @@ impl<Job, Done> Pool<'_, Job, Done> {
     /// What the next job to end has done; `None` if none is running. A job's panic comes out here.
     pub fn wait(&mut self) -> Option<Done> {
         self.running = self.running.checked_sub(1)?;
-        Some(self.results.recv().expect("the outbox outlives the pool").unwrap_or_else(|panic| resume_unwind(panic)))
+        Some(
+            self.results
+                .recv()
+                .expect("the outbox outlives the pool")
+                .unwrap_or_else(|panic| resume_unwind(panic)),
+        )
     }
 }
 

@@ -27,7 +27,10 @@ pub struct Readings {
 
 impl<'a> Run<'a> {
     pub(super) fn deletion(&self, index: usize) -> Deletion<'a, Ticket> {
-        Deletion { resource: &self.plan.resources[index], ticket: self.tickets.get(&index) }
+        Deletion {
+            resource: &self.plan.resources[index],
+            ticket: self.tickets.get(&index),
+        }
     }
 
     pub(super) fn stopwatch(&self) -> Duration {

@@ -1,6 +1,7 @@
 //! A plan's deletions as a graph of tasks.
 //!
-//! A record's hook and the check of its entry come before anything that it owns, and its own removal after.
+//! A record's hook and the check of its entry come before anything that it owns, and its own
+//! removal after.
 
 use std::ops::Range;
 
@@ -31,20 +32,32 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(plan: &Plan) -> Self {
-        let is_removed =
-            |resource: usize| plan.resources[resource].goes() && !plan.resources[resource].is_deleted_with_parent();
+        let is_removed = |resource: usize| {
+            plan.resources[resource].goes() && !plan.resources[resource].is_deleted_with_parent()
+        };
         let both_go = |edge: &&Edge| is_removed(edge.from) && is_removed(edge.to);
         let mut owners: HashMap<usize, Vec<usize>> = HashMap::default();
-        for edge in plan.edges.iter().filter(both_go).filter(|edge| edge.link == Link::Owns) {
+        for edge in plan
+            .edges
+            .iter()
+            .filter(both_go)
+            .filter(|edge| edge.link == Link::Owns)
+        {
             owners.entry(edge.to).or_default().push(edge.from);
         }
         let owning: HashSet<_> = owners.values().flatten().copied().collect();
 
-        let mut tasks = Self { graph: DiGraph::new(), spans: vec![0..0; plan.resources.len()] };
-        for (resource, planned) in plan.deletions().filter(|(resource, _)| is_removed(*resource)) {
-            let (before, after) = planned
-                .removal()
-                .map_or((false, false), |removal| (!removal.before.is_empty(), !removal.after.is_empty()));
+        let mut tasks = Self {
+            graph: DiGraph::new(),
+            spans: vec![0..0; plan.resources.len()],
+        };
+        for (resource, planned) in plan
+            .deletions()
+            .filter(|(resource, _)| is_removed(*resource))
+        {
+            let (before, after) = planned.removal().map_or((false, false), |removal| {
+                (!removal.before.is_empty(), !removal.after.is_empty())
+            });
             let phases = [
                 (Phase::Before, before),
                 (Phase::Check, owning.contains(&resource)),
@@ -61,23 +74,43 @@ impl Tasks {
             tasks.spans[resource] = start as u32..tasks.len() as u32;
         }
 
-        // A record and its things should go whole, so its first task also waits for all that any of them waits for.
+        // A record and its things should go whole, so its first task also waits for all that any of
+        // them waits for.
         let mut preferred = Vec::new();
         for edge in plan.edges.iter().filter(both_go) {
             if edge.link == Link::Owns {
-                tasks.wait(tasks.of(edge.to).start, tasks.phase(edge.from, Phase::Check));
+                tasks.wait(
+                    tasks.of(edge.to).start,
+                    tasks.phase(edge.from, Phase::Check),
+                );
             } else if edge.orders {
                 let removal = tasks.phase(edge.from, Phase::Remove);
                 let is_owner = owning.contains(&edge.to);
                 tasks.wait(
-                    if is_owner { tasks.phase(edge.to, Phase::Remove) } else { tasks.of(edge.to).start },
+                    if is_owner {
+                        tasks.phase(edge.to, Phase::Remove)
+                    } else {
+                        tasks.of(edge.to).start
+                    },
                     removal,
                 );
-                let records = owners.get(&edge.to).into_iter().flatten().copied().chain(is_owner.then_some(edge.to));
-                let outside =
-                    records.filter(|record| !owners.get(&edge.from).is_some_and(|owners| owners.contains(record)));
-                preferred
-                    .extend(outside.map(|record| (NodeIndex::new(removal), NodeIndex::new(tasks.of(record).start))));
+                let records = owners
+                    .get(&edge.to)
+                    .into_iter()
+                    .flatten()
+                    .copied()
+                    .chain(is_owner.then_some(edge.to));
+                let outside = records.filter(|record| {
+                    !owners
+                        .get(&edge.from)
+                        .is_some_and(|owners| owners.contains(record))
+                });
+                preferred.extend(outside.map(|record| {
+                    (
+                        NodeIndex::new(removal),
+                        NodeIndex::new(tasks.of(record).start),
+                    )
+                }));
             }
         }
         tasks.add_unless_circular(preferred);
@@ -88,19 +121,29 @@ impl Tasks {
         if edges.is_empty() {
             return;
         }
-        let firm = self.graph.raw_edges().iter().map(|edge| (edge.source(), edge.target()));
+        let firm = self
+            .graph
+            .raw_edges()
+            .iter()
+            .map(|edge| (edge.source(), edge.target()));
         let cycles = Cycles::new(firm.chain(edges.iter().copied()));
-        for (from, to) in edges.into_iter().filter(|(from, to)| !cycles.are_joined(*from, *to)) {
+        for (from, to) in edges
+            .into_iter()
+            .filter(|(from, to)| !cycles.are_joined(*from, *to))
+        {
             self.wait(to.index(), from.index());
         }
     }
 
     fn wait(&mut self, task: usize, on: usize) {
-        self.graph.add_edge(NodeIndex::new(on), NodeIndex::new(task), ());
+        self.graph
+            .add_edge(NodeIndex::new(on), NodeIndex::new(task), ());
     }
 
     fn phase(&self, resource: usize, phase: Phase) -> usize {
-        self.of(resource).find(|task| self.get(*task).phase == phase).expect("the resource has this phase")
+        self.of(resource)
+            .find(|task| self.get(*task).phase == phase)
+            .expect("the resource has this phase")
     }
 
     pub fn len(&self) -> usize {
@@ -116,6 +159,8 @@ impl Tasks {
     }
 
     pub fn waiting_on(&self, task: usize) -> impl Iterator<Item = usize> {
-        self.graph.neighbors(NodeIndex::new(task)).map(NodeIndex::index)
+        self.graph
+            .neighbors(NodeIndex::new(task))
+            .map(NodeIndex::index)
     }
 }

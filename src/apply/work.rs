@@ -12,7 +12,9 @@ pub fn work(run: &Run, id: &str, phase: Phase, resources: &[usize]) -> Vec<Optio
     let hooks = |key: &str, hooks_of: fn(&Removal) -> &[Invocation]| {
         let run_hooks = |deletion: &Deletion<Ticket>| {
             let hooks = deletion.resource.removal().map_or(&[][..], hooks_of);
-            let failure = hooks.iter().find_map(|hook| os::hook(hook, &run.providers.local.folder).err());
+            let failure = hooks
+                .iter()
+                .find_map(|hook| os::hook(hook, &run.providers.local.folder).err());
             failure.map(|why| Outcome::Failed(format!("{key} {why}")))
         };
         deletions.iter().map(run_hooks).collect()
@@ -20,7 +22,12 @@ pub fn work(run: &Run, id: &str, phase: Phase, resources: &[usize]) -> Vec<Optio
     match phase {
         Phase::Before => hooks("before_delete", |removal| &removal.before),
         Phase::Check => run.providers.check(&deletions),
-        Phase::Remove => run.providers.remove(run.plan, id, &deletions).into_iter().map(Some).collect(),
+        Phase::Remove => run
+            .providers
+            .remove(run.plan, id, &deletions)
+            .into_iter()
+            .map(Some)
+            .collect(),
         Phase::After => hooks("after_delete", |removal| &removal.after),
     }
 }

@@ -15,7 +15,8 @@ const EXIT_CODES: &str = "Exit codes:
   2  only with `plan --detailed-exitcode`: there is something to delete
   3  incomplete: something is unknown, or a deletion failed";
 
-/// Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and records.
+/// Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and
+/// records.
 #[derive(Parser)]
 #[command(name = "lapse", bin_name = "lapse", version, after_help = EXIT_CODES, max_term_width = 100)]
 pub struct Cli {
@@ -29,7 +30,12 @@ pub struct Cli {
 #[command(next_help_heading = "Common options")]
 pub struct Common {
     /// The policy: a file, or a folder of *.toml files
-    #[arg(long, global = true, value_name = "FILE|DIR", default_value = "lapse.toml")]
+    #[arg(
+        long,
+        global = true,
+        value_name = "FILE|DIR",
+        default_value = "lapse.toml"
+    )]
     pub policy: PathBuf,
     /// Override a variable of the policy
     #[arg(long = "var", global = true, value_name = "K=V", value_parser = pair)]
@@ -137,7 +143,8 @@ pub struct Select {
     /// Delete only what this rule, or the rules of this kind, find due
     #[arg(long, value_name = "RULE|KIND")]
     pub only: Vec<String>,
-    /// Delete only what has this value for a capture or placeholder; values of one key are alternatives
+    /// Delete only what has this value for a capture or placeholder; values of one key are
+    /// alternatives
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
     pub filters: Vec<(String, String)>,
     /// Replace each selected rule's retention, other than "off"; 0 is any age
@@ -289,7 +296,11 @@ fn pair(text: &str) -> Result<(String, String), BadValue> {
 }
 
 fn word(text: &str) -> Result<String, BadValue> {
-    if text.trim().is_empty() { Err(BadValue::Empty) } else { Ok(text.into()) }
+    if text.trim().is_empty() {
+        Err(BadValue::Empty)
+    } else {
+        Ok(text.into())
+    }
 }
 
 fn filled_pair(text: &str) -> Result<(String, String), BadValue> {
@@ -307,7 +318,11 @@ fn interval(text: &str) -> Result<Duration, Cause> {
 
 fn pause(text: &str) -> Result<Duration, Cause> {
     let span = interval(text)?;
-    if span.is_zero() { Err(BadValue::Zero.into()) } else { Ok(span) }
+    if span.is_zero() {
+        Err(BadValue::Zero.into())
+    } else {
+        Ok(span)
+    }
 }
 
 /// A name of any bytes that is not empty.

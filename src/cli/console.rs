@@ -1,4 +1,5 @@
-//! Results to stdout; progress, warnings and errors to stderr. A failed write never stops a deletion.
+//! Results to stdout; progress, warnings and errors to stderr. A failed write never stops a
+//! deletion.
 
 use std::cell::RefCell;
 use std::fmt::Display;
@@ -58,10 +59,16 @@ impl Console {
     }
 
     pub fn print(&self, text: &str) {
-        // Strip the colours here: `AutoStream` would make a separate write for the text between each two of them.
+        // Strip the colours here: `AutoStream` would make a separate write for the text between
+        // each two of them.
         let plain = self.colour == ColorChoice::Never
-            || (self.colour == ColorChoice::Auto && AutoStream::choice(&io::stdout()) == ColorChoice::Never);
-        let text = if plain { &anstream::adapter::strip_str(text).to_string() } else { text };
+            || (self.colour == ColorChoice::Auto
+                && AutoStream::choice(&io::stdout()) == ColorChoice::Never);
+        let text = if plain {
+            &anstream::adapter::strip_str(text).to_string()
+        } else {
+            text
+        };
         self.write(|out| out.write_all(text.as_bytes()));
     }
 
@@ -91,17 +98,26 @@ impl Console {
         }
     }
 
-    /// Writes to stderr. The text must be safe to print already. A failed write has nowhere to be reported.
+    /// Writes to stderr. The text must be safe to print already. A failed write has nowhere to be
+    /// reported.
     pub fn aside(&self, text: &str) {
         let _ = AutoStream::new(io::stderr().lock(), self.colour).write_all(text.as_bytes());
     }
 
     pub fn warn(&self, message: impl Display) {
-        self.aside(&format!("{} {}\n", paint(YELLOW.bold(), "warning:"), printable(message)));
+        self.aside(&format!(
+            "{} {}\n",
+            paint(YELLOW.bold(), "warning:"),
+            printable(message)
+        ));
     }
 
     pub fn error(&self, message: impl Display) {
-        self.aside(&format!("{} {}\n", paint(RED.bold(), "error:"), printable(message)));
+        self.aside(&format!(
+            "{} {}\n",
+            paint(RED.bold(), "error:"),
+            printable(message)
+        ));
     }
 
     pub fn fail(&self, failure: &Failure) -> Exit {
@@ -112,19 +128,27 @@ impl Console {
         failure.exit()
     }
 
-    /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are known.
+    /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are
+    /// known.
     pub fn show(&self, review: &Review) {
-        review.warnings().iter().for_each(|warning| self.warn(warning));
+        review
+            .warnings()
+            .iter()
+            .for_each(|warning| self.warn(warning));
         match self.format {
             Format::Json => {}
             Format::Markdown => self.print(&markdown::review(review, self.verbose)),
             _ if self.quiet => self.print(&text::summary(review)),
             _ => return self.print(&text::review(review, self.verbose)),
         }
-        review.hosts.iter().for_each(|host| self.name_unknowns(&host.plan));
+        review
+            .hosts
+            .iter()
+            .for_each(|host| self.name_unknowns(&host.plan));
     }
 
-    /// Names the first few unknown resources, so that a view which does not list them still explains its exit 3.
+    /// Names the first few unknown resources, so that a view which does not list them still
+    /// explains its exit 3.
     fn name_unknowns(&self, plan: &Plan) {
         let unknown = plan.listed().filter(|(_, resource)| resource.is_unknown());
         for (_, resource) in unknown.take(10) {
@@ -146,7 +170,8 @@ impl Console {
         }
     }
 
-    /// A bar for `length` deletions, or a spinner if there is no length. It is drawn only on a terminal.
+    /// A bar for `length` deletions, or a spinner if there is no length. It is drawn only on a
+    /// terminal.
     pub fn progress(&self, message: &'static str, length: Option<usize>) -> Progress {
         if self.quiet || !io::stderr().is_terminal() {
             return Progress::hidden();

@@ -12,7 +12,9 @@ pub fn show(console: &Console, plan: &Plan, tickets: &Tickets) {
     let mut stores = Vec::<Vec<Planned>>::new();
     let mut places = HashMap::default();
     for (index, _) in plan.deletions() {
-        let Some(kinds::Ticket::Records(entry)) = tickets.get(&index) else { continue };
+        let Some(kinds::Ticket::Records(entry)) = tickets.get(&index) else {
+            continue;
+        };
         let place = *places.entry(&entry.store).or_insert_with(|| {
             stores.push(Vec::new());
             stores.len() - 1

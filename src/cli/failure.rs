@@ -26,7 +26,10 @@ pub enum Failure {
     #[error("writing {} would add a file to the policy folder {}", .path.display(), .folder.display())]
     AddsToPolicyFolder { path: PathBuf, folder: PathBuf },
     #[error("the policy has no variable `{name}`")]
-    UnknownVariable { name: String, nearest: Option<String> },
+    UnknownVariable {
+        name: String,
+        nearest: Option<String>,
+    },
     #[error(transparent)]
     FindRule(Cause),
     #[error("`{word}` is both a kind and the rule {address}")]
@@ -112,7 +115,11 @@ pub enum Failure {
 
 impl Failure {
     pub(super) fn exit(&self) -> Exit {
-        if matches!(self, Self::Interrupted) { Exit::Incomplete } else { Exit::Refused }
+        if matches!(self, Self::Interrupted) {
+            Exit::Incomplete
+        } else {
+            Exit::Refused
+        }
     }
 
     /// The error and its hint, without colours.
@@ -127,14 +134,19 @@ impl Failure {
         let hint = match self {
             Self::UnsupportedFormat => "markdown is for `plan`, dot and mermaid for `graph`",
             Self::OverwritesPolicy { .. } | Self::AddsToPolicyFolder { .. } => "name another file",
-            Self::UnknownVariable { nearest: Some(nearest), .. } => return Some(format!("did you mean `{nearest}`?")),
+            Self::UnknownVariable {
+                nearest: Some(nearest),
+                ..
+            } => return Some(format!("did you mean `{nearest}`?")),
             Self::KindOrRule { .. } => "write an address",
             Self::AtTime { .. } => "write one such as 2030-01-31, or a span such as +30d",
             Self::PolicyMissing(_) => "name one with --policy, or start one with `lapse init`",
             Self::MinFreeOnRemoteEngine { .. } => "use `max_size`, or run lapse on its machine",
             Self::NoHome => "set LAPSE_STATE",
             Self::LockBusy { .. } => "wait for it with --lock-timeout",
-            Self::NothingToRestoreNamed { .. } | Self::NothingToRestoreFromRun { .. } => "see `lapse history`",
+            Self::NothingToRestoreNamed { .. } | Self::NothingToRestoreFromRun { .. } => {
+                "see `lapse history`"
+            }
             Self::NoTerminal => "pass --yes to delete what the plan shows",
             _ => return None,
         };
@@ -154,7 +166,8 @@ impl From<Interrupted> for Failure {
     }
 }
 
-/// [`plainly`] for a borrowed error: `io::Error` cannot be cloned, but its text is all that is needed.
+/// [`plainly`] for a borrowed error: `io::Error` cannot be cloned, but its text is all that is
+/// needed.
 pub fn describe(error: &io::Error) -> String {
     plainly(io::Error::other(error.to_string()))
 }

@@ -21,17 +21,23 @@ pub fn start(console: &Console) {
         ));
         return;
     };
-    // The layer would report a failed write with `eprintln!`, which panics when stderr is what failed.
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    // The layer would report a failed write with `eprintln!`, which panics when stderr is what
+    // failed.
+    let lines = tracing_subscriber::fmt::layer()
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     let subscriber = tracing_subscriber::registry().with(filter).with(lines);
-    // A process has one subscriber. If an earlier call of `lapse::run` or its caller has set one, that one stays.
+    // A process has one subscriber. If an earlier call of `lapse::run` or its caller has set one,
+    // that one stays.
     let _ = tracing::subscriber::set_global_default(subscriber);
 }
 
 fn parse_filter(value: &str) -> Option<Targets> {
-    // `Targets` takes any other bare word for a module's name, so a misspelt level would silently log nothing.
-    let is_directive =
-        |text: &str| text.contains('=') || text.starts_with("lapse") || text.parse::<LevelFilter>().is_ok();
+    // `Targets` takes any other bare word for a module's name, so a misspelt level would silently
+    // log nothing.
+    let is_directive = |text: &str| {
+        text.contains('=') || text.starts_with("lapse") || text.parse::<LevelFilter>().is_ok()
+    };
     if !value.split(',').all(is_directive) {
         return None;
     }

@@ -9,7 +9,14 @@ use crate::model::Time;
 use crate::os::now;
 use crate::render;
 
-pub fn write(console: &Console, path: &Path, policy: &str, started: Time, exit: Exit, sweep: Option<&Sweep>) {
+pub fn write(
+    console: &Console,
+    path: &Path,
+    policy: &str,
+    started: Time,
+    exit: Exit,
+    sweep: Option<&Sweep>,
+) {
     // A first run has no earlier file.
     let previous = std::fs::read_to_string(path).unwrap_or_default();
     let plan = sweep.map(Sweep::planned);

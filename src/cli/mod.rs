@@ -42,19 +42,30 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         Err(error) => {
             let is_printed = error.print().is_ok();
             let is_help_or_version = !error.use_stderr();
-            let exit = if is_printed && is_help_or_version { Exit::Done } else { Exit::Refused };
+            let exit = if is_printed && is_help_or_version {
+                Exit::Done
+            } else {
+                Exit::Refused
+            };
             return ExitCode::from(exit as u8);
         }
     };
     let console = Console::new(&cli.common);
     log::start(&console);
-    let deletes = matches!(cli.command, Command::Apply(_) | Command::Destroy(_) | Command::Watch(_));
+    let deletes = matches!(
+        cli.command,
+        Command::Apply(_) | Command::Destroy(_) | Command::Watch(_)
+    );
     let mut exit = dispatch(cli, &console).unwrap_or_else(|failure| console.fail(&failure));
     if let Some(error) = console.lost_output() {
         console.error(format_args!("cannot write the output ({error})"));
         // Exit 1 promises that nothing was changed.
         let may_have_deleted = deletes && exit != Exit::Refused;
-        exit = if may_have_deleted { Exit::Incomplete } else { Exit::Refused };
+        exit = if may_have_deleted {
+            Exit::Incomplete
+        } else {
+            Exit::Refused
+        };
     }
     tracing::debug!(?exit, "finished");
     ExitCode::from(exit as u8)
@@ -80,7 +91,9 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
         Command::Watch(args) => commands::watch::run(common, console, args),
         Command::Record(command) => commands::record::run(common, console, command),
         Command::History { run } => commands::history::run(common, console, run.as_deref()),
-        Command::Restore { name, run } => commands::restore::run(common, console, name.as_deref(), run.as_deref()),
+        Command::Restore { name, run } => {
+            commands::restore::run(common, console, name.as_deref(), run.as_deref())
+        }
         Command::Schema => commands::generate::schema(console),
         Command::Completions { shell } => commands::generate::completions(console, shell),
         Command::Man => commands::generate::man(console),
@@ -90,13 +103,19 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
 fn check_format(command: &Command, format: Format) -> Result<(), Failure> {
     match (command, format) {
         (Command::Graph(_), Format::Json | Format::Markdown) => Err(Failure::GraphFormat),
-        (Command::Graph(_), _) | (Command::Plan(_), Format::Markdown) | (_, Format::Text | Format::Json) => Ok(()),
+        (Command::Graph(_), _)
+        | (Command::Plan(_), Format::Markdown)
+        | (_, Format::Text | Format::Json) => Ok(()),
         _ => Err(Failure::UnsupportedFormat),
     }
 }
 
 impl Exit {
     fn complete_if(is_complete: bool) -> Self {
-        if is_complete { Self::Done } else { Self::Incomplete }
+        if is_complete {
+            Self::Done
+        } else {
+            Self::Incomplete
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! A progress bar that keeps moving while lapse waits, and leaves the terminal clean when it is dropped.
+//! A progress bar that keeps moving while lapse waits, and leaves the terminal clean when it is
+//! dropped.
 
 use std::sync::mpsc::{
     RecvTimeoutError, Sender, {self},
@@ -27,16 +28,24 @@ struct Ticker {
 
 impl Progress {
     pub fn hidden() -> Self {
-        Self { bar: ProgressBar::hidden(), ticker: None }
+        Self {
+            bar: ProgressBar::hidden(),
+            ticker: None,
+        }
     }
 
     /// A bar of `length` steps on stderr, or a spinner if there is no length.
     pub fn start(message: &'static str, length: Option<usize>) -> Self {
         let (bar, template) = match length {
-            Some(length) => (ProgressBar::new(length as u64), "{spinner} {msg} [{bar:30}] {pos}/{len} {elapsed}"),
+            Some(length) => (
+                ProgressBar::new(length as u64),
+                "{spinner} {msg} [{bar:30}] {pos}/{len} {elapsed}",
+            ),
             None => (ProgressBar::no_length(), "{spinner} {msg} {elapsed}"),
         };
-        let style = ProgressStyle::with_template(template).expect("a valid template").progress_chars("=> ");
+        let style = ProgressStyle::with_template(template)
+            .expect("a valid template")
+            .progress_chars("=> ");
         let bar = bar.with_style(style).with_message(message);
         bar.tick();
         let ticker = Ticker::start(bar.clone()).ok();

@@ -9,9 +9,13 @@ use crate::model::{Text, last_part, parent_of};
 use crate::plan::Selection;
 use crate::policy::{Policy, absolute};
 
-/// A path from the command line as plans name it: from the caller's folder, with the links above it resolved.
+/// A path from the command line as plans name it: from the caller's folder, with the links above it
+/// resolved.
 pub fn resolve_path(given: &OsStr) -> Text {
-    let path = absolute(&std::env::current_dir().map_or("/".into(), Text::of_path), &Text::of_path(given));
+    let path = absolute(
+        &std::env::current_dir().map_or("/".into(), Text::of_path),
+        &Text::of_path(given),
+    );
     let real = match parent_of(&path).filter(|_| last_part(&path) != b"..") {
         Some(folder) => files::io::real(&folder.into()).map(|folder| folder.join(last_part(&path))),
         None => files::io::real(&path),
@@ -22,11 +26,25 @@ pub fn resolve_path(given: &OsStr) -> Text {
 pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {
     let filter = |(key, value): &(String, String)| {
         let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")
-            && !policy.rules.iter().any(|rule| rule.vocabulary.captures.contains(key));
-        (key.clone(), if is_path { resolve_path(value.as_ref()) } else { value.as_str().into() })
+            && !policy
+                .rules
+                .iter()
+                .any(|rule| rule.vocabulary.captures.contains(key));
+        (
+            key.clone(),
+            if is_path {
+                resolve_path(value.as_ref())
+            } else {
+                value.as_str().into()
+            },
+        )
     };
     let selection = Selection {
-        only: select.only.iter().map(|word| only(policy, word)).collect::<Result<_, _>>()?,
+        only: select
+            .only
+            .iter()
+            .map(|word| only(policy, word))
+            .collect::<Result<_, _>>()?,
         filters: select.filters.iter().map(filter).collect(),
         older_than: select.older_than,
         ignore_limits: select.ignore_limits,
@@ -52,6 +70,9 @@ fn only(policy: &Policy, word: &str) -> Result<String, Failure> {
     match kind_in_use {
         None => Ok(rule.address.clone()),
         Some(kind) if kind == rule.kind.word => Ok(word.into()),
-        Some(_) => Err(Failure::KindOrRule { word: word.into(), address: rule.address.clone() }),
+        Some(_) => Err(Failure::KindOrRule {
+            word: word.into(),
+            address: rule.address.clone(),
+        }),
     }
 }

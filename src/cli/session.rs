@@ -36,8 +36,9 @@ pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
 }
 
 pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
-    let text =
-        |(name, value): (std::ffi::OsString, std::ffi::OsString)| name.into_string().ok().zip(value.into_string().ok());
+    let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        name.into_string().ok().zip(value.into_string().ok())
+    };
     let env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
     Surroundings {
         folder,
@@ -47,19 +48,35 @@ pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
     }
 }
 
-/// Parses the policy. A `--var` that it does not use is refused: after a typo, the default would apply unnoticed.
-pub fn parse(common: &Common, sources: &Sources, surroundings: &Surroundings) -> Result<Rulebook, Failure> {
+/// Parses the policy. A `--var` that it does not use is refused: after a typo, the default would
+/// apply unnoticed.
+pub fn parse(
+    common: &Common,
+    sources: &Sources,
+    surroundings: &Surroundings,
+) -> Result<Rulebook, Failure> {
     let rulebook = Rulebook::parse(&sources.files, surroundings)?;
     let policy = &rulebook.policy;
-    if let Some((name, _)) = common.vars.iter().find(|(name, _)| !policy.variable_names.contains(name)) {
+    if let Some((name, _)) = common
+        .vars
+        .iter()
+        .find(|(name, _)| !policy.variable_names.contains(name))
+    {
         let nearest = nearest(name, policy.variable_names.iter().map(String::as_str));
-        return Err(Failure::UnknownVariable { name: name.clone(), nearest: nearest.map(Into::into) });
+        return Err(Failure::UnknownVariable {
+            name: name.clone(),
+            nearest: nearest.map(Into::into),
+        });
     }
     Ok(rulebook)
 }
 
 fn state_folder() -> Result<PathBuf, Failure> {
-    let env = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let env = |name| {
+        std::env::var_os(name)
+            .filter(|value| !value.is_empty())
+            .map(PathBuf::from)
+    };
     let folder = if let Some(folder) = env("LAPSE_STATE") {
         folder
     } else if let Some(xdg) = env("XDG_STATE_HOME").filter(|folder| folder.is_absolute()) {
@@ -80,7 +97,12 @@ impl Session {
         let state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
         let clock = Clock::start(std::env::var_os("LAPSE_STOPWATCH").map(PathBuf::from));
         let providers = Providers::new(&rulebook.settings, Local::new(&sources, state, clock));
-        Ok(Self { sources, surroundings, rulebook, providers })
+        Ok(Self {
+            sources,
+            surroundings,
+            rulebook,
+            providers,
+        })
     }
 
     /// Loads the policy for a command that looks at the world.
@@ -88,12 +110,15 @@ impl Session {
         let session = Self::load(common)?;
         interrupt::listen();
         let Rulebook { policy, settings } = &session.rulebook;
-        let frees_engine =
-            policy.each_rule().find(|(id, rule)| settings.docker.has_rule(*id) && rule.min_free.is_some());
+        let frees_engine = policy
+            .each_rule()
+            .find(|(id, rule)| settings.docker.has_rule(*id) && rule.min_free.is_some());
         if let Some((_, rule)) = frees_engine
             && session.providers.docker.engine.is_on_this_machine() == Ok(false)
         {
-            return Err(Failure::MinFreeOnRemoteEngine { rule: rule.address.clone() });
+            return Err(Failure::MinFreeOnRemoteEngine {
+                rule: rule.address.clone(),
+            });
         }
         Ok(session)
     }
@@ -121,27 +146,49 @@ impl Session {
     }
 
     pub fn host(&self, inventory: &mut Inventory) -> Result<Host, Failure> {
-        self.observer().ask(inventory, files::readings::ask::Host {})?.map_err(Failure::UnknownHost)
+        self.observer()
+            .ask(inventory, files::readings::ask::Host {})?
+            .map_err(Failure::UnknownHost)
     }
 
     /// What tells this policy from another on the same host.
     pub fn label(&self) -> String {
-        self.rulebook.policy.name.clone().unwrap_or_else(|| self.sources.path.display().to_string())
+        self.rulebook
+            .policy
+            .name
+            .clone()
+            .unwrap_or_else(|| self.sources.path.display().to_string())
     }
 
-    /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it, and the item.
+    /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it,
+    /// and the item.
     pub fn trashed(&self, console: &Console) -> Vec<(Text, Text, Trashed)> {
-        let patterns = self.rulebook.settings.files.rules.values().flat_map(|scope| &scope.paths);
+        let patterns = self
+            .rulebook
+            .settings
+            .files
+            .rules
+            .values()
+            .flat_map(|scope| &scope.paths);
         let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
         let mut items = Vec::new();
         for folder in folders {
-            match files::io::real(folder)
-                .and_then(|folder| Ok((files::io::trash(&folder, &self.providers.local.touched)?, folder)))
-            {
+            match files::io::real(folder).and_then(|folder| {
+                Ok((
+                    files::io::trash(&folder, &self.providers.local.touched)?,
+                    folder,
+                ))
+            }) {
                 Ok((trash, folder)) => {
-                    trash.unreadable.iter().for_each(|(_, unknown)| console.warn(unknown));
+                    trash
+                        .unreadable
+                        .iter()
+                        .for_each(|(_, unknown)| console.warn(unknown));
                     items.extend(
-                        trash.items.into_iter().map(|item| (folder.join(&item.label.path), folder.clone(), item)),
+                        trash
+                            .items
+                            .into_iter()
+                            .map(|item| (folder.join(&item.label.path), folder.clone(), item)),
                     );
                 }
                 Err(unknown) => console.warn(unknown),
@@ -157,7 +204,9 @@ impl Session {
                 Ok(lock) => return Ok(lock),
                 Err(LockError::Io(error)) => return Err(Failure::Lock(error)),
                 Err(LockError::Busy(file)) if start.elapsed() >= wait => {
-                    return Err(Failure::LockBusy { pid: lock_holder(&file) });
+                    return Err(Failure::LockBusy {
+                        pid: lock_holder(&file),
+                    });
                 }
                 Err(LockError::Busy(_)) if interrupt::sleep(interrupt::TICK) => {}
                 Err(LockError::Busy(_)) => return Err(Failure::Interrupted),

@@ -1,7 +1,9 @@
-//! Files that lapse writes for later: saved plans and snapshots, and how any output file is replaced.
+//! Files that lapse writes for later: saved plans and snapshots, and how any output file is
+//! replaced.
 //!
-//! A stored file is an envelope around a body. The envelope names the format and its version, and has a checksum
-//! that shows damage and edits. It is the same for every version; only [`Stored::from_body`] knows the versions.
+//! A stored file is an envelope around a body. The envelope names the format and its version, and
+//! has a checksum that shows damage and edits. It is the same for every version; only
+//! [`Stored::from_body`] knows the versions.
 
 use std::fs;
 use std::io::{
@@ -71,7 +73,10 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 
     fn save(&self, path: &Path) -> Result<(), WriteError> {
-        let body = serde_json::to_value(self).map_err(|error| WriteError { path: path.into(), error: error.into() })?;
+        let body = serde_json::to_value(self).map_err(|error| WriteError {
+            path: path.into(),
+            error: error.into(),
+        })?;
         let mut file = json!({
             "format": Self::FORMAT,
             "format_version": Self::VERSION,
@@ -83,7 +88,11 @@ pub trait Stored: Serialize + DeserializeOwned {
     }
 
     fn load(path: &Path) -> Result<Self, LoadError> {
-        let refuse = |problem| LoadError { path: path.into(), what: Self::WHAT, problem };
+        let refuse = |problem| LoadError {
+            path: path.into(),
+            what: Self::WHAT,
+            problem,
+        };
         let (version, body) = open_envelope(path, Self::FORMAT, Self::VERSION).map_err(refuse)?;
         Self::from_body(version, body).map_err(|error| refuse(Problem::Damaged(error)))
     }
@@ -100,39 +109,50 @@ fn open_envelope(path: &Path, format: &str, newest_version: u64) -> Result<(u64,
     if file["format"] != format {
         return Err(Problem::OtherFormat);
     }
-    let Some(version @ 1..) = file["format_version"].as_u64() else { return Err(Problem::Edited) };
+    let Some(version @ 1..) = file["format_version"].as_u64() else {
+        return Err(Problem::Edited);
+    };
     if version > newest_version {
         return Err(Problem::NewerVersion(version));
     }
-    let has_only_its_keys = file.as_object().is_some_and(|keys| keys.len() == ENVELOPE_KEYS);
+    let has_only_its_keys = file
+        .as_object()
+        .is_some_and(|keys| keys.len() == ENVELOPE_KEYS);
     if !has_only_its_keys || file["checksum"] != value_digest(&file["body"]).to_string() {
         return Err(Problem::Edited);
     }
     Ok((version, file["body"].take()))
 }
 
-/// Writes a file so that a reader sees the old or the new one, and never half. A symbolic link stays, and the file
-/// that it names is replaced. A pipe or a device is written to.
+/// Writes a file so that a reader sees the old or the new one, and never half. A symbolic link
+/// stays, and the file that it names is replaced. A pipe or a device is written to.
 pub fn replace(path: &Path, text: &str, mode: u32) -> Result<(), WriteError> {
     let written = match file_to_replace(path) {
         Ok(Some(file)) => replace_file(&file, text, mode),
         Ok(None) => fs::write(path, text),
         Err(error) => Err(error),
     };
-    written.map_err(|error| WriteError { path: path.into(), error })
+    written.map_err(|error| WriteError {
+        path: path.into(),
+        error,
+    })
 }
 
 fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    let mut file = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder_of(path))?;
+    let mut file = tempfile::Builder::new()
+        .prefix(".lapse-tmp-")
+        .tempfile_in(folder_of(path))?;
     file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(PermissionsExt::from_mode(mode))?;
+    file.as_file()
+        .set_permissions(PermissionsExt::from_mode(mode))?;
     file.persist(path)?;
     Ok(())
 }
 
 /// Follows the symbolic links at the end of `path` to a regular file, which need not exist yet.
 ///
-/// `None` means that there is no file to replace: the path leads to a pipe, a device or an open descriptor.
+/// `None` means that there is no file to replace: the path leads to a pipe, a device or an open
+/// descriptor.
 pub fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
     let mut path = path.to_owned();
     for _ in 0..=MOST_LINKS {
@@ -145,8 +165,8 @@ pub fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
             return Ok(metadata.is_file().then_some(path));
         }
         let folder = folder_of(&path).canonicalize()?;
-        // `/dev/stdout` leads to `/proc/self/fd/1`. Even if that is a file, the caller holds it open, and would not
-        // see a new file that took its name.
+        // `/dev/stdout` leads to `/proc/self/fd/1`. Even if that is a file, the caller holds it
+        // open, and would not see a new file that took its name.
         if folder.starts_with("/proc") {
             return Ok(None);
         }
@@ -158,15 +178,17 @@ pub fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
     Err(Errno::LOOP.into())
 }
 
-/// Whether this is another user's link in a shared folder such as `/tmp`, which could aim a write at any file.
-/// The kernel's `fs.protected_symlinks` has the same rule, but does not apply to a link that lapse reads itself.
+/// Whether this is another user's link in a shared folder such as `/tmp`, which could aim a write
+/// at any file. The kernel's `fs.protected_symlinks` has the same rule, but does not apply to a
+/// link that lapse reads itself.
 fn is_planted(link: &fs::Metadata, folder: &fs::Metadata) -> bool {
     const STICKY_AND_WORLD_WRITABLE: u32 = 0o1002;
     let is_shared = folder.mode() & STICKY_AND_WORLD_WRITABLE == STICKY_AND_WORLD_WRITABLE;
     is_shared && link.uid() != folder.uid() && link.uid() != rustix::process::geteuid().as_raw()
 }
 
-/// The folder that holds `path`. For a bare name that is `.`, where `Path::parent` gives an empty path.
+/// The folder that holds `path`. For a bare name that is `.`, where `Path::parent` gives an empty
+/// path.
 pub fn folder_of(path: &Path) -> PathBuf {
     Path::new(".").join(path.parent().unwrap_or(path))
 }

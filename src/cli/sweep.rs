@@ -36,7 +36,9 @@ pub struct Sweep<'a> {
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
     match review.refusal() {
-        Some(reason) => Err(Failure::Guard { reason: reason.to_string() }),
+        Some(reason) => Err(Failure::Guard {
+            reason: reason.to_string(),
+        }),
         None => Ok(()),
     }
 }
@@ -53,14 +55,22 @@ impl<'a> Sweep<'a> {
         let lock = lock.map(|wait| session.lock(wait)).transpose()?;
         let mut inventory = Inventory::default();
         let taken = session.providers.local.clock.stopwatch();
-        let Planned { mut plan, tickets, .. } = session.plan(console, session.observer(), &mut inventory, selection)?;
-        let skipped = saved.map(|saved| saved.skipped(&mut plan)).unwrap_or_default();
+        let Planned {
+            mut plan, tickets, ..
+        } = session.plan(console, session.observer(), &mut inventory, selection)?;
+        let skipped = saved
+            .map(|saved| saved.skipped(&mut plan))
+            .unwrap_or_default();
         if lock.is_some() {
-            let warnings =
-                session.observer().settle(&mut inventory, |asker| session.providers.remember(asker, plan.at))?;
+            let warnings = session.observer().settle(&mut inventory, |asker| {
+                session.providers.remember(asker, plan.at)
+            })?;
             plan.warnings.extend(warnings);
         }
-        let review = Review { hosts: vec![HostPlan::alone(plan)], ..Review::default() };
+        let review = Review {
+            hosts: vec![HostPlan::alone(plan)],
+            ..Review::default()
+        };
         Ok(Self {
             session,
             selection,
@@ -68,7 +78,10 @@ impl<'a> Sweep<'a> {
             review,
             report: None,
             tickets,
-            readings: Some(Readings { inventory, taken: Some(taken) }),
+            readings: Some(Readings {
+                inventory,
+                taken: Some(taken),
+            }),
             skipped,
             _lock: lock,
         })
@@ -79,14 +92,27 @@ impl<'a> Sweep<'a> {
     }
 
     pub fn execute(&mut self, console: &Console, observe: &mut dyn FnMut(&Plan, Event)) {
-        let Some(readings) = self.readings.take() else { return };
+        let Some(readings) = self.readings.take() else {
+            return;
+        };
         let plan = &self.review.hosts[0].plan;
         for (index, outcome) in &self.skipped {
             observe(plan, Event::Settled(*index, outcome));
         }
-        let Session { rulebook, providers, .. } = self.session;
+        let Session {
+            rulebook,
+            providers,
+            ..
+        } = self.session;
         let zone = &TimeZone::system();
-        let run = Run { rulebook, providers, selection: self.selection, zone, plan, tickets: &self.tickets };
+        let run = Run {
+            rulebook,
+            providers,
+            selection: self.selection,
+            zone,
+            plan,
+            tickets: &self.tickets,
+        };
         let (mut report, warning) = run.execute(readings, &mut |event| observe(plan, event));
         for (index, outcome) in self.skipped.drain(..) {
             report.outcomes[index] = Some(outcome);
@@ -111,7 +137,8 @@ impl<'a> Sweep<'a> {
         }
         if !console.is_json() && !console.quiet && (confirm.dry_run || !confirm.yes) {
             for (index, outcome) in &self.skipped {
-                console.print(&(progress::outcome(&self.planned().resources[*index], outcome) + "\n"));
+                console
+                    .print(&(progress::outcome(&self.planned().resources[*index], outcome) + "\n"));
             }
         }
         // A refusal is returned only at the end, because the JSON document is printed either way.
@@ -150,9 +177,12 @@ impl<'a> Sweep<'a> {
             bar.suspend(|| console.print("\n"));
         }
         self.execute(console, &mut |plan, event| match event {
-            Event::HookFailed(index, why) => {
-                bar.suspend(|| console.error(format_args!("{} is gone, but {why}", plan.resources[index].name)))
-            }
+            Event::HookFailed(index, why) => bar.suspend(|| {
+                console.error(format_args!(
+                    "{} is gone, but {why}",
+                    plan.resources[index].name
+                ))
+            }),
             Event::Settled(index, outcome) => {
                 bar.inc(1);
                 if !matches!(outcome, Outcome::Failed(_)) {
@@ -193,7 +223,12 @@ impl<'a> Sweep<'a> {
 
     /// Whether a resource is held, or its deletion was skipped.
     fn leaves_something(&self) -> bool {
-        self.planned().listed().any(|(_, resource)| resource.is_held())
-            || self.report.as_ref().is_some_and(|report| report.count("skipped") > 0)
+        self.planned()
+            .listed()
+            .any(|(_, resource)| resource.is_held())
+            || self
+                .report
+                .as_ref()
+                .is_some_and(|report| report.count("skipped") > 0)
     }
 }

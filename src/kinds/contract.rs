@@ -1,16 +1,19 @@
 //! What a family of kinds has to provide.
 //!
-//! No method has a default, and no field of what they return: a kind that forgets its size must fail to compile,
-//! rather than weigh nothing.
+//! No method has a default, and no field of what they return: a kind that forgets its size must
+//! fail to compile, rather than weigh nothing.
 
 use super::draft::{Draft, View};
 use super::inventory::{Asker, Inventory};
 use super::local::Local;
 use crate::model::{
-    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Resource, Text, Time, Version, Warning,
+    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Resource, Text, Time, Version,
+    Warning,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
-use crate::policy::{AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values};
+use crate::policy::{
+    AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values,
+};
 
 /// Implemented by a family's `Settings`, which collect what a policy says about it.
 pub trait Keys: Default {
@@ -18,16 +21,23 @@ pub trait Keys: Default {
     const KINDS: &'static [Kind];
     const DIALECT: Dialect;
 
-    /// Reads one of the dialect's top-level tables, or one entry of a table of named tables. These come before rules.
+    /// Reads one of the dialect's top-level tables, or one entry of a table of named tables. These
+    /// come before rules.
     fn read_table(&mut self, key: &str, field: Field);
 
     /// Reads a rule's own keys.
     fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope;
 
     /// Reads the condition that `field` names. `table` has its options.
-    fn read_condition(&mut self, field: Field, table: &Table, rule: &AskingRule) -> Option<Condition>;
+    fn read_condition(
+        &mut self,
+        field: Field,
+        table: &Table,
+        rule: &AskingRule,
+    ) -> Option<Condition>;
 
-    /// Remarks on a table of [`Self::read_table`] once the rules have been read, as when none of them uses it.
+    /// Remarks on a table of [`Self::read_table`] once the rules have been read, as when none of
+    /// them uses it.
     fn review_table(&self, key: &str, field: Field);
 }
 
@@ -72,12 +82,13 @@ pub enum Lifetime {
     Look,
     /// It lasts through a `destroy`, but an `apply` asks again.
     Destroy,
-    /// It lasts until the run ends or a person is asked. It only nominates what is then looked at afresh.
+    /// It lasts until the run ends or a person is asked. It only nominates what is then looked at
+    /// afresh.
     Run,
 }
 
-/// Implemented by a family's `Nodes`, its part of one graph. Methods with a namesake in [`Kinds`] are described there,
-/// and are called only for the family's own nodes.
+/// Implemented by a family's `Nodes`, its part of one graph. Methods with a namesake in [`Kinds`]
+/// are described there, and are called only for the family's own nodes.
 pub trait Nodes<'a>: Sized {
     type Settings;
     /// What the family's `io` needs to delete one resource, besides what the plan has.
@@ -93,7 +104,12 @@ pub trait Nodes<'a>: Sized {
     fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v>;
     /// The time that one of the kind's own `since` words gives.
     fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time>;
-    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending>;
+    fn inspect(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        findings: &mut Findings,
+    ) -> Result<(), Pending>;
     fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending>;
     /// Also called for the family's unread sources.
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>>;
@@ -115,23 +131,34 @@ pub trait Io: Sync {
     /// Whether the policy, and not the person who runs it, points lapse at another machine.
     fn is_remote_by_policy(&self) -> bool;
 
-    /// One reading for each question, in their order. `inventory` has the readings of earlier rounds.
-    fn answer(&self, local: &Local, inventory: &Inventory, questions: &[&Self::Question])
-    -> Vec<Reading<Self::Answer>>;
+    /// One reading for each question, in their order. `inventory` has the readings of earlier
+    /// rounds.
+    fn answer(
+        &self,
+        local: &Local,
+        inventory: &Inventory,
+        questions: &[&Self::Question],
+    ) -> Vec<Reading<Self::Answer>>;
 
     /// Drops what it has cached, before a second look.
     fn refresh(&self);
 
     /// Saves what later runs need to know, before this one deletes the evidence.
-    fn remember(&self, local: &Local, asker: &Asker, now: Time) -> Result<Option<Warning>, Pending>;
+    fn remember(&self, local: &Local, asker: &Asker, now: Time)
+    -> Result<Option<Warning>, Pending>;
 
     fn lane(deletion: Deletion<Self::Ticket>) -> Lane;
 
     /// How many things a second look at it has to read.
     fn cost_of_look(deletion: Deletion<Self::Ticket>) -> u64;
 
-    /// What a second look should expect, given all that this run has changed itself. No version means any.
-    fn expected(&self, local: &Local, deletion: Deletion<Self::Ticket>) -> (Identity, Option<Version>);
+    /// What a second look should expect, given all that this run has changed itself. No version
+    /// means any.
+    fn expected(
+        &self,
+        local: &Local,
+        deletion: Deletion<Self::Ticket>,
+    ) -> (Identity, Option<Version>);
 
     /// What has become of a planned resource that a second look did not find.
     fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence>;
@@ -140,9 +167,16 @@ pub trait Io: Sync {
     fn check(&self, local: &Local, deletions: &[Deletion<Self::Ticket>]) -> Vec<Option<Outcome>>;
 
     /// Removes resources of one lane, each by its identity, and takes nothing along.
-    fn remove(&self, local: &Local, plan: &Plan, run: &str, deletions: &[Deletion<Self::Ticket>]) -> Vec<Outcome>;
+    fn remove(
+        &self,
+        local: &Local,
+        plan: &Plan,
+        run: &str,
+        deletions: &[Deletion<Self::Ticket>],
+    ) -> Vec<Outcome>;
 
-    /// Whether `content` is gone, although the removal of `parent`, which it was to go with, failed part way.
+    /// Whether `content` is gone, although the removal of `parent`, which it was to go with, failed
+    /// part way.
     fn went_with(content: &Resource, parent: &Resource) -> bool;
 }
 
@@ -181,9 +215,19 @@ pub enum Batch {
 
 impl Lane {
     /// For hooks, and for deletions that run a command of the policy.
-    pub const COMMANDS: Self = Self { name: "commands", instance: None, width: 8, batch: Batch::One };
+    pub const COMMANDS: Self = Self {
+        name: "commands",
+        instance: None,
+        width: 8,
+        batch: Batch::One,
+    };
     /// Waiting for something to exit costs nothing, so all wait side by side.
-    pub const DRAIN: Self = Self { name: "drain", instance: None, width: 256, batch: Batch::One };
+    pub const DRAIN: Self = Self {
+        name: "drain",
+        instance: None,
+        width: 256,
+        batch: Batch::One,
+    };
 }
 
 pub enum Absence {

@@ -55,10 +55,19 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Notes an engine, store or pattern that `rule` could not read. `values` is what is known of it for `--where`.
+    /// Notes an engine, store or pattern that `rule` could not read. `values` is what is known of
+    /// it for `--where`.
     pub fn add_source(&mut self, name: Text, rule: RuleId, cause: &Unknown, values: Captures) {
-        let item = Item { kind: SOURCE, name: name.clone(), parent: None, life: None };
-        let node = *self.sources.entry(name).or_insert_with(|| self.graph.add(item, []));
+        let item = Item {
+            kind: SOURCE,
+            name: name.clone(),
+            parent: None,
+            life: None,
+        };
+        let node = *self
+            .sources
+            .entry(name)
+            .or_insert_with(|| self.graph.add(item, []));
         self.graph.findings.mark_unknown(node, cause.clone());
         self.claim_later(Claim {
             node,
@@ -71,7 +80,8 @@ impl<'a> Draft<'a> {
         self.source_values.push(values);
     }
 
-    /// Adds a claim on a resource that is already in the graph. It shows there after [`Self::settle_claims`].
+    /// Adds a claim on a resource that is already in the graph. It shows there after
+    /// [`Self::settle_claims`].
     pub fn claim_later(&mut self, claim: Claim) {
         self.late_claims.push(claim);
     }

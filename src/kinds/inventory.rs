@@ -1,7 +1,7 @@
 //! All that is known of one host: readings, keyed by their questions.
 //!
-//! A question carries all that its answer depends on, so two rules, or two policies, that ask the same thing share
-//! one reading. A snapshot is this map written out.
+//! A question carries all that its answer depends on, so two rules, or two policies, that ask the
+//! same thing share one reading. A snapshot is this map written out.
 
 use std::cell::RefCell;
 
@@ -18,7 +18,8 @@ pub trait Ask: Into<Question> {
     fn unwrap(answer: &Answer) -> Option<&Self::Answer>;
 }
 
-/// Declares a family's questions: a struct for each in a module `ask`, and the enums `Question` and `Answer`.
+/// Declares a family's questions: a struct for each in a module `ask`, and the enums `Question` and
+/// `Answer`.
 macro_rules! questions {
     ($family:ident; $($(#[$doc:meta])* $name:ident { $($field:ident: $type:ty),* } -> $answer:ty;)*) => {
         #[derive(Clone, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
@@ -72,9 +73,8 @@ impl Inventory {
 
     fn look_up<Q: Ask>(&self, question: &Question) -> Option<Reading<&Q::Answer>> {
         Some(match self.0.get(question)? {
-            Ok(answer) => {
-                Q::unwrap(answer).ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question"))
-            }
+            Ok(answer) => Q::unwrap(answer)
+                .ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question")),
             Err(unknown) => Err(unknown.clone()),
         })
     }
@@ -85,7 +85,8 @@ impl Inventory {
 
     /// Drops readings, so that the planner asks for them again.
     pub fn forget(&mut self, is_stale: impl Fn(&Question, &Reading<Answer>) -> bool) {
-        self.0.retain(|question, reading| !is_stale(question, reading));
+        self.0
+            .retain(|question, reading| !is_stale(question, reading));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&Question, &Reading<Answer>)> {
@@ -94,7 +95,10 @@ impl Inventory {
 }
 
 impl Extend<(Question, Reading<Answer>)> for Inventory {
-    fn extend<Readings: IntoIterator<Item = (Question, Reading<Answer>)>>(&mut self, readings: Readings) {
+    fn extend<Readings: IntoIterator<Item = (Question, Reading<Answer>)>>(
+        &mut self,
+        readings: Readings,
+    ) {
         self.0.extend(readings);
     }
 }
@@ -107,7 +111,11 @@ impl Serialize for Inventory {
 
 impl<'de> Deserialize<'de> for Inventory {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Vec::<(Question, Reading<Answer>)>::deserialize(deserializer)?.into_iter().collect()))
+        Ok(Self(
+            Vec::<(Question, Reading<Answer>)>::deserialize(deserializer)?
+                .into_iter()
+                .collect(),
+        ))
     }
 }
 
@@ -118,15 +126,23 @@ pub struct Asker<'a> {
 }
 
 impl<'a> Asker<'a> {
-    /// Runs `attempt` on the readings at hand. If it asked anything new, returns those questions instead of its result.
+    /// Runs `attempt` on the readings at hand. If it asked anything new, returns those questions
+    /// instead of its result.
     pub fn attempt<T>(
         inventory: &Inventory,
         attempt: impl FnOnce(&Asker) -> Result<T, Pending>,
     ) -> Result<T, Vec<Question>> {
-        let asker = Asker { inventory, open: RefCell::default() };
+        let asker = Asker {
+            inventory,
+            open: RefCell::default(),
+        };
         let result = attempt(&asker);
         let open = asker.open.into_inner();
-        if open.is_empty() { Ok(result.expect("only a noted question is pending")) } else { Err(open) }
+        if open.is_empty() {
+            Ok(result.expect("only a noted question is pending"))
+        } else {
+            Err(open)
+        }
     }
 
     pub fn ask<Q: Ask>(&self, question: Q) -> Asked<&'a Q::Answer> {

@@ -35,8 +35,8 @@ pub use inventory::{Ask, Asker, Inventory};
 pub use local::Local;
 pub use planning::{Planned, Rulebook, Tickets, plan};
 
-// In the order that they add to the graph. A family can name the resources of those before it, and `files` comes
-// last because any other may own or mount a path.
+// In the order that they add to the graph. A family can name the resources of those before it, and
+// `files` comes last because any other may own or mount a path.
 registry::families! {
     Docker: docker,
     #[cfg(test)]

@@ -4,13 +4,15 @@ use smallvec::SmallVec;
 
 use crate::model::{Doubt, HashMap, Kind, NodeId, Reading, Text};
 
-/// Another spelling to try for a name that the directory does not have, such as `app:latest` for `app`.
+/// Another spelling to try for a name that the directory does not have, such as `app:latest` for
+/// `app`.
 pub type Respell = fn(&Text) -> Option<Text>;
 
 #[derive(Default)]
 pub struct Names {
     nodes: HashMap<(Kind, Text), SmallVec<[NodeId; 2]>>,
-    /// For each kind that a family has listed, how to respell its names, or why it could not be listed.
+    /// For each kind that a family has listed, how to respell its names, or why it could not be
+    /// listed.
     listings: HashMap<Kind, Reading<Respell>>,
 }
 
@@ -28,12 +30,16 @@ impl Names {
 
     /// The resources with exactly this name or id.
     pub fn exactly(&self, kind: Kind, name: impl Into<Text>) -> &[NodeId] {
-        self.nodes.get(&(kind, name.into())).map_or(&[], SmallVec::as_slice)
+        self.nodes
+            .get(&(kind, name.into()))
+            .map_or(&[], SmallVec::as_slice)
     }
 
-    /// The resources that a person means by this name. Unknown if the kind was not listed: that is not "none".
+    /// The resources that a person means by this name. Unknown if the kind was not listed: that is
+    /// not "none".
     pub fn find(&self, kind: Kind, name: &Text) -> Reading<&[NodeId]> {
-        let not_listed = || Doubt::Unreadable.because(format_args!("no {} was listed", kind.word()));
+        let not_listed =
+            || Doubt::Unreadable.because(format_args!("no {} was listed", kind.word()));
         let respell = self.listings.get(&kind).ok_or_else(not_listed)?.clone()?;
         Ok(match self.exactly(kind, name.clone()) {
             [] => respell(name).map_or(&[], |other| self.exactly(kind, other)),

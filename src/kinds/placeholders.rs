@@ -5,12 +5,14 @@ use std::cell::LazyCell;
 use crate::model::Text;
 use crate::policy::{Captures, Rule, Values, Vocabulary};
 
-/// A rule's captures, and the values that are built into its kind. A capture wins over a built-in of its name.
+/// A rule's captures, and the values that are built into its kind. A capture wins over a built-in
+/// of its name.
 pub struct Placeholders<'a, Capture, BuiltIn> {
     vocabulary: &'a Vocabulary,
     captures: LazyCell<Captures, Capture>,
     built_in: BuiltIn,
-    /// The resource's placeholders of the form `label.KEY`, which the vocabulary has only as a prefix.
+    /// The resource's placeholders of the form `label.KEY`, which the vocabulary has only as a
+    /// prefix.
     keyed: Vec<String>,
 }
 
@@ -20,12 +22,24 @@ where
     BuiltIn: Fn(&str) -> Option<Text> + 'a,
 {
     /// `capture` is called at most once, and only if a capture is wanted.
-    pub fn boxed(rule: &'a Rule, capture: Capture, built_in: BuiltIn, keyed: Vec<String>) -> Box<dyn Values + 'a> {
-        Box::new(Self { vocabulary: &rule.vocabulary, captures: LazyCell::new(capture), built_in, keyed })
+    pub fn boxed(
+        rule: &'a Rule,
+        capture: Capture,
+        built_in: BuiltIn,
+        keyed: Vec<String>,
+    ) -> Box<dyn Values + 'a> {
+        Box::new(Self {
+            vocabulary: &rule.vocabulary,
+            captures: LazyCell::new(capture),
+            built_in,
+            keyed,
+        })
     }
 }
 
-impl<Capture: FnOnce() -> Captures, BuiltIn: Fn(&str) -> Option<Text>> Values for Placeholders<'_, Capture, BuiltIn> {
+impl<Capture: FnOnce() -> Captures, BuiltIn: Fn(&str) -> Option<Text>> Values
+    for Placeholders<'_, Capture, BuiltIn>
+{
     fn value(&self, placeholder: &str) -> Option<Text> {
         if self.vocabulary.is_capture(placeholder) {
             self.captures.value(placeholder)

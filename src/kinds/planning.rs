@@ -1,4 +1,5 @@
-//! From a policy and readings to a plan: the families build the graph, and answer the planner's questions about it.
+//! From a policy and readings to a plan: the families build the graph, and answer the planner's
+//! questions about it.
 
 use jiff::tz::TimeZone;
 
@@ -8,10 +9,12 @@ use super::joined::{AllNodes, Family};
 use super::names::Names;
 use super::{Settings, Ticket};
 use crate::kinds::files;
-use crate::model::{Asked, HashMap, Identity, NodeId, Pending, Plan, SOURCE, Serial, Text, Time, Version};
+use crate::model::{
+    Asked, HashMap, Identity, NodeId, Pending, Plan, SOURCE, Serial, Text, Time, Version,
+};
 use crate::plan::{
-    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Name, Pool, Purpose, Said, Selection, Size,
-    Trash,
+    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Name, Pool, Purpose,
+    Said, Selection, Size, Trash,
 };
 use crate::policy;
 use crate::policy::{Captures, Condition, Mistakes, Pattern, Policy, Source, Surroundings, Values};
@@ -54,15 +57,32 @@ pub fn plan(
     now: Time,
     zone: &TimeZone,
 ) -> Result<Planned, Pending> {
-    let context = Context { policy: &rulebook.policy, selection, asker, now, zone };
+    let context = Context {
+        policy: &rulebook.policy,
+        selection,
+        asker,
+        now,
+        zone,
+    };
     let mut draft = Draft::new(context);
     let nodes = AllNodes::gather(&rulebook.settings, &mut draft)?;
     let (graph, names, source_values) = draft.finish();
-    let mut joined = Joined { context, graph, names, source_values, nodes };
+    let mut joined = Joined {
+        context,
+        graph,
+        names,
+        source_values,
+        nodes,
+    };
 
     let mut plan = crate::plan::plan(joined.input())?;
-    // Which folders a plan empties is known only once it is made. They join the graph, and it is planned again.
-    if joined.nodes.files.add_emptied(context, &mut joined.graph, &mut plan)? {
+    // Which folders a plan empties is known only once it is made. They join the graph, and it is
+    // planned again.
+    if joined
+        .nodes
+        .files
+        .add_emptied(context, &mut joined.graph, &mut plan)?
+    {
         while joined.nodes.owners.len() < joined.graph.next_node().index() {
             joined.nodes.owners.push(Family::Files);
         }
@@ -70,18 +90,37 @@ pub fn plan(
         plan = crate::plan::plan(joined.input())?;
     }
 
-    let ticket = |(index, _)| Some((index, joined.nodes.ticket(joined.view(), NodeId::at(index))?));
-    let tickets =
-        if selection.focus().is_some() { Tickets::default() } else { plan.deletions().filter_map(ticket).collect() };
+    let ticket = |(index, _)| {
+        Some((
+            index,
+            joined.nodes.ticket(joined.view(), NodeId::at(index))?,
+        ))
+    };
+    let tickets = if selection.focus().is_some() {
+        Tickets::default()
+    } else {
+        plan.deletions().filter_map(ticket).collect()
+    };
     let mut subjects = Vec::new();
     if let Purpose::Explain(name) = &selection.purpose {
         let with_fit = |node: NodeId| Some((node.index(), joined.fit(node, name)?));
-        subjects.extend(joined.input().subjects(name).into_iter().filter_map(with_fit));
+        subjects.extend(
+            joined
+                .input()
+                .subjects(name)
+                .into_iter()
+                .filter_map(with_fit),
+        );
     }
-    Ok(Planned { plan, tickets, subjects })
+    Ok(Planned {
+        plan,
+        tickets,
+        subjects,
+    })
 }
 
-/// All the families as one. It answers for unread sources itself, and passes all else to the family that has the node.
+/// All the families as one. It answers for unread sources itself, and passes all else to the family
+/// that has the node.
 struct Joined<'a> {
     context: Context<'a>,
     graph: Graph,
@@ -92,12 +131,31 @@ struct Joined<'a> {
 
 impl<'a> Joined<'a> {
     fn input(&self) -> Input<'_> {
-        let Context { policy, selection, now, zone, .. } = self.context;
-        Input { policy, selection, graph: &self.graph, kinds: self, now, zone }
+        let Context {
+            policy,
+            selection,
+            now,
+            zone,
+            ..
+        } = self.context;
+        Input {
+            policy,
+            selection,
+            graph: &self.graph,
+            kinds: self,
+            now,
+            zone,
+        }
     }
 
     fn view(&self) -> View<'_, 'a> {
-        View { context: self.context, graph: &self.graph, names: &self.names, paths: &self.nodes.files, kinds: self }
+        View {
+            context: self.context,
+            graph: &self.graph,
+            names: &self.names,
+            paths: &self.nodes.files,
+            kinds: self,
+        }
     }
 }
 
@@ -105,13 +163,22 @@ impl Kinds for Joined<'_> {
     fn identity(&self, node: NodeId) -> Identity {
         if self.graph.is_source(node) {
             let serial = Serial::Text(self.graph[node].name.clone());
-            return Identity { kind: SOURCE, endpoint: None, alias: Text::default(), serial };
+            return Identity {
+                kind: SOURCE,
+                endpoint: None,
+                alias: Text::default(),
+                serial,
+            };
         }
         self.nodes.identity(self.view(), node)
     }
 
     fn version(&self, node: NodeId) -> Version {
-        if self.graph.is_source(node) { Version::None } else { self.nodes.version(node) }
+        if self.graph.is_source(node) {
+            Version::None
+        } else {
+            self.nodes.version(node)
+        }
     }
 
     fn fit(&self, node: NodeId, name: &Name) -> Option<Fit> {
@@ -137,12 +204,21 @@ impl Kinds for Joined<'_> {
         self.nodes.placeholders(self.view(), claim)
     }
 
-    fn age(&self, claim: &Claim, AgeRequest { stated, young_after }: AgeRequest) -> Asked<Time> {
+    fn age(
+        &self,
+        claim: &Claim,
+        AgeRequest {
+            stated,
+            young_after,
+        }: AgeRequest,
+    ) -> Asked<Time> {
         let since = match stated {
             Some(stated) => stated,
             None => self.nodes.age(self.view(), claim, young_after)?,
         };
-        self.nodes.files.renewed(self.view(), claim, since, young_after)
+        self.nodes
+            .files
+            .renewed(self.view(), claim, since, young_after)
     }
 
     fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
@@ -150,7 +226,11 @@ impl Kinds for Joined<'_> {
     }
 
     fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending> {
-        if self.graph.is_source(node) { Ok(Size::NotApplicable) } else { self.nodes.size(self.view(), node, effort) }
+        if self.graph.is_source(node) {
+            Ok(Size::NotApplicable)
+        } else {
+            self.nodes.size(self.view(), node, effort)
+        }
     }
 
     fn pool(&self, node: NodeId) -> Asked<Option<Pool>> {

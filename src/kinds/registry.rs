@@ -1,9 +1,10 @@
-//! The macro that joins the families: closed enums of their questions, answers and tickets, and the dispatch to each.
+//! The macro that joins the families: closed enums of their questions, answers and tickets, and the
+//! dispatch to each.
 //!
 //! The enums keep `Hash`, serde and exhaustive matches, which trait objects would lose.
 
-/// Each line names a family's variant and its module. The module has the types `Settings`, `Question`, `Answer`,
-/// `Nodes`, `Ticket` and `Io`.
+/// Each line names a family's variant and its module. The module has the types `Settings`,
+/// `Question`, `Answer`, `Nodes`, `Ticket` and `Io`.
 macro_rules! families {
     ($($(#[$cfg:meta])* $name:ident: $module:ident,)*) => {
         pub use self::joined::{Answer, Providers, Question, Settings, Ticket, kind_named};
@@ -118,7 +119,8 @@ macro_rules! families {
             }
 
             impl<'a> AllNodes<'a> {
-                /// Every family has its turn even if one is pending, so that one round of questions serves them all.
+                /// Every family has its turn even if one is pending, so that one round of questions
+                /// serves them all.
                 pub fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
                     let mut owners = Vec::new();
                     $(

@@ -18,7 +18,8 @@ pub struct Invocation {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Tries {
     pub count: u32,
-    /// The answer that keeps the resource. One try is enough for that answer; the other needs every try.
+    /// The answer that keeps the resource. One try is enough for that answer; the other needs every
+    /// try.
     pub keeping: bool,
     pub interval: Duration,
     pub no_says: Vec<String>,
@@ -28,8 +29,17 @@ impl Invocation {
     /// The start of the command, for a message.
     pub fn shown(&self) -> String {
         const LONGEST: usize = 60;
-        let line = self.argv.iter().map(Text::to_string).collect::<Vec<_>>().join(" ");
+        let line = self
+            .argv
+            .iter()
+            .map(Text::to_string)
+            .collect::<Vec<_>>()
+            .join(" ");
         let line = line.split_whitespace().collect::<Vec<_>>().join(" ");
-        if line.chars().count() > LONGEST { line.chars().take(LONGEST).chain(['…']).collect() } else { line }
+        if line.chars().count() > LONGEST {
+            line.chars().take(LONGEST).chain(['…']).collect()
+        } else {
+            line
+        }
     }
 }

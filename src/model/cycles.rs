@@ -18,13 +18,25 @@ impl<V: Copy + Eq + Hash> Cycles<V> {
         let mut graph = DiGraph::<V, ()>::new();
         let mut indices = HashMap::default();
         for (from, to) in edges {
-            let [from, to] = [from, to].map(|vertex| *indices.entry(vertex).or_insert_with(|| graph.add_node(vertex)));
+            let [from, to] = [from, to].map(|vertex| {
+                *indices
+                    .entry(vertex)
+                    .or_insert_with(|| graph.add_node(vertex))
+            });
             graph.add_edge(from, to, ());
         }
-        let mut cycles = Self { cycle_of: HashMap::default(), members: Vec::new() };
-        for component in kosaraju_scc(&graph).into_iter().filter(|component| component.len() > 1) {
+        let mut cycles = Self {
+            cycle_of: HashMap::default(),
+            members: Vec::new(),
+        };
+        for component in kosaraju_scc(&graph)
+            .into_iter()
+            .filter(|component| component.len() > 1)
+        {
             let members: Vec<V> = component.into_iter().map(|index| graph[index]).collect();
-            cycles.cycle_of.extend(members.iter().map(|vertex| (*vertex, cycles.members.len())));
+            cycles
+                .cycle_of
+                .extend(members.iter().map(|vertex| (*vertex, cycles.members.len())));
             cycles.members.push(members);
         }
         cycles
@@ -36,7 +48,9 @@ impl<V: Copy + Eq + Hash> Cycles<V> {
 
     /// `vertex` and all that share a cycle with it. The first is the same for each of them.
     pub fn around<'a>(&'a self, vertex: &'a V) -> &'a [V] {
-        self.cycle_of.get(vertex).map_or(std::slice::from_ref(vertex), |cycle| &self.members[*cycle])
+        self.cycle_of
+            .get(vertex)
+            .map_or(std::slice::from_ref(vertex), |cycle| &self.members[*cycle])
     }
 
     pub fn are_joined(&self, a: V, b: V) -> bool {

@@ -5,15 +5,27 @@ use super::{Doubt, Outcome, Removal, Text, Time};
 /// The rarer parts are boxed, since a plan may hold a million decisions.
 #[derive(Debug)]
 pub enum Decision {
-    Delete { cause: Cause, step: u32, removal: Option<Box<Removal>> },
-    Keep { reason: Keeping, evidence: Option<Box<Evidence>>, due: Option<Time> },
-    Unknown { doubt: Doubt, evidence: Box<Evidence> },
+    Delete {
+        cause: Cause,
+        step: u32,
+        removal: Option<Box<Removal>>,
+    },
+    Keep {
+        reason: Keeping,
+        evidence: Option<Box<Evidence>>,
+        due: Option<Time>,
+    },
+    Unknown {
+        doubt: Doubt,
+        evidence: Box<Evidence>,
+    },
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
     pub detail: String,
-    /// The names of its holders. They need not be resources: a process that has a file open is a holder.
+    /// The names of its holders. They need not be resources: a process that has a file open is a
+    /// holder.
     pub held_by: Vec<Text>,
     /// The resource that comes next on the way to the root cause.
     pub through: Option<usize>,
@@ -104,8 +116,13 @@ impl Decision {
     pub fn instead(&self) -> Option<Outcome> {
         match self {
             Self::Delete { .. } => None,
-            Self::Keep { evidence: Some(evidence), .. } => Some(Outcome::Skipped(evidence.detail.clone())),
-            Self::Keep { reason, .. } => Some(Outcome::Skipped(format!("it is {} now", reason.word()))),
+            Self::Keep {
+                evidence: Some(evidence),
+                ..
+            } => Some(Outcome::Skipped(evidence.detail.clone())),
+            Self::Keep { reason, .. } => {
+                Some(Outcome::Skipped(format!("it is {} now", reason.word())))
+            }
             Self::Unknown { evidence, .. } => Some(Outcome::Abandoned(evidence.detail.clone())),
         }
     }

@@ -19,7 +19,8 @@ pub enum Relation {
     GoesBefore,
     /// As [`Self::Holds`], and deleting B would delete A.
     IsInside,
-    /// While A stays, B stays, and a link back from B says the same of A. That link gives the order.
+    /// While A stays, B stays, and a link back from B says the same of A. That link gives the
+    /// order.
     GoesTogether,
 }
 

@@ -10,12 +10,14 @@ pub enum Outcome {
     Quarantined,
     /// A second look found it changed or held, which is no failure.
     Skipped(String),
-    /// Not tried: what it waited for failed, a second look could not tell, or the run was interrupted.
+    /// Not tried: what it waited for failed, a second look could not tell, or the run was
+    /// interrupted.
     Abandoned(String),
     Failed(String),
 }
 
-/// All that is needed to put a deleted resource back, as JSON in a format of its kind's. History keeps it.
+/// All that is needed to put a deleted resource back, as JSON in a format of its kind's. History
+/// keeps it.
 #[derive(Clone, Debug)]
 pub struct Undo(pub String);
 
@@ -39,12 +41,19 @@ impl Outcome {
 
     /// What becomes of a deletion that depended on this one, which was not done.
     pub fn passed_on(&self, why: String) -> Self {
-        if matches!(self, Self::Skipped(_)) { Self::Skipped(why) } else { Self::Abandoned(why) }
+        if matches!(self, Self::Skipped(_)) {
+            Self::Skipped(why)
+        } else {
+            Self::Abandoned(why)
+        }
     }
 
     /// Whether the resource is no longer where it was.
     pub fn is_done(&self) -> bool {
-        matches!(self, Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined)
+        matches!(
+            self,
+            Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined
+        )
     }
 }
 
@@ -68,7 +77,11 @@ pub struct Report {
 
 impl Report {
     pub fn count(&self, word: &str) -> usize {
-        self.outcomes.iter().flatten().filter(|outcome| outcome.word() == word).count()
+        self.outcomes
+            .iter()
+            .flatten()
+            .filter(|outcome| outcome.word() == word)
+            .count()
     }
 
     /// What this run's own deletions gave back to the disk.
@@ -79,7 +92,10 @@ impl Report {
     }
 
     pub fn is_complete(&self) -> bool {
-        let incomplete = |outcome: &Outcome| matches!(outcome, Outcome::Abandoned(_) | Outcome::Failed(_));
-        !self.interrupted && self.failed_hooks == 0 && !self.outcomes.iter().flatten().any(incomplete)
+        let incomplete =
+            |outcome: &Outcome| matches!(outcome, Outcome::Abandoned(_) | Outcome::Failed(_));
+        !self.interrupted
+            && self.failed_hooks == 0
+            && !self.outcomes.iter().flatten().any(incomplete)
     }
 }

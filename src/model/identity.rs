@@ -11,7 +11,8 @@ pub struct Identity {
     pub kind: Kind,
     /// The engine or cluster that has it; `None` for this host.
     pub endpoint: Option<Arc<String>>,
-    /// For an object with several names, the one that is meant: a file's path, an image's tag. Otherwise empty.
+    /// For an object with several names, the one that is meant: a file's path, an image's tag.
+    /// Otherwise empty.
     pub alias: Text,
     pub serial: Serial,
 }
@@ -21,7 +22,8 @@ pub struct Identity {
 pub enum Serial {
     /// An id that was given to it, such as a container's.
     Text(Text),
-    /// Two numbers, and its birth time where those can be reused: a device and an inode, a pid and its start.
+    /// Two numbers, and its birth time where those can be reused: a device and an inode, a pid and
+    /// its start.
     Numbers(u64, u64, Option<Time>),
 }
 
@@ -30,12 +32,15 @@ impl fmt::Display for Serial {
         match self {
             Self::Text(id) => id.fmt(f),
             Self::Numbers(first, second, None) => write!(f, "{first}:{second}"),
-            Self::Numbers(first, second, Some(born)) => write!(f, "{first}:{second}:{}", born.nanos()),
+            Self::Numbers(first, second, Some(born)) => {
+                write!(f, "{first}:{second}:{}", born.nanos())
+            }
         }
     }
 }
 
-/// Changes when the same object does: a file is written, a container runs again, an entry is edited.
+/// Changes when the same object does: a file is written, a container runs again, an entry is
+/// edited.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Version {
     None,

@@ -12,7 +12,8 @@ pub struct KindTraits {
     /// As plans and history show it: `container`.
     pub word: &'static str,
     pub naming: Naming,
-    /// It can be running. If a record owns it, it is deleted before that record's paths, which it may write to.
+    /// It can be running. If a record owns it, it is deleted before that record's paths, which it
+    /// may write to.
     pub can_run: bool,
     /// Finding its age takes a walk, so that is skipped where no decision needs it.
     pub is_slow_to_date: bool,
@@ -28,9 +29,14 @@ pub enum Naming {
     Shared,
 }
 
-/// An engine, store or pattern that could not be read. It stands in the plan for whatever it may hold.
-pub const SOURCE: Kind =
-    Kind(&KindTraits { word: "source", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
+/// An engine, store or pattern that could not be read. It stands in the plan for whatever it may
+/// hold.
+pub const SOURCE: Kind = Kind(&KindTraits {
+    word: "source",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
 
 impl Kind {
     pub fn word(self) -> &'static str {

@@ -1,4 +1,5 @@
-//! Plain data that every kind shares. Nothing here touches the world, and nothing here names a kind.
+//! Plain data that every kind shares. Nothing here touches the world, and nothing here names a
+//! kind.
 
 mod ceiling;
 mod command;
@@ -30,12 +31,14 @@ pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use place::{FileId, FileKind, Glob, Place};
 pub use plan::{Plan, Resource, RuleId, RuleSummary, Summary};
 pub use process::{How, Process, Processes, Use, User, parse_pid};
-pub use reading::{Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly};
+pub use reading::{
+    Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly,
+};
 pub use removal::{Quarantine, Removal};
 pub use table::{ClaimId, NodeId, Table};
 pub use text::{
-    Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of, parts, path_order,
-    printable, value_digest, without_bom,
+    Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of,
+    parts, path_order, printable, value_digest, without_bom,
 };
 pub use time::{DAY, OWN_DRIFT, Time};
 pub use warning::{Warning, WarningCode};

@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::Text;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct FileId {
     pub device: u64,
     pub inode: u64,
@@ -46,6 +48,10 @@ impl fmt::Display for Glob {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.glob.rest.is_empty() { self.glob.folder.fmt(f) } else { self.glob.fmt(f) }
+        if self.glob.rest.is_empty() {
+            self.glob.folder.fmt(f)
+        } else {
+            self.glob.fmt(f)
+        }
     }
 }

@@ -1,11 +1,13 @@
-//! A plan: the decision for each resource with its evidence, and the graph that orders the deletions.
+//! A plan: the decision for each resource with its evidence, and the graph that orders the
+//! deletions.
 
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::{
-    Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time, Version, Warning,
+    Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time,
+    Version, Warning,
 };
 
 /// An index into [`Plan::rules`], and into the policy's rules.
@@ -66,9 +68,24 @@ pub struct Summary {
 impl Resource {
     /// Something that another plan would have deleted, and that this one does not have.
     pub fn left_out(name: Text, identity: Identity, detail: &str) -> Self {
-        let evidence = Some(Box::new(Evidence { detail: detail.into(), ..Evidence::default() }));
-        let decision = Decision::Keep { reason: Keeping::Unselected, evidence, due: None };
-        Self { name, identity, version: Version::None, rules: Arc::default(), decision, since: None, bytes: None }
+        let evidence = Some(Box::new(Evidence {
+            detail: detail.into(),
+            ..Evidence::default()
+        }));
+        let decision = Decision::Keep {
+            reason: Keeping::Unselected,
+            evidence,
+            due: None,
+        };
+        Self {
+            name,
+            identity,
+            version: Version::None,
+            rules: Arc::default(),
+            decision,
+            since: None,
+            bytes: None,
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -89,8 +106,13 @@ impl Resource {
 
     /// Whether something holds it, as opposed to no rule wanting it gone.
     pub fn is_held(&self) -> bool {
-        let Decision::Keep { reason, .. } = self.decision else { return false };
-        matches!(reason, Keeping::Live | Keeping::InUse | Keeping::Protected | Keeping::Overruled)
+        let Decision::Keep { reason, .. } = self.decision else {
+            return false;
+        };
+        matches!(
+            reason,
+            Keeping::Live | Keeping::InUse | Keeping::Protected | Keeping::Overruled
+        )
     }
 
     pub fn cause(&self) -> Option<Cause> {
@@ -123,23 +145,32 @@ impl Resource {
     }
 
     pub fn is_quarantined(&self) -> bool {
-        self.removal().is_some_and(|removal| removal.quarantine.is_some())
+        self.removal()
+            .is_some_and(|removal| removal.quarantine.is_some())
     }
 
     /// What its deletion gives back to the disk.
     pub fn frees(&self) -> u64 {
-        self.bytes.filter(|_| self.goes() && !self.is_quarantined()).unwrap_or(0)
+        self.bytes
+            .filter(|_| self.goes() && !self.is_quarantined())
+            .unwrap_or(0)
     }
 }
 
 impl Plan {
     /// The resources that the policy matches, with their indices.
     pub fn listed(&self) -> impl Iterator<Item = (usize, &Resource)> {
-        self.resources.iter().enumerate().filter(|(_, resource)| resource.is_listed())
+        self.resources
+            .iter()
+            .enumerate()
+            .filter(|(_, resource)| resource.is_listed())
     }
 
     pub fn deletions(&self) -> impl Iterator<Item = (usize, &Resource)> {
-        self.resources.iter().enumerate().filter(|(_, resource)| resource.goes())
+        self.resources
+            .iter()
+            .enumerate()
+            .filter(|(_, resource)| resource.goes())
     }
 
     /// One edge for each deletion that has to wait for another.
@@ -152,8 +183,12 @@ impl Plan {
     /// The resources directly inside `parent` that have no removal of their own.
     pub fn deleted_with(&self, parent: usize) -> impl Iterator<Item = usize> {
         let first = self.edges.partition_point(|edge| edge.from < parent);
-        let from_parent = self.edges[first..].iter().take_while(move |edge| edge.from == parent);
-        let contents = from_parent.filter(|edge| edge.link == Link::Carries).map(|edge| edge.to);
+        let from_parent = self.edges[first..]
+            .iter()
+            .take_while(move |edge| edge.from == parent);
+        let contents = from_parent
+            .filter(|edge| edge.link == Link::Carries)
+            .map(|edge| edge.to);
         contents.filter(|content| self.resources[*content].is_deleted_with_parent())
     }
 
@@ -162,14 +197,15 @@ impl Plan {
     }
 
     pub fn summary(&self) -> Summary {
-        self.listed().fold(Summary::default(), |mut summary, (_, resource)| {
-            match resource.decision {
-                Decision::Delete { .. } => summary.delete += 1,
-                Decision::Keep { .. } => summary.keep += 1,
-                Decision::Unknown { .. } => summary.unknown += 1,
-            }
-            summary.bytes = summary.bytes.saturating_add(resource.frees());
-            summary
-        })
+        self.listed()
+            .fold(Summary::default(), |mut summary, (_, resource)| {
+                match resource.decision {
+                    Decision::Delete { .. } => summary.delete += 1,
+                    Decision::Keep { .. } => summary.keep += 1,
+                    Decision::Unknown { .. } => summary.unknown += 1,
+                }
+                summary.bytes = summary.bytes.saturating_add(resource.frees());
+                summary
+            })
     }
 }

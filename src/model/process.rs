@@ -49,5 +49,10 @@ pub struct Process {
 }
 
 pub fn parse_pid(text: &Text) -> Option<u32> {
-    text.utf8()?.trim().parse::<i32>().ok().filter(|pid| *pid > 0).map(i32::unsigned_abs)
+    text.utf8()?
+        .trim()
+        .parse::<i32>()
+        .ok()
+        .filter(|pid| *pid > 0)
+        .map(i32::unsigned_abs)
 }

@@ -1,4 +1,5 @@
-//! What came of a look at the world: a value, the cause of not knowing, or that nobody has looked yet.
+//! What came of a look at the world: a value, the cause of not knowing, or that nobody has looked
+//! yet.
 
 use std::fmt;
 
@@ -6,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Text;
 
-/// A value that is known, or why it is not. A failure to look never becomes an empty list or a `false`.
+/// A value that is known, or why it is not. A failure to look never becomes an empty list or a
+/// `false`.
 pub type Reading<T> = Result<T, Unknown>;
 
 /// A question has been noted, and has no answer yet. The caller answers it and tries again.
@@ -49,7 +51,8 @@ impl<T> Answered<T> for Asked<T> {
     }
 }
 
-/// Like `collect`, but goes on past what is pending, so that one round of questions serves all the items.
+/// Like `collect`, but goes on past what is pending, so that one round of questions serves all the
+/// items.
 pub fn all_answered<T, All: FromIterator<T>>(
     items: impl IntoIterator<Item = Result<T, Pending>>,
 ) -> Result<All, Pending> {
@@ -75,7 +78,10 @@ pub enum Doubt {
 
 impl Doubt {
     pub fn because(self, cause: impl fmt::Display) -> Unknown {
-        Unknown { doubt: self, cause: cause.to_string().into() }
+        Unknown {
+            doubt: self,
+            cause: cause.to_string().into(),
+        }
     }
 
     pub fn word(self) -> &'static str {

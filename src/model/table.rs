@@ -66,7 +66,10 @@ impl<I: Id, T> Table<I, T> {
     }
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (I, &T)> {
-        self.rows.iter().enumerate().map(|(index, row)| (I::at(index), row))
+        self.rows
+            .iter()
+            .enumerate()
+            .map(|(index, row)| (I::at(index), row))
     }
 
     pub fn rows(&self) -> &[T] {
@@ -86,7 +89,10 @@ impl<I, T> Default for Table<I, T> {
 
 impl<I, T> From<Vec<T>> for Table<I, T> {
     fn from(rows: Vec<T>) -> Self {
-        Self { rows, id: PhantomData }
+        Self {
+            rows,
+            id: PhantomData,
+        }
     }
 }
 

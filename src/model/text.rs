@@ -17,7 +17,8 @@ use sha2::{Digest, Sha256};
 
 /// Shared bytes: a path, a Docker name, an argument. Displays invalid UTF-8 as `\xNN`.
 ///
-/// Sorts `/` before every other byte, so that a folder is directly followed by all that is below it.
+/// Sorts `/` before every other byte, so that a folder is directly followed by all that is below
+/// it.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub struct Text(Arc<[u8]>);
 
@@ -75,7 +76,11 @@ impl From<String> for Text {
 
 impl Ord for Text {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) { Ordering::Equal } else { path_order(self, other) }
+        if Arc::ptr_eq(&self.0, &other.0) {
+            Ordering::Equal
+        } else {
+            path_order(self, other)
+        }
     }
 }
 
@@ -89,7 +94,10 @@ impl fmt::Display for Text {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for chunk in self.utf8_chunks() {
             f.write_str(chunk.valid())?;
-            chunk.invalid().iter().try_for_each(|byte| write!(f, "\\x{byte:02x}"))?;
+            chunk
+                .invalid()
+                .iter()
+                .try_for_each(|byte| write!(f, "\\x{byte:02x}"))?;
         }
         Ok(())
     }
@@ -126,7 +134,8 @@ impl<'de> Deserialize<'de> for Text {
             }
 
             fn visit_seq<A: SeqAccess<'de>>(self, seq: A) -> Result<Text, A::Error> {
-                let bytes = Vec::<u8>::deserialize(serde::de::value::SeqAccessDeserializer::new(seq))?;
+                let bytes =
+                    Vec::<u8>::deserialize(serde::de::value::SeqAccessDeserializer::new(seq))?;
                 Ok(bytes.as_slice().into())
             }
         }
@@ -137,7 +146,13 @@ impl<'de> Deserialize<'de> for Text {
 /// The order of [`Text`].
 pub fn path_order(a: &[u8], b: &[u8]) -> Ordering {
     // Neighbours share long prefixes, so skip them a word at a time.
-    let skip = 8 * a.as_chunks::<8>().0.iter().zip(b.as_chunks::<8>().0).take_while(|(x, y)| x == y).count();
+    let skip = 8 * a
+        .as_chunks::<8>()
+        .0
+        .iter()
+        .zip(b.as_chunks::<8>().0)
+        .take_while(|(x, y)| x == y)
+        .count();
     let rank = |byte: u8| if byte == b'/' { 0 } else { u16::from(byte) + 1 };
     match a[skip..].iter().zip(&b[skip..]).find(|(x, y)| x != y) {
         Some((x, y)) => rank(*x).cmp(&rank(*y)),
@@ -147,7 +162,10 @@ pub fn path_order(a: &[u8], b: &[u8]) -> Ordering {
 
 /// The folder that holds an absolute path; `None` for `/`.
 pub fn parent_of(path: &[u8]) -> Option<&[u8]> {
-    let slash = path.iter().rposition(|&byte| byte == b'/').filter(|_| path.len() > 1)?;
+    let slash = path
+        .iter()
+        .rposition(|&byte| byte == b'/')
+        .filter(|_| path.len() > 1)?;
     Some(&path[..slash.max(1)])
 }
 
@@ -161,13 +179,16 @@ pub fn last_part(path: &[u8]) -> &[u8] {
 }
 
 pub fn parts(path: &[u8]) -> impl Iterator<Item = &[u8]> {
-    path.split(|&byte| byte == b'/').filter(|part| !part.is_empty() && *part != b".")
+    path.split(|&byte| byte == b'/')
+        .filter(|part| !part.is_empty() && *part != b".")
 }
 
 /// What follows `folder` in `path`, if `path` lies strictly below it.
 pub fn below<'a>(path: &'a [u8], folder: &[u8]) -> Option<&'a [u8]> {
     let folder = folder.strip_suffix(b"/").unwrap_or(folder);
-    path.strip_prefix(folder)?.strip_prefix(b"/").filter(|rest| !rest.is_empty())
+    path.strip_prefix(folder)?
+        .strip_prefix(b"/")
+        .filter(|rest| !rest.is_empty())
 }
 
 pub fn at_or_below(path: &[u8], folder: &[u8]) -> bool {
@@ -178,12 +199,21 @@ pub fn at_or_below(path: &[u8], folder: &[u8]) -> bool {
 pub fn printable(text: impl fmt::Display) -> String {
     let text = text.to_string();
     let unsafe_char = |c: char| {
-        c.is_control() || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+        c.is_control()
+            || matches!(c, '\u{200e}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
     };
     if !text.contains(unsafe_char) {
         return text;
     }
-    text.chars().map(|c| if unsafe_char(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+    text.chars()
+        .map(|c| {
+            if unsafe_char(c) {
+                c.escape_default().to_string()
+            } else {
+                c.to_string()
+            }
+        })
+        .collect()
 }
 
 /// Text without the byte order mark that Windows editors put first.
@@ -193,10 +223,12 @@ pub fn without_bom(text: &str) -> &str {
 
 /// A digest that is the same in every release: the first 128 bits of SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)[..16].iter().fold(String::with_capacity(32), |mut hex, byte| {
-        let _ = write!(hex, "{byte:02x}");
-        hex
-    })
+    Sha256::digest(bytes)[..16]
+        .iter()
+        .fold(String::with_capacity(32), |mut hex, byte| {
+            let _ = write!(hex, "{byte:02x}");
+            hex
+        })
 }
 
 /// A digest of a JSON value that does not depend on its key order or spacing.
@@ -206,7 +238,10 @@ pub fn value_digest(value: &Value) -> Text {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
             match self.0 {
                 Value::Object(members) => {
-                    let sorted: BTreeMap<_, _> = members.iter().map(|(key, value)| (key, Sorted(value))).collect();
+                    let sorted: BTreeMap<_, _> = members
+                        .iter()
+                        .map(|(key, value)| (key, Sorted(value)))
+                        .collect();
                     sorted.serialize(serializer)
                 }
                 Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
@@ -217,7 +252,8 @@ pub fn value_digest(value: &Value) -> Text {
     digest(serde_json::to_vec(&Sorted(value)).expect("a JSON value serialises")).into()
 }
 
-/// A line of a list, or a text to look up in one, as they are compared: trimmed, and if asked in lower case.
+/// A line of a list, or a text to look up in one, as they are compared: trimmed, and if asked in
+/// lower case.
 pub fn list_item(text: &[u8], lowercase: bool) -> Text {
     match str::from_utf8(text).map(|text| without_bom(text).trim()) {
         Ok(text) if lowercase => text.to_lowercase().into(),
@@ -238,11 +274,23 @@ mod tests {
 
     #[test]
     fn a_folder_sorts_directly_before_all_that_is_below_it() {
-        let mut paths = ["/long-prefix/a-b", "/long-prefix/a/b", "/long-prefix/a", "/long-prefix/a b"].map(Text::from);
+        let mut paths = [
+            "/long-prefix/a-b",
+            "/long-prefix/a/b",
+            "/long-prefix/a",
+            "/long-prefix/a b",
+        ]
+        .map(Text::from);
         paths.sort();
         assert_eq!(
             paths,
-            ["/long-prefix/a", "/long-prefix/a/b", "/long-prefix/a b", "/long-prefix/a-b"].map(Text::from)
+            [
+                "/long-prefix/a",
+                "/long-prefix/a/b",
+                "/long-prefix/a b",
+                "/long-prefix/a-b"
+            ]
+            .map(Text::from)
         );
     }
 
@@ -257,7 +305,10 @@ mod tests {
     #[test]
     fn any_bytes_survive_storage_and_print_safely() {
         let text = Text::from(&b"caf\xe9\n\x1b[2J"[..]);
-        assert_eq!(serde_json::from_str::<Text>(&serde_json::to_string(&text).unwrap()).unwrap(), text);
+        assert_eq!(
+            serde_json::from_str::<Text>(&serde_json::to_string(&text).unwrap()).unwrap(),
+            text
+        );
         assert_eq!(printable(&text), r"caf\xe9\n\u{1b}[2J");
     }
 }

@@ -9,18 +9,22 @@ use serde::{Deserialize, Serialize};
 
 pub const DAY: Duration = Duration::from_secs(86_400);
 
-/// The most that one run's own edits move the time of what they edit. A second look takes that much for no activity.
+/// The most that one run's own edits move the time of what they edit. A second look takes that much
+/// for no activity.
 pub const OWN_DRIFT: Duration = Duration::from_millis(10);
 
-/// A time to the nanosecond, stored as nanoseconds since 1970. Arithmetic saturates, in the years 1677 and 2262.
+/// A time to the nanosecond, stored as nanoseconds since 1970. Arithmetic saturates, in the years
+/// 1677 and 2262.
 ///
-/// In memory it counts from just before 1677, so that it is never zero and an `Option<Time>` takes no more room.
+/// In memory it counts from just before 1677, so that it is never zero and an `Option<Time>` takes
+/// no more room.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(from = "i64", into = "i64")]
 pub struct Time(NonZeroU64);
 
 impl Time {
-    /// Earlier times are placeholders (npm tarballs, reproducible builds, Go's zero time), not facts.
+    /// Earlier times are placeholders (npm tarballs, reproducible builds, Go's zero time), not
+    /// facts.
     pub const EARLIEST_BELIEVED: Self = Self::from_seconds(946_684_800, 0);
 
     pub const fn from_nanos(nanos: i64) -> Self {
@@ -31,7 +35,11 @@ impl Time {
     }
 
     pub const fn from_seconds(seconds: i64, nanos: u32) -> Self {
-        Self::from_nanos(seconds.saturating_mul(1_000_000_000).saturating_add(nanos as i64))
+        Self::from_nanos(
+            seconds
+                .saturating_mul(1_000_000_000)
+                .saturating_add(nanos as i64),
+        )
     }
 
     pub fn nanos(self) -> i64 {
@@ -43,11 +51,17 @@ impl Time {
     }
 
     pub fn plus(self, span: Duration) -> Self {
-        Self::from_nanos(self.nanos().saturating_add(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)))
+        Self::from_nanos(
+            self.nanos()
+                .saturating_add(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)),
+        )
     }
 
     pub fn minus(self, span: Duration) -> Self {
-        Self::from_nanos(self.nanos().saturating_sub(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)))
+        Self::from_nanos(
+            self.nanos()
+                .saturating_sub(i64::try_from(span.as_nanos()).unwrap_or(i64::MAX)),
+        )
     }
 
     /// How long ago `earlier` was; zero if it is later.
@@ -60,7 +74,8 @@ impl Time {
     }
 
     pub fn timestamp(self) -> Timestamp {
-        Timestamp::from_nanosecond(self.nanos().into()).expect("jiff covers more years than 64 bits of nanoseconds")
+        Timestamp::from_nanosecond(self.nanos().into())
+            .expect("jiff covers more years than 64 bits of nanoseconds")
     }
 }
 
@@ -85,7 +100,11 @@ impl From<Time> for i64 {
 
 impl From<Timestamp> for Time {
     fn from(timestamp: Timestamp) -> Self {
-        Self::from_nanos(timestamp.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+        Self::from_nanos(
+            timestamp
+                .as_nanosecond()
+                .clamp(i64::MIN.into(), i64::MAX.into()) as i64,
+        )
     }
 }
 

@@ -36,17 +36,28 @@ pub enum WarningCode {
 
 impl WarningCode {
     pub fn says(self, message: impl fmt::Display) -> Warning {
-        Warning { code: self, rule: None, message: message.to_string(), help: None }
+        Warning {
+            code: self,
+            rule: None,
+            message: message.to_string(),
+            help: None,
+        }
     }
 }
 
 impl Warning {
     pub fn of_rule(self, address: &str) -> Self {
-        Self { rule: Some(address.into()), ..self }
+        Self {
+            rule: Some(address.into()),
+            ..self
+        }
     }
 
     pub fn help(self, help: impl fmt::Display) -> Self {
-        Self { help: Some(help.to_string()), ..self }
+        Self {
+            help: Some(help.to_string()),
+            ..self
+        }
     }
 }
 

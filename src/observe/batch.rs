@@ -1,4 +1,5 @@
-//! Answers a round of questions side by side: those that compute on the cores, those that wait on threads of their own.
+//! Answers a round of questions side by side: those that compute on the cores, those that wait on
+//! threads of their own.
 
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -27,12 +28,20 @@ struct Queue<'q> {
 
 impl<'q> Queue<'q> {
     fn new(questions: Vec<&'q Question>, most: usize) -> Self {
-        Self { width: questions.len().min(most), questions, next: AtomicUsize::new(0), workers: OnceLock::new() }
+        Self {
+            width: questions.len().min(most),
+            questions,
+            next: AtomicUsize::new(0),
+            workers: OnceLock::new(),
+        }
     }
 
     fn drain(&self, providers: &Providers, inventory: &Inventory) -> Answers {
         let mut answers = Answers::new();
-        while let Some(question) = self.questions.get(self.next.fetch_add(1, Ordering::Relaxed)) {
+        while let Some(question) = self
+            .questions
+            .get(self.next.fetch_add(1, Ordering::Relaxed))
+        {
             if interrupt::requested() {
                 break;
             }
@@ -42,31 +51,57 @@ impl<'q> Queue<'q> {
     }
 }
 
-pub fn answer(providers: &Providers, inventory: &Inventory, mut questions: Vec<&Question>) -> Answers {
+pub fn answer(
+    providers: &Providers,
+    inventory: &Inventory,
+    mut questions: Vec<&Question>,
+) -> Answers {
     os::start_thread_pool();
-    let commands = questions.extract_if(.., |question| question.effects().runs_a_command).collect();
-    let waiting =
-        questions.extract_if(.., |question| matches!(question.effects().speed, Speed::Waits | Speed::Probes)).collect();
+    let commands = questions
+        .extract_if(.., |question| question.effects().runs_a_command)
+        .collect();
+    let waiting = questions
+        .extract_if(.., |question| {
+            matches!(question.effects().speed, Speed::Waits | Speed::Probes)
+        })
+        .collect();
     let queues = [Queue::new(waiting, OTHERS), Queue::new(commands, COMMANDS)];
     thread::scope(|scope| {
         let mut threads = Vec::new();
         for queue in &queues {
             let start = |number: usize| {
                 let work = move || {
-                    if number < *queue.workers.wait() { queue.drain(providers, inventory) } else { Answers::new() }
+                    if number < *queue.workers.wait() {
+                        queue.drain(providers, inventory)
+                    } else {
+                        Answers::new()
+                    }
                 };
                 thread::Builder::new().spawn_scoped(scope, work).ok()
             };
             let started: Vec<_> = (0..queue.width).map_while(start).collect();
-            // A limit on threads counts processes too. At that limit, most threads end and leave room for commands.
-            let workers = if started.len() < queue.width { started.len() / 4 } else { queue.width };
+            // A limit on threads counts processes too. At that limit, most threads end and leave
+            // room for commands.
+            let workers = if started.len() < queue.width {
+                started.len() / 4
+            } else {
+                queue.width
+            };
             queue.workers.get_or_init(|| workers);
             threads.extend(started);
         }
         let mut answers = providers.answer(inventory, &questions);
-        answers.extend(threads.into_iter().flat_map(|thread| thread.join().expect("no provider panics")));
+        answers.extend(
+            threads
+                .into_iter()
+                .flat_map(|thread| thread.join().expect("no provider panics")),
+        );
         // Something is left only where the system gave no thread for it.
-        answers.extend(queues.iter().flat_map(|queue| queue.drain(providers, inventory)));
+        answers.extend(
+            queues
+                .iter()
+                .flat_map(|queue| queue.drain(providers, inventory)),
+        );
         answers
     })
 }

@@ -35,7 +35,9 @@ impl Observer<'_> {
         now: Time,
         zone: &TimeZone,
     ) -> Result<Planned, Interrupted> {
-        self.settle(inventory, |asker| kinds::plan(rulebook, asker, selection, now, zone))
+        self.settle(inventory, |asker| {
+            kinds::plan(rulebook, asker, selection, now, zone)
+        })
     }
 
     /// Repeats `attempt`, and answers its questions in between.
@@ -57,7 +59,9 @@ impl Observer<'_> {
         inventory: &mut Inventory,
         question: Q,
     ) -> Result<Reading<Q::Answer>, Interrupted> {
-        self.settle(inventory, |asker| asker.ask(question.clone()).cloned().answered())
+        self.settle(inventory, |asker| {
+            asker.ask(question.clone()).cloned().answered()
+        })
     }
 
     fn answer(self, inventory: &mut Inventory, questions: &[Question]) -> Result<(), Interrupted> {
@@ -70,7 +74,11 @@ impl Observer<'_> {
                 None => allowed.push(question),
             }
         }
-        tracing::debug!(asked = allowed.len(), refused = refused.len(), "a round of questions");
+        tracing::debug!(
+            asked = allowed.len(),
+            refused = refused.len(),
+            "a round of questions"
+        );
         let answers = match self {
             Self::Host(providers) | Self::NoExec(providers) | Self::Light(providers) => {
                 batch::answer(providers, inventory, allowed)
@@ -86,17 +94,26 @@ impl Observer<'_> {
     }
 
     fn refusal(self, question: &Question) -> Option<Unknown> {
-        let Effects { runs_a_command, uses_network, speed } = question.effects();
+        let Effects {
+            runs_a_command,
+            uses_network,
+            speed,
+        } = question.effects();
         match self {
             Self::Snapshot => Some(Doubt::Unreadable.because("the snapshot does not cover it")),
             Self::NoExec(_) if runs_a_command => {
                 Some(Doubt::ProbeFailed.because("--no-exec runs no command from the policy"))
             }
-            Self::NoExec(providers) if uses_network && providers.is_remote_by_policy(question) => Some(
-                Doubt::Unreadable
-                    .because("--no-exec connects to no engine that the policy names, but for a Unix socket"),
-            ),
-            Self::Light(_) if runs_a_command || uses_network || matches!(speed, Speed::Walks | Speed::Probes) => {
+            Self::NoExec(providers) if uses_network && providers.is_remote_by_policy(question) => {
+                Some(Doubt::Unreadable.because(
+                    "--no-exec connects to no engine that the policy names, but for a Unix socket",
+                ))
+            }
+            Self::Light(_)
+                if runs_a_command
+                    || uses_network
+                    || matches!(speed, Speed::Walks | Speed::Probes) =>
+            {
                 Some(Doubt::Unreadable.because("--light does not measure it"))
             }
             Self::Host(_) | Self::NoExec(_) | Self::Light(_) => None,

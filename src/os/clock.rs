@@ -14,14 +14,18 @@ pub fn now() -> Time {
 #[derive(Clone, Debug)]
 pub struct Clock {
     started: Instant,
-    /// A file whose lines are seconds to add to the stopwatch, so that a test can age a reading without sleeping.
-    /// That can only make lapse look again sooner, and never moves the time of day.
+    /// A file whose lines are seconds to add to the stopwatch, so that a test can age a reading
+    /// without sleeping. That can only make lapse look again sooner, and never moves the time of
+    /// day.
     skipped: Option<PathBuf>,
 }
 
 impl Clock {
     pub fn start(skipped: Option<PathBuf>) -> Self {
-        Self { started: Instant::now(), skipped }
+        Self {
+            started: Instant::now(),
+            skipped,
+        }
     }
 
     pub fn now(&self) -> Time {
@@ -30,8 +34,16 @@ impl Clock {
 
     /// How long the run has taken.
     pub fn stopwatch(&self) -> Duration {
-        let lines = self.skipped.as_ref().and_then(|file| std::fs::read_to_string(file).ok()).unwrap_or_default();
-        let seconds: u64 = lines.lines().filter_map(|line| line.trim().parse::<u32>().ok()).map(u64::from).sum();
+        let lines = self
+            .skipped
+            .as_ref()
+            .and_then(|file| std::fs::read_to_string(file).ok())
+            .unwrap_or_default();
+        let seconds: u64 = lines
+            .lines()
+            .filter_map(|line| line.trim().parse::<u32>().ok())
+            .map(u64::from)
+            .sum();
         self.started.elapsed() + Duration::from_secs(seconds)
     }
 }

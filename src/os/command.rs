@@ -1,4 +1,5 @@
-//! Running a command so that it cannot hang lapse, even if it floods its output, stalls or leaves a child behind.
+//! Running a command so that it cannot hang lapse, even if it floods its output, stalls or leaves a
+//! child behind.
 
 use std::ffi::OsStr;
 use std::fs::File;
@@ -14,7 +15,9 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid};
+use rustix::process::{
+    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
+};
 
 use super::error::OsError;
 use super::input::too_large;
@@ -24,7 +27,10 @@ use crate::model::{Doubt, Invocation, MAX_INPUT_BYTES, Reading, Text, Tries, Unk
 use crate::policy::{absolute, show_duration};
 
 const MAX_STDERR: usize = 64 << 10;
-const TICK: Timespec = Timespec { tv_sec: 0, tv_nsec: interrupt::TICK.as_nanos() as _ };
+const TICK: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: interrupt::TICK.as_nanos() as _,
+};
 
 #[derive(Debug, Default)]
 pub struct Exit {
@@ -85,7 +91,8 @@ impl Exit {
     /// Keeps the end, where a program says how it failed.
     pub fn keep_stderr(&mut self, more: &[u8]) {
         self.stderr.extend(more);
-        self.stderr.drain(..self.stderr.len().saturating_sub(MAX_STDERR));
+        self.stderr
+            .drain(..self.stderr.len().saturating_sub(MAX_STDERR));
     }
 }
 
@@ -113,10 +120,15 @@ fn prepare(run: &Invocation, folder: &Text) -> Command {
         program = absolute(folder, &program);
     }
     let mut command = Command::new(program.path());
-    command.args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg))).current_dir(folder.path());
-    // If this lapse was started by another's hook, the fields that it inherited describe some other resource.
+    command
+        .args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg)))
+        .current_dir(folder.path());
+    // If this lapse was started by another's hook, the fields that it inherited describe some other
+    // resource.
     for (name, _) in std::env::vars_os() {
-        if name.as_bytes().starts_with(b"LAPSE_FIELD_") || name.as_bytes().starts_with(b"LAPSE_LABEL_") {
+        if name.as_bytes().starts_with(b"LAPSE_FIELD_")
+            || name.as_bytes().starts_with(b"LAPSE_LABEL_")
+        {
             command.env_remove(name);
         }
     }
@@ -134,17 +146,30 @@ pub fn run(command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit
     let program = command.get_program().to_owned();
     let mut turn = COMMANDS.wait();
     let start = Instant::now();
-    let result = spawn(command, purpose, &mut turn).and_then(|child| finish(child, timeout, purpose));
+    let result =
+        spawn(command, purpose, &mut turn).and_then(|child| finish(child, timeout, purpose));
     match &result {
-        Ok(exit) => tracing::debug!(?program, code = exit.code, took = ?start.elapsed(), "command exited"),
-        Err(error) => tracing::debug!(?program, %error, took = ?start.elapsed(), "command gave no exit code"),
+        Ok(exit) => {
+            tracing::debug!(?program, code = exit.code, took = ?start.elapsed(), "command exited")
+        }
+        Err(error) => {
+            tracing::debug!(?program, %error, took = ?start.elapsed(), "command gave no exit code")
+        }
     }
     result
 }
 
 fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Child, RunError> {
-    let stdout = if purpose == Purpose::Output { Stdio::piped() } else { Stdio::null() };
-    command.stdin(Stdio::null()).stdout(stdout).stderr(Stdio::piped()).process_group(0);
+    let stdout = if purpose == Purpose::Output {
+        Stdio::piped()
+    } else {
+        Stdio::null()
+    };
+    command
+        .stdin(Stdio::null())
+        .stdout(stdout)
+        .stderr(Stdio::piped())
+        .process_group(0);
     loop {
         if purpose.is_interrupted() {
             return Err(RunError::Interrupted);
@@ -153,7 +178,10 @@ fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Chil
             Ok(child) => return Ok(child),
             Err(error) => error,
         };
-        let is_shortage = matches!(Errno::from_io_error(&error), Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE));
+        let is_shortage = matches!(
+            Errno::from_io_error(&error),
+            Some(Errno::AGAIN | Errno::MFILE | Errno::NFILE)
+        );
         if !is_shortage || !turn.wait_for_room() {
             return Err(RunError::NotStarted(error.into()));
         }
@@ -174,12 +202,15 @@ fn finish(mut child: Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
         }
     };
     let status = child.wait()?;
-    exit.code = status.code().ok_or(RunError::Killed(status.signal().unwrap_or(0)))?.into();
+    exit.code = status
+        .code()
+        .ok_or(RunError::Killed(status.signal().unwrap_or(0)))?
+        .into();
     Ok(exit)
 }
 
-/// A killed command may be stuck in the kernel, as on a dead share, so lapse waits for it only briefly. One that
-/// takes longer is reaped when the next command is killed.
+/// A killed command may be stuck in the kernel, as on a dead share, so lapse waits for it only
+/// briefly. One that takes longer is reaped when the next command is killed.
 fn reap_killed(mut child: Child) {
     const PATIENCE: Duration = Duration::from_millis(250);
     static STUCK: Mutex<Vec<Child>> = Mutex::new(Vec::new());
@@ -207,7 +238,8 @@ impl Pipe {
 
     /// Passes on what is in the pipe now, without waiting for more.
     fn drain(&mut self, buffer: &mut [u8], mut keep: impl FnMut(&[u8])) -> io::Result<()> {
-        // Enough reads to empty the largest pipe. The bound lets a command that floods it still time out.
+        // Enough reads to empty the largest pipe. The bound lets a command that floods it still
+        // time out.
         for _ in 0..32 {
             let Some(file) = &mut self.0 else { break };
             match file.read(buffer) {
@@ -221,8 +253,8 @@ impl Pipe {
     }
 }
 
-/// Collects the output until the child itself exits, even if its own children still hold the pipes. Leaves the child
-/// unreaped, and so the exit code unset.
+/// Collects the output until the child itself exits, even if its own children still hold the pipes.
+/// Leaves the child unreaped, and so the exit code unset.
 fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
     let start = Instant::now();
     let pid = Pid::from_child(child);
@@ -248,7 +280,9 @@ fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
         }
         let pipes = stdout.0.iter().chain(&stderr.0).map(AsFd::as_fd);
         let descriptors = pipes.chain(pidfd.as_ref().map(AsFd::as_fd));
-        let mut waited_on: Vec<_> = descriptors.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN)).collect();
+        let mut waited_on: Vec<_> = descriptors
+            .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
+            .collect();
         match poll(&mut waited_on, Some(&TICK)) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
@@ -260,19 +294,26 @@ fn failed(run: &Invocation, how: impl std::fmt::Display) -> Unknown {
     Doubt::ProbeFailed.because(format_args!("`{}` {how}", run.shown()))
 }
 
-/// Exit code 0 means yes. Many tools also exit 1 when they break, so 1 means no only if stderr is empty or holds one
-/// of the texts in `no_says`.
-pub fn interpret(exit: Result<Exit, impl std::fmt::Display>, run: &Invocation, tries: &Tries) -> Reading<bool> {
+/// Exit code 0 means yes. Many tools also exit 1 when they break, so 1 means no only if stderr is
+/// empty or holds one of the texts in `no_says`.
+pub fn interpret(
+    exit: Result<Exit, impl std::fmt::Display>,
+    run: &Invocation,
+    tries: &Tries,
+) -> Reading<bool> {
     let exit = exit.map_err(|how| failed(run, how))?;
     let stderr = String::from_utf8_lossy(&exit.stderr);
     match exit.code {
         0 => Ok(true),
-        1 if stderr.trim().is_empty() || tries.no_says.iter().any(|text| stderr.contains(text)) => Ok(false),
+        1 if stderr.trim().is_empty() || tries.no_says.iter().any(|text| stderr.contains(text)) => {
+            Ok(false)
+        }
         _ => Err(failed(run, &exit)),
     }
 }
 
-/// Repeats a probe until it gives the answer that keeps the resource. Short of that, one failed try makes it unknown.
+/// Repeats a probe until it gives the answer that keeps the resource. Short of that, one failed try
+/// makes it unknown.
 pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading<bool> {
     let mut answer = attempt();
     for _ in 1..tries.count {
@@ -292,15 +333,35 @@ pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading
 
 pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Reading<bool> {
     with_tries(tries, || {
-        interpret(run(prepare(invocation, folder), invocation.timeout, Purpose::Probe), invocation, tries)
+        interpret(
+            run(
+                prepare(invocation, folder),
+                invocation.timeout,
+                Purpose::Probe,
+            ),
+            invocation,
+            tries,
+        )
     })
 }
 
-fn succeed(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Result<Vec<u8>, CommandError> {
+fn succeed(
+    invocation: &Invocation,
+    folder: &Text,
+    purpose: Purpose,
+) -> Result<Vec<u8>, CommandError> {
     match run(prepare(invocation, folder), invocation.timeout, purpose) {
-        Ok(Exit { code: 0, stdout, .. }) => Ok(stdout),
-        Ok(exit) => Err(CommandError::Failed { command: invocation.shown(), exit }),
-        Err(cause) => Err(CommandError::NoExit { command: invocation.shown(), cause }),
+        Ok(Exit {
+            code: 0, stdout, ..
+        }) => Ok(stdout),
+        Ok(exit) => Err(CommandError::Failed {
+            command: invocation.shown(),
+            exit,
+        }),
+        Err(cause) => Err(CommandError::NoExit {
+            command: invocation.shown(),
+            cause,
+        }),
     }
 }
 

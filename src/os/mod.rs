@@ -1,4 +1,5 @@
-//! What differs between operating systems: who uses a path, mounts, `stat`, process handles, signals and threads.
+//! What differs between operating systems: who uses a path, mounts, `stat`, process handles,
+//! signals and threads.
 
 mod clock;
 mod command;
@@ -32,5 +33,7 @@ pub fn home() -> Option<std::path::PathBuf> {
 /// How many descriptors this process may have open.
 pub fn descriptor_limit() -> usize {
     let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current;
-    limit.and_then(|limit| usize::try_from(limit).ok()).unwrap_or(usize::MAX)
+    limit
+        .and_then(|limit| usize::try_from(limit).ok())
+        .unwrap_or(usize::MAX)
 }

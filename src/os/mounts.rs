@@ -20,9 +20,18 @@ pub fn rebased(path: &[u8], from: &[u8], to: &Text) -> Option<Text> {
 fn unescape(field: &[u8]) -> Text {
     let mut pieces = field.split(|&byte| byte == b'\\');
     let first = pieces.next().unwrap_or(field).iter().copied();
-    let octal = |piece: &[u8]| piece.iter().take(3).fold(0u8, |byte, digit| byte << 3 | digit & 7);
+    let octal = |piece: &[u8]| {
+        piece
+            .iter()
+            .take(3)
+            .fold(0u8, |byte, digit| byte << 3 | digit & 7)
+    };
     first
-        .chain(pieces.flat_map(|piece| [octal(piece)].into_iter().chain(piece.iter().skip(3).copied())))
+        .chain(pieces.flat_map(|piece| {
+            [octal(piece)]
+                .into_iter()
+                .chain(piece.iter().skip(3).copied())
+        }))
         .collect::<Vec<_>>()
         .as_slice()
         .into()
@@ -30,15 +39,22 @@ fn unescape(field: &[u8]) -> Text {
 
 impl Mounts {
     pub fn read() -> Reading<Self> {
-        let table =
-            super::proc::read("/proc/self/mountinfo").map_err(|error| Unknown::cannot_read("the mounts", error))?;
+        let table = super::proc::read("/proc/self/mountinfo")
+            .map_err(|error| Unknown::cannot_read("the mounts", error))?;
         let mount = |line: &[u8]| match line.split(|&byte| byte == b' ').collect::<Vec<_>>()[..] {
-            [_, _, device, root, point, ..] => {
-                Some(Mount { device: device.into(), root: unescape(root), point: unescape(point) })
-            }
+            [_, _, device, root, point, ..] => Some(Mount {
+                device: device.into(),
+                root: unescape(root),
+                point: unescape(point),
+            }),
             _ => None,
         };
-        Ok(Self(table.split(|&byte| byte == b'\n').filter_map(mount).collect()))
+        Ok(Self(
+            table
+                .split(|&byte| byte == b'\n')
+                .filter_map(mount)
+                .collect(),
+        ))
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Mount> {
@@ -47,8 +63,13 @@ impl Mounts {
 
     /// Every path that leads to the same place as `path` through some mount of its filesystem.
     pub fn aliases(&self, path: &Text) -> Vec<Text> {
-        let own = self.iter().filter(|mount| at_or_below(path, &mount.point)).max_by_key(|mount| mount.point.len());
-        let Some((own, inner)) = own.and_then(|own| Some((own, rebased(path, &own.point, &own.root)?))) else {
+        let own = self
+            .iter()
+            .filter(|mount| at_or_below(path, &mount.point))
+            .max_by_key(|mount| mount.point.len());
+        let Some((own, inner)) =
+            own.and_then(|own| Some((own, rebased(path, &own.point, &own.root)?)))
+        else {
             return Vec::new();
         };
         self.iter()

@@ -36,13 +36,21 @@ pub type Name<'a> = (&'a CStr, Option<FileKind>);
 
 impl Names {
     fn with_room_for(count: usize) -> Self {
-        Self { bytes: Vec::with_capacity(16 * count), items: Vec::with_capacity(count) }
+        Self {
+            bytes: Vec::with_capacity(16 * count),
+            items: Vec::with_capacity(count),
+        }
     }
 
     fn push(&mut self, name: &[u8], inode: u64, kind: Option<FileKind>) {
         let start = self.bytes.len() as u32;
         self.bytes.extend_from_slice(name);
-        self.items.push(Item { inode, start, end: self.bytes.len() as u32, kind });
+        self.items.push(Item {
+            inode,
+            start,
+            end: self.bytes.len() as u32,
+            kind,
+        });
     }
 
     /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
@@ -56,7 +64,11 @@ impl Names {
                 other => other?,
             };
             if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
-                names.push(entry.file_name().to_bytes_with_nul(), entry.ino(), kind_of(entry.file_type()));
+                names.push(
+                    entry.file_name().to_bytes_with_nul(),
+                    entry.ino(),
+                    kind_of(entry.file_type()),
+                );
             }
             if listing.is_buffer_empty() && names.items.len() >= wanted {
                 break;
@@ -78,10 +90,13 @@ impl Names {
 
     /// Sorted by name, and cut into pieces of this size.
     pub fn in_sorted_pieces(mut self, size: usize) -> Vec<Self> {
-        self.items.sort_unstable_by_key(|item| item.name(&self.bytes));
+        self.items
+            .sort_unstable_by_key(|item| item.name(&self.bytes));
         let piece = |items: &[Item]| {
             let mut piece = Self::with_room_for(items.len());
-            items.iter().for_each(|item| piece.push(item.name(&self.bytes), item.inode, item.kind));
+            items
+                .iter()
+                .for_each(|item| piece.push(item.name(&self.bytes), item.inode, item.kind));
             piece
         };
         self.items.chunks(size).map(piece).collect()

@@ -1,8 +1,9 @@
 //! What Linux's `/proc` says of single processes.
 //!
-//! The `procfs` crate reads only `/proc/locks` here. It takes text to be UTF-8: one other name makes it refuse the whole
-//! of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a name in `stat` and `fd/`. A file that is in
-//! use would then look unused, so this module, `mounts` and `users` read those as bytes.
+//! The `procfs` crate reads only `/proc/locks` here. It takes text to be UTF-8: one other name
+//! makes it refuse the whole of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a
+//! name in `stat` and `fd/`. A file that is in use would then look unused, so this module, `mounts`
+//! and `users` read those as bytes.
 
 use std::fs;
 use std::io::{
@@ -37,7 +38,9 @@ impl Status {
             Err(error) if is_gone(&error) => return Ok(None),
             other => other?,
         };
-        Self::parse(pid, &bytes).map(Some).ok_or_else(|| io::Error::other("not in the form that proc(5) gives"))
+        Self::parse(pid, &bytes)
+            .map(Some)
+            .ok_or_else(|| io::Error::other("not in the form that proc(5) gives"))
     }
 
     /// The command stands in parentheses, and may hold any of its own.
@@ -45,7 +48,10 @@ impl Status {
         const KERNEL_THREAD: u64 = 0x0020_0000;
         let open = bytes.iter().position(|&byte| byte == b'(')?;
         let close = bytes.iter().rposition(|&byte| byte == b')')?;
-        let fields: Vec<_> = str::from_utf8(&bytes[close + 1..]).ok()?.split_whitespace().collect();
+        let fields: Vec<_> = str::from_utf8(&bytes[close + 1..])
+            .ok()?
+            .split_whitespace()
+            .collect();
         let number = |index: usize| fields.get(index)?.parse::<u64>().ok();
         Some(Self {
             pid,
@@ -63,10 +69,13 @@ impl Status {
     }
 }
 
-/// A file of `/proc`. They report no size, which makes `fs::read` ask for it and then take many tiny reads.
+/// A file of `/proc`. They report no size, which makes `fs::read` ask for it and then take many
+/// tiny reads.
 pub fn read(path: &str) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::with_capacity(8 << 10);
-    fs::File::open(path)?.take(u64::MAX).read_to_end(&mut bytes)?;
+    fs::File::open(path)?
+        .take(u64::MAX)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
@@ -77,8 +86,13 @@ pub fn is_gone(error: &io::Error) -> bool {
 pub fn pids() -> io::Result<Vec<u32>> {
     // An empty folder is what a `/proc` that is not mounted looks like.
     fs::metadata("/proc/self/stat")?;
-    let names = fs::read_dir("/proc")?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-    Ok(names.iter().filter_map(|name| name.to_str()?.parse().ok()).collect())
+    let names = fs::read_dir("/proc")?
+        .map(|entry| Ok(entry?.file_name()))
+        .collect::<io::Result<Vec<_>>>()?;
+    Ok(names
+        .iter()
+        .filter_map(|name| name.to_str()?.parse().ok())
+        .collect())
 }
 
 pub fn process(pid: u32) -> Reading<Option<Process>> {
@@ -92,9 +106,12 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
     };
     let uptime = clock_gettime(ClockId::Boottime);
     let booted = super::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
-    let started = booted.plus(Duration::from_millis(status.ticks * 1000 / rustix::param::clock_ticks_per_second()));
-    let mut lapse_and_ancestors =
-        std::iter::successors(Some(std::process::id()), |pid| Some(Status::of(*pid).ok()??.parent));
+    let started = booted.plus(Duration::from_millis(
+        status.ticks * 1000 / rustix::param::clock_ticks_per_second(),
+    ));
+    let mut lapse_and_ancestors = std::iter::successors(Some(std::process::id()), |pid| {
+        Some(Status::of(*pid).ok()??.parent)
+    });
     Ok(status.lives().then(|| Process {
         pid,
         ticks: status.ticks,
@@ -104,27 +121,39 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
 }
 
 pub fn in_initial_pid_namespace() -> bool {
-    fs::metadata("/proc/self/ns/pid").is_ok_and(|namespace| namespace.ino() == INITIAL_PID_NAMESPACE)
+    fs::metadata("/proc/self/ns/pid")
+        .is_ok_and(|namespace| namespace.ino() == INITIAL_PID_NAMESPACE)
 }
 
 /// The last run of 64 hex digits, which is how every engine names a container's cgroup and folder.
 fn container_id(text: &str) -> Option<String> {
-    text.rsplit(|c: char| !c.is_ascii_hexdigit()).find(|run| run.len() == 64).map(Into::into)
+    text.rsplit(|c: char| !c.is_ascii_hexdigit())
+        .find(|run| run.len() == 64)
+        .map(Into::into)
 }
 
 pub fn container_of(pid: u32) -> Option<String> {
     let groups = read(&format!("/proc/{pid}/cgroup")).ok()?;
-    String::from_utf8_lossy(&groups).lines().filter(|line| !line.contains("conmon")).find_map(container_id)
+    String::from_utf8_lossy(&groups)
+        .lines()
+        .filter(|line| !line.contains("conmon"))
+        .find_map(container_id)
 }
 
-/// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the container's folder.
+/// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the
+/// container's folder.
 pub fn own_container() -> Option<String> {
     let by_mount = || {
         let mounts = super::Mounts::read().ok()?;
-        let from_engine = mounts
-            .iter()
-            .filter(|mount| matches!(&mount.point[..], b"/etc/hostname" | b"/etc/hosts" | b"/etc/resolv.conf"));
-        from_engine.filter_map(|mount| container_id(&mount.root.to_string())).next()
+        let from_engine = mounts.iter().filter(|mount| {
+            matches!(
+                &mount.point[..],
+                b"/etc/hostname" | b"/etc/hosts" | b"/etc/resolv.conf"
+            )
+        });
+        from_engine
+            .filter_map(|mount| container_id(&mount.root.to_string()))
+            .next()
     };
     container_of(std::process::id()).or_else(by_mount)
 }
@@ -133,7 +162,11 @@ pub fn own_container() -> Option<String> {
 pub fn lock_holder(file: &fs::File) -> Option<u32> {
     let inode = file.metadata().ok()?.ino();
     let locks = procfs::locks().ok()?;
-    let on_file = locks.iter().filter(|lock| lock.lock_type == procfs::LockType::FLock && lock.inode == inode);
+    let on_file = locks
+        .iter()
+        .filter(|lock| lock.lock_type == procfs::LockType::FLock && lock.inode == inode);
     // A holder in another pid namespace is listed as 0.
-    on_file.filter_map(|lock| u32::try_from(lock.pid?).ok()).find(|pid| *pid > 0)
+    on_file
+        .filter_map(|lock| u32::try_from(lock.pid?).ok())
+        .find(|pid| *pid > 0)
 }

@@ -30,8 +30,8 @@ fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
 }
 
 impl Family {
-    /// Drops the members that have exited, and adds the children of the others. A child has to be found while its
-    /// parent lives, because an orphan gets a new parent.
+    /// Drops the members that have exited, and adds the children of the others. A child has to be
+    /// found while its parent lives, because an orphan gets a new parent.
     fn update(&mut self) -> io::Result<()> {
         let is_member = |pid: u32| self.0.iter().any(|(member, _)| *member == pid);
         let mut all = Vec::new();
@@ -39,26 +39,42 @@ impl Family {
             match Status::of(pid) {
                 Ok(status) => all.extend(status.filter(Status::lives)),
                 // `hidepid` hides other users' processes, which lapse could not signal either.
-                Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !is_member(pid) => {}
+                Err(error)
+                    if error.kind() == io::ErrorKind::PermissionDenied && !is_member(pid) => {}
                 Err(error) => return Err(error),
             }
         }
-        let mut members: Vec<_> = all.extract_if(.., |status| self.0.contains(&(status.pid, status.ticks))).collect();
+        let mut members: Vec<_> = all
+            .extract_if(.., |status| self.0.contains(&(status.pid, status.ticks)))
+            .collect();
         let mut next = 0;
         while let Some(parent) = members.get(next).map(|status| status.pid) {
             members.extend(all.extract_if(.., |status| status.parent == parent));
             next += 1;
         }
-        self.0 = members.iter().map(|status| (status.pid, status.ticks)).collect();
+        self.0 = members
+            .iter()
+            .map(|status| (status.pid, status.ticks))
+            .collect();
         Ok(())
     }
 
     fn signal(&self, signal: Signal) -> io::Result<()> {
         for &(pid, ticks) in &self.0 {
-            // The descriptor pins the process, so the pid cannot pass to another between the check and the signal.
-            let sent = pidfd_open(Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?, PidfdFlags::empty())
-                .map_err(io::Error::from)
-                .and_then(|handle| if lives((pid, ticks))? { Ok(pidfd_send_signal(handle, signal)?) } else { Ok(()) });
+            // The descriptor pins the process, so the pid cannot pass to another between the check
+            // and the signal.
+            let sent = pidfd_open(
+                Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?,
+                PidfdFlags::empty(),
+            )
+            .map_err(io::Error::from)
+            .and_then(|handle| {
+                if lives((pid, ticks))? {
+                    Ok(pidfd_send_signal(handle, signal)?)
+                } else {
+                    Ok(())
+                }
+            });
             match sent {
                 Err(error) if !proc::is_gone(&error) => return Err(error),
                 _ => {}
@@ -76,7 +92,9 @@ impl Family {
             if self.0.is_empty() {
                 return Ok(true);
             }
-            let Some(left) = span.checked_sub(start.elapsed()) else { return Ok(false) };
+            let Some(left) = span.checked_sub(start.elapsed()) else {
+                return Ok(false);
+            };
             if let Some(signal) = again {
                 self.signal(signal)?;
             }
@@ -102,12 +120,14 @@ pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
     }
 }
 
-/// Ends a probe that the engine started for lapse, if this machine's process with that pid is in that container.
+/// Ends a probe that the engine started for lapse, if this machine's process with that pid is in
+/// that container.
 pub fn kill_in_container(pid: u32, container: &str) {
     if let Ok(Some(status)) = Status::of(pid)
         && proc::container_of(pid).as_deref() == Some(container)
     {
         // Without the right to signal it, it runs on, and its answer is unknown all the same.
-        let _ = Family(vec![(pid, status.ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
+        let _ =
+            Family(vec![(pid, status.ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
     }
 }

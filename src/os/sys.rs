@@ -4,7 +4,10 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags, StatxTimestamp, openat, statx};
+use rustix::fs::{
+    AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags, StatxTimestamp, openat,
+    statx,
+};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
@@ -42,11 +45,16 @@ fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
     let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
     let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
     Ok(Meta {
-        id: FileId { device: rustix::fs::makedev(found.stx_dev_major, found.stx_dev_minor), inode: found.stx_ino },
+        id: FileId {
+            device: rustix::fs::makedev(found.stx_dev_major, found.stx_dev_minor),
+            inode: found.stx_ino,
+        },
         kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())).unwrap_or(FileKind::Special),
         mode: u32::from(found.stx_mode) & 0o7777,
         owner: found.stx_uid,
-        frozen: found.stx_attributes.intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
+        frozen: found
+            .stx_attributes
+            .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
         modified: time(found.stx_mtime),
         bytes: found.stx_blocks.saturating_mul(512),
         links: found.stx_nlink,
@@ -79,7 +87,9 @@ pub fn meta_of(open: impl AsFd) -> Result<Meta> {
 
 /// The file that a path leads to, without waiting on a network filesystem.
 pub fn target_of(path: &Text) -> Option<FileId> {
-    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC).ok().map(|meta| meta.id)
+    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC)
+        .ok()
+        .map(|meta| meta.id)
 }
 
 /// `None` for what is not there.
@@ -120,23 +130,47 @@ pub fn open_folder(at: impl AsFd, name: impl Arg + Copy) -> Result<OwnedFd> {
 
 /// Opens a regular file to read it. A pipe in its place is an error, not a hang.
 pub fn open_file(path: &Text, follow: bool) -> io::Result<File> {
-    let flags = OFlags::NONBLOCK | OFlags::NOCTTY | if follow { OFlags::empty() } else { OFlags::NOFOLLOW };
-    let file = File::from(open_quietly(CWD, &path[..], flags).map_err(|error| match error {
-        Errno::LOOP if !follow => io::Error::other("it is a symbolic link"),
-        other => other.into(),
-    })?);
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a regular file")) }
+    let flags = OFlags::NONBLOCK
+        | OFlags::NOCTTY
+        | if follow {
+            OFlags::empty()
+        } else {
+            OFlags::NOFOLLOW
+        };
+    let file = File::from(
+        open_quietly(CWD, &path[..], flags).map_err(|error| match error {
+            Errno::LOOP if !follow => io::Error::other("it is a symbolic link"),
+            other => other.into(),
+        })?,
+    );
+    if file.metadata()?.is_file() {
+        Ok(file)
+    } else {
+        Err(io::Error::other("it is not a regular file"))
+    }
 }
 
 /// Opens a folder only to look at names in it, following any links.
 pub fn open_place(folder: &[u8]) -> Result<OwnedFd> {
-    at_path(folder, |at, name| openat(at, name, OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()))
+    at_path(folder, |at, name| {
+        openat(
+            at,
+            name,
+            OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            Mode::empty(),
+        )
+    })
 }
 
 /// Reaches an absolute folder one name at a time. Fails if any of them is a link.
 pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
     let step = |at: BorrowedFd, name: &[u8]| {
-        openat(at, name, OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC, Mode::empty())
+        openat(
+            at,
+            name,
+            OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            Mode::empty(),
+        )
     };
     parts(folder).try_fold(step(CWD, b"/")?, |at, name| step(at.as_fd(), name))
 }

@@ -1,17 +1,20 @@
 //! The limit on how many commands run at once in the whole process.
 //!
-//! A command that finds no descriptor would make its resource unknown, so it waits for its turn instead. lapse does
-//! not raise its own limit on descriptors, because the commands would inherit the raised one.
+//! A command that finds no descriptor would make its resource unknown, so it waits for its turn
+//! instead. lapse does not raise its own limit on descriptors, because the commands would inherit
+//! the raised one.
 
 use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
 
 use super::descriptor_limit;
 
-/// The most that starting one command takes: two pipes, `/dev/null`, and a pipe that reports a failed `exec`.
+/// The most that starting one command takes: two pipes, `/dev/null`, and a pipe that reports a
+/// failed `exec`.
 const DESCRIPTORS_PER_COMMAND: usize = 8;
 
 /// Commands get half of the descriptors. Walks, stores and Docker requests go on beside them.
-pub static COMMANDS: LazyLock<Turns> = LazyLock::new(|| Turns::new(descriptor_limit() / 2 / DESCRIPTORS_PER_COMMAND));
+pub static COMMANDS: LazyLock<Turns> =
+    LazyLock::new(|| Turns::new(descriptor_limit() / 2 / DESCRIPTORS_PER_COMMAND));
 
 pub struct Turns {
     usual_limit: usize,
@@ -36,13 +39,24 @@ pub struct Turn<'a> {
 impl Turns {
     fn new(limit: usize) -> Self {
         let limit = limit.max(1);
-        let counts = Counts { limit, running: 0, waiting: 0 };
-        Self { usual_limit: limit, counts: Mutex::new(counts), turn_ended: Condvar::new() }
+        let counts = Counts {
+            limit,
+            running: 0,
+            waiting: 0,
+        };
+        Self {
+            usual_limit: limit,
+            counts: Mutex::new(counts),
+            turn_ended: Condvar::new(),
+        }
     }
 
     pub fn wait(&self) -> Turn<'_> {
         let is_alone = self.admit(self.counts());
-        Turn { turns: self, is_alone }
+        Turn {
+            turns: self,
+            is_alone,
+        }
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -62,8 +76,9 @@ impl Turns {
 }
 
 impl Turn<'_> {
-    /// For a command that the system had no room for: lowers the limit to the number of other commands, and waits
-    /// for one of them to end. Returns false if the command was alone, so that waiting cannot help.
+    /// For a command that the system had no room for: lowers the limit to the number of other
+    /// commands, and waits for one of them to end. Returns false if the command was alone, so that
+    /// waiting cannot help.
     pub fn wait_for_room(&mut self) -> bool {
         if self.is_alone {
             return false;

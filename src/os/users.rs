@@ -40,7 +40,8 @@ fn read() -> io::Result<Processes> {
     };
     let one = |pid: u32| -> io::Result<Option<(User, bool)>> {
         let seen = Status::of(pid).and_then(|status| {
-            let Some(status) = status.filter(|status| status.lives() && !status.is_kernel_thread) else {
+            let Some(status) = status.filter(|status| status.lives() && !status.is_kernel_thread)
+            else {
                 return Ok(None);
             };
             let (uses, hidden) = match survey.uses(&status) {
@@ -48,20 +49,37 @@ fn read() -> io::Result<Processes> {
                 other => (other?, false),
             };
             Ok(Some((
-                User { pid, parent: status.parent, command: status.command, container: proc::container_of(pid), uses },
+                User {
+                    pid,
+                    parent: status.parent,
+                    command: status.command,
+                    container: proc::container_of(pid),
+                    uses,
+                },
                 hidden,
             )))
         });
         match seen {
             Err(error) if is_gone(&error) => Ok(None),
-            Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                Ok(Some((User { pid, ..User::default() }, true)))
-            }
+            Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(Some((
+                User {
+                    pid,
+                    ..User::default()
+                },
+                true,
+            ))),
             other => other,
         }
     };
-    let seen = proc::pids()?.into_par_iter().filter_map(|pid| one(pid).transpose()).collect::<io::Result<Vec<_>>>()?;
-    let hidden = seen.iter().filter(|(_, hidden)| *hidden).map(|(user, _)| user.pid).min();
+    let seen = proc::pids()?
+        .into_par_iter()
+        .filter_map(|pid| one(pid).transpose())
+        .collect::<io::Result<Vec<_>>>()?;
+    let hidden = seen
+        .iter()
+        .filter(|(_, hidden)| *hidden)
+        .map(|(user, _)| user.pid)
+        .min();
     let mut users: Vec<_> = seen.into_iter().map(|(user, _)| user).collect();
 
     // A file that lapse or one of its own commands has open does not count as in use.
@@ -82,17 +100,25 @@ fn read() -> io::Result<Processes> {
 
 fn sockets(process: &str) -> io::Result<HashMap<u64, Text>> {
     let table = match proc::read(&format!("{process}/net/unix")) {
-        // A kernel without Unix sockets has no such file. That the process has just exited says nothing of the others.
+        // A kernel without Unix sockets has no such file. That the process has just exited says
+        // nothing of the others.
         Err(error) if is_gone(&error) && fs::exists(format!("{process}/ns/net"))? => Vec::new(),
         other => other?,
     };
     let socket = |line: &[u8]| {
         // The inode is padded, and follows six other fields. An abstract name starts with `@`.
-        let rest = line.splitn(7, |&byte| byte == b' ').nth(6)?.trim_ascii_start();
+        let rest = line
+            .splitn(7, |&byte| byte == b' ')
+            .nth(6)?
+            .trim_ascii_start();
         let (inode, path) = rest.split_at(rest.iter().position(|&byte| byte == b' ')?);
-        (!path.starts_with(b" @")).then_some((str::from_utf8(inode).ok()?.parse().ok()?, path[1..].into()))
+        (!path.starts_with(b" @"))
+            .then_some((str::from_utf8(inode).ok()?.parse().ok()?, path[1..].into()))
     };
-    Ok(table.split(|&byte| byte == b'\n').filter_map(socket).collect())
+    Ok(table
+        .split(|&byte| byte == b'\n')
+        .filter_map(socket)
+        .collect())
 }
 
 impl Survey {
@@ -100,11 +126,18 @@ impl Survey {
         let mut base = format!("/proc/{}", status.pid);
         if status.leader_exited {
             let threads = fs::read_dir(format!("{base}/task"))?.collect::<io::Result<Vec<_>>>()?;
-            base = threads.last().map_or(base, |thread| thread.path().display().to_string());
+            base = threads
+                .last()
+                .map_or(base, |thread| thread.path().display().to_string());
         }
         let same_paths = fs::metadata(format!("{base}/ns/mnt"))?.ino() == self.mount_namespace;
         let network = fs::metadata(format!("{base}/ns/net"))?.ino();
-        let sockets = match self.sockets.lock().expect("no reader panics").entry(network) {
+        let sockets = match self
+            .sockets
+            .lock()
+            .expect("no reader panics")
+            .entry(network)
+        {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(new) => new.insert(sockets(&base)?.into()).clone(),
         };
@@ -127,19 +160,30 @@ impl Survey {
                 Err(error) if error.kind() == ErrorKind::InvalidFilename => "/".into(),
                 Err(error) => return Err(error),
             };
-            let socket = target
-                .utf8()
-                .and_then(|text| sockets.get(&text.strip_prefix("socket:[")?.strip_suffix(']')?.parse().ok()?));
+            let socket = target.utf8().and_then(|text| {
+                sockets.get(
+                    &text
+                        .strip_prefix("socket:[")?
+                        .strip_suffix(']')?
+                        .parse()
+                        .ok()?,
+                )
+            });
             let (through, path) = match socket {
-                Some(path) if path.starts_with(b"/") => {
-                    (Text::from(format!("{base}/root")).join(&path[1..]), Some(path))
-                }
+                Some(path) if path.starts_with(b"/") => (
+                    Text::from(format!("{base}/root")).join(&path[1..]),
+                    Some(path),
+                ),
                 Some(relative) => (Text::from(format!("{base}/cwd")).join(relative), None),
                 None if target.starts_with(b"/") => (link.into(), Some(&target)),
                 None => continue,
             };
             // A file on a dead share or a closed descriptor is not one that lapse could delete.
-            uses.extend(target_of(&through).map(|id| Use { id, how, path: path.filter(|_| same_paths).cloned() }));
+            uses.extend(target_of(&through).map(|id| Use {
+                id,
+                how,
+                path: path.filter(|_| same_paths).cloned(),
+            }));
         }
         for line in proc::read(&format!("{base}/maps"))?.split(|&byte| byte == b'\n') {
             uses.extend(self.mapping(&base, line, same_paths));
@@ -152,15 +196,22 @@ impl Survey {
     fn mapping(&self, base: &str, line: &[u8], same_paths: bool) -> Option<Use> {
         let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
         let mut fields = str::from_utf8(fields).ok()?.split_whitespace().skip(3);
-        let ((major, minor), inode) = (fields.next()?.split_once(':')?, fields.next()?.parse().ok()?);
+        let ((major, minor), inode) = (
+            fields.next()?.split_once(':')?,
+            fields.next()?.parse().ok()?,
+        );
         let listed = FileId {
-            device: rustix::fs::makedev(u32::from_str_radix(major, 16).ok()?, u32::from_str_radix(minor, 16).ok()?),
+            device: rustix::fs::makedev(
+                u32::from_str_radix(major, 16).ok()?,
+                u32::from_str_radix(minor, 16).ok()?,
+            ),
             inode,
         };
         let mut mapped = self.mapped.lock().expect("no reader panics");
         let first_seen = || {
             // On btrfs and overlayfs, `maps` gives another device than `stat` does.
-            let found = target_of(&Text::from(format!("{base}/root")).join(&path[1..])).filter(|id| id.inode == inode);
+            let found = target_of(&Text::from(format!("{base}/root")).join(&path[1..]))
+                .filter(|id| id.inode == inode);
             Use {
                 id: found.unwrap_or(listed),
                 how: How::Mapped,

@@ -1,4 +1,5 @@
-//! Stage: when each claim's age counts from. What is slow to date is dated only as far as a decision needs.
+//! Stage: when each claim's age counts from. What is slow to date is dated only as far as a
+//! decision needs.
 
 use super::findings::Findings;
 use super::graph::{Claim, Graph, Role};
@@ -21,13 +22,20 @@ pub type Ages = Table<ClaimId, Age>;
 
 impl Age {
     pub fn since(self) -> Option<Time> {
-        if let Self::Since(time) = self { Some(time) } else { None }
+        if let Self::Since(time) = self {
+            Some(time)
+        } else {
+            None
+        }
     }
 }
 
 /// When a resource's age counts from: the latest that any of its rules says.
 pub fn latest(graph: &Graph, ages: &Ages, node: NodeId) -> Option<Time> {
-    graph.claims_on(node).filter_map(|(id, _)| ages[id].since()).max()
+    graph
+        .claims_on(node)
+        .filter_map(|(id, _)| ages[id].since())
+        .max()
 }
 
 /// Also marks as unknown what has no age although a rule depends on one.
@@ -52,17 +60,23 @@ pub fn read(input: Input, selected: &Selected) -> Result<(Ages, Findings), Pendi
     Ok((ages, findings))
 }
 
-/// For each rule, whether it needs the ages of all its resources, selected or not, to put them in order.
+/// For each rule, whether it needs the ages of all its resources, selected or not, to put them in
+/// order.
 fn ranking_rules(input: Input, selected: &Selected) -> Vec<bool> {
     let Input { graph, policy, .. } = input;
     let mut is_involved = vec![false; policy.rules.len()];
-    for node in graph.nodes().filter(|node| graph.claims_on(*node).any(|(id, _)| selected.has(id))) {
+    for node in graph
+        .nodes()
+        .filter(|node| graph.claims_on(*node).any(|(id, _)| selected.has(id)))
+    {
         for (_, claim) in graph.claims_on(node) {
             is_involved[claim.rule as usize] = true;
         }
     }
     // A ceiling counts what other rules would delete, so it needs the ages of their resources too.
-    let has_ceiling = policy.each_rule().any(|(id, rule)| is_involved[id as usize] && rule.has_ceiling());
+    let has_ceiling = policy
+        .each_rule()
+        .any(|(id, rule)| is_involved[id as usize] && rule.has_ceiling());
     let mut ranking = vec![false; policy.rules.len()];
     for (id, rule) in input.weighed_rules() {
         ranking[id as usize] = has_ceiling || (is_involved[id as usize] && !rule.floors.is_empty());
@@ -71,10 +85,13 @@ fn ranking_rules(input: Input, selected: &Selected) -> Vec<bool> {
 }
 
 fn is_needed(input: Input, selected: &Selected, ranking: &[bool], claim: &Claim) -> bool {
-    let Input { graph, selection, .. } = input;
+    let Input {
+        graph, selection, ..
+    } = input;
     let node = claim.node;
     let matters = |(id, claim): (ClaimId, &Claim)| {
-        let may_delete = selected.has(id) && (!input.rule(claim).is_off() || selected.is_forced(node));
+        let may_delete =
+            selected.has(id) && (!input.rule(claim).is_off() || selected.is_forced(node));
         may_delete || ranking[claim.rule as usize]
     };
     match claim.role {
@@ -101,25 +118,46 @@ fn since(input: Input, selected: &Selected, claim: &Claim) -> Asked<Time> {
     let stated = match &rule.since {
         _ if claim.role == Role::Trashed => None,
         Since::Own => None,
-        Since::Template(template) => Some(template.read(&*input.kinds.placeholders(claim), input.zone, input.now)?),
+        Since::Template(template) => {
+            Some(template.read(&*input.kinds.placeholders(claim), input.zone, input.now)?)
+        }
         Since::Never => {
             let cause = format_args!("{} has no `since`, so it has no age", rule.address);
             return Err(Doubt::Invalid.because(cause).into());
         }
     };
-    input.kinds.age(claim, AgeRequest { stated, young_after: young_after(input, selected, claim.node) })
+    input.kinds.age(
+        claim,
+        AgeRequest {
+            stated,
+            young_after: young_after(input, selected, claim.node),
+        },
+    )
 }
 
-/// The time after which any activity makes `node` young for all its rules. `None` if one needs its exact age.
+/// The time after which any activity makes `node` young for all its rules. `None` if one needs its
+/// exact age.
 fn young_after(input: Input, selected: &Selected, node: NodeId) -> Option<Time> {
-    if !input.graph[node].kind.is_slow_to_date || input.selection.needs_exact_ages() || selected.is_forced(node) {
+    if !input.graph[node].kind.is_slow_to_date
+        || input.selection.needs_exact_ages()
+        || selected.is_forced(node)
+    {
         return None;
     }
     let mut latest = None;
-    for rule in input.graph.matches(node).map(|(_, claim)| input.rule(claim)).filter(|rule| !rule.is_off()) {
-        // `keep_last` needs no exact age of what is young: all that is young is newer than all that is due.
-        let ranks_the_young = rule.has_ceiling() || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last);
-        let Some(Retention::After(span)) = input.selection.retention(rule) else { return None };
+    for rule in input
+        .graph
+        .matches(node)
+        .map(|(_, claim)| input.rule(claim))
+        .filter(|rule| !rule.is_off())
+    {
+        // `keep_last` needs no exact age of what is young: all that is young is newer than all that
+        // is due.
+        let ranks_the_young =
+            rule.has_ceiling() || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last);
+        let Some(Retention::After(span)) = input.selection.retention(rule) else {
+            return None;
+        };
         if ranks_the_young || !matches!(rule.since, Since::Own) {
             return None;
         }

@@ -1,7 +1,8 @@
-//! Stage: the answers to `keep_if` that are at hand. One yes keeps a resource, and so does one unknown.
+//! Stage: the answers to `keep_if` that are at hand. One yes keeps a resource, and so does one
+//! unknown.
 //!
-//! Nothing is asked here. Later stages assume that a resource with an open condition can go, and `probes` then asks
-//! about just those that would.
+//! Nothing is asked here. Later stages assume that a resource with an open condition can go, and
+//! `probes` then asks about just those that would.
 
 use super::candidates::candidates;
 use super::contents::Contents;
@@ -49,7 +50,12 @@ pub fn weigh(
     let graph = input.graph;
     let mut conditions = Conditions::default();
     let mut findings = Findings::default();
-    if input.policy.rules.iter().all(|rule| rule.keep_if.is_empty() && !rule.has_hooks()) {
+    if input
+        .policy
+        .rules
+        .iter()
+        .all(|rule| rule.keep_if.is_empty() && !rule.has_hooks())
+    {
         return (conditions, findings);
     }
     for node in candidates(input, judgement, contents, obstacles) {
@@ -60,7 +66,11 @@ pub fn weigh(
             continue;
         }
         for (id, index, condition) in cheapest_first(input, node) {
-            let Ok(reading) = input.kinds.condition(&graph[id], condition, Asking::IfAtHand).answered() else {
+            let Ok(reading) = input
+                .kinds
+                .condition(&graph[id], condition, Asking::IfAtHand)
+                .answered()
+            else {
                 conditions.open.entry(node).or_default().push((id, index));
                 continue;
             };
@@ -87,18 +97,25 @@ pub fn weigh(
 fn cheapest_first<'a>(input: Input<'a>, node: NodeId) -> Vec<(ClaimId, usize, &'a Condition)> {
     let mut conditions = Vec::new();
     for (id, claim) in input.graph.matches(node) {
-        conditions
-            .extend(input.rule(claim).keep_if.iter().enumerate().map(|(index, condition)| (id, index, condition)));
+        conditions.extend(
+            input
+                .rule(claim)
+                .keep_if
+                .iter()
+                .enumerate()
+                .map(|(index, condition)| (id, index, condition)),
+        );
     }
     conditions.sort_by_key(|(_, _, condition)| condition.is_costly);
     conditions
 }
 
-/// Whether `keeper` would be deleted only by deleting `node`, a part of it or something around it. A marker file
-/// keeps its neighbour, although both would go with their folder.
+/// Whether `keeper` would be deleted only by deleting `node`, a part of it or something around it.
+/// A marker file keeps its neighbour, although both would go with their folder.
 fn goes_only_with(graph: &Graph, contents: &Contents, keeper: NodeId, node: NodeId) -> bool {
     let removed_as = contents.removed_as(graph, keeper);
-    let is_at_or_around =
-        |part: NodeId| part == removed_as || graph.ancestors(part).any(|ancestor| ancestor == removed_as);
+    let is_at_or_around = |part: NodeId| {
+        part == removed_as || graph.ancestors(part).any(|ancestor| ancestor == removed_as)
+    };
     keeper == node || (removed_as != keeper && graph.with_parts(node).any(is_at_or_around))
 }

@@ -1,8 +1,9 @@
 //! Stage: what is deleted only because its parent is.
 //!
-//! A rule that has only `max_size` does not protect its files. If another rule deletes their folder, they go with it.
-//! They are listed, and ceilings count them, but they have no removal of their own: nothing can delete one for its
-//! folder's sake and then leave the folder. What `destroy` finds inside a folder is treated alike.
+//! A rule that has only `max_size` does not protect its files. If another rule deletes their
+//! folder, they go with it. They are listed, and ceilings count them, but they have no removal of
+//! their own: nothing can delete one for its folder's sake and then leave the folder. What
+//! `destroy` finds inside a folder is treated alike.
 
 use super::due::Verdict;
 use super::findings::Findings;
@@ -25,9 +26,17 @@ impl Contents {
         self.0.iter().copied()
     }
 
-    /// The resource whose removal deletes `node`: the nearest one, from `node` outwards, that has a removal.
+    /// The resource whose removal deletes `node`: the nearest one, from `node` outwards, that has a
+    /// removal.
     pub fn removed_as(&self, graph: &Graph, node: NodeId) -> NodeId {
-        if self.has(node) { graph.ancestors(node).find(|ancestor| !self.has(*ancestor)).unwrap_or(node) } else { node }
+        if self.has(node) {
+            graph
+                .ancestors(node)
+                .find(|ancestor| !self.has(*ancestor))
+                .unwrap_or(node)
+        } else {
+            node
+        }
     }
 
     pub fn remove(&mut self, node: NodeId) {
@@ -41,19 +50,24 @@ impl Contents {
     }
 }
 
-/// A rule with hooks or a quarantine says how its resources have to go, so they cannot just vanish with a parent.
+/// A rule with hooks or a quarantine says how its resources have to go, so they cannot just vanish
+/// with a parent.
 pub fn may_go_with_parent(rule: &Rule) -> bool {
     rule.quarantine.is_none() && !rule.has_hooks()
 }
 
 /// Also ties to its parent what `destroy` takes along but has to remove by itself.
 pub fn mark(input: Input, judgement: &Judgement, obstacles: &Obstacles) -> (Contents, Findings) {
-    let Judgement { selected, verdicts, .. } = judgement;
+    let Judgement {
+        selected, verdicts, ..
+    } = judgement;
     let graph = input.graph;
     let mut contents = HashSet::default();
     let mut findings = Findings::default();
     for node in graph.nodes() {
-        let Some(parent) = graph[node].parent else { continue };
+        let Some(parent) = graph[node].parent else {
+            continue;
+        };
         let mut claims = graph.claims_on(node);
         if claims.clone().any(|(_, claim)| claim.role != Role::Match) {
             continue;
@@ -67,7 +81,8 @@ pub fn mark(input: Input, judgement: &Judgement, obstacles: &Obstacles) -> (Cont
             }
         } else if matches!(judgement.wish(node), Wish::KeepUnlessEvicted(_)) {
             let is_unprotected = |(id, claim): (ClaimId, &Claim)| {
-                matches!(verdicts[id], Verdict::UnderCeiling { .. }) && may_go_with_parent(input.rule(claim))
+                matches!(verdicts[id], Verdict::UnderCeiling { .. })
+                    && may_go_with_parent(input.rule(claim))
             };
             if claims.all(is_unprotected) {
                 contents.insert(node);

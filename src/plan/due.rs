@@ -42,12 +42,21 @@ impl Verdict {
 
     /// Whether its rule would let a ceiling take the resource.
     pub fn is_evictable(self) -> bool {
-        self.may_be_due() || matches!(self, Self::Young { evictable: true } | Self::UnderCeiling { evictable: true })
+        self.may_be_due()
+            || matches!(
+                self,
+                Self::Young { evictable: true } | Self::UnderCeiling { evictable: true }
+            )
     }
 }
 
 pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
-    let retentions: Vec<_> = input.policy.rules.iter().map(|rule| input.selection.retention(rule)).collect();
+    let retentions: Vec<_> = input
+        .policy
+        .rules
+        .iter()
+        .map(|rule| input.selection.retention(rule))
+        .collect();
     let verdict = |(id, claim): (ClaimId, &Claim)| {
         let rule = input.rule(claim);
         let item = &input.graph[claim.node];
@@ -64,7 +73,9 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
             Role::Match => {
                 let retention = retentions[claim.rule as usize];
                 match ages[id] {
-                    Age::Since(time) => by_age(rule, retention, input.now.since(time), claim.is_orphan),
+                    Age::Since(time) => {
+                        by_age(rule, retention, input.now.since(time), claim.is_orphan)
+                    }
                     Age::Unknown => without_age(rule, retention),
                     Age::NotNeeded => Verdict::NotJudged,
                 }
@@ -89,7 +100,9 @@ fn by_age(rule: &Rule, retention: Option<Retention>, age: Duration, is_orphan: b
     match retention {
         Some(Retention::Immediate) => due_at_once(rule),
         Some(Retention::After(span)) if age >= span => Verdict::Due(Cause::Expired),
-        _ if is_orphan && rule.gone_after.is_some_and(|span| age >= span) => Verdict::Due(Cause::Gone),
+        _ if is_orphan && rule.gone_after.is_some_and(|span| age >= span) => {
+            Verdict::Due(Cause::Gone)
+        }
         Some(Retention::After(_) | Retention::Off) => Verdict::Young { evictable },
         None => Verdict::UnderCeiling { evictable },
     }
@@ -97,15 +110,23 @@ fn by_age(rule: &Rule, retention: Option<Retention>, age: Duration, is_orphan: b
 
 fn without_age(rule: &Rule, retention: Option<Retention>) -> Verdict {
     match retention {
-        Some(Retention::Immediate) if rule.min_age.is_none_or(|min_age| min_age.is_zero()) => due_at_once(rule),
+        Some(Retention::Immediate) if rule.min_age.is_none_or(|min_age| min_age.is_zero()) => {
+            due_at_once(rule)
+        }
         Some(_) => Verdict::MayBeDue,
-        // It goes to the head of the queue. If a ceiling comes to it there, the plan shows it as unknown.
+        // It goes to the head of the queue. If a ceiling comes to it there, the plan shows it as
+        // unknown.
         None => Verdict::UnderCeiling { evictable: true },
     }
 }
 
 /// A rule that is `"immediate"` and has conditions is about what has gone away, not about age.
 fn due_at_once(rule: &Rule) -> Verdict {
-    let leaves_it_to_conditions = rule.retention == Some(Retention::Immediate) && !rule.keep_if.is_empty();
-    Verdict::Due(if leaves_it_to_conditions { Cause::Gone } else { Cause::Expired })
+    let leaves_it_to_conditions =
+        rule.retention == Some(Retention::Immediate) && !rule.keep_if.is_empty();
+    Verdict::Due(if leaves_it_to_conditions {
+        Cause::Gone
+    } else {
+        Cause::Expired
+    })
 }

@@ -1,6 +1,8 @@
-//! Stage: what becomes of each resource, and why. Each reason is recorded at the moment it is found.
+//! Stage: what becomes of each resource, and why. Each reason is recorded at the moment it is
+//! found.
 //!
-//! What is sure to stay is traced first, so that only what might otherwise be deleted is called unknown.
+//! What is sure to stay is traced first, so that only what might otherwise be deleted is called
+//! unknown.
 
 use super::conditions::Conditions;
 use super::findings::Dependency;
@@ -67,26 +69,49 @@ pub fn decide(
     let first_guess = |node: NodeId| match (intents.of[node], intents.left_out[node]) {
         (Intent::Keep(reason), _) => Fate::Kept(reason),
         _ if obstacles.has_hold(node) => Fate::OwnHold,
-        (Intent::Delete(_) | Intent::InDoubt | Intent::PassedOver(_), Some(left_out)) => Fate::Kept(left_out.into()),
+        (Intent::Delete(_) | Intent::InDoubt | Intent::PassedOver(_), Some(left_out)) => {
+            Fate::Kept(left_out.into())
+        }
         (Intent::PassedOver(reason), None) => Fate::Kept(reason),
         (Intent::Delete(cause), None) => Fate::Goes(cause),
         (Intent::InDoubt, None) => Fate::Unknown(node),
     };
-    let fates = Fates { of: graph.nodes().map(first_guess).collect(), through: HashMap::default() };
-    let roots: Vec<NodeId> =
-        graph.nodes().filter(|node| matches!(fates.of(*node), Fate::Kept(_) | Fate::OwnHold)).collect();
-    let mut recorder = Recorder { graph, judgement, intents, obstacles, fates, roots: HashMap::default() };
+    let fates = Fates {
+        of: graph.nodes().map(first_guess).collect(),
+        through: HashMap::default(),
+    };
+    let roots: Vec<NodeId> = graph
+        .nodes()
+        .filter(|node| matches!(fates.of(*node), Fate::Kept(_) | Fate::OwnHold))
+        .collect();
+    let mut recorder = Recorder {
+        graph,
+        judgement,
+        intents,
+        obstacles,
+        fates,
+        roots: HashMap::default(),
+    };
     let mut trace = Trace::new(graph, obstacles);
     trace.spread(roots, |_, through| recorder.record_held(through));
 
-    trace.spread(graph.nodes().filter(|node| obstacles.has_doubt(*node)), |node, through| {
-        let root = through.map_or(node, |dependency| recorder.follow(dependency));
-        recorder.fates.of[node] = Fate::Unknown(root);
-    });
+    trace.spread(
+        graph.nodes().filter(|node| obstacles.has_doubt(*node)),
+        |node, through| {
+            let root = through.map_or(node, |dependency| recorder.follow(dependency));
+            recorder.fates.of[node] = Fate::Unknown(root);
+        },
+    );
 
-    // Nothing goes with a condition unasked, or on a ceiling's guess, even if no doubt has reached it.
-    let in_doubt = graph.nodes().filter(|node| intents.of[*node] == Intent::InDoubt && !intents.contents.has(*node));
-    for (roots, reason) in [(conditions.unasked(), Reason::NotAsked), (in_doubt.collect(), Reason::Young)] {
+    // Nothing goes with a condition unasked, or on a ceiling's guess, even if no doubt has reached
+    // it.
+    let in_doubt = graph
+        .nodes()
+        .filter(|node| intents.of[*node] == Intent::InDoubt && !intents.contents.has(*node));
+    for (roots, reason) in [
+        (conditions.unasked(), Reason::NotAsked),
+        (in_doubt.collect(), Reason::Young),
+    ] {
         trace.spread(roots, |node, through| match through {
             None => recorder.fates.of[node] = Fate::Kept(reason),
             Some(_) => recorder.record_held(through),
@@ -95,10 +120,14 @@ pub fn decide(
 
     // What a ceiling passed over was a root of the first trace. Its holder is the better reason.
     for node in graph.nodes() {
-        let is_passed_over =
-            matches!((intents.of[node], recorder.fates.of(node)), (Intent::PassedOver(_), Fate::Kept(_)));
+        let is_passed_over = matches!(
+            (intents.of[node], recorder.fates.of(node)),
+            (Intent::PassedOver(_), Fate::Kept(_))
+        );
         if is_passed_over {
-            let holder = obstacles.holders(node).find(|dependency| recorder.stays_without(dependency.from, node));
+            let holder = obstacles
+                .holders(node)
+                .find(|dependency| recorder.stays_without(dependency.from, node));
             recorder.record_held(holder);
         }
     }
@@ -113,7 +142,11 @@ impl Recorder<'_> {
 
     /// Notes the link that leads to a resource, and returns the root of its chain.
     fn follow(&mut self, dependency: Dependency) -> NodeId {
-        let root = self.roots.get(&dependency.from).copied().unwrap_or(dependency.from);
+        let root = self
+            .roots
+            .get(&dependency.from)
+            .copied()
+            .unwrap_or(dependency.from);
         self.roots.insert(dependency.to, root);
         self.fates.through.insert(dependency.to, dependency);
         root
@@ -121,9 +154,21 @@ impl Recorder<'_> {
 
     /// Records why the end of a link stays. A root has no link, and already has its reason.
     fn record_held(&mut self, through: Option<Dependency>) {
-        let Some(dependency @ Dependency { from: holder, to: node, link }) = through else { return };
+        let Some(
+            dependency @ Dependency {
+                from: holder,
+                to: node,
+                link,
+            },
+        ) = through
+        else {
+            return;
+        };
         // A record and its things share a reason only among themselves, not along a longer chain.
-        let is_direct = self.fates.through(holder).is_none_or(|earlier| earlier.link == Link::PartOf);
+        let is_direct = self
+            .fates
+            .through(holder)
+            .is_none_or(|earlier| earlier.link == Link::PartOf);
         let root = self.follow(dependency);
         let of_root = self.own_keeping(root);
         let is_only_owned = self.graph.matches(node).next().is_none();
@@ -143,7 +188,11 @@ impl Recorder<'_> {
     }
 
     fn own_keeping(&self, root: NodeId) -> Keeping {
-        match (self.judgement.wish(root), self.obstacles.hold(root), self.intents.of[root]) {
+        match (
+            self.judgement.wish(root),
+            self.obstacles.hold(root),
+            self.intents.of[root],
+        ) {
             (Wish::Keep(reason), _, _) => reason.keeping(),
             (_, Some(hold), _) => hold.reason,
             (_, None, Intent::Keep(_) | Intent::PassedOver(_)) => Keeping::Young,

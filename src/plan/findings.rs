@@ -30,7 +30,11 @@ pub struct Dependency {
 
 impl Hold {
     pub fn new(reason: Keeping, detail: impl Into<String>) -> Self {
-        Self { reason, detail: detail.into(), by: Vec::new() }
+        Self {
+            reason,
+            detail: detail.into(),
+            by: Vec::new(),
+        }
     }
 
     pub fn by(mut self, holder: impl Into<Text>) -> Self {
@@ -43,12 +47,17 @@ impl Findings {
     /// Of several holds, the plan reports the first protection, or else the first hold.
     pub fn hold(&mut self, node: NodeId, hold: Hold) {
         let is_protection = |hold: &Hold| hold.reason == Keeping::Protected;
-        if self.holds.get(&node).is_none_or(|earlier| is_protection(&hold) && !is_protection(earlier)) {
+        if self
+            .holds
+            .get(&node)
+            .is_none_or(|earlier| is_protection(&hold) && !is_protection(earlier))
+        {
             self.holds.insert(node, hold);
         }
     }
 
-    /// Notes that something which might keep `node` could not be read. The first cause is the one reported.
+    /// Notes that something which might keep `node` could not be read. The first cause is the one
+    /// reported.
     pub fn mark_unknown(&mut self, node: NodeId, cause: Unknown) {
         self.doubts.entry(node).or_insert(cause);
     }

@@ -1,4 +1,5 @@
-//! What the kinds hand to the planner: resources, the rules' claims on them, and how they are related.
+//! What the kinds hand to the planner: resources, the rules' claims on them, and how they are
+//! related.
 
 use std::ops::Index;
 
@@ -20,7 +21,8 @@ pub struct Graph {
     pub findings: Findings,
 }
 
-/// One resource. What is costly to find out, or seldom needed, is asked for through [`super::Kinds`].
+/// One resource. What is costly to find out, or seldom needed, is asked for through
+/// [`super::Kinds`].
 pub struct Item {
     pub kind: Kind,
     pub name: Text,
@@ -68,7 +70,11 @@ pub enum Role {
 impl Item {
     /// `container job-1`; a path speaks for itself.
     pub fn describe(&self) -> String {
-        if self.kind.is_path() { self.name.to_string() } else { format!("{} {}", self.kind.word(), self.name) }
+        if self.kind.is_path() {
+            self.name.to_string()
+        } else {
+            format!("{} {}", self.kind.word(), self.name)
+        }
     }
 }
 
@@ -93,7 +99,8 @@ impl Graph {
         node
     }
 
-    /// Adds claims on items that were added earlier. It sorts all the claims, so call it with many at once.
+    /// Adds claims on items that were added earlier. It sorts all the claims, so call it with many
+    /// at once.
     pub fn add_claims(&mut self, more: Vec<Claim>) {
         if more.is_empty() {
             return;
@@ -101,7 +108,10 @@ impl Graph {
         let mut claims = std::mem::take(&mut self.claims).into_rows();
         claims.extend(more);
         claims.sort_by_key(|claim| claim.node);
-        self.claims_end = self.nodes().map(|node| claims.partition_point(|claim| claim.node <= node) as u32).collect();
+        self.claims_end = self
+            .nodes()
+            .map(|node| claims.partition_point(|claim| claim.node <= node) as u32)
+            .collect();
         self.claims = claims.into();
     }
 
@@ -115,7 +125,8 @@ impl Graph {
         self.findings.link(part, owner, Link::PartOf);
     }
 
-    /// Makes `holder` hold one of `choices`: one that stays anyway if there is such a one, or else the last.
+    /// Makes `holder` hold one of `choices`: one that stays anyway if there is such a one, or else
+    /// the last.
     pub fn hold_any(&mut self, holder: NodeId, choices: Vec<NodeId>, link: Link) {
         self.alternatives.push((holder, choices, link));
     }
@@ -130,20 +141,29 @@ impl Graph {
 
     pub fn claims_on(&self, node: NodeId) -> impl Iterator<Item = (ClaimId, &Claim)> + Clone {
         let ends = self.claims_end.rows();
-        let start = node.index().checked_sub(1).map_or(0, |previous| ends[previous]);
-        (start..ends[node.index()]).map(|index| ClaimId::at(index as usize)).map(|id| (id, &self.claims[id]))
+        let start = node
+            .index()
+            .checked_sub(1)
+            .map_or(0, |previous| ends[previous]);
+        (start..ends[node.index()])
+            .map(|index| ClaimId::at(index as usize))
+            .map(|id| (id, &self.claims[id]))
     }
 
     /// The claims of the rules whose scope matches `node`.
     pub fn matches(&self, node: NodeId) -> impl Iterator<Item = (ClaimId, &Claim)> + Clone {
-        self.claims_on(node).filter(|(_, claim)| claim.role == Role::Match)
+        self.claims_on(node)
+            .filter(|(_, claim)| claim.role == Role::Match)
     }
 
     /// The claims on the resources that a rule matches.
     pub fn members(&self, rule: RuleId) -> impl Iterator<Item = ClaimId> {
-        let is_member =
-            move |claim: &Claim| claim.rule == rule && claim.role == Role::Match && !self.is_source(claim.node);
-        self.claims().filter(move |(_, claim)| is_member(claim)).map(|(id, _)| id)
+        let is_member = move |claim: &Claim| {
+            claim.rule == rule && claim.role == Role::Match && !self.is_source(claim.node)
+        };
+        self.claims()
+            .filter(move |(_, claim)| is_member(claim))
+            .map(|(id, _)| id)
     }
 
     pub fn is_claimed(&self, node: NodeId) -> bool {
@@ -160,8 +180,15 @@ impl Graph {
 
     /// The rules with a pattern, store or engine that could not be read.
     pub fn unread_rules(&self) -> HashSet<RuleId> {
-        let sources = self.findings.doubts.keys().filter(|node| self.is_source(**node));
-        sources.flat_map(|source| self.claims_on(*source)).map(|(_, claim)| claim.rule).collect()
+        let sources = self
+            .findings
+            .doubts
+            .keys()
+            .filter(|node| self.is_source(**node));
+        sources
+            .flat_map(|source| self.claims_on(*source))
+            .map(|(_, claim)| claim.rule)
+            .collect()
     }
 
     /// What `node` is inside of, nearest first.

@@ -32,27 +32,42 @@ impl Groups {
 pub fn sort(input: Input, ages: &Ages) -> (Groups, Findings) {
     let mut groups = Groups::default();
     let mut findings = Findings::default();
-    for (id, rule) in input.weighed_rules().filter(|(_, rule)| !rule.floors.is_empty() || rule.max_count.is_some()) {
+    for (id, rule) in input
+        .weighed_rules()
+        .filter(|(_, rule)| !rule.floors.is_empty() || rule.max_count.is_some())
+    {
         let mut by_name: BTreeMap<Text, Vec<ClaimId>> = BTreeMap::new();
         for member in input.graph.members(id) {
             let claim = &input.graph[member];
-            let name = rule.group_by.as_ref().map(|group_by| group_by.render(&*input.kinds.placeholders(claim)));
+            let name = rule
+                .group_by
+                .as_ref()
+                .map(|group_by| group_by.render(&*input.kinds.placeholders(claim)));
             match name.transpose() {
-                Ok(name) => by_name.entry(name.unwrap_or_default()).or_default().push(member),
+                Ok(name) => by_name
+                    .entry(name.unwrap_or_default())
+                    .or_default()
+                    .push(member),
                 Err(cause) => {
                     findings.mark_unknown(claim.node, cause);
                     groups.ungrouped.push(member);
                 }
             }
         }
-        let group = |(name, members)| Group { name, members: oldest_first(input.graph, ages, members) };
-        groups.by_rule.insert(id, by_name.into_iter().map(group).collect());
+        let group = |(name, members)| Group {
+            name,
+            members: oldest_first(input.graph, ages, members),
+        };
+        groups
+            .by_rule
+            .insert(id, by_name.into_iter().map(group).collect());
     }
     (groups, findings)
 }
 
-/// What has no age comes first, since it may be the oldest. Of two with one age, the higher generation is older, and
-/// then the earlier name: `a.log` is older than `b.log`, but `app.log-1` is older than `app.log`.
+/// What has no age comes first, since it may be the oldest. Of two with one age, the higher
+/// generation is older, and then the earlier name: `a.log` is older than `b.log`, but `app.log-1`
+/// is older than `app.log`.
 pub fn oldest_first(graph: &Graph, ages: &Ages, mut claims: Vec<ClaimId>) -> Vec<ClaimId> {
     let by_name = |a: &Text, b: &Text| {
         let shared = a.len().min(b.len());
@@ -61,7 +76,9 @@ pub fn oldest_first(graph: &Graph, ages: &Ages, mut claims: Vec<ClaimId>) -> Vec
     claims.sort_by(|a, b| {
         let by_age = ages[*a].since().cmp(&ages[*b].since());
         let [a, b] = [&graph[*a], &graph[*b]];
-        by_age.then(b.generation.cmp(&a.generation)).then_with(|| by_name(&graph[a.node].name, &graph[b.node].name))
+        by_age
+            .then(b.generation.cmp(&a.generation))
+            .then_with(|| by_name(&graph[a.node].name, &graph[b.node].name))
     });
     claims
 }

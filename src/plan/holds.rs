@@ -13,12 +13,14 @@ use super::removal;
 use super::wishes::Wish;
 use crate::model::{Keeping, NodeId, Pending, all_answered};
 
-/// Settles which of several resources a holder needs, where any one would do. A container whose tag has moved on
-/// needs one tag of its image, and it is better that it keeps one that stays anyway.
+/// Settles which of several resources a holder needs, where any one would do. A container whose tag
+/// has moved on needs one tag of its image, and it is better that it keeps one that stays anyway.
 pub fn choose_alternatives(input: Input, judgement: &Judgement) -> Findings {
     let mut findings = Findings::default();
     for (holder, choices, link) in &input.graph.alternatives {
-        let stays = |node: &&NodeId| matches!(judgement.wish(**node), Wish::Keep(_)) || judgement.is_left_out(**node);
+        let stays = |node: &&NodeId| {
+            matches!(judgement.wish(**node), Wish::Keep(_)) || judgement.is_left_out(**node)
+        };
         if let Some(choice) = choices.iter().find(stays).or(choices.last()) {
             findings.link(*holder, *choice, *link);
         }
@@ -38,14 +40,25 @@ pub fn find(
     let inspect = |node: NodeId| {
         if let Some((ancestor, claim)) = inside_what_is_off(graph, judgement, node) {
             let name = &graph[ancestor].name;
-            let detail = format!("it is inside {name}, and {} is off", input.rule(claim).address);
+            let detail = format!(
+                "it is inside {name}, and {} is off",
+                input.rule(claim).address
+            );
             findings.hold(node, Hold::new(Keeping::Overruled, detail).by(name.clone()));
         }
         let inspected = input.kinds.inspect(node, &mut findings);
         let protections = &input.policy.guard.protect_names;
-        if let Some(pattern) = protections.iter().find(|pattern| input.kinds.is_named_by(node, pattern)) {
-            findings
-                .hold(node, Hold::new(Keeping::Protected, format!("[guard] protect matches it ({})", pattern.text())));
+        if let Some(pattern) = protections
+            .iter()
+            .find(|pattern| input.kinds.is_named_by(node, pattern))
+        {
+            findings.hold(
+                node,
+                Hold::new(
+                    Keeping::Protected,
+                    format!("[guard] protect matches it ({})", pattern.text()),
+                ),
+            );
         }
         // Something alive that a record owns keeps that record alive too.
         if let Some(life) = &graph[node].life
@@ -56,27 +69,59 @@ pub fn find(
         }
         inspected
     };
-    all_answered::<(), ()>(candidates(input, judgement, contents, obstacles).into_iter().map(inspect))?;
+    all_answered::<(), ()>(
+        candidates(input, judgement, contents, obstacles)
+            .into_iter()
+            .map(inspect),
+    )?;
     Ok(findings)
 }
 
 /// The nearest resource around `node` that a rule keeps by being `"off"`, with that rule's claim.
-pub fn inside_what_is_off<'a>(graph: &'a Graph, judgement: &Judgement, node: NodeId) -> Option<(NodeId, &'a Claim)> {
-    let mut claims = graph.ancestors(node).flat_map(|ancestor| graph.claims_on(ancestor));
-    claims.find(|(id, _)| judgement.verdicts[*id] == Verdict::Off).map(|(_, claim)| (claim.node, claim))
+pub fn inside_what_is_off<'a>(
+    graph: &'a Graph,
+    judgement: &Judgement,
+    node: NodeId,
+) -> Option<(NodeId, &'a Claim)> {
+    let mut claims = graph
+        .ancestors(node)
+        .flat_map(|ancestor| graph.claims_on(ancestor));
+    claims
+        .find(|(id, _)| judgement.verdicts[*id] == Verdict::Off)
+        .map(|(_, claim)| (claim.node, claim))
 }
 
 /// What is on its way to the trash has to outlast the run, so it keeps whatever that trash lies in.
-fn keep_trashes(input: Input, judgement: &Judgement, obstacles: &Obstacles, findings: &mut Findings) {
+fn keep_trashes(
+    input: Input,
+    judgement: &Judgement,
+    obstacles: &Obstacles,
+    findings: &mut Findings,
+) {
     let graph = input.graph;
     let trash_of = |node: NodeId| removal::trash(input, &judgement.selected, node);
-    for node in graph.nodes().filter(|node| graph[*node].parent.is_some() && !judgement.must_stay(obstacles, *node)) {
-        let Some((_, Trash { inside: Some(nearest), .. })) = trash_of(node) else { continue };
+    for node in graph
+        .nodes()
+        .filter(|node| graph[*node].parent.is_some() && !judgement.must_stay(obstacles, *node))
+    {
+        let Some((
+            _,
+            Trash {
+                inside: Some(nearest),
+                ..
+            },
+        )) = trash_of(node)
+        else {
+            continue;
+        };
         let mut around_the_trash = std::iter::once(nearest).chain(graph.ancestors(nearest));
         if let Some(at_risk) = around_the_trash.find(|ancestor| trash_of(*ancestor).is_none()) {
             let name = &graph[node].name;
-            findings
-                .hold(at_risk, Hold::new(Keeping::InUse, format!("{name} goes to the trash in it")).by(name.clone()));
+            findings.hold(
+                at_risk,
+                Hold::new(Keeping::InUse, format!("{name} goes to the trash in it"))
+                    .by(name.clone()),
+            );
         }
     }
 }

@@ -44,15 +44,20 @@ pub fn settle(
     obstacles: &Obstacles,
 ) -> (Intents, Findings) {
     let graph = input.graph;
-    let mut intents = Intents { of: Table::default(), left_out: judgement.wishes.left_out.clone(), contents };
+    let mut intents = Intents {
+        of: Table::default(),
+        left_out: judgement.wishes.left_out.clone(),
+        contents,
+    };
     let mut findings = Findings::default();
     for node in graph.nodes() {
         let mut intent = own_intent(graph, judgement, evictions, obstacles, node);
-        let is_evicted =
-            evictions.has_taken(node) || (intent == Intent::InDoubt && judgement.wish(node) != Wish::MayDelete);
+        let is_evicted = evictions.has_taken(node)
+            || (intent == Intent::InDoubt && judgement.wish(node) != Wish::MayDelete);
         if is_evicted {
             intents.contents.remove(node);
-            let wants_it_gone = |id: ClaimId| judgement.selected.has(id) && is_due(judgement, evictions, id);
+            let wants_it_gone =
+                |id: ClaimId| judgement.selected.has(id) && is_due(judgement, evictions, id);
             if !graph.claims_on(node).any(|(id, _)| wants_it_gone(id)) {
                 intents.left_out[node].get_or_insert(LeftOut::ByFlags);
             }
@@ -87,12 +92,20 @@ fn own_intent(
     obstacles: &Obstacles,
     node: NodeId,
 ) -> Intent {
-    let is_reached = || graph.claims_on(node).any(|(id, _)| evictions.has_reached(id));
+    let is_reached = || {
+        graph
+            .claims_on(node)
+            .any(|(id, _)| evictions.has_reached(id))
+    };
     match judgement.wish(node) {
         Wish::Delete(cause) => Intent::Delete(cause),
         Wish::MayDelete => Intent::InDoubt,
-        Wish::Keep(reason) => Intent::Keep(overruled(graph, judgement, evictions, node).unwrap_or(reason)),
-        Wish::KeepUnlessEvicted(_) if evictions.has_taken(node) => Intent::Delete(Cause::OverBudget),
+        Wish::Keep(reason) => {
+            Intent::Keep(overruled(graph, judgement, evictions, node).unwrap_or(reason))
+        }
+        Wish::KeepUnlessEvicted(_) if evictions.has_taken(node) => {
+            Intent::Delete(Cause::OverBudget)
+        }
         Wish::KeepUnlessEvicted(_) if evictions.has_reserved(node) => Intent::InDoubt,
         Wish::KeepUnlessEvicted(_) if obstacles.has_doubt(node) && is_reached() => Intent::InDoubt,
         Wish::KeepUnlessEvicted(reason) => match overruled(graph, judgement, evictions, node) {
@@ -103,14 +116,24 @@ fn own_intent(
     }
 }
 
-fn overruled(graph: &Graph, judgement: &Judgement, evictions: &Evictions, node: NodeId) -> Option<Reason> {
+fn overruled(
+    graph: &Graph,
+    judgement: &Judgement,
+    evictions: &Evictions,
+    node: NodeId,
+) -> Option<Reason> {
     let wants_it_gone = |(id, claim): &(ClaimId, &Claim)| {
-        claim.role != Role::Owned && judgement.selected.has(*id) && is_due(judgement, evictions, *id)
+        claim.role != Role::Owned
+            && judgement.selected.has(*id)
+            && is_due(judgement, evictions, *id)
     };
     let (due, Claim { rule, .. }) = graph.claims_on(node).find(wants_it_gone)?;
     let keeps = |(id, claim): &(ClaimId, &Claim)| {
         let verdict = judgement.verdicts[*id];
-        let protects = matches!(verdict, Verdict::Off | Verdict::Floor(_) | Verdict::Young { .. } | Verdict::Live);
+        let protects = matches!(
+            verdict,
+            Verdict::Off | Verdict::Floor(_) | Verdict::Young { .. } | Verdict::Live
+        );
         claim.rule != *rule && protects && !evictions.has_reached(*id)
     };
     let (keeping, _) = graph.claims_on(node).find(keeps)?;

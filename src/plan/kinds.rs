@@ -4,12 +4,13 @@ use super::findings::Findings;
 use super::graph::Claim;
 use super::selection::Name;
 use crate::model::{
-    Answered, Asked, FileId, Identity, NodeId, Pending, Reading, Text, Time, Unknown, Version, all_answered,
+    Answered, Asked, FileId, Identity, NodeId, Pending, Reading, Text, Time, Unknown, Version,
+    all_answered,
 };
 use crate::policy::{Condition, Pattern, Values};
 
-/// Each method is pure: it looks its answer up in readings that were taken earlier. Where one is missing, it notes
-/// the question and says that it is pending.
+/// Each method is pure: it looks its answer up in readings that were taken earlier. Where one is
+/// missing, it notes the question and says that it is pending.
 pub trait Kinds {
     fn identity(&self, node: NodeId) -> Identity;
 
@@ -30,7 +31,8 @@ pub trait Kinds {
     /// When the resource's age counts from, for the claim's rule.
     fn age(&self, claim: &Claim, request: AgeRequest) -> Asked<Time>;
 
-    /// Notes what holds the resource with no configuration. It is asked only about what might otherwise go.
+    /// Notes what holds the resource with no configuration. It is asked only about what might
+    /// otherwise go.
     fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending>;
 
     fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending>;
@@ -64,7 +66,8 @@ pub enum Fit {
 pub struct AgeRequest {
     /// The time that the rule's `since` template gives, which stands in for the resource's own.
     pub stated: Option<Time>,
-    /// Any activity after this makes the resource young for all its rules, so a search may end at the first.
+    /// Any activity after this makes the resource young for all its rules, so a search may end at
+    /// the first.
     pub young_after: Option<Time>,
 }
 
@@ -143,7 +146,8 @@ pub enum Asking {
 pub enum Said {
     /// With the evidence.
     Yes(String),
-    /// No, provided that the plan deletes these resources. Each comes with the evidence for yes, should it stay.
+    /// No, provided that the plan deletes these resources. Each comes with the evidence for yes,
+    /// should it stay.
     No(Vec<(NodeId, String)>),
 }
 
@@ -166,7 +170,11 @@ impl Size {
     }
 
     pub fn shares(&self) -> &[Share] {
-        if let Self::Shared(shared) = self { &shared.shares } else { &[] }
+        if let Self::Shared(shared) = self {
+            &shared.shares
+        } else {
+            &[]
+        }
     }
 
     /// Whether it takes space, but nobody knows how much.
@@ -185,7 +193,11 @@ impl Said {
     pub const NO: Self = Self::No(Vec::new());
 
     pub fn yes_if(is_so: bool, evidence: impl FnOnce() -> String) -> Self {
-        if is_so { Self::Yes(evidence()) } else { Self::NO }
+        if is_so {
+            Self::Yes(evidence())
+        } else {
+            Self::NO
+        }
     }
 
     /// Joins several answers: one yes beats any unknown, and one unknown beats any no.

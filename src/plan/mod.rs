@@ -1,15 +1,16 @@
 //! The planner: a pure function from a policy and a graph of resources to a [`Plan`].
 //!
-//! It is a tracing collector. The rules say what they want gone; whatever stays holds what it needs; the rest goes,
-//! users first. It knows no kind. All that it learns of a resource comes from the [`Graph`], or from asking
-//! [`Kinds`].
+//! It is a tracing collector. The rules say what they want gone; whatever stays holds what it
+//! needs; the rest goes, users first. It knows no kind. All that it learns of a resource comes from
+//! the [`Graph`], or from asking [`Kinds`].
 //!
-//! Each stage below takes the tables of earlier stages and returns its own, so it can be read, and run, alone. The
-//! contributor's page follows one example through them.
+//! Each stage below takes the tables of earlier stages and returns its own, so it can be read, and
+//! run, alone. The contributor's page follows one example through them.
 //!
-//! A stage that needs a reading which nobody has taken returns [`Pending`], after asking for all that it can see it
-//! will need. The caller takes those readings and plans again from the start. That is how a walk or a probe is spent
-//! only on what earlier stages left open, without any I/O here.
+//! A stage that needs a reading which nobody has taken returns [`Pending`], after asking for all
+//! that it can see it will need. The caller takes those readings and plans again from the start.
+//! That is how a walk or a probe is spent only on what earlier stages left open, without any I/O
+//! here.
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod ages;
@@ -57,12 +58,20 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let verdicts = due::judge(input, &selected, &ages);
     let verdicts = floors::apply(input, &groups, &ages, verdicts);
     let wishes = wishes::combine(input, &selected, &ages, &verdicts);
-    let judgement = Judgement { selected, ages, groups, verdicts, wishes };
+    let judgement = Judgement {
+        selected,
+        ages,
+        groups,
+        verdicts,
+        wishes,
+    };
 
     // What stands in the way?
     let obstacles = Obstacles::new([input.graph.findings.clone(), undated, ungrouped]);
     let (contents, carried) = contents::mark(input, &judgement, &obstacles);
-    let obstacles = obstacles.with(carried).with(holds::choose_alternatives(input, &judgement));
+    let obstacles = obstacles
+        .with(carried)
+        .with(holds::choose_alternatives(input, &judgement));
     let holds = holds::find(input, &judgement, &contents, &obstacles)?;
     let obstacles = obstacles.with(holds);
     let (sizes, unmeasured) = sizes::read(input, &judgement, &contents, &obstacles)?;
@@ -73,14 +82,27 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     // What more do the ceilings take?
     let (queues, unplaced) = ceilings::line_up(input, &judgement, &sizes, &obstacles)?;
     let obstacles = obstacles.with(unplaced);
-    let facts =
-        ceilings::Facts { input, judgement: &judgement, contents: &contents, obstacles: &obstacles, sizes: &sizes };
+    let facts = ceilings::Facts {
+        input,
+        judgement: &judgement,
+        contents: &contents,
+        obstacles: &obstacles,
+        sizes: &sizes,
+    };
     let evictions = ceilings::meet(facts, &queues, &conditions);
 
     // What goes, and in which order?
     let (intents, carried) = intents::settle(input, &judgement, contents, &evictions, &obstacles);
     let obstacles = obstacles.with(carried);
-    probes::ask(input, &judgement, &intents, &conditions, &queues, &evictions, &obstacles)?;
+    probes::ask(
+        input,
+        &judgement,
+        &intents,
+        &conditions,
+        &queues,
+        &evictions,
+        &obstacles,
+    )?;
     let fates = fates::decide(input, &judgement, &intents, &conditions, &obstacles);
     let contents = intents.into_contents();
     let order = order::order(input, &fates, &contents, &obstacles);

@@ -12,7 +12,10 @@ pub struct Obstacles {
 
 impl Obstacles {
     pub fn new(parts: impl IntoIterator<Item = Findings>) -> Self {
-        let none = Self { findings: Findings::default(), by_end: Vec::new() };
+        let none = Self {
+            findings: Findings::default(),
+            by_end: Vec::new(),
+        };
         parts.into_iter().fold(none, Self::with)
     }
 
@@ -49,20 +52,34 @@ impl Obstacles {
     }
 
     pub fn holding_links(&self) -> impl Iterator<Item = Dependency> {
-        self.links().iter().copied().filter(|dependency| dependency.link.holds())
+        self.links()
+            .iter()
+            .copied()
+            .filter(|dependency| dependency.link.holds())
     }
 
     /// The links by which `holder` holds others.
     pub fn held_by(&self, holder: NodeId) -> impl Iterator<Item = Dependency> {
-        let first = self.links().partition_point(|dependency| dependency.from < holder);
-        let from_holder = self.links()[first..].iter().take_while(move |dependency| dependency.from == holder);
-        from_holder.copied().filter(|dependency| dependency.link.holds())
+        let first = self
+            .links()
+            .partition_point(|dependency| dependency.from < holder);
+        let from_holder = self.links()[first..]
+            .iter()
+            .take_while(move |dependency| dependency.from == holder);
+        from_holder
+            .copied()
+            .filter(|dependency| dependency.link.holds())
     }
 
     /// The links by which others hold `node`.
     pub fn holders(&self, node: NodeId) -> impl Iterator<Item = Dependency> {
-        let first = self.by_end.partition_point(|dependency| dependency.to < node);
-        self.by_end[first..].iter().copied().take_while(move |dependency| dependency.to == node)
+        let first = self
+            .by_end
+            .partition_point(|dependency| dependency.to < node);
+        self.by_end[first..]
+            .iter()
+            .copied()
+            .take_while(move |dependency| dependency.to == node)
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = &Warning> {

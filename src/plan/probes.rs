@@ -27,7 +27,8 @@ pub fn ask(
     if wanted.is_empty() {
         return Ok(());
     }
-    // What only an earlier plan leaves out is asked about. If it is live, a ceiling passes it over as it did then.
+    // What only an earlier plan leaves out is asked about. If it is live, a ceiling passes it over
+    // as it did then.
     let stays_anyway = |node: NodeId| {
         let is_kept = matches!(intents.of[node], Intent::Keep(_) | Intent::PassedOver(_));
         is_kept || obstacles.has_hold(node) || intents.left_out[node] == Some(LeftOut::ByFlags)
@@ -36,22 +37,51 @@ pub fn ask(
     let subjects = match &input.selection.purpose {
         Purpose::Decide | Purpose::Survey => None,
         Purpose::Explain(name) => Some(input.subjects(name)),
-        Purpose::Count => Some(input.graph.nodes().filter(|node| is_up_to_ceilings(judgement, *node)).collect()),
+        Purpose::Count => Some(
+            input
+                .graph
+                .nodes()
+                .filter(|node| is_up_to_ceilings(judgement, *node))
+                .collect(),
+        ),
     };
-    let bearing = subjects.map(|subjects| bearing_on(input.graph, judgement, queues, obstacles, subjects));
-    let bears = |node: &NodeId| bearing.as_ref().is_none_or(|bearing| bearing.contains(node));
+    let bearing =
+        subjects.map(|subjects| bearing_on(input.graph, judgement, queues, obstacles, subjects));
+    let bears = |node: &NodeId| {
+        bearing
+            .as_ref()
+            .is_none_or(|bearing| bearing.contains(node))
+    };
 
     wanted.retain(|node| bears(node) && (input.selection.is_survey() || !staying.stays(*node)));
     if !wanted.is_empty() {
-        let next = next_in_line(input.graph, judgement, conditions, queues, evictions, &staying);
+        let next = next_in_line(
+            input.graph,
+            judgement,
+            conditions,
+            queues,
+            evictions,
+            &staying,
+        );
         wanted.extend(next.into_iter().filter(bears));
     }
-    // A snapshot needs every answer. Anything else asks one condition at a time, since a yes makes the rest needless.
-    let at_once = if input.selection.is_survey() { usize::MAX } else { 1 };
-    let open = wanted.iter().flat_map(|node| conditions.open(*node).iter().take(at_once));
+    // A snapshot needs every answer. Anything else asks one condition at a time, since a yes makes
+    // the rest needless.
+    let at_once = if input.selection.is_survey() {
+        usize::MAX
+    } else {
+        1
+    };
+    let open = wanted
+        .iter()
+        .flat_map(|node| conditions.open(*node).iter().take(at_once));
     all_answered(open.map(|(id, index)| {
         let claim = &input.graph[*id];
-        input.kinds.condition(claim, &input.rule(claim).keep_if[*index], Asking::Now).answered().map(drop)
+        input
+            .kinds
+            .condition(claim, &input.rule(claim).keep_if[*index], Asking::Now)
+            .answered()
+            .map(drop)
     }))
 }
 
@@ -61,9 +91,9 @@ fn is_up_to_ceilings(judgement: &Judgement, node: NodeId) -> bool {
 
 /// The resources that a ceiling would come to next, if those that it wants now turn out to be held.
 ///
-/// Asking about one at a time would take a round of planning for each that is held. So a queue looks ahead by half
-/// as many as its conditions have held so far. That passes 4,000 in about twenty rounds, and asks half as many again
-/// as were needed at worst.
+/// Asking about one at a time would take a round of planning for each that is held. So a queue
+/// looks ahead by half as many as its conditions have held so far. That passes 4,000 in about
+/// twenty rounds, and asks half as many again as were needed at worst.
 fn next_in_line(
     graph: &Graph,
     judgement: &Judgement,
@@ -74,21 +104,42 @@ fn next_in_line(
 ) -> Vec<NodeId> {
     let mut next = Vec::new();
     for queue in &queues.all {
-        let (reached, ahead): (Vec<ClaimId>, Vec<ClaimId>) =
-            queue.members.iter().partition(|id| evictions.has_reached(**id));
-        let was_held =
-            |node: &NodeId| staying.stays(*node) && graph.with_parts(*node).any(|part| conditions.has_an_answer(part));
-        let held = reached.iter().map(|id| graph[*id].node).filter(was_held).count();
-        let ahead = ahead.iter().filter(|id| judgement.verdicts[**id].is_evictable()).map(|id| graph[*id].node);
-        let unasked = ahead.filter(|node| graph.with_parts(*node).any(|part| !conditions.open(part).is_empty()));
+        let (reached, ahead): (Vec<ClaimId>, Vec<ClaimId>) = queue
+            .members
+            .iter()
+            .partition(|id| evictions.has_reached(**id));
+        let was_held = |node: &NodeId| {
+            staying.stays(*node)
+                && graph
+                    .with_parts(*node)
+                    .any(|part| conditions.has_an_answer(part))
+        };
+        let held = reached
+            .iter()
+            .map(|id| graph[*id].node)
+            .filter(was_held)
+            .count();
+        let ahead = ahead
+            .iter()
+            .filter(|id| judgement.verdicts[**id].is_evictable())
+            .map(|id| graph[*id].node);
+        let unasked = ahead.filter(|node| {
+            graph
+                .with_parts(*node)
+                .any(|part| !conditions.open(part).is_empty())
+        });
         let selected = unasked.filter(|node| !judgement.is_unselected(*node));
-        next.extend(selected.take(held / 2).flat_map(|node| graph.with_parts(node)));
+        next.extend(
+            selected
+                .take(held / 2)
+                .flat_map(|node| graph.with_parts(node)),
+        );
     }
     next
 }
 
-/// The resources whose fate can change that of `subjects`: they themselves, what holds them, and what decides whether
-/// a ceiling comes to them.
+/// The resources whose fate can change that of `subjects`: they themselves, what holds them, and
+/// what decides whether a ceiling comes to them.
 fn bearing_on(
     graph: &Graph,
     judgement: &Judgement,
@@ -99,7 +150,10 @@ fn bearing_on(
     let mut places: HashMap<NodeId, Vec<(usize, usize)>> = HashMap::default();
     for (number, queue) in queues.all.iter().enumerate() {
         for (place, member) in queue.members.iter().enumerate() {
-            places.entry(graph[*member].node).or_default().push((number, place));
+            places
+                .entry(graph[*member].node)
+                .or_default()
+                .push((number, place));
         }
     }
     // For each queue that has been taken in, how many of its members have.
@@ -124,7 +178,12 @@ fn bearing_on(
                 to_visit.extend(queue.counted.iter().copied().filter(|other| !only_this_queue_takes(other)));
                 0
             });
-            to_visit.extend(queue.members[..place].iter().skip(*done).map(|older| graph[*older].node));
+            to_visit.extend(
+                queue.members[..place]
+                    .iter()
+                    .skip(*done)
+                    .map(|older| graph[*older].node),
+            );
             *done = place.max(*done);
         }
     }

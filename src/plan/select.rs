@@ -1,11 +1,13 @@
-//! Stage: which claims this run acts on, and what `destroy` and an earlier plan say of each resource.
+//! Stage: which claims this run acts on, and what `destroy` and an earlier plan say of each
+//! resource.
 
 use super::graph::{Claim, Graph, Item, Role};
 use super::input::Input;
 use super::kinds::Fit;
 use super::selection::{Earlier, Name};
 use crate::model::{
-    Answered, ClaimId, HashSet, NodeId, Pending, RuleId, Table, Text, Warning, WarningCode, all_answered,
+    Answered, ClaimId, HashSet, NodeId, Pending, RuleId, Table, Text, Warning, WarningCode,
+    all_answered,
 };
 
 pub struct Selected<'a> {
@@ -43,14 +45,26 @@ impl<'a> Selected<'a> {
 }
 
 pub fn select(input: Input) -> Result<Selected, Pending> {
-    let Input { graph, selection, .. } = input;
+    let Input {
+        graph, selection, ..
+    } = input;
     let names = selection.destroy.as_deref().unwrap_or_default();
-    let named: Vec<_> = names.iter().map(|name| resources_named(input, name)).collect();
-    let any_name: Option<HashSet<NodeId>> = (!names.is_empty()).then(|| named.iter().flatten().copied().collect());
+    let named: Vec<_> = names
+        .iter()
+        .map(|name| resources_named(input, name))
+        .collect();
+    let any_name: Option<HashSet<NodeId>> =
+        (!names.is_empty()).then(|| named.iter().flatten().copied().collect());
 
-    let rules: Vec<bool> = input.policy.rules.iter().map(|rule| selection.has_rule(rule)).collect();
-    let claims =
-        graph.claims().map(|(_, claim)| is_selected(input, claim, rules[claim.rule as usize], any_name.as_ref()));
+    let rules: Vec<bool> = input
+        .policy
+        .rules
+        .iter()
+        .map(|rule| selection.has_rule(rule))
+        .collect();
+    let claims = graph
+        .claims()
+        .map(|(_, claim)| is_selected(input, claim, rules[claim.rule as usize], any_name.as_ref()));
     let mut selected = Selected {
         claims: claims.collect(),
         forced: graph.for_each_node(false),
@@ -61,59 +75,102 @@ pub fn select(input: Input) -> Result<Selected, Pending> {
 
     if !rules.contains(&true) && !selection.only.is_empty() {
         let kinds = selection.only.join(" or ");
-        selected.warnings.push(WarningCode::SelectsNothing.says(format_args!("the policy has no rule for {kinds}")));
+        selected.warnings.push(
+            WarningCode::SelectsNothing.says(format_args!("the policy has no rule for {kinds}")),
+        );
     }
     if selection.destroy.is_some() {
-        let is_asked_for = |node: NodeId| !graph.is_source(node) && graph.matches(node).any(|(id, _)| selected.has(id));
+        let is_asked_for = |node: NodeId| {
+            !graph.is_source(node) && graph.matches(node).any(|(id, _)| selected.has(id))
+        };
         selected.forced = graph.nodes().map(is_asked_for).collect();
-        let checks = names.iter().zip(&named).map(|(name, nodes)| check_name(input, name, nodes, &mut selected));
+        let checks = names
+            .iter()
+            .zip(&named)
+            .map(|(name, nodes)| check_name(input, name, nodes, &mut selected));
         all_answered::<(), ()>(checks)?;
         force_parts_and_contents(graph, &mut selected.forced);
     }
     if let Some(bound) = &selection.bound {
-        let earlier: Table<NodeId, Earlier> =
-            graph.nodes().map(|node| bound.look_up(&input.kinds.identity(node))).collect();
-        let was_forced =
-            |earlier: &Earlier| selection.destroy.is_some() && earlier.shown.is_some_and(|shown| shown.forced);
+        let earlier: Table<NodeId, Earlier> = graph
+            .nodes()
+            .map(|node| bound.look_up(&input.kinds.identity(node)))
+            .collect();
+        let was_forced = |earlier: &Earlier| {
+            selection.destroy.is_some() && earlier.shown.is_some_and(|shown| shown.forced)
+        };
         selected.forced = earlier.rows().iter().map(was_forced).collect();
         selected.earlier = Some(earlier);
     }
     Ok(selected)
 }
 
-fn is_selected(input: Input, claim: &Claim, has_rule: bool, named: Option<&HashSet<NodeId>>) -> bool {
+fn is_selected(
+    input: Input,
+    claim: &Claim,
+    has_rule: bool,
+    named: Option<&HashSet<NodeId>>,
+) -> bool {
     let selection = input.selection;
-    let passes =
-        |if_missing| selection.filters.is_empty() || selection.passes(&*input.kinds.placeholders(claim), if_missing);
+    let passes = |if_missing| {
+        selection.filters.is_empty()
+            || selection.passes(&*input.kinds.placeholders(claim), if_missing)
+    };
     match claim.role {
         // What could not be read may hold anything that the filters do not rule out.
         Role::Match if input.graph.is_source(claim.node) => {
             has_rule && passes(true) && (!input.rule(claim).is_off() || selection.destroy.is_some())
         }
-        Role::Match => has_rule && named.is_none_or(|named| named.contains(&claim.node)) && passes(false),
+        Role::Match => {
+            has_rule && named.is_none_or(|named| named.contains(&claim.node)) && passes(false)
+        }
         // These follow from other deletions, and it is those that have to be selected.
         Role::Owned | Role::Emptied => true,
-        Role::Leftover | Role::Trashed => has_rule && selection.filters.is_empty() && selection.destroy.is_none(),
+        Role::Leftover | Role::Trashed => {
+            has_rule && selection.filters.is_empty() && selection.destroy.is_none()
+        }
     }
 }
 
-/// What `destroy` means by a name: the path from the caller's folder, or else all that go by that name.
+/// What `destroy` means by a name: the path from the caller's folder, or else all that go by that
+/// name.
 fn resources_named(input: Input, name: &Name) -> Vec<NodeId> {
     let fits = input.fits(name);
     let is_a_path = fits.iter().any(|(fit, _)| *fit == Fit::Path);
-    let accepted: &[Fit] = if is_a_path { &[Fit::Path] } else { &[Fit::Name, Fit::LastPart] };
-    fits.into_iter().filter(|(fit, _)| accepted.contains(fit)).map(|(_, node)| node).collect()
+    let accepted: &[Fit] = if is_a_path {
+        &[Fit::Path]
+    } else {
+        &[Fit::Name, Fit::LastPart]
+    };
+    fits.into_iter()
+        .filter(|(fit, _)| accepted.contains(fit))
+        .map(|(_, node)| node)
+        .collect()
 }
 
 /// Refuses a name that fits several paths, and says what has become of one that selects nothing.
-fn check_name(input: Input, name: &Name, nodes: &[NodeId], selected: &mut Selected) -> Result<(), Pending> {
+fn check_name(
+    input: Input,
+    name: &Name,
+    nodes: &[NodeId],
+    selected: &mut Selected,
+) -> Result<(), Pending> {
     let text = &name.text;
-    let taken: Vec<&Item> =
-        nodes.iter().filter(|node| selected.forced[**node]).map(|node| &input.graph[*node]).collect();
-    let paths: Vec<&Text> = taken.iter().filter(|item| item.kind.is_path()).map(|item| &item.name).collect();
+    let taken: Vec<&Item> = nodes
+        .iter()
+        .filter(|node| selected.forced[**node])
+        .map(|node| &input.graph[*node])
+        .collect();
+    let paths: Vec<&Text> = taken
+        .iter()
+        .filter(|item| item.kind.is_path())
+        .map(|item| &item.name)
+        .collect();
     if let [first, second, ..] = paths[..] {
         let hint = format!("write the path, or --where name={text} for all");
-        selected.refusal = Some(format!("several paths are named {text}, such as {first} and {second}; {hint}"));
+        selected.refusal = Some(format!(
+            "several paths are named {text}, such as {first} and {second}; {hint}"
+        ));
     }
     if taken.is_empty() {
         let may_exist = !nodes.is_empty() || input.kinds.is_there(name).answered()? != Ok(false);
@@ -125,14 +182,19 @@ fn check_name(input: Input, name: &Name, nodes: &[NodeId], selected: &mut Select
         } else {
             format!("nothing is named {text}: it is already gone")
         };
-        selected.warnings.push(WarningCode::SelectsNothing.says(message));
+        selected
+            .warnings
+            .push(WarningCode::SelectsNothing.says(message));
     }
     Ok(())
 }
 
 fn force_parts_and_contents(graph: &Graph, forced: &mut Table<NodeId, bool>) {
     let owners = graph.nodes().filter(|node| forced[*node]);
-    let parts: Vec<NodeId> = owners.flat_map(|owner| graph.parts(owner)).copied().collect();
+    let parts: Vec<NodeId> = owners
+        .flat_map(|owner| graph.parts(owner))
+        .copied()
+        .collect();
     for part in parts {
         forced[part] = true;
     }

@@ -38,7 +38,8 @@ pub enum Purpose {
     Explain(Name),
     /// For `status`: exact ages and sizes, and only the probes that bear on a ceiling.
     Count,
-    /// For a snapshot: everything, due or not, so that another policy can be judged on the same readings.
+    /// For a snapshot: everything, due or not, so that another policy can be judged on the same
+    /// readings.
     Survey,
 }
 
@@ -50,7 +51,8 @@ pub struct Bound {
     pub focus: Option<Focus>,
 }
 
-/// The part of an earlier plan that a second look is about. A kind may leave all else out of the graph.
+/// The part of an earlier plan that a second look is about. A kind may leave all else out of the
+/// graph.
 #[derive(Debug, Default)]
 pub struct Focus {
     /// The resources to judge again, in about the order of that plan.
@@ -79,7 +81,10 @@ impl Bound {
 
     pub(super) fn look_up(&self, identity: &Identity) -> Earlier<'_> {
         let shown = self.shown.get(identity);
-        Earlier { shown, stands: shown.map_or(self.focus.is_some(), |shown| shown.stands) }
+        Earlier {
+            shown,
+            stands: shown.map_or(self.focus.is_some(), |shown| shown.stands),
+        }
     }
 }
 
@@ -106,13 +111,19 @@ impl Shown {
 
 impl Selection {
     pub fn has_rule(&self, rule: &Rule) -> bool {
-        let is_named =
-            self.only.is_empty() || self.only.iter().any(|word| *word == rule.address || word == rule.kind.word);
+        let is_named = self.only.is_empty()
+            || self
+                .only
+                .iter()
+                .any(|word| *word == rule.address || word == rule.kind.word);
         is_named && self.filters.iter().all(|(key, _)| rule.vocabulary.has(key))
     }
 
     pub fn retention(&self, rule: &Rule) -> Option<Retention> {
-        match self.older_than.filter(|_| self.has_rule(rule) && !rule.is_off()) {
+        match self
+            .older_than
+            .filter(|_| self.has_rule(rule) && !rule.is_off())
+        {
             Some(Duration::ZERO) => Some(Retention::Immediate),
             Some(span) => Some(Retention::After(span)),
             None => rule.retention,
@@ -140,10 +151,18 @@ impl Selection {
         self.destroy.is_none() && self.focus().is_none()
     }
 
-    /// Whether the filters let these values pass. `if_missing` is the answer for a placeholder with no value.
+    /// Whether the filters let these values pass. `if_missing` is the answer for a placeholder with
+    /// no value.
     pub(super) fn passes(&self, values: &dyn Values, if_missing: bool) -> bool {
-        let is_allowed =
-            |key: &String, value: Text| self.filters.iter().any(|(other, wanted)| other == key && *wanted == value);
-        self.filters.iter().all(|(key, _)| values.value(key).map_or(if_missing, |value| is_allowed(key, value)))
+        let is_allowed = |key: &String, value: Text| {
+            self.filters
+                .iter()
+                .any(|(other, wanted)| other == key && *wanted == value)
+        };
+        self.filters.iter().all(|(key, _)| {
+            values
+                .value(key)
+                .map_or(if_missing, |value| is_allowed(key, value))
+        })
     }
 }

@@ -8,7 +8,9 @@ use super::input::Input;
 use super::judgement::Judgement;
 use super::kinds::{Effort, Extent, Share, Size};
 use super::obstacles::Obstacles;
-use crate::model::{Answered, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered};
+use crate::model::{
+    Answered, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered,
+};
 
 pub type Sizes = Table<NodeId, Size>;
 
@@ -19,12 +21,24 @@ pub fn read(
     contents: &Contents,
     obstacles: &Obstacles,
 ) -> Result<(Sizes, Findings), Pending> {
-    let Input { graph, selection, kinds, policy, .. } = input;
-    let by_bytes: Vec<RuleId> =
-        input.weighed_rules().filter(|(_, rule)| rule.has_byte_ceiling()).map(|(id, _)| id).collect();
-    let has_min_free = input.weighed_rules().any(|(_, rule)| rule.min_free.is_some());
+    let Input {
+        graph,
+        selection,
+        kinds,
+        policy,
+        ..
+    } = input;
+    let by_bytes: Vec<RuleId> = input
+        .weighed_rules()
+        .filter(|(_, rule)| rule.has_byte_ceiling())
+        .map(|(id, _)| id)
+        .collect();
+    let has_min_free = input
+        .weighed_rules()
+        .any(|(_, rule)| rule.min_free.is_some());
     let is_second_look = selection.focus().is_some();
-    let has_max_bytes = policy.guard.max_bytes.is_some() && !selection.ignore_limits && !is_second_look;
+    let has_max_bytes =
+        policy.guard.max_bytes.is_some() && !selection.ignore_limits && !is_second_look;
     let mut may_go = graph.for_each_node(false);
     for node in candidates(input, judgement, contents, obstacles) {
         may_go[node] = true;
@@ -32,8 +46,10 @@ pub fn read(
 
     let mut findings = Findings::default();
     let size_of = |node: NodeId| {
-        let mut is_needed =
-            graph.claims_on(node).any(|(_, claim)| by_bytes.contains(&claim.rule)) || (may_go[node] && has_max_bytes);
+        let mut is_needed = graph
+            .claims_on(node)
+            .any(|(_, claim)| by_bytes.contains(&claim.rule))
+            || (may_go[node] && has_max_bytes);
         // `min_free` counts whatever else the plan frees, from any rule.
         if !is_needed && may_go[node] && has_min_free {
             is_needed = !matches!(kinds.pool(node).answered()?, Ok(None));
@@ -57,8 +73,8 @@ pub fn read(
 
 /// Adds up what a growing set of deletions frees, and counts nothing twice.
 ///
-/// A 5 MB folder adds 4 MB once a 1 MB file in it has been added, and a file adds nothing once its folder has been.
-/// Bytes that several share are added with the last of them.
+/// A 5 MB folder adds 4 MB once a 1 MB file in it has been added, and a file adds nothing once its
+/// folder has been. Bytes that several share are added with the last of them.
 pub struct FreedBytes<'a> {
     graph: &'a Graph,
     sizes: &'a Sizes,
@@ -94,36 +110,55 @@ impl<'a> FreedBytes<'a> {
     /// Returns what `node` frees besides what was added before. Add each node once.
     pub fn add(&mut self, node: NodeId) -> u64 {
         let graph = self.graph;
-        if graph.ancestors(node).any(|ancestor| self.parents_gone.contains(&ancestor)) {
+        if graph
+            .ancestors(node)
+            .any(|ancestor| self.parents_gone.contains(&ancestor))
+        {
             return 0;
         }
         let size = &self.sizes[node];
         let mut exclusive = size.exclusive().unwrap_or(0);
         if graph.is_parent(node) {
             self.parents_gone.insert(node);
-            exclusive = exclusive.saturating_sub(self.bytes_inside.get(&node).copied().unwrap_or(0));
+            exclusive =
+                exclusive.saturating_sub(self.bytes_inside.get(&node).copied().unwrap_or(0));
         }
         for ancestor in graph.ancestors(node) {
             *self.bytes_inside.entry(ancestor).or_default() += exclusive;
         }
-        let gain = size.shares().iter().fold(exclusive, |gain, share| gain.saturating_add(self.add_share(node, share)));
+        let gain = size.shares().iter().fold(exclusive, |gain, share| {
+            gain.saturating_add(self.add_share(node, share))
+        });
         self.total = self.total.saturating_add(gain);
         gain
     }
 
     fn add_share(&mut self, node: NodeId, share: &'a Share) -> u64 {
-        let counted = self.users_inside.get(&(node, &share.extent)).copied().unwrap_or(0);
+        let counted = self
+            .users_inside
+            .get(&(node, &share.extent))
+            .copied()
+            .unwrap_or(0);
         let new = share.users_here.saturating_sub(counted);
         for ancestor in self.graph.ancestors(node) {
-            *self.users_inside.entry((ancestor, &share.extent)).or_default() += new;
+            *self
+                .users_inside
+                .entry((ancestor, &share.extent))
+                .or_default() += new;
         }
         let was_free = self.frees(share);
         *self.users_gone.entry(&share.extent).or_default() += new;
-        if self.frees(share) && !was_free { share.bytes } else { 0 }
+        if self.frees(share) && !was_free {
+            share.bytes
+        } else {
+            0
+        }
     }
 
     /// Whether all the users of this share have been added.
     pub fn frees(&self, share: &Share) -> bool {
-        self.users_gone.get(&share.extent).is_some_and(|gone| *gone >= share.users)
+        self.users_gone
+            .get(&share.extent)
+            .is_some_and(|gone| *gone >= share.users)
     }
 }

@@ -1,4 +1,5 @@
-//! Tracing: whatever stays holds what it needs, and so on. A cycle that nothing holds is never reached.
+//! Tracing: whatever stays holds what it needs, and so on. A cycle that nothing holds is never
+//! reached.
 
 use std::collections::VecDeque;
 
@@ -15,11 +16,18 @@ pub struct Trace<'a> {
 
 impl<'a> Trace<'a> {
     pub fn new(graph: &Graph, obstacles: &'a Obstacles) -> Self {
-        Self { obstacles, stays: graph.for_each_node(false) }
+        Self {
+            obstacles,
+            stays: graph.for_each_node(false),
+        }
     }
 
     /// What stays if just the resources that `is_root` picks stay for reasons of their own.
-    pub fn from_roots(graph: &Graph, obstacles: &'a Obstacles, is_root: impl Fn(NodeId) -> bool) -> Self {
+    pub fn from_roots(
+        graph: &Graph,
+        obstacles: &'a Obstacles,
+        is_root: impl Fn(NodeId) -> bool,
+    ) -> Self {
         let mut trace = Self::new(graph, obstacles);
         trace.spread(graph.nodes().filter(|node| is_root(*node)), |_, _| {});
         trace
@@ -29,8 +37,9 @@ impl<'a> Trace<'a> {
         self.stays[node]
     }
 
-    /// Marks `roots` and all that they hold. `found` is told of each resource that is newly marked, with the link
-    /// that led to it, or with none for a root. The search is breadth first, so chains are as short as they can be.
+    /// Marks `roots` and all that they hold. `found` is told of each resource that is newly marked,
+    /// with the link that led to it, or with none for a root. The search is breadth first, so
+    /// chains are as short as they can be.
     pub fn spread(
         &mut self,
         roots: impl IntoIterator<Item = NodeId>,

@@ -44,7 +44,8 @@ pub enum Reason {
 
 pub struct Wishes {
     pub of: Table<NodeId, Wish>,
-    /// Why this run may not delete a resource, whatever its rules want. It still keeps its place in a ceiling's queue.
+    /// Why this run may not delete a resource, whatever its rules want. It still keeps its place in
+    /// a ceiling's queue.
     pub left_out: Table<NodeId, Option<LeftOut>>,
 }
 
@@ -71,22 +72,31 @@ impl Reason {
             Self::Off => Keeping::Off,
             Self::Live => Keeping::Live,
             Self::Floor(_) => Keeping::Floor,
-            Self::Young | Self::InQuarantine | Self::TooYoungForCeiling | Self::UnderCeiling => Keeping::Young,
-            Self::Overruled { .. } => Keeping::Overruled,
-            Self::Unselected | Self::NotInEarlierPlan | Self::ChangedSinceEarlierPlan | Self::NotAsked => {
-                Keeping::Unselected
+            Self::Young | Self::InQuarantine | Self::TooYoungForCeiling | Self::UnderCeiling => {
+                Keeping::Young
             }
+            Self::Overruled { .. } => Keeping::Overruled,
+            Self::Unselected
+            | Self::NotInEarlierPlan
+            | Self::ChangedSinceEarlierPlan
+            | Self::NotAsked => Keeping::Unselected,
         }
     }
 }
 
 pub fn combine(input: Input, selected: &Selected, ages: &Ages, verdicts: &Verdicts) -> Wishes {
     let graph = input.graph;
-    let mut wishes = Wishes { of: Table::default(), left_out: Table::default() };
+    let mut wishes = Wishes {
+        of: Table::default(),
+        left_out: Table::default(),
+    };
     for node in graph.nodes() {
         let mut wish = of_rules(graph, verdicts, node);
-        let wants_it_gone = |id: ClaimId| verdicts[id].may_be_due() || matches!(wish, Wish::KeepUnlessEvicted(_));
-        let mut is_selected = graph.claims_on(node).any(|(id, _)| selected.has(id) && wants_it_gone(id));
+        let wants_it_gone =
+            |id: ClaimId| verdicts[id].may_be_due() || matches!(wish, Wish::KeepUnlessEvicted(_));
+        let mut is_selected = graph
+            .claims_on(node)
+            .any(|(id, _)| selected.has(id) && wants_it_gone(id));
 
         if input.selection.destroy.is_some() && wish != Wish::Delete(Cause::Emptied) {
             is_selected = selected.is_forced(node);
@@ -101,7 +111,9 @@ pub fn combine(input: Input, selected: &Selected, ages: &Ages, verdicts: &Verdic
                 Err(difference) => left_out = Some(difference),
                 Ok(shown) if input.selection.focus().is_some() => {
                     left_out = None;
-                    if earlier.stands || is_still_evicted(shown, wish, ages::latest(graph, ages, node)) {
+                    if earlier.stands
+                        || is_still_evicted(shown, wish, ages::latest(graph, ages, node))
+                    {
                         wish = Wish::Delete(shown.cause);
                     }
                 }
@@ -120,9 +132,15 @@ fn of_rules(graph: &Graph, verdicts: &Verdicts, node: NodeId) -> Wish {
     let young = || {
         if graph.has_role(node, Role::Trashed) {
             Reason::InQuarantine
-        } else if all.clone().all(|verdict| verdict == Verdict::UnderCeiling { evictable: false }) {
+        } else if all
+            .clone()
+            .all(|verdict| verdict == Verdict::UnderCeiling { evictable: false })
+        {
             Reason::TooYoungForCeiling
-        } else if all.clone().all(|verdict| matches!(verdict, Verdict::UnderCeiling { .. })) {
+        } else if all
+            .clone()
+            .all(|verdict| matches!(verdict, Verdict::UnderCeiling { .. }))
+        {
             Reason::UnderCeiling
         } else {
             Reason::Young
@@ -134,11 +152,24 @@ fn of_rules(graph: &Graph, verdicts: &Verdicts, node: NodeId) -> Wish {
         Verdict::Floor(floor) => Some(Reason::Floor(floor)),
         Verdict::Young { evictable: false } => Some(young()),
         Verdict::NotJudged => Some(Reason::Unselected),
-        Verdict::Due(_) | Verdict::MayBeDue | Verdict::Young { evictable: true } | Verdict::UnderCeiling { .. } => None,
+        Verdict::Due(_)
+        | Verdict::MayBeDue
+        | Verdict::Young { evictable: true }
+        | Verdict::UnderCeiling { .. } => None,
     };
-    let causes = all.clone().filter_map(|verdict| if let Verdict::Due(cause) = verdict { Some(cause) } else { None });
+    let causes = all.clone().filter_map(|verdict| {
+        if let Verdict::Due(cause) = verdict {
+            Some(cause)
+        } else {
+            None
+        }
+    });
 
-    if let Some(reason) = all.clone().filter_map(keeps).min_by_key(|reason| *reason != Reason::Off) {
+    if let Some(reason) = all
+        .clone()
+        .filter_map(keeps)
+        .min_by_key(|reason| *reason != Reason::Off)
+    {
         Wish::Keep(reason)
     } else if has(Verdict::Young { evictable: true }) {
         Wish::KeepUnlessEvicted(young())
@@ -155,7 +186,8 @@ fn of_rules(graph: &Graph, verdicts: &Verdicts, node: NodeId) -> Wish {
     }
 }
 
-/// What the earlier plan showed of a resource, if it deletes it and the resource is still as it was then.
+/// What the earlier plan showed of a resource, if it deletes it and the resource is still as it was
+/// then.
 fn still_shown<'a>(
     input: Input,
     selected: &Selected,
@@ -164,17 +196,27 @@ fn still_shown<'a>(
 ) -> Result<&'a Shown, LeftOut> {
     let Some(shown) = earlier.shown else {
         let is_selected = input.graph.claims_on(node).any(|(id, _)| selected.has(id));
-        return Err(if is_selected { LeftOut::NotInEarlierPlan } else { LeftOut::ByFlags });
+        return Err(if is_selected {
+            LeftOut::NotInEarlierPlan
+        } else {
+            LeftOut::ByFlags
+        });
     };
     let may_differ = earlier.stands || selected.is_forced(node);
-    if may_differ || shown.version.as_ref().is_none_or(|version| *version == input.kinds.version(node)) {
+    if may_differ
+        || shown
+            .version
+            .as_ref()
+            .is_none_or(|version| *version == input.kinds.version(node))
+    {
         Ok(shown)
     } else {
         Err(LeftOut::ChangedSinceEarlierPlan)
     }
 }
 
-/// A second look does not weigh the ceilings again. What one took stays taken, unless it has been used since.
+/// A second look does not weigh the ceilings again. What one took stays taken, unless it has been
+/// used since.
 fn is_still_evicted(shown: &Shown, wish: Wish, since: Option<Time>) -> bool {
     let is_unused = since <= shown.since.map(|then| then.plus(OWN_DRIFT));
     shown.cause == Cause::OverBudget && matches!(wish, Wish::KeepUnlessEvicted(_)) && is_unused

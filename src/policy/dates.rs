@@ -7,8 +7,9 @@ use jiff::{Timestamp, civil};
 use super::Invalid;
 use crate::model::{DAY, Doubt, Reading, Text, Time};
 
-/// Reads a time in the strptime `format`. Without a format, reads RFC 3339, `2026-01-31`, `20260131`,
-/// `20260131120000`, or epoch seconds or milliseconds. A time with no offset is taken to be in `zone`.
+/// Reads a time in the strptime `format`. Without a format, reads RFC 3339, `2026-01-31`,
+/// `20260131`, `20260131120000`, or epoch seconds or milliseconds. A time with no offset is taken
+/// to be in `zone`.
 pub fn parse_time(text: &str, format: Option<&str>, zone: &TimeZone) -> Option<Time> {
     let text = text.trim();
     let all_digits = text.bytes().all(|byte| byte.is_ascii_digit());
@@ -29,7 +30,9 @@ pub fn parse_time(text: &str, format: Option<&str>, zone: &TimeZone) -> Option<T
     if let Ok(number) = text.parse::<f64>() {
         // The size tells the unit: 1e11 seconds is the year 5138, and 1e11 milliseconds is 1973.
         let millis = if number < 1e11 { number * 1e3 } else { number };
-        return number.is_finite().then(|| Time::from_nanos((millis as i64).saturating_mul(1_000_000)));
+        return number
+            .is_finite()
+            .then(|| Time::from_nanos((millis as i64).saturating_mul(1_000_000)));
     }
     let timestamp = match text.parse::<Timestamp>() {
         Ok(timestamp) => timestamp,
@@ -52,7 +55,9 @@ pub fn read_time(text: &Text, format: Option<&str>, zone: &TimeZone, now: Time) 
 
 /// Checks that a strptime format can give a date, by reading back what it writes.
 pub(super) fn check_format(format: &str) -> Result<(), Invalid> {
-    let sample = Time::from_seconds(1_769_860_800, 0).timestamp().to_zoned_datetime(TimeZone::UTC);
+    let sample = Time::from_seconds(1_769_860_800, 0)
+        .timestamp()
+        .to_zoned_datetime(TimeZone::UTC);
     let written = strtime::format(format, &sample)
         .map_err(|error| Invalid::new(format!("this is not a strptime format: {error}")))?;
     if parse_time(&written, Some(format), &TimeZone::UTC).is_none() {
@@ -83,15 +88,37 @@ mod tests {
             "1769860800.0",
             " 2026-01-31T00:00:00 ",
         ] {
-            assert_eq!(read_time(&text.into(), None, &zone, NOON), Ok(NOON), "{text}");
+            assert_eq!(
+                read_time(&text.into(), None, &zone, NOON),
+                Ok(NOON),
+                "{text}"
+            );
         }
-        assert_eq!(read_time(&"31.01.2026".into(), Some("%d.%m.%Y"), &zone, NOON), Ok(NOON));
+        assert_eq!(
+            read_time(&"31.01.2026".into(), Some("%d.%m.%Y"), &zone, NOON),
+            Ok(NOON)
+        );
     }
 
     #[test]
     fn a_time_that_cannot_be_believed_is_unknown() {
-        for text in ["", "0", "41", "-5", "1999-12-31", "2026-02-02", "01/02/2026", "20261341", "NaN", "inf", "1e300"] {
-            assert!(read_time(&text.into(), None, &TimeZone::UTC, NOON).is_err(), "{text}");
+        for text in [
+            "",
+            "0",
+            "41",
+            "-5",
+            "1999-12-31",
+            "2026-02-02",
+            "01/02/2026",
+            "20261341",
+            "NaN",
+            "inf",
+            "1e300",
+        ] {
+            assert!(
+                read_time(&text.into(), None, &TimeZone::UTC, NOON).is_err(),
+                "{text}"
+            );
         }
     }
 }

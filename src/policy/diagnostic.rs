@@ -1,4 +1,5 @@
-//! Mistakes in a policy and remarks on it, shown with the line they are on and what to write instead.
+//! Mistakes in a policy and remarks on it, shown with the line they are on and what to write
+//! instead.
 
 use std::collections::BTreeSet;
 use std::fmt::{
@@ -8,8 +9,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use miette::{
-    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError, MietteSpanContents, Report,
-    SourceCode, SourceSpan, SpanContents,
+    GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError,
+    MietteSpanContents, Report, SourceCode, SourceSpan, SpanContents,
 };
 
 use super::{Invalid, Source};
@@ -26,13 +27,18 @@ pub(super) struct At {
 pub(super) struct Mistake {
     pub at: At,
     pub invalid: Invalid,
-    /// The `var.x` or `env.X` whose missing value is the cause. Only the first use of each is reported.
+    /// The `var.x` or `env.X` whose missing value is the cause. Only the first use of each is
+    /// reported.
     pub variable: Option<String>,
 }
 
 impl Mistake {
     pub fn new(at: At, invalid: Invalid) -> Self {
-        Self { at, invalid, variable: None }
+        Self {
+            at,
+            invalid,
+            variable: None,
+        }
     }
 }
 
@@ -78,15 +84,27 @@ impl Remark {
 
 impl fmt::Display for Remark {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}: {}; {}", self.file, self.line, self.problem, self.help)
+        write!(
+            f,
+            "{}:{}: {}; {}",
+            self.file, self.line, self.problem, self.help
+        )
     }
 }
 
 /// The candidate that `word` is probably a misspelling of.
 pub fn nearest<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.chars().take(64).collect::<String>().to_lowercase().replace('-', "_");
+    let word = word
+        .chars()
+        .take(64)
+        .collect::<String>()
+        .to_lowercase()
+        .replace('-', "_");
     let scored = candidates.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }
 
 impl Mistakes {
@@ -104,12 +122,16 @@ impl Mistakes {
             Some(variable) => reported.insert(variable.clone()),
             None => true,
         });
-        Self { files: files.to_vec(), found }
+        Self {
+            files: files.to_vec(),
+            found,
+        }
     }
 
     /// With terminal colours, which the caller strips where they are not wanted.
     pub fn render(&self) -> String {
-        let handler = GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
+        let handler =
+            GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
         let listings: Vec<_> = self.files.iter().map(Listing::of).map(Arc::new).collect();
         let mut out = String::new();
         for mistake in self.found.iter().take(Self::MOST_SHOWN) {
@@ -117,19 +139,35 @@ impl Mistakes {
             let _ = handler.render_report(&mut out, report.as_ref());
             out.push('\n');
         }
-        let _ = write!(out, "The policy has {}", counted(self.found.len(), "mistake"));
+        let _ = write!(
+            out,
+            "The policy has {}",
+            counted(self.found.len(), "mistake")
+        );
         if self.found.len() > Self::MOST_SHOWN {
-            let _ = write!(out, ", of which {} are not shown", self.found.len() - Self::MOST_SHOWN);
+            let _ = write!(
+                out,
+                ", of which {} are not shown",
+                self.found.len() - Self::MOST_SHOWN
+            );
         }
         out + "."
     }
 
     fn report(&self, mistake: &Mistake, listing: &Arc<Listing>) -> Report {
-        let shown = |message: &str| printable(message.chars().take(Self::LONGEST_MESSAGE).collect::<String>());
+        let shown = |message: &str| {
+            printable(
+                message
+                    .chars()
+                    .take(Self::LONGEST_MESSAGE)
+                    .collect::<String>(),
+            )
+        };
         let span = &mistake.at.span;
         let index = listing.source_lines.index_at(span.start);
         let problem = shown(&mistake.invalid.problem);
-        let mut diagnostic = MietteDiagnostic::new(format!("{}:{}: {problem}", listing.name, index + 1));
+        let mut diagnostic =
+            MietteDiagnostic::new(format!("{}:{}: {problem}", listing.name, index + 1));
         diagnostic.help = mistake.invalid.help.as_deref().map(shown);
 
         let text = &self.files[mistake.at.file].text;
@@ -137,7 +175,8 @@ impl Mistakes {
         if line.len() > Self::LONGEST_QUOTE {
             return Report::new(diagnostic);
         }
-        // Escapes make the listing longer than the source. A value of several lines is marked on its first.
+        // Escapes make the listing longer than the source. A value of several lines is marked on
+        // its first.
         let in_listing = |offset: usize| {
             let offset = text.floor_char_boundary(offset).clamp(line.start, line.end);
             listing.lines.starts[index] + safe_to_print(&text[line.start..offset]).len()
@@ -167,15 +206,18 @@ impl Lines {
     /// The bytes of a line of `text`, without its LF or CRLF.
     fn content(&self, text: &str, index: usize) -> Range<usize> {
         let start = self.starts[index];
-        let end = self.starts.get(index + 1).map_or(text.len(), |next| next - 1);
+        let end = self
+            .starts
+            .get(index + 1)
+            .map_or(text.len(), |next| next - 1);
         start..start + text[start..end].trim_end_matches('\r').len()
     }
 }
 
 /// A whole policy file as miette quotes it: line for line, with control characters escaped.
 ///
-/// miette's own source for strings does not serve. It scans from the start of the file three times for each label,
-/// and it quotes a whole line only together with its neighbours, which may be huge.
+/// miette's own source for strings does not serve. It scans from the start of the file three times
+/// for each label, and it quotes a whole line only together with its neighbours, which may be huge.
 struct Listing {
     name: String,
     text: String,
@@ -192,7 +234,12 @@ impl Listing {
             text += &safe_to_print(&source.text[source_lines.content(&source.text, index)]);
             text.push('\n');
         }
-        Self { name: printable(&source.name), lines: Lines::of(&text), text, source_lines }
+        Self {
+            name: printable(&source.name),
+            lines: Lines::of(&text),
+            text,
+            source_lines,
+        }
     }
 }
 
@@ -206,10 +253,21 @@ impl SourceCode for Listing {
     ) -> Result<Box<dyn SpanContents<'a> + 'a>, MietteError> {
         let index = self.lines.index_at(span.offset());
         let start = self.lines.starts[index];
-        let end = *self.lines.starts.get(index + 1).ok_or(MietteError::OutOfBounds)?;
+        let end = *self
+            .lines
+            .starts
+            .get(index + 1)
+            .ok_or(MietteError::OutOfBounds)?;
         let column = self.text[start..span.offset()].chars().count();
         let line = &self.text.as_bytes()[start..end];
-        Ok(Box::new(MietteSpanContents::new_named(self.name.clone(), line, (start..end).into(), index, column, 1)))
+        Ok(Box::new(MietteSpanContents::new_named(
+            self.name.clone(),
+            line,
+            (start..end).into(),
+            index,
+            column,
+            1,
+        )))
     }
 }
 
@@ -225,9 +283,18 @@ mod tests {
     const RULE: &str = "version = 1\n[files.a]\npaths = 'd/*'\nretention = '1d'\n";
 
     fn parsed(text: &str) -> Result<Policy, Mistakes> {
-        let source = Source { name: "p.toml".into(), text: text.into() };
-        Rulebook::parse(&[source], &Surroundings { folder: "/p".into(), ..Surroundings::default() })
-            .map(|rulebook| rulebook.policy)
+        let source = Source {
+            name: "p.toml".into(),
+            text: text.into(),
+        };
+        Rulebook::parse(
+            &[source],
+            &Surroundings {
+                folder: "/p".into(),
+                ..Surroundings::default()
+            },
+        )
+        .map(|rulebook| rulebook.policy)
     }
 
     fn rendered(text: &str) -> String {
@@ -235,27 +302,41 @@ mod tests {
     }
 
     fn remarks(text: &str) -> Vec<String> {
-        parsed(text).unwrap().remarks.iter().map(ToString::to_string).collect()
+        parsed(text)
+            .unwrap()
+            .remarks
+            .iter()
+            .map(ToString::to_string)
+            .collect()
     }
 
     #[test]
     fn a_semicolon_in_a_value_stays_in_the_problem() {
         let out = rendered(&format!("{RULE}min_age = '1d; 2h'"));
-        assert!(out.contains("p.toml:5: `1d; 2h` is not a duration\n"), "{out}");
+        assert!(
+            out.contains("p.toml:5: `1d; 2h` is not a duration\n"),
+            "{out}"
+        );
         assert!(out.contains("help: write a positive number"), "{out}");
     }
 
     #[test]
     fn the_mark_stands_under_the_value_after_a_bom_crlf_and_tabs() {
         let out = rendered(&format!("\u{feff}{RULE}\tmin_age\t= '6m'\n").replace('\n', "\r\n"));
-        assert!(out.contains("[p.toml:5:12]\n 5 │  min_age = '6m'\n   ·            ────\n"), "{out}");
+        assert!(
+            out.contains("[p.toml:5:12]\n 5 │  min_age = '6m'\n   ·            ────\n"),
+            "{out}"
+        );
     }
 
     #[test]
     fn control_characters_are_escaped() {
         for line in ["min_age = \"\\u001b[2J\"", "# \u{1b}[2J\r\u{7}"] {
             let out = parsed(&format!("{RULE}{line}")).unwrap_err().render();
-            assert!(!out.contains("\u{1b}[2J") && !out.contains(['\r', '\u{7}']), "{out:?}");
+            assert!(
+                !out.contains("\u{1b}[2J") && !out.contains(['\r', '\u{7}']),
+                "{out:?}"
+            );
             assert!(out.contains("\\u{1b}[2J"), "{out:?}");
         }
     }
@@ -263,12 +344,17 @@ mod tests {
     #[test]
     fn a_huge_line_is_named_but_not_quoted() {
         let out = rendered(&format!("{RULE}odd = 1 # {}\nother = 1", "x".repeat(5000)));
-        assert!(out.contains("p.toml:5:") && out.contains("other = 1") && !out.contains("xxx"), "{out}");
+        assert!(
+            out.contains("p.toml:5:") && out.contains("other = 1") && !out.contains("xxx"),
+            "{out}"
+        );
     }
 
     #[test]
     fn mistakes_at_the_end_of_a_large_policy_have_their_lines() {
-        let keys: String = (0..201).map(|number| format!("odd{number} = 1\n")).collect();
+        let keys: String = (0..201)
+            .map(|number| format!("odd{number} = 1\n"))
+            .collect();
         let out = rendered(&format!("{RULE}{}{keys}", "# padding\n".repeat(100_000)));
         assert!(out.contains("100204 │ odd199 = 1"));
         assert!(out.ends_with("201 mistakes, of which 1 are not shown."));
@@ -291,25 +377,42 @@ mod tests {
     #[test]
     fn a_variable_without_a_value_is_reported_at_its_first_use_only() {
         for reference in ["${var.unset}", "${var.empty}", "${env.UNSET}"] {
-            let uses = format!("min_age = '{reference}'\nexclude = ['a/{reference}', 'b/{reference}']");
+            let uses =
+                format!("min_age = '{reference}'\nexclude = ['a/{reference}', 'b/{reference}']");
             let out = rendered(&format!("{RULE}{uses}\n[vars]\nempty = ''"));
-            assert!(out.contains("p.toml:5:") && out.ends_with("has 1 mistake."), "{out}");
+            assert!(
+                out.contains("p.toml:5:") && out.ends_with("has 1 mistake."),
+                "{out}"
+            );
         }
-        assert!(rendered(&format!("{RULE}exclude = ['${{var.a}}', '${{env.a}}']")).ends_with("has 2 mistakes."));
-        assert!(rendered(&format!("{RULE}exclude = ['${{var.a', '${{var.a']")).ends_with("has 2 mistakes."));
+        assert!(
+            rendered(&format!("{RULE}exclude = ['${{var.a}}', '${{env.a}}']"))
+                .ends_with("has 2 mistakes.")
+        );
+        assert!(
+            rendered(&format!("{RULE}exclude = ['${{var.a', '${{var.a']"))
+                .ends_with("has 2 mistakes.")
+        );
     }
 
     #[test]
     fn an_unused_list_gets_a_remark() {
         let lists = "[lists.used]\nfiles = 'a'\n[lists.spare]\nfiles = 'b'";
-        let found = remarks(&format!("{RULE}keep_if = [{{ listed_in = 'used', key = '{{name}}' }}]\n{lists}"));
-        assert_eq!(found, ["p.toml:8: no rule uses the list `spare`; name it in a `listed_in`, or take it out"]);
+        let found = remarks(&format!(
+            "{RULE}keep_if = [{{ listed_in = 'used', key = '{{name}}' }}]\n{lists}"
+        ));
+        assert_eq!(
+            found,
+            ["p.toml:8: no rule uses the list `spare`; name it in a `listed_in`, or take it out"]
+        );
     }
 
     #[test]
     fn hidden_without_a_wildcard_gets_a_remark() {
-        let with_paths = |paths: &str| remarks(&format!("{}hidden = true", RULE.replace("'d/*'", paths)));
-        let expected = "p.toml:5: `hidden` has no effect without a wildcard in `paths`; take it out";
+        let with_paths =
+            |paths: &str| remarks(&format!("{}hidden = true", RULE.replace("'d/*'", paths)));
+        let expected =
+            "p.toml:5: `hidden` has no effect without a wildcard in `paths`; take it out";
         assert_eq!(with_paths("['d/a', 'd/.b']"), [expected]);
         for paths in ["['d/a', 'd/*']", "'**/a'", "'d/{job}'"] {
             assert!(with_paths(paths).is_empty(), "{paths}");

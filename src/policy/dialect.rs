@@ -25,9 +25,11 @@ pub struct RuleKind {
     pub resource: Kind,
     /// Its keys, besides those of every rule.
     pub keys: &'static [Key],
-    /// Ceilings are met from the lowest turn up, so users must have a lower turn than what they use.
+    /// Ceilings are met from the lowest turn up, so users must have a lower turn than what they
+    /// use.
     pub turn: u8,
-    /// The turn of a rule whose resources keep no parent. It is after the turns of what they can be inside.
+    /// The turn of a rule whose resources keep no parent. It is after the turns of what they can be
+    /// inside.
     pub turn_as_contents: u8,
 }
 
@@ -61,27 +63,59 @@ impl Language {
     pub fn new(mut dialects: Vec<Dialect>) -> Self {
         // Most policies are about paths, so messages and the reference name those first.
         dialects.sort_by_key(|dialect| !dialect.rules.iter().any(|rule| rule.resource.is_path()));
-        let own_options = dialects.iter().flat_map(|dialect| dialect.condition_options);
+        let own_options = dialects
+            .iter()
+            .flat_map(|dialect| dialect.condition_options);
         Self {
             rules: dialects.iter().flat_map(|dialect| dialect.rules).collect(),
-            tables: dialects.iter().flat_map(|dialect| dialect.tables).copied().collect(),
-            conditions: dialects.iter().flat_map(|dialect| dialect.conditions).copied().collect(),
-            condition_options: own_options.chain(keys::CONDITION_OPTIONS).copied().collect(),
-            ownable: dialects.iter().flat_map(|dialect| dialect.ownable).copied().collect(),
+            tables: dialects
+                .iter()
+                .flat_map(|dialect| dialect.tables)
+                .copied()
+                .collect(),
+            conditions: dialects
+                .iter()
+                .flat_map(|dialect| dialect.conditions)
+                .copied()
+                .collect(),
+            condition_options: own_options
+                .chain(keys::CONDITION_OPTIONS)
+                .copied()
+                .collect(),
+            ownable: dialects
+                .iter()
+                .flat_map(|dialect| dialect.ownable)
+                .copied()
+                .collect(),
         }
     }
 
     pub(super) fn top_keys(&self) -> Vec<Key> {
-        let rules = self.rules.iter().map(|kind| Key::new(kind.word, Shape::Rules(kind), kind.doc));
-        keys::TOP.iter().chain(&self.tables).copied().chain(rules).collect()
+        let rules = self
+            .rules
+            .iter()
+            .map(|kind| Key::new(kind.word, Shape::Rules(kind), kind.doc));
+        keys::TOP
+            .iter()
+            .chain(&self.tables)
+            .copied()
+            .chain(rules)
+            .collect()
     }
 
     pub(super) fn condition_keys(&self) -> Vec<Key> {
-        self.conditions.iter().map(|condition| condition.key).chain(self.condition_options.iter().copied()).collect()
+        self.conditions
+            .iter()
+            .map(|condition| condition.key)
+            .chain(self.condition_options.iter().copied())
+            .collect()
     }
 
     pub fn owns_keys(&self) -> Vec<Key> {
-        let things = self.ownable.iter().map(|(kind, doc)| Key::new(kind.word(), Shape::Text, doc));
+        let things = self
+            .ownable
+            .iter()
+            .map(|(kind, doc)| Key::new(kind.word(), Shape::Text, doc));
         things.chain(keys::OWNS_OPTIONS.iter().copied()).collect()
     }
 }

@@ -1,4 +1,5 @@
-//! Random input for every parser that lapse has of its own: no panic, and no hang. `PROPTEST_CASES` runs more.
+//! Random input for every parser that lapse has of its own: no panic, and no hang. `PROPTEST_CASES`
+//! runs more.
 
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
@@ -22,14 +23,32 @@ fn text(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
 }
 
 const GLOB: &[&str] = &[
-    "*", "**", "?", "[", "]", "!", "-", "{", "}", ",", ":", "/", ".", "\\", "$", "a", "b", "é", "{x}", "{y:", "..",
-    "=", "field.", "${var.v}", "${env.", ":-", "~",
+    "*", "**", "?", "[", "]", "!", "-", "{", "}", ",", ":", "/", ".", "\\", "$", "a", "b", "é",
+    "{x}", "{y:", "..", "=", "field.", "${var.v}", "${env.", ":-", "~",
 ];
-const AMOUNT: &[&str] =
-    &["0", "1", "30", "99999999999999999999", ".", " ", "-", "+", "e", "m", "mo", "d", "h", "ms", "y", "GB", "%", "İ"];
+const AMOUNT: &[&str] = &[
+    "0",
+    "1",
+    "30",
+    "99999999999999999999",
+    ".",
+    " ",
+    "-",
+    "+",
+    "e",
+    "m",
+    "mo",
+    "d",
+    "h",
+    "ms",
+    "y",
+    "GB",
+    "%",
+    "İ",
+];
 const TIME: &[&str] = &[
-    "2026", "01", "31", "-", "T", ":", "12", "Z", "+", " ", ".", "9", "[", "]", "e", "%", "Y", "m", "d", "s", "z", "Q",
-    "f", "99999",
+    "2026", "01", "31", "-", "T", ":", "12", "Z", "+", " ", ".", "9", "[", "]", "e", "%", "Y", "m",
+    "d", "s", "z", "Q", "f", "99999",
 ];
 
 proptest! {

@@ -12,11 +12,17 @@ pub struct Invalid {
 
 impl Invalid {
     pub fn new(problem: impl Into<String>) -> Self {
-        Self { problem: problem.into(), help: None }
+        Self {
+            problem: problem.into(),
+            help: None,
+        }
     }
 
     #[must_use]
     pub fn help(self, help: impl Into<String>) -> Self {
-        Self { help: Some(help.into()), ..self }
+        Self {
+            help: Some(help.into()),
+            ..self
+        }
     }
 }

@@ -1,7 +1,8 @@
-//! The keys that every policy and every rule has. Each family of kinds declares its own beside its code.
+//! The keys that every policy and every rule has. Each family of kinds declares its own beside its
+//! code.
 //!
-//! A key is declared once: the parser's idea of an unknown key, the JSON Schema and the book's reference all come from
-//! these declarations.
+//! A key is declared once: the parser's idea of an unknown key, the JSON Schema and the book's
+//! reference all come from these declarations.
 
 use super::dialect::RuleKind;
 
@@ -40,19 +41,39 @@ impl Key {
 }
 
 pub(super) const TOP: &[Key] = &[
-    Key::new("version", Shape::Version, "The version of the policy language. Required."),
+    Key::new(
+        "version",
+        Shape::Version,
+        "The version of the policy language. Required.",
+    ),
     Key::new(
         "name",
         Shape::Text,
         "Names the policy's state. Required with a ledger. Default: the policy's absolute path.",
     ),
-    Key::new("vars", Shape::Strings, "Strings, used in any string as `${var.x}` and overridden by `--var x=…`."),
-    Key::new("guard", Shape::Table(GUARD), "Limits that hold for every rule."),
+    Key::new(
+        "vars",
+        Shape::Strings,
+        "Strings, used in any string as `${var.x}` and overridden by `--var x=…`.",
+    ),
+    Key::new(
+        "guard",
+        Shape::Table(GUARD),
+        "Limits that hold for every rule.",
+    ),
 ];
 
 pub(super) const GUARD: &[Key] = &[
-    Key::new("protect", Shape::Texts, "Path or Docker name patterns that nothing deletes."),
-    Key::new("max_deletes", Shape::Count, "A plan with more deletions is refused whole, unless `--ignore-limits`."),
+    Key::new(
+        "protect",
+        Shape::Texts,
+        "Path or Docker name patterns that nothing deletes.",
+    ),
+    Key::new(
+        "max_deletes",
+        Shape::Count,
+        "A plan with more deletions is refused whole, unless `--ignore-limits`.",
+    ),
     Key::new(
         "max_bytes",
         Shape::Text,
@@ -66,8 +87,16 @@ pub(super) const GUARD: &[Key] = &[
 ];
 
 pub(super) const EVERY_RULE: &[Key] = &[
-    Key::new("since", Shape::Text, "What age counts from: one of the kind's words, or a template that gives a time."),
-    Key::new("since_format", Shape::Text, "The strptime format of a `since` template."),
+    Key::new(
+        "since",
+        Shape::Text,
+        "What age counts from: one of the kind's words, or a template that gives a time.",
+    ),
+    Key::new(
+        "since_format",
+        Shape::Text,
+        "The strptime format of a `since` template.",
+    ),
     Key::new(
         "retention",
         Shape::Text,
@@ -78,12 +107,36 @@ pub(super) const EVERY_RULE: &[Key] = &[
         Shape::Text,
         "Only `destroy` takes anything younger. Default: `\"10min\"` for ceilings, none for retention.",
     ),
-    Key::new("max_count", Shape::Count, "Ceiling on the number in each group."),
-    Key::new("keep_last", Shape::Count, "Floor: the newest N of each group."),
-    Key::new("keep_daily", Shape::Count, "Floor: the newest of each of the last N days that have one."),
-    Key::new("keep_weekly", Shape::Count, "Floor: the newest of each of the last N ISO weeks that have one."),
-    Key::new("keep_monthly", Shape::Count, "Floor: the newest of each of the last N months that have one."),
-    Key::new("keep_yearly", Shape::Count, "Floor: the newest of each of the last N years that have one."),
+    Key::new(
+        "max_count",
+        Shape::Count,
+        "Ceiling on the number in each group.",
+    ),
+    Key::new(
+        "keep_last",
+        Shape::Count,
+        "Floor: the newest N of each group.",
+    ),
+    Key::new(
+        "keep_daily",
+        Shape::Count,
+        "Floor: the newest of each of the last N days that have one.",
+    ),
+    Key::new(
+        "keep_weekly",
+        Shape::Count,
+        "Floor: the newest of each of the last N ISO weeks that have one.",
+    ),
+    Key::new(
+        "keep_monthly",
+        Shape::Count,
+        "Floor: the newest of each of the last N months that have one.",
+    ),
+    Key::new(
+        "keep_yearly",
+        Shape::Count,
+        "Floor: the newest of each of the last N years that have one.",
+    ),
     Key::new(
         "group_by",
         Shape::Text,
@@ -94,15 +147,35 @@ pub(super) const EVERY_RULE: &[Key] = &[
         Shape::Items,
         "Conditions, asked about what is otherwise due. One yes, or one unknown, keeps it.",
     ),
-    Key::new("before_delete", Shape::Command, "Run by `apply` before each deletion. If it fails, the resource stays."),
-    Key::new("after_delete", Shape::Command, "Run by `apply` after each deletion."),
-    Key::new("timeout", Shape::Text, "How long each command of the rule may take. Default: `\"60s\"`."),
+    Key::new(
+        "before_delete",
+        Shape::Command,
+        "Run by `apply` before each deletion. If it fails, the resource stays.",
+    ),
+    Key::new(
+        "after_delete",
+        Shape::Command,
+        "Run by `apply` after each deletion.",
+    ),
+    Key::new(
+        "timeout",
+        Shape::Text,
+        "How long each command of the rule may take. Default: `\"60s\"`.",
+    ),
 ];
 
 /// What may stand beside the thing that an item of `owns` names.
 pub(super) const OWNS_OPTIONS: &[Key] = &[
-    Key::new("within", Shape::Text, "With `folder` or `file`: the folder that the path starts at, and may not leave."),
-    Key::new("optional", Shape::Flag, "An entry that lacks the field owns nothing here, instead of being unknown."),
+    Key::new(
+        "within",
+        Shape::Text,
+        "With `folder` or `file`: the folder that the path starts at, and may not leave.",
+    ),
+    Key::new(
+        "optional",
+        Shape::Flag,
+        "An entry that lacks the field owns nothing here, instead of being unknown.",
+    ),
 ];
 
 /// What may stand beside a condition of any family.
@@ -112,25 +185,57 @@ pub(super) const CONDITION_OPTIONS: &[Key] = &[
         Shape::Flag,
         "With `value`, `listed_in`, `command` or `exec`: swap yes and no. Unknown stays unknown.",
     ),
-    Key::new("no_says", Shape::Texts, "With `command` or `exec`: texts on stderr that make exit 1 a no."),
-    Key::new("timeout", Shape::Text, "With `command` or `exec`: how long one try may take. Default: `\"10s\"`."),
-    Key::new("tries", Shape::Count, "With `command` or `exec`: no stands only if this many tries say no. Default: 1."),
-    Key::new("interval", Shape::Text, "With `tries`: the pause between them. Default: `\"1s\"`."),
+    Key::new(
+        "no_says",
+        Shape::Texts,
+        "With `command` or `exec`: texts on stderr that make exit 1 a no.",
+    ),
+    Key::new(
+        "timeout",
+        Shape::Text,
+        "With `command` or `exec`: how long one try may take. Default: `\"10s\"`.",
+    ),
+    Key::new(
+        "tries",
+        Shape::Count,
+        "With `command` or `exec`: no stands only if this many tries say no. Default: 1.",
+    ),
+    Key::new(
+        "interval",
+        Shape::Text,
+        "With `tries`: the pause between them. Default: `\"1s\"`.",
+    ),
 ];
 
 // The keys below are read here, but only the rules of some kinds have them.
-pub const MAX_SIZE: Key = Key::new("max_size", Shape::Text, "Ceiling on the rule's total, such as `\"40GB\"`.");
+pub const MAX_SIZE: Key = Key::new(
+    "max_size",
+    Shape::Text,
+    "Ceiling on the rule's total, such as `\"40GB\"`.",
+);
 pub const MIN_FREE: Key = Key::new(
     "min_free",
     Shape::Text,
     "Ceiling as free space on the filesystem that holds the resources: `\"20%\"` or a size.",
 );
-pub const QUARANTINE: Key =
-    Key::new("quarantine", Shape::Text, "Move into `.lapse-trash` in the fixed folder, and purge after this long.");
-pub const DRAIN: Key =
-    Key::new("drain", Shape::Text, "How long a container or process has to exit after SIGTERM. Default: `\"5s\"`.");
-pub const GONE_AFTER: Key =
-    Key::new("gone_after", Shape::Text, "Also remove an entry this old whose owned things are all missing.");
+pub const QUARANTINE: Key = Key::new(
+    "quarantine",
+    Shape::Text,
+    "Move into `.lapse-trash` in the fixed folder, and purge after this long.",
+);
+pub const DRAIN: Key = Key::new(
+    "drain",
+    Shape::Text,
+    "How long a container or process has to exit after SIGTERM. Default: `\"5s\"`.",
+);
+pub const GONE_AFTER: Key = Key::new(
+    "gone_after",
+    Shape::Text,
+    "Also remove an entry this old whose owned things are all missing.",
+);
 /// Its kind reads this one.
-pub const EXCLUDE: Key =
-    Key::new("exclude", Shape::Texts, "Patterns for paths (with all below them) or names that the rule leaves alone.");
+pub const EXCLUDE: Key = Key::new(
+    "exclude",
+    Shape::Texts,
+    "Patterns for paths (with all below them) or names that the rule leaves alone.",
+);

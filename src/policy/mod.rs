@@ -27,7 +27,9 @@ pub use keys::{Key, Shape};
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
-pub use rule::{Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since, Vocabulary};
+pub use rule::{
+    Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since, Vocabulary,
+};
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
 pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
@@ -59,9 +61,15 @@ pub struct Policy {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum FindRuleError {
     #[error("the policy has no rule `{word}`; it has: {}", .addresses.join(", "))]
-    NotFound { word: String, addresses: Vec<String> },
+    NotFound {
+        word: String,
+        addresses: Vec<String>,
+    },
     #[error("`{word}` names several rules; write one of: {}", .addresses.join(", "))]
-    Ambiguous { word: String, addresses: Vec<String> },
+    Ambiguous {
+        word: String,
+        addresses: Vec<String>,
+    },
 }
 
 #[derive(Debug, Default)]
@@ -87,16 +95,25 @@ impl Policy {
         if let Some((id, _)) = self.each_rule().find(|(_, rule)| rule.address == word) {
             return Ok(id);
         }
-        let named: Vec<_> = self.each_rule().filter(|(_, rule)| rule.name() == word).collect();
+        let named: Vec<_> = self
+            .each_rule()
+            .filter(|(_, rule)| rule.name() == word)
+            .collect();
         match named[..] {
             [(id, _)] => Ok(id),
             [] => {
                 let addresses = self.rules.iter().map(|rule| rule.address.clone()).collect();
-                Err(FindRuleError::NotFound { word: word.into(), addresses })
+                Err(FindRuleError::NotFound {
+                    word: word.into(),
+                    addresses,
+                })
             }
             _ => {
                 let addresses = named.iter().map(|(_, rule)| rule.address.clone()).collect();
-                Err(FindRuleError::Ambiguous { word: word.into(), addresses })
+                Err(FindRuleError::Ambiguous {
+                    word: word.into(),
+                    addresses,
+                })
             }
         }
     }

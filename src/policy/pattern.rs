@@ -1,5 +1,5 @@
-//! Globs with captures, matched against one whole name. They compile to regular expressions, so no pattern and
-//! no name can make a match slow.
+//! Globs with captures, matched against one whole name. They compile to regular expressions, so no
+//! pattern and no name can make a match slow.
 
 use std::fmt::Write;
 
@@ -89,19 +89,33 @@ impl Pattern {
 
     fn compile(text: String, tokens: Vec<Token>) -> Result<Self, Invalid> {
         let mut captures = Vec::new();
-        let between_stars: Option<Vec<String>> = tokens.split(|token| *token == Token::Star).map(literal).collect();
+        let between_stars: Option<Vec<String>> = tokens
+            .split(|token| *token == Token::Star)
+            .map(literal)
+            .collect();
         let shape = match between_stars.as_deref() {
             Some([exact]) => Shape::Exact(exact.clone()),
-            Some([prefix, suffix]) => Shape::Around { prefix: prefix.clone(), suffix: suffix.clone() },
+            Some([prefix, suffix]) => Shape::Around {
+                prefix: prefix.clone(),
+                suffix: suffix.clone(),
+            },
             _ => {
                 let mut source = String::from("^");
                 translate(&tokens, &mut source, &mut captures);
-                let regex = RegexBuilder::new(&(source + "$")).size_limit(1 << 22).build();
-                let too_large = |_| Invalid::new("this pattern is too large").help("split it into several");
+                let regex = RegexBuilder::new(&(source + "$"))
+                    .size_limit(1 << 22)
+                    .build();
+                let too_large =
+                    |_| Invalid::new("this pattern is too large").help("split it into several");
                 Shape::Regex(regex.map_err(too_large)?)
             }
         };
-        Ok(Self { text, tokens, shape, captures })
+        Ok(Self {
+            text,
+            tokens,
+            shape,
+            captures,
+        })
     }
 
     pub fn text(&self) -> &str {
@@ -123,9 +137,9 @@ impl Pattern {
     pub fn matches(&self, name: &[u8]) -> bool {
         match &self.shape {
             Shape::Exact(exact) => name == exact.as_bytes(),
-            Shape::Around { prefix, suffix } => {
-                name.strip_prefix(prefix.as_bytes()).is_some_and(|rest| rest.ends_with(suffix.as_bytes()))
-            }
+            Shape::Around { prefix, suffix } => name
+                .strip_prefix(prefix.as_bytes())
+                .is_some_and(|rest| rest.ends_with(suffix.as_bytes())),
             Shape::Regex(regex) => regex.is_match(name),
         }
     }
@@ -143,10 +157,12 @@ impl Pattern {
         }
     }
 
-    /// This pattern cut down to the choices that start with a literal dot, which alone may match a hidden name.
-    /// For `{.venv,*env}` that is `.venv`.
+    /// This pattern cut down to the choices that start with a literal dot, which alone may match a
+    /// hidden name. For `{.venv,*env}` that is `.venv`.
     pub fn dotted(&self) -> Result<Option<Self>, Invalid> {
-        starting_with_dot(&self.tokens).map(|tokens| Self::compile(self.text.clone(), tokens)).transpose()
+        starting_with_dot(&self.tokens)
+            .map(|tokens| Self::compile(self.text.clone(), tokens))
+            .transpose()
     }
 
     /// Whether, as an image's name, it has a tag: a colon with no slash after it.
@@ -156,7 +172,9 @@ impl Pattern {
                 tagged = match token {
                     Token::Char(':') => true,
                     Token::Char('/') => false,
-                    Token::Either(options) => options.iter().any(|option| ends_in_tag(option, tagged)),
+                    Token::Either(options) => {
+                        options.iter().any(|option| ends_in_tag(option, tagged))
+                    }
                     _ => tagged,
                 }
             }
@@ -168,20 +186,34 @@ impl Pattern {
 
 /// The text of `tokens`, if all of them are plain characters.
 fn literal(tokens: &[Token]) -> Option<String> {
-    tokens.iter().map(|token| if let Token::Char(c) = token { Some(*c) } else { None }).collect()
+    tokens
+        .iter()
+        .map(|token| {
+            if let Token::Char(c) = token {
+                Some(*c)
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 fn starting_with_dot(tokens: &[Token]) -> Option<Vec<Token>> {
     let first = match tokens.first()? {
         Token::Char('.') => Token::Char('.'),
         Token::Either(options) => {
-            let dotted: Vec<_> = options.iter().filter_map(|option| starting_with_dot(option)).collect();
+            let dotted: Vec<_> = options
+                .iter()
+                .filter_map(|option| starting_with_dot(option))
+                .collect();
             if dotted.is_empty() {
                 return None;
             }
             Token::Either(dotted)
         }
-        Token::Capture(name, Some(inner)) => Token::Capture(name.clone(), Some(starting_with_dot(inner)?)),
+        Token::Capture(name, Some(inner)) => {
+            Token::Capture(name.clone(), Some(starting_with_dot(inner)?))
+        }
         _ => return None,
     };
     Some([&[first], &tokens[1..]].concat())
@@ -196,7 +228,9 @@ fn take(rest: &mut &str) -> Option<char> {
 
 /// Takes `c` off the start of `rest`, and says whether it was there.
 fn eat(rest: &mut &str, c: char) -> bool {
-    let Some(after) = rest.strip_prefix(c) else { return false };
+    let Some(after) = rest.strip_prefix(c) else {
+        return false;
+    };
     *rest = after;
     true
 }
@@ -207,10 +241,9 @@ fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>
     while !(in_braces && rest.starts_with([',', '}'])) {
         let Some(c) = take(rest) else { break };
         let token = match c {
-            '\\' => Token::Char(
-                take(rest)
-                    .ok_or_else(|| Invalid::new("the pattern ends in `\\`").help("write `\\\\` for a backslash"))?,
-            ),
+            '\\' => Token::Char(take(rest).ok_or_else(|| {
+                Invalid::new("the pattern ends in `\\`").help("write `\\\\` for a backslash")
+            })?),
             '*' if tokens.last() == Some(&Token::Star) => continue,
             '*' => Token::Star,
             '?' => Token::One,
@@ -224,7 +257,9 @@ fn sequence(rest: &mut &str, depth: usize, in_braces: bool) -> Result<Vec<Token>
                 continue;
             }
             '{' => braces(rest, depth + 1)?,
-            '}' => return Err(Invalid::new("this `}` closes nothing").help("write `\\}` for a brace")),
+            '}' => {
+                return Err(Invalid::new("this `}` closes nothing").help("write `\\}` for a brace"));
+            }
             c => Token::Char(c),
         };
         tokens.push(token);
@@ -240,19 +275,30 @@ fn class(rest: &mut &str) -> Result<Token, Invalid> {
         other => other.ok_or_else(unclosed),
     };
     if rest.starts_with("[:") {
-        return Err(Invalid::new("named classes are not supported").help("write the range, such as `[0-9]`"));
+        return Err(Invalid::new("named classes are not supported")
+            .help("write the range, such as `[0-9]`"));
     }
     let negated = eat(rest, '!') || eat(rest, '^');
     let mut source = String::from(if negated { "[^" } else { "[" });
     loop {
         let low = member(rest)?;
-        let high = if !rest.starts_with("-]") && eat(rest, '-') { member(rest)? } else { low };
+        let high = if !rest.starts_with("-]") && eat(rest, '-') {
+            member(rest)?
+        } else {
+            low
+        };
         if high < low {
             return Err(
-                Invalid::new(format!("the range `{low}-{high}` runs backwards")).help(format!("write `{high}-{low}`"))
+                Invalid::new(format!("the range `{low}-{high}` runs backwards"))
+                    .help(format!("write `{high}-{low}`")),
             );
         }
-        let _ = write!(source, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(low), u32::from(high));
+        let _ = write!(
+            source,
+            r"\x{{{:x}}}-\x{{{:x}}}",
+            u32::from(low),
+            u32::from(high)
+        );
         if eat(rest, ']') {
             return Ok(Token::Class(source + "]"));
         }
@@ -262,9 +308,13 @@ fn class(rest: &mut &str) -> Result<Token, Invalid> {
 /// Reads a capture or a choice, after its `{`.
 fn braces(rest: &mut &str, depth: usize) -> Result<Token, Invalid> {
     if depth > MAX_NESTING {
-        return Err(Invalid::new(format!("braces nest more than {MAX_NESTING} deep")));
+        return Err(Invalid::new(format!(
+            "braces nest more than {MAX_NESTING} deep"
+        )));
     }
-    let end = rest.find(|c: char| !(c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')).unwrap_or(rest.len());
+    let end = rest
+        .find(|c: char| !(c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_'))
+        .unwrap_or(rest.len());
     let (word, mut after) = rest.split_at(end);
     if word.starts_with(|c: char| c.is_ascii_lowercase()) {
         if eat(&mut after, '}') {
@@ -277,15 +327,23 @@ fn braces(rest: &mut &str, depth: usize) -> Result<Token, Invalid> {
                 *rest = after;
                 return Ok(Token::Capture(word.into(), Some(inner)));
             }
-            // A comma follows, as in `{app:1,db:2}`. That is a choice of tagged images, not a capture.
-            let head = word.chars().chain([':']).map(Token::Char).chain(inner).collect();
+            // A comma follows, as in `{app:1,db:2}`. That is a choice of tagged images, not a
+            // capture.
+            let head = word
+                .chars()
+                .chain([':'])
+                .map(Token::Char)
+                .chain(inner)
+                .collect();
             *rest = after;
             return choices(rest, depth, head);
         }
     }
     let head = sequence(rest, depth, true)?;
     if rest.starts_with('}') {
-        return Err(Invalid::new("braces hold a capture in lower case, as in `{job_id}`, or choices, as in `{a,b}`"));
+        return Err(Invalid::new(
+            "braces hold a capture in lower case, as in `{job_id}`, or choices, as in `{a,b}`",
+        ));
     }
     choices(rest, depth, head)
 }
@@ -302,7 +360,8 @@ fn choices(rest: &mut &str, depth: usize, first: Vec<Token>) -> Result<Token, In
     Ok(Token::Either(options))
 }
 
-/// Appends `tokens` to the `source` of a regular expression, and the name of each group to `captures`.
+/// Appends `tokens` to the `source` of a regular expression, and the name of each group to
+/// `captures`.
 fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) {
     for token in tokens {
         match token {
@@ -320,7 +379,11 @@ fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) 
             Token::Capture(name, inner) => {
                 captures.push(name.clone());
                 source.push('(');
-                translate(inner.as_deref().unwrap_or(&[Token::One, Token::Star]), source, captures);
+                translate(
+                    inner.as_deref().unwrap_or(&[Token::One, Token::Star]),
+                    source,
+                    captures,
+                );
                 source.push(')');
             }
         }
@@ -333,8 +396,13 @@ mod tests {
 
     fn taken(pattern: &str, name: &str) -> Vec<String> {
         let mut captures = Captures::new();
-        Pattern::new(pattern).unwrap().capture(name.as_bytes(), &mut captures);
-        captures.iter().map(|(name, text)| format!("{name}={text}")).collect()
+        Pattern::new(pattern)
+            .unwrap()
+            .capture(name.as_bytes(), &mut captures);
+        captures
+            .iter()
+            .map(|(name, text)| format!("{name}={text}"))
+            .collect()
     }
 
     #[test]
@@ -353,7 +421,11 @@ mod tests {
             ("a?b*c", "a\nb\nc", true),
             ("${HOME}", "${HOME}", true),
         ] {
-            assert_eq!(Pattern::new(pattern).unwrap().matches(name.as_bytes()), expected, "{pattern} on {name}");
+            assert_eq!(
+                Pattern::new(pattern).unwrap().matches(name.as_bytes()),
+                expected,
+                "{pattern} on {name}"
+            );
         }
         assert!(Pattern::new("caf?{x}").unwrap().matches(b"caf\xe9\xff"));
     }
@@ -361,24 +433,43 @@ mod tests {
     #[test]
     fn a_capture_takes_as_little_as_it_can() {
         assert_eq!(taken("{app}-{rest}", "a-b-c"), ["app=a", "rest=b-c"]);
-        assert_eq!(taken("{db}-{date:????-??-??}.sql", "my-db-2026-01-31.sql"), ["db=my-db", "date=2026-01-31"]);
+        assert_eq!(
+            taken("{db}-{date:????-??-??}.sql", "my-db-2026-01-31.sql"),
+            ["db=my-db", "date=2026-01-31"]
+        );
     }
 
     #[test]
     fn a_registry_port_is_no_tag() {
-        for (pattern, expected) in
-            [("localhost:5000/*", false), ("*:stable", true), ("app-{v:??}", false), ("{a:1,b:2}", true)]
-        {
-            assert_eq!(Pattern::new(pattern).unwrap().has_tag(), expected, "{pattern}");
+        for (pattern, expected) in [
+            ("localhost:5000/*", false),
+            ("*:stable", true),
+            ("app-{v:??}", false),
+            ("{a:1,b:2}", true),
+        ] {
+            assert_eq!(
+                Pattern::new(pattern).unwrap().has_tag(),
+                expected,
+                "{pattern}"
+            );
         }
     }
 
     #[test]
     fn a_broken_pattern_says_what_to_write() {
-        for (pattern, words) in
-            [("a[b", "never closed"), ("{a,b", "never closed"), ("{Job}", "lower case"), ("[z-a]", "a-z")]
-        {
-            assert!(Pattern::new(pattern).unwrap_err().to_string().contains(words), "{pattern}");
+        for (pattern, words) in [
+            ("a[b", "never closed"),
+            ("{a,b", "never closed"),
+            ("{Job}", "lower case"),
+            ("[z-a]", "a-z"),
+        ] {
+            assert!(
+                Pattern::new(pattern)
+                    .unwrap_err()
+                    .to_string()
+                    .contains(words),
+                "{pattern}"
+            );
         }
     }
 }

@@ -1,4 +1,5 @@
-//! A checked rule: what makes a resource due, and what keeps one. What it matches is its kind's business.
+//! A checked rule: what makes a resource due, and what keeps one. What it matches is its kind's
+//! business.
 
 use std::time::Duration;
 
@@ -41,7 +42,8 @@ pub struct Rule {
 #[derive(Debug)]
 pub struct GroupBy {
     pub template: Template,
-    /// The group of a resource that lacks the template's placeholder, as an untagged image lacks `{repo}`.
+    /// The group of a resource that lacks the template's placeholder, as an untagged image lacks
+    /// `{repo}`.
     pub fallback: Option<&'static str>,
 }
 
@@ -51,7 +53,8 @@ pub struct PathPattern {
     pub matcher: PathMatcher,
 }
 
-/// A path pattern that keeps. A relative one applies both at the policy's folder and at a rule's fixed folder.
+/// A path pattern that keeps. A relative one applies both at the policy's folder and at a rule's
+/// fixed folder.
 #[derive(Debug)]
 pub struct KeepPattern {
     pub glob: Glob,
@@ -119,18 +122,31 @@ pub struct Probe {
 
 impl GroupBy {
     pub fn render(&self, values: &dyn Values) -> Reading<Text> {
-        self.template.render(values).or_else(|cause| self.fallback.map(Text::from).ok_or(cause))
+        self.template
+            .render(values)
+            .or_else(|cause| self.fallback.map(Text::from).ok_or(cause))
     }
 }
 
 impl TimeTemplate {
     pub fn read(&self, values: &dyn Values, zone: &TimeZone, now: Time) -> Reading<Time> {
-        read_time(&self.template.render(values)?, self.format.as_deref(), zone, now)
+        read_time(
+            &self.template.render(values)?,
+            self.format.as_deref(),
+            zone,
+            now,
+        )
     }
 }
 
 impl Floor {
-    pub const ALL: [Self; 5] = [Self::Last, Self::Daily, Self::Weekly, Self::Monthly, Self::Yearly];
+    pub const ALL: [Self; 5] = [
+        Self::Last,
+        Self::Daily,
+        Self::Weekly,
+        Self::Monthly,
+        Self::Yearly,
+    ];
 
     pub fn key(self) -> &'static str {
         match self {
@@ -145,26 +161,43 @@ impl Floor {
 
 impl Vocabulary {
     /// `{name}` and `{id}` are built into every kind.
-    pub fn new<'a>(captures: impl IntoIterator<Item = &'a String>, built_in: &[&'static str]) -> Self {
+    pub fn new<'a>(
+        captures: impl IntoIterator<Item = &'a String>,
+        built_in: &[&'static str],
+    ) -> Self {
         let mut captures: Vec<String> = captures.into_iter().cloned().collect();
         captures.sort();
         captures.dedup();
-        Self { captures, built_in: [&["name", "id"], built_in].concat() }
+        Self {
+            captures,
+            built_in: [&["name", "id"], built_in].concat(),
+        }
     }
 
     pub fn is_capture(&self, placeholder: &str) -> bool {
         self.captures.iter().any(|capture| capture == placeholder)
     }
 
-    /// Each placeholder that `values` has, with its value. `keyed` has those of the form `label.KEY`.
+    /// Each placeholder that `values` has, with its value. `keyed` has those of the form
+    /// `label.KEY`.
     pub fn fill_in(&self, values: &dyn Values, keyed: Vec<String>) -> Vec<(String, Text)> {
-        let built_in = self.built_in.iter().filter(|name| !name.ends_with('.') && !self.is_capture(name));
-        let names = keyed.into_iter().chain(built_in.map(ToString::to_string)).chain(self.captures.iter().cloned());
-        names.filter_map(|name| values.value(&name).map(|value| (name, value))).collect()
+        let built_in = self
+            .built_in
+            .iter()
+            .filter(|name| !name.ends_with('.') && !self.is_capture(name));
+        let names = keyed
+            .into_iter()
+            .chain(built_in.map(ToString::to_string))
+            .chain(self.captures.iter().cloned());
+        names
+            .filter_map(|name| values.value(&name).map(|value| (name, value)))
+            .collect()
     }
     pub fn has(&self, placeholder: &str) -> bool {
         let fits = |known: &&str| match known.ends_with('.') {
-            true => placeholder.strip_prefix(known).is_some_and(|rest| !rest.is_empty()),
+            true => placeholder
+                .strip_prefix(known)
+                .is_some_and(|rest| !rest.is_empty()),
             false => *known == placeholder,
         };
         self.is_capture(placeholder) || self.built_in.iter().any(fits)
@@ -204,13 +237,23 @@ impl Rule {
             Retention::Immediate => "retention immediate".into(),
             Retention::After(span) => format!("retention {}", show_duration(span)),
         });
-        let floors = self.floors.iter().map(|(floor, count)| format!("{} {count}", floor.key().replace('_', " ")));
+        let floors = self
+            .floors
+            .iter()
+            .map(|(floor, count)| format!("{} {count}", floor.key().replace('_', " ")));
         let rest = [
             self.max_count.map(|count| format!("max count {count}")),
-            self.max_size.map(|size| format!("max size {}", show_bytes(size))),
+            self.max_size
+                .map(|size| format!("max size {}", show_bytes(size))),
             self.min_free.map(|free| format!("min free {free}")),
-            self.quarantine.map(|span| format!("quarantine {}", show_duration(span))),
+            self.quarantine
+                .map(|span| format!("quarantine {}", show_duration(span))),
         ];
-        retention.into_iter().chain(floors).chain(rest.into_iter().flatten()).collect::<Vec<_>>().join(", ")
+        retention
+            .into_iter()
+            .chain(floors)
+            .chain(rest.into_iter().flatten())
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 }

@@ -28,7 +28,10 @@ fn merge(into: &mut Value, more: Value) {
 }
 
 fn table(keys: &[Key]) -> Value {
-    let properties: Map<_, _> = keys.iter().map(|key| (key.name.to_owned(), property(key))).collect();
+    let properties: Map<_, _> = keys
+        .iter()
+        .map(|key| (key.name.to_owned(), property(key)))
+        .collect();
     json!({ "type": "object", "properties": properties, "additionalProperties": false })
 }
 
@@ -46,7 +49,9 @@ fn property(key: &Key) -> Value {
         Shape::Values => named(json!({ "type": ["string", "number", "boolean"] })),
         Shape::Table(keys) => table(keys),
         Shape::Named(keys) => named(table(keys)),
-        Shape::Items => json!({ "type": "array", "items": { "$ref": format!("#/definitions/{}", key.name) } }),
+        Shape::Items => {
+            json!({ "type": "array", "items": { "$ref": format!("#/definitions/{}", key.name) } })
+        }
         Shape::Rules(kind) => named(table(&kind.all_keys())),
     };
     let mut property = json!({ "description": key.doc });

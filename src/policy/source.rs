@@ -22,8 +22,8 @@ pub struct Source {
 
 #[derive(Clone, Debug)]
 pub struct Sources {
-    /// The file or folder, absolute. If the file is a symbolic link, this is the link and not its target, because
-    /// the target of a mounted ConfigMap changes with every update.
+    /// The file or folder, absolute. If the file is a symbolic link, this is the link and not its
+    /// target, because the target of a mounted ConfigMap changes with every update.
     pub path: PathBuf,
     pub folder: Text,
     pub files: Vec<Source>,
@@ -55,9 +55,16 @@ impl Sources {
     }
 
     pub fn read(given: &Path) -> Result<Self, SourceError> {
-        let unreadable = |cause| SourceError::Unreadable { path: given.into(), cause };
+        let unreadable = |cause| SourceError::Unreadable {
+            path: given.into(),
+            cause,
+        };
         let is_folder = fs::metadata(given).map_err(unreadable)?.is_dir();
-        let given_folder = if is_folder { given } else { given.parent().unwrap_or(given) };
+        let given_folder = if is_folder {
+            given
+        } else {
+            given.parent().unwrap_or(given)
+        };
         // The parent of a bare file name is the empty path, which `canonicalize` refuses.
         let folder = fs::canonicalize(Path::new(".").join(given_folder)).map_err(unreadable)?;
         let names = if is_folder {
@@ -68,23 +75,39 @@ impl Sources {
         let Some(first) = names.first() else {
             return Err(SourceError::EmptyFolder(given.into()));
         };
-        let path = if is_folder { folder.clone() } else { folder.join(first) };
+        let path = if is_folder {
+            folder.clone()
+        } else {
+            folder.join(first)
+        };
 
         let mut files = Vec::new();
         let mut bytes_left = MAX_POLICY_BYTES;
         for name in &names {
             let shown = given_folder.join(name);
-            let bytes = read_at_most(&folder.join(name), bytes_left + 1)
-                .map_err(|cause| SourceError::Unreadable { path: shown.clone(), cause })?;
+            let bytes = read_at_most(&folder.join(name), bytes_left + 1).map_err(|cause| {
+                SourceError::Unreadable {
+                    path: shown.clone(),
+                    cause,
+                }
+            })?;
             if bytes.len() as u64 > bytes_left {
                 return Err(SourceError::TooLarge(given.into()));
             }
             bytes_left -= bytes.len() as u64;
             let text = String::from_utf8(bytes).map_err(|_| SourceError::NotUtf8(shown.clone()))?;
-            files.push(Source { name: shown.display().to_string(), text });
+            files.push(Source {
+                name: shown.display().to_string(),
+                text,
+            });
         }
         let paths = names.iter().map(|name| folder.join(name)).collect();
-        Ok(Self { path, folder: Text::of_path(&folder), files, paths })
+        Ok(Self {
+            path,
+            folder: Text::of_path(&folder),
+            files,
+            paths,
+        })
     }
 
     /// The names of the policy files in `folder`, sorted.
@@ -102,7 +125,12 @@ impl Sources {
 
     /// A hash of the text of all the files, which shows whether the policy has changed.
     pub fn digest(&self) -> String {
-        digest(self.files.iter().map(|file| digest(&file.text)).collect::<String>())
+        digest(
+            self.files
+                .iter()
+                .map(|file| digest(&file.text))
+                .collect::<String>(),
+        )
     }
 }
 

@@ -18,7 +18,8 @@ pub enum Minutes {
 
 const SECOND: u64 = 1000;
 const DAY: u64 = 86_400 * SECOND;
-/// Each unit's length in milliseconds and its spellings, largest unit first. The first spelling is the one shown.
+/// Each unit's length in milliseconds and its spellings, largest unit first. The first spelling is
+/// the one shown.
 const UNITS: [(u64, &[&str]); 8] = [
     (365 * DAY, &["y", "yr", "yrs", "year", "years"]),
     (30 * DAY, &["mo", "mos", "month", "months"]),
@@ -35,8 +36,9 @@ const MAX_YEARS: u64 = 200;
 pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, Invalid> {
     let lower = text.trim().to_lowercase();
     let unreadable = || {
-        Invalid::new(format!("`{text}` is not a duration"))
-            .help("write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\"")
+        Invalid::new(format!("`{text}` is not a duration")).help(
+            "write a positive number and a unit (ms, s, min, h, d, w, mo, y), such as \"30d\"",
+        )
     };
     let mut rest = lower.as_str();
     let mut millis = 0.0;
@@ -54,7 +56,10 @@ pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, Invalid>
             }
             unit => unit,
         };
-        let (size, names) = UNITS.iter().find(|(_, names)| names.contains(&unit)).ok_or_else(unreadable)?;
+        let (size, names) = UNITS
+            .iter()
+            .find(|(_, names)| names.contains(&unit))
+            .ok_or_else(unreadable)?;
         millis += number * *size as f64;
         after_hours = names[0] == "h";
         if rest.is_empty() {
@@ -62,7 +67,9 @@ pub fn parse_duration(text: &str, minutes: Minutes) -> Result<Duration, Invalid>
         }
     }
     if millis > (MAX_YEARS * UNITS[0].0) as f64 {
-        return Err(Invalid::new(format!("`{text}` is longer than {MAX_YEARS} years")));
+        return Err(Invalid::new(format!(
+            "`{text}` is longer than {MAX_YEARS} years"
+        )));
     }
     Ok(Duration::from_millis(millis.round() as u64))
 }
@@ -77,14 +84,17 @@ fn take_while<'a>(rest: &mut &'a str, wanted: impl Fn(char) -> bool) -> &'a str 
 
 /// The units that output uses, from days down, each with its length in milliseconds.
 fn shown_units() -> impl Iterator<Item = (u128, &'static str)> {
-    UNITS[3..].iter().map(|(size, names)| (u128::from(*size), names[0]))
+    UNITS[3..]
+        .iter()
+        .map(|(size, names)| (u128::from(*size), names[0]))
 }
 
 /// Shows a duration exactly, in the largest unit up to days that divides it: `36h`, `14d`.
 pub fn show_duration(span: Duration) -> String {
     let millis = span.as_millis();
-    let (size, name) =
-        shown_units().find(|(size, _)| millis > 0 && millis.is_multiple_of(*size)).unwrap_or((1000, "s"));
+    let (size, name) = shown_units()
+        .find(|(size, _)| millis > 0 && millis.is_multiple_of(*size))
+        .unwrap_or((1000, "s"));
     format!("{}{name}", millis / size)
 }
 
@@ -104,9 +114,8 @@ pub fn show_bytes(bytes: u64) -> String {
 pub(super) fn parse_size(text: &str) -> Result<u64, Invalid> {
     let has_unit = text.trim_end().ends_with(|c: char| c.is_ascii_alphabetic());
     match text.trim().parse::<ByteSize>() {
-        Ok(ByteSize(0)) => {
-            Err(Invalid::new(format!("`{text}` is zero")).help("leave the key out, or write a size such as \"40GB\""))
-        }
+        Ok(ByteSize(0)) => Err(Invalid::new(format!("`{text}` is zero"))
+            .help("leave the key out, or write a size such as \"40GB\"")),
         Ok(size) if has_unit => Ok(size.as_u64()),
         _ => Err(Invalid::new(format!("`{text}` is not a size"))
             .help("write a number and a unit, such as \"40GB\" or \"512MiB\"")),
@@ -122,13 +131,13 @@ pub enum Sizing {
 
 impl Sizing {
     pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
-        let Some(number) = text.trim().strip_suffix('%') else { return parse_size(text).map(Self::Bytes) };
+        let Some(number) = text.trim().strip_suffix('%') else {
+            return parse_size(text).map(Self::Bytes);
+        };
         match number.trim().parse() {
             Ok(percent) if percent > 0.0 && percent < 100.0 => Ok(Self::Percent(percent)),
-            _ => {
-                Err(Invalid::new(format!("`{text}` is not a share"))
-                    .help("write one between 0% and 100%, such as \"20%\""))
-            }
+            _ => Err(Invalid::new(format!("`{text}` is not a share"))
+                .help("write one between 0% and 100%, such as \"20%\"")),
         }
     }
 
@@ -165,14 +174,23 @@ mod tests {
             ("1y", 31_536_000),
             ("0", 0),
         ] {
-            assert_eq!(parse_duration(text, Minutes::Ambiguous), Ok(Duration::from_secs(seconds)), "{text}");
+            assert_eq!(
+                parse_duration(text, Minutes::Ambiguous),
+                Ok(Duration::from_secs(seconds)),
+                "{text}"
+            );
         }
-        assert_eq!(parse_duration("6m", Minutes::Implied), Ok(Duration::from_secs(360)));
+        assert_eq!(
+            parse_duration("6m", Minutes::Implied),
+            Ok(Duration::from_secs(360))
+        );
     }
 
     #[test]
     fn a_doubtful_duration_is_refused() {
-        for text in ["6m", "6M", "1y6m", "-30d", "30d ago", "30", "", "d", "1,5h", "1e9d", "999y"] {
+        for text in [
+            "6m", "6M", "1y6m", "-30d", "30d ago", "30", "", "d", "1,5h", "1e9d", "999y",
+        ] {
             assert!(parse_duration(text, Minutes::Ambiguous).is_err(), "{text}");
         }
     }

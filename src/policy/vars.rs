@@ -16,8 +16,8 @@ pub struct Surroundings {
     pub overrides: BTreeMap<String, String>,
 }
 
-/// A string with its variables filled in. It remembers which parts came from variables, because those parts are
-/// never read as patterns or placeholders.
+/// A string with its variables filled in. It remembers which parts came from variables, because
+/// those parts are never read as patterns or placeholders.
 #[derive(Clone, Debug, Default)]
 pub struct Spelled(Vec<Part>);
 
@@ -30,12 +30,18 @@ struct Part {
 impl Spelled {
     /// A string that holds no variable.
     pub fn written(text: &str) -> Self {
-        Self(vec![Part { text: text.into(), from_variable: false }])
+        Self(vec![Part {
+            text: text.into(),
+            from_variable: false,
+        }])
     }
 
     /// Each part that is not empty, and whether it came from a variable.
     pub fn pieces(&self) -> impl Iterator<Item = (&str, bool)> {
-        self.0.iter().filter(|part| !part.text.is_empty()).map(|part| (part.text.as_str(), part.from_variable))
+        self.0
+            .iter()
+            .filter(|part| !part.text.is_empty())
+            .map(|part| (part.text.as_str(), part.from_variable))
     }
 
     pub fn text(&self) -> String {
@@ -44,7 +50,15 @@ impl Spelled {
 
     /// The string as a pattern, in which a variable's value matches only itself.
     pub fn pattern(&self) -> String {
-        self.pieces().map(|(text, from_variable)| if from_variable { escape(text) } else { text.into() }).collect()
+        self.pieces()
+            .map(|(text, from_variable)| {
+                if from_variable {
+                    escape(text)
+                } else {
+                    text.into()
+                }
+            })
+            .collect()
     }
 
     /// Replaces the `~` of a leading `~/` with the home folder, which counts as a variable's value.
@@ -52,11 +66,18 @@ impl Spelled {
         let text = self.text();
         if text == "~" || text.starts_with("~/") {
             let home = home.ok_or_else(|| {
-                Invalid::new("`~` is the home folder, but HOME is not set").help("set it, or write the path out")
+                Invalid::new("`~` is the home folder, but HOME is not set")
+                    .help("set it, or write the path out")
             })?;
             self.0.retain(|part| !part.text.is_empty());
             self.0[0].text.remove(0);
-            self.0.insert(0, Part { text: home.into(), from_variable: true });
+            self.0.insert(
+                0,
+                Part {
+                    text: home.into(),
+                    from_variable: true,
+                },
+            );
         }
         Ok(self)
     }
@@ -84,7 +105,8 @@ pub struct Variables<'a> {
     declared: BTreeMap<String, String>,
     /// The value of each `var.x` and `env.X` that has been read.
     pub used: BTreeMap<String, String>,
-    /// The variables whose values are being filled in, outermost first. Meeting one again is a cycle.
+    /// The variables whose values are being filled in, outermost first. Meeting one again is a
+    /// cycle.
     expanding: Vec<String>,
     /// How much more text variables may add to the policy.
     bytes_left: usize,
@@ -107,13 +129,14 @@ impl<'a> Variables<'a> {
     pub fn spell(&mut self, mut text: &str) -> Result<Spelled, VariableError> {
         let mut parts = Vec::new();
         while let Some(start) = first_variable(text) {
-            let length = text[start..]
-                .find('}')
-                .ok_or_else(|| Invalid::new("a `${` is never closed").help("end the variable with `}`"))?;
+            let length = text[start..].find('}').ok_or_else(|| {
+                Invalid::new("a `${` is never closed").help("end the variable with `}`")
+            })?;
             let end = start + length;
             let reference = &text[start + "${".len()..end];
             if reference.contains("${") {
-                let invalid = Invalid::new("variables do not nest").help("give the default its own entry in [vars]");
+                let invalid = Invalid::new("variables do not nest")
+                    .help("give the default its own entry in [vars]");
                 return Err(invalid.into());
             }
             let value = match reference.split_at("var.".len()) {
@@ -121,14 +144,26 @@ impl<'a> Variables<'a> {
                 (_, name) => self.env(name)?,
             };
             if value.len() > self.bytes_left {
-                return Err(Invalid::new("variables make the policy larger than the limit of 1 MiB").into());
+                return Err(Invalid::new(
+                    "variables make the policy larger than the limit of 1 MiB",
+                )
+                .into());
             }
             self.bytes_left -= value.len();
-            parts.push(Part { text: text[..start].into(), from_variable: false });
-            parts.push(Part { text: value, from_variable: true });
+            parts.push(Part {
+                text: text[..start].into(),
+                from_variable: false,
+            });
+            parts.push(Part {
+                text: value,
+                from_variable: true,
+            });
             text = &text[end + 1..];
         }
-        parts.push(Part { text: text.into(), from_variable: false });
+        parts.push(Part {
+            text: text.into(),
+            from_variable: false,
+        });
         Ok(Spelled(parts))
     }
 
@@ -138,8 +173,8 @@ impl<'a> Variables<'a> {
             return Ok(value.clone());
         }
         if self.expanding.contains(&variable) || self.expanding.len() > Self::MAX_DEPTH {
-            let invalid =
-                Invalid::new(format!("the variable `{name}` is defined by itself")).help("give it a plain value");
+            let invalid = Invalid::new(format!("the variable `{name}` is defined by itself"))
+                .help("give it a plain value");
             return Err(invalid.into());
         }
         let value = if let Some(value) = self.surroundings.overrides.get(name) {
@@ -158,8 +193,10 @@ impl<'a> Variables<'a> {
             return Err(VariableError::NoValue { variable, invalid });
         };
         if value.trim().is_empty() {
-            let invalid = Invalid::new(format!("the variable `{name}` is empty, which could widen a scope"))
-                .help(format!("give it a value in [vars] or with --var {name}=…"));
+            let invalid = Invalid::new(format!(
+                "the variable `{name}` is empty, which could widen a scope"
+            ))
+            .help(format!("give it a value in [vars] or with --var {name}=…"));
             return Err(VariableError::NoValue { variable, invalid });
         }
         self.used.insert(variable, value.clone());
@@ -170,26 +207,34 @@ impl<'a> Variables<'a> {
     fn env(&mut self, reference: &str) -> Result<String, VariableError> {
         let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
         let variable = format!("env.{name}");
-        match self.surroundings.env.get(name).filter(|value| !value.trim().is_empty()) {
+        match self
+            .surroundings
+            .env
+            .get(name)
+            .filter(|value| !value.trim().is_empty())
+        {
             Some(value) => {
                 self.used.insert(variable, value.clone());
                 Ok(value.clone())
             }
             None if !default.trim().is_empty() => {
-                // Record the variable as empty: setting it later would change what the policy means.
+                // Record the variable as empty: setting it later would change what the policy
+                // means.
                 self.used.insert(variable, String::new());
                 Ok(default.into())
             }
             None => {
-                let invalid = Invalid::new(format!("the environment variable {name} is unset or empty"))
-                    .help(format!("set it, or write ${{env.{name}:-default}}"));
+                let invalid =
+                    Invalid::new(format!("the environment variable {name} is unset or empty"))
+                        .help(format!("set it, or write ${{env.{name}:-default}}"));
                 Err(VariableError::NoValue { variable, invalid })
             }
         }
     }
 }
 
-/// Where the first `${var.` or `${env.` starts. Any other `${`, such as a shell's `${HOME}`, is plain text.
+/// Where the first `${var.` or `${env.` starts. Any other `${`, such as a shell's `${HOME}`, is
+/// plain text.
 fn first_variable(text: &str) -> Option<usize> {
     let mut starts = text.match_indices("${").map(|(start, _)| start);
     starts.find(|&start| text[start..].starts_with("${var.") || text[start..].starts_with("${env."))

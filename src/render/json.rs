@@ -8,7 +8,8 @@ use crate::model::{Ceiling, Outcome, Plan, Report, Serial, Summary, Text, Time};
 
 pub const FORMAT_VERSION: u32 = 1;
 
-/// Serializes a value as its `Display` text, so that a name which is not UTF-8 is still a JSON string.
+/// Serializes a value as its `Display` text, so that a name which is not UTF-8 is still a JSON
+/// string.
 struct Shown<T>(T);
 
 impl<T: std::fmt::Display> Serialize for Shown<T> {
@@ -40,21 +41,35 @@ pub struct ResourceView<'a> {
     outcome_detail: Option<&'a str>,
 }
 
-pub fn resource<'a>(plan: &'a Plan, index: usize, outcome: Option<&'a Outcome>) -> ResourceView<'a> {
+pub fn resource<'a>(
+    plan: &'a Plan,
+    index: usize,
+    outcome: Option<&'a Outcome>,
+) -> ResourceView<'a> {
     let resource = &plan.resources[index];
     ResourceView {
         host: None,
         kind: resource.kind().word(),
         id: Shown(&resource.identity.serial),
         name: Shown(&resource.name),
-        rules: resource.rules.iter().map(|rule| plan.address(*rule)).collect(),
+        rules: resource
+            .rules
+            .iter()
+            .map(|rule| plan.address(*rule))
+            .collect(),
         action: resource.decision.action(),
         was: None,
         reason: resource.decision.reason(),
         detail: detail(resource),
         age_seconds: resource.since.map(|since| plan.at.since(since).as_secs()),
         bytes: resource.bytes,
-        held_by: resource.decision.evidence().iter().flat_map(|evidence| &evidence.held_by).map(Shown).collect(),
+        held_by: resource
+            .decision
+            .evidence()
+            .iter()
+            .flat_map(|evidence| &evidence.held_by)
+            .map(Shown)
+            .collect(),
         step: resource.step(),
         outcome: outcome.map(Outcome::word),
         outcome_detail: outcome.and_then(Outcome::why),
@@ -71,7 +86,11 @@ impl Serialize for Resources<'_> {
             host.shown().map(move |(index, _)| ResourceView {
                 host: host.host.as_deref(),
                 was: host.was.as_ref().map(|was| was[index]),
-                ..resource(&host.plan, index, report.and_then(|report| report.outcomes[index].as_ref()))
+                ..resource(
+                    &host.plan,
+                    index,
+                    report.and_then(|report| report.outcomes[index].as_ref()),
+                )
             })
         }))
     }
@@ -120,11 +139,19 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
         })
     };
     let host = |host: &'a HostPlan| {
-        Some(HostView { host: host.host.as_deref()?, at: Shown(host.plan.at), summary: host.plan.summary() })
+        Some(HostView {
+            host: host.host.as_deref()?,
+            at: Shown(host.plan.at),
+            summary: host.plan.summary(),
+        })
     };
     Document {
         format_version: FORMAT_VERSION,
-        at: if let [host] = &review.hosts[..] { Some(Shown(host.plan.at)) } else { None },
+        at: if let [host] = &review.hosts[..] {
+            Some(Shown(host.plan.at))
+        } else {
+            None
+        },
         run: report.map(|report| report.run.as_str()),
         summary: review.summary(),
         hosts: review.hosts.iter().filter_map(host).collect(),
@@ -147,5 +174,10 @@ pub struct EventLine<T> {
 }
 
 pub fn event<T: Serialize>(event: &'static str, time: Time, fields: T) -> EventLine<T> {
-    EventLine { format_version: FORMAT_VERSION, event, at: Shown(time), fields }
+    EventLine {
+        format_version: FORMAT_VERSION,
+        event,
+        at: Shown(time),
+        fields,
+    }
 }

@@ -1,4 +1,5 @@
-//! The plan as one pull-request comment. Every name stands inside a code fence that no name can close.
+//! The plan as one pull-request comment. Every name stands inside a code fence that no name can
+//! close.
 
 use std::fmt::Write;
 
@@ -9,7 +10,8 @@ use crate::model::{counted, printable};
 
 /// Lets a job find and update its own comment.
 const MARKER: &str = "<!-- lapse-plan -->";
-/// The longest comment, in bytes. GitHub allows 65,536 characters, and a character is at least one byte.
+/// The longest comment, in bytes. GitHub allows 65,536 characters, and a character is at least one
+/// byte.
 const MOST: usize = 65_000;
 const LONGEST_LINE: usize = 400;
 /// Room for a section's tags and fences.
@@ -21,7 +23,11 @@ fn text_of(lines: Vec<Line>) -> Vec<String> {
         Line::Heading { title, note } => format!("@@ {title} ({note}) @@"),
         Line::Note(note) => format!("  {note}"),
         Line::Resource { sign, columns, why } => {
-            format!("{} {}  {why}", if sign == '?' { '!' } else { sign }, columns.join("  "))
+            format!(
+                "{} {}  {why}",
+                if sign == '?' { '!' } else { sign },
+                columns.join("  ")
+            )
         }
     };
     lines.into_iter().map(text).collect()
@@ -43,9 +49,14 @@ fn section(out: &mut String, title: &str, open: bool, lines: &[String], room: us
         shown += 1;
     }
     if shown < lines.len() {
-        let _ = writeln!(body, "  … {} left out to fit one comment", counted(lines.len() - shown, "line"));
+        let _ = writeln!(
+            body,
+            "  … {} left out to fit one comment",
+            counted(lines.len() - shown, "line")
+        );
     }
-    // The fence is longer than any run of backticks in the body, so nothing in the body can close it.
+    // The fence is longer than any run of backticks in the body, so nothing in the body can close
+    // it.
     let longest_run = body.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let fence = "`".repeat(longest_run.max(2) + 1);
     let _ = write!(
@@ -63,31 +74,66 @@ pub fn review(review: &Review, verbose: bool) -> String {
     }
     let _ = writeln!(out, "**Plan:** {}.", totals(&review.hosts));
     if let Some(refusal) = review.refusal() {
-        let _ = writeln!(out, "\n**Refused:** {}.", refusal.replace("[guard] ", "").replace('_', "\\_"));
+        let _ = writeln!(
+            out,
+            "\n**Refused:** {}.",
+            refusal.replace("[guard] ", "").replace('_', "\\_")
+        );
     }
 
     let changes = review.changes().map(|change| {
         let lines = review.hosts.iter().flat_map(|host| {
-            // The heading repeats the section's title, so it is kept only where it also names a host.
+            // The heading repeats the section's title, so it is kept only where it also names a
+            // host.
             let headings_to_skip = if host.host.is_some() { 0 } else { 1 };
-            text_of(Rows::of_change(host, change, limit)).into_iter().skip(headings_to_skip)
+            text_of(Rows::of_change(host, change, limit))
+                .into_iter()
+                .skip(headings_to_skip)
         });
         (change.title(), true, lines.collect::<Vec<_>>())
     });
     let whole = review.hosts.iter().flat_map(|host| {
         let heading = host.host.as_ref().map(|name| {
-            format!("# {} as of {}: {}", printable(name), host.plan.at, totals(std::slice::from_ref(host)))
+            format!(
+                "# {} as of {}: {}",
+                printable(name),
+                host.plan.at,
+                totals(std::slice::from_ref(host))
+            )
         });
-        heading.into_iter().chain(text_of(Rows::of_plan(&host.plan, limit)))
+        heading
+            .into_iter()
+            .chain(text_of(Rows::of_plan(&host.plan, limit)))
     });
     let rest = [
-        ("Policy", true, review.policy_diff.iter().flat_map(|diff| diff.lines()).map(Into::into).collect()),
-        ("Warnings", true, review.warnings().iter().map(|warning| format!("! {}", printable(warning))).collect()),
+        (
+            "Policy",
+            true,
+            review
+                .policy_diff
+                .iter()
+                .flat_map(|diff| diff.lines())
+                .map(Into::into)
+                .collect(),
+        ),
+        (
+            "Warnings",
+            true,
+            review
+                .warnings()
+                .iter()
+                .map(|warning| format!("! {}", printable(warning)))
+                .collect(),
+        ),
         ("The whole plan", false, whole.collect()),
     ];
-    let sections: Vec<(_, _, Vec<String>)> = changes.chain(rest).filter(|(_, _, lines)| !lines.is_empty()).collect();
+    let sections: Vec<(_, _, Vec<String>)> = changes
+        .chain(rest)
+        .filter(|(_, _, lines)| !lines.is_empty())
+        .collect();
     for (index, (title, open, lines)) in sections.iter().enumerate() {
-        // Each section but the last takes at most half of the room that is left, so that every one gets some.
+        // Each section but the last takes at most half of the room that is left, so that every one
+        // gets some.
         let later_sections = sections.len() - index - 1;
         let left = MOST.saturating_sub(out.len() + FRAME * later_sections);
         let room = if later_sections > 0 { left / 2 } else { left };

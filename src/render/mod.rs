@@ -1,4 +1,5 @@
-//! Views of plans and events: text, JSON, Markdown, DOT, Mermaid and Prometheus. They decide nothing.
+//! Views of plans and events: text, JSON, Markdown, DOT, Mermaid and Prometheus. They decide
+//! nothing.
 //!
 //! Text views carry terminal colours, which the console strips where they are not wanted.
 

@@ -15,17 +15,38 @@ pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
 }
 
 pub fn unknown(resource: &Resource) -> String {
-    line(paint(YELLOW, "unknown"), resource, resource.decision.evidence().map(|evidence| evidence.detail.as_str()))
+    line(
+        paint(YELLOW, "unknown"),
+        resource,
+        resource
+            .decision
+            .evidence()
+            .map(|evidence| evidence.detail.as_str()),
+    )
 }
 
 fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
     let why = why.map(|why| format!(": {why}")).unwrap_or_default();
-    format!("{word} {}", printable(format_args!("{} {}{why}", resource.kind().word(), resource.name)))
+    format!(
+        "{word} {}",
+        printable(format_args!(
+            "{} {}{why}",
+            resource.kind().word(),
+            resource.name
+        ))
+    )
 }
 
 /// `Applied: 5 deleted (1.2 GB freed), 1 skipped.`
 pub fn summary(plan: &Plan, report: &Report) -> String {
-    let title = paint(BOLD, if report.interrupted { "Interrupted:" } else { "Applied:" });
+    let title = paint(
+        BOLD,
+        if report.interrupted {
+            "Interrupted:"
+        } else {
+            "Applied:"
+        },
+    );
     let mut line = format!("{title} {} deleted", report.count("deleted"));
     let freed = report.freed(plan);
     if freed > 0 {

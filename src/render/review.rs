@@ -42,33 +42,71 @@ impl Change {
 
 impl HostPlan {
     pub fn alone(plan: Plan) -> Self {
-        Self { host: None, plan, was: None }
+        Self {
+            host: None,
+            plan,
+            was: None,
+        }
     }
 
-    /// Compares `plan` with the plan of another policy. A resource that only the other policy matches, and would
-    /// delete, is added to `plan` as kept.
+    /// Compares `plan` with the plan of another policy. A resource that only the other policy
+    /// matches, and would delete, is added to `plan` as kept.
     pub fn compared(host: Option<String>, mut plan: Plan, other: Option<Plan>) -> Self {
-        let Some(other) = other else { return Self { host, plan, was: None } };
-        let mut before: HashMap<_, _> = other.listed().map(|(index, resource)| (&resource.identity, index)).collect();
+        let Some(other) = other else {
+            return Self {
+                host,
+                plan,
+                was: None,
+            };
+        };
+        let mut before: HashMap<_, _> = other
+            .listed()
+            .map(|(index, resource)| (&resource.identity, index))
+            .collect();
         let mut was: Vec<_> = plan
             .resources
             .iter()
-            .map(|resource| Some(other.resources[before.remove(&resource.identity)?].decision.action()))
+            .map(|resource| {
+                Some(
+                    other.resources[before.remove(&resource.identity)?]
+                        .decision
+                        .action(),
+                )
+            })
             .collect();
-        let mut dropped: Vec<_> = before.into_values().filter(|index| other.resources[*index].goes()).collect();
+        let mut dropped: Vec<_> = before
+            .into_values()
+            .filter(|index| other.resources[*index].goes())
+            .collect();
         dropped.sort();
         let is_blind = plan.listed().any(|(_, resource)| resource.kind() == SOURCE);
         for resource in dropped.into_iter().map(|index| &other.resources[index]) {
-            let detail = if is_blind { "no rule that could be read matches it" } else { "no rule matches it any more" };
-            plan.resources.push(Resource::left_out(resource.name.clone(), resource.identity.clone(), detail));
+            let detail = if is_blind {
+                "no rule that could be read matches it"
+            } else {
+                "no rule matches it any more"
+            };
+            plan.resources.push(Resource::left_out(
+                resource.name.clone(),
+                resource.identity.clone(),
+                detail,
+            ));
             was.push(Some("delete"));
         }
-        Self { host, plan, was: Some(was) }
+        Self {
+            host,
+            plan,
+            was: Some(was),
+        }
     }
 
     /// The resources that either policy has something to say about.
     pub fn shown(&self) -> impl Iterator<Item = (usize, &Resource)> {
-        let was_deleted = |index: usize| self.was.as_ref().is_some_and(|was| was[index] == Some("delete"));
+        let was_deleted = |index: usize| {
+            self.was
+                .as_ref()
+                .is_some_and(|was| was[index] == Some("delete"))
+        };
         self.plan
             .resources
             .iter()
@@ -77,8 +115,13 @@ impl HostPlan {
     }
 
     pub fn changed(&self, change: Change) -> Vec<usize> {
-        let Some(was) = &self.was else { return Vec::new() };
-        let is = |(index, resource): &(usize, &Resource)| match (was[*index], resource.decision.action()) {
+        let Some(was) = &self.was else {
+            return Vec::new();
+        };
+        let is = |(index, resource): &(usize, &Resource)| match (
+            was[*index],
+            resource.decision.action(),
+        ) {
             (Some("delete"), now) => change == Change::Kept && now != "delete",
             (_, "delete") => change == Change::Deleted,
             (None | Some("keep"), "unknown") => change == Change::Unknown,
@@ -90,12 +133,15 @@ impl HostPlan {
 
 impl Review {
     pub fn summary(&self) -> Summary {
-        self.hosts.iter().map(|host| host.plan.summary()).fold(Summary::default(), |all, one| Summary {
-            delete: all.delete + one.delete,
-            keep: all.keep + one.keep,
-            unknown: all.unknown + one.unknown,
-            bytes: all.bytes.saturating_add(one.bytes),
-        })
+        self.hosts
+            .iter()
+            .map(|host| host.plan.summary())
+            .fold(Summary::default(), |all, one| Summary {
+                delete: all.delete + one.delete,
+                keep: all.keep + one.keep,
+                unknown: all.unknown + one.unknown,
+                bytes: all.bytes.saturating_add(one.bytes),
+            })
     }
 
     /// How many resources change in this way, and what deleting them frees.
@@ -111,15 +157,28 @@ impl Review {
         (count, bytes)
     }
 
-    /// Whether `--detailed-exitcode` exits 2: something is deleted, or with `--against`, newly deleted.
+    /// Whether `--detailed-exitcode` exits 2: something is deleted, or with `--against`, newly
+    /// deleted.
     pub fn has_news(&self) -> bool {
-        if self.policy_diff.is_some() { self.total(Change::Deleted).0 > 0 } else { self.summary().delete > 0 }
+        if self.policy_diff.is_some() {
+            self.total(Change::Deleted).0 > 0
+        } else {
+            self.summary().delete > 0
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let of = |host: &HostPlan| {
-            let prefix = host.host.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
-            host.plan.warnings.iter().map(|warning| format!("{prefix}{warning}")).collect::<Vec<_>>()
+            let prefix = host
+                .host
+                .as_ref()
+                .map(|name| format!("{name}: "))
+                .unwrap_or_default();
+            host.plan
+                .warnings
+                .iter()
+                .map(|warning| format!("{prefix}{warning}"))
+                .collect::<Vec<_>>()
         };
         self.hosts.iter().flat_map(of).collect()
     }
@@ -134,11 +193,17 @@ impl Review {
     }
 
     pub fn refusal(&self) -> Option<&str> {
-        self.hosts.iter().find_map(|host| host.plan.refusal.as_deref())
+        self.hosts
+            .iter()
+            .find_map(|host| host.plan.refusal.as_deref())
     }
 
     pub fn changes(&self) -> impl Iterator<Item = Change> {
-        let changes: &[Change] = if self.policy_diff.is_some() { &Change::ALL } else { &[] };
+        let changes: &[Change] = if self.policy_diff.is_some() {
+            &Change::ALL
+        } else {
+            &[]
+        };
         changes.iter().copied()
     }
 }

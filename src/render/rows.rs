@@ -6,7 +6,9 @@ use unicode_width::UnicodeWidthStr;
 
 use super::review::{Change, HostPlan};
 use super::words::{quiet_counts, quiet_word, why, with_bytes};
-use crate::model::{CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, below, counted, printable};
+use crate::model::{
+    CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, below, counted, printable,
+};
 use crate::policy::{show_age, show_bytes};
 
 /// The widest that a column is padded to. A longer name shifts only the rest of its own line.
@@ -29,7 +31,8 @@ pub enum Line {
 
 pub struct Rows<'a> {
     plan: &'a Plan,
-    /// How many deletions of one section are listed; half as many that are held or unknown. `None` lists all.
+    /// How many deletions of one section are listed; half as many that are held or unknown. `None`
+    /// lists all.
     limit: Option<usize>,
     /// For each deletion, the first that it waits for, and how many it waits for.
     waits: HashMap<usize, (usize, usize)>,
@@ -43,7 +46,12 @@ impl<'a> Rows<'a> {
             let (_, count) = waits.entry(edge.to).or_insert((edge.from, 0));
             *count += 1;
         }
-        Self { plan, limit, waits, lines: Vec::new() }
+        Self {
+            plan,
+            limit,
+            waits,
+            lines: Vec::new(),
+        }
     }
 
     /// One section for each rule, in the order of their first deletions.
@@ -51,20 +59,33 @@ impl<'a> Rows<'a> {
         let mut rows = Self::new(plan, limit);
         let mut by_rule = vec![Vec::new(); plan.rules.len()];
         for (index, resource) in plan.listed() {
-            let rules = if resource.kind() == SOURCE { &resource.rules[..] } else { &resource.rules[..1] };
+            let rules = if resource.kind() == SOURCE {
+                &resource.rules[..]
+            } else {
+                &resource.rules[..1]
+            };
             for rule in rules {
                 by_rule[*rule as usize].push(index);
             }
         }
         let mut sections: Vec<_> = (0..).zip(by_rule).collect();
         sections.sort_by_cached_key(|(_, members)| {
-            members.iter().filter_map(|index| plan.resources[*index].step()).min().unwrap_or(u32::MAX)
+            members
+                .iter()
+                .filter_map(|index| plan.resources[*index].step())
+                .min()
+                .unwrap_or(u32::MAX)
         });
         for (rule, members) in sections {
             let summary = &plan.rules[rule as usize];
-            rows.lines.push(Line::Heading { title: printable(&summary.address), note: summary.terms.clone() });
+            rows.lines.push(Line::Heading {
+                title: printable(&summary.address),
+                note: summary.terms.clone(),
+            });
             if members.is_empty() {
-                let is_shared = plan.listed().any(|(_, resource)| resource.rules.contains(&rule));
+                let is_shared = plan
+                    .listed()
+                    .any(|(_, resource)| resource.rules.contains(&rule));
                 let note = match (is_shared, summary.unread) {
                     (true, _) => "all that it matches is listed under another rule",
                     (_, true) => "could not be read",
@@ -93,9 +114,14 @@ impl<'a> Rows<'a> {
 
     fn section(&mut self, mut members: Vec<usize>, count_the_quiet: bool) {
         let resources = &self.plan.resources;
-        let mut take =
-            |is: &dyn Fn(&Resource) -> bool| members.extract_if(.., |index| is(&resources[*index])).collect::<Vec<_>>();
-        let quiet = take(&|resource| count_the_quiet && self.limit.is_some() && quiet_word(resource).is_some());
+        let mut take = |is: &dyn Fn(&Resource) -> bool| {
+            members
+                .extract_if(.., |index| is(&resources[*index]))
+                .collect::<Vec<_>>()
+        };
+        let quiet = take(&|resource| {
+            count_the_quiet && self.limit.is_some() && quiet_word(resource).is_some()
+        });
         let going = take(&Resource::goes);
         let unknown = take(&Resource::is_unknown);
         let half = self.limit.map(|limit| limit.div_ceil(2));
@@ -108,25 +134,40 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Lists up to `limit` resources, and counts the rest. Live ones are chosen first, and then the largest.
+    /// Lists up to `limit` resources, and counts the rest. Live ones are chosen first, and then the
+    /// largest.
     fn list(&mut self, mut members: Vec<usize>, limit: Option<usize>, word: &str) {
         let resources = &self.plan.resources;
         let mut rest = Vec::new();
         if let Some(limit) = limit.filter(|limit| members.len() > limit + 1) {
             let rank = |index: &usize| {
                 let resource = &resources[*index];
-                let is_live = resource.removal().is_some_and(|removal| removal.live.is_some());
+                let is_live = resource
+                    .removal()
+                    .is_some_and(|removal| removal.live.is_some());
                 (Reverse(is_live), Reverse(resource.bytes), *index)
             };
             members.select_nth_unstable_by_key(limit, rank);
             rest = members.split_off(limit);
         }
-        members.sort_by_key(|index| (resources[*index].step(), quiet_word(&resources[*index]), *index));
+        members.sort_by_key(|index| {
+            (
+                resources[*index].step(),
+                quiet_word(&resources[*index]),
+                *index,
+            )
+        });
         let lines: Vec<_> = members.into_iter().map(|index| self.line(index)).collect();
         self.lines.extend(lines);
         if !rest.is_empty() {
-            let bytes = rest.iter().filter_map(|index| resources[*index].bytes).sum();
-            self.lines.push(Line::Note(with_bytes(format!("… and {} more {word}", rest.len()), bytes)));
+            let bytes = rest
+                .iter()
+                .filter_map(|index| resources[*index].bytes)
+                .sum();
+            self.lines.push(Line::Note(with_bytes(
+                format!("… and {} more {word}", rest.len()),
+                bytes,
+            )));
         }
     }
 
@@ -135,20 +176,29 @@ impl<'a> Rows<'a> {
         let mut why = why(resource);
         if let Some((first, count)) = self.waits.get(&index) {
             let first = &self.plan.resources[*first];
-            let name = below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
+            let name =
+                below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
             why += &format!(", after {} {name}", first.kind().word());
             if *count > 1 {
                 why += &format!(" and {} more", count - 1);
             }
         }
-        // A rule's heading tells the kind of what it lists, except for what a record owns. There the kind is
-        // added, unless the name is a path.
-        let is_of_another_kind =
-            resource.rules.first().is_some_and(|rule| self.plan.rules[*rule as usize].kind != resource.kind());
-        let is_owned = is_of_another_kind && !resource.kind().is_path() && resource.kind() != SOURCE;
-        let name =
-            if is_owned { format!("{} {}", resource.kind().word(), resource.name) } else { resource.name.to_string() };
-        let age = resource.since.map(|since| show_age(self.plan.at.since(since)));
+        // A rule's heading tells the kind of what it lists, except for what a record owns. There
+        // the kind is added, unless the name is a path.
+        let is_of_another_kind = resource
+            .rules
+            .first()
+            .is_some_and(|rule| self.plan.rules[*rule as usize].kind != resource.kind());
+        let is_owned =
+            is_of_another_kind && !resource.kind().is_path() && resource.kind() != SOURCE;
+        let name = if is_owned {
+            format!("{} {}", resource.kind().word(), resource.name)
+        } else {
+            resource.name.to_string()
+        };
+        let age = resource
+            .since
+            .map(|since| show_age(self.plan.at.since(since)));
         let sign = if resource.goes() {
             '-'
         } else if resource.is_unknown() {
@@ -158,37 +208,62 @@ impl<'a> Rows<'a> {
         };
         Line::Resource {
             sign,
-            columns: [printable(name), age.unwrap_or_default(), resource.bytes.map(show_bytes).unwrap_or_default()],
+            columns: [
+                printable(name),
+                age.unwrap_or_default(),
+                resource.bytes.map(show_bytes).unwrap_or_default(),
+            ],
             why: printable(why),
         }
     }
 
     fn ceilings(&mut self, rule: RuleId) {
-        let mut ceilings: Vec<_> = self.plan.ceilings.iter().filter(|ceiling| ceiling.rule == rule).collect();
+        let mut ceilings: Vec<_> = self
+            .plan
+            .ceilings
+            .iter()
+            .filter(|ceiling| ceiling.rule == rule)
+            .collect();
         let all = ceilings.len();
         if let Some(limit) = self.limit
             && all > 3
         {
-            ceilings.retain(|ceiling| ceiling.key != CeilingKey::MaxCount || ceiling.before > ceiling.target);
+            ceilings.retain(|ceiling| {
+                ceiling.key != CeilingKey::MaxCount || ceiling.before > ceiling.target
+            });
             ceilings.sort_by_key(|ceiling| (ceiling.met == Some(true), Reverse(ceiling.key)));
             ceilings.truncate(limit.div_ceil(2));
         }
         for ceiling in &ceilings {
-            let [before, after, target] = [ceiling.before, ceiling.after, ceiling.target].map(|amount| {
-                if ceiling.key == CeilingKey::MaxCount { amount.to_string() } else { show_bytes(amount) }
-            });
-            let scope = ceiling.scope.as_ref().map(|scope| format!(" for {}", printable(scope))).unwrap_or_default();
+            let [before, after, target] =
+                [ceiling.before, ceiling.after, ceiling.target].map(|amount| {
+                    if ceiling.key == CeilingKey::MaxCount {
+                        amount.to_string()
+                    } else {
+                        show_bytes(amount)
+                    }
+                });
+            let scope = ceiling
+                .scope
+                .as_ref()
+                .map(|scope| format!(" for {}", printable(scope)))
+                .unwrap_or_default();
             let verdict = match ceiling.met {
                 Some(true) => "",
                 Some(false) => ", NOT MET",
                 None => ", leaving out what is unknown",
             };
             let key = ceiling.key.word();
-            self.lines.push(Line::Note(format!("{key}{scope}: {before} → {after}, target {target}{verdict}")));
+            self.lines.push(Line::Note(format!(
+                "{key}{scope}: {before} → {after}, target {target}{verdict}"
+            )));
         }
         let left_out = all - ceilings.len();
         if left_out > 0 {
-            self.lines.push(Line::Note(format!("… and {} more", counted(left_out, "ceiling"))));
+            self.lines.push(Line::Note(format!(
+                "… and {} more",
+                counted(left_out, "ceiling")
+            )));
         }
     }
 
@@ -196,11 +271,16 @@ impl<'a> Rows<'a> {
         let mut widths = [0; 3];
         for line in &self.lines {
             if let Line::Resource { columns, .. } = line {
-                widths = std::array::from_fn(|at| widths[at].max(columns[at].width().min(NAME_COLUMN)));
+                widths =
+                    std::array::from_fn(|at| widths[at].max(columns[at].width().min(NAME_COLUMN)));
             }
         }
         for line in &mut self.lines {
-            if let Line::Resource { columns: [name, age, size], .. } = line {
+            if let Line::Resource {
+                columns: [name, age, size],
+                ..
+            } = line
+            {
                 name.push_str(&" ".repeat(widths[0].saturating_sub(name.width())));
                 *age = format!("{age:>0$}", widths[1]);
                 *size = format!("{size:>0$}", widths[2]);

@@ -14,12 +14,23 @@ const LIMIT: usize = 20;
 fn write_lines(out: &mut String, lines: Vec<Line>) {
     for line in lines {
         let _ = match line {
-            Line::Heading { title, note } if note.is_empty() => writeln!(out, "{}", paint(BOLD, title)),
+            Line::Heading { title, note } if note.is_empty() => {
+                writeln!(out, "{}", paint(BOLD, title))
+            }
             Line::Heading { title, note } => {
-                writeln!(out, "{}  {}", paint(BOLD, title), paint(DIM, format_args!("({note})")))
+                writeln!(
+                    out,
+                    "{}  {}",
+                    paint(BOLD, title),
+                    paint(DIM, format_args!("({note})"))
+                )
             }
             Line::Note(note) => writeln!(out, "    {}", paint(DIM, note)),
-            Line::Resource { sign, columns: [name, age, size], why } => {
+            Line::Resource {
+                sign,
+                columns: [name, age, size],
+                why,
+            } => {
                 let colour = match sign {
                     '-' => RED,
                     '?' => YELLOW,
@@ -30,7 +41,11 @@ fn write_lines(out: &mut String, lines: Vec<Line>) {
                     .filter(|figure| !figure.is_empty())
                     .map(|figure| format!("{figure}   "))
                     .collect();
-                writeln!(out, "  {}   {figures}{why}", paint(colour, format_args!("{sign} {name}")))
+                writeln!(
+                    out,
+                    "  {}   {figures}{why}",
+                    paint(colour, format_args!("{sign} {name}"))
+                )
             }
         };
     }
@@ -59,7 +74,12 @@ pub fn review(review: &Review, verbose: bool) -> String {
     }
     for host in &review.hosts {
         if let Some(name) = &host.host {
-            let _ = writeln!(out, "{} as of {}", paint(BOLD.underline(), printable(name)), host.plan.at);
+            let _ = writeln!(
+                out,
+                "{} as of {}",
+                paint(BOLD.underline(), printable(name)),
+                host.plan.at
+            );
         }
         write_lines(&mut out, Rows::of_plan(&host.plan, limit));
         if is_fleet {
@@ -67,14 +87,23 @@ pub fn review(review: &Review, verbose: bool) -> String {
         }
         out.push('\n');
     }
-    if is_fleet { out } else { out + &summary(review) }
+    if is_fleet {
+        out
+    } else {
+        out + &summary(review)
+    }
 }
 
 pub fn summary(review: &Review) -> String {
     let title = format!("Plan{}:", review.qualifier());
     let mut out = String::new();
     if review.policy_diff.is_some() {
-        let _ = writeln!(out, "{} {}.", paint(BOLD, "This change:"), change_totals(review));
+        let _ = writeln!(
+            out,
+            "{} {}.",
+            paint(BOLD, "This change:"),
+            change_totals(review)
+        );
     }
     let _ = writeln!(out, "{} {}.", paint(BOLD, title), totals(&review.hosts));
     out

@@ -8,13 +8,19 @@ use crate::policy::{show_age, show_bytes};
 /// The resource, and each holder after it.
 pub fn chain(plan: &Plan, index: usize) -> Vec<usize> {
     let mut seen = HashSet::default();
-    std::iter::successors(Some(index), |index| plan.resources[*index].decision.evidence()?.through)
-        .take_while(|index| seen.insert(*index))
-        .collect()
+    std::iter::successors(Some(index), |index| {
+        plan.resources[*index].decision.evidence()?.through
+    })
+    .take_while(|index| seen.insert(*index))
+    .collect()
 }
 
 pub fn due(resource: &Resource) -> Option<Time> {
-    if let Decision::Keep { due, .. } = resource.decision { due } else { None }
+    if let Decision::Keep { due, .. } = resource.decision {
+        due
+    } else {
+        None
+    }
 }
 
 fn verdict(resource: &Resource) -> String {
@@ -23,39 +29,76 @@ fn verdict(resource: &Resource) -> String {
             "no rule matches it, so it stays".into()
         }
         Decision::Delete { step, .. } => {
-            format!("{} in step {step}, {}", paint(RED, "delete"), printable(why(resource)))
+            format!(
+                "{} in step {step}, {}",
+                paint(RED, "delete"),
+                printable(why(resource))
+            )
         }
         Decision::Keep { .. } => format!("{}, {}", paint(CYAN, "keep"), printable(why(resource))),
-        Decision::Unknown { .. } => format!("{}, {}", paint(YELLOW, "keep"), printable(why(resource))),
+        Decision::Unknown { .. } => {
+            format!("{}, {}", paint(YELLOW, "keep"), printable(why(resource)))
+        }
     }
 }
 
 pub fn explain(plan: &Plan, index: usize) -> String {
     let resource = &plan.resources[index];
-    let title = |resource: &Resource| printable(format_args!("{} {}", resource.kind().word(), resource.name));
+    let title = |resource: &Resource| {
+        printable(format_args!("{} {}", resource.kind().word(), resource.name))
+    };
     let mut out = paint(BOLD, title(resource)) + "\n";
     let mut row = |label: &str, text: String| out += &format!("  {label:<9} {text}\n");
-    for rule in resource.rules.iter().map(|rule| &plan.rules[*rule as usize]) {
-        row("rule", format!("{}  ({})", printable(&rule.address), rule.terms));
+    for rule in resource
+        .rules
+        .iter()
+        .map(|rule| &plan.rules[*rule as usize])
+    {
+        row(
+            "rule",
+            format!("{}  ({})", printable(&rule.address), rule.terms),
+        );
     }
-    resource.since.inspect(|since| row("age", format!("{}, since {since}", show_age(plan.at.since(*since)))));
-    resource.bytes.filter(|_| resource.is_listed()).inspect(|bytes| row("frees", show_bytes(*bytes)));
+    resource.since.inspect(|since| {
+        row(
+            "age",
+            format!("{}, since {since}", show_age(plan.at.since(*since))),
+        )
+    });
+    resource
+        .bytes
+        .filter(|_| resource.is_listed())
+        .inspect(|bytes| row("frees", show_bytes(*bytes)));
     row("decision", verdict(resource));
     for earlier in plan.order().filter(|edge| edge.to == index).take(20) {
         row("after", title(&plan.resources[earlier.from]));
     }
     let chain = chain(plan, index);
     for holder in chain[1..].iter().map(|holder| &plan.resources[*holder]) {
-        let rules: String = holder.rules.iter().map(|rule| format!(" [{}]", printable(plan.address(*rule)))).collect();
-        row("held by", format!("{}{rules}: {}", title(holder), verdict(holder)));
+        let rules: String = holder
+            .rules
+            .iter()
+            .map(|rule| format!(" [{}]", printable(plan.address(*rule))))
+            .collect();
+        row(
+            "held by",
+            format!("{}{rules}: {}", title(holder), verdict(holder)),
+        );
     }
-    if let Some((root, due)) = chain.last().and_then(|root| Some((*root, due(&plan.resources[*root])?))) {
+    if let Some((root, due)) = chain
+        .last()
+        .and_then(|root| Some((*root, due(&plan.resources[*root])?)))
+    {
         row(
             "falls due",
             format!(
                 "{due}, in {}{}",
                 show_age(due.since(plan.at)),
-                if root == index { "" } else { ", with what holds it" }
+                if root == index {
+                    ""
+                } else {
+                    ", with what holds it"
+                }
             ),
         );
     }

@@ -10,15 +10,27 @@ pub fn detail(resource: &Resource) -> String {
         Some(removal) => {
             let trash = removal.quarantine.as_ref().map(|_| "to the trash");
             let with_parent = removal.with_parent.then_some("with its folder");
-            [removal.live.as_deref(), with_parent, trash].into_iter().flatten().collect::<Vec<_>>().join(", ")
+            [removal.live.as_deref(), with_parent, trash]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+                .join(", ")
         }
-        None => resource.decision.evidence().map(|evidence| evidence.detail.clone()).unwrap_or_default(),
+        None => resource
+            .decision
+            .evidence()
+            .map(|evidence| evidence.detail.clone())
+            .unwrap_or_default(),
     }
 }
 
 /// `in use: mounted by container web`.
 pub fn why(resource: &Resource) -> String {
-    let reason = if resource.is_unknown() { "unknown" } else { resource.decision.reason() };
+    let reason = if resource.is_unknown() {
+        "unknown"
+    } else {
+        resource.decision.reason()
+    };
     let word = reason.replace('-', " ");
     let detail = detail(resource);
     if detail.is_empty() {
@@ -31,10 +43,22 @@ pub fn why(resource: &Resource) -> String {
 /// A resource that is not due is "quiet": views count it under this word instead of listing it.
 pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
     match resource.decision {
-        Decision::Keep { reason: Keeping::Young, .. } => Some("younger"),
-        Decision::Keep { reason: Keeping::Floor, .. } => Some("kept by a floor"),
-        Decision::Keep { reason: Keeping::Off, .. } => Some("off"),
-        Decision::Keep { reason: Keeping::Unselected, .. } => Some("not selected"),
+        Decision::Keep {
+            reason: Keeping::Young,
+            ..
+        } => Some("younger"),
+        Decision::Keep {
+            reason: Keeping::Floor,
+            ..
+        } => Some("kept by a floor"),
+        Decision::Keep {
+            reason: Keeping::Off,
+            ..
+        } => Some("off"),
+        Decision::Keep {
+            reason: Keeping::Unselected,
+            ..
+        } => Some("not selected"),
         _ => None,
     }
 }
@@ -44,20 +68,36 @@ pub fn quiet_counts<'r>(resources: impl Iterator<Item = &'r Resource>) -> Vec<St
     for word in resources.filter_map(quiet_word) {
         *counts.entry(word).or_default() += 1;
     }
-    counts.into_iter().rev().map(|(word, count)| format!("{count} {word}")).collect()
+    counts
+        .into_iter()
+        .rev()
+        .map(|(word, count)| format!("{count} {word}"))
+        .collect()
 }
 
 pub fn with_bytes(text: String, bytes: u64) -> String {
-    if bytes > 0 { format!("{text} ({})", show_bytes(bytes)) } else { text }
+    if bytes > 0 {
+        format!("{text} ({})", show_bytes(bytes))
+    } else {
+        text
+    }
 }
 
 /// `2 to delete (1.2 GB), 2 held, 1 unknown, 12 younger`.
 pub fn totals(hosts: &[HostPlan]) -> String {
-    let all = || hosts.iter().flat_map(|host| host.plan.listed()).map(|(_, resource)| resource);
+    let all = || {
+        hosts
+            .iter()
+            .flat_map(|host| host.plan.listed())
+            .map(|(_, resource)| resource)
+    };
     let count = |is: fn(&Resource) -> bool| all().filter(|resource| is(resource)).count();
     let deletions = match count(Resource::goes) {
         0 => "nothing to delete".into(),
-        going => with_bytes(format!("{going} to delete"), all().map(Resource::frees).sum()),
+        going => with_bytes(
+            format!("{going} to delete"),
+            all().map(Resource::frees).sum(),
+        ),
     };
     let others = [
         (count(Resource::is_quarantined), "of them to the trash"),

@@ -53,7 +53,11 @@ const COLUMNS: &str = "run, at, kind, name, rule, reason, outcome, bytes, detail
 
 impl State {
     /// Makes changes to the history of `run` in one transaction.
-    pub fn write_history(&self, run: &str, changes: impl Iterator<Item = HistoryChange>) -> Result<(), StateError> {
+    pub fn write_history(
+        &self,
+        run: &str,
+        changes: impl Iterator<Item = HistoryChange>,
+    ) -> Result<(), StateError> {
         self.write(|transaction| {
             let mut insert = transaction.prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
             for change in changes {
@@ -112,13 +116,19 @@ mod tests {
             undo: None,
         };
         let add = |run: &str, count: usize| {
-            let rows = std::iter::repeat_with(|| HistoryChange::Add(Box::new(row(run)))).take(count);
-            state.write_history(run, rows.chain([HistoryChange::Trim])).unwrap();
+            let rows =
+                std::iter::repeat_with(|| HistoryChange::Add(Box::new(row(run)))).take(count);
+            state
+                .write_history(run, rows.chain([HistoryChange::Trim]))
+                .unwrap();
         };
         add("large", MAX_HISTORY as usize + 10);
         assert_eq!(state.history().unwrap().len(), MAX_HISTORY as usize + 10);
         add("next", 1);
         let rows = state.history().unwrap();
-        assert_eq!((rows.len(), rows.last().unwrap().run.as_str()), (MAX_HISTORY as usize, "next"));
+        assert_eq!(
+            (rows.len(), rows.last().unwrap().run.as_str()),
+            (MAX_HISTORY as usize, "next")
+        );
     }
 }

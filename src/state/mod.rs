@@ -1,6 +1,7 @@
 //! What lapse keeps between runs, in one SQLite file for each policy. Reading never creates it.
 //!
-//! This folder has the file, its schema, its lock and the history. Each family of kinds reads and writes its own tables.
+//! This folder has the file, its schema, its lock and the history. Each family of kinds reads and
+//! writes its own tables.
 
 mod history;
 mod lock;
@@ -45,7 +46,8 @@ pub enum Problem {
     Newer(u32),
 }
 
-/// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json alone would refuse.
+/// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json
+/// alone would refuse.
 pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     let mut parser = serde_json::Deserializer::from_str(json);
     parser.disable_recursion_limit();
@@ -64,8 +66,18 @@ impl State {
     /// The state of the policy with this `name`, or else this path.
     pub fn new(folder: PathBuf, name: Option<&str>, policy: &Path) -> Self {
         let key = name.map_or(policy.as_os_str().as_encoded_bytes(), str::as_bytes);
-        let readable = name.unwrap_or("policy").chars().map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
-        Self { folder, stem: format!("{}-{}", readable.take(40).collect::<String>(), &digest(key)[..16]) }
+        let readable = name
+            .unwrap_or("policy")
+            .chars()
+            .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
+        Self {
+            folder,
+            stem: format!(
+                "{}-{}",
+                readable.take(40).collect::<String>(),
+                &digest(key)[..16]
+            ),
+        }
     }
 
     pub fn folder(&self) -> &Path {
@@ -77,40 +89,69 @@ impl State {
     }
 
     fn make_folder(&self) -> std::io::Result<()> {
-        DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)
+        DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.folder)
     }
 
     fn open(&self, flags: OpenFlags) -> Result<Connection, Problem> {
         // Even a reader opens for writing, so that it can roll back what a killed writer left.
-        let connection = Connection::open_with_flags(self.file("db"), flags | OpenFlags::SQLITE_OPEN_READ_WRITE)?;
+        let connection = Connection::open_with_flags(
+            self.file("db"),
+            flags | OpenFlags::SQLITE_OPEN_READ_WRITE,
+        )?;
         connection.busy_timeout(BUSY_TIMEOUT)?;
         Ok(connection)
     }
 
     /// `None` if nothing has been written yet.
-    pub fn read<T>(&self, read: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<Option<T>, StateError> {
+    pub fn read<T>(
+        &self,
+        read: impl FnOnce(&Transaction) -> Result<T, Problem>,
+    ) -> Result<Option<T>, StateError> {
         let attempt = || {
-            if !self.file("db").try_exists().map_err(|error| Problem::Io(plainly(error)))? {
+            if !self
+                .file("db")
+                .try_exists()
+                .map_err(|error| Problem::Io(plainly(error)))?
+            {
                 return Ok(None);
             }
             let mut connection = self.open(OpenFlags::empty())?;
             let transaction = connection.transaction()?;
-            if version(&transaction)? == 0 { Ok(None) } else { read(&transaction).map(Some) }
+            if version(&transaction)? == 0 {
+                Ok(None)
+            } else {
+                read(&transaction).map(Some)
+            }
         };
-        attempt().map_err(|problem| StateError { path: self.file("db"), problem })
+        attempt().map_err(|problem| StateError {
+            path: self.file("db"),
+            problem,
+        })
     }
 
     /// Runs one transaction, which is durable when this returns.
-    pub fn write<T>(&self, write: impl FnOnce(&Transaction) -> Result<T, Problem>) -> Result<T, StateError> {
+    pub fn write<T>(
+        &self,
+        write: impl FnOnce(&Transaction) -> Result<T, Problem>,
+    ) -> Result<T, StateError> {
         let attempt = || {
-            self.make_folder().map_err(|error| Problem::Io(plainly(error)))?;
+            self.make_folder()
+                .map_err(|error| Problem::Io(plainly(error)))?;
             let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;
-            // A write-ahead log would make readers create files. A journal that stays needs no new space to commit.
+            // A write-ahead log would make readers create files. A journal that stays needs no new
+            // space to commit.
             connection.execute_batch(
                 "PRAGMA journal_mode = PERSIST; PRAGMA journal_size_limit = 1048576; PRAGMA synchronous = FULL",
             )?;
-            let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-            for (next, migration) in (1u32..).zip(MIGRATIONS).skip(version(&transaction)? as usize) {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            for (next, migration) in (1u32..)
+                .zip(MIGRATIONS)
+                .skip(version(&transaction)? as usize)
+            {
                 transaction.execute_batch(migration)?;
                 transaction.pragma_update(None, "user_version", next)?;
             }
@@ -118,7 +159,10 @@ impl State {
             transaction.commit()?;
             Ok(result)
         };
-        attempt().map_err(|problem| StateError { path: self.file("db"), problem })
+        attempt().map_err(|problem| StateError {
+            path: self.file("db"),
+            problem,
+        })
     }
 }
 

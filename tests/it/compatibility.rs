@@ -1,5 +1,5 @@
-//! What any release stored must stay readable. The fixtures never change, and no test here depends on today's
-//! date.
+//! What any release stored must stay readable. The fixtures never change, and no test here depends
+//! on today's date.
 
 use std::process::Command;
 
@@ -10,7 +10,9 @@ use crate::harness::{Plan, REPOSITORY, World, skip};
 /// A copy of the fixtures, with their state in use.
 fn first_release() -> World {
     let world = World::new();
-    world.sh(&format!("cp -r '{REPOSITORY}/tests/fixtures/v1/.' .; mv state ..; mkdir -p sessions/a sessions/b"));
+    world.sh(&format!(
+        "cp -r '{REPOSITORY}/tests/fixtures/v1/.' .; mv state ..; mkdir -p sessions/a sessions/b"
+    ));
     world
 }
 
@@ -28,8 +30,12 @@ fn each_version() -> [World; 2] {
 /// `--at` for this many days after the fixtures were made.
 fn days_later(world: &World, days: i64) -> String {
     let plan: Value = serde_json::from_str(&world.read("plan.json")).unwrap();
-    let made = jiff::Timestamp::from_nanosecond(plan["body"]["at"].as_i64().unwrap().into()).unwrap();
-    format!("--at {:.0}", made + jiff::SignedDuration::from_hours(24 * days))
+    let made =
+        jiff::Timestamp::from_nanosecond(plan["body"]["at"].as_i64().unwrap().into()).unwrap();
+    format!(
+        "--at {:.0}",
+        made + jiff::SignedDuration::from_hours(24 * days)
+    )
 }
 
 /// These fields of each row.
@@ -37,20 +43,33 @@ fn columns(rows: &Value, fields: &[&str]) -> Value {
     rows.as_array()
         .unwrap()
         .iter()
-        .map(|row| fields.iter().map(|field| row[field].clone()).collect::<Value>())
+        .map(|row| {
+            fields
+                .iter()
+                .map(|field| row[field].clone())
+                .collect::<Value>()
+        })
         .collect()
 }
 
-/// Runs a script that prints JSON in `/srv/ci` of a stand-in for the host that the fixtures were made on.
+/// Runs a script that prints JSON in `/srv/ci` of a stand-in for the host that the fixtures were
+/// made on.
 fn on_its_host(world: &World, script: &str) -> Option<Value> {
-    let check = Command::new("unshare").args(["--uts", "--mount", "ls", "/srv", "/etc/machine-id"]).output();
+    let check = Command::new("unshare")
+        .args(["--uts", "--mount", "ls", "/srv", "/etc/machine-id"])
+        .output();
     if !check.is_ok_and(|output| output.status.success()) {
         skip("/srv, /etc/machine-id and the right to make namespaces");
         return None;
     }
     world.env("LAPSE", env!("CARGO_BIN_EXE_lapse"));
     let enter = ". ./host.sh; cp lapse.toml *.json /srv/ci; cd /srv/ci";
-    Some(serde_json::from_str(&world.sh(&format!("unshare --uts --mount sh -ec '{enter}; {script}'"))).unwrap())
+    Some(
+        serde_json::from_str(
+            &world.sh(&format!("unshare --uts --mount sh -ec '{enter}; {script}'")),
+        )
+        .unwrap(),
+    )
 }
 
 const DELETIONS: [&str; 8] = [
@@ -67,7 +86,10 @@ const DELETIONS: [&str; 8] = [
 #[test]
 fn a_saved_plan_is_still_read_and_refused_on_another_host() {
     for world in each_version() {
-        world.lapse("apply plan.json --yes").exits(1).says("another host (ci-1)");
+        world
+            .lapse("apply plan.json --yes")
+            .exits(1)
+            .says("another host (ci-1)");
     }
 }
 
@@ -75,13 +97,27 @@ fn a_saved_plan_is_still_read_and_refused_on_another_host() {
 fn a_saved_plan_is_still_accepted_on_its_own_host() {
     for world in each_version() {
         // There is no engine, so the exit code is 3.
-        let Some(json) = on_its_host(&world, r#""$LAPSE" apply plan.json --yes --format json || test $? = 3"#) else {
+        let Some(json) = on_its_host(
+            &world,
+            r#""$LAPSE" apply plan.json --yes --format json || test $? = 3"#,
+        ) else {
             return;
         };
-        let applied = Plan { json, root: world.root.clone() };
+        let applied = Plan {
+            json,
+            root: world.root.clone(),
+        };
         for name in DELETIONS {
             // Only the command store is as it was.
-            assert_eq!(applied.get(name)["outcome"], if name == "lease" { "deleted" } else { "skipped" }, "{name}");
+            assert_eq!(
+                applied.get(name)["outcome"],
+                if name == "lease" {
+                    "deleted"
+                } else {
+                    "skipped"
+                },
+                "{name}"
+            );
         }
     }
 }
@@ -94,10 +130,21 @@ fn a_snapshot_still_gives_the_same_plan() {
         for job in ["live", "dirty", "running", "pinned", "linked"] {
             plan.says(&format!("/srv/ci/jobs/{job}"), "keep live");
         }
-        plan.says("a", "keep live").says("daemon", "keep live").says("ci/app:1", "keep young");
-        assert!(plan.resources().iter().any(|resource| resource["kind"] == "build_cache"));
-        world.plan("--snapshot snapshot.json --var age=1d", 0).says("/srv/ci/jobs/young", "delete expired");
-        let later = world.plan(&format!("--snapshot snapshot.json {}", days_later(&world, 31)), 0);
+        plan.says("a", "keep live")
+            .says("daemon", "keep live")
+            .says("ci/app:1", "keep young");
+        assert!(
+            plan.resources()
+                .iter()
+                .any(|resource| resource["kind"] == "build_cache")
+        );
+        world
+            .plan("--snapshot snapshot.json --var age=1d", 0)
+            .says("/srv/ci/jobs/young", "delete expired");
+        let later = world.plan(
+            &format!("--snapshot snapshot.json {}", days_later(&world, 31)),
+            0,
+        );
         later
             .says("b", "delete expired")
             .says("/srv/ci/sessions/b", "delete owned")
@@ -108,10 +155,21 @@ fn a_snapshot_still_gives_the_same_plan() {
 #[test]
 fn a_ledger_keeps_its_entries_and_closed_groups_and_takes_more() {
     let world = first_release();
-    world.lapse("record add sessions late --group closed").exits(1).says("closed");
-    world.lapse("record add sessions new dir=new --group open").exits(0);
+    world
+        .lapse("record add sessions late --group closed")
+        .exits(1)
+        .says("closed");
+    world
+        .lapse("record add sessions new dir=new --group open")
+        .exits(0);
     assert_eq!(
-        columns(&world.lapse("record list sessions --format json").exits(0).json(), &["id", "group", "fields", "live"]),
+        columns(
+            &world
+                .lapse("record list sessions --format json")
+                .exits(0)
+                .json(),
+            &["id", "group", "fields", "live"]
+        ),
         json!([
             ["a", "open", { "dir": "a" }, true],
             ["b", "open", { "dir": "b" }, false],
@@ -123,17 +181,26 @@ fn a_ledger_keeps_its_entries_and_closed_groups_and_takes_more() {
 #[test]
 fn history_is_still_listed_and_a_removed_entry_still_comes_back() {
     let world = first_release();
-    let history = columns(&world.lapse("history --format json").exits(0).json(), &["name", "reason", "outcome"]);
+    let history = columns(
+        &world.lapse("history --format json").exits(0).json(),
+        &["name", "reason", "outcome"],
+    );
     for row in [
         ["c", "requested", "deleted"],
         ["/srv/ci/dumps/shop/monday.sql", "expired", "quarantined"],
         ["/srv/ci/jobs/first", "expired", "deleted"],
         ["old", "expired", "deleted"],
     ] {
-        assert!(history.as_array().unwrap().contains(&json!(row)), "{row:?} is not in {history}");
+        assert!(
+            history.as_array().unwrap().contains(&json!(row)),
+            "{row:?} is not in {history}"
+        );
     }
     if let Some(store) = on_its_host(&world, r#""$LAPSE" restore old >&2; cat registry.json"#) {
-        assert_eq!(store, json!({ "boxes": { "old": { "created": "2020-01-01" } } }));
+        assert_eq!(
+            store,
+            json!({ "boxes": { "old": { "created": "2020-01-01" } } })
+        );
     }
 }
 
@@ -142,7 +209,10 @@ fn a_quarantine_is_still_purged_on_time_and_restored() {
     let world = first_release();
     world.policy("[files.dumps]\npaths = 'dumps/**/*.sql'\nretention = '14d'\nquarantine = '7d'");
     for (days, reason) in [(6, "young"), (8, "purged")] {
-        assert_eq!(world.plan(&days_later(&world, days), 0).resources()[0]["reason"], reason);
+        assert_eq!(
+            world.plan(&days_later(&world, days), 0).resources()[0]["reason"],
+            reason
+        );
     }
     world.lapse("restore dumps/shop/monday.sql").exits(0);
     assert_eq!(world.read("dumps/shop/monday.sql"), "precious\n");

@@ -1,4 +1,5 @@
-//! The book and the README say what the binary does. `LAPSE_UPDATE_DOCS=1` writes their generated parts anew.
+//! The book and the README say what the binary does. `LAPSE_UPDATE_DOCS=1` writes their generated
+//! parts anew.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -21,25 +22,41 @@ fn read(path: &Path) -> String {
 
 /// The first group of each match.
 fn found(pattern: &str, text: &str) -> Vec<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|groups| groups[1].to_owned()).collect()
+    Regex::new(pattern)
+        .unwrap()
+        .captures_iter(text)
+        .map(|groups| groups[1].to_owned())
+        .collect()
 }
 
 fn chapters() -> Vec<PathBuf> {
-    found(r"\]\((.+)\)", &read(&book("SUMMARY.md"))).iter().map(|path| book(path)).collect()
+    found(r"\]\((.+)\)", &read(&book("SUMMARY.md")))
+        .iter()
+        .map(|path| book(path))
+        .collect()
 }
 
 fn pages() -> impl Iterator<Item = PathBuf> {
-    chapters().into_iter().chain([Path::new(REPOSITORY).join("README.md")])
+    chapters()
+        .into_iter()
+        .chain([Path::new(REPOSITORY).join("README.md")])
 }
 
-/// A page with its includes filled in. One that names no file fails the test, where mdBook only logs it.
+/// A page with its includes filled in. One that names no file fails the test, where mdBook only
+/// logs it.
 fn expanded(page: &Path) -> String {
     let include = |groups: &Captures| read(&page.with_file_name(&groups[1])).trim_end().to_owned();
-    Regex::new(r"\{\{#include (.+?)\}\}").unwrap().replace_all(&read(page), include).into_owned()
+    Regex::new(r"\{\{#include (.+?)\}\}")
+        .unwrap()
+        .replace_all(&read(page), include)
+        .into_owned()
 }
 
 fn prose(page: &Path) -> String {
-    Regex::new(r"(?ms)^ *```.*?^ *```").unwrap().replace_all(&expanded(page), "").into_owned()
+    Regex::new(r"(?ms)^ *```.*?^ *```")
+        .unwrap()
+        .replace_all(&expanded(page), "")
+        .into_owned()
 }
 
 /// Checks a generated file, comparing only what `essence` keeps of it.
@@ -49,8 +66,13 @@ fn is_current(path: &str, fresh: &str, essence: impl Fn(&str) -> String) {
         fs::write(book(path), fresh).unwrap();
     }
     let (old, new) = (essence(&read(&book(path))), essence(fresh));
-    let diff = similar::TextDiff::from_lines(&old, &new).unified_diff().to_string();
-    assert!(old == new, "book/src/{path} is out of date; run this test with {UPDATE}=1\n{diff}");
+    let diff = similar::TextDiff::from_lines(&old, &new)
+        .unified_diff()
+        .to_string();
+    assert!(
+        old == new,
+        "book/src/{path} is out of date; run this test with {UPDATE}=1\n{diff}"
+    );
 }
 
 fn generated_page(title: &str, source: &str) -> String {
@@ -64,9 +86,22 @@ fn every_policy_in_the_docs_is_valid() {
         for policy in found(r"(?ms)^```toml\n(.*?)^```", &expanded(&page)) {
             // An example's README may show just a rule to add to its policy.
             let is_excerpt = page.starts_with(book("recipes")) && !policy.contains("version = 1");
-            world.write("lapse.toml", if is_excerpt { format!("version = 1\n{policy}") } else { policy.clone() });
+            world.write(
+                "lapse.toml",
+                if is_excerpt {
+                    format!("version = 1\n{policy}")
+                } else {
+                    policy.clone()
+                },
+            );
             let output = world.lapse("validate");
-            assert_eq!(output.code, Some(0), "in {}:\n{policy}{}", page.display(), output.stderr);
+            assert_eq!(
+                output.code,
+                Some(0),
+                "in {}:\n{policy}{}",
+                page.display(),
+                output.stderr
+            );
             checked += 1;
         }
     }
@@ -75,24 +110,48 @@ fn every_policy_in_the_docs_is_valid() {
 
 #[test]
 fn every_example_has_a_recipe() {
-    let examples = Path::new(REPOSITORY).join("examples").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let examples = Path::new(REPOSITORY)
+        .join("examples")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
     for example in examples.filter(|path| path.is_dir()) {
-        let recipe = book("recipes").join(example.file_name().unwrap()).join("index.md");
-        assert!(chapters().contains(&recipe), "{} has no recipe", example.display());
+        let recipe = book("recipes")
+            .join(example.file_name().unwrap())
+            .join("index.md");
+        assert!(
+            chapters().contains(&recipe),
+            "{} has no recipe",
+            example.display()
+        );
     }
 }
 
 #[test]
 fn links_and_includes_resolve() {
     let anchor = |heading: &String| {
-        heading.to_lowercase().replace(' ', "-").replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
+        heading
+            .to_lowercase()
+            .replace(' ', "-")
+            .replace(|c: char| !c.is_alphanumeric() && !"-_".contains(c), "")
     };
     let mut broken = Vec::new();
     for page in pages() {
-        for link in found(r"\]\(([^)\s]+)\)", &prose(&page)).iter().filter(|link| !link.contains("://")) {
+        for link in found(r"\]\(([^)\s]+)\)", &prose(&page))
+            .iter()
+            .filter(|link| !link.contains("://"))
+        {
             let (file, fragment) = link.split_once('#').unwrap_or((link, ""));
-            let target = if file.is_empty() { page.clone() } else { page.with_file_name(file) };
-            let has_heading = || found(r"(?m)^#+ (.+)", &prose(&target)).iter().any(|text| anchor(text) == fragment);
+            let target = if file.is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(file)
+            };
+            let has_heading = || {
+                found(r"(?m)^#+ (.+)", &prose(&target))
+                    .iter()
+                    .any(|text| anchor(text) == fragment)
+            };
             if !target.exists() || !(fragment.is_empty() || has_heading()) {
                 broken.push(format!("{}: {link}", page.display()));
             }
@@ -105,7 +164,10 @@ fn links_and_includes_resolve() {
 fn the_readme_lists_every_chapter() {
     let readme = read(&Path::new(REPOSITORY).join("README.md"));
     for chapter in found(r"(?m)^- .*\]\((.+)\)", &read(&book("SUMMARY.md"))) {
-        assert!(readme.contains(&format!("(book/src/{chapter})")), "the README lacks {chapter}");
+        assert!(
+            readme.contains(&format!("(book/src/{chapter})")),
+            "the README lacks {chapter}"
+        );
     }
 }
 
@@ -115,16 +177,25 @@ fn keys(table: &Value) -> impl Iterator<Item = (&String, &Value)> {
 
 fn key_table<'a>(heading: &str, keys: impl Iterator<Item = (&'a String, &'a Value)>) -> String {
     let row = |(name, key): (&String, &Value)| {
-        let value = match (key["type"].as_str().or(key["type"][0].as_str()), key["type"].is_array()) {
+        let value = match (
+            key["type"].as_str().or(key["type"][0].as_str()),
+            key["type"].is_array(),
+        ) {
             (Some("string"), true) => "strings",
             (Some("array"), _) if key["items"]["$ref"].is_string() => "tables",
             (Some("array"), _) => "command",
             (Some("object"), _) => "table",
             (word, _) => word.unwrap_or("integer"),
         };
-        format!("| `{name}` | {value} | {} |\n", key["description"].as_str().unwrap())
+        format!(
+            "| `{name}` | {value} | {} |\n",
+            key["description"].as_str().unwrap()
+        )
     };
-    format!("\n## {heading}\n\n| Key | Value | Meaning |\n|---|---|---|\n{}", keys.map(row).collect::<String>())
+    format!(
+        "\n## {heading}\n\n| Key | Value | Meaning |\n|---|---|---|\n{}",
+        keys.map(row).collect::<String>()
+    )
 }
 
 #[test]
@@ -132,8 +203,14 @@ fn the_key_tables_match_the_schema() {
     let schema = World::new().lapse("schema").exits(0).json();
     let top = &schema["properties"];
     let rules = keys(&schema).map(|(kind, key)| (kind, &key["additionalProperties"]));
-    let rules: Vec<_> = rules.filter(|(_, rule)| rule["properties"]["retention"].is_object()).collect();
-    let is_shared = |name: &String| rules.iter().all(|(_, rule)| rule["properties"][name].is_object());
+    let rules: Vec<_> = rules
+        .filter(|(_, rule)| rule["properties"]["retention"].is_object())
+        .collect();
+    let is_shared = |name: &String| {
+        rules
+            .iter()
+            .all(|(_, rule)| rule["properties"][name].is_object())
+    };
 
     let mut page = generated_page("Policy keys", "lapse schema");
     page += "\n[The policy language](policy.md) says how values are written. *Strings* is one string or a list of them, a\n\
@@ -141,10 +218,19 @@ fn the_key_tables_match_the_schema() {
     page += &key_table("Top level", keys(&schema));
     page += &key_table("`[docker]`", keys(&top["docker"]));
     page += &key_table("`[guard]`", keys(&top["guard"]));
-    page += &key_table("`[lists.NAME]`", keys(&top["lists"]["additionalProperties"]));
-    page += &key_table("Every rule", keys(rules[0].1).filter(|(name, _)| is_shared(name)));
+    page += &key_table(
+        "`[lists.NAME]`",
+        keys(&top["lists"]["additionalProperties"]),
+    );
+    page += &key_table(
+        "Every rule",
+        keys(rules[0].1).filter(|(name, _)| is_shared(name)),
+    );
     for (kind, rule) in &rules {
-        page += &key_table(&format!("`[{kind}.NAME]`"), keys(rule).filter(|(name, _)| !is_shared(name)));
+        page += &key_table(
+            &format!("`[{kind}.NAME]`"),
+            keys(rule).filter(|(name, _)| !is_shared(name)),
+        );
     }
     for (name, table) in schema["definitions"].as_object().unwrap() {
         page += &key_table(&format!("`{name}`"), keys(table));
@@ -155,12 +241,23 @@ fn the_key_tables_match_the_schema() {
 /// The help of a command and of all below it. The common options stand once, at the top.
 fn help(world: &World, words: &str) -> String {
     let text = world.lapse(&format!("{words} --help")).exits(0).stdout;
-    let own = if words.is_empty() { &text } else { text.split("\nCommon options:").next().unwrap() };
+    let own = if words.is_empty() {
+        &text
+    } else {
+        text.split("\nCommon options:").next().unwrap()
+    };
     let own: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();
     let listed = found(r"(?s)\nCommands:\n(.*?)\n\n", &text).concat();
-    let below = found(r"(?m)^  (\w+)", &listed).into_iter().filter(|name| name != "help");
-    let below: String = below.map(|name| help(world, &format!("{words} {name}"))).collect();
-    format!("\n## lapse{words}\n\n```text\n{}\n```\n{below}", own.join("\n"))
+    let below = found(r"(?m)^  (\w+)", &listed)
+        .into_iter()
+        .filter(|name| name != "help");
+    let below: String = below
+        .map(|name| help(world, &format!("{words} {name}")))
+        .collect();
+    format!(
+        "\n## lapse{words}\n\n```text\n{}\n```\n{below}",
+        own.join("\n")
+    )
 }
 
 #[test]
@@ -181,21 +278,36 @@ fn the_start_shows_what_lapse_prints() {
     let world = world_of_the_start();
     // Sizes depend on the filesystem, and a run's id on the clock.
     let varying = Regex::new(r" *[\d.]+ [kM]?B|[Rr]un \S+").unwrap();
-    let shown = |args| world.lapse(args).exits(0).stdout.replace(world.root.to_str().unwrap(), "/tmp/try");
+    let shown = |args| {
+        world
+            .lapse(args)
+            .exits(0)
+            .stdout
+            .replace(world.root.to_str().unwrap(), "/tmp/try")
+    };
     let (plan, apply) = (shown("plan"), shown("apply --yes"));
     // Deletions run side by side, so they are reported in any order.
     let mut report: Vec<_> = apply.strip_prefix(&plan).unwrap().trim().lines().collect();
     let deletions = report.iter().position(|line| line.is_empty()).unwrap();
     report[..deletions].sort();
-    for (path, text) in [("start/plan.txt", plan.clone()), ("start/apply.txt", report.join("\n") + "\n")] {
-        is_current(path, &text, |text| varying.replace_all(text, "").into_owned());
+    for (path, text) in [
+        ("start/plan.txt", plan.clone()),
+        ("start/apply.txt", report.join("\n") + "\n"),
+    ] {
+        is_current(path, &text, |text| {
+            varying.replace_all(text, "").into_owned()
+        });
     }
     assert_eq!(world.left("jobs"), ["102", "104"]);
 }
 
 fn field_names(json: &Value) -> Vec<String> {
     match json {
-        Value::Object(fields) => fields.keys().cloned().chain(fields.values().flat_map(field_names)).collect(),
+        Value::Object(fields) => fields
+            .keys()
+            .cloned()
+            .chain(fields.values().flat_map(field_names))
+            .collect(),
         Value::Array(items) => items.iter().flat_map(field_names).collect(),
         _ => Vec::new(),
     }
@@ -205,7 +317,10 @@ fn field_names(json: &Value) -> Vec<String> {
 fn every_json_field_and_metric_is_documented() {
     let world = world_of_the_start();
     world.write("old.toml", world.read("lapse.toml"));
-    world.write("lapse.toml", world.read("lapse.toml") + "max_count = 10\nquarantine = \"1d\"\n");
+    world.write(
+        "lapse.toml",
+        world.read("lapse.toml") + "max_count = 10\nquarantine = \"1d\"\n",
+    );
     world.lapse("snapshot --out host.json").exits(0);
     let runs = [
         "plan --snapshot host.json --against old.toml",
@@ -218,8 +333,16 @@ fn every_json_field_and_metric_is_documented() {
     ];
     let page = read(&book("output.md"));
     for args in runs {
-        for field in field_names(&world.lapse(&format!("{args} --format json")).exits(0).json()) {
-            assert!(page.contains(&format!("`{field}`")), "output.md lacks `{field}` of `lapse {args}`");
+        for field in field_names(
+            &world
+                .lapse(&format!("{args} --format json"))
+                .exits(0)
+                .json(),
+        ) {
+            assert!(
+                page.contains(&format!("`{field}`")),
+                "output.md lacks `{field}` of `lapse {args}`"
+            );
         }
     }
     let written = BTreeSet::from_iter(found(r"# TYPE (\w+)", &world.read("lapse.prom")));

@@ -16,8 +16,16 @@ const MAY_USE: [(&str, &[&str]); 10] = [
     ("os", &["model", "policy"]),
     ("kinds", &["model", "policy", "plan", "os", "state"]),
     ("observe", &["model", "plan", "os", "kinds"]),
-    ("apply", &["model", "plan", "os", "state", "kinds", "observe"]),
-    ("cli", &["model", "policy", "plan", "render", "os", "state", "kinds", "observe", "apply"]),
+    (
+        "apply",
+        &["model", "plan", "os", "state", "kinds", "observe"],
+    ),
+    (
+        "cli",
+        &[
+            "model", "policy", "plan", "render", "os", "state", "kinds", "observe", "apply",
+        ],
+    ),
 ];
 
 /// What is compiled only for tests, besides the `tests` module at the end of a file.
@@ -37,40 +45,73 @@ fn sources(below: impl AsRef<Path>) -> Vec<Source> {
         return Vec::new();
     }
     if whole.is_dir() {
-        return whole.read_dir().unwrap().flat_map(|entry| sources(path.join(entry.unwrap().file_name()))).collect();
+        return whole
+            .read_dir()
+            .unwrap()
+            .flat_map(|entry| sources(path.join(entry.unwrap().file_name())))
+            .collect();
     }
     let text = std::fs::read_to_string(whole).unwrap();
     let product = text.split("#[cfg(test)]\nmod tests {").next().unwrap();
-    let lines: Vec<_> = product.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
-    vec![Source { path: path.into(), code: lines.join("\n") }]
+    let lines: Vec<_> = product
+        .lines()
+        .filter(|line| !line.trim_start().starts_with("//"))
+        .collect();
+    vec![Source {
+        path: path.into(),
+        code: lines.join("\n"),
+    }]
 }
 
 fn files_that_say(below: &str, words: &[&str]) -> Vec<String> {
-    let found = sources(below).into_iter().filter(|source| words.iter().any(|word| source.code.contains(word)));
-    found.map(|source| source.path.display().to_string()).collect()
+    let found = sources(below)
+        .into_iter()
+        .filter(|source| words.iter().any(|word| source.code.contains(word)));
+    found
+        .map(|source| source.path.display().to_string())
+        .collect()
 }
 
 #[test]
 fn each_module_uses_only_what_the_table_allows() {
     let entries = Path::new(REPOSITORY).join("src").read_dir().unwrap();
-    assert_eq!(entries.filter(|entry| entry.as_ref().unwrap().path().is_dir()).count(), MAY_USE.len());
+    assert_eq!(
+        entries
+            .filter(|entry| entry.as_ref().unwrap().path().is_dir())
+            .count(),
+        MAY_USE.len()
+    );
     for (module, allowed) in MAY_USE {
         for Source { path, code } in sources(module) {
             let used = code.split("crate::").skip(1).flat_map(first_names);
             for used in used.filter(|used| *used != module) {
-                assert!(allowed.contains(&used), "{} uses crate::{used}", path.display());
+                assert!(
+                    allowed.contains(&used),
+                    "{} uses crate::{used}",
+                    path.display()
+                );
             }
         }
     }
 }
 
-/// The name that a path starts with, or those of a list: `a` for `a::b`, and `a` and `c` for `{a::b, c}`.
+/// The name that a path starts with, or those of a list: `a` for `a::b`, and `a` and `c` for
+/// `{a::b, c}`.
 fn first_names(text: &str) -> Vec<&str> {
     let paths = match text.strip_prefix('{') {
-        Some(list) => list.split('}').next().unwrap().split(',').map(str::trim).collect(),
+        Some(list) => list
+            .split('}')
+            .next()
+            .unwrap()
+            .split(',')
+            .map(str::trim)
+            .collect(),
         None => vec![text],
     };
-    let names = paths.into_iter().filter_map(|path| path.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+    let names = paths.into_iter().filter_map(|path| {
+        path.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .next()
+    });
     names.filter(|name| !name.is_empty()).collect()
 }
 
@@ -93,65 +134,121 @@ fn the_planner_and_the_views_touch_no_disk_socket_or_clock() {
     for module in ["model", "plan", "render"] {
         assert_eq!(files_that_say(module, &contact), [""; 0]);
     }
-    let is_pure_part = |path: &String| ["/keys", "/readings", "/graph"].iter().any(|part| path.contains(part));
-    let impure: Vec<_> = files_that_say("kinds", &contact).into_iter().filter(is_pure_part).collect();
+    let is_pure_part = |path: &String| {
+        ["/keys", "/readings", "/graph"]
+            .iter()
+            .any(|part| path.contains(part))
+    };
+    let impure: Vec<_> = files_that_say("kinds", &contact)
+        .into_iter()
+        .filter(is_pure_part)
+        .collect();
     assert_eq!(impure, [""; 0]);
 }
 
 #[test]
 fn the_planner_names_no_kind() {
-    let kinds = ["docker", "container", "network", "volume", "image", "build_cache", "ledger", "records", "folders"];
+    let kinds = [
+        "docker",
+        "container",
+        "network",
+        "volume",
+        "image",
+        "build_cache",
+        "ledger",
+        "records",
+        "folders",
+    ];
     for Source { path, code } in sources("plan") {
         let code = code.to_lowercase();
         let named: Vec<_> = kinds.iter().filter(|kind| code.contains(*kind)).collect();
         assert!(named.is_empty(), "{} names {named:?}", path.display());
-        assert!(!code.contains(".word() =="), "{} tells kinds apart by their words", path.display());
+        assert!(
+            !code.contains(".word() =="),
+            "{} tells kinds apart by their words",
+            path.display()
+        );
     }
 }
 
 #[test]
 fn the_planner_has_no_circle_of_imports() {
     let sources = sources("plan");
-    let module_of = |source: &Source| match source.path.strip_prefix("plan").unwrap().with_extension("") {
-        path if path.ends_with("mod") => path.parent().unwrap().to_owned(),
-        path => path,
-    };
+    let module_of =
+        |source: &Source| match source.path.strip_prefix("plan").unwrap().with_extension("") {
+            path if path.ends_with("mod") => path.parent().unwrap().to_owned(),
+            path => path,
+        };
     let modules: Vec<PathBuf> = sources.iter().map(module_of).collect();
-    let number = |module: &Path| modules.iter().position(|other| other == module).map(|number| number as u32);
+    let number = |module: &Path| {
+        modules
+            .iter()
+            .position(|other| other == module)
+            .map(|number| number as u32)
+    };
     let mut imports = Vec::new();
     for (module, source) in modules.iter().zip(&sources) {
         let parent = module.parent().unwrap_or(module);
-        for (prefix, base) in [("super::", parent), ("crate::plan::", Path::new("")), ("\nmod ", module)] {
+        for (prefix, base) in [
+            ("super::", parent),
+            ("crate::plan::", Path::new("")),
+            ("\nmod ", module),
+        ] {
             for name in source.code.split(prefix).skip(1).flat_map(first_names) {
                 // A name that is no module is an item of `base` itself.
                 imports.extend(number(module).zip(number(&base.join(name)).or(number(base))));
             }
         }
     }
-    let known = number(Path::new("due")).zip(number(Path::new("ages"))).unwrap();
+    let known = number(Path::new("due"))
+        .zip(number(Path::new("ages")))
+        .unwrap();
     assert!(imports.contains(&known), "the imports were not understood");
     for circle in tarjan_scc(&DiGraph::<(), ()>::from_edges(imports)) {
-        let circle: Vec<_> = circle.iter().map(|member| &modules[member.index()]).collect();
+        let circle: Vec<_> = circle
+            .iter()
+            .map(|member| &modules[member.index()])
+            .collect();
         assert_eq!(circle.len(), 1, "{circle:?} import each other");
     }
 }
 
 #[test]
 fn there_is_one_way_to_delete() {
-    assert_eq!(files_that_say("", &["providers.remove("]), ["apply/work.rs"]);
-    let mut callers = files_that_say("", &["remover.remove(", "engine.remove(", "stores::remove(", "os::stop("]);
+    assert_eq!(
+        files_that_say("", &["providers.remove("]),
+        ["apply/work.rs"]
+    );
+    let mut callers = files_that_say(
+        "",
+        &[
+            "remover.remove(",
+            "engine.remove(",
+            "stores::remove(",
+            "os::stop(",
+        ],
+    );
     callers.sort();
-    assert_eq!(callers, ["docker", "files", "records"].map(|family| format!("kinds/{family}/io/provider.rs")));
+    assert_eq!(
+        callers,
+        ["docker", "files", "records"].map(|family| format!("kinds/{family}/io/provider.rs"))
+    );
 }
 
 #[test]
 fn bollard_and_tokio_stay_inside_the_docker_provider() {
     let users = files_that_say("", &["bollard::", "tokio::"]);
-    let outside: Vec<_> = users.into_iter().filter(|path| !path.starts_with("kinds/docker/io/")).collect();
+    let outside: Vec<_> = users
+        .into_iter()
+        .filter(|path| !path.starts_with("kinds/docker/io/"))
+        .collect();
     assert_eq!(outside, [""; 0]);
 }
 
 #[test]
 fn no_error_is_a_bare_string() {
-    assert_eq!(files_that_say("", &["(), String>", "Self, String>", "Err(format!("]), [""; 0]);
+    assert_eq!(
+        files_that_say("", &["(), String>", "Self, String>", "Err(format!("]),
+        [""; 0]
+    );
 }

@@ -1,7 +1,8 @@
 //! lapse from outside: real files, real processes and a real Docker engine.
 //!
-//! Each area is a folder. Its `mod.rs` holds only the set-up that its tests share, and each other file holds the
-//! tests of one topic. `compatibility`, `docs` and `layering` check the repository's own files, and are one file each.
+//! Each area is a folder. Its `mod.rs` holds only the set-up that its tests share, and each other
+//! file holds the tests of one topic. `compatibility`, `docs` and `layering` check the repository's
+//! own files, and are one file each.
 
 mod apply;
 mod budget;

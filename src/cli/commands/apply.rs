@@ -31,26 +31,38 @@ pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
     let label = session.label();
     let note_failure = |failure: &Failure| write_metrics(&label, failure.exit(), None);
 
-    let mut selection = select::selection(&session.rulebook.policy, &args.select).inspect_err(note_failure)?;
+    let mut selection =
+        select::selection(&session.rulebook.policy, &args.select).inspect_err(note_failure)?;
     let saved = match &args.plan {
-        Some(path) => Some(bind_saved_plan(&session, path, &mut selection).inspect_err(note_failure)?),
+        Some(path) => {
+            Some(bind_saved_plan(&session, path, &mut selection).inspect_err(note_failure)?)
+        }
         None => None,
     };
     let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or_default());
-    let mut sweep = Sweep::plan(&session, console, &selection, lock, saved.as_ref()).inspect_err(note_failure)?;
-    let exit = sweep.carry_out(console, args.confirm, || ()).unwrap_or_else(|failure| console.fail(&failure));
+    let mut sweep = Sweep::plan(&session, console, &selection, lock, saved.as_ref())
+        .inspect_err(note_failure)?;
+    let exit = sweep
+        .carry_out(console, args.confirm, || ())
+        .unwrap_or_else(|failure| console.fail(&failure));
     write_metrics(&label, exit, Some(&sweep));
     Ok(exit)
 }
 
 /// Loads a saved plan, and narrows `selection` to its deletions.
-fn bind_saved_plan(session: &Session, path: &Path, selection: &mut Selection) -> Result<SavedPlan, Failure> {
+fn bind_saved_plan(
+    session: &Session,
+    path: &Path,
+    selection: &mut Selection,
+) -> Result<SavedPlan, Failure> {
     let mut saved = SavedPlan::load(path)?;
     let host = session.host(&mut Inventory::default())?;
     let origin = Origin::new(&session.sources, &session.rulebook.policy, &host);
     if let Ok(endpoint) = session.providers.docker.engine.endpoint() {
         saved.assume_engine(&endpoint.address);
     }
-    saved.bind(&origin, selection).map_err(|why| Failure::SavedPlan(why.into()))?;
+    saved
+        .bind(&origin, selection)
+        .map_err(|why| Failure::SavedPlan(why.into()))?;
     Ok(saved)
 }

@@ -29,27 +29,49 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
         ignore_limits: args.ignore_limits,
     };
     let mut selection = select::selection(&session.rulebook.policy, &select)?;
-    let rules: Vec<_> = session.rulebook.policy.each_rule().filter(|(_, rule)| selection.has_rule(rule)).collect();
+    let rules: Vec<_> = session
+        .rulebook
+        .policy
+        .each_rule()
+        .filter(|(_, rule)| selection.has_rule(rule))
+        .collect();
     let are_paths = rules.iter().all(|(_, rule)| rule.kind.resource.is_path());
     let name = |id: &std::ffi::OsString| {
         let path = are_paths.then(|| select::resolve_path(id));
         // Messages give a path as plans do, and a bare name as it was typed.
-        let text = path.clone().filter(|_| id.as_encoded_bytes().contains(&b'/')).unwrap_or_else(|| Text::of_path(id));
+        let text = path
+            .clone()
+            .filter(|_| id.as_encoded_bytes().contains(&b'/'))
+            .unwrap_or_else(|| Text::of_path(id));
         Name { text, path }
     };
     selection.destroy = Some(args.ids.iter().map(name).collect());
 
-    // Destroying a whole group closes it. That happens before the deletions, so that no entry is added during them.
+    // Destroying a whole group closes it. That happens before the deletions, so that no entry is
+    // added during them.
     let is_whole = args.ids.is_empty() && select.filters.iter().all(|(key, _)| key == "group");
     let close = || {
         if !is_whole {
             return;
         }
-        for (_, rule) in rules.iter().filter(|(id, _)| session.rulebook.settings.records.uses_ledger(*id)) {
+        for (_, rule) in rules
+            .iter()
+            .filter(|(id, _)| session.rulebook.settings.records.uses_ledger(*id))
+        {
             for (_, group) in &select.filters {
-                match session.providers.local.state.close_group(rule.name(), group) {
-                    Ok(()) => console.say(format_args!("Closed the group {group} of {}.", rule.address)),
-                    Err(error) => console.warn(format_args!("the group {group} was not closed: {error}")),
+                match session
+                    .providers
+                    .local
+                    .state
+                    .close_group(rule.name(), group)
+                {
+                    Ok(()) => console.say(format_args!(
+                        "Closed the group {group} of {}.",
+                        rule.address
+                    )),
+                    Err(error) => {
+                        console.warn(format_args!("the group {group} was not closed: {error}"))
+                    }
                 }
             }
         }

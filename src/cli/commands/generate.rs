@@ -33,7 +33,11 @@ pub fn man(console: &Console) -> Ending {
     Ok(Exit::Done)
 }
 
-fn sections(out: &mut dyn std::io::Write, parent: &clap::Command, name: &str) -> std::io::Result<()> {
+fn sections(
+    out: &mut dyn std::io::Write,
+    parent: &clap::Command,
+    name: &str,
+) -> std::io::Result<()> {
     for command in parent.get_subcommands() {
         let name = format!("{name} {}", command.get_name());
         let page = clap_mangen::Man::new(command.clone().bin_name(&name).disable_help_flag(true));
@@ -43,7 +47,11 @@ fn sections(out: &mut dyn std::io::Write, parent: &clap::Command, name: &str) ->
         page.render_options_section(&mut body)?;
         writeln!(out, ".SH \"{}\"", name.to_uppercase())?;
         for line in String::from_utf8_lossy(&body).lines() {
-            writeln!(out, "{}", if line.starts_with(".SH") { ".PP" } else { line })?;
+            writeln!(
+                out,
+                "{}",
+                if line.starts_with(".SH") { ".PP" } else { line }
+            )?;
         }
         sections(out, command, &name)?;
     }

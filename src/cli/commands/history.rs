@@ -25,9 +25,15 @@ pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
             None => console.say("The history of this policy is empty."),
         }
     } else {
-        let earlier = if console.verbose || run.is_some() { 0 } else { rows.len().saturating_sub(LISTED) };
+        let earlier = if console.verbose || run.is_some() {
+            0
+        } else {
+            rows.len().saturating_sub(LISTED)
+        };
         let cells = |row: HistoryRow| {
-            let outcome = row.detail.map_or(row.outcome.clone(), |detail| format!("{}: {detail}", row.outcome));
+            let outcome = row.detail.map_or(row.outcome.clone(), |detail| {
+                format!("{}: {detail}", row.outcome)
+            });
             [
                 row.at.to_string(),
                 row.run,
@@ -40,11 +46,15 @@ pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
             ]
         };
         console.print(&table(
-            ["WHEN", "RUN", "RULE", "KIND", "NAME", "SIZE", "REASON", "OUTCOME"],
+            [
+                "WHEN", "RUN", "RULE", "KIND", "NAME", "SIZE", "REASON", "OUTCOME",
+            ],
             rows.into_iter().skip(earlier).map(cells),
         ));
         if earlier > 0 {
-            console.say(format_args!("{earlier} earlier rows are not shown; -v lists all."));
+            console.say(format_args!(
+                "{earlier} earlier rows are not shown; -v lists all."
+            ));
         }
     }
     Ok(Exit::Done)

@@ -38,25 +38,57 @@ const EXAMPLE: &str = r#"
 /// How far down `init` looks. The rules that it suggests go to any depth.
 const DEPTHS: [&str; 3] = ["", "*/", "*/*/"];
 
-/// A rule's address, the name that it looks for, what must be beside that, and the rest of the rule.
+/// A rule's address, the name that it looks for, what must be beside that, and the rest of the
+/// rule.
 const PATH_RULES: [(&str, &str, Option<&str>, &str); 5] = [
-    ("folders.node_modules", "node_modules", Some("package.json"), "age_of = \"{parent}\"\n"),
-    ("folders.cargo_target", "target", Some("Cargo.toml"), "age_of = \"{parent}\"\n"),
-    ("folders.virtualenvs", ".venv", None, "contains = \"pyvenv.cfg\"\nage_of = \"{parent}\"\n"),
+    (
+        "folders.node_modules",
+        "node_modules",
+        Some("package.json"),
+        "age_of = \"{parent}\"\n",
+    ),
+    (
+        "folders.cargo_target",
+        "target",
+        Some("Cargo.toml"),
+        "age_of = \"{parent}\"\n",
+    ),
+    (
+        "folders.virtualenvs",
+        ".venv",
+        None,
+        "contains = \"pyvenv.cfg\"\nage_of = \"{parent}\"\n",
+    ),
     ("folders.bytecode", "__pycache__", None, ""),
-    ("logs.all", "*.{log,log.gz,log[.-][0-9]*}", None, "keep_last = 2\n"),
+    (
+        "logs.all",
+        "*.{log,log.gz,log[.-][0-9]*}",
+        None,
+        "keep_last = 2\n",
+    ),
 ];
 
 pub fn run(common: &Common, console: &Console) -> Ending {
-    let path = if common.policy.is_dir() { common.policy.join("lapse.toml") } else { common.policy.clone() };
+    let path = if common.policy.is_dir() {
+        common.policy.join("lapse.toml")
+    } else {
+        common.policy.clone()
+    };
     if path.symlink_metadata().is_ok() {
         return Err(Failure::PolicyExists { path });
     }
     let folder = Text::of_path(folder_of(&path));
-    let rules: Vec<_> = path_rules(&folder).into_iter().chain(docker_rules()).collect();
+    let rules: Vec<_> = path_rules(&folder)
+        .into_iter()
+        .chain(docker_rules())
+        .collect();
     let text = [HEADER, &rules.concat(), EXAMPLE].concat();
-    let written = std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|error| WriteError { path: path.clone(), error })?;
+    let written =
+        std::fs::File::create_new(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+    written.map_err(|error| WriteError {
+        path: path.clone(),
+        error,
+    })?;
     console.say(format_args!(
         "Wrote {} with {}, all off. Edit it, then run `lapse plan`.",
         path.display(),
@@ -66,21 +98,35 @@ pub fn run(common: &Common, console: &Console) -> Ending {
 }
 
 fn suggestion(place: &str, found: usize, address: &str, keys: &str) -> Option<String> {
-    (found > 0).then(|| format!("\n# Found {found} {place}.\n[{address}]\n{keys}retention = \"off\"\n"))
+    (found > 0)
+        .then(|| format!("\n# Found {found} {place}.\n[{address}]\n{keys}retention = \"off\"\n"))
 }
 
-/// A rule for each of `PATH_RULES` that matches below `folder`. A search that fails counts as no match.
+/// A rule for each of `PATH_RULES` that matches below `folder`. A search that fails counts as no
+/// match.
 fn path_rules(folder: &Text) -> Vec<String> {
     let suggest = |(address, name, beside, rest): (&str, &str, Option<&str>, &str)| {
-        let kind = if address.starts_with("folders") { FileKind::Folder } else { FileKind::File };
+        let kind = if address.starts_with("folders") {
+            FileKind::Folder
+        } else {
+            FileKind::File
+        };
         let found = DEPTHS.iter().flat_map(|depth| {
-            let glob = Glob { folder: folder.clone(), rest: format!("{depth}{name}").into() };
+            let glob = Glob {
+                folder: folder.clone(),
+                rest: format!("{depth}{name}").into(),
+            };
             files::io::scan(
-                &Search { beside: beside.map(Text::from), ..Search::of(glob, kind) },
+                &Search {
+                    beside: beside.map(Text::from),
+                    ..Search::of(glob, kind)
+                },
                 &files::io::Touched::default(),
             )
         });
-        let beside = beside.map(|name| format!("beside = \"{name}\"\n")).unwrap_or_default();
+        let beside = beside
+            .map(|name| format!("beside = \"{name}\"\n"))
+            .unwrap_or_default();
         suggestion(
             "in this folder",
             found.map(|matches| matches.entries.len()).sum(),
@@ -92,13 +138,43 @@ fn path_rules(folder: &Text) -> Vec<String> {
 }
 
 fn docker_rules() -> Vec<String> {
-    let engine = Engine::new(EngineSettings { host: None, timeout: Duration::from_secs(3) });
-    let Ok(containers) = engine.containers(false) else { return Vec::new() };
-    let suggest = |found, address, keys| suggestion("on the Docker engine, whoever made them", found, address, keys);
-    let stopped = containers.iter().filter(|container| !container.running).count();
-    let networks = engine.networks().iter().flatten().filter(|network| !network.reserved).count();
-    let anonymous = engine.volumes().iter().flatten().filter(|volume| volume.is_anonymous()).count();
-    let dangling = engine.images().iter().flatten().filter(|image| image.tags.is_empty()).count();
+    let engine = Engine::new(EngineSettings {
+        host: None,
+        timeout: Duration::from_secs(3),
+    });
+    let Ok(containers) = engine.containers(false) else {
+        return Vec::new();
+    };
+    let suggest = |found, address, keys| {
+        suggestion(
+            "on the Docker engine, whoever made them",
+            found,
+            address,
+            keys,
+        )
+    };
+    let stopped = containers
+        .iter()
+        .filter(|container| !container.running)
+        .count();
+    let networks = engine
+        .networks()
+        .iter()
+        .flatten()
+        .filter(|network| !network.reserved)
+        .count();
+    let anonymous = engine
+        .volumes()
+        .iter()
+        .flatten()
+        .filter(|volume| volume.is_anonymous())
+        .count();
+    let dangling = engine
+        .images()
+        .iter()
+        .flatten()
+        .filter(|image| image.tags.is_empty())
+        .count();
     let rules = [
         suggest(stopped, "containers.stopped", "all = true\n"),
         suggest(networks, "networks.unused", "all = true\n"),

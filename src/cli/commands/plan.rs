@@ -32,22 +32,42 @@ struct Site<'a> {
 }
 
 pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
-    let session = if args.snapshot.is_empty() { Some(Session::open(common)?) } else { None };
+    let session = if args.snapshot.is_empty() {
+        Some(Session::open(common)?)
+    } else {
+        None
+    };
     let sources = match &session {
         Some(session) => session.sources.clone(),
         None => session::read_sources(common)?,
     };
-    let other = args.against.as_deref().map(|against| other_policy(&sources, against)).transpose()?;
+    let other = args
+        .against
+        .as_deref()
+        .map(|against| other_policy(&sources, against))
+        .transpose()?;
     let mut review = Review {
         hosts: Vec::new(),
-        policy_diff: other.as_ref().map(|other| policy_diff(other, &sources.files)),
+        policy_diff: other
+            .as_ref()
+            .map(|other| policy_diff(other, &sources.files)),
         another_time: args.at.is_some(),
     };
 
     let spinner = console.progress("Looking", None);
     let mut tickets = Tickets::default();
-    if let Some(Session { rulebook, providers, surroundings, .. }) = &session {
-        let observer = if args.no_exec { Observer::NoExec(providers) } else { Observer::Host(providers) };
+    if let Some(Session {
+        rulebook,
+        providers,
+        surroundings,
+        ..
+    }) = &session
+    {
+        let observer = if args.no_exec {
+            Observer::NoExec(providers)
+        } else {
+            Observer::Host(providers)
+        };
         let site = Site {
             name: None,
             observer,
@@ -63,14 +83,19 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
     }
     for path in &args.snapshot {
         let snapshot = Snapshot::load(path)?;
-        if review.hosts.iter().any(|other| other.host.as_ref() == Some(&snapshot.host)) {
+        if review
+            .hosts
+            .iter()
+            .any(|other| other.host.as_ref() == Some(&snapshot.host))
+        {
             console.warn(format_args!(
                 "{} is a second snapshot of {}, and the totals count both",
                 path.display(),
                 snapshot.host
             ));
         }
-        let surroundings = snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
+        let surroundings =
+            snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
         let rulebook = session::parse(common, &sources, &surroundings)?;
         let zone = snapshot.zone();
         let site = Site {
@@ -118,15 +143,22 @@ fn plan(
         _ => None,
     };
 
-    let mut plan_for = |rulebook| site.observer.plan(rulebook, &mut site.inventory, &selection, at, &site.zone);
-    let Planned { mut plan, tickets, .. } = plan_for(site.rulebook)?;
+    let mut plan_for = |rulebook| {
+        site.observer
+            .plan(rulebook, &mut site.inventory, &selection, at, &site.zone)
+    };
+    let Planned {
+        mut plan, tickets, ..
+    } = plan_for(site.rulebook)?;
     let before = match &other_policy {
         Some(rulebook) => Some(plan_for(rulebook)?.plan),
         // The policy did not exist at that git ref, so it deleted nothing.
         None if other.is_some() => Some(Plan::default()),
         None => None,
     };
-    if other_policy.is_some_and(|other| other.settings.docker.host() != site.rulebook.settings.docker.host()) {
+    if other_policy
+        .is_some_and(|other| other.settings.docker.host() != site.rulebook.settings.docker.host())
+    {
         plan.warnings.push(
             WarningCode::DifferentEngines
                 .says("the two policies name different Docker engines, but were compared on one"),
@@ -134,8 +166,10 @@ fn plan(
     }
 
     if let Some(path) = &args.out {
-        let host =
-            site.observer.ask(&mut site.inventory, files::readings::ask::Host {})?.map_err(Failure::UnknownHost)?;
+        let host = site
+            .observer
+            .ask(&mut site.inventory, files::readings::ask::Host {})?
+            .map_err(Failure::UnknownHost)?;
         let hypothetical = if site.name.is_some() {
             Some("--snapshot")
         } else if args.at.is_some() {
@@ -143,9 +177,16 @@ fn plan(
         } else {
             None
         };
-        SavedPlan::new(Origin::new(sources, policy, &host), hypothetical, &selection, &plan).save(path)?;
+        SavedPlan::new(
+            Origin::new(sources, policy, &host),
+            hypothetical,
+            &selection,
+            &plan,
+        )
+        .save(path)?;
     }
-    // Freeing large readings is slow. Those of snapshots are freed all the same, since a fleet has many.
+    // Freeing large readings is slow. Those of snapshots are freed all the same, since a fleet has
+    // many.
     if site.name.is_none() {
         std::mem::forget(site.inventory);
     }
@@ -154,13 +195,17 @@ fn plan(
 
 fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, Failure> {
     if let Some(span) = when.trim().strip_prefix('+') {
-        let span = parse_duration(span, Minutes::Ambiguous).map_err(|why| Failure::AtSpan(why.into()))?;
+        let span =
+            parse_duration(span, Minutes::Ambiguous).map_err(|why| Failure::AtSpan(why.into()))?;
         return Ok(now.plus(span));
     }
-    parse_time(when, None, zone).and_then(Time::believed).ok_or_else(|| Failure::AtTime { when: when.into() })
+    parse_time(when, None, zone)
+        .and_then(Time::believed)
+        .ok_or_else(|| Failure::AtTime { when: when.into() })
 }
 
-/// The files of the `--against` policy. Its relative paths start at this policy's folder, wherever it is read from.
+/// The files of the `--against` policy. Its relative paths start at this policy's folder, wherever
+/// it is read from.
 fn other_policy(sources: &Sources, against: &str) -> Result<Vec<Source>, Failure> {
     let path = Path::new(against);
     if !path.is_file() {
@@ -176,7 +221,14 @@ fn other_policy(sources: &Sources, against: &str) -> Result<Vec<Source>, Failure
 }
 
 fn policy_diff(old: &[Source], new: &[Source]) -> String {
-    let name = |source: &Source| source.name.rsplit(['/', ':']).next().unwrap_or_default().to_owned();
+    let name = |source: &Source| {
+        source
+            .name
+            .rsplit(['/', ':'])
+            .next()
+            .unwrap_or_default()
+            .to_owned()
+    };
     // Files are paired by name, except that two single files are compared whatever they are called.
     let is_single = old.len() == 1 && new.len() == 1;
     let mut pairs = std::collections::BTreeMap::<_, [Option<&Source>; 2]>::new();

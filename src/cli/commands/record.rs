@@ -20,23 +20,46 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     let state = &session.providers.local.state;
     let Rulebook { policy, settings } = &session.rulebook;
     let find = |word: &str| {
-        let id = policy.find_rule(&format!("records.{word}")).or_else(|_| policy.find_rule(word));
+        let id = policy
+            .find_rule(&format!("records.{word}"))
+            .or_else(|_| policy.find_rule(word));
         let id = id.map_err(|why| Failure::FindRule(why.into()))?;
         if settings.records.uses_ledger(id) {
             Ok(id)
         } else {
-            Err(Failure::NotALedgerRule { rule: policy.rule(id).address.clone() })
+            Err(Failure::NotALedgerRule {
+                rule: policy.rule(id).address.clone(),
+            })
         }
     };
     let ledger_rule = |word: &str| find(word).map(|id| policy.rule(id).name());
     match command {
-        RecordCommand::Add { rule, id, fields, group, reopen } => {
-            let fields = fields.into_iter().map(|(key, value)| (key, Value::from(value))).collect();
+        RecordCommand::Add {
+            rule,
+            id,
+            fields,
+            group,
+            reopen,
+        } => {
+            let fields = fields
+                .into_iter()
+                .map(|(key, value)| (key, Value::from(value)))
+                .collect();
             state
-                .add_record(ledger_rule(&rule)?, (id, fields), group.as_deref(), reopen, now())?
+                .add_record(
+                    ledger_rule(&rule)?,
+                    (id, fields),
+                    group.as_deref(),
+                    reopen,
+                    now(),
+                )?
                 .map_err(|closed| Failure::GroupClosed(closed.into()))?;
         }
-        RecordCommand::Sync { rule, group, allow_empty } => {
+        RecordCommand::Sync {
+            rule,
+            group,
+            allow_empty,
+        } => {
             let rule = ledger_rule(&rule)?;
             let alive = read_alive()?;
             if alive.is_empty() && !allow_empty {
@@ -49,7 +72,9 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
         }
         RecordCommand::Forget { rule, id } => {
             if !forget(&session, find(&rule)?, &id)? {
-                console.warn(format_args!("the ledger has no entry {id}: it is already gone"));
+                console.warn(format_args!(
+                    "the ledger has no entry {id}: it is already gone"
+                ));
             }
         }
         RecordCommand::List { rule } => list(console, &state.records(ledger_rule(&rule)?)?),
@@ -57,7 +82,8 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
     Ok(Exit::Done)
 }
 
-/// Drops the entry with this id, or else the one that plans give this name. Returns whether there was one.
+/// Drops the entry with this id, or else the one that plans give this name. Returns whether there
+/// was one.
 fn forget(session: &Session, rule: RuleId, name: &str) -> Result<bool, Failure> {
     let Rulebook { policy, settings } = &session.rulebook;
     let state = &session.providers.local.state;
@@ -66,14 +92,19 @@ fn forget(session: &Session, rule: RuleId, name: &str) -> Result<bool, Failure> 
         return Ok(true);
     }
     let records = state.records(rule_name)?;
-    let named = records
-        .iter()
-        .filter(|record| records::ledger_name(&settings.records, policy, rule, record) == Some(name.into()));
-    let ids: Vec<String> = named.filter_map(|record| Some(record.ledger.as_ref()?.id.clone())).collect();
+    let named = records.iter().filter(|record| {
+        records::ledger_name(&settings.records, policy, rule, record) == Some(name.into())
+    });
+    let ids: Vec<String> = named
+        .filter_map(|record| Some(record.ledger.as_ref()?.id.clone()))
+        .collect();
     match &ids[..] {
         [] => Ok(false),
         [id] => Ok(state.forget_record(rule_name, id)?),
-        _ => Err(Failure::SeveralEntries { name: name.into(), ids }),
+        _ => Err(Failure::SeveralEntries {
+            name: name.into(),
+            ids,
+        }),
     }
 }
 
@@ -85,7 +116,11 @@ fn read_alive() -> Result<Vec<Alive>, Failure> {
         let id = match fields.shift_remove("id") {
             Some(Value::String(id)) if !id.trim().is_empty() => id,
             Some(Value::Number(id)) => id.to_string(),
-            _ => return Err(Failure::InputWithoutId { position: index + 1 }),
+            _ => {
+                return Err(Failure::InputWithoutId {
+                    position: index + 1,
+                });
+            }
         };
         alive.push((id, fields));
     }
@@ -93,7 +128,9 @@ fn read_alive() -> Result<Vec<Alive>, Failure> {
 }
 
 fn list(console: &Console, records: &[Record]) {
-    let entries = records.iter().filter_map(|record| Some((record.ledger.as_deref()?, &record.value)));
+    let entries = records
+        .iter()
+        .filter_map(|record| Some((record.ledger.as_deref()?, &record.value)));
     let stopped = |facts: &LedgerFacts| facts.stopped.map(|time| time.to_string());
     if console.is_json() {
         let entry = |(facts, fields): (&LedgerFacts, _)| {
@@ -119,5 +156,8 @@ fn list(console: &Console, records: &[Record]) {
             fields.to_string(),
         ]
     });
-    console.print(&table(["ID", "GROUP", "LIVE", "CREATED", "STOPPED", "FIELDS"], rows));
+    console.print(&table(
+        ["ID", "GROUP", "LIVE", "CREATED", "STOPPED", "FIELDS"],
+        rows,
+    ));
 }

@@ -19,14 +19,21 @@ const LOCK_WAIT: Duration = Duration::from_secs(60);
 pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option<&str>) -> Ending {
     let session = Session::open(common)?;
     let _lock = session.lock(LOCK_WAIT)?;
-    let mut results = paths(&session, console, name.map(select::resolve_path).as_ref(), run);
+    let mut results = paths(
+        &session,
+        console,
+        name.map(select::resolve_path).as_ref(),
+        run,
+    );
     if results.is_empty() || name.is_none() {
         results.extend(entries(&session, name.map(Text::of_path).as_ref(), run)?);
     }
     if results.is_empty() {
         return Err(match name {
             Some(name) => Failure::NothingToRestoreNamed { name: name.into() },
-            None => Failure::NothingToRestoreFromRun { run: run.unwrap_or_default().into() },
+            None => Failure::NothingToRestoreFromRun {
+                run: run.unwrap_or_default().into(),
+            },
         });
     }
     for (name, result) in &results {
@@ -46,7 +53,11 @@ pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option
         console.json(&rows.collect::<Vec<_>>());
     }
     let restored = results.iter().filter(|(_, result)| result.is_ok()).count();
-    Ok(if restored == 0 { Exit::Refused } else { Exit::complete_if(restored == results.len()) })
+    Ok(if restored == 0 {
+        Exit::Refused
+    } else {
+        Exit::complete_if(restored == results.len())
+    })
 }
 
 /// Each path or entry, and whether it came back.
@@ -62,7 +73,8 @@ struct InsideTrashedFolder {
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
     let mut items = session.trashed(console);
     items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
-    // A folder sorts before its contents. Of several copies of one path the latest comes first, and only it is restored.
+    // A folder sorts before its contents. Of several copies of one path the latest comes first, and
+    // only it is restored.
     items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
     let mut results = Results::new();
     // The named path once it is restored, and the run that had removed it.
@@ -70,8 +82,9 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
     for (origin, folder, item) in &items {
         let is_named = path.is_none_or(|path| path == origin || *path == item.entry.path);
         // What the same run took out of the named folder comes back with it.
-        let was_inside =
-            named_run.is_some_and(|(top, run): (&Text, _)| below(origin, top).is_some() && run == &item.label.run);
+        let was_inside = named_run.is_some_and(|(top, run): (&Text, _)| {
+            below(origin, top).is_some() && run == &item.label.run
+        });
         if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
             let result = files::io::restore(folder, item).map_err(Cause::from);
             if named_run.is_none() && path.is_some() && result.is_ok() {
@@ -82,15 +95,29 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
     }
     if results.is_empty()
         && let Some(path) = path
-        && let Some((folder, ..)) = items.iter().find(|(folder, ..)| below(path, folder).is_some())
+        && let Some((folder, ..)) = items
+            .iter()
+            .find(|(folder, ..)| below(path, folder).is_some())
     {
-        results.push((path.clone(), Err(InsideTrashedFolder { folder: folder.clone() }.into())));
+        results.push((
+            path.clone(),
+            Err(InsideTrashedFolder {
+                folder: folder.clone(),
+            }
+            .into()),
+        ));
     }
-    let back: Vec<_> = results.iter().filter(|(_, result)| result.is_ok()).map(|(path, _)| path.clone()).collect();
+    let back: Vec<_> = results
+        .iter()
+        .filter(|(_, result)| result.is_ok())
+        .map(|(path, _)| path.clone())
+        .collect();
     if !back.is_empty()
         && let Err(error) = session.providers.local.state.note_restored(&back, now())
     {
-        console.warn(format_args!("only an age that counts from the mtime starts anew: {error}"));
+        console.warn(format_args!(
+            "only an age that counts from the mtime starts anew: {error}"
+        ));
     }
     results
 }
@@ -98,15 +125,23 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
 fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Results, Failure> {
     let mut rows = session.providers.local.state.history()?;
     rows.retain(|row| {
-        row.undo.is_some() && id.is_none_or(|id| row.name == *id) && run.is_none_or(|run| row.run == run)
+        row.undo.is_some()
+            && id.is_none_or(|id| row.name == *id)
+            && run.is_none_or(|run| row.run == run)
     });
     let latest = rows.last().map(|row| row.run.clone());
     rows.retain(|row| Some(&row.run) == latest.as_ref());
-    let decoded = rows.iter().filter_map(|row| row.undo.as_ref()).map(Removed::decode);
-    let decoded: Vec<Removed> = decoded.collect::<Result<_, _>>().map_err(Failure::DamagedUndo)?;
+    let decoded = rows
+        .iter()
+        .filter_map(|row| row.undo.as_ref())
+        .map(Removed::decode);
+    let decoded: Vec<Removed> = decoded
+        .collect::<Result<_, _>>()
+        .map_err(Failure::DamagedUndo)?;
     let removed: Vec<&Removed> = decoded.iter().collect();
     let names = rows.iter().map(|row| row.name.clone());
-    let results =
-        records::io::restore(&session.providers.local, &removed).into_iter().map(|result| result.map_err(Cause::from));
+    let results = records::io::restore(&session.providers.local, &removed)
+        .into_iter()
+        .map(|result| result.map_err(Cause::from));
     Ok(names.zip(results).collect())
 }

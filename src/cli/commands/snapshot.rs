@@ -17,13 +17,28 @@ use crate::plan::{Purpose, Selection};
 pub fn run(common: &Common, console: &Console, out: &Path) -> Ending {
     let session = Session::open(common)?;
     let mut readings = Inventory::default();
-    let everything = Selection { purpose: Purpose::Survey, ..Selection::default() };
-    let Planned { plan, .. } = session.plan(console, session.observer(), &mut readings, &everything)?;
+    let everything = Selection {
+        purpose: Purpose::Survey,
+        ..Selection::default()
+    };
+    let Planned { plan, .. } =
+        session.plan(console, session.observer(), &mut readings, &everything)?;
     let host = session.host(&mut readings)?.name;
     readings.redact();
-    Snapshot::new(host.clone(), plan.at, &TimeZone::system(), &session.rulebook.policy, session.surroundings, readings)
-        .save(out)?;
+    Snapshot::new(
+        host.clone(),
+        plan.at,
+        &TimeZone::system(),
+        &session.rulebook.policy,
+        session.surroundings,
+        readings,
+    )
+    .save(out)?;
     console.report_doubts(&plan);
-    console.say(format_args!("Saved {} on {host} to {}.", counted(plan.listed().count(), "resource"), out.display()));
+    console.say(format_args!(
+        "Saved {} on {host} to {}.",
+        counted(plan.listed().count(), "resource"),
+        out.display()
+    ));
     Ok(Exit::complete_if(plan.summary().unknown == 0))
 }

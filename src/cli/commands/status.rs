@@ -11,13 +11,24 @@ use crate::policy::show_bytes;
 use crate::render::table::table;
 
 pub fn run(common: &Common, console: &Console, light: bool) -> Ending {
-    let session = if light { Session::load(common)? } else { Session::open(common)? };
-    let observer = if light { Observer::Light(&session.providers) } else { session.observer() };
+    let session = if light {
+        Session::load(common)?
+    } else {
+        Session::open(common)?
+    };
+    let observer = if light {
+        Observer::Light(&session.providers)
+    } else {
+        session.observer()
+    };
     let Planned { plan, .. } = session.plan(
         console,
         observer,
         &mut Inventory::default(),
-        &Selection { purpose: Purpose::Count, ..Selection::default() },
+        &Selection {
+            purpose: Purpose::Count,
+            ..Selection::default()
+        },
     )?;
     if !light {
         console.report_doubts(&plan);

@@ -9,14 +9,21 @@ use crate::render::json::FORMAT_VERSION;
 
 pub fn run(common: &Common, console: &Console) -> Ending {
     let sources = session::read_sources(common)?;
-    let Rulebook { policy, .. } =
-        session::parse(common, &sources, &session::surroundings(common, sources.folder.clone()))?;
+    let Rulebook { policy, .. } = session::parse(
+        common,
+        &sources,
+        &session::surroundings(common, sources.folder.clone()),
+    )?;
     for remark in &policy.remarks {
         console.warn(remark);
     }
     if console.is_json() {
         console.json(&serde_json::json!({ "format_version": FORMAT_VERSION, "valid": true, "rules": policy.rules.iter().map(|rule| &rule.address).collect::<Vec<_>>() }));
     }
-    console.say(format_args!("{} is valid: {}.", common.policy.display(), counted(policy.rules.len(), "rule")));
+    console.say(format_args!(
+        "{} is valid: {}.",
+        common.policy.display(),
+        counted(policy.rules.len(), "rule")
+    ));
     Ok(Exit::Done)
 }

@@ -23,10 +23,16 @@ struct Watch<'a> {
 }
 
 pub fn run(common: &Common, console: &Console, args: WatchArgs) -> Ending {
-    // A mistake at the start ends the command. Otherwise a service would look healthy and never sweep.
+    // A mistake at the start ends the command. Otherwise a service would look healthy and never
+    // sweep.
     let first = Session::open(common)?;
     select::selection(&first.rulebook.policy, &args.select)?;
-    let mut watch = Watch { console, args, label: first.label(), follower: None };
+    let mut watch = Watch {
+        console,
+        args,
+        label: first.label(),
+        follower: None,
+    };
     let mut next = Ok(first);
     loop {
         let started = now();
@@ -53,12 +59,21 @@ impl Watch<'_> {
         self.label = session.label();
         self.follow(session);
         let selection = select::selection(&session.rulebook.policy, &self.args.select)?;
-        let mut sweep =
-            Sweep::plan(session, console, &selection, Some(self.args.lock_timeout.unwrap_or_default()), None)?;
+        let mut sweep = Sweep::plan(
+            session,
+            console,
+            &selection,
+            Some(self.args.lock_timeout.unwrap_or_default()),
+            None,
+        )?;
         let plan = sweep.planned();
-        plan.warnings.iter().for_each(|warning| console.warn(warning));
+        plan.warnings
+            .iter()
+            .for_each(|warning| console.warn(warning));
         for (index, resource) in plan.listed().filter(|(_, resource)| resource.is_unknown()) {
-            self.emit("unknown", json::resource(plan, index, None), || progress::unknown(resource));
+            self.emit("unknown", json::resource(plan, index, None), || {
+                progress::unknown(resource)
+            });
         }
         if let Err(failure) = guard(&sweep.review) {
             self.refuse(&failure);
@@ -88,18 +103,27 @@ impl Watch<'_> {
             Some(report) => progress::summary(sweep.planned(), report),
             None => text::summary(&sweep.review).trim_end().into(),
         });
-        let was_cut_short = report.is_some_and(|report| report.interrupted && report.count("skipped") > 0);
-        if was_cut_short { Err(Failure::Interrupted) } else { Ok(()) }
+        let was_cut_short =
+            report.is_some_and(|report| report.interrupted && report.count("skipped") > 0);
+        if was_cut_short {
+            Err(Failure::Interrupted)
+        } else {
+            Ok(())
+        }
     }
 
     /// Saves the uses that the engine's events have shown since the last time.
     fn save_uses(&self) {
-        let Some((follower, state)) = &self.follower else { return };
+        let Some((follower, state)) = &self.follower else {
+            return;
+        };
         let uses = follower.take();
         if !uses.is_empty()
             && let Err(error) = state.note_uses(&follower.address, &uses)
         {
-            self.console.warn(format_args!("the use of images and volumes was not saved: {error}"));
+            self.console.warn(format_args!(
+                "the use of images and volumes was not saved: {error}"
+            ));
         }
     }
 
@@ -108,7 +132,15 @@ impl Watch<'_> {
         let engine = &session.providers.docker.engine;
         let state = &session.providers.local.state;
         let endpoint = match engine.endpoint() {
-            Ok(endpoint) if session.rulebook.settings.docker.is_mentioned(&session.rulebook.policy) => endpoint,
+            Ok(endpoint)
+                if session
+                    .rulebook
+                    .settings
+                    .docker
+                    .is_mentioned(&session.rulebook.policy) =>
+            {
+                endpoint
+            }
             _ => {
                 self.follower = None;
                 return;
@@ -127,7 +159,9 @@ impl Watch<'_> {
     fn settled(&self, plan: &Plan, event: Event) {
         let (index, outcome) = match event {
             Event::Settled(index, outcome) => (index, outcome.clone()),
-            Event::HookFailed(index, why) => (index, Outcome::Failed(format!("it is gone, but {why}"))),
+            Event::HookFailed(index, why) => {
+                (index, Outcome::Failed(format!("it is gone, but {why}")))
+            }
         };
         let line = || progress::outcome(&plan.resources[index], &outcome);
         match outcome {
@@ -147,10 +181,17 @@ impl Watch<'_> {
             Failure::Interrupted => "interrupted".into(),
             _ => failure.message(),
         };
-        self.emit("refused", json!({ "detail": detail }), || "This sweep is skipped.".into());
+        self.emit("refused", json!({ "detail": detail }), || {
+            "This sweep is skipped.".into()
+        });
     }
 
-    fn emit(&self, event: &'static str, fields: impl serde::Serialize, line: impl FnOnce() -> String) {
+    fn emit(
+        &self,
+        event: &'static str,
+        fields: impl serde::Serialize,
+        line: impl FnOnce() -> String,
+    ) {
         if self.console.is_json() {
             self.console.json_line(&json::event(event, now(), fields));
         } else if !self.console.quiet || event != "deleted" {

@@ -16,11 +16,20 @@ use crate::render::{json, progress, why};
 pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -> Ending {
     let session = Session::open(common)?;
     let text = Text::of_path(given);
-    let name = Name { text: text.clone(), path: Some(select::resolve_path(given)) };
-    let selection =
-        Selection { purpose: Purpose::Explain(name), ..select::selection(&session.rulebook.policy, select)? };
-    let Planned { plan, subjects, .. } =
-        session.plan(console, session.observer(), &mut Inventory::default(), &selection)?;
+    let name = Name {
+        text: text.clone(),
+        path: Some(select::resolve_path(given)),
+    };
+    let selection = Selection {
+        purpose: Purpose::Explain(name),
+        ..select::selection(&session.rulebook.policy, select)?
+    };
+    let Planned { plan, subjects, .. } = session.plan(
+        console,
+        session.observer(),
+        &mut Inventory::default(),
+        &selection,
+    )?;
     for warning in &plan.warnings {
         console.warn(warning);
     }
@@ -28,12 +37,21 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
     let found: Vec<usize> = subjects.iter().map(|(index, _)| *index).collect();
     let has_fit = |wanted: Fit| subjects.iter().any(|(_, fit)| *fit == wanted);
     if has_fit(Fit::Trashed) {
-        console.say(format_args!("{text} is in the trash; `lapse restore` brings it back."));
+        console.say(format_args!(
+            "{text} is in the trash; `lapse restore` brings it back."
+        ));
     }
     // What no rule matches still shares the fate of a folder above it.
     let is_unmatched = found.is_empty() || has_fit(Fit::Inside);
-    let sources = plan.listed().map(|(_, resource)| resource).filter(|resource| resource.kind() == SOURCE);
-    let unread: Vec<&Resource> = if is_unmatched { sources.collect() } else { Vec::new() };
+    let sources = plan
+        .listed()
+        .map(|(_, resource)| resource)
+        .filter(|resource| resource.kind() == SOURCE);
+    let unread: Vec<&Resource> = if is_unmatched {
+        sources.collect()
+    } else {
+        Vec::new()
+    };
     for source in &unread {
         console.aside(&(progress::unknown(source) + "\n"));
     }
@@ -48,20 +66,35 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
     } else {
         let mut paragraphs = Vec::new();
         if is_unmatched {
-            let rule = if unread.is_empty() { "No rule" } else { "No rule that could be read" };
-            let rest = if found.is_empty() { "." } else { ", but it lies in a folder that one does." };
+            let rule = if unread.is_empty() {
+                "No rule"
+            } else {
+                "No rule that could be read"
+            };
+            let rest = if found.is_empty() {
+                "."
+            } else {
+                ", but it lies in a folder that one does."
+            };
             paragraphs.push(format!("{rule} matches {}{rest}\n", printable(&text)));
         }
         paragraphs.extend(found.iter().map(|index| why::explain(&plan, *index)));
         console.print(&paragraphs.join("\n"));
     }
-    Ok(Exit::complete_if(unread.is_empty() && !found.iter().any(|index| plan.resources[*index].is_unknown())))
+    Ok(Exit::complete_if(
+        unread.is_empty()
+            && !found
+                .iter()
+                .any(|index| plan.resources[*index].is_unknown()),
+    ))
 }
 
 fn as_json(plan: &Plan, index: usize) -> serde_json::Value {
     let mut view = json!(json::resource(plan, index, None));
     view["due"] = json!(why::due(&plan.resources[index]).map(|due| due.to_string()));
-    view["chain"] =
-        why::chain(plan, index)[1..].iter().map(|holder| json!(json::resource(plan, *holder, None))).collect();
+    view["chain"] = why::chain(plan, index)[1..]
+        .iter()
+        .map(|holder| json!(json::resource(plan, *holder, None)))
+        .collect();
     view
 }

@@ -1,7 +1,7 @@
 //! The bodies of saved plans and snapshots.
 //!
-//! lapse writes the newest version of each. Every version that was released has a folder of frozen types here, which
-//! never change, and a step that upgrades them.
+//! lapse writes the newest version of each. Every version that was released has a folder of frozen
+//! types here, which never change, and a step that upgrades them.
 
 mod saved_plan;
 mod snapshot;

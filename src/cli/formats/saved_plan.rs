@@ -14,7 +14,8 @@ use crate::cli::stored::Stored;
 use crate::kinds::files::readings::Host;
 use crate::kinds::kind_named;
 use crate::model::{
-    Cause, HashMap, Identity, Kind, Outcome, Plan, Resource, Serial, Text, Time, Version, value_digest,
+    Cause, HashMap, Identity, Kind, Outcome, Plan, Resource, Serial, Text, Time, Version,
+    value_digest,
 };
 use crate::plan::{Bound, Selection, Shown};
 use crate::policy::{Policy, Sources, show_duration};
@@ -125,14 +126,27 @@ impl Stored for SavedPlan {
 impl Origin {
     pub fn new(sources: &Sources, policy: &Policy, host: &Host) -> Self {
         let variables = value_digest(&serde_json::json!(policy.variables)).to_string();
-        Self { policy: sources.digest(), variables, host: host.name.clone(), machine: host.machine.clone() }
+        Self {
+            policy: sources.digest(),
+            variables,
+            host: host.name.clone(),
+            machine: host.machine.clone(),
+        }
     }
 }
 
 impl SavedPlan {
-    pub fn new(origin: Origin, hypothetical: Option<&str>, selection: &Selection, plan: &Plan) -> Self {
+    pub fn new(
+        origin: Origin,
+        hypothetical: Option<&str>,
+        selection: &Selection,
+        plan: &Plan,
+    ) -> Self {
         // That a folder may go must not let what was to go with it go alone.
-        let removed = plan.resources.iter().filter(|resource| !resource.is_deleted_with_parent());
+        let removed = plan
+            .resources
+            .iter()
+            .filter(|resource| !resource.is_deleted_with_parent());
         Self {
             origin,
             hypothetical: hypothetical.map(Into::into),
@@ -140,20 +154,25 @@ impl SavedPlan {
             only: selection.only.clone(),
             filters: selection.filters.clone(),
             older_than: selection.older_than,
-            deletions: removed.filter_map(|resource| SavedDeletion::of(plan, resource)).collect(),
+            deletions: removed
+                .filter_map(|resource| SavedDeletion::of(plan, resource))
+                .collect(),
         }
     }
 
     /// Takes the Docker objects of a plan that does not name their engine to be on this one.
     pub fn assume_engine(&mut self, address: &str) {
-        for deletion in
-            self.deletions.iter_mut().filter(|deletion| matches!(deletion.endpoint, SavedEndpoint::SomeEngine))
+        for deletion in self
+            .deletions
+            .iter_mut()
+            .filter(|deletion| matches!(deletion.endpoint, SavedEndpoint::SomeEngine))
         {
             deletion.endpoint = SavedEndpoint::Address(address.into());
         }
     }
 
-    /// Narrows a selection to this plan. Nothing in the file can widen it: `--older-than` has to be given again.
+    /// Narrows a selection to this plan. Nothing in the file can widen it: `--older-than` has to be
+    /// given again.
     pub fn bind(&self, now: &Origin, selection: &mut Selection) -> Result<(), Mismatch> {
         let then = &self.origin;
         if let Some(flag) = &self.hypothetical {
@@ -165,33 +184,52 @@ impl SavedPlan {
         } else if then.variables != now.variables {
             return Err(Mismatch::Variables);
         } else if self.older_than != selection.older_than {
-            return Err(self.older_than.map_or(Mismatch::WithoutOlderThan, Mismatch::WithOlderThan));
+            return Err(self
+                .older_than
+                .map_or(Mismatch::WithoutOlderThan, Mismatch::WithOlderThan));
         }
         if selection.only.is_empty() && selection.filters.is_empty() {
             selection.only.clone_from(&self.only);
             selection.filters.clone_from(&self.filters);
         }
-        let shown = self.deletions.iter().map(|deletion| (deletion.identity(), deletion.shown())).collect();
+        let shown = self
+            .deletions
+            .iter()
+            .map(|deletion| (deletion.identity(), deletion.shown()))
+            .collect();
         selection.bound = Some(Arc::new(Bound { shown, focus: None }));
         Ok(())
     }
 
-    /// The saved deletions that the fresh plan does not have, each with why. Those that it lacks altogether join it.
+    /// The saved deletions that the fresh plan does not have, each with why. Those that it lacks
+    /// altogether join it.
     pub fn skipped(&self, fresh: &mut Plan) -> Vec<(usize, Outcome)> {
-        let places: HashMap<Identity, usize> =
-            fresh.listed().map(|(index, resource)| (resource.identity.clone(), index)).collect();
+        let places: HashMap<Identity, usize> = fresh
+            .listed()
+            .map(|(index, resource)| (resource.identity.clone(), index))
+            .collect();
         let mut skipped = Vec::new();
         for deletion in &self.deletions {
             let identity = deletion.identity();
             let index = places.get(&identity).copied().unwrap_or_else(|| {
-                let mut resource =
-                    Resource::left_out(deletion.name.clone(), identity, "it is gone, replaced or no longer matched");
-                let rules = (0..).zip(&fresh.rules).filter(|(_, rule)| deletion.rules.contains(&rule.address));
+                let mut resource = Resource::left_out(
+                    deletion.name.clone(),
+                    identity,
+                    "it is gone, replaced or no longer matched",
+                );
+                let rules = (0..)
+                    .zip(&fresh.rules)
+                    .filter(|(_, rule)| deletion.rules.contains(&rule.address));
                 resource.rules = rules.map(|(id, _)| id).collect();
                 fresh.resources.push(resource);
                 fresh.resources.len() - 1
             });
-            skipped.extend(fresh.resources[index].decision.instead().map(|outcome| (index, outcome)));
+            skipped.extend(
+                fresh.resources[index]
+                    .decision
+                    .instead()
+                    .map(|outcome| (index, outcome)),
+            );
         }
         skipped
     }
@@ -200,13 +238,25 @@ impl SavedPlan {
 impl SavedDeletion {
     /// `None` for what stays.
     fn of(plan: &Plan, resource: &Resource) -> Option<Self> {
-        let Identity { kind, endpoint, alias, serial } = &resource.identity;
+        let Identity {
+            kind,
+            endpoint,
+            alias,
+            serial,
+        } = &resource.identity;
         Some(Self {
             cause: SavedCause(resource.cause()?),
             kind: SavedKind(*kind),
             name: resource.name.clone(),
-            rules: resource.rules.iter().map(|rule| plan.address(*rule).into()).collect(),
-            endpoint: endpoint.as_deref().cloned().map_or(SavedEndpoint::ThisHost, SavedEndpoint::Address),
+            rules: resource
+                .rules
+                .iter()
+                .map(|rule| plan.address(*rule).into())
+                .collect(),
+            endpoint: endpoint
+                .as_deref()
+                .cloned()
+                .map_or(SavedEndpoint::ThisHost, SavedEndpoint::Address),
             alias: alias.clone(),
             serial: match serial.clone() {
                 Serial::Text(id) => SavedSerial::Text(id),
@@ -230,7 +280,12 @@ impl SavedDeletion {
             SavedSerial::Text(id) => Serial::Text(id.clone()),
             SavedSerial::Numbers(first, second, born) => Serial::Numbers(*first, *second, *born),
         };
-        Identity { kind: self.kind.0, endpoint, alias: self.alias.clone(), serial }
+        Identity {
+            kind: self.kind.0,
+            endpoint,
+            alias: self.alias.clone(),
+            serial,
+        }
     }
 
     fn shown(&self) -> Shown {
@@ -239,7 +294,13 @@ impl SavedDeletion {
             SavedVersion::Time(time) => Version::Time(*time),
             SavedVersion::Digest(digest) => Version::Digest(Box::new(digest.clone())),
         };
-        Shown { version: Some(version), cause: self.cause.0, since: self.since, forced: false, stands: false }
+        Shown {
+            version: Some(version),
+            cause: self.cause.0,
+            since: self.since,
+            forced: false,
+            stands: false,
+        }
     }
 }
 
@@ -261,7 +322,11 @@ impl TryFrom<String> for SavedCause {
     type Error = UnknownWord;
 
     fn try_from(word: String) -> Result<Self, UnknownWord> {
-        Cause::ALL.into_iter().find(|cause| cause.word() == word).map(Self).ok_or(UnknownWord(word))
+        Cause::ALL
+            .into_iter()
+            .find(|cause| cause.word() == word)
+            .map(Self)
+            .ok_or(UnknownWord(word))
     }
 }
 

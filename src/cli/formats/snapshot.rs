@@ -50,10 +50,9 @@ impl Snapshot {
         surroundings: Surroundings,
         readings: Inventory,
     ) -> Self {
-        let env = policy
-            .variables
-            .iter()
-            .filter_map(|(name, value)| Some((name.strip_prefix("env.")?.to_owned(), value.clone())));
+        let env = policy.variables.iter().filter_map(|(name, value)| {
+            Some((name.strip_prefix("env.")?.to_owned(), value.clone()))
+        });
         Self {
             host,
             at,
@@ -67,19 +66,30 @@ impl Snapshot {
         }
     }
 
-    /// The host's own, but for the `--var` flags of this run, and environment variables that the host never read.
+    /// The host's own, but for the `--var` flags of this run, and environment variables that the
+    /// host never read.
     pub fn surroundings(&self, here: Surroundings) -> Surroundings {
         Surroundings {
             folder: self.folder.clone(),
             home: self.home.clone(),
             env: here.env.into_iter().chain(self.env.clone()).collect(),
-            overrides: self.overrides.clone().into_iter().chain(here.overrides).collect(),
+            overrides: self
+                .overrides
+                .clone()
+                .into_iter()
+                .chain(here.overrides)
+                .collect(),
         }
     }
 
     /// Where its zone is not known here, its offset will do.
     pub fn zone(&self) -> TimeZone {
-        let named = self.zone.as_deref().and_then(|name| TimeZone::get(name).ok());
-        named.unwrap_or_else(|| TimeZone::fixed(Offset::from_seconds(self.offset_seconds).unwrap_or(Offset::UTC)))
+        let named = self
+            .zone
+            .as_deref()
+            .and_then(|name| TimeZone::get(name).ok());
+        named.unwrap_or_else(|| {
+            TimeZone::fixed(Offset::from_seconds(self.offset_seconds).unwrap_or(Offset::UTC))
+        })
     }
 }

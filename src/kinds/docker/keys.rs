@@ -1,4 +1,5 @@
-//! The keys of rules for Docker's objects, the `[docker]` table, and the conditions that ask about containers.
+//! The keys of rules for Docker's objects, the `[docker]` table, and the conditions that ask about
+//! containers.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -8,37 +9,73 @@ use crate::model::{Kind, KindTraits, Naming, RuleId};
 use crate::policy;
 use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE};
 use crate::policy::{
-    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Pattern, Policy, Probe, Rule, RuleHead,
-    RuleKind, Scope, Shape, Template, Vocabulary, split,
+    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Pattern, Policy,
+    Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
 };
 
-pub const CONTAINER: Kind =
-    Kind(&KindTraits { word: "container", naming: Naming::Unique, can_run: true, is_slow_to_date: false });
-pub const NETWORK: Kind =
-    Kind(&KindTraits { word: "network", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
-pub const VOLUME: Kind =
-    Kind(&KindTraits { word: "volume", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
+pub const CONTAINER: Kind = Kind(&KindTraits {
+    word: "container",
+    naming: Naming::Unique,
+    can_run: true,
+    is_slow_to_date: false,
+});
+pub const NETWORK: Kind = Kind(&KindTraits {
+    word: "network",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
+pub const VOLUME: Kind = Kind(&KindTraits {
+    word: "volume",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
 /// One tag of an image, or an image that has none.
-pub const IMAGE: Kind =
-    Kind(&KindTraits { word: "image", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
-pub const BUILD_CACHE: Kind =
-    Kind(&KindTraits { word: "build_cache", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
+pub const IMAGE: Kind = Kind(&KindTraits {
+    word: "image",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
+pub const BUILD_CACHE: Kind = Kind(&KindTraits {
+    word: "build_cache",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
 
-const NAMES: Key = Key::new("names", Shape::Texts, "Patterns for the names that the rule matches.");
-const LABELS: Key = Key::new("labels", Shape::Texts, "`\"key\"` or `\"key=pattern\"`; all must hold.");
+const NAMES: Key = Key::new(
+    "names",
+    Shape::Texts,
+    "Patterns for the names that the rule matches.",
+);
+const LABELS: Key = Key::new(
+    "labels",
+    Shape::Texts,
+    "`\"key\"` or `\"key=pattern\"`; all must hold.",
+);
 const EXCLUDE_LABELS: Key = Key::new(
     "exclude_labels",
     Shape::Texts,
     "`\"key\"` or `\"key=pattern\"`; any one takes an object out of the rule.",
 );
-const ALL: Key = Key::new("all", Shape::Flag, "Match everything of the kind. Needed where there is no other selector.");
+const ALL: Key = Key::new(
+    "all",
+    Shape::Flag,
+    "Match everything of the kind. Needed where there is no other selector.",
+);
 const ENGINE_KEYS: &[Key] = &[
     Key::new(
         "host",
         Shape::Text,
         "A `unix://`, `tcp://` or `ssh://` address. Default: `DOCKER_HOST`, the current context, the default socket.",
     ),
-    Key::new("timeout", Shape::Text, "How long one request may take. Default: `\"30s\"`."),
+    Key::new(
+        "timeout",
+        Shape::Text,
+        "How long one request may take. Default: `\"30s\"`.",
+    ),
 ];
 
 const RULES: &[RuleKind] = &[
@@ -51,9 +88,21 @@ const RULES: &[RuleKind] = &[
             EXCLUDE,
             LABELS,
             EXCLUDE_LABELS,
-            Key::new("images", Shape::Texts, "Patterns for the image name that a container was created from."),
-            Key::new("exclude_images", Shape::Texts, "Leave containers that were created from these images alone."),
-            Key::new("include_running", Shape::Flag, "Stop and delete running containers too."),
+            Key::new(
+                "images",
+                Shape::Texts,
+                "Patterns for the image name that a container was created from.",
+            ),
+            Key::new(
+                "exclude_images",
+                Shape::Texts,
+                "Leave containers that were created from these images alone.",
+            ),
+            Key::new(
+                "include_running",
+                Shape::Flag,
+                "Stop and delete running containers too.",
+            ),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -79,7 +128,11 @@ const RULES: &[RuleKind] = &[
             EXCLUDE,
             LABELS,
             EXCLUDE_LABELS,
-            Key::new("anonymous", Shape::Flag, "Match only anonymous volumes; or, if false, only named ones."),
+            Key::new(
+                "anonymous",
+                Shape::Flag,
+                "Match only anonymous volumes; or, if false, only named ones.",
+            ),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -96,7 +149,11 @@ const RULES: &[RuleKind] = &[
             EXCLUDE,
             LABELS,
             EXCLUDE_LABELS,
-            Key::new("dangling", Shape::Flag, "Match only untagged images; or, if false, only tags."),
+            Key::new(
+                "dangling",
+                Shape::Flag,
+                "Match only untagged images; or, if false, only tags.",
+            ),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -158,19 +215,28 @@ pub struct LabelPattern {
 #[derive(Debug)]
 pub enum Test {
     Container(Template),
-    Exec { probe: Probe, user: Option<Template> },
+    Exec {
+        probe: Probe,
+        user: Option<Template>,
+    },
 }
 
 impl Default for EngineSettings {
     fn default() -> Self {
-        Self { host: None, timeout: Duration::from_secs(30) }
+        Self {
+            host: None,
+            timeout: Duration::from_secs(30),
+        }
     }
 }
 
 /// Whether the rule can delete an engine's objects, or asks about them.
 pub fn is_about_docker(rule: &Rule) -> bool {
     rule.kinds().any(|kind| Settings::KINDS.contains(&kind))
-        || rule.keep_if.iter().any(|condition| condition.key == "container")
+        || rule
+            .keep_if
+            .iter()
+            .any(|condition| condition.key == "container")
 }
 
 impl Settings {
@@ -193,7 +259,11 @@ impl Keys for Settings {
     const KINDS: &[Kind] = &[CONTAINER, NETWORK, VOLUME, IMAGE, BUILD_CACHE];
     const DIALECT: Dialect = Dialect {
         rules: RULES,
-        tables: &[Key::new("docker", Shape::Table(ENGINE_KEYS), "Which Docker engine to use.")],
+        tables: &[Key::new(
+            "docker",
+            Shape::Table(ENGINE_KEYS),
+            "Which Docker engine to use.",
+        )],
         conditions: &[
             ConditionKey {
                 key: Key::new(
@@ -204,11 +274,19 @@ impl Keys for Settings {
                 options: &[],
             },
             ConditionKey {
-                key: Key::new("exec", Shape::Command, "As `command`, inside the container. A stopped container is no."),
+                key: Key::new(
+                    "exec",
+                    Shape::Command,
+                    "As `command`, inside the container. A stopped container is no.",
+                ),
                 options: &["not", "no_says", "timeout", "tries", "interval", "user"],
             },
         ],
-        condition_options: &[Key::new("user", Shape::Text, "With `exec`: the user to run as.")],
+        condition_options: &[Key::new(
+            "user",
+            Shape::Text,
+            "With `exec`: the user to run as.",
+        )],
         ownable: &[
             (CONTAINER, "A container, by name or id."),
             (NETWORK, "A network, by name or id."),
@@ -219,7 +297,9 @@ impl Keys for Settings {
 
     fn read_table(&mut self, _: &str, field: Field) {
         let address = |text: &str| match text.split_once("://") {
-            Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => Ok(text.to_owned()),
+            Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => {
+                Ok(text.to_owned())
+            }
             _ => Err(Invalid::new(format!("`{text}` is not an engine's address"))
                 .help("write unix:///path, tcp://host:port or ssh://user@host")),
         };
@@ -233,7 +313,13 @@ impl Keys for Settings {
 
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
         let kind = rule.kind.resource;
-        let name = |field: Field| if kind == IMAGE { field.image_pattern() } else { field.pattern() };
+        let name = |field: Field| {
+            if kind == IMAGE {
+                field.image_pattern()
+            } else {
+                field.pattern()
+            }
+        };
         let mut scope = DockerScope {
             names: table.some("names", name),
             exclude: table.each("exclude", name),
@@ -241,15 +327,33 @@ impl Keys for Settings {
             exclude_labels: table.each("exclude_labels", label_pattern),
             images: table.some("images", |field| field.image_pattern()),
             exclude_images: table.each("exclude_images", |field| field.image_pattern()),
-            nameless: table.get("anonymous").or(table.get("dangling")).and_then(|field| field.flag()),
+            nameless: table
+                .get("anonymous")
+                .or(table.get("dangling"))
+                .and_then(|field| field.flag()),
             since: None,
         };
         check_selectors(rule.kind, table, scope.nameless == Some(true));
 
-        let Words { placeholders, since: since_words, .. } =
-            WORDS.iter().find(|words| words.kind == kind).expect("each kind has its words");
-        let labels = scope.labels.iter().flat_map(|label| [Some(&label.key), label.value.as_ref()]).flatten();
-        let captures = scope.names.iter().chain(&scope.images).chain(labels).flat_map(Pattern::capture_names);
+        let Words {
+            placeholders,
+            since: since_words,
+            ..
+        } = WORDS
+            .iter()
+            .find(|words| words.kind == kind)
+            .expect("each kind has its words");
+        let labels = scope
+            .labels
+            .iter()
+            .flat_map(|label| [Some(&label.key), label.value.as_ref()])
+            .flatten();
+        let captures = scope
+            .names
+            .iter()
+            .chain(&scope.images)
+            .chain(labels)
+            .flat_map(Pattern::capture_names);
         let vocabulary = Vocabulary::new(captures, placeholders);
         let (since, word) = table.since(rule, &vocabulary, since_words, "{date}");
         scope.since = word.map(|(_, since)| since);
@@ -258,8 +362,10 @@ impl Keys for Settings {
             vocabulary,
             since,
             since_word: word.map(|(word, _)| word),
-            default_group: (kind == IMAGE)
-                .then(|| GroupBy { template: Template::of_placeholder("repo"), fallback: Some("<none>") }),
+            default_group: (kind == IMAGE).then(|| GroupBy {
+                template: Template::of_placeholder("repo"),
+                fallback: Some("<none>"),
+            }),
             includes_live: table.flag("include_running"),
             owns: Vec::new(),
             has_commands: false,
@@ -267,18 +373,33 @@ impl Keys for Settings {
         }
     }
 
-    fn read_condition(&mut self, field: Field, table: &policy::Table, rule: &AskingRule) -> Option<Condition> {
+    fn read_condition(
+        &mut self,
+        field: Field,
+        table: &policy::Table,
+        rule: &AskingRule,
+    ) -> Option<Condition> {
         let vocabulary = &rule.scope.vocabulary;
         let is_exec = field.key == "exec";
         self.tests.push(if is_exec {
             rule.require(rule.head.kind.resource == CONTAINER, field, "containers");
-            let user = table.get("user").and_then(|field| field.template(vocabulary));
-            Test::Exec { probe: table.probe(field, rule)?, user }
+            let user = table
+                .get("user")
+                .and_then(|field| field.template(vocabulary));
+            Test::Exec {
+                probe: table.probe(field, rule)?,
+                user,
+            }
         } else {
             Test::Container(field.template(vocabulary)?)
         });
         let key = if is_exec { "exec" } else { "container" };
-        Some(Condition { key, test: self.tests.len() - 1, is_costly: is_exec, runs_a_command: is_exec })
+        Some(Condition {
+            key,
+            test: self.tests.len() - 1,
+            is_costly: is_exec,
+            runs_a_command: is_exec,
+        })
     }
 }
 
@@ -293,20 +414,44 @@ const CREATED: (&str, DockerSince) = ("created", DockerSince::Created);
 const USED: (&str, DockerSince) = ("used", DockerSince::Used);
 const WITH_IMAGE: &[&str] = &["image", "repo", "tag", "label."];
 const WORDS: [Words; 5] = [
-    Words { kind: CONTAINER, placeholders: WITH_IMAGE, since: &[("stopped", DockerSince::Stopped), CREATED] },
-    Words { kind: NETWORK, placeholders: &["label."], since: &[CREATED] },
-    Words { kind: VOLUME, placeholders: &["label."], since: &[CREATED, USED] },
-    Words { kind: IMAGE, placeholders: WITH_IMAGE, since: &[USED, CREATED] },
-    Words { kind: BUILD_CACHE, placeholders: &[], since: &[USED] },
+    Words {
+        kind: CONTAINER,
+        placeholders: WITH_IMAGE,
+        since: &[("stopped", DockerSince::Stopped), CREATED],
+    },
+    Words {
+        kind: NETWORK,
+        placeholders: &["label."],
+        since: &[CREATED],
+    },
+    Words {
+        kind: VOLUME,
+        placeholders: &["label."],
+        since: &[CREATED, USED],
+    },
+    Words {
+        kind: IMAGE,
+        placeholders: WITH_IMAGE,
+        since: &[USED, CREATED],
+    },
+    Words {
+        kind: BUILD_CACHE,
+        placeholders: &[],
+        since: &[USED],
+    },
 ];
 
 /// A rule that would match everything has to say so.
 fn check_selectors(kind: &RuleKind, table: &policy::Table, is_for_nameless: bool) {
-    let selects = is_for_nameless || ["names", "labels", "images"].iter().any(|key| table.has(key));
+    let selects = is_for_nameless
+        || ["names", "labels", "images"]
+            .iter()
+            .any(|key| table.has(key));
     match (selects, table.flag("all")) {
-        (false, false) if kind.resource == BUILD_CACHE => {
-            table.lacks("this rule would match the whole cache", "say so with all = true")
-        }
+        (false, false) if kind.resource == BUILD_CACHE => table.lacks(
+            "this rule would match the whole cache",
+            "say so with all = true",
+        ),
         (false, false) => table.lacks(
             format!("this rule would match all {}", kind.word),
             "narrow it with `names` or `labels`, or say all = true",
@@ -324,5 +469,8 @@ fn label_pattern(field: Field) -> Option<LabelPattern> {
     let text = field.filled()?.pattern();
     let key = split(&text, '=')[0];
     let value = text.get(key.len() + 1..).map(Pattern::new).transpose();
-    Some(LabelPattern { key: field.check(Pattern::new(key))?, value: field.check(value)? })
+    Some(LabelPattern {
+        key: field.check(Pattern::new(key))?,
+        value: field.check(value)?,
+    })
 }

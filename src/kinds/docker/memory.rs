@@ -1,5 +1,5 @@
-//! What the state remembers of each engine, as JSON in one row. Its fields are frozen: a change needs a new version
-//! of the state.
+//! What the state remembers of each engine, as JSON in one row. Its fields are frozen: a change
+//! needs a new version of the state.
 
 use std::collections::BTreeMap;
 
@@ -23,7 +23,13 @@ struct SightingV1 {
 
 pub fn encode(memory: &Memory) -> serde_json::Result<String> {
     let sighting = |(key, Sighting { arrived, used }): (&String, &Sighting)| {
-        (key.clone(), SightingV1 { arrived: arrived.map(Time::nanos), used: used.map(Time::nanos) })
+        (
+            key.clone(),
+            SightingV1 {
+                arrived: arrived.map(Time::nanos),
+                used: used.map(Time::nanos),
+            },
+        )
     };
     serde_json::to_string(&MemoryV1 {
         saved: memory.saved.map(Time::nanos),
@@ -34,7 +40,16 @@ pub fn encode(memory: &Memory) -> serde_json::Result<String> {
 pub fn decode(json: &str) -> serde_json::Result<Memory> {
     let MemoryV1 { saved, sightings } = serde_json::from_str(json)?;
     let sighting = |(key, SightingV1 { arrived, used })| {
-        (key, Sighting { arrived: arrived.map(Time::from_nanos), used: used.map(Time::from_nanos) })
+        (
+            key,
+            Sighting {
+                arrived: arrived.map(Time::from_nanos),
+                used: used.map(Time::from_nanos),
+            },
+        )
     };
-    Ok(Memory { saved: saved.map(Time::from_nanos), sightings: sightings.into_iter().map(sighting).collect() })
+    Ok(Memory {
+        saved: saved.map(Time::from_nanos),
+        sightings: sightings.into_iter().map(sighting).collect(),
+    })
 }

@@ -1,5 +1,5 @@
-//! Questions for a Docker engine, and their answers. Snapshots store these types, field by field, so they hold no
-//! container's environment.
+//! Questions for a Docker engine, and their answers. Snapshots store these types, field by field,
+//! so they hold no container's environment.
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::collections::BTreeMap;
@@ -37,10 +37,16 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         match self {
-            Self::Endpoint(_) | Self::Memory(_) => {
-                Effects { runs_a_command: false, uses_network: false, speed: Speed::Quick }
-            }
-            Self::Exec(_) => Effects { runs_a_command: true, uses_network: true, speed: Speed::Probes },
+            Self::Endpoint(_) | Self::Memory(_) => Effects {
+                runs_a_command: false,
+                uses_network: false,
+                speed: Speed::Quick,
+            },
+            Self::Exec(_) => Effects {
+                runs_a_command: true,
+                uses_network: true,
+                speed: Speed::Probes,
+            },
             Self::Containers(_)
             | Self::Networks(_)
             | Self::Volumes(_)
@@ -49,7 +55,11 @@ impl Questions for Question {
             | Self::Events(_)
             | Self::ContainerSize(_)
             | Self::VolumeSize(_)
-            | Self::EngineSpace(_) => Effects { runs_a_command: false, uses_network: true, speed: Speed::Waits },
+            | Self::EngineSpace(_) => Effects {
+                runs_a_command: false,
+                uses_network: true,
+                speed: Speed::Waits,
+            },
         }
     }
 
@@ -174,7 +184,9 @@ pub struct Sighting {
 
 /// Splits `repo:tag`. A registry's port and a digest are no tag.
 pub fn split_tag(reference: &str) -> (&str, Option<&str>) {
-    let name = reference.split_once('@').map_or(reference, |(name, _)| name);
+    let name = reference
+        .split_once('@')
+        .map_or(reference, |(name, _)| name);
     match name.rsplit_once(':') {
         Some((repo, tag)) if !tag.contains('/') => (repo, Some(tag)),
         _ => (name, None),
@@ -185,7 +197,11 @@ pub fn split_tag(reference: &str) -> (&str, Option<&str>) {
 pub fn listed_name(reference: &str) -> String {
     let (repo, tag) = split_tag(reference);
     let short = repo.strip_prefix("docker.io/").unwrap_or(repo);
-    format!("{}:{}", short.strip_prefix("library/").unwrap_or(short), tag.unwrap_or("latest"))
+    format!(
+        "{}:{}",
+        short.strip_prefix("library/").unwrap_or(short),
+        tag.unwrap_or("latest")
+    )
 }
 
 impl Image {

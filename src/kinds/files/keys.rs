@@ -7,24 +7,53 @@ use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
 use crate::policy::{
-    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, PathPattern, PlaceTemplate, RuleHead, RuleKind,
-    Scope, Shape, Template, Vocabulary, keys,
+    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, PathPattern, PlaceTemplate,
+    RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, keys,
 };
 
-pub const FOLDER: Kind =
-    Kind(&KindTraits { word: "folder", naming: Naming::Path, can_run: false, is_slow_to_date: true });
+pub const FOLDER: Kind = Kind(&KindTraits {
+    word: "folder",
+    naming: Naming::Path,
+    can_run: false,
+    is_slow_to_date: true,
+});
 /// Symbolic links are files too.
-pub const FILE: Kind = Kind(&KindTraits { word: "file", naming: Naming::Path, can_run: false, is_slow_to_date: false });
+pub const FILE: Kind = Kind(&KindTraits {
+    word: "file",
+    naming: Naming::Path,
+    can_run: false,
+    is_slow_to_date: false,
+});
 
-const PATHS: Key = Key::new("paths", Shape::Texts, "Patterns for the paths that the rule matches.");
-const HIDDEN: Key = Key::new("hidden", Shape::Flag, "Let wildcards match names that start with a dot.");
+const PATHS: Key = Key::new(
+    "paths",
+    Shape::Texts,
+    "Patterns for the paths that the rule matches.",
+);
+const HIDDEN: Key = Key::new(
+    "hidden",
+    Shape::Flag,
+    "Let wildcards match names that start with a dot.",
+);
 const FOLDER_KEYS: &[Key] = &[
     PATHS,
     keys::EXCLUDE,
     HIDDEN,
-    Key::new("contains", Shape::Text, "A name that must be inside the folder."),
-    Key::new("beside", Shape::Text, "A name that must be next to the folder."),
-    Key::new("age_of", Shape::Texts, "A path or pattern whose age counts too, such as `\"{parent}\"`."),
+    Key::new(
+        "contains",
+        Shape::Text,
+        "A name that must be inside the folder.",
+    ),
+    Key::new(
+        "beside",
+        Shape::Text,
+        "A name that must be next to the folder.",
+    ),
+    Key::new(
+        "age_of",
+        Shape::Texts,
+        "A path or pattern whose age counts too, such as `\"{parent}\"`.",
+    ),
     keys::MAX_SIZE,
     keys::MIN_FREE,
     keys::QUARANTINE,
@@ -33,7 +62,11 @@ const FILE_KEYS: &[Key] = &[
     PATHS,
     keys::EXCLUDE,
     HIDDEN,
-    Key::new("prune_empty", Shape::Flag, "Also remove the folders below the fixed folder that the plan empties."),
+    Key::new(
+        "prune_empty",
+        Shape::Flag,
+        "Also remove the folders below the fixed folder that the plan empties.",
+    ),
     keys::MAX_SIZE,
     keys::MIN_FREE,
     keys::QUARANTINE,
@@ -104,13 +137,27 @@ impl Keys for Settings {
         tables: &[],
         conditions: &[],
         condition_options: &[],
-        ownable: &[(FOLDER, "A folder inside `within`."), (FILE, "A file inside `within`.")],
+        ownable: &[
+            (FOLDER, "A folder inside `within`."),
+            (FILE, "A file inside `within`."),
+        ],
     };
 
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
-        let patterns = table.need("paths", "[\"jobs/*\"]").map(|field| field.items());
-        for pattern in patterns.iter().flatten().filter(|_| rule.kind.resource == FILE) {
-            if pattern.value.get_ref().as_str().is_some_and(|text| text.ends_with('/')) {
+        let patterns = table
+            .need("paths", "[\"jobs/*\"]")
+            .map(|field| field.items());
+        for pattern in patterns
+            .iter()
+            .flatten()
+            .filter(|_| rule.kind.resource == FILE)
+        {
+            if pattern
+                .value
+                .get_ref()
+                .as_str()
+                .is_some_and(|text| text.ends_with('/'))
+            {
                 pattern.wrong::<()>(
                     "a pattern that ends in `/` names folders",
                     "use a `folders` rule, or end it with `/*` for their files",
@@ -119,18 +166,28 @@ impl Keys for Settings {
         }
         let hidden = table.flag("hidden");
         let paths = table.path_patterns("paths", hidden);
-        if let Some(field) =
-            table.get("hidden").filter(|_| hidden && !paths.iter().any(|path| path.matcher.has_wildcard()))
+        if let Some(field) = table
+            .get("hidden")
+            .filter(|_| hidden && !paths.iter().any(|path| path.matcher.has_wildcard()))
         {
-            field.remark("`hidden` has no effect without a wildcard in `paths`", "take it out");
+            field.remark(
+                "`hidden` has no effect without a wildcard in `paths`",
+                "take it out",
+            );
         }
-        let vocabulary =
-            Vocabulary::new(paths.iter().flat_map(|path| path.matcher.capture_names()), &["path", "parent", "family"]);
+        let vocabulary = Vocabulary::new(
+            paths.iter().flat_map(|path| path.matcher.capture_names()),
+            &["path", "parent", "family"],
+        );
         let (since, word) = table.since(rule, &vocabulary, &SINCE, "{date}");
         let is_rotated = rule.kind.word == "logs";
         let scope = PathScope {
             paths,
-            exclude: table.each("exclude", |field| field.keep_patterns()).into_iter().flatten().collect(),
+            exclude: table
+                .each("exclude", |field| field.keep_patterns())
+                .into_iter()
+                .flatten()
+                .collect(),
             hidden,
             contains: table.get("contains").and_then(one_name),
             beside: table.get("beside").and_then(one_name),
@@ -144,8 +201,10 @@ impl Keys for Settings {
             vocabulary,
             since,
             since_word: word.map(|(word, _)| word),
-            default_group: is_rotated
-                .then(|| GroupBy { template: Template::written("{parent}/{family}"), fallback: None }),
+            default_group: is_rotated.then(|| GroupBy {
+                template: Template::written("{parent}/{family}"),
+                fallback: None,
+            }),
             includes_live: false,
             owns: Vec::new(),
             has_commands: false,
@@ -165,7 +224,10 @@ impl Keys for Settings {
 fn one_name(field: Field) -> Option<Text> {
     let pattern = field.pattern()?;
     if pattern.text().contains('/') || !pattern.capture_names().is_empty() {
-        let problem = format!("`{}` takes one name, with no `/` and no placeholder", field.key);
+        let problem = format!(
+            "`{}` takes one name, with no `/` and no placeholder",
+            field.key
+        );
         return field.wrong(problem, "write one such as \"Cargo.toml\" or \"*.csproj\"");
     }
     Some(pattern.text().into())

@@ -1,4 +1,5 @@
-//! The file that lies beside each quarantined path. Its fields are frozen: a change needs a new version.
+//! The file that lies beside each quarantined path. Its fields are frozen: a change needs a new
+//! version.
 
 use serde::{Deserialize, Serialize};
 
@@ -17,14 +18,41 @@ struct LabelV1 {
     at: i64,
 }
 
-pub fn encode(TrashLabel { path, rule, run, at }: TrashLabel) -> serde_json::Result<Vec<u8>> {
-    serde_json::to_vec(&LabelV1 { format_version: VERSION, path, rule, run, at: at.nanos() })
+pub fn encode(
+    TrashLabel {
+        path,
+        rule,
+        run,
+        at,
+    }: TrashLabel,
+) -> serde_json::Result<Vec<u8>> {
+    serde_json::to_vec(&LabelV1 {
+        format_version: VERSION,
+        path,
+        rule,
+        run,
+        at: at.nanos(),
+    })
 }
 
 pub fn decode(json: serde_json::Value) -> std::io::Result<TrashLabel> {
-    if json["format_version"].as_u64().is_some_and(|version| version > VERSION.into()) {
+    if json["format_version"]
+        .as_u64()
+        .is_some_and(|version| version > VERSION.into())
+    {
         return Err(std::io::Error::other("it needs a newer lapse"));
     }
-    let LabelV1 { format_version: _, path, rule, run, at } = serde_json::from_value(json)?;
-    Ok(TrashLabel { path, rule, run, at: Time::from_nanos(at) })
+    let LabelV1 {
+        format_version: _,
+        path,
+        rule,
+        run,
+        at,
+    } = serde_json::from_value(json)?;
+    Ok(TrashLabel {
+        path,
+        rule,
+        run,
+        at: Time::from_nanos(at),
+    })
 }

@@ -1,5 +1,5 @@
-//! Folders, files and logs. This is the one family that others point into: a record owns paths, and a container
-//! mounts them.
+//! Folders, files and logs. This is the one family that others point into: a record owns paths, and
+//! a container mounts them.
 
 mod graph;
 pub mod io;

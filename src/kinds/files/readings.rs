@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use crate::kinds;
 use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
 use crate::kinds::inventory::{Inventory, questions};
-use crate::model::{FileId, FileKind, Glob, HashSet, Place, Reading, Text, Time, Unknown, folders_above};
+use crate::model::{
+    FileId, FileKind, Glob, HashSet, Place, Reading, Text, Time, Unknown, folders_above,
+};
 use crate::plan::Pool;
 
 questions! {
@@ -53,14 +55,25 @@ impl Questions for Question {
             | Self::Find(_)
             | Self::Restored(_) => Speed::Quick,
         };
-        Effects { runs_a_command: false, uses_network: false, speed }
+        Effects {
+            runs_a_command: false,
+            uses_network: false,
+            speed,
+        }
     }
 
     fn lifetime(&self, answer: Option<&Answer>) -> Lifetime {
         match self {
-            // A search may take long, and only nominates. A second look reads each of its paths anew.
-            Self::Host(_) | Self::Real(_) | Self::Scan(_) | Self::Listing(_) | Self::Trash(_) => Lifetime::Run,
-            Self::Owned(_) if matches!(answer, Some(Answer::Owned(Located { entry: Some(_), .. }))) => Lifetime::Run,
+            // A search may take long, and only nominates. A second look reads each of its paths
+            // anew.
+            Self::Host(_) | Self::Real(_) | Self::Scan(_) | Self::Listing(_) | Self::Trash(_) => {
+                Lifetime::Run
+            }
+            Self::Owned(_)
+                if matches!(answer, Some(Answer::Owned(Located { entry: Some(_), .. }))) =>
+            {
+                Lifetime::Run
+            }
             Self::Owned(_)
             | Self::Processes(_)
             | Self::Stat(_)
@@ -75,18 +88,31 @@ impl Questions for Question {
 
     /// Keeps only the processes' uses of what is in the policy's folders.
     fn redact(inventory: &mut Inventory) {
-        let Some(Ok(mut processes)) = inventory.get(ask::Processes {}).map(|reading| reading.cloned()) else { return };
+        let Some(Ok(mut processes)) = inventory
+            .get(ask::Processes {})
+            .map(|reading| reading.cloned())
+        else {
+            return;
+        };
         let mut folders = HashSet::default();
         let mut ids = HashSet::default();
         let mut above = Vec::new();
         for (question, reading) in inventory.iter() {
-            let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) = (question, reading) else {
+            let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) =
+                (question, reading)
+            else {
                 continue;
             };
             match (question, answer) {
                 (_, Answer::Scan(matches)) => {
                     folders.extend(matches.folder.as_deref());
-                    ids.extend(matches.entries.iter().chain(&matches.leftovers).map(|entry| entry.stat.id));
+                    ids.extend(
+                        matches
+                            .entries
+                            .iter()
+                            .chain(&matches.leftovers)
+                            .map(|entry| entry.stat.id),
+                    );
                 }
                 (_, Answer::Owned(located)) => {
                     folders.insert(&located.within[..]);
@@ -97,14 +123,22 @@ impl Questions for Question {
                 _ => {}
             }
         }
-        let is_inside =
-            |path: &Text| folders.contains(&path[..]) || folders_above(path).any(|folder| folders.contains(folder));
-        ids.extend(above.into_iter().filter(|(folder, _)| is_inside(folder)).map(|(_, id)| id));
+        let is_inside = |path: &Text| {
+            folders.contains(&path[..])
+                || folders_above(path).any(|folder| folders.contains(folder))
+        };
+        ids.extend(
+            above
+                .into_iter()
+                .filter(|(folder, _)| is_inside(folder))
+                .map(|(_, id)| id),
+        );
         for user in &mut processes.users {
             for used in &mut user.uses {
                 used.path = used.path.take().filter(is_inside);
             }
-            user.uses.retain(|used| used.path.is_some() || ids.contains(&used.id));
+            user.uses
+                .retain(|used| used.path.is_some() || ids.contains(&used.id));
             if user.uses.is_empty() {
                 user.command = Text::default();
             }
@@ -141,7 +175,14 @@ pub struct Search {
 impl Search {
     /// Every match of a pattern, hidden names aside.
     pub fn of(glob: Glob, kind: FileKind) -> Self {
-        Self { glob, kind, hidden: false, exclude: Vec::new(), contains: None, beside: None }
+        Self {
+            glob,
+            kind,
+            hidden: false,
+            exclude: Vec::new(),
+            contains: None,
+            beside: None,
+        }
     }
 }
 
@@ -336,6 +377,11 @@ pub struct Space {
 
 impl Space {
     pub fn pool(&self, label: Text) -> Pool {
-        Pool { device: self.device, label, total: self.total, free: self.free }
+        Pool {
+            device: self.device,
+            label,
+            total: self.total,
+            free: self.free,
+        }
     }
 }

@@ -10,19 +10,24 @@ use crate::kinds::draft::{Context, Draft, View};
 use crate::kinds::files::readings::Found;
 use crate::kinds::{contract, files};
 use crate::model::{
-    Asked, Doubt, Identity, Invocation, NodeId, Pending, Process, Reading, Text, Time, Version, at_or_below, below,
-    list_item, parse_pid,
+    Asked, Doubt, Identity, Invocation, NodeId, Pending, Process, Reading, Text, Time, Version,
+    at_or_below, below, list_item, parse_pid,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
 use crate::policy::{Condition, Pattern, PlaceTemplate, Probe, Values};
 
 pub struct Nodes<'a>(&'a Settings);
 
-/// `None` only if the process is surely dead: from inside a pid namespace, one outside looks dead too.
+/// `None` only if the process is surely dead: from inside a pid namespace, one outside looks dead
+/// too.
 pub fn find_process(context: Context<'_>, pid: u32) -> Asked<Option<&Process>> {
     let Context { asker, policy, .. } = context;
     let process = asker.ask(ask::Pid { pid })?.as_ref();
-    if process.is_none() && !policy.guard.local_pids && !asker.ask(files::readings::ask::Host {})?.initial_pid_namespace
+    if process.is_none()
+        && !policy.guard.local_pids
+        && !asker
+            .ask(files::readings::ask::Host {})?
+            .initial_pid_namespace
     {
         let cause = format_args!(
             "process {pid} may live outside this pid namespace; if it cannot, set [guard] local_pids = true"
@@ -35,7 +40,11 @@ pub fn find_process(context: Context<'_>, pid: u32) -> Asked<Option<&Process>> {
 /// What a probe's own answer comes to, once `not` has been applied.
 pub fn said(probe: &Probe, run: &Invocation, answer: bool) -> Said {
     Said::yes_if(answer == probe.tries.keeping, || {
-        format!("`{}` said {}", run.shown(), if answer { "yes" } else { "no" })
+        format!(
+            "`{}` said {}",
+            run.shown(),
+            if answer { "yes" } else { "no" }
+        )
     })
 }
 
@@ -51,108 +60,196 @@ impl<'a> Subject<'_, 'a> {
         let Self { view, values, .. } = self;
         let values = &**values;
         match test {
-            Test::Path(place) => {
-                Said::any(self.find(place)?.iter().map(|found| Ok(self.outlasts_the_plan(&found.path, "exists"))))
-            }
+            Test::Path(place) => Said::any(
+                self.find(place)?
+                    .iter()
+                    .map(|found| Ok(self.outlasts_the_plan(&found.path, "exists"))),
+            ),
             Test::LinkedFrom(place) => self.linked_from(place),
             Test::Pid(pid) => {
                 let text = pid.render(values)?;
                 self.lives(
-                    parse_pid(&text).ok_or_else(|| Doubt::Invalid.because(format_args!("`{text}` is not a pid")))?,
+                    parse_pid(&text).ok_or_else(|| {
+                        Doubt::Invalid.because(format_args!("`{text}` is not a pid"))
+                    })?,
                 )
             }
-            Test::PidFile(place) => {
-                Said::any(view.ask(ask::PidFiles { place: place.render(values)? })?.iter().map(|pid| self.lives(*pid)))
-            }
+            Test::PidFile(place) => Said::any(
+                view.ask(ask::PidFiles {
+                    place: place.render(values)?,
+                })?
+                .iter()
+                .map(|pid| self.lives(*pid)),
+            ),
             Test::Lock(place) => {
                 let place = place.render(values)?;
-                Ok(Said::yes_if(*view.ask(ask::Locked { place: place.clone() })?, || format!("{place} is locked")))
+                Ok(Said::yes_if(
+                    *view.ask(ask::Locked {
+                        place: place.clone(),
+                    })?,
+                    || format!("{place} is locked"),
+                ))
             }
             Test::GitUnsaved => Said::any(self.paths().map(|folder| self.git(folder))),
             Test::Value { value, is, not } => {
                 let text = value.render(values)?;
-                let is_listed = is.iter().any(|listed| list_item(listed.as_bytes(), false) == list_item(&text, false));
-                Ok(Said::yes_if(is_listed != *not, || format!("its value is `{text}`")))
+                let is_listed = is
+                    .iter()
+                    .any(|listed| list_item(listed.as_bytes(), false) == list_item(&text, false));
+                Ok(Said::yes_if(is_listed != *not, || {
+                    format!("its value is `{text}`")
+                }))
             }
             Test::ListedIn { list, key, not } => {
                 let key = key.render_name(values)?;
-                let is_listed = self.items(list)?.contains(&list_item(&key, list.ignore_case));
+                let is_listed = self
+                    .items(list)?
+                    .contains(&list_item(&key, list.ignore_case));
                 Ok(Said::yes_if(is_listed != *not, || {
-                    format!("`{key}` is {}listed in {}", if is_listed { "" } else { "not " }, list.name)
+                    format!(
+                        "`{key}` is {}listed in {}",
+                        if is_listed { "" } else { "not " },
+                        list.name
+                    )
                 }))
             }
             Test::Command(probe) => {
                 let run = probe.command.render(values)?;
-                Ok(said(probe, &run, *view.ask(ask::Command { run: run.clone(), tries: probe.tries.clone() })?))
+                Ok(said(
+                    probe,
+                    &run,
+                    *view.ask(ask::Command {
+                        run: run.clone(),
+                        tries: probe.tries.clone(),
+                    })?,
+                ))
             }
         }
     }
 
     fn find(&self, place: &PlaceTemplate) -> Asked<&'a Vec<Found>> {
-        self.view.ask(files::readings::ask::Find { place: place.render(&*self.values)? })
+        self.view.ask(files::readings::ask::Find {
+            place: place.render(&*self.values)?,
+        })
     }
 
     /// The resource if it is a path, or the paths that it owns.
     fn paths(&self) -> impl Iterator<Item = NodeId> {
         let graph = self.view.graph;
-        graph.with_parts(self.node).filter(|node| graph[*node].kind.is_path())
+        graph
+            .with_parts(self.node)
+            .filter(|node| graph[*node].kind.is_path())
     }
 
-    /// Yes unless the plan deletes `path` first. A marker inside the resource counts, although it would go with it.
+    /// Yes unless the plan deletes `path` first. A marker inside the resource counts, although it
+    /// would go with it.
     fn outlasts_the_plan(&self, path: &Text, what: &str) -> Said {
         let graph = self.view.graph;
         let evidence = format!("{path} {what}");
-        let is_at_or_around_own =
-            |node: &NodeId| self.paths().any(|own| own == *node || graph.ancestors(own).any(|above| above == *node));
-        match self.view.paths.enclosing(path).filter(|node| !is_at_or_around_own(node)) {
+        let is_at_or_around_own = |node: &NodeId| {
+            self.paths()
+                .any(|own| own == *node || graph.ancestors(own).any(|above| above == *node))
+        };
+        match self
+            .view
+            .paths
+            .enclosing(path)
+            .filter(|node| !is_at_or_around_own(node))
+        {
             Some(node) => Said::No(vec![(node, evidence)]),
             None => Said::Yes(evidence),
         }
     }
 
     fn linked_from(&self, place: &PlaceTemplate) -> Asked<Said> {
-        let links: Vec<&Found> = self.find(place)?.iter().filter(|found| !found.leads_to.is_empty()).collect();
+        let links: Vec<&Found> = self
+            .find(place)?
+            .iter()
+            .filter(|found| !found.leads_to.is_empty())
+            .collect();
         if links.is_empty() {
             return Err(Doubt::EmptyReading
-                .because(format_args!("no symbolic link matches {}", place.render(&*self.values)?))
+                .because(format_args!(
+                    "no symbolic link matches {}",
+                    place.render(&*self.values)?
+                ))
                 .into());
         }
-        let is_in_it = |target: &Text| self.paths().any(|own| at_or_below(target, &self.view.graph[own].name));
+        let is_in_it = |target: &Text| {
+            self.paths()
+                .any(|own| at_or_below(target, &self.view.graph[own].name))
+        };
         let link = links.iter().find(|link| link.leads_to.iter().any(is_in_it));
-        Ok(link.map_or(Said::NO, |link| Said::Yes(format!("linked from {}", link.path))))
+        Ok(link.map_or(Said::NO, |link| {
+            Said::Yes(format!("linked from {}", link.path))
+        }))
     }
 
     fn lives(&self, pid: u32) -> Asked<Said> {
-        Ok(Said::yes_if(find_process(self.view.context, pid)?.is_some(), || format!("process {pid} lives")))
+        Ok(Said::yes_if(
+            find_process(self.view.context, pid)?.is_some(),
+            || format!("process {pid} lives"),
+        ))
     }
 
     fn git(&self, node: NodeId) -> Asked<Said> {
         let folder = &self.view.graph[node].name;
-        Said::any(self.view.paths.repositories(self.view, node)?.iter().map(|repository| {
-            let work = self.view.ask(ask::Git { repository: repository.clone() })?;
-            if let Some(what) = &work.unsaved {
-                let inner = below(repository, folder).filter(|inner| *inner != b".git");
-                let place =
-                    inner.map(|inner| format!(" in {}", Text::from(inner.strip_suffix(b"/.git").unwrap_or(inner))));
-                return Ok(Said::Yes(format!("unsaved git work{} ({what})", place.unwrap_or_default())));
-            }
-            let elsewhere = work.worktrees.iter().filter(|worktree| !at_or_below(worktree, folder));
-            Said::any(elsewhere.map(|worktree| Ok(self.outlasts_the_plan(worktree, "is a linked worktree of it"))))
-        }))
+        Said::any(
+            self.view
+                .paths
+                .repositories(self.view, node)?
+                .iter()
+                .map(|repository| {
+                    let work = self.view.ask(ask::Git {
+                        repository: repository.clone(),
+                    })?;
+                    if let Some(what) = &work.unsaved {
+                        let inner = below(repository, folder).filter(|inner| *inner != b".git");
+                        let place = inner.map(|inner| {
+                            format!(
+                                " in {}",
+                                Text::from(inner.strip_suffix(b"/.git").unwrap_or(inner))
+                            )
+                        });
+                        return Ok(Said::Yes(format!(
+                            "unsaved git work{} ({what})",
+                            place.unwrap_or_default()
+                        )));
+                    }
+                    let elsewhere = work
+                        .worktrees
+                        .iter()
+                        .filter(|worktree| !at_or_below(worktree, folder));
+                    Said::any(elsewhere.map(|worktree| {
+                        Ok(self.outlasts_the_plan(worktree, "is a linked worktree of it"))
+                    }))
+                }),
+        )
     }
 
     fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
         let places = |places: &[PlaceTemplate]| {
-            places.iter().map(|place| place.render(&*self.values)).collect::<Reading<Vec<_>>>()
+            places
+                .iter()
+                .map(|place| place.render(&*self.values))
+                .collect::<Reading<Vec<_>>>()
         };
         let source = match &list.source {
-            ListKind::Command(command) => ListSource::Command(command.render_shared(&*self.values)?),
+            ListKind::Command(command) => {
+                ListSource::Command(command.render_shared(&*self.values)?)
+            }
             ListKind::Files(files) => ListSource::Files(places(files)?),
             ListKind::Paths(paths) => ListSource::Paths(places(paths)?),
         };
-        let items = self.view.ask(ask::List { source, lowercase: list.ignore_case })?;
+        let items = self.view.ask(ask::List {
+            source,
+            lowercase: list.ignore_case,
+        })?;
         if items.is_empty() && !list.allow_empty {
-            let cause = format_args!("the list {} is empty; if that can be true, set allow_empty = true", list.name);
+            let cause = format_args!(
+                "the list {} is empty; if that can be true, set allow_empty = true",
+                list.name
+            );
             return Err(Doubt::EmptyReading.because(cause).into());
         }
         Ok(items)
@@ -169,7 +266,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
-        Subject { view, node: claim.node, values: view.kinds.placeholders(claim) }.answer(&self.0.tests[condition.test])
+        Subject {
+            view,
+            node: claim.node,
+            values: view.kinds.placeholders(claim),
+        }
+        .answer(&self.0.tests[condition.test])
     }
 
     fn identity(&self, _: View<'_, 'a>, _: NodeId) -> Identity {

@@ -9,17 +9,41 @@ use crate::kinds::files::FOLDER;
 use crate::model::Kind;
 use crate::policy;
 use crate::policy::{
-    AskingRule, Command, Condition, ConditionKey, Dialect, Field, Key, PlaceTemplate, Probe, RuleHead, Scope, Shape,
-    Template, Vocabulary, nearest,
+    AskingRule, Command, Condition, ConditionKey, Dialect, Field, Key, PlaceTemplate, Probe,
+    RuleHead, Scope, Shape, Template, Vocabulary, nearest,
 };
 
 const LIST_KEYS: &[Key] = &[
-    Key::new("command", Shape::Command, "Source: each line that this command prints."),
-    Key::new("files", Shape::Texts, "Source: the lines of the files that these patterns match."),
-    Key::new("paths", Shape::Texts, "Source: the last part of each path that these patterns match."),
-    Key::new("ignore_case", Shape::Flag, "Compare without regard to letter case."),
-    Key::new("timeout", Shape::Text, "How long `command` may take. Default: `\"10s\"`."),
-    Key::new("allow_empty", Shape::Flag, "Believe a reading with no items. Otherwise it is unknown."),
+    Key::new(
+        "command",
+        Shape::Command,
+        "Source: each line that this command prints.",
+    ),
+    Key::new(
+        "files",
+        Shape::Texts,
+        "Source: the lines of the files that these patterns match.",
+    ),
+    Key::new(
+        "paths",
+        Shape::Texts,
+        "Source: the last part of each path that these patterns match.",
+    ),
+    Key::new(
+        "ignore_case",
+        Shape::Flag,
+        "Compare without regard to letter case.",
+    ),
+    Key::new(
+        "timeout",
+        Shape::Text,
+        "How long `command` may take. Default: `\"10s\"`.",
+    ),
+    Key::new(
+        "allow_empty",
+        Shape::Flag,
+        "Believe a reading with no items. Otherwise it is unknown.",
+    ),
 ];
 
 #[derive(Debug, Default)]
@@ -37,8 +61,16 @@ pub enum Test {
     PidFile(PlaceTemplate),
     Lock(PlaceTemplate),
     GitUnsaved,
-    Value { value: Template, is: Vec<String>, not: bool },
-    ListedIn { list: Arc<List>, key: Template, not: bool },
+    Value {
+        value: Template,
+        is: Vec<String>,
+        not: bool,
+    },
+    ListedIn {
+        list: Arc<List>,
+        key: Template,
+        not: bool,
+    },
     Command(Probe),
 }
 
@@ -61,10 +93,18 @@ impl Keys for Settings {
     const KINDS: &[Kind] = &[];
     const DIALECT: Dialect = Dialect {
         rules: &[],
-        tables: &[Key::new("lists", Shape::Named(LIST_KEYS), "Sets of strings for `listed_in`.")],
+        tables: &[Key::new(
+            "lists",
+            Shape::Named(LIST_KEYS),
+            "Sets of strings for `listed_in`.",
+        )],
         conditions: &[
             ConditionKey {
-                key: Key::new("path", Shape::Text, "Yes if this path exists, and the plan leaves it."),
+                key: Key::new(
+                    "path",
+                    Shape::Text,
+                    "Yes if this path exists, and the plan leaves it.",
+                ),
                 options: &[],
             },
             ConditionKey {
@@ -75,7 +115,10 @@ impl Keys for Settings {
                 ),
                 options: &[],
             },
-            ConditionKey { key: Key::new("pid", Shape::Text, "Yes if the process with this id lives."), options: &[] },
+            ConditionKey {
+                key: Key::new("pid", Shape::Text, "Yes if the process with this id lives."),
+                options: &[],
+            },
             ConditionKey {
                 key: Key::new(
                     "pid_file",
@@ -85,7 +128,11 @@ impl Keys for Settings {
                 options: &[],
             },
             ConditionKey {
-                key: Key::new("lock", Shape::Text, "Yes if a process holds a `flock` or `fcntl` lock on this file."),
+                key: Key::new(
+                    "lock",
+                    Shape::Text,
+                    "Yes if a process holds a `flock` or `fcntl` lock on this file.",
+                ),
                 options: &[],
             },
             ConditionKey {
@@ -101,7 +148,11 @@ impl Keys for Settings {
                 options: &["not", "is"],
             },
             ConditionKey {
-                key: Key::new("listed_in", Shape::Text, "Yes if the list of this name holds `key`."),
+                key: Key::new(
+                    "listed_in",
+                    Shape::Text,
+                    "Yes if the list of this name holds `key`.",
+                ),
                 options: &["not", "key"],
             },
             ConditionKey {
@@ -125,8 +176,15 @@ impl Keys for Settings {
     }
 
     fn review_table(&self, _: &str, field: Field) {
-        if !self.tests.iter().any(|test| matches!(test, Test::ListedIn { list, .. } if list.name == field.key)) {
-            field.remark(format!("no rule uses the list `{}`", field.key), "name it in a `listed_in`, or take it out");
+        if !self
+            .tests
+            .iter()
+            .any(|test| matches!(test, Test::ListedIn { list, .. } if list.name == field.key))
+        {
+            field.remark(
+                format!("no rule uses the list `{}`", field.key),
+                "name it in a `listed_in`, or take it out",
+            );
         }
     }
 
@@ -134,13 +192,28 @@ impl Keys for Settings {
         no_resource()
     }
 
-    fn read_condition(&mut self, field: Field, table: &policy::Table, rule: &AskingRule) -> Option<Condition> {
-        let key = Self::DIALECT.conditions.iter().find(|condition| condition.key.name == field.key)?.key.name;
+    fn read_condition(
+        &mut self,
+        field: Field,
+        table: &policy::Table,
+        rule: &AskingRule,
+    ) -> Option<Condition> {
+        let key = Self::DIALECT
+            .conditions
+            .iter()
+            .find(|condition| condition.key.name == field.key)?
+            .key
+            .name;
         let test = self.test(field, table, rule)?;
         let runs_a_command = matches!(test, Test::Command(_));
         let is_costly = runs_a_command || matches!(test, Test::GitUnsaved);
         self.tests.push(test);
-        Some(Condition { key, test: self.tests.len() - 1, is_costly, runs_a_command })
+        Some(Condition {
+            key,
+            test: self.tests.len() - 1,
+            is_costly,
+            runs_a_command,
+        })
     }
 }
 
@@ -152,24 +225,42 @@ impl Settings {
         Some(match field.key {
             "path" => Test::Path(field.place(Some(vocabulary))?),
             "linked_from" => {
-                rule.require(kind.resource.is_path() || kind.has_key("owns"), field, "paths");
+                rule.require(
+                    kind.resource.is_path() || kind.has_key("owns"),
+                    field,
+                    "paths",
+                );
                 Test::LinkedFrom(field.place(Some(vocabulary))?)
             }
             "pid" => Test::Pid(field.template(vocabulary)?),
             "pid_file" => Test::PidFile(field.place(Some(vocabulary))?),
             "lock" => Test::Lock(field.place(Some(vocabulary))?),
             "git" => {
-                rule.require(kind.resource == FOLDER || kind.has_key("owns"), field, "folders");
+                rule.require(
+                    kind.resource == FOLDER || kind.has_key("owns"),
+                    field,
+                    "folders",
+                );
                 git(field, rule)?
             }
             "value" => {
                 table.need("is", "[\"…\"]");
                 let is = table.some("is", |field| plain_text(field, vocabulary));
-                Test::Value { value: varying(field, vocabulary)?, is, not }
+                Test::Value {
+                    value: varying(field, vocabulary)?,
+                    is,
+                    not,
+                }
             }
             "listed_in" => {
-                let key = table.need("key", "\"{name}\"").and_then(|field| varying(field, vocabulary));
-                Test::ListedIn { list: self.named_list(field, vocabulary)?, key: key?, not }
+                let key = table
+                    .need("key", "\"{name}\"")
+                    .and_then(|field| varying(field, vocabulary));
+                Test::ListedIn {
+                    list: self.named_list(field, vocabulary)?,
+                    key: key?,
+                    not,
+                }
             }
             _ => Test::Command(table.probe(field, rule)?),
         })
@@ -178,16 +269,26 @@ impl Settings {
     fn named_list(&self, field: Field, vocabulary: &Vocabulary) -> Option<Arc<List>> {
         let name = field.text()?;
         let Some(list) = self.lists.get(&name) else {
-            let is_bare = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
-            let key = if is_bare { name.to_string() } else { toml::Value::from(&*name).to_string() };
+            let is_bare = name
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+            let key = if is_bare {
+                name.to_string()
+            } else {
+                toml::Value::from(&*name).to_string()
+            };
             let help = nearest(&name, self.lists.keys().map(String::as_str))
-                .map_or(format!("add a [lists.{key}] table"), |near| format!("did you mean `{near}`?"));
+                .map_or(format!("add a [lists.{key}] table"), |near| {
+                    format!("did you mean `{near}`?")
+                });
             return field.wrong(format!("there is no list `{name}`"), help);
         };
         let list = list.clone()?;
         let templates: Vec<&Template> = match &list.source {
             ListKind::Command(command) => command.argv.iter().collect(),
-            ListKind::Files(places) | ListKind::Paths(places) => places.iter().map(|place| &place.template).collect(),
+            ListKind::Files(places) | ListKind::Paths(places) => {
+                places.iter().map(|place| &place.template).collect()
+            }
         };
         for template in templates {
             field.understood(template, vocabulary);
@@ -198,19 +299,25 @@ impl Settings {
 
 fn plain_text(field: Field, vocabulary: &Vocabulary) -> Option<String> {
     let text = field.spelled()?;
-    let is_meant_as_template = Template::new(&text).placeholders().any(|name| vocabulary.has(name));
+    let is_meant_as_template = Template::new(&text)
+        .placeholders()
+        .any(|name| vocabulary.has(name));
     if is_meant_as_template {
         return field.wrong("`is` takes plain text", "put the placeholder in `value`");
     }
     Some(text.text())
 }
 
-/// A template that tells one resource from another. With a slip in its braces, it would never say yes.
+/// A template that tells one resource from another. With a slip in its braces, it would never say
+/// yes.
 fn varying(field: Field, vocabulary: &Vocabulary) -> Option<Template> {
     let template = field.template(vocabulary)?;
     if template.is_constant() {
         return field.wrong(
-            format!("`{}` holds no placeholder, so it is the same for every resource", field.key),
+            format!(
+                "`{}` holds no placeholder, so it is the same for every resource",
+                field.key
+            ),
             "write one as \"{name}\", in lower case and with no `$` or spaces",
         );
     }
@@ -243,5 +350,10 @@ fn list(field: Field) -> Option<Arc<List>> {
         "files" => ListKind::Files(places()),
         _ => ListKind::Paths(places()),
     };
-    Some(Arc::new(List { name: field.key.into(), source, ignore_case, allow_empty }))
+    Some(Arc::new(List {
+        name: field.key.into(),
+        source,
+        ignore_case,
+        allow_empty,
+    }))
 }

@@ -26,11 +26,21 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         let (runs_a_command, speed) = match self {
-            Self::Command(_) | Self::List(ask::List { source: ListSource::Command(_), .. }) => (true, Speed::Probes),
+            Self::Command(_)
+            | Self::List(ask::List {
+                source: ListSource::Command(_),
+                ..
+            }) => (true, Speed::Probes),
             Self::Git(_) => (false, Speed::Probes),
-            Self::Pid(_) | Self::PidFiles(_) | Self::Locked(_) | Self::List(_) => (false, Speed::Quick),
+            Self::Pid(_) | Self::PidFiles(_) | Self::Locked(_) | Self::List(_) => {
+                (false, Speed::Quick)
+            }
         };
-        Effects { runs_a_command, uses_network: false, speed }
+        Effects {
+            runs_a_command,
+            uses_network: false,
+            speed,
+        }
     }
 
     fn lifetime(&self, _: Option<&Answer>) -> Lifetime {

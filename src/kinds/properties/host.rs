@@ -22,8 +22,8 @@ use crate::kinds::{
     Answer, Asker, Inventory, Question, Rulebook, {self},
 };
 use crate::model::{
-    Doubt, FileId, FileKind, Glob, How, Plan, Processes, Text, Time, Use, User, below, digest, last_part, parent_of,
-    value_digest,
+    Doubt, FileId, FileKind, Glob, How, Plan, Processes, Text, Time, Use, User, below, digest,
+    last_part, parent_of, value_digest,
 };
 use crate::plan::Selection;
 use crate::policy::{Source, Surroundings};
@@ -54,9 +54,27 @@ fn ago(hours: u32) -> Time {
 }
 
 fn entry(path: String, kind: FileKind, time: Time, bytes: u64) -> Entry {
-    let id = FileId { device: 1, inode: u64::from_str_radix(&digest(&path)[..12], 16).unwrap() };
-    let times = Times { modified: time, changed: time, used: time };
-    Entry { path: path.into(), stat: Stat { id, kind, born: None, times, bytes, links: 1, mount_point: false } }
+    let id = FileId {
+        device: 1,
+        inode: u64::from_str_radix(&digest(&path)[..12], 16).unwrap(),
+    };
+    let times = Times {
+        modified: time,
+        changed: time,
+        used: time,
+    };
+    Entry {
+        path: path.into(),
+        stat: Stat {
+            id,
+            kind,
+            born: None,
+            times,
+            bytes,
+            links: 1,
+            mount_point: false,
+        },
+    }
 }
 
 fn pick<T>(all: &[T], number: Option<usize>) -> Option<&T> {
@@ -65,9 +83,18 @@ fn pick<T>(all: &[T], number: Option<usize>) -> Option<&T> {
 
 impl Host {
     pub fn new(sketch: &Sketch) -> Self {
-        let source = Source { name: "generated".into(), text: format!("version = 1\n{}", sketch.policy) };
-        let rulebook = Rulebook::parse(&[source], &Surroundings { folder: "/w".into(), ..Surroundings::default() })
-            .unwrap_or_else(|mistakes| panic!("{}", mistakes.render()));
+        let source = Source {
+            name: "generated".into(),
+            text: format!("version = 1\n{}", sketch.policy),
+        };
+        let rulebook = Rulebook::parse(
+            &[source],
+            &Surroundings {
+                folder: "/w".into(),
+                ..Surroundings::default()
+            },
+        )
+        .unwrap_or_else(|mistakes| panic!("{}", mistakes.render()));
         let mut live = BTreeSet::new();
         let mut name = |thing: Thing, own: String| {
             let name = format!("{}-{own}", if thing.theirs { "theirs" } else { "ours" });
@@ -81,13 +108,32 @@ impl Host {
         for (number, folder) in sketch.folders.iter().enumerate() {
             let path = format!("/w/f/{}", name(folder.it, format!("f{number}")));
             if let Some((log, is_open)) = folder.log {
-                let path = format!("{path}/{}", name(Thing { theirs: false, ..log }, format!("l{number}.log")));
+                let path = format!(
+                    "{path}/{}",
+                    name(
+                        Thing {
+                            theirs: false,
+                            ..log
+                        },
+                        format!("l{number}.log")
+                    )
+                );
                 open.extend(is_open.then(|| Text::from(path.as_str())));
-                paths.push(entry(path, FileKind::File, ago(log.hours.max(folder.it.hours)), 1000));
+                paths.push(entry(
+                    path,
+                    FileKind::File,
+                    ago(log.hours.max(folder.it.hours)),
+                    1000,
+                ));
             }
             open.extend(folder.open.then(|| Text::from(path.as_str())));
             folders.push(Text::from(path.as_str()));
-            paths.push(entry(path, FileKind::Folder, ago(folder.it.hours), 1000 * folder.kb));
+            paths.push(entry(
+                path,
+                FileKind::Folder,
+                ago(folder.it.hours),
+                1000 * folder.kb,
+            ));
         }
         paths.sort_by(|a, b| a.path.cmp(&b.path));
 
@@ -113,10 +159,20 @@ impl Host {
         for (number, image) in sketch.images.iter().enumerate() {
             let id = format!("sha256:{number}");
             let parent = pick(&images, image.parent).cloned();
-            let mut layers = parent.as_ref().map(|parent| parent.layers.clone()).unwrap_or_default();
-            layers.push(Layer { chain: id.clone(), bytes: 4000 });
-            let tags =
-                image.tags.iter().enumerate().map(|(tag, thing)| name(*thing, format!("i:{number}.{tag}"))).collect();
+            let mut layers = parent
+                .as_ref()
+                .map(|parent| parent.layers.clone())
+                .unwrap_or_default();
+            layers.push(Layer {
+                chain: id.clone(),
+                bytes: 4000,
+            });
+            let tags = image
+                .tags
+                .iter()
+                .enumerate()
+                .map(|(tag, thing)| name(*thing, format!("i:{number}.{tag}")))
+                .collect();
             let parents = parent.into_iter().map(|parent| parent.id).collect();
             images.push(Image {
                 id,
@@ -127,7 +183,9 @@ impl Host {
                 ..Image::default()
             });
         }
-        let ids: Vec<String> = (0..sketch.containers.len()).map(|number| format!("c{number}")).collect();
+        let ids: Vec<String> = (0..sketch.containers.len())
+            .map(|number| format!("c{number}"))
+            .collect();
         let mut containers = Vec::new();
         for (id, container) in ids.iter().zip(&sketch.containers) {
             let image = pick(&images, Some(container.image));
@@ -138,8 +196,12 @@ impl Host {
                 image_id: image.map(|image| image.id.clone()).unwrap_or_default(),
                 running: container.running,
                 created: ago(container.it.hours),
-                networks: Vec::from_iter(pick(&networks, container.network).map(|network| network.id.clone())),
-                volumes: Vec::from_iter(pick(&volumes, container.volume).map(|volume| volume.name.to_string())),
+                networks: Vec::from_iter(
+                    pick(&networks, container.network).map(|network| network.id.clone()),
+                ),
+                volumes: Vec::from_iter(
+                    pick(&volumes, container.volume).map(|volume| volume.name.to_string()),
+                ),
                 // Any other, so that there are cycles.
                 shares: Vec::from_iter(pick(&ids, container.shares).cloned()),
                 binds: Vec::from_iter(pick(&folders, container.mounts).cloned()),
@@ -147,7 +209,12 @@ impl Host {
             });
         }
         let mut records = Vec::new();
-        for (number, record) in sketch.records.iter().enumerate().filter(|_| sketch.policy.contains("[records.")) {
+        for (number, record) in sketch
+            .records
+            .iter()
+            .enumerate()
+            .filter(|_| sketch.policy.contains("[records."))
+        {
             records.extend(
                 pick(&folders, Some(record.folder))
                     .map(|folder| (format!("r{number}"), ago(record.hours), folder.clone())),
@@ -172,7 +239,11 @@ impl Host {
     }
 
     /// Plans, with no answer to the questions that `fails` picks.
-    pub fn plan_with(&self, selection: &Selection, mut fails: impl FnMut(&Question) -> bool) -> Plan {
+    pub fn plan_with(
+        &self,
+        selection: &Selection,
+        mut fails: impl FnMut(&Question) -> bool,
+    ) -> Plan {
         let mut inventory = Inventory::default();
         loop {
             let questions = match Asker::attempt(&inventory, |asker| {
@@ -197,20 +268,27 @@ impl Host {
     }
 
     fn space(&self) -> Space {
-        Space { device: 1, total: DISK, free: self.free }
+        Space {
+            device: 1,
+            total: DISK,
+            free: self.free,
+        }
     }
 
     fn answer(&self, question: &Question) -> Answer {
         match question {
             Question::Files(question) => Answer::Files(self.answer_files(question)),
             Question::Docker(question) => Answer::Docker(self.answer_docker(question)),
-            Question::Probes(probes::Question::Command(asked)) => {
-                Answer::Probes(probes::Answer::Command(self.live.contains(&asked.run.argv[1])))
-            }
+            Question::Probes(probes::Question::Command(asked)) => Answer::Probes(
+                probes::Answer::Command(self.live.contains(&asked.run.argv[1])),
+            ),
             Question::Records(records::Question::JsonStore(_)) => {
                 let record = |(position, (id, at, folder)): (usize, &(String, Time, Text))| {
                     let value = json!({ "at": at.to_string(), "dir": folder });
-                    let steps = vec![Step { key: Some(id.clone()), position }];
+                    let steps = vec![Step {
+                        key: Some(id.clone()),
+                        position,
+                    }];
                     Record {
                         steps,
                         version: value_digest(&value),
@@ -230,33 +308,75 @@ impl Host {
     fn answer_files(&self, question: &files::Question) -> files::Answer {
         use files::{Answer, Question};
         match question {
-            Question::Host(_) => Answer::Host(files::Host { state: "/state/lapse".into(), ..Default::default() }),
+            Question::Host(_) => Answer::Host(files::Host {
+                state: "/state/lapse".into(),
+                ..Default::default()
+            }),
             Question::Processes(_) => {
-                let used =
-                    |path: &Text| Some(Use { id: self.at(path)?.stat.id, how: How::Open, path: Some(path.clone()) });
-                let user = User { pid: 7, uses: self.open.iter().filter_map(used).collect(), ..User::default() };
-                Answer::Processes(Processes { users: vec![user], hidden: None })
+                let used = |path: &Text| {
+                    Some(Use {
+                        id: self.at(path)?.stat.id,
+                        how: How::Open,
+                        path: Some(path.clone()),
+                    })
+                };
+                let user = User {
+                    pid: 7,
+                    uses: self.open.iter().filter_map(used).collect(),
+                    ..User::default()
+                };
+                Answer::Processes(Processes {
+                    users: vec![user],
+                    hidden: None,
+                })
             }
             Question::Real(asked) => Answer::Real(asked.path.clone()),
             Question::Scan(asked) => {
                 let Glob { folder, rest } = &asked.search.glob;
                 let is_match = |entry: &&Entry| match rest.utf8() {
-                    Some("ours-*") => entry.is_folder() && last_part(&entry.path).starts_with(b"ours-"),
+                    Some("ours-*") => {
+                        entry.is_folder() && last_part(&entry.path).starts_with(b"ours-")
+                    }
                     rest => rest == Some("*/*.log") && !entry.is_folder(),
                 };
-                let store = (&rest[..] == b"s.json").then(|| entry("/w/s.json".into(), FileKind::File, NOW, 0));
-                let entries = self.paths.iter().filter(is_match).cloned().chain(store).collect();
-                Answer::Scan(Matches { folder: Some(folder.clone()), entries, ..Matches::default() })
+                let store = (&rest[..] == b"s.json")
+                    .then(|| entry("/w/s.json".into(), FileKind::File, NOW, 0));
+                let entries = self
+                    .paths
+                    .iter()
+                    .filter(is_match)
+                    .cloned()
+                    .chain(store)
+                    .collect();
+                Answer::Scan(Matches {
+                    folder: Some(folder.clone()),
+                    entries,
+                    ..Matches::default()
+                })
             }
-            Question::Stat(asked) => Answer::Stat(asked.paths.iter().map(|path| Ok(self.at(path).cloned())).collect()),
+            Question::Stat(asked) => Answer::Stat(
+                asked
+                    .paths
+                    .iter()
+                    .map(|path| Ok(self.at(path).cloned()))
+                    .collect(),
+            ),
             Question::Tree(asked) => {
                 let Stat { times, bytes, .. } = self.at(&asked.path).unwrap().stat;
-                Answer::Tree(Tree { times, bytes, ..Tree::default() })
+                Answer::Tree(Tree {
+                    times,
+                    bytes,
+                    ..Tree::default()
+                })
             }
-            Question::Above(_) => Answer::Above(Above { id: FileId::default(), marked: false }),
-            Question::Owned(asked) => {
-                Answer::Owned(Located { within: asked.within.clone(), entry: self.at(&asked.path).cloned() })
-            }
+            Question::Above(_) => Answer::Above(Above {
+                id: FileId::default(),
+                marked: false,
+            }),
+            Question::Owned(asked) => Answer::Owned(Located {
+                within: asked.within.clone(),
+                entry: self.at(&asked.path).cloned(),
+            }),
             Question::Space(_) => Answer::Space(self.space()),
             Question::Restored(_) => Answer::Restored(Vec::new()),
             other => panic!("the made-up policies have no reason to ask {other:?}"),
@@ -266,9 +386,11 @@ impl Host {
     fn answer_docker(&self, question: &docker::Question) -> docker::Answer {
         use docker::{Answer, Question};
         match question {
-            Question::Endpoint(_) => {
-                Answer::Endpoint(Endpoint { address: "unix:///engine".into(), local: true, absent: false })
-            }
+            Question::Endpoint(_) => Answer::Endpoint(Endpoint {
+                address: "unix:///engine".into(),
+                local: true,
+                absent: false,
+            }),
             Question::Containers(_) => Answer::Containers(self.containers.clone()),
             Question::Networks(_) => Answer::Networks(self.networks.clone()),
             Question::Volumes(_) => Answer::Volumes(self.volumes.clone()),
@@ -284,39 +406,63 @@ impl Host {
     pub fn needs(&self) -> Vec<(Text, Text)> {
         let mut needs = Vec::new();
         for container in &self.containers {
-            let shared =
-                self.containers.iter().filter(|other| container.shares.contains(&other.id) && other.id != container.id);
+            let shared = self
+                .containers
+                .iter()
+                .filter(|other| container.shares.contains(&other.id) && other.id != container.id);
             let named = container
                 .networks
                 .iter()
                 .chain(&container.volumes)
                 .chain([&container.image])
                 .map(|name| Text::from(name.as_str()));
-            let needed = named.chain(shared.map(|other| other.name.clone())).chain(container.binds.clone());
+            let needed = named
+                .chain(shared.map(|other| other.name.clone()))
+                .chain(container.binds.clone());
             needs.extend(needed.map(|needed| (container.name.clone(), needed)));
         }
         for image in &self.images {
-            for needed in
-                self.images.iter().filter(|parent| image.parents.contains(&parent.id)).flat_map(|parent| &parent.tags)
+            for needed in self
+                .images
+                .iter()
+                .filter(|parent| image.parents.contains(&parent.id))
+                .flat_map(|parent| &parent.tags)
             {
-                needs.extend(image.tags.iter().map(|tag| (tag.as_str().into(), needed.as_str().into())));
+                needs.extend(
+                    image
+                        .tags
+                        .iter()
+                        .map(|tag| (tag.as_str().into(), needed.as_str().into())),
+                );
             }
         }
         for log in self.paths.iter().filter(|entry| !entry.is_folder()) {
             needs.push((log.path.clone(), parent_of(&log.path).unwrap().into()));
         }
         for (id, _, folder) in &self.records {
-            needs.extend([(id.as_str().into(), folder.clone()), (folder.clone(), id.as_str().into())]);
+            needs.extend([
+                (id.as_str().into(), folder.clone()),
+                (folder.clone(), id.as_str().into()),
+            ]);
         }
         needs
     }
 
-    /// The host once a plan has been applied. What is in the trash is out of sight, and has freed nothing.
+    /// The host once a plan has been applied. What is in the trash is out of sight, and has freed
+    /// nothing.
     pub fn after(&self, plan: &Plan) -> Self {
-        let stays = |name: &[u8]| !plan.deletions().any(|(_, resource)| &resource.name[..] == name);
+        let stays = |name: &[u8]| {
+            !plan
+                .deletions()
+                .any(|(_, resource)| &resource.name[..] == name)
+        };
         let mut after = self.clone();
         for folder in &mut after.paths {
-            if self.paths.iter().any(|log| below(&log.path, &folder.path).is_some() && !stays(&log.path)) {
+            if self
+                .paths
+                .iter()
+                .any(|log| below(&log.path, &folder.path).is_some() && !stays(&log.path))
+            {
                 folder.stat.bytes -= 1000;
             }
         }

@@ -1,4 +1,5 @@
-//! The planner's promises, on generated hosts and policies of the real kinds. `PROPTEST_CASES` runs more of them.
+//! The planner's promises, on generated hosts and policies of the real kinds. `PROPTEST_CASES` runs
+//! more of them.
 
 mod host;
 mod promises;
@@ -10,5 +11,7 @@ use std::collections::BTreeSet;
 use crate::model::{Plan, Text};
 
 fn deleted(plan: &Plan) -> BTreeSet<Text> {
-    plan.deletions().map(|(_, resource)| resource.name.clone()).collect()
+    plan.deletions()
+        .map(|(_, resource)| resource.name.clone())
+        .collect()
 }

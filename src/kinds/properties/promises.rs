@@ -11,7 +11,10 @@ use super::deleted;
 use super::host::{Host, NOW};
 use super::sketch::{PROBE, RULES, Sketch, sketch};
 use crate::kinds::{Question, files};
-use crate::model::{Ceiling, CeilingKey, Link, Plan, Resource, Text, at_or_below, below, digest, last_part, parent_of};
+use crate::model::{
+    Ceiling, CeilingKey, Link, Plan, Resource, Text, at_or_below, below, digest, last_part,
+    parent_of,
+};
 use crate::plan::{Bound, Focus, Name, Purpose, Selection, Shown};
 use crate::policy::Floor;
 
@@ -29,7 +32,14 @@ fn explain(plans: &[&Plan]) -> String {
         for (_, Resource { name, decision, .. }) in plan.listed() {
             let _ = writeln!(text, "{name}: {} {}", decision.action(), decision.reason());
         }
-        for Ceiling { key, before, after, target, .. } in &plan.ceilings {
+        for Ceiling {
+            key,
+            before,
+            after,
+            target,
+            ..
+        } in &plan.ceilings
+        {
             let _ = writeln!(text, "{}: {before} to {after}, target {target}", key.word());
         }
     }
@@ -43,39 +53,67 @@ fn added(to: &Plan, by: &Plan) -> Vec<Text> {
 /// `destroy` of one rule's resources, or of all.
 fn destroy(rule: usize) -> Selection {
     let only = Vec::from_iter(RULES.get(rule).map(|(address, ..)| address.to_string()));
-    Selection { only, destroy: Some(Vec::new()), ..Selection::default() }
+    Selection {
+        only,
+        destroy: Some(Vec::new()),
+        ..Selection::default()
+    }
 }
 
 fn deletes_only_what_nothing_needs(host: &Host, plan: &Plan) -> Result<(), TestCaseError> {
     let gone = deleted(plan);
     for (user, needed) in host.needs() {
         // A log that no rule matches is just a part of its folder.
-        let is_a_resource = !user.ends_with(b".log") || plan.resources.iter().any(|resource| resource.name == user);
+        let is_a_resource =
+            !user.ends_with(b".log") || plan.resources.iter().any(|resource| resource.name == user);
         prop_assert!(
             !is_a_resource || gone.contains(&user) || !gone.contains(&needed),
             "{user} needs {needed}{}",
             explain(&[plan])
         );
     }
-    for (_, content) in plan.deletions().filter(|(_, resource)| resource.is_deleted_with_parent()) {
-        prop_assert!(gone.contains(&parent_of(&content.name).unwrap().into()), "{}", explain(&[plan]));
+    for (_, content) in plan
+        .deletions()
+        .filter(|(_, resource)| resource.is_deleted_with_parent())
+    {
+        prop_assert!(
+            gone.contains(&parent_of(&content.name).unwrap().into()),
+            "{}",
+            explain(&[plan])
+        );
     }
     for open in &host.open {
-        prop_assert!(!gone.iter().any(|path| at_or_below(open, path)), "{open} is open");
+        prop_assert!(
+            !gone.iter().any(|path| at_or_below(open, path)),
+            "{open} is open"
+        );
     }
-    for name in gone.iter().filter(|name| last_part(name).starts_with(b"theirs")) {
-        prop_assert!(host.records.iter().any(|(.., folder)| folder == name), "{name} is out of scope");
+    for name in gone
+        .iter()
+        .filter(|name| last_part(name).starts_with(b"theirs"))
+    {
+        prop_assert!(
+            host.records.iter().any(|(.., folder)| folder == name),
+            "{name} is out of scope"
+        );
     }
     Ok(())
 }
 
-/// A second look at one deletion of `plan`, as the executor would ask for it before anything has been deleted.
+/// A second look at one deletion of `plan`, as the executor would ask for it before anything has
+/// been deleted.
 fn look_again(selection: &Selection, plan: &Plan, index: usize) -> Selection {
     let closure = |follows: &dyn Fn(Link, bool) -> bool| {
         let mut found = BTreeSet::from([index]);
         for _ in 0..plan.resources.len() {
-            let edges = plan.edges.iter().filter(|edge| found.contains(&edge.to) && plan.resources[edge.from].goes());
-            let more: Vec<usize> = edges.filter(|edge| follows(edge.link, edge.orders)).map(|edge| edge.from).collect();
+            let edges = plan
+                .edges
+                .iter()
+                .filter(|edge| found.contains(&edge.to) && plan.resources[edge.from].goes());
+            let more: Vec<usize> = edges
+                .filter(|edge| follows(edge.link, edge.orders))
+                .map(|edge| edge.from)
+                .collect();
             found.extend(more);
         }
         found.into_iter().map(|index| &plan.resources[index])
@@ -84,14 +122,29 @@ fn look_again(selection: &Selection, plan: &Plan, index: usize) -> Selection {
     let related: Vec<&Resource> = closure(&|_, _| true).collect();
     let focus = Focus {
         judged: judged.map(|resource| resource.identity.clone()).collect(),
-        related: related.iter().map(|resource| resource.identity.clone()).collect(),
+        related: related
+            .iter()
+            .map(|resource| resource.identity.clone())
+            .collect(),
     };
     let as_shown = |resource: &&Resource| {
         let stands = !focus.judged.contains(&resource.identity);
-        (resource.identity.clone(), Shown { stands, ..Shown::of(resource).unwrap() })
+        (
+            resource.identity.clone(),
+            Shown {
+                stands,
+                ..Shown::of(resource).unwrap()
+            },
+        )
     };
     let shown = related.iter().map(as_shown).collect();
-    Selection { bound: Some(Arc::new(Bound { shown, focus: Some(focus) })), ..selection.clone() }
+    Selection {
+        bound: Some(Arc::new(Bound {
+            shown,
+            focus: Some(focus),
+        })),
+        ..selection.clone()
+    }
 }
 
 proptest! {
@@ -127,7 +180,8 @@ proptest! {
             let mut inside = plan.deletions().filter(|(_, inner)| below(&inner.name, &folder.name).is_some());
             prop_assert!(inside.all(|(_, inner)| inner.is_quarantined() || !inner.is_deleted_with_parent()));
         }
-        // Outside `destroy`, one rule that quarantines is enough, whichever rule finds the path due.
+        // Outside `destroy`, one rule that quarantines is enough, whichever rule finds the path
+        // due.
         for (id, _) in host.rulebook.policy.each_rule().filter(|(_, own)| own.quarantine.is_some() && rule == 8) {
             prop_assert!(plan.deletions().all(|(_, it)| !it.rules.contains(&id) || it.is_quarantined()));
         }
@@ -147,7 +201,8 @@ proptest! {
             reached.contains(to)
         };
         for (user, needed) in needs.iter().filter_map(|(user, needed)| find(user).zip(find(needed))) {
-            // A record goes after what it owns. Containers that share each other have no right order.
+            // A record goes after what it owns. Containers that share each other have no right
+            // order.
             let is_exempt =
                 user.kind().word() == "record" || (!user.kind().is_path() && leads_to(&needed.name, &user.name));
             let goes_with_it = user.is_deleted_with_parent() && user.step() == needed.step();
@@ -192,7 +247,8 @@ proptest! {
     #[test]
     fn floors_always_hold(sketch in sketch()) {
         let (host, plan) = planned(&sketch);
-        // Logs and images have a group for each folder and repository; the newest of all is the newest of one.
+        // Logs and images have a group for each folder and repository; the newest of all is the
+        // newest of one.
         for (id, rule) in host.rulebook.policy.each_rule() {
             if !rule.floors.iter().any(|(floor, _)| matches!(floor, Floor::Last | Floor::Daily)) {
                 continue;

@@ -1,4 +1,5 @@
-//! A short description of a host and its policy. A failing case shrinks to the few lines that matter.
+//! A short description of a host and its policy. A failing case shrinks to the few lines that
+//! matter.
 
 use std::fmt;
 
@@ -82,19 +83,38 @@ fn sometimes(chance: f64) -> impl Strategy<Value = bool> + Clone {
 }
 
 fn thing() -> impl Strategy<Value = Thing> + Clone {
-    (sometimes(0.25), 1..300u32, sometimes(0.3)).prop_map(|(theirs, hours, live)| Thing { theirs, hours, live })
+    (sometimes(0.25), 1..300u32, sometimes(0.3)).prop_map(|(theirs, hours, live)| Thing {
+        theirs,
+        hours,
+        live,
+    })
 }
 
 /// One rule, or nothing.
-fn rule((address, scope, has_size): (&'static str, &'static str, bool)) -> impl Strategy<Value = String> {
-    let retentions = select(vec![Some("5d"), Some("immediate"), Some("9d"), Some("off"), None, None, None, None]);
+fn rule(
+    (address, scope, has_size): (&'static str, &'static str, bool),
+) -> impl Strategy<Value = String> {
+    let retentions = select(vec![
+        Some("5d"),
+        Some("immediate"),
+        Some("9d"),
+        Some("off"),
+        None,
+        None,
+        None,
+        None,
+    ]);
     let terms = (retentions, [(); 8].map(|()| sometimes(0.25)));
     weighted(0.9, terms).prop_map(move |terms| {
-        let Some((retention, [count, size, free, last, daily, probe, quarantine, running])) = terms else {
+        let Some((retention, [count, size, free, last, daily, probe, quarantine, running])) = terms
+        else {
             return String::new();
         };
-        let ceilings =
-            [("max_count = 2", count), ("max_size = '9kB'", size && has_size), ("min_free = '20%'", free && has_size)];
+        let ceilings = [
+            ("max_count = 2", count),
+            ("max_size = '9kB'", size && has_size),
+            ("min_free = '20%'", free && has_size),
+        ];
         let has_ceiling = ceilings.iter().any(|(_, has)| *has);
         let retention = match retention {
             Some("immediate") | None if has_ceiling => String::new(),
@@ -104,18 +124,33 @@ fn rule((address, scope, has_size): (&'static str, &'static str, bool)) -> impl 
             ("keep_last = 1", last),
             ("keep_daily = 2", daily),
             (PROBE, probe),
-            ("quarantine = '7d'", quarantine && !free && scope.starts_with("paths")),
-            ("include_running = true", running && address.starts_with("containers")),
+            (
+                "quarantine = '7d'",
+                quarantine && !free && scope.starts_with("paths"),
+            ),
+            (
+                "include_running = true",
+                running && address.starts_with("containers"),
+            ),
         ];
-        let lines: String =
-            ceilings.iter().chain(&others).filter(|(_, has)| *has).map(|(line, _)| format!("{line}\n")).collect();
+        let lines: String = ceilings
+            .iter()
+            .chain(&others)
+            .filter(|(_, has)| *has)
+            .map(|(line, _)| format!("{line}\n"))
+            .collect();
         format!("[{address}]\n{scope}\n{retention}{lines}")
     })
 }
 
 pub fn sketch() -> impl Strategy<Value = Sketch> {
     let number = || any::<u8>().prop_map(usize::from);
-    let folder = (thing(), 2..7u64, sometimes(0.12), weighted(0.35, (thing(), sometimes(0.12))))
+    let folder = (
+        thing(),
+        2..7u64,
+        sometimes(0.12),
+        weighted(0.35, (thing(), sometimes(0.12))),
+    )
         .prop_map(|(it, kb, open, log)| Folder { it, kb, open, log });
     let needs = [0.75, 0.75, 0.25, 0.4].map(|chance| weighted(chance, number()));
     let container = (thing(), sometimes(0.25), number(), needs).prop_map(
@@ -129,7 +164,8 @@ pub fn sketch() -> impl Strategy<Value = Sketch> {
             mounts,
         },
     );
-    let image = (vec(thing(), 1..3), weighted(0.6, number())).prop_map(|(tags, parent)| Image { tags, parent });
+    let image = (vec(thing(), 1..3), weighted(0.6, number()))
+        .prop_map(|(tags, parent)| Image { tags, parent });
     let record = (1..300u32, number()).prop_map(|(hours, folder)| Record { hours, folder });
     let things = (
         vec(folder, 0..8),
@@ -157,8 +193,15 @@ pub fn sketch() -> impl Strategy<Value = Sketch> {
 /// The policy as it would be written, and a line for each thing.
 impl fmt::Debug for Sketch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fn lines(f: &mut fmt::Formatter<'_>, letter: char, things: &[impl fmt::Debug]) -> fmt::Result {
-            things.iter().enumerate().try_for_each(|(number, thing)| writeln!(f, "{letter}{number}: {thing:?}"))
+        fn lines(
+            f: &mut fmt::Formatter<'_>,
+            letter: char,
+            things: &[impl fmt::Debug],
+        ) -> fmt::Result {
+            things
+                .iter()
+                .enumerate()
+                .try_for_each(|(number, thing)| writeln!(f, "{letter}{number}: {thing:?}"))
         }
         writeln!(f, "\n{}free: {} of 100 kB", self.policy, self.free_kb)?;
         lines(f, 'f', &self.folders)?;

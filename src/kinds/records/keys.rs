@@ -11,18 +11,30 @@ use super::readings::Layout;
 use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, MAX_JSON_DEPTH, Naming, RuleId};
 use crate::policy::{
-    AskingRule, Command, Condition, Dialect, Field, Key, PathPattern, Pattern, RuleHead, RuleKind, Scope, Shape, Table,
-    Template, Vocabulary, keys, split,
+    AskingRule, Command, Condition, Dialect, Field, Key, PathPattern, Pattern, RuleHead, RuleKind,
+    Scope, Shape, Table, Template, Vocabulary, keys, split,
 };
 
-pub const RECORD: Kind =
-    Kind(&KindTraits { word: "record", naming: Naming::Shared, can_run: false, is_slow_to_date: false });
+pub const RECORD: Kind = Kind(&KindTraits {
+    word: "record",
+    naming: Naming::Shared,
+    can_run: false,
+    is_slow_to_date: false,
+});
 /// A process with its descendants. No rule matches one, but a record can own it.
-pub const PROCESS: Kind =
-    Kind(&KindTraits { word: "process", naming: Naming::Unique, can_run: true, is_slow_to_date: false });
+pub const PROCESS: Kind = Kind(&KindTraits {
+    word: "process",
+    naming: Naming::Unique,
+    can_run: true,
+    is_slow_to_date: false,
+});
 
 const KEYS: &[Key] = &[
-    Key::new("files", Shape::Texts, "Patterns for the JSON files that hold the entries."),
+    Key::new(
+        "files",
+        Shape::Texts,
+        "Patterns for the JSON files that hold the entries.",
+    ),
     Key::new(
         "select",
         Shape::Text,
@@ -33,22 +45,41 @@ const KEYS: &[Key] = &[
         Shape::Values,
         "With `files`: top-level values that a file must have. Others are skipped with a warning.",
     ),
-    Key::new("lock", Shape::Text, "With `files`: the file that the owner also `flock`s."),
-    Key::new("prune", Shape::Count, "With `files`: how many levels of emptied parents go too. Default: 0."),
-    Key::new("list", Shape::Command, "Prints the entries as JSON objects, one a line or as an array."),
+    Key::new(
+        "lock",
+        Shape::Text,
+        "With `files`: the file that the owner also `flock`s.",
+    ),
+    Key::new(
+        "prune",
+        Shape::Count,
+        "With `files`: how many levels of emptied parents go too. Default: 0.",
+    ),
+    Key::new(
+        "list",
+        Shape::Command,
+        "Prints the entries as JSON objects, one a line or as an array.",
+    ),
     Key::new("delete", Shape::Command, "With `list`: deletes one entry."),
     Key::new(
         "id",
         Shape::Text,
         "A template for an entry's name. Default: the ledger's id, the last capture of `select`, or `{field.id}`.",
     ),
-    Key::new("owns", Shape::Items, "What belongs to an entry, and goes with it."),
+    Key::new(
+        "owns",
+        Shape::Items,
+        "What belongs to an entry, and goes with it.",
+    ),
     keys::GONE_AFTER,
     keys::MAX_SIZE,
     keys::MIN_FREE,
     keys::DRAIN,
 ];
-const LEDGER_SINCE: &[(&str, LedgerSince)] = &[("created", LedgerSince::Created), ("stopped", LedgerSince::Stopped)];
+const LEDGER_SINCE: &[(&str, LedgerSince)] = &[
+    ("created", LedgerSince::Created),
+    ("stopped", LedgerSince::Stopped),
+];
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -67,8 +98,17 @@ pub struct RecordScope {
 #[derive(Debug)]
 pub enum StoreKind {
     Ledger,
-    Json { files: Vec<PathPattern>, select: Vec<Pattern>, layout: Arc<Layout>, lock: Option<Template>, prune: usize },
-    Commands { list: Command, delete: Command },
+    Json {
+        files: Vec<PathPattern>,
+        select: Vec<Pattern>,
+        layout: Arc<Layout>,
+        lock: Option<Template>,
+        prune: usize,
+    },
+    Commands {
+        list: Command,
+        delete: Command,
+    },
 }
 
 #[derive(Debug)]
@@ -88,7 +128,9 @@ pub enum LedgerSince {
 
 impl Settings {
     pub fn uses_ledger(&self, rule: RuleId) -> bool {
-        self.rules.get(&rule).is_some_and(|scope| matches!(scope.store, StoreKind::Ledger))
+        self.rules
+            .get(&rule)
+            .is_some_and(|scope| matches!(scope.store, StoreKind::Ledger))
     }
 }
 
@@ -110,22 +152,44 @@ impl Keys for Settings {
     };
 
     fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope {
-        let is_ledger = !["files", "select", "list", "delete"].iter().any(|key| table.has(key));
+        let is_ledger = !["files", "select", "list", "delete"]
+            .iter()
+            .any(|key| table.has(key));
         let (store, vocabulary, default_id) = store(table, is_ledger, rule.timeout);
         // Only the ledger has an id before the template makes one.
         let mut before_id = vocabulary.clone();
-        before_id.built_in.retain(|name| is_ledger || !matches!(*name, "id" | "name"));
-        let id = table.get("id").and_then(|field| field.template(&before_id)).or(default_id);
+        before_id
+            .built_in
+            .retain(|name| is_ledger || !matches!(*name, "id" | "name"));
+        let id = table
+            .get("id")
+            .and_then(|field| field.template(&before_id))
+            .or(default_id);
 
         let owns = table.some("owns", |item| owns(item, &vocabulary));
         if !table.has("owns") {
-            table.refuse(&["gone_after", "drain", "max_size", "min_free"], "without `owns`");
+            table.refuse(
+                &["gone_after", "drain", "max_size", "min_free"],
+                "without `owns`",
+            );
         }
-        let (since, word) =
-            table.since(rule, &vocabulary, if is_ledger { LEDGER_SINCE } else { &[] }, "{field.created_at}");
+        let (since, word) = table.since(
+            rule,
+            &vocabulary,
+            if is_ledger { LEDGER_SINCE } else { &[] },
+            "{field.created_at}",
+        );
         let owned_kinds = owns.iter().map(|owns| owns.kind).collect();
         if let Some(store) = store {
-            self.rules.insert(rule.id, RecordScope { store, id, owns, since: word.map(|(_, since)| since) });
+            self.rules.insert(
+                rule.id,
+                RecordScope {
+                    store,
+                    id,
+                    owns,
+                    since: word.map(|(_, since)| since),
+                },
+            );
         }
         Scope {
             vocabulary,
@@ -149,36 +213,64 @@ impl Keys for Settings {
 }
 
 /// The rule's store, the placeholders of its entries, and the default for `id`.
-fn store(table: &Table, is_ledger: bool, timeout: Duration) -> (Option<StoreKind>, Vocabulary, Option<Template>) {
+fn store(
+    table: &Table,
+    is_ledger: bool,
+    timeout: Duration,
+) -> (Option<StoreKind>, Vocabulary, Option<Template>) {
     if table.has("files") || table.has("select") {
         table.refuse(&["list", "delete"], "beside `files`");
         let (store, vocabulary, last_capture) = json(table);
-        return (store, vocabulary, Some(Template::of_placeholder(last_capture.as_deref().unwrap_or("field.id"))));
+        return (
+            store,
+            vocabulary,
+            Some(Template::of_placeholder(
+                last_capture.as_deref().unwrap_or("field.id"),
+            )),
+        );
     }
     table.refuse(&["require", "lock", "prune"], "without `files`");
     if is_ledger {
-        return (Some(StoreKind::Ledger), Vocabulary::new([], &["field.", "group"]), None);
+        return (
+            Some(StoreKind::Ledger),
+            Vocabulary::new([], &["field.", "group"]),
+            None,
+        );
     }
     let vocabulary = Vocabulary::new([], &["field."]);
-    let list = table.need("list", "[\"…\"]").and_then(|field| field.command(Some(&Vocabulary::default()), timeout));
-    let delete = table.need("delete", "[\"…\", \"{id}\"]").and_then(|field| field.command(Some(&vocabulary), timeout));
-    let store = list.zip(delete).map(|(list, delete)| StoreKind::Commands { list, delete });
-    (store, vocabulary, Some(Template::of_placeholder("field.id")))
+    let list = table
+        .need("list", "[\"…\"]")
+        .and_then(|field| field.command(Some(&Vocabulary::default()), timeout));
+    let delete = table
+        .need("delete", "[\"…\", \"{id}\"]")
+        .and_then(|field| field.command(Some(&vocabulary), timeout));
+    let store = list
+        .zip(delete)
+        .map(|(list, delete)| StoreKind::Commands { list, delete });
+    (
+        store,
+        vocabulary,
+        Some(Template::of_placeholder("field.id")),
+    )
 }
 
 /// The store, the placeholders of its entries, and the last capture of `select`.
 fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     table.need("files", "[\"registry.json\"]");
     let files = table.path_patterns("files", false);
-    let select = table.need("select", "\"sessions.{session}\"").and_then(select);
+    let select = table
+        .need("select", "\"sessions.{session}\"")
+        .and_then(select);
     let of_files = || files.iter().flat_map(|file| file.matcher.capture_names());
     let of_select = || select.iter().flatten().flat_map(Pattern::capture_names);
     let vocabulary = Vocabulary::new(of_files().chain(of_select()), &["field.", "file", "dir"]);
     let last_capture = of_select().last().cloned();
 
     let lock = table.get("lock").and_then(|field| {
-        let lock = field
-            .path_template(&Vocabulary { captures: of_files().cloned().collect(), built_in: vec!["file", "dir"] })?;
+        let lock = field.path_template(&Vocabulary {
+            captures: of_files().cloned().collect(),
+            built_in: vec!["file", "dir"],
+        })?;
         let written = |field: &Field| field.value.get_ref().as_str().map(str::to_owned);
         let is_store = table
             .each("files", |file| written(&file))
@@ -193,7 +285,12 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
         }
         Some(lock)
     });
-    let require = table.get("require").iter().flat_map(Field::entries).filter_map(required).collect();
+    let require = table
+        .get("require")
+        .iter()
+        .flat_map(Field::entries)
+        .filter_map(required)
+        .collect();
     let prune = table.get("prune").and_then(|field| {
         let levels = field.count()? as usize;
         let parents = select.as_ref()?.len() - 1;
@@ -207,8 +304,17 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
         }
     });
     let store = select.map(|select| {
-        let layout = Arc::new(Layout { select: select.iter().map(|level| level.text().into()).collect(), require });
-        StoreKind::Json { files, select, layout, lock, prune: prune.unwrap_or(0) }
+        let layout = Arc::new(Layout {
+            select: select.iter().map(|level| level.text().into()).collect(),
+            require,
+        });
+        StoreKind::Json {
+            files,
+            select,
+            layout,
+            lock,
+            prune: prune.unwrap_or(0),
+        }
     });
     (store, vocabulary, last_capture)
 }
@@ -217,7 +323,10 @@ fn select(field: Field) -> Option<Vec<Pattern>> {
     let text = field.filled()?.pattern();
     let levels = split(&text, '.');
     if levels.contains(&"") || levels.len() > MAX_JSON_DEPTH {
-        return field.wrong("this is not a dotted path", "write one such as \"sessions.{session}\"");
+        return field.wrong(
+            "this is not a dotted path",
+            "write one such as \"sessions.{session}\"",
+        );
     }
     field.check(levels.into_iter().map(Pattern::new).collect())
 }
@@ -226,12 +335,18 @@ fn required(field: Field) -> Option<(String, String)> {
     let json = match field.value.get_ref() {
         DeValue::String(_) => Some(Value::from(field.spelled()?.text())),
         DeValue::Boolean(flag) => Some(Value::from(*flag)),
-        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix()).ok().map(Value::from),
+        DeValue::Integer(number) => i64::from_str_radix(number.as_str(), number.radix())
+            .ok()
+            .map(Value::from),
         DeValue::Float(number) => number.as_str().parse::<f64>().ok().map(Value::from),
         _ => None,
     };
-    let json =
-        json.or_else(|| field.wrong("`require` compares plain values", "write a string, a number, true or false"))?;
+    let json = json.or_else(|| {
+        field.wrong(
+            "`require` compares plain values",
+            "write a string, a number, true or false",
+        )
+    })?;
     Some((field.key.into(), json.to_string()))
 }
 
@@ -244,10 +359,19 @@ fn owns(item: Field, vocabulary: &Vocabulary) -> Option<Owns> {
     let name = field.template(vocabulary);
     let optional = table.flag("optional");
     let within = if kind.is_path() {
-        Some(table.need("within", "\"…\", the folder that this path may not leave")?.path_template(vocabulary)?)
+        Some(
+            table
+                .need("within", "\"…\", the folder that this path may not leave")?
+                .path_template(vocabulary)?,
+        )
     } else {
         table.refuse(&["within"], "except on a folder or file");
         None
     };
-    Some(Owns { kind, name: name?, within, optional })
+    Some(Owns {
+        kind,
+        name: name?,
+        within,
+        optional,
+    })
 }

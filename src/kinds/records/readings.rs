@@ -1,4 +1,5 @@
-//! Questions for the stores that hold records, and their answers. Snapshots store these types, field by field.
+//! Questions for the stores that hold records, and their answers. Snapshots store these types,
+//! field by field.
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::sync::Arc;
@@ -28,12 +29,21 @@ impl Questions for Question {
             Self::JsonStore(_) => (false, Speed::Waits),
             Self::Ledger(_) | Self::LedgerRules(_) => (false, Speed::Quick),
         };
-        Effects { runs_a_command, uses_network: false, speed }
+        Effects {
+            runs_a_command,
+            uses_network: false,
+            speed,
+        }
     }
 
-    /// `destroy` has decided on its entries, and an owner that it stops may well drop its own on the way out.
+    /// `destroy` has decided on its entries, and an owner that it stops may well drop its own on
+    /// the way out.
     fn lifetime(&self, answer: Option<&Answer>) -> Lifetime {
-        if answer.is_some() { Lifetime::Destroy } else { Lifetime::Look }
+        if answer.is_some() {
+            Lifetime::Destroy
+        } else {
+            Lifetime::Look
+        }
     }
 
     fn redact(_: &mut Inventory) {}
@@ -59,7 +69,9 @@ pub struct Step {
 impl Step {
     /// What a capture makes of it.
     pub fn text(&self) -> String {
-        self.key.clone().unwrap_or_else(|| self.position.to_string())
+        self.key
+            .clone()
+            .unwrap_or_else(|| self.position.to_string())
     }
 }
 
@@ -101,5 +113,8 @@ pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
         Some(items) => items.get(key.parse::<usize>().ok()?),
         None => value.get(key),
     };
-    value.get(path).or_else(|| path.split('.').try_fold(value, step)).filter(|found| !found.is_null())
+    value
+        .get(path)
+        .or_else(|| path.split('.').try_fold(value, step))
+        .filter(|found| !found.is_null())
 }

@@ -1,7 +1,7 @@
 //! An entry that lapse removed, with all that is needed to put it back.
 //!
-//! History stores this as JSON. The types with `V1` in their names are frozen: a change needs a new version of the
-//! state. Their times are in nanoseconds since 1970.
+//! History stores this as JSON. The types with `V1` in their names are frozen: a change needs a new
+//! version of the state. Their times are in nanoseconds since 1970.
 
 use std::sync::Arc;
 
@@ -83,26 +83,77 @@ pub fn ledger_version(fields: &Value, facts: &LedgerFacts) -> Text {
 impl Removed {
     pub fn into_outcome(self) -> Outcome {
         let frozen = match self {
-            Self::Json { file, lock, steps, text, anchor, require } => {
-                RemovedV1::Json { file, lock, steps: freeze_steps(steps), text, anchor, require }
-            }
-            Self::Ledger { rule, record: Record { steps, value, version, written, ledger } } => {
+            Self::Json {
+                file,
+                lock,
+                steps,
+                text,
+                anchor,
+                require,
+            } => RemovedV1::Json {
+                file,
+                lock,
+                steps: freeze_steps(steps),
+                text,
+                anchor,
+                require,
+            },
+            Self::Ledger {
+                rule,
+                record:
+                    Record {
+                        steps,
+                        value,
+                        version,
+                        written,
+                        ledger,
+                    },
+            } => {
                 let ledger = ledger.map(|facts| freeze_facts(*facts));
-                let record =
-                    RecordV1 { steps: freeze_steps(steps), value, version, written: written.map(Time::nanos), ledger };
+                let record = RecordV1 {
+                    steps: freeze_steps(steps),
+                    value,
+                    version,
+                    written: written.map(Time::nanos),
+                    ledger,
+                };
                 RemovedV1::Ledger { rule, record }
             }
             Self::Command { value } => RemovedV1::Command { value },
         };
-        Outcome::Deleted(Some(Box::new(Undo(serde_json::to_string(&frozen).expect("plain data serialises")))))
+        Outcome::Deleted(Some(Box::new(Undo(
+            serde_json::to_string(&frozen).expect("plain data serialises"),
+        ))))
     }
 
     pub fn decode(Undo(json): &Undo) -> serde_json::Result<Self> {
         Ok(match parse_stored(json)? {
-            RemovedV1::Json { file, lock, steps, text, anchor, require } => {
-                Self::Json { file, lock, steps: upgrade_steps(steps), text, anchor, require }
-            }
-            RemovedV1::Ledger { rule, record: RecordV1 { steps, value, version, written, ledger } } => {
+            RemovedV1::Json {
+                file,
+                lock,
+                steps,
+                text,
+                anchor,
+                require,
+            } => Self::Json {
+                file,
+                lock,
+                steps: upgrade_steps(steps),
+                text,
+                anchor,
+                require,
+            },
+            RemovedV1::Ledger {
+                rule,
+                record:
+                    RecordV1 {
+                        steps,
+                        value,
+                        version,
+                        written,
+                        ledger,
+                    },
+            } => {
                 let ledger = ledger.map(|facts| Box::new(upgrade_facts(facts)));
                 let record = Record {
                     steps: upgrade_steps(steps),
@@ -121,23 +172,61 @@ impl Removed {
     pub fn value(&self) -> Value {
         match self {
             Self::Json { text, .. } => parse_stored(text).unwrap_or_else(|_| json!(text)),
-            Self::Ledger { record: Record { value, .. }, .. } | Self::Command { value } => Value::clone(value),
+            Self::Ledger {
+                record: Record { value, .. },
+                ..
+            }
+            | Self::Command { value } => Value::clone(value),
         }
     }
 }
 
 fn freeze_steps(steps: Vec<Step>) -> Vec<StepV1> {
-    steps.into_iter().map(|Step { key, position }| StepV1 { key, position }).collect()
+    steps
+        .into_iter()
+        .map(|Step { key, position }| StepV1 { key, position })
+        .collect()
 }
 
 fn upgrade_steps(steps: Vec<StepV1>) -> Vec<Step> {
-    steps.into_iter().map(|StepV1 { key, position }| Step { key, position }).collect()
+    steps
+        .into_iter()
+        .map(|StepV1 { key, position }| Step { key, position })
+        .collect()
 }
 
-fn freeze_facts(LedgerFacts { id, group, live, created, stopped }: LedgerFacts) -> LedgerFactsV1 {
-    LedgerFactsV1 { id, group, live, created: created.nanos(), stopped: stopped.map(Time::nanos) }
+fn freeze_facts(
+    LedgerFacts {
+        id,
+        group,
+        live,
+        created,
+        stopped,
+    }: LedgerFacts,
+) -> LedgerFactsV1 {
+    LedgerFactsV1 {
+        id,
+        group,
+        live,
+        created: created.nanos(),
+        stopped: stopped.map(Time::nanos),
+    }
 }
 
-fn upgrade_facts(LedgerFactsV1 { id, group, live, created, stopped }: LedgerFactsV1) -> LedgerFacts {
-    LedgerFacts { id, group, live, created: Time::from_nanos(created), stopped: stopped.map(Time::from_nanos) }
+fn upgrade_facts(
+    LedgerFactsV1 {
+        id,
+        group,
+        live,
+        created,
+        stopped,
+    }: LedgerFactsV1,
+) -> LedgerFacts {
+    LedgerFacts {
+        id,
+        group,
+        live,
+        created: Time::from_nanos(created),
+        stopped: stopped.map(Time::from_nanos),
+    }
 }

@@ -8,7 +8,9 @@ use super::readings::{Toy, ask};
 use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::placeholders::Placeholders;
-use crate::model::{Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Serial, Text, Time, Version};
+use crate::model::{
+    Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Serial, Text, Time, Version,
+};
 use crate::plan::{Claim, Effort, Findings, Fit, Item, Name, Pool, Role, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, parse_time};
 
@@ -25,12 +27,26 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let mut nodes = HashMap::default();
         let mut toys = HashMap::default();
         for (&rule, shelf) in &settings.shelves {
-            match draft.context.asker.ask(ask::Shelf { folder: shelf.clone() }).answered()? {
+            match draft
+                .context
+                .asker
+                .ask(ask::Shelf {
+                    folder: shelf.clone(),
+                })
+                .answered()?
+            {
                 Err(cause) => draft.add_source(shelf.clone(), rule, &cause, Captures::new()),
                 Ok(found) => {
                     for (name, toy) in found {
-                        let item = Item { kind: TOY, name: name.as_str().into(), parent: None, life: None };
-                        let node = *nodes.entry((shelf, name)).or_insert_with(|| draft.graph.add(item, []));
+                        let item = Item {
+                            kind: TOY,
+                            name: name.as_str().into(),
+                            parent: None,
+                            life: None,
+                        };
+                        let node = *nodes
+                            .entry((shelf, name))
+                            .or_insert_with(|| draft.graph.add(item, []));
                         draft.claim_later(Claim {
                             node,
                             rule,
@@ -71,13 +87,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
         let (_, name, _) = self.toys[&claim.node];
-        let built_in = move |placeholder: &str| matches!(placeholder, "name" | "id").then(|| name.into());
+        let built_in =
+            move |placeholder: &str| matches!(placeholder, "name" | "id").then(|| name.into());
         Placeholders::boxed(view.rule(claim), Captures::new, built_in, Vec::new())
     }
 
     fn age(&self, view: View<'_, 'a>, claim: &Claim, _: Option<Time>) -> Asked<Time> {
         let (_, _, toy) = self.toys[&claim.node];
-        Ok(parse_time(&toy.made, None, view.context.zone).ok_or_else(|| Doubt::Invalid.because("it has no date"))?)
+        Ok(parse_time(&toy.made, None, view.context.zone)
+            .ok_or_else(|| Doubt::Invalid.because("it has no date"))?)
     }
 
     fn inspect(&self, _: View<'_, 'a>, _: NodeId, _: &mut Findings) -> Result<(), Pending> {

@@ -11,7 +11,8 @@ use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Text, Time, Unknown, Version, Warning, plainly,
+    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Text, Time, Unknown, Version,
+    Warning, plainly,
 };
 
 pub struct Io;
@@ -19,7 +20,10 @@ pub struct Io;
 fn read_shelf(folder: &Text) -> io::Result<BTreeMap<String, Toy>> {
     let toy = |entry: io::Result<fs::DirEntry>| {
         let entry = entry?;
-        Ok((entry.file_name().to_string_lossy().into_owned(), serde_json::from_slice(&fs::read(entry.path())?)?))
+        Ok((
+            entry.file_name().to_string_lossy().into_owned(),
+            serde_json::from_slice(&fs::read(entry.path())?)?,
+        ))
     };
     fs::read_dir(folder.path())?.map(toy).collect()
 }
@@ -40,7 +44,9 @@ impl contract::Io for Io {
 
     fn answer(&self, _: &Local, _: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
         let answer = |Question::Shelf(ask::Shelf { folder }): &Question| {
-            read_shelf(folder).map(Answer::Shelf).map_err(|error| Unknown::cannot_read(folder, error))
+            read_shelf(folder)
+                .map(Answer::Shelf)
+                .map_err(|error| Unknown::cannot_read(folder, error))
         };
         questions.iter().copied().map(answer).collect()
     }
@@ -52,14 +58,23 @@ impl contract::Io for Io {
     }
 
     fn lane(_: Deletion<Infallible>) -> Lane {
-        Lane { name: "toys", instance: None, width: 1, batch: Batch::One }
+        Lane {
+            name: "toys",
+            instance: None,
+            width: 1,
+            batch: Batch::One,
+        }
     }
 
     fn cost_of_look(_: Deletion<Infallible>) -> u64 {
         1
     }
 
-    fn expected(&self, _: &Local, Deletion { resource, .. }: Deletion<Infallible>) -> (Identity, Option<Version>) {
+    fn expected(
+        &self,
+        _: &Local,
+        Deletion { resource, .. }: Deletion<Infallible>,
+    ) -> (Identity, Option<Version>) {
         (resource.identity.clone(), Some(resource.version.clone()))
     }
 
@@ -71,9 +86,21 @@ impl contract::Io for Io {
         vec![None; deletions.len()]
     }
 
-    fn remove(&self, _: &Local, _: &Plan, _: &str, deletions: &[Deletion<Infallible>]) -> Vec<Outcome> {
+    fn remove(
+        &self,
+        _: &Local,
+        _: &Plan,
+        _: &str,
+        deletions: &[Deletion<Infallible>],
+    ) -> Vec<Outcome> {
         let remove = |Deletion { resource, .. }: &Deletion<Infallible>| {
-            let shelf = Text::from(resource.identity.endpoint.as_deref().map_or("", String::as_str));
+            let shelf = Text::from(
+                resource
+                    .identity
+                    .endpoint
+                    .as_deref()
+                    .map_or("", String::as_str),
+            );
             match fs::remove_file(shelf.join(&resource.name).path()) {
                 Ok(()) => Outcome::Deleted(None),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => Outcome::AlreadyGone,

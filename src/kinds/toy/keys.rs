@@ -6,9 +6,16 @@ use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
 use crate::policy::keys::MAX_SIZE;
-use crate::policy::{AskingRule, Condition, Dialect, Field, Key, RuleHead, RuleKind, Scope, Shape, Vocabulary};
+use crate::policy::{
+    AskingRule, Condition, Dialect, Field, Key, RuleHead, RuleKind, Scope, Shape, Vocabulary,
+};
 
-pub const TOY: Kind = Kind(&KindTraits { word: "toy", naming: Naming::Unique, can_run: false, is_slow_to_date: false });
+pub const TOY: Kind = Kind(&KindTraits {
+    word: "toy",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
 
 #[derive(Debug, Default)]
 pub struct Settings {
@@ -22,7 +29,10 @@ impl Keys for Settings {
             word: "toys",
             doc: "Rules for toys.",
             resource: TOY,
-            keys: &[Key::new("shelf", Shape::Text, "The folder that holds the toys."), MAX_SIZE],
+            keys: &[
+                Key::new("shelf", Shape::Text, "The folder that holds the toys."),
+                MAX_SIZE,
+            ],
             turn: 100,
             turn_as_contents: 100,
         }],
@@ -33,7 +43,10 @@ impl Keys for Settings {
     };
 
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
-        if let Some(shelf) = table.need("shelf", "\"/srv/shelf\"").and_then(|field| field.text()) {
+        if let Some(shelf) = table
+            .need("shelf", "\"/srv/shelf\"")
+            .and_then(|field| field.text())
+        {
             self.shelves.insert(rule.id, shelf.into());
         }
         let vocabulary = Vocabulary::new([], &[]);

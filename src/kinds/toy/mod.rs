@@ -1,6 +1,8 @@
-//! A toy kind, which exists only in tests. It shows all that a new kind has to write, and that this is enough.
+//! A toy kind, which exists only in tests. It shows all that a new kind has to write, and that this
+//! is enough.
 //!
-//! A toy is a JSON file on a shelf, which is a folder: `{ "made": "2020-01-01T00:00:00Z", "bytes": 10 }`.
+//! A toy is a JSON file on a shelf, which is a folder:
+//! `{ "made": "2020-01-01T00:00:00Z", "bytes": 10 }`.
 //!
 //! ```toml
 //! [toys.old]

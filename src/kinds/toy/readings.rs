@@ -24,7 +24,11 @@ impl Questions for Question {
     type Answer = Answer;
 
     fn effects(&self) -> Effects {
-        Effects { runs_a_command: false, uses_network: false, speed: Speed::Quick }
+        Effects {
+            runs_a_command: false,
+            uses_network: false,
+            speed: Speed::Quick,
+        }
     }
 
     fn lifetime(&self, _: Option<&Answer>) -> Lifetime {

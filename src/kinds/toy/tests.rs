@@ -17,7 +17,12 @@ impl Nursery {
         if let Ok(arguments) = std::env::var(ARGUMENTS) {
             print!("{START_OF_OUTPUT}");
             let code = crate::run(["lapse"].into_iter().chain(arguments.split(' ')));
-            std::process::exit((0..=3).find(|number| code == ExitCode::from(*number)).unwrap().into());
+            std::process::exit(
+                (0..=3)
+                    .find(|number| code == ExitCode::from(*number))
+                    .unwrap()
+                    .into(),
+            );
         }
         let folder = tempfile::tempdir().unwrap();
         let shelf = folder.path().join("shelf");
@@ -26,14 +31,21 @@ impl Nursery {
             let toy = json!({ "made": format!("2020-01-0{day}"), "bytes": 1000 });
             fs::write(shelf.join(day.to_string()), toy.to_string()).unwrap();
         }
-        fs::write(folder.path().join("lapse.toml"), format!("version = 1\n[toys.all]\nshelf = {shelf:?}\n{terms}"))
-            .unwrap();
+        fs::write(
+            folder.path().join("lapse.toml"),
+            format!("version = 1\n[toys.all]\nshelf = {shelf:?}\n{terms}"),
+        )
+        .unwrap();
         Self(folder)
     }
 
     fn run(&self, arguments: &str) -> String {
         let output = Command::new(std::env::current_exe().unwrap())
-            .args(["--exact", std::thread::current().name().unwrap(), "--nocapture"])
+            .args([
+                "--exact",
+                std::thread::current().name().unwrap(),
+                "--nocapture",
+            ])
             .current_dir(self.0.path())
             .env(ARGUMENTS, arguments)
             .env("LAPSE_STATE", self.0.path().join("state"))
@@ -41,14 +53,29 @@ impl Nursery {
             .env("DOCKER_HOST", "unix:///nonexistent/docker.sock")
             .output()
             .unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8(output.stdout).unwrap().split_once(START_OF_OUTPUT).unwrap().1.into()
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8(output.stdout)
+            .unwrap()
+            .split_once(START_OF_OUTPUT)
+            .unwrap()
+            .1
+            .into()
     }
 
     /// One field of each resource.
     fn each(&self, field: &str, arguments: &str) -> Vec<String> {
-        let document: Value = serde_json::from_str(&self.run(&format!("{arguments} --format json"))).unwrap();
-        document["resources"].as_array().unwrap().iter().map(|toy| toy[field].as_str().unwrap().to_owned()).collect()
+        let document: Value =
+            serde_json::from_str(&self.run(&format!("{arguments} --format json"))).unwrap();
+        document["resources"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|toy| toy[field].as_str().unwrap().to_owned())
+            .collect()
     }
 
     fn left(&self) -> usize {
@@ -59,8 +86,14 @@ impl Nursery {
 #[test]
 fn a_new_kind_gets_floors_protect_and_why() {
     let nursery = Nursery::new("retention = '1d'\nkeep_last = 2\n[guard]\nprotect = '2'");
-    assert_eq!(nursery.each("reason", "plan"), ["expired", "protected", "expired", "floor", "floor"]);
-    assert_eq!(nursery.each("detail", "why 2"), ["[guard] protect matches it (2)"]);
+    assert_eq!(
+        nursery.each("reason", "plan"),
+        ["expired", "protected", "expired", "floor", "floor"]
+    );
+    assert_eq!(
+        nursery.each("detail", "why 2"),
+        ["[guard] protect matches it (2)"]
+    );
     nursery.run("apply --yes");
     assert_eq!(nursery.each("name", "plan"), ["2", "4", "5"]);
 }
@@ -68,7 +101,9 @@ fn a_new_kind_gets_floors_protect_and_why() {
 #[test]
 fn a_new_kind_gets_ceilings() {
     for ceiling in ["max_count = 3", "max_size = '3kB'"] {
-        let nursery = Nursery::new(&format!("{ceiling}\nkeep_if = [{{ value = '{{name}}', is = '1' }}]"));
+        let nursery = Nursery::new(&format!(
+            "{ceiling}\nkeep_if = [{{ value = '{{name}}', is = '1' }}]"
+        ));
         assert_eq!(
             nursery.each("reason", "plan"),
             ["live", "over-budget", "over-budget", "young", "young"],
@@ -84,13 +119,21 @@ fn a_new_kind_gets_snapshots_and_saved_plans() {
     nursery.run("plan --out saved");
     nursery.run("apply saved --yes");
     assert_eq!(nursery.left(), 3);
-    assert_eq!(nursery.each("action", "plan --snapshot snapshot.json"), ["delete", "delete", "keep", "keep", "keep"]);
+    assert_eq!(
+        nursery.each("action", "plan --snapshot snapshot.json"),
+        ["delete", "delete", "keep", "keep", "keep"]
+    );
 }
 
 #[test]
 fn a_new_kind_gets_the_second_look() {
     let hook = r#"before_delete = ['sh', '-c', 'touch 2.busy; echo 6 >> "$LAPSE_STOPWATCH"']"#;
-    let nursery = Nursery::new(&format!("retention = '1d'\nkeep_if = [{{ path = '{{name}}.busy' }}]\n{hook}"));
-    assert_eq!(nursery.each("outcome", "apply --yes"), ["deleted", "skipped", "deleted", "deleted", "deleted"]);
+    let nursery = Nursery::new(&format!(
+        "retention = '1d'\nkeep_if = [{{ path = '{{name}}.busy' }}]\n{hook}"
+    ));
+    assert_eq!(
+        nursery.each("outcome", "apply --yes"),
+        ["deleted", "skipped", "deleted", "deleted", "deleted"]
+    );
     assert_eq!(nursery.left(), 1);
 }

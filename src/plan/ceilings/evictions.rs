@@ -10,7 +10,8 @@ pub struct Evictions {
 }
 
 impl Evictions {
-    /// Whether a ceiling of the claim's rule wanted the resource gone, whether or not it could take it.
+    /// Whether a ceiling of the claim's rule wanted the resource gone, whether or not it could take
+    /// it.
     pub fn has_reached(&self, claim: ClaimId) -> bool {
         self.reached.contains(&claim)
     }
@@ -19,7 +20,8 @@ impl Evictions {
         self.taken.contains(&node)
     }
 
-    /// Whether a ceiling would have taken it but for a doubt. It kept its place, so nothing went in its stead.
+    /// Whether a ceiling would have taken it but for a doubt. It kept its place, so nothing went in
+    /// its stead.
     pub fn has_reserved(&self, node: NodeId) -> bool {
         self.reserved.contains(&node)
     }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use crate::model::{ClaimId, HashMap, NodeId};
 
-/// Oldest first. A member that was passed over is next again as soon as what held it has gone: once a young image
-/// has been taken, its older parent comes before anything younger.
+/// Oldest first. A member that was passed over is next again as soon as what held it has gone: once
+/// a young image has been taken, its older parent comes before anything younger.
 pub struct Line<'a> {
     members: &'a [ClaimId],
     unseen: Range<usize>,
@@ -18,7 +18,13 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     pub fn new(members: &'a [ClaimId]) -> Self {
-        Self { members, unseen: 0..members.len(), current: 0, passed_over: HashMap::default(), again: BTreeSet::new() }
+        Self {
+            members,
+            unseen: 0..members.len(),
+            current: 0,
+            passed_over: HashMap::default(),
+            again: BTreeSet::new(),
+        }
     }
 
     pub fn next_member(&mut self) -> Option<ClaimId> {
@@ -33,7 +39,8 @@ impl<'a> Line<'a> {
 
     pub fn bring_back(&mut self, nodes: &[NodeId]) {
         for node in nodes {
-            self.again.extend(self.passed_over.remove(node).into_iter().flatten());
+            self.again
+                .extend(self.passed_over.remove(node).into_iter().flatten());
         }
     }
 }

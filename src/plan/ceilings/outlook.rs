@@ -86,14 +86,20 @@ impl<'a> Outlook<'a> {
         self.wanted.clear();
     }
 
-    /// Whether every rule of the member's resource lets it go: another rule's retention has to yield to a ceiling too.
+    /// Whether every rule of the member's resource lets it go: another rule's retention has to
+    /// yield to a ceiling too.
     pub fn is_allowed(&self, member: ClaimId) -> bool {
-        let Facts { input, judgement, .. } = self.facts;
+        let Facts {
+            input, judgement, ..
+        } = self.facts;
         let node = input.graph[member].node;
         let objects = |id: ClaimId| {
-            id != member && matches!(judgement.verdicts[id], Verdict::Young { .. }) && !self.reached.contains(&id)
+            id != member
+                && matches!(judgement.verdicts[id], Verdict::Young { .. })
+                && !self.reached.contains(&id)
         };
-        self.stances[node] != Stance::Stays && !input.graph.claims_on(node).any(|(id, _)| objects(id))
+        self.stances[node] != Stance::Stays
+            && !input.graph.claims_on(node).any(|(id, _)| objects(id))
     }
 
     /// The resources that would go at once if the ceiling took this member. None if it cannot go.
@@ -104,7 +110,12 @@ impl<'a> Outlook<'a> {
         } else if self.facts.contents.has(node) {
             self.out_of_its_parent(node).unwrap_or_default()
         } else if self.is_free(node, |other| other == node || self.wanted.contains(&other)) {
-            self.knots.members(&node).iter().copied().filter(|other| !self.goes(*other)).collect()
+            self.knots
+                .members(&node)
+                .iter()
+                .copied()
+                .filter(|other| !self.goes(*other))
+                .collect()
         } else {
             Vec::new()
         }
@@ -119,30 +130,42 @@ impl<'a> Outlook<'a> {
         }
         let group = self.would_take(member);
         let is_alone = self.facts.contents.has(node);
-        let is_evicted = |other: &NodeId| self.stances[*other] == Stance::Waits || (is_alone && *other == node);
+        let is_evicted =
+            |other: &NodeId| self.stances[*other] == Stance::Waits || (is_alone && *other == node);
         self.taken.extend(group.iter().copied().filter(is_evicted));
         self.let_go(group, is_alone.then_some(node))
     }
 
-    /// Whether nothing outside the knot of `node` holds it, and each of its members goes by itself or `is_wanted`.
+    /// Whether nothing outside the knot of `node` holds it, and each of its members goes by itself
+    /// or `is_wanted`.
     fn is_free(&self, node: NodeId, is_wanted: impl Fn(NodeId) -> bool) -> bool {
-        let is_willing =
-            |other: &NodeId| self.goes(*other) || self.stances[*other] == Stance::Goes || is_wanted(*other);
-        let is_held = self.holders_left.get(&self.knots.leader(node)).is_some_and(|count| *count > 0);
+        let is_willing = |other: &NodeId| {
+            self.goes(*other) || self.stances[*other] == Stance::Goes || is_wanted(*other)
+        };
+        let is_held = self
+            .holders_left
+            .get(&self.knots.leader(node))
+            .is_some_and(|count| *count > 0);
         !is_held && self.knots.members(&node).iter().all(is_willing)
     }
 
-    /// A ceiling may take what would go with its parent, and leave that parent. Returns `node` with what would go
-    /// with it in turn, unless something else holds any of them.
+    /// A ceiling may take what would go with its parent, and leave that parent. Returns `node` with
+    /// what would go with it in turn, unless something else holds any of them.
     fn out_of_its_parent(&self, node: NodeId) -> Option<Vec<NodeId>> {
         let mut group = vec![node];
         let mut next = 0;
         while let Some(&member) = group.get(next) {
             next += 1;
-            for Dependency { from, link, .. } in
-                self.facts.obstacles.holders(member).filter(|dependency| !self.goes(dependency.from))
+            for Dependency { from, link, .. } in self
+                .facts
+                .obstacles
+                .holders(member)
+                .filter(|dependency| !self.goes(dependency.from))
             {
-                if link != Link::Inside || !self.facts.contents.has(from) || self.stances[from] != Stance::Goes {
+                if link != Link::Inside
+                    || !self.facts.contents.has(from)
+                    || self.stances[from] != Stance::Goes
+                {
                     return None;
                 }
                 group.push(from);
@@ -151,15 +174,24 @@ impl<'a> Outlook<'a> {
         Some(group)
     }
 
-    /// Marks `group` as going, and then all that was due and held only by it. `alone` is a resource that is removed
-    /// out of its parent.
+    /// Marks `group` as going, and then all that was due and held only by it. `alone` is a resource
+    /// that is removed out of its parent.
     fn let_go(&mut self, group: Vec<NodeId>, alone: Option<NodeId>) -> Change {
-        let Facts { input, contents, obstacles, .. } = self.facts;
+        let Facts {
+            input,
+            contents,
+            obstacles,
+            ..
+        } = self.facts;
         let knots = self.knots;
         for node in &group {
-            self.removed_as[*node] = Some(alone.unwrap_or_else(|| contents.removed_as(input.graph, *node)));
+            self.removed_as[*node] =
+                Some(alone.unwrap_or_else(|| contents.removed_as(input.graph, *node)));
         }
-        let mut change = Change { gone: group, unblocked: Vec::new() };
+        let mut change = Change {
+            gone: group,
+            unblocked: Vec::new(),
+        };
         let mut next = 0;
         while let Some(&holder) = change.gone.get(next) {
             next += 1;
@@ -191,28 +223,46 @@ impl<'a> Outlook<'a> {
         change
     }
 
-    /// The members of the first queue whose deletion would free nothing, even if every queue took all that it may.
-    /// One tag of an image whose other tag stays is such a member, and taking it would only lose a name.
+    /// The members of the first queue whose deletion would free nothing, even if every queue took
+    /// all that it may. One tag of an image whose other tag stays is such a member, and taking it
+    /// would only lose a name.
     pub fn futile(&self, queues: &[Queue]) -> HashSet<NodeId> {
-        let Facts { input: Input { graph, .. }, obstacles, sizes, .. } = self.facts;
-        let has_only_shared_bytes =
-            |node: &NodeId| sizes[*node].exclusive() == Some(0) && !sizes[*node].shares().is_empty();
-        let stands_alone =
-            |node: &NodeId| self.stances[*node] != Stance::Stays && obstacles.holders(*node).next().is_none();
+        let Facts {
+            input: Input { graph, .. },
+            obstacles,
+            sizes,
+            ..
+        } = self.facts;
+        let has_only_shared_bytes = |node: &NodeId| {
+            sizes[*node].exclusive() == Some(0) && !sizes[*node].shares().is_empty()
+        };
+        let stands_alone = |node: &NodeId| {
+            self.stances[*node] != Stance::Stays && obstacles.holders(*node).next().is_none()
+        };
         let members = queues[0].members.iter().map(|member| graph[*member].node);
-        let mut futile: HashSet<NodeId> = members.filter(has_only_shared_bytes).filter(stands_alone).collect();
+        let mut futile: HashSet<NodeId> = members
+            .filter(has_only_shared_bytes)
+            .filter(stands_alone)
+            .collect();
         if futile.is_empty() || queues[0].key == CeilingKey::MaxCount {
             return HashSet::default();
         }
-        let in_line: HashSet<NodeId> =
-            queues.iter().flat_map(|queue| &queue.members).map(|member| graph[*member].node).collect();
+        let in_line: HashSet<NodeId> = queues
+            .iter()
+            .flat_map(|queue| &queue.members)
+            .map(|member| graph[*member].node)
+            .collect();
         let could_go = |node: NodeId| match self.stances[node] {
             Stance::Goes => true,
             Stance::Waits => self.goes(node) || in_line.contains(&node),
             Stance::Stays => false,
         };
         let trace = Trace::from_roots(graph, obstacles, |node| !could_go(node));
-        let freed = FreedBytes::of(graph, sizes, graph.nodes().filter(|node| !trace.stays(*node)));
+        let freed = FreedBytes::of(
+            graph,
+            sizes,
+            graph.nodes().filter(|node| !trace.stays(*node)),
+        );
         futile.retain(|node| !sizes[*node].shares().iter().any(|share| freed.frees(share)));
         futile
     }

@@ -26,7 +26,8 @@ pub struct Queue {
     pub before: u64,
     /// One rule's, or for `min_free` those of all the rules that share the filesystem.
     pub targets: Vec<(RuleId, u64)>,
-    /// Something that belongs in it could not be seen or measured, so the true excess may be any amount.
+    /// Something that belongs in it could not be seen or measured, so the true excess may be any
+    /// amount.
     pub is_incomplete: bool,
 }
 
@@ -42,6 +43,10 @@ impl Queue {
 
     /// Whether freeing this much meets every target for certain.
     pub fn is_met_by(&self, freed: u64) -> bool {
-        !self.is_incomplete && self.targets.iter().all(|(rule, _)| freed >= self.excess(*rule))
+        !self.is_incomplete
+            && self
+                .targets
+                .iter()
+                .all(|(rule, _)| freed >= self.excess(*rule))
     }
 }

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::queue::{Queue, Queues};
 use crate::model::{
-    Answered, CeilingKey, ClaimId, HashSet, NodeId, Pending, Reading, RuleId, Table, WarningCode, all_answered, counted,
+    Answered, CeilingKey, ClaimId, HashSet, NodeId, Pending, Reading, RuleId, Table, WarningCode,
+    all_answered, counted,
 };
 use crate::plan::findings::Findings;
 use crate::plan::groups::{Group, oldest_first};
@@ -23,12 +24,24 @@ pub fn line_up(
     sizes: &Sizes,
     obstacles: &Obstacles,
 ) -> Result<(Queues, Findings), Pending> {
-    let mut rules: Vec<(RuleId, &Rule)> = input.weighed_rules().filter(|(_, rule)| rule.has_ceiling()).collect();
+    let mut rules: Vec<(RuleId, &Rule)> = input
+        .weighed_rules()
+        .filter(|(_, rule)| rule.has_ceiling())
+        .collect();
     rules.sort_by_key(|(_, rule)| turn(rule));
-    let mut lining =
-        Lining { input, judgement, sizes, obstacles, queues: Queues::default(), findings: Findings::default() };
+    let mut lining = Lining {
+        input,
+        judgement,
+        sizes,
+        obstacles,
+        queues: Queues::default(),
+        findings: Findings::default(),
+    };
     let has_ceiling = |id: &&ClaimId| input.rule(&input.graph[**id]).has_ceiling();
-    lining.queues.unplaced.extend(judgement.groups.ungrouped.iter().filter(has_ceiling));
+    lining
+        .queues
+        .unplaced
+        .extend(judgement.groups.ungrouped.iter().filter(has_ceiling));
     for &(id, rule) in &rules {
         if let Some(target) = rule.max_count {
             lining.add_counts(id, target);
@@ -41,7 +54,10 @@ pub fn line_up(
         }
     }
     // Free space comes last, since it counts what all the others take.
-    let freeing: Vec<_> = rules.iter().filter_map(|(id, rule)| Some((*id, rule.min_free?))).collect();
+    let freeing: Vec<_> = rules
+        .iter()
+        .filter_map(|(id, rule)| Some((*id, rule.min_free?)))
+        .collect();
     if !freeing.is_empty() {
         lining.add_pools(&freeing)?;
     }
@@ -49,10 +65,15 @@ pub fn line_up(
     Ok((lining.queues, lining.findings))
 }
 
-/// A rule whose resources keep no parent waits for the rules of those parents, and can then count what goes with them.
+/// A rule whose resources keep no parent waits for the rules of those parents, and can then count
+/// what goes with them.
 fn turn(rule: &Rule) -> u8 {
     let keeps_no_parent = rule.retention.is_none() && contents::may_go_with_parent(rule);
-    if keeps_no_parent { rule.kind.turn_as_contents } else { rule.kind.turn }
+    if keeps_no_parent {
+        rule.kind.turn_as_contents
+    } else {
+        rule.kind.turn
+    }
 }
 
 struct Lining<'a> {
@@ -83,7 +104,10 @@ impl Lining<'_> {
             let scope = (!name.is_empty()).then(|| name.to_string());
             self.queues.all.push(Queue {
                 members: members.clone(),
-                counted: members.iter().map(|member| self.input.graph[*member].node).collect(),
+                counted: members
+                    .iter()
+                    .map(|member| self.input.graph[*member].node)
+                    .collect(),
                 targets: vec![(rule, target)],
                 ..empty_queue(CeilingKey::MaxCount, scope, members.len() as u64)
             });
@@ -93,8 +117,15 @@ impl Lining<'_> {
     fn add_size(&mut self, rule: RuleId, target: u64) {
         let graph = self.input.graph;
         let members = oldest_first(graph, &self.judgement.ages, graph.members(rule).collect());
-        let own: HashSet<NodeId> = members.iter().flat_map(|member| graph.with_parts(graph[*member].node)).collect();
-        let inside = graph.nodes().filter(|node| graph.ancestors(*node).any(|ancestor| own.contains(&ancestor)));
+        let own: HashSet<NodeId> = members
+            .iter()
+            .flat_map(|member| graph.with_parts(graph[*member].node))
+            .collect();
+        let inside = graph.nodes().filter(|node| {
+            graph
+                .ancestors(*node)
+                .any(|ancestor| own.contains(&ancestor))
+        });
         let before = FreedBytes::of(graph, self.sizes, own.iter().copied()).total();
         self.queues.all.push(Queue {
             members,
@@ -109,7 +140,12 @@ impl Lining<'_> {
         let mut examples = Vec::new();
         for member in graph.members(id) {
             let node = graph[member].node;
-            let Some(part) = graph.with_parts(node).find(|part| self.sizes[*part].is_missing()) else { continue };
+            let Some(part) = graph
+                .with_parts(node)
+                .find(|part| self.sizes[*part].is_missing())
+            else {
+                continue;
+            };
             if let Some(cause) = self.obstacles.doubt(part) {
                 self.findings.mark_unknown(node, cause.clone());
             }
@@ -121,7 +157,11 @@ impl Lining<'_> {
                 "its total leaves out {} of unknown size, such as {example}",
                 counted(examples.len(), "resource")
             );
-            self.findings.warn(WarningCode::UnknownSize.says(message).of_rule(&rule.address));
+            self.findings.warn(
+                WarningCode::UnknownSize
+                    .says(message)
+                    .of_rule(&rule.address),
+            );
         }
     }
 
@@ -131,20 +171,30 @@ impl Lining<'_> {
         let pools: Table<NodeId, Reading<Option<Pool>>> =
             all_answered(graph.nodes().map(|node| kinds.pool(node).answered()))?;
         // A move to the trash frees nothing.
-        let frees_space = |node: NodeId| removal::trash(self.input, &self.judgement.selected, node).is_none();
+        let frees_space =
+            |node: NodeId| removal::trash(self.input, &self.judgement.selected, node).is_none();
 
         let mut by_device: BTreeMap<u64, Queue> = BTreeMap::new();
         for &(rule, min_free) in rules {
             for member in graph.members(rule) {
                 let node = graph[member].node;
-                match graph.with_parts(node).find_map(|part| pools[part].as_ref().map(Option::as_ref).transpose()) {
+                match graph
+                    .with_parts(node)
+                    .find_map(|part| pools[part].as_ref().map(Option::as_ref).transpose())
+                {
                     None => {}
                     Some(Err(cause)) => {
                         self.findings.mark_unknown(node, cause.clone());
                         self.queues.unplaced.push(member);
                     }
                     Some(Ok(pool)) => {
-                        let new = || empty_queue(CeilingKey::MinFree, Some(pool.label.to_string()), pool.free);
+                        let new = || {
+                            empty_queue(
+                                CeilingKey::MinFree,
+                                Some(pool.label.to_string()),
+                                pool.free,
+                            )
+                        };
                         let queue = by_device.entry(pool.device).or_insert_with(new);
                         if frees_space(node) {
                             queue.members.push(member);
@@ -157,7 +207,11 @@ impl Lining<'_> {
             }
         }
 
-        let may_delete = |node: NodeId| graph.claims_on(node).any(|(_, claim)| !self.input.rule(claim).is_off());
+        let may_delete = |node: NodeId| {
+            graph
+                .claims_on(node)
+                .any(|(_, claim)| !self.input.rule(claim).is_off())
+        };
         for (device, mut queue) in by_device {
             for (node, pool) in pools.iter() {
                 let is_here = match pool {
@@ -170,7 +224,11 @@ impl Lining<'_> {
                 if graph.is_source(node) {
                     queue.maybe_counted.extend(may_delete(node).then_some(node));
                 } else if frees_space(node) {
-                    let counted = if pool.is_ok() { &mut queue.counted } else { &mut queue.maybe_counted };
+                    let counted = if pool.is_ok() {
+                        &mut queue.counted
+                    } else {
+                        &mut queue.maybe_counted
+                    };
                     counted.insert(node);
                 }
             }
@@ -183,11 +241,24 @@ impl Lining<'_> {
     fn mark_incomplete(&mut self) {
         let graph = self.input.graph;
         let mut incomplete = graph.unread_rules();
-        incomplete.extend(self.queues.unplaced.iter().chain(&self.queues.unmeasured).map(|id| graph[*id].rule));
+        incomplete.extend(
+            self.queues
+                .unplaced
+                .iter()
+                .chain(&self.queues.unmeasured)
+                .map(|id| graph[*id].rule),
+        );
         for queue in &mut self.queues.all {
-            let lacks_a_size =
-                queue.key == CeilingKey::MaxSize && queue.counted.iter().any(|node| self.sizes[*node].is_missing());
-            queue.is_incomplete = lacks_a_size || queue.targets.iter().any(|(rule, _)| incomplete.contains(rule));
+            let lacks_a_size = queue.key == CeilingKey::MaxSize
+                && queue
+                    .counted
+                    .iter()
+                    .any(|node| self.sizes[*node].is_missing());
+            queue.is_incomplete = lacks_a_size
+                || queue
+                    .targets
+                    .iter()
+                    .any(|(rule, _)| incomplete.contains(rule));
         }
     }
 }

@@ -21,14 +21,20 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
     let graph = facts.input.graph;
     let flagged = queues.unplaced.iter().chain(&queues.unmeasured).copied();
     if queues.all.is_empty() {
-        return Evictions { reached: flagged.collect(), ..Evictions::default() };
+        return Evictions {
+            reached: flagged.collect(),
+            ..Evictions::default()
+        };
     }
     let knots = Knots::new(facts);
     let mut maybe = Outlook::new(facts, &knots, if_doubts_clear(facts, queues));
     let mut surely = Outlook::new(facts, &knots, if_doubts_hold(facts, conditions));
 
-    // A later queue can free what an earlier one had to pass over, so they go round until nothing changes.
-    let progress = |outlooks: [&Outlook; 2]| outlooks.map(|outlook| (outlook.taken.len(), outlook.reached.len()));
+    // A later queue can free what an earlier one had to pass over, so they go round until nothing
+    // changes.
+    let progress = |outlooks: [&Outlook; 2]| {
+        outlooks.map(|outlook| (outlook.taken.len(), outlook.reached.len()))
+    };
     loop {
         let before = progress([&maybe, &surely]);
         for turn in 0..queues.all.len() {
@@ -44,17 +50,35 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
         let is_allowed = surely.is_allowed(**member);
         is_allowed && maybe.taken.contains(&node) && !surely.goes(node)
     };
-    let reserved = surely.reached.iter().filter(is_reserved).map(|member| graph[*member].node).collect();
+    let reserved = surely
+        .reached
+        .iter()
+        .filter(is_reserved)
+        .map(|member| graph[*member].node)
+        .collect();
     let stranded = stranded::take(facts, &queues.all, &knots, conditions, [&maybe, &surely]);
-    let taken = surely.taken.into_iter().chain(stranded.iter().map(|member| graph[*member].node)).collect();
-    let reached = surely.reached.into_iter().chain(stranded).chain(flagged).collect();
-    Evictions { reached, taken, reserved }
+    let taken = surely
+        .taken
+        .into_iter()
+        .chain(stranded.iter().map(|member| graph[*member].node))
+        .collect();
+    let reached = surely
+        .reached
+        .into_iter()
+        .chain(stranded)
+        .chain(flagged)
+        .collect();
+    Evictions {
+        reached,
+        taken,
+        reserved,
+    }
 }
 
 /// One turn of the first of `queues`: takes its members, oldest first, until its target is met.
 ///
-/// Take `max_count = 3` over six files, so the excess is 3. A process holds the oldest, and the probe of the second
-/// has failed.
+/// Take `max_count = 3` over six files, so the excess is 3. A process holds the oldest, and the
+/// probe of the second has failed.
 ///
 /// | Member | Most freed before it | Least | What happens |
 /// |---|---|---|---|
@@ -67,32 +91,52 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
 fn take(facts: Facts, queues: &[Queue], maybe: &mut Outlook, surely: &mut Outlook) {
     let graph = facts.input.graph;
     let queue = &queues[0];
-    let frees = |surely: &Outlook, node| queue.key != CeilingKey::MinFree || !surely.goes_to_trash(node);
-    let mut least = Tally::new(facts, queue, |node| surely.goes(node) && frees(surely, node));
+    let frees =
+        |surely: &Outlook, node| queue.key != CeilingKey::MinFree || !surely.goes_to_trash(node);
+    let mut least = Tally::new(facts, queue, |node| {
+        surely.goes(node) && frees(surely, node)
+    });
     if queue.is_met_by(least.total()) {
         return;
     }
-    let mut most = Tally::new(facts, queue, |node| graph.is_source(node) || (maybe.goes(node) && frees(surely, node)));
+    let mut most = Tally::new(facts, queue, |node| {
+        graph.is_source(node) || (maybe.goes(node) && frees(surely, node))
+    });
     let [futile, maybe_futile] = [&*maybe, &*surely].map(|outlook| outlook.futile(queues));
     maybe.start_queue();
     surely.start_queue();
 
     let mut line = Line::new(&queue.members);
-    while let Some(member) = line.next_member().filter(|_| !queue.is_met_by(least.total())) {
+    while let Some(member) = line
+        .next_member()
+        .filter(|_| !queue.is_met_by(least.total()))
+    {
         let Claim { node, rule, .. } = graph[member];
         let may_be_needed = queue.is_incomplete || least.total() < queue.excess(rule);
-        let is_settled = surely.goes(node) || maybe.goes_with_parent(node) || futile.contains(&node);
+        let is_settled =
+            surely.goes(node) || maybe.goes_with_parent(node) || futile.contains(&node);
         if !may_be_needed || is_settled || !facts.judgement.verdicts[member].is_evictable() {
             continue;
         }
-        let is_needed = most.most_without(node) < queue.excess(rule) && !maybe_futile.contains(&node);
+        let is_needed =
+            most.most_without(node) < queue.excess(rule) && !maybe_futile.contains(&node);
 
         let possible = maybe.take(member);
-        let certain = if is_needed { surely.take(member) } else { Change::default() };
-        most.add(possible.gone.into_iter().filter(|node| frees(surely, *node)));
+        let certain = if is_needed {
+            surely.take(member)
+        } else {
+            Change::default()
+        };
+        most.add(
+            possible
+                .gone
+                .into_iter()
+                .filter(|node| frees(surely, *node)),
+        );
         least.add(certain.gone.into_iter().filter(|node| frees(surely, *node)));
         if !is_needed && !maybe_futile.contains(&node) {
-            // Had the ceiling needed it, it would have gone. So it counts towards what is freed by then in any case.
+            // Had the ceiling needed it, it would have gone. So it counts towards what is freed by
+            // then in any case.
             least.add(surely.would_take(member));
         }
 
@@ -115,22 +159,34 @@ fn own_stance(facts: Facts, node: NodeId) -> Stance {
 
 /// Each resource's stance if every failed reading would have let it go.
 fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> Stance + use<'a> {
-    let Facts { input: Input { graph, .. }, judgement, obstacles, .. } = facts;
+    let Facts {
+        input: Input { graph, .. },
+        judgement,
+        obstacles,
+        ..
+    } = facts;
     let unplaced: HashSet<NodeId> = queues.unplaced.iter().map(|id| graph[*id].node).collect();
 
-    // Where a rule could not see, date or group all its resources, its floors may have picked the wrong ones.
+    // Where a rule could not see, date or group all its resources, its floors may have picked the
+    // wrong ones.
     let mut unsure_rules = graph.unread_rules();
-    let undated =
-        graph.claims().filter(|(id, claim)| judgement.ages[*id] == Age::Unknown && obstacles.has_doubt(claim.node));
+    let undated = graph.claims().filter(|(id, claim)| {
+        judgement.ages[*id] == Age::Unknown && obstacles.has_doubt(claim.node)
+    });
     unsure_rules.extend(undated.map(|(_, claim)| claim.rule));
     unsure_rules.extend(judgement.groups.ungrouped.iter().map(|id| graph[*id].rule));
 
     move |node| {
         let has_unsure_floor = |(id, claim): (ClaimId, &Claim)| {
-            matches!(judgement.verdicts[id], Verdict::Floor(_)) && unsure_rules.contains(&claim.rule)
+            matches!(judgement.verdicts[id], Verdict::Floor(_))
+                && unsure_rules.contains(&claim.rule)
         };
         match own_stance(facts, node) {
-            Stance::Stays if !obstacles.has_hold(node) && graph.claims_on(node).any(has_unsure_floor) => Stance::Goes,
+            Stance::Stays
+                if !obstacles.has_hold(node) && graph.claims_on(node).any(has_unsure_floor) =>
+            {
+                Stance::Goes
+            }
             Stance::Waits if unplaced.contains(&node) => Stance::Goes,
             own @ (Stance::Goes | Stance::Waits | Stance::Stays) => own,
         }
@@ -139,13 +195,21 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
 
 /// Each resource's stance if every failed reading would have held it.
 ///
-/// What a flag leaves out of this run counts as going, since a run without the flag would delete it. But the
-/// conditions of such a resource, and of what it holds, are never asked, so any that are open are a doubt too.
-fn if_doubts_hold<'a>(facts: Facts<'a>, conditions: &'a Conditions) -> impl Fn(NodeId) -> Stance + use<'a> {
+/// What a flag leaves out of this run counts as going, since a run without the flag would delete
+/// it. But the conditions of such a resource, and of what it holds, are never asked, so any that
+/// are open are a doubt too.
+fn if_doubts_hold<'a>(
+    facts: Facts<'a>,
+    conditions: &'a Conditions,
+) -> impl Fn(NodeId) -> Stance + use<'a> {
     let is_unselected = |node| facts.judgement.is_unselected(node) && !facts.must_stay(node);
     let out_of_this_run = Trace::from_roots(facts.input.graph, facts.obstacles, is_unselected);
     move |node| {
         let is_never_asked = out_of_this_run.stays(node) && !conditions.open(node).is_empty();
-        if facts.obstacles.has_doubt(node) || is_never_asked { Stance::Stays } else { own_stance(facts, node) }
+        if facts.obstacles.has_doubt(node) || is_never_asked {
+            Stance::Stays
+        } else {
+            own_stance(facts, node)
+        }
     }
 }

@@ -21,30 +21,52 @@ impl<'a> Tally<'a> {
     /// The tally of the resources that `frees` picks.
     pub fn new(facts: Facts<'a>, queue: &'a Queue, frees: impl Fn(NodeId) -> bool) -> Self {
         let bytes = FreedBytes::of(facts.input.graph, facts.sizes, []);
-        let mut tally = Self { facts, queue, bytes, gains: HashMap::default(), total: 0, is_unbounded: false };
-        tally.add(queue.counted.iter().chain(&queue.maybe_counted).copied().filter(|node| frees(*node)));
+        let mut tally = Self {
+            facts,
+            queue,
+            bytes,
+            gains: HashMap::default(),
+            total: 0,
+            is_unbounded: false,
+        };
+        tally.add(
+            queue
+                .counted
+                .iter()
+                .chain(&queue.maybe_counted)
+                .copied()
+                .filter(|node| frees(*node)),
+        );
         tally
     }
 
     /// A resource that was added before is not counted again.
     pub fn add(&mut self, nodes: impl IntoIterator<Item = NodeId>) {
-        // Contents have higher ids than their parents. Adding them first gives each the gain that is its own.
+        // Contents have higher ids than their parents. Adding them first gives each the gain that
+        // is its own.
         let mut nodes = Vec::from_iter(nodes);
         nodes.sort_unstable_by_key(|node| Reverse(*node));
         for node in nodes {
             self.is_unbounded |= self.has_no_bound(node);
             if self.queue.counted.contains(&node) && !self.gains.contains_key(&node) {
-                let gain = if self.queue.key == CeilingKey::MaxCount { 1 } else { self.bytes.add(node) };
+                let gain = if self.queue.key == CeilingKey::MaxCount {
+                    1
+                } else {
+                    self.bytes.add(node)
+                };
                 self.gains.insert(node, gain);
                 self.total = self.total.saturating_add(gain);
             }
         }
     }
 
-    /// A missing size leaves a `max_size` total just as much as it leaves the tally, so only `min_free` is affected.
+    /// A missing size leaves a `max_size` total just as much as it leaves the tally, so only
+    /// `min_free` is affected.
     pub fn has_no_bound(&self, node: NodeId) -> bool {
-        let is_unmeasured = self.queue.counted.contains(&node) && self.facts.may_free_anything(node);
-        self.queue.key == CeilingKey::MinFree && (is_unmeasured || self.queue.maybe_counted.contains(&node))
+        let is_unmeasured =
+            self.queue.counted.contains(&node) && self.facts.may_free_anything(node);
+        self.queue.key == CeilingKey::MinFree
+            && (is_unmeasured || self.queue.maybe_counted.contains(&node))
     }
 
     /// What the measured deletions free.
@@ -57,7 +79,11 @@ impl<'a> Tally<'a> {
         if self.is_unbounded {
             u64::MAX
         } else {
-            self.total - self.gains.get(&node).map_or(0, |gain| self.total.min(*gain))
+            self.total
+                - self
+                    .gains
+                    .get(&node)
+                    .map_or(0, |gain| self.total.min(*gain))
         }
     }
 }

@@ -12,15 +12,40 @@ use crate::plan::wishes::{Reason, Wish};
 use crate::policy::{Retention, show_duration};
 
 pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
-    let Tables { input, judgement, obstacles, contents, fates, .. } = tables;
-    if let Some(cause) = obstacles.doubt(node).filter(|_| input.graph.is_source(node)) {
-        let is_selected = input.graph.claims_on(node).any(|(id, _)| judgement.selected.has(id));
-        return if is_selected { unknown(cause) } else { keep(Keeping::Unselected, saying(cause.to_string())) };
+    let Tables {
+        input,
+        judgement,
+        obstacles,
+        contents,
+        fates,
+        ..
+    } = tables;
+    if let Some(cause) = obstacles
+        .doubt(node)
+        .filter(|_| input.graph.is_source(node))
+    {
+        let is_selected = input
+            .graph
+            .claims_on(node)
+            .any(|(id, _)| judgement.selected.has(id));
+        return if is_selected {
+            unknown(cause)
+        } else {
+            keep(Keeping::Unselected, saying(cause.to_string()))
+        };
     }
     match fates.of(node) {
-        Fate::Goes(cause) if !judgement.selected.is_judged(node) => Decision::Delete { cause, step, removal: None },
+        Fate::Goes(cause) if !judgement.selected.is_judged(node) => Decision::Delete {
+            cause,
+            step,
+            removal: None,
+        },
         Fate::Goes(cause) => match removal::describe(input, &judgement.selected, contents, node) {
-            Ok(removal) => Decision::Delete { cause, step, removal },
+            Ok(removal) => Decision::Delete {
+                cause,
+                step,
+                removal,
+            },
             Err(cause) => unknown(&cause),
         },
         Fate::Kept(reason) => Decision::Keep {
@@ -29,37 +54,64 @@ pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
             due: falls_due(tables, node, reason),
         },
         Fate::OwnHold => {
-            let hold = obstacles.hold(node).expect("this fate is given only to what has a hold");
+            let hold = obstacles
+                .hold(node)
+                .expect("this fate is given only to what has a hold");
             let held_by = [holders(tables, node), hold.by.clone()].concat();
-            keep(hold.reason, Evidence { detail: hold.detail.clone(), held_by, through: None })
+            keep(
+                hold.reason,
+                Evidence {
+                    detail: hold.detail.clone(),
+                    held_by,
+                    through: None,
+                },
+            )
         }
         Fate::Held(reason) => keep(reason, through_its_holder(tables, node)),
         Fate::Unknown(root) => {
-            let cause = obstacles.doubt(root).expect("this fate starts only at what has a doubt");
+            let cause = obstacles
+                .doubt(root)
+                .expect("this fate starts only at what has a doubt");
             if root == node {
                 return unknown(cause);
             }
             let mut evidence = through_its_holder(tables, node);
             evidence.detail = format!("{}: {cause}", evidence.detail);
-            Decision::Unknown { doubt: cause.doubt, evidence: Box::new(evidence) }
+            Decision::Unknown {
+                doubt: cause.doubt,
+                evidence: Box::new(evidence),
+            }
         }
     }
 }
 
 fn saying(detail: String) -> Evidence {
-    Evidence { detail, ..Evidence::default() }
+    Evidence {
+        detail,
+        ..Evidence::default()
+    }
 }
 
 fn unknown(cause: &Unknown) -> Decision {
-    Decision::Unknown { doubt: cause.doubt, evidence: Box::new(saying(cause.to_string())) }
+    Decision::Unknown {
+        doubt: cause.doubt,
+        evidence: Box::new(saying(cause.to_string())),
+    }
 }
 
 fn keep(reason: Keeping, evidence: Evidence) -> Decision {
-    Decision::Keep { reason, evidence: Some(Box::new(evidence)), due: None }
+    Decision::Keep {
+        reason,
+        evidence: Some(Box::new(evidence)),
+        due: None,
+    }
 }
 
 fn through_its_holder(tables: Tables, node: NodeId) -> Evidence {
-    let Dependency { from, link, .. } = tables.fates.through(node).expect("a held resource has its link recorded");
+    let Dependency { from, link, .. } = tables
+        .fates
+        .through(node)
+        .expect("a held resource has its link recorded");
     Evidence {
         detail: link.describe(&tables.input.graph[from].describe()),
         held_by: holders(tables, node),
@@ -69,11 +121,22 @@ fn through_its_holder(tables: Tables, node: NodeId) -> Evidence {
 
 /// The names of the resources that stay and hold `node`, less those that stay only because of it.
 fn holders(tables: Tables, node: NodeId) -> Vec<Text> {
-    let Tables { input, obstacles, fates, .. } = tables;
-    let stays_by_itself =
-        |holder: &NodeId| !fates.goes(*holder) && fates.through(*holder).is_none_or(|link| link.from != node);
-    let holders = obstacles.holders(node).map(|dependency| dependency.from).filter(stays_by_itself);
-    let mut names: Vec<Text> = holders.map(|holder| input.graph[holder].name.clone()).collect();
+    let Tables {
+        input,
+        obstacles,
+        fates,
+        ..
+    } = tables;
+    let stays_by_itself = |holder: &NodeId| {
+        !fates.goes(*holder) && fates.through(*holder).is_none_or(|link| link.from != node)
+    };
+    let holders = obstacles
+        .holders(node)
+        .map(|dependency| dependency.from)
+        .filter(stays_by_itself);
+    let mut names: Vec<Text> = holders
+        .map(|holder| input.graph[holder].name.clone())
+        .collect();
     names.sort();
     names.dedup();
     names
@@ -86,7 +149,9 @@ fn detail(input: Input, node: NodeId, reason: Reason) -> Option<String> {
         Reason::Live => graph[node].life.as_ref().map(|life| life.evidence.clone()),
         Reason::Floor(floor) => Some(floor.key().into()),
         Reason::InQuarantine => {
-            let span = graph.claims_on(node).find_map(|(_, claim)| input.rule(claim).quarantine)?;
+            let span = graph
+                .claims_on(node)
+                .find_map(|(_, claim)| input.rule(claim).quarantine)?;
             Some(format!("in quarantine for {}", show_duration(span)))
         }
         Reason::TooYoungForCeiling => Some(format!(
@@ -94,7 +159,9 @@ fn detail(input: Input, node: NodeId, reason: Reason) -> Option<String> {
             show_duration(CEILING_MIN_AGE)
         )),
         Reason::UnderCeiling => Some("no ceiling takes it".into()),
-        Reason::Overruled { keeping, .. } => Some(format!("{} keeps it", input.rule(&graph[keeping]).address)),
+        Reason::Overruled { keeping, .. } => {
+            Some(format!("{} keeps it", input.rule(&graph[keeping]).address))
+        }
         Reason::NotInEarlierPlan => Some("it was not in the plan".into()),
         Reason::ChangedSinceEarlierPlan => Some("it changed since the plan".into()),
         Reason::NotAsked => Some("its keep_if was not asked".into()),
@@ -103,14 +170,25 @@ fn detail(input: Input, node: NodeId, reason: Reason) -> Option<String> {
 
 /// When the last of its rules finds it due, if only its age keeps it.
 fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
-    let Tables { input, judgement, .. } = tables;
+    let Tables {
+        input, judgement, ..
+    } = tables;
     let is_only_young = match reason {
         Reason::Overruled { .. } => {
-            matches!(judgement.wish(node), Wish::Keep(Reason::Young) | Wish::KeepUnlessEvicted(_))
+            matches!(
+                judgement.wish(node),
+                Wish::Keep(Reason::Young) | Wish::KeepUnlessEvicted(_)
+            )
         }
-        Reason::Young | Reason::InQuarantine | Reason::TooYoungForCeiling | Reason::UnderCeiling => true,
+        Reason::Young
+        | Reason::InQuarantine
+        | Reason::TooYoungForCeiling
+        | Reason::UnderCeiling => true,
         Reason::Off | Reason::Live | Reason::Floor(_) => false,
-        Reason::Unselected | Reason::NotInEarlierPlan | Reason::ChangedSinceEarlierPlan | Reason::NotAsked => false,
+        Reason::Unselected
+        | Reason::NotInEarlierPlan
+        | Reason::ChangedSinceEarlierPlan
+        | Reason::NotAsked => false,
     };
     let by_claim = |(id, claim): (ClaimId, &Claim)| {
         let rule = input.rule(claim);
@@ -122,5 +200,9 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
         };
         Some(judgement.ages[id].since()?.plus(span))
     };
-    if is_only_young { input.graph.claims_on(node).filter_map(by_claim).max() } else { None }
+    if is_only_young {
+        input.graph.claims_on(node).filter_map(by_claim).max()
+    } else {
+        None
+    }
 }

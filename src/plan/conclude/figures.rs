@@ -8,12 +8,20 @@ use crate::plan::intents::is_due;
 use crate::plan::sizes::FreedBytes;
 use crate::policy::Rule;
 
-/// A deletion gets what it adds to those before it. Anything else gets what it would free by itself.
+/// A deletion gets what it adds to those before it. Anything else gets what it would free by
+/// itself.
 pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut [Resource]) {
-    let Tables { input: Input { graph, .. }, sizes, fates, .. } = tables;
+    let Tables {
+        input: Input { graph, .. },
+        sizes,
+        fates,
+        ..
+    } = tables;
     let mut going = Vec::new();
     for node in graph.nodes() {
-        let Some(exclusive) = sizes[node].exclusive() else { continue };
+        let Some(exclusive) = sizes[node].exclusive() else {
+            continue;
+        };
         if fates.goes(node) {
             going.push(node);
         } else if sizes[node].shares().is_empty() {
@@ -30,7 +38,14 @@ pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut
 }
 
 pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
-    let Tables { input, judgement, obstacles, sizes, evictions, .. } = tables;
+    let Tables {
+        input,
+        judgement,
+        obstacles,
+        sizes,
+        evictions,
+        ..
+    } = tables;
     let graph = input.graph;
     let unread = graph.unread_rules();
     let summary = |(id, rule): (RuleId, &Rule)| {
@@ -51,13 +66,22 @@ pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
 
         let is_undecided = |member: &ClaimId| {
             let doubt_matters = judgement.ages[*member].since().is_none() || rule.has_ceiling();
-            judgement.verdicts[*member] != Verdict::Off && obstacles.has_doubt(graph[*member].node) && doubt_matters
+            judgement.verdicts[*member] != Verdict::Off
+                && obstacles.has_doubt(graph[*member].node)
+                && doubt_matters
         };
         if !members.iter().any(is_undecided) {
-            summary.due = Some(members.iter().filter(|member| is_due(judgement, evictions, **member)).count());
+            summary.due = Some(
+                members
+                    .iter()
+                    .filter(|member| is_due(judgement, evictions, **member))
+                    .count(),
+            );
         }
-        let with_parts: HashSet<NodeId> =
-            members.iter().flat_map(|member| graph.with_parts(graph[*member].node)).collect();
+        let with_parts: HashSet<NodeId> = members
+            .iter()
+            .flat_map(|member| graph.with_parts(graph[*member].node))
+            .collect();
         if !with_parts.iter().any(|node| sizes[*node].is_missing()) {
             summary.bytes = Some(FreedBytes::of(graph, sizes, with_parts).total());
         }

@@ -20,7 +20,15 @@ use super::{ages, ceilings};
 use crate::model::{NodeId, Plan, Resource, RuleId, Warning};
 
 pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
-    let Tables { input, judgement, obstacles, sizes, contents, fates, .. } = tables;
+    let Tables {
+        input,
+        judgement,
+        obstacles,
+        sizes,
+        contents,
+        fates,
+        ..
+    } = tables;
     let graph = input.graph;
     let mut rule_lists = RuleLists::default();
     let resource = |node: NodeId| Resource {
@@ -35,16 +43,30 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
     let mut resources: Vec<Resource> = graph.nodes().map(resource).collect();
     figures::fill_in_bytes(tables, &order.steps, &mut resources);
 
-    let facts = ceilings::Facts { input, judgement, contents, obstacles, sizes };
+    let facts = ceilings::Facts {
+        input,
+        judgement,
+        contents,
+        obstacles,
+        sizes,
+    };
     let is_unasked = |node: NodeId| fates.of(node) == Fate::Kept(Reason::NotAsked);
     let (ceilings, unmet) = ceilings::report(facts, queues, &resources, is_unasked);
-    let mut warnings: Vec<Warning> = obstacles.warnings().chain(&judgement.selected.warnings).cloned().collect();
+    let mut warnings: Vec<Warning> = obstacles
+        .warnings()
+        .chain(&judgement.selected.warnings)
+        .cloned()
+        .collect();
     warnings.extend(overlaps::warnings(tables));
     warnings.extend(unmet);
     Plan {
         at: input.now,
         rules: figures::rule_summaries(tables),
-        refusal: judgement.selected.refusal.clone().or_else(|| guard::refusal(input, &resources)),
+        refusal: judgement
+            .selected
+            .refusal
+            .clone()
+            .or_else(|| guard::refusal(input, &resources)),
         resources,
         edges: order.edges,
         ceilings,
@@ -60,16 +82,27 @@ struct RuleLists {
 }
 
 impl RuleLists {
-    /// For a deletion, the rules that find it due come first. A source is listed only under the selected rules.
+    /// For a deletion, the rules that find it due come first. A source is listed only under the
+    /// selected rules.
     fn of(&mut self, tables: Tables, node: NodeId) -> Arc<[RuleId]> {
-        let Tables { input: Input { graph, .. }, judgement, evictions, fates, .. } = tables;
-        let listed = graph.claims_on(node).filter(|(id, _)| judgement.selected.has(*id) || !graph.is_source(node));
+        let Tables {
+            input: Input { graph, .. },
+            judgement,
+            evictions,
+            fates,
+            ..
+        } = tables;
+        let listed = graph
+            .claims_on(node)
+            .filter(|(id, _)| judgement.selected.has(*id) || !graph.is_source(node));
         self.scratch.clear();
         self.scratch.extend(listed.map(|(_, claim)| claim.rule));
         self.scratch.dedup();
         if fates.goes(node) {
             let finds_it_due = |rule: RuleId| {
-                graph.claims_on(node).any(|(id, claim)| claim.rule == rule && is_due(judgement, evictions, id))
+                graph
+                    .claims_on(node)
+                    .any(|(id, claim)| claim.rule == rule && is_due(judgement, evictions, id))
             };
             self.scratch.sort_by_key(|rule| !finds_it_due(*rule));
         }

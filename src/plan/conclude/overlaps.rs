@@ -14,15 +14,23 @@ pub fn warnings(tables: Tables) -> Vec<Warning> {
     let Input { graph, policy, .. } = tables.input;
     let mut kept: BTreeMap<(RuleId, RuleId), Vec<NodeId>> = BTreeMap::new();
     for node in graph.nodes() {
-        if let Some(rules) = overruled(tables, node).filter(|_| !graph.has_role(node, Role::Leftover)) {
+        if let Some(rules) =
+            overruled(tables, node).filter(|_| !graph.has_role(node, Role::Leftover))
+        {
             kept.entry(rules).or_default().push(node);
         }
     }
     let warning = |((due, keeping), nodes): ((RuleId, RuleId), Vec<NodeId>)| {
         let [due, keeping] = [due, keeping].map(|rule| &policy.rule(rule).address);
-        let more = if nodes.len() > 1 { format!(" and {} more", nodes.len() - 1) } else { String::new() };
-        WarningCode::Overruled
-            .says(format_args!("{due} is overruled by {keeping}, which keeps {}{more}", graph[nodes[0]].name))
+        let more = if nodes.len() > 1 {
+            format!(" and {} more", nodes.len() - 1)
+        } else {
+            String::new()
+        };
+        WarningCode::Overruled.says(format_args!(
+            "{due} is overruled by {keeping}, which keeps {}{more}",
+            graph[nodes[0]].name
+        ))
     };
     kept.into_iter().map(warning).collect()
 }
@@ -33,7 +41,10 @@ fn overruled(tables: Tables, node: NodeId) -> Option<(RuleId, RuleId)> {
     if let Fate::Kept(Reason::Overruled { due, keeping }) = tables.fates.of(node) {
         return Some((graph[due].rule, graph[keeping].rule));
     }
-    tables.obstacles.hold(node).filter(|hold| hold.reason == Keeping::Overruled)?;
+    tables
+        .obstacles
+        .hold(node)
+        .filter(|hold| hold.reason == Keeping::Overruled)?;
     let (_, off) = inside_what_is_off(graph, tables.judgement, node)?;
     let (_, own) = graph.claims_on(node).next()?;
     Some((own.rule, off.rule))

@@ -1,4 +1,5 @@
-//! Path patterns: a fixed folder, and a matcher that follows a search down the tree one name at a time.
+//! Path patterns: a fixed folder, and a matcher that follows a search down the tree one name at a
+//! time.
 
 mod fixed;
 mod set;
@@ -40,7 +41,10 @@ impl PathMatcher {
     pub fn new(rest: &[u8], hidden: bool) -> Result<Self, Invalid> {
         let rest = str::from_utf8(rest).map_err(|_| Invalid::new("a pattern must be UTF-8"))?;
         let mut parts = Vec::new();
-        for text in split(rest, '/').into_iter().filter(|text| !matches!(*text, "" | ".")) {
+        for text in split(rest, '/')
+            .into_iter()
+            .filter(|text| !matches!(*text, "" | "."))
+        {
             if parts.len() >= MAX_PARTS - 1 {
                 return Err(Invalid::new(format!(
                     "a pattern may have at most {} parts below its fixed folder",
@@ -53,17 +57,28 @@ impl PathMatcher {
             }
             let pattern = Pattern::new(text)?;
             if pattern.exact() == Some("..") {
-                return Err(Invalid::new("`..` may only stand in the fixed folder, before any wildcard"));
+                return Err(Invalid::new(
+                    "`..` may only stand in the fixed folder, before any wildcard",
+                ));
             }
             if text.contains('/') || (text.contains("**") && !pattern.capture_names().is_empty()) {
-                return Err(Invalid::new("a capture stays within one name").help("use one for each folder"));
+                return Err(
+                    Invalid::new("a capture stays within one name").help("use one for each folder")
+                );
             }
-            let dotted = if hidden { None } else { pattern.dotted()?.map(Box::new) };
+            let dotted = if hidden {
+                None
+            } else {
+                pattern.dotted()?.map(Box::new)
+            };
             parts.push(Part::Name { pattern, dotted });
         }
         // `a/**` is all that is below `a`, and not `a` itself.
         if matches!(parts.last(), Some(Part::Folders)) {
-            parts.push(Part::Name { pattern: Pattern::new("*")?, dotted: None });
+            parts.push(Part::Name {
+                pattern: Pattern::new("*")?,
+                dotted: None,
+            });
         }
         Ok(Self { parts, hidden })
     }
@@ -87,12 +102,17 @@ impl PathMatcher {
         match part {
             Part::Folders => visible,
             Part::Name { pattern, .. } if visible => pattern.matches(name),
-            Part::Name { dotted, .. } => dotted.as_ref().is_some_and(|pattern| pattern.matches(name)),
+            Part::Name { dotted, .. } => {
+                dotted.as_ref().is_some_and(|pattern| pattern.matches(name))
+            }
         }
     }
 
     fn next_parts(&self, from: Progress) -> impl Iterator<Item = (usize, &Part)> {
-        self.parts.iter().enumerate().filter(move |(index, _)| has_bit(from.0, *index))
+        self.parts
+            .iter()
+            .enumerate()
+            .filter(move |(index, _)| has_bit(from.0, *index))
     }
 
     /// The progress after one more name of the path.
@@ -122,12 +142,14 @@ impl PathMatcher {
 
     /// Whether a name directly in this folder could be a full match.
     pub fn ends_here(&self, at: Progress) -> bool {
-        self.next_parts(at).any(|(index, _)| index + 1 == self.parts.len())
+        self.next_parts(at)
+            .any(|(index, _)| index + 1 == self.parts.len())
     }
 
     /// Whether the next name may match a `**`, so that a match could lie at any depth.
     pub fn is_open_ended(&self, at: Progress) -> bool {
-        self.next_parts(at).any(|(_, part)| matches!(part, Part::Folders))
+        self.next_parts(at)
+            .any(|(_, part)| matches!(part, Part::Folders))
     }
 
     /// Whether it is more than one literal path. A capture or a choice counts as a wildcard.
@@ -139,14 +161,21 @@ impl PathMatcher {
     }
 
     fn names(&self) -> impl Iterator<Item = &Pattern> {
-        self.parts.iter().filter_map(|part| if let Part::Name { pattern, .. } = part { Some(pattern) } else { None })
+        self.parts.iter().filter_map(|part| {
+            if let Part::Name { pattern, .. } = part {
+                Some(pattern)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn capture_names(&self) -> impl Iterator<Item = &String> {
         self.names().flat_map(Pattern::capture_names)
     }
 
-    /// What the captures take from a relative path that matches. Each `**` takes as little as it can.
+    /// What the captures take from a relative path that matches. Each `**` takes as little as it
+    /// can.
     pub fn captures(&self, path: &[u8]) -> Captures {
         let mut captures = Captures::new();
         if self.capture_names().next().is_none() {
@@ -160,9 +189,12 @@ impl PathMatcher {
             for (p, part) in self.parts.iter().enumerate().rev() {
                 let fit = match part {
                     Part::Folders => {
-                        has_bit(fits[n], p + 1) || (has_bit(fits[n + 1], p) && self.part_matches(part, name))
+                        has_bit(fits[n], p + 1)
+                            || (has_bit(fits[n + 1], p) && self.part_matches(part, name))
                     }
-                    Part::Name { .. } => has_bit(fits[n + 1], p + 1) && self.part_matches(part, name),
+                    Part::Name { .. } => {
+                        has_bit(fits[n + 1], p + 1) && self.part_matches(part, name)
+                    }
                 };
                 fits[n] |= u64::from(fit) << p;
             }
@@ -194,20 +226,29 @@ mod tests {
 
     fn matches(pattern: &str, path: &str, hidden: bool) -> bool {
         let matcher = PathMatcher::new(pattern.as_bytes(), hidden).unwrap();
-        matcher.is_match(parts(path.as_bytes()).fold(matcher.start(), |at, name| matcher.step(at, name)))
+        matcher.is_match(
+            parts(path.as_bytes()).fold(matcher.start(), |at, name| matcher.step(at, name)),
+        )
     }
 
     #[test]
     fn wildcards_skip_hidden_names_unless_the_dot_is_spelled_out() {
         assert!(matches("**/logs", "logs", false) && matches("**/logs", "a/b/logs", false));
-        assert!(!matches("**/logs", "a/.git/logs", false) && matches("**/logs", "a/.git/logs", true));
+        assert!(
+            !matches("**/logs", "a/.git/logs", false) && matches("**/logs", "a/.git/logs", true)
+        );
         assert!(matches("*/.cache", "a/.cache", false) && !matches("*/*", "a/.cache", false));
         assert!(matches("{.venv,*env}", ".venv", false) && !matches("{.venv,*env}", ".env", false));
     }
 
     #[test]
     fn captures_are_found_on_both_sides_of_a_double_star() {
-        let captures = PathMatcher::new(b"{team}/**/{job}.log", false).unwrap().captures(b"red/x/y/41.log");
-        assert_eq!(captures, [("team".into(), "red".into()), ("job".into(), "41".into())]);
+        let captures = PathMatcher::new(b"{team}/**/{job}.log", false)
+            .unwrap()
+            .captures(b"red/x/y/41.log");
+        assert_eq!(
+            captures,
+            [("team".into(), "red".into()), ("job".into(), "41".into())]
+        );
     }
 }

@@ -12,7 +12,12 @@ pub trait KindReader {
     fn dialects(&self) -> Vec<Dialect>;
     fn read_table(&mut self, key: &str, field: Field);
     fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope;
-    fn read_condition(&mut self, field: Field, table: &Table, rule: &AskingRule) -> Option<Condition>;
+    fn read_condition(
+        &mut self,
+        field: Field,
+        table: &Table,
+        rule: &AskingRule,
+    ) -> Option<Condition>;
     fn review_table(&self, key: &str, field: Field);
 }
 

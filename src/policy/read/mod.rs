@@ -23,7 +23,11 @@ use super::vars::Variables;
 use super::{Guard, Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
 use crate::model::{RuleId, without_bom};
 
-pub fn parse(files: &[Source], surroundings: &Surroundings, kinds: &mut dyn KindReader) -> Result<Policy, Mistakes> {
+pub fn parse(
+    files: &[Source],
+    surroundings: &Surroundings,
+    kinds: &mut dyn KindReader,
+) -> Result<Policy, Mistakes> {
     let mut documents = Vec::new();
     let mut mistakes = Vec::new();
     for (file, source) in files.iter().enumerate() {
@@ -36,9 +40,13 @@ pub fn parse(files: &[Source], surroundings: &Surroundings, kinds: &mut dyn Kind
         return Err(Mistakes::new(files, mistakes));
     }
 
-    let declared = documents.iter().filter_map(|document| document.get("vars")?.get_ref().as_table()).flatten();
-    let declared =
-        declared.filter_map(|(name, value)| Some((name.get_ref().to_string(), value.get_ref().as_str()?.into())));
+    let declared = documents
+        .iter()
+        .filter_map(|document| document.get("vars")?.get_ref().as_table())
+        .flatten();
+    let declared = declared.filter_map(|(name, value)| {
+        Some((name.get_ref().to_string(), value.get_ref().as_str()?.into()))
+    });
     let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
     let reader = Reader {
         language: Language::new(kinds.dialects()),
@@ -47,10 +55,15 @@ pub fn parse(files: &[Source], surroundings: &Surroundings, kinds: &mut dyn Kind
         mistakes: RefCell::default(),
         remarks: RefCell::default(),
     };
-    let top = documents.iter().enumerate().flat_map(|(file, document)| Field::each_of(&reader, file, document));
+    let top = documents
+        .iter()
+        .enumerate()
+        .flat_map(|(file, document)| Field::each_of(&reader, file, document));
     let policy = read(&reader, files, top.collect(), kinds);
     let mistakes = reader.mistakes.take();
-    policy.filter(|_| mistakes.is_empty()).ok_or_else(|| Mistakes::new(files, mistakes))
+    policy
+        .filter(|_| mistakes.is_empty())
+        .ok_or_else(|| Mistakes::new(files, mistakes))
 }
 
 fn syntax_mistake(file: usize, text: &str, error: &toml::de::Error) -> Mistake {
@@ -64,8 +77,8 @@ fn syntax_mistake(file: usize, text: &str, error: &toml::de::Error) -> Mistake {
     Mistake::new(At { file, span }, invalid.help(help))
 }
 
-/// The first line that is a Markdown code fence. After a triple quote such a line may be part of a string, so there
-/// it counts only if the TOML error is in it.
+/// The first line that is a Markdown code fence. After a triple quote such a line may be part of a
+/// string, so there it counts only if the TOML error is in it.
 fn markdown_fence(text: &str, error_at: usize) -> Option<Range<usize>> {
     let mut start = 0;
     let mut may_be_in_string = false;
@@ -83,11 +96,21 @@ fn markdown_fence(text: &str, error_at: usize) -> Option<Range<usize>> {
     None
 }
 
-/// Text copied from a web page may hold spaces that TOML does not count as such, and that nobody can see.
+/// Text copied from a web page may hold spaces that TOML does not count as such, and that nobody
+/// can see.
 fn odd_space(text: &str, at: usize) -> Option<String> {
-    let start = text[..text.floor_char_boundary(at)].rfind('\n').map_or(0, |newline| newline + 1);
-    let odd = text[start..].lines().next()?.chars().find(|c| c.is_whitespace() && !c.is_ascii())?;
-    Some(format!("replace the special space (U+{:04X}) in this line with a plain one", u32::from(odd)))
+    let start = text[..text.floor_char_boundary(at)]
+        .rfind('\n')
+        .map_or(0, |newline| newline + 1);
+    let odd = text[start..]
+        .lines()
+        .next()?
+        .chars()
+        .find(|c| c.is_whitespace() && !c.is_ascii())?;
+    Some(format!(
+        "replace the special space (U+{:04X}) in this line with a plain one",
+        u32::from(odd)
+    ))
 }
 
 fn read<'a>(
@@ -100,7 +123,11 @@ fn read<'a>(
     let top = known(top, &reader.language.top_keys());
     let all = |key: &'static str| top.iter().copied().filter(move |field| field.key == key);
     let single = |key| unique(all(key), |_| format!("`{key}`")).pop();
-    let named = |key| unique(all(key).flat_map(|field| field.entries()), |name| format!("`{key}.{name}`"));
+    let named = |key| {
+        unique(all(key).flat_map(|field| field.entries()), |name| {
+            format!("`{key}.{name}`")
+        })
+    };
 
     let vars = named("vars");
     for var in vars.iter().filter(|var| !var.value.get_ref().is_str()) {
@@ -109,8 +136,11 @@ fn read<'a>(
     let name = single("name");
     let mut tables = Vec::new();
     for key in &reader.language.tables {
-        let fields =
-            if matches!(key.shape, Shape::Named(_)) { named(key.name) } else { Vec::from_iter(single(key.name)) };
+        let fields = if matches!(key.shape, Shape::Named(_)) {
+            named(key.name)
+        } else {
+            Vec::from_iter(single(key.name))
+        };
         tables.extend(fields.into_iter().map(|field| (key.name, field)));
     }
     for (key, field) in &tables {
@@ -124,7 +154,10 @@ fn read<'a>(
     fields.sort_by_key(|(_, field)| (field.file, field.key_span));
     let mut rules = Vec::new();
     for (kind, field) in fields {
-        let Some((rule, needs_policy_name)) = rule::read(rules.len() as RuleId, kind, field, kinds) else { continue };
+        let Some((rule, needs_policy_name)) = rule::read(rules.len() as RuleId, kind, field, kinds)
+        else {
+            continue;
+        };
         if needs_policy_name && name.is_none() {
             field.misplaced(
                 "a rule on the ledger needs the policy to have a `name`, so that its entries survive a move",
@@ -140,8 +173,15 @@ fn read<'a>(
 
     let guard = single("guard").and_then(guard).unwrap_or_default();
     let variables = reader.variables.borrow().used.clone();
-    let used = variables.keys().filter_map(|name| name.strip_prefix("var."));
-    let variable_names = vars.iter().map(|var| var.key).chain(used).map(Into::into).collect();
+    let used = variables
+        .keys()
+        .filter_map(|name| name.strip_prefix("var."));
+    let variable_names = vars
+        .iter()
+        .map(|var| var.key)
+        .chain(used)
+        .map(Into::into)
+        .collect();
     let remarks = Remark::locate(files, reader.remarks.take());
     Some(Policy {
         name,
@@ -160,28 +200,51 @@ fn check_version(reader: &Reader, top: &[Field]) -> Option<()> {
     let versions: Vec<_> = top.iter().filter(|field| field.key == "version").collect();
     if versions.is_empty() {
         let invalid = Invalid::new("the policy has no `version`").help("start it with version = 1");
-        reader.mistakes.borrow_mut().push(Mistake::new(At { file: 0, span: 0..0 }, invalid));
+        reader.mistakes.borrow_mut().push(Mistake::new(
+            At {
+                file: 0,
+                span: 0..0,
+            },
+            invalid,
+        ));
     }
     for field in versions {
-        match field.value.get_ref().as_integer().and_then(|number| number.as_str().parse::<u128>().ok()) {
+        match field
+            .value
+            .get_ref()
+            .as_integer()
+            .and_then(|number| number.as_str().parse::<u128>().ok())
+        {
             Some(1) => {}
             Some(newer @ 2..) => {
-                return field.wrong(format!("version {newer} needs a newer lapse"), "this one reads version 1");
+                return field.wrong(
+                    format!("version {newer} needs a newer lapse"),
+                    "this one reads version 1",
+                );
             }
-            _ => drop(field.wrong::<()>("this is not a version of the policy language", "write version = 1")),
+            _ => drop(field.wrong::<()>(
+                "this is not a version of the policy language",
+                "write version = 1",
+            )),
         }
     }
     Some(())
 }
 
 /// Notes and drops each field whose key an earlier file has used.
-fn unique<'a>(fields: impl Iterator<Item = Field<'a>>, describe: impl Fn(&str) -> String) -> Vec<Field<'a>> {
+fn unique<'a>(
+    fields: impl Iterator<Item = Field<'a>>,
+    describe: impl Fn(&str) -> String,
+) -> Vec<Field<'a>> {
     let mut seen = BTreeMap::new();
     let is_first = |field: &Field<'a>| {
         let first = seen.insert(field.key, ()).is_none();
         if !first {
             field.misplaced(
-                format!("{} is defined twice in this policy's files", describe(field.key)),
+                format!(
+                    "{} is defined twice in this policy's files",
+                    describe(field.key)
+                ),
                 "rename or remove one",
             );
         }
@@ -193,10 +256,16 @@ fn unique<'a>(fields: impl Iterator<Item = Field<'a>>, describe: impl Fn(&str) -
 fn guard(field: Field) -> Option<Guard> {
     let table = field.table(keys::GUARD)?;
     Some(Guard {
-        protect_paths: table.each("protect", |field| field.keep_patterns()).into_iter().flatten().collect(),
+        protect_paths: table
+            .each("protect", |field| field.keep_patterns())
+            .into_iter()
+            .flatten()
+            .collect(),
         protect_names: table.each("protect", |field| field.image_pattern()),
         max_deletes: table.get("max_deletes").and_then(|field| field.count()),
-        max_bytes: table.get("max_bytes").and_then(|field| field.parsed(parse_size)),
+        max_bytes: table
+            .get("max_bytes")
+            .and_then(|field| field.parsed(parse_size)),
         local_pids: table.flag("local_pids"),
     })
 }

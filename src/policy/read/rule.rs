@@ -16,7 +16,12 @@ const DRAIN: Duration = Duration::from_secs(5);
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Also says whether the rule needs the policy to have a `name`.
-pub fn read(id: RuleId, kind: &'static RuleKind, field: Field, kinds: &mut dyn KindReader) -> Option<(Rule, bool)> {
+pub fn read(
+    id: RuleId,
+    kind: &'static RuleKind,
+    field: Field,
+    kinds: &mut dyn KindReader,
+) -> Option<(Rule, bool)> {
     if !field.value.get_ref().is_table() {
         field.misplaced(
             "a rule needs a name and a table of its own",
@@ -28,7 +33,16 @@ pub fn read(id: RuleId, kind: &'static RuleKind, field: Field, kinds: &mut dyn K
     let timeout = table.timeout(TIMEOUT);
     let head = RuleHead { id, kind, timeout };
     let scope = kinds.read_scope(head, &table);
-    let keep_if = table.each("keep_if", |item| conditions::read(item, &AskingRule { head, scope: &scope }, kinds));
+    let keep_if = table.each("keep_if", |item| {
+        conditions::read(
+            item,
+            &AskingRule {
+                head,
+                scope: &scope,
+            },
+            kinds,
+        )
+    });
     let vocabulary = scope.vocabulary;
     let hook = |key| table.get(key)?.command(Some(&vocabulary), timeout);
     let count = |key| table.get(key)?.positive_count();
@@ -40,37 +54,63 @@ pub fn read(id: RuleId, kind: &'static RuleKind, field: Field, kinds: &mut dyn K
         includes_live: scope.includes_live,
         owns: scope.owns,
         keep_if,
-        retention: table.get("retention").and_then(|field| field.parsed(retention)),
-        min_age: table.get("min_age").and_then(|field| field.duration(Minutes::Ambiguous)),
+        retention: table
+            .get("retention")
+            .and_then(|field| field.parsed(retention)),
+        min_age: table
+            .get("min_age")
+            .and_then(|field| field.duration(Minutes::Ambiguous)),
         gone_after: age("gone_after"),
-        floors: Floor::ALL.into_iter().filter_map(|floor| Some((floor, count(floor.key())? as usize))).collect(),
+        floors: Floor::ALL
+            .into_iter()
+            .filter_map(|floor| Some((floor, count(floor.key())? as usize)))
+            .collect(),
         max_count: count("max_count"),
-        max_size: table.get("max_size").and_then(|field| field.parsed(parse_size)),
-        min_free: table.get("min_free").and_then(|field| field.parsed(Sizing::parse)),
+        max_size: table
+            .get("max_size")
+            .and_then(|field| field.parsed(parse_size)),
+        min_free: table
+            .get("min_free")
+            .and_then(|field| field.parsed(Sizing::parse)),
         group_by: group_by(&table, &vocabulary, scope.default_group),
         quarantine: age("quarantine"),
         before_delete: hook("before_delete"),
         after_delete: hook("after_delete"),
-        drain: table.get("drain").and_then(|field| field.duration(Minutes::Implied)).unwrap_or(DRAIN),
+        drain: table
+            .get("drain")
+            .and_then(|field| field.duration(Minutes::Implied))
+            .unwrap_or(DRAIN),
         vocabulary,
     };
     check_together(&rule, &table, scope.has_commands);
     Some((rule, scope.needs_policy_name))
 }
 
-/// Writing out the kind's default changes nothing, so a template with the same placeholders keeps its fallback.
+/// Writing out the kind's default changes nothing, so a template with the same placeholders keeps
+/// its fallback.
 fn group_by(table: &Table, vocabulary: &Vocabulary, default: Option<GroupBy>) -> Option<GroupBy> {
-    let Some(template) = table.get("group_by").and_then(|field| field.template(vocabulary)) else { return default };
-    let default = default.filter(|default| default.template.placeholders().eq(template.placeholders()));
-    Some(GroupBy { template, fallback: default.and_then(|default| default.fallback) })
+    let Some(template) = table
+        .get("group_by")
+        .and_then(|field| field.template(vocabulary))
+    else {
+        return default;
+    };
+    let default =
+        default.filter(|default| default.template.placeholders().eq(template.placeholders()));
+    Some(GroupBy {
+        template,
+        fallback: default.and_then(|default| default.fallback),
+    })
 }
 
 fn retention(text: &str) -> Result<Retention, Invalid> {
     match text.trim().to_lowercase().as_str() {
         "off" => Ok(Retention::Off),
         "immediate" => Ok(Retention::Immediate),
-        word if word.starts_with(char::is_alphabetic) => Err(Invalid::new(format!("`{text}` is not a retention"))
-            .help("write a duration such as \"30d\", or \"immediate\", or \"off\"")),
+        word if word.starts_with(char::is_alphabetic) => {
+            Err(Invalid::new(format!("`{text}` is not a retention"))
+                .help("write a duration such as \"30d\", or \"immediate\", or \"off\""))
+        }
         _ => match parse_duration(text, Minutes::Ambiguous)? {
             Duration::ZERO => Err(Invalid::new("a retention of zero could mean two things")
                 .help("write \"off\" to keep everything, or \"immediate\" to delete at any age")),
@@ -80,8 +120,8 @@ fn retention(text: &str) -> Result<Retention, Invalid> {
 }
 
 impl Table<'_> {
-    /// Reads `since`. `words` has the kind's own, the default first; the one that is chosen is returned too.
-    /// `example` is a template to suggest.
+    /// Reads `since`. `words` has the kind's own, the default first; the one that is chosen is
+    /// returned too. `example` is a template to suggest.
     pub fn since<T: Copy>(
         &self,
         rule: RuleHead,
@@ -91,16 +131,21 @@ impl Table<'_> {
     ) -> (Since, Option<(&'static str, T)>) {
         let mut chosen = words.first();
         if let Some(field) = self.get("since") {
-            let Some(template) = field.template(vocabulary) else { return (Since::Never, None) };
+            let Some(template) = field.template(vocabulary) else {
+                return (Since::Never, None);
+            };
             if template.placeholders().next().is_some() {
-                let format = self
-                    .get("since_format")
-                    .and_then(|field| field.parsed(|text| check_format(text).map(|()| text.to_owned())));
+                let format = self.get("since_format").and_then(|field| {
+                    field.parsed(|text| check_format(text).map(|()| text.to_owned()))
+                });
                 return (Since::Template(TimeTemplate { template, format }), None);
             }
             let word = template.lead().trim().to_lowercase();
             chosen = words.iter().find(|(known, _)| *known == word).or_else(|| {
-                let known: String = words.iter().map(|(word, _)| format!("\"{word}\", ")).collect();
+                let known: String = words
+                    .iter()
+                    .map(|(word, _)| format!("\"{word}\", "))
+                    .collect();
                 field.wrong(
                     format!("{} have no age since `{word}`", rule.kind.word),
                     format!("write {known}a template such as \"{example}\""),
@@ -108,7 +153,14 @@ impl Table<'_> {
             });
         }
         self.refuse(&["since_format"], "unless `since` is a template");
-        (if chosen.is_some() { Since::Own } else { Since::Never }, chosen.copied())
+        (
+            if chosen.is_some() {
+                Since::Own
+            } else {
+                Since::Never
+            },
+            chosen.copied(),
+        )
     }
 }
 
@@ -124,9 +176,15 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
         );
     }
     if rule.retention == Some(Retention::Immediate) {
-        for field in ["max_count", "max_size", "min_free"].into_iter().filter_map(|key| table.get(key)) {
+        for field in ["max_count", "max_size", "min_free"]
+            .into_iter()
+            .filter_map(|key| table.get(key))
+        {
             field.misplaced(
-                format!("`{}` has no effect, since \"immediate\" makes everything due", field.key),
+                format!(
+                    "`{}` has no effect, since \"immediate\" makes everything due",
+                    field.key
+                ),
                 "take out `retention` to delete down to the ceiling",
             );
         }
@@ -134,18 +192,27 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
     if !has_floor && !table.has("max_count") {
         table.refuse(&["group_by"], "without a floor or `max_count`");
     }
-    let has_probes = rule.keep_if.iter().any(|condition| condition.runs_a_command);
+    let has_probes = rule
+        .keep_if
+        .iter()
+        .any(|condition| condition.runs_a_command);
     if !has_probes && !has_own_commands && !any(&["before_delete", "after_delete"]) {
         table.refuse(&["timeout"], "in a rule without commands");
     }
     if let Some(field) = table.get("quarantine").filter(|_| table.has("min_free")) {
-        field.misplaced("`quarantine` frees no space, so it cannot meet `min_free`", "take one of them out");
+        field.misplaced(
+            "`quarantine` frees no space, so it cannot meet `min_free`",
+            "take one of them out",
+        );
     }
     let needs_age = matches!(rule.retention, Some(Retention::After(_)))
         || has_floor
         || has_ceiling
         || any(&["min_age", "gone_after"]);
     if needs_age && matches!(rule.since, Since::Never) && !table.has("since") {
-        table.lacks("these entries have no age without `since`", "add one such as since = \"{field.created_at}\"");
+        table.lacks(
+            "these entries have no age without `since`",
+            "add one such as since = \"{field.created_at}\"",
+        );
     }
 }

@@ -1,5 +1,5 @@
-//! Reading typed values out of TOML tables. A bad value is noted and read as absent, so that one run finds
-//! every mistake.
+//! Reading typed values out of TOML tables. A bad value is noted and read as absent, so that one
+//! run finds every mistake.
 
 use std::cell::RefCell;
 use std::time::Duration;
@@ -50,25 +50,35 @@ impl<'a> Field<'a> {
         table.iter().map(field).collect()
     }
 
-    /// Notes a mistake in the value: what is wrong, and what to write instead. Always returns `None`.
+    /// Notes a mistake in the value: what is wrong, and what to write instead. Always returns
+    /// `None`.
     pub fn wrong<T>(&self, problem: impl Into<String>, help: impl Into<String>) -> Option<T> {
         self.check(Err(Invalid::new(problem).help(help)))
     }
 
     /// Notes a mistake in the key.
     pub fn misplaced(&self, problem: impl Into<String>, help: impl Into<String>) {
-        self.note(Mistake::new(self.at_key(), Invalid::new(problem).help(help)));
+        self.note(Mistake::new(
+            self.at_key(),
+            Invalid::new(problem).help(help),
+        ));
     }
 
     /// Notes that the key has no effect, but leaves the policy valid.
     pub fn remark(&self, problem: impl Into<String>, help: impl Into<String>) {
-        let remark = PendingRemark { at: self.at_key(), problem: problem.into(), help: help.into() };
+        let remark = PendingRemark {
+            at: self.at_key(),
+            problem: problem.into(),
+            help: help.into(),
+        };
         self.reader.remarks.borrow_mut().push(remark);
     }
 
     /// The parsed value; or `None`, after noting the parser's error as a mistake in this value.
     pub fn check<T>(&self, result: Result<T, Invalid>) -> Option<T> {
-        result.map_err(|invalid| self.note(Mistake::new(self.at_value(), invalid))).ok()
+        result
+            .map_err(|invalid| self.note(Mistake::new(self.at_value(), invalid)))
+            .ok()
     }
 
     fn note(&self, mistake: Mistake) {
@@ -76,21 +86,32 @@ impl<'a> Field<'a> {
     }
 
     fn at_key(&self) -> At {
-        At { file: self.file, span: self.key_span.0..self.key_span.1 }
+        At {
+            file: self.file,
+            span: self.key_span.0..self.key_span.1,
+        }
     }
 
     fn at_value(&self) -> At {
-        At { file: self.file, span: self.value.span() }
+        At {
+            file: self.file,
+            span: self.value.span(),
+        }
     }
 
     fn not_a<T>(&self, wanted: &str, example: &str) -> Option<T> {
         let found = self.value.get_ref().type_str();
-        self.wrong(format!("`{}` takes {wanted}, but this is of type {found}", self.key), format!("write {example}"))
+        self.wrong(
+            format!("`{}` takes {wanted}, but this is of type {found}", self.key),
+            format!("write {example}"),
+        )
     }
 
     /// A string, with its variables filled in.
     pub fn spelled(&self) -> Option<Spelled> {
-        let Some(text) = self.value.get_ref().as_str() else { return self.not_a("a string", "it in quotes") };
+        let Some(text) = self.value.get_ref().as_str() else {
+            return self.not_a("a string", "it in quotes");
+        };
         if text.contains('\0') {
             return self.wrong("a string cannot hold a NUL character", "take it out");
         }
@@ -99,7 +120,11 @@ impl<'a> Field<'a> {
             Ok(spelled) => Some(spelled),
             Err(VariableError::Other(invalid)) => self.check(Err(invalid)),
             Err(VariableError::NoValue { variable, invalid }) => {
-                self.note(Mistake { at: self.at_value(), invalid, variable: Some(variable) });
+                self.note(Mistake {
+                    at: self.at_value(),
+                    invalid,
+                    variable: Some(variable),
+                });
                 None
             }
         }
@@ -117,7 +142,10 @@ impl<'a> Field<'a> {
 
     /// A string that is not empty, with a leading `~/` expanded.
     pub fn path(&self) -> Option<Spelled> {
-        self.check(self.filled()?.at_home(self.reader.surroundings.home.as_deref()))
+        self.check(
+            self.filled()?
+                .at_home(self.reader.surroundings.home.as_deref()),
+        )
     }
 
     pub fn text(&self) -> Option<String> {
@@ -126,14 +154,18 @@ impl<'a> Field<'a> {
 
     pub fn parsed<T>(&self, parse: impl FnOnce(&str) -> Result<T, Invalid>) -> Option<T> {
         match self.value.get_ref().as_integer() {
-            // Parse a bare number too, so that `retention = 30` is told that it lacks a unit, not quotes.
+            // Parse a bare number too, so that `retention = 30` is told that it lacks a unit, not
+            // quotes.
             Some(number) => self.check(parse(number.as_str())),
             None => self.check(parse(&self.text()?)),
         }
     }
 
     pub fn flag(&self) -> Option<bool> {
-        self.value.get_ref().as_bool().or_else(|| self.not_a("true or false", "one of them, without quotes"))
+        self.value
+            .get_ref()
+            .as_bool()
+            .or_else(|| self.not_a("true or false", "one of them, without quotes"))
     }
 
     /// A whole number. In a string, it can come from a variable.
@@ -144,13 +176,19 @@ impl<'a> Field<'a> {
             _ => return self.not_a("a whole number", "one such as 3"),
         };
         number.ok().or_else(|| {
-            self.wrong(format!("`{}` takes a whole number that is not negative", self.key), "write one such as 3")
+            self.wrong(
+                format!("`{}` takes a whole number that is not negative", self.key),
+                "write one such as 3",
+            )
         })
     }
 
     pub fn positive_count(&self) -> Option<u64> {
         match self.count()? {
-            0 => self.wrong(format!("`{}` cannot be 0", self.key), "write 1 or more, or leave the key out"),
+            0 => self.wrong(
+                format!("`{}` cannot be 0", self.key),
+                "write 1 or more, or leave the key out",
+            ),
             count => Some(count),
         }
     }
@@ -182,13 +220,18 @@ impl<'a> Field<'a> {
     pub fn entries(&self) -> Vec<Self> {
         match self.value.get_ref().as_table() {
             Some(table) => Self::each_of(self.reader, self.file, table),
-            None => self.not_a("a table", "it as a [table] or as { key = value }").unwrap_or_default(),
+            None => self
+                .not_a("a table", "it as a [table] or as { key = value }")
+                .unwrap_or_default(),
         }
     }
 
     pub fn table(&self, keys: &[Key]) -> Option<Table<'a>> {
         let entries = known(self.entries(), keys);
-        self.value.get_ref().is_table().then_some(Table { field: *self, entries })
+        self.value.get_ref().is_table().then_some(Table {
+            field: *self,
+            entries,
+        })
     }
 }
 
@@ -207,10 +250,19 @@ pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
 fn note_unknown_key(entry: &Field, keys: &[Key]) {
     let name = entry.key;
     let has_it = |kind: &&&RuleKind| kind.all_keys().iter().any(|key| key.name == name);
-    let kinds: Vec<&str> = entry.reader.language.rules.iter().filter(has_it).map(|kind| kind.word).collect();
+    let kinds: Vec<&str> = entry
+        .reader
+        .language
+        .rules
+        .iter()
+        .filter(has_it)
+        .map(|kind| kind.word)
+        .collect();
     if !kinds.is_empty() {
-        entry
-            .misplaced(format!("`{name}` has no effect here"), format!("it belongs in rules for {}", kinds.join(", ")));
+        entry.misplaced(
+            format!("`{name}` has no effect here"),
+            format!("it belongs in rules for {}", kinds.join(", ")),
+        );
         return;
     }
     let names: Vec<_> = keys.iter().map(|key| key.name).collect();
@@ -236,13 +288,20 @@ impl<'a> Table<'a> {
 
     /// Reads each item of a list that may be left out.
     pub fn each<T>(&self, key: &str, read: impl FnMut(Field<'a>) -> Option<T>) -> Vec<T> {
-        self.get(key).iter().flat_map(Field::items).filter_map(read).collect()
+        self.get(key)
+            .iter()
+            .flat_map(Field::items)
+            .filter_map(read)
+            .collect()
     }
 
     /// As [`Self::each`], for a list that would select everything or nothing if it were empty.
     pub fn some<T>(&self, key: &str, read: impl FnMut(Field<'a>) -> Option<T>) -> Vec<T> {
         if let Some(field) = self.get(key).filter(|field| field.items().is_empty()) {
-            field.wrong::<()>(format!("`{key}` is an empty list"), "give it at least one item");
+            field.wrong::<()>(
+                format!("`{key}` is an empty list"),
+                "give it at least one item",
+            );
         }
         self.each(key, read)
     }
@@ -251,7 +310,10 @@ impl<'a> Table<'a> {
     pub fn need(&self, key: &str, example: &str) -> Option<Field<'a>> {
         let field = self.get(key);
         if field.is_none() {
-            self.lacks(format!("`{key}` is missing here"), format!("add {key} = {example}"));
+            self.lacks(
+                format!("`{key}` is missing here"),
+                format!("add {key} = {example}"),
+            );
         }
         field
     }
@@ -264,19 +326,31 @@ impl<'a> Table<'a> {
     /// Notes each of `keys` that is present as having no effect.
     pub fn refuse(&self, keys: &[&str], why: &str) {
         for field in keys.iter().filter_map(|key| self.get(key)) {
-            field.misplaced(format!("`{}` has no effect {why}", field.key), "take it out");
+            field.misplaced(
+                format!("`{}` has no effect {why}", field.key),
+                "take it out",
+            );
         }
     }
 
     /// The one of `keys` that the table has.
     pub fn one_of(&self, keys: &[&str]) -> Option<Field<'a>> {
-        let mut present = self.entries.iter().filter(|entry| keys.contains(&entry.key));
+        let mut present = self
+            .entries
+            .iter()
+            .filter(|entry| keys.contains(&entry.key));
         let Some(first) = present.next() else {
-            self.lacks("this table does not say what it is about", format!("give it one of {}", keys.join(", ")));
+            self.lacks(
+                "this table does not say what it is about",
+                format!("give it one of {}", keys.join(", ")),
+            );
             return None;
         };
         for extra in present {
-            extra.misplaced(format!("`{}` and `{}` cannot share a table", first.key, extra.key), "give each its own");
+            extra.misplaced(
+                format!("`{}` and `{}` cannot share a table", first.key, extra.key),
+                "give each its own",
+            );
         }
         Some(*first)
     }

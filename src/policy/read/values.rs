@@ -7,8 +7,8 @@ use crate::model::Glob;
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
 use crate::policy::{
-    Command, Invalid, KeepPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate, Template, Vocabulary,
-    nearest, variable_name,
+    Command, Invalid, KeepPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate,
+    Template, Vocabulary, nearest, variable_name,
 };
 
 impl Field<'_> {
@@ -19,13 +19,14 @@ impl Field<'_> {
         Some(pattern)
     }
 
-    /// A pattern for an image's name. The engine lists names from its default registry without that prefix.
+    /// A pattern for an image's name. The engine lists names from its default registry without that
+    /// prefix.
     pub fn image_pattern(&self) -> Option<Pattern> {
         let pattern = self.pattern()?;
         match pattern.text().strip_prefix("docker.io/") {
-            Some(short) if !short.starts_with('*') => {
-                self.check(Pattern::new(short.strip_prefix("library/").unwrap_or(short)))
-            }
+            Some(short) if !short.starts_with('*') => self.check(Pattern::new(
+                short.strip_prefix("library/").unwrap_or(short),
+            )),
             _ => Some(pattern),
         }
     }
@@ -34,14 +35,19 @@ impl Field<'_> {
     fn globs(&self) -> Option<Vec<(Glob, String)>> {
         let base = &self.reader.surroundings.folder;
         let texts = self.check(spell_out(&self.path()?.pattern()))?;
-        texts.into_iter().map(|text| Some((self.check(split_fixed(&text, base))?, text))).collect()
+        texts
+            .into_iter()
+            .map(|text| Some((self.check(split_fixed(&text, base))?, text)))
+            .collect()
     }
 
     pub fn path_patterns(&self, hidden: bool) -> Option<Vec<PathPattern>> {
         let compile = |(glob, _): (Glob, String)| {
             if glob.rest.is_empty() {
-                return self
-                    .wrong("this names a folder that lapse never deletes", "match what is in it, as in \"jobs/*\"");
+                return self.wrong(
+                    "this names a folder that lapse never deletes",
+                    "match what is in it, as in \"jobs/*\"",
+                );
             }
             let matcher = self.check(PathMatcher::new(&glob.rest, hidden))?;
             self.check(distinct_captures(matcher.capture_names()))?;
@@ -59,9 +65,14 @@ impl Field<'_> {
                 [""] | ["" | "." | "..", ..] => None,
                 // A bare name matches at any depth.
                 [name] => Some(format!("**/{name}")),
-                _ => PathMatcher::new(text.as_bytes(), true).is_ok().then(|| text.clone()),
+                _ => PathMatcher::new(text.as_bytes(), true)
+                    .is_ok()
+                    .then(|| text.clone()),
             };
-            Some(KeepPattern { glob, below_fixed: below_fixed.map(Into::into) })
+            Some(KeepPattern {
+                glob,
+                below_fixed: below_fixed.map(Into::into),
+            })
         };
         self.globs()?.into_iter().map(compile).collect()
     }
@@ -69,8 +80,15 @@ impl Field<'_> {
     /// Notes each placeholder of `template` that a rule with this vocabulary cannot have.
     pub fn understood(&self, template: &Template, vocabulary: &Vocabulary) {
         for name in template.placeholders().filter(|name| !vocabulary.has(name)) {
-            let known = || vocabulary.captures.iter().map(String::as_str).chain(vocabulary.built_in.iter().copied());
-            let shown = |name: &str| format!("{{{name}{}}}", if name.ends_with('.') { "KEY" } else { "" });
+            let known = || {
+                vocabulary
+                    .captures
+                    .iter()
+                    .map(String::as_str)
+                    .chain(vocabulary.built_in.iter().copied())
+            };
+            let shown =
+                |name: &str| format!("{{{name}{}}}", if name.ends_with('.') { "KEY" } else { "" });
             let help = match nearest(name, known()) {
                 Some(near) => format!("did you mean {}?", shown(near)),
                 None if known().next().is_none() => "this key takes none".into(),
@@ -95,24 +113,35 @@ impl Field<'_> {
         Some(template)
     }
 
-    /// `vocabulary` is `None` in a `[lists.X]` table, whose placeholders are checked for each rule that uses it.
+    /// `vocabulary` is `None` in a `[lists.X]` table, whose placeholders are checked for each rule
+    /// that uses it.
     pub fn place(&self, vocabulary: Option<&Vocabulary>) -> Option<PlaceTemplate> {
         let template = Template::new(&self.path()?);
         if let Some(vocabulary) = vocabulary {
             self.understood(&template, vocabulary);
         }
-        self.check(PlaceTemplate::new(template, &self.reader.surroundings.folder))
+        self.check(PlaceTemplate::new(
+            template,
+            &self.reader.surroundings.folder,
+        ))
     }
 
     pub fn command(&self, vocabulary: Option<&Vocabulary>, timeout: Duration) -> Option<Command> {
         let Some(items) = self.list().filter(|items| !items.is_empty()) else {
             return self.wrong(
-                format!("`{}` takes a list of arguments, and no shell is implied", self.key),
+                format!(
+                    "`{}` takes a list of arguments, and no shell is implied",
+                    self.key
+                ),
                 "write [\"sh\", \"-c\", \"…\"] for a script",
             );
         };
         let argument = |(index, item): (usize, &Field)| {
-            let mut spelled = if index == 0 { item.filled()? } else { item.spelled()? };
+            let mut spelled = if index == 0 {
+                item.filled()?
+            } else {
+                item.spelled()?
+            };
             // `exec` runs inside a container, where this machine's home folder means nothing.
             if self.key != "exec" && spelled.text().starts_with("~/") {
                 spelled = item.check(spelled.at_home(self.reader.surroundings.home.as_deref()))?;
@@ -125,11 +154,17 @@ impl Field<'_> {
         };
         // Read every argument before giving up, so that each mistake is noted.
         let argv: Vec<_> = items.iter().enumerate().map(argument).collect();
-        let command = Command { argv: argv.into_iter().collect::<Option<_>>()?, timeout };
+        let command = Command {
+            argv: argv.into_iter().collect::<Option<_>>()?,
+            timeout,
+        };
         if let Some(name) = command.placeholder_in_a_script() {
             return self.wrong(
                 format!("the shell would run {{{name}}} as code"),
-                format!("write \"${}\" in the script instead, or {{ {name} }} for plain braces", variable_name(name)),
+                format!(
+                    "write \"${}\" in the script instead, or {{ {name} }} for plain braces",
+                    variable_name(name)
+                ),
             );
         }
         Some(command)
@@ -141,8 +176,11 @@ fn distinct_captures<'a>(names: impl Iterator<Item = &'a String>) -> Result<(), 
     let mut names: Vec<_> = names.collect();
     names.sort();
     match names.windows(2).find(|pair| pair[0] == pair[1]) {
-        Some(pair) => Err(Invalid::new(format!("the capture `{{{}}}` stands twice in this pattern", pair[0]))
-            .help("give each its own name")),
+        Some(pair) => Err(Invalid::new(format!(
+            "the capture `{{{}}}` stands twice in this pattern",
+            pair[0]
+        ))
+        .help("give each its own name")),
         None => Ok(()),
     }
 }
@@ -150,9 +188,14 @@ fn distinct_captures<'a>(names: impl Iterator<Item = &'a String>) -> Result<(), 
 impl Table<'_> {
     /// The patterns under `key`, which may not be an empty list.
     pub fn path_patterns(&self, key: &str, hidden: bool) -> Vec<PathPattern> {
-        self.some(key, |field| field.path_patterns(hidden)).into_iter().flatten().collect()
+        self.some(key, |field| field.path_patterns(hidden))
+            .into_iter()
+            .flatten()
+            .collect()
     }
     pub fn timeout(&self, default: Duration) -> Duration {
-        self.get("timeout").and_then(|field| field.positive_duration(Minutes::Implied)).unwrap_or(default)
+        self.get("timeout")
+            .and_then(|field| field.positive_duration(Minutes::Implied))
+            .unwrap_or(default)
     }
 }

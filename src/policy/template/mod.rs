@@ -17,7 +17,8 @@ pub trait Values {
     fn all(&self) -> Vec<(String, Text)>;
 
     fn need(&self, placeholder: &str) -> Reading<Text> {
-        self.value(placeholder).ok_or_else(|| Doubt::Invalid.because(format_args!("it has no {{{placeholder}}}")))
+        self.value(placeholder)
+            .ok_or_else(|| Doubt::Invalid.because(format_args!("it has no {{{placeholder}}}")))
     }
 }
 
@@ -34,17 +35,25 @@ enum Piece {
 
 /// `path` if it is absolute, else below `base`; without `.` parts or doubled slashes.
 pub fn absolute(base: &Text, path: &[u8]) -> Text {
-    let start = if path.starts_with(b"/") { &b""[..] } else { base };
+    let start = if path.starts_with(b"/") {
+        &b""[..]
+    } else {
+        base
+    };
     let mut joined = Vec::new();
     for part in parts(start).chain(parts(path)) {
         joined.push(b'/');
         joined.extend_from_slice(part);
     }
-    if joined.is_empty() { "/".into() } else { joined.as_slice().into() }
+    if joined.is_empty() {
+        "/".into()
+    } else {
+        joined.as_slice().into()
+    }
 }
 
-/// The name of the placeholder that a `{` opens, given the `text` after that brace. `None` if the braces are plain
-/// text, as in `{a,b}` or `{.items}`.
+/// The name of the placeholder that a `{` opens, given the `text` after that brace. `None` if the
+/// braces are plain text, as in `{a,b}` or `{.items}`.
 fn placeholder_in(text: &str) -> Option<&str> {
     let end = text.find(['{', '}'])?;
     if text[end..].starts_with('{') {
@@ -53,9 +62,11 @@ fn placeholder_in(text: &str) -> Option<&str> {
     let inside = &text[..end];
     let (word, key) = inside.split_once('.').unwrap_or((inside, ""));
     let is_word = word.starts_with(|c: char| c.is_ascii_lowercase())
-        && word.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
-    let is_key =
-        matches!(word, "label" | "field") || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
+        && word
+            .chars()
+            .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
+    let is_key = matches!(word, "label" | "field")
+        || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
     (is_word && is_key).then_some(inside)
 }
 
@@ -95,7 +106,13 @@ impl Template {
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().filter_map(|piece| if let Piece::Placeholder(name) = piece { Some(name.as_str()) } else { None })
+        self.0.iter().filter_map(|piece| {
+            if let Piece::Placeholder(name) = piece {
+                Some(name.as_str())
+            } else {
+                None
+            }
+        })
     }
 
     /// The text before the first placeholder.
@@ -121,31 +138,41 @@ impl Template {
         Ok(bytes.as_slice().into())
     }
 
-    /// Renders a name, and refuses an empty placeholder: `jobs/{job}` would then name all of `jobs/`.
+    /// Renders a name, and refuses an empty placeholder: `jobs/{job}` would then name all of
+    /// `jobs/`.
     pub fn render_name(&self, values: &dyn Values) -> Reading<Text> {
-        match self.placeholders().find(|name| values.value(name).is_some_and(|value| value.is_empty())) {
+        match self
+            .placeholders()
+            .find(|name| values.value(name).is_some_and(|value| value.is_empty()))
+        {
             Some(name) => Err(Doubt::Invalid.because(format_args!("its {{{name}}} is empty"))),
             None => self.render(values),
         }
     }
 
-    /// Renders a path, and refuses a value that starts with `~/`: lapse cannot know whose home folder is meant.
+    /// Renders a path, and refuses a value that starts with `~/`: lapse cannot know whose home
+    /// folder is meant.
     pub fn render_path(&self, values: &dyn Values) -> Reading<Text> {
         let path = self.render_name(values)?;
         if self.starts_with_placeholder() && path.starts_with(b"~/") {
-            return Err(Doubt::Invalid
-                .because(format_args!("`{path}` starts with `~`, which lapse does not expand in a value")));
+            return Err(Doubt::Invalid.because(format_args!(
+                "`{path}` starts with `~`, which lapse does not expand in a value"
+            )));
         }
         Ok(path)
     }
 
     /// Whether it is the same text for every resource and every value of the variables.
     pub fn is_constant(&self) -> bool {
-        self.0.iter().all(|piece| matches!(piece, Piece::Written(_)))
+        self.0
+            .iter()
+            .all(|piece| matches!(piece, Piece::Written(_)))
     }
 
     fn mentions(&self, word: &str) -> bool {
-        self.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(word)))
+        self.0
+            .iter()
+            .any(|piece| matches!(piece, Piece::Written(text) if text.contains(word)))
     }
 
     fn starts_with_placeholder(&self) -> bool {
@@ -155,7 +182,9 @@ impl Template {
 
 impl Values for Vec<(String, Text)> {
     fn value(&self, placeholder: &str) -> Option<Text> {
-        self.iter().find(|(name, _)| name == placeholder).map(|(_, value)| value.clone())
+        self.iter()
+            .find(|(name, _)| name == placeholder)
+            .map(|(_, value)| value.clone())
     }
 
     fn all(&self) -> Vec<(String, Text)> {
@@ -174,7 +203,10 @@ mod tests {
     }
 
     fn command(argv: &[&str]) -> Command {
-        Command { argv: argv.iter().map(|arg| template(arg)).collect(), timeout: Duration::ZERO }
+        Command {
+            argv: argv.iter().map(|arg| template(arg)).collect(),
+            timeout: Duration::ZERO,
+        }
     }
 
     fn job(value: &str) -> Vec<(String, Text)> {
@@ -183,18 +215,39 @@ mod tests {
 
     #[test]
     fn other_tools_braces_are_plain_text() {
-        for text in ["{{.Names}}", "{.items[*]}", "${HOME}", "${job}", "{{job}}", "{}", "{a,b}", r#"{"a":1}"#] {
+        for text in [
+            "{{.Names}}",
+            "{.items[*]}",
+            "${HOME}",
+            "${job}",
+            "{{job}}",
+            "{}",
+            "{a,b}",
+            r#"{"a":1}"#,
+        ] {
             assert_eq!(template(text).render(&job("x")).unwrap(), text.into());
         }
-        assert_eq!(template("{job}{job}-{ job }").render(&job("x")).unwrap(), "xx-{ job }".into());
+        assert_eq!(
+            template("{job}{job}-{ job }").render(&job("x")).unwrap(),
+            "xx-{ job }".into()
+        );
     }
 
     #[test]
     fn a_value_never_becomes_an_option_or_a_pattern() {
         assert!(command(&["rm", "{job}"]).render(&job("-rf")).is_err());
         assert!(command(&["rm", "jobs/{job}"]).render(&job("")).is_err());
-        assert_eq!(command(&["rm", "./{job}"]).render(&job("-rf")).unwrap().argv[1], "./-rf".into());
-        let place = PlaceTemplate::new(template("run/{job}/*.pid"), &"/p".into()).unwrap().render(&job("a*")).unwrap();
+        assert_eq!(
+            command(&["rm", "./{job}"])
+                .render(&job("-rf"))
+                .unwrap()
+                .argv[1],
+            "./-rf".into()
+        );
+        let place = PlaceTemplate::new(template("run/{job}/*.pid"), &"/p".into())
+            .unwrap()
+            .render(&job("a*"))
+            .unwrap();
         assert_eq!(
             (place.fixed, place.glob.folder, place.glob.rest),
             ("/p/run".into(), "/p/run/a*".into(), "*.pid".into())
@@ -208,9 +261,16 @@ mod tests {
             &["/bin/bash", "-euo", "pipefail", "-c", "{job}"],
             &["sudo", "zsh", "-lc", "--", "a{job}"],
         ] {
-            assert_eq!(command(argv).placeholder_in_a_script(), Some("job"), "{argv:?}");
+            assert_eq!(
+                command(argv).placeholder_in_a_script(),
+                Some("job"),
+                "{argv:?}"
+            );
         }
-        for argv in [&["sh", "-c", "x \"$1\"", "sh", "{job}"][..], &["sh", "check.sh", "{job}"]] {
+        for argv in [
+            &["sh", "-c", "x \"$1\"", "sh", "{job}"][..],
+            &["sh", "check.sh", "{job}"],
+        ] {
             assert_eq!(command(argv).placeholder_in_a_script(), None, "{argv:?}");
         }
     }

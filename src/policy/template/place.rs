@@ -16,11 +16,20 @@ pub struct PlaceTemplate {
 
 impl PlaceTemplate {
     pub fn new(template: Template, base: &Text) -> Result<Self, Invalid> {
-        let has_wildcard =
-            template.0.iter().any(|piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])));
-        let mut place = Self { template, base: base.clone(), fixed: base.clone(), has_wildcard };
-        // With a `*` for each placeholder, the fixed folder ends at the first placeholder or wildcard.
-        let pattern = place.pattern(|_| Ok("*".into())).map_err(|unknown| Invalid::new(unknown.to_string()))?;
+        let has_wildcard = template.0.iter().any(
+            |piece| matches!(piece, Piece::Written(text) if text.contains(['*', '?', '[', '{'])),
+        );
+        let mut place = Self {
+            template,
+            base: base.clone(),
+            fixed: base.clone(),
+            has_wildcard,
+        };
+        // With a `*` for each placeholder, the fixed folder ends at the first placeholder or
+        // wildcard.
+        let pattern = place
+            .pattern(|_| Ok("*".into()))
+            .map_err(|unknown| Invalid::new(unknown.to_string()))?;
         let glob = split_fixed(&pattern, base)?;
         PathMatcher::new(&glob.rest, true)?;
         place.fixed = glob.folder;
@@ -43,16 +52,30 @@ impl PlaceTemplate {
             let fill = |name: &str| {
                 let text = values.need(name)?.utf8().map(escape);
                 text.ok_or_else(|| {
-                    Doubt::Invalid.because(format_args!("its {{{name}}} is not UTF-8, so no pattern can hold it"))
+                    Doubt::Invalid.because(format_args!(
+                        "its {{{name}}} is not UTF-8, so no pattern can hold it"
+                    ))
                 })
             };
-            split_fixed(&self.pattern(fill)?, &self.base).map_err(|why| Doubt::Invalid.because(why))?
+            split_fixed(&self.pattern(fill)?, &self.base)
+                .map_err(|why| Doubt::Invalid.because(why))?
         } else {
-            Glob { folder: literal.clone(), rest: Text::default() }
+            Glob {
+                folder: literal.clone(),
+                rest: Text::default(),
+            }
         };
-        // A leading placeholder such as `{path}` may be absolute, and lead out of the policy's folder.
-        let outside_base =
-            self.template.starts_with_placeholder() && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
-        Ok(Place { fixed: if outside_base { "/".into() } else { self.fixed.clone() }, glob })
+        // A leading placeholder such as `{path}` may be absolute, and lead out of the policy's
+        // folder.
+        let outside_base = self.template.starts_with_placeholder()
+            && parent_of(&literal).is_none_or(|up| !up.starts_with(&self.base));
+        Ok(Place {
+            fixed: if outside_base {
+                "/".into()
+            } else {
+                self.fixed.clone()
+            },
+            glob,
+        })
     }
 }

@@ -12,13 +12,25 @@ fn a_second_apply_names_the_first_or_waits_for_it() {
     let first = Background::at_gate(&world, "apply --yes");
     let pid = first.process.0.id().to_string();
     world.apply(1).says(&pid);
-    world.lapse("apply --yes --lock-timeout 100ms --policy ../w/lapse.toml").exits(1).says(&pid);
+    world
+        .lapse("apply --yes --lock-timeout 100ms --policy ../w/lapse.toml")
+        .exits(1)
+        .says(&pid);
     world.plan("", 0);
-    world.write("other.toml", "version = 1\n[files.r]\npaths = 'none*'\nretention = '1d'");
+    world.write(
+        "other.toml",
+        "version = 1\n[files.r]\npaths = 'none*'\nretention = '1d'",
+    );
     world.lapse("apply --yes --policy other.toml").exits(0);
 
     let mut patient = world.command(["apply", "--yes", "--lock-timeout", "5m"]);
-    let mut patient = Running(patient.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let mut patient = Running(
+        patient
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     first.open_gate().exits(0);
     assert_eq!(patient.finish(), Some(0));
 }

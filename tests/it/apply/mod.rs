@@ -1,4 +1,5 @@
-//! From the plan to the last deletion: the prompt, saved plans, the second look, hooks, the lock, signals and crashes.
+//! From the plan to the last deletion: the prompt, saved plans, the second look, hooks, the lock,
+//! signals and crashes.
 
 mod crash;
 mod lock;
@@ -14,7 +15,8 @@ use std::fs::File;
 use crate::harness::{Output, Running, World, wait_for};
 
 /// A hook that says it has started, and waits until the test writes `go` or its world is gone.
-pub const GATE: &str = "['sh', '-c', 'touch waiting; while [ -e waiting -a ! -e go ]; do sleep 0.02; done']";
+pub const GATE: &str =
+    "['sh', '-c', 'touch waiting; while [ -e waiting -a ! -e go ]; do sleep 0.02; done']";
 
 /// lapse in the background, with its output in files.
 pub struct Background<'w> {
@@ -25,8 +27,16 @@ pub struct Background<'w> {
 impl<'w> Background<'w> {
     /// Returns once lapse has reached a [`GATE`].
     pub fn at_gate(world: &'w World, args: &str) -> Self {
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| File::create(world.path(name)).unwrap());
-        let process = Running(world.command(args.split(' ')).stdout(stdout).stderr(stderr).spawn().unwrap());
+        let [stdout, stderr] =
+            ["stdout", "stderr"].map(|name| File::create(world.path(name)).unwrap());
+        let process = Running(
+            world
+                .command(args.split(' '))
+                .stdout(stdout)
+                .stderr(stderr)
+                .spawn()
+                .unwrap(),
+        );
         wait_for("the hook", || world.path("waiting").exists());
         Self { world, process }
     }
@@ -34,6 +44,10 @@ impl<'w> Background<'w> {
     pub fn open_gate(mut self) -> Output {
         self.world.write("go", "");
         let code = self.process.finish();
-        Output { code, stdout: self.world.read("stdout"), stderr: self.world.read("stderr") }
+        Output {
+            code,
+            stdout: self.world.read("stdout"),
+            stderr: self.world.read("stderr"),
+        }
     }
 }

@@ -18,19 +18,41 @@ struct Terminal {
 
 impl Terminal {
     fn start(world: &World, args: &str) -> Self {
-        let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
+        let master =
+            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         rustix::io::ioctl_fionbio(&master, true).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
-        let end = || rustix::fs::open(&name, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty()).unwrap();
+        let end = || {
+            rustix::fs::open(
+                &name,
+                OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC,
+                Mode::empty(),
+            )
+            .unwrap()
+        };
         let mut command = world.command(args.split(' '));
-        let lapse = Running(command.env("TERM", "xterm").stdin(end()).stdout(end()).stderr(end()).spawn().unwrap());
-        Self { master: master.into(), screen: Vec::new(), lapse }
+        let lapse = Running(
+            command
+                .env("TERM", "xterm")
+                .stdin(end())
+                .stdout(end())
+                .stderr(end())
+                .spawn()
+                .unwrap(),
+        );
+        Self {
+            master: master.into(),
+            screen: Vec::new(),
+            lapse,
+        }
     }
 
     fn at_prompt(world: &World) -> Self {
         let mut terminal = Self::start(world, "apply");
-        wait_for("the prompt", || terminal.screen().trim_end().ends_with("[y/N]"));
+        wait_for("the prompt", || {
+            terminal.screen().trim_end().ends_with("[y/N]")
+        });
         terminal
     }
 
@@ -55,9 +77,20 @@ impl Terminal {
 
 #[test]
 fn only_y_or_yes_goes_on() {
-    for (keys, code) in [("y\n", 0), ("YES\n", 0), ("\n", 1), ("n\n", 1), ("yes please\n", 1), ("\x04", 1)] {
+    for (keys, code) in [
+        ("y\n", 0),
+        ("YES\n", 0),
+        ("\n", 1),
+        ("n\n", 1),
+        ("yes please\n", 1),
+        ("\x04", 1),
+    ] {
         let world = old_jobs(&["a"], "");
-        assert!(Terminal::at_prompt(&world).answer(keys, code).contains("jobs/a"));
+        assert!(
+            Terminal::at_prompt(&world)
+                .answer(keys, code)
+                .contains("jobs/a")
+        );
         assert_eq!(world.path("jobs/a").exists(), code == 1, "{keys:?}");
     }
 }
@@ -65,8 +98,16 @@ fn only_y_or_yes_goes_on() {
 #[test]
 fn nothing_is_asked_with_nothing_to_delete_or_on_a_dry_run() {
     let world = old_jobs(&["a"], "before_delete = ['touch', 'ran']");
-    for args in ["apply --older-than 1y", "apply --dry-run", "apply --dry-run --yes"] {
-        assert!(!Terminal::start(&world, args).answer("", 0).contains("[y/N]"));
+    for args in [
+        "apply --older-than 1y",
+        "apply --dry-run",
+        "apply --dry-run --yes",
+    ] {
+        assert!(
+            !Terminal::start(&world, args)
+                .answer("", 0)
+                .contains("[y/N]")
+        );
     }
     assert!(world.path("jobs/a").exists() && !world.path("ran").exists());
 }
@@ -74,7 +115,11 @@ fn nothing_is_asked_with_nothing_to_delete_or_on_a_dry_run() {
 #[test]
 fn piped_input_is_not_a_confirmation() {
     let world = old_jobs(&["a"], "");
-    world.lapse_with_input("apply", "yes\n").exits(1).says("jobs/a").says("--yes");
+    world
+        .lapse_with_input("apply", "yes\n")
+        .exits(1)
+        .says("jobs/a")
+        .says("--yes");
     assert_eq!(world.left("jobs"), ["a"]);
 }
 
@@ -99,18 +144,28 @@ fn ctrl_c_at_the_prompt_deletes_nothing() {
 
 #[test]
 fn what_changed_during_the_prompt_stays() {
-    let stay = ["entered", "linked", "marked", "pinned", "replaced", "written"];
-    let world = old_jobs(&[&stay[..], &["idle", "vanished"]].concat(), "keep_if = [{ path = '{job}.pin' }]");
+    let stay = [
+        "entered", "linked", "marked", "pinned", "replaced", "written",
+    ];
+    let world = old_jobs(
+        &[&stay[..], &["idle", "vanished"]].concat(),
+        "keep_if = [{ path = '{job}.pin' }]",
+    );
     let terminal = Terminal::at_prompt(&world);
-    world.sh("touch pinned.pin jobs/marked/sub/.lapse-keep; rm -r jobs/vanished jobs/replaced
-              mv jobs/linked moved; ln -s ../moved jobs/linked");
+    world.sh(
+        "touch pinned.pin jobs/marked/sub/.lapse-keep; rm -r jobs/vanished jobs/replaced
+              mv jobs/linked moved; ln -s ../moved jobs/linked",
+    );
     world.folder("jobs/replaced", 30);
     world.folder("jobs/unseen", 30);
     world.age("jobs", 30);
     world.write("jobs/written/sub/data", "new");
     let _shell = world.process("cd jobs/entered; echo; exec sleep 600");
     terminal.answer("y\n", 0);
-    assert_eq!(world.left("jobs"), [&stay[..5], &["unseen", "written"]].concat());
+    assert_eq!(
+        world.left("jobs"),
+        [&stay[..5], &["unseen", "written"]].concat()
+    );
     assert!(world.path("moved/sub/data").exists());
 }
 

@@ -30,7 +30,10 @@ fn apply_saved(world: &World) -> Plan {
 
 #[track_caller]
 fn assert_refused(world: &World, flags: &str, cause: &str) {
-    world.lapse(&format!("apply saved --yes {flags}")).exits(1).says(cause);
+    world
+        .lapse(&format!("apply saved --yes {flags}"))
+        .exits(1)
+        .says(cause);
     assert_eq!(world.left("d"), ["a", "b", "young"]);
 }
 
@@ -38,8 +41,11 @@ fn assert_refused(world: &World, flags: &str, cause: &str) {
 fn reseal(world: &World, mut plan: Value) {
     let mut body = plan["body"].clone();
     body.sort_all_objects();
-    plan["checksum"] =
-        Sha256::digest(body.to_string())[..16].iter().map(|byte| format!("{byte:02x}")).collect::<String>().into();
+    plan["checksum"] = Sha256::digest(body.to_string())[..16]
+        .iter()
+        .map(|byte| format!("{byte:02x}"))
+        .collect::<String>()
+        .into();
     world.write("saved", plan.to_string());
 }
 
@@ -72,7 +78,11 @@ fn what_has_changed_since_the_plan_is_skipped() {
         let applied = apply_saved(&world);
         assert_eq!(world.left("d"), ["a", "young"], "{change}");
         assert_eq!(
-            applied.resources().iter().filter(|resource| resource["outcome"] == "skipped").count(),
+            applied
+                .resources()
+                .iter()
+                .filter(|resource| resource["outcome"] == "skipped")
+                .count(),
             1,
             "{change}"
         );
@@ -103,12 +113,19 @@ fn a_docker_namesake_survives_a_saved_plan() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let image = docker.image("base");
-    let [_, again] = ["same", "again"].map(|name| docker.container(name, &image, State::Created, &[]));
+    let [_, again] =
+        ["same", "again"].map(|name| docker.container(name, &image, State::Created, &[]));
     docker.image("moved");
     world.policy(
         "[containers.c]\nnames = 'TAG-*'\nretention = 'immediate'\n[images.i]\nnames = 'TAG/moved'\nretention = 'immediate'",
     );
-    assert_eq!(save(&world, "")["body"]["deletions"].as_array().unwrap().len(), 3);
+    assert_eq!(
+        save(&world, "")["body"]["deletions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
     docker.run(&["rm", &again]);
     docker.container("again", &image, State::Created, &[]);
     docker.image("moved");
@@ -125,7 +142,8 @@ fn a_plan_for_one_engine_address_deletes_nothing_at_another() {
     world.policy("[volumes.v]\nnames = 'TAG-*'\nretention = 'immediate'");
     save(&world, "");
 
-    // The proxy is an engine at another address that has a volume of the same name and creation time.
+    // The proxy is an engine at another address that has a volume of the same name and creation
+    // time.
     let _proxy = Proxy::start(&world, &docker);
     world.lapse("apply saved --yes");
     assert_eq!(docker.left("volume"), ["v"]);
@@ -144,7 +162,9 @@ fn a_selection_narrows_a_saved_plan_and_never_widens_it() {
     ] {
         let world = world();
         save(&world, planning);
-        world.lapse(&format!("apply saved --yes {applying}")).exits(0);
+        world
+            .lapse(&format!("apply saved --yes {applying}"))
+            .exits(0);
         assert_eq!(world.left("d"), left, "{planning} then {applying}");
     }
 }
@@ -189,12 +209,18 @@ fn the_environment_counts_as_variables_and_its_values_are_not_saved() {
 
 #[test]
 fn a_plan_from_another_host_is_refused() {
-    if !Command::new("unshare").args(["--uts", "true"]).output().is_ok_and(|output| output.status.success()) {
+    if !Command::new("unshare")
+        .args(["--uts", "true"])
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         return skip("the right to make a UTS namespace");
     }
     let world = world();
     let lapse = env!("CARGO_BIN_EXE_lapse");
-    world.sh(&format!("unshare --uts sh -ec 'hostname elsewhere; \"{lapse}\" plan --out saved'"));
+    world.sh(&format!(
+        "unshare --uts sh -ec 'hostname elsewhere; \"{lapse}\" plan --out saved'"
+    ));
     assert_refused(&world, "", "another host (elsewhere)");
 }
 
@@ -207,9 +233,15 @@ fn a_file_that_is_not_a_sound_plan_is_refused_with_the_cause() {
         (text[..text.len() / 2].to_owned(), "truncated"),
         (String::new(), "truncated"),
         (text.replace("/d/b", "/d/young"), "edited"),
-        (text.replace(r#""format_version":2"#, r#""format_version":3"#), "needs a newer lapse"),
+        (
+            text.replace(r#""format_version":2"#, r#""format_version":3"#),
+            "needs a newer lapse",
+        ),
         (world.read("host.json"), "did not write it as one"),
-        (world.plan("", 0).json.to_string(), "did not write it as one"),
+        (
+            world.plan("", 0).json.to_string(),
+            "did not write it as one",
+        ),
         ("[1]".into(), "did not write it as one"),
         (world.read("lapse.toml"), "not valid JSON"),
     ] {
@@ -231,8 +263,20 @@ fn a_plan_survives_reformatting() {
 
 #[test]
 fn a_hand_edited_plan_deletes_nothing_that_a_fresh_plan_would_not() {
-    let causes = ["expired", "over-budget", "gone", "owned", "requested", "emptied", "leftover", "purged"];
-    for (cause, forced) in causes.into_iter().flat_map(|cause| [(cause, false), (cause, true)]) {
+    let causes = [
+        "expired",
+        "over-budget",
+        "gone",
+        "owned",
+        "requested",
+        "emptied",
+        "leftover",
+        "purged",
+    ];
+    for (cause, forced) in causes
+        .into_iter()
+        .flat_map(|cause| [(cause, false), (cause, true)])
+    {
         let world = World::new();
         world.sh("mkdir -p d/due d/floor d/live d/young other/a
              touch -d '9 days ago' d/due d/live other/a; touch -d '8 days ago' d/floor");
@@ -240,7 +284,8 @@ fn a_hand_edited_plan_deletes_nothing_that_a_fresh_plan_would_not() {
         world.policy("[folders.d]\npaths = ['d/*', 'other/*']\nretention = 'immediate'");
         let mut everything = save(&world, "")["body"]["deletions"].take();
         for deletion in everything.as_array_mut().unwrap() {
-            (deletion["shown"]["cause"], deletion["shown"]["forced"]) = (json!(cause), json!(forced));
+            (deletion["shown"]["cause"], deletion["shown"]["forced"]) =
+                (json!(cause), json!(forced));
         }
         world.policy(&format!(
             "{RULE}\nmax_count = 9\nkeep_last = 2\nkeep_if = [{{ value = '{{job}}', is = ['live'] }}]"
@@ -249,7 +294,11 @@ fn a_hand_edited_plan_deletes_nothing_that_a_fresh_plan_would_not() {
         plan["body"]["deletions"] = everything;
         reseal(&world, plan);
         apply_saved(&world);
-        assert_eq!(world.left("d"), ["floor", "live", "young"], "{cause}, forced: {forced}");
+        assert_eq!(
+            world.left("d"),
+            ["floor", "live", "young"],
+            "{cause}, forced: {forced}"
+        );
         assert_eq!(world.left("other"), ["a"]);
     }
 }

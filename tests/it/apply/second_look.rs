@@ -17,7 +17,9 @@ fn apply_slowly<T>(world: &World, meanwhile: impl FnOnce() -> T) -> Output {
 #[test]
 fn holds_age_and_identity_are_read_again() {
     let stay = ["marked", "opened", "pinned", "replaced", "written"];
-    let keys = format!("before_delete = {GATE}\nkeep_if = [{{ command = ['test', '-e', '{{job}}.pin'] }}]");
+    let keys = format!(
+        "before_delete = {GATE}\nkeep_if = [{{ command = ['test', '-e', '{{job}}.pin'] }}]"
+    );
     let world = old_jobs(&[&stay[..], &["idle", "vanished"]].concat(), &keys);
     let output = apply_slowly(&world, || {
         world.sh("touch pinned.pin jobs/marked/sub/.lapse-keep; rm -r jobs/vanished jobs/replaced");
@@ -44,7 +46,9 @@ fn a_namesake_survives_even_a_quick_hook() {
 fn a_file_that_was_written_survives_even_a_quick_hook() {
     let world = World::new();
     world.file("d/a", 30);
-    world.policy(&format!("[files.r]\npaths = 'd/*'\nretention = '7d'\nbefore_delete = {GATE}"));
+    world.policy(&format!(
+        "[files.r]\npaths = 'd/*'\nretention = '7d'\nbefore_delete = {GATE}"
+    ));
     let apply = Background::at_gate(&world, "apply --yes");
     world.write("d/a", "new");
     apply.open_gate().exits(0);
@@ -69,9 +73,11 @@ fn the_runs_own_deletions_are_no_change_by_ctime() {
     let world = old_jobs(&["a"], "");
     world.sh("ln jobs/a/sub/data jobs/a/link");
     let rules = "[files.inner]\npaths = 'jobs/*/sub/*'\nretention = 'immediate'\n[folders.jobs]\npaths = 'jobs/*'\nsince = 'changed'";
-    // A ctime cannot be back-dated, so the folder has to fall due in real time. The retention outlasts the apply,
-    // so that what lapse touched would be young at the second look.
-    world.policy(&format!("{rules}\nretention = '2s'\nbefore_delete = {GATE}"));
+    // A ctime cannot be back-dated, so the folder has to fall due in real time. The retention
+    // outlasts the apply, so that what lapse touched would be young at the second look.
+    world.policy(&format!(
+        "{rules}\nretention = '2s'\nbefore_delete = {GATE}"
+    ));
     std::thread::sleep(Duration::from_millis(2100));
     apply_slowly(&world, || ()).exits(0);
     assert!(world.left("jobs").is_empty());
@@ -84,8 +90,13 @@ fn a_ceiling_is_met_across_a_second_look() {
         world.folder(&format!("jobs/{days}"), days);
     }
     // The two oldest go at once, and the third after the wait.
-    let hook = GATE.replace("touch waiting", "[ $LAPSE_NAME != 12 ] && exit; touch waiting");
-    world.policy(&format!("[folders.r]\npaths = 'jobs/*'\nmax_count = 2\nkeep_last = 1\nbefore_delete = {hook}"));
+    let hook = GATE.replace(
+        "touch waiting",
+        "[ $LAPSE_NAME != 12 ] && exit; touch waiting",
+    );
+    world.policy(&format!(
+        "[folders.r]\npaths = 'jobs/*'\nmax_count = 2\nkeep_last = 1\nbefore_delete = {hook}"
+    ));
     apply_slowly(&world, || ()).exits(0);
     assert_eq!(world.left("jobs"), ["10", "11"]);
 }
@@ -95,7 +106,9 @@ fn a_link_put_in_place_of_a_folder_is_not_followed() {
     for swapped in ["jobs", "jobs/a", "jobs/a/sub"] {
         let world = old_jobs(&["a"], &format!("before_delete = {GATE}"));
         let apply = Background::at_gate(&world, "apply --yes");
-        world.sh(&format!("mv {swapped} moved; ln -s \"$PWD/moved\" {swapped}"));
+        world.sh(&format!(
+            "mv {swapped} moved; ln -s \"$PWD/moved\" {swapped}"
+        ));
         apply.open_gate().exits(0);
         assert_ne!(world.sh("find moved -name data"), "", "{swapped}");
     }
@@ -124,16 +137,21 @@ fn a_folder_stays_once_a_record_has_come_to_own_something_inside_it() {
         "{JOBS}before_delete = {GATE}\n{records}\nowns = [{{ folder = '{{field.dir}}', within = 'jobs' }}]"
     ));
     let entry = format!(r#"{{"new": {{"dir": "a/sub", "at": "{}"}}}}"#, days_ago(0));
-    apply_slowly(&world, || world.write("store.json", entry)).exits(0).says("it contains");
+    apply_slowly(&world, || world.write("store.json", entry))
+        .exits(0)
+        .says("it contains");
     assert_eq!(world.left("jobs"), ["a"]);
 }
 
-/// One due file, so deep that a look which takes the nearest folders along leaves others for a later look.
+/// One due file, so deep that a look which takes the nearest folders along leaves others for a
+/// later look.
 fn deeply_emptied(more: &str) -> World {
     let world = World::new();
     world.file(&format!("d/top/{}file", "x/".repeat(40)), 30);
     let rule = "[files.r]\npaths = 'd/**/file'\nretention = '7d'\nprune_empty = true";
-    world.policy(&format!("name = 'deep'\n{rule}\nbefore_delete = {GATE}\n{more}"));
+    world.policy(&format!(
+        "name = 'deep'\n{rule}\nbefore_delete = {GATE}\n{more}"
+    ));
     world
 }
 
@@ -152,17 +170,24 @@ fn a_look_may_be_about_emptied_folders_alone() {
 #[test]
 fn an_emptied_folder_that_has_come_into_use_stays() {
     let world = deeply_emptied("");
-    apply_slowly(&world, || world.process("cd d/top/x; echo; exec sleep 600")).exits(0).says("works in it");
+    apply_slowly(&world, || world.process("cd d/top/x; echo; exec sleep 600"))
+        .exits(0)
+        .says("works in it");
     assert!(world.left("d/top/x").is_empty());
 }
 
 #[test]
 fn a_look_during_a_long_hook_does_not_stand_in_for_the_look_after_it() {
     let world = old_jobs(&["quick", "slow"], "");
-    // The look that follows the quick hook takes the slow folder along. Only then does the slow hook mark its folder.
+    // The look that follows the quick hook takes the slow folder along. Only then does the slow
+    // hook mark its folder.
     let quick = format!("until test -e started; do sleep 0.01; done; {MAKE_READINGS_STALE}");
-    let slow = "touch started; while test -e jobs/quick; do sleep 0.01; done; touch jobs/slow/.lapse-keep";
-    world.write("hook", format!("if test $LAPSE_NAME = quick; then {quick}; else {slow}; fi"));
+    let slow =
+        "touch started; while test -e jobs/quick; do sleep 0.01; done; touch jobs/slow/.lapse-keep";
+    world.write(
+        "hook",
+        format!("if test $LAPSE_NAME = quick; then {quick}; else {slow}; fi"),
+    );
     world.policy(&format!("{JOBS}before_delete = ['sh', 'hook']"));
     world.apply(0);
     assert_eq!(world.left("jobs"), ["slow"]);

@@ -9,7 +9,10 @@ fn apply_works_on_a_full_disk() {
     for fill in ["", "n=0; while touch disk/$n; do n=$((n + 1)); done"] {
         for has_state in [false, true] {
             let world = old_jobs(&["a"], "");
-            if !world.mount(&["-t", "tmpfs", "none", "-o", "size=1m,nr_inodes=32"], "disk") {
+            if !world.mount(
+                &["-t", "tmpfs", "none", "-o", "size=1m,nr_inodes=32"],
+                "disk",
+            ) {
                 return;
             }
             world.env("LAPSE_STATE", world.path("disk/state").to_str());
@@ -40,7 +43,10 @@ fn a_closed_pipe_stops_no_apply_midway() {
 #[test]
 fn a_plan_that_cannot_be_written_is_a_failure() {
     let world = old_jobs(&["a"], "");
-    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let full = std::fs::File::options()
+        .write(true)
+        .open("/dev/full")
+        .unwrap();
     Output::of(world.command(["plan", "--format", "json"]).stdout(full)).exits(1);
 }
 
@@ -64,7 +70,10 @@ fn two_hundred_probes_all_answer_with_128_descriptors() {
     let names: Vec<_> = (0..200).map(|number| number.to_string()).collect();
     // The pause makes the probes overlap, so that their pipes are open at the same time.
     let keep_if = "keep_if = [{ command = ['sh', '-c', 'sleep 0.2; exit 1'], timeout = '1min' }]";
-    let world = old_jobs(&names.iter().map(String::as_str).collect::<Vec<_>>(), keep_if);
+    let world = old_jobs(
+        &names.iter().map(String::as_str).collect::<Vec<_>>(),
+        keep_if,
+    );
     let mut plan = world.command_under(&["prlimit", "--nofile=128"], ["plan", "--format", "json"]);
     let summary = &Output::of(&mut plan).exits(0).json()["summary"];
     assert_eq!([&summary["delete"], &summary["unknown"]], [200, 0]);

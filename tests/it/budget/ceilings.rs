@@ -19,7 +19,9 @@ fn five(terms: &str) -> World {
 
 /// A condition that answers yes for one file, or cannot answer, and no for the rest.
 fn probe(file: u32, exit: u32) -> String {
-    format!("keep_if = [{{ command = ['sh', '-c', 'test $LAPSE_N = {file} || exit 1; exit {exit}'] }}]")
+    format!(
+        "keep_if = [{{ command = ['sh', '-c', 'test $LAPSE_N = {file} || exit 1; exit {exit}'] }}]"
+    )
 }
 
 #[test]
@@ -35,14 +37,20 @@ fn a_ceiling_takes_the_oldest_and_no_more_than_it_needs() {
     ] {
         let world = five(ceiling);
         settle(&world);
-        assert_eq!(world.left("d"), ["1", "2", "3", "4", "5"][..left], "{ceiling}");
+        assert_eq!(
+            world.left("d"),
+            ["1", "2", "3", "4", "5"][..left],
+            "{ceiling}"
+        );
     }
 }
 
 #[test]
 fn a_ceiling_counts_what_retention_already_takes() {
     let plan = five("retention = '108h'\nmax_count = 3").plan("", 0);
-    plan.says("d/5", "delete expired").says("d/4", "delete over-budget").says("d/3", "keep young");
+    plan.says("d/5", "delete expired")
+        .says("d/4", "delete over-budget")
+        .says("d/3", "keep young");
 }
 
 #[test]
@@ -54,11 +62,18 @@ fn a_ceiling_counts_what_another_rule_already_takes() {
 #[test]
 fn the_plan_shows_each_ceilings_before_after_and_target() {
     let world = five("max_count = 4\nmax_size = '3.5MiB'");
-    world.lapse("plan").exits(0).says("max_count: 5 → 3, target 4").says("max_size: 5.2 MB → 3.1 MB, target 3.7 MB");
+    world
+        .lapse("plan")
+        .exits(0)
+        .says("max_count: 5 → 3, target 4")
+        .says("max_size: 5.2 MB → 3.1 MB, target 3.7 MB");
     let ceiling = |key, before, after, target| json!({ "rule": "files.d", "key": key, "scope": null, "before": before, "after": after, "target": target, "met": true });
     assert_eq!(
         world.plan("", 0).json["ceilings"],
-        json!([ceiling("max_count", 5, 3, 4), ceiling("max_size", 5 * MIB, 3 * MIB, 7 * MIB / 2)])
+        json!([
+            ceiling("max_count", 5, 3, 4),
+            ceiling("max_size", 5 * MIB, 3 * MIB, 7 * MIB / 2)
+        ])
     );
 }
 
@@ -66,30 +81,40 @@ fn the_plan_shows_each_ceilings_before_after_and_target() {
 fn a_ceiling_passes_over_what_is_held() {
     let world = five(&format!("max_count = 3\n{}", probe(4, 0)));
     let _reader = world.process("exec 3< d/5; echo; exec sleep 600");
-    world.plan("", 0).says("d/5", "keep in-use").says("d/4", "keep live");
+    world
+        .plan("", 0)
+        .says("d/5", "keep in-use")
+        .says("d/4", "keep live");
     settle(&world);
     assert_eq!(world.left("d"), ["1", "4", "5"]);
 }
 
-/// `count` files from `d/0`, the oldest, on. The ceiling has room for all but one, and the `held` oldest have a pin.
+/// `count` files from `d/0`, the oldest, on. The ceiling has room for all but one, and the `held`
+/// oldest have a pin.
 fn one_too_many(count: u64, held: u64, condition: &str) -> World {
     let world = World::new();
     let yesterday = SystemTime::now() - Duration::from_secs(86_400);
     for n in 0..count {
         let file = File::open(world.write(format!("d/{n}"), "")).unwrap();
-        file.set_modified(yesterday + Duration::from_secs(n)).unwrap();
+        file.set_modified(yesterday + Duration::from_secs(n))
+            .unwrap();
     }
     for n in 0..held {
         world.write(format!("pins/{n}"), "");
     }
-    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\nmax_count = {}\nkeep_if = [{condition}]", count - 1));
+    world.policy(&format!(
+        "[files.d]\npaths = 'd/{{n}}'\nmax_count = {}\nkeep_if = [{condition}]",
+        count - 1
+    ));
     world
 }
 
 #[test]
 fn a_ceiling_passes_thousands_of_held_candidates_and_takes_the_next() {
     let plan = one_too_many(2010, 2000, "{ path = 'pins/{n}' }").plan("", 0);
-    plan.says("d/0", "keep live").says("d/1999", "keep live").says("d/2000", "delete over-budget");
+    plan.says("d/0", "keep live")
+        .says("d/1999", "keep live")
+        .says("d/2000", "delete over-budget");
     assert_eq!(plan.deletions(), ["d/2000"]);
 }
 
@@ -101,7 +126,10 @@ fn a_ceiling_runs_at_most_about_twice_the_probes_that_it_needs() {
         assert_eq!(world.plan("", 0).deletions(), [format!("d/{held}")]);
         let needed = held + 1;
         let asked = world.read("asked").lines().count() as u64;
-        assert!((needed..=2 * needed + 16).contains(&asked), "{asked} probes ran where {needed} were needed");
+        assert!(
+            (needed..=2 * needed + 16).contains(&asked),
+            "{asked} probes ran where {needed} were needed"
+        );
     }
 }
 
@@ -109,14 +137,24 @@ fn a_ceiling_runs_at_most_about_twice_the_probes_that_it_needs() {
 fn an_unmet_ceiling_says_by_how_much_and_what_holds_the_rest() {
     let world = five("max_size = '1MiB'\n[guard]\nprotect = ['d/3', 'd/4', 'd/5']");
     let ceiling = &world.plan("", 0).json["ceilings"][0];
-    assert_eq!((&ceiling["after"], &ceiling["met"]), (&json!(3 * MIB), &json!(false)));
-    world.apply(0).says("files.d: max_size cannot be met, by 2.1 MB").says("3 protected");
+    assert_eq!(
+        (&ceiling["after"], &ceiling["met"]),
+        (&json!(3 * MIB), &json!(false))
+    );
+    world
+        .apply(0)
+        .says("files.d: max_size cannot be met, by 2.1 MB")
+        .says("3 protected");
     assert_eq!(world.left("d"), ["3", "4", "5"]);
 }
 
 #[test]
 fn what_is_unknown_keeps_its_place_in_the_queue() {
-    for ceilings in ["max_count = 3", "max_size = '3MiB'", "max_count = 4\nmax_size = '3MiB'"] {
+    for ceilings in [
+        "max_count = 3",
+        "max_size = '3MiB'",
+        "max_count = 4\nmax_size = '3MiB'",
+    ] {
         let plan = five(&format!("{ceilings}\n{}", probe(5, 7))).plan("", 3);
         plan.says("d/5", "unknown probe-failed");
         assert_eq!(plan.deletions(), ["d/4"], "{ceilings}");
@@ -129,16 +167,24 @@ fn what_is_unselected_keeps_its_place_in_the_queue() {
     assert_eq!(world.plan("--where n=3", 0).deletions(), [""; 0]);
     let plan = world.plan("--where n=4 --where n=1", 0);
     assert_eq!(plan.says("d/5", "keep unselected").deletions(), ["d/4"]);
-    five(&format!("max_count = 3\n{}", probe(1, 0))).plan("--where n=3", 0).says("d/5", "keep unselected");
+    five(&format!("max_count = 3\n{}", probe(1, 0)))
+        .plan("--where n=3", 0)
+        .says("d/5", "keep unselected");
 }
 
 #[test]
 fn a_ceiling_spares_the_last_ten_minutes_unless_min_age_says_otherwise() {
-    for (terms, going) in [("", &["d/old"][..]), ("min_age = '0'", &["d/new", "d/old"]), ("min_age = '3d'", &[])] {
+    for (terms, going) in [
+        ("", &["d/old"][..]),
+        ("min_age = '0'", &["d/new", "d/old"]),
+        ("min_age = '3d'", &[]),
+    ] {
         let world = World::new();
         weighty(&world, "d/new", 1, 0);
         weighty(&world, "d/old", 1, 2);
-        world.policy(&format!("[files.d]\npaths = 'd/*'\nmax_size = '1kB'\n{terms}"));
+        world.policy(&format!(
+            "[files.d]\npaths = 'd/*'\nmax_size = '1kB'\n{terms}"
+        ));
         assert_eq!(world.plan("", 0).deletions(), going, "{terms}");
     }
 }
@@ -172,7 +218,11 @@ fn a_ceiling_that_min_age_holds_back_says_so() {
     let world = World::new();
     world.sh("mkdir d; touch d/1 d/2");
     world.policy("[files.d]\npaths = 'd/*'\nmax_count = 1");
-    world.lapse("plan -v").exits(0).says("2 younger than min_age").says("nothing under 10min old");
+    world
+        .lapse("plan -v")
+        .exits(0)
+        .says("2 younger than min_age")
+        .says("nothing under 10min old");
 }
 
 #[test]
@@ -180,9 +230,15 @@ fn a_ceiling_that_could_not_be_measured_is_not_called_met() {
     let world = World::new();
     world.policy("[images.all]\nnames = 'TAG/*'\nmax_size = '40GB'\n[files.d]\npaths = 'd/*'\nretention = '1d'");
     assert_eq!(world.plan("", 3).json["ceilings"][0]["met"], json!(null));
-    world.lapse("apply --yes --metrics out.prom").exits(3).says("leaving out what is unknown");
+    world
+        .lapse("apply --yes --metrics out.prom")
+        .exits(3)
+        .says("leaving out what is unknown");
     assert!(world.read("out.prom").contains("ceiling=\"max_size\"} 1\n"));
-    world.lapse("plan --only d").exits(0).says("could not be read");
+    world
+        .lapse("plan --only d")
+        .exits(0)
+        .says("could not be read");
 }
 
 /// The example in the doc comment of `plan::ceilings::take`.
@@ -190,10 +246,14 @@ fn a_ceiling_that_could_not_be_measured_is_not_called_met() {
 fn under_doubt_a_ceiling_takes_only_what_it_needs_either_way() {
     let world = World::new();
     series(&world, "d", 6);
-    world.policy(&format!("[files.d]\npaths = 'd/{{n}}'\nmax_count = 3\n{}", probe(5, 7)));
+    world.policy(&format!(
+        "[files.d]\npaths = 'd/{{n}}'\nmax_count = 3\n{}",
+        probe(5, 7)
+    ));
     let _reader = world.process("exec 3<d/6; echo; exec sleep 600");
     let plan = world.plan("", 3);
-    plan.says("d/6", "keep in-use").says("d/5", "unknown probe-failed");
+    plan.says("d/6", "keep in-use")
+        .says("d/5", "unknown probe-failed");
     assert_eq!(plan.deletions(), ["d/3", "d/4"]);
 }
 
@@ -202,17 +262,36 @@ fn under_doubt_a_ceiling_takes_only_what_it_needs_either_way() {
 fn a_ceiling_probes_no_further_than_it_has_to_go() {
     let world = World::new();
     world.write("jobs/d/pinned", "");
-    for (job, days) in [("a", 50), ("b", 40), ("c", 20), ("d", 25), ("e", 10), ("f", 5)] {
+    for (job, days) in [
+        ("a", 50),
+        ("b", 40),
+        ("c", 20),
+        ("d", 25),
+        ("e", 10),
+        ("f", 5),
+    ] {
         world.folder(&format!("jobs/{job}"), days);
     }
     let probe = r#"['sh', '-c', 'echo $LAPSE_NAME >> asked; test -e "$LAPSE_PATH/pinned"']"#;
-    let terms = format!("retention = '30d'\nkeep_last = 1\nmax_count = 4\nkeep_if = [{{ command = {probe} }}]");
+    let terms = format!(
+        "retention = '30d'\nkeep_last = 1\nmax_count = 4\nkeep_if = [{{ command = {probe} }}]"
+    );
     world.policy(&format!("[folders.jobs]\npaths = 'jobs/*'\n{terms}"));
     let _shell = world.process("cd jobs/b; echo; exec sleep 600");
     let plan = world.plan("", 0);
-    plan.says("jobs/a", "delete expired").says("jobs/b", "keep in-use").says("jobs/c", "delete over-budget");
-    plan.says("jobs/d", "keep live").says("jobs/e", "keep young").says("jobs/f", "keep floor");
-    assert_eq!(world.sh("sort asked").split_whitespace().collect::<Vec<_>>(), ["a", "c", "d"]);
+    plan.says("jobs/a", "delete expired")
+        .says("jobs/b", "keep in-use")
+        .says("jobs/c", "delete over-budget");
+    plan.says("jobs/d", "keep live")
+        .says("jobs/e", "keep young")
+        .says("jobs/f", "keep floor");
+    assert_eq!(
+        world
+            .sh("sort asked")
+            .split_whitespace()
+            .collect::<Vec<_>>(),
+        ["a", "c", "d"]
+    );
 }
 
 #[test]
@@ -226,5 +305,9 @@ fn a_saved_plan_passes_over_the_same_live_candidate_as_its_plan_did() {
 #[test]
 fn an_unmet_ceiling_tells_what_waits_from_what_keeps_its_place() {
     let world = five(&format!("max_count = 4\n{}", probe(5, 0)));
-    world.lapse("plan --where n=4").exits(0).says("1 unselected (").says("waiting behind those");
+    world
+        .lapse("plan --where n=4")
+        .exits(0)
+        .says("1 unselected (")
+        .says("waiting behind those");
 }

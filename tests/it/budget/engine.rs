@@ -13,7 +13,8 @@ use crate::harness::{Docker, State, days_ago, wait_for};
 
 const IMAGES: &str = "[images.i]\nnames = 'TAG/*'";
 
-/// Loads `TAG/name`, built this many days ago. Each layer holds 1 MiB, and layers of one name are the same.
+/// Loads `TAG/name`, built this many days ago. Each layer holds 1 MiB, and layers of one name are
+/// the same.
 fn load(world: &World, docker: &Docker, name: &str, days: i64, layers: &[&str]) -> String {
     let digest = |layer: &&str| {
         let sum = world.sh(&format!(
@@ -34,7 +35,10 @@ fn load(world: &World, docker: &Docker, name: &str, days: i64, layers: &[&str]) 
         "load/manifest.json",
         json!([{ "Config": "config.json", "RepoTags": [name], "Layers": files }]).to_string(),
     );
-    world.sh(&format!("tar cf load.tar -C load config.json manifest.json {}", files.join(" ")));
+    world.sh(&format!(
+        "tar cf load.tar -C load config.json manifest.json {}",
+        files.join(" ")
+    ));
     docker.run(&["load", "-i", world.path("load.tar").to_str().unwrap()]);
     name
 }
@@ -51,20 +55,32 @@ fn forget_events(world: &World, docker: &Docker) {
         let engine = UnixStream::connect(engine)?;
         (&engine).write_all(line.as_bytes())?;
         std::thread::scope(|scope| {
-            scope.spawn(|| (io::copy(&mut request, &mut &engine), engine.shutdown(Shutdown::Both)));
+            scope.spawn(|| {
+                (
+                    io::copy(&mut request, &mut &engine),
+                    engine.shutdown(Shutdown::Both),
+                )
+            });
             io::copy(&mut &engine, &mut client).and(client.shutdown(Shutdown::Both))
         })
     }
     let socket = world.top.join("forgetful.sock");
     let listener = UnixListener::bind(&socket).unwrap();
-    let engine = docker.host.strip_prefix("unix://").expect("an engine on a Unix socket").to_owned();
+    let engine = docker
+        .host
+        .strip_prefix("unix://")
+        .expect("an engine on a Unix socket")
+        .to_owned();
     std::thread::spawn(move || {
         for client in listener.incoming().flatten() {
             let engine = engine.clone();
             std::thread::spawn(move || serve(&client, &engine));
         }
     });
-    world.env("DOCKER_HOST", format!("unix://{}", socket.display()).as_str());
+    world.env(
+        "DOCKER_HOST",
+        format!("unix://{}", socket.display()).as_str(),
+    );
 }
 
 fn run_and_remove(docker: &Docker, image: &str, flags: &[&str]) {
@@ -100,7 +116,9 @@ fn a_tag_frees_nothing_while_another_names_its_image() {
     let image = load(&world, &docker, "app:1", 30, &["base"]);
     docker.run(&["tag", &image, &format!("{}/app:stable", world.tag)]);
     for (names, freed) in [("app:1", 0), ("app", MIB)] {
-        world.policy(&format!("[images.i]\nnames = 'TAG/{names}'\nretention = 'immediate'"));
+        world.policy(&format!(
+            "[images.i]\nnames = 'TAG/{names}'\nretention = 'immediate'"
+        ));
         assert_within_two_percent(planned_bytes(&world.plan("", 0)), freed);
     }
 }
@@ -112,7 +130,9 @@ fn images_are_grouped_by_repository() {
     for (name, days, layer) in [("api:1", 30, "a"), ("api:2", 20, "b"), ("web:1", 40, "c")] {
         load(&world, &docker, name, days, &[layer]);
     }
-    world.policy(&format!("{IMAGES}\nsince = 'created'\nretention = '1d'\nkeep_last = 1"));
+    world.policy(&format!(
+        "{IMAGES}\nsince = 'created'\nretention = '1d'\nkeep_last = 1"
+    ));
     settle(&world);
     assert_eq!(docker.left("image"), ["api:2", "web:1"]);
 }
@@ -129,7 +149,10 @@ fn an_image_counts_from_its_first_sight_unless_it_was_there_at_the_first_apply()
     let late = load(&world, &docker, "late:1", 300, &["b"]);
     world.apply(0);
     assert_eq!(docker.left("image"), ["early:1", "late:1"]);
-    world.plan("--at +101d", 0).says(&early, "delete expired").says(&late, "keep young");
+    world
+        .plan("--at +101d", 0)
+        .says(&early, "delete expired")
+        .says(&late, "keep young");
     world.plan("--at +201d", 0).says(&late, "delete expired");
 }
 
@@ -141,9 +164,14 @@ fn a_use_is_remembered_after_its_container_and_its_events_are_gone() {
     let used = load(&world, &docker, "used:1", 100, &["a"]);
     load(&world, &docker, "idle:1", 90, &["b"]);
     docker.container("job", &used, State::Created, &[]);
-    world.policy(&format!("{IMAGES}\nretention = '30d'\n[containers.c]\nnames = 'TAG-*'\nretention = 'immediate'"));
+    world.policy(&format!(
+        "{IMAGES}\nretention = '30d'\n[containers.c]\nnames = 'TAG-*'\nretention = 'immediate'"
+    ));
     settle(&world);
-    assert_eq!((docker.left("container").len(), docker.left("image")), (0, vec!["used:1".into()]));
+    assert_eq!(
+        (docker.left("container").len(), docker.left("image")),
+        (0, vec!["used:1".into()])
+    );
 }
 
 #[test]
@@ -153,7 +181,8 @@ fn a_ceiling_takes_the_least_recently_used_image() {
     let [first, second] = ["app:1", "app:2"].map(|name| docker.image(name));
     world.policy(&format!("{IMAGES}\nmax_count = 1\nmin_age = '0'"));
     assert_eq!(world.plan("", 0).deletions(), [first.as_str()]);
-    // Only an event tells of this use, and on a busy engine others can push it out before lapse looks.
+    // Only an event tells of this use, and on a busy engine others can push it out before lapse
+    // looks.
     wait_for("the use to be seen", || {
         run_and_remove(&docker, &first, &[]);
         world.plan("", 0).deletions() == [second.as_str()]
@@ -168,11 +197,24 @@ fn a_ceiling_weighs_volumes_and_takes_the_least_recently_used() {
     let [first, second] = ["first", "second"].map(|name| docker.volume(name));
     for volume in [&first, &second] {
         let flags = ["--rm", "-v", &format!("{volume}:/v")];
-        docker.container_running("fill", &image, State::Exited, &flags, "dd if=/dev/zero of=/v/data bs=1M count=2");
+        docker.container_running(
+            "fill",
+            &image,
+            State::Exited,
+            &flags,
+            "dd if=/dev/zero of=/v/data bs=1M count=2",
+        );
     }
-    let reader = docker.container("reader", &image, State::Exited, &["-v", &format!("{first}:/v:ro")]);
+    let reader = docker.container(
+        "reader",
+        &image,
+        State::Exited,
+        &["-v", &format!("{first}:/v:ro")],
+    );
     forget_events(&world, &docker);
-    let policy = |size| format!("[volumes.v]\nnames = 'TAG-*'\nsince = 'used'\nmin_age = '0'\nmax_size = '{size}'");
+    let policy = |size| {
+        format!("[volumes.v]\nnames = 'TAG-*'\nsince = 'used'\nmin_age = '0'\nmax_size = '{size}'")
+    };
     world.policy(&policy("5MiB"));
     world.apply(0);
     docker.run(&["rm", &reader]);
@@ -189,15 +231,23 @@ fn min_free_on_a_docker_rule_means_the_engines_data_folder() {
     let Some(docker) = world.docker() else { return };
     let image = load(&world, &docker, "app:1", 30, &["a"]);
     for (target, decision) in [("1kB", "keep young"), ("99.9%", "delete over-budget")] {
-        world.policy(&format!("{IMAGES}\nsince = 'created'\nmin_free = '{target}'"));
-        assert_eq!(world.plan("", 0).says(&image, decision).json["ceilings"][0]["scope"], "the engine's data folder");
+        world.policy(&format!(
+            "{IMAGES}\nsince = 'created'\nmin_free = '{target}'"
+        ));
+        assert_eq!(
+            world.plan("", 0).says(&image, decision).json["ceilings"][0]["scope"],
+            "the engine's data folder"
+        );
     }
 }
 
 #[test]
 fn min_free_is_an_error_for_a_remote_engine() {
     let (world, listener) = (World::new(), TcpListener::bind("127.0.0.1:0").unwrap());
-    world.env("DOCKER_HOST", format!("tcp://{}", listener.local_addr().unwrap()).as_str());
+    world.env(
+        "DOCKER_HOST",
+        format!("tcp://{}", listener.local_addr().unwrap()).as_str(),
+    );
     world.policy(&format!("{IMAGES}\nmin_free = '10%'"));
     world.lapse("plan").exits(1).says("remote").says("max_size");
 }

@@ -26,7 +26,16 @@ pub fn series(world: &World, folder: &str, count: i64) {
 
 /// A filesystem that nothing else writes to, so that its free space is the test's to reckon with.
 pub fn scratch_disk(world: &World, folder: &str, mebibytes: u64) -> bool {
-    world.mount(&["-t", "tmpfs", "-o", &format!("size={mebibytes}M"), "scratch"], folder)
+    world.mount(
+        &[
+            "-t",
+            "tmpfs",
+            "-o",
+            &format!("size={mebibytes}M"),
+            "scratch",
+        ],
+        folder,
+    )
 }
 
 pub fn free_space(world: &World, folder: &str) -> u64 {
@@ -35,7 +44,9 @@ pub fn free_space(world: &World, folder: &str) -> u64 {
 }
 
 fn number(value: &Value) -> u64 {
-    value.as_u64().unwrap_or_else(|| panic!("{value} is not a number"))
+    value
+        .as_u64()
+        .unwrap_or_else(|| panic!("{value} is not a number"))
 }
 
 fn planned_bytes(plan: &Plan) -> u64 {
@@ -44,7 +55,10 @@ fn planned_bytes(plan: &Plan) -> u64 {
 
 #[track_caller]
 fn assert_within_two_percent(planned: u64, real: u64) {
-    assert!(planned.abs_diff(real) <= real / 50, "planned {planned} bytes, but it is {real}");
+    assert!(
+        planned.abs_diff(real) <= real / 50,
+        "planned {planned} bytes, but it is {real}"
+    );
 }
 
 /// Applies, and checks that the floors and ceilings then ask for no more.

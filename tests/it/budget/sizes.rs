@@ -12,12 +12,20 @@ fn a_sparse_file_counts_its_blocks_and_not_its_length() {
     world.age("d/sparse", 9);
     world.policy("[files.d]\npaths = 'd/*'\nmax_size = '2MiB'");
     let plan = world.plan("", 0);
-    assert_eq!(plan.says("d/sparse", "keep young").get("d/sparse")["bytes"], 0);
+    assert_eq!(
+        plan.says("d/sparse", "keep young").get("d/sparse")["bytes"],
+        0
+    );
 }
 
 #[test]
 fn a_hard_link_counts_once_and_only_if_all_its_names_go() {
-    for (other_name, freed) in [("d/a/again", 4), ("d/b/again", 4), ("d/young/again", 0), ("outside", 0)] {
+    for (other_name, freed) in [
+        ("d/a/again", 4),
+        ("d/b/again", 4),
+        ("d/young/again", 0),
+        ("outside", 0),
+    ] {
         let world = World::new();
         weighty(&world, "d/a/data", 4, 9);
         world.sh(&format!("mkdir d/b d/young; ln d/a/data {other_name}"));
@@ -77,7 +85,11 @@ fn a_size_that_cannot_be_read_is_unknown_and_never_zero() {
     world.as_ordinary_user();
     let plan = world.plan("", 3);
     assert!(plan.says("d/9", "unknown unreadable").get("d/9")["bytes"].is_null());
-    assert_eq!(plan.json["ceilings"][0]["met"], serde_json::Value::Null, "nobody can say that the ceiling is met");
+    assert_eq!(
+        plan.json["ceilings"][0]["met"],
+        serde_json::Value::Null,
+        "nobody can say that the ceiling is met"
+    );
     world.apply(3).says("unknown size");
     assert_eq!(world.left("d"), ["7", "8", "9"]);
     assert!(world.lapse("status --format json").exits(3).json()[0]["bytes"].is_null());

@@ -6,7 +6,9 @@ use crate::paths::old_jobs;
 fn exit_2_means_something_to_delete_and_3_beats_it() {
     let world = old_jobs(&["a"], "keep_if = [{ pid_file = '{job}.pid' }]");
     world.lapse("plan --detailed-exitcode").exits(2);
-    world.lapse("plan --detailed-exitcode --older-than 1y").exits(0);
+    world
+        .lapse("plan --detailed-exitcode --older-than 1y")
+        .exits(0);
     world.folder("jobs/b", 30);
     world.write("b.pid", "");
     world.lapse("plan --detailed-exitcode").exits(3);
@@ -17,7 +19,14 @@ fn exit_2_means_something_to_delete_and_3_beats_it() {
 #[test]
 fn bad_usage_is_exit_1() {
     let world = old_jobs(&["a"], "");
-    for args in ["", "plna", "plan --detailed-exitcode --nope", "plan --format yaml", "apply --yes --var x", "why"] {
+    for args in [
+        "",
+        "plna",
+        "plan --detailed-exitcode --nope",
+        "plan --format yaml",
+        "apply --yes --var x",
+        "why",
+    ] {
         assert_eq!(world.lapse(args).exits(1).stdout, "", "{args}");
     }
     world.lapse("--help").exits(0);

@@ -13,7 +13,8 @@ fn with_few_descriptors_probes_wait_their_turn_and_see_the_same_limit() {
     for job in 0..96 {
         world.folder(&format!("jobs/{job}"), 30);
     }
-    // The probe keeps its folder if it sees another limit. Together, the probes take longer than one's time-out.
+    // The probe keeps its folder if it sees another limit. Together, the probes take longer than
+    // one's time-out.
     world.policy(
         r#"[folders.jobs]
         paths = "jobs/*"
@@ -21,7 +22,10 @@ fn with_few_descriptors_probes_wait_their_turn_and_see_the_same_limit() {
         keep_if = [{ command = ["sh", "-c", "sleep 0.3; test $(ulimit -n) != 128", "{path}"], timeout = "3s" }]"#,
     );
     let plan = world.sh(&format!("ulimit -Sn 128; '{LAPSE}' plan --format json"));
-    let plan = Plan { json: serde_json::from_str(&plan).unwrap(), root: world.root.clone() };
+    let plan = Plan {
+        json: serde_json::from_str(&plan).unwrap(),
+        root: world.root.clone(),
+    };
     assert_eq!(plan.deletions().len(), 96);
 }
 
@@ -29,7 +33,9 @@ fn with_few_descriptors_probes_wait_their_turn_and_see_the_same_limit() {
 fn with_few_descriptors_many_deep_folders_go_at_once() {
     let world = World::new();
     let deep = "d/".repeat(20);
-    world.sh(&format!("for job in $(seq 48); do for part in a b c; do mkdir -p jobs/$job/$part/{deep}; done; done"));
+    world.sh(&format!(
+        "for job in $(seq 48); do for part in a b c; do mkdir -p jobs/$job/$part/{deep}; done; done"
+    ));
     world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = 'immediate'");
     world.sh(&format!("ulimit -n 128; '{LAPSE}' apply --yes >&2"));
     assert!(world.left("jobs").is_empty());
@@ -41,7 +47,9 @@ fn with_no_thread_to_spare_init_and_a_light_status_still_work() {
         return skip("root, prlimit and setpriv");
     }
     let world = World::new();
-    world.sh(&format!("cp '{LAPSE}' lapse; mkdir -p app/node_modules; touch app/package.json"));
+    world.sh(&format!(
+        "cp '{LAPSE}' lapse; mkdir -p app/node_modules; touch app/package.json"
+    ));
     world.env("DOCKER_HOST", "unix:///nonexistent/docker.sock");
     world.as_ordinary_user();
     // The limit does not bind root.
@@ -49,12 +57,17 @@ fn with_no_thread_to_spare_init_and_a_light_status_still_work() {
     world.sh(&format!("{alone} init"));
     assert!(world.read("lapse.toml").contains("[folders.node_modules]"));
     world.policy("[folders.modules]\npaths = 'app/*'\nretention = '7d'");
-    assert!(world.sh(&format!("{alone} status --light")).contains("folders.modules"));
+    assert!(
+        world
+            .sh(&format!("{alone} status --light"))
+            .contains("folders.modules")
+    );
 }
 
 #[test]
 fn a_limit_on_threads_does_not_stop_a_plan() {
-    // The limit counts all of a user's processes and does not bind root, so lapse runs as a user who has none.
+    // The limit counts all of a user's processes and does not bind root, so lapse runs as a user
+    // who has none.
     const UNUSED_UID: u32 = 61_873;
     if !is_root() {
         return skip("root");
@@ -65,14 +78,29 @@ fn a_limit_on_threads_does_not_stop_a_plan() {
     let world = World::new();
     world.folder("d/a", 9);
     world.policy("[folders.d]\npaths = 'd/{job}'\nretention = '5d'");
-    world.sh(&format!("cp '{}' ../lapse; chown -R {UNUSED_UID} ..", env!("CARGO_BIN_EXE_lapse")));
+    world.sh(&format!(
+        "cp '{}' ../lapse; chown -R {UNUSED_UID} ..",
+        env!("CARGO_BIN_EXE_lapse")
+    ));
     for limit in [1, 2, 4] {
-        for (args, words) in [("plan", "1 to delete"), ("status --light", "folders.d"), ("init --policy d/x", "Wrote")]
-        {
+        for (args, words) in [
+            ("plan", "1 to delete"),
+            ("status --light", "folders.d"),
+            ("init --policy d/x", "Wrote"),
+        ] {
             let mut command = Command::new("prlimit");
-            command.arg(format!("--nproc={limit}")).arg(world.top.join("lapse")).args(args.split(' '));
-            command.current_dir(&world.root).uid(UNUSED_UID).gid(UNUSED_UID).env_clear();
-            command.env("LAPSE_STATE", world.top.join("state")).env("RAYON_NUM_THREADS", "8");
+            command
+                .arg(format!("--nproc={limit}"))
+                .arg(world.top.join("lapse"))
+                .args(args.split(' '));
+            command
+                .current_dir(&world.root)
+                .uid(UNUSED_UID)
+                .gid(UNUSED_UID)
+                .env_clear();
+            command
+                .env("LAPSE_STATE", world.top.join("state"))
+                .env("RAYON_NUM_THREADS", "8");
             command.env("DOCKER_HOST", "unix:///nonexistent/docker.sock");
             Output::of(&mut command).exits(0).says(words);
         }

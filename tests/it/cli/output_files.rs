@@ -6,7 +6,12 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use crate::harness::{Output, is_root, skip};
 use crate::paths::old_jobs;
 
-const WRITERS: [&str; 4] = ["plan --out", "snapshot --out", "apply --yes --metrics", "watch --yes --metrics"];
+const WRITERS: [&str; 4] = [
+    "plan --out",
+    "snapshot --out",
+    "apply --yes --metrics",
+    "watch --yes --metrics",
+];
 
 #[test]
 fn no_output_file_overwrites_a_policy() {
@@ -14,10 +19,19 @@ fn no_output_file_overwrites_a_policy() {
     let policy = world.read("lapse.toml");
     world.write("rules", &policy);
     for command in WRITERS {
-        world.lapse(&format!("{command} ./lapse.toml --policy .")).exits(1).says("overwrite a policy");
-        world.lapse(&format!("{command} ./rules --policy rules")).exits(1).says("overwrite a policy");
+        world
+            .lapse(&format!("{command} ./lapse.toml --policy ."))
+            .exits(1)
+            .says("overwrite a policy");
+        world
+            .lapse(&format!("{command} ./rules --policy rules"))
+            .exits(1)
+            .says("overwrite a policy");
     }
-    assert_eq!([world.read("lapse.toml"), world.read("rules")], [&*policy; 2]);
+    assert_eq!(
+        [world.read("lapse.toml"), world.read("rules")],
+        [&*policy; 2]
+    );
 }
 
 #[test]
@@ -27,22 +41,36 @@ fn no_output_file_becomes_part_of_a_policy_folder() {
     world.sh("touch shared; ln -s ../shared rules/shared.toml; ln -s rules/lapse.toml existing");
     for command in WRITERS {
         for path in ["rules/new.toml", "alias/NEW.TOML", "link"] {
-            world.lapse(&format!("{command} {path} --policy rules")).exits(1).says("add a file to the policy folder");
+            world
+                .lapse(&format!("{command} {path} --policy rules"))
+                .exits(1)
+                .says("add a file to the policy folder");
         }
         for path in ["shared", "existing"] {
-            world.lapse(&format!("{command} {path} --policy rules")).exits(1).says("overwrite a policy");
+            world
+                .lapse(&format!("{command} {path} --policy rules"))
+                .exits(1)
+                .says("overwrite a policy");
         }
     }
     assert_eq!(world.left("rules"), ["lapse.toml", "shared.toml"]);
-    world.lapse("plan --out rules/saved.json --policy rules/lapse.toml").exits(0);
+    world
+        .lapse("plan --out rules/saved.json --policy rules/lapse.toml")
+        .exits(0);
     world.lapse("plan --out x.toml --policy rules").exits(0);
-    world.lapse("plan --out rules/x.json --policy rules").exits(0);
+    world
+        .lapse("plan --out rules/x.json --policy rules")
+        .exits(0);
 }
 
 #[test]
 fn a_snapshot_or_saved_plan_is_private_even_through_a_link() {
     for command in ["plan", "snapshot"] {
-        for prepare in ["true", "ln -s real out", "touch real; chmod 644 real; ln -s real out"] {
+        for prepare in [
+            "true",
+            "ln -s real out",
+            "touch real; chmod 644 real; ln -s real out",
+        ] {
             let world = old_jobs(&["a"], "");
             world.sh(prepare);
             world.lapse(&format!("{command} --out out")).exits(0);
@@ -64,9 +92,16 @@ fn a_file_written_through_a_link_is_replaced_whole_and_private() {
             assert!(world.read(target).contains("checksum"));
             assert_eq!(world.path(target).metadata().unwrap().mode() & 0o777, 0o600);
         }
-        assert_eq!(world.read("before"), "old", "the old file was written in place");
+        assert_eq!(
+            world.read("before"),
+            "old",
+            "the old file was written in place"
+        );
         world.sh("ln -s circle circle");
-        world.lapse(&format!("{command} --out circle")).exits(1).says("cannot write circle");
+        world
+            .lapse(&format!("{command} --out circle"))
+            .exits(1)
+            .says("cannot write circle");
     }
 }
 
@@ -79,18 +114,29 @@ fn another_users_link_in_a_shared_folder_is_not_followed() {
     world.write("precious", "mine");
     world.sh("mkdir -m 1777 shared; ln -s ../precious shared/out");
     lchown(world.path("shared/out"), Some(65_534), None).unwrap();
-    world.lapse("plan --out shared/out").exits(1).says("permission denied");
+    world
+        .lapse("plan --out shared/out")
+        .exits(1)
+        .says("permission denied");
     assert_eq!(world.read("precious"), "mine");
 }
 
 #[test]
 fn a_device_or_an_open_descriptor_is_written_to_and_not_replaced() {
     let world = old_jobs(&["a"], "");
-    world.lapse("snapshot --out /dev/stdout").exits(0).says("lapse-snapshot");
+    world
+        .lapse("snapshot --out /dev/stdout")
+        .exits(0)
+        .says("lapse-snapshot");
 
     let redirected = File::create(world.path("redirected")).unwrap();
     let inode = redirected.metadata().unwrap().ino();
-    Output::of(world.command(["snapshot", "--quiet", "--out", "/dev/stdout"]).stdout(redirected)).exits(0);
+    Output::of(
+        world
+            .command(["snapshot", "--quiet", "--out", "/dev/stdout"])
+            .stdout(redirected),
+    )
+    .exits(0);
     assert_eq!(world.path("redirected").metadata().unwrap().ino(), inode);
     assert!(world.read("redirected").contains("lapse-snapshot"));
 }

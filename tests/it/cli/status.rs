@@ -6,7 +6,10 @@ use crate::budget::{MIB, series};
 use crate::harness::{Proxy, State, World};
 
 fn status(world: &World, flags: &str, code: i32) -> Value {
-    world.lapse(&format!("status --format json {flags}")).exits(code).json()
+    world
+        .lapse(&format!("status --format json {flags}"))
+        .exits(code)
+        .json()
 }
 
 #[test]
@@ -25,7 +28,11 @@ fn status_counts_and_weighs_each_rule_and_changes_nothing() {
     );
     let text = world.lapse("status").exits(0).stdout;
     assert_eq!(
-        text.lines().nth(1).unwrap().split_whitespace().collect::<Vec<_>>()[..5],
+        text.lines()
+            .nth(1)
+            .unwrap()
+            .split_whitespace()
+            .collect::<Vec<_>>()[..5],
         ["files.d", "4", "2", "4.2", "MB"]
     );
     assert_eq!(world.left("d").len(), 4);
@@ -36,7 +43,10 @@ fn status_counts_and_weighs_each_rule_and_changes_nothing() {
 fn status_reports_null_for_an_engine_that_it_cannot_reach() {
     let world = World::new();
     world.policy("[containers.c]\nnames = 'TAG-*'\nretention = '1d'");
-    assert_eq!(status(&world, "", 3), json!([{ "rule": "containers.c", "matched": null, "due": null, "bytes": null }]));
+    assert_eq!(
+        status(&world, "", 3),
+        json!([{ "rule": "containers.c", "matched": null, "due": null, "bytes": null }])
+    );
 }
 
 #[test]
@@ -50,14 +60,19 @@ fn status_runs_a_probe_only_if_a_ceiling_depends_on_it() {
     );
     let rules = status(&world, "", 0);
     assert_eq!([&rules[0]["matched"], &rules[1]["matched"]], [3, 3]);
-    assert_eq!(world.left("."), ["aged", "asked-capped", "capped", "lapse.toml"]);
+    assert_eq!(
+        world.left("."),
+        ["aged", "asked-capped", "capped", "lapse.toml"]
+    );
 }
 
 #[test]
 fn light_status_runs_no_command_and_measures_no_tree() {
     let world = World::new();
     world.folder("d/a", 9);
-    world.policy("[folders.d]\npaths = 'd/*'\nretention = '1d'\nkeep_if = [{ command = ['touch', 'ran'] }]");
+    world.policy(
+        "[folders.d]\npaths = 'd/*'\nretention = '1d'\nkeep_if = [{ command = ['touch', 'ran'] }]",
+    );
     assert_eq!(
         status(&world, "--light", 0),
         json!([{ "rule": "folders.d", "matched": 1, "due": null, "bytes": null }])
@@ -69,11 +84,18 @@ fn light_status_runs_no_command_and_measures_no_tree() {
 fn light_status_gives_the_full_figure_or_none() {
     let world = World::new();
     series(&world, "d", 4);
-    for terms in ["retention = '60h'", "max_size = '2MiB'", "max_count = 3\nmax_size = '2MiB'"] {
+    for terms in [
+        "retention = '60h'",
+        "max_size = '2MiB'",
+        "max_count = 3\nmax_size = '2MiB'",
+    ] {
         world.policy(&format!("[files.d]\npaths = 'd/*'\n{terms}"));
         assert_eq!(status(&world, "", 0)[0]["due"], 2, "{terms}");
         let light = &status(&world, "--light", 0)[0]["due"];
-        assert!(light.is_null() || light == 2, "{light} are due under {terms}");
+        assert!(
+            light.is_null() || light == 2,
+            "{light} are due under {terms}"
+        );
     }
 }
 

@@ -6,7 +6,14 @@ use crate::paths::old_jobs;
 /// One of each decision. Sizes depend on the filesystem, so every file that goes is empty.
 fn mixed() -> World {
     let world = World::new();
-    for (name, days) in [("old", 40), ("older", 50), ("held", 35), ("odd", 33), ("floor", 1), ("young", 2)] {
+    for (name, days) in [
+        ("old", 40),
+        ("older", 50),
+        ("held", 35),
+        ("odd", 33),
+        ("floor", 1),
+        ("young", 2),
+    ] {
         world.age(world.write(format!("d/{name}.log"), ""), days);
     }
     world.write("pids/odd", "garbage");
@@ -34,12 +41,21 @@ fn colour_is_off_in_a_pipe_unless_asked_for() {
 
 #[test]
 fn a_long_rule_is_cut_short_in_text_and_the_order_is_stable() {
-    let names: Vec<_> = (0..80).map(|number| format!("n{}", number * 37 % 80)).collect();
+    let names: Vec<_> = (0..80)
+        .map(|number| format!("n{}", number * 37 % 80))
+        .collect();
     let world = old_jobs(&names.iter().map(String::as_str).collect::<Vec<_>>(), "");
     let rows = |args| world.lapse(args).exits(0).stdout.matches("/jobs/n").count();
     assert!((1..80).contains(&rows("plan")));
     assert_eq!(rows("plan -v"), 80);
-    let order = || world.plan("", 0).resources().iter().map(|resource| resource["name"].clone()).collect::<Vec<_>>();
+    let order = || {
+        world
+            .plan("", 0)
+            .resources()
+            .iter()
+            .map(|resource| resource["name"].clone())
+            .collect::<Vec<_>>()
+    };
     let first = order();
     assert_eq!(first.len(), 80);
     (0..3).for_each(|_| assert_eq!(order(), first));
@@ -47,15 +63,24 @@ fn a_long_rule_is_cut_short_in_text_and_the_order_is_stable() {
 
 #[test]
 fn no_name_breaks_out_of_a_graph() {
-    let world = old_jobs(&["a\"]; x -> y\n<b>\\"], "[files.audit]\npaths = 'jobs/*/sub/data'\nretention = '1y'");
+    let world = old_jobs(
+        &["a\"]; x -> y\n<b>\\"],
+        "[files.audit]\npaths = 'jobs/*/sub/data'\nretention = '1y'",
+    );
     let dot = world.lapse("graph --format dot").exits(0).stdout;
-    let unquoted =
-        regex::bytes::Regex::new(r#"(?-u)"(?:[^"\\\n]|\\.)*""#).unwrap().replace_all(dot.as_bytes(), &b""[..]);
+    let unquoted = regex::bytes::Regex::new(r#"(?-u)"(?:[^"\\\n]|\\.)*""#)
+        .unwrap()
+        .replace_all(dot.as_bytes(), &b""[..]);
     let unquoted = String::from_utf8_lossy(&unquoted);
-    assert!(unquoted.matches("->").count() == 1 && !unquoted.contains('"'), "{dot}");
+    assert!(
+        unquoted.matches("->").count() == 1 && !unquoted.contains('"'),
+        "{dot}"
+    );
     let mermaid = world.lapse("graph --format mermaid").exits(0).stdout;
     assert!(
-        mermaid.matches('"').count() == 4 && mermaid.matches("-->").count() == 1 && !mermaid.contains("<b>"),
+        mermaid.matches('"').count() == 4
+            && mermaid.matches("-->").count() == 1
+            && !mermaid.contains("<b>"),
         "{mermaid}"
     );
 }

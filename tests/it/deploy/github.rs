@@ -7,8 +7,13 @@ use super::*;
 #[test]
 fn every_workflow_passes_actionlint() {
     if has("actionlint") {
-        for folder in [example("github"), Path::new(REPOSITORY).join(".github/workflows")] {
-            let files = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+        for folder in [
+            example("github"),
+            Path::new(REPOSITORY).join(".github/workflows"),
+        ] {
+            let files = fs::read_dir(folder)
+                .unwrap()
+                .map(|entry| entry.unwrap().path());
             Output::of(Command::new("actionlint").args(files)).exits(0);
         }
     }
@@ -16,35 +21,74 @@ fn every_workflow_passes_actionlint() {
 
 #[test]
 fn the_workflow_that_sees_a_fork_cannot_write_and_the_one_that_writes_checks_nothing_out() {
-    let (Some(plan), Some(comment)) = (yaml("github/lapse-plan.yml"), yaml("github/lapse-comment.yml")) else { return };
-    assert_eq!(plan["permissions"], serde_json::json!({ "contents": "read" }));
+    let (Some(plan), Some(comment)) = (
+        yaml("github/lapse-plan.yml"),
+        yaml("github/lapse-comment.yml"),
+    ) else {
+        return;
+    };
+    assert_eq!(
+        plan["permissions"],
+        serde_json::json!({ "contents": "read" })
+    );
     for word in ["secrets.", "pull_request_target", "write"] {
         assert!(!plan.to_string().contains(word), "{word}");
     }
     assert!(!comment.to_string().contains("checkout"));
     for step in list(&comment["jobs"]["comment"]["steps"]) {
-        assert!(!step["run"].to_string().contains("${{"), "an expression in a script is code");
+        assert!(
+            !step["run"].to_string().contains("${{"),
+            "an expression in a script is code"
+        );
     }
 }
 
 #[test]
 fn the_workflows_plan_step_makes_a_comment_and_runs_nothing_of_the_pull_requests() {
-    let (Some(plan), Some(comment)) = (yaml("github/lapse-plan.yml"), yaml("github/lapse-comment.yml")) else { return };
+    let (Some(plan), Some(comment)) = (
+        yaml("github/lapse-plan.yml"),
+        yaml("github/lapse-comment.yml"),
+    ) else {
+        return;
+    };
     let world = World::new();
     world.folder("jobs/a", 20);
     world.folder("caches/b", 20);
-    let rule = |name, retention| format!("[folders.{name}]\npaths = '{name}/*'\nretention = '{retention}'\n");
+    let rule = |name, retention| {
+        format!("[folders.{name}]\npaths = '{name}/*'\nretention = '{retention}'\n")
+    };
     world.policy(&(rule("jobs", "30d") + &rule("caches", "30d")));
-    world.env("PATH", format!("{}:{}", Path::new(LAPSE).parent().unwrap().display(), env!("PATH")).as_str());
+    world.env(
+        "PATH",
+        format!(
+            "{}:{}",
+            Path::new(LAPSE).parent().unwrap().display(),
+            env!("PATH")
+        )
+        .as_str(),
+    );
     world.sh("mkdir snapshots; lapse snapshot --out snapshots/host.json; rm -r jobs caches");
     world.sh("git init -q .; git add -A; git commit -q -m base");
-    world.policy(&(rule("jobs", "10d") + &rule("caches", "10d") + "keep_if = [{ command = ['touch', 'ran'] }]"));
+    world.policy(
+        &(rule("jobs", "10d")
+            + &rule("caches", "10d")
+            + "keep_if = [{ command = ['touch', 'ran'] }]"),
+    );
     world.sh("echo forged > snapshots/host.json; git commit -q -a -m change");
 
-    world.write("step", text(&named(&plan["jobs"]["plan"]["steps"], "Plan")["run"]));
+    world.write(
+        "step",
+        text(&named(&plan["jobs"]["plan"]["steps"], "Plan")["run"]),
+    );
     world.sh("mkdir temp; RUNNER_TEMP=$PWD/temp bash -e step");
     let made = world.read("temp/plan.md");
-    assert_eq!(made.lines().next(), named(&comment["jobs"]["comment"]["steps"], "Comment")["env"]["MARKER"].as_str());
-    assert!(made.contains("1 newly deleted") && made.contains("could not be checked"), "{made}");
+    assert_eq!(
+        made.lines().next(),
+        named(&comment["jobs"]["comment"]["steps"], "Comment")["env"]["MARKER"].as_str()
+    );
+    assert!(
+        made.contains("1 newly deleted") && made.contains("could not be checked"),
+        "{made}"
+    );
     assert!(!world.path("ran").exists());
 }

@@ -16,9 +16,14 @@ fn service(world: &World) -> String {
 fn the_systemd_units_verify_without_a_remark() {
     let world = World::new();
     if has("systemd-analyze") {
-        let timer = world.write("lapse.timer", fs::read(example("systemd/lapse.timer")).unwrap());
+        let timer = world.write(
+            "lapse.timer",
+            fs::read(example("systemd/lapse.timer")).unwrap(),
+        );
         let units = [world.write("lapse.service", service(&world)), timer];
-        let remarks = Output::of(Command::new("systemd-analyze").arg("verify").args(units)).exits(0).stderr;
+        let remarks = Output::of(Command::new("systemd-analyze").arg("verify").args(units))
+            .exits(0)
+            .stderr;
         assert!(!remarks.contains("lapse."), "{remarks}");
     }
 }
@@ -29,11 +34,25 @@ fn the_services_command_cleans_and_no_setting_narrows_its_view() {
     world.folder("jobs/old", 40);
     world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = '30d'");
     let unit = service(&world);
-    world.sh(unit.lines().find_map(|line| line.strip_prefix("ExecStart=")).unwrap());
+    world.sh(unit
+        .lines()
+        .find_map(|line| line.strip_prefix("ExecStart="))
+        .unwrap());
     assert_eq!(world.left("jobs"), [""; 0]);
     assert!(world.top.join("state/lapse.prom").exists());
-    for setting in ["Protect", "Private", "ProcSubset", "DynamicUser", "Capability", "Inaccessible", "ReadOnly", "Root"]
-    {
-        assert!(!unit.lines().any(|line| line.starts_with(setting)), "{setting}");
+    for setting in [
+        "Protect",
+        "Private",
+        "ProcSubset",
+        "DynamicUser",
+        "Capability",
+        "Inaccessible",
+        "ReadOnly",
+        "Root",
+    ] {
+        assert!(
+            !unit.lines().any(|line| line.starts_with(setting)),
+            "{setting}"
+        );
     }
 }

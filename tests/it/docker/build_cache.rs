@@ -1,5 +1,5 @@
-//! The `build_cache` kind, on a real BuildKit build. Its rules match the whole engine's cache, so every apply here
-//! names the records that the test's own build made.
+//! The `build_cache` kind, on a real BuildKit build. Its rules match the whole engine's cache, so
+//! every apply here names the records that the test's own build made.
 
 use std::process::Command;
 
@@ -20,13 +20,23 @@ struct Build<'w> {
 
 /// The Docker client needs a plugin for BuildKit, and the engine's API needs none.
 fn request(docker: &Docker, path: &str, flags: &[&str]) -> String {
-    let socket = docker.host.strip_prefix("unix://").expect("an engine on a Unix socket");
-    run(Command::new("curl").args(["-sSf", "--unix-socket", socket]).args(flags).arg(format!("http://localhost{path}")))
+    let socket = docker
+        .host
+        .strip_prefix("unix://")
+        .expect("an engine on a Unix socket");
+    run(Command::new("curl")
+        .args(["-sSf", "--unix-socket", socket])
+        .args(flags)
+        .arg(format!("http://localhost{path}")))
 }
 
 fn records(docker: &Docker) -> Vec<Value> {
-    let usage: Value =
-        serde_json::from_str(&request(docker, "/system/df", &["--retry", "30", "--retry-delay", "1"])).unwrap();
+    let usage: Value = serde_json::from_str(&request(
+        docker,
+        "/system/df",
+        &["--retry", "30", "--retry-delay", "1"],
+    ))
+    .unwrap();
     usage["BuildCache"].as_array().cloned().unwrap_or_default()
 }
 
@@ -39,11 +49,21 @@ impl<'w> Build<'w> {
         let docker = world.docker().filter(|_| has("curl"))?;
         let (base, tag) = (docker.image("base"), &world.tag);
         let step = |name| format!("RUN dd if=/dev/urandom of=/{tag}-{name} bs=1M count=1\n");
-        // The records of the inputs have no name to know them by, so the inputs get sizes of their own.
-        let odd = tag.bytes().fold(0, |sum, byte| (sum * 31 + usize::from(byte)) % 20_000);
-        let dockerfile = format!("FROM {base}\n{}{}{}", step("first"), step("second"), "\n".repeat(odd));
+        // The records of the inputs have no name to know them by, so the inputs get sizes of their
+        // own.
+        let odd = tag
+            .bytes()
+            .fold(0, |sum, byte| (sum * 31 + usize::from(byte)) % 20_000);
+        let dockerfile = format!(
+            "FROM {base}\n{}{}{}",
+            step("first"),
+            step("second"),
+            "\n".repeat(odd)
+        );
         world.write("Dockerfile", &dockerfile);
-        world.sh(&format!("tar cf context.tar Dockerfile; truncate -s +{odd} context.tar"));
+        world.sh(&format!(
+            "tar cf context.tar Dockerfile; truncate -s +{odd} context.tar"
+        ));
         let (context, image) = (world.path("context.tar"), format!("{tag}/app"));
         let sizes = [dockerfile.len() as u64, context.metadata().unwrap().len()];
 
@@ -51,25 +71,57 @@ impl<'w> Build<'w> {
         let log = request(
             &docker,
             &format!("/build?version=2&networkmode=none&t={image}"),
-            &["-H", "Content-Type: application/x-tar", "--data-binary", &format!("@{}", context.display())],
+            &[
+                "-H",
+                "Content-Type: application/x-tar",
+                "--data-binary",
+                &format!("@{}", context.display()),
+            ],
         );
         assert!(log.contains("moby.image.id"), "{log}");
-        let new: Vec<_> = records(&docker).into_iter().filter(|record| !earlier.contains(&id(record))).collect();
+        let new: Vec<_> = records(&docker)
+            .into_iter()
+            .filter(|record| !earlier.contains(&id(record)))
+            .collect();
         let [first, second] = ["first", "second"].map(|name| {
-            new.iter().find(|record| record["Description"].to_string().contains(&format!("{tag}-{name}"))).unwrap()
+            new.iter()
+                .find(|record| {
+                    record["Description"]
+                        .to_string()
+                        .contains(&format!("{tag}-{name}"))
+                })
+                .unwrap()
         });
-        let parent = first["Parents"][0].as_str().or(first["Parent"].as_str()).unwrap();
-        let inputs = new.iter().filter(|record| sizes.iter().any(|size| record["Size"] == *size)).map(id).collect();
-        Some(Self { world, chain: [parent.into(), id(first), id(second)], inputs, image, docker })
+        let parent = first["Parents"][0]
+            .as_str()
+            .or(first["Parent"].as_str())
+            .unwrap();
+        let inputs = new
+            .iter()
+            .filter(|record| sizes.iter().any(|size| record["Size"] == *size))
+            .map(id)
+            .collect();
+        Some(Self {
+            world,
+            chain: [parent.into(), id(first), id(second)],
+            inputs,
+            image,
+            docker,
+        })
     }
 
     fn rule(&self, terms: &str) {
-        self.world.policy(&format!("[build_cache.all]\nall = true\n{terms}"));
+        self.world
+            .policy(&format!("[build_cache.all]\nall = true\n{terms}"));
     }
 
     fn left(&self) -> Vec<String> {
         let all: Vec<_> = records(&self.docker).iter().map(id).collect();
-        self.chain.iter().filter(|id| all.contains(id)).cloned().collect()
+        self.chain
+            .iter()
+            .filter(|id| all.contains(id))
+            .cloned()
+            .collect()
     }
 }
 
@@ -77,7 +129,19 @@ impl Drop for Build<'_> {
     fn drop(&mut self) {
         for id in self.chain.iter().rev().chain(&self.inputs) {
             let filters = format!(r#"filters={{"id":["{id}"]}}"#);
-            request(&self.docker, "/build/prune", &["-X", "POST", "-G", "-d", "all=1", "--data-urlencode", &filters]);
+            request(
+                &self.docker,
+                "/build/prune",
+                &[
+                    "-X",
+                    "POST",
+                    "-G",
+                    "-d",
+                    "all=1",
+                    "--data-urlencode",
+                    &filters,
+                ],
+            );
         }
     }
 }
@@ -90,35 +154,62 @@ fn only(ids: &[String]) -> String {
 #[test]
 fn a_cache_record_goes_once_it_is_due_and_after_those_built_on_it() {
     let world = World::new();
-    let Some(build) = Build::new(&world) else { return };
+    let Some(build) = Build::new(&world) else {
+        return;
+    };
     let ([base, first, second], ours) = (&build.chain, only(&build.chain));
 
     build.rule("retention = '1d'");
     world.plan(&ours, 0).says(second, "keep young");
     let plan = world.plan(&format!("{ours} --at +2d"), 0);
-    assert_eq!(plan.says(second, "delete expired").get(second)["kind"], "build_cache");
-    assert!([second, first, base].map(|id| plan.get(id)["step"].as_u64().unwrap()).is_sorted_by(|a, b| a < b));
+    assert_eq!(
+        plan.says(second, "delete expired").get(second)["kind"],
+        "build_cache"
+    );
+    assert!(
+        [second, first, base]
+            .map(|id| plan.get(id)["step"].as_u64().unwrap())
+            .is_sorted_by(|a, b| a < b)
+    );
 
     build.rule("retention = 'immediate'");
     let held = world.document(&format!("apply --yes {}", only(&build.chain[..2])), 0);
-    assert_eq!(held.says(first, "keep in-use").get(first)["held_by"][0], **second);
+    assert_eq!(
+        held.says(first, "keep in-use").get(first)["held_by"][0],
+        **second
+    );
     assert_eq!(build.left(), build.chain);
 
-    world.lapse(&format!("apply --yes {}", only(&build.chain[2..]))).exits(0);
+    world
+        .lapse(&format!("apply --yes {}", only(&build.chain[2..])))
+        .exits(0);
     assert_eq!(build.left(), build.chain[..2]);
     world.lapse(&format!("apply --yes {ours}")).exits(0);
     assert_eq!(build.left(), [""; 0]);
     // The image does not need the cache.
     let check = format!("test -s /{}-second", world.tag);
-    build.docker.container_running("check", &build.image, crate::harness::State::Exited, &[], &check);
+    build.docker.container_running(
+        "check",
+        &build.image,
+        crate::harness::State::Exited,
+        &[],
+        &check,
+    );
 }
 
 #[test]
 fn a_cache_record_frees_nothing_while_an_image_shares_its_layer() {
     let world = World::new();
-    let Some(build) = Build::new(&world) else { return };
+    let Some(build) = Build::new(&world) else {
+        return;
+    };
     build.rule("retention = 'immediate'");
-    let freed = || world.plan(&only(&build.chain[1..]), 0).json["summary"]["bytes"].as_u64().unwrap() >> 20;
+    let freed = || {
+        world.plan(&only(&build.chain[1..]), 0).json["summary"]["bytes"]
+            .as_u64()
+            .unwrap()
+            >> 20
+    };
     assert_eq!(freed(), 0);
     build.docker.run(&["rmi", &build.image]);
     assert_eq!(freed(), 2);

@@ -5,7 +5,8 @@ use std::net::{TcpListener, TcpStream};
 use super::{NOTHING, bind, everything, rule, stack};
 use crate::harness::*;
 
-/// Relays a loopback port to the engine's socket: with TLS and client certificates, if it is given their folder.
+/// Relays a loopback port to the engine's socket: with TLS and client certificates, if it is given
+/// their folder.
 const FRONT: &str = r#"
 import asyncio, ssl, sys
 
@@ -57,7 +58,11 @@ fn certificates(world: &World, folder: &str) -> String {
 
 /// Starts an sshd for this user, and points lapse at the engine behind it.
 fn over_ssh(world: &World, docker: &Docker) -> Running {
-    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let (root, path) = (world.root.display(), std::env::var("PATH").unwrap());
     world.write(
         "sshd_config",
@@ -67,10 +72,18 @@ fn over_ssh(world: &World, docker: &Docker) -> Running {
             docker.host
         ),
     );
-    world
-        .write("ssh_config", format!("IdentityFile {root}/key\nIdentityAgent none\nUserKnownHostsFile {root}/known\n"));
+    world.write(
+        "ssh_config",
+        format!("IdentityFile {root}/key\nIdentityAgent none\nUserKnownHostsFile {root}/known\n"),
+    );
     // ssh finds its configuration by the account's home folder, whatever `HOME` says.
-    world.write("bin/ssh", format!("#!/bin/sh\nexec {} -F {root}/ssh_config \"$@\"\n", world.sh("command -v ssh")));
+    world.write(
+        "bin/ssh",
+        format!(
+            "#!/bin/sh\nexec {} -F {root}/ssh_config \"$@\"\n",
+            world.sh("command -v ssh")
+        ),
+    );
     world.sh(&format!(
         "chmod +x bin/ssh; ssh-keygen -q -t ed25519 -N '' -f key; echo \"[127.0.0.1]:{port} $(cat key.pub)\" > known"
     ));
@@ -78,18 +91,27 @@ fn over_ssh(world: &World, docker: &Docker) -> Running {
         // sshd wants this folder, which otherwise only its service makes.
         std::fs::create_dir_all("/run/sshd").unwrap();
     }
-    let sshd = world.process(&format!("echo; exec \"$(command -v sshd)\" -D -f {root}/sshd_config"));
+    let sshd = world.process(&format!(
+        "echo; exec \"$(command -v sshd)\" -D -f {root}/sshd_config"
+    ));
     wait_for("sshd", || TcpStream::connect(("127.0.0.1", port)).is_ok());
     world.env("PATH", format!("{root}/bin:{path}").as_str());
-    world.env("DOCKER_HOST", format!("ssh://{}@127.0.0.1:{port}", world.sh("id -un")).as_str());
+    world.env(
+        "DOCKER_HOST",
+        format!("ssh://{}@127.0.0.1:{port}", world.sh("id -un")).as_str(),
+    );
     sshd
 }
 
-/// Checks that lapse, as it is set up now, does or does not get to delete a volume on the real engine.
+/// Checks that lapse, as it is set up now, does or does not get to delete a volume on the real
+/// engine.
 #[track_caller]
 fn expect_reached(world: &World, docker: &Docker, settings: &str, reached: bool) -> Output {
     docker.volume("v");
-    world.policy(&format!("[docker]\ntimeout = '5min'\n{settings}\n{}", rule("volume", "")));
+    world.policy(&format!(
+        "[docker]\ntimeout = '5min'\n{settings}\n{}",
+        rule("volume", "")
+    ));
     let output = world.apply(if reached { 0 } else { 3 });
     assert_eq!(docker.left("volume").is_empty(), reached);
     output
@@ -103,7 +125,9 @@ fn the_policy_beats_docker_host_which_beats_the_context() {
     let live = &world.sh("echo $DOCKER_HOST")[..];
     world.env("DOCKER_HOST", None);
     world.sh(&format!("docker context create live --docker host={live}"));
-    world.sh(&format!("docker context create dead --docker host={DEAD_SOCKET}"));
+    world.sh(&format!(
+        "docker context create dead --docker host={DEAD_SOCKET}"
+    ));
     for (in_policy, host, context, current, reached) in [
         (Some(live), Some(DEAD_SOCKET), None, "dead", true),
         (Some(DEAD_SOCKET), Some(live), None, "live", false),
@@ -118,10 +142,18 @@ fn the_policy_beats_docker_host_which_beats_the_context() {
         (None, None, None, "torn\"", false),
     ] {
         println!("{:?}", (in_policy, host, context, current));
-        world.write("../home/.docker/config.json", format!(r#"{{"currentContext": "{current}"}}"#));
+        world.write(
+            "../home/.docker/config.json",
+            format!(r#"{{"currentContext": "{current}"}}"#),
+        );
         world.env("DOCKER_HOST", host);
         world.env("DOCKER_CONTEXT", context);
-        expect_reached(&world, &docker, &in_policy.map_or(String::new(), |host| format!("host = '{host}'")), reached);
+        expect_reached(
+            &world,
+            &docker,
+            &in_policy.map_or(String::new(), |host| format!("host = '{host}'")),
+            reached,
+        );
         assert_eq!(!proxy.requests().is_empty(), reached);
     }
 }
@@ -145,20 +177,38 @@ fn every_request_carries_the_api_version_and_no_deletion_is_forced() {
     let proxy = Proxy::start(&world, &docker);
     world.policy(&everything(""));
     world.plan("", 0);
-    assert!(proxy.requests().iter().all(|request| request.starts_with("GET ")));
+    assert!(
+        proxy
+            .requests()
+            .iter()
+            .all(|request| request.starts_with("GET "))
+    );
 
     world.apply(0);
     let requests = proxy.requests();
     let versioned = regex::Regex::new(r"^[A-Z]+ /v1\.\d+/[a-z_]{4}").unwrap();
     let forced = regex::Regex::new(r"[?&](force|v)=(1|true)").unwrap();
-    assert!(requests.iter().all(|request| versioned.is_match(request) && !forced.is_match(request)), "{requests:#?}");
-    assert_eq!(requests.iter().filter(|request| request.starts_with("DELETE ")).count(), 4);
+    assert!(
+        requests
+            .iter()
+            .all(|request| versioned.is_match(request) && !forced.is_match(request)),
+        "{requests:#?}"
+    );
+    assert_eq!(
+        requests
+            .iter()
+            .filter(|request| request.starts_with("DELETE "))
+            .count(),
+        4
+    );
 }
 
 #[test]
 fn an_engine_is_reached_over_tcp_until_its_port_closes() {
     let world = World::new();
-    let Some(docker) = world.docker().filter(|_| has("python3")) else { return };
+    let Some(docker) = world.docker().filter(|_| has("python3")) else {
+        return;
+    };
     let (front, host) = front(&world, &docker, "");
     world.env("DOCKER_HOST", host.as_str());
     expect_reached(&world, &docker, "", true);
@@ -177,7 +227,9 @@ fn an_engine_is_reached_over_tcp_until_its_port_closes() {
 #[test]
 fn over_tls_an_engine_is_reached_only_if_its_certificate_is_trusted() {
     let world = World::new();
-    let Some(docker) = world.docker().filter(|_| has("python3") && has("openssl")) else { return };
+    let Some(docker) = world.docker().filter(|_| has("python3") && has("openssl")) else {
+        return;
+    };
     let [ours, wary] = ["ours", "wary"].map(|name| certificates(&world, name));
     world.sh("cp ours/cert.pem ours/key.pem wary");
     let (_front, host) = front(&world, &docker, &ours);
@@ -192,18 +244,32 @@ fn over_tls_an_engine_is_reached_only_if_its_certificate_is_trusted() {
         world.env(name, None);
     }
     let endpoint = format!("host={host},ca={ours}/ca.pem,cert={ours}/cert.pem,key={ours}/key.pem");
-    world.sh(&format!("docker context create secure --docker {endpoint}; docker context use secure"));
+    world.sh(&format!(
+        "docker context create secure --docker {endpoint}; docker context use secure"
+    ));
     expect_reached(&world, &docker, "", true);
 }
 
 #[test]
 fn an_engine_over_ssh_is_reached_and_its_mounts_and_disk_are_not_this_machines() {
     let world = World::new();
-    let Some(docker) = world.docker().filter(|_| has("ssh") && has("sshd")) else { return };
-    docker.container("c", &docker.image("i"), State::Created, &["-v", &bind(&world, "work/namesake")]);
+    let Some(docker) = world.docker().filter(|_| has("ssh") && has("sshd")) else {
+        return;
+    };
+    docker.container(
+        "c",
+        &docker.image("i"),
+        State::Created,
+        &["-v", &bind(&world, "work/namesake")],
+    );
     docker.container("up", &docker.image("j"), State::Running, &[]);
     let sshd = over_ssh(&world, &docker);
-    expect_reached(&world, &docker, "[folders.work]\npaths = 'work/*'\nretention = '7d'", true);
+    expect_reached(
+        &world,
+        &docker,
+        "[folders.work]\npaths = 'work/*'\nretention = '7d'",
+        true,
+    );
     assert_eq!(world.left("work"), NOTHING);
 
     world.policy(&rule(
@@ -217,5 +283,7 @@ fn an_engine_over_ssh_is_reached_and_its_mounts_and_disk_are_not_this_machines()
     world.lapse("plan").exits(1).says("min_free").says("remote");
 
     drop(sshd);
-    expect_reached(&world, &docker, "", false).says("ssh://").says("refused");
+    expect_reached(&world, &docker, "", false)
+        .says("ssh://")
+        .says("refused");
 }

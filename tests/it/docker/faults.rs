@@ -1,5 +1,5 @@
-//! An engine that fails, stalls or goes away, and kill -9. Each time what is kept is unharmed, the exit code tells
-//! the truth, and the next apply finishes the job.
+//! An engine that fails, stalls or goes away, and kill -9. Each time what is kept is unharmed, the
+//! exit code tells the truth, and the next apply finishes the job.
 
 use std::process::Stdio;
 use std::sync::Arc;
@@ -13,7 +13,8 @@ use crate::harness::*;
 
 const FAULTS: [Fault; 4] = [Fault::Error, Fault::Cut, Fault::Stall, Fault::StallBody];
 
-/// The stack `old` is due. The stack `kept` is stopped, so that only lapse's own care keeps its network and folder.
+/// The stack `old` is due. The stack `kept` is stopped, so that only lapse's own care keeps its
+/// network and folder.
 struct Scene<'w> {
     world: &'w World,
     proxy: Proxy,
@@ -26,18 +27,32 @@ impl<'w> Scene<'w> {
         for name in ["old", "kept"] {
             stack(world, &docker, name, State::Created);
         }
-        let scene = Self { world, proxy: Proxy::start(world, &docker), docker };
+        let scene = Self {
+            world,
+            proxy: Proxy::start(world, &docker),
+            docker,
+        };
         scene.policy(None);
         Some(scene)
     }
 
     fn policy(&self, fault: Option<Fault>) {
-        self.world.policy(&format!("{}{}", patience(fault), everything("exclude = 'TAG-kept'")));
+        self.world.policy(&format!(
+            "{}{}",
+            patience(fault),
+            everything("exclude = 'TAG-kept'")
+        ));
     }
 
-    /// Runs lapse, which must exit 3 and name the cause, with `fault` on the requests that `is_hit` picks.
+    /// Runs lapse, which must exit 3 and name the cause, with `fault` on the requests that `is_hit`
+    /// picks.
     #[track_caller]
-    fn suffer(&self, args: &str, fault: Fault, is_hit: impl FnMut(&str) -> bool + Send + 'static) -> Plan {
+    fn suffer(
+        &self,
+        args: &str,
+        fault: Fault,
+        is_hit: impl FnMut(&str) -> bool + Send + 'static,
+    ) -> Plan {
         self.policy(Some(fault));
         suffer(self.world, &self.proxy, args, fault, is_hit)
     }
@@ -63,12 +78,20 @@ impl<'w> Scene<'w> {
 fn patience(fault: Option<Fault>) -> String {
     format!(
         "[docker]\ntimeout = '{}'\n",
-        if matches!(fault, Some(Fault::Stall | Fault::StallBody)) { "1s" } else { "5min" }
+        if matches!(fault, Some(Fault::Stall | Fault::StallBody)) {
+            "1s"
+        } else {
+            "5min"
+        }
     )
 }
 
 /// Injects `fault` into the requests that `is_hit` picks, and counts them.
-fn inject(proxy: &Proxy, fault: Fault, mut is_hit: impl FnMut(&str) -> bool + Send + 'static) -> Arc<AtomicUsize> {
+fn inject(
+    proxy: &Proxy,
+    fault: Fault,
+    mut is_hit: impl FnMut(&str) -> bool + Send + 'static,
+) -> Arc<AtomicUsize> {
     let hits = Arc::new(AtomicUsize::new(0));
     let counter = hits.clone();
     proxy.inject(move |request| is_hit(request).then(|| (counter.fetch_add(1, SeqCst), fault).1));
@@ -95,7 +118,11 @@ fn suffer(
         Fault::Cut => "connection",
         Fault::Stall | Fault::StallBody => "timed out",
     };
-    assert!(plan.json.to_string().to_lowercase().contains(cause), "{fault:?}: {:#}", plan.json);
+    assert!(
+        plan.json.to_string().to_lowercase().contains(cause),
+        "{fault:?}: {:#}",
+        plan.json
+    );
     plan
 }
 
@@ -116,12 +143,28 @@ fn from_deletion(first: usize) -> impl FnMut(&str) -> bool + Send {
 #[test]
 fn without_a_reading_of_the_containers_nothing_is_deleted() {
     let world = World::new();
-    let Some(scene) = Scene::new(&world) else { return };
-    let kept = scene.docker.run(&["container", "inspect", "--format", "{{.Id}}", &format!("{}-kept", world.tag)]);
-    for request in ["/_ping", "/containers/json", &format!("/containers/{kept}/json")] {
+    let Some(scene) = Scene::new(&world) else {
+        return;
+    };
+    let kept = scene.docker.run(&[
+        "container",
+        "inspect",
+        "--format",
+        "{{.Id}}",
+        &format!("{}-kept", world.tag),
+    ]);
+    for request in [
+        "/_ping",
+        "/containers/json",
+        &format!("/containers/{kept}/json"),
+    ] {
         for fault in FAULTS {
             let plan = scene.suffer("apply --yes", fault, matching(request));
-            assert_eq!(plan.says("work/kept", "unknown unreadable").deletions(), NOTHING, "{fault:?} at {request}");
+            assert_eq!(
+                plan.says("work/kept", "unknown unreadable").deletions(),
+                NOTHING,
+                "{fault:?} at {request}"
+            );
         }
     }
     assert_eq!(scene.remains(), WHOLE);
@@ -131,17 +174,32 @@ fn without_a_reading_of_the_containers_nothing_is_deleted() {
 #[test]
 fn a_kind_that_cannot_be_read_is_unknown_and_never_taken_for_empty() {
     let world = World::new();
-    let Some(scene) = Scene::new(&world) else { return };
-    for (request, kind) in
-        [("/networks", "network"), ("/volumes", "volume"), ("/images/json", "image"), ("/images/sha256", "image")]
-    {
+    let Some(scene) = Scene::new(&world) else {
+        return;
+    };
+    for (request, kind) in [
+        ("/networks", "network"),
+        ("/volumes", "volume"),
+        ("/images/json", "image"),
+        ("/images/sha256", "image"),
+    ] {
         for fault in FAULTS {
             let plan = scene.suffer("plan", fault, matching(request));
             let any = |kind: &str, action: &str| {
-                plan.resources().iter().any(|resource| resource["kind"] == kind && resource["action"] == action)
+                plan.resources()
+                    .iter()
+                    .any(|resource| resource["kind"] == kind && resource["action"] == action)
             };
-            assert!(any("source", "unknown") && !any(kind, "delete"), "{fault:?} at {request}: {:#}", plan.json);
-            assert!(plan.deletions().iter().all(|name| !name.contains("kept")), "{:#}", plan.json);
+            assert!(
+                any("source", "unknown") && !any(kind, "delete"),
+                "{fault:?} at {request}: {:#}",
+                plan.json
+            );
+            assert!(
+                plan.deletions().iter().all(|name| !name.contains("kept")),
+                "{:#}",
+                plan.json
+            );
         }
     }
     scene.suffer("apply --yes", Fault::Error, matching("/networks"));
@@ -152,17 +210,21 @@ fn a_kind_that_cannot_be_read_is_unknown_and_never_taken_for_empty() {
 #[test]
 fn a_failed_deletion_skips_what_waited_for_it_and_nothing_else() {
     let world = World::new();
-    let Some(scene) = Scene::new(&world) else { return };
-    for (request, remains) in
-        [("^DELETE .*/containers/", &WHOLE[..]), ("^DELETE .*/(networks|volumes|images)/", &WHOLE[1..4])]
-    {
+    let Some(scene) = Scene::new(&world) else {
+        return;
+    };
+    for (request, remains) in [
+        ("^DELETE .*/containers/", &WHOLE[..]),
+        ("^DELETE .*/(networks|volumes|images)/", &WHOLE[1..4]),
+    ] {
         // A stalled body follows the status 200, by which the engine says that the object is gone.
         for fault in [Fault::Error, Fault::Cut, Fault::Stall] {
             let plan = scene.suffer("apply --yes", fault, matching(request));
             assert!(
                 plan.resources()
                     .iter()
-                    .any(|resource| resource["outcome"] != "deleted" && resource["action"] == "delete")
+                    .any(|resource| resource["outcome"] != "deleted"
+                        && resource["action"] == "delete")
             );
             assert_eq!(scene.remains(), remains, "{fault:?} at {request}");
         }
@@ -173,12 +235,21 @@ fn a_failed_deletion_skips_what_waited_for_it_and_nothing_else() {
 #[test]
 fn an_engine_that_breaks_midway_is_never_reported_to_have_deleted_more_than_it_did() {
     let world = World::new();
-    let Some(scene) = Scene::new(&world) else { return };
+    let Some(scene) = Scene::new(&world) else {
+        return;
+    };
     for fault in [Fault::Error, Fault::Cut, Fault::Stall] {
         let plan = scene.suffer("apply --yes", fault, from_deletion(1));
         let remains = scene.remains();
-        let mut deleted = plan.resources().iter().filter(|resource| resource["outcome"] == "deleted");
-        assert!(deleted.all(|resource| !remains.contains(&resource["kind"].as_str().unwrap())), "{:#}", plan.json);
+        let mut deleted = plan
+            .resources()
+            .iter()
+            .filter(|resource| resource["outcome"] == "deleted");
+        assert!(
+            deleted.all(|resource| !remains.contains(&resource["kind"].as_str().unwrap())),
+            "{:#}",
+            plan.json
+        );
         assert!(!remains.contains(&"container") && !remains.is_empty());
     }
     scene.expect_the_next_apply_to_finish();
@@ -187,7 +258,12 @@ fn an_engine_that_breaks_midway_is_never_reported_to_have_deleted_more_than_it_d
 /// Starts an apply, and returns once the engine has stalled at its deletion number `deletion`.
 fn stalled_apply(scene: &Scene, deletion: usize) -> Running {
     let hits = inject(&scene.proxy, Fault::Stall, from_deletion(deletion));
-    let apply = scene.world.command(["apply", "--yes"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+    let apply = scene
+        .world
+        .command(["apply", "--yes"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
     let apply = Running(apply.unwrap());
     wait_for("the stall", || hits.load(SeqCst) > 0);
     apply
@@ -196,7 +272,9 @@ fn stalled_apply(scene: &Scene, deletion: usize) -> Running {
 #[test]
 fn an_engine_that_goes_away_midway_leaves_the_rest_for_the_next_apply() {
     let world = World::new();
-    let Some(mut scene) = Scene::new(&world) else { return };
+    let Some(mut scene) = Scene::new(&world) else {
+        return;
+    };
     let mut apply = stalled_apply(&scene, 1);
     drop(scene.proxy);
     assert_eq!(apply.finish(), Some(3));
@@ -210,8 +288,16 @@ fn an_engine_that_goes_away_midway_leaves_the_rest_for_the_next_apply() {
 #[test]
 fn kill_9_at_each_deletion_harms_nothing_kept_and_the_next_apply_finishes() {
     let world = World::new();
-    let Some(scene) = Scene::new(&world) else { return };
-    let objects = || scene.remains().iter().filter(|kind| **kind != "folder").count();
+    let Some(scene) = Scene::new(&world) else {
+        return;
+    };
+    let objects = || {
+        scene
+            .remains()
+            .iter()
+            .filter(|kind| **kind != "folder")
+            .count()
+    };
     // Each apply but the first gets one deletion further.
     for (deletion, left) in [(0, 4), (1, 3), (1, 2), (1, 1)] {
         let mut apply = stalled_apply(&scene, deletion);
@@ -229,15 +315,24 @@ fn a_container_that_cannot_be_probed_or_stopped_runs_on() {
     let container = docker.container("c", &docker.image("i"), State::Running, &[]);
     let proxy = Proxy::start(&world, &docker);
     let policy = |fault, timeout: &str| {
-        let keys =
-            format!("include_running = true\ndrain = '1s'\nkeep_if = [{{ exec = ['false'], timeout = '{timeout}' }}]");
+        let keys = format!(
+            "include_running = true\ndrain = '1s'\nkeep_if = [{{ exec = ['false'], timeout = '{timeout}' }}]"
+        );
         world.policy(&(patience(fault) + &rule("container", &keys)));
     };
     for request in ["/exec ", "/exec/.*/start", "/exec/.*/json", "/stop"] {
-        for (fault, timeout) in [(Fault::Error, "50s"), (Fault::Cut, "50s"), (Fault::Stall, "2s")] {
+        for (fault, timeout) in [
+            (Fault::Error, "50s"),
+            (Fault::Cut, "50s"),
+            (Fault::Stall, "2s"),
+        ] {
             policy(Some(fault), timeout);
             suffer(&world, &proxy, "apply --yes", fault, matching(request));
-            assert_eq!(status(&docker, &container), "running", "{fault:?} at {request}");
+            assert_eq!(
+                status(&docker, &container),
+                "running",
+                "{fault:?} at {request}"
+            );
         }
     }
     proxy.inject(|_| None);

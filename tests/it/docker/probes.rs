@@ -4,7 +4,10 @@ use super::*;
 use crate::harness::State::{Exited, Running};
 
 fn probe(world: &World, keys: &str) {
-    world.policy(&rule("container", &format!("include_running = true\nkeep_if = [{{ {keys} }}]")));
+    world.policy(&rule(
+        "container",
+        &format!("include_running = true\nkeep_if = [{{ {keys} }}]"),
+    ));
 }
 
 #[test]
@@ -16,21 +19,48 @@ fn a_probe_in_a_container_is_no_only_if_it_clearly_says_so() {
         ("exec = ['true']", "keep live"),
         ("exec = ['false']", "delete gone"),
         ("exec = ['false'], not = true", "keep live"),
-        ("exec = ['sh', '-c', 'test $LAPSE_NAME = TAG-c']", "keep live"),
+        (
+            "exec = ['sh', '-c', 'test $LAPSE_NAME = TAG-c']",
+            "keep live",
+        ),
         ("exec = ['test', '-w', '/bin']", "keep live"),
-        ("exec = ['sh', '-c', 'touch /bin/x 2>&1'], user = '1000'", "delete gone"),
-        ("exec = ['true'], user = 'no-such-user'", "unknown probe-failed"),
+        (
+            "exec = ['sh', '-c', 'touch /bin/x 2>&1'], user = '1000'",
+            "delete gone",
+        ),
+        (
+            "exec = ['true'], user = 'no-such-user'",
+            "unknown probe-failed",
+        ),
         ("exec = ['no-such-program']", "unknown probe-failed"),
-        ("exec = ['no-such-program'], not = true", "unknown probe-failed"),
+        (
+            "exec = ['no-such-program'], not = true",
+            "unknown probe-failed",
+        ),
         ("exec = ['cat', '/missing']", "unknown probe-failed"),
-        ("exec = ['cat', '/missing'], no_says = 'No such file'", "delete gone"),
+        (
+            "exec = ['cat', '/missing'], no_says = 'No such file'",
+            "delete gone",
+        ),
         ("exec = ['sh', '-c', 'kill -9 $$']", "unknown probe-failed"),
         ("exec = ['sh', '-c', 'sleep 600 & exit 0']", "keep live"),
-        ("exec = ['sh', '-c', 'test -e /up || ! touch /up'], tries = 2, interval = '10ms'", "keep live"),
+        (
+            "exec = ['sh', '-c', 'test -e /up || ! touch /up'], tries = 2, interval = '10ms'",
+            "keep live",
+        ),
     ] {
         probe(&world, &format!("{keys}, timeout = '50s'"));
         println!("{keys}");
-        world.plan("", if decision.starts_with("unknown") { 3 } else { 0 }).says(&container, decision);
+        world
+            .plan(
+                "",
+                if decision.starts_with("unknown") {
+                    3
+                } else {
+                    0
+                },
+            )
+            .says(&container, decision);
     }
 }
 
@@ -55,7 +85,9 @@ fn a_probe_is_no_in_a_stopped_container_and_unknown_in_a_paused_one() {
     let paused = docker.container("paused", &image, Running, &[]);
     docker.run(&["pause", &paused]);
     probe(&world, "exec = ['true']");
-    world.document("apply --yes", 3).says(&paused, "unknown probe-failed");
+    world
+        .document("apply --yes", 3)
+        .says(&paused, "unknown probe-failed");
     assert_eq!(docker.left("container"), ["paused"]);
     assert_eq!(status(&docker, &paused), "paused");
 }

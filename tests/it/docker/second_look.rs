@@ -3,12 +3,17 @@
 use super::*;
 use crate::harness::State::{Created, Exited, Running};
 
-/// Applies `everything` with a hook that runs `script`, and then makes every reading stale. Only the
-/// container `gate` has the hook, and what it holds waits for it.
+/// Applies `everything` with a hook that runs `script`, and then makes every reading stale. Only
+/// the container `gate` has the hook, and what it holds waits for it.
 fn apply_while(world: &World, script: &str) -> Plan {
     let prelude = r#"test "$LAPSE_NAME" = TAG-gate || exit 0; label=--label=lapse-test=TAG"#;
-    world.write("hook", format!("{prelude}\n{script}\n{MAKE_READINGS_STALE}").replace("TAG", &world.tag));
-    world.policy(&everything("before_delete = ['sh', '-e', 'hook']\ntimeout = '5min'"));
+    world.write(
+        "hook",
+        format!("{prelude}\n{script}\n{MAKE_READINGS_STALE}").replace("TAG", &world.tag),
+    );
+    world.policy(&everything(
+        "before_delete = ['sh', '-e', 'hook']\ntimeout = '5min'",
+    ));
     world.document("apply --yes", 0)
 }
 
@@ -58,7 +63,10 @@ fn a_namesake_survives_and_what_is_already_gone_is_no_failure() {
            for kind in network volume; do docker $kind rm TAG-gate; docker $kind create $label TAG-gate; done
            docker rmi TAG/gate; docker import -c "LABEL lapse-test=TAG" -m anew ../image.tar TAG/gate"#,
     );
-    assert_eq!(parts(&world, &docker, "gate"), ["network", "volume", "image"]);
+    assert_eq!(
+        parts(&world, &docker, "gate"),
+        ["network", "volume", "image"]
+    );
 }
 
 #[test]

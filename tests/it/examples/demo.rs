@@ -7,45 +7,105 @@ use crate::harness::*;
 /// `cargo test --test it` builds no example, so cargo is asked for it.
 fn demo() -> String {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.args(["build", "--offline", "--example", "demo", "--message-format", "json"]).current_dir(REPOSITORY);
+    cargo
+        .args([
+            "build",
+            "--offline",
+            "--example",
+            "demo",
+            "--message-format",
+            "json",
+        ])
+        .current_dir(REPOSITORY);
     // Build scripts watch these, and would run again.
-    for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.contains("_MANIFEST_"))
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.contains("_MANIFEST_"))
     {
         cargo.env_remove(name);
     }
-    let executable = |line| Some(serde_json::from_str::<serde_json::Value>(line).ok()?["executable"].as_str()?.into());
+    let executable = |line| {
+        Some(
+            serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
+                .as_str()?
+                .into(),
+        )
+    };
     run(&mut cargo).lines().rev().find_map(executable).unwrap()
 }
 
-/// Runs the demo, checks that no file of it remains, and returns its unique name and what it says lapse left.
+/// Runs the demo, checks that no file of it remains, and returns its unique name and what it says
+/// lapse left.
 #[track_caller]
 fn survivors(world: &World, says: &str) -> (String, Vec<String>) {
     let printed = world.sh(&format!("TMPDIR=$PWD '{}'", demo()));
-    assert_eq!((world.left("."), world.left("../home")), (vec![], vec![]), "{printed}");
+    assert_eq!(
+        (world.left("."), world.left("../home")),
+        (vec![], vec![]),
+        "{printed}"
+    );
     assert!(!world.top.join("state").exists());
     assert!(printed.contains(says), "{printed}");
-    let folder = printed.lines().find(|line| line.starts_with("$ cd ")).unwrap();
+    let folder = printed
+        .lines()
+        .find(|line| line.starts_with("$ cd "))
+        .unwrap();
     let name = folder.rsplit('/').next().unwrap().to_lowercase();
     let left = printed.split_once("Still there").unwrap().1.lines().skip(1);
-    (name.clone(), left.map(|line| line.trim().replace(&format!("{name}-"), "")).collect())
+    (
+        name.clone(),
+        left.map(|line| line.trim().replace(&format!("{name}-"), ""))
+            .collect(),
+    )
 }
 
 #[track_caller]
 fn expect_one_stack_to_stay(world: &World, docker: &Docker, says: &str) {
     let (name, left) = survivors(world, says);
-    let paths =
-        ["jobs/1038/.lapse-keep", "jobs/1040/build.out", "jobs/1042/build.out", "logs/app.log", "logs/app.log.1"];
-    let objects = ["container job-1040", "network job-1040", "volume job-1040", "image job-1040:latest"];
+    let paths = [
+        "jobs/1038/.lapse-keep",
+        "jobs/1040/build.out",
+        "jobs/1042/build.out",
+        "logs/app.log",
+        "logs/app.log.1",
+    ];
+    let objects = [
+        "container job-1040",
+        "network job-1040",
+        "volume job-1040",
+        "image job-1040:latest",
+    ];
     assert_eq!(left, [&paths[..], &objects].concat());
-    for (kind, flags) in [("container", "-aq"), ("network", "-q"), ("volume", "-q"), ("image", "-aq")] {
-        assert_eq!(docker.run(&[kind, "ls", flags, "--filter", &format!("label=lapse-demo={name}")]), "");
+    for (kind, flags) in [
+        ("container", "-aq"),
+        ("network", "-q"),
+        ("volume", "-q"),
+        ("image", "-aq"),
+    ] {
+        assert_eq!(
+            docker.run(&[
+                kind,
+                "ls",
+                flags,
+                "--filter",
+                &format!("label=lapse-demo={name}")
+            ]),
+            ""
+        );
     }
 }
 
 #[test]
 fn without_an_engine_the_demo_cleans_its_tree_and_leaves_nothing() {
     let (_, left) = survivors(&World::new(), "No local Docker engine");
-    assert_eq!(left, ["jobs/1038/.lapse-keep", "jobs/1042/build.out", "logs/app.log", "logs/app.log.1"]);
+    assert_eq!(
+        left,
+        [
+            "jobs/1038/.lapse-keep",
+            "jobs/1042/build.out",
+            "logs/app.log",
+            "logs/app.log.1"
+        ]
+    );
 }
 
 #[test]
@@ -60,6 +120,14 @@ fn the_demo_does_without_a_busybox_that_runs_in_a_container() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     world.sh("mkdir ../bin; cp /bin/sh ../bin/busybox");
-    world.env("PATH", format!("{}/bin:{}", world.top.display(), std::env::var("PATH").unwrap()).as_str());
+    world.env(
+        "PATH",
+        format!(
+            "{}/bin:{}",
+            world.top.display(),
+            std::env::var("PATH").unwrap()
+        )
+        .as_str(),
+    );
     expect_one_stack_to_stay(&world, &docker, "without a static busybox");
 }

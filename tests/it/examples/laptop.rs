@@ -13,16 +13,21 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     world.env("HOME", world.path("me").to_str());
     for project in ["idle", "active", "serving"] {
         world.write(format!("me/code/{project}/package.json"), "{}");
-        world.write(format!("me/code/{project}/node_modules/left-pad/index.js"), "");
+        world.write(
+            format!("me/code/{project}/node_modules/left-pad/index.js"),
+            "",
+        );
     }
     for project in ["idle", "older", "newer"] {
         world.write(format!("me/code/{project}/Cargo.toml"), "");
         weighty(&world, &format!("me/code/{project}/target/app"), 1, 0);
     }
     world.write("me/code/archery/target/scores.csv", "");
-    world.sh("git init -q me/code/main; cd me/code/main; git commit -q --allow-empty -m start
+    world.sh(
+        "git init -q me/code/main; cd me/code/main; git commit -q --allow-empty -m start
          for task in done dirty; do git worktree add -q ../../worktrees/$task; done
-         echo draft > ../../worktrees/dirty/notes");
+         echo draft > ../../worktrees/dirty/notes",
+    );
     world.age("me", 60);
     world.age("me/code/older", 9);
     world.age("me/code/newer", 3);
@@ -32,10 +37,18 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     let applied = world.document("apply --yes --var target_size=1.5MiB", 0);
     assert_eq!(
         applied.deletions(),
-        ["me/code/idle/node_modules", "me/code/idle/target", "me/code/older/target", "me/worktrees/done"]
+        [
+            "me/code/idle/node_modules",
+            "me/code/idle/target",
+            "me/code/older/target",
+            "me/worktrees/done"
+        ]
     );
     assert_eq!(world.left("me/code/idle"), ["Cargo.toml", "package.json"]);
     assert_eq!(world.left("me/worktrees"), [".lapse-trash", "dirty"]);
     world.lapse("restore me/worktrees/done").exits(0);
-    assert_eq!(world.sh("git -C me/worktrees/done branch --show-current"), "done");
+    assert_eq!(
+        world.sh("git -C me/worktrees/done branch --show-current"),
+        "done"
+    );
 }

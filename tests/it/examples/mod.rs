@@ -17,15 +17,30 @@ use crate::harness::{REPOSITORY, World, run};
 fn with_fixtures_of(name: &str) -> World {
     let world = World::new();
     for folder in ["examples", "tests/fixtures"] {
-        run(Command::new("cp").arg("-r").arg(format!("{REPOSITORY}/{folder}/{name}/.")).arg(&world.root));
+        run(Command::new("cp")
+            .arg("-r")
+            .arg(format!("{REPOSITORY}/{folder}/{name}/."))
+            .arg(&world.root));
     }
-    world.env("PATH", format!("{}:{}", world.path("bin").display(), std::env::var("PATH").unwrap()).as_str());
+    world.env(
+        "PATH",
+        format!(
+            "{}:{}",
+            world.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        )
+        .as_str(),
+    );
     world
 }
 
 /// A world whose policy is the example's, to the letter.
 fn with_policy_of(name: &str) -> World {
     let world = World::new();
-    std::fs::copy(format!("{REPOSITORY}/examples/{name}/lapse.toml"), world.path("lapse.toml")).unwrap();
+    std::fs::copy(
+        format!("{REPOSITORY}/examples/{name}/lapse.toml"),
+        world.path("lapse.toml"),
+    )
+    .unwrap();
     world
 }

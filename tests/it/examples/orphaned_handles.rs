@@ -1,4 +1,5 @@
-//! `examples/orphaned-handles`, on a PostgreSQL cluster of the test's own. A script stands in for kubectl.
+//! `examples/orphaned-handles`, on a PostgreSQL cluster of the test's own. A script stands in for
+//! kubectl.
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -27,7 +28,10 @@ impl Postgres {
         fs::create_dir(&folder).unwrap();
         let program = |name: &str| {
             let mut command = Command::new(bin.join(name));
-            command.env_clear().current_dir(&folder).args(["-D", "data"]);
+            command
+                .env_clear()
+                .current_dir(&folder)
+                .args(["-D", "data"]);
             // PostgreSQL refuses to run as root.
             if is_root() {
                 std::os::unix::fs::chown(&folder, Some(NOBODY), Some(NOBODY)).unwrap();
@@ -35,13 +39,28 @@ impl Postgres {
             }
             command
         };
-        run(program("initdb").args(["--no-sync", "--auth=trust", "--username=app", "--encoding=UTF8"]));
-        let server = program("postgres").args(["-F", "-h", "", "-k"]).arg(&folder).stderr(Stdio::null()).spawn();
+        run(program("initdb").args([
+            "--no-sync",
+            "--auth=trust",
+            "--username=app",
+            "--encoding=UTF8",
+        ]));
+        let server = program("postgres")
+            .args(["-F", "-h", "", "-k"])
+            .arg(&folder)
+            .stderr(Stdio::null())
+            .spawn();
         let server = Self(Running(server.unwrap()));
-        for (name, value) in [("PGHOST", folder.to_str().unwrap()), ("PGUSER", "app"), ("PGDATABASE", "postgres")] {
+        for (name, value) in [
+            ("PGHOST", folder.to_str().unwrap()),
+            ("PGUSER", "app"),
+            ("PGDATABASE", "postgres"),
+        ] {
             world.env(name, value);
         }
-        wait_for("PostgreSQL", || world.sh("psql -XAtc 'SELECT 1' || true") == "1");
+        wait_for("PostgreSQL", || {
+            world.sh("psql -XAtc 'SELECT 1' || true") == "1"
+        });
         world.sh("psql -Xq -v ON_ERROR_STOP=1 -f schema.sql");
         Some(server)
     }
@@ -56,15 +75,25 @@ impl Drop for Postgres {
 }
 
 fn threads(world: &World) -> Value {
-    serde_json::from_str(&world.sh("psql -XAtc 'SELECT jsonb_object_agg(id, metadata) FROM threads'")).unwrap()
+    serde_json::from_str(
+        &world.sh("psql -XAtc 'SELECT jsonb_object_agg(id, metadata) FROM threads'"),
+    )
+    .unwrap()
 }
 
 /// The payloads that a listener gets while `script` runs, in the order of their handles.
 fn announced(world: &World, script: &str) -> Vec<Value> {
-    world.write("listen.sql", format!("LISTEN sandbox_events;\n\\! {script} > out 2>&1\nSELECT 1;\n"));
+    world.write(
+        "listen.sql",
+        format!("LISTEN sandbox_events;\n\\! {script} > out 2>&1\nSELECT 1;\n"),
+    );
     let heard = world.sh("psql -XAtq -v ON_ERROR_STOP=1 -f listen.sql");
-    let payloads = heard.lines().filter_map(|line| line.get(line.find('{')?..=line.rfind('}')?));
-    let mut events: Vec<Value> = payloads.map(|payload| serde_json::from_str(payload).unwrap()).collect();
+    let payloads = heard
+        .lines()
+        .filter_map(|line| line.get(line.find('{')?..=line.rfind('}')?));
+    let mut events: Vec<Value> = payloads
+        .map(|payload| serde_json::from_str(payload).unwrap())
+        .collect();
     events.sort_by_key(|event| event["handle"].to_string());
     events
 }
@@ -72,16 +101,32 @@ fn announced(world: &World, script: &str) -> Vec<Value> {
 #[test]
 fn only_orphans_are_cleared_and_each_is_announced_once() {
     let world = with_fixtures_of("orphaned-handles");
-    let Some(_server) = Postgres::start(&world) else { return };
+    let Some(_server) = Postgres::start(&world) else {
+        return;
+    };
     world.write("cluster/default/claimed", "");
     let plan = world.plan("", 0);
-    plan.says("provisioning", "keep live").says("stopping", "keep live").says("claimed", "keep live");
-    assert_eq!(plan.deletions(), ["orphan-1", "orphan-2", "orphan-3", "orphan-4"]);
+    plan.says("provisioning", "keep live")
+        .says("stopping", "keep live")
+        .says("claimed", "keep live");
+    assert_eq!(
+        plan.deletions(),
+        ["orphan-1", "orphan-2", "orphan-3", "orphan-4"]
+    );
 
     let lapse = env!("CARGO_BIN_EXE_lapse");
-    let events = announced(&world, &format!("('{lapse}' apply --yes && '{lapse}' apply --yes && touch swept)"));
+    let events = announced(
+        &world,
+        &format!("('{lapse}' apply --yes && '{lapse}' apply --yes && touch swept)"),
+    );
     assert!(world.path("swept").exists(), "{}", world.read("out"));
-    assert_eq!(events.iter().map(|event| event["handle"].clone()).collect::<Vec<_>>(), plan.deletions());
+    assert_eq!(
+        events
+            .iter()
+            .map(|event| event["handle"].clone())
+            .collect::<Vec<_>>(),
+        plan.deletions()
+    );
     let branch = "a,b\\c \"d\"; --'";
     assert_eq!(
         events[3],
@@ -100,27 +145,56 @@ fn only_orphans_are_cleared_and_each_is_announced_once() {
     assert_eq!(threads(&world), expected);
 
     // What a second sweeper, on another host, would run a moment too late.
-    let late = "psql -X -f clear.sql -v thread=mixed -v user=owner -v branch=main -v handle=orphan-1";
+    let late =
+        "psql -X -f clear.sql -v thread=mixed -v user=owner -v branch=main -v handle=orphan-1";
     assert!(announced(&world, late).is_empty());
-    assert!(world.read("out").ends_with("COMMIT\n"), "{}", world.read("out"));
+    assert!(
+        world.read("out").ends_with("COMMIT\n"),
+        "{}",
+        world.read("out")
+    );
 }
 
 #[test]
 fn an_outage_or_a_late_session_clears_nothing() {
     let world = with_fixtures_of("orphaned-handles");
-    let Some(server) = Postgres::start(&world) else { return };
+    let Some(server) = Postgres::start(&world) else {
+        return;
+    };
     let before = threads(&world);
     world.apply(3).says("connection to the server was refused");
     world.write("cluster/default/claimed", "");
-    world.lapse("apply --yes --var namespace=typo").exits(3).says("namespaces");
+    world
+        .lapse("apply --yes --var namespace=typo")
+        .exits(3)
+        .says("namespaces");
 
-    let hook =
-        r#"before_delete = ["psql", "-Xc", "INSERT INTO agent_sandbox_sessions VALUES ('main', 'provisioning')"]"#;
-    world.write("late.toml", world.read("lapse.toml").replace("\nretention", &format!("\n{hook}\nretention")));
-    let late = world.lapse("apply --yes --where id=orphan-1 --policy late.toml --format json").json();
-    assert_ne!(Plan { json: late, root: world.root.clone() }.get("orphan-1")["outcome"], "deleted");
+    let hook = r#"before_delete = ["psql", "-Xc", "INSERT INTO agent_sandbox_sessions VALUES ('main', 'provisioning')"]"#;
+    world.write(
+        "late.toml",
+        world
+            .read("lapse.toml")
+            .replace("\nretention", &format!("\n{hook}\nretention")),
+    );
+    let late = world
+        .lapse("apply --yes --where id=orphan-1 --policy late.toml --format json")
+        .json();
+    assert_ne!(
+        Plan {
+            json: late,
+            root: world.root.clone()
+        }
+        .get("orphan-1")["outcome"],
+        "deleted"
+    );
     assert_eq!(threads(&world), before);
 
     drop(server);
-    assert!(world.document("apply --yes", 3).says("records.handles", "unknown probe-failed").deletions().is_empty());
+    assert!(
+        world
+            .document("apply --yes", 3)
+            .says("records.handles", "unknown probe-failed")
+            .deletions()
+            .is_empty()
+    );
 }

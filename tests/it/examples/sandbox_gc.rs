@@ -3,7 +3,8 @@
 use crate::harness::State::{Created, Running};
 use crate::harness::*;
 
-/// Stands in for tmux, with its words. `/says` holds its complaint, and `/starting` makes it complain once.
+/// Stands in for tmux, with its words. `/says` holds its complaint, and `/starting` makes it
+/// complain once.
 const TMUX: &str = r#"#!/bin/sh
 test "$1 $2" = "has-session -t" || exit 2
 if rm /starting 2>/dev/null; then echo "error connecting to /tmp/tmux-0/default (No such file or directory)" >&2; exit 1; fi
@@ -27,38 +28,71 @@ impl<'w> Launcher<'w> {
         world.sh("chmod +x ../image/bin/tmux; mkdir -p ~/.sandy/sandboxes ~/src");
         let [agent_image, proxy_image] =
             ["agent", "proxy"].map(|name| docker.import(&format!("{}-{name}", world.tag), &[], 0));
-        Some(Self { world, docker, agent_image, proxy_image })
+        Some(Self {
+            world,
+            docker,
+            agent_image,
+            proxy_image,
+        })
     }
 
     fn lapse(&self, command: &str, code: i32) -> Plan {
         let policy = format!("{REPOSITORY}/examples/sandbox-gc");
-        let args = ["--format", "json", "--policy", &policy, "--var", &format!("prefix={}", self.world.tag)];
-        let json = Output::of(self.world.command(command.split(' ')).args(args)).exits(code).json();
-        Plan { json, root: self.world.root.clone() }
+        let args = [
+            "--format",
+            "json",
+            "--policy",
+            &policy,
+            "--var",
+            &format!("prefix={}", self.world.tag),
+        ];
+        let json = Output::of(self.world.command(command.split(' ')).args(args))
+            .exits(code)
+            .json();
+        Plan {
+            json,
+            root: self.world.root.clone(),
+        }
     }
 
     fn lock(&self, sandbox: &str, pid: impl ToString) {
-        self.world.write(format!("../home/.sandy/sandboxes/.{sandbox}.lock/pid"), pid.to_string() + "\n");
+        self.world.write(
+            format!("../home/.sandy/sandboxes/.{sandbox}.lock/pid"),
+            pid.to_string() + "\n",
+        );
     }
 
     fn agent(&self, sandbox: &str, supervisor: u32, flags: &[&str]) -> String {
         self.lock(sandbox, supervisor);
-        self.docker.container(sandbox, &self.agent_image, Running, flags)
+        self.docker
+            .container(sandbox, &self.agent_image, Running, flags)
     }
 
     fn daemon(&self, sandbox: &str, supervisor: u32, script: &str) -> String {
-        let name = self.agent(sandbox, supervisor, &["--label", &format!("{}.daemon=true", self.world.tag)]);
+        let name = self.agent(
+            sandbox,
+            supervisor,
+            &["--label", &format!("{}.daemon=true", self.world.tag)],
+        );
         self.docker.run(&["exec", &name, "sh", "-c", script]);
         name
     }
 
     fn proxy(&self, sandbox: &str, state: State) -> String {
-        self.docker.container(&format!("proxy-{sandbox}"), &self.proxy_image, state, &[])
+        self.docker
+            .container(&format!("proxy-{sandbox}"), &self.proxy_image, state, &[])
     }
 
     fn network(&self, name: &str) -> String {
         let name = format!("{}_{name}", self.world.tag);
-        self.docker.run(&["network", "create", "--internal", "--label", &self.docker.label(), &name]);
+        self.docker.run(&[
+            "network",
+            "create",
+            "--internal",
+            "--label",
+            &self.docker.label(),
+            &name,
+        ]);
         name
     }
 }
@@ -66,32 +100,68 @@ impl<'w> Launcher<'w> {
 #[test]
 fn a_daemon_lives_by_its_tmux_session_whatever_became_of_its_supervisor() {
     let world = World::new();
-    let Some(sandy) = Launcher::new(&world) else { return };
+    let Some(sandy) = Launcher::new(&world) else {
+        return;
+    };
     sandy.daemon("orphaned", DEAD, "true");
     sandy.daemon("starting", DEAD, "touch /starting");
-    sandy.daemon("ended", std::process::id(), "echo 'no server running on /tmp/tmux-0/default' > /says");
-    sandy.daemon("closed", DEAD, r#"echo "can't find session: sandy" > /says"#);
-    let denied = sandy.daemon("denied", DEAD, "echo 'error connecting to /tmp/t (Permission denied)' > /says");
+    sandy.daemon(
+        "ended",
+        std::process::id(),
+        "echo 'no server running on /tmp/tmux-0/default' > /says",
+    );
+    sandy.daemon(
+        "closed",
+        DEAD,
+        r#"echo "can't find session: sandy" > /says"#,
+    );
+    let denied = sandy.daemon(
+        "denied",
+        DEAD,
+        "echo 'error connecting to /tmp/t (Permission denied)' > /says",
+    );
     for sandbox in ["orphaned", "ended", "denied"] {
         sandy.proxy(sandbox, Created);
     }
-    sandy.lapse("apply --yes", 3).says(&denied, "unknown probe-failed");
-    assert_eq!(sandy.docker.left("container"), ["denied", "orphaned", "proxy-denied", "proxy-orphaned", "starting"]);
+    sandy
+        .lapse("apply --yes", 3)
+        .says(&denied, "unknown probe-failed");
+    assert_eq!(
+        sandy.docker.left("container"),
+        [
+            "denied",
+            "orphaned",
+            "proxy-denied",
+            "proxy-orphaned",
+            "starting"
+        ]
+    );
 }
 
 #[test]
 fn an_agent_lives_by_its_lock_and_its_proxy_with_it_whatever_the_sandbox_is_called() {
     let world = World::new();
-    let Some(sandy) = Launcher::new(&world) else { return };
+    let Some(sandy) = Launcher::new(&world) else {
+        return;
+    };
     let mut supervisor = world.process("echo; exec sleep 600");
-    for (sandbox, pid) in [("proxy", supervisor.0.id()), ("proxy-b", supervisor.0.id()), ("crashed", DEAD)] {
+    for (sandbox, pid) in [
+        ("proxy", supervisor.0.id()),
+        ("proxy-b", supervisor.0.id()),
+        ("crashed", DEAD),
+    ] {
         sandy.agent(sandbox, pid, &[]);
         sandy.proxy(sandbox, Running);
     }
     sandy.proxy("alone", Created);
-    sandy.docker.container("unlocked", &sandy.agent_image, Created, &[]);
+    sandy
+        .docker
+        .container("unlocked", &sandy.agent_image, Created, &[]);
     sandy.lapse("apply --yes", 0);
-    assert_eq!(sandy.docker.left("container"), ["proxy", "proxy-b", "proxy-proxy", "proxy-proxy-b"]);
+    assert_eq!(
+        sandy.docker.left("container"),
+        ["proxy", "proxy-b", "proxy-proxy", "proxy-proxy-b"]
+    );
 
     supervisor.signal(rustix::process::Signal::KILL);
     supervisor.finish();
@@ -103,8 +173,13 @@ fn an_agent_lives_by_its_lock_and_its_proxy_with_it_whatever_the_sandbox_is_call
 #[test]
 fn a_network_goes_when_its_pid_is_dead_and_nothing_uses_it() {
     let world = World::new();
-    let Some(sandy) = Launcher::new(&world) else { return };
-    let [live, used] = [format!("net_{}", std::process::id()), format!("sidecar_{DEAD}")];
+    let Some(sandy) = Launcher::new(&world) else {
+        return;
+    };
+    let [live, used] = [
+        format!("net_{}", std::process::id()),
+        format!("sidecar_{DEAD}"),
+    ];
     for name in [&live, &format!("egress_{DEAD}"), "net_shared"] {
         sandy.network(name);
     }
@@ -120,23 +195,57 @@ fn a_network_goes_when_its_pid_is_dead_and_nothing_uses_it() {
 #[test]
 fn an_image_goes_when_no_sandbox_or_configuration_names_it() {
     let world = World::new();
-    let Some(sandy) = Launcher::new(&world) else { return };
-    let import = |name: &str, labels: &[&str]| sandy.docker.import(&format!("{}-{name}", world.tag), labels, 0);
+    let Some(sandy) = Launcher::new(&world) else {
+        return;
+    };
+    let import = |name: &str, labels: &[&str]| {
+        sandy
+            .docker
+            .import(&format!("{}-{name}", world.tag), labels, 0)
+    };
     world.folder("../home/.sandy/sandboxes/MyApp", 0);
     world.write("../home/.sandy/config", "MODEL=large\nSKILLS=host\n");
     world.write("../home/src/app/.sandy/config", "SKILLS=web\r\n");
     // Importing a name again leaves its earlier image dangling.
     import("project-myapp", &[&format!("{}.managed=1", world.tag)]);
-    for name in ["project-myapp", "project-myapp", "project-gone", "skills-host", "skills-web", "skills-unused"] {
+    for name in [
+        "project-myapp",
+        "project-myapp",
+        "project-gone",
+        "skills-host",
+        "skills-web",
+        "skills-unused",
+    ] {
         import(name, &[]);
     }
 
     world.sh("mv ~/.sandy/sandboxes ~/.sandy/away");
-    sandy.lapse("plan", 3).says(&format!("{}-project-myapp:latest", world.tag), "unknown unreadable");
+    sandy.lapse("plan", 3).says(
+        &format!("{}-project-myapp:latest", world.tag),
+        "unknown unreadable",
+    );
     world.sh("mv ~/.sandy/away ~/.sandy/sandboxes");
 
     assert_eq!(sandy.lapse("apply --yes", 0).deletions().len(), 3);
-    let tagged = ["agent", "project-myapp", "proxy", "skills-host", "skills-web"].map(|name| format!("{name}:latest"));
-    assert_eq!(sandy.docker.left("image"), [&["<none>:<none>".to_owned()][..], &tagged].concat());
-    assert_eq!(sandy.docker.run(&["images", "-q", "--filter", &format!("label={}.managed=1", world.tag)]), "");
+    let tagged = [
+        "agent",
+        "project-myapp",
+        "proxy",
+        "skills-host",
+        "skills-web",
+    ]
+    .map(|name| format!("{name}:latest"));
+    assert_eq!(
+        sandy.docker.left("image"),
+        [&["<none>:<none>".to_owned()][..], &tagged].concat()
+    );
+    assert_eq!(
+        sandy.docker.run(&[
+            "images",
+            "-q",
+            "--filter",
+            &format!("label={}.managed=1", world.tag)
+        ]),
+        ""
+    );
 }

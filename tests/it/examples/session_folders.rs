@@ -21,11 +21,18 @@ fn sessions() -> World {
 }
 
 fn folders(world: &World) -> Vec<String> {
-    world.left("sessions").iter().filter_map(|name| name.strip_prefix("session-")).map(Into::into).collect()
+    world
+        .left("sessions")
+        .iter()
+        .filter_map(|name| name.strip_prefix("session-"))
+        .map(Into::into)
+        .collect()
 }
 
 fn work_in(world: &World, session: &str) -> Running {
-    world.process(&format!("cd sessions/session-{session}; echo; exec sleep 600"))
+    world.process(&format!(
+        "cd sessions/session-{session}; echo; exec sleep 600"
+    ))
 }
 
 /// Makes `agent` the process of session s3.
@@ -50,7 +57,9 @@ fn with_retention_off_a_session_goes_only_on_request() {
     let world = sessions();
     world.lapse("apply --yes --var retention=off").exits(0);
     assert_eq!(folders(&world).len(), 6);
-    world.lapse("destroy sessions s3 --yes --var retention=off").exits(0);
+    world
+        .lapse("destroy sessions s3 --yes --var retention=off")
+        .exits(0);
     assert_eq!(folders(&world), ["s1", "s2", "s4", "s5", "unlogged"]);
     assert_eq!(keys(&world, LOG), ["s1", "s2"]);
 }
@@ -59,35 +68,56 @@ fn with_retention_off_a_session_goes_only_on_request() {
 fn one_sandbox_is_swept_at_any_age_and_keeps_its_log() {
     let world = sessions();
     let live = work_in(&world, "s2");
-    world.lapse("apply --yes --where sandbox=a --older-than 0").exits(0);
+    world
+        .lapse("apply --yes --where sandbox=a --older-than 0")
+        .exits(0);
     assert_eq!(folders(&world), ["s2", "s4", "s5", "unlogged"]);
     drop(live);
-    world.lapse("apply --yes --where sandbox=a --older-than 0").exits(0);
-    assert_eq!(read_json(&world, LOG), json!({ "version": 1, "sandbox_id": "a", "sessions": {} }));
+    world
+        .lapse("apply --yes --where sandbox=a --older-than 0")
+        .exits(0);
+    assert_eq!(
+        read_json(&world, LOG),
+        json!({ "version": 1, "sandbox_id": "a", "sessions": {} })
+    );
 }
 
 #[test]
 fn a_teardown_stops_drains_and_deletes_the_folders_and_then_the_log() {
     let world = sessions();
     let flush = "sleep 1; echo done > sub/last && cp sub/last ../../flushed; exit 0";
-    let mut agent = world.process(&format!("cd sessions/session-s3; trap '{flush}' TERM; sleep 600 & echo; wait"));
+    let mut agent = world.process(&format!(
+        "cd sessions/session-s3; trap '{flush}' TERM; sleep 600 & echo; wait"
+    ));
     log_pid(&world, &agent);
 
     let plan = world.document("destroy --where sandbox=a --yes", 0);
-    steps_rise(&plan, &[&agent.0.id().to_string(), "sessions/session-s3", "s3", LOG]);
-    assert_eq!((agent.finish(), world.read("flushed")), (Some(0), "done\n".into()));
+    steps_rise(
+        &plan,
+        &[&agent.0.id().to_string(), "sessions/session-s3", "s3", LOG],
+    );
+    assert_eq!(
+        (agent.finish(), world.read("flushed")),
+        (Some(0), "done\n".into())
+    );
     assert_eq!(folders(&world), ["s4", "s5", "unlogged"]);
 
     world.apply(0);
     world.lapse("restore s3").exits(1);
-    assert_eq!(world.left("sessions"), ["sandbox_b.json", "session-s5", "session-unlogged"]);
+    assert_eq!(
+        world.left("sessions"),
+        ["sandbox_b.json", "session-s5", "session-unlogged"]
+    );
 }
 
 #[test]
 fn a_teardown_keeps_the_log_while_a_stranger_holds_a_folder() {
     let world = sessions();
     let stranger = work_in(&world, "s2");
-    world.lapse("destroy --where sandbox=a --yes").exits(3).says(&stranger.0.id().to_string());
+    world
+        .lapse("destroy --where sandbox=a --yes")
+        .exits(3)
+        .says(&stranger.0.id().to_string());
     assert_eq!(keys(&world, LOG), ["s2"]);
 }
 
@@ -96,11 +126,26 @@ fn a_teardown_drains_the_sandboxs_container_before_its_folders_go() {
     let world = sessions();
     let Some(docker) = world.docker() else { return };
     let readme = world.read("README.md");
-    let rule = readme.split_once("```toml").unwrap().1.split_once("```").unwrap().0;
-    world.write("lapse.toml", world.read("lapse.toml") + &rule.replace("sandbox-", &format!("{}-", world.tag)));
+    let rule = readme
+        .split_once("```toml")
+        .unwrap()
+        .1
+        .split_once("```")
+        .unwrap()
+        .0;
+    world.write(
+        "lapse.toml",
+        world.read("lapse.toml") + &rule.replace("sandbox-", &format!("{}-", world.tag)),
+    );
     let script = "trap 'sleep 1; cat /s/session-s3/sub/data > /s/flushed; exit' TERM; touch /s/up; sleep 600 & wait";
     let mount = format!("{}:/s", world.path("sessions").display());
-    docker.container_running("a", &docker.image("box"), State::Running, &["-v", &mount], script);
+    docker.container_running(
+        "a",
+        &docker.image("box"),
+        State::Running,
+        &["-v", &mount],
+        script,
+    );
     wait_for("the container", || world.path("sessions/up").exists());
 
     world.lapse("destroy --where sandbox=a --yes").exits(0);
@@ -117,5 +162,13 @@ fn a_teardown_takes_a_log_that_was_replaced_during_a_long_drain() {
     let agent = world.process(&format!("trap '{save}' TERM; sleep 600 & echo; wait"));
     log_pid(&world, &agent);
     world.lapse("destroy --where sandbox=a --yes").exits(0);
-    assert_eq!(world.left("sessions"), ["sandbox_b.json", "session-s4", "session-s5", "session-unlogged"]);
+    assert_eq!(
+        world.left("sessions"),
+        [
+            "sandbox_b.json",
+            "session-s4",
+            "session-s5",
+            "session-unlogged"
+        ]
+    );
 }

@@ -15,7 +15,12 @@ fn many_ids() -> Vec<String> {
 
 fn sessions_of(world: &World, sandbox: &str) -> Vec<Value> {
     let registry = read_json(world, REGISTRY);
-    registry["sandboxes"][sandbox].as_array().unwrap().iter().map(|entry| entry["session_id"].clone()).collect()
+    registry["sandboxes"][sandbox]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|entry| entry["session_id"].clone())
+        .collect()
 }
 
 #[test]
@@ -24,8 +29,14 @@ fn an_empty_or_failed_scan_freezes_its_sandbox_and_no_other() {
     world.write("scans/api", "a2\n");
     world.plan("", 3).says("w1", "unknown probe-failed");
     world.write("scans/web", "");
-    world.document("apply --yes", 3).says("w1", "unknown empty-reading").says("a1", "delete gone");
-    assert_eq!([sessions_of(&world, "api"), sessions_of(&world, "web")], [["a2"], ["w1"]]);
+    world
+        .document("apply --yes", 3)
+        .says("w1", "unknown empty-reading")
+        .says("a1", "delete gone");
+    assert_eq!(
+        [sessions_of(&world, "api"), sessions_of(&world, "web")],
+        [["a2"], ["w1"]]
+    );
 }
 
 #[test]
@@ -33,20 +44,32 @@ fn destroying_the_last_session_removes_the_key() {
     let world = with_fixtures_of("session-registry");
     let mut expected = read_json(&world, REGISTRY);
     world.lapse("destroy sessions w1 --yes").exits(0);
-    expected["sandboxes"].as_object_mut().unwrap().shift_remove("web");
+    expected["sandboxes"]
+        .as_object_mut()
+        .unwrap()
+        .shift_remove("web");
     assert_eq!(world.read(REGISTRY), format!("{expected:#}\n"));
 }
 
 #[test]
 fn one_restore_undoes_a_mistaken_sweep_of_62_entries() {
     let world = with_fixtures_of("session-registry");
-    let entries: Vec<_> = many_ids().iter().map(|id| json!({ "session_id": id, "cwd": "/work", "pid": 40 })).collect();
-    write_json(&world, REGISTRY, &json!({ "version": 1, "sandboxes": { "api": entries } }));
+    let entries: Vec<_> = many_ids()
+        .iter()
+        .map(|id| json!({ "session_id": id, "cwd": "/work", "pid": 40 }))
+        .collect();
+    write_json(
+        &world,
+        REGISTRY,
+        &json!({ "version": 1, "sandboxes": { "api": entries } }),
+    );
     let before = world.read(REGISTRY);
     world.write("scans/api", "a31\n");
     assert_eq!(world.document("apply --yes", 0).deletions().len(), 62);
     assert_eq!(sessions_of(&world, "api"), ["a31"]);
-    world.lapse(&format!("restore --run {}", last_run(&world, ""))).exits(0);
+    world
+        .lapse(&format!("restore --run {}", last_run(&world, "")))
+        .exits(0);
     assert_eq!(world.read(REGISTRY), before);
 }
 
@@ -54,23 +77,53 @@ fn one_restore_undoes_a_mistaken_sweep_of_62_entries() {
 fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
     let world = with_fixtures_of("session-registry");
     let sync = |sandbox: &str, ids: &[String]| {
-        let lines: Vec<_> = ids.iter().map(|id| json!({ "id": id, "cwd": "/work", "pid": 40 }).to_string()).collect();
-        world.lapse_with_input(&format!("record sync sessions --group {sandbox} {LEDGER}"), lines.join("\n"))
+        let lines: Vec<_> = ids
+            .iter()
+            .map(|id| json!({ "id": id, "cwd": "/work", "pid": 40 }).to_string())
+            .collect();
+        world.lapse_with_input(
+            &format!("record sync sessions --group {sandbox} {LEDGER}"),
+            lines.join("\n"),
+        )
     };
-    let list = || world.lapse(&format!("record list sessions --format json {LEDGER}")).exits(0).json();
+    let list = || {
+        world
+            .lapse(&format!("record list sessions --format json {LEDGER}"))
+            .exits(0)
+            .json()
+    };
     sync("api", &many_ids()).exits(0);
     sync("web", &["w1".into()]).exits(0);
     sync("api", &["a31".into()]).exits(0);
     sync("web", &[]).exits(3);
     let before = list();
 
-    assert!(world.plan("--policy ledger.toml", 0).deletions().is_empty(), "the grace covers new sessions");
+    assert!(
+        world.plan("--policy ledger.toml", 0).deletions().is_empty(),
+        "the grace covers new sessions"
+    );
     let plan = world.document(&format!("apply --yes {LEDGER}"), 0);
-    assert_eq!(plan.says("a31", "keep live").says("w1", "keep live").deletions().len(), 62);
+    assert_eq!(
+        plan.says("a31", "keep live")
+            .says("w1", "keep live")
+            .deletions()
+            .len(),
+        62
+    );
     assert_eq!(list().as_array().unwrap().len(), 2);
-    world.lapse(&format!("restore --run {} {LEDGER}", last_run(&world, LEDGER))).exits(0);
+    world
+        .lapse(&format!(
+            "restore --run {} {LEDGER}",
+            last_run(&world, LEDGER)
+        ))
+        .exits(0);
     assert_eq!(list(), before);
 
-    world.lapse(&format!("destroy sessions w1 --yes {LEDGER}")).exits(0);
-    assert_eq!(list().as_array().unwrap()[..], before.as_array().unwrap()[..63]);
+    world
+        .lapse(&format!("destroy sessions w1 --yes {LEDGER}"))
+        .exits(0);
+    assert_eq!(
+        list().as_array().unwrap()[..],
+        before.as_array().unwrap()[..63]
+    );
 }

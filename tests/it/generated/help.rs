@@ -5,9 +5,19 @@ use crate::harness::{World, has};
 /// The commands that `--help` lists.
 fn commands(world: &World) -> Vec<String> {
     let help = world.lapse("--help").exits(0).stdout;
-    let listed = help.split_once("Commands:\n").unwrap().1.lines().take_while(|line| !line.is_empty());
-    let names = listed.filter(|line| !line.starts_with("   ")).filter_map(|line| line.split_whitespace().next());
-    let names: Vec<_> = names.filter(|name| *name != "help").map(String::from).collect();
+    let listed = help
+        .split_once("Commands:\n")
+        .unwrap()
+        .1
+        .lines()
+        .take_while(|line| !line.is_empty());
+    let names = listed
+        .filter(|line| !line.starts_with("   "))
+        .filter_map(|line| line.split_whitespace().next());
+    let names: Vec<_> = names
+        .filter(|name| *name != "help")
+        .map(String::from)
+        .collect();
     assert!(names.contains(&"apply".into()), "{help}");
     names
 }
@@ -17,7 +27,9 @@ fn completions_know_every_command() {
     let world = World::new();
     for shell in ["bash", "zsh", "fish"] {
         let script = world.lapse(&format!("completions {shell}")).exits(0).stdout;
-        commands(&world).iter().for_each(|command| assert!(script.contains(command), "{shell} lacks {command}"));
+        commands(&world)
+            .iter()
+            .for_each(|command| assert!(script.contains(command), "{shell} lacks {command}"));
     }
     world.lapse("completions tcsh").exits(1).says("bash");
 }
@@ -25,9 +37,11 @@ fn completions_know_every_command() {
 #[test]
 fn bash_completes_a_flag() {
     let world = World::new();
-    world.write("lapse.bash", world.lapse("completions bash").exits(0).stdout);
-    let script =
-        "source lapse.bash; COMP_WORDS=(lapse plan --aga); COMP_CWORD=2; _lapse lapse --aga plan; echo ${COMPREPLY[@]}";
+    world.write(
+        "lapse.bash",
+        world.lapse("completions bash").exits(0).stdout,
+    );
+    let script = "source lapse.bash; COMP_WORDS=(lapse plan --aga); COMP_CWORD=2; _lapse lapse --aga plan; echo ${COMPREPLY[@]}";
     assert_eq!(world.sh(&format!("bash -c '{script}'")), "--against");
 }
 
@@ -41,7 +55,10 @@ fn the_man_page_renders_cleanly_with_every_command_and_the_exit_codes() {
     let page = world.sh("groff -man -ww -Tutf8 -P-cbou -rHY=0 lapse.1 2> warnings");
     assert_eq!(world.read("warnings"), "");
     for command in commands(&world).into_iter().chain(["record add".into()]) {
-        assert!(page.contains(&format!("LAPSE {}", command.to_uppercase())), "no section on {command}");
+        assert!(
+            page.contains(&format!("LAPSE {}", command.to_uppercase())),
+            "no section on {command}"
+        );
     }
     assert!(page.contains("Exit codes"), "{page}");
 }

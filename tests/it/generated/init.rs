@@ -16,9 +16,17 @@ fn init_writes_a_valid_policy_where_it_finds_nothing() {
 #[test]
 fn init_suggests_rules_that_delete_nothing_until_a_person_edits_them() {
     let world = World::new();
-    let clutter = ["api/.venv", "api/__pycache__", "cli/target", "logs/app.log.2", "web/node_modules"];
+    let clutter = [
+        "api/.venv",
+        "api/__pycache__",
+        "cli/target",
+        "logs/app.log.2",
+        "web/node_modules",
+    ];
     let files = "api/.venv/pyvenv.cfg api/__pycache__/a.pyc cli/Cargo.toml cli/target/a web/package.json web/node_modules/a photos/target/a";
-    files.split(' ').for_each(|file| drop(world.write(file, "x")));
+    files
+        .split(' ')
+        .for_each(|file| drop(world.write(file, "x")));
     world.age(".", 90);
     for (name, days) in [("app.log", 60), ("app.log.1", 70), ("app.log.2", 80)] {
         world.file(&format!("logs/{name}"), days);
@@ -28,7 +36,10 @@ fn init_suggests_rules_that_delete_nothing_until_a_person_edits_them() {
     assert_eq!(schema_errors(&policy), [""; 0]);
     assert_eq!(world.plan("--older-than 0", 0).deletions(), [""; 0]);
 
-    world.write("lapse.toml", policy.replace("retention = \"off\"", "retention = \"30d\""));
+    world.write(
+        "lapse.toml",
+        policy.replace("retention = \"off\"", "retention = \"30d\""),
+    );
     assert_eq!(world.plan("", 0).deletions(), clutter);
 }
 
@@ -39,7 +50,10 @@ fn init_suggests_a_rule_for_stopped_containers() {
     docker.container("done", &docker.image("base"), State::Created, &[]);
     world.lapse("init").exits(0);
     world.lapse("validate").exits(0);
-    assert_eq!(as_json(&world.read("lapse.toml"))["containers"]["stopped"]["retention"], "off");
+    assert_eq!(
+        as_json(&world.read("lapse.toml"))["containers"]["stopped"]["retention"],
+        "off"
+    );
 }
 
 #[test]

@@ -21,5 +21,8 @@ fn as_json(policy: &str) -> Value {
 pub fn schema_errors(policy: &str) -> Vec<String> {
     static VALIDATOR: std::sync::LazyLock<jsonschema::Validator> =
         std::sync::LazyLock::new(|| jsonschema::validator_for(&schema()).unwrap());
-    VALIDATOR.iter_errors(&as_json(policy)).map(|error| error.to_string()).collect()
+    VALIDATOR
+        .iter_errors(&as_json(policy))
+        .map(|error| error.to_string())
+        .collect()
 }

@@ -1,12 +1,14 @@
-//! Objects on a real engine. Each carries the label `lapse-test=TAG` and a name that starts with the tag, and
-//! only those are ever removed.
+//! Objects on a real engine. Each carries the label `lapse-test=TAG` and a name that starts with
+//! the tag, and only those are ever removed.
 
 use std::fs;
 use std::process::Command;
 
 use super::{STOPWATCH, World, has, run, skip};
 
-const APPLETS: [&str; 12] = ["sh", "sleep", "true", "false", "test", "touch", "cat", "rm", "mkdir", "ls", "echo", "dd"];
+const APPLETS: [&str; 12] = [
+    "sh", "sleep", "true", "false", "test", "touch", "cat", "rm", "mkdir", "ls", "echo", "dd",
+];
 
 pub struct Docker<'w> {
     world: &'w World,
@@ -25,7 +27,11 @@ impl World {
     /// Points lapse at the real engine. Without one, the test is skipped loudly.
     pub fn docker(&self) -> Option<Docker<'_>> {
         let host = std::env::var("DOCKER_HOST").unwrap_or("unix:///var/run/docker.sock".into());
-        if !Command::new("docker").args(["-H", &host, "version"]).output().is_ok_and(|output| output.status.success()) {
+        if !Command::new("docker")
+            .args(["-H", &host, "version"])
+            .output()
+            .is_ok_and(|output| output.status.success())
+        {
             skip("a Docker engine");
             return None;
         }
@@ -57,7 +63,10 @@ impl Docker<'_> {
 
     /// Imports busybox under exactly this name, with more labels and `filler` random bytes.
     pub fn import(&self, name: &str, labels: &[&str], filler: usize) -> String {
-        let (tree, archive) = (self.world.top.join("image"), self.world.top.join("image.tar"));
+        let (tree, archive) = (
+            self.world.top.join("image"),
+            self.world.top.join("image.tar"),
+        );
         fs::create_dir_all(tree.join("bin")).unwrap();
         let script = format!(
             "cp \"$(command -v busybox)\" bin/busybox; for a in {}; do ln -sf busybox bin/$a; done; head -c {} /dev/urandom > filler; tar cf ../image.tar .",
@@ -70,30 +79,61 @@ impl Docker<'_> {
             .map(|label| label.to_string())
             .chain([self.label()])
             .flat_map(|label| ["-c".into(), format!("LABEL {label}")]);
-        run(self.command(&["import"]).args(changes).arg(archive).arg(name));
+        run(self
+            .command(&["import"])
+            .args(changes)
+            .arg(archive)
+            .arg(name));
         name.into()
     }
 
     /// A container `TAG-name`, on no network unless `flags` name one.
     pub fn container(&self, name: &str, image: &str, state: State, flags: &[&str]) -> String {
-        let script = if state == State::Running { "trap 'exit 0' TERM; sleep 600 & wait" } else { "true" };
+        let script = if state == State::Running {
+            "trap 'exit 0' TERM; sleep 600 & wait"
+        } else {
+            "true"
+        };
         self.container_running(name, image, state, flags, script)
     }
 
     /// A container that runs `script`. One that is left running can move the world's stopwatch.
-    pub fn container_running(&self, name: &str, image: &str, state: State, flags: &[&str], script: &str) -> String {
+    pub fn container_running(
+        &self,
+        name: &str,
+        image: &str,
+        state: State,
+        flags: &[&str],
+        script: &str,
+    ) -> String {
         let name = format!("{}-{name}", self.world.tag);
         let verb: &[&str] = match state {
             State::Created => &["create", "--pull=never"],
-            State::Running => {
-                &["run", "--pull=never", "-d", "-e", "LAPSE_STOPWATCH=/stopwatch", "-v", &self.stopwatch_mount()]
-            }
+            State::Running => &[
+                "run",
+                "--pull=never",
+                "-d",
+                "-e",
+                "LAPSE_STOPWATCH=/stopwatch",
+                "-v",
+                &self.stopwatch_mount(),
+            ],
             State::Exited => &["run", "--pull=never"],
         };
-        let network: &[&str] = if flags.contains(&"--network") { &[] } else { &["--network", "none"] };
+        let network: &[&str] = if flags.contains(&"--network") {
+            &[]
+        } else {
+            &["--network", "none"]
+        };
         self.run(
-            &[verb, &["--name", &name, "--label", &self.label()], network, flags, &[image, "sh", "-c", script]]
-                .concat(),
+            &[
+                verb,
+                &["--name", &name, "--label", &self.label()],
+                network,
+                flags,
+                &[image, "sh", "-c", script],
+            ]
+            .concat(),
         );
         name
     }
@@ -107,7 +147,14 @@ impl Docker<'_> {
 
     pub fn network(&self, name: &str) -> String {
         let name = format!("{}-{name}", self.world.tag);
-        self.run(&["network", "create", "--internal", "--label", &self.label(), &name]);
+        self.run(&[
+            "network",
+            "create",
+            "--internal",
+            "--label",
+            &self.label(),
+            &name,
+        ]);
         name
     }
 
@@ -117,16 +164,26 @@ impl Docker<'_> {
         name
     }
 
-    /// The sorted names, without the tag, of this world's `container`s, `network`s, `volume`s or `image`s.
+    /// The sorted names, without the tag, of this world's `container`s, `network`s, `volume`s or
+    /// `image`s.
     pub fn left(&self, kind: &str) -> Vec<String> {
         let flags: &[&str] = match kind {
             "container" => &["-a", "--format", "{{.Names}}"],
             "image" => &["--format", "{{.Repository}}:{{.Tag}}"],
             _ => &["--format", "{{.Name}}"],
         };
-        let listed = self.run(&[&[kind, "ls", "--filter", &format!("label={}", self.label())], flags].concat());
+        let listed = self.run(
+            &[
+                &[kind, "ls", "--filter", &format!("label={}", self.label())],
+                flags,
+            ]
+            .concat(),
+        );
         let short = |name: &str| {
-            name.split_once(&self.world.tag).and_then(|(_, rest)| rest.get(1..)).unwrap_or(name).to_owned()
+            name.split_once(&self.world.tag)
+                .and_then(|(_, rest)| rest.get(1..))
+                .unwrap_or(name)
+                .to_owned()
         };
         let mut names: Vec<_> = listed.lines().map(short).collect();
         names.sort();
@@ -137,9 +194,12 @@ impl Docker<'_> {
 impl Drop for Docker<'_> {
     fn drop(&mut self) {
         let filter = format!("label={}", self.label());
-        for (kind, list, remove) in
-            [("container", "-aq", "-fv"), ("network", "-q", "--"), ("volume", "-q", "-f"), ("image", "-aq", "-f")]
-        {
+        for (kind, list, remove) in [
+            ("container", "-aq", "-fv"),
+            ("network", "-q", "--"),
+            ("volume", "-q", "-f"),
+            ("image", "-aq", "-f"),
+        ] {
             let listed = self
                 .command(&[kind, "ls", list, "--filter", &filter])
                 .output()

@@ -1,5 +1,5 @@
-//! A scratch world for one test. lapse runs in it with an empty environment, and with no engine unless the test
-//! asks for one.
+//! A scratch world for one test. lapse runs in it with an empty environment, and with no engine
+//! unless the test asks for one.
 
 mod docker;
 mod output;
@@ -23,10 +23,12 @@ pub use proxy::{Fault, Proxy};
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 const NOBODY: u32 = 65_534;
 
-/// A shell command for a hook, a trap or a running container, after which every reading that lapse has is stale.
-/// It stands in for a sleep that outlasts the five seconds for which a reading is fresh.
+/// A shell command for a hook, a trap or a running container, after which every reading that lapse
+/// has is stale. It stands in for a sleep that outlasts the five seconds for which a reading is
+/// fresh.
 pub const MAKE_READINGS_STALE: &str = r#"echo 6 >> "$LAPSE_STOPWATCH""#;
-/// The name of the file, in [`World::top`], whose seconds lapse adds to the stopwatch that dates its readings.
+/// The name of the file, in [`World::top`], whose seconds lapse adds to the stopwatch that dates
+/// its readings.
 const STOPWATCH: &str = "stopwatch";
 
 pub struct World {
@@ -54,7 +56,8 @@ pub fn skip(lacking: &str) {
 
 /// Whether a program is installed. If not, the test is skipped loudly.
 pub fn has(program: &str) -> bool {
-    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap()).any(|folder| folder.join(program).exists());
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap())
+        .any(|folder| folder.join(program).exists());
     if !found {
         skip(program);
     }
@@ -64,8 +67,14 @@ pub fn has(program: &str) -> bool {
 /// Runs a set-up command, and returns what it printed.
 #[track_caller]
 pub fn run(command: &mut Command) -> String {
-    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
-    assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?}: {}",
+        String::from_utf8_lossy(&output.stderr)
+    );
     String::from_utf8_lossy(&output.stdout).trim().to_owned()
 }
 
@@ -73,14 +82,20 @@ pub fn run(command: &mut Command) -> String {
 pub fn wait_for(what: &str, mut is_so: impl FnMut() -> bool) {
     let start = Instant::now();
     while !is_so() {
-        assert!(start.elapsed() < Duration::from_secs(60), "waited a minute for {what}");
+        assert!(
+            start.elapsed() < Duration::from_secs(60),
+            "waited a minute for {what}"
+        );
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
 /// An RFC 3339 time.
 pub fn days_ago(days: i64) -> String {
-    format!("{:.0}", jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days))
+    format!(
+        "{:.0}",
+        jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)
+    )
 }
 
 pub fn is_root() -> bool {
@@ -99,7 +114,9 @@ impl World {
             .unwrap();
         fs::set_permissions(&top, PermissionsExt::from_mode(0o755)).unwrap();
         let [root, home] = ["w", "home"].map(|name| top.join(name));
-        [&root, &home].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        [&root, &home]
+            .into_iter()
+            .for_each(|folder| fs::create_dir(folder).unwrap());
         let env = [
             ("PATH", std::env::var("PATH").unwrap()),
             ("HOME", home.display().to_string()),
@@ -109,8 +126,20 @@ impl World {
             ("DOCKER_HOST", "unix:///nonexistent/docker.sock".into()),
         ];
         Self {
-            tag: format!("t{}", top.to_str().unwrap().rsplit('-').next().unwrap().to_lowercase()),
-            env: RefCell::new(env.into_iter().map(|(name, value)| (name.into(), value)).collect()),
+            tag: format!(
+                "t{}",
+                top.to_str()
+                    .unwrap()
+                    .rsplit('-')
+                    .next()
+                    .unwrap()
+                    .to_lowercase()
+            ),
+            env: RefCell::new(
+                env.into_iter()
+                    .map(|(name, value)| (name.into(), value))
+                    .collect(),
+            ),
             binary: RefCell::new(env!("CARGO_BIN_EXE_lapse").into()),
             user: RefCell::default(),
             mounts: RefCell::default(),
@@ -156,15 +185,30 @@ impl World {
     /// Back-dates a path and all below it.
     pub fn age(&self, path: impl AsRef<Path>, days: i64) -> PathBuf {
         let path = self.path(path);
-        run(Command::new("find").arg(&path).args(["-exec", "touch", "-h", "-d", &days_ago(days), "{}", "+"]));
+        run(Command::new("find").arg(&path).args([
+            "-exec",
+            "touch",
+            "-h",
+            "-d",
+            &days_ago(days),
+            "{}",
+            "+",
+        ]));
         path
     }
 
-    /// Moves the stopwatch by which lapse dates its readings. The wall clock, and so every age, stays as it is.
+    /// Moves the stopwatch by which lapse dates its readings. The wall clock, and so every age,
+    /// stays as it is.
     pub fn let_seconds_pass(&self, seconds: u64) {
-        let mut stopwatch = fs::File::options().create(true).append(true).open(self.top.join(STOPWATCH)).unwrap();
+        let mut stopwatch = fs::File::options()
+            .create(true)
+            .append(true)
+            .open(self.top.join(STOPWATCH))
+            .unwrap();
         // One write, so that lapse never reads half a line.
-        stopwatch.write_all(format!("{seconds}\n").as_bytes()).unwrap();
+        stopwatch
+            .write_all(format!("{seconds}\n").as_bytes())
+            .unwrap();
     }
 
     /// Every name in a folder, sorted.
@@ -179,7 +223,10 @@ impl World {
 
     /// Writes `lapse.toml`, after `version = 1`.
     pub fn policy(&self, text: &str) {
-        self.write("lapse.toml", format!("version = 1\n{}", text.replace("TAG", &self.tag)));
+        self.write(
+            "lapse.toml",
+            format!("version = 1\n{}", text.replace("TAG", &self.tag)),
+        );
     }
 
     /// Runs a shell script in `root`.
@@ -209,8 +256,11 @@ impl World {
             .process_group(0)
             .spawn()
             .unwrap();
-        std::io::BufRead::read_line(&mut std::io::BufReader::new(child.stdout.as_mut().unwrap()), &mut String::new())
-            .unwrap();
+        std::io::BufRead::read_line(
+            &mut std::io::BufReader::new(child.stdout.as_mut().unwrap()),
+            &mut String::new(),
+        )
+        .unwrap();
         Running(child)
     }
 
@@ -234,9 +284,14 @@ impl World {
     /// Hands the world to a user without root's powers, who runs lapse from now on.
     pub fn as_ordinary_user(&self) {
         if is_root() {
-            // Another process makes the copy: a descriptor of ours could leak into a fork and make it "busy".
-            run(Command::new("cp").arg(self.binary.replace(self.top.join("lapse"))).arg(&self.top));
-            run(Command::new("chown").args(["-hR", &format!("{NOBODY}:{NOBODY}")]).arg(&self.top));
+            // Another process makes the copy: a descriptor of ours could leak into a fork and make
+            // it "busy".
+            run(Command::new("cp")
+                .arg(self.binary.replace(self.top.join("lapse")))
+                .arg(&self.top));
+            run(Command::new("chown")
+                .args(["-hR", &format!("{NOBODY}:{NOBODY}")])
+                .arg(&self.top));
             self.user.replace(Some(NOBODY));
         }
     }
@@ -246,8 +301,13 @@ impl World {
         self.command_under(&[], args)
     }
 
-    /// lapse with these arguments, to be started by `wrapper`, such as `["prlimit", "--nofile=128"]`.
-    pub fn command_under<S: AsRef<OsStr>>(&self, wrapper: &[&str], args: impl IntoIterator<Item = S>) -> Command {
+    /// lapse with these arguments, to be started by `wrapper`, such as
+    /// `["prlimit", "--nofile=128"]`.
+    pub fn command_under<S: AsRef<OsStr>>(
+        &self,
+        wrapper: &[&str],
+        args: impl IntoIterator<Item = S>,
+    ) -> Command {
         let binary = self.binary.borrow();
         let mut words = wrapper.iter().map(OsStr::new).chain([binary.as_os_str()]);
         let mut command = Command::new(words.next().unwrap());
@@ -291,7 +351,13 @@ impl World {
     /// Any command that prints a plan as JSON.
     #[track_caller]
     pub fn document(&self, args: &str, code: i32) -> Plan {
-        Plan { json: self.lapse(&format!("{args} --format json")).exits(code).json(), root: self.root.clone() }
+        Plan {
+            json: self
+                .lapse(&format!("{args} --format json"))
+                .exits(code)
+                .json(),
+            root: self.root.clone(),
+        }
     }
 }
 
@@ -300,8 +366,14 @@ impl Drop for World {
         for target in self.mounts.borrow().iter().rev() {
             let _ = Command::new("umount").arg("-l").arg(target).status();
         }
-        let _ = Command::new("chmod").args(["-R", "u+rwX"]).arg(&self.top).output();
-        let _ = Command::new("rm").args(["-rf", "--one-file-system"]).arg(&self.top).status();
+        let _ = Command::new("chmod")
+            .args(["-R", "u+rwX"])
+            .arg(&self.top)
+            .output();
+        let _ = Command::new("rm")
+            .args(["-rf", "--one-file-system"])
+            .arg(&self.top)
+            .status();
     }
 }
 

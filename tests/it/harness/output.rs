@@ -20,10 +20,14 @@ pub struct Plan {
 impl Output {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).expect("lapse prints UTF-8"));
+        let [stdout, stderr] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8(bytes).expect("lapse prints UTF-8"));
         assert!(!stderr.contains("panicked"), "{stderr}");
-        Self { code: output.status.code(), stdout, stderr }
+        Self {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 
     #[track_caller]
@@ -46,7 +50,8 @@ impl Output {
 
     #[track_caller]
     pub fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error} in:\n{}{}", self.stdout, self.stderr))
+        serde_json::from_str(&self.stdout)
+            .unwrap_or_else(|error| panic!("{error} in:\n{}{}", self.stdout, self.stderr))
     }
 }
 
@@ -60,8 +65,15 @@ impl Plan {
     pub fn get(&self, name: &str) -> &Value {
         let path = self.root.join(name);
         // Podman calls a local image `localhost/…`.
-        let spellings = [name, path.to_str().unwrap_or(name), &format!("localhost/{name}")];
-        let found = self.resources().iter().find(|resource| spellings.iter().any(|name| resource["name"] == *name));
+        let spellings = [
+            name,
+            path.to_str().unwrap_or(name),
+            &format!("localhost/{name}"),
+        ];
+        let found = self
+            .resources()
+            .iter()
+            .find(|resource| spellings.iter().any(|name| resource["name"] == *name));
         found.unwrap_or_else(|| panic!("{name} is not in {:#}", self.json))
     }
 
@@ -70,7 +82,11 @@ impl Plan {
     pub fn says(&self, name: &str, decision: &str) -> &Self {
         let found = self.get(name);
         assert_eq!(
-            format!("{} {}", found["action"].as_str().unwrap(), found["reason"].as_str().unwrap()),
+            format!(
+                "{} {}",
+                found["action"].as_str().unwrap(),
+                found["reason"].as_str().unwrap()
+            ),
             decision,
             "{found:#}"
         );
@@ -80,9 +96,19 @@ impl Plan {
     /// The names of the deletions, sorted, with paths relative to the world.
     pub fn deletions(&self) -> Vec<String> {
         let prefix = format!("{}/", self.root.display());
-        let going = self.resources().iter().filter(|resource| resource["action"] == "delete");
-        let mut names: Vec<_> =
-            going.map(|resource| resource["name"].as_str().unwrap().trim_start_matches(&prefix).to_owned()).collect();
+        let going = self
+            .resources()
+            .iter()
+            .filter(|resource| resource["action"] == "delete");
+        let mut names: Vec<_> = going
+            .map(|resource| {
+                resource["name"]
+                    .as_str()
+                    .unwrap()
+                    .trim_start_matches(&prefix)
+                    .to_owned()
+            })
+            .collect();
         names.sort();
         names
     }

@@ -44,7 +44,11 @@ impl Proxy {
     pub fn start(world: &World, docker: &Docker) -> Self {
         let socket = world.top.join("proxy.sock");
         let listener = UnixListener::bind(&socket).unwrap();
-        let engine = docker.host.strip_prefix("unix://").expect("the proxy needs an engine on a Unix socket").into();
+        let engine = docker
+            .host
+            .strip_prefix("unix://")
+            .expect("the proxy needs an engine on a Unix socket")
+            .into();
         let shared = Arc::new(Shared {
             engine,
             decide: Mutex::new(Box::new(|_| None)),
@@ -54,20 +58,32 @@ impl Proxy {
         });
         let theirs = shared.clone();
         std::thread::spawn(move || {
-            for client in listener.incoming().flatten().take_while(|_| !theirs.closed.load(SeqCst)) {
+            for client in listener
+                .incoming()
+                .flatten()
+                .take_while(|_| !theirs.closed.load(SeqCst))
+            {
                 let (shared, client) = (theirs.clone(), Arc::new(client));
                 shared.open.lock().unwrap().push(client.clone());
                 std::thread::spawn(move || {
                     let _ = (shared.serve(&client), client.shutdown(Shutdown::Both));
-                    shared.open.lock().unwrap().retain(|other| !Arc::ptr_eq(other, &client));
+                    shared
+                        .open
+                        .lock()
+                        .unwrap()
+                        .retain(|other| !Arc::ptr_eq(other, &client));
                 });
             }
         });
-        world.env("DOCKER_HOST", format!("unix://{}", socket.display()).as_str());
+        world.env(
+            "DOCKER_HOST",
+            format!("unix://{}", socket.display()).as_str(),
+        );
         Self { socket, shared }
     }
 
-    /// `decide` sees each request's first line, such as `DELETE /v1.41/networks/3f… HTTP/1.1`, before the engine does.
+    /// `decide` sees each request's first line, such as `DELETE /v1.41/networks/3f… HTTP/1.1`,
+    /// before the engine does.
     pub fn inject(&self, decide: impl FnMut(&str) -> Option<Fault> + Send + 'static) {
         *self.shared.decide.lock().unwrap() = Box::new(decide);
     }
@@ -82,7 +98,10 @@ impl Proxy {
 impl Drop for Proxy {
     fn drop(&mut self) {
         self.shared.closed.store(true, SeqCst);
-        let _ = (UnixStream::connect(&self.socket), std::fs::remove_file(&self.socket));
+        let _ = (
+            UnixStream::connect(&self.socket),
+            std::fs::remove_file(&self.socket),
+        );
         for client in self.shared.open.lock().unwrap().iter() {
             let _ = client.shutdown(Shutdown::Both);
         }
@@ -102,13 +121,20 @@ impl Shared {
                 client,
                 "HTTP/1.1 500 Internal Server Error\r\nContent-Length: 22\r\n\r\n{{\"message\":\"injected\"}}"
             )?,
-            Some(Fault::StallBody) => write!(client, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n[")?,
+            Some(Fault::StallBody) => {
+                write!(client, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n[")?
+            }
             Some(Fault::Stall) => {}
             None => {
                 let engine = UnixStream::connect(&self.engine)?;
                 (&engine).write_all(line.as_bytes())?;
                 return std::thread::scope(|scope| {
-                    scope.spawn(|| (io::copy(&mut incoming, &mut &engine), engine.shutdown(Shutdown::Both)));
+                    scope.spawn(|| {
+                        (
+                            io::copy(&mut incoming, &mut &engine),
+                            engine.shutdown(Shutdown::Both),
+                        )
+                    });
                     let _ = io::copy(&mut &engine, &mut client);
                     client.shutdown(Shutdown::Both)
                 });

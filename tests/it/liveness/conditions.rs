@@ -70,10 +70,20 @@ fn a_pid_keeps_while_it_lives_and_a_zombie_does_not() {
     let world = World::new();
     let (live, zombie) = (world.process("echo; exec sleep 600"), world.process("echo"));
     let [live_pid, zombie_pid] = [&live, &zombie].map(|process| process.0.id().to_string());
-    wait_for("a zombie", || fs::read_to_string(format!("/proc/{zombie_pid}/stat")).unwrap().contains(") Z"));
+    wait_for("a zombie", || {
+        fs::read_to_string(format!("/proc/{zombie_pid}/stat"))
+            .unwrap()
+            .contains(") Z")
+    });
     let invalid = "unknown invalid";
-    let cases =
-        [(&*live_pid, LIVE), (&zombie_pid, GOES), (DEAD, GOES), ("0", invalid), ("-1", invalid), ("x", invalid)];
+    let cases = [
+        (&*live_pid, LIVE),
+        (&zombie_pid, GOES),
+        (DEAD, GOES),
+        ("0", invalid),
+        ("-1", invalid),
+        ("x", invalid),
+    ];
     for (pid, _) in cases {
         world.folder(&format!("jobs/{pid}"), 30);
         world.write(format!("run/{pid}.pid"), format!(" {pid}\r\n"));
@@ -96,7 +106,10 @@ fn no_pid_file_is_no_and_an_empty_one_is_unknown() {
 fn a_pid_file_that_is_a_pipe_does_not_hang() {
     let world = old_jobs(&["a"], "");
     world.sh("mkfifo pipe");
-    for condition in ["{ pid_file = 'pipe' }", "{ listed_in = 'l', key = '{job}' }"] {
+    for condition in [
+        "{ pid_file = 'pipe' }",
+        "{ listed_in = 'l', key = '{job}' }",
+    ] {
         keep_if(&world, condition, "[lists.l]\nfiles = 'pipe'");
         assert_eq!(world.plan("", 3).get("jobs/a")["action"], "unknown");
     }
@@ -105,12 +118,20 @@ fn a_pid_file_that_is_a_pipe_does_not_hang() {
 /// Plans in a pid namespace of its own, if this machine allows one.
 fn plan_unshared(world: &World, code: i32) -> Option<Plan> {
     let unshare = ["unshare", "--pid", "--fork", "--mount-proc"];
-    if !Command::new(unshare[0]).args(&unshare[1..]).arg("true").output().is_ok_and(|output| output.status.success()) {
+    if !Command::new(unshare[0])
+        .args(&unshare[1..])
+        .arg("true")
+        .output()
+        .is_ok_and(|output| output.status.success())
+    {
         skip("the right to make a pid namespace");
         return None;
     }
     let mut command = world.command_under(&unshare, ["plan", "--format", "json"]);
-    Some(Plan { json: Output::of(&mut command).exits(code).json(), root: world.root.clone() })
+    Some(Plan {
+        json: Output::of(&mut command).exits(code).json(),
+        root: world.root.clone(),
+    })
 }
 
 #[test]
@@ -118,7 +139,9 @@ fn in_a_pid_namespace_a_missing_process_is_unknown_unless_pids_are_local() {
     let world = old_jobs(&[DEAD], "");
     for (guard, code, decision) in [("", 3, FAILED), (LOCAL_PIDS, 0, GOES)] {
         keep_if(&world, "{ pid = '{job}' }", guard);
-        let Some(plan) = plan_unshared(&world, code) else { return };
+        let Some(plan) = plan_unshared(&world, code) else {
+            return;
+        };
         plan.says(&format!("jobs/{DEAD}"), decision);
     }
 }
@@ -126,13 +149,27 @@ fn in_a_pid_namespace_a_missing_process_is_unknown_unless_pids_are_local() {
 #[test]
 fn a_lock_of_either_kind_keeps_even_from_another_pid_namespace() {
     let world = old_jobs(&["flock", "shared", "fcntl", "free", "none"], "");
-    let open = |job| File::options().append(true).open(world.write(format!("locks/{job}"), "")).unwrap();
+    let open = |job| {
+        File::options()
+            .append(true)
+            .open(world.write(format!("locks/{job}"), ""))
+            .unwrap()
+    };
     let [flock, shared, fcntl, _free] = ["flock", "shared", "fcntl", "free"].map(open);
     flock.lock().unwrap();
     shared.lock_shared().unwrap();
     fcntl_lock(&fcntl, FlockOperation::LockExclusive).unwrap();
     keep_if(&world, "{ lock = 'locks/{job}' }", "");
-    expect(&world, &[("flock", LIVE), ("shared", LIVE), ("fcntl", LIVE), ("free", GOES), ("none", GOES)]);
+    expect(
+        &world,
+        &[
+            ("flock", LIVE),
+            ("shared", LIVE),
+            ("fcntl", LIVE),
+            ("free", GOES),
+            ("none", GOES),
+        ],
+    );
     assert!(!world.path("locks/none").exists());
     if let Some(plan) = plan_unshared(&world, 0) {
         assert_eq!(plan.deletions(), ["jobs/free", "jobs/none"]);
@@ -151,7 +188,11 @@ fn a_value_is_compared_as_text_and_not_swaps_the_answer() {
 #[test]
 fn one_yes_beats_an_unknown_and_one_unknown_beats_a_no() {
     let world = old_jobs(&["yes", "no"], "");
-    keep_if(&world, "{ path = 'share/x' }, { command = ['test', '{job}', '=', 'yes'] }", "");
+    keep_if(
+        &world,
+        "{ path = 'share/x' }, { command = ['test', '{job}', '=', 'yes'] }",
+        "",
+    );
     expect(&world, &[("yes", LIVE), ("no", "unknown unreadable")]);
 }
 

@@ -16,7 +16,9 @@ fn repositories(cases: &[(&str, &str, &str)]) -> Option<World> {
     let world = has("git").then(World::new)?;
     world.sh(ORIGIN);
     for (job, script, _) in cases {
-        world.sh(&format!("{PRELUDE}; mkdir jobs/{job}; cd jobs/{job}; {script}"));
+        world.sh(&format!(
+            "{PRELUDE}; mkdir jobs/{job}; cd jobs/{job}; {script}"
+        ));
     }
     world.age("jobs", 30);
     keep_if(&world, "{ git = 'unsaved' }", "");
@@ -27,35 +29,72 @@ fn repositories(cases: &[(&str, &str, &str)]) -> Option<World> {
 #[track_caller]
 fn judge(cases: &[(&str, &str, &str)]) -> Option<World> {
     let world = repositories(cases)?;
-    expect(&world, &cases.iter().map(|(job, _, decision)| (*job, *decision)).collect::<Vec<_>>());
+    expect(
+        &world,
+        &cases
+            .iter()
+            .map(|(job, _, decision)| (*job, *decision))
+            .collect::<Vec<_>>(),
+    );
     assert_eq!(world.sh("find jobs -mtime -29"), "");
     Some(world)
 }
 
 #[test]
 fn work_that_exists_nowhere_else_keeps_its_folder() {
-    let tagged = |steps: &str| format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q");
+    let tagged = |steps: &str| {
+        format!("clone; git switch -q --detach; commit; {steps}; git switch -q main; git gc -q")
+    };
     let deinit = "clone; git -c protocol.file.allow=always submodule -q add $origin sub; commit
         git push -q origin HEAD:with-deinit; (cd sub; git switch -qc side; commit; git switch -q main)
         git submodule -q deinit -f sub";
-    let from_worktree = "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
+    let from_worktree =
+        "clone; git worktree add -q ../tree; (cd ../tree; commit); git pull -q ../tree";
     judge(&[
         ("changed", "clone; echo 3 > file", LIVE),
         ("staged", "clone; echo 3 > new; git add new", LIVE),
-        ("untracked", "clone; git config status.showUntrackedFiles no; touch new", LIVE),
+        (
+            "untracked",
+            "clone; git config status.showUntrackedFiles no; touch new",
+            LIVE,
+        ),
         ("stash", "clone; echo 3 > file; git stash -q", LIVE),
         ("commit", "clone; commit", LIVE),
         ("note", "clone; git notes add -m mine", LIVE),
-        ("branch", "clone; git switch -qc side; commit; git switch -q main", LIVE),
+        (
+            "branch",
+            "clone; git switch -qc side; commit; git switch -q main",
+            LIVE,
+        ),
         ("detached", "clone; git switch -q --detach; commit", LIVE),
-        ("tag", "clone; git switch -q --detach; commit; git tag mine; git switch -q main; git pack-refs --all", LIVE),
-        ("pulled", "clone; git switch -qc side; commit; git switch -q main; git pull -q . side", LIVE),
+        (
+            "tag",
+            "clone; git switch -q --detach; commit; git tag mine; git switch -q main; git pack-refs --all",
+            LIVE,
+        ),
+        (
+            "pulled",
+            "clone; git switch -qc side; commit; git switch -q main; git pull -q . side",
+            LIVE,
+        ),
         ("no-remote", "git init -q; commit", LIVE),
         ("nested", "mkdir -p .a/b; cd .a/b; clone; commit", LIVE),
-        ("ignored-clone", "clone; mkdir build; cd build; clone; commit", LIVE),
-        ("bare", "git init -q --bare; git -C $top/seed push -q $PWD main", LIVE),
+        (
+            "ignored-clone",
+            "clone; mkdir build; cd build; clone; commit",
+            LIVE,
+        ),
+        (
+            "bare",
+            "git init -q --bare; git -C $top/seed push -q $PWD main",
+            LIVE,
+        ),
         ("annotated", &tagged("git tag -am mine mine"), LIVE),
-        ("rebased", &tagged("git rebase -qf --signoff HEAD~1; git tag mine"), LIVE),
+        (
+            "rebased",
+            &tagged("git rebase -qf --signoff HEAD~1; git tag mine"),
+            LIVE,
+        ),
         ("from-itself", "clone; commit; git fetch -q $PWD main", LIVE),
         ("from-worktree", from_worktree, LIVE),
         ("deinit", deinit, LIVE),
@@ -71,9 +110,21 @@ fn work_that_exists_nowhere_else_keeps_its_folder() {
 #[test]
 fn a_change_that_git_was_told_to_overlook_is_still_work() {
     judge(&[
-        ("assumed", "clone; git update-index --assume-unchanged file; echo 3 > file", LIVE),
-        ("skipped", "clone; git update-index --skip-worktree file; echo 3 > file", LIVE),
-        ("sparse", "clone; git sparse-checkout set --no-cone /.gitignore", GOES),
+        (
+            "assumed",
+            "clone; git update-index --assume-unchanged file; echo 3 > file",
+            LIVE,
+        ),
+        (
+            "skipped",
+            "clone; git update-index --skip-worktree file; echo 3 > file",
+            LIVE,
+        ),
+        (
+            "sparse",
+            "clone; git sparse-checkout set --no-cone /.gitignore",
+            GOES,
+        ),
     ]);
 }
 
@@ -84,9 +135,17 @@ fn what_can_be_fetched_again_goes() {
         ("clean", "clone", GOES),
         ("empty", "git init -q", GOES),
         ("ignored", "clone; mkdir build; touch build/out", GOES),
-        ("pushed", "clone; git switch -qc side; commit; git push -q origin side", GOES),
+        (
+            "pushed",
+            "clone; git switch -qc side; commit; git push -q origin side",
+            GOES,
+        ),
         ("shallow-tag", "clone --depth 1 --branch v1", GOES),
-        ("ci", "git init -q; git fetch -q $origin refs/pull/1/head; git checkout -q FETCH_HEAD", GOES),
+        (
+            "ci",
+            "git init -q; git fetch -q $origin refs/pull/1/head; git checkout -q FETCH_HEAD",
+            GOES,
+        ),
         (
             "ci-shallow",
             "git init -q; git fetch -q --depth 1 $origin refs/pull/1/head; git checkout -qB pr FETCH_HEAD",
@@ -102,7 +161,10 @@ fn what_can_be_fetched_again_goes() {
 
 #[test]
 fn a_bare_clone_stays_since_nothing_tells_what_was_pushed_into_it() {
-    judge(&[("mirror", "clone --mirror", LIVE), ("bare", "clone --bare", LIVE)]);
+    judge(&[
+        ("mirror", "clone --mirror", LIVE),
+        ("bare", "clone --bare", LIVE),
+    ]);
 }
 
 #[test]
@@ -124,10 +186,26 @@ fn in_a_linked_worktree_only_what_the_main_clone_lacks_counts() {
 #[test]
 fn a_main_clone_stays_as_long_as_a_linked_worktree_does() {
     judge(&[
-        ("outside", "clone; git worktree add -q --detach $top/elsewhere", LIVE),
-        ("removed", "clone; git worktree add -q --detach $top/removed; rm -r $top/removed", GOES),
-        ("both", "clone; git worktree add -q --detach ../both-tree", GOES),
-        ("held", "clone; git worktree add -q --detach ../held-tree; touch ../held-tree/new", LIVE),
+        (
+            "outside",
+            "clone; git worktree add -q --detach $top/elsewhere",
+            LIVE,
+        ),
+        (
+            "removed",
+            "clone; git worktree add -q --detach $top/removed; rm -r $top/removed",
+            GOES,
+        ),
+        (
+            "both",
+            "clone; git worktree add -q --detach ../both-tree",
+            GOES,
+        ),
+        (
+            "held",
+            "clone; git worktree add -q --detach ../held-tree; touch ../held-tree/new",
+            LIVE,
+        ),
     ])
     .inspect(|world| {
         world.apply(0);
@@ -141,8 +219,16 @@ fn a_broken_repository_or_a_missing_git_is_unknown() {
         ("index", "clone; echo junk > .git/index", FAILED),
         ("head", "clone; rm .git/HEAD", FAILED),
         ("objects", "clone; commit; rm -rf .git/objects/??", FAILED),
-        ("branch", "clone; git switch -qc side; commit; git switch -q main; : > .git/refs/heads/side", FAILED),
-        ("tip", "clone; git switch -qc side; commit; git switch -q main; rm -rf .git/objects/??", FAILED),
+        (
+            "branch",
+            "clone; git switch -qc side; commit; git switch -q main; : > .git/refs/heads/side",
+            FAILED,
+        ),
+        (
+            "tip",
+            "clone; git switch -qc side; commit; git switch -q main; rm -rf .git/objects/??",
+            FAILED,
+        ),
         ("orphan", "echo gitdir: /nonexistent > .git", FAILED),
         ("clean", "clone", GOES),
     ];
@@ -165,12 +251,18 @@ fn root_can_ask_about_another_users_repository() {
     if !is_root() {
         return skip("root");
     }
-    judge(&[("clean", "clone; chown -R 65534 .", GOES), ("changed", "clone; touch new; chown -R 65534 .", LIVE)]);
+    judge(&[
+        ("clean", "clone; chown -R 65534 .", GOES),
+        ("changed", "clone; touch new; chown -R 65534 .", LIVE),
+    ]);
 }
 
 #[test]
 fn the_callers_git_environment_is_ignored() {
-    if let Some(world) = repositories(&[("changed", "clone; touch new", LIVE), ("clean", "clone", GOES)]) {
+    if let Some(world) = repositories(&[
+        ("changed", "clone; touch new", LIVE),
+        ("clean", "clone", GOES),
+    ]) {
         world.env("GIT_DIR", world.path("seed/.git").to_str());
         world.env("GIT_INDEX_FILE", "/nonexistent");
         expect(&world, &[("changed", LIVE), ("clean", GOES)]);

@@ -5,7 +5,11 @@ use crate::harness::World;
 use crate::paths::old_jobs;
 
 fn listed(world: &World, options: &str, list: &str) {
-    keep_if(world, &format!("{{ listed_in = 'l', key = '{{job}}'{options} }}"), &format!("[lists.l]\n{list}"));
+    keep_if(
+        world,
+        &format!("{{ listed_in = 'l', key = '{{job}}'{options} }}"),
+        &format!("[lists.l]\n{list}"),
+    );
 }
 
 #[test]
@@ -13,10 +17,18 @@ fn a_list_has_three_sources_and_trims_its_lines() {
     let world = old_jobs(&["a", "b", "C"], "");
     world.write("open.txt", "\u{feff} a \r\n\r\nc\r\n");
     world.sh("mkdir open; touch open/a open/c");
-    for source in ["files = '*.txt'", "command = ['cat', 'open.txt']", "paths = 'open/*'"] {
+    for source in [
+        "files = '*.txt'",
+        "command = ['cat', 'open.txt']",
+        "paths = 'open/*'",
+    ] {
         listed(&world, "", source);
         expect(&world, &[("a", LIVE), ("b", GOES), ("C", GOES)]);
-        listed(&world, ", not = true", &format!("{source}\nignore_case = true"));
+        listed(
+            &world,
+            ", not = true",
+            &format!("{source}\nignore_case = true"),
+        );
         expect(&world, &[("a", GOES), ("b", LIVE), ("C", GOES)]);
     }
 }
@@ -27,10 +39,22 @@ fn an_empty_or_failed_list_is_unknown() {
     for (list, decision) in [
         ("command = ['echo', ' ']", "unknown empty-reading"),
         ("paths = '*.none'", "unknown empty-reading"),
-        ("command = ['sh', '-c', 'echo b; exit 1']\nallow_empty = true", FAILED),
-        ("command = ['sh', '-c', 'echo b; sleep 600']\ntimeout = '100ms'", FAILED),
-        ("files = 'missing.txt'\nallow_empty = true", "unknown unreadable"),
-        ("paths = 'share/*'\nallow_empty = true", "unknown unreadable"),
+        (
+            "command = ['sh', '-c', 'echo b; exit 1']\nallow_empty = true",
+            FAILED,
+        ),
+        (
+            "command = ['sh', '-c', 'echo b; sleep 600']\ntimeout = '100ms'",
+            FAILED,
+        ),
+        (
+            "files = 'missing.txt'\nallow_empty = true",
+            "unknown unreadable",
+        ),
+        (
+            "paths = 'share/*'\nallow_empty = true",
+            "unknown unreadable",
+        ),
     ] {
         for options in ["", ", not = true"] {
             listed(&world, options, list);
@@ -56,6 +80,14 @@ fn a_list_is_read_once_for_each_distinct_value() {
          [lists.l]\ncommand = ['sh', '-c', 'echo $1 >> asked; [ $1 = y ] || echo 1', '', '{team}']",
     );
     let frozen = "unknown empty-reading";
-    expect(&world, &[("x-1", LIVE), ("x-2", GOES), ("y-1", frozen), ("y-2", frozen)]);
+    expect(
+        &world,
+        &[
+            ("x-1", LIVE),
+            ("x-2", GOES),
+            ("y-1", frozen),
+            ("y-2", frozen),
+        ],
+    );
     assert_eq!(world.sh("sort asked"), "x\ny");
 }

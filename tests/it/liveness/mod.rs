@@ -21,7 +21,9 @@ fn keep_if(world: &World, conditions: &str, more: &str) {
 /// Plans, and checks the decision for each of these jobs and the exit code that follows from them.
 #[track_caller]
 fn expect(world: &World, decisions: &[(&str, &str)]) {
-    let is_complete = decisions.iter().all(|(_, decision)| !decision.starts_with("unknown"));
+    let is_complete = decisions
+        .iter()
+        .all(|(_, decision)| !decision.starts_with("unknown"));
     let plan = world.plan("", if is_complete { 0 } else { 3 });
     for (job, decision) in decisions {
         plan.says(&format!("jobs/{job}"), decision);

@@ -18,9 +18,24 @@ fn an_open_mapped_or_working_path_is_held_until_its_process_ends() {
     ];
     let processes = scripts.map(|script| world.process(script));
     let program = format!("/proc/{}/exe", processes[2].0.id());
-    wait_for("the program to start", || std::fs::read_link(&program).unwrap().starts_with(&world.root));
-    expect(&world, &[("open", IN_USE), ("mapped", IN_USE), ("working", IN_USE), ("idle", GOES)]);
-    world.lapse("why jobs/open").exits(0).says(&format!("process {}", processes[0].0.id()));
+    wait_for("the program to start", || {
+        std::fs::read_link(&program)
+            .unwrap()
+            .starts_with(&world.root)
+    });
+    expect(
+        &world,
+        &[
+            ("open", IN_USE),
+            ("mapped", IN_USE),
+            ("working", IN_USE),
+            ("idle", GOES),
+        ],
+    );
+    world
+        .lapse("why jobs/open")
+        .exits(0)
+        .says(&format!("process {}", processes[0].0.id()));
     drop(processes);
     world.apply(0);
     assert!(world.left("jobs").is_empty());
@@ -34,13 +49,18 @@ fn an_open_file_is_known_by_its_inode() {
     world.sh("ln d/app.log elsewhere");
     world.policy("[logs.r]\npaths = 'd/*'\nretention = '7d'");
     let _reader = world.process("exec 3<elsewhere; rm elsewhere; echo; exec sleep 600");
-    world.plan("", 0).says("d/app.log", IN_USE).says("d/idle.log", GOES);
+    world
+        .plan("", 0)
+        .says("d/app.log", IN_USE)
+        .says("d/idle.log", GOES);
 }
 
 #[test]
 fn a_socket_that_is_listened_on_holds_its_folder() {
     let world = old_jobs(&["listening", "stale"], "");
-    let bind = |job| std::os::unix::net::UnixListener::bind(world.path(format!("jobs/{job}/socket"))).unwrap();
+    let bind = |job| {
+        std::os::unix::net::UnixListener::bind(world.path(format!("jobs/{job}/socket"))).unwrap()
+    };
     let _listener = bind("listening");
     drop(bind("stale"));
     world.age("jobs", 30);
@@ -57,11 +77,14 @@ fn a_working_folder_keeps_matched_folders_below_it_only_inside_the_fixed_folder(
     world.policy(
         "[folders.r]\npaths = 'src/**/node_modules'\nretention = '7d'\n[files.r]\npaths = 'src/*/*.log'\nretention = '7d'",
     );
-    let _processes =
-        ["src/served", "src", "."].map(|folder| world.process(&format!("cd {folder}; echo; exec sleep 600")));
+    let _processes = ["src/served", "src", "."]
+        .map(|folder| world.process(&format!("cd {folder}; echo; exec sleep 600")));
     let plan = world.plan("", 0);
     plan.says("src/served/node_modules", IN_USE);
-    assert_eq!(plan.deletions(), ["src/idle/node_modules", "src/served/old.log"]);
+    assert_eq!(
+        plan.deletions(),
+        ["src/idle/node_modules", "src/served/old.log"]
+    );
 }
 
 #[test]
@@ -73,7 +96,12 @@ fn processes_that_cannot_be_inspected_cause_one_warning_and_keep_nothing() {
     world.as_ordinary_user();
     let plan = world.plan("", 0);
     assert_eq!(plan.deletions().len(), 2);
-    assert_eq!(plan.json["warnings"].as_array().unwrap().len(), 1, "{:#}", plan.json);
+    assert_eq!(
+        plan.json["warnings"].as_array().unwrap().len(),
+        1,
+        "{:#}",
+        plan.json
+    );
 }
 
 #[test]

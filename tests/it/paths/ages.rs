@@ -8,14 +8,22 @@ fn one_young_entry_at_any_depth_makes_a_folder_young() {
     let world = old_jobs(&["old", "busy"], "");
     world.write("jobs/busy/sub/data", "new");
     let plan = world.plan("", 0);
-    plan.says("jobs/old", "delete expired").says("jobs/busy", "keep young");
-    assert_eq!(plan.get("jobs/old")["age_seconds"].as_u64().unwrap() / 86_400, 30);
+    plan.says("jobs/old", "delete expired")
+        .says("jobs/busy", "keep young");
+    assert_eq!(
+        plan.get("jobs/old")["age_seconds"].as_u64().unwrap() / 86_400,
+        30
+    );
 }
 
 #[test]
 fn each_clock_reads_its_own_time() {
     // Back-dating leaves the ctime and the birth time at now.
-    for (since, expected) in [("modified", &["jobs/idle", "jobs/read"][..]), ("changed", &[]), ("created", &[])] {
+    for (since, expected) in [
+        ("modified", &["jobs/idle", "jobs/read"][..]),
+        ("changed", &[]),
+        ("created", &[]),
+    ] {
         let world = old_jobs(&["idle", "read"], &format!("since = '{since}'"));
         world.sh("touch -a jobs/read/sub/data");
         assert_eq!(world.plan("", 0).deletions(), expected, "{since}");
@@ -32,14 +40,16 @@ fn reading_a_file_is_use_but_planning_is_not() {
     world.write("jobs/read/data", "x");
     world.write("jobs/idle/data", "x");
     world.write("jobs/idle/pid", "4194305");
-    let keys = "since = 'used'\nkeep_if = [{ pid_file = '{path}/pid' }]\n[guard]\nlocal_pids = true";
+    let keys =
+        "since = 'used'\nkeep_if = [{ pid_file = '{path}/pid' }]\n[guard]\nlocal_pids = true";
     world.policy(&format!("{}{keys}", super::JOBS));
     // An atime cannot be back-dated without a new ctime, which counts too.
     std::thread::sleep(std::time::Duration::from_millis(2100));
     world.read("jobs/read/data");
     for _ in 0..2 {
         let plan = world.plan("--at +8d", 0);
-        let [idle, read] = ["jobs/idle", "jobs/read"].map(|job| plan.get(job)["age_seconds"].as_u64().unwrap());
+        let [idle, read] =
+            ["jobs/idle", "jobs/read"].map(|job| plan.get(job)["age_seconds"].as_u64().unwrap());
         assert!(idle > read, "{:#}", plan.json);
     }
 }
@@ -57,9 +67,19 @@ fn an_mtime_before_2000_or_in_the_future_is_not_believed() {
 #[test]
 fn age_of_counts_work_on_the_project() {
     let policy = "[folders.r]\npaths = 'src/*/target'\nage_of = '{parent}'\nretention = '7d'";
-    let world = old_files(&["src/idle/target/a", "src/busy/target/a", "src/busy/src/main.rs"], policy);
+    let world = old_files(
+        &[
+            "src/idle/target/a",
+            "src/busy/target/a",
+            "src/busy/src/main.rs",
+        ],
+        policy,
+    );
     world.write("src/busy/src/main.rs", "edited");
-    world.plan("", 0).says("src/idle/target", "delete expired").says("src/busy/target", "keep young");
+    world
+        .plan("", 0)
+        .says("src/idle/target", "delete expired")
+        .says("src/busy/target", "keep young");
 }
 
 #[test]
@@ -80,7 +100,11 @@ fn a_date_in_the_name_beats_the_mtime() {
         world.write(format!("d/{date}.sql"), "x");
     }
     let plan = world.plan("", 3);
-    let age = |date: &str| plan.get(&format!("d/{date}.sql"))["age_seconds"].as_u64().unwrap();
+    let age = |date: &str| {
+        plan.get(&format!("d/{date}.sql"))["age_seconds"]
+            .as_u64()
+            .unwrap()
+    };
     for date in good {
         plan.says(&format!("d/{date}.sql"), "delete expired");
         assert_eq!(age(date), age(good[0]), "{date}");
@@ -97,17 +121,29 @@ fn since_format_without_a_zone_is_local_time() {
         "[files.r]\npaths = 'd/{date}'\nsince = '{date}'\nsince_format = '%d.%m.%Y'\nretention = '7d'",
     );
     world.env("TZ", "JST-9");
-    world.lapse("why d/31.01.2024").exits(0).says("2024-01-30T15:00:00Z");
+    world
+        .lapse("why d/31.01.2024")
+        .exits(0)
+        .says("2024-01-30T15:00:00Z");
 }
 
 #[test]
 fn units_are_words_in_any_case_and_a_month_is_30_days() {
     let world = old_files(&[], "");
     world.file("d/a", 362);
-    for (retention, due) in
-        [("12mo", 1), ("1y", 0), ("361D", 1), ("363 Days", 0), ("51 weeks", 1), ("52W", 0), ("8700h", 0), ("90min", 1)]
-    {
-        world.policy(&format!("[files.r]\npaths = 'd/*'\nretention = '{retention}'"));
+    for (retention, due) in [
+        ("12mo", 1),
+        ("1y", 0),
+        ("361D", 1),
+        ("363 Days", 0),
+        ("51 weeks", 1),
+        ("52W", 0),
+        ("8700h", 0),
+        ("90min", 1),
+    ] {
+        world.policy(&format!(
+            "[files.r]\npaths = 'd/*'\nretention = '{retention}'"
+        ));
         assert_eq!(world.plan("", 0).deletions().len(), due, "{retention}");
     }
 }
@@ -121,7 +157,13 @@ fn age_of_takes_a_pattern() {
     }
     world.file("p/busy/Cargo.lock", 1);
     for pattern in ["{parent}/Cargo.*", "{parent}/Cargo.{toml,lock}"] {
-        world.policy(&format!("[folders.t]\npaths = 'p/*/target'\nretention = '7d'\nage_of = '{pattern}'"));
-        assert_eq!(world.plan("", 0).deletions(), ["p/idle/target"], "{pattern}");
+        world.policy(&format!(
+            "[folders.t]\npaths = 'p/*/target'\nretention = '7d'\nage_of = '{pattern}'"
+        ));
+        assert_eq!(
+            world.plan("", 0).deletions(),
+            ["p/idle/target"],
+            "{pattern}"
+        );
     }
 }

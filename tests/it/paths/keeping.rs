@@ -5,13 +5,22 @@ use crate::harness::World;
 
 #[test]
 fn a_keep_marker_holds_the_folders_above_it_and_all_below_its_folder() {
-    let world = old_jobs(&["marked", "plain"], "[files.r]\npaths = 'd/**/*.log'\nretention = '7d'");
-    for path in ["jobs/marked/sub/.lapse-keep", "d/kept/.lapse-keep", "d/kept/deep/a.log", "d/b.log"] {
+    let world = old_jobs(
+        &["marked", "plain"],
+        "[files.r]\npaths = 'd/**/*.log'\nretention = '7d'",
+    );
+    for path in [
+        "jobs/marked/sub/.lapse-keep",
+        "d/kept/.lapse-keep",
+        "d/kept/deep/a.log",
+        "d/b.log",
+    ] {
         world.write(path, "");
     }
     world.age("", 30);
     let plan = world.plan("", 0);
-    plan.says("jobs/marked", "keep protected").says("d/kept/deep/a.log", "keep protected");
+    plan.says("jobs/marked", "keep protected")
+        .says("d/kept/deep/a.log", "keep protected");
     assert_eq!(plan.deletions(), ["d/b.log", "jobs/plain"]);
     world.write(".lapse-keep", "");
     assert!(world.plan("", 0).deletions().is_empty());
@@ -19,14 +28,20 @@ fn a_keep_marker_holds_the_folders_above_it_and_all_below_its_folder() {
 
 #[test]
 fn protect_and_off_keep_upwards_and_downwards() {
-    for (path, kind) in
-        [("jobs/a/sub/data", "files"), ("jobs/a/sub", "folders"), ("jobs/a", "folders"), ("job[s]/a", "folders")]
-    {
-        for keeper in
-            [format!("[guard]\nprotect = '{path}'"), format!("[{kind}.off]\npaths = '{path}'\nretention = 'off'")]
-        {
-            let world =
-                old_jobs(&["a", "b"], &format!("[files.data]\npaths = 'jobs/**/data'\nretention = '7d'\n{keeper}"));
+    for (path, kind) in [
+        ("jobs/a/sub/data", "files"),
+        ("jobs/a/sub", "folders"),
+        ("jobs/a", "folders"),
+        ("job[s]/a", "folders"),
+    ] {
+        for keeper in [
+            format!("[guard]\nprotect = '{path}'"),
+            format!("[{kind}.off]\npaths = '{path}'\nretention = 'off'"),
+        ] {
+            let world = old_jobs(
+                &["a", "b"],
+                &format!("[files.data]\npaths = 'jobs/**/data'\nretention = '7d'\n{keeper}"),
+            );
             world.apply(0);
             assert!(world.path("jobs/a/sub/data").exists(), "{keeper}");
             assert_eq!(world.left("jobs"), ["a"], "{keeper}");
@@ -36,19 +51,35 @@ fn protect_and_off_keep_upwards_and_downwards() {
 
 #[test]
 fn where_rules_overlap_keeping_wins_with_a_warning() {
-    let world = old_jobs(&["a", "b"], "[folders.longer]\npaths = 'jobs/a'\nretention = '1y'");
+    let world = old_jobs(
+        &["a", "b"],
+        "[folders.longer]\npaths = 'jobs/a'\nretention = '1y'",
+    );
     let plan = world.plan("", 0);
     assert_eq!(plan.deletions(), ["jobs/b"]);
-    assert_eq!(plan.get("jobs/a")["rules"].to_string(), r#"["folders.jobs","folders.longer"]"#);
-    assert!(plan.json["warnings"].to_string().contains("folders.jobs"), "{:#}", plan.json);
+    assert_eq!(
+        plan.get("jobs/a")["rules"].to_string(),
+        r#"["folders.jobs","folders.longer"]"#
+    );
+    assert!(
+        plan.json["warnings"].to_string().contains("folders.jobs"),
+        "{:#}",
+        plan.json
+    );
 }
 
 #[test]
 fn a_file_that_another_rule_keeps_holds_its_folder() {
-    let world = old_jobs(&["a", "b"], "[files.audit]\npaths = 'jobs/a/**/data'\nretention = '1y'");
+    let world = old_jobs(
+        &["a", "b"],
+        "[files.audit]\npaths = 'jobs/a/**/data'\nretention = '1y'",
+    );
     let plan = world.plan("", 0);
     assert_eq!(plan.deletions(), ["jobs/b"]);
-    assert_eq!(plan.get("jobs/a")["held_by"][0], plan.get("jobs/a/sub/data")["name"]);
+    assert_eq!(
+        plan.get("jobs/a")["held_by"][0],
+        plan.get("jobs/a/sub/data")["name"]
+    );
 }
 
 #[test]
@@ -56,7 +87,10 @@ fn home_the_policy_the_state_and_lost_and_found_are_protected() {
     let policy = "[folders.all]\npaths = ['../*', 'd/*']\nretention = 'immediate'\n[files.all]\npaths = ['*', '../state/**/*']\nretention = 'immediate'";
     let world = old_files(&["d/lost+found/a", "d/junk/a"], policy);
     world.apply(0);
-    assert_eq!([world.left(""), world.left("d")], [&["d", "lapse.toml"][..], &["lost+found"]]);
+    assert_eq!(
+        [world.left(""), world.left("d")],
+        [&["d", "lapse.toml"][..], &["lost+found"]]
+    );
     let plan = world.plan("", 0);
     assert!(plan.deletions().is_empty());
     for name in ["home", "state", "w"] {
@@ -66,7 +100,10 @@ fn home_the_policy_the_state_and_lost_and_found_are_protected() {
 
 #[test]
 fn a_mount_point_holds_its_folder_and_is_never_crossed() {
-    let world = old_jobs(&["bind", "tmpfs", "plain"], "[files.r]\npaths = 'd/**/*.log'\nretention = 'immediate'");
+    let world = old_jobs(
+        &["bind", "tmpfs", "plain"],
+        "[files.r]\npaths = 'd/**/*.log'\nretention = 'immediate'",
+    );
     world.file("outside/a.log", 30);
     let bind = ["--bind", "outside"];
     let mounts = [
@@ -75,12 +112,17 @@ fn a_mount_point_holds_its_folder_and_is_never_crossed() {
         (&bind, "d/m"),
         (&["-t", "tmpfs", "none"], "jobs/tmpfs/m"),
     ];
-    if !mounts.iter().all(|(args, target)| world.mount(args, target)) {
+    if !mounts
+        .iter()
+        .all(|(args, target)| world.mount(args, target))
+    {
         return;
     }
     world.age("", 30);
     let plan = world.document("apply --yes", 0);
-    plan.says("jobs/bind", "keep in-use").says("jobs/tmpfs", "keep in-use").says("jobs/itself", "keep in-use");
+    plan.says("jobs/bind", "keep in-use")
+        .says("jobs/tmpfs", "keep in-use")
+        .says("jobs/itself", "keep in-use");
     assert_eq!(plan.deletions(), ["jobs/plain"]);
     assert_eq!(world.left("outside"), ["a.log"]);
 }

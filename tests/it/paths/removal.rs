@@ -18,12 +18,21 @@ fn nest(top: &Path, levels: usize) {
         mkdirat(&folder, "deep", Mode::RWXU).unwrap();
         folder = openat(&folder, "deep", flags, Mode::empty()).unwrap();
     }
-    openat(&folder, "end.log", OFlags::CREATE | OFlags::CLOEXEC, Mode::RUSR).unwrap();
+    openat(
+        &folder,
+        "end.log",
+        OFlags::CREATE | OFlags::CLOEXEC,
+        Mode::RUSR,
+    )
+    .unwrap();
 }
 
 /// `apply --yes` with few descriptors.
 fn apply_tightly(world: &World) {
-    world.sh(&format!("ulimit -n 128; '{}' apply --yes >&2", env!("CARGO_BIN_EXE_lapse")));
+    world.sh(&format!(
+        "ulimit -n 128; '{}' apply --yes >&2",
+        env!("CARGO_BIN_EXE_lapse")
+    ));
 }
 
 #[test]
@@ -37,7 +46,10 @@ fn a_tree_thousands_of_levels_deep_goes() {
 
 #[test]
 fn a_file_past_the_longest_path_is_found_and_removed() {
-    let world = old_files(&["d/kept"], "[files.r]\npaths = 'd/**/*.log'\nretention = 'immediate'");
+    let world = old_files(
+        &["d/kept"],
+        "[files.r]\npaths = 'd/**/*.log'\nretention = 'immediate'",
+    );
     nest(&world.path("d"), 1000);
     apply_tightly(&world);
     assert_eq!(world.sh("find d -type f"), "d/kept");
@@ -46,7 +58,17 @@ fn a_file_past_the_longest_path_is_found_and_removed() {
 #[test]
 fn a_name_may_hold_any_bytes() {
     let world = World::new();
-    let names = [&b"\xff\xfe"[..], b"a\nb", b"-rf", b"\x1b[2J", b" ", b"*", b"a\\b", b"{job}", &[b'x'; 255]];
+    let names = [
+        &b"\xff\xfe"[..],
+        b"a\nb",
+        b"-rf",
+        b"\x1b[2J",
+        b" ",
+        b"*",
+        b"a\\b",
+        b"{job}",
+        &[b'x'; 255],
+    ];
     for name in names.map(|name| Path::new(OsStr::from_bytes(name))) {
         world.write(Path::new("jobs").join(name).join(name), "x");
         world.write(Path::new("d").join(name), "x");
@@ -58,7 +80,10 @@ fn a_name_may_hold_any_bytes() {
     world.policy(&format!("{JOBS}[files.r]\npaths = 'd/*'\nretention = '7d'"));
     assert_eq!(world.plan("", 0).deletions().len(), 2 * names.len());
     let Output { stdout, .. } = world.apply(0);
-    assert!(!stdout.contains('\x1b') && !stdout.contains("a\nb"), "{stdout}");
+    assert!(
+        !stdout.contains('\x1b') && !stdout.contains("a\nb"),
+        "{stdout}"
+    );
     assert!(world.left("jobs").is_empty() && world.left("d").len() == 1 && young.exists());
 }
 
@@ -99,7 +124,9 @@ fn a_folder_that_cannot_be_emptied_stays_whole() {
         .document("apply --yes", 3)
         .says("jobs/foreign", "unknown unreadable")
         .says("jobs/sticky", "unknown unreadable");
-    assert!(world.path("jobs/foreign/sub/data").exists() && world.path("jobs/sticky/sub/data").exists());
+    assert!(
+        world.path("jobs/foreign/sub/data").exists() && world.path("jobs/sticky/sub/data").exists()
+    );
 }
 
 #[test]
@@ -122,7 +149,8 @@ fn a_folder_of_a_lower_overlay_layer_is_removed_in_place() {
     world.age("layers", 30);
     world.folder("layers/lower/young", 1);
     world.sh("mkdir layers/upper layers/work");
-    let options = "lowerdir=layers/lower,upperdir=layers/upper,workdir=layers/work,redirect_dir=off";
+    let options =
+        "lowerdir=layers/lower,upperdir=layers/upper,workdir=layers/work,redirect_dir=off";
     if world.mount(&["-t", "overlay", "none", "-o", options], "jobs") {
         world.policy(JOBS);
         world.apply(0);
@@ -133,10 +161,19 @@ fn a_folder_of_a_lower_overlay_layer_is_removed_in_place() {
 #[test]
 fn prune_empty_takes_only_the_folders_that_this_plan_empties() {
     let policy = "[files.r]\npaths = 'd/**/*.log'\nretention = '7d'\nprune_empty = true";
-    let world = old_files(&["d/a/b/1.log", "d/mixed/x/2.log", "d/mixed/.hidden"], policy);
+    let world = old_files(
+        &["d/a/b/1.log", "d/mixed/x/2.log", "d/mixed/.hidden"],
+        policy,
+    );
     world.sh("mkdir d/empty");
-    world.document("apply --yes", 0).says("d/a/b", "delete emptied").says("d/a", "delete emptied");
-    assert_eq!([world.left("d"), world.left("d/mixed")], [&["empty", "mixed"][..], &[".hidden"]]);
+    world
+        .document("apply --yes", 0)
+        .says("d/a/b", "delete emptied")
+        .says("d/a", "delete emptied");
+    assert_eq!(
+        [world.left("d"), world.left("d/mixed")],
+        [&["empty", "mixed"][..], &[".hidden"]]
+    );
 
     let world = old_files(&["d/a/1.log"], policy);
     world.apply(0);
@@ -145,10 +182,20 @@ fn prune_empty_takes_only_the_folders_that_this_plan_empties() {
 
 #[test]
 fn cleaning_does_not_make_the_parent_young() {
-    let world = old_jobs(&["a", "b", "c"], "[files.r]\npaths = 'd/*'\nretention = 'immediate'");
+    let world = old_jobs(
+        &["a", "b", "c"],
+        "[files.r]\npaths = 'd/*'\nretention = 'immediate'",
+    );
     world.file("d/1", 30);
     world.age("d", 30);
-    let mtimes = || ["jobs", "d"].map(|folder| fs::metadata(world.path(folder)).unwrap().modified().unwrap());
+    let mtimes = || {
+        ["jobs", "d"].map(|folder| {
+            fs::metadata(world.path(folder))
+                .unwrap()
+                .modified()
+                .unwrap()
+        })
+    };
     let before = mtimes();
     assert_eq!(world.document("apply --yes", 0).deletions().len(), 4);
     assert_eq!(mtimes(), before);

@@ -7,11 +7,19 @@ use crate::paths::{JOBS, old_files, old_jobs};
 #[test]
 fn a_bom_crlf_and_letter_case_change_nothing() {
     let world = old_jobs(&["a"], "");
-    let text =
-        format!("\u{feff}version = 1\n{}since = 'Modified'\n", JOBS.replace("7d", "7 Days")).replace('\n', "\r\n");
+    let text = format!(
+        "\u{feff}version = 1\n{}since = 'Modified'\n",
+        JOBS.replace("7d", "7 Days")
+    )
+    .replace('\n', "\r\n");
     world.write("lapse.toml", &text);
     assert_eq!(world.plan("", 0).deletions(), ["jobs/a"]);
-    is_refused(&world, &(text + "# é\r\nhiden = true\r\n"), 7, &["`hidden`"]);
+    is_refused(
+        &world,
+        &(text + "# é\r\nhiden = true\r\n"),
+        7,
+        &["`hidden`"],
+    );
 }
 
 #[test]
@@ -20,7 +28,11 @@ fn a_rule_name_used_in_two_files_is_an_error() {
     for name in ["etc/a.toml", "etc/b.toml"] {
         world.write(name, format!("version = 1\n{JOBS}"));
     }
-    world.lapse("validate --policy etc").exits(1).says("b.toml:2").says("twice");
+    world
+        .lapse("validate --policy etc")
+        .exits(1)
+        .says("b.toml:2")
+        .says("twice");
 }
 
 #[test]
@@ -49,20 +61,35 @@ fn a_policy_may_be_one_mebibyte_and_no_more() {
 fn a_policy_folder_is_read_as_one_and_its_paths_start_there() {
     let world = old_files(&["etc/a/1", "etc/b/1", "a/1"], "");
     world.file("../home/c/1", 30);
-    let rule = |name: &str, path: &str| format!("version = 1\n[files.{name}]\npaths = '{path}/*'\nretention = '7d'\n");
-    world.write("etc/1.toml", rule("a", "a") + "after_delete = ['touch', 'ran']\n[vars]\nother = 'b'");
+    let rule = |name: &str, path: &str| {
+        format!("version = 1\n[files.{name}]\npaths = '{path}/*'\nretention = '7d'\n")
+    };
+    world.write(
+        "etc/1.toml",
+        rule("a", "a") + "after_delete = ['touch', 'ran']\n[vars]\nother = 'b'",
+    );
     world.write("etc/2.toml", rule("b", "${var.other}"));
     world.write("etc/3.toml", rule("c", "~/c"));
     world.write("etc/notes.txt", "not TOML");
     world.lapse("apply --yes --policy etc").exits(0);
-    assert!(["etc/a", "etc/b", "../home/c"].iter().all(|folder| world.left(folder).is_empty()));
+    assert!(
+        ["etc/a", "etc/b", "../home/c"]
+            .iter()
+            .all(|folder| world.left(folder).is_empty())
+    );
     assert!(world.path("a/1").exists() && world.path("etc/ran").exists());
 }
 
 #[test]
 fn the_policys_own_folder_is_not_a_pattern() {
     let world = old_files(&["p[1]*/d/a", "p1x/d/a"], "");
-    let policy = world.write("p[1]*/lapse.toml", "version = 1\n[files.r]\npaths = 'd/*'\nretention = '7d'");
+    let policy = world.write(
+        "p[1]*/lapse.toml",
+        "version = 1\n[files.r]\npaths = 'd/*'\nretention = '7d'",
+    );
     Output::of(world.command(["apply", "--yes", "--policy"]).arg(policy)).exits(0);
-    assert_eq!((world.left("p[1]*/d").len(), world.left("p1x/d").len()), (0, 1));
+    assert_eq!(
+        (world.left("p[1]*/d").len(), world.left("p1x/d").len()),
+        (0, 1)
+    );
 }

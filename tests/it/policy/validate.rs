@@ -4,29 +4,52 @@ use crate::paths::old_jobs;
 
 #[test]
 fn validate_runs_nothing_and_makes_no_state() {
-    let world =
-        old_jobs(&["a"], "keep_if = [{ command = ['touch', 'ran'] }]\n[containers.c]\nnames = 'TAG'\nretention = '1d'");
+    let world = old_jobs(
+        &["a"],
+        "keep_if = [{ command = ['touch', 'ran'] }]\n[containers.c]\nnames = 'TAG'\nretention = '1d'",
+    );
     world.lapse("validate").exits(0);
-    assert_eq!([world.left(""), world.left("..")], [["jobs", "lapse.toml"], ["home", "w"]]);
+    assert_eq!(
+        [world.left(""), world.left("..")],
+        [["jobs", "lapse.toml"], ["home", "w"]]
+    );
 }
 
 #[test]
 fn validate_warns_of_a_list_that_no_condition_uses() {
     let lists = "[lists.needed]\nfiles = 'a.txt'\n[lists.spare]\nfiles = 'b.txt'";
-    let world = old_jobs(&["a"], &format!("keep_if = [{{ listed_in = 'needed', key = '{{job}}' }}]\n{lists}"));
+    let world = old_jobs(
+        &["a"],
+        &format!("keep_if = [{{ listed_in = 'needed', key = '{{job}}' }}]\n{lists}"),
+    );
     let warnings = world.lapse("validate").exits(0).stderr;
     assert!(warnings.contains("spare"), "{warnings}");
 
-    world.write("lapse.toml", world.read("lapse.toml").replace("[lists.spare]\nfiles = 'b.txt'", ""));
+    world.write(
+        "lapse.toml",
+        world
+            .read("lapse.toml")
+            .replace("[lists.spare]\nfiles = 'b.txt'", ""),
+    );
     assert_eq!(world.lapse("validate").exits(0).stderr, "");
 }
 
 #[test]
 fn validate_warns_of_hidden_where_no_pattern_has_a_wildcard() {
     let world = old_jobs(&["a"], "");
-    for (paths, is_warned) in [("'jobs/a'", true), ("['jobs/a', 'jobs/b']", true), ("['jobs/a', 'jobs/*']", false)] {
-        world.policy(&format!("[folders.jobs]\npaths = {paths}\nhidden = true\nretention = '7d'"));
+    for (paths, is_warned) in [
+        ("'jobs/a'", true),
+        ("['jobs/a', 'jobs/b']", true),
+        ("['jobs/a', 'jobs/*']", false),
+    ] {
+        world.policy(&format!(
+            "[folders.jobs]\npaths = {paths}\nhidden = true\nretention = '7d'"
+        ));
         let warnings = world.lapse("validate").exits(0).stderr;
-        assert_eq!(warnings.contains("hidden"), is_warned, "{paths}: {warnings}");
+        assert_eq!(
+            warnings.contains("hidden"),
+            is_warned,
+            "{paths}: {warnings}"
+        );
     }
 }

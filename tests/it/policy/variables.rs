@@ -11,17 +11,27 @@ fn a_variable_is_literal_text() {
     world.env("D", "b");
     assert_eq!(world.plan("", 0).deletions(), ["b/1"]);
     for value in ["*", "{a,b}", "{x}"] {
-        assert_eq!(world.plan(&format!("--var d={value}"), 0).deletions(), [format!("{value}/1")]);
+        assert_eq!(
+            world.plan(&format!("--var d={value}"), 0).deletions(),
+            [format!("{value}/1")]
+        );
     }
     world.lapse("apply --yes --var d=").exits(1).says("empty");
-    world.lapse("apply --yes --var typo=a").exits(1).says("typo");
+    world
+        .lapse("apply --yes --var typo=a")
+        .exits(1)
+        .says("typo");
 }
 
 #[test]
 fn an_empty_variable_is_reported_once_however_often_it_is_used() {
     let world = World::new();
-    let rule = |name| format!("[files.{name}]\npaths = '${{var.root}}/{name}/*'\nretention = '7d'\n");
-    world.policy(&format!("[vars]\nroot = 'd'\n{}", ["a", "b", "c"].map(rule).concat()));
+    let rule =
+        |name| format!("[files.{name}]\npaths = '${{var.root}}/{name}/*'\nretention = '7d'\n");
+    world.policy(&format!(
+        "[vars]\nroot = 'd'\n{}",
+        ["a", "b", "c"].map(rule).concat()
+    ));
     let errors = world.lapse("validate --var root=").exits(1).stderr;
     assert_eq!(errors.matches("`root` is empty").count(), 1, "{errors}");
 }

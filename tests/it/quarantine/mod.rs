@@ -7,16 +7,22 @@ use crate::harness::World;
 
 const TRASH: &str = ".lapse-trash";
 
-/// A world with a rule of this kind and pattern, which quarantines for a week what is five days old.
+/// A world with a rule of this kind and pattern, which quarantines for a week what is five days
+/// old.
 fn quarantining(kind: &str, pattern: &str, more: &str) -> World {
     let world = World::new();
-    world.policy(&format!("[{kind}.d]\npaths = '{pattern}'\nretention = '5d'\nquarantine = '7d'\n{more}"));
+    world.policy(&format!(
+        "[{kind}.d]\npaths = '{pattern}'\nretention = '5d'\nquarantine = '7d'\n{more}"
+    ));
     world
 }
 
 /// The id of the run.
 fn sweep(world: &World) -> String {
-    world.document("apply --yes", 0).json["run"].as_str().unwrap().into()
+    world.document("apply --yes", 0).json["run"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 fn trashed(world: &World) -> usize {
@@ -25,5 +31,8 @@ fn trashed(world: &World) -> usize {
 
 /// Makes the quarantine so short that it is over for whatever is in the trash.
 fn end_quarantine(world: &World) {
-    world.write("lapse.toml", world.read("lapse.toml").replace("'7d'", "'1ms'"));
+    world.write(
+        "lapse.toml",
+        world.read("lapse.toml").replace("'7d'", "'1ms'"),
+    );
 }

@@ -6,9 +6,11 @@ use super::*;
 
 #[test]
 fn a_restored_path_is_whole_and_its_age_starts_anew() {
-    for (kind, since, data) in
-        [("folders", "modified", "/sub/data"), ("files", "modified", ""), ("files", "{date}", "")]
-    {
+    for (kind, since, data) in [
+        ("folders", "modified", "/sub/data"),
+        ("files", "modified", ""),
+        ("files", "{date}", ""),
+    ] {
         let world = quarantining(kind, "d/{date}", &format!("since = '{since}'"));
         world.write(format!("d/20200101{data}"), "precious");
         world.age("d", 9);
@@ -16,7 +18,9 @@ fn a_restored_path_is_whole_and_its_age_starts_anew() {
         world.lapse("restore d/20200101").exits(0);
         assert_eq!(world.read(format!("d/20200101{data}")), "precious");
         world.plan("--at +4d", 0).says("d/20200101", "keep young");
-        world.plan("--at +6d", 0).says("d/20200101", "delete expired");
+        world
+            .plan("--at +6d", 0)
+            .says("d/20200101", "delete expired");
     }
 }
 
@@ -32,7 +36,10 @@ fn restoring_a_run_brings_back_all_of_it_and_nothing_else() {
     let run = sweep(&world);
     assert_eq!(world.left("d"), [TRASH]);
     world.lapse(&format!("restore --run {run}")).exits(0);
-    assert_eq!(world.sh("cat d/a.txt d/x/y/a.txt d/z/a.txt"), "d/a.txtd/x/y/a.txtd/z/a.txt");
+    assert_eq!(
+        world.sh("cat d/a.txt d/x/y/a.txt d/z/a.txt"),
+        "d/a.txtd/x/y/a.txtd/z/a.txt"
+    );
     assert!(!world.path("d/earlier.txt").exists());
     world.lapse("restore --run no-such-run").exits(1);
 }
@@ -45,9 +52,15 @@ fn restore_never_overwrites() {
     let run = sweep(&world);
     // An empty folder is what a plain rename would replace.
     world.sh("mkdir d/a");
-    world.lapse("restore d/a").exits(1).says("something else is there");
+    world
+        .lapse("restore d/a")
+        .exits(1)
+        .says("something else is there");
     world.lapse(&format!("restore --run {run}")).exits(3);
-    assert_eq!((world.left("d/a").len(), world.read("d/b/sub/data")), (0, "x".into()));
+    assert_eq!(
+        (world.left("d/a").len(), world.read("d/b/sub/data")),
+        (0, "x".into())
+    );
     world.sh("rmdir d/a");
     world.lapse("restore d/a").exits(0);
     assert_eq!(world.read("d/a/sub/data"), "x");
@@ -95,7 +108,10 @@ fn read_only_folders_can_be_quarantined_restored_and_purged() {
     world.as_ordinary_user();
     sweep(&world);
     world.lapse("restore d/a").exits(0);
-    assert_eq!(world.path("d/a").metadata().unwrap().permissions().mode() & 0o222, 0);
+    assert_eq!(
+        world.path("d/a").metadata().unwrap().permissions().mode() & 0o222,
+        0
+    );
     end_quarantine(&world);
     sweep(&world);
     assert_eq!(world.sh("find d -name data"), "d/a/sub/data");
@@ -105,11 +121,20 @@ fn read_only_folders_can_be_quarantined_restored_and_purged() {
 fn any_name_survives_the_trash() {
     let world = quarantining("files", "d/*", "hidden = true");
     let names = r#"cd d; for name in "$(printf 'a\nb\377')" .dot -dash "$(printf %0255d 0)"; do"#;
-    world.sh(&format!(r#"mkdir d; {names} touch -d '9 days ago' -- "$name"; done"#));
+    world.sh(&format!(
+        r#"mkdir d; {names} touch -d '9 days ago' -- "$name"; done"#
+    ));
     let before = world.left("d");
     let run = sweep(&world);
     assert_eq!(trashed(&world), 4);
     world.lapse(&format!("restore --run {run}")).exits(0);
-    assert_eq!(world.left("d").into_iter().filter(|name| name != TRASH).collect::<Vec<_>>(), before);
+    assert_eq!(
+        world
+            .left("d")
+            .into_iter()
+            .filter(|name| name != TRASH)
+            .collect::<Vec<_>>(),
+        before
+    );
     world.sh(&format!(r#"{names} test -e "./$name"; done"#));
 }

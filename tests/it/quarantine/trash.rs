@@ -11,7 +11,10 @@ fn what_is_due_moves_to_the_trash_in_the_fixed_folder() {
     assert_eq!(applied.get("d/app/build")["outcome"], "quarantined");
     assert_eq!(applied.json["summary"]["bytes"], 0);
     assert_eq!((world.left("d/app").len(), trashed(&world)), (0, 1));
-    assert_eq!(world.lapse("history --format json").exits(0).json()[0]["outcome"], "quarantined");
+    assert_eq!(
+        world.lapse("history --format json").exits(0).json()[0]["outcome"],
+        "quarantined"
+    );
 }
 
 #[test]
@@ -22,9 +25,15 @@ fn the_trash_is_purged_once_the_quarantine_is_over() {
     assert_eq!(world.plan("--at +6d", 0).deletions(), [""; 0]);
     assert_eq!(world.plan("--at +8d", 0).resources()[0]["reason"], "purged");
     end_quarantine(&world);
-    assert_eq!(world.document("apply --yes", 0).resources()[0]["outcome"], "deleted");
+    assert_eq!(
+        world.document("apply --yes", 0).resources()[0]["outcome"],
+        "deleted"
+    );
     assert_eq!(world.sh("find d -name data"), "");
-    world.lapse("restore d/a").exits(1).says("no quarantined path");
+    world
+        .lapse("restore d/a")
+        .exits(1)
+        .says("no quarantined path");
 }
 
 #[test]
@@ -43,7 +52,11 @@ fn a_failed_move_is_a_failure_and_never_a_deletion() {
         world.file("d/sub/a", 9);
         world.sh(obstacle);
         world.as_ordinary_user();
-        assert_eq!(world.document("apply --yes", 3).get("d/sub/a")["outcome"], "failed", "{obstacle}");
+        assert_eq!(
+            world.document("apply --yes", 3).get("d/sub/a")["outcome"],
+            "failed",
+            "{obstacle}"
+        );
         assert_eq!(world.read("d/sub/a"), "x");
     }
 }
@@ -54,7 +67,10 @@ fn nothing_moves_through_a_trash_that_is_a_link() {
     world.file("d/a", 9);
     world.sh("mkdir elsewhere; ln -s ../elsewhere d/.lapse-trash");
     world.apply(3);
-    assert_eq!((world.read("d/a"), world.left("elsewhere").len()), ("x".into(), 0));
+    assert_eq!(
+        (world.read("d/a"), world.left("elsewhere").len()),
+        ("x".into(), 0)
+    );
 }
 
 #[test]
@@ -62,18 +78,31 @@ fn no_rule_matches_the_trash() {
     let world = quarantining("folders", "d/*", "");
     world.folder("d/a", 9);
     sweep(&world);
-    for (kind, pattern) in
-        [("files", "d/**"), ("folders", "d/*"), ("folders", "**/sub"), ("files", "d/.lapse-trash/**")]
-    {
-        world.policy(&format!("[{kind}.greedy]\npaths = '{pattern}'\nhidden = true\nretention = 'immediate'"));
+    for (kind, pattern) in [
+        ("files", "d/**"),
+        ("folders", "d/*"),
+        ("folders", "**/sub"),
+        ("files", "d/.lapse-trash/**"),
+    ] {
+        world.policy(&format!(
+            "[{kind}.greedy]\npaths = '{pattern}'\nhidden = true\nretention = 'immediate'"
+        ));
         world.lapse("apply --yes");
-        assert_eq!(world.sh("find d -name data -exec cat {} +"), "x", "{kind} {pattern}");
+        assert_eq!(
+            world.sh("find d -name data -exec cat {} +"),
+            "x",
+            "{kind} {pattern}"
+        );
     }
 }
 
 #[test]
 fn a_path_in_quarantine_holds_the_folders_above_it() {
-    let world = quarantining("files", "top/d/*", "[folders.top]\npaths = 'top/*'\nretention = 'immediate'");
+    let world = quarantining(
+        "files",
+        "top/d/*",
+        "[folders.top]\npaths = 'top/*'\nretention = 'immediate'",
+    );
     world.file("top/d/a", 9);
     world.lapse("apply --yes --only files.d").exits(0);
     world.apply(0);
@@ -82,10 +111,17 @@ fn a_path_in_quarantine_holds_the_folders_above_it() {
 
 #[test]
 fn a_path_on_its_way_to_the_trash_holds_the_folders_above_the_trash() {
-    let world = quarantining("files", "top/d/*", "[folders.top]\npaths = 'top/*'\nretention = '5d'");
+    let world = quarantining(
+        "files",
+        "top/d/*",
+        "[folders.top]\npaths = 'top/*'\nretention = '5d'",
+    );
     world.write("top/d/a", "precious");
     world.age("top", 9);
-    assert_eq!(world.document("apply --yes", 0).get("top/d/a")["outcome"], "quarantined");
+    assert_eq!(
+        world.document("apply --yes", 0).get("top/d/a")["outcome"],
+        "quarantined"
+    );
     world.lapse("restore top/d/a").exits(0);
     assert_eq!(world.read("top/d/a"), "precious");
 }

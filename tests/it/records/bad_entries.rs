@@ -31,9 +31,17 @@ fn an_entry_with_a_bad_path_is_unknown_even_to_destroy() {
         ["real"],
         {}
     ]);
-    let entries =
-        paths.as_array().unwrap().iter().map(|dir| (dir.to_string(), json!({ "dir": dir, "at": days_ago(40) })));
-    store(&world, entries.chain([("absent".into(), json!({ "at": days_ago(40) }))]).collect());
+    let entries = paths
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|dir| (dir.to_string(), json!({ "dir": dir, "at": days_ago(40) })));
+    store(
+        &world,
+        entries
+            .chain([("absent".into(), json!({ "at": days_ago(40) }))])
+            .collect(),
+    );
     let before = world.sh("cat store.json; find . | sort");
     for command in ["apply --yes", "destroy sessions --all --yes"] {
         let plan = world.document(command, 3);
@@ -55,9 +63,24 @@ fn a_path_in_an_entry_is_text_and_never_a_pattern() {
 #[test]
 fn an_entry_with_a_bad_time_is_unknown() {
     let world = sessions(&[("s", 40)], "");
-    for at in json!(["", "soon", "01/02/2024", "1999-12-31", 0, -1, null, true, days_ago(-2)]).as_array().unwrap() {
+    for at in json!([
+        "",
+        "soon",
+        "01/02/2024",
+        "1999-12-31",
+        0,
+        -1,
+        null,
+        true,
+        days_ago(-2)
+    ])
+    .as_array()
+    .unwrap()
+    {
         set(&world, "s", "at", at.clone());
-        world.document("apply --yes", 3).says("s", "unknown invalid");
+        world
+            .document("apply --yes", 3)
+            .says("s", "unknown invalid");
         assert_left(&world, &["s"]);
     }
 }
@@ -65,11 +88,17 @@ fn an_entry_with_a_bad_time_is_unknown() {
 #[test]
 fn an_entry_with_a_bad_pid_plans_no_signal() {
     let world = sessions(&[("s", 40)], "");
-    for pid in json!([0, 1, -1, -4021, "", "x", 1.5, 4_294_967_297_u64]).as_array().unwrap() {
+    for pid in json!([0, 1, -1, -4021, "", "x", 1.5, 4_294_967_297_u64])
+        .as_array()
+        .unwrap()
+    {
         set(&world, "s", "pid", pid.clone());
         // A dry run, so that a regression cannot signal this machine's processes.
         let plan = world.document("destroy sessions s --dry-run", 3);
-        assert!(plan.says("s", "unknown invalid").deletions().is_empty(), "{pid}");
+        assert!(
+            plan.says("s", "unknown invalid").deletions().is_empty(),
+            "{pid}"
+        );
     }
 }
 
@@ -78,8 +107,15 @@ fn a_reused_pid_is_never_signalled_even_after_lapse_rewrote_the_store() {
     let world = sessions(&[("first", 1), ("s", 1)], "");
     let mut successor = world.process("echo; exec sleep 600");
     set(&world, "s", "pid", successor.0.id());
-    File::open(world.path(STORE)).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3600)).unwrap();
-    for command in ["destroy sessions first --yes", "restore first", "destroy sessions --all --yes"] {
+    File::open(world.path(STORE))
+        .unwrap()
+        .set_modified(SystemTime::now() - Duration::from_secs(3600))
+        .unwrap();
+    for command in [
+        "destroy sessions first --yes",
+        "restore first",
+        "destroy sessions --all --yes",
+    ] {
         world.lapse(command).exits(0);
     }
     assert_left(&world, &[]);

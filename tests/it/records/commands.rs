@@ -5,7 +5,13 @@ use super::*;
 fn database(list: &str, more: &str) -> World {
     let world = World::new();
     for (id, days) in [("a", 9), ("b", 9), ("new", 1)] {
-        world.write(format!("db/{id}"), format!("{}\n", json!({ "id": id, "meta": { "at": days_ago(days) } })));
+        world.write(
+            format!("db/{id}"),
+            format!(
+                "{}\n",
+                json!({ "id": id, "meta": { "at": days_ago(days) } })
+            ),
+        );
         world.write(format!("data/{id}/sub/data"), "x");
     }
     world.write("list", list);
@@ -29,7 +35,11 @@ fn assert_rows(world: &World, names: &[&str]) {
 
 #[test]
 fn rows_are_read_one_a_line_or_as_an_array() {
-    for list in ["cat db/*", r#"echo "[$(cat db/* | paste -sd,)]""#, r"printf '\357\273\277'; sed 's/$/\r\n/' db/*"] {
+    for list in [
+        "cat db/*",
+        r#"echo "[$(cat db/* | paste -sd,)]""#,
+        r"printf '\357\273\277'; sed 's/$/\r\n/' db/*",
+    ] {
         let world = database(list, "");
         world.apply(0);
         assert_rows(&world, &["new"]);
@@ -45,7 +55,11 @@ fn a_list_that_fails_hangs_or_is_cut_short_deletes_nothing() {
         ("cat db/*; sleep 60", "timeout = '300ms'"),
     ] {
         let world = database(list, more);
-        assert_eq!(world.document("apply --yes", 3).get("records.rows")["kind"], "source", "{list}");
+        assert_eq!(
+            world.document("apply --yes", 3).get("records.rows")["kind"],
+            "source",
+            "{list}"
+        );
         assert_rows(&world, &["a", "b", "new"]);
     }
 }
@@ -74,14 +88,20 @@ fn a_row_that_changed_since_the_plan_stays_with_its_folder() {
 #[test]
 fn a_row_without_an_id_is_unknown() {
     let world = database(r#"cat db/*; echo '{"meta": {"at": "2020-01-01"}}'"#, "");
-    assert_eq!(world.document("apply --yes", 3).json["summary"]["unknown"], 1);
+    assert_eq!(
+        world.document("apply --yes", 3).json["summary"]["unknown"],
+        1
+    );
     assert_rows(&world, &["new"]);
 }
 
 #[test]
 fn a_row_that_changes_at_the_last_moment_stays_with_its_folder() {
     let world = database("cat db/*", r#"before_delete = ["sh", "resume"]"#);
-    world.write("resume", r#"[ $LAPSE_ID != a ] || { sed 's/^{/{"resumed": true,/' db/a > row; mv row db/a; }"#);
+    world.write(
+        "resume",
+        r#"[ $LAPSE_ID != a ] || { sed 's/^{/{"resumed": true,/' db/a > row; mv row db/a; }"#,
+    );
     world.lapse("apply --yes --where id=a").exits(0);
     assert_rows(&world, &["a", "b", "new"]);
 }

@@ -1,4 +1,5 @@
-//! Records in JSON stores, behind commands and in the ledger: what they own, edits, `destroy` and `restore`.
+//! Records in JSON stores, behind commands and in the ledger: what they own, edits, `destroy` and
+//! `restore`.
 
 mod bad_entries;
 mod commands;
@@ -27,23 +28,45 @@ pub fn write_json(world: &World, path: &str, value: &Value) {
 
 /// The keys under `sessions`, in the file's order.
 pub fn keys(world: &World, path: &str) -> Vec<String> {
-    read_json(world, path)["sessions"].as_object().unwrap().keys().cloned().collect()
+    read_json(world, path)["sessions"]
+        .as_object()
+        .unwrap()
+        .keys()
+        .cloned()
+        .collect()
 }
 
 pub fn last_run(world: &World, flags: &str) -> String {
-    let history = world.lapse(&format!("history --format json {flags}")).exits(0).json();
-    history.as_array().unwrap().last().unwrap()["run"].as_str().unwrap().into()
+    let history = world
+        .lapse(&format!("history --format json {flags}"))
+        .exits(0)
+        .json();
+    history.as_array().unwrap().last().unwrap()["run"]
+        .as_str()
+        .unwrap()
+        .into()
 }
 
 #[track_caller]
 pub fn steps_rise(plan: &Plan, names: &[&str]) {
-    let steps: Vec<_> = names.iter().map(|name| plan.get(name)["step"].as_u64().unwrap()).collect();
-    assert!(steps.is_sorted_by(|a, b| a < b), "{names:?} have the steps {steps:?}");
+    let steps: Vec<_> = names
+        .iter()
+        .map(|name| plan.get(name)["step"].as_u64().unwrap())
+        .collect();
+    assert!(
+        steps.is_sorted_by(|a, b| a < b),
+        "{names:?} have the steps {steps:?}"
+    );
 }
 
-/// A policy whose one rule expires the sessions of `store.json` after 30 days. `more` continues that rule.
+/// A policy whose one rule expires the sessions of `store.json` after 30 days. `more` continues
+/// that rule.
 fn policy(world: &World, owns: &[&str], more: &str) {
-    let owns = if owns.is_empty() { String::new() } else { format!("owns = [{}]", owns.join(", ")) };
+    let owns = if owns.is_empty() {
+        String::new()
+    } else {
+        format!("owns = [{}]", owns.join(", "))
+    };
     world.policy(&format!(
         r#"guard.local_pids = true
         [records.sessions]
@@ -60,12 +83,16 @@ fn store(world: &World, sessions: Value) {
     write_json(world, STORE, &json!({ "version": 1, "sessions": sessions }));
 }
 
-/// Sessions of these ages in days, each with a folder of its name in `data`, which the policy says it owns.
+/// Sessions of these ages in days, each with a folder of its name in `data`, which the policy says
+/// it owns.
 fn sessions(ages: &[(&str, i64)], more: &str) -> World {
     let world = World::new();
     let entry = |(name, days): &(&str, i64)| {
         world.write(format!("data/{name}/sub/data"), "x");
-        (name.to_string(), json!({ "dir": name, "at": days_ago(*days) }))
+        (
+            name.to_string(),
+            json!({ "dir": name, "at": days_ago(*days) }),
+        )
     };
     store(&world, ages.iter().map(entry).collect());
     policy(&world, &[FOLDER, PROCESS], more);

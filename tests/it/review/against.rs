@@ -26,7 +26,11 @@ fn against_a_ref_or_a_file_says_what_each_resource_was() {
             ("caches/a", Value::Null, "delete"),
             ("scratch/b", json!("delete"), "keep"),
         ] {
-            assert_eq!((plan.get(name).get("was"), &plan.get(name)["action"]), (Some(&was), &json!(action)), "{name}");
+            assert_eq!(
+                (plan.get(name).get("was"), &plan.get(name)["action"]),
+                (Some(&was), &json!(action)),
+                "{name}"
+            );
         }
     }
     assert_eq!(world.plan("", 0).get("jobs/old").get("was"), None);
@@ -35,7 +39,12 @@ fn against_a_ref_or_a_file_says_what_each_resource_was() {
 #[test]
 fn against_reads_a_policy_folder_at_the_ref() {
     let world = world();
-    let rule = |retention| format!("version = 1\n{}", jobs(retention).replace("jobs/", "../jobs/"));
+    let rule = |retention| {
+        format!(
+            "version = 1\n{}",
+            jobs(retention).replace("jobs/", "../jobs/")
+        )
+    };
     world.write("policy/first.toml", rule("30d"));
     world.write("policy/notes.txt", "not a policy");
     commit(&world);
@@ -44,7 +53,13 @@ fn against_reads_a_policy_folder_at_the_ref() {
     for other in ["HEAD", "kept/deeper"] {
         let flags = format!("--policy policy --against {other}");
         let plan = world.plan(&flags, 0);
-        assert_eq!([&plan.get("jobs/old")["was"], &plan.get("jobs/middle")["was"]], ["delete", "keep"]);
+        assert_eq!(
+            [
+                &plan.get("jobs/old")["was"],
+                &plan.get("jobs/middle")["was"]
+            ],
+            ["delete", "keep"]
+        );
         in_order(
             &world.lapse(&format!("plan {flags}")).stdout,
             &["first.toml", "second.toml", "-retention", "+retention"],
@@ -56,27 +71,50 @@ fn against_reads_a_policy_folder_at_the_ref() {
 fn all_that_a_new_policy_deletes_is_newly_deleted() {
     let world = world();
     world.sh("git init -q .; git commit -q --allow-empty -m start");
-    assert_eq!(world.plan("--against HEAD --detailed-exitcode", 2).get("jobs/old").get("was"), Some(&Value::Null));
+    assert_eq!(
+        world
+            .plan("--against HEAD --detailed-exitcode", 2)
+            .get("jobs/old")
+            .get("was"),
+        Some(&Value::Null)
+    );
 }
 
 #[test]
 fn against_refuses_an_unknown_ref_and_a_broken_policy() {
     let world = world();
-    world.lapse("plan --against HEAD").exits(1).says("not a git repository");
+    world
+        .lapse("plan --against HEAD")
+        .exits(1)
+        .says("not a git repository");
     world.policy(&jobs("30d").replace("retention", "retension"));
     commit(&world);
     world.policy(&jobs("30d"));
-    world.lapse("plan --against no-such-branch").exits(1).says("no-such-branch");
-    world.lapse("plan --against HEAD").exits(1).says("HEAD:lapse.toml").says("retension");
+    world
+        .lapse("plan --against no-such-branch")
+        .exits(1)
+        .says("no-such-branch");
+    world
+        .lapse("plan --against HEAD")
+        .exits(1)
+        .says("HEAD:lapse.toml")
+        .says("retension");
 }
 
 #[test]
 fn against_exits_2_only_for_what_is_newly_deleted() {
     let world = world();
     change(&world, "");
-    for (policy, code) in [(jobs("30d"), 0), (jobs("25d"), 0), (jobs("off"), 0), (jobs("10d"), 2)] {
+    for (policy, code) in [
+        (jobs("30d"), 0),
+        (jobs("25d"), 0),
+        (jobs("off"), 0),
+        (jobs("10d"), 2),
+    ] {
         world.policy(&policy);
-        world.lapse("plan --against before.toml --detailed-exitcode").exits(code);
+        world
+            .lapse("plan --against before.toml --detailed-exitcode")
+            .exits(code);
     }
 }
 

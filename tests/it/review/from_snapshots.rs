@@ -20,8 +20,13 @@ fn a_snapshot_plans_elsewhere_as_its_host_did() {
     let root = host.root.clone();
     drop((user, host));
 
-    let plan = Plan { root, ..laptop.plan("--snapshot host.json", 0) };
-    plan.says("jobs/old", "delete expired").says("jobs/middle", "keep in-use").says("jobs/new", "keep young");
+    let plan = Plan {
+        root,
+        ..laptop.plan("--snapshot host.json", 0)
+    };
+    plan.says("jobs/old", "delete expired")
+        .says("jobs/middle", "keep in-use")
+        .says("jobs/new", "keep young");
     assert_eq!(laptop.left("."), ["host.json", "lapse.toml"]);
     assert!(!laptop.top.join("state").exists());
 }
@@ -32,9 +37,14 @@ fn a_snapshot_is_judged_as_of_its_own_time() {
     snapshot(&world);
     let age = || world.plan("--snapshot host.json", 0).get("jobs/old")["age_seconds"].clone();
     let (first, then) = (age(), jiff::Timestamp::now().as_second());
-    wait_for("the clock to move on", || jiff::Timestamp::now().as_second() > then + 1);
+    wait_for("the clock to move on", || {
+        jiff::Timestamp::now().as_second() > then + 1
+    });
     assert_eq!(age(), first);
-    assert_eq!(world.plan("--snapshot host.json --at +15d", 0).deletions(), ["jobs/middle", "jobs/old"]);
+    assert_eq!(
+        world.plan("--snapshot host.json --at +15d", 0).deletions(),
+        ["jobs/middle", "jobs/old"]
+    );
 }
 
 #[test]
@@ -45,9 +55,19 @@ fn a_snapshot_measures_and_probes_what_is_not_yet_due() {
     snapshot(&world);
     let bytes = world.plan("--older-than 1d", 0).get("jobs/middle")["bytes"].clone();
     change(&world, &(jobs("1d") + probe));
-    let plan = world.plan("--snapshot host.json --against before.toml --detailed-exitcode", 2);
-    plan.says("jobs/middle", "delete expired").says("jobs/new", "keep live");
-    assert_eq!((&plan.get("jobs/middle")["bytes"], &plan.get("jobs/middle")["was"]), (&bytes, &json!("keep")));
+    let plan = world.plan(
+        "--snapshot host.json --against before.toml --detailed-exitcode",
+        2,
+    );
+    plan.says("jobs/middle", "delete expired")
+        .says("jobs/new", "keep live");
+    assert_eq!(
+        (
+            &plan.get("jobs/middle")["bytes"],
+            &plan.get("jobs/middle")["was"]
+        ),
+        (&bytes, &json!("keep"))
+    );
 }
 
 #[test]
@@ -59,11 +79,23 @@ fn what_a_snapshot_does_not_cover_is_unknown() {
     world.policy(&(jobs("30d") + "[folders.caches]\npaths = 'caches/*'\nretention = '1d'"));
     let plan = world.plan("--snapshot host.json", 3);
     assert_eq!(plan.deletions(), ["jobs/old"]);
-    assert!(plan.resources().iter().any(|found| found["kind"] == "source" && found["action"] == "unknown"));
+    assert!(
+        plan.resources()
+            .iter()
+            .any(|found| found["kind"] == "source" && found["action"] == "unknown")
+    );
 
-    for probe in ["{ command = ['touch', 'ran'] }", "{ path = 'caches/{job}' }", "{ container = '{job}' }"] {
+    for probe in [
+        "{ command = ['touch', 'ran'] }",
+        "{ path = 'caches/{job}' }",
+        "{ container = '{job}' }",
+    ] {
         world.policy(&format!("{}keep_if = [{probe}]", jobs("30d")));
-        assert_eq!(world.plan("--snapshot host.json", 3).get("jobs/old")["action"], "unknown", "{probe}");
+        assert_eq!(
+            world.plan("--snapshot host.json", 3).get("jobs/old")["action"],
+            "unknown",
+            "{probe}"
+        );
     }
     assert!(!world.path("ran").exists());
 }
@@ -78,17 +110,38 @@ fn a_fleet_shows_its_totals_and_then_each_host() {
         let host = world();
         (0..more).for_each(|index| drop(host.folder(&format!("jobs/more-{index}"), 50)));
         let lapse = env!("CARGO_BIN_EXE_lapse");
-        host.sh(&format!("unshare --uts sh -c 'hostname {name} && {lapse} snapshot --out host.json'"));
+        host.sh(&format!(
+            "unshare --uts sh -c 'hostname {name} && {lapse} snapshot --out host.json'"
+        ));
         laptop.write(format!("{name}.json"), host.read("host.json"));
     }
     let fleet = "--snapshot alpha.json --snapshot beta.json";
     let plan = laptop.plan(fleet, 0);
-    let going = plan.resources().iter().filter(|resource| resource["action"] == "delete");
-    assert_eq!(going.map(|resource| &resource["host"]).collect::<Vec<_>>(), ["alpha", "beta", "beta", "beta"]);
+    let going = plan
+        .resources()
+        .iter()
+        .filter(|resource| resource["action"] == "delete");
+    assert_eq!(
+        going.map(|resource| &resource["host"]).collect::<Vec<_>>(),
+        ["alpha", "beta", "beta", "beta"]
+    );
     assert_eq!(plan.json["summary"]["delete"], 4);
     for format in ["text", "markdown"] {
-        let shown = laptop.lapse(&format!("plan {fleet} --format {format}")).exits(0).stdout;
-        in_order(&shown, &["2 hosts", "4 to delete", "alpha", "1 to delete", "beta", "3 to delete"]);
+        let shown = laptop
+            .lapse(&format!("plan {fleet} --format {format}"))
+            .exits(0)
+            .stdout;
+        in_order(
+            &shown,
+            &[
+                "2 hosts",
+                "4 to delete",
+                "alpha",
+                "1 to delete",
+                "beta",
+                "3 to delete",
+            ],
+        );
     }
 }
 
@@ -101,7 +154,10 @@ fn a_snapshot_holds_only_the_variables_that_the_policy_names() {
     snapshot(&world);
     assert!(!world.read("host.json").contains("unnamed-secret"));
     world.env("AREA", "elsewhere");
-    assert_eq!(world.plan("--snapshot host.json", 0).deletions(), ["jobs/old"]);
+    assert_eq!(
+        world.plan("--snapshot host.json", 0).deletions(),
+        ["jobs/old"]
+    );
 }
 
 #[test]
@@ -118,15 +174,29 @@ fn a_snapshot_of_an_engine_holds_no_environment_and_needs_no_engine_later() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let image = docker.image("base");
-    let done = docker.container("done", &image, State::Exited, &["-e", "TOKEN=container-secret"]);
-    docker.container("busy", &image, State::Running, &["-e", "TOKEN=container-secret"]);
+    let done = docker.container(
+        "done",
+        &image,
+        State::Exited,
+        &["-e", "TOKEN=container-secret"],
+    );
+    docker.container(
+        "busy",
+        &image,
+        State::Running,
+        &["-e", "TOKEN=container-secret"],
+    );
     world.policy("[containers.c]\nnames = 'TAG-*'\nretention = '1d'\n[images.i]\nnames = 'TAG/*'\nretention = '1d'");
     snapshot(&world);
     assert!(!world.read("host.json").contains("container-secret"));
 
     let proxy = Proxy::start(&world, &docker);
     let plan = world.plan("--snapshot host.json --older-than 0", 0);
-    assert_eq!(plan.says(&format!("{image}:latest"), "keep in-use").deletions(), [done]);
+    assert_eq!(
+        plan.says(&format!("{image}:latest"), "keep in-use")
+            .deletions(),
+        [done]
+    );
     assert_eq!(proxy.requests(), [""; 0]);
 }
 
@@ -147,10 +217,19 @@ fn a_bad_snapshot_is_refused_with_the_cause() {
         ("version = 1".into(), "not valid JSON"),
     ] {
         world.write("bad.json", text);
-        let refusal =
-            world.lapse("plan --snapshot host.json --snapshot bad.json").exits(1).says("bad.json").says(cause);
+        let refusal = world
+            .lapse("plan --snapshot host.json --snapshot bad.json")
+            .exits(1)
+            .says("bad.json")
+            .says(cause);
         assert_eq!(refusal.stdout, "");
     }
-    world.lapse("plan --snapshot missing.json").exits(1).says("missing.json");
-    world.lapse("snapshot --out missing/host.json").exits(1).says("missing/host.json");
+    world
+        .lapse("plan --snapshot missing.json")
+        .exits(1)
+        .says("missing.json");
+    world
+        .lapse("snapshot --out missing/host.json")
+        .exits(1)
+        .says("missing/host.json");
 }

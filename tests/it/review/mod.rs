@@ -1,4 +1,5 @@
-//! Plans for a reviewer: ahead in time, without commands, from snapshots, against another policy, as Markdown.
+//! Plans for a reviewer: ahead in time, without commands, from snapshots, against another policy,
+//! as Markdown.
 
 mod against;
 mod at;
@@ -12,7 +13,8 @@ fn jobs(retention: &str) -> String {
     format!("[folders.jobs]\npaths = \"jobs/{{job}}\"\nretention = \"{retention}\"\n")
 }
 
-/// Three folders, of which a retention of 30 days takes the first and one of 10 days the second too.
+/// Three folders, of which a retention of 30 days takes the first and one of 10 days the second
+/// too.
 fn world() -> World {
     let world = World::new();
     for (name, days) in [("old", 40), ("middle", 20), ("new", 5)] {
@@ -31,6 +33,8 @@ fn change(world: &World, policy: &str) {
 #[track_caller]
 fn in_order(text: &str, parts: &[&str]) {
     parts.iter().fold(text, |rest, part| {
-        rest.split_once(part).unwrap_or_else(|| panic!("`{part}` is missing or out of order in:\n{text}")).1
+        rest.split_once(part)
+            .unwrap_or_else(|| panic!("`{part}` is missing or out of order in:\n{text}"))
+            .1
     });
 }

@@ -11,13 +11,22 @@ fn no_exec_runs_no_probe_list_or_store_command() {
     let world = world();
     let command = r#"["sh", "-c", "touch ran; echo '{\"id\": \"a\"}'"]"#;
     let probe = format!("{}keep_if = [{{ command = {command} }}]", jobs("30d"));
-    let list =
-        format!("[lists.l]\ncommand = {command}\n{}keep_if = [{{ listed_in = 'l', key = '{{job}}' }}]", jobs("30d"));
-    let store = format!("[records.r]\nlist = {command}\ndelete = ['true']\nretention = 'immediate'");
+    let list = format!(
+        "[lists.l]\ncommand = {command}\n{}keep_if = [{{ listed_in = 'l', key = '{{job}}' }}]",
+        jobs("30d")
+    );
+    let store =
+        format!("[records.r]\nlist = {command}\ndelete = ['true']\nretention = 'immediate'");
     for policy in [probe, list, store] {
         world.policy(&policy);
         let plan = world.plan("--no-exec", 3);
-        assert_eq!((&plan.json["summary"]["delete"], &plan.json["summary"]["unknown"]), (&json!(0), &json!(1)));
+        assert_eq!(
+            (
+                &plan.json["summary"]["delete"],
+                &plan.json["summary"]["unknown"]
+            ),
+            (&json!(0), &json!(1))
+        );
         change(&world, &jobs("30d"));
         world.lapse("plan --no-exec --against before.toml").exits(0);
         assert!(!world.path("ran").exists(), "{policy}");
@@ -45,5 +54,8 @@ fn no_exec_still_answers_what_needs_no_command() {
     let world = world();
     world.write("pins/old", "");
     world.policy(&(jobs("10d") + "keep_if = [{ path = 'pins/{job}' }]"));
-    world.plan("--no-exec", 0).says("jobs/old", "keep live").says("jobs/middle", "delete expired");
+    world
+        .plan("--no-exec", 0)
+        .says("jobs/old", "keep live")
+        .says("jobs/middle", "delete expired");
 }

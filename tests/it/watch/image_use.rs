@@ -2,10 +2,14 @@
 
 use super::*;
 
-/// Runs a container that no sweep sees, and checks that its image is then younger than another. `save` makes the
-/// watch write down what it learnt. The container names its image by a tag that is gone afterwards, so that the
-/// engine's replay of its events cannot tell.
-fn learns_a_use(every: &str, pause: impl FnOnce(&World, &mut Watch), save: impl FnOnce(&World, &mut Watch, &str)) {
+/// Runs a container that no sweep sees, and checks that its image is then younger than another.
+/// `save` makes the watch write down what it learnt. The container names its image by a tag that is
+/// gone afterwards, so that the engine's replay of its events cannot tell.
+fn learns_a_use(
+    every: &str,
+    pause: impl FnOnce(&World, &mut Watch),
+    save: impl FnOnce(&World, &mut Watch, &str),
+) {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let [used, idle] = ["used", "idle"].map(|name| docker.image(name) + ":latest");
@@ -23,12 +27,19 @@ fn learns_a_use(every: &str, pause: impl FnOnce(&World, &mut Watch), save: impl 
     // Once lapse asks about the second event, it has had its answer about the first.
     let mut asked = 0;
     wait_for("lapse to hear of the container", || {
-        asked += proxy.requests().iter().filter(|request| request.contains(&alias)).count();
+        asked += proxy
+            .requests()
+            .iter()
+            .filter(|request| request.contains(&alias))
+            .count();
         asked >= 2
     });
     docker.run(&["rmi", &alias]);
     save(&world, &mut watch, policy);
-    world.plan(&format!("--at {a_day_on}"), 0).says(&used, "keep young").says(&idle, "delete expired");
+    world
+        .plan(&format!("--at {a_day_on}"), 0)
+        .says(&used, "keep young")
+        .says(&idle, "delete expired");
 }
 
 #[test]
@@ -46,5 +57,9 @@ fn watch_learns_which_image_a_short_lived_container_used() {
 
 #[test]
 fn uses_that_were_followed_survive_a_restart() {
-    learns_a_use("1h", |_, _| {}, |_, watch, _| assert_eq!(watch.stop(Signal::TERM), Some(0)));
+    learns_a_use(
+        "1h",
+        |_, _| {},
+        |_, watch, _| assert_eq!(watch.stop(Signal::TERM), Some(0)),
+    );
 }

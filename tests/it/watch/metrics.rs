@@ -25,7 +25,11 @@ impl Metrics {
     /// The value of the one series that has this name and whose labels hold this text.
     #[track_caller]
     fn get(&self, name: &str, labels: &str) -> f64 {
-        let found: Vec<_> = self.0.lines().filter(|line| line.starts_with(name) && line.contains(labels)).collect();
+        let found: Vec<_> = self
+            .0
+            .lines()
+            .filter(|line| line.starts_with(name) && line.contains(labels))
+            .collect();
         assert_eq!(found.len(), 1, "{name} {labels} in:\n{}", self.0);
         found[0].rsplit(' ').next().unwrap().parse().unwrap()
     }
@@ -39,10 +43,25 @@ fn apply_writes_what_it_did_for_any_exporter_to_read() {
     world.lapse(APPLY).exits(0);
     let metrics = Metrics::of(&world);
     assert!(metrics.get(LAST_SUCCESS, "") >= before);
-    assert_eq!(metrics.get("lapse_last_run_deletions", "outcome=\"deleted\""), 1.0);
-    assert_eq!(metrics.get("lapse_resources", "rule=\"folders.jobs\",action=\"keep\""), 1.0);
+    assert_eq!(
+        metrics.get("lapse_last_run_deletions", "outcome=\"deleted\""),
+        1.0
+    );
+    assert_eq!(
+        metrics.get("lapse_resources", "rule=\"folders.jobs\",action=\"keep\""),
+        1.0
+    );
     assert_eq!(metrics.get("lapse_unknown_resources", ""), 0.0);
-    assert_eq!(world.path("lapse.prom").metadata().unwrap().permissions().mode() & 0o444, 0o444);
+    assert_eq!(
+        world
+            .path("lapse.prom")
+            .metadata()
+            .unwrap()
+            .permissions()
+            .mode()
+            & 0o444,
+        0o444
+    );
     assert_eq!(world.left("."), ["jobs", "lapse.prom", "lapse.toml"]);
 }
 
@@ -58,7 +77,13 @@ fn unknowns_and_unmet_ceilings_can_be_alerted_on() {
     world.lapse(APPLY).exits(3);
     let metrics = Metrics::of(&world);
     assert_eq!(metrics.get("lapse_unknown_resources", ""), 1.0);
-    assert_eq!(metrics.get("lapse_ceiling_unmet", "rule=\"folders.caches\",ceiling=\"max_count\""), 1.0);
+    assert_eq!(
+        metrics.get(
+            "lapse_ceiling_unmet",
+            "rule=\"folders.caches\",ceiling=\"max_count\""
+        ),
+        1.0
+    );
     assert_eq!(metrics.get(LAST_SUCCESS, ""), 0.0);
 }
 
@@ -70,7 +95,13 @@ fn a_refused_apply_writes_its_exit_code_and_keeps_the_time_of_the_last_success()
     world.policy(BROKEN);
     world.lapse(APPLY).exits(1);
     let metrics = Metrics::of(&world);
-    assert_eq!((metrics.get("lapse_last_run_exit_code", ""), metrics.get(LAST_SUCCESS, "")), (1.0, success));
+    assert_eq!(
+        (
+            metrics.get("lapse_last_run_exit_code", ""),
+            metrics.get(LAST_SUCCESS, "")
+        ),
+        (1.0, success)
+    );
 }
 
 #[test]
@@ -97,6 +128,9 @@ fn watch_writes_metrics_for_done_and_for_skipped_sweeps() {
 #[test]
 fn metrics_that_cannot_be_written_stop_no_deletion() {
     let world = world();
-    world.lapse("apply --yes --metrics missing/lapse.prom").exits(0).says("missing/lapse.prom");
+    world
+        .lapse("apply --yes --metrics missing/lapse.prom")
+        .exits(0)
+        .says("missing/lapse.prom");
     assert_eq!(world.left("jobs"), ["new"]);
 }

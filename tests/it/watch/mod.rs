@@ -28,19 +28,34 @@ struct Watch {
 
 impl Watch {
     fn start(world: &World, flags: &str) -> Self {
-        let mut command = world.command(format!("watch --yes --format json {flags}").split_whitespace());
-        let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut command =
+            world.command(format!("watch --yes --format json {flags}").split_whitespace());
+        let mut child = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let ((sender, lines), stdout) = (channel(), BufReader::new(child.stdout.take().unwrap()));
-        std::thread::spawn(move || stdout.lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
-        Self { process: Running(child), lines, sweeps: 0 }
+        std::thread::spawn(move || {
+            stdout
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
+        });
+        Self {
+            process: Running(child),
+            lines,
+            sweeps: 0,
+        }
     }
 
     /// The next event of this kind that is `wanted`.
     #[track_caller]
     fn until(&mut self, kind: &str, wanted: impl Fn(&Value) -> bool) -> Value {
         let (deadline, mut last) = (Instant::now() + Duration::from_secs(60), Value::Null);
-        while let Some(Ok(line)) =
-            deadline.checked_duration_since(Instant::now()).map(|left| self.lines.recv_timeout(left))
+        while let Some(Ok(line)) = deadline
+            .checked_duration_since(Instant::now())
+            .map(|left| self.lines.recv_timeout(left))
         {
             last = serde_json::from_str(&line).unwrap_or_else(|error| panic!("{error} in {line}"));
             self.sweeps += usize::from(last["event"] == "sweep");
@@ -64,7 +79,10 @@ impl Watch {
 
 /// Replaces the policy at one stroke, so that no sweep reads half of it.
 fn swap_policy(world: &World, text: &str) {
-    let staged = world.write("staged.toml", format!("version = 1\n{}", text.replace("TAG", &world.tag)));
+    let staged = world.write(
+        "staged.toml",
+        format!("version = 1\n{}", text.replace("TAG", &world.tag)),
+    );
     fs::rename(staged, world.path("lapse.toml")).unwrap();
 }
 

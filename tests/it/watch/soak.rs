@@ -20,12 +20,33 @@ fn usage(world: &World, watch: &mut Watch) -> Usage {
     for _ in 0..20 {
         watch.next("refused");
         let status = fs::read_to_string(format!("{process}/status")).unwrap();
-        let field = |name| status.split_once(name).unwrap().1.split_whitespace().next().unwrap().parse().unwrap();
-        let now = [field("VmRSS:"), field("Threads:"), fs::read_dir(format!("{process}/fd")).unwrap().count() as u64];
+        let field = |name| {
+            status
+                .split_once(name)
+                .unwrap()
+                .1
+                .split_whitespace()
+                .next()
+                .unwrap()
+                .parse()
+                .unwrap()
+        };
+        let now = [
+            field("VmRSS:"),
+            field("Threads:"),
+            fs::read_dir(format!("{process}/fd")).unwrap().count() as u64,
+        ];
         least = std::array::from_fn(|index| least[index].min(now[index]));
     }
-    let state = fs::read_dir(world.top.join("state")).unwrap().map(|file| file.unwrap().metadata().unwrap().len());
-    Usage { resident_kb: least[0], threads: least[1], descriptors: least[2], state_kb: state.sum::<u64>() / 1024 }
+    let state = fs::read_dir(world.top.join("state"))
+        .unwrap()
+        .map(|file| file.unwrap().metadata().unwrap().len());
+    Usage {
+        resident_kb: least[0],
+        threads: least[1],
+        descriptors: least[2],
+        state_kb: state.sum::<u64>() / 1024,
+    }
 }
 
 #[test]
@@ -33,7 +54,12 @@ fn a_thousand_troubled_sweeps_leak_nothing_and_lose_nothing_live() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let mounted = world.folder("jobs/mounted", 40);
-    docker.container("busy", &docker.image("base"), State::Running, &["-v", &format!("{}:/work", mounted.display())]);
+    docker.container(
+        "busy",
+        &docker.image("base"),
+        State::Running,
+        &["-v", &format!("{}:/work", mounted.display())],
+    );
     world.folder("jobs/worked-in", 40);
     let _user = world.process("cd jobs/worked-in; echo ready; exec sleep 3600");
     world.folder("jobs/new", 5);
@@ -69,11 +95,19 @@ fn a_thousand_troubled_sweeps_leak_nothing_and_lose_nothing_live() {
 
     assert_eq!(world.left("jobs"), ["mounted", "new", "worked-in"]);
     assert_eq!(docker.left("container"), ["busy"]);
-    // The first rounds fill the allocator's pools. The margins are far below one leak a round, or 10 kB a sweep.
+    // The first rounds fill the allocator's pools. The margins are far below one leak a round, or
+    // 10 kB a sweep.
     let (early, last) = (rounds[1], rounds[ROUNDS - 1]);
     assert!(last.resident_kb <= early.resident_kb + 4096, "{rounds:#?}");
-    assert!(last.threads <= early.threads + 3 && last.descriptors <= early.descriptors + 3, "{rounds:#?}");
+    assert!(
+        last.threads <= early.threads + 3 && last.descriptors <= early.descriptors + 3,
+        "{rounds:#?}"
+    );
     assert!(last.state_kb <= early.state_kb + 64, "{rounds:#?}");
     let history = world.lapse("history -v").exits(0).stdout;
-    assert_eq!(history.matches("/jobs/").count(), ROUNDS, "a sweep that deletes nothing adds no history");
+    assert_eq!(
+        history.matches("/jobs/").count(),
+        ROUNDS,
+        "a sweep that deletes nothing adds no history"
+    );
 }

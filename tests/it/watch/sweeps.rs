@@ -7,7 +7,10 @@ fn watch_does_not_start_without_consent_a_pause_and_a_valid_policy() {
     let world = world();
     world.lapse("watch").exits(1).says("--yes");
     world.lapse("watch --yes --every 0").exits(1).says("zero");
-    world.lapse("watch --yes --only nothing").exits(1).says("nothing");
+    world
+        .lapse("watch --yes --only nothing")
+        .exits(1)
+        .says("nothing");
     world.policy(BROKEN);
     world.lapse("watch --yes").exits(1).says("retension");
     assert_eq!(world.left("jobs"), ["new", "old"]);
@@ -37,16 +40,29 @@ fn events_carry_the_fields_of_the_plan() {
     let plan = world.plan("", 3);
     let mut watch = Watch::start(&world, "");
     let events: Vec<Value> = (0..4)
-        .map(|_| serde_json::from_str(&watch.lines.recv_timeout(Duration::from_secs(60)).unwrap()).unwrap())
+        .map(|_| {
+            serde_json::from_str(&watch.lines.recv_timeout(Duration::from_secs(60)).unwrap())
+                .unwrap()
+        })
         .collect();
-    for (kind, name) in [("deleted", "jobs/old"), ("failed", "jobs/stuck"), ("unknown", "caches/unclear")] {
-        let event = events.iter().find(|event| event["event"] == kind).unwrap_or_else(|| panic!("{events:#?}"));
+    for (kind, name) in [
+        ("deleted", "jobs/old"),
+        ("failed", "jobs/stuck"),
+        ("unknown", "caches/unclear"),
+    ] {
+        let event = events
+            .iter()
+            .find(|event| event["event"] == kind)
+            .unwrap_or_else(|| panic!("{events:#?}"));
         for field in ["kind", "id", "name", "rules", "action", "reason", "bytes"] {
             assert_eq!(event[field], plan.get(name)[field], "{field} of {event}");
         }
     }
     assert_eq!(events[3]["event"], "sweep");
-    assert_eq!(["exit_code", "deleted", "failed"].map(|field| &events[3][field]), [3, 1, 1]);
+    assert_eq!(
+        ["exit_code", "deleted", "failed"].map(|field| &events[3][field]),
+        [3, 1, 1]
+    );
     assert_eq!(watch.stop(Signal::TERM), Some(0));
 }
 
@@ -56,10 +72,17 @@ fn sweeps_are_skipped_while_the_policy_is_broken_and_follow_it_once_mended() {
     let mut watch = Watch::start(&world, "--every 10ms");
     watch.next("sweep");
     swap_policy(&world, BROKEN);
-    assert!(watch.next("refused")["detail"].as_str().unwrap().contains("retension"));
+    assert!(
+        watch.next("refused")["detail"]
+            .as_str()
+            .unwrap()
+            .contains("retension")
+    );
     add_due(&world, "later");
     fs::remove_file(world.path("lapse.toml")).unwrap();
-    watch.until("refused", |event| !event["detail"].as_str().unwrap().contains("retension"));
+    watch.until("refused", |event| {
+        !event["detail"].as_str().unwrap().contains("retension")
+    });
     assert_eq!(world.left("jobs"), ["later", "new"]);
 
     swap_policy(&world, &JOBS.replace("30d", "1d"));
@@ -74,14 +97,21 @@ fn a_guard_refuses_each_sweep_without_ending_the_watch() {
     world.policy(&format!("[guard]\nmax_deletes = 1\n{JOBS}"));
     let mut watch = Watch::start(&world, "--every 10ms");
     for _ in 0..2 {
-        assert!(watch.next("refused")["detail"].as_str().unwrap().contains("max_deletes"));
+        assert!(
+            watch.next("refused")["detail"]
+                .as_str()
+                .unwrap()
+                .contains("max_deletes")
+        );
     }
     assert_eq!(world.left("jobs"), ["new", "old", "second"]);
 }
 
 /// Makes each deletion wait, once it has made the file `started`, until the file `go` exists.
 fn gate(world: &World) {
-    world.policy(&format!("{JOBS}before_delete = ['sh', '-c', 'touch started; until [ -e go ]; do sleep 0.1; done']"));
+    world.policy(&format!(
+        "{JOBS}before_delete = ['sh', '-c', 'touch started; until [ -e go ]; do sleep 0.1; done']"
+    ));
 }
 
 #[test]
@@ -104,11 +134,22 @@ fn watch_holds_the_lock_only_while_it_sweeps() {
 fn a_sweep_that_finds_the_lock_taken_is_tried_again() {
     let world = world();
     gate(&world);
-    let mut apply =
-        Running(world.command(["apply", "--yes"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+    let mut apply = Running(
+        world
+            .command(["apply", "--yes"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     wait_for("the apply to start", || world.path("started").exists());
     let mut watch = Watch::start(&world, "--every 10ms");
-    assert!(watch.next("refused")["detail"].as_str().unwrap().contains(&apply.0.id().to_string()));
+    assert!(
+        watch.next("refused")["detail"]
+            .as_str()
+            .unwrap()
+            .contains(&apply.0.id().to_string())
+    );
     world.write("go", "");
     assert_eq!(apply.finish(), Some(0));
     assert_eq!(watch.next("sweep")["exit_code"], 0);
@@ -125,6 +166,12 @@ fn a_signal_during_a_sweep_starts_nothing_new_and_is_exit_3() {
     watch.process.signal(Signal::TERM);
     world.write("go", "");
     assert_eq!(watch.process.finish(), Some(3));
-    let (deleted, left) = (watch.next("sweep")["deleted"].as_u64().unwrap(), world.left("jobs").len() as u64);
-    assert!(left > 100 && deleted + left == 202, "{deleted} deleted, {left} left");
+    let (deleted, left) = (
+        watch.next("sweep")["deleted"].as_u64().unwrap(),
+        world.left("jobs").len() as u64,
+    );
+    assert!(
+        left > 100 && deleted + left == 202,
+        "{deleted} deleted, {left} left"
+    );
 }

@@ -1,7 +1,7 @@
 //! Version 1 of saved plans and snapshots.
 //!
-//! The names and types of the stored fields here must never change. When today's types do, only the upgrade changes,
-//! and the compiler points at it.
+//! The names and types of the stored fields here must never change. When today's types do, only the
+//! upgrade changes, and the compiler points at it.
 
 mod readings;
 mod saved_plan;

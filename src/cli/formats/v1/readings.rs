@@ -181,7 +181,10 @@ impl Upgrade for Readings {
 
     fn upgrade(self) -> kinds::Inventory {
         let upgrade = |(question, reading): (Question, Result<Answer, Unknown>)| {
-            (question.upgrade(), reading.map(Answer::upgrade).map_err(Unknown::upgrade))
+            (
+                question.upgrade(),
+                reading.map(Answer::upgrade).map_err(Unknown::upgrade),
+            )
         };
         let mut inventory = kinds::Inventory::default();
         inventory.extend(self.0.into_iter().map(upgrade));

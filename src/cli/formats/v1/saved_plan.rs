@@ -31,11 +31,21 @@ pub(in crate::cli::formats) struct Deletion {
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 enum Identity {
-    Path { path: Text, file: FileId, born: Option<Nanos> },
+    Path {
+        path: Text,
+        file: FileId,
+        born: Option<Nanos>,
+    },
     Docker(Text),
-    Image { id: Text, tag: Option<Text> },
+    Image {
+        id: Text,
+        tag: Option<Text>,
+    },
     Record(Text),
-    Process { pid: u32, ticks: u64 },
+    Process {
+        pid: u32,
+        ticks: u64,
+    },
 }
 
 #[derive(Deserialize)]
@@ -63,17 +73,32 @@ impl Upgrade for Deletion {
     type Today = SavedDeletion;
 
     fn upgrade(self) -> SavedDeletion {
-        let Self { kind, name, rules, identity, shown: Shown { version, cause, since } } = self;
+        let Self {
+            kind,
+            name,
+            rules,
+            identity,
+            shown:
+                Shown {
+                    version,
+                    cause,
+                    since,
+                },
+        } = self;
         let (endpoint, alias, serial) = match identity {
-            Identity::Path { path, file, born } => {
-                (SavedEndpoint::ThisHost, Some(path), SavedSerial::Numbers(file.device, file.inode, born.upgrade()))
-            }
+            Identity::Path { path, file, born } => (
+                SavedEndpoint::ThisHost,
+                Some(path),
+                SavedSerial::Numbers(file.device, file.inode, born.upgrade()),
+            ),
             Identity::Docker(id) => (SavedEndpoint::SomeEngine, None, SavedSerial::Text(id)),
             Identity::Image { id, tag } => (SavedEndpoint::SomeEngine, tag, SavedSerial::Text(id)),
             Identity::Record(digest) => (SavedEndpoint::ThisHost, None, SavedSerial::Text(digest)),
-            Identity::Process { pid, ticks } => {
-                (SavedEndpoint::ThisHost, None, SavedSerial::Numbers(pid.into(), ticks, None))
-            }
+            Identity::Process { pid, ticks } => (
+                SavedEndpoint::ThisHost,
+                None,
+                SavedSerial::Numbers(pid.into(), ticks, None),
+            ),
         };
         let version = match version {
             Version::None => SavedVersion::None,

@@ -73,7 +73,18 @@ macro_rules! unchanged {
     )*};
 }
 
-unchanged!(bool, i32, u32, u64, usize, String, Text, Duration, serde_json::Value, BTreeSet<Text>);
+unchanged!(
+    bool,
+    i32,
+    u32,
+    u64,
+    usize,
+    String,
+    Text,
+    Duration,
+    serde_json::Value,
+    BTreeSet<Text>
+);
 
 impl<T: Upgrade> Upgrade for Option<T> {
     type Today = Option<T::Today>;
@@ -103,7 +114,9 @@ impl<T: Upgrade> Upgrade for BTreeMap<String, T> {
     type Today = BTreeMap<String, T::Today>;
 
     fn upgrade(self) -> Self::Today {
-        self.into_iter().map(|(key, value)| (key, value.upgrade())).collect()
+        self.into_iter()
+            .map(|(key, value)| (key, value.upgrade()))
+            .collect()
     }
 }
 

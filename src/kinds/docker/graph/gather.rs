@@ -1,27 +1,38 @@
-//! Adds an engine's objects to the graph, with what they need: each other, and the paths that containers mount.
+//! Adds an engine's objects to the graph, with what they need: each other, and the paths that
+//! containers mount.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::matching::{selects, spellings};
 use super::object::Object;
-use crate::kinds::docker::keys::{BUILD_CACHE, CONTAINER, DockerScope, IMAGE, NETWORK, Settings, VOLUME};
+use crate::kinds::docker::keys::{
+    BUILD_CACHE, CONTAINER, DockerScope, IMAGE, NETWORK, Settings, VOLUME,
+};
 use crate::kinds::docker::readings::{Container, Image, ask, listed_name};
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files;
 use crate::kinds::inventory::Asker;
 use crate::kinds::names::Respell;
 use crate::model::{
-    Answered, Asked, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId, Text, Unknown, WarningCode,
-    all_answered,
+    Answered, Asked, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId, Text,
+    Unknown, WarningCode, all_answered,
 };
 use crate::plan::{Claim, Hold, Item, Life, Role};
 use crate::policy::{Captures, Rule};
 
-const USES: Link =
-    Link::Needs(&Need { verb: "uses", phrase: "used by", firmness: Firmness::Required, edits_it: false });
-const BUILT_ON: Link =
-    Link::Needs(&Need { verb: "built on", phrase: "the parent of", firmness: Firmness::Required, edits_it: false });
+const USES: Link = Link::Needs(&Need {
+    verb: "uses",
+    phrase: "used by",
+    firmness: Firmness::Required,
+    edits_it: false,
+});
+const BUILT_ON: Link = Link::Needs(&Need {
+    verb: "built on",
+    phrase: "the parent of",
+    firmness: Firmness::Required,
+    edits_it: false,
+});
 
 /// The engine's objects, and the address that it was asked at.
 #[derive(Default)]
@@ -31,7 +42,12 @@ pub struct Gathered<'a> {
 }
 
 pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered<'a>, Pending> {
-    let Context { policy, asker, selection, .. } = draft.context;
+    let Context {
+        policy,
+        asker,
+        selection,
+        ..
+    } = draft.context;
     let mut gathered = Gathered::default();
     // A policy of paths alone still has to know what containers have mounted.
     let is_mentioned = settings.is_mentioned(policy);
@@ -39,53 +55,101 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         return Ok(gathered);
     }
     let endpoint = asker.ask(ask::Endpoint {}).answered()?;
-    if !is_mentioned && endpoint.as_ref().is_ok_and(|endpoint| endpoint.absent || !endpoint.local) {
+    if !is_mentioned
+        && endpoint
+            .as_ref()
+            .is_ok_and(|endpoint| endpoint.absent || !endpoint.local)
+    {
         return Ok(gathered);
     }
-    gathered.endpoint = endpoint.as_ref().ok().map(|endpoint| Arc::new(endpoint.address.clone()));
-    if let Some(engine) = gathered.endpoint.as_deref().filter(|_| is_mentioned && selection.is_survey()) {
+    gathered.endpoint = endpoint
+        .as_ref()
+        .ok()
+        .map(|endpoint| Arc::new(endpoint.address.clone()));
+    if let Some(engine) = gathered
+        .endpoint
+        .as_deref()
+        .filter(|_| is_mentioned && selection.is_survey())
+    {
         asker.prefetch(ask::EngineSpace {});
         asker.prefetch(ask::Events {});
-        asker.prefetch(ask::Memory { engine: engine.clone() });
+        asker.prefetch(ask::Memory {
+            engine: engine.clone(),
+        });
     }
 
     // Every kind needs the containers, since they are what holds the rest.
     let containers = match &endpoint {
-        Ok(_) => {
-            asker.ask_or(ask::Containers { inspected: true }, ask::Containers { inspected: is_mentioned }).answered()?
-        }
+        Ok(_) => asker
+            .ask_or(
+                ask::Containers { inspected: true },
+                ask::Containers {
+                    inspected: is_mentioned,
+                },
+            )
+            .answered()?,
         Err(cause) => Err(cause.clone()),
     };
     if let Err(cause) = &containers {
         if !is_mentioned {
-            draft.warn(
-                WarningCode::HiddenMounts
-                    .says(format_args!("lapse cannot see which paths containers have mounted: {cause}")),
-            );
+            draft.warn(WarningCode::HiddenMounts.says(format_args!(
+                "lapse cannot see which paths containers have mounted: {cause}"
+            )));
             return Ok(gathered);
         }
         if !endpoint.as_ref().is_ok_and(|endpoint| !endpoint.local) {
-            draft.paths.unknown_mounts = Some(cause.doubt.because(format_args!("a container may mount it: {cause}")));
+            draft.paths.unknown_mounts = Some(
+                cause
+                    .doubt
+                    .because(format_args!("a container may mount it: {cause}")),
+            );
         }
     }
 
-    let is_wanted =
-        |kind: Kind| kind == CONTAINER || policy.rules.iter().flat_map(Rule::kinds).any(|named| named == kind);
+    let is_wanted = |kind: Kind| {
+        kind == CONTAINER
+            || policy
+                .rules
+                .iter()
+                .flat_map(Rule::kinds)
+                .any(|named| named == kind)
+    };
     let list = |listing: &'static Listing| {
-        let objects =
-            containers.clone().map_err(Missing::from).and_then(|containers| (listing.list)(asker, containers));
+        let objects = containers
+            .clone()
+            .map_err(Missing::from)
+            .and_then(|containers| (listing.list)(asker, containers));
         Ok((listing, objects.answered()?))
     };
-    let listed: Vec<_> = all_answered(LISTINGS.iter().filter(|listing| is_wanted(listing.kind)).map(list))?;
+    let listed: Vec<_> = all_answered(
+        LISTINGS
+            .iter()
+            .filter(|listing| is_wanted(listing.kind))
+            .map(list),
+    )?;
     for (listing, objects) in listed {
-        draft.names.declare(listing.kind, objects.as_ref().map(|_| listing.respell).map_err(Unknown::clone));
+        draft.names.declare(
+            listing.kind,
+            objects
+                .as_ref()
+                .map(|_| listing.respell)
+                .map_err(Unknown::clone),
+        );
         match objects {
-            Ok(objects) => {
-                gathered.objects.extend(objects.into_iter().map(|object| (add(settings, draft, object), object)))
-            }
+            Ok(objects) => gathered.objects.extend(
+                objects
+                    .into_iter()
+                    .map(|object| (add(settings, draft, object), object)),
+            ),
             Err(cause) => {
-                let name = gathered.endpoint.as_deref().map_or("docker", String::as_str);
-                for (rule, _) in policy.each_rule().filter(|(_, rule)| rule.kind.resource == listing.kind) {
+                let name = gathered
+                    .endpoint
+                    .as_deref()
+                    .map_or("docker", String::as_str);
+                for (rule, _) in policy
+                    .each_rule()
+                    .filter(|(_, rule)| rule.kind.resource == listing.kind)
+                {
                     draft.add_source(name.into(), rule, &cause, Captures::new());
                 }
             }
@@ -113,22 +177,46 @@ static LISTINGS: [Listing; 5] = [
     },
     Listing {
         kind: NETWORK,
-        list: |asker, _| Ok(asker.ask(ask::Networks {})?.iter().map(Object::Network).collect()),
+        list: |asker, _| {
+            Ok(asker
+                .ask(ask::Networks {})?
+                .iter()
+                .map(Object::Network)
+                .collect())
+        },
         respell: |_| None,
     },
     Listing {
         kind: VOLUME,
-        list: |asker, _| Ok(asker.ask(ask::Volumes {})?.iter().map(Object::Volume).collect()),
+        list: |asker, _| {
+            Ok(asker
+                .ask(ask::Volumes {})?
+                .iter()
+                .map(Object::Volume)
+                .collect())
+        },
         respell: |_| None,
     },
     Listing {
         kind: IMAGE,
-        list: |asker, _| Ok(asker.ask(ask::Images {})?.iter().flat_map(each_tag).collect()),
+        list: |asker, _| {
+            Ok(asker
+                .ask(ask::Images {})?
+                .iter()
+                .flat_map(each_tag)
+                .collect())
+        },
         respell: |name| Some(listed_name(&name.to_string()).into()),
     },
     Listing {
         kind: BUILD_CACHE,
-        list: |asker, _| Ok(asker.ask(ask::BuildCache {})?.iter().map(Object::Cache).collect()),
+        list: |asker, _| {
+            Ok(asker
+                .ask(ask::BuildCache {})?
+                .iter()
+                .map(Object::Cache)
+                .collect())
+        },
         respell: |_| None,
     },
 ];
@@ -137,7 +225,11 @@ fn each_tag(image: &Image) -> Vec<Object<'_>> {
     if image.tags.is_empty() {
         return vec![Object::Image(image, None)];
     }
-    image.tags.iter().map(|tag| Object::Image(image, Some(tag))).collect()
+    image
+        .tags
+        .iter()
+        .map(|tag| Object::Image(image, Some(tag)))
+        .collect()
 }
 
 fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
@@ -145,23 +237,46 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
     let kind = object.kind();
     let node = draft.graph.next_node();
     let mut life = None;
-    if let Object::Container(Container { running: true, state, .. }) = object {
-        life = Some(Box::new(Life { evidence: state.clone(), is_stopped_first: true }));
+    if let Object::Container(Container {
+        running: true,
+        state,
+        ..
+    }) = object
+    {
+        life = Some(Box::new(Life {
+            evidence: state.clone(),
+            is_stopped_first: true,
+        }));
     }
     let matches = |(rule, scope): &(&RuleId, &DockerScope)| {
         policy.rule(**rule).kind.resource == kind && !object.is_reserved() && selects(scope, object)
     };
-    let claims = settings.rules.iter().filter(matches).map(|(rule, _)| Claim {
-        node,
-        rule: *rule,
-        role: Role::Match,
-        origin: 0,
-        generation: 0,
-        is_orphan: false,
-    });
-    draft.graph.add(Item { kind, name: object.name(), parent: None, life }, claims);
+    let claims = settings
+        .rules
+        .iter()
+        .filter(matches)
+        .map(|(rule, _)| Claim {
+            node,
+            rule: *rule,
+            role: Role::Match,
+            origin: 0,
+            generation: 0,
+            is_orphan: false,
+        });
+    draft.graph.add(
+        Item {
+            kind,
+            name: object.name(),
+            parent: None,
+            life,
+        },
+        claims,
+    );
     if object.is_reserved() {
-        draft.graph.findings.hold(node, Hold::new(Keeping::Protected, "Docker, swarm or Kubernetes owns it"));
+        draft.graph.findings.hold(
+            node,
+            Hold::new(Keeping::Protected, "Docker, swarm or Kubernetes owns it"),
+        );
     }
     for name in spellings(object) {
         draft.names.add(kind, name, node);
@@ -170,9 +285,17 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
 }
 
 fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
-    let Draft { graph, names, paths, .. } = draft;
+    let Draft {
+        graph,
+        names,
+        paths,
+        ..
+    } = draft;
     let mut needs = |kind: Kind, needed: &[String], link: Link| {
-        for other in needed.iter().flat_map(|name| names.exactly(kind, name.as_str())) {
+        for other in needed
+            .iter()
+            .flat_map(|name| names.exactly(kind, name.as_str()))
+        {
             graph.findings.link(node, *other, link);
         }
     };
@@ -181,10 +304,19 @@ fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
             needs(NETWORK, &container.networks, USES);
             needs(VOLUME, &container.volumes, USES);
             needs(CONTAINER, &container.shares, USES);
-            needs(IMAGE, std::slice::from_ref(&container.image_id), Link::Precedes);
-            // It holds the tag that it was created from. If that tag has moved on, any one tag of its image will do.
+            needs(
+                IMAGE,
+                std::slice::from_ref(&container.image_id),
+                Link::Precedes,
+            );
+            // It holds the tag that it was created from. If that tag has moved on, any one tag of
+            // its image will do.
             let tags = names.exactly(IMAGE, container.image_id.as_str());
-            match names.exactly(IMAGE, listed_name(&container.image)).iter().find(|tag| tags.contains(tag)) {
+            match names
+                .exactly(IMAGE, listed_name(&container.image))
+                .iter()
+                .find(|tag| tags.contains(tag))
+            {
                 Some(own) => graph.findings.link(node, *own, USES),
                 None => graph.hold_any(node, tags.to_vec(), USES),
             }
@@ -196,7 +328,11 @@ fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
         Object::Image(image, _) => {
             needs(IMAGE, &image.parents, BUILT_ON);
             // The last tag takes the image along, so the tags of one image go one at a time.
-            if let Some(previous) = names.exactly(IMAGE, image.id.as_str()).iter().rfind(|tag| **tag < node) {
+            if let Some(previous) = names
+                .exactly(IMAGE, image.id.as_str())
+                .iter()
+                .rfind(|tag| **tag < node)
+            {
                 graph.findings.link(*previous, node, Link::Precedes);
             }
         }

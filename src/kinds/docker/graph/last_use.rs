@@ -1,4 +1,5 @@
-//! When images and volumes were last used: what the engine says now, and what earlier applies remember.
+//! When images and volumes were last used: what the engine says now, and what earlier applies
+//! remember.
 
 use crate::kinds::docker::readings::{Image, Memory, Sighting, Volume, ask, listed_name};
 use crate::kinds::inventory::Asker;
@@ -18,19 +19,35 @@ impl<'a> LastUse<'a> {
         let engine = asker.ask(ask::Endpoint {})?.address.clone();
         let memory = asker.ask(ask::Memory { engine });
         let events = asker.ask(ask::Events {})?;
-        let mut used: HashMap<&str, Time> = events.iter().map(|(name, time)| (name.as_str(), *time)).collect();
+        let mut used: HashMap<&str, Time> = events
+            .iter()
+            .map(|(name, time)| (name.as_str(), *time))
+            .collect();
         for container in asker.ask(ask::Containers { inspected: true })? {
             let last = if container.running {
                 now
             } else {
-                container.finished.max(container.started).unwrap_or(container.created)
+                container
+                    .finished
+                    .max(container.started)
+                    .unwrap_or(container.created)
             };
             for key in container.volumes.iter().chain([&container.image_id]) {
-                used.entry(key).and_modify(|time| *time = last.max(*time)).or_insert(last);
+                used.entry(key)
+                    .and_modify(|time| *time = last.max(*time))
+                    .or_insert(last);
             }
         }
-        let events = events.iter().map(|(name, time)| (listed_name(name), *time)).collect();
-        Ok(Self { now, memory: memory?, used, events })
+        let events = events
+            .iter()
+            .map(|(name, time)| (listed_name(name), *time))
+            .collect();
+        Ok(Self {
+            now,
+            memory: memory?,
+            used,
+            events,
+        })
     }
 
     pub fn of_image(&self, image: &Image) -> Time {
@@ -43,9 +60,16 @@ impl<'a> LastUse<'a> {
 
     /// What to remember of all that the engine has now.
     pub fn memory(&self, images: &[Image], volumes: &[Volume]) -> Memory {
-        let images = images.iter().map(|image| (image.id.clone(), self.image(image)));
-        let volumes = volumes.iter().map(|volume| (volume.name.to_string(), self.volume(volume)));
-        Memory { saved: Some(self.now), sightings: images.chain(volumes).collect() }
+        let images = images
+            .iter()
+            .map(|image| (image.id.clone(), self.image(image)));
+        let volumes = volumes
+            .iter()
+            .map(|volume| (volume.name.to_string(), self.volume(volume)));
+        Memory {
+            saved: Some(self.now),
+            sightings: images.chain(volumes).collect(),
+        }
     }
 
     /// `stated` is when the engine says that the object arrived.
@@ -55,14 +79,29 @@ impl<'a> LastUse<'a> {
             None => stated.is_none().then_some(self.now),
             Some(saved) => stated.filter(|stated| *stated > saved).or(Some(self.now)),
         };
-        let remembered = self.memory.sightings.get(key).copied().unwrap_or(Sighting { arrived, used: None });
-        Sighting { used: remembered.used.max(self.used.get(key).copied()).max(also_used), ..remembered }
+        let remembered = self.memory.sightings.get(key).copied().unwrap_or(Sighting {
+            arrived,
+            used: None,
+        });
+        Sighting {
+            used: remembered
+                .used
+                .max(self.used.get(key).copied())
+                .max(also_used),
+            ..remembered
+        }
     }
 
     fn image(&self, image: &Image) -> Sighting {
         let tags: Vec<_> = image.tags.iter().map(|tag| listed_name(tag)).collect();
-        let names_it = |name: &String| image.has_id(name.trim_end_matches(":latest")) || tags.contains(name);
-        let by_events = self.events.iter().filter(|(name, _)| names_it(name)).map(|(_, time)| *time).max();
+        let names_it =
+            |name: &String| image.has_id(name.trim_end_matches(":latest")) || tags.contains(name);
+        let by_events = self
+            .events
+            .iter()
+            .filter(|(name, _)| names_it(name))
+            .map(|(_, time)| *time)
+            .max();
         let mut sighting = self.sighting(&image.id, image.tagged, by_events);
         if self.memory.saved.is_none() && image.created.is_some() {
             sighting.arrived = None;
@@ -75,6 +114,10 @@ impl<'a> LastUse<'a> {
     }
 
     fn latest(&self, sighting: Sighting, stated: Option<Time>) -> Time {
-        sighting.arrived.max(sighting.used).max(stated).unwrap_or(self.now)
+        sighting
+            .arrived
+            .max(sighting.used)
+            .max(stated)
+            .unwrap_or(self.now)
     }
 }

@@ -9,14 +9,19 @@ use super::last_use::LastUse;
 use super::matching::name_match;
 use super::object::Object;
 use super::{gather, matching};
-use crate::kinds::docker::keys::{BUILD_CACHE, CONTAINER, DockerSince, NETWORK, Settings, Test, is_about_docker};
-use crate::kinds::docker::readings::{Container, Image, KEEP_LABEL, Labels, Layer, Network, Volume, ask, split_tag};
+use crate::kinds::docker::keys::{
+    BUILD_CACHE, CONTAINER, DockerSince, NETWORK, Settings, Test, is_about_docker,
+};
+use crate::kinds::docker::readings::{
+    Container, Image, KEEP_LABEL, Labels, Layer, Network, Volume, ask, split_tag,
+};
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::files::readings::Host;
 use crate::kinds::placeholders::Placeholders;
 use crate::kinds::{contract, files, probes};
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, HashSet, Identity, Keeping, Missing, NodeId, Pending, Serial, Text, Time, Version,
+    Answered, Asked, Doubt, HashMap, HashSet, Identity, Keeping, Missing, NodeId, Pending, Serial,
+    Text, Time, Version,
 };
 use crate::plan::{Claim, Effort, Extent, Findings, Fit, Hold, Name, Pool, Said, Share, Size};
 use crate::policy::{Condition, Pattern, Values};
@@ -34,7 +39,8 @@ pub struct Nodes<'a> {
     last_use: OnceCell<Asked<LastUse<'a>>>,
 }
 
-/// A container that this plan stops has the volume mounted. So it may still be written to, but cannot be replaced.
+/// A container that this plan stops has the volume mounted. So it may still be written to, but
+/// cannot be replaced.
 pub struct Ticket;
 
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
@@ -51,7 +57,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                     *layer_users.entry(&layer.chain).or_default() += 1;
                 }
             }
-            if let Object::Container(Container { running: true, volumes, .. }) = object {
+            if let Object::Container(Container {
+                running: true,
+                volumes,
+                ..
+            }) = object
+            {
                 mounted.extend(volumes.iter().map(String::as_bytes));
             }
         }
@@ -61,19 +72,38 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .rules
             .iter()
             .any(|rule| rule.min_free.is_some() && !rule.is_off() && is_about_docker(rule));
-        Ok(Self { settings, endpoint, objects, layer_users, mounted, frees_space, last_use: OnceCell::new() })
+        Ok(Self {
+            settings,
+            endpoint,
+            objects,
+            layer_users,
+            mounted,
+            frees_space,
+            last_use: OnceCell::new(),
+        })
     }
 
     fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
         let object = self.objects[&node];
-        let alias = if let Object::Image(_, Some(tag)) = object { tag.into() } else { Text::default() };
-        Identity { kind: object.kind(), endpoint: self.endpoint.clone(), alias, serial: Serial::Text(object.id()) }
+        let alias = if let Object::Image(_, Some(tag)) = object {
+            tag.into()
+        } else {
+            Text::default()
+        };
+        Identity {
+            kind: object.kind(),
+            endpoint: self.endpoint.clone(),
+            alias,
+            serial: Serial::Text(object.id()),
+        }
     }
 
     fn version(&self, node: NodeId) -> Version {
         match self.objects[&node] {
             Object::Container(container) if container.running => Version::None,
-            Object::Container(container) => Version::Time(container.started.unwrap_or(container.created)),
+            Object::Container(container) => {
+                Version::Time(container.started.unwrap_or(container.created))
+            }
             Object::Network(Network { created, .. }) | Object::Volume(Volume { created, .. }) => {
                 created.map_or(Version::None, Version::Time)
             }
@@ -83,11 +113,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
         let object = self.objects[&node];
-        let is_named = view.names.find(object.kind(), &name.text).is_ok_and(|nodes| nodes.contains(&node));
+        let is_named = view
+            .names
+            .find(object.kind(), &name.text)
+            .is_ok_and(|nodes| nodes.contains(&node));
         let id = object.id();
         let [typed, own] = [&name.text, &id].map(|id| id.strip_prefix(b"sha256:").unwrap_or(id));
         let has_an_id = !matches!(object, Object::Volume(_)) || object.is_nameless();
-        (is_named || (has_an_id && typed.len() >= 12 && own.starts_with(typed))).then_some(Fit::Name)
+        (is_named || (has_an_id && typed.len() >= 12 && own.starts_with(typed)))
+            .then_some(Fit::Name)
     }
 
     fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {
@@ -103,11 +137,25 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             "name" => Some(object.name()),
             "image" => object.image_name().map(Text::from),
             "repo" => object.image_name().map(|image| split_tag(image).0.into()),
-            "tag" => object.image_name().map(|image| split_tag(image).1.unwrap_or("latest").into()),
-            _ => object.labels()?.get(placeholder.strip_prefix("label.")?).map(|value| value.as_str().into()),
+            "tag" => object
+                .image_name()
+                .map(|image| split_tag(image).1.unwrap_or("latest").into()),
+            _ => object
+                .labels()?
+                .get(placeholder.strip_prefix("label.")?)
+                .map(|value| value.as_str().into()),
         };
-        let labels = object.labels().into_iter().flat_map(Labels::keys).map(|key| format!("label.{key}")).collect();
-        let capture = move || scope.map(|scope| matching::captures(scope, object)).unwrap_or_default();
+        let labels = object
+            .labels()
+            .into_iter()
+            .flat_map(Labels::keys)
+            .map(|key| format!("label.{key}"))
+            .collect();
+        let capture = move || {
+            scope
+                .map(|scope| matching::captures(scope, object))
+                .unwrap_or_default()
+        };
         Placeholders::boxed(view.rule(claim), capture, built_in, labels)
     }
 
@@ -115,28 +163,48 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let since = self.settings.rules[&claim.rule].since;
         let last_use = || {
             let read = || LastUse::read(view.context.asker, view.context.now);
-            self.last_use.get_or_init(read).as_ref().map_err(Missing::clone)
+            self.last_use
+                .get_or_init(read)
+                .as_ref()
+                .map_err(Missing::clone)
         };
         let (time, what) = match self.objects[&claim.node] {
             Object::Container(container) if since == Some(DockerSince::Stopped) => {
                 let ended = container.finished.filter(|_| !container.running);
                 return Ok(ended.max(container.started).unwrap_or(container.created));
             }
-            Object::Image(image, _) if since == Some(DockerSince::Used) => return Ok(last_use()?.of_image(image)),
-            Object::Volume(volume) if since == Some(DockerSince::Used) => return Ok(last_use()?.of_volume(volume)),
+            Object::Image(image, _) if since == Some(DockerSince::Used) => {
+                return Ok(last_use()?.of_image(image));
+            }
+            Object::Volume(volume) if since == Some(DockerSince::Used) => {
+                return Ok(last_use()?.of_volume(volume));
+            }
             Object::Container(container) => (container.created.believed(), "creation"),
             Object::Network(Network { created, .. })
             | Object::Volume(Volume { created, .. })
             | Object::Image(Image { created, .. }, _) => (*created, "creation"),
             Object::Cache(record) => (record.used, "last use"),
         };
-        Ok(time.ok_or_else(|| Doubt::Unreadable.because(format_args!("it has no {what} time that can be believed")))?)
+        Ok(time.ok_or_else(|| {
+            Doubt::Unreadable.because(format_args!("it has no {what} time that can be believed"))
+        })?)
     }
 
-    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+    fn inspect(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        findings: &mut Findings,
+    ) -> Result<(), Pending> {
         let object = self.objects[&node];
-        if object.labels().is_some_and(|labels| labels.contains_key(KEEP_LABEL)) {
-            findings.hold(node, Hold::new(Keeping::Protected, format!("labelled {KEEP_LABEL}")));
+        if object
+            .labels()
+            .is_some_and(|labels| labels.contains_key(KEEP_LABEL))
+        {
+            findings.hold(
+                node,
+                Hold::new(Keeping::Protected, format!("labelled {KEEP_LABEL}")),
+            );
         }
         match object {
             Object::Container(container) => {
@@ -169,22 +237,36 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 return Ok(Size::new(0, image.layers.iter().map(share).collect()));
             }
             Object::Container(container) if effort == Effort::Full => {
-                view.ask(ask::ContainerSize { id: container.id.clone() })
+                view.ask(ask::ContainerSize {
+                    id: container.id.clone(),
+                })
             }
             Object::Volume(Volume { name, folder, .. }) if effort > Effort::None => {
-                let question = |insist| ask::VolumeSize { name: name.clone(), folder: folder.clone(), insist };
-                view.context.asker.ask_or(question(true), question(effort == Effort::Full))
+                let question = |insist| ask::VolumeSize {
+                    name: name.clone(),
+                    folder: folder.clone(),
+                    insist,
+                };
+                view.context
+                    .asker
+                    .ask_or(question(true), question(effort == Effort::Full))
             }
             Object::Container(_) | Object::Volume(_) => return Ok(Size::NotMeasured),
         };
-        Ok(bytes.answered()?.map(|bytes| Size::Exclusive(*bytes)).into())
+        Ok(bytes
+            .answered()?
+            .map(|bytes| Size::Exclusive(*bytes))
+            .into())
     }
 
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
         if !self.frees_space || view.graph[node].kind == NETWORK {
             return Ok(None);
         }
-        Ok(Some(view.ask(ask::EngineSpace {})?.pool("the engine's data folder".into())))
+        Ok(Some(
+            view.ask(ask::EngineSpace {})?
+                .pool("the engine's data folder".into()),
+        ))
     }
 
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
@@ -193,7 +275,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Test::Container(name) => {
                 let name = name.render_name(&*values)?;
                 let containers = view.names.find(CONTAINER, &name)?;
-                Ok(Said::No(containers.iter().map(|node| (*node, format!("container {name} exists"))).collect()))
+                Ok(Said::No(
+                    containers
+                        .iter()
+                        .map(|node| (*node, format!("container {name} exists")))
+                        .collect(),
+                ))
             }
             Test::Exec { probe, user } => {
                 let run = probe.command.render(&*values)?;
@@ -202,16 +289,25 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 else {
                     return Ok(probes::said(probe, &run, false));
                 };
-                let user = user.as_ref().map(|user| user.render_name(&*values)).transpose()?;
-                let exec =
-                    ask::Exec { container: container.id.clone(), user, run: run.clone(), tries: probe.tries.clone() };
+                let user = user
+                    .as_ref()
+                    .map(|user| user.render_name(&*values))
+                    .transpose()?;
+                let exec = ask::Exec {
+                    container: container.id.clone(),
+                    user,
+                    run: run.clone(),
+                    tries: probe.tries.clone(),
+                };
                 Ok(probes::said(probe, &run, *view.ask(exec)?))
             }
         }
     }
 
     fn ticket(&self, _: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
-        let Object::Volume(volume) = self.objects[&node] else { return None };
+        let Object::Volume(volume) = self.objects[&node] else {
+            return None;
+        };
         self.mounted.contains(&volume.name[..]).then_some(Ticket)
     }
 }

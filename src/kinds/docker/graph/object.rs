@@ -77,12 +77,19 @@ impl<'a> Object<'a> {
 
     /// Whether Docker itself, swarm or Kubernetes owns it.
     pub fn is_reserved(self) -> bool {
-        const ORCHESTRATED: [&str; 3] = ["com.docker.swarm.", "com.docker.stack.", "io.kubernetes."];
-        let is_orchestrated = |key: &String| ORCHESTRATED.iter().any(|prefix| key.starts_with(prefix));
+        const ORCHESTRATED: [&str; 3] =
+            ["com.docker.swarm.", "com.docker.stack.", "io.kubernetes."];
+        let is_orchestrated =
+            |key: &String| ORCHESTRATED.iter().any(|prefix| key.starts_with(prefix));
         let is_built_in = match self {
-            Self::Network(Network { reserved, .. }) | Self::Volume(Volume { reserved, .. }) => *reserved,
+            Self::Network(Network { reserved, .. }) | Self::Volume(Volume { reserved, .. }) => {
+                *reserved
+            }
             Self::Container(_) | Self::Image(..) | Self::Cache(_) => false,
         };
-        is_built_in || self.labels().is_some_and(|labels| labels.keys().any(is_orchestrated))
+        is_built_in
+            || self
+                .labels()
+                .is_some_and(|labels| labels.keys().any(is_orchestrated))
     }
 }

@@ -21,20 +21,32 @@ impl View {
             .flat_map(|container| container.mounts.iter().flatten());
         let own = mounts.filter_map(|mount| {
             Some((
-                mount.source.as_deref().filter(|source| !source.is_empty())?.into(),
+                mount
+                    .source
+                    .as_deref()
+                    .filter(|source| !source.is_empty())?
+                    .into(),
                 mount.destination.as_deref()?.into(),
             ))
         });
-        Ok(Self { mounts: Mounts::read()?, own: own.collect() })
+        Ok(Self {
+            mounts: Mounts::read()?,
+            own: own.collect(),
+        })
     }
 
-    /// A source as written, each link on its way, where it leads, and that place through other mounts.
+    /// A source as written, each link on its way, where it leads, and that place through other
+    /// mounts.
     pub fn spellings(&self, source: &Text) -> Vec<Text> {
         let written = absolute(&"/".into(), source);
-        let seen =
-            self.own.iter().filter_map(|(theirs, ours)| rebased(&written, theirs, ours)).chain([written.clone()]);
+        let seen = self
+            .own
+            .iter()
+            .filter_map(|(theirs, ours)| rebased(&written, theirs, ours))
+            .chain([written.clone()]);
         // Where lapse may not look, it cannot delete either.
         let ways = seen.flat_map(|path| way_from(&path).into_iter().flatten().chain([path]));
-        ways.flat_map(|path| self.mounts.aliases(&path).into_iter().chain([path])).collect()
+        ways.flat_map(|path| self.mounts.aliases(&path).into_iter().chain([path]))
+            .collect()
     }
 }

@@ -29,14 +29,17 @@ pub struct Engine {
     address: OnceLock<Reading<Address>>,
     runtime: OnceLock<Runtime>,
     client: Mutex<Option<Client>>,
-    /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather than wait too.
+    /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather
+    /// than wait too.
     down: Mutex<Option<Unknown>>,
-    /// `/system/df` walks every volume and refuses a second caller, so its answer is kept until [`Self::refresh`].
+    /// `/system/df` walks every volume and refuses a second caller, so its answer is kept until
+    /// [`Self::refresh`].
     pub(super) usage: Mutex<Option<Reading<std::sync::Arc<replies::DiskUsage>>>>,
 }
 
-/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they do not know and
-/// lose `df` on older engines. It removes objects and runs commands through bollard.
+/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they
+/// do not know and lose `df` on older engines. It removes objects and runs commands through
+/// bollard.
 #[derive(Clone)]
 pub(super) struct Client {
     pub docker: Docker,
@@ -63,18 +66,33 @@ impl Client {
             let prefix = prefix.clone();
             // bollard drops the version that it is given from every path.
             move |request: BollardRequest| {
-                let path = request.uri().path_and_query().map_or("/", |path| path.as_str());
+                let path = request
+                    .uri()
+                    .path_and_query()
+                    .map_or("/", |path| path.as_str());
                 transport.send(&format!("{prefix}{path}"), request)
             }
         };
-        let docker = Docker::connect_with_custom_transport(send, Some("http://docker"), NEVER, API_DEFAULT_VERSION)?;
-        Ok(Self { docker, transport, prefix })
+        let docker = Docker::connect_with_custom_transport(
+            send,
+            Some("http://docker"),
+            NEVER,
+            API_DEFAULT_VERSION,
+        )?;
+        Ok(Self {
+            docker,
+            transport,
+            prefix,
+        })
     }
 
     /// Sends a GET, and returns the body of a successful reply before it has been read.
     pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
         let request = BollardRequest::new(body_full(Bytes::new()));
-        let response = self.transport.send(&format!("{}{path}", self.prefix), request).await?;
+        let response = self
+            .transport
+            .send(&format!("{}{path}", self.prefix), request)
+            .await?;
         let status = response.status();
         if status.is_success() {
             return Ok(response.into_body());
@@ -93,7 +111,10 @@ impl Client {
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
         let body = self.bytes(path).await?;
-        serde_json::from_slice(&body).map_err(|cause| Failure::InvalidReply { path: path.into(), cause })
+        serde_json::from_slice(&body).map_err(|cause| Failure::InvalidReply {
+            path: path.into(),
+            cause,
+        })
     }
 }
 
@@ -111,12 +132,18 @@ impl Engine {
     }
 
     pub(super) fn address(&self) -> Reading<&Address> {
-        self.address.get_or_init(|| Address::resolve(self.settings.host.as_deref())).as_ref().map_err(Unknown::clone)
+        self.address
+            .get_or_init(|| Address::resolve(self.settings.host.as_deref()))
+            .as_ref()
+            .map_err(Unknown::clone)
     }
 
     /// Whether the policy, and not the person who runs it, points lapse at another machine.
     pub fn is_remote_by_policy(&self) -> bool {
-        self.settings.host.as_ref().is_some_and(|host| !host.starts_with("unix://"))
+        self.settings
+            .host
+            .as_ref()
+            .is_some_and(|host| !host.starts_with("unix://"))
     }
 
     pub fn endpoint(&self) -> Reading<Endpoint> {
@@ -153,21 +180,32 @@ impl Engine {
         let connected = self.client.lock().expect("no holder panics").clone();
         let client = match connected {
             Some(client) => client,
-            None => runtime.block_on(within(self.timeout(), interruptible(Client::connect(address))))?,
+            None => runtime.block_on(within(
+                self.timeout(),
+                interruptible(Client::connect(address)),
+            ))?,
         };
         *self.client.lock().expect("no holder panics") = Some(client.clone());
         runtime.block_on(within(limit, requests(&client)))
     }
 
     /// A reading of the engine, which an interrupt cuts short.
-    pub(super) fn look<T>(&self, requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>) -> Reading<T> {
+    pub(super) fn look<T>(
+        &self,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
+    ) -> Reading<T> {
         let address = self.address()?;
         if let Some(timed_out) = self.down.lock().expect("no holder panics").clone() {
             return Err(timed_out);
         }
-        self.call(self.timeout(), async |client| interruptible(requests(client)).await).map_err(|failure| {
-            let unknown =
-                Doubt::Unreadable.because(format_args!("cannot read the Docker engine at {} ({failure})", address.url));
+        self.call(self.timeout(), async |client| {
+            interruptible(requests(client)).await
+        })
+        .map_err(|failure| {
+            let unknown = Doubt::Unreadable.because(format_args!(
+                "cannot read the Docker engine at {} ({failure})",
+                address.url
+            ));
             if matches!(failure, Failure::TimedOut(_)) {
                 *self.down.lock().expect("no holder panics") = Some(unknown.clone());
             }
@@ -176,8 +214,13 @@ impl Engine {
     }
 }
 
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-    tokio::time::timeout(limit, work).await.unwrap_or(Err(Failure::TimedOut(limit)))
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    tokio::time::timeout(limit, work)
+        .await
+        .unwrap_or(Err(Failure::TimedOut(limit)))
 }
 
 /// Ends `work` once `is_over` says so.
@@ -196,6 +239,8 @@ pub(super) async fn until<T>(
     }
 }
 
-pub(super) async fn interruptible<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+pub(super) async fn interruptible<T>(
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
     until(interrupt::requested, work).await
 }

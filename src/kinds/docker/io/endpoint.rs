@@ -20,7 +20,9 @@ pub struct Address {
 }
 
 fn env(name: &str) -> Option<String> {
-    std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
+    std::env::var_os(name)
+        .map(|value| value.to_string_lossy().into_owned())
+        .filter(|value| !value.is_empty())
 }
 
 /// `None` if the file does not exist.
@@ -36,7 +38,10 @@ fn read_json(path: &Path) -> Reading<Option<Value>> {
 
 /// Adds Docker's default port to a `tcp://` address that has none.
 fn with_port(url: String, tls: bool) -> String {
-    match url.strip_prefix("tcp://").map(|rest| rest.trim_end_matches('/')) {
+    match url
+        .strip_prefix("tcp://")
+        .map(|rest| rest.trim_end_matches('/'))
+    {
         Some(host) if host.ends_with(']') || !host.contains(':') => {
             format!("tcp://{host}:{}", if tls { 2376 } else { 2375 })
         }
@@ -50,8 +55,14 @@ impl Address {
             .map(PathBuf::from)
             .or_else(|| Some(home()?.join(".docker")))
             .unwrap_or_else(|| "/.docker".into());
-        if let Some(url) = from_policy.map(str::to_owned).or_else(|| env("DOCKER_HOST")) {
-            let tls = url.starts_with("https://") || env("DOCKER_TLS_VERIFY").or_else(|| env("DOCKER_TLS")).is_some();
+        if let Some(url) = from_policy
+            .map(str::to_owned)
+            .or_else(|| env("DOCKER_HOST"))
+        {
+            let tls = url.starts_with("https://")
+                || env("DOCKER_TLS_VERIFY")
+                    .or_else(|| env("DOCKER_TLS"))
+                    .is_some();
             return Ok(Self {
                 url: with_port(url, tls),
                 certificates: tls.then(|| env("DOCKER_CERT_PATH").map_or(config, PathBuf::from)),
@@ -63,17 +74,30 @@ impl Address {
             named => named,
         };
         let Some(context) = context.filter(|name| !matches!(name.as_str(), "" | "default")) else {
-            return Ok(Self { url: DEFAULT_SOCKET.into(), certificates: None });
+            return Ok(Self {
+                url: DEFAULT_SOCKET.into(),
+                certificates: None,
+            });
         };
-        let id: String = Sha256::digest(&context).iter().map(|byte| format!("{byte:02x}")).collect();
+        let id: String = Sha256::digest(&context)
+            .iter()
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
         let meta = read_json(&config.join("contexts/meta").join(&id).join("meta.json"))?;
-        let url = meta.and_then(|meta| Some(meta["Endpoints"]["docker"]["Host"].as_str()?.to_owned()));
+        let url =
+            meta.and_then(|meta| Some(meta["Endpoints"]["docker"]["Host"].as_str()?.to_owned()));
         let url = url.ok_or_else(|| {
-            Doubt::Unreadable
-                .because(format_args!("the Docker context `{context}` does not exist in {}", config.display()))
+            Doubt::Unreadable.because(format_args!(
+                "the Docker context `{context}` does not exist in {}",
+                config.display()
+            ))
         })?;
-        let certificates = Some(config.join("contexts/tls").join(id).join("docker")).filter(|folder| folder.exists());
-        Ok(Self { url: with_port(url, certificates.is_some()), certificates })
+        let certificates = Some(config.join("contexts/tls").join(id).join("docker"))
+            .filter(|folder| folder.exists());
+        Ok(Self {
+            url: with_port(url, certificates.is_some()),
+            certificates,
+        })
     }
 
     pub fn socket(&self) -> Option<&str> {
@@ -81,14 +105,22 @@ impl Address {
     }
 
     pub fn endpoint(&self) -> Endpoint {
-        // A loopback port may be a tunnel to another machine, but it counts as local. At worst, that keeps a path here
-        // that has the same name as one that a container mounts there.
-        let host = self.url.split_once("://").filter(|(scheme, _)| *scheme != "ssh").map_or("", |(_, rest)| rest);
-        let loopback = ["localhost:", "127.", "[::1]"].iter().any(|prefix| host.starts_with(prefix));
+        // A loopback port may be a tunnel to another machine, but it counts as local. At worst,
+        // that keeps a path here that has the same name as one that a container mounts there.
+        let host = self
+            .url
+            .split_once("://")
+            .filter(|(scheme, _)| *scheme != "ssh")
+            .map_or("", |(_, rest)| rest);
+        let loopback = ["localhost:", "127.", "[::1]"]
+            .iter()
+            .any(|prefix| host.starts_with(prefix));
         Endpoint {
             address: self.url.clone(),
             local: self.socket().is_some() || loopback,
-            absent: self.socket().is_some_and(|path| Path::new(path).try_exists().is_ok_and(|exists| !exists)),
+            absent: self
+                .socket()
+                .is_some_and(|path| Path::new(path).try_exists().is_ok_and(|exists| !exists)),
         }
     }
 }

@@ -1,4 +1,5 @@
-//! The engine's events, which are the only trace of a short-lived container's use of an image or volume.
+//! The engine's events, which are the only trace of a short-lived container's use of an image or
+//! volume.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -27,9 +28,16 @@ fn uses_in(lines: &[u8]) -> Vec<UseEvent> {
     let parse = |line: &[u8]| {
         let event: replies::Event = serde_json::from_slice(line).ok()?;
         let name = inventory::used_by(&event)?.to_owned();
-        Some(UseEvent { name, time: Time::from_nanos(event.time_nano), is_volume: event.kind == "volume" })
+        Some(UseEvent {
+            name,
+            time: Time::from_nanos(event.time_nano),
+            is_volume: event.kind == "volume",
+        })
     };
-    lines.split(|&byte| byte == b'\n').filter_map(parse).collect()
+    lines
+        .split(|&byte| byte == b'\n')
+        .filter_map(parse)
+        .collect()
 }
 
 impl Engine {
@@ -43,17 +51,25 @@ impl Engine {
         };
         let until = clock.unwrap_or_else(now);
         let lines = self.look(async |client| {
-            // Podman cuts the replay off once `until` has passed, and Docker knows no other way to end it.
+            // Podman cuts the replay off once `until` has passed, and Docker knows no other way to
+            // end it.
             let end = match client.bytes("/libpod/_ping").await {
                 Ok(_) => "stream=false".into(),
                 Err(Failure::Refused { .. }) => {
-                    format!("until={}.{:09}", until.seconds(), until.nanos().rem_euclid(1_000_000_000))
+                    format!(
+                        "until={}.{:09}",
+                        until.seconds(),
+                        until.nanos().rem_euclid(1_000_000_000)
+                    )
                 }
                 Err(failure) => return Err(failure),
             };
             client.bytes(&format!("/events?since=1&{end}")).await
         })?;
-        Ok(uses_in(&lines).into_iter().map(|event| (event.name, event.time)).collect())
+        Ok(uses_in(&lines)
+            .into_iter()
+            .map(|event| (event.name, event.time))
+            .collect())
     }
 }
 
@@ -85,12 +101,20 @@ impl Follower {
             let is_over = || theirs.stop.load(Ordering::Relaxed) || interrupt::requested();
             while !is_over() {
                 // The next sweep reports an engine that is away, and replays what this has missed.
-                let _ = engine.call(RENEW, async |client| until(is_over, theirs.follow(client, &mut since)).await);
+                let _ = engine.call(RENEW, async |client| {
+                    until(is_over, theirs.follow(client, &mut since)).await
+                });
                 interrupt::sleep(if is_over() { Duration::ZERO } else { RECONNECT });
             }
         };
-        let thread = std::thread::Builder::new().spawn(follow).map_err(|error| FollowError(error.into()))?;
-        Ok(Self { address, shared, thread: Some(thread) })
+        let thread = std::thread::Builder::new()
+            .spawn(follow)
+            .map_err(|error| FollowError(error.into()))?;
+        Ok(Self {
+            address,
+            shared,
+            thread: Some(thread),
+        })
     }
 
     /// The uses since the last call, by image id and volume name.
@@ -108,12 +132,18 @@ impl Drop for Follower {
 
 impl Shared {
     async fn follow(&self, client: &Client, since: &mut Time) -> Result<(), Failure> {
-        let mut body = client.open(&format!("/events?since={}", since.seconds())).await?;
+        let mut body = client
+            .open(&format!("/events?since={}", since.seconds()))
+            .await?;
         let mut pending = Vec::new();
         while let Some(frame) = body.frame().await {
-            let Ok(chunk) = frame?.into_data() else { continue };
+            let Ok(chunk) = frame?.into_data() else {
+                continue;
+            };
             pending.extend(chunk);
-            let Some(last_break) = pending.iter().rposition(|&byte| byte == b'\n') else { continue };
+            let Some(last_break) = pending.iter().rposition(|&byte| byte == b'\n') else {
+                continue;
+            };
             let whole_lines: Vec<_> = pending.drain(..=last_break).collect();
             for event in uses_in(&whole_lines) {
                 *since = event.time.max(*since);
@@ -128,11 +158,17 @@ impl Shared {
             event.name
         } else {
             // A tag may move before the next sweep, so ask now which image it is.
-            let Ok(image) = client.get::<replies::Listed>(&format!("/images/{}/json", event.name)).await else {
+            let Ok(image) = client
+                .get::<replies::Listed>(&format!("/images/{}/json", event.name))
+                .await
+            else {
                 return;
             };
             image.id
         };
-        self.uses.lock().expect("no holder panics").extend([(key, event.time)]);
+        self.uses
+            .lock()
+            .expect("no holder panics")
+            .extend([(key, event.time)]);
     }
 }

@@ -16,7 +16,8 @@ use crate::os::{Exit, interpret, kill_in_container, with_tries};
 
 const POLL: Duration = Duration::from_millis(50);
 
-/// Why a command in a container gave no exit code. Each message completes a sentence that starts with the command.
+/// Why a command in a container gave no exit code. Each message completes a sentence that starts
+/// with the command.
 #[derive(Debug, thiserror::Error)]
 enum ExecError {
     #[error(transparent)]
@@ -27,15 +28,32 @@ enum ExecError {
 
 impl From<Failure> for ExecError {
     fn from(failure: Failure) -> Self {
-        if matches!(failure, Failure::TimedOut(_)) { Self::TimedOut(failure) } else { Self::NotRun(failure) }
+        if matches!(failure, Failure::TimedOut(_)) {
+            Self::TimedOut(failure)
+        } else {
+            Self::NotRun(failure)
+        }
     }
 }
 
 impl Engine {
-    pub fn exec(&self, ask::Exec { container, user, run, tries }: &ask::Exec) -> Reading<bool> {
+    pub fn exec(
+        &self,
+        ask::Exec {
+            container,
+            user,
+            run,
+            tries,
+        }: &ask::Exec,
+    ) -> Reading<bool> {
         let config = ExecConfig {
             cmd: Some(run.argv.iter().map(Text::to_string).collect()),
-            env: Some(run.env.iter().map(|(name, value)| format!("{name}={value}")).collect()),
+            env: Some(
+                run.env
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}"))
+                    .collect(),
+            ),
             user: user.as_ref().map(Text::to_string),
             attach_stdout: Some(true),
             attach_stderr: Some(true),
@@ -44,14 +62,20 @@ impl Engine {
         with_tries(tries, || {
             let attempt = self.call(run.timeout + self.timeout(), async |client| {
                 let id = within(self.timeout().min(run.timeout), async {
-                    Ok(client.docker.create_exec(container, config.clone()).await?.id)
+                    Ok(client
+                        .docker
+                        .create_exec(container, config.clone())
+                        .await?
+                        .id)
                 })
                 .await?;
                 let exit = within(run.timeout, interruptible(finish(client, &id))).await;
                 if exit.is_err() {
                     // The API cannot end an exec, but on this machine lapse can.
-                    let pid =
-                        within(Duration::from_secs(1), async { Ok(client.docker.inspect_exec(&id).await?.pid) }).await;
+                    let pid = within(Duration::from_secs(1), async {
+                        Ok(client.docker.inspect_exec(&id).await?.pid)
+                    })
+                    .await;
                     if let Ok(Some(pid)) = pid
                         && pid > 1
                     {
@@ -61,7 +85,9 @@ impl Engine {
                 exit
             });
             match attempt {
-                Err(failure) if failure.is_not_found() || failure.is(Refusal::NotRunning) => Ok(false),
+                Err(failure) if failure.is_not_found() || failure.is(Refusal::NotRunning) => {
+                    Ok(false)
+                }
                 other => interpret(other.map_err(ExecError::from), run, tries),
             }
         })
@@ -70,7 +96,8 @@ impl Engine {
 
 /// Waits for the process itself, since a child that it leaves behind keeps the stream open.
 async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
-    let StartExecResults::Attached { mut output, .. } = client.docker.start_exec(id, None).await? else {
+    let StartExecResults::Attached { mut output, .. } = client.docker.start_exec(id, None).await?
+    else {
         return Err(Failure::NotAttached);
     };
     let mut exit = Exit::default();
@@ -99,10 +126,12 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
     };
     let code = match select(Box::pin(read), Box::pin(exited())).await {
         Either::Left((read, exited)) => read.and(exited.await)?,
-        // The end of stderr may still be on its way, and it decides whether exit code 1 is a no or a failure.
-        Either::Right((code, read)) => {
-            tokio::time::timeout(Duration::from_secs(1), read).await.unwrap_or(Ok(())).and(code)?
-        }
+        // The end of stderr may still be on its way, and it decides whether exit code 1 is a no or
+        // a failure.
+        Either::Right((code, read)) => tokio::time::timeout(Duration::from_secs(1), read)
+            .await
+            .unwrap_or(Ok(()))
+            .and(code)?,
     };
     // The engine reports a missing program on stdout.
     if code > 1 && exit.stderr.is_empty() {

@@ -1,4 +1,5 @@
-//! How a request to the engine fails. This is the only place that reads the engine's error messages.
+//! How a request to the engine fails. This is the only place that reads the engine's error
+//! messages.
 
 use std::error::Error;
 use std::io;
@@ -37,7 +38,10 @@ pub enum Failure {
     #[error("{}", root_cause(.0))]
     Connection(bollard::errors::Error),
     #[error("its reply to {path} cannot be read: {cause}")]
-    InvalidReply { path: String, cause: serde_json::Error },
+    InvalidReply {
+        path: String,
+        cause: serde_json::Error,
+    },
     #[error("the engine did not attach to it")]
     NotAttached,
     #[error("it is not a Docker object")]
@@ -63,17 +67,22 @@ pub enum Refusal {
 
 impl Failure {
     pub fn refused(status: u16, message: &str) -> Self {
-        Self::Refused { status, message: message.trim().chars().take(MAX_MESSAGE_CHARS).collect() }
+        Self::Refused {
+            status,
+            message: message.trim().chars().take(MAX_MESSAGE_CHARS).collect(),
+        }
     }
 
     pub fn is_not_found(&self) -> bool {
         matches!(self, Self::Refused { status: 404, .. })
     }
 
-    /// One message can fit several reasons ("running or paused containers cannot be removed"), so a caller asks
-    /// about those that its own request can meet.
+    /// One message can fit several reasons ("running or paused containers cannot be removed"), so a
+    /// caller asks about those that its own request can meet.
     pub fn is(&self, refusal: Refusal) -> bool {
-        let Self::Refused { status, message } = self else { return false };
+        let Self::Refused { status, message } = self else {
+            return false;
+        };
         let is_conflict = *status == 409;
         match refusal {
             Refusal::Paused => message.contains("paused"),
@@ -84,20 +93,31 @@ impl Failure {
         }
     }
 
-    /// An engine that refuses an API version as too new or too old names the nearest that it speaks.
+    /// An engine that refuses an API version as too new or too old names the nearest that it
+    /// speaks.
     pub fn nearest_api(&self) -> Option<u32> {
-        let Self::Refused { status: 400, message } = self else { return None };
+        let Self::Refused {
+            status: 400,
+            message,
+        } = self
+        else {
+            return None;
+        };
         let (_, rest) = message.split_once("supported API version is 1.")?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+        rest.split(|c: char| !c.is_ascii_digit())
+            .next()?
+            .parse()
+            .ok()
     }
 }
 
 impl From<bollard::errors::Error> for Failure {
     fn from(error: bollard::errors::Error) -> Self {
         match error {
-            bollard::errors::Error::DockerResponseServerError { status_code, message } => {
-                Self::refused(status_code, &message)
-            }
+            bollard::errors::Error::DockerResponseServerError {
+                status_code,
+                message,
+            } => Self::refused(status_code, &message),
             other => Self::Connection(other),
         }
     }
@@ -132,11 +152,21 @@ mod tests {
     #[test]
     fn a_refusal_names_the_api_to_speak() {
         for (message, minor) in [
-            ("client version 1.47 is too new. Maximum supported API version is 1.41", Some(41)),
-            ("client version 1.47 is too old. Minimum supported API version is 1.50, please upgrade", Some(50)),
+            (
+                "client version 1.47 is too new. Maximum supported API version is 1.41",
+                Some(41),
+            ),
+            (
+                "client version 1.47 is too old. Minimum supported API version is 1.50, please upgrade",
+                Some(50),
+            ),
             ("Client sent an HTTP request to an HTTPS server.", None),
         ] {
-            assert_eq!(Failure::refused(400, message).nearest_api(), minor, "{message}");
+            assert_eq!(
+                Failure::refused(400, message).nearest_api(),
+                minor,
+                "{message}"
+            );
         }
     }
 }

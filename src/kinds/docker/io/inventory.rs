@@ -1,11 +1,20 @@
 //! The engine's replies as readings. No I/O.
 
 use super::replies;
-use crate::kinds::docker::readings::{CacheRecord, Container, Image, Layer, Network, Volume, listed_name};
+use crate::kinds::docker::readings::{
+    CacheRecord, Container, Image, Layer, Network, Volume, listed_name,
+};
 use crate::model::{HashMap, Text, Time, digest};
 
 /// Docker's own networks, and Podman's.
-const BUILT_IN_NETWORKS: [&str; 6] = ["bridge", "host", "none", "ingress", "docker_gwbridge", "podman"];
+const BUILT_IN_NETWORKS: [&str; 6] = [
+    "bridge",
+    "host",
+    "none",
+    "ingress",
+    "docker_gwbridge",
+    "podman",
+];
 
 /// `None` for Go's zero time, which stands for never.
 pub fn time(text: Option<&str>) -> Option<Time> {
@@ -13,7 +22,10 @@ pub fn time(text: Option<&str>) -> Option<Time> {
 }
 
 fn is_running(state: &str) -> bool {
-    !matches!(state, "created" | "exited" | "dead" | "removing" | "stopped" | "configured")
+    !matches!(
+        state,
+        "created" | "exited" | "dead" | "removing" | "stopped" | "configured"
+    )
 }
 
 fn mounts(container: &mut Container, mounts: Option<Vec<replies::Mount>>) {
@@ -36,23 +48,50 @@ pub fn summary(reply: replies::ContainerSummary) -> Container {
         .find(|name| !name.contains('/'))
         .unwrap_or(&reply.id)
         .into();
-    let mut container =
-        Container { name, running: is_running(&reply.state), id: reply.id, state: reply.state, ..Container::default() };
+    let mut container = Container {
+        name,
+        running: is_running(&reply.state),
+        id: reply.id,
+        state: reply.state,
+        ..Container::default()
+    };
     mounts(&mut container, reply.mounts);
     container
 }
 
 pub fn container(reply: replies::Container) -> Container {
-    let replies::HostConfig { network_mode, pid_mode, ipc_mode, volumes_from, links } = reply.host_config;
+    let replies::HostConfig {
+        network_mode,
+        pid_mode,
+        ipc_mode,
+        volumes_from,
+        links,
+    } = reply.host_config;
     let joined = [&network_mode, &pid_mode, &ipc_mode]
         .into_iter()
         .filter_map(|mode| mode.as_deref()?.strip_prefix("container:"));
-    let borrowed = volumes_from.iter().chain(&links).flatten().filter_map(|source| source.split(':').next());
-    let shares = joined.chain(borrowed).map(|name| name.trim_start_matches('/').to_owned()).collect();
+    let borrowed = volumes_from
+        .iter()
+        .chain(&links)
+        .flatten()
+        .filter_map(|source| source.split(':').next());
+    let shares = joined
+        .chain(borrowed)
+        .map(|name| name.trim_start_matches('/').to_owned())
+        .collect();
     // One that never ran knows its network only by name.
-    let attached = reply.network_settings.and_then(|settings| settings.networks).into_iter().flatten();
+    let attached = reply
+        .network_settings
+        .and_then(|settings| settings.networks)
+        .into_iter()
+        .flatten();
     let networks = attached
-        .flat_map(|(name, attachment)| [Some(name), attachment.and_then(|attachment| attachment.network_id)])
+        .flat_map(|(name, attachment)| {
+            [
+                Some(name),
+                attachment.and_then(|attachment| attachment.network_id),
+            ]
+        })
         .flatten();
     let mut container = Container {
         id: reply.id,
@@ -65,7 +104,10 @@ pub fn container(reply: replies::Container) -> Container {
         created: time(Some(&reply.created)).unwrap_or_default(),
         started: time(reply.state.started_at.as_deref()),
         finished: time(reply.state.finished_at.as_deref()),
-        networks: networks.chain(network_mode.clone()).filter(|name| !name.is_empty()).collect(),
+        networks: networks
+            .chain(network_mode.clone())
+            .filter(|name| !name.is_empty())
+            .collect(),
         shares,
         ..Container::default()
     };
@@ -75,7 +117,8 @@ pub fn container(reply: replies::Container) -> Container {
 
 pub fn network(reply: replies::Network) -> Network {
     Network {
-        reserved: BUILT_IN_NETWORKS.contains(&reply.name.as_str()) || reply.scope.as_deref() == Some("swarm"),
+        reserved: BUILT_IN_NETWORKS.contains(&reply.name.as_str())
+            || reply.scope.as_deref() == Some("swarm"),
         id: reply.id,
         name: reply.name.into(),
         labels: reply.labels.into_iter().flatten().collect(),
@@ -93,7 +136,8 @@ pub fn bound_folder(reply: &replies::Volume) -> Option<Text> {
 }
 
 pub fn volume(reply: replies::Volume) -> Volume {
-    let is_plain = reply.driver.as_deref() == Some("local") && reply.options.iter().flatten().next().is_none();
+    let is_plain =
+        reply.driver.as_deref() == Some("local") && reply.options.iter().flatten().next().is_none();
     Volume {
         name: reply.name.into(),
         labels: reply.labels.into_iter().flatten().collect(),
@@ -106,18 +150,34 @@ pub fn volume(reply: replies::Volume) -> Volume {
 pub fn cache_record(reply: &replies::CacheRecord) -> CacheRecord {
     CacheRecord {
         id: reply.id.clone(),
-        parents: reply.parents.iter().flatten().chain(&reply.parent).filter(|id| !id.is_empty()).cloned().collect(),
+        parents: reply
+            .parents
+            .iter()
+            .flatten()
+            .chain(&reply.parent)
+            .filter(|id| !id.is_empty())
+            .cloned()
+            .collect(),
         in_use: reply.in_use,
-        bytes: if reply.shared { 0 } else { reply.size.max(0).unsigned_abs() },
+        bytes: if reply.shared {
+            0
+        } else {
+            reply.size.max(0).unsigned_abs()
+        },
         used: time(reply.last_used_at.as_deref()).or_else(|| time(reply.created_at.as_deref())),
     }
 }
 
 pub fn layers(reply: &replies::Image) -> &[String] {
-    reply.root_fs.as_ref().and_then(|root| root.layers.as_deref()).unwrap_or(&[])
+    reply
+        .root_fs
+        .as_ref()
+        .and_then(|root| root.layers.as_deref())
+        .unwrap_or(&[])
 }
 
-/// The size of each layer, from a history (newest first) that does not say which instructions made one.
+/// The size of each layer, from a history (newest first) that does not say which instructions made
+/// one.
 fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Vec<u64> {
     const NO_LAYER: [&str; 13] = [
         "ENV",
@@ -135,7 +195,15 @@ fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Ve
         "ONBUILD",
     ];
     let verb = |step: &replies::Instruction| {
-        Some(step.created_by.as_deref()?.rsplit("#(nop)").next()?.split_whitespace().next()?.to_owned())
+        Some(
+            step.created_by
+                .as_deref()?
+                .rsplit("#(nop)")
+                .next()?
+                .split_whitespace()
+                .next()?
+                .to_owned(),
+        )
     };
     let sizes = |keeps: &dyn Fn(&str) -> bool| -> Vec<u64> {
         history
@@ -145,9 +213,14 @@ fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Ve
             .map(|step| step.size.max(0).unsigned_abs())
             .collect()
     };
-    let guesses =
-        [sizes(&|verb| !NO_LAYER.contains(&verb)), sizes(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR")];
-    let mut sizes = guesses.into_iter().find(|sizes| sizes.len() == count).unwrap_or_else(|| sizes(&|_| false));
+    let guesses = [
+        sizes(&|verb| !NO_LAYER.contains(&verb)),
+        sizes(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR"),
+    ];
+    let mut sizes = guesses
+        .into_iter()
+        .find(|sizes| sizes.len() == count)
+        .unwrap_or_else(|| sizes(&|_| false));
     sizes.resize(count, 0);
     let counted: u64 = sizes.iter().sum();
     if let Some(last) = sizes.last_mut() {
@@ -163,36 +236,77 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
         let mut chain = String::new();
         let layer = |(id, bytes): (&String, u64)| {
             chain = digest(format!("{chain} {id}"));
-            Layer { chain: chain.clone(), bytes: *sizes.entry(chain.clone()).or_insert(bytes) }
+            Layer {
+                chain: chain.clone(),
+                bytes: *sizes.entry(chain.clone()).or_insert(bytes),
+            }
         };
-        let layers =
-            layers(&reply).iter().zip(layer_sizes(layers(&reply).len(), reply.size, &history)).map(layer).collect();
-        let mut tags: Vec<_> =
-            reply.repo_tags.into_iter().flatten().filter(|tag| tag != "<none>:<none>" && !tag.contains('@')).collect();
+        let layers = layers(&reply)
+            .iter()
+            .zip(layer_sizes(layers(&reply).len(), reply.size, &history))
+            .map(layer)
+            .collect();
+        let mut tags: Vec<_> = reply
+            .repo_tags
+            .into_iter()
+            .flatten()
+            .filter(|tag| tag != "<none>:<none>" && !tag.contains('@'))
+            .collect();
         // Podman spells the default registry out.
-        tags.iter_mut().filter(|tag| tag.starts_with("docker.io/")).for_each(|tag| *tag = listed_name(tag));
+        tags.iter_mut()
+            .filter(|tag| tag.starts_with("docker.io/"))
+            .for_each(|tag| *tag = listed_name(tag));
         tags.sort();
         Image {
             id: reply.id,
             tags,
-            labels: reply.config.and_then(|config| config.labels).into_iter().flatten().collect(),
+            labels: reply
+                .config
+                .and_then(|config| config.labels)
+                .into_iter()
+                .flatten()
+                .collect(),
             created: time(reply.created.as_deref()),
-            tagged: time(reply.metadata.and_then(|metadata| metadata.last_tag_time).as_deref()),
-            parents: reply.parent.into_iter().filter(|id| !id.is_empty()).collect(),
+            tagged: time(
+                reply
+                    .metadata
+                    .and_then(|metadata| metadata.last_tag_time)
+                    .as_deref(),
+            ),
+            parents: reply
+                .parent
+                .into_iter()
+                .filter(|id| !id.is_empty())
+                .collect(),
             layers,
         }
     };
     let mut images: Vec<Image> = replies.into_iter().map(image).collect();
     images.sort_by(|a, b| (&a.tags, &a.id).cmp(&(&b.tags, &b.id)));
 
-    // Pulled and BuildKit images name no parent, so theirs are the images whose layers they start with.
+    // Pulled and BuildKit images name no parent, so theirs are the images whose layers they start
+    // with.
     let mut by_top: HashMap<String, Vec<String>> = HashMap::default();
-    for (top, id) in images.iter().filter_map(|image| Some((image.layers.last()?, &image.id))) {
-        by_top.entry(top.chain.clone()).or_default().push(id.clone());
+    for (top, id) in images
+        .iter()
+        .filter_map(|image| Some((image.layers.last()?, &image.id)))
+    {
+        by_top
+            .entry(top.chain.clone())
+            .or_default()
+            .push(id.clone());
     }
     for image in images.iter_mut().filter(|image| image.parents.is_empty()) {
         image.parents.extend(
-            image.layers.iter().rev().skip(1).find_map(|layer| by_top.get(&layer.chain)).into_iter().flatten().cloned(),
+            image
+                .layers
+                .iter()
+                .rev()
+                .skip(1)
+                .find_map(|layer| by_top.get(&layer.chain))
+                .into_iter()
+                .flatten()
+                .cloned(),
         );
     }
     images
@@ -201,8 +315,15 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
 /// The image (as it was typed) or the volume that an event shows to be in use.
 pub fn used_by(event: &replies::Event) -> Option<&str> {
     match (event.kind.as_str(), event.action.as_str()) {
-        ("container", "create" | "start" | "die") => event.actor.attributes.as_ref()?.get("image").map(String::as_str),
-        ("image", "pull" | "load" | "import" | "tag") | ("volume", "mount" | "unmount") => Some(&event.actor.id),
+        ("container", "create" | "start" | "die") => event
+            .actor
+            .attributes
+            .as_ref()?
+            .get("image")
+            .map(String::as_str),
+        ("image", "pull" | "load" | "import" | "tag") | ("volume", "mount" | "unmount") => {
+            Some(&event.actor.id)
+        }
         _ => None,
     }
 }
@@ -221,23 +342,42 @@ mod tests {
     ) -> (replies::Image, Vec<replies::Instruction>) {
         let size: i64 = history.iter().map(|(_, size)| size).sum();
         let reply = json!({"Id": id, "RepoTags": tags, "Parent": "", "Created": "1970-01-01T00:00:00Z", "Size": size, "Config": {"Labels": null}, "RootFS": {"Layers": layers}, "Metadata": {"LastTagTime": "0001-01-01T00:00:00Z"}});
-        let history = history
-            .iter()
-            .rev()
-            .map(|(by, size)| replies::Instruction { created_by: Some(by.to_string()), size: *size });
+        let history = history.iter().rev().map(|(by, size)| replies::Instruction {
+            created_by: Some(by.to_string()),
+            size: *size,
+        });
         (from_str(&reply.to_string()).unwrap(), history.collect())
     }
 
     #[test]
     fn an_image_that_names_no_parent_is_joined_to_it_by_its_layers() {
-        let base = [("/bin/sh -c #(nop) ADD file:x in /", 100), ("/bin/sh -c #(nop)  CMD [\"sh\"]", 0)];
-        let app = [base[0], base[1], ("WORKDIR /app", 0), ("ENV A=1", 0), ("COPY . . # buildkit", 7)];
+        let base = [
+            ("/bin/sh -c #(nop) ADD file:x in /", 100),
+            ("/bin/sh -c #(nop)  CMD [\"sh\"]", 0),
+        ];
+        let app = [
+            base[0],
+            base[1],
+            ("WORKDIR /app", 0),
+            ("ENV A=1", 0),
+            ("COPY . . # buildkit", 7),
+        ];
         let images = images(vec![
             image("app", json!(["z:1"]), &["a", "w", "c"], &app),
             image("base", json!(["b:1"]), &["a"], &base),
         ]);
-        assert_eq!((images[0].parents.len(), &images[1].parents[..]), (0, &["base".to_owned()][..]));
-        assert_eq!(images[1].layers.iter().map(|layer| layer.bytes).collect::<Vec<_>>(), [100, 0, 7]);
+        assert_eq!(
+            (images[0].parents.len(), &images[1].parents[..]),
+            (0, &["base".to_owned()][..])
+        );
+        assert_eq!(
+            images[1]
+                .layers
+                .iter()
+                .map(|layer| layer.bytes)
+                .collect::<Vec<_>>(),
+            [100, 0, 7]
+        );
         assert_eq!(images[0].layers[0].chain, images[1].layers[0].chain);
     }
 
@@ -245,16 +385,26 @@ mod tests {
     fn every_spelling_of_untagged_and_of_never_is_understood() {
         for tags in [json!(["<none>:<none>"]), json!([]), json!(null)] {
             let image = images(vec![image("i", tags, &["a"], &[("", 1)])]).remove(0);
-            assert_eq!((image.tags.len(), image.created, image.tagged), (0, None, None));
+            assert_eq!(
+                (image.tags.len(), image.created, image.tagged),
+                (0, None, None)
+            );
         }
     }
 
     #[test]
     fn a_state_that_lapse_does_not_know_counts_as_running() {
         let listed = |state: &str| {
-            summary(from_str(&json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state}).to_string()).unwrap())
+            summary(
+                from_str(
+                    &json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state}).to_string(),
+                )
+                .unwrap(),
+            )
         };
-        assert!(listed("hibernating").running && listed("paused").running && !listed("exited").running);
+        assert!(
+            listed("hibernating").running && listed("paused").running && !listed("exited").running
+        );
         assert_eq!(listed("exited").name, "db".into());
     }
 }

@@ -22,7 +22,10 @@ const PER_LOOK: usize = 256;
 
 impl Engine {
     /// The reply to each path; `None` for what went away meanwhile.
-    fn each<T: DeserializeOwned>(&self, paths: impl Iterator<Item = String>) -> Reading<Vec<Option<T>>> {
+    fn each<T: DeserializeOwned>(
+        &self,
+        paths: impl Iterator<Item = String>,
+    ) -> Reading<Vec<Option<T>>> {
         let mut replies = Vec::new();
         for some in paths.collect::<Vec<_>>().chunks(PER_LOOK) {
             let all = async |client: &Client| {
@@ -46,7 +49,11 @@ impl Engine {
         let view = View::new(&listed)?;
         let mut containers: Vec<_> = match inspected {
             true => self
-                .each(listed.iter().map(|summary| format!("/containers/{}/json", summary.id)))?
+                .each(
+                    listed
+                        .iter()
+                        .map(|summary| format!("/containers/{}/json", summary.id)),
+                )?
                 .into_iter()
                 .flatten()
                 .map(inventory::container)
@@ -56,19 +63,37 @@ impl Engine {
         containers.sort_by(|a, b| a.name.cmp(&b.name));
         resolve_shares(&mut containers);
         if !self.endpoint()?.local {
-            containers.iter_mut().for_each(|container| container.binds.clear());
+            containers
+                .iter_mut()
+                .for_each(|container| container.binds.clear());
             return Ok(containers);
         }
-        let any_volume = containers.iter().any(|container| !container.volumes.is_empty());
-        let volumes = if any_volume { self.read::<replies::Volumes>("/volumes")?.volumes } else { None };
+        let any_volume = containers
+            .iter()
+            .any(|container| !container.volumes.is_empty());
+        let volumes = if any_volume {
+            self.read::<replies::Volumes>("/volumes")?.volumes
+        } else {
+            None
+        };
         let bound: HashMap<_, _> = volumes
             .iter()
             .flatten()
             .filter_map(|volume| Some((&volume.name, inventory::bound_folder(volume)?)))
             .collect();
         for container in &mut containers {
-            container.binds.extend(container.volumes.iter().filter_map(|name| bound.get(name)).cloned());
-            container.binds = container.binds.iter().flat_map(|source| view.spellings(source)).collect();
+            container.binds.extend(
+                container
+                    .volumes
+                    .iter()
+                    .filter_map(|name| bound.get(name))
+                    .cloned(),
+            );
+            container.binds = container
+                .binds
+                .iter()
+                .flat_map(|source| view.spellings(source))
+                .collect();
             container.binds.sort();
             container.binds.dedup();
         }
@@ -76,60 +101,101 @@ impl Engine {
     }
 
     pub fn networks(&self) -> Reading<Vec<Network>> {
-        let mut networks: Vec<_> = self.read::<Vec<_>>("/networks")?.into_iter().map(inventory::network).collect();
+        let mut networks: Vec<_> = self
+            .read::<Vec<_>>("/networks")?
+            .into_iter()
+            .map(inventory::network)
+            .collect();
         networks.sort_by(|a, b| (&a.name, &a.id).cmp(&(&b.name, &b.id)));
         Ok(networks)
     }
 
     pub fn volumes(&self) -> Reading<Vec<Volume>> {
         let replies::Volumes { volumes, warnings } = self.read("/volumes")?;
-        // If a volume driver does not answer, the engine only warns and leaves that driver's volumes out.
+        // If a volume driver does not answer, the engine only warns and leaves that driver's
+        // volumes out.
         if let Some(warning) = warnings.iter().flatten().next() {
-            return Err(
-                Doubt::Unreadable.because(format_args!("the Docker engine could not list all volumes ({warning})"))
-            );
+            return Err(Doubt::Unreadable.because(format_args!(
+                "the Docker engine could not list all volumes ({warning})"
+            )));
         }
-        let mut volumes: Vec<_> = volumes.into_iter().flatten().map(inventory::volume).collect();
+        let mut volumes: Vec<_> = volumes
+            .into_iter()
+            .flatten()
+            .map(inventory::volume)
+            .collect();
         volumes.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(volumes)
     }
 
     pub fn images(&self) -> Reading<Vec<Image>> {
-        let mut ids: Vec<_> =
-            self.read::<Vec<replies::Listed>>("/images/json?all=1")?.into_iter().map(|listed| listed.id).collect();
+        let mut ids: Vec<_> = self
+            .read::<Vec<replies::Listed>>("/images/json?all=1")?
+            .into_iter()
+            .map(|listed| listed.id)
+            .collect();
         ids.sort();
         ids.dedup();
-        let images: Vec<replies::Image> =
-            self.each(ids.iter().map(|id| format!("/images/{id}/json")))?.into_iter().flatten().collect();
+        let images: Vec<replies::Image> = self
+            .each(ids.iter().map(|id| format!("/images/{id}/json")))?
+            .into_iter()
+            .flatten()
+            .collect();
         let mut bases: HashMap<Option<&String>, usize> = HashMap::default();
-        images.iter().for_each(|image| *bases.entry(inventory::layers(image).first()).or_default() += 1);
-        let shares: Vec<_> =
-            images.iter().map(inventory::layers).map(|layers| layers.len() > 1 && bases[&layers.first()] > 1).collect();
+        images
+            .iter()
+            .for_each(|image| *bases.entry(inventory::layers(image).first()).or_default() += 1);
+        let shares: Vec<_> = images
+            .iter()
+            .map(inventory::layers)
+            .map(|layers| layers.len() > 1 && bases[&layers.first()] > 1)
+            .collect();
         let sharing = images.iter().zip(&shares).filter(|(_, shares)| **shares);
-        let mut histories =
-            self.each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?.into_iter();
+        let mut histories = self
+            .each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?
+            .into_iter();
         let with_history = images
             .into_iter()
             .zip(shares)
-            .filter_map(|(image, shares)| Some((image, if shares { histories.next()?? } else { Vec::new() })));
+            .filter_map(|(image, shares)| {
+                Some((
+                    image,
+                    if shares {
+                        histories.next()??
+                    } else {
+                        Vec::new()
+                    },
+                ))
+            });
         Ok(inventory::images(with_history.collect()))
     }
 
     fn disk_usage(&self) -> Reading<Arc<replies::DiskUsage>> {
-        self.usage.lock().expect("no holder panics").get_or_insert_with(|| self.look(disk_usage).map(Arc::new)).clone()
+        self.usage
+            .lock()
+            .expect("no holder panics")
+            .get_or_insert_with(|| self.look(disk_usage).map(Arc::new))
+            .clone()
     }
 
     pub fn build_cache(&self) -> Reading<Vec<CacheRecord>> {
-        let mut records: Vec<_> =
-            self.disk_usage()?.build_cache.iter().flatten().map(inventory::cache_record).collect();
+        let mut records: Vec<_> = self
+            .disk_usage()?
+            .build_cache
+            .iter()
+            .flatten()
+            .map(inventory::cache_record)
+            .collect();
         records.sort_by(|a, b| a.id.cmp(&b.id));
         Ok(records)
     }
 
     /// The size of its writable layer. One that has gone meanwhile takes no room.
     pub fn container_size(&self, id: &str) -> Reading<u64> {
-        let reply =
-            self.each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?.pop().flatten();
+        let reply = self
+            .each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?
+            .pop()
+            .flatten();
         reply
             .map_or(Some(0), |container| container.size_rw)
             .ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
@@ -155,26 +221,38 @@ impl Engine {
 
     pub fn space(&self) -> Reading<Space> {
         if !self.is_on_this_machine()? {
-            return Err(Doubt::Unreadable.because("the free space of a remote engine cannot be read"));
+            return Err(
+                Doubt::Unreadable.because("the free space of a remote engine cannot be read")
+            );
         }
         space(&self.read::<replies::Info>("/info")?.docker_root_dir.into())
     }
 }
 
-/// The engine serves one such request at a time, so this retries while another client has one under way.
+/// The engine serves one such request at a time, so this retries while another client has one under
+/// way.
 pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Failure> {
     loop {
         match client.get("/system/df?type=volume&type=build-cache").await {
-            Err(failure) if failure.is(Refusal::DiskUsageBusy) => tokio::time::sleep(Duration::from_millis(100)).await,
+            Err(failure) if failure.is(Refusal::DiskUsageBusy) => {
+                tokio::time::sleep(Duration::from_millis(100)).await
+            }
             other => return other,
         }
     }
 }
 
-/// Replaces the names and short ids in `shares` with full ids. The engine keeps `--volumes-from` as it was typed.
+/// Replaces the names and short ids in `shares` with full ids. The engine keeps `--volumes-from` as
+/// it was typed.
 fn resolve_shares(containers: &mut [Container]) {
-    let known: Vec<_> = containers.iter().map(|container| (container.name.to_string(), container.id.clone())).collect();
-    for shared in containers.iter_mut().flat_map(|container| &mut container.shares) {
+    let known: Vec<_> = containers
+        .iter()
+        .map(|container| (container.name.to_string(), container.id.clone()))
+        .collect();
+    for shared in containers
+        .iter_mut()
+        .flat_map(|container| &mut container.shares)
+    {
         if let Some((_, id)) = known
             .iter()
             .find(|(name, _)| name == shared)

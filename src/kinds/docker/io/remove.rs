@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use bollard::query_parameters::{
-    PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions, StopContainerOptions,
+    PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions,
+    StopContainerOptions,
 };
 
 use super::client::{Client, Engine};
@@ -14,19 +15,33 @@ use crate::kinds::docker::keys::{BUILD_CACHE, CONTAINER, IMAGE, NETWORK, VOLUME}
 use crate::model::{Identity, Outcome, Resource, Version};
 
 impl Engine {
-    /// `may_be_written` says that a volume's times prove nothing, since a container that the plan stops has it mounted.
+    /// `may_be_written` says that a volume's times prove nothing, since a container that the plan
+    /// stops has it mounted.
     pub fn remove(&self, resource: &Resource, may_be_written: bool) -> Outcome {
         let drain = resource.removal().and_then(|removal| removal.drain);
-        let Identity { kind, alias, serial, .. } = &resource.identity;
+        let Identity {
+            kind,
+            alias,
+            serial,
+            ..
+        } = &resource.identity;
         let id = &serial.to_string();
-        let removed = self.call(self.timeout() + drain.unwrap_or_default(), async |client| match *kind {
-            kind if kind == CONTAINER => container(client, id, drain).await,
-            kind if kind == NETWORK => network(client, id, resource).await,
-            kind if kind == VOLUME => volume(client, id, resource, may_be_written || resource.is_forced()).await,
-            kind if kind == IMAGE => image(client, id, (!alias.is_empty()).then(|| alias.to_string())).await,
-            kind if kind == BUILD_CACHE => cache_record(client, id).await,
-            _ => Err(Failure::NotDocker),
-        });
+        let removed =
+            self.call(
+                self.timeout() + drain.unwrap_or_default(),
+                async |client| match *kind {
+                    kind if kind == CONTAINER => container(client, id, drain).await,
+                    kind if kind == NETWORK => network(client, id, resource).await,
+                    kind if kind == VOLUME => {
+                        volume(client, id, resource, may_be_written || resource.is_forced()).await
+                    }
+                    kind if kind == IMAGE => {
+                        image(client, id, (!alias.is_empty()).then(|| alias.to_string())).await
+                    }
+                    kind if kind == BUILD_CACHE => cache_record(client, id).await,
+                    _ => Err(Failure::NotDocker),
+                },
+            );
         match if_present(removed) {
             Ok(None) => Outcome::AlreadyGone,
             Ok(Some(None)) => Outcome::Deleted(None),
@@ -42,8 +57,15 @@ type Left = Result<Option<&'static str>, Failure>;
 async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     if let Some(drain) = drain {
         let seconds = i32::try_from(drain.as_millis().div_ceil(1000)).unwrap_or(i32::MAX);
-        let stop =
-            || client.docker.stop_container(id, Some(StopContainerOptions { t: Some(seconds), ..Default::default() }));
+        let stop = || {
+            client.docker.stop_container(
+                id,
+                Some(StopContainerOptions {
+                    t: Some(seconds),
+                    ..Default::default()
+                }),
+            )
+        };
         match stop().await.map_err(Failure::from) {
             // Docker wakes a paused container to stop it. Podman has to be told.
             Err(failure) if failure.is(Refusal::Paused) => {
@@ -54,9 +76,16 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
         }
     }
     loop {
-        match client.docker.remove_container(id, None::<RemoveContainerOptions>).await.map_err(Failure::from) {
+        match client
+            .docker
+            .remove_container(id, None::<RemoveContainerOptions>)
+            .await
+            .map_err(Failure::from)
+        {
             // It was started with `--rm`, and the engine is removing it already.
-            Err(failure) if failure.is(Refusal::BeingRemoved) => tokio::time::sleep(Duration::from_millis(25)).await,
+            Err(failure) if failure.is(Refusal::BeingRemoved) => {
+                tokio::time::sleep(Duration::from_millis(25)).await
+            }
             Err(failure) if drain.is_none() && failure.is(Refusal::Running) => {
                 return Ok(Some("it has been started since the plan"));
             }
@@ -67,7 +96,8 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     }
 }
 
-/// Podman can derive a network's id from its name, so there only the creation time tells it from a namesake.
+/// Podman can derive a network's id from its name, so there only the creation time tells it from a
+/// namesake.
 async fn network(client: &Client, id: &str, resource: &Resource) -> Left {
     let now = inventory::network(client.get(&format!("/networks/{id}")).await?);
     if now.created.map_or(Version::None, Version::Time) != resource.version {
@@ -84,20 +114,41 @@ async fn volume(client: &Client, name: &str, resource: &Resource, may_differ: bo
     if !may_differ && now.created.map_or(Version::None, Version::Time) != resource.version {
         return Ok(Some("it was written to or made anew since the plan"));
     }
-    client.docker.remove_volume(name, None::<RemoveVolumeOptions>).await?;
+    client
+        .docker
+        .remove_volume(name, None::<RemoveVolumeOptions>)
+        .await?;
     Ok(None)
 }
 
 async fn image(client: &Client, id: &str, tag: Option<String>) -> Left {
     let remove = async |name: &str| {
-        let options = RemoveImageOptions { force: false, noprune: true, ..Default::default() };
-        if_present(client.docker.remove_image(name, Some(options), None).await.map_err(Failure::from)).map(|_| None)
+        let options = RemoveImageOptions {
+            force: false,
+            noprune: true,
+            ..Default::default()
+        };
+        if_present(
+            client
+                .docker
+                .remove_image(name, Some(options), None)
+                .await
+                .map_err(Failure::from),
+        )
+        .map(|_| None)
     };
-    let now: replies::Image = client.get(&format!("/images/{}/json", tag.as_deref().unwrap_or(id))).await?;
+    let now: replies::Image = client
+        .get(&format!("/images/{}/json", tag.as_deref().unwrap_or(id)))
+        .await?;
     match tag {
         Some(_) if now.id != id => Ok(Some("the tag has moved to another image")),
         Some(tag) => remove(&tag).await,
-        None if now.repo_tags.iter().flatten().any(|tag| tag != "<none>:<none>" && !tag.contains('@')) => {
+        None if now
+            .repo_tags
+            .iter()
+            .flatten()
+            .any(|tag| tag != "<none>:<none>" && !tag.contains('@')) =>
+        {
             Ok(Some("it has been tagged since the plan"))
         }
         None => {
@@ -117,9 +168,18 @@ async fn cache_record(client: &Client, id: &str) -> Left {
         filters: Some([("id".to_owned(), vec![id.to_owned()])].into()),
         ..Default::default()
     };
-    let pruned = client.docker.prune_build(Some(options)).await?.caches_deleted;
+    let pruned = client
+        .docker
+        .prune_build(Some(options))
+        .await?
+        .caches_deleted;
     if pruned.iter().flatten().any(|gone| gone == id)
-        || !disk_usage(client).await?.build_cache.iter().flatten().any(|record| record.id == id)
+        || !disk_usage(client)
+            .await?
+            .build_cache
+            .iter()
+            .flatten()
+            .any(|record| record.id == id)
     {
         return Ok(None);
     }

@@ -1,5 +1,5 @@
-//! The parts of the engine's replies that lapse reads. Lists and maps may be null. A field that a safe
-//! decision depends on is required, so that a reply without it is an error.
+//! The parts of the engine's replies that lapse reads. Lists and maps may be null. A field that a
+//! safe decision depends on is required, so that a reply without it is an error.
 
 use std::collections::BTreeMap;
 

@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use tokio::sync::oneshot;
 
-/// A current-thread runtime, because tokio's multi-threaded one panics when the system refuses it a thread.
+/// A current-thread runtime, because tokio's multi-threaded one panics when the system refuses it a
+/// thread.
 pub struct Runtime {
     tokio: Arc<tokio::runtime::Runtime>,
     /// Dropping it ends the background thread.
@@ -14,10 +15,14 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn start() -> io::Result<Self> {
-        let tokio = Arc::new(tokio::runtime::Builder::new_current_thread().enable_all().build()?);
+        let tokio = Arc::new(
+            tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build()?,
+        );
         let (stop, stopped) = oneshot::channel();
-        // This thread serves the connections between requests too, which closes those that have timed out. If there
-        // is no thread to be had, whoever is in `block_on` serves them.
+        // This thread serves the connections between requests too, which closes those that have
+        // timed out. If there is no thread to be had, whoever is in `block_on` serves them.
         let background = tokio.clone();
         let _ = std::thread::Builder::new().spawn(move || background.block_on(stopped));
         Ok(Self { tokio, _stop: stop })

@@ -1,5 +1,5 @@
-//! An engine behind `ssh`, reached as Docker's own client does. bollard's transport takes no port, ignores a path,
-//! and leaves its `ssh` running if lapse is killed.
+//! An engine behind `ssh`, reached as Docker's own client does. bollard's transport takes no port,
+//! ignores a path, and leaves its `ssh` running if lapse is killed.
 
 use std::future::{Ready, ready};
 use std::io;
@@ -28,16 +28,21 @@ struct Dialer {
 
 /// Returns a function that sends a request. Connections are reused, since each costs a login.
 pub fn sender(url: &str) -> impl Fn(BollardRequest) -> Reply + Send + Sync + use<> {
-    let dialer = Dialer { url: url.into(), complaint: Arc::default() };
+    let dialer = Dialer {
+        url: url.into(),
+        complaint: Arc::default(),
+    };
     let client = Client::builder(TokioExecutor::new()).build(dialer.clone());
     move |request| {
         let reply = client.request(request);
         let complaint = dialer.complaint.clone();
         Box::pin(async move {
-            reply.await.map_err(|error| match complaint.lock().expect("no holder panics").take() {
-                Some(words) => Error::from(io::Error::other(words)),
-                None => error.into(),
-            })
+            reply.await.map_err(
+                |error| match complaint.lock().expect("no holder panics").take() {
+                    Some(words) => Error::from(io::Error::other(words)),
+                    None => error.into(),
+                },
+            )
         })
     }
 }
@@ -47,22 +52,32 @@ impl Dialer {
     fn dial(&self) -> io::Result<Connection> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut ssh = Command::new("ssh");
-        ssh.args(["-T", "-o", "BatchMode=yes", "-o", "ConnectTimeout=30", "--", &self.url])
-            .args(["docker", "system", "dial-stdio"])
-            .stdin(OwnedFd::from(theirs.try_clone()?))
-            .stdout(OwnedFd::from(theirs))
-            // Ctrl-C must not cut a deletion that is under way.
-            .process_group(0);
+        ssh.args([
+            "-T",
+            "-o",
+            "BatchMode=yes",
+            "-o",
+            "ConnectTimeout=30",
+            "--",
+            &self.url,
+        ])
+        .args(["docker", "system", "dial-stdio"])
+        .stdin(OwnedFd::from(theirs.try_clone()?))
+        .stdout(OwnedFd::from(theirs))
+        // Ctrl-C must not cut a deletion that is under way.
+        .process_group(0);
         let complaint = self.complaint.clone();
         let run = move || {
             if let Some(words) = run_to_end(&mut ssh) {
                 *complaint.lock().expect("no holder panics") = Some(words);
             }
-            // The `Command` holds the far end of the connection. Closing it fails the request, which then finds the
-            // complaint in place.
+            // The `Command` holds the far end of the connection. Closing it fails the request,
+            // which then finds the complaint in place.
             drop(ssh);
         };
-        std::thread::Builder::new().spawn(run).map_err(|error| io::Error::other(cannot_run(error)))?;
+        std::thread::Builder::new()
+            .spawn(run)
+            .map_err(|error| io::Error::other(cannot_run(error)))?;
         ours.set_nonblocking(true)?;
         tokio::net::UnixStream::from_std(ours).map(TokioIo::new)
     }
@@ -72,7 +87,11 @@ impl Dialer {
 fn run_to_end(ssh: &mut Command) -> Option<String> {
     match ssh.output() {
         Ok(output) if output.status.success() => None,
-        Ok(output) => String::from_utf8_lossy(&output.stderr).trim().lines().next_back().map(str::to_owned),
+        Ok(output) => String::from_utf8_lossy(&output.stderr)
+            .trim()
+            .lines()
+            .next_back()
+            .map(str::to_owned),
         Err(error) => Some(cannot_run(error)),
     }
 }

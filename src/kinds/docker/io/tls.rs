@@ -24,13 +24,20 @@ pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(system.certs);
     roots.add_parsable_certificates(authorities.map_err(|_| Failure::InvalidCertificate(path))?);
-    let certificate = ClientCertificate { folder: folder.into() };
-    #[allow(deprecated, reason = "rustls deprecates ring only for its lack of post-quantum algorithms")]
+    let certificate = ClientCertificate {
+        folder: folder.into(),
+    };
+    #[allow(
+        deprecated,
+        reason = "rustls deprecates ring only for its lack of post-quantum algorithms"
+    )]
     let provider = rustls::crypto::ring::default_provider();
     let builder = ClientConfig::builder_with_provider(Arc::new(provider))
         .with_safe_default_protocol_versions()
         .expect("ring supports the default versions of TLS");
-    Ok(builder.with_root_certificates(roots).with_client_cert_resolver(Arc::new(certificate)))
+    Ok(builder
+        .with_root_certificates(roots)
+        .with_client_cert_resolver(Arc::new(certificate)))
 }
 
 /// Read at each handshake, so that a long `watch` picks up a renewed certificate.
@@ -42,7 +49,9 @@ struct ClientCertificate {
 impl ResolvesClientCert for ClientCertificate {
     /// Without a usable certificate lapse offers none, and the engine decides whether it needs one.
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
-        let chain: Result<Vec<_>, _> = CertificateDer::pem_file_iter(self.folder.join("cert.pem")).ok()?.collect();
+        let chain: Result<Vec<_>, _> = CertificateDer::pem_file_iter(self.folder.join("cert.pem"))
+            .ok()?
+            .collect();
         let key = PrivateKeyDer::from_pem_file(self.folder.join("key.pem")).ok()?;
         let key = rustls::crypto::ring::sign::any_supported_type(&key).ok()?;
         Some(Arc::new(CertifiedKey::new(chain.ok()?, key)))

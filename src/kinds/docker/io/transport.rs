@@ -1,6 +1,7 @@
 //! HTTP to the engine, over a Unix socket, TCP, TLS or ssh.
 //!
-//! lapse owns the HTTP client and lends it to bollard, because bollard has no call that sends a plain request.
+//! lapse owns the HTTP client and lends it to bollard, because bollard has no call that sends a
+//! plain request.
 
 use std::io;
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -35,15 +36,24 @@ pub struct Transport {
 
 impl Transport {
     pub fn to(address: &Address) -> Result<Self, Failure> {
-        let (scheme, place) = address.url.split_once("://").ok_or(Failure::UnknownScheme)?;
+        let (scheme, place) = address
+            .url
+            .split_once("://")
+            .ok_or(Failure::UnknownScheme)?;
         let mut tcp = HttpConnector::new_with_resolver(Resolver);
         match (scheme, &address.certificates) {
             ("unix", _) if !Path::new(place).exists() => Err(Failure::NoSocket(place.into())),
             ("unix", _) => {
                 let origin = Uri::from(hyperlocal::Uri::new(place, "/"));
-                Ok(Self::over(hyperlocal::UnixConnector, origin.to_string().trim_end_matches('/').into()))
+                Ok(Self::over(
+                    hyperlocal::UnixConnector,
+                    origin.to_string().trim_end_matches('/').into(),
+                ))
             }
-            ("ssh", _) => Ok(Self { origin: "http://docker".into(), send: Arc::new(ssh::sender(&address.url)) }),
+            ("ssh", _) => Ok(Self {
+                origin: "http://docker".into(),
+                send: Arc::new(ssh::sender(&address.url)),
+            }),
             ("tcp" | "https", Some(folder)) => {
                 tcp.enforce_http(false);
                 let connector = HttpsConnector::from((tcp, tls::config(folder)?));
@@ -54,10 +64,16 @@ impl Transport {
         }
     }
 
-    /// Each request gets a connection of its own, so none is sent on one that the engine has closed meanwhile.
+    /// Each request gets a connection of its own, so none is sent on one that the engine has closed
+    /// meanwhile.
     fn over(connector: impl Connect + Clone + Send + Sync + 'static, origin: String) -> Self {
-        let client = Client::builder(TokioExecutor::new()).pool_max_idle_per_host(0).build(connector);
-        Self { origin, send: Arc::new(move |request| client.request(request).err_into().boxed()) }
+        let client = Client::builder(TokioExecutor::new())
+            .pool_max_idle_per_host(0)
+            .build(connector);
+        Self {
+            origin,
+            send: Arc::new(move |request| client.request(request).err_into().boxed()),
+        }
     }
 
     /// Sends a request to `path`, whatever its own URI says.
@@ -70,7 +86,9 @@ impl Transport {
             tracing::debug!(%method, path, "Docker request");
             let reply = (transport.send)(request).await;
             match &reply {
-                Ok(response) => tracing::debug!(%method, path, status = response.status().as_u16(), "Docker replied"),
+                Ok(response) => {
+                    tracing::debug!(%method, path, status = response.status().as_u16(), "Docker replied")
+                }
                 Err(error) => tracing::debug!(%method, path, %error, "Docker request failed"),
             }
             reply

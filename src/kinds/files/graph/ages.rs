@@ -4,19 +4,34 @@ use super::index::Nodes;
 use crate::kinds::draft::View;
 use crate::kinds::files::keys::PathSince;
 use crate::kinds::files::readings::{TimeField, Times, ask};
-use crate::model::{Answered, Asked, Doubt, HashMap, Missing, NodeId, Place, Reading, Text, Time, all_answered};
+use crate::model::{
+    Answered, Asked, Doubt, HashMap, Missing, NodeId, Place, Reading, Text, Time, all_answered,
+};
 use crate::plan::{Claim, Role};
 
 impl<'a> Nodes<'a> {
     /// By the rule's `since` word.
-    pub(super) fn own_age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
+    pub(super) fn own_age(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        young_after: Option<Time>,
+    ) -> Asked<Time> {
         let entry = self.entry(claim.node);
-        if let Some(label) = self.labels.get(&entry.path).filter(|_| claim.role == Role::Trashed) {
+        if let Some(label) = self
+            .labels
+            .get(&entry.path)
+            .filter(|_| claim.role == Role::Trashed)
+        {
             return Ok(label.at);
         }
         let Some(PathSince::Activity(field)) = self.since(claim) else {
             let unknown = || Doubt::Unreadable.because("it has no birth time that can be believed");
-            return Ok(entry.stat.born.and_then(Time::believed).ok_or_else(unknown)?);
+            return Ok(entry
+                .stat
+                .born
+                .and_then(Time::believed)
+                .ok_or_else(unknown)?);
         };
         let until = self.until(view, claim.node, young_after);
         let is_young = |times: Times| until.is_some_and(|(field, until)| times.by(field) > until);
@@ -30,10 +45,21 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// `since`, or a later time that counts too: activity in the rule's `age_of`, or a restore from the trash.
-    /// For what is no matched path, just `since`.
-    pub fn renewed(&self, view: View<'_, 'a>, claim: &Claim, since: Time, young_after: Option<Time>) -> Asked<Time> {
-        let Some(scope) = self.settings.rules.get(&claim.rule).filter(|_| claim.role == Role::Match) else {
+    /// `since`, or a later time that counts too: activity in the rule's `age_of`, or a restore from
+    /// the trash. For what is no matched path, just `since`.
+    pub fn renewed(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        since: Time,
+        young_after: Option<Time>,
+    ) -> Asked<Time> {
+        let Some(scope) = self
+            .settings
+            .rules
+            .get(&claim.rule)
+            .filter(|_| claim.role == Role::Match)
+        else {
             return Ok(since);
         };
         let mut newest = since;
@@ -42,14 +68,24 @@ impl<'a> Nodes<'a> {
             if until.is_some_and(|(_, until)| newest > until) {
                 break;
             }
-            let field = if let Some(PathSince::Activity(field)) = scope.since { field } else { TimeField::Modified };
+            let field = if let Some(PathSince::Activity(field)) = scope.since {
+                field
+            } else {
+                TimeField::Modified
+            };
             let place = template.render(&*view.kinds.placeholders(claim))?;
             for times in activity_at(view, place, until)? {
                 newest = newest.max(times.by(field));
             }
         }
-        let restored = self.restored.get_or_init(|| restored_paths(view)).as_ref().map_err(Missing::clone)?;
-        Ok(restored.get(&self.entry(claim.node).path).map_or(newest, |back| newest.max(*back)))
+        let restored = self
+            .restored
+            .get_or_init(|| restored_paths(view))
+            .as_ref()
+            .map_err(Missing::clone)?;
+        Ok(restored
+            .get(&self.entry(claim.node).path)
+            .map_or(newest, |back| newest.max(*back)))
     }
 
     fn since(&self, claim: &Claim) -> Option<PathSince> {
@@ -57,11 +93,22 @@ impl<'a> Nodes<'a> {
     }
 
     /// Where a walk may stop: at activity that every rule of the folder counts.
-    fn until(&self, view: View, node: NodeId, young_after: Option<Time>) -> Option<(TimeField, Time)> {
+    fn until(
+        &self,
+        view: View,
+        node: NodeId,
+        young_after: Option<Time>,
+    ) -> Option<(TimeField, Time)> {
         let young_after = young_after?;
         let mut narrowest = TimeField::Used;
-        for (_, claim) in view.graph.matches(node).filter(|(_, claim)| !view.rule(claim).is_off()) {
-            let PathSince::Activity(field) = self.since(claim)? else { return None };
+        for (_, claim) in view
+            .graph
+            .matches(node)
+            .filter(|(_, claim)| !view.rule(claim).is_off())
+        {
+            let PathSince::Activity(field) = self.since(claim)? else {
+                return None;
+            };
             narrowest = narrowest.min(field);
         }
         Some((narrowest, young_after))
@@ -72,11 +119,20 @@ fn activity_at(view: View, place: Place, until: Option<(TimeField, Time)>) -> As
     let paths = if place.glob.rest.is_empty() {
         vec![place.glob.folder]
     } else {
-        view.ask(ask::Find { place })?.iter().map(|found| found.path.clone()).collect()
+        view.ask(ask::Find { place })?
+            .iter()
+            .map(|found| found.path.clone())
+            .collect()
     };
     let activity = |path: Text| {
-        let whole = ask::Activity { path: path.clone(), until: None };
-        view.context.asker.ask_or(whole, ask::Activity { path, until }).answered()
+        let whole = ask::Activity {
+            path: path.clone(),
+            until: None,
+        };
+        view.context
+            .asker
+            .ask_or(whole, ask::Activity { path, until })
+            .answered()
     };
     let readings: Vec<_> = all_answered(paths.into_iter().map(activity))?;
     let found: Vec<&Option<Times>> = readings.into_iter().collect::<Reading<_>>()?;
@@ -84,8 +140,18 @@ fn activity_at(view: View, place: Place, until: Option<(TimeField, Time)>) -> As
 }
 
 fn restored_paths<'a>(view: View<'_, 'a>) -> Asked<HashMap<&'a Text, Time>> {
-    if view.context.policy.rules.iter().all(|rule| rule.quarantine.is_none()) {
+    if view
+        .context
+        .policy
+        .rules
+        .iter()
+        .all(|rule| rule.quarantine.is_none())
+    {
         return Ok(HashMap::default());
     }
-    Ok(view.ask(ask::Restored {})?.iter().map(|(path, time)| (path, *time)).collect())
+    Ok(view
+        .ask(ask::Restored {})?
+        .iter()
+        .map(|(path, time)| (path, *time))
+        .collect())
 }

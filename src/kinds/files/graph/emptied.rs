@@ -9,8 +9,8 @@ use crate::kinds::draft::Context;
 use crate::kinds::files::keys::FOLDER;
 use crate::kinds::files::readings::{Entry, ask};
 use crate::model::{
-    Answered, Cause, HashMap, Link, NodeId, Pending, Plan, Text, WarningCode, all_answered, at_or_below, below,
-    folders_above, parent_of,
+    Answered, Cause, HashMap, Link, NodeId, Pending, Plan, Text, WarningCode, all_answered,
+    at_or_below, below, folders_above, parent_of,
 };
 use crate::plan::{Bound, Claim, Graph, Item, Role};
 
@@ -19,25 +19,41 @@ type Prunable = BTreeMap<Text, u32>;
 
 impl<'a> Nodes<'a> {
     /// Adds the folders that `plan` leaves empty to the graph. Returns whether there were any.
-    pub fn add_emptied(&mut self, context: Context<'a>, graph: &mut Graph, plan: &mut Plan) -> Result<bool, Pending> {
+    pub fn add_emptied(
+        &mut self,
+        context: Context<'a>,
+        graph: &mut Graph,
+        plan: &mut Plan,
+    ) -> Result<bool, Pending> {
         if !self.settings.rules.values().any(|scope| scope.prune_empty) {
             return Ok(false);
         }
         // What goes from each folder, by a removal of its own.
         let mut going: HashMap<&[u8], Vec<NodeId>> = HashMap::default();
         let is_removed = |node: &NodeId| {
-            plan.resources[node.index()].goes() && !plan.resources[node.index()].is_deleted_with_parent()
+            plan.resources[node.index()].goes()
+                && !plan.resources[node.index()].is_deleted_with_parent()
         };
         let removed: Vec<NodeId> = self.index.all().filter(is_removed).collect();
         for node in &removed {
-            going.entry(parent_of(&self.entry(*node).path).unwrap_or(b"/")).or_default().push(*node);
+            going
+                .entry(parent_of(&self.entry(*node).path).unwrap_or(b"/"))
+                .or_default()
+                .push(*node);
         }
         let focus = context.selection.focus();
         let prunable = match &context.selection.bound {
             Some(bound) if focus.is_some() => self.shown_as_emptied(bound),
             _ => self.above_removed(graph, &removed),
         };
-        let listing = |folder: &Text| context.asker.ask(ask::Listing { folder: folder.clone() }).answered();
+        let listing = |folder: &Text| {
+            context
+                .asker
+                .ask(ask::Listing {
+                    folder: folder.clone(),
+                })
+                .answered()
+        };
         let listings: Vec<_> = all_answered(prunable.keys().map(listing))?;
 
         let before = graph.next_node();
@@ -46,31 +62,41 @@ impl<'a> Nodes<'a> {
             let listing = match listing {
                 Ok(listing) => listing,
                 Err(cause) => {
-                    let warning = WarningCode::NotPruned.says(format_args!("{folder} is not pruned: {cause}"));
+                    let warning = WarningCode::NotPruned
+                        .says(format_args!("{folder} is not pruned: {cause}"));
                     graph.findings.warn(warning.clone());
                     plan.warnings.push(warning);
                     continue;
                 }
             };
             let children = going.remove(&listing.entry.path[..]).unwrap_or_default();
-            // A second look does not have what is already gone, so it cannot count. Removal takes no full folder.
+            // A second look does not have what is already gone, so it cannot count. Removal takes
+            // no full folder.
             let is_left_empty = focus.is_some() || listing.children == children.len();
             if is_left_empty && self.index.at(&folder).is_none() {
                 let node = self.add_folder(graph, &listing.entry, site, children);
-                going.entry(parent_of(&listing.entry.path).unwrap_or(b"/")).or_default().push(node);
+                going
+                    .entry(parent_of(&listing.entry.path).unwrap_or(b"/"))
+                    .or_default()
+                    .push(node);
             }
         }
         Ok(graph.next_node() > before)
     }
 
     fn prunes(&self, site: &Site) -> bool {
-        self.settings.rules.get(&site.rule).is_some_and(|scope| scope.prune_empty)
+        self.settings
+            .rules
+            .get(&site.rule)
+            .is_some_and(|scope| scope.prune_empty)
     }
 
     fn above_removed(&self, graph: &Graph, removed: &[NodeId]) -> Prunable {
         let mut prunable = Prunable::new();
-        for (_, claim) in
-            removed.iter().flat_map(|node| graph.matches(*node)).filter(|(_, claim)| self.prunes(self.site(claim)))
+        for (_, claim) in removed
+            .iter()
+            .flat_map(|node| graph.matches(*node))
+            .filter(|(_, claim)| self.prunes(self.site(claim)))
         {
             let is_below_fixed = |folder: &&[u8]| below(folder, &self.site(claim).folder).is_some();
             for folder in folders_above(&self.entry(claim.node).path).take_while(is_below_fixed) {
@@ -84,14 +110,28 @@ impl<'a> Nodes<'a> {
 
     fn shown_as_emptied(&self, bound: &Bound) -> Prunable {
         let with_site = |folder: &Text| {
-            let site = self.sites.iter().position(|site| self.prunes(site) && below(folder, &site.folder).is_some())?;
+            let site = self
+                .sites
+                .iter()
+                .position(|site| self.prunes(site) && below(folder, &site.folder).is_some())?;
             Some((folder.clone(), site as u32))
         };
-        let emptied = bound.shown.iter().filter(|(_, shown)| shown.cause == Cause::Emptied);
-        emptied.filter_map(|(identity, _)| with_site(&identity.alias)).collect()
+        let emptied = bound
+            .shown
+            .iter()
+            .filter(|(_, shown)| shown.cause == Cause::Emptied);
+        emptied
+            .filter_map(|(identity, _)| with_site(&identity.alias))
+            .collect()
     }
 
-    fn add_folder(&mut self, graph: &mut Graph, entry: &'a Entry, site: u32, children: Vec<NodeId>) -> NodeId {
+    fn add_folder(
+        &mut self,
+        graph: &mut Graph,
+        entry: &'a Entry,
+        site: u32,
+        children: Vec<NodeId>,
+    ) -> NodeId {
         let folder = &entry.path;
         let node = graph.next_node();
         let claim = Claim {
@@ -102,7 +142,15 @@ impl<'a> Nodes<'a> {
             generation: 0,
             is_orphan: false,
         };
-        graph.add(Item { kind: FOLDER, name: folder.clone(), parent: self.enclosing(folder), life: None }, [claim]);
+        graph.add(
+            Item {
+                kind: FOLDER,
+                name: folder.clone(),
+                parent: self.enclosing(folder),
+                life: None,
+            },
+            [claim],
+        );
         self.index.append(entry);
         for child in children {
             graph.findings.link(child, node, Link::Inside);
@@ -110,7 +158,10 @@ impl<'a> Nodes<'a> {
         if let Some(cause) = &self.unknown_mounts {
             graph.findings.mark_unknown(node, cause.clone());
         }
-        let mounts = self.mounts.range::<Text, _>(folder..).take_while(|(source, _)| at_or_below(source, folder));
+        let mounts = self
+            .mounts
+            .range::<Text, _>(folder..)
+            .take_while(|(source, _)| at_or_below(source, folder));
         for mounter in mounts.flat_map(|(_, mounters)| mounters) {
             graph.findings.link(*mounter, node, MOUNTS);
         }

@@ -14,13 +14,18 @@ use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files::keys::{FILE, Settings};
 use crate::kinds::files::readings::ask;
 use crate::model::{
-    Answered, Firmness, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, WarningCode, all_answered, below,
+    Answered, Firmness, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, WarningCode,
+    all_answered, below,
 };
 use crate::plan::{Claim, Graph, Hold, Item, Role};
 use crate::policy::{Policy, Rule};
 
-const STORED_IN: Link =
-    Link::Needs(&Need { verb: "stored in", phrase: "it stores", firmness: Firmness::Prudent, edits_it: true });
+const STORED_IN: Link = Link::Needs(&Need {
+    verb: "stored in",
+    phrase: "it stores",
+    firmness: Firmness::Prudent,
+    edits_it: true,
+});
 
 /// Whether the policy can delete a path.
 pub fn is_mentioned(policy: &Policy) -> bool {
@@ -34,30 +39,53 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     // The sources that the search found come before the paths, and have their claims now.
     draft.settle_claims();
 
-    if !searched.candidates.is_sorted_by_key(|candidate| &candidate.entry.path) {
-        searched.candidates.sort_by_key(|candidate| &candidate.entry.path);
+    if !searched
+        .candidates
+        .is_sorted_by_key(|candidate| &candidate.entry.path)
+    {
+        searched
+            .candidates
+            .sort_by_key(|candidate| &candidate.entry.path);
     }
     // Every path that may go needs these, and asking now saves building the graph once more.
-    let folders = folders_around(searched.candidates.iter().map(|candidate| &candidate.entry.path));
-    let above = all_answered::<(), ()>(
-        folders.map(|folder| context.asker.ask(ask::Above { folder: folder.into() }).answered().map(drop)),
+    let folders = folders_around(
+        searched
+            .candidates
+            .iter()
+            .map(|candidate| &candidate.entry.path),
     );
+    let above = all_answered::<(), ()>(folders.map(|folder| {
+        context
+            .asker
+            .ask(ask::Above {
+                folder: folder.into(),
+            })
+            .answered()
+            .map(drop)
+    }));
     if let Some(narrowed) = &searched.narrowed {
         narrowed.refresh(draft, &mut searched.candidates)?;
     }
     above?;
     if context.selection.is_survey() {
         for site in &searched.sites {
-            context.asker.prefetch(ask::Space { path: site.folder.clone() });
+            context.asker.prefetch(ask::Space {
+                path: site.folder.clone(),
+            });
         }
     }
 
     let index = add_items(draft, settings, &searched);
     let pointers = std::mem::take(&mut draft.paths);
     // A second look may be about emptied folders alone, and those join the graph later.
-    let may_get_folders = searched.narrowed.is_some() && settings.rules.values().any(|scope| scope.prune_empty);
+    let may_get_folders =
+        searched.narrowed.is_some() && settings.rules.values().any(|scope| scope.prune_empty);
     let has_paths = !searched.candidates.is_empty() || may_get_folders;
-    let surroundings = if has_paths { Some(host_use(draft, &index, &pointers)?) } else { None };
+    let surroundings = if has_paths {
+        Some(host_use(draft, &index, &pointers)?)
+    } else {
+        None
+    };
     let mut nodes = Nodes {
         settings,
         index,
@@ -77,12 +105,22 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     Ok(nodes)
 }
 
-/// The links in fixed folders are resolved in a first round. The processes take a while, so they are read in the
-/// second, beside the searches.
+/// The links in fixed folders are resolved in a first round. The processes take a while, so they
+/// are read in the second, beside the searches.
 fn ask_ahead(context: Context, settings: &Settings) {
-    let Context { asker, policy, selection, .. } = context;
+    let Context {
+        asker,
+        policy,
+        selection,
+        ..
+    } = context;
     let has_host = asker.ask(ask::Host {}).answered().is_ok();
-    for patterns in settings.rules.values().map(|scope| &scope.exclude).chain([&policy.guard.protect_paths]) {
+    for patterns in settings
+        .rules
+        .values()
+        .map(|scope| &scope.exclude)
+        .chain([&policy.guard.protect_paths])
+    {
         let _ = sites::resolve(asker, patterns);
     }
     if has_host && is_mentioned(policy) {
@@ -99,20 +137,51 @@ fn add_items<'a>(draft: &mut Draft, settings: &Settings, searched: &Searched<'a>
     let mut entries = Vec::with_capacity(searched.candidates.len());
     let mut open_folders: Vec<(NodeId, &Text)> = Vec::new();
     let mut claims: Vec<Claim> = Vec::new();
-    for same_path in searched.candidates.chunk_by(|a, b| a.entry.path == b.entry.path) {
+    for same_path in searched
+        .candidates
+        .chunk_by(|a, b| a.entry.path == b.entry.path)
+    {
         let entry = same_path[0].entry;
         let node = graph.next_node();
         for &Candidate { site, role, .. } in same_path {
             let rule = searched.sites[site as usize].rule;
-            let is_rotated = settings.rules.get(&rule).is_some_and(|scope| scope.is_rotated);
-            let generation = if is_rotated { rotation::number(&entry.path) } else { 0 };
-            if !claims.iter().any(|other| (other.rule, other.role) == (rule, role)) {
-                claims.push(Claim { node, rule, role, origin: site, generation, is_orphan: false });
+            let is_rotated = settings
+                .rules
+                .get(&rule)
+                .is_some_and(|scope| scope.is_rotated);
+            let generation = if is_rotated {
+                rotation::number(&entry.path)
+            } else {
+                0
+            };
+            if !claims
+                .iter()
+                .any(|other| (other.rule, other.role) == (rule, role))
+            {
+                claims.push(Claim {
+                    node,
+                    rule,
+                    role,
+                    origin: site,
+                    generation,
+                    is_orphan: false,
+                });
             }
         }
-        while open_folders.pop_if(|(_, folder)| below(&entry.path, folder).is_none()).is_some() {}
+        while open_folders
+            .pop_if(|(_, folder)| below(&entry.path, folder).is_none())
+            .is_some()
+        {}
         let parent = open_folders.last().map(|(folder, _)| *folder);
-        graph.add(Item { kind: kind_of(entry), name: entry.path.clone(), parent, life: None }, claims.drain(..));
+        graph.add(
+            Item {
+                kind: kind_of(entry),
+                name: entry.path.clone(),
+                parent,
+                life: None,
+            },
+            claims.drain(..),
+        );
         entries.push(entry);
         if entry.is_folder() {
             open_folders.push((node, &entry.path));
@@ -121,20 +190,37 @@ fn add_items<'a>(draft: &mut Draft, settings: &Settings, searched: &Searched<'a>
     PathIndex::new(first, entries)
 }
 
-fn host_use<'a>(draft: &mut Draft<'a>, index: &PathIndex, pointers: &Pointers) -> Result<HostUse<'a>, Pending> {
+fn host_use<'a>(
+    draft: &mut Draft<'a>,
+    index: &PathIndex,
+    pointers: &Pointers,
+) -> Result<HostUse<'a>, Pending> {
     let Context { asker, policy, .. } = draft.context;
     let processes = asker.ask(ask::Processes {}).answered()?;
     let host = asker.ask(ask::Host {}).answered()?;
     let hidden = |which: &str| {
-        WarningCode::HiddenProcesses.says(format_args!("lapse cannot see what is open in processes {which}"))
+        WarningCode::HiddenProcesses.says(format_args!(
+            "lapse cannot see what is open in processes {which}"
+        ))
     };
     if host.as_ref().is_ok_and(|host| !host.initial_pid_namespace) && !policy.guard.local_pids {
-        draft.warn(hidden("outside its pid namespace").help("give it the host's, or set [guard] local_pids = true"));
-    } else if let Ok(Processes { hidden: Some(pid), .. }) = processes {
-        draft.warn(hidden(&format!("that it has no right to inspect, such as pid {pid}")));
+        draft.warn(
+            hidden("outside its pid namespace")
+                .help("give it the host's, or set [guard] local_pids = true"),
+        );
+    } else if let Ok(Processes {
+        hidden: Some(pid), ..
+    }) = processes
+    {
+        draft.warn(hidden(&format!(
+            "that it has no right to inspect, such as pid {pid}"
+        )));
     }
     let graph = &draft.graph;
-    let mut stoppers = pointers.stops_pid.values().chain(pointers.stops_container.values());
+    let mut stoppers = pointers
+        .stops_pid
+        .values()
+        .chain(pointers.stops_container.values());
     Ok(HostUse {
         host,
         usages: processes.map(|processes| Usages::new(processes, graph, index, pointers)),
@@ -145,10 +231,20 @@ fn host_use<'a>(draft: &mut Draft<'a>, index: &PathIndex, pointers: &Pointers) -
 impl Nodes<'_> {
     fn link_records(&self, graph: &mut Graph, pointers: &Pointers) {
         for Ownership { owner, located, .. } in &pointers.owned {
-            let Some(path) = located.entry.as_ref().and_then(|entry| self.index.at(&entry.path)) else { continue };
+            let Some(path) = located
+                .entry
+                .as_ref()
+                .and_then(|entry| self.index.at(&entry.path))
+            else {
+                continue;
+            };
             // What runs may still write to the path, so it goes first.
-            let writers: Vec<NodeId> =
-                graph.parts(*owner).iter().copied().filter(|part| graph[*part].kind.can_run).collect();
+            let writers: Vec<NodeId> = graph
+                .parts(*owner)
+                .iter()
+                .copied()
+                .filter(|part| graph[*part].kind.can_run)
+                .collect();
             for writer in writers {
                 graph.findings.link(writer, path, Link::Precedes);
             }
@@ -161,7 +257,9 @@ impl Nodes<'_> {
         }
         for (file, why) in &pointers.protected {
             if let Some(path) = self.enclosing(file) {
-                graph.findings.hold(path, Hold::new(Keeping::Protected, why).by(file.clone()));
+                graph
+                    .findings
+                    .hold(path, Hold::new(Keeping::Protected, why).by(file.clone()));
             }
         }
     }
@@ -170,8 +268,16 @@ impl Nodes<'_> {
     fn link_mounts(&self, graph: &mut Graph, pointers: &Pointers) {
         for (source, mounters) in &pointers.mounts {
             let mut held = Vec::from_iter(self.enclosing(source));
-            if self.sites.iter().any(|site| below(source, &site.folder).is_some()) {
-                held.extend(self.index.below(source).filter(|node| self.is_held_from(graph, *node, source)));
+            if self
+                .sites
+                .iter()
+                .any(|site| below(source, &site.folder).is_some())
+            {
+                held.extend(
+                    self.index
+                        .below(source)
+                        .filter(|node| self.is_held_from(graph, *node, source)),
+                );
             }
             for path in held {
                 for mounter in mounters {
@@ -195,10 +301,13 @@ impl Nodes<'_> {
         }
         for (folder, kind, cause) in &pointers.maybe_owned {
             for node in in_or_around(folder) {
-                // A folder may have an owned file in it. What a readable record owns is taken to be that record's
-                // alone, or one torn store would stop the cleaning of all the others.
+                // A folder may have an owned file in it. What a readable record owns is taken to be
+                // that record's alone, or one torn store would stop the cleaning of all the others.
                 let fits = graph[node].kind == *kind || *kind == FILE;
-                if fits && !graph.has_role(node, Role::Owned) && !graph.has_role(node, Role::Leftover) {
+                if fits
+                    && !graph.has_role(node, Role::Owned)
+                    && !graph.has_role(node, Role::Leftover)
+                {
                     graph.findings.mark_unknown(node, cause.clone());
                 }
             }

@@ -5,15 +5,23 @@ use super::usages::Usage;
 use crate::kinds::draft::View;
 use crate::kinds::files::readings::{KEEP_MARKER, Pin, Tree, ask};
 use crate::model::{
-    Answered, Asked, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Text, Unknown, at_or_below, below,
-    folders_above, last_part, parent_of,
+    Answered, Asked, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Text, Unknown,
+    at_or_below, below, folders_above, last_part, parent_of,
 };
 use crate::plan::{Findings, Graph, Hold, Role};
 
-pub const MOUNTS: Link =
-    Link::Needs(&Need { verb: "mounts", phrase: "mounted by", firmness: Firmness::Required, edits_it: false });
-const OPENS: Link =
-    Link::Needs(&Need { verb: "uses", phrase: "used by", firmness: Firmness::Prudent, edits_it: false });
+pub const MOUNTS: Link = Link::Needs(&Need {
+    verb: "mounts",
+    phrase: "mounted by",
+    firmness: Firmness::Required,
+    edits_it: false,
+});
+const OPENS: Link = Link::Needs(&Need {
+    verb: "uses",
+    phrase: "used by",
+    firmness: Firmness::Prudent,
+    edits_it: false,
+});
 
 pub fn may_be_stopped(graph: &Graph, node: NodeId) -> bool {
     graph[node].life.is_some() && graph.is_claimed(node)
@@ -21,7 +29,11 @@ pub fn may_be_stopped(graph: &Graph, node: NodeId) -> bool {
 
 /// A path inside a resource, as a message about that resource names it.
 fn within(path: &[u8], resource: &[u8]) -> Text {
-    if path == resource { "it".into() } else { below(path, resource).unwrap_or(path).into() }
+    if path == resource {
+        "it".into()
+    } else {
+        below(path, resource).unwrap_or(path).into()
+    }
 }
 
 fn protected(detail: String, by: &Text) -> Option<Hold> {
@@ -29,13 +41,19 @@ fn protected(detail: String, by: &Text) -> Option<Hold> {
 }
 
 impl<'a> Nodes<'a> {
-    pub(super) fn find_holds(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+    pub(super) fn find_holds(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        findings: &mut Findings,
+    ) -> Result<(), Pending> {
         let Some(surroundings) = &self.surroundings else {
             findings.mark_unknown(node, Doubt::Unreadable.because("what uses it was not read"));
             return Ok(());
         };
         let mut tree = None;
-        // An emptied folder is removed only if it is empty by then, so what is in it now does not matter.
+        // An emptied folder is removed only if it is empty by then, so what is in it now does not
+        // matter.
         if self.entry(node).is_folder() && !view.graph.has_role(node, Role::Emptied) {
             match self.walk(view, node, None).answered()? {
                 Ok(walked) => tree = Some(walked),
@@ -49,7 +67,8 @@ impl<'a> Nodes<'a> {
             Ok(uses) => note_uses(node, &self.entry(node).path, uses, findings),
             Err(cause) => findings.mark_unknown(node, cause),
         }
-        if let Some(cause) = tree.and_then(|tree| tree.unreadable.as_ref().or(tree.stuck.as_ref())) {
+        if let Some(cause) = tree.and_then(|tree| tree.unreadable.as_ref().or(tree.stuck.as_ref()))
+        {
             findings.mark_unknown(node, cause.clone());
         }
         if surroundings.may_stop_something {
@@ -74,28 +93,62 @@ impl<'a> Nodes<'a> {
             return Ok(Some(Hold::new(Keeping::Protected, "a system folder")));
         }
         let host = surroundings.host.clone()?;
-        if let Some((kept, what)) = host.protected.iter().find(|(kept, _)| at_or_below(kept, path)) {
-            return Ok(protected(format!("it {} {what}", if kept == path { "is" } else { "contains" }), kept));
+        if let Some((kept, what)) = host
+            .protected
+            .iter()
+            .find(|(kept, _)| at_or_below(kept, path))
+        {
+            return Ok(protected(
+                format!("it {} {what}", if kept == path { "is" } else { "contains" }),
+                kept,
+            ));
         }
         if at_or_below(&host.state, path) || below(path, &host.state).is_some() {
             return Ok(protected("lapse keeps its state there".into(), &host.state));
         }
-        if let Some(glob) = view.graph.claims_on(node).find_map(|(_, claim)| self.site(claim).protect.covering(path)) {
-            return Ok(Some(Hold::new(Keeping::Protected, format!("[guard] protect matches it ({glob})"))));
+        if let Some(glob) = view
+            .graph
+            .claims_on(node)
+            .find_map(|(_, claim)| self.site(claim).protect.covering(path))
+        {
+            return Ok(Some(Hold::new(
+                Keeping::Protected,
+                format!("[guard] protect matches it ({glob})"),
+            )));
         }
-        let as_mount_point = entry.stat.mount_point.then(|| (path.clone(), Pin::MountPoint));
+        let as_mount_point = entry
+            .stat
+            .mount_point
+            .then(|| (path.clone(), Pin::MountPoint));
         if let Some((inner, pin)) = as_mount_point.or_else(|| tree?.pinned.clone()) {
             let name = within(&inner, path);
             return Ok(match pin {
                 Pin::Marker => protected(format!("it contains {name}"), &inner),
-                Pin::Protected => protected(format!("it contains {name}, which [guard] protect matches"), &inner),
-                Pin::Excluded => protected(format!("it contains {name}, which is excluded"), &inner),
-                Pin::MountPoint => Some(Hold::new(Keeping::InUse, format!("{name} is a mount point")).by(inner)),
+                Pin::Protected => protected(
+                    format!("it contains {name}, which [guard] protect matches"),
+                    &inner,
+                ),
+                Pin::Excluded => {
+                    protected(format!("it contains {name}, which is excluded"), &inner)
+                }
+                Pin::MountPoint => {
+                    Some(Hold::new(Keeping::InUse, format!("{name} is a mount point")).by(inner))
+                }
             });
         }
-        let marked = self.markers.borrow_mut().entry(parent).or_insert_with(|| nearest_marked(view, path)).clone()?;
-        let Some(marker) = marked.map(|folder| Text::from(folder).join(KEEP_MARKER)) else { return Ok(None) };
-        Ok(protected(format!("{marker} keeps all below its folder"), &marker))
+        let marked = self
+            .markers
+            .borrow_mut()
+            .entry(parent)
+            .or_insert_with(|| nearest_marked(view, path))
+            .clone()?;
+        let Some(marker) = marked.map(|folder| Text::from(folder).join(KEEP_MARKER)) else {
+            return Ok(None);
+        };
+        Ok(protected(
+            format!("{marker} keeps all below its folder"),
+            &marker,
+        ))
     }
 
     /// Each use that keeps the path, with the path that is used.
@@ -108,7 +161,10 @@ impl<'a> Nodes<'a> {
     ) -> Asked<Vec<(Usage<'a>, &'a [u8])>> {
         let usages = surroundings.usages.as_ref().map_err(Unknown::clone)?;
         let entry = self.entry(node);
-        let mut uses: Vec<(Usage, &[u8])> = usages.of(entry.stat.id).map(|usage| (usage, &entry.path[..])).collect();
+        let mut uses: Vec<(Usage, &[u8])> = usages
+            .of(entry.stat.id)
+            .map(|usage| (usage, &entry.path[..]))
+            .collect();
         if !entry.is_folder() {
             return Ok(uses);
         }
@@ -116,16 +172,30 @@ impl<'a> Nodes<'a> {
             uses.extend(usages.of(*id).map(|usage| (usage, &path[..])));
         }
         uses.extend(usages.inside(node).map(|(usage, path)| (usage, &path[..])));
-        for folder in folders_above(&entry.path).take_while(|folder| self.is_held_from(view.graph, node, folder)) {
-            let above = view.ask(ask::Above { folder: folder.into() })?;
-            uses.extend(usages.of(above.id).filter(|usage| usage.how == How::WorksIn).map(|usage| (usage, folder)));
+        for folder in folders_above(&entry.path)
+            .take_while(|folder| self.is_held_from(view.graph, node, folder))
+        {
+            let above = view.ask(ask::Above {
+                folder: folder.into(),
+            })?;
+            uses.extend(
+                usages
+                    .of(above.id)
+                    .filter(|usage| usage.how == How::WorksIn)
+                    .map(|usage| (usage, folder)),
+            );
         }
         Ok(uses)
     }
 
-    /// What the plan may stop, and mounts or works in a folder above the path. It holds nothing from there, but may
-    /// write to the path until it has exited.
-    fn writers_above(&self, view: View<'_, 'a>, surroundings: &HostUse, node: NodeId) -> Result<Vec<NodeId>, Pending> {
+    /// What the plan may stop, and mounts or works in a folder above the path. It holds nothing
+    /// from there, but may write to the path until it has exited.
+    fn writers_above(
+        &self,
+        view: View<'_, 'a>,
+        surroundings: &HostUse,
+        node: NodeId,
+    ) -> Result<Vec<NodeId>, Pending> {
         let mut writers = Vec::new();
         for folder in folders_above(&self.entry(node).path).map(Text::from) {
             writers.extend(self.mounts.get(&folder).into_iter().flatten());
@@ -146,14 +216,20 @@ impl<'a> Nodes<'a> {
 fn nearest_marked<'a>(view: View, path: &'a Text) -> Asked<Option<&'a [u8]>> {
     let mut nearest = None;
     for folder in folders_above(path) {
-        if view.ask(ask::Above { folder: folder.into() })?.marked {
+        if view
+            .ask(ask::Above {
+                folder: folder.into(),
+            })?
+            .marked
+        {
             nearest = nearest.or(Some(folder));
         }
     }
     Ok(nearest)
 }
 
-/// A process that a resource would take down holds the path through that resource. Any other holds it outright.
+/// A process that a resource would take down holds the path through that resource. Any other holds
+/// it outright.
 fn note_uses(node: NodeId, own_path: &Text, uses: Vec<(Usage, &[u8])>, findings: &mut Findings) {
     let mut hold: Option<Hold> = None;
     for (usage, path) in uses {
@@ -161,7 +237,9 @@ fn note_uses(node: NodeId, own_path: &Text, uses: Vec<(Usage, &[u8])>, findings:
             findings.link(stopper, node, OPENS);
             continue;
         }
-        let hold = hold.get_or_insert_with(|| Hold::new(Keeping::InUse, usage.describe(within(path, own_path))));
+        let hold = hold.get_or_insert_with(|| {
+            Hold::new(Keeping::InUse, usage.describe(within(path, own_path)))
+        });
         let process = Text::from(usage.process());
         if !hold.by.contains(&process) {
             hold.by.push(process);

@@ -10,7 +10,8 @@ use crate::kinds::draft::View;
 use crate::kinds::files::keys::{FILE, FOLDER, Settings};
 use crate::kinds::files::readings::{Entry, Host, Keep, TimeField, TrashLabel, Tree, ask};
 use crate::model::{
-    Asked, ClaimId, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above, path_order,
+    Asked, ClaimId, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above,
+    path_order,
 };
 use crate::plan::{Claim, Graph, Role};
 
@@ -58,7 +59,11 @@ pub fn kind_of(entry: &Entry) -> Kind {
 impl<'a> PathIndex<'a> {
     /// `entries` is sorted by path, and its first belongs to the node `first`.
     pub fn new(first: NodeId, entries: Vec<&'a Entry>) -> Self {
-        Self { first: first.index(), sorted: entries.len(), entries }
+        Self {
+            first: first.index(),
+            sorted: entries.len(),
+            entries,
+        }
     }
 
     /// Adds the entry of the next node, which lookups by path will not find.
@@ -67,7 +72,9 @@ impl<'a> PathIndex<'a> {
     }
 
     pub fn get(&self, node: NodeId) -> Option<&'a Entry> {
-        self.entries.get(node.index().checked_sub(self.first)?).copied()
+        self.entries
+            .get(node.index().checked_sub(self.first)?)
+            .copied()
     }
 
     pub fn all(&self) -> impl Iterator<Item = NodeId> + use<> {
@@ -75,13 +82,16 @@ impl<'a> PathIndex<'a> {
     }
 
     pub fn at(&self, path: &[u8]) -> Option<NodeId> {
-        let found = self.entries[..self.sorted].binary_search_by(|entry| path_order(&entry.path, path));
+        let found =
+            self.entries[..self.sorted].binary_search_by(|entry| path_order(&entry.path, path));
         Some(NodeId::at(self.first + found.ok()?))
     }
 
     /// The nearest path at or above `path`.
     pub fn enclosing(&self, path: &[u8]) -> Option<NodeId> {
-        std::iter::once(path).chain(folders_above(path)).find_map(|path| self.at(path))
+        std::iter::once(path)
+            .chain(folders_above(path))
+            .find_map(|path| self.at(path))
     }
 
     /// The paths strictly below `folder`.
@@ -109,37 +119,59 @@ impl<'a> Nodes<'a> {
 
     /// The git repositories at or in a folder.
     pub fn repositories(&self, view: View<'_, 'a>, node: NodeId) -> Asked<&'a [Text]> {
-        if self.entry(node).is_folder() { Ok(&self.walk(view, node, None)?.repositories) } else { Ok(&[]) }
+        if self.entry(node).is_folder() {
+            Ok(&self.walk(view, node, None)?.repositories)
+        } else {
+            Ok(&[])
+        }
     }
 
-    /// Whether mounting or working in `folder` keeps the matched folder `node` below it. That is so only inside a
-    /// rule's fixed folder, or a monitor that mounts `/` would keep everything.
+    /// Whether mounting or working in `folder` keeps the matched folder `node` below it. That is so
+    /// only inside a rule's fixed folder, or a monitor that mounts `/` would keep everything.
     pub(super) fn is_held_from(&self, graph: &Graph, node: NodeId, folder: &[u8]) -> bool {
         let is_inside_its_site = |(_, claim): (ClaimId, &Claim)| {
-            matches!(claim.role, Role::Match | Role::Owned) && below(folder, &self.site(claim).folder).is_some()
+            matches!(claim.role, Role::Match | Role::Owned)
+                && below(folder, &self.site(claim).folder).is_some()
         };
         graph[node].kind == FOLDER && graph.claims_on(node).any(is_inside_its_site)
     }
 
     /// Walks a folder. With `until`, the walk may end at the first entry that is newer.
-    pub(super) fn walk(&self, view: View<'_, 'a>, node: NodeId, until: Option<(TimeField, Time)>) -> Asked<&'a Tree> {
-        if let Some(tree) = self.walked(node).filter(|tree| !tree.cut_short || until.is_some()) {
+    pub(super) fn walk(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        until: Option<(TimeField, Time)>,
+    ) -> Asked<&'a Tree> {
+        if let Some(tree) = self
+            .walked(node)
+            .filter(|tree| !tree.cut_short || until.is_some())
+        {
             return Ok(tree);
         }
         let path = &self.entry(node).path;
         let mut keep = Keep::default();
         for (_, claim) in view.graph.claims_on(node) {
-            keep.protect.extend(self.site(claim).protect.reaching_into(path));
+            keep.protect
+                .extend(self.site(claim).protect.reaching_into(path));
             if claim.role == Role::Match {
-                keep.exclude.extend(self.site(claim).exclude.reaching_into(path));
+                keep.exclude
+                    .extend(self.site(claim).exclude.reaching_into(path));
             }
         }
         for globs in [&mut keep.protect, &mut keep.exclude] {
             globs.sort();
             globs.dedup();
         }
-        let whole = ask::Tree { path: path.clone(), keep: Arc::new(keep), until: None };
-        let tree = view.context.asker.ask_or(whole.clone(), ask::Tree { until, ..whole })?;
+        let whole = ask::Tree {
+            path: path.clone(),
+            keep: Arc::new(keep),
+            until: None,
+        };
+        let tree = view
+            .context
+            .asker
+            .ask_or(whole.clone(), ask::Tree { until, ..whole })?;
         self.trees.borrow_mut().insert(node, tree);
         Ok(tree)
     }

@@ -9,7 +9,8 @@ use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
 use crate::kinds::inventory::Asker;
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
-    Answered, Asked, Doubt, FileId, Identity, NodeId, Pending, Serial, Text, Time, Version, below, last_part, parent_of,
+    Answered, Asked, Doubt, FileId, Identity, NodeId, Pending, Serial, Text, Time, Version, below,
+    last_part, parent_of,
 };
 use crate::plan;
 use crate::plan::{Claim, Effort, Extent, Findings, Fit, Name, Pool, Role, Said, Share, Size};
@@ -27,7 +28,9 @@ pub fn is_there(asker: &Asker, name: &Name) -> Asked<bool> {
     if !name.text.starts_with(b"/") {
         return Ok(false);
     }
-    let readings = asker.ask(ask::Stat { paths: [name.text.clone()].into() })?;
+    let readings = asker.ask(ask::Stat {
+        paths: [name.text.clone()].into(),
+    })?;
     Ok(readings[0].clone()?.is_some())
 }
 
@@ -42,12 +45,21 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
         let entry @ Entry { path, stat } = self.entry(node);
         let serial = Serial::Numbers(stat.id.device, stat.id.inode, stat.born);
-        Identity { kind: kind_of(entry), endpoint: None, alias: path.clone(), serial }
+        Identity {
+            kind: kind_of(entry),
+            endpoint: None,
+            alias: path.clone(),
+            serial,
+        }
     }
 
     fn version(&self, node: NodeId) -> Version {
         let entry = self.entry(node);
-        if entry.is_folder() { Version::None } else { Version::Time(entry.stat.times.modified) }
+        if entry.is_folder() {
+            Version::None
+        } else {
+            Version::Time(entry.stat.times.modified)
+        }
     }
 
     fn fit(&self, _: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
@@ -55,7 +67,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let own = &entry.path;
         let was_there = |path: &Text| {
             let fixed = parent_of(own).and_then(parent_of);
-            self.labels.get(own).zip(fixed).is_some_and(|(label, fixed)| below(path, fixed) == Some(&label.path))
+            self.labels
+                .get(own)
+                .zip(fixed)
+                .is_some_and(|(label, fixed)| below(path, fixed) == Some(&label.path))
         };
         if name.path.as_ref() == Some(own) {
             Some(Fit::Path)
@@ -66,12 +81,16 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         } else if last_part(own) == &name.text[..] {
             Some(Fit::LastPart)
         } else {
-            let is_inside = name.path.as_ref().is_some_and(|path| entry.is_folder() && below(path, own).is_some());
+            let is_inside = name
+                .path
+                .as_ref()
+                .is_some_and(|path| entry.is_folder() && below(path, own).is_some());
             is_inside.then_some(Fit::Inside)
         }
     }
 
-    /// For a path, `protect` means path patterns, which depend on the fixed folder. `inspect` applies those.
+    /// For a path, `protect` means path patterns, which depend on the fixed folder. `inspect`
+    /// applies those.
     fn is_named_by(&self, _: NodeId, _: &Pattern) -> bool {
         false
     }
@@ -101,7 +120,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         self.own_age(view, claim, young_after)
     }
 
-    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+    fn inspect(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        findings: &mut Findings,
+    ) -> Result<(), Pending> {
         self.find_holds(view, node, findings)
     }
 
@@ -116,7 +140,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         if !entry.is_folder() && stat.links > 1 {
             return Ok(Size::new(
                 0,
-                vec![share(&HardLink { id: stat.id, bytes: stat.bytes, names_here: 1, names: stat.links })],
+                vec![share(&HardLink {
+                    id: stat.id,
+                    bytes: stat.bytes,
+                    names_here: 1,
+                    names: stat.links,
+                })],
             ));
         }
         if !entry.is_folder() || view.graph.has_role(node, Role::Emptied) {
@@ -127,24 +156,44 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         }
         let of_tree = |tree: &Tree| match &tree.unreadable {
             Some(cause) => Err(cause.clone()),
-            None => Ok(Size::new(tree.bytes, tree.links.iter().map(share).collect())),
+            None => Ok(Size::new(
+                tree.bytes,
+                tree.links.iter().map(share).collect(),
+            )),
         };
-        Ok(self.walk(view, node, None).answered()?.and_then(of_tree).into())
+        Ok(self
+            .walk(view, node, None)
+            .answered()?
+            .and_then(of_tree)
+            .into())
     }
 
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
         let site = if view.graph.is_source(node) {
-            let around = self.sites.iter().find(|site| below(&view.graph[node].name, &site.folder).is_some());
+            let around = self
+                .sites
+                .iter()
+                .find(|site| below(&view.graph[node].name, &site.folder).is_some());
             around.ok_or_else(|| Doubt::Unreadable.because("it may be on any filesystem"))?
         } else {
-            // An emptied folder does not count, or whether it is emptied would depend on whether it is emptied.
-            let Some((_, claim)) = view.graph.claims_on(node).find(|(_, claim)| claim.role != Role::Emptied) else {
+            // An emptied folder does not count, or whether it is emptied would depend on whether it
+            // is emptied.
+            let Some((_, claim)) = view
+                .graph
+                .claims_on(node)
+                .find(|(_, claim)| claim.role != Role::Emptied)
+            else {
                 return Ok(None);
             };
             self.site(claim)
         };
-        let pool =
-            site.pool.get_or_init(|| Ok(view.ask(ask::Space { path: site.folder.clone() })?.pool(site.folder.clone())));
+        let pool = site.pool.get_or_init(|| {
+            Ok(view
+                .ask(ask::Space {
+                    path: site.folder.clone(),
+                })?
+                .pool(site.folder.clone()))
+        });
         pool.clone().map(Some)
     }
 
@@ -156,9 +205,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let entry = self.entry(node);
         if entry.is_folder() {
             let tree = self.walked(node)?;
-            Some(Ticket { entries: tree.entries, links: tree.links.iter().map(|link| link.id).collect() })
+            Some(Ticket {
+                entries: tree.entries,
+                links: tree.links.iter().map(|link| link.id).collect(),
+            })
         } else {
-            (entry.stat.links > 1).then(|| Ticket { entries: 1, links: vec![entry.stat.id] })
+            (entry.stat.links > 1).then(|| Ticket {
+                entries: 1,
+                links: vec![entry.stat.id],
+            })
         }
     }
 }
@@ -168,6 +223,9 @@ impl Nodes<'_> {
     pub fn trash(&self, claim: &Claim) -> Option<plan::Trash> {
         self.index.get(claim.node)?;
         let folder = self.site(claim).folder.clone();
-        Some(plan::Trash { inside: self.enclosing(&folder), folder })
+        Some(plan::Trash {
+            inside: self.enclosing(&folder),
+            folder,
+        })
     }
 }

@@ -5,7 +5,9 @@ use super::pointers::Ownership;
 use crate::kinds::draft::Draft;
 use crate::kinds::files::keys::FOLDER;
 use crate::kinds::files::readings::ask;
-use crate::model::{Answered, Asked, Doubt, FileKind, Kind, NodeId, RuleId, Text, below, parent_of};
+use crate::model::{
+    Answered, Asked, Doubt, FileKind, Kind, NodeId, RuleId, Text, below, parent_of,
+};
 use crate::policy::absolute;
 
 pub struct OwnedPath {
@@ -22,11 +24,26 @@ pub struct OwnedPath {
 }
 
 /// Notes that the path goes with its owner. Returns whether it exists.
-pub fn own(draft: &mut Draft, OwnedPath { owner, rule, is_judged, kind, within, name }: OwnedPath) -> Asked<bool> {
+pub fn own(
+    draft: &mut Draft,
+    OwnedPath {
+        owner,
+        rule,
+        is_judged,
+        kind,
+        within,
+        name,
+    }: OwnedPath,
+) -> Asked<bool> {
     let asker = draft.context.asker;
     let written = absolute(&within, &name);
-    let real = asker.ask(ask::Real { path: within.clone() });
-    let located = asker.ask(ask::Owned { within: within.clone(), path: written.clone() });
+    let real = asker.ask(ask::Real {
+        path: within.clone(),
+    });
+    let located = asker.ask(ask::Owned {
+        within: within.clone(),
+        path: written.clone(),
+    });
     let real = real.answered()?.unwrap_or(&within);
     let path = below(&written, &within).map_or(written.clone(), |rest| real.join(rest));
 
@@ -36,11 +53,30 @@ pub fn own(draft: &mut Draft, OwnedPath { owner, rule, is_judged, kind, within, 
             draft.paths.unseen.push((path.clone(), cause.clone()));
         }
     })?;
-    if located.entry.as_ref().is_some_and(|entry| kind_of(entry) != kind || entry.stat.kind == FileKind::Special) {
-        return Err(Doubt::Invalid.because(format_args!("it owns `{name}`, which is not a {}", kind.word())).into());
+    if located
+        .entry
+        .as_ref()
+        .is_some_and(|entry| kind_of(entry) != kind || entry.stat.kind == FileKind::Special)
+    {
+        return Err(Doubt::Invalid
+            .because(format_args!(
+                "it owns `{name}`, which is not a {}",
+                kind.word()
+            ))
+            .into());
     }
     let is_missing_folder = kind == FOLDER && located.entry.is_none();
-    let leftovers_in = parent_of(&path).filter(|_| is_missing_folder).map(Text::from);
-    draft.paths.owned.push(Ownership { owner, rule, is_judged, within, located, leftovers_in, path });
+    let leftovers_in = parent_of(&path)
+        .filter(|_| is_missing_folder)
+        .map(Text::from);
+    draft.paths.owned.push(Ownership {
+        owner,
+        rule,
+        is_judged,
+        within,
+        located,
+        leftovers_in,
+        path,
+    });
     Ok(located.entry.is_some())
 }

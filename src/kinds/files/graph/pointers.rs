@@ -1,4 +1,5 @@
-//! What other families say about paths. They have their turns first, so it is kept until the paths are known.
+//! What other families say about paths. They have their turns first, so it is kept until the paths
+//! are known.
 
 use std::collections::BTreeMap;
 

@@ -20,15 +20,30 @@ const MARKS: [(&str, &str); 3] = [
 pub fn family(name: &[u8]) -> Text {
     static REGEXES: LazyLock<[Regex; 3]> =
         LazyLock::new(|| MARKS.map(|(mark, _)| Regex::new(mark).expect("a tested pattern")));
-    let strip =
-        |name: Vec<u8>, (regex, (_, with)): (&Regex, (&str, &str))| regex.replace(&name, with.as_bytes()).into_owned();
-    REGEXES.iter().zip(MARKS).fold(name.to_vec(), strip).as_slice().into()
+    let strip = |name: Vec<u8>, (regex, (_, with)): (&Regex, (&str, &str))| {
+        regex.replace(&name, with.as_bytes()).into_owned()
+    };
+    REGEXES
+        .iter()
+        .zip(MARKS)
+        .fold(name.to_vec(), strip)
+        .as_slice()
+        .into()
 }
 
 /// 2 for `app.log.2.gz`, and 0 for a name that rotation has not numbered.
 pub fn number(name: &[u8]) -> u16 {
-    let number = |part: &[u8]| str::from_utf8(part).ok().filter(|digits| digits.len() <= 3)?.parse().ok();
-    name.rsplit(|&byte| byte == b'.').take(2).find_map(number).unwrap_or(0)
+    let number = |part: &[u8]| {
+        str::from_utf8(part)
+            .ok()
+            .filter(|digits| digits.len() <= 3)?
+            .parse()
+            .ok()
+    };
+    name.rsplit(|&byte| byte == b'.')
+        .take(2)
+        .find_map(number)
+        .unwrap_or(0)
 }
 
 #[cfg(test)]
@@ -55,7 +70,13 @@ mod tests {
 
     #[test]
     fn a_number_in_the_stem_is_no_rotation() {
-        for name in ["job-41.log", "worker2.log", "build-123456789.log", "php7.4.log", "10.0.0.1.log"] {
+        for name in [
+            "job-41.log",
+            "worker2.log",
+            "build-123456789.log",
+            "php7.4.log",
+            "10.0.0.1.log",
+        ] {
             assert_eq!(family(name.as_bytes()), name.into());
         }
     }

@@ -1,4 +1,5 @@
-//! Finding the paths that rules have an interest in: matches, owned paths, leftovers and what is in the trash.
+//! Finding the paths that rules have an interest in: matches, owned paths, leftovers and what is in
+//! the trash.
 
 use std::collections::{BTreeMap, hash_map};
 
@@ -7,8 +8,12 @@ use super::second_look::Narrowed;
 use super::sites::Site;
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files::keys::{FOLDER, PathScope, Settings};
-use crate::kinds::files::readings::{Entry, LEFTOVER_PREFIX, Matches, Search, TRASH, TrashLabel, Trashed, ask};
-use crate::model::{Answered, FileKind, Glob, HashMap, Pending, Reading, RuleId, Text, WarningCode, all_answered};
+use crate::kinds::files::readings::{
+    Entry, LEFTOVER_PREFIX, Matches, Search, TRASH, TrashLabel, Trashed, ask,
+};
+use crate::model::{
+    Answered, FileKind, Glob, HashMap, Pending, Reading, RuleId, Text, WarningCode, all_answered,
+};
 use crate::plan::Role;
 use crate::policy::{Captures, PathPattern};
 
@@ -30,8 +35,17 @@ pub struct Searched<'a> {
 }
 
 pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searched<'a>, Pending> {
-    let narrowed = draft.context.selection.focus().map(|focus| Narrowed::new(focus, &draft.paths.owned));
-    let mut searched = Searched { sites: Vec::new(), candidates: Vec::new(), labels: HashMap::default(), narrowed };
+    let narrowed = draft
+        .context
+        .selection
+        .focus()
+        .map(|focus| Narrowed::new(focus, &draft.paths.owned));
+    let mut searched = Searched {
+        sites: Vec::new(),
+        candidates: Vec::new(),
+        labels: HashMap::default(),
+        narrowed,
+    };
     let mut with_trash: BTreeMap<Text, Vec<u32>> = BTreeMap::new();
     let mut results = Vec::new();
     for (&rule, scope) in &settings.rules {
@@ -50,8 +64,10 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
 /// Reports a fixed folder that is missing, and the places below it that could not be searched.
 pub fn note_gaps(draft: &mut Draft, rule: RuleId, pattern: &PathPattern, matches: &Matches) {
     if matches.folder.is_none() {
-        let warning =
-            WarningCode::MatchesNothing.says(format_args!("the folder {} does not exist", pattern.glob.folder));
+        let warning = WarningCode::MatchesNothing.says(format_args!(
+            "the folder {} does not exist",
+            pattern.glob.folder
+        ));
         draft.warn(warning.of_rule(&draft.context.policy.rule(rule).address));
     }
     for (path, cause) in &matches.unreadable {
@@ -67,8 +83,17 @@ impl<'a> Searched<'a> {
     }
 
     fn add(&mut self, entries: impl IntoIterator<Item = &'a Entry>, site: u32, role: Role) {
-        let is_wanted = |entry: &&Entry| self.narrowed.as_ref().is_none_or(|narrowed| narrowed.has(&entry.path));
-        self.candidates.extend(entries.into_iter().filter(is_wanted).map(|entry| Candidate { entry, site, role }));
+        let is_wanted = |entry: &&Entry| {
+            self.narrowed
+                .as_ref()
+                .is_none_or(|narrowed| narrowed.has(&entry.path))
+        };
+        self.candidates.extend(
+            entries
+                .into_iter()
+                .filter(is_wanted)
+                .map(|entry| Candidate { entry, site, role }),
+        );
     }
 
     fn add_matches(
@@ -81,25 +106,46 @@ impl<'a> Searched<'a> {
     ) -> Result<(), Pending> {
         let context = draft.context;
         let written = &pattern.glob.folder;
-        let real = context.asker.ask(ask::Real { path: written.clone() });
+        let real = context.asker.ask(ask::Real {
+            path: written.clone(),
+        });
         let scanned = real.clone().and_then(|real| {
-            let site =
-                Site { matcher: Some(&pattern.matcher), ..Site::new(context, rule, &scope.exclude, written, real)? };
+            let site = Site {
+                matcher: Some(&pattern.matcher),
+                ..Site::new(context, rule, &scope.exclude, written, real)?
+            };
             let search = Search {
                 glob: pattern.glob.clone(),
-                kind: if context.policy.rule(rule).kind.resource == FOLDER { FileKind::Folder } else { FileKind::File },
+                kind: if context.policy.rule(rule).kind.resource == FOLDER {
+                    FileKind::Folder
+                } else {
+                    FileKind::File
+                },
                 hidden: scope.hidden,
                 exclude: site.exclude_globs.clone(),
                 contains: scope.contains.clone(),
                 beside: scope.beside.clone(),
             };
-            Ok((site, context.asker.ask(ask::Scan { search: search.into() })?))
+            Ok((
+                site,
+                context.asker.ask(ask::Scan {
+                    search: search.into(),
+                })?,
+            ))
         });
         let (site, matches) = match scanned.answered()? {
             Ok(scanned) => scanned,
             Err(cause) => {
-                draft.add_source(pattern.glob.to_string().into(), rule, &cause, Captures::new());
-                draft.paths.unseen.push((real.unwrap_or(written).clone(), cause));
+                draft.add_source(
+                    pattern.glob.to_string().into(),
+                    rule,
+                    &cause,
+                    Captures::new(),
+                );
+                draft
+                    .paths
+                    .unseen
+                    .push((real.unwrap_or(written).clone(), cause));
                 return Ok(());
             }
         };
@@ -109,29 +155,52 @@ impl<'a> Searched<'a> {
         if matches.has_trash {
             with_trash.entry(folder).or_default().push(site);
         }
-        let candidate = |entry| Candidate { entry, site, role: Role::Match };
+        let candidate = |entry| Candidate {
+            entry,
+            site,
+            role: Role::Match,
+        };
         match &self.narrowed {
-            Some(narrowed) => {
-                self.candidates.extend(narrowed.pick(&matches.entries, |entry| &entry.path).map(candidate))
-            }
-            None => self.candidates.extend(matches.entries.iter().map(candidate)),
+            Some(narrowed) => self.candidates.extend(
+                narrowed
+                    .pick(&matches.entries, |entry| &entry.path)
+                    .map(candidate),
+            ),
+            None => self
+                .candidates
+                .extend(matches.entries.iter().map(candidate)),
         }
         self.add(&matches.leftovers, site, Role::Leftover);
         Ok(())
     }
 
-    /// Claims what is in one trash for the rule that put it there, or else for each rule there that quarantines.
-    fn add_trash(&mut self, draft: &mut Draft<'a>, folder: &Text, sites: &[u32]) -> Result<(), Pending> {
+    /// Claims what is in one trash for the rule that put it there, or else for each rule there that
+    /// quarantines.
+    fn add_trash(
+        &mut self,
+        draft: &mut Draft<'a>,
+        folder: &Text,
+        sites: &[u32],
+    ) -> Result<(), Pending> {
         let Context { policy, asker, .. } = draft.context;
-        let with_rules = sites.iter().map(|site| (*site, self.sites[*site as usize].rule));
-        let purging: Vec<(u32, RuleId)> =
-            with_rules.filter(|(_, rule)| policy.rule(*rule).quarantine.is_some()).collect();
+        let with_rules = sites
+            .iter()
+            .map(|site| (*site, self.sites[*site as usize].rule));
+        let purging: Vec<(u32, RuleId)> = with_rules
+            .filter(|(_, rule)| policy.rule(*rule).quarantine.is_some())
+            .collect();
         let Some(&(first_site, first_rule)) = purging.first() else {
-            let warning = WarningCode::UnpurgedTrash.says(format_args!("no rule purges {}", folder.join(TRASH)));
+            let warning = WarningCode::UnpurgedTrash
+                .says(format_args!("no rule purges {}", folder.join(TRASH)));
             draft.warn(warning.help("give one a `quarantine`, or remove it by hand"));
             return Ok(());
         };
-        let trash = match asker.ask(ask::Trash { folder: folder.clone() }).answered()? {
+        let trash = match asker
+            .ask(ask::Trash {
+                folder: folder.clone(),
+            })
+            .answered()?
+        {
             Ok(trash) => trash,
             Err(cause) => {
                 draft.add_source(folder.join(TRASH), first_rule, &cause, Captures::new());
@@ -143,14 +212,23 @@ impl<'a> Searched<'a> {
         }
         self.add(&trash.leftovers, first_site, Role::Leftover);
         let items: Vec<&Trashed> = match &self.narrowed {
-            Some(narrowed) => narrowed.pick(&trash.items, |item| &item.entry.path).collect(),
+            Some(narrowed) => narrowed
+                .pick(&trash.items, |item| &item.entry.path)
+                .collect(),
             None => trash.items.iter().collect(),
         };
         for Trashed { entry, label } in items {
             let put_it_there = |rule: RuleId| policy.rule(rule).address == label.rule;
             let has_its_rule = purging.iter().any(|(_, rule)| put_it_there(*rule));
-            for (site, _) in purging.iter().filter(|(_, rule)| !has_its_rule || put_it_there(*rule)) {
-                self.candidates.push(Candidate { entry, site: *site, role: Role::Trashed });
+            for (site, _) in purging
+                .iter()
+                .filter(|(_, rule)| !has_its_rule || put_it_there(*rule))
+            {
+                self.candidates.push(Candidate {
+                    entry,
+                    site: *site,
+                    role: Role::Trashed,
+                });
             }
             self.labels.insert(&entry.path, label);
         }
@@ -161,7 +239,16 @@ impl<'a> Searched<'a> {
         let context = draft.context;
         let mut sites: HashMap<(RuleId, &Text), Reading<u32>> = HashMap::default();
         let mut gaps: BTreeMap<Text, (RuleId, u32)> = BTreeMap::new();
-        for Ownership { owner, rule, within, located, leftovers_in, path, .. } in &draft.paths.owned {
+        for Ownership {
+            owner,
+            rule,
+            within,
+            located,
+            leftovers_in,
+            path,
+            ..
+        } in &draft.paths.owned
+        {
             if let hash_map::Entry::Vacant(vacant) = sites.entry((*rule, within)) {
                 let site = Site::new(context, *rule, &[], within, &located.within).answered()?;
                 vacant.insert(site.map(|site| self.add_site(site)));
@@ -181,8 +268,17 @@ impl<'a> Searched<'a> {
         }
         // An owned folder may be missing because its removal was cut short.
         all_answered(gaps.into_iter().map(|(folder, (rule, site))| {
-            let glob = Glob { folder: folder.clone(), rest: format!("{LEFTOVER_PREFIX}*").into() };
-            match context.asker.ask(ask::Scan { search: Search::of(glob, FileKind::Folder).into() }).answered()? {
+            let glob = Glob {
+                folder: folder.clone(),
+                rest: format!("{LEFTOVER_PREFIX}*").into(),
+            };
+            match context
+                .asker
+                .ask(ask::Scan {
+                    search: Search::of(glob, FileKind::Folder).into(),
+                })
+                .answered()?
+            {
                 Ok(matches) => self.add(&matches.leftovers, site, Role::Leftover),
                 Err(cause) => draft.add_source(folder, rule, &cause, Captures::new()),
             }

@@ -1,5 +1,5 @@
-//! A second look costs what it looks at. It does not search again, takes only its own paths from the first search,
-//! and reads those anew.
+//! A second look costs what it looks at. It does not search again, takes only its own paths from
+//! the first search, and reads those anew.
 
 use std::sync::Arc;
 
@@ -23,10 +23,11 @@ impl Narrowed {
         let mut to_read: Vec<Text> = focus.judged.iter().filter_map(path_of).collect();
         // They are mostly in order already, which a stable sort makes use of.
         to_read.sort();
-        // What records own now may hold what is judged: a judged record may own more than it did, and any record may
-        // have come to own something inside a judged folder.
-        let is_in_judged =
-            |path: &Text| folders_above(path).any(|folder| to_read.binary_search(&folder.into()).is_ok());
+        // What records own now may hold what is judged: a judged record may own more than it did,
+        // and any record may have come to own something inside a judged folder.
+        let is_in_judged = |path: &Text| {
+            folders_above(path).any(|folder| to_read.binary_search(&folder.into()).is_ok())
+        };
         let may_hold = |ownership: &Ownership| {
             let path = &ownership.located.entry.as_ref()?.path;
             (ownership.is_judged || is_in_judged(path)).then(|| path.clone())
@@ -42,7 +43,10 @@ impl Narrowed {
         wanted.extend(folders);
         wanted.sort();
         wanted.dedup();
-        Self { wanted, to_read: to_read.into() }
+        Self {
+            wanted,
+            to_read: to_read.into(),
+        }
     }
 
     pub fn has(&self, path: &Text) -> bool {
@@ -50,29 +54,52 @@ impl Narrowed {
     }
 
     /// The wanted ones among `sorted`.
-    pub fn pick<'a, T>(&self, mut sorted: &'a [T], path_of: fn(&T) -> &Text) -> impl Iterator<Item = &'a T> {
+    pub fn pick<'a, T>(
+        &self,
+        mut sorted: &'a [T],
+        path_of: fn(&T) -> &Text,
+    ) -> impl Iterator<Item = &'a T> {
         self.wanted.iter().filter_map(move |path| {
             // The wanted paths are mostly neighbours, so the next one is tried before a search.
             if sorted.first().is_some_and(|next| path_of(next) < path) {
                 sorted = &sorted[sorted.partition_point(|item| path_of(item) < path)..];
             }
-            let (found, rest) = sorted.split_first().filter(|(next, _)| path_of(next) == path)?;
+            let (found, rest) = sorted
+                .split_first()
+                .filter(|(next, _)| path_of(next) == path)?;
             sorted = rest;
             Some(found)
         })
     }
 
-    /// Replaces each entry that is to be read anew, and drops those that have gone. `candidates` is sorted by path.
-    pub fn refresh<'a>(&self, draft: &mut Draft<'a>, candidates: &mut Vec<Candidate<'a>>) -> Result<(), Pending> {
-        let readings = draft.context.asker.ask(ask::Stat { paths: self.to_read.clone() }).answered()?;
+    /// Replaces each entry that is to be read anew, and drops those that have gone. `candidates` is
+    /// sorted by path.
+    pub fn refresh<'a>(
+        &self,
+        draft: &mut Draft<'a>,
+        candidates: &mut Vec<Candidate<'a>>,
+    ) -> Result<(), Pending> {
+        let readings = draft
+            .context
+            .asker
+            .ask(ask::Stat {
+                paths: self.to_read.clone(),
+            })
+            .answered()?;
         let mut next = 0;
         candidates.retain_mut(|candidate| {
             let path = &candidate.entry.path;
-            next += self.to_read[next..].iter().take_while(|other| *other < path).count();
+            next += self.to_read[next..]
+                .iter()
+                .take_while(|other| *other < path)
+                .count();
             if self.to_read.get(next) != Some(path) {
                 return true;
             }
-            match readings.as_ref().and_then(|readings| readings[next].as_ref()) {
+            match readings
+                .as_ref()
+                .and_then(|readings| readings[next].as_ref())
+            {
                 Ok(Some(fresh)) => candidate.entry = fresh,
                 Ok(None) => return false,
                 Err(cause) => draft.paths.unseen.push((path.clone(), cause.clone())),

@@ -1,4 +1,5 @@
-//! The fixed folders that rules work in, and where `protect` and `exclude` apply there once links are resolved.
+//! The fixed folders that rules work in, and where `protect` and `exclude` apply there once links
+//! are resolved.
 
 use std::cell::OnceCell;
 
@@ -9,7 +10,8 @@ use crate::model::{Asked, Doubt, Glob, Reading, RuleId, Text, last_part, parent_
 use crate::plan::Pool;
 use crate::policy::{KeepPattern, PathMatcher, PathSet, Pattern, escape};
 
-/// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as its `origin`.
+/// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
+/// its `origin`.
 pub struct Site<'a> {
     pub rule: RuleId,
     /// With links resolved.
@@ -24,10 +26,16 @@ pub struct Site<'a> {
 
 impl<'a> Site<'a> {
     /// `written` is the fixed folder as the policy has it, and `real` is where that leads.
-    pub fn new(context: Context, rule: RuleId, exclude: &[KeepPattern], written: &Text, real: &Text) -> Asked<Self> {
+    pub fn new(
+        context: Context,
+        rule: RuleId,
+        exclude: &[KeepPattern],
+        written: &Text,
+        real: &Text,
+    ) -> Asked<Self> {
         let protect = &context.policy.guard.protect_paths;
-        let [protect, exclude] =
-            [protect.as_slice(), exclude].map(|patterns| globs_at(context.asker, patterns, written, real));
+        let [protect, exclude] = [protect.as_slice(), exclude]
+            .map(|patterns| globs_at(context.asker, patterns, written, real));
         let exclude_globs = exclude?;
         Ok(Self {
             rule,
@@ -51,7 +59,10 @@ pub fn resolve(asker: &Asker, patterns: &[KeepPattern]) -> Asked<Vec<Glob>> {
     let mut globs = Vec::new();
     for KeepPattern { glob, .. } in patterns {
         globs.push(Ok(glob.clone()));
-        globs.push(real(glob.folder.clone()).map(|folder| Glob { folder: folder.clone(), rest: glob.rest.clone() }));
+        globs.push(real(glob.folder.clone()).map(|folder| Glob {
+            folder: folder.clone(),
+            rest: glob.rest.clone(),
+        }));
         // Keeping a link by its name keeps what it leads to.
         let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).ok());
         if let Some(name) = name.as_ref().and_then(Pattern::exact) {
@@ -64,13 +75,24 @@ pub fn resolve(asker: &Asker, patterns: &[KeepPattern]) -> Asked<Vec<Glob>> {
     globs.into_iter().collect()
 }
 
-fn globs_at(asker: &Asker, patterns: &[KeepPattern], written: &Text, real: &Text) -> Asked<Vec<Glob>> {
+fn globs_at(
+    asker: &Asker,
+    patterns: &[KeepPattern],
+    written: &Text,
+    real: &Text,
+) -> Asked<Vec<Glob>> {
     let mut globs = resolve(asker, patterns)?;
     if written != real {
         globs.extend(compile(&globs)?.through(written, real));
     }
-    for rest in patterns.iter().filter_map(|pattern| pattern.below_fixed.clone()) {
-        globs.push(Glob { folder: real.clone(), rest });
+    for rest in patterns
+        .iter()
+        .filter_map(|pattern| pattern.below_fixed.clone())
+    {
+        globs.push(Glob {
+            folder: real.clone(),
+            rest,
+        });
     }
     globs.sort();
     globs.dedup();

@@ -1,4 +1,5 @@
-//! Which processes use which files, and which resource, if any, would take each process down with it.
+//! Which processes use which files, and which resource, if any, would take each process down with
+//! it.
 
 use super::index::PathIndex;
 use super::pointers::Pointers;
@@ -16,24 +17,45 @@ pub struct Usage<'a> {
 #[derive(Default)]
 pub struct Usages<'a> {
     by_id: HashMap<FileId, Vec<Usage<'a>>>,
-    /// For each folder, the uses below it by path. A walk finds them by inode too, but may be the older reading.
+    /// For each folder, the uses below it by path. A walk finds them by inode too, but may be the
+    /// older reading.
     inside: HashMap<NodeId, Vec<(Usage<'a>, &'a Text)>>,
 }
 
 impl<'a> Usages<'a> {
-    pub fn new(processes: &'a Processes, graph: &Graph, index: &PathIndex, pointers: &Pointers) -> Self {
-        let parents: HashMap<u32, u32> = processes.users.iter().map(|user| (user.pid, user.parent)).collect();
+    pub fn new(
+        processes: &'a Processes,
+        graph: &Graph,
+        index: &PathIndex,
+        pointers: &Pointers,
+    ) -> Self {
+        let parents: HashMap<u32, u32> = processes
+            .users
+            .iter()
+            .map(|user| (user.pid, user.parent))
+            .collect();
         let mut usages = Self::default();
         for user in &processes.users {
             let mut lineage =
-                std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied()).take(parents.len());
+                std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied())
+                    .take(parents.len());
             let by_container = || pointers.stops_container.get(user.container.as_deref()?);
-            let stopper = lineage.find_map(|pid| pointers.stops_pid.get(&pid)).or_else(by_container).copied();
+            let stopper = lineage
+                .find_map(|pid| pointers.stops_pid.get(&pid))
+                .or_else(by_container)
+                .copied();
             for Use { id, how, path } in &user.uses {
-                let usage = Usage { user, how: *how, stopper };
+                let usage = Usage {
+                    user,
+                    how: *how,
+                    stopper,
+                };
                 usages.by_id.entry(*id).or_default().push(usage);
                 let Some(path) = path else { continue };
-                let Some(nearest) = parent_of(path).and_then(|folder| index.enclosing(folder)) else { continue };
+                let Some(nearest) = parent_of(path).and_then(|folder| index.enclosing(folder))
+                else {
+                    continue;
+                };
                 for folder in std::iter::once(nearest).chain(graph.ancestors(nearest)) {
                     usages.inside.entry(folder).or_default().push((usage, path));
                 }

@@ -6,23 +6,57 @@ use crate::model::{FileKind, Text, Time};
 use crate::os::sys::Meta;
 
 impl Meta {
-    /// A time before 2000 or in the future gives way to the ctime, which no program can set. Times that this run has
-    /// moved itself are left out.
+    /// A time before 2000 or in the future gives way to the ctime, which no program can set. Times
+    /// that this run has moved itself are left out.
     #[inline]
     pub(super) fn times(&self, now: Time, touched: &Touched) -> Times {
         let is_ours = touched.contains(self.id);
-        let ctime = if is_ours { Time::default() } else { self.changed };
+        let ctime = if is_ours {
+            Time::default()
+        } else {
+            self.changed
+        };
         let believed = |time: Time| time.believed().filter(|time| *time <= now).unwrap_or(ctime);
-        let modified = if is_ours && self.kind == FileKind::Folder { ctime } else { believed(self.modified) };
+        let modified = if is_ours && self.kind == FileKind::Folder {
+            ctime
+        } else {
+            believed(self.modified)
+        };
         let changed = ctime.max(modified);
         // Listing a folder moves its atime, so only a file's counts.
-        let used = if self.kind == FileKind::File { changed.max(believed(self.read)) } else { changed };
-        Times { modified, changed, used }
+        let used = if self.kind == FileKind::File {
+            changed.max(believed(self.read))
+        } else {
+            changed
+        };
+        Times {
+            modified,
+            changed,
+            used,
+        }
     }
 
     pub(super) fn entry(&self, path: Text, folder: &Self, now: Time, touched: &Touched) -> Entry {
-        let Self { id, kind, born, bytes, links, .. } = *self;
+        let Self {
+            id,
+            kind,
+            born,
+            bytes,
+            links,
+            ..
+        } = *self;
         let times = self.times(now, touched);
-        Entry { path, stat: Stat { id, kind, born, times, bytes, links, mount_point: self.is_mounted_on(folder) } }
+        Entry {
+            path,
+            stat: Stat {
+                id,
+                kind,
+                born,
+                times,
+                bytes,
+                links,
+                mount_point: self.is_mounted_on(folder),
+            },
+        }
     }
 }

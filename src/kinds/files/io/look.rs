@@ -23,7 +23,9 @@ pub fn real(path: &Text) -> Reading<Text> {
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Text::of_path(real)),
         Err(error) => {
-            match parent_of(path).filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)) {
+            match parent_of(path)
+                .filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+            {
                 Some(folder) => Ok(real(&folder.into())?.join(last_part(path))),
                 None => Err(Unknown::cannot_read(path, error)),
             }
@@ -32,8 +34,14 @@ pub fn real(path: &Text) -> Reading<Text> {
 }
 
 pub fn stat(path: &Text, touched: &Touched) -> Reading<Option<Entry>> {
-    let entry =
-        meta(path).and_then(|own| Ok(own.entry(path.clone(), &meta(parent_of(path).unwrap_or(b"/"))?, now(), touched)));
+    let entry = meta(path).and_then(|own| {
+        Ok(own.entry(
+            path.clone(),
+            &meta(parent_of(path).unwrap_or(b"/"))?,
+            now(),
+            touched,
+        ))
+    });
     if_present(entry).map_err(|error| Unknown::cannot_read(path, error))
 }
 
@@ -44,24 +52,33 @@ pub fn stat_all(paths: &[Text], touched: &Touched) -> Vec<Reading<Option<Entry>>
     let now = now();
     let of_siblings = |siblings: &[Text]| -> Vec<_> {
         let opened = parent_of(&siblings[0]).and_then(|folder| sys::open_place(folder).ok());
-        let Some((folder, open)) = opened.and_then(|open| Some((sys::meta_of(&open).ok()?, open))) else {
+        let Some((folder, open)) = opened.and_then(|open| Some((sys::meta_of(&open).ok()?, open)))
+        else {
             return siblings.iter().map(|path| stat(path, touched)).collect();
         };
         let one = |path: &Text| {
-            let found =
-                if_present(sys::meta(&open, last_part(path))).map_err(|error| Unknown::cannot_read(path, error))?;
+            let found = if_present(sys::meta(&open, last_part(path)))
+                .map_err(|error| Unknown::cannot_read(path, error))?;
             Ok(found.map(|own| own.entry(path.clone(), &folder, now, touched)))
         };
         siblings.iter().map(one).collect()
     };
-    let of_piece =
-        |piece: &[Text]| piece.chunk_by(|a, b| parent_of(a) == parent_of(b)).flat_map(of_siblings).collect::<Vec<_>>();
+    let of_piece = |piece: &[Text]| {
+        piece
+            .chunk_by(|a, b| parent_of(a) == parent_of(b))
+            .flat_map(of_siblings)
+            .collect::<Vec<_>>()
+    };
     paths.par_chunks(PIECE).flat_map_iter(of_piece).collect()
 }
 
 pub fn above(folder: &Text) -> Reading<Above> {
-    let found = meta(folder)
-        .and_then(|own| Ok(Above { id: own.id, marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some() }));
+    let found = meta(folder).and_then(|own| {
+        Ok(Above {
+            id: own.id,
+            marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some(),
+        })
+    });
     found.map_err(|error| Unknown::cannot_read(folder, error))
 }
 
@@ -69,13 +86,18 @@ pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {
     let names = at_path(folder, |at, name| Names::all(sys::open_folder(at, name)?))
         .map_err(|error| Unknown::cannot_read(folder, error))?;
     let entry = stat(folder, touched)?.ok_or_else(|| Unknown::cannot_read(folder, Errno::NOENT))?;
-    Ok(Listing { entry, children: names.len() })
+    Ok(Listing {
+        entry,
+        children: names.len(),
+    })
 }
 
-/// Finds a path that a record owns, strictly inside `within`, with no link or mount on the way from there.
+/// Finds a path that a record owns, strictly inside `within`, with no link or mount on the way from
+/// there.
 pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> {
-    let real =
-        std::fs::canonicalize(within.path()).map(Text::of_path).map_err(|error| Unknown::cannot_read(within, error))?;
+    let real = std::fs::canonicalize(within.path())
+        .map(Text::of_path)
+        .map_err(|error| Unknown::cannot_read(within, error))?;
     let invalid = |why: &str| Doubt::Invalid.because(format_args!("it owns {path}, which {why}"));
     let rest = below(path, within)
         .or_else(|| below(path, &real))
@@ -88,17 +110,25 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
     let (mut folder, mut reached) = (meta(&real).map_err(cannot)?, real.clone());
     for name in parts(rest) {
         reached = reached.join(name);
-        let Some(next) = if_present(meta(&reached)).map_err(cannot)? else { break };
+        let Some(next) = if_present(meta(&reached)).map_err(cannot)? else {
+            break;
+        };
         match next.kind {
             _ if reached == path => {
-                return Ok(Located { within: real, entry: Some(next.entry(reached, &folder, now, touched)) });
+                return Ok(Located {
+                    within: real,
+                    entry: Some(next.entry(reached, &folder, now, touched)),
+                });
             }
             FileKind::Link => return Err(invalid("lies behind a symbolic link")),
             _ if next.is_mounted_on(&folder) => return Err(invalid("lies on another mount")),
             _ => folder = next,
         }
     }
-    Ok(Located { within: real, entry: None })
+    Ok(Located {
+        within: real,
+        entry: None,
+    })
 }
 
 pub fn space(path: &Text) -> Reading<Space> {
@@ -111,7 +141,8 @@ pub fn space(path: &Text) -> Reading<Space> {
             free: free.saturating_mul(room.f_frsize),
         })
     });
-    let space = found.map_err(|error| Unknown::cannot_read(format_args!("the free space of {path}"), error))?;
+    let space = found
+        .map_err(|error| Unknown::cannot_read(format_args!("the free space of {path}"), error))?;
     if space.total == 0 {
         Err(Doubt::Unreadable.because(format_args!("the filesystem of {path} reports no size")))
     } else {

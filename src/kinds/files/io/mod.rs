@@ -1,4 +1,5 @@
-//! The filesystem. Below a fixed folder everything goes by descriptor: no link is followed, and no mount is crossed.
+//! The filesystem. Below a fixed folder everything goes by descriptor: no link is followed, and no
+//! mount is crossed.
 
 mod entry;
 mod find;

@@ -1,4 +1,5 @@
-//! The folders that things are removed from. Each gets its mtime back, so that cleaning does not make it young.
+//! The folders that things are removed from. Each gets its mtime back, so that cleaning does not
+//! make it young.
 
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
@@ -22,13 +23,27 @@ pub struct Parent {
 pub struct Parents(Mutex<HashMap<Text, (Arc<Parent>, usize)>>);
 
 pub fn modified_at(time: Time) -> Timestamps {
-    let last_modification = Timespec { tv_sec: time.seconds(), tv_nsec: time.nanos().rem_euclid(1_000_000_000) as _ };
-    Timestamps { last_access: Timespec { tv_sec: 0, tv_nsec: UTIME_OMIT }, last_modification }
+    let last_modification = Timespec {
+        tv_sec: time.seconds(),
+        tv_nsec: time.nanos().rem_euclid(1_000_000_000) as _,
+    };
+    Timestamps {
+        last_access: Timespec {
+            tv_sec: 0,
+            tv_nsec: UTIME_OMIT,
+        },
+        last_modification,
+    }
 }
 
 impl Parents {
     /// Calls `change` with the folder, reached through no link.
-    pub fn change<T>(&self, folder: &Text, touched: &Touched, change: impl FnOnce(&Parent) -> T) -> Result<T> {
+    pub fn change<T>(
+        &self,
+        folder: &Text,
+        touched: &Touched,
+        change: impl FnOnce(&Parent) -> T,
+    ) -> Result<T> {
         let parent = {
             let mut all = self.0.lock().expect("no holder panics");
             if !all.contains_key(folder) {
@@ -47,8 +62,14 @@ impl Parents {
         *users -= 1;
         if *users == 0 {
             all.remove(folder);
-            // Only the folder's owner may set its mtime. Otherwise it looks recently used, which only keeps it longer.
-            let _ = rustix::fs::utimensat(&parent.open, c".", &modified_at(parent.meta.modified), AtFlags::empty());
+            // Only the folder's owner may set its mtime. Otherwise it looks recently used, which
+            // only keeps it longer.
+            let _ = rustix::fs::utimensat(
+                &parent.open,
+                c".",
+                &modified_at(parent.meta.modified),
+                AtFlags::empty(),
+            );
         }
         Ok(result)
     }

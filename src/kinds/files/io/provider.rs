@@ -14,13 +14,18 @@ use crate::kinds::files::readings::{Answer, Question, TimeField, Times, Tree, as
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
-    Asked, Cause, FileId, HashSet, Identity, Outcome, Pending, Plan, Quarantine, Reading, Resource, Serial, Text, Time,
-    Unknown, Version, Warning, below, parent_of,
+    Asked, Cause, FileId, HashSet, Identity, Outcome, Pending, Plan, Quarantine, Reading, Resource,
+    Serial, Text, Time, Unknown, Version, Warning, below, parent_of,
 };
 use crate::os;
 
 /// Deleting files that hold data waits on the disk, not on a core.
-const DISK: Lane = Lane { name: "disk", instance: None, width: 16, batch: Batch::Siblings(FILE) };
+const DISK: Lane = Lane {
+    name: "disk",
+    instance: None,
+    width: 16,
+    batch: Batch::Siblings(FILE),
+};
 
 pub struct Io {
     remover: Remover,
@@ -28,13 +33,31 @@ pub struct Io {
 
 /// Walks one folder for its times and size.
 pub fn walk_one(path: &Text, until: Option<(TimeField, Time)>, touched: &Touched) -> Tree {
-    tree::walk(&[Walk { path: path.clone(), keep: None, until }], &HashSet::default(), touched).remove(0)
+    tree::walk(
+        &[Walk {
+            path: path.clone(),
+            keep: None,
+            until,
+        }],
+        &HashSet::default(),
+        touched,
+    )
+    .remove(0)
 }
 
-fn activity(ask::Activity { path, until }: &ask::Activity, touched: &Touched) -> Reading<Option<Times>> {
-    let Some(root) = tree::activity_root(path)? else { return Ok(None) };
+fn activity(
+    ask::Activity { path, until }: &ask::Activity,
+    touched: &Touched,
+) -> Reading<Option<Times>> {
+    let Some(root) = tree::activity_root(path)? else {
+        return Ok(None);
+    };
     match walk_one(&root, *until, touched) {
-        Tree { unreadable: Some(cause), cut_short: false, .. } => Err(cause),
+        Tree {
+            unreadable: Some(cause),
+            cut_short: false,
+            ..
+        } => Err(cause),
         tree => Ok(Some(tree.times)),
     }
 }
@@ -53,28 +76,49 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
         Question::Above(asked) => look::above(&asked.folder).map(Answer::Above),
         Question::Listing(asked) => look::listing(&asked.folder, touched).map(Answer::Listing),
-        Question::Owned(asked) => look::owned(&asked.within, &asked.path, touched).map(Answer::Owned),
+        Question::Owned(asked) => {
+            look::owned(&asked.within, &asked.path, touched).map(Answer::Owned)
+        }
         Question::Trash(asked) => trash::trash(&asked.folder, touched).map(Answer::Trash),
         Question::Space(asked) => look::space(&asked.path).map(Answer::Space),
         Question::Find(asked) => find::found(&asked.place).map(Answer::Find),
-        Question::Restored(_) => local.state.restored().map(Answer::Restored).map_err(Unknown::from),
+        Question::Restored(_) => local
+            .state
+            .restored()
+            .map(Answer::Restored)
+            .map_err(Unknown::from),
     })
 }
 
 fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
     let walk = |question: &&'_ Question| {
-        let Question::Tree(ask::Tree { path, keep, until }) = question else { return None };
+        let Question::Tree(ask::Tree { path, keep, until }) = question else {
+            return None;
+        };
         Some((path.clone(), keep.clone(), *until))
     };
     let asked: Vec<_> = questions.iter().filter_map(walk).collect();
     if asked.is_empty() {
         return Vec::new();
     }
-    let walks: Vec<Walk> =
-        asked.iter().map(|(path, keep, until)| Walk { path: path.clone(), keep: Some(keep), until: *until }).collect();
+    let walks: Vec<Walk> = asked
+        .iter()
+        .map(|(path, keep, until)| Walk {
+            path: path.clone(),
+            keep: Some(keep),
+            until: *until,
+        })
+        .collect();
     // If the processes could not be read, the planner knows, and every path is unknown.
-    let users = inventory.get(ask::Processes {}).into_iter().flatten().flat_map(|processes| &processes.users);
-    let open = users.flat_map(|user| &user.uses).map(|used| used.id).collect();
+    let users = inventory
+        .get(ask::Processes {})
+        .into_iter()
+        .flatten()
+        .flat_map(|processes| &processes.users);
+    let open = users
+        .flat_map(|user| &user.uses)
+        .map(|used| used.id)
+        .collect();
     tree::walk(&walks, &open, &local.touched)
 }
 
@@ -93,17 +137,32 @@ impl contract::Io for Io {
     type Ticket = Ticket;
 
     fn new(_: &Settings, local: &Local) -> Self {
-        Self { remover: Remover::new(local.touched.clone()) }
+        Self {
+            remover: Remover::new(local.touched.clone()),
+        }
     }
 
     fn is_remote_by_policy(&self) -> bool {
         false
     }
 
-    fn answer(&self, local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
-        let answers: Vec<_> = questions.par_iter().map(|question| answer_one(local, question)).collect();
-        let mut trees = walk_trees(local, inventory, questions).into_iter().map(|tree| Ok(Answer::Tree(tree)));
-        answers.into_iter().filter_map(|answer| answer.or_else(|| trees.next())).collect()
+    fn answer(
+        &self,
+        local: &Local,
+        inventory: &Inventory,
+        questions: &[&Question],
+    ) -> Vec<Reading<Answer>> {
+        let answers: Vec<_> = questions
+            .par_iter()
+            .map(|question| answer_one(local, question))
+            .collect();
+        let mut trees = walk_trees(local, inventory, questions)
+            .into_iter()
+            .map(|tree| Ok(Answer::Tree(tree)));
+        answers
+            .into_iter()
+            .filter_map(|answer| answer.or_else(|| trees.next()))
+            .collect()
     }
 
     fn refresh(&self) {}
@@ -126,22 +185,41 @@ impl contract::Io for Io {
     }
 
     fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
-        let readings = asker.ask(ask::Stat { paths: [resource.name.clone()].into() })?;
-        Ok(if readings[0].clone()?.is_some() { Absence::StillThere } else { Absence::Gone })
+        let readings = asker.ask(ask::Stat {
+            paths: [resource.name.clone()].into(),
+        })?;
+        Ok(if readings[0].clone()?.is_some() {
+            Absence::StillThere
+        } else {
+            Absence::Gone
+        })
     }
 
     fn check(&self, _: &Local, deletions: &[Deletion<Ticket>]) -> Vec<Option<Outcome>> {
         vec![None; deletions.len()]
     }
 
-    fn remove(&self, local: &Local, plan: &Plan, run: &str, deletions: &[Deletion<Ticket>]) -> Vec<Outcome> {
+    fn remove(
+        &self,
+        local: &Local,
+        plan: &Plan,
+        run: &str,
+        deletions: &[Deletion<Ticket>],
+    ) -> Vec<Outcome> {
         let mut targets = Vec::with_capacity(deletions.len());
         for Deletion { resource, ticket } in deletions {
             if let Some(ticket) = ticket.filter(|ticket| !ticket.links.is_empty()) {
                 local.touched.add(ticket.links.iter().copied());
             }
-            let method = match resource.removal().and_then(|removal| removal.quarantine.as_ref()) {
-                Some(Quarantine { folder, rule }) => Method::Quarantine { folder, rule: plan.address(*rule), run },
+            let method = match resource
+                .removal()
+                .and_then(|removal| removal.quarantine.as_ref())
+            {
+                Some(Quarantine { folder, rule }) => Method::Quarantine {
+                    folder,
+                    rule: plan.address(*rule),
+                    run,
+                },
                 None if resource.cause() == Some(Cause::Emptied) => Method::IfEmpty,
                 None => Method::Whole,
             };
@@ -151,15 +229,29 @@ impl contract::Io for Io {
                 Version::Time(time) if !resource.is_forced() => Some(time),
                 _ => None,
             };
-            targets.push(Target { path: &resource.name, file, born, modified, method });
+            targets.push(Target {
+                path: &resource.name,
+                file,
+                born,
+                modified,
+                method,
+            });
         }
         self.remover.remove(&targets)
     }
 
-    /// A folder is renamed aside before it is emptied, so what is left of it may be under either name.
+    /// A folder is renamed aside before it is emptied, so what is left of it may be under either
+    /// name.
     fn went_with(content: &Resource, parent: &Resource) -> bool {
-        let Some((above, rest)) = parent_of(&parent.name).zip(below(&content.name, &parent.name)) else { return false };
-        let aside = Text::from(above).join(leftover_name(file_of(&parent.identity).0.inode)).join(rest);
-        [&content.name, &aside].into_iter().all(|path| matches!(look::stat(path, &Touched::default()), Ok(None)))
+        let Some((above, rest)) = parent_of(&parent.name).zip(below(&content.name, &parent.name))
+        else {
+            return false;
+        };
+        let aside = Text::from(above)
+            .join(leftover_name(file_of(&parent.identity).0.inode))
+            .join(rest);
+        [&content.name, &aside]
+            .into_iter()
+            .all(|path| matches!(look::stat(path, &Touched::default()), Ok(None)))
     }
 }

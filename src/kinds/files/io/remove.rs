@@ -1,6 +1,7 @@
 //! Removing paths, each only if it is still the file that was planned.
 //!
-//! A folder is renamed before it is emptied, so that a crash never leaves half of it under its own name.
+//! A folder is renamed before it is emptied, so that a crash never leaves half of it under its own
+//! name.
 
 use std::ffi::CStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -57,10 +58,12 @@ impl From<Errno> for RemoveError {
     }
 }
 
-/// The depth at which a folder is moved to the top: [`MOVE_UP_AT`], or less if descriptors are scarce.
+/// The depth at which a folder is moved to the top: [`MOVE_UP_AT`], or less if descriptors are
+/// scarce.
 fn move_up_depth() -> usize {
-    // The executor removes up to `THREADS` folders at once, and there are as many helpers. Together they get three
-    // quarters of the descriptors. Each holds one for every level that it has entered, and two more.
+    // The executor removes up to `THREADS` folders at once, and there are as many helpers. Together
+    // they get three quarters of the descriptors. Each holds one for every level that it has
+    // entered, and two more.
     let per_thread = descriptor_limit() / 4 * 3 / (2 * THREADS);
     per_thread.saturating_sub(2).clamp(1, MOVE_UP_AT)
 }
@@ -77,7 +80,11 @@ pub struct Target<'a> {
 pub enum Method<'a> {
     Whole,
     IfEmpty,
-    Quarantine { folder: &'a Text, rule: &'a str, run: &'a str },
+    Quarantine {
+        folder: &'a Text,
+        rule: &'a str,
+        run: &'a str,
+    },
 }
 
 pub struct Remover {
@@ -102,25 +109,42 @@ impl Remover {
 
     /// `None` if the system refuses the threads.
     fn helpers(&self) -> Option<&rayon::ThreadPool> {
-        let start = || rayon::ThreadPoolBuilder::new().num_threads(THREADS).stack_size(16 << 20).build().ok();
+        let start = || {
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(THREADS)
+                .stack_size(16 << 20)
+                .build()
+                .ok()
+        };
         self.helpers.get_or_init(start).as_ref()
     }
 
     /// Removes paths that share one folder.
     pub fn remove(&self, targets: &[Target]) -> Vec<Outcome> {
-        let Some(folder) = targets.first().and_then(|target| parent_of(target.path)) else { return Vec::new() };
+        let Some(folder) = targets.first().and_then(|target| parent_of(target.path)) else {
+            return Vec::new();
+        };
         let each = |parent: &Parent| {
             let failed = |error: RemoveError| Outcome::Failed(error.to_string());
-            targets.iter().map(|target| self.one(parent, target).unwrap_or_else(failed)).collect()
+            targets
+                .iter()
+                .map(|target| self.one(parent, target).unwrap_or_else(failed))
+                .collect()
         };
-        self.parents.change(&folder.into(), &self.touched, each).unwrap_or_else(|error| {
-            let outcome = match error {
-                Errno::NOENT => Outcome::AlreadyGone,
-                Errno::NOTDIR | Errno::LOOP => Outcome::Skipped("a folder above it was replaced".into()),
-                error => Outcome::Failed(format!("cannot open its folder ({})", plainly(error))),
-            };
-            vec![outcome; targets.len()]
-        })
+        self.parents
+            .change(&folder.into(), &self.touched, each)
+            .unwrap_or_else(|error| {
+                let outcome = match error {
+                    Errno::NOENT => Outcome::AlreadyGone,
+                    Errno::NOTDIR | Errno::LOOP => {
+                        Outcome::Skipped("a folder above it was replaced".into())
+                    }
+                    error => {
+                        Outcome::Failed(format!("cannot open its folder ({})", plainly(error)))
+                    }
+                };
+                vec![outcome; targets.len()]
+            })
     }
 
     fn one(&self, parent: &Parent, target: &Target) -> Result<Outcome, RemoveError> {
@@ -132,29 +156,44 @@ impl Remover {
             return Ok(Outcome::Skipped("it was replaced since the plan".into()));
         }
         // The planner ignores an mtime in the future, so such a time is no sign of a write.
-        if target.modified.is_some_and(|planned| meta.modified > planned && meta.modified <= now()) {
+        if target
+            .modified
+            .is_some_and(|planned| meta.modified > planned && meta.modified <= now())
+        {
             return Ok(Outcome::Skipped("it was written since the plan".into()));
         }
         let unlinked = match target.method {
             Method::Quarantine { folder, rule, run } => {
-                let path = below(target.path, folder).ok_or(RemoveError::OutsideTrashFolder)?.into();
-                let label = TrashLabel { path, rule: rule.into(), run: run.into(), at: now() };
-                let moved =
-                    self.parents.change(folder, &self.touched, |fixed| trash::put(fixed, parent, name, &meta, &label));
+                let path = below(target.path, folder)
+                    .ok_or(RemoveError::OutsideTrashFolder)?
+                    .into();
+                let label = TrashLabel {
+                    path,
+                    rule: rule.into(),
+                    run: run.into(),
+                    at: now(),
+                };
+                let moved = self.parents.change(folder, &self.touched, |fixed| {
+                    trash::put(fixed, parent, name, &meta, &label)
+                });
                 return moved
                     .map_err(std::io::Error::from)
                     .flatten()
                     .map(|()| Outcome::Quarantined)
                     .map_err(|error| RemoveError::Quarantine(error.into()));
             }
-            Method::Whole if meta.kind == FileKind::Folder => return self.folder(parent, name, &meta),
+            Method::Whole if meta.kind == FileKind::Folder => {
+                return self.folder(parent, name, &meta);
+            }
             Method::Whole => unlinkat(&parent.open, name, AtFlags::empty()),
             Method::IfEmpty => unlinkat(&parent.open, name, AtFlags::REMOVEDIR),
         };
         match unlinked {
             Ok(()) => Ok(Outcome::Deleted(None)),
             Err(Errno::NOENT) => Ok(Outcome::AlreadyGone),
-            Err(Errno::NOTEMPTY | Errno::EXIST) => Ok(Outcome::Skipped("it is not empty any more".into())),
+            Err(Errno::NOTEMPTY | Errno::EXIST) => {
+                Ok(Outcome::Skipped("it is not empty any more".into()))
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -168,25 +207,43 @@ impl Remover {
             match renameat(&parent.open, name, &parent.open, aside.as_str()) {
                 Ok(()) => aside.as_bytes(),
                 Err(Errno::NOENT) => return Ok(Outcome::AlreadyGone),
-                // Whatever forbids the rename would forbid the last step too, with the folder already emptied.
-                Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => return Err(error.into()),
-                // The filesystem refuses: overlayfs for a lower folder, or any that is too full for a longer name.
+                // Whatever forbids the rename would forbid the last step too, with the folder
+                // already emptied.
+                Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => {
+                    return Err(error.into());
+                }
+                // The filesystem refuses: overlayfs for a lower folder, or any that is too full for
+                // a longer name.
                 Err(_) => name,
             }
         };
         let (top, opened) = enter(&parent.open, current, &parent.meta)?;
         if opened.id != meta.id {
             // It was swapped between the look and the rename.
-            let _ = rustix::fs::renameat_with(&parent.open, current, &parent.open, name, RenameFlags::NOREPLACE);
+            let _ = rustix::fs::renameat_with(
+                &parent.open,
+                current,
+                &parent.open,
+                name,
+                RenameFlags::NOREPLACE,
+            );
             return Ok(Outcome::Skipped("it was replaced since the plan".into()));
         }
         self.busy.fetch_add(1, Relaxed);
-        let removed = Emptying { remover: self, top: top.as_fd(), meta: opened, moved_up: AtomicBool::new(false) }
-            .finish(parent, current);
+        let removed = Emptying {
+            remover: self,
+            top: top.as_fd(),
+            meta: opened,
+            moved_up: AtomicBool::new(false),
+        }
+        .finish(parent, current);
         self.busy.fetch_sub(1, Relaxed);
         removed
             .map(|()| Outcome::Deleted(None))
-            .map_err(|cause| RemoveError::Partial { cause: Box::new(cause), rest: current.into() })
+            .map_err(|cause| RemoveError::Partial {
+                cause: Box::new(cause),
+                rest: current.into(),
+            })
     }
 }
 
@@ -195,10 +252,14 @@ pub fn leftover_name(inode: u64) -> String {
 }
 
 fn failure(name: &[u8], error: Errno) -> RemoveError {
-    RemoveError::Entry { name: name.into(), cause: error.into() }
+    RemoveError::Entry {
+        name: name.into(),
+        cause: error.into(),
+    }
 }
 
-/// Opens a folder on the same mount, and makes it writable. Files are never changed: they may be hard links.
+/// Opens a folder on the same mount, and makes it writable. Files are never changed: they may be
+/// hard links.
 fn enter(at: impl AsFd, name: &[u8], mount: &Meta) -> Result<(OwnedFd, Meta), RemoveError> {
     let open = sys::open_folder(at, name).map_err(|error| failure(name, error))?;
     let meta = sys::meta_of(&open).map_err(|error| failure(name, error))?;
@@ -227,7 +288,8 @@ impl Emptying<'_> {
             self.empty(self.top, 0)?;
             match unlinkat(&parent.open, name, AtFlags::REMOVEDIR) {
                 Ok(()) | Err(Errno::NOENT) => return Ok(()),
-                Err(Errno::NOTEMPTY) if self.moved_up.swap(false, Relaxed) || retries.next().is_some() => {}
+                Err(Errno::NOTEMPTY)
+                    if self.moved_up.swap(false, Relaxed) || retries.next().is_some() => {}
                 Err(error) => return Err(failure(name, error)),
             }
             rustix::fs::seek(self.top, SeekFrom::Start(0)).map_err(|error| failure(name, error))?;
@@ -237,18 +299,41 @@ impl Emptying<'_> {
     /// Goes on past a failure, to free what it can, and reports the first.
     fn empty(&self, folder: BorrowedFd, depth: usize) -> Result<(), RemoveError> {
         let mut result = Ok(());
-        while let Some(names) = Names::next(folder, BATCH).map_err(|error| failure(b".", error))?.map(Names::by_inode) {
+        while let Some(names) = Names::next(folder, BATCH)
+            .map_err(|error| failure(b".", error))?
+            .map(Names::by_inode)
+        {
             let all: Vec<_> = names.iter().collect();
             let each = |names: &[Name]| {
-                names.iter().map(|(name, kind)| self.entry(folder, name, *kind, depth)).fold(Ok(()), Result::and)
+                names
+                    .iter()
+                    .map(|(name, kind)| self.entry(folder, name, *kind, depth))
+                    .fold(Ok(()), Result::and)
             };
-            let share =
-                if all.iter().filter(|(_, kind)| *kind == Some(FileKind::Folder)).count() > 1 { 1 } else { SHARE };
+            let share = if all
+                .iter()
+                .filter(|(_, kind)| *kind == Some(FileKind::Folder))
+                .count()
+                > 1
+            {
+                1
+            } else {
+                SHARE
+            };
             let is_near_top = depth < self.remover.move_up_depth / 2;
-            let worth_sharing = all.len() > share && is_near_top && self.remover.busy.load(Relaxed) < THREADS / 4;
-            let helpers = if worth_sharing { self.remover.helpers() } else { None };
+            let worth_sharing =
+                all.len() > share && is_near_top && self.remover.busy.load(Relaxed) < THREADS / 4;
+            let helpers = if worth_sharing {
+                self.remover.helpers()
+            } else {
+                None
+            };
             result = result.and(match helpers {
-                Some(helpers) => helpers.install(|| all.par_chunks(share).map(each).reduce(|| Ok(()), Result::and)),
+                Some(helpers) => helpers.install(|| {
+                    all.par_chunks(share)
+                        .map(each)
+                        .reduce(|| Ok(()), Result::and)
+                }),
                 None => each(&all),
             });
             if all.len() < BATCH {
@@ -258,9 +343,18 @@ impl Emptying<'_> {
         result
     }
 
-    fn entry(&self, folder: BorrowedFd, name: &CStr, kind: Option<FileKind>, depth: usize) -> Result<(), RemoveError> {
-        let mut unlinked =
-            if kind == Some(FileKind::Folder) { Err(Errno::ISDIR) } else { unlinkat(folder, name, AtFlags::empty()) };
+    fn entry(
+        &self,
+        folder: BorrowedFd,
+        name: &CStr,
+        kind: Option<FileKind>,
+        depth: usize,
+    ) -> Result<(), RemoveError> {
+        let mut unlinked = if kind == Some(FileKind::Folder) {
+            Err(Errno::ISDIR)
+        } else {
+            unlinkat(folder, name, AtFlags::empty())
+        };
         if unlinked == Err(Errno::ISDIR) {
             let (inner, meta) = match enter(folder, name.to_bytes(), &self.meta) {
                 Err(_) if matches!(sys::meta(folder, name), Err(Errno::NOENT)) => return Ok(()),

@@ -14,7 +14,10 @@ impl State {
             let mut query = transaction.prepare("SELECT path, at FROM restored")?;
             query
                 .query_and_then([], |row| {
-                    Ok((row.get::<_, Vec<u8>>(0)?.as_slice().into(), Time::from_nanos(row.get(1)?)))
+                    Ok((
+                        row.get::<_, Vec<u8>>(0)?.as_slice().into(),
+                        Time::from_nanos(row.get(1)?),
+                    ))
                 })?
                 .collect()
         })?;
@@ -23,11 +26,15 @@ impl State {
 
     pub fn note_restored(&self, paths: &[Text], at: Time) -> Result<(), StateError> {
         self.write(|transaction| {
-            let mut insert = transaction.prepare("INSERT OR REPLACE INTO restored VALUES (?1, ?2)")?;
+            let mut insert =
+                transaction.prepare("INSERT OR REPLACE INTO restored VALUES (?1, ?2)")?;
             for path in paths {
                 insert.execute(params![&path[..], at.nanos()])?;
             }
-            transaction.execute("DELETE FROM restored WHERE rowid <= last_insert_rowid() - ?1", [MAX_RESTORED])?;
+            transaction.execute(
+                "DELETE FROM restored WHERE rowid <= last_insert_rowid() - ?1",
+                [MAX_RESTORED],
+            )?;
             Ok(())
         })
     }

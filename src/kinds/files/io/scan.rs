@@ -54,8 +54,11 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Matches::default()),
         Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
     };
-    let name =
-        |text: &Option<Text>| text.as_ref().map(|text| Pattern::new(&text.to_string()).map_err(invalid)).transpose();
+    let name = |text: &Option<Text>| {
+        text.as_ref()
+            .map(|text| Pattern::new(&text.to_string()).map_err(invalid))
+            .transpose()
+    };
     let scanner = Scanner {
         kind: search.kind,
         matcher: PathMatcher::new(&search.glob.rest, search.hidden).map_err(invalid)?,
@@ -64,7 +67,10 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         beside: name(&search.beside)?,
         now: now(),
         touched,
-        found: Mutex::new(Matches { folder: Some(path.clone()), ..Matches::default() }),
+        found: Mutex::new(Matches {
+            folder: Some(path.clone()),
+            ..Matches::default()
+        }),
     };
     let in_trash = parts(&path).any(|name| name == TRASH.as_bytes());
     if scanner.exclude.covering(&path).is_none() && !in_trash {
@@ -89,8 +95,14 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
 /// Whether the folder `name` has an entry that matches.
 fn has(at: impl AsFd, name: &CStr, pattern: &Pattern) -> Result<bool> {
     match pattern.exact() {
-        Some(exact) => Ok(if_present(sys::meta(at, [name.to_bytes(), b"/", exact.as_bytes()].concat()))?.is_some()),
-        None => Ok(Names::all(sys::open_folder(at, name)?)?.iter().any(|(name, _)| pattern.matches(name.to_bytes()))),
+        Some(exact) => Ok(if_present(sys::meta(
+            at,
+            [name.to_bytes(), b"/", exact.as_bytes()].concat(),
+        ))?
+        .is_some()),
+        None => Ok(Names::all(sys::open_folder(at, name)?)?
+            .iter()
+            .any(|(name, _)| pattern.matches(name.to_bytes()))),
     }
 }
 
@@ -103,20 +115,24 @@ impl Scanner<'_> {
     fn note<T>(&self, path: impl FnOnce() -> Text, result: Result<T>) -> Option<T> {
         if_present(result).unwrap_or_else(|error| {
             let path = path();
-            self.found().unreadable.push((path.clone(), Unknown::cannot_read(path, error)));
+            self.found()
+                .unreadable
+                .push((path.clone(), Unknown::cannot_read(path, error)));
             None
         })
     }
 
     fn list<'s>(&'s self, scope: &Scope<'s>, folder: Folder) {
         let folder = Arc::new(folder);
-        while let Some(Some(names)) =
-            self.note(|| folder.path.clone(), Names::next(&folder.open, BATCH)).filter(|_| !interrupt::requested())
+        while let Some(Some(names)) = self
+            .note(|| folder.path.clone(), Names::next(&folder.open, BATCH))
+            .filter(|_| !interrupt::requested())
         {
             let folder = folder.clone();
             let is_last = names.len() < BATCH;
             scope.spawn(move |scope| {
-                // Paths that are made in order lie in order in memory, which speeds every later pass over them.
+                // Paths that are made in order lie in order in memory, which speeds every later
+                // pass over them.
                 for piece in names.in_sorted_pieces(PIECE) {
                     let folder = folder.clone();
                     scope.spawn(move |scope| self.examine_all(scope, &folder, &piece));
@@ -130,7 +146,10 @@ impl Scanner<'_> {
 
     fn examine_all<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
         let entry = |(name, kind): Name| {
-            self.note(|| folder.path.join(name.to_bytes()), self.examine(scope, folder, name, kind))?
+            self.note(
+                || folder.path.join(name.to_bytes()),
+                self.examine(scope, folder, name, kind),
+            )?
         };
         let entries: Vec<_> = names.iter().filter_map(entry).collect();
         self.found().entries.extend(entries);
@@ -154,7 +173,9 @@ impl Scanner<'_> {
             self.matcher.is_match(progress)
                 && (kind == self.kind || (kind, self.kind) == (FileKind::Link, FileKind::File))
         };
-        let goes_on = |kind: FileKind| kind == FileKind::Folder && (is_leftover || self.matcher.goes_on(progress));
+        let goes_on = |kind: FileKind| {
+            kind == FileKind::Folder && (is_leftover || self.matcher.goes_on(progress))
+        };
         if listed.is_some_and(|kind| !is_match(kind) && !goes_on(kind)) {
             return Ok(None);
         }
@@ -171,8 +192,14 @@ impl Scanner<'_> {
             return Ok(None);
         }
         if is_match(meta.kind)
-            && self.beside.as_ref().map_or(Ok(true), |pattern| has(&folder.open, c".", pattern))?
-            && self.contains.as_ref().map_or(Ok(true), |pattern| has(&folder.open, name, pattern))?
+            && self
+                .beside
+                .as_ref()
+                .map_or(Ok(true), |pattern| has(&folder.open, c".", pattern))?
+            && self
+                .contains
+                .as_ref()
+                .map_or(Ok(true), |pattern| has(&folder.open, name, pattern))?
         {
             return Ok(Some(entry(path)));
         }
@@ -180,10 +207,22 @@ impl Scanner<'_> {
             let parent = folder.clone();
             let name = name.to_owned();
             scope.spawn(move |scope| {
-                let open = self.note(|| path.clone(), sys::open_folder(&parent.open, name.as_c_str()));
+                let open = self.note(
+                    || path.clone(),
+                    sys::open_folder(&parent.open, name.as_c_str()),
+                );
                 drop(parent);
                 if let Some(open) = open {
-                    self.list(scope, Folder { open, path, meta, progress, is_fixed: false });
+                    self.list(
+                        scope,
+                        Folder {
+                            open,
+                            path,
+                            meta,
+                            progress,
+                            is_fixed: false,
+                        },
+                    );
                 }
             });
         }

@@ -6,7 +6,9 @@ use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use crate::kinds::files::keys::FILE;
-use crate::model::{FileId, HashMap, HashSet, Identity, OWN_DRIFT, Resource, Serial, Text, Time, Version};
+use crate::model::{
+    FileId, HashMap, HashSet, Identity, OWN_DRIFT, Resource, Serial, Text, Time, Version,
+};
 use crate::os::sys;
 
 #[derive(Default)]
@@ -39,16 +41,21 @@ impl Touched {
             alias: path.clone(),
             serial: Serial::Numbers(meta.id.device, meta.id.inode, meta.born),
         };
-        self.emptied.write().expect("no holder panics").insert(path.clone(), (identity, meta.modified));
+        self.emptied
+            .write()
+            .expect("no holder panics")
+            .insert(path.clone(), (identity, meta.modified));
         Ok(())
     }
 
-    /// What a planned resource is now. A store that lapse has emptied is a new file, but the one that was planned.
+    /// What a planned resource is now. A store that lapse has emptied is a new file, but the one
+    /// that was planned.
     pub fn as_now(&self, resource: &Resource) -> (Identity, Version) {
         let emptied = self.emptied.read().expect("no holder panics");
         match (emptied.get(&resource.name), &resource.version) {
             (Some((identity, written)), Version::Time(planned))
-                if resource.kind() == FILE && (resource.is_forced() || *written <= planned.plus(OWN_DRIFT)) =>
+                if resource.kind() == FILE
+                    && (resource.is_forced() || *written <= planned.plus(OWN_DRIFT)) =>
             {
                 (identity.clone(), Version::Time(*written))
             }

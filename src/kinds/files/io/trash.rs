@@ -1,5 +1,5 @@
-//! Quarantine. Each path lies as `item` in a folder of its own in `.lapse-trash`, beside a label that says where
-//! it came from. The trash needs no state, so it survives the loss of one.
+//! Quarantine. Each path lies as `item` in a folder of its own in `.lapse-trash`, beside a label
+//! that says where it came from. The trash needs no state, so it survives the loss of one.
 
 use std::fs::File;
 use std::io::{
@@ -7,7 +7,9 @@ use std::io::{
 };
 use std::os::fd::AsFd;
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat};
+use rustix::fs::{
+    AtFlags, CWD, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat,
+};
 use rustix::io::Errno;
 
 use super::Touched;
@@ -41,7 +43,13 @@ fn moving(
 }
 
 /// Moves `name` from `parent` into the trash in `fixed`. The label is durable before the move.
-pub(super) fn put(fixed: &Parent, parent: &Parent, name: &[u8], meta: &Meta, label: &TrashLabel) -> io::Result<()> {
+pub(super) fn put(
+    fixed: &Parent,
+    parent: &Parent,
+    name: &[u8],
+    meta: &Meta,
+    label: &TrashLabel,
+) -> io::Result<()> {
     match mkdirat(&fixed.open, TRASH, Mode::RWXU) {
         Ok(()) | Err(Errno::EXIST) => {}
         Err(error) => return Err(error.into()),
@@ -66,23 +74,33 @@ pub(super) fn put(fixed: &Parent, parent: &Parent, name: &[u8], meta: &Meta, lab
         )?);
         file.write_all(&label::encode(label.clone())?)?;
         file.sync_all()?;
-        Ok(moving(&parent.open, name, meta, || renameat(&parent.open, name, &slot, ITEM))?)
+        Ok(moving(&parent.open, name, meta, || {
+            renameat(&parent.open, name, &slot, ITEM)
+        })?)
     })();
     if moved.is_err() && matches!(sys::meta(&slot, ITEM), Err(Errno::NOENT)) {
         // What stays is listed as a leftover.
-        let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(&trash, &own[..], AtFlags::REMOVEDIR));
+        let _ = (
+            unlinkat(&slot, LABEL, AtFlags::empty()),
+            unlinkat(&trash, &own[..], AtFlags::REMOVEDIR),
+        );
     }
     moved
 }
 
 fn read_label(slot: &Text) -> io::Result<TrashLabel> {
-    let value: serde_json::Value =
-        serde_json::from_reader(io::BufReader::new(sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES)))?;
+    let value: serde_json::Value = serde_json::from_reader(io::BufReader::new(
+        sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES),
+    ))?;
     let label = label::decode(value)?;
     let leaves = label.path.starts_with(b"/")
         || parts(&label.path).next().is_none()
         || parts(&label.path).any(|part| part == b"..");
-    if leaves { Err(io::Error::other("its path leads out of the folder")) } else { Ok(label) }
+    if leaves {
+        Err(io::Error::other("its path leads out of the folder"))
+    } else {
+        Ok(label)
+    }
 }
 
 /// What is in the trash of a fixed folder.
@@ -94,15 +112,21 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
         Err(Errno::NOENT) => return Ok(trash),
         other => other.map_err(cannot)?,
     };
-    let (own, names) = (sys::meta_of(&open).map_err(cannot)?, Names::all(&open).map_err(cannot)?);
+    let (own, names) = (
+        sys::meta_of(&open).map_err(cannot)?,
+        Names::all(&open).map_err(cannot)?,
+    );
     for (name, _) in names.iter() {
         let slot = path.join(name.to_bytes());
         let mut read = || {
-            let Some(meta) = if_present(sys::meta(&open, name))?.filter(|meta| meta.kind == FileKind::Folder) else {
+            let Some(meta) =
+                if_present(sys::meta(&open, name))?.filter(|meta| meta.kind == FileKind::Folder)
+            else {
                 return Ok(());
             };
             let entry = meta.entry(slot.clone(), &own, now(), touched);
-            // A slot with nothing but a label is what a crash before the move, or after a restore, leaves.
+            // A slot with nothing but a label is what a crash before the move, or after a restore,
+            // leaves.
             let is_bare = || {
                 Ok::<_, Errno>(
                     Names::all(sys::open_folder(&open, name)?)?
@@ -113,12 +137,17 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
             if name.to_bytes().starts_with(LEFTOVER_PREFIX.as_bytes()) || is_bare()? {
                 trash.leftovers.push(entry);
             } else {
-                trash.items.push(Trashed { entry, label: read_label(&slot)? });
+                trash.items.push(Trashed {
+                    entry,
+                    label: read_label(&slot)?,
+                });
             }
             io::Result::Ok(())
         };
         if let Err(error) = read() {
-            trash.unreadable.push((slot.clone(), Unknown::cannot_read(slot.join(LABEL), error)));
+            trash
+                .unreadable
+                .push((slot.clone(), Unknown::cannot_read(slot.join(LABEL), error)));
         }
     }
     trash.items.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
@@ -134,7 +163,8 @@ pub enum RestoreError {
     Os(OsError),
 }
 
-/// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no link.
+/// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no
+/// link.
 pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
     let names: Vec<_> = parts(&item.label.path).collect();
     let attempt = || {
@@ -155,9 +185,18 @@ pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
                 other => other,
             }
         })?;
-        // The state also notes the time, and an empty slot is listed as a leftover, so neither of these has to work.
-        let _ = rustix::fs::utimensat(&parent, *name, &modified_at(now()), AtFlags::SYMLINK_NOFOLLOW);
-        let _ = (unlinkat(&slot, LABEL, AtFlags::empty()), unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR));
+        // The state also notes the time, and an empty slot is listed as a leftover, so neither of
+        // these has to work.
+        let _ = rustix::fs::utimensat(
+            &parent,
+            *name,
+            &modified_at(now()),
+            AtFlags::SYMLINK_NOFOLLOW,
+        );
+        let _ = (
+            unlinkat(&slot, LABEL, AtFlags::empty()),
+            unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR),
+        );
         Ok(())
     };
     attempt().map_err(|error| match error {

@@ -1,7 +1,7 @@
 //! One walk of a folder for all that the planner wants to know of it: age, size, and what holds it.
 //!
-//! Each folder is a task that gives up its parent's descriptor once it has its own, so depth costs neither
-//! stack nor descriptors, and memory does not grow with the files.
+//! Each folder is a task that gives up its parent's descriptor once it has its own, so depth costs
+//! neither stack nor descriptors, and memory does not grow with the files.
 
 use std::ffi::CStr;
 use std::os::fd::OwnedFd;
@@ -14,8 +14,12 @@ use rustix::fs::{Access, AtFlags};
 use rustix::io::{Errno, Result};
 
 use super::Touched;
-use crate::kinds::files::readings::{HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree};
-use crate::model::{Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, plainly};
+use crate::kinds::files::readings::{
+    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree,
+};
+use crate::model::{
+    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, plainly,
+};
 use crate::os::names::Names;
 use crate::os::sys::{
     Meta, at_path, {self},
@@ -63,14 +67,22 @@ struct Folder {
 /// Walks all the folders side by side.
 pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
     start_thread_pool();
-    let shared =
-        Shared { open, touched, now: now(), user: rustix::process::geteuid().as_raw(), queued: AtomicUsize::new(0) };
+    let shared = Shared {
+        open,
+        touched,
+        now: now(),
+        user: rustix::process::geteuid().as_raw(),
+        queued: AtomicUsize::new(0),
+    };
     let mut compiled = HashMap::default();
     let nothing = Keep::default();
     let mut walkers = Vec::with_capacity(walks.len());
     for Walk { path, keep, until } in walks {
         let keep = keep.unwrap_or(&nothing);
-        let patterns = compiled.entry(keep).or_insert_with(|| compile(keep)).clone();
+        let patterns = compiled
+            .entry(keep)
+            .or_insert_with(|| compile(keep))
+            .clone();
         walkers.push(Walker {
             shared: &shared,
             root: path,
@@ -81,20 +93,28 @@ pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tr
             found: Mutex::default(),
         });
     }
-    rayon::scope(|scope| walkers.iter().for_each(|walker| scope.spawn(|scope| walker.start(scope))));
+    rayon::scope(|scope| {
+        walkers
+            .iter()
+            .for_each(|walker| scope.spawn(|scope| walker.start(scope)))
+    });
     walkers.into_iter().map(Walker::finish).collect()
 }
 
 fn compile(keep: &Keep) -> Reading<Arc<[(PathSet, Pin); 2]>> {
     let protect = PathSet::new(&keep.protect).map_err(|error| Doubt::Invalid.because(error))?;
     let exclude = PathSet::new(&keep.exclude).map_err(|error| Doubt::Invalid.because(error))?;
-    Ok(Arc::new([(protect, Pin::Protected), (exclude, Pin::Excluded)]))
+    Ok(Arc::new([
+        (protect, Pin::Protected),
+        (exclude, Pin::Excluded),
+    ]))
 }
 
 /// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
 pub fn activity_root(path: &Text) -> Reading<Option<Text>> {
     let is_missing = |error: &std::io::Error| {
-        error.kind() == std::io::ErrorKind::NotFound && path.path().parent().is_some_and(std::path::Path::is_dir)
+        error.kind() == std::io::ErrorKind::NotFound
+            && path.path().parent().is_some_and(std::path::Path::is_dir)
     };
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Some(Text::of_path(real))),
@@ -122,19 +142,28 @@ impl Walker<'_> {
     fn unreadable(&self, path: &[u8], error: Errno) {
         // What has vanished from inside is no failure.
         if error != Errno::NOENT || path == &self.root[..] {
-            keep_first(&mut self.found().0.unreadable, Unknown::cannot_read(self.inner(path), error), |unknown| {
-                unknown.cause.clone()
-            });
+            keep_first(
+                &mut self.found().0.unreadable,
+                Unknown::cannot_read(self.inner(path), error),
+                |unknown| unknown.cause.clone(),
+            );
         }
     }
 
     fn stuck(&self, path: &[u8], why: impl std::fmt::Display) {
-        let unknown = Doubt::Unreadable.because(format_args!("cannot remove all of {} ({why})", self.inner(path)));
-        keep_first(&mut self.found().0.stuck, unknown, |unknown| unknown.cause.clone());
+        let unknown = Doubt::Unreadable.because(format_args!(
+            "cannot remove all of {} ({why})",
+            self.inner(path)
+        ));
+        keep_first(&mut self.found().0.stuck, unknown, |unknown| {
+            unknown.cause.clone()
+        });
     }
 
     fn pin(&self, path: Text, pin: Pin) {
-        keep_first(&mut self.found().0.pinned, (path, pin), |(path, pin)| (*pin, path.clone()));
+        keep_first(&mut self.found().0.pinned, (path, pin), |(path, pin)| {
+            (*pin, path.clone())
+        });
     }
 
     fn start<'s>(&'s self, scope: &Scope<'s>) {
@@ -157,7 +186,16 @@ impl Walker<'_> {
             self.stuck(self.root, "it is immutable");
         }
         if let Some(open) = open {
-            self.list(scope, Folder { open, path: self.root.clone(), meta, in_git: false, in_leftover: false });
+            self.list(
+                scope,
+                Folder {
+                    open,
+                    path: self.root.clone(),
+                    meta,
+                    in_git: false,
+                    in_leftover: false,
+                },
+            );
         }
     }
 
@@ -166,7 +204,10 @@ impl Walker<'_> {
         tree.times = tree.times.newest(part.times);
         tree.entries += part.entries;
         tree.bytes = tree.bytes.saturating_add(part.bytes);
-        if self.until.is_some_and(|(clock, until)| tree.times.by(clock) > until) {
+        if self
+            .until
+            .is_some_and(|(clock, until)| tree.times.by(clock) > until)
+        {
             tree.cut_short = true;
             self.stop.store(true, Relaxed);
         }
@@ -183,15 +224,24 @@ impl Walker<'_> {
                 None
             })
         };
-        let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else { return };
-        let signs = first.iter().filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs")).count();
+        let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else {
+            return;
+        };
+        let signs = first
+            .iter()
+            .filter(|(name, _)| matches!(name.to_bytes(), b"HEAD" | b"objects" | b"refs"))
+            .count();
         if signs == 3 && !std::mem::replace(&mut folder.in_git, true) {
             self.found().0.repositories.push(folder.path.clone());
         }
         // Its owner can make a folder writable. Anyone else needs it to be so already.
         if ![0, folder.meta.owner].contains(&self.shared.user)
-            && let Err(error) =
-                rustix::fs::accessat(&folder.open, c".", Access::WRITE_OK | Access::EXEC_OK, AtFlags::EACCESS)
+            && let Err(error) = rustix::fs::accessat(
+                &folder.open,
+                c".",
+                Access::WRITE_OK | Access::EXEC_OK,
+                AtFlags::EACCESS,
+            )
         {
             self.stuck(&folder.path, plainly(error));
         }
@@ -217,14 +267,23 @@ impl Walker<'_> {
             if let Err(error) = self.entry(scope, folder, name, &mut part) {
                 self.unreadable(&folder.path.join(name.to_bytes()), error);
             }
-            if self.until.is_some_and(|(clock, until)| part.times.by(clock) > until) {
+            if self
+                .until
+                .is_some_and(|(clock, until)| part.times.by(clock) > until)
+            {
                 break;
             }
         }
         self.add(part);
     }
 
-    fn entry<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, name: &CStr, part: &mut Tree) -> Result<()> {
+    fn entry<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        folder: &Arc<Folder>,
+        name: &CStr,
+        part: &mut Tree,
+    ) -> Result<()> {
         const STICKY: u32 = 0o1000;
         let meta = sys::meta(&folder.open, name)?;
         let bytes = name.to_bytes();
@@ -234,10 +293,13 @@ impl Walker<'_> {
             return Ok(());
         }
         let is_folder = meta.kind == FileKind::Folder;
-        let in_leftover = folder.in_leftover || (is_folder && bytes.starts_with(LEFTOVER_PREFIX.as_bytes()));
+        let in_leftover =
+            folder.in_leftover || (is_folder && bytes.starts_with(LEFTOVER_PREFIX.as_bytes()));
         part.entries += 1;
         if !in_leftover {
-            part.times = part.times.newest(meta.times(self.shared.now, self.shared.touched));
+            part.times = part
+                .times
+                .newest(meta.times(self.shared.now, self.shared.touched));
         }
         if is_folder || meta.links == 1 {
             part.bytes = part.bytes.saturating_add(meta.bytes);
@@ -245,7 +307,12 @@ impl Walker<'_> {
             self.found()
                 .1
                 .entry(meta.id)
-                .or_insert(HardLink { id: meta.id, bytes: meta.bytes, names_here: 0, names: meta.links })
+                .or_insert(HardLink {
+                    id: meta.id,
+                    bytes: meta.bytes,
+                    names_here: 0,
+                    names: meta.links,
+                })
                 .names_here += 1;
         }
 
@@ -259,12 +326,17 @@ impl Walker<'_> {
             && let Ok(patterns) = &self.patterns
         {
             let path = path();
-            patterns.iter().filter(|(set, _)| set.matches(&path)).for_each(|(_, pin)| self.pin(path.clone(), *pin));
+            patterns
+                .iter()
+                .filter(|(set, _)| set.matches(&path))
+                .for_each(|(_, pin)| self.pin(path.clone(), *pin));
         }
         if meta.frozen {
             self.stuck(&path(), "it is immutable");
         }
-        if folder.meta.mode & STICKY != 0 && ![0, meta.owner, folder.meta.owner].contains(&self.shared.user) {
+        if folder.meta.mode & STICKY != 0
+            && ![0, meta.owner, folder.meta.owner].contains(&self.shared.user)
+        {
             self.stuck(&folder.path, "it is sticky, and holds another user's file");
         }
         let is_git = bytes == b".git" && !folder.in_git && !in_leftover;
@@ -278,10 +350,20 @@ impl Walker<'_> {
             let path = path();
             let in_git = folder.in_git || is_git;
             scope.spawn(move |scope| {
-                let open = (!self.is_over()).then(|| sys::open_folder(&parent.open, name.as_c_str()));
+                let open =
+                    (!self.is_over()).then(|| sys::open_folder(&parent.open, name.as_c_str()));
                 drop(parent);
                 match open {
-                    Some(Ok(open)) => self.list(scope, Folder { open, path, meta, in_git, in_leftover }),
+                    Some(Ok(open)) => self.list(
+                        scope,
+                        Folder {
+                            open,
+                            path,
+                            meta,
+                            in_git,
+                            in_leftover,
+                        },
+                    ),
                     Some(Err(error)) => self.unreadable(&path, error),
                     None => {}
                 }
@@ -292,9 +374,13 @@ impl Walker<'_> {
 
     fn finish(self) -> Tree {
         let (mut tree, links) = self.found.into_inner().expect("no walk panics");
-        let (whole, mut shared): (Vec<_>, Vec<_>) = links.into_values().partition(|link| link.names_here >= link.names);
+        let (whole, mut shared): (Vec<_>, Vec<_>) = links
+            .into_values()
+            .partition(|link| link.names_here >= link.names);
         shared.sort_by_key(|link| link.id);
-        tree.bytes = whole.iter().fold(tree.bytes, |sum, link| sum.saturating_add(link.bytes));
+        tree.bytes = whole
+            .iter()
+            .fold(tree.bytes, |sum, link| sum.saturating_add(link.bytes));
         tree.links = shared;
         tree.open.sort();
         tree.repositories.sort();

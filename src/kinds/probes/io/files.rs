@@ -21,19 +21,28 @@ pub fn pid_files(place: &Place) -> Reading<Vec<u32>> {
         open_file(&path, true)
             .and_then(|file| file.take(4096).read_to_end(&mut bytes))
             .map_err(|error| Unknown::cannot_read(&path, error))?;
-        let line = list_item(bytes.split(|&byte| byte == b'\n').next().unwrap_or(&bytes), false);
+        let line = list_item(
+            bytes.split(|&byte| byte == b'\n').next().unwrap_or(&bytes),
+            false,
+        );
         parse_pid(&line).ok_or_else(|| Doubt::Invalid.because(format_args!("{path} holds no pid")))
     };
     find(place)?.into_iter().map(pid).collect()
 }
 
-/// Asks the kernel about the file itself, since `/proc/locks` leaves out other pid namespaces and other hosts.
+/// Asks the kernel about the file itself, since `/proc/locks` leaves out other pid namespaces and
+/// other hosts.
 pub fn locked(place: &Place) -> Reading<bool> {
-    /// The only test for a `flock` is to take it for a moment, and two such tests must not see each other.
+    /// The only test for a `flock` is to take it for a moment, and two such tests must not see each
+    /// other.
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let test = |path: &Text| -> io::Result<bool> {
         let _turn = ONE_AT_A_TIME.lock();
-        let file = if path.path().is_dir() { std::fs::File::open(path.path())? } else { open_file(path, true)? };
+        let file = if path.path().is_dir() {
+            std::fs::File::open(path.path())?
+        } else {
+            open_file(path, true)?
+        };
         if fcntl_getlk(&file, &Flock::from(FlockType::WriteLock))?.is_some() {
             return Ok(true);
         }
@@ -43,9 +52,15 @@ pub fn locked(place: &Place) -> Reading<bool> {
             Err(TryLockError::Error(error)) => Err(error),
         }
     };
-    let answers: Vec<_> =
-        find(place)?.iter().map(|path| test(path).map_err(|error| Unknown::cannot_read(path, error))).collect();
-    if answers.contains(&Ok(true)) { Ok(true) } else { answers.into_iter().try_fold(false, |_, answer| answer) }
+    let answers: Vec<_> = find(place)?
+        .iter()
+        .map(|path| test(path).map_err(|error| Unknown::cannot_read(path, error)))
+        .collect();
+    if answers.contains(&Ok(true)) {
+        Ok(true)
+    } else {
+        answers.into_iter().try_fold(false, |_, answer| answer)
+    }
 }
 
 pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTreeSet<Text>> {
@@ -53,20 +68,32 @@ pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTre
     let mut add_lines = |bytes: Vec<u8>, from: &dyn std::fmt::Display| {
         // Read as bytes, the lines of a UTF-16 file would match nothing, and so keep nothing.
         if bytes.contains(&0) {
-            return Err(Doubt::Invalid.because(format_args!("{from} holds NUL bytes; a list must be lines of UTF-8")));
+            return Err(Doubt::Invalid.because(format_args!(
+                "{from} holds NUL bytes; a list must be lines of UTF-8"
+            )));
         }
-        items.extend(bytes.split(|byte| b"\r\n".contains(byte)).map(|line| list_item(line, lowercase)));
+        items.extend(
+            bytes
+                .split(|byte| b"\r\n".contains(byte))
+                .map(|line| list_item(line, lowercase)),
+        );
         Ok(())
     };
     match source {
-        ListSource::Command(run) => add_lines(output(run, folder)?, &format_args!("the output of `{}`", run.shown()))?,
+        ListSource::Command(run) => add_lines(
+            output(run, folder)?,
+            &format_args!("the output of `{}`", run.shown()),
+        )?,
         ListSource::Files(places) => {
             for place in places {
                 let paths = find(place)?;
                 if paths.is_empty() && place.glob.rest.is_empty() {
                     return Err(Unknown::cannot_read(place, rustix::io::Errno::NOENT));
                 }
-                for path in paths.iter().filter(|path| place.glob.rest.is_empty() || !path.path().is_dir()) {
+                for path in paths
+                    .iter()
+                    .filter(|path| place.glob.rest.is_empty() || !path.path().is_dir())
+                {
                     add_lines(
                         open_file(path, true)
                             .and_then(read_limited)
@@ -78,7 +105,11 @@ pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTre
         }
         ListSource::Paths(places) => {
             for place in places {
-                items.extend(find(place)?.iter().map(|path| list_item(last_part(path), lowercase)));
+                items.extend(
+                    find(place)?
+                        .iter()
+                        .map(|path| list_item(last_part(path), lowercase)),
+                );
             }
         }
     }

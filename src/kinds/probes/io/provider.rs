@@ -13,7 +13,9 @@ use crate::kinds::local::Local;
 use crate::kinds::probes::graph::no_resource;
 use crate::kinds::probes::keys::Settings;
 use crate::kinds::probes::readings::{Answer, Question};
-use crate::model::{Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version, Warning};
+use crate::model::{
+    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version, Warning,
+};
 use crate::os;
 
 pub struct Io;
@@ -24,8 +26,12 @@ fn answer_one(local: &Local, question: &Question) -> Reading<Answer> {
         Question::PidFiles(asked) => files::pid_files(&asked.place).map(Answer::PidFiles),
         Question::Locked(asked) => files::locked(&asked.place).map(Answer::Locked),
         Question::Git(asked) => git::git(&asked.repository).map(Answer::Git),
-        Question::Command(asked) => os::probe(&asked.run, &asked.tries, &local.folder).map(Answer::Command),
-        Question::List(asked) => files::list(&asked.source, asked.lowercase, &local.folder).map(Answer::List),
+        Question::Command(asked) => {
+            os::probe(&asked.run, &asked.tries, &local.folder).map(Answer::Command)
+        }
+        Question::List(asked) => {
+            files::list(&asked.source, asked.lowercase, &local.folder).map(Answer::List)
+        }
     }
 }
 
@@ -43,11 +49,20 @@ impl contract::Io for Io {
         false
     }
 
-    fn answer(&self, local: &Local, _: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
+    fn answer(
+        &self,
+        local: &Local,
+        _: &Inventory,
+        questions: &[&Question],
+    ) -> Vec<Reading<Answer>> {
         match questions {
-            // What waits comes alone, on a thread of its own, and must not take one of the cores' threads.
+            // What waits comes alone, on a thread of its own, and must not take one of the cores'
+            // threads.
             [alone] => vec![answer_one(local, alone)],
-            _ => questions.par_iter().map(|question| answer_one(local, question)).collect(),
+            _ => questions
+                .par_iter()
+                .map(|question| answer_one(local, question))
+                .collect(),
         }
     }
 

@@ -14,9 +14,22 @@ pub struct Fields<'a> {
     pub store: &'a Captures,
 }
 
-/// The name that plans give an entry of the ledger, which the rule's `id` template may make of its id and fields.
-pub fn ledger_name(settings: &Settings, policy: &Policy, rule: RuleId, record: &Record) -> Option<Text> {
-    Fields { rule: policy.rule(rule), scope: settings.rules.get(&rule)?, record, store: &Captures::new() }.id().ok()
+/// The name that plans give an entry of the ledger, which the rule's `id` template may make of its
+/// id and fields.
+pub fn ledger_name(
+    settings: &Settings,
+    policy: &Policy,
+    rule: RuleId,
+    record: &Record,
+) -> Option<Text> {
+    Fields {
+        rule: policy.rule(rule),
+        scope: settings.rules.get(&rule)?,
+        record,
+        store: &Captures::new(),
+    }
+    .id()
+    .ok()
 }
 
 impl Fields<'_> {
@@ -28,14 +41,18 @@ impl Fields<'_> {
     }
 
     fn captured(&self, placeholder: &str) -> Option<Text> {
-        let StoreKind::Json { select, .. } = &self.scope.store else { return None };
+        let StoreKind::Json { select, .. } = &self.scope.store else {
+            return None;
+        };
         let mut captures = Captures::new();
         for (level, step) in select.iter().zip(&self.record.steps) {
             if level.capture_names().iter().any(|name| name == placeholder) {
                 level.capture(step.text().as_bytes(), &mut captures);
             }
         }
-        captures.value(placeholder).or_else(|| self.store.value(placeholder))
+        captures
+            .value(placeholder)
+            .or_else(|| self.store.value(placeholder))
     }
 
     /// `field.a.b` for each value that is no object, the shallowest first.
@@ -46,10 +63,19 @@ impl Fields<'_> {
         let mut level = vec![("field".to_owned(), &*self.record.value)];
         while !level.is_empty() && names.len() < MOST {
             let members = level.iter().flat_map(|(prefix, value)| {
-                value.as_object().into_iter().flatten().map(move |(key, value)| (format!("{prefix}.{key}"), value))
+                value
+                    .as_object()
+                    .into_iter()
+                    .flatten()
+                    .map(move |(key, value)| (format!("{prefix}.{key}"), value))
             });
             level = members.take(MOST - names.len()).collect();
-            names.extend(level.iter().filter(|(_, value)| !value.is_object()).map(|(name, _)| name.clone()));
+            names.extend(
+                level
+                    .iter()
+                    .filter(|(_, value)| !value.is_object())
+                    .map(|(name, _)| name.clone()),
+            );
         }
         names
     }
@@ -61,11 +87,21 @@ impl Values for Fields<'_> {
             _ if self.rule.vocabulary.is_capture(placeholder) => self.captured(placeholder),
             // A record with no id is already unknown, with the cause.
             "id" | "name" => self.id().ok(),
-            "group" => self.record.ledger.as_ref()?.group.as_deref().map(Text::from),
+            "group" => self
+                .record
+                .ledger
+                .as_ref()?
+                .group
+                .as_deref()
+                .map(Text::from),
             "file" | "dir" => self.store.value(placeholder),
             _ => {
                 let value = field(&self.record.value, placeholder.strip_prefix("field.")?)?;
-                Some(value.as_str().map_or_else(|| value.to_string().into(), Text::from))
+                Some(
+                    value
+                        .as_str()
+                        .map_or_else(|| value.to_string().into(), Text::from),
+                )
             }
         }
     }

@@ -7,7 +7,8 @@ use crate::kinds::draft::{Context, Draft};
 use crate::kinds::records::keys::{RECORD, Settings};
 use crate::kinds::records::readings::{Anchor, Record, Step, ask, field};
 use crate::model::{
-    Answered, HashMap, HashSet, Identity, Link, NodeId, Pending, Serial, Text, WarningCode, all_answered, digest,
+    Answered, HashMap, HashSet, Identity, Link, NodeId, Pending, Serial, Text, WarningCode,
+    all_answered, digest,
 };
 use crate::plan::{Claim, Graph, Item, Life, Role};
 use crate::policy::Template;
@@ -27,15 +28,35 @@ pub struct Placed<'a> {
 }
 
 pub fn identity(serial: &Text) -> Identity {
-    Identity { kind: RECORD, endpoint: None, alias: Text::default(), serial: Serial::Text(serial.clone()) }
+    Identity {
+        kind: RECORD,
+        endpoint: None,
+        alias: Text::default(),
+        serial: Serial::Text(serial.clone()),
+    }
 }
 
 pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathered<'a>, Pending> {
-    let Context { policy, selection, .. } = draft.context;
+    let Context {
+        policy, selection, ..
+    } = draft.context;
     let second_look = selection.focus().and(selection.bound.as_deref());
-    let mut opener = Opener { draft, stores: Vec::new(), maybe_owned: Vec::new() };
-    let opened = all_answered::<(), ()>(settings.rules.iter().map(|(rule, scope)| opener.open_all(*rule, scope)));
-    let Opener { stores, maybe_owned, .. } = opener;
+    let mut opener = Opener {
+        draft,
+        stores: Vec::new(),
+        maybe_owned: Vec::new(),
+    };
+    let opened = all_answered::<(), ()>(
+        settings
+            .rules
+            .iter()
+            .map(|(rule, scope)| opener.open_all(*rule, scope)),
+    );
+    let Opener {
+        stores,
+        maybe_owned,
+        ..
+    } = opener;
     warn_of_orphans(settings, draft)?;
     opened?;
 
@@ -48,17 +69,43 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
     for (origin, store) in (0..).zip(&stores) {
         let rule = store.rule;
         for record in store.records {
-            let fields =
-                Fields { rule: policy.rule(rule), scope: &settings.rules[&rule], record, store: &store.values };
-            let node = *by_place.entry((&store.key, &record.steps)).or_insert_with(|| {
-                let node = add(draft, store, fields);
-                entries.insert(node, place(&store.key, fields, record, &mut serials));
-                node
-            });
-            let is_judged = second_look.is_some_and(|bound| !bound.stands(&identity(&entries[&node].serial)));
-            resolved.push(belongings.resolve(draft, Owner { node, rule, fields, is_judged }).map(|is_orphan| {
-                draft.claim_later(Claim { node, rule, role: Role::Match, origin, generation: 0, is_orphan });
-            }));
+            let fields = Fields {
+                rule: policy.rule(rule),
+                scope: &settings.rules[&rule],
+                record,
+                store: &store.values,
+            };
+            let node = *by_place
+                .entry((&store.key, &record.steps))
+                .or_insert_with(|| {
+                    let node = add(draft, store, fields);
+                    entries.insert(node, place(&store.key, fields, record, &mut serials));
+                    node
+                });
+            let is_judged =
+                second_look.is_some_and(|bound| !bound.stands(&identity(&entries[&node].serial)));
+            resolved.push(
+                belongings
+                    .resolve(
+                        draft,
+                        Owner {
+                            node,
+                            rule,
+                            fields,
+                            is_judged,
+                        },
+                    )
+                    .map(|is_orphan| {
+                        draft.claim_later(Claim {
+                            node,
+                            rule,
+                            role: Role::Match,
+                            origin,
+                            generation: 0,
+                            is_orphan,
+                        });
+                    }),
+            );
         }
     }
     all_answered::<(), ()>(resolved)?;
@@ -67,23 +114,45 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
     }
     draft.settle_claims();
     mark_maybe_owned(&mut draft.graph, &maybe_owned);
-    Ok(Gathered { stores, entries, belongings })
+    Ok(Gathered {
+        stores,
+        entries,
+        belongings,
+    })
 }
 
 /// Entries of the ledger belong to a rule's name, so renaming the rule leaves them behind.
 fn warn_of_orphans(settings: &Settings, draft: &mut Draft) -> Result<(), Pending> {
-    let Context { policy, selection, asker, .. } = draft.context;
+    let Context {
+        policy,
+        selection,
+        asker,
+        ..
+    } = draft.context;
     if policy.name.is_none() || selection.focus().is_some() {
         return Ok(());
     }
     // If the ledger cannot be read, each rule that uses it says so.
-    let Ok(rules) = asker.ask(ask::LedgerRules {}).answered()? else { return Ok(()) };
+    let Ok(rules) = asker.ask(ask::LedgerRules {}).answered()? else {
+        return Ok(());
+    };
     for (name, count) in rules {
-        if !policy.each_rule().any(|(id, rule)| settings.uses_ledger(id) && rule.name() == name) {
-            let entries = if *count == 1 { "1 entry".into() } else { format!("{count} entries") };
-            let warning = WarningCode::OrphanedEntries
-                .says(format_args!("the ledger has {entries} of records.{name}, which no rule cleans"));
-            draft.warn(warning.help("if the rule was renamed, keep one of the old name until they are gone"));
+        if !policy
+            .each_rule()
+            .any(|(id, rule)| settings.uses_ledger(id) && rule.name() == name)
+        {
+            let entries = if *count == 1 {
+                "1 entry".into()
+            } else {
+                format!("{count} entries")
+            };
+            let warning = WarningCode::OrphanedEntries.says(format_args!(
+                "the ledger has {entries} of records.{name}, which no rule cleans"
+            ));
+            draft.warn(
+                warning
+                    .help("if the rule was renamed, keep one of the old name until they are gone"),
+            );
         }
     }
     Ok(())
@@ -96,10 +165,25 @@ fn dotted(steps: &[Step]) -> String {
 fn add(draft: &mut Draft, store: &OpenStore, fields: Fields) -> NodeId {
     let Fields { rule, record, .. } = fields;
     let id = fields.id();
-    let name = id.clone().unwrap_or_else(|_| format!("{}[{}]", rule.address, dotted(&record.steps)).into());
+    let name = id
+        .clone()
+        .unwrap_or_else(|_| format!("{}[{}]", rule.address, dotted(&record.steps)).into());
     let is_live = record.ledger.as_ref().is_some_and(|facts| facts.live);
-    let life = is_live.then(|| Box::new(Life { evidence: "in the last sync".into(), is_stopped_first: false }));
-    let node = draft.graph.add(Item { kind: RECORD, name, parent: None, life }, []);
+    let life = is_live.then(|| {
+        Box::new(Life {
+            evidence: "in the last sync".into(),
+            is_stopped_first: false,
+        })
+    });
+    let node = draft.graph.add(
+        Item {
+            kind: RECORD,
+            name,
+            parent: None,
+            life,
+        },
+        [],
+    );
     if let Err(cause) = id {
         draft.graph.findings.mark_unknown(node, cause);
     }
@@ -109,37 +193,60 @@ fn add(draft: &mut Draft, store: &OpenStore, fields: Fields) -> NodeId {
     node
 }
 
-/// An array's index is no identity, since it shifts. There the fields of the `id` template name an entry, or failing
-/// that its whole value does.
-fn place<'a>(store: &Text, fields: Fields, record: &'a Record, taken: &mut HashSet<Text>) -> Placed<'a> {
-    let keys: Vec<Option<&str>> = record.steps.iter().map(|step| step.key.as_deref()).collect();
+/// An array's index is no identity, since it shifts. There the fields of the `id` template name an
+/// entry, or failing that its whole value does.
+fn place<'a>(
+    store: &Text,
+    fields: Fields,
+    record: &'a Record,
+    taken: &mut HashSet<Text>,
+) -> Placed<'a> {
+    let keys: Vec<Option<&str>> = record
+        .steps
+        .iter()
+        .map(|step| step.key.as_deref())
+        .collect();
     let is_in_array = keys.contains(&None);
     let mut anchor = Anchor::new();
     if is_in_array {
-        let naming =
-            fields.scope.id.iter().flat_map(Template::placeholders).filter_map(|name| name.strip_prefix("field."));
-        anchor.extend(naming.filter_map(|name| Some((name.to_owned(), field(&record.value, name)?.clone()))));
+        let naming = fields
+            .scope
+            .id
+            .iter()
+            .flat_map(Template::placeholders)
+            .filter_map(|name| name.strip_prefix("field."));
+        anchor.extend(
+            naming.filter_map(|name| Some((name.to_owned(), field(&record.value, name)?.clone()))),
+        );
     }
     let value = (is_in_array && anchor.is_empty()).then_some(&record.version);
-    let mut serial =
-        Text::from(digest(serde_json::to_vec(&(store, &keys, &anchor, value)).expect("plain data serialises")));
+    let mut serial = Text::from(digest(
+        serde_json::to_vec(&(store, &keys, &anchor, value)).expect("plain data serialises"),
+    ));
     if !taken.insert(serial.clone()) {
         serial = format!("{serial}-{}", dotted(&record.steps)).into();
     }
-    Placed { record, serial, anchor }
+    Placed {
+        record,
+        serial,
+        anchor,
+    }
 }
 
 /// One rule's entries may lie inside another's.
 fn link_nested(graph: &mut Graph, by_place: &HashMap<(&Text, &[Step]), NodeId>) {
     for ((store, steps), inner) in by_place {
-        if let Some(outer) = (1..steps.len()).rev().find_map(|depth| by_place.get(&(*store, &steps[..depth]))) {
+        if let Some(outer) = (1..steps.len())
+            .rev()
+            .find_map(|depth| by_place.get(&(*store, &steps[..depth])))
+        {
             graph.findings.link(*inner, *outer, Link::Inside);
         }
     }
 }
 
-/// What a readable record owns is taken to be that record's alone, or one torn store would stop the cleaning of all
-/// the others.
+/// What a readable record owns is taken to be that record's alone, or one torn store would stop the
+/// cleaning of all the others.
 fn mark_maybe_owned(graph: &mut Graph, maybe_owned: &MaybeOwned) {
     for (kind, cause) in maybe_owned {
         for node in graph.nodes() {

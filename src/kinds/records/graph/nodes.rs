@@ -10,7 +10,9 @@ use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::records::keys::{LedgerSince, PROCESS, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record};
-use crate::model::{Asked, Doubt, Identity, Invocation, NodeId, Pending, Reading, Serial, Text, Time, Version};
+use crate::model::{
+    Asked, Doubt, Identity, Invocation, NodeId, Pending, Reading, Serial, Text, Time, Version,
+};
 use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values};
 
@@ -40,10 +42,17 @@ impl<'a> Nodes<'a> {
     }
 
     fn delete_command(&self, view: View<'_, 'a>, node: NodeId) -> Reading<Option<Invocation>> {
-        let Some(fields) = view.graph.matches(node).next().and_then(|(_, claim)| self.fields(view, claim)) else {
+        let Some(fields) = view
+            .graph
+            .matches(node)
+            .next()
+            .and_then(|(_, claim)| self.fields(view, claim))
+        else {
             return Ok(None);
         };
-        let StoreKind::Commands { delete, .. } = &fields.scope.store else { return Ok(None) };
+        let StoreKind::Commands { delete, .. } = &fields.scope.store else {
+            return Ok(None);
+        };
         delete.render(&fields).map(Some)
     }
 }
@@ -53,7 +62,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Ticket = Ticket;
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
-        Ok(Self { settings, gathered: gather::gather(settings, draft)? })
+        Ok(Self {
+            settings,
+            gathered: gather::gather(settings, draft)?,
+        })
     }
 
     fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
@@ -72,7 +84,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         self.gathered
             .entries
             .get(&node)
-            .map_or(Version::None, |entry| Version::Digest(Box::new(entry.record.version.clone())))
+            .map_or(Version::None, |entry| {
+                Version::Digest(Box::new(entry.record.version.clone()))
+            })
     }
 
     fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
@@ -92,13 +106,26 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn age(&self, _: View<'_, 'a>, claim: &Claim, _: Option<Time>) -> Asked<Time> {
-        let facts = self.gathered.entries.get(&claim.node).and_then(|entry| entry.record.ledger.as_deref());
-        let facts = facts.ok_or_else(|| Doubt::Invalid.because("only the ledger dates its entries"))?;
+        let facts = self
+            .gathered
+            .entries
+            .get(&claim.node)
+            .and_then(|entry| entry.record.ledger.as_deref());
+        let facts =
+            facts.ok_or_else(|| Doubt::Invalid.because("only the ledger dates its entries"))?;
         let counts_from_stop = self.settings.rules[&claim.rule].since == Some(LedgerSince::Stopped);
-        Ok(facts.stopped.filter(|_| counts_from_stop).unwrap_or(facts.created))
+        Ok(facts
+            .stopped
+            .filter(|_| counts_from_stop)
+            .unwrap_or(facts.created))
     }
 
-    fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+    fn inspect(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        findings: &mut Findings,
+    ) -> Result<(), Pending> {
         if let Err(cause) = self.delete_command(view, node) {
             findings.mark_unknown(node, cause);
         }
@@ -112,7 +139,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
         if view.graph.is_source(node) || self.gathered.belongings.with_unseen.contains(&node) {
-            return Err(Doubt::Unreadable.because("what it owns may be on any filesystem").into());
+            return Err(Doubt::Unreadable
+                .because("what it owns may be on any filesystem")
+                .into());
         }
         Ok(None)
     }

@@ -8,15 +8,22 @@ use crate::kinds::files::readings::{Entry, Search};
 use crate::kinds::records::keys::{Owns, RecordScope, StoreKind};
 use crate::kinds::records::readings::{Layout, Record, Store, ask};
 use crate::model::{
-    Answered, Doubt, FileKind, HashSet, Invocation, Kind, Pending, RuleId, Text, Unknown, WarningCode, all_answered,
-    below, parent_of,
+    Answered, Doubt, FileKind, HashSet, Invocation, Kind, Pending, RuleId, Text, Unknown,
+    WarningCode, all_answered, below, parent_of,
 };
 use crate::policy::{Captures, PathPattern, absolute};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum StoreAddress {
-    Ledger { rule: String },
-    Json { file: Text, lock: Option<Text>, layout: Arc<Layout>, prune: usize },
+    Ledger {
+        rule: String,
+    },
+    Json {
+        file: Text,
+        lock: Option<Text>,
+        layout: Arc<Layout>,
+        prune: usize,
+    },
     Commands(Invocation),
 }
 
@@ -46,31 +53,67 @@ impl<'a> Opener<'_, 'a> {
     pub fn open_all(&mut self, id: RuleId, scope: &'a RecordScope) -> Result<(), Pending> {
         let rule = self.draft.context.policy.rule(id);
         match &scope.store {
-            StoreKind::Ledger => {
-                self.open(id, scope, StoreAddress::Ledger { rule: rule.name().into() }, Captures::new())
-            }
+            StoreKind::Ledger => self.open(
+                id,
+                scope,
+                StoreAddress::Ledger {
+                    rule: rule.name().into(),
+                },
+                Captures::new(),
+            ),
             StoreKind::Commands { list, .. } => match list.render(&Captures::new()) {
                 Ok(run) => self.open(id, scope, StoreAddress::Commands(run), Captures::new()),
-                Err(cause) => self.unreadable(id, scope, rule.address.as_str().into(), &cause, Captures::new()),
+                Err(cause) => self.unreadable(
+                    id,
+                    scope,
+                    rule.address.as_str().into(),
+                    &cause,
+                    Captures::new(),
+                ),
             },
-            StoreKind::Json { files, layout, lock, prune, .. } => {
+            StoreKind::Json {
+                files,
+                layout,
+                lock,
+                prune,
+                ..
+            } => {
                 let folder = &self.draft.context.policy.folder;
-                let found: Vec<_> = all_answered(files.iter().map(|pattern| self.find_files(id, scope, pattern)))?;
+                let found: Vec<_> = all_answered(
+                    files
+                        .iter()
+                        .map(|pattern| self.find_files(id, scope, pattern)),
+                )?;
                 let mut seen = HashSet::default();
-                all_answered(found.into_iter().flatten().filter(|(file, _)| seen.insert(file.clone())).map(
-                    |(file, values)| match lock.as_ref().map(|lock| lock.render_name(&values)).transpose() {
-                        Ok(lock) => {
-                            let lock = lock.map(|lock| absolute(folder, &lock));
-                            self.open(
-                                id,
-                                scope,
-                                StoreAddress::Json { file, lock, layout: layout.clone(), prune: *prune },
-                                values,
-                            )
-                        }
-                        Err(cause) => self.unreadable(id, scope, file, &cause, values),
-                    },
-                ))
+                all_answered(
+                    found
+                        .into_iter()
+                        .flatten()
+                        .filter(|(file, _)| seen.insert(file.clone()))
+                        .map(|(file, values)| {
+                            match lock
+                                .as_ref()
+                                .map(|lock| lock.render_name(&values))
+                                .transpose()
+                            {
+                                Ok(lock) => {
+                                    let lock = lock.map(|lock| absolute(folder, &lock));
+                                    self.open(
+                                        id,
+                                        scope,
+                                        StoreAddress::Json {
+                                            file,
+                                            lock,
+                                            layout: layout.clone(),
+                                            prune: *prune,
+                                        },
+                                        values,
+                                    )
+                                }
+                                Err(cause) => self.unreadable(id, scope, file, &cause, values),
+                            }
+                        }),
+                )
             }
         }
     }
@@ -83,22 +126,39 @@ impl<'a> Opener<'_, 'a> {
         pattern: &PathPattern,
     ) -> Result<Vec<(Text, Captures)>, Pending> {
         let search = Search::of(pattern.glob.clone(), FileKind::File).into();
-        let matches = match self.draft.context.asker.ask(files::readings::ask::Scan { search }).answered()? {
+        let matches = match self
+            .draft
+            .context
+            .asker
+            .ask(files::readings::ask::Scan { search })
+            .answered()?
+        {
             Ok(matches) => matches,
             Err(cause) => {
-                self.unreadable(rule, scope, pattern.glob.to_string().into(), &cause, Captures::new())?;
+                self.unreadable(
+                    rule,
+                    scope,
+                    pattern.glob.to_string().into(),
+                    &cause,
+                    Captures::new(),
+                )?;
                 return Ok(Vec::new());
             }
         };
         files::note_gaps(self.draft, rule, pattern, matches);
         let Some(folder) = &matches.folder else {
             // As when a share is not mounted: its stores may own what another rule finds due.
-            let cause = Doubt::Unreadable.because(format_args!("the folder {} does not exist", pattern.glob.folder));
+            let cause = Doubt::Unreadable.because(format_args!(
+                "the folder {} does not exist",
+                pattern.glob.folder
+            ));
             self.may_own(scope, &cause, &Captures::new())?;
             return Ok(Vec::new());
         };
         let with_values = |Entry { path, .. }: &Entry| {
-            let mut values = below(path, folder).map(|rest| pattern.matcher.captures(rest)).unwrap_or_default();
+            let mut values = below(path, folder)
+                .map(|rest| pattern.matcher.captures(rest))
+                .unwrap_or_default();
             values.push(("file".into(), path.clone()));
             values.push(("dir".into(), parent_of(path).unwrap_or(b"/").into()));
             (path.clone(), values)
@@ -116,26 +176,46 @@ impl<'a> Opener<'_, 'a> {
         let Context { asker, policy, .. } = self.draft.context;
         let rule_address = policy.rule(rule).address.as_str();
         let (name, key, reading): (Text, Text, _) = match &address {
-            StoreAddress::Ledger { rule } => {
-                (rule_address.into(), rule_address.into(), asker.ask(ask::Ledger { rule: rule.clone() }))
-            }
-            StoreAddress::Commands(run) => {
-                (rule_address.into(), command_key(&run.argv), asker.ask(ask::CommandStore { run: run.clone() }))
-            }
-            StoreAddress::Json { file, lock, layout, .. } => (
+            StoreAddress::Ledger { rule } => (
+                rule_address.into(),
+                rule_address.into(),
+                asker.ask(ask::Ledger { rule: rule.clone() }),
+            ),
+            StoreAddress::Commands(run) => (
+                rule_address.into(),
+                command_key(&run.argv),
+                asker.ask(ask::CommandStore { run: run.clone() }),
+            ),
+            StoreAddress::Json {
+                file, lock, layout, ..
+            } => (
                 file.clone(),
                 file.clone(),
-                asker.ask(ask::JsonStore { file: file.clone(), layout: layout.clone(), lock: lock.clone() }),
+                asker.ask(ask::JsonStore {
+                    file: file.clone(),
+                    layout: layout.clone(),
+                    lock: lock.clone(),
+                }),
             ),
         };
         match reading.answered()? {
             Ok(Store::Entries(records)) => {
                 let lane = format!("{rule_address} {key}").into();
-                self.stores.push(OpenStore { rule, address: Arc::new(address), key, lane, values, records });
+                self.stores.push(OpenStore {
+                    rule,
+                    address: Arc::new(address),
+                    key,
+                    lane,
+                    values,
+                    records,
+                });
             }
             Ok(Store::Foreign(why)) => {
-                self.draft
-                    .warn(WarningCode::ForeignStore.says(format_args!("skipped {name}: {why}")).of_rule(rule_address));
+                self.draft.warn(
+                    WarningCode::ForeignStore
+                        .says(format_args!("skipped {name}: {why}"))
+                        .of_rule(rule_address),
+                );
                 let why = format!("{name} is a store that the policy cannot read");
                 self.draft.paths.protected.push((name, why));
             }
@@ -161,36 +241,73 @@ impl<'a> Opener<'_, 'a> {
         Ok(())
     }
 
-    fn may_own(&mut self, scope: &RecordScope, cause: &Unknown, values: &Captures) -> Result<(), Pending> {
+    fn may_own(
+        &mut self,
+        scope: &RecordScope,
+        cause: &Unknown,
+        values: &Captures,
+    ) -> Result<(), Pending> {
         let Context { asker, policy, .. } = self.draft.context;
-        let cause = cause.doubt.because(format_args!("a record may own it: {cause}"));
+        let cause = cause
+            .doubt
+            .because(format_args!("a record may own it: {cause}"));
         for Owns { kind, within, .. } in &scope.owns {
             let Some(within) = within else {
                 self.maybe_owned.push((*kind, cause.clone()));
                 continue;
             };
-            // Where `within` depends on the entry, the folder before its first placeholder covers every entry.
-            let before_placeholders = || within.lead().rsplit_once('/').map_or("/", |(folder, _)| folder).into();
-            let written = absolute(&policy.folder, &within.render(values).unwrap_or_else(|_| before_placeholders()));
-            let real = asker.ask(files::readings::ask::Real { path: written.clone() }).answered()?;
-            self.draft.paths.maybe_owned.push((real.map_or(written, Text::clone), *kind, cause.clone()));
+            // Where `within` depends on the entry, the folder before its first placeholder covers
+            // every entry.
+            let before_placeholders = || {
+                within
+                    .lead()
+                    .rsplit_once('/')
+                    .map_or("/", |(folder, _)| folder)
+                    .into()
+            };
+            let written = absolute(
+                &policy.folder,
+                &within
+                    .render(values)
+                    .unwrap_or_else(|_| before_placeholders()),
+            );
+            let real = asker
+                .ask(files::readings::ask::Real {
+                    path: written.clone(),
+                })
+                .answered()?;
+            self.draft.paths.maybe_owned.push((
+                real.map_or(written, Text::clone),
+                *kind,
+                cause.clone(),
+            ));
         }
         Ok(())
     }
 }
 
-/// `["leasectl", "list"]`. Saved plans hold identities that are made from it, so its spelling must never change.
+/// `["leasectl", "list"]`. Saved plans hold identities that are made from it, so its spelling must
+/// never change.
 fn command_key(argv: &[Text]) -> Text {
     let escape = |c: char| match c {
         '"' | '\\' => format!("\\{c}"),
         '\n' => "\\n".into(),
         '\r' => "\\r".into(),
         '\t' => "\\t".into(),
-        _ if c.is_control() || (c.is_whitespace() && c != ' ') => format!("\\u{{{:x}}}", u32::from(c)),
+        _ if c.is_control() || (c.is_whitespace() && c != ' ') => {
+            format!("\\u{{{:x}}}", u32::from(c))
+        }
         _ => c.to_string(),
     };
-    let quoted: Vec<String> =
-        argv.iter().map(|arg| format!("\"{}\"", arg.to_string().chars().map(escape).collect::<String>())).collect();
+    let quoted: Vec<String> = argv
+        .iter()
+        .map(|arg| {
+            format!(
+                "\"{}\"",
+                arg.to_string().chars().map(escape).collect::<String>()
+            )
+        })
+        .collect();
     format!("[{}]", quoted.join(", ")).into()
 }
 
@@ -201,6 +318,9 @@ mod tests {
     #[test]
     fn a_command_stores_key_is_spelled_as_version_1_spelled_it() {
         let argv = ["sh", "-c", "echo '{\"é\":\t\\1}'\n\u{1b}\u{a0}"].map(Text::from);
-        assert_eq!(command_key(&argv), r#"["sh", "-c", "echo '{\"é\":\t\\1}'\n\u{1b}\u{a0}"]"#.into());
+        assert_eq!(
+            command_key(&argv),
+            r#"["sh", "-c", "echo '{\"é\":\t\\1}'\n\u{1b}\u{a0}"]"#.into()
+        );
     }
 }

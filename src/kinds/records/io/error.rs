@@ -5,7 +5,8 @@ use std::sync::Arc;
 use crate::model::{MAX_JSON_DEPTH, Text, Unknown};
 use crate::os::OsError;
 
-/// What is wrong with a JSON text. Each message completes a sentence that starts with the text's name.
+/// What is wrong with a JSON text. Each message completes a sentence that starts with the text's
+/// name.
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
     #[error("is not UTF-8")]
@@ -26,14 +27,18 @@ pub enum JsonError {
     OtherStore(Mismatch),
     #[error("cannot take a damaged entry: {0}")]
     DamagedEntry(serde_json::Error),
-    /// A level of `select` is no pattern. The policy's reader refuses that, so it came from a saved plan.
+    /// A level of `select` is no pattern. The policy's reader refuses that, so it came from a saved
+    /// plan.
     #[error("{0}")]
     Select(Box<dyn std::error::Error + Send + Sync>),
 }
 
 impl JsonError {
     pub(super) fn in_file(self, file: &Text) -> StoreError {
-        StoreError::Json { file: file.clone(), cause: self }
+        StoreError::Json {
+            file: file.clone(),
+            cause: self,
+        }
     }
 }
 
@@ -43,7 +48,11 @@ pub enum Mismatch {
     #[error("it has no `{key}`")]
     MissingKey { key: String },
     #[error("its `{key}` is {found}, not {wanted}")]
-    WrongValue { key: String, found: String, wanted: String },
+    WrongValue {
+        key: String,
+        found: String,
+        wanted: String,
+    },
     #[error("it has no `{wanted}`; does `select` mean `{similar}`?")]
     MisspeltSelect { wanted: String, similar: String },
 }
@@ -100,7 +109,9 @@ pub enum RestoreError {
     Store(Arc<StoreError>),
     #[error("{file} is gone, and lapse never makes a store anew")]
     StoreGone { file: Text },
-    #[error("its store has no command that adds an entry; `lapse history --format json` shows what it held")]
+    #[error(
+        "its store has no command that adds an entry; `lapse history --format json` shows what it held"
+    )]
     NoAddCommand,
     #[error("its store has such an entry again")]
     Exists,

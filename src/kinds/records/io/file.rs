@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use rustix::fs::{Access, AtFlags, CWD, RenameFlags, XattrFlags, fgetxattr, fsetxattr, lgetxattr, llistxattr};
+use rustix::fs::{
+    Access, AtFlags, CWD, RenameFlags, XattrFlags, fgetxattr, fsetxattr, lgetxattr, llistxattr,
+};
 use rustix::io::Errno;
 use rustix::process::geteuid;
 
@@ -28,7 +30,10 @@ pub struct Contents {
 /// Takes the owner's lock until the result is dropped. Only a writer creates the lock file.
 pub fn lock(lock: Option<&Text>, store: &Text, writing: bool) -> Result<Option<File>, StoreError> {
     let Some(path) = lock else { return Ok(None) };
-    take(path, store, writing).map_err(|cause| StoreError::Lock { lock: path.clone(), cause })
+    take(path, store, writing).map_err(|cause| StoreError::Lock {
+        lock: path.clone(),
+        cause,
+    })
 }
 
 fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockError> {
@@ -37,15 +42,22 @@ fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockEr
     loop {
         let file = match (open_file(path, true), store.path().metadata()) {
             (Err(error), Ok(store)) if error.kind() == ErrorKind::NotFound && writing => {
-                match File::options().write(true).create_new(true).mode(store.mode() & 0o666).open(path.path()) {
+                match File::options()
+                    .write(true)
+                    .create_new(true)
+                    .mode(store.mode() & 0o666)
+                    .open(path.path())
+                {
                     Ok(file) => copy_owner(&file, &store)?,
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists && !path.path().is_symlink() => {}
+                    Err(error)
+                        if error.kind() == ErrorKind::AlreadyExists
+                            && !path.path().is_symlink() => {}
                     Err(error) => return Err(error.into()),
                 }
                 continue;
             }
-            // With no lock file there is nobody to wait for. But if the store exists and the lock's folder does not,
-            // the policy names the wrong path, and that stays an error.
+            // With no lock file there is nobody to wait for. But if the store exists and the lock's
+            // folder does not, the policy names the wrong path, and that stays an error.
             (Err(error), store)
                 if error.kind() == ErrorKind::NotFound
                     && (store.is_err() || path.path().parent().is_some_and(Path::is_dir)) =>
@@ -57,12 +69,21 @@ fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockEr
             }
             (file, _) => file?,
         };
-        let attempt = if writing { file.try_lock() } else { file.try_lock_shared() };
+        let attempt = if writing {
+            file.try_lock()
+        } else {
+            file.try_lock_shared()
+        };
         match attempt {
             Ok(()) => {
-                // The owner may have removed the lock file meanwhile. A lock on the removed file keeps nobody out.
+                // The owner may have removed the lock file meanwhile. A lock on the removed file
+                // keeps nobody out.
                 let held = identity(file.metadata()?);
-                if path.path().metadata().is_ok_and(|now| identity(now) == held) {
+                if path
+                    .path()
+                    .metadata()
+                    .is_ok_and(|now| identity(now) == held)
+                {
                     return Ok(Some(file));
                 }
             }
@@ -70,7 +91,9 @@ fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockEr
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
         if start.elapsed() > LOCK_WAIT || !interrupt::sleep(Duration::from_micros(500)) {
-            return Err(LockError::Held { seconds: start.elapsed().as_secs() });
+            return Err(LockError::Held {
+                seconds: start.elapsed().as_secs(),
+            });
         }
     }
 }
@@ -85,7 +108,8 @@ fn copy_owner(file: &File, store: &Metadata) -> io::Result<()> {
     }
 }
 
-/// Extended attributes hold access lists and security labels, without which the owner might be locked out.
+/// Extended attributes hold access lists and security labels, without which the owner might be
+/// locked out.
 fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
     /// The kernel's limit on a list of names, and on one value.
     const MOST: usize = 1 << 16;
@@ -96,9 +120,14 @@ fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
         Err(Errno::NOTSUP | Errno::NOENT) => 0,
         other => other?,
     };
-    for name in names[..length].split(|&byte| byte == 0).filter(|name| !name.is_empty()) {
+    for name in names[..length]
+        .split(|&byte| byte == 0)
+        .filter(|name| !name.is_empty())
+    {
         let length = lgetxattr(store.path(), name, &mut wanted[..])?;
-        if !fgetxattr(new, name, &mut present[..]).is_ok_and(|has| present[..has] == wanted[..length]) {
+        if !fgetxattr(new, name, &mut present[..])
+            .is_ok_and(|has| present[..has] == wanted[..length])
+        {
             fsetxattr(new, name, &wanted[..length], XattrFlags::empty())?;
         }
     }
@@ -106,19 +135,26 @@ fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
 }
 
 impl Contents {
-    /// Whether the file can be replaced, which has to be known before anything that its entries own is deleted.
+    /// Whether the file can be replaced, which has to be known before anything that its entries own
+    /// is deleted.
     pub fn check_replaceable(&self, path: &Text) -> Result<(), StoreError> {
         let folder = parent_of(path).unwrap_or(b"/");
-        let cause = if let Err(error) = rustix::fs::accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS) {
+        let cause = if let Err(error) =
+            rustix::fs::accessat(CWD, folder, Access::WRITE_OK, AtFlags::EACCESS)
+        {
             WriteError::Os(error.into())
         } else if !geteuid().is_root() && geteuid().as_raw() != self.meta.uid() {
             WriteError::NotOwner
-        } else if matches!(stat(path, &Touched::default()), Ok(Some(entry)) if entry.stat.mount_point) {
+        } else if matches!(stat(path, &Touched::default()), Ok(Some(entry)) if entry.stat.mount_point)
+        {
             WriteError::MountPoint
         } else {
             return Ok(());
         };
-        Err(StoreError::Write { file: path.clone(), cause })
+        Err(StoreError::Write {
+            file: path.clone(),
+            cause,
+        })
     }
 
     /// `None` if the file does not exist.
@@ -131,7 +167,8 @@ impl Contents {
         if meta.len() > MAX_INPUT_BYTES {
             return Err(too_large());
         }
-        let text = String::from_utf8(read_limited(file)?).map_err(|_| io::Error::other("it is not UTF-8"))?;
+        let text = String::from_utf8(read_limited(file)?)
+            .map_err(|_| io::Error::other("it is not UTF-8"))?;
         Ok(Some(Self { text, meta }))
     }
 
@@ -139,35 +176,53 @@ impl Contents {
         Time::from_seconds(self.meta.mtime(), self.meta.mtime_nsec() as u32)
     }
 
-    /// Replaces the file, unless it has changed or gone since it was read. Returns the new one if it did.
+    /// Replaces the file, unless it has changed or gone since it was read. Returns the new one if
+    /// it did.
     pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<Option<File>> {
         let folder = path.path().parent().unwrap_or(Path::new("/"));
         let folder_meta = folder.metadata()?;
-        let mut new = tempfile::Builder::new().prefix(".lapse-tmp-").tempfile_in(folder)?;
+        let mut new = tempfile::Builder::new()
+            .prefix(".lapse-tmp-")
+            .tempfile_in(folder)?;
         new.write_all(text.as_bytes())?;
         copy_owner(new.as_file(), &self.meta)?;
         copy_attributes(path, new.as_file())?;
         new.as_file().set_permissions(self.meta.permissions())?;
-        // The mtime says when the owner last wrote, which dates the pids in it. It moves by just enough for an
-        // owner that watches it to notice.
-        new.as_file().set_modified(self.meta.modified()? + Duration::from_micros(1))?;
+        // The mtime says when the owner last wrote, which dates the pids in it. It moves by just
+        // enough for an owner that watches it to notice.
+        new.as_file()
+            .set_modified(self.meta.modified()? + Duration::from_micros(1))?;
         new.as_file().sync_all()?;
         touched.add(
-            [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId { device: meta.dev(), inode: meta.ino() }),
+            [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId {
+                device: meta.dev(),
+                inode: meta.ino(),
+            }),
         );
 
-        // Two rules may edit one store, which may have no lock. Neither may write between the other's last
-        // comparison and its exchange.
+        // Two rules may edit one store, which may have no lock. Neither may write between the
+        // other's last comparison and its exchange.
         static LAST_STEP: Mutex<()> = Mutex::new(());
         let turn = LAST_STEP.lock();
         let stamp = |meta: &Metadata| {
-            (meta.dev(), meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec(), meta.ctime(), meta.ctime_nsec())
+            (
+                meta.dev(),
+                meta.ino(),
+                meta.len(),
+                meta.mtime(),
+                meta.mtime_nsec(),
+                meta.ctime(),
+                meta.ctime_nsec(),
+            )
         };
-        if !Self::read(path)?.is_some_and(|now| stamp(&now.meta) == stamp(&self.meta) && now.text == self.text) {
+        if !Self::read(path)?
+            .is_some_and(|now| stamp(&now.meta) == stamp(&self.meta) && now.text == self.text)
+        {
             return Ok(None);
         }
         let written = new.as_file().try_clone()?;
-        // Unlike a rename, an exchange cannot bring back a file that was removed at the last moment.
+        // Unlike a rename, an exchange cannot bring back a file that was removed at the last
+        // moment.
         match rustix::fs::renameat_with(CWD, new.path(), CWD, path.path(), RenameFlags::EXCHANGE) {
             Ok(()) => new.close()?,
             Err(Errno::NOENT) => return Ok(None),
@@ -176,7 +231,8 @@ impl Contents {
         }
         drop(turn);
         let folder = File::open(folder)?;
-        // Only the folder's owner may set its mtime back. Otherwise it looks recently used, which only keeps it longer.
+        // Only the folder's owner may set its mtime back. Otherwise it looks recently used, which
+        // only keeps it longer.
         let _ = folder.set_modified(folder_meta.modified()?);
         folder.sync_all().map(|()| Some(written))
     }

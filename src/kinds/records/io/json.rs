@@ -1,4 +1,5 @@
-//! The entries of another program's JSON file. An entry is found by its keys and value, never by an array index.
+//! The entries of another program's JSON file. An entry is found by its keys and value, never by an
+//! array index.
 
 use std::collections::VecDeque;
 
@@ -31,40 +32,68 @@ fn pattern(level: &Text) -> Result<Pattern, JsonError> {
 
 fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, JsonError> {
     let select = select.iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
-    // An entry lies at least one level down, so serde_json's limit of 127 levels admits all that lapse's does.
-    let entry = |(steps, text)| Ok(Entry { steps, text, value: serde_json::from_str(text)? });
+    // An entry lies at least one level down, so serde_json's limit of 127 levels admits all that
+    // lapse's does.
+    let entry = |(steps, text)| {
+        Ok(Entry {
+            steps,
+            text,
+            value: serde_json::from_str(text)?,
+        })
+    };
     document.entries(&select)?.into_iter().map(entry).collect()
 }
 
-/// Looks for a top-level key that differs by one letter from the first level of `select`. A key that is merely
-/// missing is no mistake: the file's owner may leave it out while it has no entries.
-fn misspelt_select(document: &mut Document, select: &[Text]) -> Result<Option<Mismatch>, JsonError> {
+/// Looks for a top-level key that differs by one letter from the first level of `select`. A key
+/// that is merely missing is no mistake: the file's owner may leave it out while it has no entries.
+fn misspelt_select(
+    document: &mut Document,
+    select: &[Text],
+) -> Result<Option<Mismatch>, JsonError> {
     let first = select.first().map(pattern).transpose()?;
-    let Some(wanted) = first.as_ref().and_then(Pattern::exact) else { return Ok(None) };
+    let Some(wanted) = first.as_ref().and_then(Pattern::exact) else {
+        return Ok(None);
+    };
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     let keys = || members.iter().filter_map(|member| member.key.as_deref());
     if wanted.len() <= 3 || keys().any(|key| key == wanted) {
         return Ok(None);
     }
-    let is_similar = |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
+    let is_similar =
+        |key: &&str| strsim::osa_distance(&key.to_lowercase(), &wanted.to_lowercase()) <= 1;
     let similar = keys().filter(|key| key.len() < 256).find(is_similar);
-    Ok(similar.map(|similar| Mismatch::MisspeltSelect { wanted: wanted.into(), similar: similar.into() }))
+    Ok(similar.map(|similar| Mismatch::MisspeltSelect {
+        wanted: wanted.into(),
+        similar: similar.into(),
+    }))
 }
 
 /// The first key of `require` that the file lacks, or has another value for.
-fn unmet_requirement(document: &mut Document, require: &[(String, String)]) -> Result<Option<Mismatch>, JsonError> {
+fn unmet_requirement(
+    document: &mut Document,
+    require: &[(String, String)],
+) -> Result<Option<Mismatch>, JsonError> {
     let members = document.root.open()?.map_or(&[][..], |root| &root.members);
     for (key, wanted) in require {
-        let Some(member) = members.iter().find(|member| member.key.as_ref() == Some(key)) else {
+        let Some(member) = members
+            .iter()
+            .find(|member| member.key.as_ref() == Some(key))
+        else {
             return Ok(Some(Mismatch::MissingKey { key: key.clone() }));
         };
         let mut text = String::new();
         member.value.write(&mut text);
-        let [found, expected] = [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
-        let is_same = found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
+        let [found, expected] =
+            [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
+        let is_same =
+            found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
         if !is_same {
             let found = text.chars().take(40).collect();
-            return Ok(Some(Mismatch::WrongValue { key: key.clone(), found, wanted: wanted.clone() }));
+            return Ok(Some(Mismatch::WrongValue {
+                key: key.clone(),
+                found,
+                wanted: wanted.clone(),
+            }));
         }
     }
     Ok(None)
@@ -77,8 +106,12 @@ fn contents(file: &Text) -> Result<Option<Contents>, StoreError> {
 
 pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<Store> {
     let unreadable = |error: StoreError| Doubt::Unreadable.because(error);
-    let found = lock(lock_file, file, false).and_then(|_held| contents(file)).map_err(unreadable)?;
-    let Some(contents) = found else { return Ok(Store::Entries(Vec::new())) };
+    let found = lock(lock_file, file, false)
+        .and_then(|_held| contents(file))
+        .map_err(unreadable)?;
+    let Some(contents) = found else {
+        return Ok(Store::Entries(Vec::new()));
+    };
     parse_store(&contents, layout).map_err(|error| unreadable(error.in_file(file)))
 }
 
@@ -96,30 +129,43 @@ fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError>
         written,
         ledger: None,
     };
-    Ok(Store::Entries(entries(&mut document, &layout.select)?.into_iter().map(record).collect()))
+    Ok(Store::Entries(
+        entries(&mut document, &layout.select)?
+            .into_iter()
+            .map(record)
+            .collect(),
+    ))
 }
 
 fn keys(steps: &[Step]) -> Vec<Option<&str>> {
     steps.iter().map(|step| step.key.as_deref()).collect()
 }
 
-/// A name for an entry that survives a change to its value: its keys, and the fields that make up its id. `None` for
-/// an entry in an array whose id uses no field.
+/// A name for an entry that survives a change to its value: its keys, and the fields that make up
+/// its id. `None` for an entry in an array whose id uses no field.
 fn stable_name(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
     let keys = keys(steps);
     let fields: Vec<_> = anchor.iter().map(|(name, _)| field(value, name)).collect();
-    (!anchor.is_empty() || !keys.contains(&None)).then(|| serde_json::json!([keys, fields]).to_string().into())
+    (!anchor.is_empty() || !keys.contains(&None))
+        .then(|| serde_json::json!([keys, fields]).to_string().into())
 }
 
 /// For each planned entry, which of the file's it is, or why it is none of them.
 fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>> {
     let mut by_value: HashMap<_, VecDeque<usize>> = HashMap::default();
     for (index, entry) in entries.iter().enumerate() {
-        by_value.entry((keys(&entry.steps), value_digest(&entry.value))).or_default().push_back(index);
+        by_value
+            .entry((keys(&entry.steps), value_digest(&entry.value)))
+            .or_default()
+            .push_back(index);
     }
     let exact: Vec<_> = planned
         .iter()
-        .map(|(entry, _)| by_value.get_mut(&(keys(&entry.record.steps), entry.record.version.clone()))?.pop_front())
+        .map(|(entry, _)| {
+            by_value
+                .get_mut(&(keys(&entry.record.steps), entry.record.version.clone()))?
+                .pop_front()
+        })
         .collect();
     if exact.iter().all(Option::is_some) {
         return exact.into_iter().flatten().map(Ok).collect();
@@ -127,11 +173,20 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
     let taken: HashSet<_> = exact.iter().flatten().collect();
     let anchor = &planned[0].0.anchor;
     let mut by_name: HashMap<_, Vec<usize>> = HashMap::default();
-    for (index, entry) in entries.iter().enumerate().filter(|(index, _)| !taken.contains(index)) {
-        by_name.entry(stable_name(&entry.steps, &entry.value, anchor)).or_default().push(index);
+    for (index, entry) in entries
+        .iter()
+        .enumerate()
+        .filter(|(index, _)| !taken.contains(index))
+    {
+        by_name
+            .entry(stable_name(&entry.steps, &entry.value, anchor))
+            .or_default()
+            .push(index);
     }
     let mut successor = |(entry, forced): &Planned| {
-        let Some(stable_name) = stable_name(&entry.record.steps, &entry.record.value, &entry.anchor) else {
+        let Some(stable_name) =
+            stable_name(&entry.record.steps, &entry.record.value, &entry.anchor)
+        else {
             return Err(Removing::Changed);
         };
         match by_name.remove(&Some(stable_name)).as_deref() {
@@ -140,7 +195,11 @@ fn locate(entries: &[Entry], planned: &[Planned]) -> Vec<Result<usize, Removing>
             Some(_) => Err(Removing::Changed),
         }
     };
-    exact.iter().zip(planned).map(|(exact, planned)| exact.map_or_else(|| successor(planned), Ok)).collect()
+    exact
+        .iter()
+        .zip(planned)
+        .map(|(exact, planned)| exact.map_or_else(|| successor(planned), Ok))
+        .collect()
 }
 
 struct Edit<T> {
@@ -172,10 +231,20 @@ fn edit(
         let located = locate(&entries, planned);
         let mut found: Vec<_> = located.iter().flatten().copied().collect();
         found.sort();
-        document.remove(&found.iter().map(|index| &entries[*index].steps[..]).collect::<Vec<_>>(), prune);
+        document.remove(
+            &found
+                .iter()
+                .map(|index| &entries[*index].steps[..])
+                .collect::<Vec<_>>(),
+            prune,
+        );
         let taken = |index: usize| entries[index].text.to_owned();
         let result = located.into_iter().map(|found| found.map(taken)).collect();
-        Ok(Edit { text: document.text(), has_no_entries: found.len() == entries.len(), result })
+        Ok(Edit {
+            text: document.text(),
+            has_no_entries: found.len() == entries.len(),
+            result,
+        })
     };
     attempt().map_err(|error: JsonError| error.in_file(file))
 }
@@ -191,7 +260,10 @@ pub fn check(
     };
     contents.check_replaceable(file)?;
     let found = edit(file, &contents.text, layout, 0, planned)?.result;
-    Ok(found.into_iter().map(|found| found.err().unwrap_or(Removing::Done)).collect())
+    Ok(found
+        .into_iter()
+        .map(|found| found.err().unwrap_or(Removing::Done))
+        .collect())
 }
 
 pub fn preview(
@@ -208,7 +280,8 @@ pub fn preview(
     Ok((contents.text, edited))
 }
 
-/// Reads the file under its lock, and replaces it with what `change` makes of it. `None` if there is no file.
+/// Reads the file under its lock, and replaces it with what `change` makes of it. `None` if there
+/// is no file.
 fn rewrite<T>(
     file: &Text,
     lock_file: Option<&Text>,
@@ -217,13 +290,21 @@ fn rewrite<T>(
 ) -> Result<Option<T>, StoreError> {
     let _held = lock(lock_file, file, true)?;
     for attempt in 1..=ATTEMPTS {
-        let Some(contents) = contents(file)? else { return Ok(None) };
-        let Edit { text, has_no_entries, result } = change(&contents.text)?;
+        let Some(contents) = contents(file)? else {
+            return Ok(None);
+        };
+        let Edit {
+            text,
+            has_no_entries,
+            result,
+        } = change(&contents.text)?;
         if text == contents.text {
             return Ok(Some(result));
         }
-        let cannot =
-            |error: std::io::Error| StoreError::Write { file: file.clone(), cause: WriteError::Os(error.into()) };
+        let cannot = |error: std::io::Error| StoreError::Write {
+            file: file.clone(),
+            cause: WriteError::Os(error.into()),
+        };
         if let Some(new) = contents.replace(file, &text, touched).map_err(cannot)? {
             tracing::debug!(%file, attempt, bytes_before = contents.text.len(), bytes = text.len(), "store rewritten");
             if has_no_entries {
@@ -244,9 +325,12 @@ pub fn remove(
     planned: &[Planned],
     touched: &Touched,
 ) -> Result<Vec<Outcome>, StoreError> {
-    let found = rewrite(file, lock, touched, |text| edit(file, text, layout, prune, planned))?;
+    let found = rewrite(file, lock, touched, |text| {
+        edit(file, text, layout, prune, planned)
+    })?;
     let outcome = |(found, (entry, _)): (Result<String, Removing>, &Planned)| match found {
-        // The steps are those of the plan, because earlier edits of this run have shifted the positions in the file.
+        // The steps are those of the plan, because earlier edits of this run have shifted the
+        // positions in the file.
         Ok(text) => Removed::Json {
             file: file.clone(),
             lock: lock.cloned(),
@@ -272,7 +356,14 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, RestoreEr
     let wanted: Vec<_> = removed
         .iter()
         .filter_map(|entry| {
-            if let Removed::Json { lock, steps, text, anchor, .. } = entry {
+            if let Removed::Json {
+                lock,
+                steps,
+                text,
+                anchor,
+                ..
+            } = entry
+            {
                 Some((lock, steps, text, anchor))
             } else {
                 None
@@ -297,14 +388,25 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, RestoreEr
                 .map(|step| step.key.as_deref().map_or("*".into(), escape).into())
                 .collect();
             if !present.contains_key(&parents) {
-                let siblings = entries(&mut Document::parse(text)?, &[parents.clone(), vec!["*".into()]].concat())?;
+                let siblings = entries(
+                    &mut Document::parse(text)?,
+                    &[parents.clone(), vec!["*".into()]].concat(),
+                )?;
                 present.insert(
                     parents.clone(),
-                    siblings.iter().map(|entry| name(&entry.steps, &entry.value)).collect::<HashSet<_>>(),
+                    siblings
+                        .iter()
+                        .map(|entry| name(&entry.steps, &entry.value))
+                        .collect::<HashSet<_>>(),
                 );
             }
             let value = serde_json::from_str(entry).map_err(JsonError::DamagedEntry)?;
-            free.push(present.entry(parents).or_default().insert(name(steps, &value)));
+            free.push(
+                present
+                    .entry(parents)
+                    .or_default()
+                    .insert(name(steps, &value)),
+            );
         }
         let mut new: Vec<_> = wanted
             .iter()
@@ -313,10 +415,15 @@ pub fn restore(file: &Text, removed: &[&Removed]) -> Result<Vec<bool>, RestoreEr
             .map(|((_, steps, entry, _), _)| (&steps[..], entry.as_str()))
             .collect();
         document.insert(&mut new)?;
-        Ok(Edit { text: document.text(), has_no_entries: false, result: free })
+        Ok(Edit {
+            text: document.text(),
+            has_no_entries: false,
+            result: free,
+        })
     };
     let lock = wanted.first().and_then(|(lock, ..)| lock.as_ref());
-    let restored =
-        rewrite(file, lock, &Touched::default(), |text| put_back(text).map_err(|error| error.in_file(file)))?;
+    let restored = rewrite(file, lock, &Touched::default(), |text| {
+        put_back(text).map_err(|error| error.in_file(file))
+    })?;
     restored.ok_or_else(|| RestoreError::StoreGone { file: file.clone() })
 }

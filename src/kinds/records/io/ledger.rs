@@ -43,21 +43,38 @@ impl Entry {
             created: Time::from_nanos(row.get(4)?),
             stopped: row.get::<_, Option<i64>>(5)?.map(Time::from_nanos),
         };
-        Ok(Self { facts, fields: parse_stored(&row.get::<_, String>(2)?)?, written: Time::from_nanos(row.get(6)?) })
+        Ok(Self {
+            facts,
+            fields: parse_stored(&row.get::<_, String>(2)?)?,
+            written: Time::from_nanos(row.get(6)?),
+        })
     }
 
     fn load(transaction: &Transaction, rule: &str, id: &str) -> Result<Option<Self>, Problem> {
-        let mut query =
-            transaction.prepare_cached(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 AND id = ?2"))?;
-        query.query_row([rule, id], |row| Ok(Self::from_row(row))).optional()?.transpose()
+        let mut query = transaction.prepare_cached(&format!(
+            "SELECT {COLUMNS} FROM ledger WHERE rule = ?1 AND id = ?2"
+        ))?;
+        query
+            .query_row([rule, id], |row| Ok(Self::from_row(row)))
+            .optional()?
+            .transpose()
     }
 
     fn save(&self, transaction: &Transaction, rule: &str) -> Result<(), Problem> {
-        let LedgerFacts { id, group, live, created, stopped } = &self.facts;
+        let LedgerFacts {
+            id,
+            group,
+            live,
+            created,
+            stopped,
+        } = &self.facts;
         let mut insert = transaction.prepare_cached(&format!(
             "INSERT OR REPLACE INTO ledger (rule, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         ))?;
-        let (group, fields) = (group.as_deref().unwrap_or(""), serde_json::to_string(&self.fields)?);
+        let (group, fields) = (
+            group.as_deref().unwrap_or(""),
+            serde_json::to_string(&self.fields)?,
+        );
         insert.execute(params![
             rule,
             id,
@@ -80,7 +97,13 @@ impl Entry {
         now: Time,
     ) -> Result<Self, Problem> {
         let new = || Self {
-            facts: LedgerFacts { id: id.clone(), group: None, live: false, created: now, stopped: None },
+            facts: LedgerFacts {
+                id: id.clone(),
+                group: None,
+                live: false,
+                created: now,
+                stopped: None,
+            },
             fields: Map::new(),
             written: now,
         };
@@ -94,7 +117,10 @@ impl Entry {
     fn into_record(self) -> Record {
         let value = Value::Object(self.fields);
         Record {
-            steps: vec![Step { key: Some(self.facts.id.clone()), position: 0 }],
+            steps: vec![Step {
+                key: Some(self.facts.id.clone()),
+                position: 0,
+            }],
             version: ledger_version(&value, &self.facts),
             value: Arc::new(value),
             written: Some(self.written),
@@ -115,20 +141,33 @@ fn merge(known: &mut Map<String, Value>, new: Map<String, Value>) {
     }
 }
 
-fn check_open(transaction: &Transaction, rule: &str, group: Option<&str>) -> Result<Result<(), Closed>, Problem> {
-    let Some(group) = group else { return Ok(Ok(())) };
+fn check_open(
+    transaction: &Transaction,
+    rule: &str,
+    group: Option<&str>,
+) -> Result<Result<(), Closed>, Problem> {
+    let Some(group) = group else {
+        return Ok(Ok(()));
+    };
     let closed = transaction
         .prepare_cached("SELECT 1 FROM closed_groups WHERE rule = ?1 AND grp = ?2")?
         .exists([rule, group])?;
-    Ok(if closed { Err(Closed(group.into())) } else { Ok(()) })
+    Ok(if closed {
+        Err(Closed(group.into()))
+    } else {
+        Ok(())
+    })
 }
 
 impl State {
     pub fn records(&self, rule: &str) -> Result<Vec<Record>, StateError> {
         let records = self.read(|transaction| {
-            let mut query =
-                transaction.prepare(&format!("SELECT {COLUMNS} FROM ledger WHERE rule = ?1 ORDER BY id"))?;
-            query.query_and_then([rule], |row| Entry::from_row(row).map(Entry::into_record))?.collect()
+            let mut query = transaction.prepare(&format!(
+                "SELECT {COLUMNS} FROM ledger WHERE rule = ?1 ORDER BY id"
+            ))?;
+            query
+                .query_and_then([rule], |row| Entry::from_row(row).map(Entry::into_record))?
+                .collect()
         })?;
         Ok(records.unwrap_or_else(Vec::new))
     }
@@ -136,8 +175,11 @@ impl State {
     /// Each rule name that has entries, and how many.
     pub fn ledger_rules(&self) -> Result<Vec<(String, usize)>, StateError> {
         let rules = self.read(|transaction| {
-            let mut query = transaction.prepare("SELECT rule, count(*) FROM ledger GROUP BY rule")?;
-            query.query_and_then([], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))?.collect()
+            let mut query =
+                transaction.prepare("SELECT rule, count(*) FROM ledger GROUP BY rule")?;
+            query
+                .query_and_then([], |row| Ok((row.get(0)?, row.get::<_, u32>(1)? as usize)))?
+                .collect()
         })?;
         Ok(rules.unwrap_or_else(Vec::new))
     }
@@ -182,8 +224,10 @@ impl State {
             if let Err(closed) = check_open(transaction, rule, group)? {
                 return Ok(Err(closed));
             }
-            // A reading with no group speaks for the whole rule only where the entries have none either.
-            let stop = "UPDATE ledger SET live = 0, stopped = ?3 WHERE rule = ?1 AND grp = ?2 AND live";
+            // A reading with no group speaks for the whole rule only where the entries have none
+            // either.
+            let stop =
+                "UPDATE ledger SET live = 0, stopped = ?3 WHERE rule = ?1 AND grp = ?2 AND live";
             transaction.execute(stop, params![rule, group.unwrap_or(""), now.nanos()])?;
             for item in alive {
                 let mut entry = Entry::merged(transaction, rule, item, group, now)?;
@@ -197,17 +241,27 @@ impl State {
     /// Whether there was such an entry.
     pub fn forget_record(&self, rule: &str, id: &str) -> Result<bool, StateError> {
         self.write(|transaction| {
-            Ok(transaction.execute("DELETE FROM ledger WHERE rule = ?1 AND id = ?2", [rule, id])? > 0)
+            Ok(
+                transaction
+                    .execute("DELETE FROM ledger WHERE rule = ?1 AND id = ?2", [rule, id])?
+                    > 0,
+            )
         })
     }
 
     pub fn close_group(&self, rule: &str, group: &str) -> Result<(), StateError> {
         self.write(|transaction| {
-            Ok(transaction.execute("INSERT OR IGNORE INTO closed_groups VALUES (?1, ?2)", [rule, group]).map(drop)?)
+            Ok(transaction
+                .execute(
+                    "INSERT OR IGNORE INTO closed_groups VALUES (?1, ?2)",
+                    [rule, group],
+                )
+                .map(drop)?)
         })
     }
 
-    /// Removes each record that is as it was planned, or is forced. With `only_check`, just says what would happen.
+    /// Removes each record that is as it was planned, or is forced. With `only_check`, just says
+    /// what would happen.
     pub fn remove_records(
         &self,
         rule: &str,
@@ -217,7 +271,9 @@ impl State {
         let each = |transaction: &Transaction| {
             let one = |(record, forced): &(&Record, bool)| {
                 let id = record.ledger.as_ref().map_or("", |facts| &facts.id);
-                let Some(stored) = Entry::load(transaction, rule, id)? else { return Ok(Removing::Missing) };
+                let Some(stored) = Entry::load(transaction, rule, id)? else {
+                    return Ok(Removing::Missing);
+                };
                 if !forced && stored.into_record().version != record.version {
                     return Ok(Removing::Changed);
                 }
@@ -231,17 +287,27 @@ impl State {
             planned.iter().map(one).collect()
         };
         if only_check {
-            Ok(self.read(each)?.unwrap_or_else(|| vec![Removing::Missing; planned.len()]))
+            Ok(self
+                .read(each)?
+                .unwrap_or_else(|| vec![Removing::Missing; planned.len()]))
         } else {
             self.write(each)
         }
     }
 
-    /// Puts records back, as stopped if they were live. For each, whether it did: an entry with its id is never overwritten.
-    pub fn restore_records(&self, rule: &str, records: &[&Record], now: Time) -> Result<Vec<bool>, StateError> {
+    /// Puts records back, as stopped if they were live. For each, whether it did: an entry with its
+    /// id is never overwritten.
+    pub fn restore_records(
+        &self,
+        rule: &str,
+        records: &[&Record],
+        now: Time,
+    ) -> Result<Vec<bool>, StateError> {
         self.write(|transaction| {
             let one = |record: &&Record| {
-                let (Some(facts), Value::Object(fields)) = (&record.ledger, &*record.value) else { return Ok(false) };
+                let (Some(facts), Value::Object(fields)) = (&record.ledger, &*record.value) else {
+                    return Ok(false);
+                };
                 let is_free = Entry::load(transaction, rule, &facts.id)?.is_none();
                 if is_free {
                     Entry {

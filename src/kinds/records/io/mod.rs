@@ -1,4 +1,5 @@
-//! The three stores of records: lapse's ledger, another program's JSON files, and a database behind commands.
+//! The three stores of records: lapse's ledger, another program's JSON files, and a database behind
+//! commands.
 
 mod depth;
 mod document;

@@ -9,24 +9,32 @@ use crate::kinds::records::graph::Ticket;
 use crate::kinds::records::keys::Settings;
 use crate::kinds::records::readings::{Answer, Question, Store};
 use crate::kinds::{contract, probes};
-use crate::model::{Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Serial, Time, Version, Warning};
+use crate::model::{
+    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Serial, Time, Version, Warning,
+};
 use crate::os;
 
 pub struct Io;
 
 /// The records among `deletions`. A lane has either records or processes.
 fn entries<'p>(deletions: &[Deletion<'p, Ticket>]) -> Vec<stores::Planned<'p>> {
-    deletions.iter().filter_map(|deletion| Some((deletion.ticket?, deletion.resource.is_forced()))).collect()
+    deletions
+        .iter()
+        .filter_map(|deletion| Some((deletion.ticket?, deletion.resource.is_forced())))
+        .collect()
 }
 
 /// The pid of a process, and its start in clock ticks.
 fn process_of(resource: &Resource) -> Option<(u32, u64)> {
-    let Serial::Numbers(pid, ticks, _) = resource.identity.serial else { return None };
+    let Serial::Numbers(pid, ticks, _) = resource.identity.serial else {
+        return None;
+    };
     Some((u32::try_from(pid).ok()?, ticks))
 }
 
 fn stop(resource: &Resource) -> Outcome {
-    let Some(((pid, ticks), drain)) = process_of(resource).zip(resource.removal().and_then(|removal| removal.drain))
+    let Some(((pid, ticks), drain)) =
+        process_of(resource).zip(resource.removal().and_then(|removal| removal.drain))
     else {
         return Outcome::Failed("the plan does not say how to remove it".into());
     };
@@ -50,13 +58,22 @@ impl contract::Io for Io {
         false
     }
 
-    fn answer(&self, local: &Local, _: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
+    fn answer(
+        &self,
+        local: &Local,
+        _: &Inventory,
+        questions: &[&Question],
+    ) -> Vec<Reading<Answer>> {
         let answer = |question: &&Question| match question {
             Question::JsonStore(asked) => {
                 json::read(&asked.file, asked.lock.as_ref(), &asked.layout).map(Answer::JsonStore)
             }
-            Question::CommandStore(asked) => stores::read_commands(&asked.run, &local.folder).map(Answer::CommandStore),
-            Question::Ledger(asked) => Ok(Answer::Ledger(Store::Entries(local.state.records(&asked.rule)?))),
+            Question::CommandStore(asked) => {
+                stores::read_commands(&asked.run, &local.folder).map(Answer::CommandStore)
+            }
+            Question::Ledger(asked) => Ok(Answer::Ledger(Store::Entries(
+                local.state.records(&asked.rule)?,
+            ))),
             Question::LedgerRules(_) => Ok(Answer::LedgerRules(local.state.ledger_rules()?)),
         };
         questions.iter().map(answer).collect()
@@ -71,11 +88,25 @@ impl contract::Io for Io {
     fn lane(deletion: Deletion<Ticket>) -> Lane {
         match deletion.ticket {
             None => Lane::DRAIN,
-            Some(Ticket { lane, command: Some(_), .. }) => Lane { instance: Some(lane.clone()), ..Lane::COMMANDS },
+            Some(Ticket {
+                lane,
+                command: Some(_),
+                ..
+            }) => Lane {
+                instance: Some(lane.clone()),
+                ..Lane::COMMANDS
+            },
             // One edit at a time, which takes every entry that is ready.
-            Some(Ticket { lane, command: None, .. }) => {
-                Lane { name: "store", instance: Some(lane.clone()), width: 1, batch: Batch::All }
-            }
+            Some(Ticket {
+                lane,
+                command: None,
+                ..
+            }) => Lane {
+                name: "store",
+                instance: Some(lane.clone()),
+                width: 1,
+                batch: Batch::All,
+            },
         }
     }
 
@@ -84,24 +115,45 @@ impl contract::Io for Io {
         0
     }
 
-    fn expected(&self, _: &Local, Deletion { resource, .. }: Deletion<Ticket>) -> (Identity, Option<Version>) {
+    fn expected(
+        &self,
+        _: &Local,
+        Deletion { resource, .. }: Deletion<Ticket>,
+    ) -> (Identity, Option<Version>) {
         (resource.identity.clone(), Some(resource.version.clone()))
     }
 
     fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
-        let Some((pid, ticks)) = process_of(resource) else { return Ok(Absence::ChangedOrGone) };
-        let lives =
-            asker.ask(probes::readings::ask::Pid { pid })?.as_ref().is_some_and(|process| process.ticks == ticks);
-        Ok(if lives { Absence::StillThere } else { Absence::Gone })
+        let Some((pid, ticks)) = process_of(resource) else {
+            return Ok(Absence::ChangedOrGone);
+        };
+        let lives = asker
+            .ask(probes::readings::ask::Pid { pid })?
+            .as_ref()
+            .is_some_and(|process| process.ticks == ticks);
+        Ok(if lives {
+            Absence::StillThere
+        } else {
+            Absence::Gone
+        })
     }
 
     fn check(&self, local: &Local, deletions: &[Deletion<Ticket>]) -> Vec<Option<Outcome>> {
         stores::check(local, &entries(deletions))
     }
 
-    fn remove(&self, local: &Local, _: &Plan, _: &str, deletions: &[Deletion<Ticket>]) -> Vec<Outcome> {
+    fn remove(
+        &self,
+        local: &Local,
+        _: &Plan,
+        _: &str,
+        deletions: &[Deletion<Ticket>],
+    ) -> Vec<Outcome> {
         match entries(deletions).as_slice() {
-            [] => deletions.iter().map(|deletion| stop(deletion.resource)).collect(),
+            [] => deletions
+                .iter()
+                .map(|deletion| stop(deletion.resource))
+                .collect(),
             entries => stores::remove(local, entries),
         }
     }

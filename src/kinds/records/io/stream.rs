@@ -23,7 +23,9 @@ pub fn objects(bytes: &[u8]) -> Result<Vec<Map<String, Value>>, JsonError> {
         };
         for item in items {
             let Value::Object(object) = item else {
-                return Err(JsonError::NotAnObject { item: objects.len() + 1 });
+                return Err(JsonError::NotAnObject {
+                    item: objects.len() + 1,
+                });
             };
             objects.push(object);
         }

@@ -54,12 +54,18 @@ struct Git {
 
 impl Git {
     fn new(folder: Text, options: Vec<Text>) -> Self {
-        Self { folder, options, settings: SETTINGS.map(|(key, value)| (key.into(), value)).into() }
+        Self {
+            folder,
+            options,
+            settings: SETTINGS.map(|(key, value)| (key.into(), value)).into(),
+        }
     }
 
     fn run(&self, args: &[&str]) -> Result<Exit, GitError> {
         let mut command = Command::new("git");
-        for (name, _) in std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_")) {
+        for (name, _) in
+            std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(b"GIT_"))
+        {
             command.env_remove(name);
         }
         // A partial clone would fetch what it lacks, through commands of its own choosing.
@@ -70,10 +76,15 @@ impl Git {
             ("LC_ALL", "C"),
         ]);
         for (index, (key, value)) in self.settings.iter().enumerate() {
-            command.env(format!("GIT_CONFIG_KEY_{index}"), key.path()).env(format!("GIT_CONFIG_VALUE_{index}"), value);
+            command
+                .env(format!("GIT_CONFIG_KEY_{index}"), key.path())
+                .env(format!("GIT_CONFIG_VALUE_{index}"), value);
         }
         command.env("GIT_CONFIG_COUNT", self.settings.len().to_string());
-        command.current_dir(self.folder.path()).args(self.options.iter().map(Text::path)).args(args);
+        command
+            .current_dir(self.folder.path())
+            .args(self.options.iter().map(Text::path))
+            .args(args);
         Ok(run(command, TIMEOUT, Purpose::Output)?)
     }
 
@@ -82,17 +93,23 @@ impl Git {
         // Git passes over a ref that a crash has damaged with just a warning.
         let has_broken_ref = String::from_utf8_lossy(&exit.stderr).contains("broken");
         if exit.code != 0 || has_broken_ref {
-            return Err(GitError::Failed { subcommand: args[0].into(), exit });
+            return Err(GitError::Failed {
+                subcommand: args[0].into(),
+                exit,
+            });
         }
         Ok(exit.stdout)
     }
 
     fn lines(&self, args: &[&str]) -> Result<Vec<Text>, GitError> {
-        Ok(split(&self.output(args)?, if args.contains(&"-z") { 0 } else { b'\n' }))
+        Ok(split(
+            &self.output(args)?,
+            if args.contains(&"-z") { 0 } else { b'\n' },
+        ))
     }
 
-    /// A filter is a command that the repository configures. Fails on git before 2.31, which ignores settings in the
-    /// environment and so would run them.
+    /// A filter is a command that the repository configures. Fails on git before 2.31, which
+    /// ignores settings in the environment and so would run them.
     fn turn_filters_off(&mut self) -> Result<(), GitError> {
         let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
         if !keys.iter().any(|key| &key[..] == b"core.hookspath")
@@ -101,7 +118,11 @@ impl Git {
             return Err(GitError::TooOld);
         }
         for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
-            let value = if key.ends_with(b".required") { "false" } else { "" };
+            let value = if key.ends_with(b".required") {
+                "false"
+            } else {
+                ""
+            };
             self.settings.push((key, value));
         }
         Ok(())
@@ -109,5 +130,9 @@ impl Git {
 }
 
 fn split(bytes: &[u8], separator: u8) -> Vec<Text> {
-    bytes.split(|&byte| byte == separator).filter(|line| !line.is_empty()).map(Text::from).collect()
+    bytes
+        .split(|&byte| byte == separator)
+        .filter(|line| !line.is_empty())
+        .map(Text::from)
+        .collect()
 }

@@ -5,7 +5,9 @@ use std::io::ErrorKind;
 use super::{Git, GitError, split};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::GitWork;
-use crate::model::{Doubt, HashSet, Reading, Text, Unknown, at_or_below, counted, last_part, parent_of};
+use crate::model::{
+    Doubt, HashSet, Reading, Text, Unknown, at_or_below, counted, last_part, parent_of,
+};
 use crate::os::{open_file, read_limited};
 use crate::policy::absolute;
 
@@ -13,31 +15,55 @@ use crate::policy::absolute;
 fn lines_of(path: &Text) -> Reading<Vec<Text>> {
     match open_file(path, true).and_then(read_limited) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
-        other => other.map(|bytes| split(&bytes, b'\n')).map_err(|error| Unknown::cannot_read(path, error)),
+        other => other
+            .map(|bytes| split(&bytes, b'\n'))
+            .map_err(|error| Unknown::cannot_read(path, error)),
     }
 }
 
 /// The object id that is the `index`th word of a line.
 fn id_in(line: &Text, index: usize) -> Option<String> {
     let word = line.split(u8::is_ascii_whitespace).nth(index)?;
-    (word.len() >= 40 && word.iter().all(u8::is_ascii_hexdigit)).then(|| Text::from(word).to_string())
+    (word.len() >= 40 && word.iter().all(u8::is_ascii_hexdigit))
+        .then(|| Text::from(word).to_string())
 }
 
 /// What would be lost with a `.git` file or folder and its working tree, or with a bare repository.
 pub fn git(repository: &Text) -> Reading<GitWork> {
-    inspect(repository).map_err(|why| Doubt::ProbeFailed.because(format_args!("cannot ask about {repository}: {why}")))
+    inspect(repository).map_err(|why| {
+        Doubt::ProbeFailed.because(format_args!("cannot ask about {repository}: {why}"))
+    })
 }
 
 fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     // Some tools leave an empty `.git` in their caches, to hide them from git.
-    if repository.path().symlink_metadata().is_ok_and(|meta| meta.is_file() && meta.len() == 0) {
+    if repository
+        .path()
+        .symlink_metadata()
+        .is_ok_and(|meta| meta.is_file() && meta.len() == 0)
+    {
         return Ok(GitWork::default());
     }
-    let tree = parent_of(repository).filter(|_| last_part(repository) == b".git").map(Text::from);
+    let tree = parent_of(repository)
+        .filter(|_| last_part(repository) == b".git")
+        .map(Text::from);
     // A submodule's repository names a working tree that may be gone.
     let folder = tree.clone().unwrap_or_else(|| repository.clone());
-    let mut git = Git::new(folder.clone(), vec!["--git-dir".into(), repository.clone(), "--work-tree".into(), folder]);
-    let folders = git.lines(&["rev-parse", "--path-format=absolute", "--git-dir", "--git-common-dir"])?;
+    let mut git = Git::new(
+        folder.clone(),
+        vec![
+            "--git-dir".into(),
+            repository.clone(),
+            "--work-tree".into(),
+            folder,
+        ],
+    );
+    let folders = git.lines(&[
+        "rev-parse",
+        "--path-format=absolute",
+        "--git-dir",
+        "--git-common-dir",
+    ])?;
     let [own, common] = <[Text; 2]>::try_from(folders).map_err(|_| GitError::UnexpectedFolders)?;
     git.turn_filters_off()?;
 
@@ -56,23 +82,41 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     }
     // Asking for the type makes a missing object an error.
     let format = "--format=%(refname) %(objectname) %(*objectname) %(objecttype)";
-    let refs = git.lines(&["for-each-ref", format, "refs/heads", "refs/stash", "refs/tags"])?;
-    note(usize::from(!is_linked && refs.iter().any(|line| line.starts_with(b"refs/stash "))), "stash", "");
+    let refs = git.lines(&[
+        "for-each-ref",
+        format,
+        "refs/heads",
+        "refs/stash",
+        "refs/tags",
+    ])?;
+    note(
+        usize::from(!is_linked && refs.iter().any(|line| line.starts_with(b"refs/stash "))),
+        "stash",
+        "",
+    );
     let worktrees = worktrees(&common)?;
-    let main_folder = parent_of(&common).filter(|_| last_part(&common) == b".git").unwrap_or(&common);
+    let main_folder = parent_of(&common)
+        .filter(|_| last_part(&common) == b".git")
+        .unwrap_or(&common);
     let mut own_folders = worktrees.clone();
     own_folders.push(main_folder.into());
     note(
         local_commits(&git, [&own, &common], &refs, &own_folders)?,
         "commit",
-        if is_linked { " on no branch" } else { " on no remote" },
+        if is_linked {
+            " on no branch"
+        } else {
+            " on no remote"
+        },
     );
     if is_linked && own.join("locked").path().exists() {
         unsaved.push("the worktree is locked".into());
     }
     for module in submodules(&own.join("modules"))? {
         unsaved.extend(
-            inspect(&module)?.unsaved.map(|what| format!("{what} in the submodule {}", Text::from(last_part(&module)))),
+            inspect(&module)?
+                .unsaved
+                .map(|what| format!("{what} in the submodule {}", Text::from(last_part(&module)))),
         );
     }
     Ok(GitWork {
@@ -83,10 +127,15 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
 
 /// How many files are changed, untracked, and marked so that `git status` does not look at them.
 fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
-    // Git updates the mtime of a split index's shared file whenever it reads it, which would make the folder young.
-    let shared = entries(own)?.into_iter().filter(|path| last_part(path).starts_with(b"sharedindex."));
+    // Git updates the mtime of a split index's shared file whenever it reads it, which would make
+    // the folder young.
+    let shared = entries(own)?
+        .into_iter()
+        .filter(|path| last_part(path).starts_with(b"sharedindex."));
     let times: Vec<_> = shared
-        .flat_map(|path| open_file(&path, false).and_then(|file| Ok((file.metadata()?.modified()?, file))))
+        .flat_map(|path| {
+            open_file(&path, false).and_then(|file| Ok((file.metadata()?.modified()?, file)))
+        })
         .collect();
     // Each submodule is asked by itself, with its own filters off.
     let status = git.lines(&[
@@ -107,56 +156,113 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
     let untracked = status.iter().filter(|line| line.starts_with(b"??")).count();
     // A sparse checkout marks the files that it leaves out in the same way.
     let is_overlooked = |line: &&Text| matches!(&line[..], [b'S' | b'a'..=b'z', b' ', name @ ..] if git.folder.join(name).path().symlink_metadata().is_ok());
-    Ok([status.len() - untracked, untracked, index.iter().filter(is_overlooked).count()])
+    Ok([
+        status.len() - untracked,
+        untracked,
+        index.iter().filter(is_overlooked).count(),
+    ])
 }
 
-/// Counts the commits that were neither fetched nor pushed. In a linked worktree, only the detached ones.
-/// A commit that was fetched from one of the repository's `own_folders` has no other copy, so it counts.
-fn local_commits(git: &Git, [own, common]: [&Text; 2], refs: &[Text], own_folders: &[Text]) -> Result<usize, GitError> {
+/// Counts the commits that were neither fetched nor pushed. In a linked worktree, only the detached
+/// ones. A commit that was fetched from one of the repository's `own_folders` has no other copy, so
+/// it counts.
+fn local_commits(
+    git: &Git,
+    [own, common]: [&Text; 2],
+    refs: &[Text],
+    own_folders: &[Text],
+) -> Result<usize, GitError> {
     let log = lines_of(&own.join("logs/HEAD"))?;
     let does = |line: &Text, action: &str| line.to_string().contains(&format!("\t{action}: "));
     let is_from_elsewhere = |line: &&Text| {
         let text = line.to_string();
-        let source =
-            text.rsplit('\t').next().map(|about| about.rsplit_once("' of ").map_or(about, |(_, source)| source));
-        let source = source.filter(|_| text.contains('\t')).map(|source| source.trim_start_matches("file://"));
-        !source.filter(|source| !source.contains(':')).is_some_and(|source| {
-            real(&absolute(&git.folder, source.as_bytes())).map_or(true, |source| {
-                source.path().exists() && own_folders.iter().any(|folder| at_or_below(&source, folder))
+        let source = text.rsplit('\t').next().map(|about| {
+            about
+                .rsplit_once("' of ")
+                .map_or(about, |(_, source)| source)
+        });
+        let source = source
+            .filter(|_| text.contains('\t'))
+            .map(|source| source.trim_start_matches("file://"));
+        !source
+            .filter(|source| !source.contains(':'))
+            .is_some_and(|source| {
+                real(&absolute(&git.folder, source.as_bytes())).map_or(true, |source| {
+                    source.path().exists()
+                        && own_folders
+                            .iter()
+                            .any(|folder| at_or_below(&source, folder))
+                })
             })
-        })
     };
     // A CI checkout or a shallow clone has commits that no remote-tracking branch names.
-    let listed =
-        [lines_of(&own.join("FETCH_HEAD"))?, lines_of(&common.join("FETCH_HEAD"))?, lines_of(&common.join("shallow"))?]
-            .concat();
-    let cloned = log.iter().filter(|line| does(line, "clone")).filter_map(|line| id_in(line, 1));
-    let fetched = listed.iter().filter(is_from_elsewhere).filter_map(|line| id_in(line, 0)).chain(cloned);
+    let listed = [
+        lines_of(&own.join("FETCH_HEAD"))?,
+        lines_of(&common.join("FETCH_HEAD"))?,
+        lines_of(&common.join("shallow"))?,
+    ]
+    .concat();
+    let cloned = log
+        .iter()
+        .filter(|line| does(line, "clone"))
+        .filter_map(|line| id_in(line, 1));
+    let fetched = listed
+        .iter()
+        .filter(is_from_elsewhere)
+        .filter_map(|line| id_in(line, 0))
+        .chain(cloned);
 
-    let mut args = vec!["rev-list".to_owned(), "--count".into(), "--ignore-missing".into(), "HEAD".into()];
+    let mut args = vec![
+        "rev-list".to_owned(),
+        "--count".into(),
+        "--ignore-missing".into(),
+        "HEAD".into(),
+    ];
     if own == common {
-        // A clone packs the tags that it fetched, so only a loose one, or one on a commit made here, may be local.
-        let makes = |line: &&Text| !["clone", "checkout", "reset"].iter().any(|action| does(line, action));
-        let made_here: HashSet<_> = log.iter().filter(makes).filter_map(|line| id_in(line, 1)).collect();
+        // A clone packs the tags that it fetched, so only a loose one, or one on a commit made
+        // here, may be local.
+        let makes = |line: &&Text| {
+            !["clone", "checkout", "reset"]
+                .iter()
+                .any(|action| does(line, action))
+        };
+        let made_here: HashSet<_> = log
+            .iter()
+            .filter(makes)
+            .filter_map(|line| id_in(line, 1))
+            .collect();
         let may_be_local = |line: &&Text| {
             let name = line.split(|&byte| byte == b' ').next().unwrap_or(line);
             name.starts_with(b"refs/tags/")
                 && (common.join(name).path().exists()
-                    || (1..=2).filter_map(|word| id_in(line, word)).any(|id| made_here.contains(&id)))
+                    || (1..=2)
+                        .filter_map(|word| id_in(line, word))
+                        .any(|id| made_here.contains(&id)))
         };
-        args.extend(refs.iter().filter(may_be_local).filter_map(|line| id_in(line, 1)));
+        args.extend(
+            refs.iter()
+                .filter(may_be_local)
+                .filter_map(|line| id_in(line, 1)),
+        );
         args.extend(["--branches", "--glob=refs/notes", "--not", "--remotes"].map(Into::into));
     } else {
         args.extend(["--not", "--remotes", "--branches", "--tags"].map(Into::into));
     }
     args.extend(fetched.take(10_000).chain(["--".into()]));
     let count = git.output(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
-    String::from_utf8_lossy(&count).trim().parse().map_err(|_| GitError::NoCount)
+    String::from_utf8_lossy(&count)
+        .trim()
+        .parse()
+        .map_err(|_| GitError::NoCount)
 }
 
 /// What is in one of a repository's own folders. A missing folder is empty.
 fn entries(folder: &Text) -> Reading<Vec<Text>> {
-    match folder.path().read_dir().and_then(|entries| entries.map(|entry| Ok(Text::of_path(entry?.path()))).collect()) {
+    match folder.path().read_dir().and_then(|entries| {
+        entries
+            .map(|entry| Ok(Text::of_path(entry?.path())))
+            .collect()
+    }) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         other => other.map_err(|error| Unknown::cannot_read(folder, error)),
     }
@@ -164,7 +270,11 @@ fn entries(folder: &Text) -> Reading<Vec<Text>> {
 
 /// The repositories of submodules, which outlive their working trees. Their names may hold slashes.
 fn submodules(modules: &Text) -> Reading<Vec<Text>> {
-    let is_folder = |path: &Text| path.path().symlink_metadata().is_ok_and(|meta| meta.is_dir());
+    let is_folder = |path: &Text| {
+        path.path()
+            .symlink_metadata()
+            .is_ok_and(|meta| meta.is_dir())
+    };
     if !is_folder(modules) {
         return Ok(Vec::new());
     }
@@ -185,9 +295,17 @@ fn submodules(modules: &Text) -> Reading<Vec<Text>> {
 fn worktrees(common: &Text) -> Reading<Vec<Text>> {
     let mut found = Vec::new();
     for admin in entries(&common.join("worktrees"))? {
-        let Some(link) = lines_of(&admin.join("gitdir"))?.first().map(|link| absolute(&admin, link)) else { continue };
+        let Some(link) = lines_of(&admin.join("gitdir"))?
+            .first()
+            .map(|link| absolute(&admin, link))
+        else {
+            continue;
+        };
         // A locked worktree may be on a disk that is not plugged in.
-        if link.path().try_exists().map_err(|error| Unknown::cannot_read(&link, error))?
+        if link
+            .path()
+            .try_exists()
+            .map_err(|error| Unknown::cannot_read(&link, error))?
             || admin.join("locked").path().exists()
         {
             found.push(real(&parent_of(&link).unwrap_or(b"/").into())?);

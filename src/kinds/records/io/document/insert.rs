@@ -22,8 +22,12 @@ impl Style<'_> {
 impl<'a> Document<'a> {
     /// Adds entries where they were, making the parents that were pruned. Their keys must be free.
     pub fn insert(&mut self, entries: &mut [(&[Step], &'a str)]) -> Result<(), JsonError> {
-        entries
-            .sort_by_key(|(steps, _)| steps.iter().map(|step| (step.position, step.key.clone())).collect::<Vec<_>>());
+        entries.sort_by_key(|(steps, _)| {
+            steps
+                .iter()
+                .map(|step| (step.position, step.key.clone()))
+                .collect::<Vec<_>>()
+        });
         let unit = self
             .root
             .open()?
@@ -45,12 +49,17 @@ impl<'a> Document<'a> {
 }
 
 impl<'a> Node<'a> {
-    fn insert(&mut self, entries: &[(&[Step], &'a str)], depth: usize, style: &Style) -> Result<(), JsonError> {
+    fn insert(
+        &mut self,
+        entries: &[(&[Step], &'a str)],
+        depth: usize,
+        style: &Style,
+    ) -> Result<(), JsonError> {
         let container = self.open()?.ok_or(JsonError::Reshaped)?;
         let mut new = Vec::new();
-        for group in entries
-            .chunk_by(|a, b| a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text())
-        {
+        for group in entries.chunk_by(|a, b| {
+            a.0.len() > depth + 1 && b.0.len() > depth + 1 && a.0[depth].text() == b.0[depth].text()
+        }) {
             let (steps, text) = group[0];
             let step = &steps[depth];
             if step.key.is_some() != container.is_object {
@@ -61,13 +70,21 @@ impl<'a> Node<'a> {
                 continue;
             };
             let existing = match &step.key {
-                Some(_) => {
-                    container.members.iter_mut().find(|member| member.key == step.key).map(|member| &mut member.value)
-                }
-                None => container.members.get_mut(step.position).map(|member| &mut member.value),
+                Some(_) => container
+                    .members
+                    .iter_mut()
+                    .find(|member| member.key == step.key)
+                    .map(|member| &mut member.value),
+                None => container
+                    .members
+                    .get_mut(step.position)
+                    .map(|member| &mut member.value),
             };
-            match existing.or_else(|| new.iter_mut().find(|(made, _)| made.text() == step.text()).map(|(_, node)| node))
-            {
+            match existing.or_else(|| {
+                new.iter_mut()
+                    .find(|(made, _)| made.text() == step.text())
+                    .map(|(_, node)| node)
+            }) {
                 Some(node) => node.insert(group, depth + 1, style)?,
                 None => {
                     let mut node = Self::Raw(if below.key.is_some() { "{}" } else { "[]" });
@@ -90,10 +107,21 @@ impl<'a> Container<'a> {
         if self.members.is_empty() {
             self.close = style.line(depth);
         }
-        let first_lead = self.members.first().map_or_else(|| style.line(depth + 1), |first| first.lead.clone());
-        let spaced =
-            || if style.newline.is_empty() && style.colon.ends_with(' ') { " ".into() } else { first_lead.clone() };
-        let lead = self.members.get(1).map_or_else(spaced, |second| second.lead.clone());
+        let first_lead = self
+            .members
+            .first()
+            .map_or_else(|| style.line(depth + 1), |first| first.lead.clone());
+        let spaced = || {
+            if style.newline.is_empty() && style.colon.ends_with(' ') {
+                " ".into()
+            } else {
+                first_lead.clone()
+            }
+        };
+        let lead = self
+            .members
+            .get(1)
+            .map_or_else(spaced, |second| second.lead.clone());
         if let Some(first) = self.members.first_mut() {
             first.lead = lead.clone();
         }
@@ -101,8 +129,9 @@ impl<'a> Container<'a> {
         for (step, value) in new {
             let missing = step.position.saturating_sub(self.members.len());
             self.members.extend(old.by_ref().take(missing));
-            let head =
-                step.key.as_deref().map_or(String::new(), |key| serde_json::Value::from(key).to_string() + style.colon);
+            let head = step.key.as_deref().map_or(String::new(), |key| {
+                serde_json::Value::from(key).to_string() + style.colon
+            });
             self.members.push(Member {
                 lead: lead.clone(),
                 key: step.key.clone(),

@@ -1,6 +1,7 @@
 //! A JSON text that can lose and gain entries while every other byte stays as it was.
 //!
-//! Only the containers on the way to the entries are taken apart; all else remains a slice of the text.
+//! Only the containers on the way to the entries are taken apart; all else remains a slice of the
+//! text.
 
 mod insert;
 
@@ -85,7 +86,11 @@ impl<'a> Document<'a> {
         check_depth(text)?;
         let root = serde_json::from_str::<&RawValue>(without_bom(text))?.get();
         let start = offset(root, text);
-        Ok(Self { before: &text[..start], root: Node::Raw(root), after: &text[start + root.len()..] })
+        Ok(Self {
+            before: &text[..start],
+            root: Node::Raw(root),
+            after: &text[start + root.len()..],
+        })
     }
 
     pub fn text(&self) -> String {
@@ -97,11 +102,13 @@ impl<'a> Document<'a> {
     /// Each entry that `select` reaches, with the way to it.
     pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, JsonError> {
         let mut entries = Vec::new();
-        self.root.select(select, true, &mut Vec::new(), &mut entries)?;
+        self.root
+            .select(select, true, &mut Vec::new(), &mut entries)?;
         Ok(entries)
     }
 
-    /// Removes entries that [`Self::entries`] gave, in its order, and up to `prune` levels of parents that this empties.
+    /// Removes entries that [`Self::entries`] gave, in its order, and up to `prune` levels of
+    /// parents that this empties.
     pub fn remove(&mut self, entries: &[&[Step]], prune: usize) {
         self.root.remove(entries, 0, prune);
     }
@@ -115,7 +122,11 @@ impl<'a> Node<'a> {
         {
             *self = Self::Open(Container::parse(text)?);
         }
-        Ok(if let Self::Open(container) = self { Some(container) } else { None })
+        Ok(if let Self::Open(container) = self {
+            Some(container)
+        } else {
+            None
+        })
     }
 
     pub fn write(&self, out: &mut String) {
@@ -131,7 +142,10 @@ impl<'a> Node<'a> {
                 out.extend([member.trail, ","]);
             }
         }
-        out.extend([&*container.close, if container.is_object { "}" } else { "]" }]);
+        out.extend([
+            &*container.close,
+            if container.is_object { "}" } else { "]" },
+        ]);
     }
 
     fn select(
@@ -148,15 +162,27 @@ impl<'a> Node<'a> {
             return Ok(());
         };
         // Under a wildcard, a plain value is just a neighbour of the entries.
-        if matches!(self, Self::Raw(text) if *text != "null" && !text.starts_with(['{', '['])) && spelled_out {
+        if matches!(self, Self::Raw(text) if *text != "null" && !text.starts_with(['{', '[']))
+            && spelled_out
+        {
             let place = steps.iter().map(Step::text).collect::<Vec<_>>().join(".");
             return Err(JsonError::PlainValue { place });
         }
-        for (position, member) in self.open()?.into_iter().flat_map(|container| &mut container.members).enumerate() {
-            let step = Step { key: member.key.clone(), position };
+        for (position, member) in self
+            .open()?
+            .into_iter()
+            .flat_map(|container| &mut container.members)
+            .enumerate()
+        {
+            let step = Step {
+                key: member.key.clone(),
+                position,
+            };
             if level.matches(step.text().as_bytes()) {
                 steps.push(step);
-                member.value.select(deeper, level.exact().is_some(), steps, entries)?;
+                member
+                    .value
+                    .select(deeper, level.exact().is_some(), steps, entries)?;
                 steps.pop();
             }
         }
@@ -165,20 +191,29 @@ impl<'a> Node<'a> {
 
     /// Removes entries below this node, and returns whether that left the node empty.
     fn remove(&mut self, entries: &[&[Step]], depth: usize, prune: usize) -> bool {
-        let Self::Open(container) = self else { return false };
+        let Self::Open(container) = self else {
+            return false;
+        };
         let mut gone = HashSet::default();
         for group in entries.chunk_by(|a, b| a[depth].position == b[depth].position) {
             let position = group[0][depth].position;
             let levels_below = group[0].len() - depth - 1;
             if levels_below == 0
-                || (container.members[position].value.remove(group, depth + 1, prune) && levels_below <= prune)
+                || (container.members[position]
+                    .value
+                    .remove(group, depth + 1, prune)
+                    && levels_below <= prune)
             {
                 gone.insert(position);
             }
         }
         let first_lead = container.members.first().map(|first| first.lead.clone());
         let mut positions = 0..;
-        container.members.retain(|_| positions.next().is_some_and(|position| !gone.contains(&position)));
+        container.members.retain(|_| {
+            positions
+                .next()
+                .is_some_and(|position| !gone.contains(&position))
+        });
         match (container.members.first_mut(), first_lead) {
             (Some(first), Some(lead)) => first.lead = lead,
             (None, Some(_)) => container.close = "".into(),
@@ -198,12 +233,17 @@ impl<'a> Container<'a> {
         for (raw_key, value) in slices {
             let start = offset(raw_key.unwrap_or(value).get(), text);
             let value_start = offset(value.get(), text);
-            let (trail, lead) = text[done..start].split_once(',').unwrap_or(("", &text[done..start]));
+            let (trail, lead) = text[done..start]
+                .split_once(',')
+                .unwrap_or(("", &text[done..start]));
             if let Some(last) = members.last_mut() {
                 last.trail = trail;
             }
-            let key = raw_key.map(|key| serde_json::from_str::<String>(key.get())).transpose()?;
-            // JSON parsers differ on which of two equal keys counts, so lapse cannot know what the file's owner sees.
+            let key = raw_key
+                .map(|key| serde_json::from_str::<String>(key.get()))
+                .transpose()?;
+            // JSON parsers differ on which of two equal keys counts, so lapse cannot know what the
+            // file's owner sees.
             if let Some(twice) = key.clone().and_then(|key| keys.replace(key)) {
                 return Err(JsonError::DuplicateKey(twice));
             }
@@ -216,7 +256,11 @@ impl<'a> Container<'a> {
             });
             done = value_start + value.get().len();
         }
-        Ok(Self { is_object: text.starts_with('{'), members, close: text[done..text.len() - 1].into() })
+        Ok(Self {
+            is_object: text.starts_with('{'),
+            members,
+            close: text[done..text.len() - 1].into(),
+        })
     }
 }
 
@@ -225,18 +269,34 @@ mod tests {
     use super::*;
 
     fn select(path: &str) -> Vec<Pattern> {
-        path.split('.').map(|level| Pattern::new(level).unwrap()).collect()
+        path.split('.')
+            .map(|level| Pattern::new(level).unwrap())
+            .collect()
     }
 
-    /// The text without the entries that hold `x`, after checking that putting them back gives the original.
+    /// The text without the entries that hold `x`, after checking that putting them back gives the
+    /// original.
     fn without_x(text: &str, path: &str, prune: usize) -> String {
         let mut document = Document::parse(text).unwrap();
         let mut entries = document.entries(&select(path)).unwrap();
         entries.retain(|(_, text)| text.contains('x'));
-        document.remove(&entries.iter().map(|(steps, _)| &steps[..]).collect::<Vec<_>>(), prune);
+        document.remove(
+            &entries
+                .iter()
+                .map(|(steps, _)| &steps[..])
+                .collect::<Vec<_>>(),
+            prune,
+        );
         let edited = document.text();
         let mut again = Document::parse(&edited).unwrap();
-        again.insert(&mut entries.iter().map(|(steps, text)| (&steps[..], *text)).collect::<Vec<_>>()).unwrap();
+        again
+            .insert(
+                &mut entries
+                    .iter()
+                    .map(|(steps, text)| (&steps[..], *text))
+                    .collect::<Vec<_>>(),
+            )
+            .unwrap();
         assert_eq!(again.text(), text);
         edited
     }
@@ -248,19 +308,34 @@ mod tests {
             without_x(text, "s.*", 0),
             "\u{feff}{\r\n\t\"n\": 1.10,\r\n\t\"s\": {\r\n\t\t\"\\u0062\": 1E+2\r\n\t}\r\n}\r\n"
         );
-        assert_eq!(without_x(r#"{"a": ["x", 1, "x", 2]}"#, "a.*", 0), r#"{"a": [1, 2]}"#);
+        assert_eq!(
+            without_x(r#"{"a": ["x", 1, "x", 2]}"#, "a.*", 0),
+            r#"{"a": [1, 2]}"#
+        );
     }
 
     #[test]
     fn only_parents_that_the_edit_empties_are_pruned() {
         let text = r#"{"v":1,"m":{"a":{"p":["x"]},"b":{"p":[]},"c":{"p":["x",1]}}}"#;
-        assert_eq!(without_x(text, "m.*.p.*", 0), r#"{"v":1,"m":{"a":{"p":[]},"b":{"p":[]},"c":{"p":[1]}}}"#);
-        assert_eq!(without_x(text, "m.*.p.*", 2), r#"{"v":1,"m":{"b":{"p":[]},"c":{"p":[1]}}}"#);
+        assert_eq!(
+            without_x(text, "m.*.p.*", 0),
+            r#"{"v":1,"m":{"a":{"p":[]},"b":{"p":[]},"c":{"p":[1]}}}"#
+        );
+        assert_eq!(
+            without_x(text, "m.*.p.*", 2),
+            r#"{"v":1,"m":{"b":{"p":[]},"c":{"p":[1]}}}"#
+        );
     }
 
     #[test]
     fn a_key_that_stands_twice_is_refused() {
         let mut document = Document::parse(r#"{"s":{"a":1,"\u0061":2}}"#).unwrap();
-        assert!(document.entries(&select("s.*")).unwrap_err().to_string().contains("twice"));
+        assert!(
+            document
+                .entries(&select("s.*"))
+                .unwrap_err()
+                .to_string()
+                .contains("twice")
+        );
     }
 }
