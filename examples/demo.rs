@@ -2,9 +2,7 @@
 //! answers, on Docker objects made for the purpose. It touches nothing else, and leaves nothing
 //! behind.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::{Error, Result};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};

@@ -1,8 +1,6 @@
 //! Planning and deleting folders and files.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io::Write;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -212,7 +210,7 @@ pub fn apply_million(bench: &Bench) {
             "lapse left something"
         );
         println!(
-            "  {folders},000 files: {:.1} s of CPU, {:.0} MB",
+            "  {folders} folders: {:.1} s of CPU, {:.0} MB",
             cost.cpu_seconds, cost.peak_megabytes
         );
         cost

@@ -102,15 +102,17 @@ impl<'a> Looker<'a> {
         for &index in &judged {
             identities.judged.push(show(index, expected(index), false));
         }
-        let sought = identities.judged.clone();
-        let fresh = self.plan_again(Bound {
-            shown,
-            focus: focus.map(|_| identities),
-        })?;
+        let (sought, focus) = match focus {
+            Some(_) => (Vec::new(), Some(identities)),
+            None => (identities.judged, None),
+        };
+        let bound = Arc::new(Bound { shown, focus });
+        let sought = bound.focus.as_ref().map_or(&sought, |focus| &focus.judged);
+        let fresh = self.plan_again(bound.clone())?;
 
         let mut dropped = Vec::new();
         let mut missing = Vec::new();
-        for (index, found) in judged.into_iter().zip(find_each(&sought, &fresh.resources)) {
+        for (index, found) in judged.into_iter().zip(find_each(sought, &fresh.resources)) {
             match found {
                 Some(resource) => {
                     dropped.extend(resource.decision.instead().map(|outcome| (index, outcome)))
@@ -153,7 +155,7 @@ impl<'a> Looker<'a> {
         related
     }
 
-    fn plan_again(&mut self, bound: Bound) -> Result<Plan, Interrupted> {
+    fn plan_again(&mut self, bound: Arc<Bound>) -> Result<Plan, Interrupted> {
         let Run {
             rulebook,
             providers,
@@ -163,7 +165,7 @@ impl<'a> Looker<'a> {
         } = self.run;
         let has_focus = bound.focus.is_some();
         let selection = Selection {
-            bound: Some(Arc::new(bound)),
+            bound: Some(bound),
             ..selection.clone()
         };
         let lasts =

@@ -3,9 +3,7 @@
 
 use std::cell::RefCell;
 use std::fmt::Display;
-use std::io::{
-    BufWriter, ErrorKind, IsTerminal, Write, {self},
-};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;

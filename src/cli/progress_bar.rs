@@ -1,12 +1,8 @@
 //! A progress bar that keeps moving while lapse waits, and leaves the terminal clean when it is
 //! dropped.
 
-use std::sync::mpsc::{
-    RecvTimeoutError, Sender, {self},
-};
-use std::thread::{
-    JoinHandle, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};

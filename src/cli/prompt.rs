@@ -1,8 +1,6 @@
 //! The question before deleting. Only a person at a terminal can answer it.
 
-use std::io::{
-    BufRead, IsTerminal, {self},
-};
+use std::io::{self, BufRead, IsTerminal};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 

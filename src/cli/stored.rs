@@ -6,9 +6,7 @@
 //! [`Stored::from_body`] knows the versions.
 
 use std::fs;
-use std::io::{
-    ErrorKind, Write, {self},
-};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 

@@ -49,11 +49,13 @@ macro_rules! questions {
                 type Answer = $answer;
 
                 fn wrap(answer: $answer) -> $crate::kinds::Answer {
-                    $crate::kinds::Answer::$family(Answer::$name(answer))
+                    $crate::kinds::Answer::$family(Box::new(Answer::$name(answer)))
                 }
 
                 fn unwrap(answer: &$crate::kinds::Answer) -> Option<&$answer> {
-                    let $crate::kinds::Answer::$family(Answer::$name(answer)) = answer else { return None };
+                    let $crate::kinds::Answer::$family(answer) = answer else { return None };
+                                        #[allow(irrefutable_let_patterns, reason = "a family may have just one question")]
+                    let Answer::$name(answer) = &**answer else { return None };
                     Some(answer)
                 }
             }

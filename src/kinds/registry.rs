@@ -86,8 +86,9 @@ macro_rules! families {
             #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
             pub enum Question { $($(#[$cfg])* $name($module::Question),)* }
 
+                        /// Boxed, as tickets are, so that one large answer does not make a map of small ones large.
             #[derive(Clone, Debug, Serialize, Deserialize)]
-            pub enum Answer { $($(#[$cfg])* $name($module::Answer),)* }
+            pub enum Answer { $($(#[$cfg])* $name(Box<$module::Answer>),)* }
 
             impl Question {
                 pub fn effects(&self) -> Effects {
@@ -110,7 +111,7 @@ macro_rules! families {
                 }
             }
 
-            pub enum Ticket { $($(#[$cfg])* $name($module::Ticket),)* }
+            pub enum Ticket { $($(#[$cfg])* $name(Box<$module::Ticket>),)* }
 
             /// Each family's part of one graph.
             pub struct AllNodes<'a> {
@@ -178,7 +179,7 @@ macro_rules! families {
                 }
 
                 pub fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Ticket::$name),)* }
+                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Box::new).map(Ticket::$name),)* }
                 }
             }
 
@@ -219,7 +220,7 @@ macro_rules! families {
                                 if own.is_empty() { Vec::new() } else { self.$module.answer(&self.local, inventory, &own) };
                             assert_eq!(readings.len(), own.len(), "each question has one reading");
                             for (question, reading) in own.into_iter().zip(readings) {
-                                answers.push((Question::$name(question.clone()), reading.map(Answer::$name)));
+                                answers.push((Question::$name(question.clone()), reading.map(Box::new).map(Answer::$name)));
                             }
                         }
                     )*

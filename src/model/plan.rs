@@ -48,7 +48,7 @@ pub struct Resource {
     pub identity: Identity,
     pub version: Version,
     /// Empty for what is outside the policy. For a deletion, those that find it due come first.
-    pub rules: Arc<[RuleId]>,
+    pub rules: Arc<Vec<RuleId>>,
     pub decision: Decision,
     /// When its age counts from.
     pub since: Option<Time>,

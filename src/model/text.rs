@@ -3,9 +3,8 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
+use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Arc;
@@ -19,8 +18,21 @@ use sha2::{Digest, Sha256};
 ///
 /// Sorts `/` before every other byte, so that a folder is directly followed by all that is below
 /// it.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Default, Eq)]
 pub struct Text(Arc<[u8]>);
+
+/// Equal texts mostly share their bytes, which then need not be read.
+impl PartialEq for Text {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}
+
+impl Hash for Text {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.0.hash(state);
+    }
+}
 
 impl Text {
     pub fn of_path(path: impl AsRef<OsStr>) -> Self {

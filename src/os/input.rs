@@ -1,8 +1,6 @@
 //! Reading input whose size lapse does not control.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use crate::model::MAX_INPUT_BYTES;
 

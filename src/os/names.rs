@@ -82,7 +82,7 @@ impl Names {
         Ok(Self::next(folder, usize::MAX)?.unwrap_or_default())
     }
 
-    /// The order in which a filesystem's own tables are quickest to change.
+    /// The order in which a filesystem's own tables are quickest to read and change.
     pub fn by_inode(mut self) -> Self {
         self.items.sort_unstable_by_key(|item| item.inode);
         self
@@ -106,7 +106,7 @@ impl Names {
         self.items.len()
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = Name<'_>> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Name<'_>> {
         self.items.iter().map(|item| {
             let name = CStr::from_bytes_with_nul(item.name(&self.bytes));
             (name.expect("copied from a C string"), item.kind)

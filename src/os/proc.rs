@@ -6,9 +6,7 @@
 //! and `users` read those as bytes.
 
 use std::fs;
-use std::io::{
-    ErrorKind, Read, {self},
-};
+use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 

@@ -7,9 +7,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
 
 use super::OsError;
-use super::proc::{
-    Status, {self},
-};
+use super::proc::{self, Status};
 
 /// How long a killed process may take to be gone.
 const DYING: Duration = Duration::from_secs(10);

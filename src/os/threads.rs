@@ -6,9 +6,7 @@
 
 use std::num::NonZero;
 use std::sync::Once;
-use std::sync::mpsc::{
-    Sender, {self},
-};
+use std::sync::mpsc::{self, Sender};
 use std::{io, thread};
 
 use rayon::{ThreadBuilder, ThreadPoolBuilder};

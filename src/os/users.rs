@@ -2,17 +2,13 @@
 
 use std::collections::hash_map::Entry;
 use std::fs;
-use std::io::{
-    ErrorKind, {self},
-};
+use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex};
 
 use rayon::prelude::*;
 
-use super::proc::{
-    Status, is_gone, {self},
-};
+use super::proc::{self, Status, is_gone};
 use super::sys::target_of;
 use crate::model::{FileId, HashMap, How, Processes, Reading, Text, Unknown, Use, User};
 

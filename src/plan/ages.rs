@@ -6,6 +6,7 @@ use super::graph::{Claim, Graph, Role};
 use super::input::Input;
 use super::kinds::AgeRequest;
 use super::select::Selected;
+use crate::model::HashSet;
 use crate::model::{Answered, Asked, ClaimId, Doubt, NodeId, Pending, Table, Time, all_answered};
 use crate::policy::{Floor, Retention, Rule, Since};
 
@@ -18,7 +19,21 @@ pub enum Age {
     NotNeeded,
 }
 
-pub type Ages = Table<ClaimId, Age>;
+/// Kept apart, since a table of [`Age`] would be twice the size.
+pub struct Ages {
+    since: Table<ClaimId, Option<Time>>,
+    unknown: HashSet<ClaimId>,
+}
+
+impl Ages {
+    pub fn of(&self, claim: ClaimId) -> Age {
+        match self.since[claim] {
+            Some(time) => Age::Since(time),
+            None if self.unknown.contains(&claim) => Age::Unknown,
+            None => Age::NotNeeded,
+        }
+    }
+}
 
 impl Age {
     pub fn since(self) -> Option<Time> {
@@ -34,7 +49,7 @@ impl Age {
 pub fn latest(graph: &Graph, ages: &Ages, node: NodeId) -> Option<Time> {
     graph
         .claims_on(node)
-        .filter_map(|(id, _)| ages[id].since())
+        .filter_map(|(id, _)| ages.of(id).since())
         .max()
 }
 
@@ -42,22 +57,24 @@ pub fn latest(graph: &Graph, ages: &Ages, node: NodeId) -> Option<Time> {
 pub fn read(input: Input, selected: &Selected) -> Result<(Ages, Findings), Pending> {
     let ranking = ranking_rules(input, selected);
     let mut findings = Findings::default();
-    let age_of = |(_, claim): (ClaimId, &Claim)| {
+    let mut unknown = HashSet::default();
+    let age_of = |(id, claim): (ClaimId, &Claim)| {
         if !is_needed(input, selected, &ranking, claim) {
-            return Ok(Age::NotNeeded);
+            return Ok(None);
         }
         match since(input, selected, claim).answered()? {
-            Ok(time) => Ok(Age::Since(time)),
+            Ok(time) => Ok(Some(time)),
             Err(cause) => {
                 if depends_on_age(input, input.rule(claim)) && !selected.is_forced(claim.node) {
                     findings.mark_unknown(claim.node, cause);
                 }
-                Ok(Age::Unknown)
+                unknown.insert(id);
+                Ok(None)
             }
         }
     };
-    let ages = all_answered(input.graph.claims().map(age_of))?;
-    Ok((ages, findings))
+    let since = all_answered(input.graph.claims().map(age_of))?;
+    Ok((Ages { since, unknown }, findings))
 }
 
 /// For each rule, whether it needs the ages of all its resources, selected or not, to put them in

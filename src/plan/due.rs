@@ -68,11 +68,11 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
             _ if item.kind == SOURCE => Verdict::NotJudged,
             _ if selected.is_forced(claim.node) => Verdict::Due(Cause::Requested),
             Role::Leftover => Verdict::Due(Cause::Leftover),
-            Role::Trashed => of_trashed(rule, ages[id], input.now),
+            Role::Trashed => of_trashed(rule, ages.of(id), input.now),
             Role::Match if item.life.is_some() && !rule.includes_live => Verdict::Live,
             Role::Match => {
                 let retention = retentions[claim.rule as usize];
-                match ages[id] {
+                match ages.of(id) {
                     Age::Since(time) => {
                         by_age(rule, retention, input.now.since(time), claim.is_orphan)
                     }

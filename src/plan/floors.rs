@@ -18,7 +18,7 @@ pub fn apply(input: Input, groups: &Groups, ages: &Ages, mut verdicts: Verdicts)
                 .members
                 .iter()
                 .rev()
-                .map_while(|member| Some((*member, ages[*member].since()?)));
+                .map_while(|member| Some((*member, ages.of(*member).since()?)));
             for &(floor, count) in &rule.floors {
                 for member in picks(floor, dated.clone(), input.zone).take(count) {
                     if verdicts[member].is_evictable()

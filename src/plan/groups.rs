@@ -74,7 +74,7 @@ pub fn oldest_first(graph: &Graph, ages: &Ages, mut claims: Vec<ClaimId>) -> Vec
         a[..shared].cmp(&b[..shared]).then(b.len().cmp(&a.len()))
     };
     claims.sort_by(|a, b| {
-        let by_age = ages[*a].since().cmp(&ages[*b].since());
+        let by_age = ages.of(*a).since().cmp(&ages.of(*b).since());
         let [a, b] = [&graph[*a], &graph[*b]];
         by_age
             .then(b.generation.cmp(&a.generation))

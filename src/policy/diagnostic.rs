@@ -2,9 +2,7 @@
 //! instead.
 
 use std::collections::BTreeSet;
-use std::fmt::{
-    Write, {self},
-};
+use std::fmt::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 

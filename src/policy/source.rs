@@ -1,12 +1,8 @@
 //! The text of a policy: one file, or the `*.toml` files of a folder.
 
 use std::ffi::OsString;
-use std::fs::{
-    File, {self},
-};
-use std::io::{
-    Read, {self},
-};
+use std::fs::{self, File};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use crate::model::{Text, digest, plainly};

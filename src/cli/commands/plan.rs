@@ -16,9 +16,7 @@ use crate::kinds::{Inventory, Planned, Rulebook, Tickets, files};
 use crate::model::{Plan, Time, WarningCode};
 use crate::observe::Observer;
 use crate::policy::{Minutes, Source, Sources, Surroundings, parse_duration, parse_time};
-use crate::render::{
-    HostPlan, Review, {self},
-};
+use crate::render::{self, HostPlan, Review};
 
 /// What a plan needs of one host: this one, or one from a snapshot.
 struct Site<'a> {

@@ -7,9 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::v1::{
-    Upgrade, {self},
-};
+use super::v1::{self, Upgrade};
 use crate::cli::stored::Stored;
 use crate::kinds::files::readings::Host;
 use crate::kinds::kind_named;
@@ -220,7 +218,7 @@ impl SavedPlan {
                 let rules = (0..)
                     .zip(&fresh.rules)
                     .filter(|(_, rule)| deletion.rules.contains(&rule.address));
-                resource.rules = rules.map(|(id, _)| id).collect();
+                resource.rules = rules.map(|(id, _)| id).collect::<Vec<_>>().into();
                 fresh.resources.push(resource);
                 fresh.resources.len() - 1
             });

@@ -5,9 +5,7 @@ use std::collections::BTreeMap;
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
 
-use super::v1::{
-    Upgrade, {self},
-};
+use super::v1::{self, Upgrade};
 use crate::cli::stored::Stored;
 use crate::kinds::Inventory;
 use crate::model::{Text, Time};

@@ -103,7 +103,7 @@ impl Questions for Question {
             else {
                 continue;
             };
-            match (question, answer) {
+            match (question, &**answer) {
                 (_, Answer::Scan(matches)) => {
                     folders.extend(matches.folder.as_deref());
                     ids.extend(

@@ -18,9 +18,7 @@ use crate::kinds::probes::readings as probes;
 use crate::kinds::records::readings::{
     Record, Step, Store, {self as records},
 };
-use crate::kinds::{
-    Answer, Asker, Inventory, Question, Rulebook, {self},
-};
+use crate::kinds::{self, Answer, Asker, Inventory, Question, Rulebook};
 use crate::model::{
     Doubt, FileId, FileKind, Glob, How, Plan, Processes, Text, Time, Use, User, below, digest,
     last_part, parent_of, value_digest,
@@ -277,10 +275,10 @@ impl Host {
 
     fn answer(&self, question: &Question) -> Answer {
         match question {
-            Question::Files(question) => Answer::Files(self.answer_files(question)),
-            Question::Docker(question) => Answer::Docker(self.answer_docker(question)),
+            Question::Files(question) => Answer::Files(self.answer_files(question).into()),
+            Question::Docker(question) => Answer::Docker(self.answer_docker(question).into()),
             Question::Probes(probes::Question::Command(asked)) => Answer::Probes(
-                probes::Answer::Command(self.live.contains(&asked.run.argv[1])),
+                probes::Answer::Command(self.live.contains(&asked.run.argv[1])).into(),
             ),
             Question::Records(records::Question::JsonStore(_)) => {
                 let record = |(position, (id, at, folder)): (usize, &(String, Time, Text))| {
@@ -297,9 +295,8 @@ impl Host {
                         ledger: None,
                     }
                 };
-                Answer::Records(records::Answer::JsonStore(Store::Entries(
-                    self.records.iter().enumerate().map(record).collect(),
-                )))
+                let entries = self.records.iter().enumerate().map(record).collect();
+                Answer::Records(records::Answer::JsonStore(Store::Entries(entries)).into())
             }
             other => panic!("the made-up policies have no reason to ask {other:?}"),
         }

@@ -171,7 +171,7 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
     // wrong ones.
     let mut unsure_rules = graph.unread_rules();
     let undated = graph.claims().filter(|(id, claim)| {
-        judgement.ages[*id] == Age::Unknown && obstacles.has_doubt(claim.node)
+        judgement.ages.of(*id) == Age::Unknown && obstacles.has_doubt(claim.node)
     });
     unsure_rules.extend(undated.map(|(_, claim)| claim.rule));
     unsure_rules.extend(judgement.groups.ungrouped.iter().map(|id| graph[*id].rule));

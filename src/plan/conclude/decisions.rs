@@ -198,7 +198,7 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
             Retention::Immediate => rule.min_age?,
             Retention::Off => return None,
         };
-        Some(judgement.ages[id].since()?.plus(span))
+        Some(judgement.ages.of(id).since()?.plus(span))
     };
     if is_only_young {
         input.graph.claims_on(node).filter_map(by_claim).max()

@@ -65,7 +65,7 @@ pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
         summary.matched = Some(members.len());
 
         let is_undecided = |member: &ClaimId| {
-            let doubt_matters = judgement.ages[*member].since().is_none() || rule.has_ceiling();
+            let doubt_matters = judgement.ages.of(*member).since().is_none() || rule.has_ceiling();
             judgement.verdicts[*member] != Verdict::Off
                 && obstacles.has_doubt(graph[*member].node)
                 && doubt_matters

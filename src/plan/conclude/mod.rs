@@ -77,14 +77,14 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
 /// Neighbours mostly have the same rules, and share one list of them.
 #[derive(Default)]
 struct RuleLists {
-    previous: Arc<[RuleId]>,
+    previous: Arc<Vec<RuleId>>,
     scratch: Vec<RuleId>,
 }
 
 impl RuleLists {
     /// For a deletion, the rules that find it due come first. A source is listed only under the
     /// selected rules.
-    fn of(&mut self, tables: Tables, node: NodeId) -> Arc<[RuleId]> {
+    fn of(&mut self, tables: Tables, node: NodeId) -> Arc<Vec<RuleId>> {
         let Tables {
             input: Input { graph, .. },
             judgement,
@@ -107,7 +107,7 @@ impl RuleLists {
             self.scratch.sort_by_key(|rule| !finds_it_due(*rule));
         }
         if *self.previous != self.scratch {
-            self.previous = self.scratch.as_slice().into();
+            self.previous = self.scratch.clone().into();
         }
         self.previous.clone()
     }

@@ -1,8 +1,6 @@
 //! Budgets on a real engine: shared layers, volumes, first sight and last use.
 
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::net::{Shutdown, TcpListener};
 use std::os::unix::net::{UnixListener, UnixStream};
 

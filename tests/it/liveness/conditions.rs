@@ -1,8 +1,6 @@
 //! The conditions of `keep_if` that read files, processes and values.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::process::Command;
 
 use rustix::fs::{FlockOperation, fcntl_lock};

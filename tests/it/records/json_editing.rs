@@ -1,8 +1,6 @@
 //! Another program's JSON files are edited under its lock, and no more than is needed.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicUsize, Ordering};

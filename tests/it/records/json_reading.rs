@@ -1,8 +1,6 @@
 //! Another program's JSON files are read in any layout, and left alone when in doubt.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 
 use super::*;
 

@@ -11,12 +11,8 @@ use crate::kinds::docker::readings as docker;
 use crate::kinds::files::readings as files;
 use crate::kinds::probes::readings as probes;
 use crate::kinds::records::readings as records;
-use crate::kinds::{
-    Ask, {self},
-};
-use crate::model::{
-    Text, {self},
-};
+use crate::kinds::{self, Ask};
+use crate::model::{self, Text};
 
 type Labels = BTreeMap<String, String>;
 

@@ -2,6 +2,7 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::holds::MOUNTS;
 use super::index::{HostUse, Nodes, PathIndex, kind_of};
@@ -95,6 +96,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         unknown_mounts: pointers.unknown_mounts.clone(),
         surroundings,
         trees: RefCell::default(),
+        keep_nothing: Arc::default(),
         markers: RefCell::default(),
         restored: OnceCell::new(),
     };

@@ -26,8 +26,10 @@ pub struct Nodes<'a> {
     pub(super) unknown_mounts: Option<Unknown>,
     /// `None` if the graph has no path.
     pub(super) surroundings: Option<HostUse<'a>>,
-    /// The folders that earlier stages of this planning have had walked.
-    pub(super) trees: RefCell<HashMap<NodeId, &'a Tree>>,
+    /// By node: the folders that earlier stages of this planning have had walked.
+    pub(super) trees: RefCell<Vec<Option<&'a Tree>>>,
+    /// Shared by the walks that have nothing to keep, which are most.
+    pub(super) keep_nothing: Arc<Keep>,
     /// For each folder that holds a resource.
     pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarked<'a>>>,
     pub(super) restored: OnceCell<Asked<HashMap<&'a Text, Time>>>,
@@ -165,18 +167,26 @@ impl<'a> Nodes<'a> {
         }
         let whole = ask::Tree {
             path: path.clone(),
-            keep: Arc::new(keep),
+            keep: if keep == *self.keep_nothing {
+                self.keep_nothing.clone()
+            } else {
+                Arc::new(keep)
+            },
             until: None,
         };
         let tree = view
             .context
             .asker
             .ask_or(whole.clone(), ask::Tree { until, ..whole })?;
-        self.trees.borrow_mut().insert(node, tree);
+        let mut trees = self.trees.borrow_mut();
+        if trees.len() <= node.index() {
+            trees.resize(node.index() + 1, None);
+        }
+        trees[node.index()] = Some(tree);
         Ok(tree)
     }
 
     pub(super) fn walked(&self, node: NodeId) -> Option<&'a Tree> {
-        self.trees.borrow().get(&node).copied()
+        *self.trees.borrow().get(node.index())?
     }
 }

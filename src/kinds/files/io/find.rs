@@ -1,9 +1,7 @@
 //! The paths that a condition or a list looks at. Nothing found here is deleted, so links and
 //! mounts are followed.
 
-use std::io::{
-    ErrorKind, {self},
-};
+use std::io::{self, ErrorKind};
 
 use super::look::real;
 use crate::kinds::files::readings::{Found, LEFTOVER_PREFIX, TRASH};

@@ -10,9 +10,7 @@ use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located,
 use crate::model::{Doubt, FileKind, Reading, Text, Unknown, below, last_part, parent_of, parts};
 use crate::os::names::Names;
 use crate::os::now;
-use crate::os::sys::{
-    Meta, at_path, if_present, {self},
-};
+use crate::os::sys::{self, Meta, at_path, if_present};
 
 fn meta(path: &[u8]) -> rustix::io::Result<Meta> {
     at_path(path, |at, name| sys::meta(at, name))

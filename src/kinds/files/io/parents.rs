@@ -9,9 +9,7 @@ use rustix::io::Result;
 
 use super::Touched;
 use crate::model::{HashMap, Text, Time};
-use crate::os::sys::{
-    Meta, {self},
-};
+use crate::os::sys::{self, Meta};
 
 pub struct Parent {
     pub open: OwnedFd,

@@ -19,9 +19,7 @@ use super::{Touched, trash};
 use crate::kinds::files::readings::{LEFTOVER_PREFIX, TrashLabel};
 use crate::model::{FileId, FileKind, Outcome, Text, Time, below, last_part, parent_of, plainly};
 use crate::os::names::{Name, Names};
-use crate::os::sys::{
-    Meta, if_present, {self},
-};
+use crate::os::sys::{self, Meta, if_present};
 use crate::os::{OsError, descriptor_limit, now};
 
 /// Deletion waits on the disk, not on a core, so one large folder gets this many threads.

@@ -14,9 +14,7 @@ use super::Touched;
 use crate::kinds::files::readings::{Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
 use crate::model::{Doubt, FileKind, Reading, Text, Time, Unknown, parts};
 use crate::os::names::{Name, Names};
-use crate::os::sys::{
-    Meta, if_present, {self},
-};
+use crate::os::sys::{self, Meta, if_present};
 use crate::os::{interrupt, now, start_thread_pool};
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 

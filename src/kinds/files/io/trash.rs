@@ -2,9 +2,7 @@
 //! that says where it came from. The trash needs no state, so it survives the loss of one.
 
 use std::fs::File;
-use std::io::{
-    Read, Write, {self},
-};
+use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 
 use rustix::fs::{
@@ -18,9 +16,7 @@ use crate::kinds::files::label;
 use crate::kinds::files::readings::{LEFTOVER_PREFIX, TRASH, Trash, TrashLabel, Trashed};
 use crate::model::{FileKind, Reading, Text, Unknown, digest, parts};
 use crate::os::names::Names;
-use crate::os::sys::{
-    Meta, if_present, {self},
-};
+use crate::os::sys::{self, Meta, if_present};
 use crate::os::{OsError, now};
 
 const ITEM: &str = "item";

@@ -21,9 +21,7 @@ use crate::model::{
     Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, plainly,
 };
 use crate::os::names::Names;
-use crate::os::sys::{
-    Meta, at_path, {self},
-};
+use crate::os::sys::{self, Meta, at_path};
 use crate::os::{interrupt, now, start_thread_pool};
 use crate::policy::PathSet;
 
@@ -219,10 +217,11 @@ impl Walker<'_> {
 
     fn list<'s>(&'s self, scope: &Scope<'s>, mut folder: Folder) {
         let next = |folder: &Folder| {
-            Names::next(&folder.open, 1).unwrap_or_else(|error| {
+            let names = Names::next(&folder.open, 1).unwrap_or_else(|error| {
                 self.unreadable(&folder.path, error);
                 None
-            })
+            });
+            names.map(Names::by_inode)
         };
         let Some(first) = (!self.is_over()).then(|| next(&folder)).flatten() else {
             return;
@@ -263,7 +262,8 @@ impl Walker<'_> {
 
     fn examine<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
         let mut part = Tree::default();
-        for (name, _) in names.iter() {
+        // The highest inodes are mostly the newest files, at which a search for activity ends.
+        for (name, _) in names.iter().rev() {
             if let Err(error) = self.entry(scope, folder, name, &mut part) {
                 self.unreadable(&folder.path.join(name.to_bytes()), error);
             }

@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs::TryLockError;
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::sync::Mutex;
 
 use rustix::process::{Flock, FlockType, fcntl_getlk};

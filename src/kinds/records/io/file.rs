@@ -1,9 +1,7 @@
 //! Another program's file: read under its lock, and replaced atomically.
 
 use std::fs::{File, Metadata, TryLockError};
-use std::io::{
-    ErrorKind, Write, {self},
-};
+use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
 use std::sync::Mutex;
