@@ -63,10 +63,14 @@ fn sources(below: impl AsRef<Path>) -> Vec<Source> {
     }]
 }
 
+/// However the code is broken into lines.
 fn files_that_say(below: &str, words: &[&str]) -> Vec<String> {
-    let found = sources(below)
-        .into_iter()
-        .filter(|source| words.iter().any(|word| source.code.contains(word)));
+    let packed = |text: &str| text.split_whitespace().collect::<String>();
+    let found = sources(below).into_iter().filter(|source| {
+        let code = packed(&source.code);
+        words.iter().any(|word| code.contains(&packed(word)))
+    });
+
     found
         .map(|source| source.path.display().to_string())
         .collect()

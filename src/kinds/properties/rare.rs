@@ -123,3 +123,46 @@ fn an_image_that_a_size_ceiling_could_not_ask_about_is_unknown() {
     });
     assert_eq!(plan.summary().unknown, 1);
 }
+
+#[test]
+fn a_ceiling_takes_nothing_in_the_stead_of_a_folder_that_may_go_with_its_owner() {
+    let folder = |days| Folder {
+        it: aged(days),
+        kb: 2,
+        ..Folder::default()
+    };
+    let rules = format!(
+        "[folders.f]\n{}\nmax_count = 1\n[records.r]\n{}\nretention = '7d'",
+        RULES[0].1, RULES[6].1
+    );
+    let host = Sketch {
+        policy: rules,
+        folders: vec![folder(2), folder(1)],
+        records: vec![Record {
+            hours: 24 * 9,
+            folder: 1,
+        }],
+        ..Sketch::default()
+    };
+    assert_eq!(taken(&host, &[], |_| false), ["/w/f/ours-f1", "r0"]);
+    let fails =
+        |question: &Question| matches!(question, Question::Files(files::Question::Owned(_)));
+    assert_eq!(taken(&host, &[], fails), [""; 0]);
+}
+
+#[test]
+fn free_space_does_not_count_what_is_moved_out_of_a_folder_to_the_trash() {
+    let logs = format!(
+        "[logs.l]\n{}\nretention = '5d'\nquarantine = '7d'",
+        RULES[1].1
+    );
+    let folders = format!("[folders.f]\n{}\nretention = '5d'", RULES[0].1);
+    let mut host = sketch(1, &format!("min_free = '20%'\n{logs}\n{folders}"));
+    host.folders = vec![Folder {
+        it: aged(9),
+        kb: 3,
+        log: Some((aged(9), false)),
+        ..Folder::default()
+    }];
+    assert!(taken(&host, &[], |_| false).contains(&"ours-c0".to_owned()));
+}

@@ -15,6 +15,7 @@ use crate::plan::due::Verdict;
 use crate::plan::graph::Claim;
 use crate::plan::input::Input;
 use crate::plan::trace::Trace;
+use crate::plan::wishes::Reason;
 use crate::plan::wishes::Wish;
 
 pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions {
@@ -181,7 +182,17 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
             matches!(judgement.verdicts[id], Verdict::Floor(_))
                 && unsure_rules.contains(&claim.rule)
         };
+        // A reading that failed while the graph was built may have hidden a claim, such as that of
+        // an owner which is due. No ceiling is then needed for the resource to go.
+        let is_left_to_ceilings = matches!(
+            judgement.wish(node),
+            Wish::KeepUnlessEvicted(_) | Wish::Keep(Reason::TooYoungForCeiling)
+        );
+        let may_lack_a_claim = graph.findings.doubts.contains_key(&node);
         match own_stance(facts, node) {
+            _ if is_left_to_ceilings && may_lack_a_claim && !obstacles.has_hold(node) => {
+                Stance::Goes
+            }
             Stance::Stays
                 if !obstacles.has_hold(node) && graph.claims_on(node).any(has_unsure_floor) =>
             {

@@ -1,5 +1,7 @@
 //! How much a set of deletions does for one queue: a count, or bytes.
 
+use crate::model::Link;
+use crate::plan::findings::Dependency;
 use std::cmp::Reverse;
 
 use super::facts::Facts;
@@ -49,6 +51,7 @@ impl<'a> Tally<'a> {
         for node in nodes {
             self.is_unbounded |= self.has_no_bound(node);
             if self.queue.counted.contains(&node) && !self.gains.contains_key(&node) {
+                self.leave_out_trashed_contents(node);
                 let gain = if self.queue.key == CeilingKey::MaxCount {
                     1
                 } else {
@@ -56,6 +59,19 @@ impl<'a> Tally<'a> {
                 };
                 self.gains.insert(node, gain);
                 self.total = self.total.saturating_add(gain);
+            }
+        }
+    }
+
+    /// What is moved out of `parent` to a trash stays on the disk, so deleting `parent` frees
+    /// that much less.
+    fn leave_out_trashed_contents(&mut self, parent: NodeId) {
+        if self.queue.key != CeilingKey::MinFree {
+            return;
+        }
+        for Dependency { from, link, .. } in self.facts.obstacles.holders(parent) {
+            if link == Link::Inside && self.facts.is_quarantined(from) {
+                self.bytes.add(from);
             }
         }
     }
