@@ -166,3 +166,28 @@ fn free_space_does_not_count_what_is_moved_out_of_a_folder_to_the_trash() {
     }];
     assert!(taken(&host, &[], |_| false).contains(&"ours-c0".to_owned()));
 }
+
+#[test]
+fn free_space_takes_nothing_in_the_stead_of_a_size_ceiling_that_could_not_see_all_it_counts() {
+    let records = format!("[records.r]\n{}\nmax_size = '7kB'", RULES[6].1);
+    let mut host = sketch(1, &format!("min_free = '20%'\n{records}"));
+    host.folders = [6, 2]
+        .map(|kb| Folder {
+            kb,
+            ..Folder::default()
+        })
+        .into();
+    host.records = vec![
+        Record {
+            hours: 48,
+            folder: 0,
+        },
+        Record {
+            hours: 24,
+            folder: 1,
+        },
+    ];
+    assert_eq!(taken(&host, &[], |_| false), ["/w/f/ours-f0", "r0"]);
+    let fails = |question: &Question| matches!(question, Question::Files(files::Question::Owned(asked)) if asked.path.ends_with(b"f1"));
+    assert_eq!(taken(&host, &[], fails), [""; 0]);
+}
