@@ -47,72 +47,25 @@ impl<'a> Looker<'a> {
         focus: Option<&[usize]>,
         outcomes: &[Option<Outcome>],
     ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
-        let Run {
-            plan, providers, ..
-        } = self.run;
-        let judged = focus.map_or_else(
-            || plan.deletions().map(|(index, _)| index).collect(),
-            <[usize]>::to_vec,
-        );
-        let related = if focus.is_some() {
-            self.related(&judged, outcomes)
-        } else {
-            Vec::new()
-        };
-        tracing::debug!(
-            judged = judged.len(),
-            related = related.len(),
-            "a second look"
-        );
-        // Until something has been deleted, nothing may differ from the plan.
-        let expected = |index: usize| match focus {
-            Some(_) => providers.expected(self.run.deletion(index)),
-            None => as_planned(&plan.resources[index]),
-        };
-        let mut shown =
-            HashMap::with_capacity_and_hasher(judged.len() + related.len(), Default::default());
-        let mut show =
-            |index: usize, (identity, version): (Identity, Option<Version>), stands: bool| {
-                let as_shown = Shown::of(&plan.resources[index])
-                    .filter(|_| outcomes[index].as_ref().is_none_or(Outcome::is_done));
-                shown.extend(as_shown.map(|as_shown| {
-                    (
-                        identity.clone(),
-                        Shown {
-                            version,
-                            stands,
-                            ..as_shown
-                        },
-                    )
-                }));
-                identity
-            };
-        let mut identities = Focus {
-            judged: Vec::with_capacity(judged.len()),
-            related: Vec::new(),
-        };
-        for &index in &related {
-            // The first search still has a file that lapse has since replaced, so that one is known
-            // by both identities.
-            identities
-                .related
-                .push(show(index, as_planned(&plan.resources[index]), true));
-            identities.related.push(show(index, expected(index), true));
-        }
-        for &index in &judged {
-            identities.judged.push(show(index, expected(index), false));
-        }
-        let (sought, focus) = match focus {
-            Some(_) => (Vec::new(), Some(identities)),
-            None => (identities.judged, None),
-        };
-        let bound = Arc::new(Bound { shown, focus });
-        let sought = bound.focus.as_ref().map_or(&sought, |focus| &focus.judged);
+        let plan = self.run.plan;
+        let everything = || plan.deletions().map(|(index, _)| index).collect();
+        let judged: Vec<usize> = focus.map_or_else(everything, <[usize]>::to_vec);
+        let bound = Arc::new(match focus {
+            Some(focus) => self.bound_to(focus, outcomes),
+            None => self.bound_to_all(),
+        });
         let fresh = self.plan_again(bound.clone())?;
+        let found: Vec<Option<&Resource>> = match &bound.focus {
+            Some(focus) => find_each(focus.judged.iter(), &fresh.resources).collect(),
+            None => {
+                let planned = plan.deletions().map(|(_, resource)| &resource.identity);
+                find_each(planned, &fresh.resources).collect()
+            }
+        };
 
         let mut dropped = Vec::new();
         let mut missing = Vec::new();
-        for (index, found) in judged.into_iter().zip(find_each(sought, &fresh.resources)) {
+        for (index, found) in judged.into_iter().zip(found) {
             match found {
                 Some(resource) => {
                     dropped.extend(resource.decision.instead().map(|outcome| (index, outcome)))
@@ -124,6 +77,60 @@ impl<'a> Looker<'a> {
             dropped.extend(self.explain_missing(&missing, &fresh)?);
         }
         Ok(dropped)
+    }
+
+    /// The whole plan. Nothing has been deleted yet, so nothing may differ from it.
+    fn bound_to_all(&self) -> Bound {
+        let shown = |resource: &Resource| Some((resource.identity.clone(), Shown::of(resource)?));
+        Bound {
+            shown: self.run.plan.resources.iter().filter_map(shown).collect(),
+            focus: None,
+        }
+    }
+
+    /// The deletions that are `judged` and those that are related to them, as this run has left
+    /// them.
+    fn bound_to(&self, judged: &[usize], outcomes: &[Option<Outcome>]) -> Bound {
+        let related = self.related(judged, outcomes);
+        tracing::debug!(
+            judged = judged.len(),
+            related = related.len(),
+            "a second look"
+        );
+        let resources = &self.run.plan.resources;
+        let expected = |index: usize| self.run.providers.expected(self.run.deletion(index));
+        let mut shown = HashMap::default();
+        shown.reserve(judged.len() + related.len());
+        let mut show = |index: usize, (identity, version): (Identity, Option<Version>), stands| {
+            let is_to_go = outcomes[index].as_ref().is_none_or(Outcome::is_done);
+            if let Some(as_shown) = Shown::of(&resources[index]).filter(|_| is_to_go) {
+                shown.insert(
+                    identity.clone(),
+                    Shown {
+                        version,
+                        stands,
+                        ..as_shown
+                    },
+                );
+            }
+            identity
+        };
+
+        let mut focus = Focus::default();
+        for index in related {
+            // The first search still has a file that lapse has since replaced, so that one is known
+            // by both identities.
+            show(index, as_planned(&resources[index]), true);
+            focus.related.push(show(index, expected(index), true));
+        }
+        focus.judged = judged
+            .iter()
+            .map(|index| show(*index, expected(*index), false))
+            .collect();
+        Bound {
+            shown,
+            focus: Some(focus),
+        }
     }
 
     /// The deletions that hold or precede those that are `judged`, and so on. Paths that are gone
@@ -284,8 +291,8 @@ fn as_planned(resource: &Resource) -> (Identity, Option<Version>) {
 
 /// The resource with each identity. The two lists are mostly in the same order, so a map is made
 /// only once one is not just after the one before.
-fn find_each<'r>(
-    identities: &[Identity],
+fn find_each<'r, 'i>(
+    identities: impl Iterator<Item = &'i Identity>,
     resources: &'r [Resource],
 ) -> impl Iterator<Item = Option<&'r Resource>> {
     let places = LazyCell::new(|| {
@@ -296,7 +303,7 @@ fn find_each<'r>(
         places.collect::<HashMap<&Identity, usize>>()
     });
     let mut next = 0;
-    identities.iter().map(move |identity| {
+    identities.map(move |identity| {
         let is_next = resources
             .get(next)
             .is_some_and(|resource| resource.identity == *identity);

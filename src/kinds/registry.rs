@@ -63,11 +63,15 @@ macro_rules! families {
                 }
 
                 fn read_table(&mut self, key: &str, field: Field) {
-                    match Family::of_table(key) { $($(#[$cfg])* Family::$name => self.$module.read_table(key, field),)* }
+                    match Family::of_table(key) {
+                        $($(#[$cfg])* Family::$name => self.$module.read_table(key, field),)*
+                    }
                 }
 
                 fn review_table(&self, key: &str, field: Field) {
-                    match Family::of_table(key) { $($(#[$cfg])* Family::$name => self.$module.review_table(key, field),)* }
+                    match Family::of_table(key) {
+                        $($(#[$cfg])* Family::$name => self.$module.review_table(key, field),)*
+                    }
                 }
 
                 fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
@@ -86,7 +90,7 @@ macro_rules! families {
             #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
             pub enum Question { $($(#[$cfg])* $name($module::Question),)* }
 
-                        /// Boxed, as tickets are, so that one large answer does not make a map of small ones large.
+            /// Boxed, as tickets are, so that one large answer does not make a map of small ones large.
             #[derive(Clone, Debug, Serialize, Deserialize)]
             pub enum Answer { $($(#[$cfg])* $name(Box<$module::Answer>),)* }
 
@@ -137,39 +141,57 @@ macro_rules! families {
                 }
 
                 pub fn identity(&self, view: View<'_, 'a>, node: NodeId) -> Identity {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.identity(view, node),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.identity(view, node),)*
+                    }
                 }
 
                 pub fn version(&self, node: NodeId) -> Version {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.version(node),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.version(node),)*
+                    }
                 }
 
                 pub fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.fit(view, node, name),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.fit(view, node, name),)*
+                    }
                 }
 
                 pub fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.is_named_by(node, pattern),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.is_named_by(node, pattern),)*
+                    }
                 }
 
                 pub fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
-                    match self.owners[claim.node] { $($(#[$cfg])* Family::$name => self.$module.placeholders(view, claim),)* }
+                    match self.owners[claim.node] {
+                        $($(#[$cfg])* Family::$name => self.$module.placeholders(view, claim),)*
+                    }
                 }
 
                 pub fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
-                    match self.owners[claim.node] { $($(#[$cfg])* Family::$name => self.$module.age(view, claim, young_after),)* }
+                    match self.owners[claim.node] {
+                        $($(#[$cfg])* Family::$name => self.$module.age(view, claim, young_after),)*
+                    }
                 }
 
                 pub fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.inspect(view, node, findings),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.inspect(view, node, findings),)*
+                    }
                 }
 
                 pub fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.size(view, node, effort),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.size(view, node, effort),)*
+                    }
                 }
 
                 pub fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.pool(view, node),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.pool(view, node),)*
+                    }
                 }
 
                 pub fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
@@ -179,7 +201,9 @@ macro_rules! families {
                 }
 
                 pub fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
-                    match self.owners[node] { $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Box::new).map(Ticket::$name),)* }
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Box::new).map(Ticket::$name),)*
+                    }
                 }
             }
 
@@ -203,7 +227,9 @@ macro_rules! families {
                 }
 
                 pub fn is_remote_by_policy(&self, question: &Question) -> bool {
-                    match question { $($(#[$cfg])* Question::$name(_) => self.$module.is_remote_by_policy(),)* }
+                    match question {
+                        $($(#[$cfg])* Question::$name(_) => self.$module.is_remote_by_policy(),)*
+                    }
                 }
 
                 /// Each family answers its share of the questions as one batch.
@@ -237,7 +263,9 @@ macro_rules! families {
                 }
 
                 pub fn lane(deletion: Deletion<Ticket>) -> Lane {
-                    match Family::of(deletion.resource.kind()) { $($(#[$cfg])* Family::$name => $module::Io::lane($module(deletion)),)* }
+                    match Family::of(deletion.resource.kind()) {
+                        $($(#[$cfg])* Family::$name => $module::Io::lane($module(deletion)),)*
+                    }
                 }
 
                 pub fn cost_of_look(deletion: Deletion<Ticket>) -> u64 {
@@ -253,7 +281,9 @@ macro_rules! families {
                 }
 
                 pub fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
-                    match Family::of(resource.kind()) { $($(#[$cfg])* Family::$name => $module::Io::absence(asker, resource),)* }
+                    match Family::of(resource.kind()) {
+                        $($(#[$cfg])* Family::$name => $module::Io::absence(asker, resource),)*
+                    }
                 }
 
                 /// The deletions are all of one lane, and so of one family.
@@ -277,7 +307,9 @@ macro_rules! families {
                 }
 
                 pub fn went_with(content: &Resource, parent: &Resource) -> bool {
-                    match Family::of(content.kind()) { $($(#[$cfg])* Family::$name => $module::Io::went_with(content, parent),)* }
+                    match Family::of(content.kind()) {
+                        $($(#[$cfg])* Family::$name => $module::Io::went_with(content, parent),)*
+                    }
                 }
             }
         }

@@ -178,6 +178,12 @@ impl Graph {
         self[node].kind == SOURCE
     }
 
+    /// Whether a reading that failed while the graph was built may have hidden a claim on `node`,
+    /// or something that it owns.
+    pub fn is_incomplete(&self, node: NodeId) -> bool {
+        self.findings.doubts.contains_key(&node)
+    }
+
     /// The rules with a pattern, store or engine that could not be read.
     pub fn unread_rules(&self) -> HashSet<RuleId> {
         let sources = self

@@ -177,6 +177,11 @@ impl Size {
         }
     }
 
+    /// Whether deleting it frees nothing unless others go too, as with one of an image's two tags.
+    pub fn is_only_shared(&self) -> bool {
+        self.exclusive() == Some(0) && !self.shares().is_empty()
+    }
+
     /// Whether it takes space, but nobody knows how much.
     pub fn is_missing(&self) -> bool {
         matches!(self, Self::NotMeasured | Self::Unknown(_))

@@ -94,15 +94,14 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     // What goes, and in which order?
     let (intents, carried) = intents::settle(input, &judgement, contents, &evictions, &obstacles);
     let obstacles = obstacles.with(carried);
-    probes::ask(
+    let facts = ceilings::Facts {
         input,
-        &judgement,
-        &intents,
-        &conditions,
-        &queues,
-        &evictions,
-        &obstacles,
-    )?;
+        judgement: &judgement,
+        contents: &intents.contents,
+        obstacles: &obstacles,
+        sizes: &sizes,
+    };
+    probes::ask(facts, &intents, &conditions, &queues, &evictions)?;
     let fates = fates::decide(input, &judgement, &intents, &conditions, &obstacles);
     let contents = intents.into_contents();
     let order = order::order(input, &fates, &contents, &obstacles);

@@ -1,28 +1,34 @@
 //! Stage: asks the open conditions of what would otherwise go.
 
-use super::ceilings::{Evictions, Queues};
+use super::ceilings::{Evictions, Facts, Queues};
 use super::conditions::Conditions;
 use super::graph::Graph;
 use super::input::Input;
 use super::intents::{Intent, Intents};
 use super::judgement::Judgement;
 use super::kinds::Asking;
-use super::obstacles::Obstacles;
 use super::selection::Purpose;
+use super::sizes::Sharers;
 use super::trace::Trace;
 use super::wishes::{LeftOut, Wish};
-use crate::model::{Answered, ClaimId, HashMap, HashSet, NodeId, Pending, all_answered};
+use crate::model::{
+    Answered, CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pending, all_answered,
+};
 
 /// Pending if it asked anything. The next round of planning has the answers.
 pub fn ask(
-    input: Input,
-    judgement: &Judgement,
+    facts: Facts,
     intents: &Intents,
     conditions: &Conditions,
     queues: &Queues,
     evictions: &Evictions,
-    obstacles: &Obstacles,
 ) -> Result<(), Pending> {
+    let Facts {
+        input,
+        judgement,
+        obstacles,
+        ..
+    } = facts;
     let mut wanted = conditions.unasked();
     if wanted.is_empty() {
         return Ok(());
@@ -45,15 +51,18 @@ pub fn ask(
                 .collect(),
         ),
     };
-    let bearing =
-        subjects.map(|subjects| bearing_on(input.graph, judgement, queues, obstacles, subjects));
+    let bearing = subjects.map(|subjects| bearing_on(facts, queues, subjects));
     let bears = |node: &NodeId| {
         bearing
             .as_ref()
             .is_none_or(|bearing| bearing.contains(node))
     };
 
-    wanted.retain(|node| bears(node) && (input.selection.is_survey() || !staying.stays(*node)));
+    let relied_on = relied_on(facts, queues, evictions);
+    let matters = |node: &NodeId| {
+        input.selection.is_survey() || !staying.stays(*node) || relied_on.contains(node)
+    };
+    wanted.retain(|node| bears(node) && matters(node));
     if !wanted.is_empty() {
         let next = next_in_line(
             input.graph,
@@ -87,6 +96,35 @@ pub fn ask(
 
 fn is_up_to_ceilings(judgement: &Judgement, node: NodeId) -> bool {
     matches!(judgement.wish(node), Wish::KeepUnlessEvicted(_))
+}
+
+/// What a ceiling in bytes has assumed could go, although this plan may keep it.
+///
+/// It takes one tag of an image only if the other tags could go too. So those, and whatever holds
+/// them, have to answer their conditions first.
+fn relied_on(facts: Facts, queues: &Queues, evictions: &Evictions) -> HashSet<NodeId> {
+    let mut sharers = Sharers::new(facts.sizes);
+    let in_bytes = queues
+        .all
+        .iter()
+        .filter(|queue| queue.key != CeilingKey::MaxCount);
+    let mut to_visit: Vec<NodeId> = in_bytes
+        .flat_map(|queue| &queue.members)
+        .filter(|member| evictions.has_reached(**member))
+        .flat_map(|member| sharers.take_those_of(facts.input.graph[*member].node))
+        .collect();
+    let mut relied_on = HashSet::default();
+    while let Some(node) = to_visit.pop() {
+        if !facts.judgement.is_unselected(node) && relied_on.insert(node) {
+            to_visit.extend(
+                facts
+                    .obstacles
+                    .holders(node)
+                    .map(|dependency| dependency.from),
+            );
+        }
+    }
+    relied_on
 }
 
 /// The resources that a ceiling would come to next, if those that it wants now turn out to be held.
@@ -140,13 +178,15 @@ fn next_in_line(
 
 /// The resources whose fate can change that of `subjects`: they themselves, what holds them, and
 /// what decides whether a ceiling comes to them.
-fn bearing_on(
-    graph: &Graph,
-    judgement: &Judgement,
-    queues: &Queues,
-    obstacles: &Obstacles,
-    subjects: Vec<NodeId>,
-) -> HashSet<NodeId> {
+fn bearing_on(facts: Facts, queues: &Queues, subjects: Vec<NodeId>) -> HashSet<NodeId> {
+    let Facts {
+        input: Input { graph, .. },
+        judgement,
+        obstacles,
+        sizes,
+        ..
+    } = facts;
+    let mut sharers = Sharers::new(sizes);
     let mut places: HashMap<NodeId, Vec<(usize, usize)>> = HashMap::default();
     for (number, queue) in queues.all.iter().enumerate() {
         for (place, member) in queue.members.iter().enumerate() {
@@ -168,6 +208,7 @@ fn bearing_on(
         if !is_up_to_ceilings(judgement, node) {
             continue;
         }
+        to_visit.extend(sharers.take_those_of(node));
         for &(number, place) in places.get(&node).into_iter().flatten() {
             let queue = &queues.all[number];
             let done = taken_in.entry(number).or_insert_with(|| {

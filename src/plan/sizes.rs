@@ -71,6 +71,34 @@ pub fn read(
     Ok((sizes, findings))
 }
 
+/// The users of each extent. Each extent's are handed out once.
+pub struct Sharers<'a> {
+    sizes: &'a Sizes,
+    users: HashMap<&'a Extent, Vec<NodeId>>,
+}
+
+impl<'a> Sharers<'a> {
+    pub fn new(sizes: &'a Sizes) -> Self {
+        let mut users: HashMap<&Extent, Vec<NodeId>> = HashMap::default();
+        for (node, size) in sizes.iter() {
+            for share in size.shares() {
+                users.entry(&share.extent).or_default().push(node);
+            }
+        }
+        Self { sizes, users }
+    }
+
+    /// The resources on which it depends whether deleting `node` frees anything at all.
+    pub fn take_those_of(&mut self, node: NodeId) -> Vec<NodeId> {
+        let size = &self.sizes[node];
+        if !size.is_only_shared() {
+            return Vec::new();
+        }
+        let users = |share: &Share| self.users.remove(&share.extent);
+        size.shares().iter().filter_map(users).flatten().collect()
+    }
+}
+
 /// Adds up what a growing set of deletions frees, and counts nothing twice.
 ///
 /// A 5 MB folder adds 4 MB once a 1 MB file in it has been added, and a file adds nothing once its

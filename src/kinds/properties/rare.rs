@@ -191,3 +191,18 @@ fn free_space_takes_nothing_in_the_stead_of_a_size_ceiling_that_could_not_see_al
     let fails = |question: &Question| matches!(question, Question::Files(files::Question::Owned(asked)) if asked.path.ends_with(b"f1"));
     assert_eq!(taken(&host, &[], fails), [""; 0]);
 }
+
+#[test]
+fn a_size_ceiling_asks_about_the_other_tag_before_it_takes_one() {
+    let images = "[images.i]\nall = true\nsince = 'created'\nmax_size = '1kB'";
+    let mut host = sketch(1, &format!("max_count = 5\n{images}\n{PROBE}"));
+    let live = Thing {
+        live: true,
+        ..aged(1)
+    };
+    host.images = vec![Image {
+        tags: vec![live, aged(1)],
+        parent: None,
+    }];
+    assert_eq!(taken(&host, &[], |_| false), [""; 0]);
+}

@@ -233,15 +233,12 @@ impl<'a> Outlook<'a> {
             sizes,
             ..
         } = self.facts;
-        let has_only_shared_bytes = |node: &NodeId| {
-            sizes[*node].exclusive() == Some(0) && !sizes[*node].shares().is_empty()
-        };
         let stands_alone = |node: &NodeId| {
             self.stances[*node] != Stance::Stays && obstacles.holders(*node).next().is_none()
         };
         let members = queues[0].members.iter().map(|member| graph[*member].node);
         let mut futile: HashSet<NodeId> = members
-            .filter(has_only_shared_bytes)
+            .filter(|node| sizes[*node].is_only_shared())
             .filter(stands_alone)
             .collect();
         if futile.is_empty() || queues[0].key == CeilingKey::MaxCount {

@@ -248,11 +248,8 @@ impl Lining<'_> {
                 .chain(&self.queues.unmeasured)
                 .map(|id| graph[*id].rule),
         );
-        // A reading that failed while the graph was built may have hidden something that a
-        // resource owns, and with it a part of its size.
-        let may_weigh_more = |node: &NodeId| {
-            self.sizes[*node].is_missing() || graph.findings.doubts.contains_key(node)
-        };
+        let may_weigh_more =
+            |node: &NodeId| self.sizes[*node].is_missing() || graph.is_incomplete(*node);
         for queue in &mut self.queues.all {
             let lacks_a_size =
                 queue.key == CeilingKey::MaxSize && queue.counted.iter().any(may_weigh_more);

@@ -182,13 +182,12 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
             matches!(judgement.verdicts[id], Verdict::Floor(_))
                 && unsure_rules.contains(&claim.rule)
         };
-        // A reading that failed while the graph was built may have hidden a claim, such as that of
-        // an owner which is due. No ceiling is then needed for the resource to go.
         let is_left_to_ceilings = matches!(
             judgement.wish(node),
             Wish::KeepUnlessEvicted(_) | Wish::Keep(Reason::TooYoungForCeiling)
         );
-        let may_lack_a_claim = graph.findings.doubts.contains_key(&node);
+        // The missing claim may be that of an owner which is due. No ceiling is then needed.
+        let may_lack_a_claim = graph.is_incomplete(node);
         match own_stance(facts, node) {
             _ if is_left_to_ceilings && may_lack_a_claim && !obstacles.has_hold(node) => {
                 Stance::Goes

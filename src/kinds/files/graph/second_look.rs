@@ -7,7 +7,9 @@ use super::pointers::Ownership;
 use super::search::Candidate;
 use crate::kinds::draft::Draft;
 use crate::kinds::files::readings::ask;
-use crate::model::{Answered, HashSet, Identity, Pending, Text, folders_above, parent_of};
+use crate::model::{
+    Answered, HashSet, Identity, Pending, Text, folders_above, parent_of, path_order,
+};
 use crate::plan::Focus;
 
 pub struct Narrowed {
@@ -26,7 +28,11 @@ impl Narrowed {
         // What records own now may hold what is judged: a judged record may own more than it did,
         // and any record may have come to own something inside a judged folder.
         let is_in_judged = |path: &Text| {
-            folders_above(path).any(|folder| to_read.binary_search(&folder.into()).is_ok())
+            folders_above(path).any(|folder| {
+                to_read
+                    .binary_search_by(|judged| path_order(judged, folder))
+                    .is_ok()
+            })
         };
         let may_hold = |ownership: &Ownership| {
             let path = &ownership.located.entry.as_ref()?.path;
