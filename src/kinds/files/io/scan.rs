@@ -31,8 +31,6 @@ struct Scanner<'a> {
     now: Time,
     touched: &'a Touched,
     found: Mutex<Matches>,
-    /// The entries of `found`, in the pieces that the threads have made. Each is sorted.
-    pieces: Mutex<Vec<Vec<Entry>>>,
 }
 
 struct Folder {
@@ -71,7 +69,6 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
             folder: Some(path.clone()),
             ..Matches::default()
         }),
-        pieces: Mutex::default(),
     };
     let in_trash = parts(&path).any(|name| name == TRASH.as_bytes());
     if scanner.exclude.covering(&path).is_none() && !in_trash {
@@ -87,16 +84,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         rayon::scope(|scope| scanner.list(scope, top));
     }
     let mut found = scanner.found.into_inner().expect("no search panics");
-    let mut pieces = scanner.pieces.into_inner().expect("no search panics");
-    // That mostly leaves the entries in order, and moving them is what sorting them costs.
-    pieces.sort_by(|a, b| a[0].path.cmp(&b[0].path));
-    found
-        .entries
-        .reserve_exact(pieces.iter().map(Vec::len).sum());
-    found.entries.extend(pieces.into_iter().flatten());
-    if !found.entries.is_sorted_by_key(|entry| &entry.path) {
-        found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
-    }
+    found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
     found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
     found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
@@ -162,9 +150,7 @@ impl Scanner<'_> {
             )?
         };
         let entries: Vec<_> = names.iter().filter_map(entry).collect();
-        if !entries.is_empty() {
-            self.pieces.lock().expect("no search panics").push(entries);
-        }
+        self.found().entries.extend(entries);
     }
 
     fn examine<'s>(
