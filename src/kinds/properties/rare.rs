@@ -206,3 +206,24 @@ fn a_size_ceiling_asks_about_the_other_tag_before_it_takes_one() {
     }];
     assert_eq!(taken(&host, &[], |_| false), [""; 0]);
 }
+
+#[test]
+fn free_space_takes_nothing_in_the_stead_of_a_log_that_may_be_on_its_disk() {
+    let folders = format!("[folders.f]\n{}\nretention = '9d'", RULES[0].1);
+    let logs = format!("[logs.l]\n{}\nmin_free = '20%'", RULES[1].1);
+    let mut host = sketch(2, &format!("min_free = '20%'\n{folders}\n{logs}"));
+    host.free_kb = 16;
+    host.folders = vec![Folder {
+        it: aged(1),
+        kb: 2,
+        log: Some((aged(7), false)),
+        ..Folder::default()
+    }];
+    assert_eq!(
+        taken(&host, &[], |_| false),
+        ["/w/f/ours-f0/ours-l0.log", "ours-c0"]
+    );
+    let fails =
+        |question: &Question| matches!(question, Question::Files(files::Question::Space(_)));
+    assert_eq!(taken(&host, &[], fails), [""; 0]);
+}

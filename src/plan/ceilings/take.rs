@@ -38,6 +38,14 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
     };
     loop {
         let before = progress([&maybe, &surely]);
+        // A ceiling that could not place a member may have taken it out of its parent.
+        for &member in queues
+            .unplaced
+            .iter()
+            .filter(|id| facts.contents.has(graph[**id].node))
+        {
+            maybe.take(member);
+        }
         for turn in 0..queues.all.len() {
             take(facts, &queues.all[turn..], &mut maybe, &mut surely);
         }
