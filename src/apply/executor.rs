@@ -2,13 +2,16 @@
 //! goes on.
 
 use super::freshness::Freshness;
+use super::journal::Journal;
 use super::lanes::{Job, Lanes};
-use super::look::Looker;
+use super::look::{Care, Findings, Looker};
 use super::pool::with_pool;
 use super::tasks::{Phase, Task, Tasks};
+use super::work::Work;
 use super::{Readings, Run, work};
-use crate::kinds::Providers;
-use crate::model::{Event, Outcome, Plan, Report};
+use crate::kinds::{Attempt, Providers, Tickets};
+use crate::model::{Event, HashSet, Outcome, Plan, Report};
+use crate::observe::Interrupted;
 use crate::os::interrupt;
 
 /// How many jobs run at once in all lanes together.
@@ -23,11 +26,21 @@ struct Executor<'p, 'e> {
     lanes: Lanes<'p>,
     freshness: Freshness<'p>,
     looker: Looker<'p>,
+    /// From second looks.
+    later_tickets: Tickets,
+    /// The resources whose removal has found them changed, and which get one more look.
+    changed: HashSet<usize>,
     report: Report,
     observe: &'e mut dyn FnMut(Event),
 }
 
-pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(Event)) -> Report {
+pub fn execute(
+    run: &Run,
+    readings: Readings,
+    id: &str,
+    journal: &Journal,
+    observe: &mut dyn FnMut(Event),
+) -> Report {
     let plan = run.plan;
     let tasks = Tasks::new(plan);
     let mut waits = vec![0; tasks.len()];
@@ -46,6 +59,8 @@ pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(
         lanes,
         freshness: Freshness::new(*run, readings.taken),
         looker: Looker::new(*run, readings.inventory),
+        later_tickets: Tickets::default(),
+        changed: HashSet::default(),
         report: Report {
             run: id.into(),
             outcomes: vec![None; plan.resources.len()],
@@ -55,9 +70,10 @@ pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(
     };
     // While a person read the plan, anything may have changed, floors and ceilings too.
     if readings.taken.is_none() {
-        executor.look(None);
+        let all: Vec<usize> = plan.deletions().map(|(index, _)| index).collect();
+        executor.take_in(&all, |executor| executor.looker.look_at_all());
     }
-    executor.walk(id);
+    executor.walk(id, journal);
     executor.report.interrupted = interrupt::requested();
 
     for (index, _) in plan.deletions() {
@@ -69,19 +85,9 @@ pub fn execute(run: &Run, readings: Readings, id: &str, observe: &mut dyn FnMut(
 }
 
 impl<'p> Executor<'p, '_> {
-    fn walk(&mut self, id: &str) {
-        let Self { run, tasks, .. } = *self;
-        let work = |job: Job| {
-            let resources: Vec<_> = job
-                .tasks
-                .iter()
-                .map(|task| tasks.get(*task).resource)
-                .collect();
-            (
-                work::work(&run, id, tasks.get(job.tasks[0]).phase, &resources),
-                job,
-            )
-        };
+    fn walk(&mut self, id: &str, journal: &Journal) {
+        let run = self.run;
+        let work = |(job, work): (Job, Work)| (work::work(&run, id, journal, &work), job);
         with_pool(work, |mut pool| {
             loop {
                 while let Some(job) = pool.has_room(MOST_JOBS).then(|| self.next_job()).flatten() {
@@ -105,7 +111,7 @@ impl<'p> Executor<'p, '_> {
             || (self.report.outcomes[task.resource].is_none() && !interrupt::requested())
     }
 
-    fn next_job(&mut self) -> Option<Job> {
+    fn next_job(&mut self) -> Option<(Job, Work)> {
         loop {
             let mut job = self.lanes.start()?;
             job.tasks.retain(|task| self.is_open(*task));
@@ -122,40 +128,72 @@ impl<'p> Executor<'p, '_> {
                 let focus = self
                     .freshness
                     .focus(resources, self.lanes.next_in(job.lane), now);
-                self.look(Some(&focus));
+                let has_changed = focus.iter().any(|resource| self.changed.contains(resource));
+                let care = if has_changed {
+                    Care::WalkLast
+                } else {
+                    Care::Usual
+                };
+                self.take_in(&focus, |executor| {
+                    executor
+                        .looker
+                        .look(&focus, care, &executor.report.outcomes)
+                });
                 job.tasks.retain(|task| self.is_open(*task));
             }
             if job.tasks.is_empty() {
                 self.lanes.end(job.lane);
                 continue;
             }
-            for Task { resource, phase } in job.tasks.iter().map(|task| self.tasks.get(*task)) {
-                match phase {
-                    Phase::Before => self.freshness.start_hook(resource, self.run.stopwatch()),
-                    Phase::Remove => self.freshness.pass(resource),
-                    Phase::Check | Phase::After => {}
-                }
-            }
-            return Some(job);
+            let work = self.start(&job);
+            return Some((job, work));
         }
     }
 
-    fn look(&mut self, focus: Option<&[usize]>) {
+    fn start(&mut self, job: &Job) -> Work {
+        let tasks = self.tasks;
+        let resources = job.tasks.iter().map(|task| tasks.get(*task).resource);
+        let mut work = Work {
+            phase: tasks.get(job.tasks[0]).phase,
+            resources: Vec::with_capacity(job.tasks.len()),
+            fresh_until: self.freshness.deadline(resources.clone()),
+        };
+        for resource in resources {
+            let mut ticket = None;
+            match work.phase {
+                Phase::Before => self.freshness.start_hook(resource, self.run.stopwatch()),
+                Phase::Remove => {
+                    self.freshness.pass(resource);
+                    ticket = self.later_tickets.remove(&resource);
+                }
+                Phase::Check | Phase::After => {}
+            }
+            work.resources.push((resource, ticket));
+        }
+        work
+    }
+
+    /// Takes a look at `judged`, and acts on what it finds.
+    fn take_in(
+        &mut self,
+        judged: &[usize],
+        look: impl FnOnce(&mut Self) -> Result<Findings, Interrupted>,
+    ) {
         let start = self.run.stopwatch();
         // After an interrupt no task is open any more, so nothing is deleted for want of this look.
-        let Ok(dropped) = self.looker.look(focus, &self.report.outcomes) else {
+        let Ok(Findings {
+            mut dropped,
+            tickets,
+            taken,
+        }) = look(self)
+        else {
             return;
         };
-        let end = self.run.stopwatch();
-        match focus {
-            Some(focus) => focus
-                .iter()
-                .for_each(|resource| self.freshness.saw(*resource, end)),
-            None => self
-                .plan
-                .deletions()
-                .for_each(|(resource, _)| self.freshness.saw(resource, start)),
-        }
+        self.freshness
+            .saw(judged, [start, taken, self.run.stopwatch()]);
+        self.later_tickets.extend(tickets);
+        // A removal that is under way reports for itself.
+        dropped.retain(|(resource, _)| self.freshness.is_pending(*resource));
         // All are recorded before any is passed on: its own reason is better than that it waited
         // for another.
         for (resource, outcome) in &dropped {
@@ -166,11 +204,22 @@ impl<'p> Executor<'p, '_> {
         }
     }
 
-    fn finish(&mut self, task: usize, outcome: Option<Outcome>) {
+    fn finish(&mut self, task: usize, attempt: Option<Attempt>) {
         let Task { resource, phase } = self.tasks.get(task);
         if phase == Phase::Before {
             self.freshness.end_hook(resource, self.run.stopwatch());
         }
+        let outcome = match attempt {
+            None => None,
+            Some(Attempt::Settled(outcome)) => Some(outcome),
+            Some(Attempt::Changed) if !self.changed.insert(resource) => {
+                Some(Outcome::Skipped(Attempt::CHANGED.into()))
+            }
+            Some(Attempt::Changed | Attempt::Stale) => {
+                self.freshness.reopen(resource);
+                return self.lanes.add(task);
+            }
+        };
         match (phase, outcome) {
             (Phase::After, Some(failure)) => {
                 self.report.failed_hooks += 1;

@@ -19,7 +19,7 @@ const LOOK_FILES: u64 = 300_000;
 #[derive(Clone, Copy)]
 enum Seen {
     Never,
-    At(Duration),
+    FreshUntil(Duration),
     /// It is settled, or its removal is under way, so no look can change what becomes of it.
     PastLooking,
 }
@@ -32,6 +32,8 @@ pub struct Freshness<'p> {
     /// What goes together with each resource, and so has to be looked at with it.
     companions: HashMap<usize, Vec<usize>>,
     passed_since_look: usize,
+    /// How many the last look could have judged while it was fresh.
+    affordable: usize,
     /// When each running `before_delete` began.
     hooks_started: HashMap<usize, Duration>,
 }
@@ -60,13 +62,17 @@ impl<'p> Freshness<'p> {
             .filter(|index| !edited.contains(index))
             .collect();
         upcoming.sort_by_key(|index| plan.resources[*index].step());
-        let seen = vec![taken.map_or(Seen::Never, Seen::At); plan.resources.len()];
+        let seen = vec![
+            taken.map_or(Seen::Never, |taken| Seen::FreshUntil(taken + FRESH));
+            plan.resources.len()
+        ];
         Self {
             run,
             seen,
             upcoming: upcoming.into(),
             companions,
             passed_since_look: 0,
+            affordable: usize::MAX,
             hooks_started: HashMap::default(),
         }
     }
@@ -74,19 +80,44 @@ impl<'p> Freshness<'p> {
     pub fn is_stale(&self, resource: usize, now: Duration) -> bool {
         match self.seen[resource] {
             Seen::Never => true,
-            Seen::At(time) => now.saturating_sub(time) >= FRESH,
+            Seen::FreshUntil(time) => now >= time,
             Seen::PastLooking => false,
         }
     }
 
-    fn is_pending(&self, resource: usize) -> bool {
+    pub fn is_pending(&self, resource: usize) -> bool {
         !matches!(self.seen[resource], Seen::PastLooking)
     }
 
-    pub fn saw(&mut self, resource: usize, time: Duration) {
-        if self.is_pending(resource) {
-            self.seen[resource] = Seen::At(time);
+    /// When the look at the first of `resources` goes stale.
+    pub fn deadline(&self, resources: impl Iterator<Item = usize>) -> Duration {
+        let of_one = |resource: usize| match self.seen[resource] {
+            Seen::Never => Duration::ZERO,
+            Seen::FreshUntil(time) => time,
+            Seen::PastLooking => Duration::MAX,
+        };
+        resources.map(of_one).min().unwrap_or_default()
+    }
+
+    /// Notes a look that lasted from `start` to `end`, and whose oldest reading is from `taken`.
+    ///
+    /// Where even its quick readings take over half of [`FRESH`], they count for twice as long as
+    /// they took. Otherwise a run would do nothing but look.
+    pub fn saw(&mut self, resources: &[usize], [start, taken, end]: [Duration; 3]) {
+        let until = taken + FRESH.max(2 * end.saturating_sub(taken));
+        for &resource in resources {
+            if self.is_pending(resource) {
+                self.seen[resource] = Seen::FreshUntil(until);
+            }
         }
+        let share_of_fresh = end.saturating_sub(start).div_duration_f64(FRESH);
+        self.affordable = (resources.len() as f64 / share_of_fresh.max(f64::EPSILON)) as usize;
+    }
+
+    /// Notes that a removal has not been done after all, and needs another look.
+    pub fn reopen(&mut self, resource: usize) {
+        self.passed_since_look = self.passed_since_look.saturating_sub(1);
+        self.seen[resource] = Seen::Never;
     }
 
     /// Notes that a resource's hook starts.
@@ -128,6 +159,7 @@ impl<'p> Freshness<'p> {
         now: Duration,
     ) -> Vec<usize> {
         let most = (4 * std::mem::take(&mut self.passed_since_look))
+            .min(self.affordable)
             .clamp(*LOOK_AHEAD.start(), *LOOK_AHEAD.end());
         let mut ahead: Vec<usize> = ready
             .filter(|resource| self.is_stale(*resource, now))

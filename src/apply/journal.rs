@@ -1,13 +1,13 @@
 //! Writes history beside the deletions, so that they never wait for it and a full disk does not
-//! stop them.
+//! stop them. Only an undo is written before its deletion, so that no kill can lose it.
 
-use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::kinds::Local;
-use crate::model::{Event, Outcome, Plan, Time};
+use crate::model::{Event, HashMap, Outcome, Plan, Time, Undo};
 use crate::os::Clock;
 use crate::state::{HistoryChange, HistoryRow, State, StateError};
 
@@ -18,6 +18,7 @@ const GATHER_UNDOS: Duration = Duration::from_millis(20);
 pub struct Journal<'a> {
     notes: Sender<Note>,
     clock: &'a Clock,
+    writer: &'a Writer<'a>,
 }
 
 /// A row is made only when it is written, since a run may delete far faster than SQLite inserts.
@@ -30,6 +31,8 @@ struct Note {
 enum News {
     Settled(Outcome),
     HookFailed(String),
+    /// It has no place in the history after all.
+    NotDone,
 }
 
 /// Calls `run` with a journal, and returns its result with whether all the history was saved.
@@ -41,33 +44,66 @@ pub fn with_journal<T>(
 ) -> (T, Result<(), StateError>) {
     let (notes, incoming) = channel();
     let incoming = Mutex::new(incoming);
-    let write = || {
-        Writer {
-            state: &local.state,
-            plan,
-            run: id,
-        }
-        .write_all(&incoming.lock().expect("there is one writer"))
+    let writer = &Writer {
+        state: &local.state,
+        plan,
+        run: id,
+        early_rows: Mutex::default(),
     };
+    let write = || writer.write_all(&incoming.lock().expect("there is one writer"));
     thread::scope(|scope| {
-        let writer = thread::Builder::new().spawn_scoped(scope, write);
+        let thread = thread::Builder::new().spawn_scoped(scope, write);
         let result = run(&Journal {
             notes,
             clock: &local.clock,
+            writer,
         });
         // Where the system gave no thread, the notes have waited in the channel.
-        let saved = writer.map_or_else(
+        let saved = thread.map_or_else(
             |_| write(),
-            |writer| writer.join().expect("the writer does not panic"),
+            |thread| thread.join().expect("the writer does not panic"),
         );
         (result, saved)
     })
 }
 
 impl Journal<'_> {
+    /// Writes a row for each resource, which stands until its outcome is known.
+    pub fn note_undos(&self, undos: impl Iterator<Item = (usize, Undo)>) {
+        let at = self.clock.now();
+        let row = |(resource, undo)| {
+            let row = HistoryRow {
+                outcome: "started".into(),
+                detail: Some("what came of it was not noted".into()),
+                undo: Some(undo),
+                ..self.writer.row(resource, at)
+            };
+            (resource, HistoryChange::Add(Box::new(row)))
+        };
+        let (resources, rows): (Vec<usize>, Vec<_>) = undos.map(row).unzip();
+        if rows.is_empty() {
+            return;
+        }
+        // On a full disk the deletion goes ahead, and its own row is tried again later.
+        if let Ok(numbers) = self
+            .writer
+            .state
+            .write_history(self.writer.run, rows.into_iter())
+        {
+            self.writer
+                .early_rows()
+                .extend(resources.into_iter().zip(numbers));
+        }
+    }
+
     pub fn note(&self, event: &Event) {
         let (resource, news) = match *event {
-            Event::Settled(_, Outcome::Skipped(_) | Outcome::Abandoned(_)) => return,
+            Event::Settled(resource, Outcome::Skipped(_) | Outcome::Abandoned(_)) => {
+                if !self.writer.early_rows().contains_key(&resource) {
+                    return;
+                }
+                (resource, News::NotDone)
+            }
             Event::Settled(resource, outcome) => (resource, News::Settled(outcome.clone())),
             Event::HookFailed(resource, why) => (resource, News::HookFailed(why.into())),
         };
@@ -85,9 +121,14 @@ struct Writer<'a> {
     state: &'a State,
     plan: &'a Plan,
     run: &'a str,
+    /// The number of the row that was written before each resource's removal.
+    early_rows: Mutex<HashMap<usize, i64>>,
 }
 
 impl Writer<'_> {
+    fn early_rows(&self) -> MutexGuard<'_, HashMap<usize, i64>> {
+        self.early_rows.lock().expect("no holder panics")
+    }
     fn write_all(&self, incoming: &Receiver<Note>) -> Result<(), StateError> {
         let mut unsaved = Vec::new();
         let mut has_rows = false;
@@ -118,44 +159,61 @@ impl Writer<'_> {
     }
 
     fn write(&self, notes: &[Note], last: Option<HistoryChange>) -> Result<(), StateError> {
-        self.state.write_history(
-            self.run,
-            notes.iter().map(|note| self.change(note)).chain(last),
-        )
+        let changes = notes.iter().flat_map(|note| {
+            let early = self.early_rows().get(&note.resource).copied();
+            let replaces = early.filter(|_| !matches!(note.news, News::HookFailed(_)));
+            replaces
+                .map(HistoryChange::Remove)
+                .into_iter()
+                .chain(self.change(note))
+        });
+        self.state
+            .write_history(self.run, changes.chain(last))
+            .map(drop)
     }
 
-    fn change(&self, Note { resource, at, news }: &Note) -> HistoryChange {
-        let resource = &self.plan.resources[*resource];
-        let kind = resource.kind().word();
-        let name = resource.name.clone();
-        match news {
-            News::HookFailed(why) => HistoryChange::Detail {
-                kind,
-                name,
-                detail: why.clone(),
-            },
-            News::Settled(outcome) => HistoryChange::Add(Box::new(HistoryRow {
-                run: self.run.into(),
-                at: *at,
-                kind: kind.into(),
-                name,
-                rule: resource
-                    .rules
-                    .first()
-                    .map_or("", |rule| self.plan.address(*rule))
-                    .into(),
-                reason: resource.decision.reason().into(),
-                outcome: outcome.word().into(),
-                bytes: resource
-                    .bytes
-                    .filter(|_| !matches!(outcome, Outcome::AlreadyGone)),
-                detail: outcome.why().map(Into::into),
-                undo: if let Outcome::Deleted(undo) = outcome {
-                    undo.as_deref().cloned()
-                } else {
-                    None
-                },
-            })),
+    /// With no outcome yet.
+    fn row(&self, resource: usize, at: Time) -> HistoryRow {
+        let resource = &self.plan.resources[resource];
+        HistoryRow {
+            run: self.run.into(),
+            at,
+            kind: resource.kind().word().into(),
+            name: resource.name.clone(),
+            rule: resource
+                .rules
+                .first()
+                .map_or("", |rule| self.plan.address(*rule))
+                .into(),
+            reason: resource.decision.reason().into(),
+            outcome: String::new(),
+            bytes: resource.bytes,
+            detail: None,
+            undo: None,
         }
+    }
+
+    fn change(&self, Note { resource, at, news }: &Note) -> Option<HistoryChange> {
+        let planned = &self.plan.resources[*resource];
+        let outcome = match news {
+            News::NotDone => return None,
+            News::HookFailed(why) => {
+                return Some(HistoryChange::Detail {
+                    kind: planned.kind().word(),
+                    name: planned.name.clone(),
+                    detail: why.clone(),
+                });
+            }
+            News::Settled(outcome) => outcome,
+        };
+        let mut row = self.row(*resource, *at);
+        row.outcome = outcome.word().into();
+        row.detail = outcome.why().map(Into::into);
+        match outcome {
+            Outcome::Deleted(undo) => row.undo = undo.as_deref().cloned(),
+            Outcome::AlreadyGone => row.bytes = None,
+            _ => {}
+        }
+        Some(HistoryChange::Add(Box::new(row)))
     }
 }

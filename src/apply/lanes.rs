@@ -7,8 +7,10 @@ use super::tasks::{Phase, Task, Tasks};
 use crate::kinds::{Batch, Lane, Providers};
 use crate::model::{HashMap, Resource, parent_of};
 
-/// How many neighbours in one folder make one job.
-const SIBLINGS_PER_JOB: usize = 64;
+/// How many removals make one job, unless the lane takes all at once.
+const MOST_PER_JOB: usize = 64;
+/// About how many files the removals of a [`Batch::Light`] job may have between them.
+const LIGHT: u64 = 5_000;
 
 /// Tasks of one lane and phase that are done together.
 pub struct Job {
@@ -20,6 +22,8 @@ pub struct Job {
 struct Queue {
     lane: Lane,
     ready: VecDeque<usize>,
+    /// The most that have been ready at once, since none was.
+    longest: usize,
     running: usize,
 }
 
@@ -63,15 +67,18 @@ impl<'p> Lanes<'p> {
                 self.queues.push(Queue {
                     lane: lane.clone(),
                     ready: VecDeque::new(),
+                    longest: 0,
                     running: 0,
                 });
                 self.queues.len() - 1
             });
-        let ready = &mut self.queues[number].ready;
+        let Queue { ready, longest, .. } = &mut self.queues[number];
         if ready.is_empty() {
             self.to_try.push_back(number);
+            *longest = 0;
         }
         ready.push_back(task);
+        *longest = ready.len().max(*longest);
     }
 
     /// A job, which takes up room in its lane until [`Self::end`].
@@ -102,17 +109,17 @@ impl<'p> Lanes<'p> {
         let Queue {
             lane,
             ready,
+            longest,
             running,
         } = &mut self.queues[number];
         let resource = |task: &usize| &self.run.plan.resources[self.tasks.get(*task).resource];
         let first = resource(ready.front().filter(|_| *running < lane.width)?);
         let count = match lane.batch {
             Batch::All => ready.len(),
-            Batch::Siblings(kind) if first.kind() == kind => {
-                let is_sibling = |other: &&Resource| {
-                    other.kind() == kind && parent_of(&other.name) == parent_of(&first.name)
-                };
-                let share = (ready.len() / lane.width).clamp(1, SIBLINGS_PER_JOB);
+            Batch::Siblings => {
+                let is_sibling =
+                    |other: &&Resource| parent_of(&other.name) == parent_of(&first.name);
+                let share = (ready.len() / lane.width).clamp(1, MOST_PER_JOB);
                 ready
                     .iter()
                     .take(share)
@@ -120,7 +127,18 @@ impl<'p> Lanes<'p> {
                     .take_while(is_sibling)
                     .count()
             }
-            Batch::Siblings(_) | Batch::One => 1,
+            // Each job reads the processes, so the jobs do not get smaller towards the end.
+            Batch::Light => {
+                let share = (*longest / lane.width).clamp(1, MOST_PER_JOB);
+                let mut files = 0;
+                let fits = |task: &&usize| {
+                    files +=
+                        Providers::cost_of_look(self.run.deletion(self.tasks.get(**task).resource));
+                    files <= LIGHT
+                };
+                ready.iter().take(share).take_while(fits).count().max(1)
+            }
+            Batch::One => 1,
         };
         *running += 1;
         Some(ready.drain(..count).collect())

@@ -5,10 +5,14 @@
 
 use std::cell::LazyCell;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::floors::Floors;
 use super::freshness::FRESH;
 use super::run::Run;
-use crate::kinds::{Absence, Answer, Inventory, Lifetime, Providers, Question, Speed};
+use crate::kinds::{
+    Absence, Answer, Inventory, Lifetime, Planned, Providers, Question, Speed, Ticket,
+};
 use crate::model::{
     Answered, HashMap, HashSet, Identity, Kind, Naming, Outcome, Plan, Reading, Resource, SOURCE,
     Text, Version, all_answered,
@@ -21,6 +25,26 @@ pub struct Looker<'a> {
     inventory: Inventory,
     /// Each link between two deletions as its end and its start, sorted.
     links_in: Vec<(usize, usize)>,
+    floors: Floors,
+}
+
+/// What a look has found.
+#[derive(Default)]
+pub struct Findings {
+    /// Those that are not to be deleted after all.
+    pub dropped: Vec<(usize, Outcome)>,
+    /// For some of the others, a ticket with what this look has seen.
+    pub tickets: Vec<(usize, Ticket)>,
+    /// The stopwatch when the oldest of the readings that count was taken.
+    pub taken: Duration,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Care {
+    Usual,
+    /// Something has changed after the last look at it. A probe may have done that, so this look
+    /// walks after its probes.
+    WalkLast,
 }
 
 impl<'a> Looker<'a> {
@@ -37,53 +61,126 @@ impl<'a> Looker<'a> {
             run,
             inventory,
             links_in,
+            floors: Floors::of(run.plan),
         }
     }
 
-    /// Judges `focus` again, or with none the whole plan. Returns those that are not to be deleted
-    /// after all.
+    /// Judges the whole plan again, floors and ceilings too, before anything has been deleted.
+    pub fn look_at_all(&mut self) -> Result<Findings, Interrupted> {
+        let plan = self.run.plan;
+        let judged: Vec<usize> = plan.deletions().map(|(index, _)| index).collect();
+        let (fresh, taken) = self.plan_again(
+            Arc::new(self.bound_to_all(|index| as_planned(&plan.resources[index]))),
+            Care::Usual,
+        )?;
+        let identities = plan.deletions().map(|(_, resource)| &resource.identity);
+        let places: Vec<_> = find_each(identities, &fresh.plan.resources).collect();
+        self.floors = Floors::of_later(&fresh.plan, found(&judged, &places));
+        self.compare(&judged, &places, fresh, taken)
+    }
+
+    /// Judges some deletions again.
     pub fn look(
         &mut self,
-        focus: Option<&[usize]>,
+        judged: &[usize],
+        care: Care,
         outcomes: &[Option<Outcome>],
-    ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
-        let plan = self.run.plan;
-        let everything = || plan.deletions().map(|(index, _)| index).collect();
-        let judged: Vec<usize> = focus.map_or_else(everything, <[usize]>::to_vec);
-        let bound = Arc::new(match focus {
-            Some(focus) => self.bound_to(focus, outcomes),
-            None => self.bound_to_all(),
-        });
-        let fresh = self.plan_again(bound.clone())?;
-        let found: Vec<Option<&Resource>> = match &bound.focus {
-            Some(focus) => find_each(focus.judged.iter(), &fresh.resources).collect(),
-            None => {
-                let planned = plan.deletions().map(|(_, resource)| &resource.identity);
-                find_each(planned, &fresh.resources).collect()
-            }
-        };
-
-        let mut dropped = Vec::new();
-        let mut missing = Vec::new();
-        for (index, found) in judged.into_iter().zip(found) {
-            match found {
-                Some(resource) => {
-                    dropped.extend(resource.decision.instead().map(|outcome| (index, outcome)))
-                }
-                None => missing.push(index),
-            }
+    ) -> Result<Findings, Interrupted> {
+        let bound = Arc::new(self.bound_to(judged, outcomes));
+        let (fresh, taken) = self.plan_again(bound.clone(), care)?;
+        let focus = bound.focus.as_ref().expect("it is bound to a focus");
+        let resources = &fresh.plan.resources;
+        let is_there =
+            |place: Option<usize>| place.is_some_and(|place| resources[place].is_listed());
+        let do_floors_stand = find_each(focus.picked.iter(), resources).all(is_there);
+        let places: Vec<_> = find_each(focus.judged.iter(), resources).collect();
+        let mut findings = self.compare(judged, &places, fresh, taken)?;
+        if !do_floors_stand {
+            findings.dropped.extend(self.pick_anew(outcomes)?);
         }
-        if !missing.is_empty() {
-            dropped.extend(self.explain_missing(&missing, &fresh)?);
-        }
-        Ok(dropped)
+        Ok(findings)
     }
 
-    /// The whole plan. Nothing has been deleted yet, so nothing may differ from it.
-    fn bound_to_all(&self) -> Bound {
-        let shown = |resource: &Resource| Some((resource.identity.clone(), Shown::of(resource)?));
+    /// Weighs the floors again, which takes the whole policy. Returns what stays after all.
+    fn pick_anew(
+        &mut self,
+        outcomes: &[Option<Outcome>],
+    ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
+        tracing::debug!("something that a floor kept has gone");
+        let Run {
+            plan, providers, ..
+        } = self.run;
+        let run = self.run;
+        let expected = |index: usize| providers.expected(run.deletion(index));
+        let fresh = self
+            .plan_again(Arc::new(self.bound_to_all(expected)), Care::Usual)?
+            .0
+            .plan;
+        let open = plan
+            .deletions()
+            .map(|(index, _)| index)
+            .filter(|index| outcomes[*index].is_none());
+        let open: Vec<usize> = open.collect();
+        let identities: Vec<Identity> = open.iter().map(|index| expected(*index).0).collect();
+        let places: Vec<_> = find_each(identities.iter(), &fresh.resources).collect();
+        self.floors = Floors::of_later(&fresh, found(&open, &places));
+        // What that plan lacks is left to its own look, which can tell why.
+        let stays = |(index, place): (usize, usize)| {
+            Some((index, fresh.resources[place].decision.instead()?))
+        };
+        Ok(found(&open, &places).filter_map(stays).collect())
+    }
+
+    /// `places` says where the fresh plan has each that is `judged`.
+    fn compare(
+        &mut self,
+        judged: &[usize],
+        places: &[Option<usize>],
+        mut fresh: Planned,
+        taken: Duration,
+    ) -> Result<Findings, Interrupted> {
+        let mut findings = Findings {
+            taken,
+            ..Findings::default()
+        };
+        for (index, place) in found(judged, places) {
+            let resource = &fresh.plan.resources[place];
+            findings
+                .dropped
+                .extend(resource.decision.instead().map(|outcome| (index, outcome)));
+            if resource.kind().is_path() {
+                findings
+                    .tickets
+                    .extend(fresh.tickets.remove(&place).map(|ticket| (index, ticket)));
+            }
+        }
+        let missing = judged
+            .iter()
+            .zip(places)
+            .filter(|(_, place)| place.is_none());
+        let missing: Vec<usize> = missing.map(|(index, _)| *index).collect();
+        if !missing.is_empty() {
+            findings
+                .dropped
+                .extend(self.explain_missing(&missing, &fresh.plan)?);
+        }
+        Ok(findings)
+    }
+
+    /// The whole plan, each deletion as it is `expected` to be.
+    fn bound_to_all(&self, expected: impl Fn(usize) -> (Identity, Option<Version>)) -> Bound {
+        let shown = |(index, resource): (usize, &Resource)| {
+            let (identity, version) = expected(index);
+            Some((
+                identity,
+                Shown {
+                    version,
+                    ..Shown::of(resource)?
+                },
+            ))
+        };
         Bound {
-            shown: self.run.plan.resources.iter().filter_map(shown).collect(),
+            shown: self.run.plan.deletions().filter_map(shown).collect(),
             focus: None,
         }
     }
@@ -116,7 +213,10 @@ impl<'a> Looker<'a> {
             identity
         };
 
-        let mut focus = Focus::default();
+        let mut focus = Focus {
+            picked: self.floors.picked_instead_of(judged),
+            ..Focus::default()
+        };
         for index in related {
             // The first search still has a file that lapse has since replaced, so that one is known
             // by both identities.
@@ -162,7 +262,12 @@ impl<'a> Looker<'a> {
         related
     }
 
-    fn plan_again(&mut self, bound: Arc<Bound>) -> Result<Plan, Interrupted> {
+    /// Also returns the stopwatch when its readings were taken.
+    fn plan_again(
+        &mut self,
+        bound: Arc<Bound>,
+        care: Care,
+    ) -> Result<(Planned, Duration), Interrupted> {
         let Run {
             rulebook,
             providers,
@@ -179,7 +284,7 @@ impl<'a> Looker<'a> {
             |question: &Question, reading: &Reading<Answer>| match question.lifetime(reading) {
                 Lifetime::Run => has_focus,
                 Lifetime::Destroy => has_focus && selection.destroy.is_some(),
-                Lifetime::Look => false,
+                Lifetime::Look | Lifetime::Checked => false,
             };
         let plan = |inventory: &mut Inventory| {
             Observer::Host(providers).plan(
@@ -195,24 +300,23 @@ impl<'a> Looker<'a> {
         providers.refresh();
         self.inventory
             .forget(|question, reading| !lasts(question, reading));
-        let fresh = plan(&mut self.inventory)?.plan;
-
-        // Probes come last. If they were slow, the readings before them have aged, and are taken
-        // once more.
-        let is_probe = |question: &Question| question.effects().speed == Speed::Probes;
-        let was_slow = self.run.stopwatch().saturating_sub(start) > FRESH / 2;
-        if has_focus
-            && was_slow
-            && self
-                .inventory
-                .iter()
-                .any(|(question, _)| is_probe(question))
-        {
-            self.inventory
-                .forget(|question, reading| !lasts(question, reading) && !is_probe(question));
-            return Ok(plan(&mut self.inventory)?.plan);
+        let fresh = plan(&mut self.inventory)?;
+        let end = self.run.stopwatch();
+        let was_slow = end.saturating_sub(start) > FRESH / 2;
+        if !has_focus || (!was_slow && care == Care::Usual) {
+            return Ok((fresh, start));
         }
-        Ok(fresh)
+
+        // Probes and walks come last. If they were slow, the readings before them have aged, and are
+        // taken once more.
+        drop(fresh);
+        providers.refresh();
+        self.inventory.forget(|question, reading| {
+            let is_probe = question.effects().speed == Speed::Probes;
+            let is_checked = question.lifetime(reading) == Lifetime::Checked && care == Care::Usual;
+            !lasts(question, reading) && !is_probe && !is_checked
+        });
+        Ok((plan(&mut self.inventory)?, end))
     }
 
     /// What to make of resources that the new plan does not have. A failure to look is not "already
@@ -289,12 +393,23 @@ fn as_planned(resource: &Resource) -> (Identity, Option<Version>) {
     (resource.identity.clone(), Some(resource.version.clone()))
 }
 
-/// The resource with each identity. The two lists are mostly in the same order, so a map is made
-/// only once one is not just after the one before.
-fn find_each<'r, 'i>(
+/// Each of `indices` that has a place, with that place.
+fn found<'a>(
+    indices: &'a [usize],
+    places: &'a [Option<usize>],
+) -> impl Iterator<Item = (usize, usize)> + 'a {
+    indices
+        .iter()
+        .zip(places)
+        .filter_map(|(index, place)| Some((*index, (*place)?)))
+}
+
+/// The place of the resource with each identity. The two lists are mostly in the same order, so a map
+/// is made only once one is not just after the one before.
+fn find_each<'i>(
     identities: impl Iterator<Item = &'i Identity>,
-    resources: &'r [Resource],
-) -> impl Iterator<Item = Option<&'r Resource>> {
+    resources: &[Resource],
+) -> impl Iterator<Item = Option<usize>> {
     let places = LazyCell::new(|| {
         let places = resources
             .iter()
@@ -313,6 +428,6 @@ fn find_each<'r, 'i>(
             *places.get(identity)?
         };
         next = place + 1;
-        Some(&resources[place])
+        Some(place)
     })
 }

@@ -1,6 +1,7 @@
 //! The one way to delete: walk a plan's graph in parallel, look again, remove, and report.
 
 mod executor;
+mod floors;
 mod freshness;
 mod journal;
 mod lanes;
@@ -31,12 +32,14 @@ impl Run<'_> {
             now.timestamp().strftime("%Y%m%d-%H%M%S"),
             &unique[..4]
         );
+        self.providers.begin(self.plan, &id);
         let (report, saved) = with_journal(local, self.plan, &id, |journal| {
-            executor::execute(self, readings, &id, &mut |event| {
+            executor::execute(self, readings, &id, journal, &mut |event| {
                 journal.note(&event);
                 observe(event);
             })
         });
+        self.providers.end(self.plan, &report);
         let warning = |error| {
             WarningCode::StateNotSaved.says(format_args!(
                 "the history of this run was not saved: {error}"

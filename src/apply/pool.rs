@@ -5,6 +5,8 @@ use std::sync::Mutex;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread;
 
+use crate::os;
+
 pub struct Pool<'a, Job, Done> {
     jobs: Sender<Job>,
     results: Receiver<thread::Result<Done>>,
@@ -33,7 +35,9 @@ pub fn with_pool<Job: Send, Done: Send>(
         }) {}
     };
     thread::scope(|scope| {
-        let grow = || thread::Builder::new().spawn_scoped(scope, serve).is_ok();
+        // Jobs use the global pool, which without threads of its own works only for this thread.
+        let grow =
+            || os::has_threads() && thread::Builder::new().spawn_scoped(scope, serve).is_ok();
         let work_here = |job| {
             outbox
                 .send(Ok(work(job)))

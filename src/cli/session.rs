@@ -1,6 +1,7 @@
 //! A loaded policy, with the providers that read the host for it.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -13,10 +14,12 @@ use crate::kinds::files::readings::{Host, Trashed};
 use crate::kinds::{Inventory, Local, Planned, Providers, Rulebook, files};
 use crate::model::Text;
 use crate::observe::Observer;
-use crate::os::{Clock, home, interrupt, lock_holder};
+use crate::os::{Clock, home, interrupt, lock_holder, shares};
 use crate::plan::Selection;
 use crate::policy::{Sources, Surroundings, nearest};
 use crate::state::{Lock, LockError, State};
+
+const MOUNT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Session {
     pub sources: Sources,
@@ -94,7 +97,13 @@ impl Session {
         let rulebook = parse(common, &sources, &surroundings)?;
         let policy = &rulebook.policy;
         tracing::debug!(path = ?sources.path, rules = policy.rules.len(), "loaded the policy");
-        let state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
+        shares::discover(policy.guard.mount_timeout.unwrap_or(MOUNT_TIMEOUT));
+        let mut state = State::new(state_folder()?, policy.name.as_deref(), &sources.path);
+        if let Err(error) = shares::through(&Text::of_path(state.folder()), |_| Ok(()))
+            && error.kind() == ErrorKind::TimedOut
+        {
+            state.put_out_of_reach(error.to_string());
+        }
         let clock = Clock::start(std::env::var_os("LAPSE_STOPWATCH").map(PathBuf::from));
         let providers = Providers::new(&rulebook.settings, Local::new(&sources, state, clock));
         Ok(Self {
@@ -175,7 +184,7 @@ impl Session {
         for folder in folders {
             match files::io::real(folder).and_then(|folder| {
                 Ok((
-                    files::io::trash(&folder, &self.providers.local.touched)?,
+                    files::io::trash_of(&folder, &self.providers.local.touched)?,
                     folder,
                 ))
             }) {
@@ -200,7 +209,12 @@ impl Session {
     pub fn lock(&self, wait: Duration) -> Result<Lock, Failure> {
         let start = Instant::now();
         loop {
-            match self.providers.local.state.try_lock(&self.sources.path) {
+            match self
+                .providers
+                .local
+                .state
+                .try_lock(&self.sources.path, &self.sources.paths)
+            {
                 Ok(lock) => return Ok(lock),
                 Err(LockError::Io(error)) => return Err(Failure::Lock(error)),
                 Err(LockError::Busy(file)) if start.elapsed() >= wait => {

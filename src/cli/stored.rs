@@ -17,6 +17,7 @@ use serde_json::{Value, json};
 
 use super::failure::describe;
 use crate::model::{value_digest, without_bom};
+use crate::os::interrupt;
 
 /// `format`, `format_version`, `checksum` and `body`.
 const ENVELOPE_KEYS: usize = 4;
@@ -127,7 +128,7 @@ fn open_envelope(path: &Path, format: &str, newest_version: u64) -> Result<(u64,
 pub fn replace(path: &Path, text: &str, mode: u32) -> Result<(), WriteError> {
     let written = match file_to_replace(path) {
         Ok(Some(file)) => replace_file(&file, text, mode),
-        Ok(None) => fs::write(path, text),
+        Ok(None) => interrupt::ending_at_once(|| fs::write(path, text)),
         Err(error) => Err(error),
     };
     written.map_err(|error| WriteError {

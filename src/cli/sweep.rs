@@ -10,8 +10,9 @@ use super::formats::SavedPlan;
 use super::session::Session;
 use super::{Exit, Failure, edits, prompt};
 use crate::apply::{Readings, Run};
-use crate::kinds::{Inventory, Planned, Tickets};
-use crate::model::{Event, Outcome, Plan, Report, Summary};
+use crate::kinds::files::readings::Aside;
+use crate::kinds::{Inventory, Planned, Tickets, files};
+use crate::model::{Event, Outcome, Plan, Report, Summary, Warning, WarningCode, plainly};
 use crate::os::interrupt;
 use crate::plan::Selection;
 use crate::render::{HostPlan, Review, json, progress};
@@ -43,6 +44,19 @@ pub fn guard(review: &Review) -> Result<(), Failure> {
     }
 }
 
+/// Puts back a folder that an interrupted run had set aside, and says what came of that.
+fn bring_back(session: &Session, aside: &Aside) -> Warning {
+    let origin = &aside.origin;
+    WarningCode::SetAside.says(
+        match files::io::put_back(aside, &session.providers.local.touched) {
+            Ok(()) => format!(
+                "an interrupted apply had set {origin} aside; it was put back and judged anew"
+            ),
+            Err(error) => format!("cannot put {origin} back ({})", plainly(error)),
+        },
+    )
+}
+
 impl<'a> Sweep<'a> {
     /// Waits up to `lock` for the apply lock; a dry run passes `None` and changes nothing.
     pub fn plan(
@@ -53,11 +67,33 @@ impl<'a> Sweep<'a> {
         saved: Option<&SavedPlan>,
     ) -> Result<Self, Failure> {
         let lock = lock.map(|wait| session.lock(wait)).transpose()?;
-        let mut inventory = Inventory::default();
-        let taken = session.providers.local.clock.stopwatch();
-        let Planned {
-            mut plan, tickets, ..
-        } = session.plan(console, session.observer(), &mut inventory, selection)?;
+        let plan_now = || {
+            let mut inventory = Inventory::default();
+            let taken = session.providers.local.clock.stopwatch();
+            let planned = session.plan(console, session.observer(), &mut inventory, selection)?;
+            Ok::<_, Failure>((planned, inventory, taken))
+        };
+        let mut first = plan_now()?;
+        let mut put_back = Vec::new();
+        // Only a search finds what a crash has left aside, so that costs a plan of its own.
+        if lock.is_some() && !first.0.abandoned.is_empty() {
+            put_back.extend(
+                first
+                    .0
+                    .abandoned
+                    .iter()
+                    .map(|aside| bring_back(session, aside)),
+            );
+            first = plan_now()?;
+        }
+        let (
+            Planned {
+                mut plan, tickets, ..
+            },
+            mut inventory,
+            taken,
+        ) = first;
+        plan.warnings.extend(put_back);
         let skipped = saved
             .map(|saved| saved.skipped(&mut plan))
             .unwrap_or_default();

@@ -7,9 +7,10 @@ use super::draft::{Draft, View};
 use super::inventory::{Asker, Inventory};
 use super::local::Local;
 use crate::model::{
-    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Resource, Text, Time, Version,
-    Warning,
+    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Report, Resource, Text, Time,
+    Undo, Version, Warning,
 };
+use crate::os::Deadline;
 use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
 use crate::policy::{
     AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values,
@@ -80,6 +81,9 @@ pub enum Speed {
 pub enum Lifetime {
     /// Every second look asks again.
     Look,
+    /// As [`Self::Look`], but a slow look does not ask once more at its end, since the removal itself
+    /// checks that nothing has changed.
+    Checked,
     /// It lasts through a `destroy`, but an `apply` asks again.
     Destroy,
     /// It lasts until the run ends or a person is asked. It only nominates what is then looked at
@@ -147,6 +151,12 @@ pub trait Io: Sync {
     fn remember(&self, local: &Local, asker: &Asker, now: Time)
     -> Result<Option<Warning>, Pending>;
 
+    /// Notes, before the first deletion, what the next run will need should this one be killed.
+    fn begin(&self, local: &Local, plan: &Plan, run: &str);
+
+    /// Drops those notes, as far as the run has finished.
+    fn end(&self, local: &Local, plan: &Plan, report: &Report);
+
     fn lane(deletion: Deletion<Self::Ticket>) -> Lane;
 
     /// How many things a second look at it has to read.
@@ -166,18 +176,58 @@ pub trait Io: Sync {
     /// Looks at resources just before what they own is deleted. `None` for each that may go ahead.
     fn check(&self, local: &Local, deletions: &[Deletion<Self::Ticket>]) -> Vec<Option<Outcome>>;
 
+    /// How to put the resource back. History has this before the removal starts.
+    fn undo(deletion: Deletion<Self::Ticket>) -> Option<Undo>;
+
     /// Removes resources of one lane, each by its identity, and takes nothing along.
     fn remove(
         &self,
         local: &Local,
-        plan: &Plan,
-        run: &str,
+        occasion: &Occasion,
         deletions: &[Deletion<Self::Ticket>],
-    ) -> Vec<Outcome>;
+    ) -> Vec<Attempt>;
 
     /// Whether `content` is gone, although the removal of `parent`, which it was to go with, failed
     /// part way.
     fn went_with(content: &Resource, parent: &Resource) -> bool;
+}
+
+/// What the removals of one call have in common.
+pub struct Occasion<'p> {
+    pub plan: &'p Plan,
+    /// The id of the run.
+    pub run: &'p str,
+    /// When the latest look at them goes stale.
+    pub fresh: Deadline,
+}
+
+/// What came of trying one removal.
+#[derive(Clone)]
+pub enum Attempt {
+    Settled(Outcome),
+    /// The look at it went stale before its turn came. It is looked at again.
+    Stale,
+    /// It has changed since the look at it, perhaps by a hook or a probe. The rules judge it once
+    /// more, and if it changes again it is skipped.
+    Changed,
+}
+
+impl Attempt {
+    pub const CHANGED: &str = "it changed after the look at it";
+
+    pub fn why(&self) -> Option<&str> {
+        match self {
+            Self::Settled(outcome) => outcome.why(),
+            Self::Stale => None,
+            Self::Changed => Some(Self::CHANGED),
+        }
+    }
+}
+
+impl From<Outcome> for Attempt {
+    fn from(outcome: Outcome) -> Self {
+        Self::Settled(outcome)
+    }
 }
 
 /// One deletion of a plan.
@@ -208,8 +258,10 @@ pub struct Lane {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Batch {
     One,
-    /// Neighbours of this kind in one folder.
-    Siblings(Kind),
+    /// Neighbours in one folder.
+    Siblings,
+    /// As many as are quick to look at together.
+    Light,
     All,
 }
 

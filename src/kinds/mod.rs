@@ -30,7 +30,7 @@ pub mod records;
 #[cfg(test)]
 pub mod toy;
 
-pub use contract::{Absence, Batch, Deletion, Effects, Lane, Lifetime, Speed};
+pub use contract::{Absence, Attempt, Batch, Deletion, Effects, Lane, Lifetime, Occasion, Speed};
 pub use inventory::{Ask, Asker, Inventory};
 pub use local::Local;
 pub use planning::{Planned, Rulebook, Tickets, plan};

@@ -10,7 +10,7 @@ use super::names::Names;
 use super::{Settings, Ticket};
 use crate::kinds::files;
 use crate::model::{
-    Asked, HashMap, Identity, NodeId, Pending, Plan, SOURCE, Serial, Text, Time, Version,
+    Asked, HashMap, Identity, NodeId, Pending, Plan, Resource, SOURCE, Serial, Text, Time, Version,
 };
 use crate::plan::{
     AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Name, Pool, Purpose,
@@ -31,6 +31,8 @@ pub struct Planned {
     pub plan: Plan,
     /// By the index of the resource. Most deletions need none.
     pub tickets: Tickets,
+    /// The folders that an interrupted run has set aside, and that this plan therefore lacks.
+    pub abandoned: Vec<files::readings::Aside>,
     /// For `why`: the resources that its name means, and how well it fits them.
     pub subjects: Vec<(usize, Fit)>,
 }
@@ -96,11 +98,15 @@ pub fn plan(
             joined.nodes.ticket(joined.view(), NodeId::at(index))?,
         ))
     };
-    let tickets = if selection.focus().is_some() {
-        Tickets::default()
-    } else {
-        plan.deletions().filter_map(ticket).collect()
+    // A path's ticket says what this look has seen. Any other stays as it was first planned.
+    let needs_one = |(_, resource): &(usize, &Resource)| {
+        selection.focus().is_none() || resource.kind().is_path()
     };
+    let tickets = plan
+        .deletions()
+        .filter(needs_one)
+        .filter_map(ticket)
+        .collect();
     let mut subjects = Vec::new();
     if let Purpose::Explain(name) = &selection.purpose {
         let with_fit = |node: NodeId| Some((node.index(), joined.fit(node, name)?));
@@ -115,6 +121,7 @@ pub fn plan(
     Ok(Planned {
         plan,
         tickets,
+        abandoned: std::mem::take(&mut joined.nodes.files.abandoned),
         subjects,
     })
 }

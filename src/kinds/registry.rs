@@ -12,12 +12,15 @@ macro_rules! families {
         mod joined {
             use serde::{Deserialize, Serialize};
 
-            use $crate::kinds::contract::{Absence, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Questions};
+            use $crate::kinds::contract::{
+                Absence, Attempt, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Occasion,
+                Questions,
+            };
             use $crate::kinds::draft::{Draft, View};
             use $crate::kinds::{Asker, Inventory, Local};
             use $crate::model::{
-                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Resource, Table, Time, Version, Warning,
-                all_answered,
+                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Report, Resource,
+                Table, Time, Undo, Version, Warning, all_answered,
             };
             use $crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
             use $crate::policy::{self, AskingRule, Condition, Dialect, Field, KindReader, Pattern, RuleHead, Scope, Values};
@@ -262,6 +265,20 @@ macro_rules! families {
                     Ok(warnings.into_iter().flatten().collect())
                 }
 
+                pub fn begin(&self, plan: &Plan, run: &str) {
+                    $($(#[$cfg])* self.$module.begin(&self.local, plan, run);)*
+                }
+
+                pub fn end(&self, plan: &Plan, report: &Report) {
+                    $($(#[$cfg])* self.$module.end(&self.local, plan, report);)*
+                }
+
+                pub fn undo(deletion: Deletion<Ticket>) -> Option<Undo> {
+                    match Family::of(deletion.resource.kind()) {
+                        $($(#[$cfg])* Family::$name => $module::Io::undo($module(deletion)),)*
+                    }
+                }
+
                 pub fn lane(deletion: Deletion<Ticket>) -> Lane {
                     match Family::of(deletion.resource.kind()) {
                         $($(#[$cfg])* Family::$name => $module::Io::lane($module(deletion)),)*
@@ -297,11 +314,11 @@ macro_rules! families {
                 }
 
                 /// The deletions are all of one lane, and so of one family.
-                pub fn remove(&self, plan: &Plan, run: &str, deletions: &[Deletion<Ticket>]) -> Vec<Outcome> {
+                pub fn remove(&self, occasion: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
                     match Family::of(deletions[0].resource.kind()) {
                         $($(#[$cfg])* Family::$name => {
                             let own: Vec<_> = deletions.iter().copied().map($module).collect();
-                            self.$module.remove(&self.local, plan, run, &own)
+                            self.$module.remove(&self.local, occasion, &own)
                         })*
                     }
                 }

@@ -29,8 +29,8 @@ pub use foldhash::{HashMap, HashSet};
 pub use identity::{Identity, Serial, Version};
 pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use place::{FileId, FileKind, Glob, Place};
-pub use plan::{Plan, Resource, RuleId, RuleSummary, Summary};
-pub use process::{How, Process, Processes, Use, User, parse_pid};
+pub use plan::{FloorGroup, Plan, Resource, RuleId, RuleSummary, Summary};
+pub use process::{How, MountNeed, Namespace, Process, Processes, Reach, Use, User, parse_pid};
 pub use reading::{
     Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly,
 };

@@ -21,10 +21,20 @@ pub struct Plan {
     pub resources: Vec<Resource>,
     /// Sorted by their ends.
     pub edges: Vec<Edge>,
+    /// The groups that have both a floor and a deletion.
+    pub floors: Vec<FloorGroup>,
     pub ceilings: Vec<Ceiling>,
     pub warnings: Vec<Warning>,
     /// Why the whole plan is refused.
     pub refusal: Option<String>,
+}
+
+/// Some resources go only while others stay. Each is an index into [`Plan::resources`].
+#[derive(Debug)]
+pub struct FloorGroup {
+    /// What the floors have picked, young or not.
+    pub picked: Vec<usize>,
+    pub going: Vec<usize>,
 }
 
 #[derive(Debug)]

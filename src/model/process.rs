@@ -1,15 +1,18 @@
-//! This machine's processes, and the files that they use.
+//! This machine's processes and mounts, and the files that they use.
 
 use serde::{Deserialize, Serialize};
 
 use super::{FileId, Text, Time};
 
-/// What every process that lapse may see has open, has mapped or works in.
+/// All that is in use on this machine, as far as lapse may see.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Processes {
     pub users: Vec<User>,
-    /// The pid of one that lapse may not see.
+    pub namespaces: Vec<Namespace>,
+    /// The pid of one that lapse may not look into.
     pub hidden: Option<u32>,
+    /// `/proc` does not even list other users' processes.
+    pub hidepid: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -22,12 +25,31 @@ pub struct User {
     pub uses: Vec<Use>,
 }
 
+/// A file that is used. It is known by its inode, by its path, or by both.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Use {
-    pub id: FileId,
+    pub id: Option<FileId>,
     pub how: How,
-    /// Its path as lapse sees it, where that is known.
+    /// As lapse sees it.
     pub path: Option<Text>,
+}
+
+/// The mounts that some processes share.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Namespace {
+    /// Empty for lapse's own, whose mounts last whichever processes are stopped.
+    pub pids: Vec<u32>,
+    pub needs: Vec<MountNeed>,
+}
+
+/// A path that a mount or a device needs.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct MountNeed {
+    /// As lapse sees it.
+    pub path: Text,
+    pub how: How,
+    /// The mount point in its own namespace, or the device.
+    pub at: Text,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -35,6 +57,47 @@ pub enum How {
     WorksIn,
     Open,
     Mapped,
+    /// It has a `flock` on the folder.
+    Locks,
+    /// It is an interpreter, and this is its script.
+    Runs,
+    /// Its script is in this folder.
+    RunsIn,
+    Watches,
+    /// It is a mount's source.
+    Mounts,
+    /// It is the source of a mount that is no sign of use, such as one onto itself.
+    MountsIdly,
+    /// It is a mount point. If that is in another namespace, deleting it would undo the mount.
+    MountsOn,
+    /// It is a layer of an overlay.
+    Layer,
+    /// It is the file behind a loop device, or a swap file.
+    Backs,
+}
+
+/// What a use of a folder keeps below it, if that folder is below a rule's fixed one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Nothing,
+    Folders,
+    Everything,
+}
+
+impl How {
+    pub fn reach(self) -> Reach {
+        match self {
+            Self::Locks => Reach::Everything,
+            Self::WorksIn | Self::RunsIn | Self::Mounts | Self::Layer => Reach::Folders,
+            Self::Open
+            | Self::Mapped
+            | Self::Runs
+            | Self::Watches
+            | Self::MountsIdly
+            | Self::MountsOn
+            | Self::Backs => Reach::Nothing,
+        }
+    }
 }
 
 /// A process that lives.
@@ -46,6 +109,8 @@ pub struct Process {
     pub started: Time,
     /// It is lapse, or lapse runs under it.
     pub ours: bool,
+    /// The start of its command line: `node /srv/app/index.js`.
+    pub command: Text,
 }
 
 pub fn parse_pid(text: &Text) -> Option<u32> {

@@ -25,4 +25,6 @@ pub struct Removal {
 pub struct Quarantine {
     pub folder: Text,
     pub rule: RuleId,
+    /// How long it is to lie there.
+    pub span: Duration,
 }

@@ -25,6 +25,8 @@ pub enum WarningCode {
     HiddenMounts,
     UnpurgedTrash,
     NotPruned,
+    /// An interrupted apply has left a whole folder under another name.
+    SetAside,
     /// A flag or a name selects nothing.
     SelectsNothing,
     Overruled,

@@ -47,3 +47,16 @@ impl Clock {
         self.started.elapsed() + Duration::from_secs(seconds)
     }
 }
+
+/// A moment on a run's stopwatch.
+#[derive(Clone)]
+pub struct Deadline {
+    pub clock: Clock,
+    pub at: Duration,
+}
+
+impl Deadline {
+    pub fn has_passed(&self) -> bool {
+        self.clock.stopwatch() >= self.at
+    }
+}

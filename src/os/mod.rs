@@ -1,30 +1,33 @@
 //! What differs between operating systems: who uses a path, mounts, `stat`, process handles,
 //! signals and threads.
 
+pub mod arrivals;
 mod clock;
 mod command;
 mod error;
 mod input;
 pub mod interrupt;
+mod links;
 mod mounts;
 pub mod names;
 mod proc;
+pub mod shares;
 mod stop;
 pub mod sys;
 mod threads;
 mod turns;
 mod users;
 
-pub use clock::{Clock, now};
+pub use clock::{Clock, Deadline, now};
 pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, with_tries};
 pub use error::OsError;
-pub use input::{read_limited, too_large};
+pub use input::{read_file, read_limited, too_large};
 pub use mounts::{Mounts, rebased};
-pub use proc::{in_initial_pid_namespace, lock_holder, own_container, process};
+pub use proc::{in_initial_pid_namespace, lock_holder, own_container, own_pid_and_ticks, process};
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
-pub use threads::start_thread_pool;
-pub use users::processes;
+pub use threads::{has_threads, start_thread_pool};
+pub use users::{processes, watches};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())

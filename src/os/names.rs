@@ -63,6 +63,7 @@ impl Names {
                 Err(Errno::NOENT) => break,
                 other => other?,
             };
+            super::shares::note_progress();
             if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
                 names.push(
                     entry.file_name().to_bytes_with_nul(),

@@ -1,6 +1,6 @@
 //! What Linux's `/proc` says of single processes.
 //!
-//! The `procfs` crate reads only `/proc/locks` here. It takes text to be UTF-8: one other name
+//! The `procfs` crate reads only `/proc/locks` and lapse's own status here. It takes text to be UTF-8: one other name
 //! makes it refuse the whole of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a
 //! name in `stat` and `fd/`. A file that is in use would then look unused, so this module, `mounts`
 //! and `users` read those as bytes.
@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::{Process, Reading, Text, Unknown};
+use crate::model::{Process, Reading, Text, Unknown, last_part};
 
 const INITIAL_PID_NAMESPACE: u64 = 4_026_531_836;
 
@@ -60,6 +60,17 @@ impl Status {
             threads: number(17)? as u32,
             is_kernel_thread: number(6)? & KERNEL_THREAD != 0,
         })
+    }
+
+    /// Its folder in `/proc`. Once its first thread has exited, only the others' folders say what it
+    /// uses.
+    pub fn folder(&self) -> io::Result<String> {
+        let own = format!("/proc/{}", self.pid);
+        if !self.leader_exited {
+            return Ok(own);
+        }
+        let last = fs::read_dir(format!("{own}/task"))?.last().transpose()?;
+        Ok(last.map_or(own, |thread| thread.path().display().to_string()))
     }
 
     pub fn lives(&self) -> bool {
@@ -115,7 +126,45 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
         ticks: status.ticks,
         started,
         ours: lapse_and_ancestors.any(|ours| ours == pid),
+        command: command_line(pid).unwrap_or(status.command),
     }))
+}
+
+/// The program's name and its first arguments. Plans are shared, so it ends before an option or
+/// anything else that may carry a secret.
+fn command_line(pid: u32) -> Option<Text> {
+    const MOST_WORDS: usize = 3;
+    let line = read(&format!("/proc/{pid}/cmdline")).ok()?;
+    let mut words = line.split(|&byte| byte == 0 || byte == b' ');
+    let program = last_part(words.next().filter(|word| !word.is_empty())?);
+    let is_plain = |word: &&[u8]| {
+        let is_safe = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+        (1..=200).contains(&word.len()) && word[0] != b'-' && word.iter().all(is_safe)
+    };
+    let shown: Vec<&[u8]> = [program]
+        .into_iter()
+        .chain(words.take_while(is_plain))
+        .take(MOST_WORDS)
+        .collect();
+    Some(shown.join(&b' ').as_slice().into())
+}
+
+/// What tells this process from every other since the machine started.
+pub fn own_pid_and_ticks() -> (u32, u64) {
+    let pid = std::process::id();
+    (
+        pid,
+        Status::of(pid)
+            .ok()
+            .flatten()
+            .map_or(0, |status| status.ticks),
+    )
+}
+
+/// Whether this process was started with the signal ignored, as `nohup` does.
+pub fn ignores(signal: i32) -> bool {
+    let status = procfs::process::Process::myself().and_then(|own| own.status());
+    status.is_ok_and(|status| status.sigign & (1 << (signal - 1)) != 0)
 }
 
 pub fn in_initial_pid_namespace() -> bool {

@@ -5,8 +5,8 @@ use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, StatxAttributes, StatxFlags, StatxTimestamp, openat,
-    statx,
+    AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, StatxAttributes, StatxFlags, StatxTimestamp,
+    openat, renameat, renameat_with, statx,
 };
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
@@ -42,6 +42,7 @@ fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
         flags | AtFlags::NO_AUTOMOUNT,
         StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID,
     )?;
+    super::shares::note_progress();
     let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
     let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
     Ok(Meta {
@@ -86,10 +87,29 @@ pub fn meta_of(open: impl AsFd) -> Result<Meta> {
 }
 
 /// The file that a path leads to, without waiting on a network filesystem.
-pub fn target_of(path: &Text) -> Option<FileId> {
-    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC)
-        .ok()
-        .map(|meta| meta.id)
+pub fn target_of(path: &Text) -> Option<Meta> {
+    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC).ok()
+}
+
+/// As [`meta`], from what the kernel has cached. For a share's mount point, which may hang.
+pub fn cached_meta(at: impl AsFd, name: impl Arg) -> Result<Meta> {
+    meta_with(
+        at,
+        name,
+        AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_DONT_SYNC,
+    )
+}
+
+/// Renames, unless the new name is taken.
+pub fn rename_to_free(from: impl AsFd, name: &[u8], to: impl AsFd, new: &[u8]) -> Result<()> {
+    match renameat_with(&from, name, &to, new, RenameFlags::NOREPLACE) {
+        // NFS does not support `NOREPLACE`, so check that the name is free instead.
+        Err(Errno::INVAL) => match if_present(meta(&to, new))? {
+            None => renameat(from, name, to, new),
+            Some(_) => Err(Errno::EXIST),
+        },
+        other => other,
+    }
 }
 
 /// `None` for what is not there.

@@ -6,15 +6,24 @@
 
 use std::num::NonZero;
 use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::{io, thread};
 
 use rayon::{ThreadBuilder, ThreadPoolBuilder};
 
+static IS_ALONE: AtomicBool = AtomicBool::new(false);
+
 /// Does nothing after its first call.
 pub fn start_thread_pool() {
     static STARTED: Once = Once::new();
     STARTED.call_once(build_pool);
+}
+
+/// Whether the pool has threads of its own. If not, only the thread that started it may use it.
+pub fn has_threads() -> bool {
+    start_thread_pool();
+    !IS_ALONE.load(Ordering::Relaxed)
 }
 
 fn build_pool() {
@@ -28,6 +37,7 @@ fn build_pool() {
     }
     tracing::debug!(wanted, started = waiting.len(), "starting the thread pool");
 
+    IS_ALONE.store(waiting.is_empty(), Ordering::Relaxed);
     let built = if waiting.is_empty() {
         ThreadPoolBuilder::new()
             .num_threads(1)

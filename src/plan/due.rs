@@ -64,10 +64,11 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
         match claim.role {
             Role::Owned => Verdict::Due(Cause::Owned),
             Role::Emptied => Verdict::Due(Cause::Emptied),
+            Role::Leftover if !selected.is_forced(claim.node) => Verdict::Due(Cause::Leftover),
             _ if rule.is_off() && !overrules_off => Verdict::Off,
             _ if item.kind == SOURCE => Verdict::NotJudged,
+            Role::Leftover => Verdict::Due(Cause::Requested),
             _ if selected.is_forced(claim.node) => Verdict::Due(Cause::Requested),
-            Role::Leftover => Verdict::Due(Cause::Leftover),
             Role::Trashed => of_trashed(rule, ages.of(id), input.now),
             Role::Match if item.life.is_some() && !rule.includes_live => Verdict::Live,
             Role::Match => {

@@ -6,12 +6,20 @@ use super::ages::Ages;
 use super::due::{Verdict, Verdicts};
 use super::groups::Groups;
 use super::input::Input;
-use crate::model::Time;
+use crate::model::{ClaimId, HashSet, Time};
 use crate::policy::Floor;
 
 /// Each floor picks on its own, so `keep_last = 1` and `keep_daily = 1` pick the same resource and
 /// keep just one.
-pub fn apply(input: Input, groups: &Groups, ages: &Ages, mut verdicts: Verdicts) -> Verdicts {
+///
+/// Also returns the claims that were picked.
+pub fn apply(
+    input: Input,
+    groups: &Groups,
+    ages: &Ages,
+    mut verdicts: Verdicts,
+) -> (Verdicts, HashSet<ClaimId>) {
+    let mut picked = HashSet::default();
     for (id, rule) in input.weighed_rules() {
         for group in groups.of(id) {
             let dated = group
@@ -21,6 +29,7 @@ pub fn apply(input: Input, groups: &Groups, ages: &Ages, mut verdicts: Verdicts)
                 .map_while(|member| Some((*member, ages.of(*member).since()?)));
             for &(floor, count) in &rule.floors {
                 for member in picks(floor, dated.clone(), input.zone).take(count) {
+                    picked.insert(member);
                     if verdicts[member].is_evictable()
                         || matches!(verdicts[member], Verdict::UnderCeiling { .. })
                     {
@@ -30,7 +39,7 @@ pub fn apply(input: Input, groups: &Groups, ages: &Ages, mut verdicts: Verdicts)
             }
         }
     }
-    verdicts
+    (verdicts, picked)
 }
 
 /// The newest of each period that has one. For `keep_last`, every resource is a period of its own.

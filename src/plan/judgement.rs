@@ -6,13 +6,15 @@ use super::groups::Groups;
 use super::obstacles::Obstacles;
 use super::select::Selected;
 use super::wishes::{LeftOut, Wish, Wishes};
-use crate::model::NodeId;
+use crate::model::{ClaimId, HashSet, NodeId};
 
 pub struct Judgement<'a> {
     pub selected: Selected<'a>,
     pub ages: Ages,
     pub groups: Groups,
     pub verdicts: Verdicts,
+    /// What the floors have picked.
+    pub picked: HashSet<ClaimId>,
     pub wishes: Wishes,
 }
 

@@ -56,13 +56,14 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let (ages, undated) = ages::read(input, &selected)?;
     let (groups, ungrouped) = groups::sort(input, &ages);
     let verdicts = due::judge(input, &selected, &ages);
-    let verdicts = floors::apply(input, &groups, &ages, verdicts);
+    let (verdicts, picked) = floors::apply(input, &groups, &ages, verdicts);
     let wishes = wishes::combine(input, &selected, &ages, &verdicts);
     let judgement = Judgement {
         selected,
         ages,
         groups,
         verdicts,
+        picked,
         wishes,
     };
 

@@ -95,6 +95,7 @@ pub fn describe(
         quarantine: trash.map(|(rule, trash)| Quarantine {
             folder: trash.folder,
             rule,
+            span: input.policy.rule(rule).quarantine.unwrap_or_default(),
         }),
         before,
         after,

@@ -59,6 +59,8 @@ pub struct Focus {
     pub judged: Vec<Identity>,
     /// What has to go before or with them. The earlier plan's decisions on these stand.
     pub related: Vec<Identity>,
+    /// What floors have kept in their stead. The look has to show whether these are still there.
+    pub picked: Vec<Identity>,
 }
 
 /// One deletion of an earlier plan.

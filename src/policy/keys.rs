@@ -84,6 +84,11 @@ pub(super) const GUARD: &[Key] = &[
         Shape::Flag,
         "The policy's pids belong to lapse's own pid namespace, so a missing process is dead.",
     ),
+    Key::new(
+        "mount_timeout",
+        Shape::Text,
+        "How long a network or FUSE mount may give no answer before what is on it is unknown. Default: `\"15s\"`.",
+    ),
 ];
 
 pub(super) const EVERY_RULE: &[Key] = &[
@@ -175,6 +180,11 @@ pub(super) const OWNS_OPTIONS: &[Key] = &[
         "optional",
         Shape::Flag,
         "An entry that lacks the field owns nothing here, instead of being unknown.",
+    ),
+    Key::new(
+        "started_by",
+        Shape::Text,
+        "With `process`: a template for a time. A process that started over a minute later is never signalled.",
     ),
 ];
 

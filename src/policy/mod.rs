@@ -18,6 +18,7 @@ mod units;
 mod vars;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 pub use dates::parse_time;
 pub use diagnostic::{Mistakes, Remark, nearest};
@@ -28,7 +29,8 @@ pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
 pub use rule::{
-    Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since, Vocabulary,
+    Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since,
+    TimeTemplate, Vocabulary,
 };
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
@@ -79,6 +81,7 @@ pub struct Guard {
     pub max_deletes: Option<u64>,
     pub max_bytes: Option<u64>,
     pub local_pids: bool,
+    pub mount_timeout: Option<Duration>,
 }
 
 impl Policy {

@@ -1,11 +1,13 @@
 //! What was deleted, when and why.
 
-use rusqlite::{Row, params};
+use rusqlite::{Row, Transaction, params};
 
 use super::{Problem, State, StateError};
 use crate::model::{Text, Time, Undo};
 
-/// Older rows are dropped, except those of the run that is being written.
+/// How many rows are kept, besides those of the run that is being written. Rows with an undo are
+/// counted apart, so that deleted files cannot push them out, and are dropped only a whole run at a
+/// time.
 const MAX_HISTORY: i64 = 100_000;
 
 #[derive(Clone, Debug)]
@@ -24,6 +26,8 @@ pub struct HistoryRow {
 
 pub enum HistoryChange {
     Add(Box<HistoryRow>),
+    /// Drops the row with this number.
+    Remove(i64),
     /// Sets the detail of the run's latest row for this resource.
     Detail {
         kind: &'static str,
@@ -50,36 +54,69 @@ fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
 }
 
 const COLUMNS: &str = "run, at, kind, name, rule, reason, outcome, bytes, detail, removed";
+const INSERT: &str = "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+
+const SET_DETAIL: &str = "UPDATE history SET detail = ?4 WHERE number =
+    (SELECT number FROM history WHERE run = ?1 AND kind = ?2 AND name = ?3 ORDER BY number DESC LIMIT 1)";
+const TRIM_PLAIN: &str = "DELETE FROM history WHERE removed IS NULL AND run != ?2 AND number <=
+    (SELECT number FROM history WHERE removed IS NULL ORDER BY number DESC LIMIT 1 OFFSET ?1)";
+const TRIM_UNDOS: &str = "DELETE FROM history WHERE removed IS NOT NULL AND run NOT IN
+    (SELECT run FROM history WHERE removed IS NOT NULL ORDER BY number DESC LIMIT ?1)";
+
+fn add(transaction: &Transaction, row: HistoryRow) -> rusqlite::Result<i64> {
+    let HistoryRow {
+        run,
+        at,
+        kind,
+        name,
+        rule,
+        reason,
+        outcome,
+        bytes,
+        detail,
+        undo,
+    } = row;
+    let bytes = bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
+    let undo = undo.map(|Undo(json)| json);
+    let values = params![
+        run,
+        at.nanos(),
+        kind,
+        &name[..],
+        rule,
+        reason,
+        outcome,
+        bytes,
+        detail,
+        undo
+    ];
+    transaction.prepare_cached(INSERT)?.insert(values)
+}
 
 impl State {
-    /// Makes changes to the history of `run` in one transaction.
+    /// Makes changes to the history of `run` in one transaction. Returns the number of each new row.
     pub fn write_history(
         &self,
         run: &str,
         changes: impl Iterator<Item = HistoryChange>,
-    ) -> Result<(), StateError> {
+    ) -> Result<Vec<i64>, StateError> {
         self.write(|transaction| {
-            let mut insert = transaction.prepare(&format!("INSERT INTO history ({COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"))?;
+            let mut added = Vec::new();
+            let mut remove = transaction.prepare("DELETE FROM history WHERE number = ?1")?;
             for change in changes {
                 match change {
-                    HistoryChange::Add(row) => {
-                        let HistoryRow { run, at, kind, name, rule, reason, outcome, bytes, detail, undo } = *row;
-                        let bytes = bytes.map(|bytes| i64::try_from(bytes).unwrap_or(i64::MAX));
-                        let undo = undo.map(|Undo(json)| json);
-                        insert.execute(params![run, at.nanos(), kind, &name[..], rule, reason, outcome, bytes, detail, undo])?
+                    HistoryChange::Add(row) => added.push(add(transaction, *row)?),
+                    HistoryChange::Remove(number) => drop(remove.execute([number])?),
+                    HistoryChange::Detail { kind, name, detail } => {
+                        transaction.execute(SET_DETAIL, params![run, kind, &name[..], detail])?;
                     }
-                    HistoryChange::Detail { kind, name, detail } => transaction.execute(
-                        "UPDATE history SET detail = ?4 WHERE number =
-                           (SELECT number FROM history WHERE run = ?1 AND kind = ?2 AND name = ?3 ORDER BY number DESC LIMIT 1)",
-                        params![run, kind, &name[..], detail],
-                    )?,
-                    HistoryChange::Trim => transaction.execute(
-                        "DELETE FROM history WHERE number <= (SELECT max(number) FROM history) - ?1 AND run != ?2",
-                        params![MAX_HISTORY, run],
-                    )?,
-                };
+                    HistoryChange::Trim => {
+                        transaction.execute(TRIM_PLAIN, params![MAX_HISTORY, run])?;
+                        transaction.execute(TRIM_UNDOS, [MAX_HISTORY])?;
+                    }
+                }
             }
-            Ok(())
+            Ok(added)
         })
     }
 
@@ -100,7 +137,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn history_is_bounded_but_keeps_the_last_run_whole() {
+    fn history_is_bounded_but_keeps_the_last_run_whole_and_no_file_pushes_an_undo_out() {
         let folder = tempfile::tempdir().unwrap();
         let state = State::new(folder.path().into(), Some("t"), folder.path());
         let row = |run: &str| HistoryRow {
@@ -122,13 +159,21 @@ mod tests {
                 .write_history(run, rows.chain([HistoryChange::Trim]))
                 .unwrap();
         };
+        let entry = HistoryRow {
+            undo: Some(Undo("{}".into())),
+            ..row("entry")
+        };
+        state
+            .write_history("entry", [HistoryChange::Add(Box::new(entry))].into_iter())
+            .unwrap();
         add("large", MAX_HISTORY as usize + 10);
-        assert_eq!(state.history().unwrap().len(), MAX_HISTORY as usize + 10);
+        assert_eq!(state.history().unwrap().len(), MAX_HISTORY as usize + 11);
         add("next", 1);
         let rows = state.history().unwrap();
         assert_eq!(
             (rows.len(), rows.last().unwrap().run.as_str()),
-            (MAX_HISTORY as usize, "next")
+            (MAX_HISTORY as usize + 1, "next")
         );
+        assert_eq!(rows[0].run, "entry");
     }
 }

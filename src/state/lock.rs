@@ -2,13 +2,14 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::State;
+use crate::model::digest;
 
 /// Held until dropped, or until the process dies.
 pub struct Lock {
-    _files: Vec<File>,
+    files: Vec<File>,
 }
 
 pub enum LockError {
@@ -28,28 +29,52 @@ fn taken(file: File, attempt: Result<(), TryLockError>) -> Result<File, LockErro
 impl State {
     /// Locks an empty file beside the database. Where even that cannot be made, it locks the policy
     /// itself, which every other apply holds shared.
-    pub fn try_lock(&self, policy: &Path) -> Result<Lock, LockError> {
+    ///
+    /// A policy with no name has a state for each path that it is reached by: as a file, as its
+    /// folder, or through a link. So it also takes a lock for each of its `files`.
+    pub fn try_lock(&self, policy: &Path, files: &[PathBuf]) -> Result<Lock, LockError> {
+        let mut lock = self.lock_own(policy)?;
+        let mut real: Vec<PathBuf> = files
+            .iter()
+            .filter_map(|file| file.canonicalize().ok())
+            .collect();
+        real.sort();
+        real.dedup();
+        for file in real.iter().filter(|_| !self.is_named) {
+            let name = format!(
+                "file-{}.lock",
+                &digest(file.as_os_str().as_encoded_bytes())[..16]
+            );
+            // Where it cannot be made, the policy itself has been locked, or at least its own lock.
+            if let Ok(file) = self.open_lock(&self.folder.join(name)) {
+                let attempt = file.try_lock();
+                lock.files.push(taken(file, attempt)?);
+            }
+        }
+        Ok(lock)
+    }
+
+    fn open_lock(&self, path: &Path) -> io::Result<File> {
+        self.make_folder()?;
+        File::options().append(true).create(true).open(path)
+    }
+
+    fn lock_own(&self, policy: &Path) -> Result<Lock, LockError> {
         let policy = File::open(policy).map_err(LockError::Io)?;
-        let own = self.make_folder().and_then(|()| {
-            File::options()
-                .append(true)
-                .create(true)
-                .open(self.file("lock"))
-        });
-        let Ok(own) = own else {
+        let Ok(own) = self.open_lock(&self.file("lock")) else {
             let attempt = policy.try_lock();
             return Ok(Lock {
-                _files: vec![taken(policy, attempt)?],
+                files: vec![taken(policy, attempt)?],
             });
         };
         let (exclusive, shared) = (own.try_lock(), policy.try_lock_shared());
         let own = taken(own, exclusive)?;
         match taken(policy, shared) {
             Ok(policy) => Ok(Lock {
-                _files: vec![own, policy],
+                files: vec![own, policy],
             }),
             // The policy's filesystem has no locks, so no apply can be relying on one there.
-            Err(LockError::Io(_)) => Ok(Lock { _files: vec![own] }),
+            Err(LockError::Io(_)) => Ok(Lock { files: vec![own] }),
             Err(busy) => Err(busy),
         }
     }

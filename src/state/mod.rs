@@ -18,13 +18,16 @@ use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 use crate::model::{Doubt, Unknown, digest, plainly};
 
 /// The statements that bring a database from each version to the next. Only ever append.
-const MIGRATIONS: [&str; 1] = [include_str!("v1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
 pub struct State {
     folder: PathBuf,
     stem: String,
+    is_named: bool,
+    /// Why the folder must not be touched.
+    out_of_reach: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -72,12 +75,30 @@ impl State {
             .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
         Self {
             folder,
+            is_named: name.is_some(),
+            out_of_reach: None,
             stem: format!(
                 "{}-{}",
                 readable.take(40).collect::<String>(),
                 &digest(key)[..16]
             ),
         }
+    }
+
+    /// Makes every use of the state fail, as for a folder on a mount that hangs.
+    pub fn put_out_of_reach(&mut self, why: String) {
+        self.out_of_reach = Some(why);
+    }
+
+    fn check_reach(&self) -> std::io::Result<()> {
+        self.out_of_reach
+            .clone()
+            .map_or(Ok(()), |why| Err(std::io::Error::other(why)))
+    }
+
+    /// What tells this policy's state from another's.
+    pub fn key(&self) -> &str {
+        &self.stem
     }
 
     pub fn folder(&self) -> &Path {
@@ -89,6 +110,7 @@ impl State {
     }
 
     fn make_folder(&self) -> std::io::Result<()> {
+        self.check_reach()?;
         DirBuilder::new()
             .recursive(true)
             .mode(0o700)
@@ -112,8 +134,8 @@ impl State {
     ) -> Result<Option<T>, StateError> {
         let attempt = || {
             if !self
-                .file("db")
-                .try_exists()
+                .check_reach()
+                .and_then(|()| self.file("db").try_exists())
                 .map_err(|error| Problem::Io(plainly(error)))?
             {
                 return Ok(None);

@@ -7,21 +7,13 @@ use serde_json::{Value, json};
 
 use crate::harness::{Plan, REPOSITORY, World, skip};
 
-/// A copy of the fixtures, with their state in use.
-fn first_release() -> World {
-    let world = World::new();
-    world.sh(&format!(
-        "cp -r '{REPOSITORY}/tests/fixtures/v1/.' .; mv state ..; mkdir -p sessions/a sessions/b"
-    ));
-    world
-}
-
-/// The same host, with its saved plan and its snapshot in each version of their formats.
+/// The same host in each version of the formats, with its state in use.
 fn each_version() -> [World; 2] {
     ["v1", "v2"].map(|version| {
-        let world = first_release();
+        let world = World::new();
+        let fixtures = format!("{REPOSITORY}/tests/fixtures");
         world.sh(&format!(
-            "for file in plan snapshot; do cp '{REPOSITORY}/tests/fixtures/{version}/'$file.json .; done"
+            "cp -r '{fixtures}/v1/.' .; rm -r dumps state; cp -r '{fixtures}/{version}/.' .; mv state ..; mkdir -p sessions/a sessions/b"
         ));
         world
     })
@@ -154,66 +146,71 @@ fn a_snapshot_still_gives_the_same_plan() {
 
 #[test]
 fn a_ledger_keeps_its_entries_and_closed_groups_and_takes_more() {
-    let world = first_release();
-    world
-        .lapse("record add sessions late --group closed")
-        .exits(1)
-        .says("closed");
-    world
-        .lapse("record add sessions new dir=new --group open")
-        .exits(0);
-    assert_eq!(
-        columns(
-            &world
-                .lapse("record list sessions --format json")
-                .exits(0)
-                .json(),
-            &["id", "group", "fields", "live"]
-        ),
-        json!([
-            ["a", "open", { "dir": "a" }, true],
-            ["b", "open", { "dir": "b" }, false],
-            ["new", "open", { "dir": "new" }, false],
-        ])
-    );
+    for world in each_version() {
+        world
+            .lapse("record add sessions late --group closed")
+            .exits(1)
+            .says("closed");
+        world
+            .lapse("record add sessions new dir=new --group open")
+            .exits(0);
+        assert_eq!(
+            columns(
+                &world
+                    .lapse("record list sessions --format json")
+                    .exits(0)
+                    .json(),
+                &["id", "group", "fields", "live"]
+            ),
+            json!([
+                ["a", "open", { "dir": "a" }, true],
+                ["b", "open", { "dir": "b" }, false],
+                ["new", "open", { "dir": "new" }, false],
+            ])
+        );
+    }
 }
 
 #[test]
 fn history_is_still_listed_and_a_removed_entry_still_comes_back() {
-    let world = first_release();
-    let history = columns(
-        &world.lapse("history --format json").exits(0).json(),
-        &["name", "reason", "outcome"],
-    );
-    for row in [
-        ["c", "requested", "deleted"],
-        ["/srv/ci/dumps/shop/monday.sql", "expired", "quarantined"],
-        ["/srv/ci/jobs/first", "expired", "deleted"],
-        ["old", "expired", "deleted"],
-    ] {
-        assert!(
-            history.as_array().unwrap().contains(&json!(row)),
-            "{row:?} is not in {history}"
+    for world in each_version() {
+        let history = columns(
+            &world.lapse("history --format json").exits(0).json(),
+            &["name", "reason", "outcome"],
         );
-    }
-    if let Some(store) = on_its_host(&world, r#""$LAPSE" restore old >&2; cat registry.json"#) {
-        assert_eq!(
-            store,
-            json!({ "boxes": { "old": { "created": "2020-01-01" } } })
-        );
+        for row in [
+            ["c", "requested", "deleted"],
+            ["/srv/ci/dumps/shop/monday.sql", "expired", "quarantined"],
+            ["/srv/ci/jobs/first", "expired", "deleted"],
+            ["old", "expired", "deleted"],
+        ] {
+            assert!(
+                history.as_array().unwrap().contains(&json!(row)),
+                "{row:?} is not in {history}"
+            );
+        }
+        if let Some(store) = on_its_host(&world, r#""$LAPSE" restore old >&2; cat registry.json"#) {
+            assert_eq!(
+                store,
+                json!({ "boxes": { "old": { "created": "2020-01-01" } } })
+            );
+        }
     }
 }
 
 #[test]
 fn a_quarantine_is_still_purged_on_time_and_restored() {
-    let world = first_release();
-    world.policy("[files.dumps]\npaths = 'dumps/**/*.sql'\nretention = '14d'\nquarantine = '7d'");
-    for (days, reason) in [(6, "young"), (8, "purged")] {
-        assert_eq!(
-            world.plan(&days_later(&world, days), 0).resources()[0]["reason"],
-            reason
+    for world in each_version() {
+        world.policy(
+            "[files.dumps]\npaths = 'dumps/**/*.sql'\nretention = '14d'\nquarantine = '7d'",
         );
+        for (days, reason) in [(6, "young"), (8, "purged")] {
+            assert_eq!(
+                world.plan(&days_later(&world, days), 0).resources()[0]["reason"],
+                reason
+            );
+        }
+        world.lapse("restore dumps/shop/monday.sql").exits(0);
+        assert_eq!(world.read("dumps/shop/monday.sql"), "precious\n");
     }
-    world.lapse("restore dumps/shop/monday.sql").exits(0);
-    assert_eq!(world.read("dumps/shop/monday.sql"), "precious\n");
 }

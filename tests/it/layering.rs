@@ -226,7 +226,8 @@ fn there_is_one_way_to_delete() {
     let mut callers = files_that_say(
         "",
         &[
-            "remover.remove(",
+            "remover.remove_files(",
+            "remover.remove_folders(",
             "engine.remove(",
             "stores::remove(",
             "os::stop(",

@@ -14,6 +14,7 @@ mod docs;
 mod examples;
 mod generated;
 mod harness;
+mod in_use;
 mod layering;
 mod liveness;
 mod paths;

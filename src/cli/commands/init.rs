@@ -1,6 +1,7 @@
 //! `lapse init`: a starter policy with a rule for each kind of clutter that is found, all off.
 
 use std::io::Write;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cli::args::Common;
@@ -116,13 +117,11 @@ fn path_rules(folder: &Text) -> Vec<String> {
                 folder: folder.clone(),
                 rest: format!("{depth}{name}").into(),
             };
-            files::io::scan(
-                &Search {
-                    beside: beside.map(Text::from),
-                    ..Search::of(glob, kind)
-                },
-                &files::io::Touched::default(),
-            )
+            let search = Search {
+                beside: beside.map(Text::from),
+                ..Search::of(glob, kind)
+            };
+            files::io::search(search.into(), &Arc::default())
         });
         let beside = beside
             .map(|name| format!("beside = \"{name}\"\n"))

@@ -6,32 +6,31 @@ use serde::{Deserialize, Serialize};
 use super::readings::TrashLabel;
 use crate::model::{Text, Time};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 
+/// Times are in nanoseconds since 1970.
 #[derive(Serialize, Deserialize)]
-struct LabelV1 {
+struct Stored {
     format_version: u32,
     path: Text,
     rule: String,
     run: String,
-    /// In nanoseconds since 1970.
     at: i64,
+    /// Version 1 has neither of these.
+    policy: Option<String>,
+    until: Option<i64>,
 }
 
-pub fn encode(
-    TrashLabel {
-        path,
-        rule,
-        run,
-        at,
-    }: TrashLabel,
-) -> serde_json::Result<Vec<u8>> {
-    serde_json::to_vec(&LabelV1 {
+pub fn encode(label: TrashLabel) -> serde_json::Result<Vec<u8>> {
+    let (policy, until) = label.promise.unzip();
+    serde_json::to_vec(&Stored {
         format_version: VERSION,
-        path,
-        rule,
-        run,
-        at: at.nanos(),
+        path: label.path,
+        rule: label.rule,
+        run: label.run,
+        at: label.at.nanos(),
+        policy,
+        until: until.map(Time::nanos),
     })
 }
 
@@ -42,17 +41,12 @@ pub fn decode(json: serde_json::Value) -> std::io::Result<TrashLabel> {
     {
         return Err(std::io::Error::other("it needs a newer lapse"));
     }
-    let LabelV1 {
-        format_version: _,
-        path,
-        rule,
-        run,
-        at,
-    } = serde_json::from_value(json)?;
+    let stored: Stored = serde_json::from_value(json)?;
     Ok(TrashLabel {
-        path,
-        rule,
-        run,
-        at: Time::from_nanos(at),
+        path: stored.path,
+        rule: stored.rule,
+        run: stored.run,
+        at: Time::from_nanos(stored.at),
+        promise: stored.policy.zip(stored.until.map(Time::from_nanos)),
     })
 }

@@ -6,6 +6,7 @@ pub mod io;
 mod keys;
 mod label;
 pub mod readings;
+mod uses;
 
 pub use graph::{Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own};
 pub use io::Io;

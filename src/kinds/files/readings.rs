@@ -17,6 +17,8 @@ questions! {
     Files;
     Host {} -> self::Host;
     Processes {} -> crate::model::Processes;
+    /// Each watched file, with the pid of a watcher, sorted.
+    Watches {} -> Vec<(FileId, u32)>;
     /// A path with the links resolved in as much of it as exists.
     Real { path: Text } -> Text;
     /// The paths that a rule's pattern matches.
@@ -35,6 +37,8 @@ questions! {
     Find { place: Place } -> Vec<Found>;
     /// When paths came back from the trash.
     Restored {} -> Vec<(Text, Time)>;
+    /// The folders that an earlier run was removing from when it ended.
+    Unfinished {} -> Vec<self::Unfinished>;
 }
 
 impl Questions for Question {
@@ -42,7 +46,9 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         let speed = match self {
-            Self::Processes(_) | Self::Tree(_) | Self::Activity(_) => Speed::Walks,
+            Self::Processes(_) | Self::Watches(_) | Self::Tree(_) | Self::Activity(_) => {
+                Speed::Walks
+            }
             Self::Host(_)
             | Self::Real(_)
             | Self::Scan(_)
@@ -53,7 +59,8 @@ impl Questions for Question {
             | Self::Trash(_)
             | Self::Space(_)
             | Self::Find(_)
-            | Self::Restored(_) => Speed::Quick,
+            | Self::Restored(_)
+            | Self::Unfinished(_) => Speed::Quick,
         };
         Effects {
             runs_a_command: false,
@@ -66,9 +73,13 @@ impl Questions for Question {
         match self {
             // A search may take long, and only nominates. A second look reads each of its paths
             // anew.
-            Self::Host(_) | Self::Real(_) | Self::Scan(_) | Self::Listing(_) | Self::Trash(_) => {
-                Lifetime::Run
-            }
+            Self::Host(_)
+            | Self::Real(_)
+            | Self::Scan(_)
+            | Self::Listing(_)
+            | Self::Trash(_)
+            | Self::Unfinished(_) => Lifetime::Run,
+            Self::Tree(_) => Lifetime::Checked,
             Self::Owned(_)
                 if matches!(answer, Some(Answer::Owned(Located { entry: Some(_), .. }))) =>
             {
@@ -76,8 +87,8 @@ impl Questions for Question {
             }
             Self::Owned(_)
             | Self::Processes(_)
+            | Self::Watches(_)
             | Self::Stat(_)
-            | Self::Tree(_)
             | Self::Activity(_)
             | Self::Above(_)
             | Self::Space(_)
@@ -86,7 +97,7 @@ impl Questions for Question {
         }
     }
 
-    /// Keeps only the processes' uses of what is in the policy's folders.
+    /// Keeps only the uses of what is in the policy's folders.
     fn redact(inventory: &mut Inventory) {
         let Some(Ok(mut processes)) = inventory
             .get(ask::Processes {})
@@ -118,6 +129,7 @@ impl Questions for Question {
                     folders.insert(&located.within[..]);
                     ids.extend(located.entry.iter().map(|entry| entry.stat.id));
                 }
+                (_, Answer::Listing(listing)) => ids.extend([listing.entry.stat.id]),
                 (_, Answer::Tree(tree)) => ids.extend(tree.open.iter().map(|(_, id)| *id)),
                 (Self::Above(asked), Answer::Above(found)) => above.push((&asked.folder, found.id)),
                 _ => {}
@@ -138,10 +150,35 @@ impl Questions for Question {
                 used.path = used.path.take().filter(is_inside);
             }
             user.uses
-                .retain(|used| used.path.is_some() || ids.contains(&used.id));
-            if user.uses.is_empty() {
+                .retain(|used| used.path.is_some() || used.id.is_some_and(|id| ids.contains(&id)));
+        }
+        for namespace in &mut processes.namespaces {
+            namespace.needs.retain(|need| is_inside(&need.path));
+        }
+        processes
+            .namespaces
+            .retain(|namespace| !namespace.needs.is_empty());
+        let mut watches = inventory
+            .get(ask::Watches {})
+            .map(|reading| reading.cloned());
+        let mut holders: HashSet<u32> = HashSet::default();
+        if let Some(Ok(watches)) = &mut watches {
+            watches.retain(|(id, _)| ids.contains(id));
+            holders.extend(watches.iter().map(|(_, pid)| pid));
+        }
+        holders.extend(
+            processes
+                .namespaces
+                .iter()
+                .flat_map(|namespace| &namespace.pids),
+        );
+        for user in &mut processes.users {
+            if user.uses.is_empty() && !holders.contains(&user.pid) {
                 user.command = Text::default();
             }
+        }
+        if let Some(watches) = watches {
+            inventory.set(ask::Watches {}, watches);
         }
         inventory.set(ask::Processes {}, Ok(processes));
     }
@@ -155,6 +192,8 @@ pub struct Host {
     /// The home folder and the policy's files, each with a word for it.
     pub protected: Vec<(Text, String)>,
     pub state: Text,
+    /// Tells this policy from others that share a trash with it.
+    pub policy: String,
     /// The container that lapse runs in.
     pub container: Option<String>,
     /// Whether every process of the machine is visible.
@@ -197,6 +236,10 @@ pub struct Keep {
 pub const KEEP_MARKER: &str = ".lapse-keep";
 /// How the name of a folder starts while it is being removed.
 pub const LEFTOVER_PREFIX: &str = ".lapse-rm-";
+/// How the name of a folder starts during the last look at it. It is still whole then.
+pub const ASIDE_PREFIX: &str = ".lapse-aside-";
+/// How the name of a store's new text starts until it takes the store's place.
+pub const TEMPORARY_PREFIX: &str = ".lapse-tmp-";
 /// The folder that quarantined paths are moved into.
 pub const TRASH: &str = ".lapse-trash";
 
@@ -271,6 +314,35 @@ pub struct Matches {
     /// Places below the fixed folder that could not be searched.
     pub unreadable: Vec<(Text, Unknown)>,
     pub has_trash: bool,
+    pub asides: Vec<Aside>,
+}
+
+/// A folder that another run has renamed for its last look.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Aside {
+    pub path: Text,
+    /// Where it belongs.
+    pub origin: Text,
+    pub state: AsideState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum AsideState {
+    /// That run is still at work.
+    InHand,
+    /// That run has ended, and the folder can be put back.
+    Abandoned,
+    /// That run has ended, and something else has the folder's name.
+    Displaced,
+}
+
+/// What a run that did not finish has left in one folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Unfinished {
+    pub folder: Text,
+    /// The address of the rule that it was removing for.
+    pub rule: String,
+    pub left: Reading<(Vec<Entry>, Vec<Aside>)>,
 }
 
 /// What a walk of one folder found, the folder itself included.
@@ -358,6 +430,8 @@ pub struct TrashLabel {
     pub rule: String,
     pub run: String,
     pub at: Time,
+    /// The policy that put it there, and when that policy would purge it.
+    pub promise: Option<(String, Time)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

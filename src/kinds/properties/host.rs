@@ -312,7 +312,7 @@ impl Host {
             Question::Processes(_) => {
                 let used = |path: &Text| {
                     Some(Use {
-                        id: self.at(path)?.stat.id,
+                        id: Some(self.at(path)?.stat.id),
                         how: How::Open,
                         path: Some(path.clone()),
                     })
@@ -324,7 +324,7 @@ impl Host {
                 };
                 Answer::Processes(Processes {
                     users: vec![user],
-                    hidden: None,
+                    ..Processes::default()
                 })
             }
             Question::Real(asked) => Answer::Real(asked.path.clone()),
@@ -376,6 +376,7 @@ impl Host {
             }),
             Question::Space(_) => Answer::Space(self.space()),
             Question::Restored(_) => Answer::Restored(Vec::new()),
+            Question::Unfinished(_) => Answer::Unfinished(Vec::new()),
             other => panic!("the made-up policies have no reason to ask {other:?}"),
         }
     }

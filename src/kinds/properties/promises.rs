@@ -121,6 +121,7 @@ fn look_again(selection: &Selection, plan: &Plan, index: usize) -> Selection {
     let judged = closure(&|link, orders| link.holds() && (!orders || link == Link::PartOf));
     let related: Vec<&Resource> = closure(&|_, _| true).collect();
     let focus = Focus {
+        picked: Vec::new(),
         judged: judged.map(|resource| resource.identity.clone()).collect(),
         related: related
             .iter()

@@ -118,6 +118,8 @@ pub struct Owns {
     /// For a path, the folder that it may not leave.
     pub within: Option<Template>,
     pub optional: bool,
+    /// For a process, about the latest that it can have started.
+    pub started_by: Option<Template>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -368,7 +370,21 @@ fn owns(item: Field, vocabulary: &Vocabulary) -> Option<Owns> {
         table.refuse(&["within"], "except on a folder or file");
         None
     };
+    if kind != PROCESS {
+        table.refuse(&["started_by"], "except on a process");
+    }
+    let started_by = table.get("started_by").and_then(|field| {
+        let template = field.template(vocabulary)?;
+        if template.is_constant() {
+            return field.wrong(
+                "`started_by` needs a placeholder",
+                "write a template such as \"{field.created_at}\"",
+            );
+        }
+        Some(template)
+    });
     Some(Owns {
+        started_by,
         kind,
         name: name?,
         within,

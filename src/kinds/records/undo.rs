@@ -82,6 +82,10 @@ pub fn ledger_version(fields: &Value, facts: &LedgerFacts) -> Text {
 
 impl Removed {
     pub fn into_outcome(self) -> Outcome {
+        Outcome::Deleted(Some(Box::new(self.into_undo())))
+    }
+
+    pub fn into_undo(self) -> Undo {
         let frozen = match self {
             Self::Json {
                 file,
@@ -121,9 +125,7 @@ impl Removed {
             }
             Self::Command { value } => RemovedV1::Command { value },
         };
-        Outcome::Deleted(Some(Box::new(Undo(
-            serde_json::to_string(&frozen).expect("plain data serialises"),
-        ))))
+        Undo(serde_json::to_string(&frozen).expect("plain data serialises"))
     }
 
     pub fn decode(Undo(json): &Undo) -> serde_json::Result<Self> {

@@ -7,9 +7,13 @@ use std::{fs, io};
 use super::keys::Settings;
 use super::readings::{Answer, Question, Toy, ask};
 use crate::kinds::contract;
+use crate::kinds::contract::Attempt;
+use crate::kinds::contract::Occasion;
 use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
+use crate::model::Report;
+use crate::model::Undo;
 use crate::model::{
     Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Text, Time, Unknown, Version,
     Warning, plainly,
@@ -57,6 +61,10 @@ impl contract::Io for Io {
         Ok(None)
     }
 
+    fn begin(&self, _: &Local, _: &Plan, _: &str) {}
+
+    fn end(&self, _: &Local, _: &Plan, _: &Report) {}
+
     fn lane(_: Deletion<Infallible>) -> Lane {
         Lane {
             name: "toys",
@@ -86,13 +94,11 @@ impl contract::Io for Io {
         vec![None; deletions.len()]
     }
 
-    fn remove(
-        &self,
-        _: &Local,
-        _: &Plan,
-        _: &str,
-        deletions: &[Deletion<Infallible>],
-    ) -> Vec<Outcome> {
+    fn undo(_: Deletion<Infallible>) -> Option<Undo> {
+        None
+    }
+
+    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Deletion<Infallible>]) -> Vec<Attempt> {
         let remove = |Deletion { resource, .. }: &Deletion<Infallible>| {
             let shelf = Text::from(
                 resource
@@ -107,7 +113,7 @@ impl contract::Io for Io {
                 Err(error) => Outcome::Failed(plainly(error)),
             }
         };
-        deletions.iter().map(remove).collect()
+        deletions.iter().map(remove).map(Attempt::from).collect()
     }
 
     fn went_with(_: &Resource, _: &Resource) -> bool {

@@ -12,12 +12,13 @@ pub use tables::Tables;
 
 use super::ceilings::Queues;
 use super::fates::Fate;
+use super::groups::Group;
 use super::input::Input;
 use super::intents::is_due;
 use super::order::Order;
 use super::wishes::Reason;
 use super::{ages, ceilings};
-use crate::model::{NodeId, Plan, Resource, RuleId, Warning};
+use crate::model::{ClaimId, FloorGroup, NodeId, Plan, Resource, RuleId, Warning};
 
 pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
     let Tables {
@@ -69,9 +70,42 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
             .or_else(|| guard::refusal(input, &resources)),
         resources,
         edges: order.edges,
+        floors: floor_groups(tables),
         ceilings,
         warnings,
     }
+}
+
+fn floor_groups(
+    Tables {
+        input,
+        judgement,
+        fates,
+        ..
+    }: Tables,
+) -> Vec<FloorGroup> {
+    let with_floors = input
+        .weighed_rules()
+        .filter(|(_, rule)| !rule.floors.is_empty());
+    let groups = with_floors.flat_map(|(id, _)| judgement.groups.of(id));
+    let node = |id: &ClaimId| input.graph[*id].node;
+    let of_group = |Group { members, .. }: &Group| FloorGroup {
+        picked: members
+            .iter()
+            .filter(|id| judgement.picked.contains(id))
+            .map(|id| node(id).index())
+            .collect(),
+        going: members
+            .iter()
+            .map(node)
+            .filter(|node| fates.goes(*node))
+            .map(NodeId::index)
+            .collect(),
+    };
+    groups
+        .map(of_group)
+        .filter(|group| !group.going.is_empty())
+        .collect()
 }
 
 /// Neighbours mostly have the same rules, and share one list of them.

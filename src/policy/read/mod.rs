@@ -22,6 +22,7 @@ use super::units::parse_size;
 use super::vars::Variables;
 use super::{Guard, Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
 use crate::model::{RuleId, without_bom};
+use crate::policy::Minutes;
 
 pub fn parse(
     files: &[Source],
@@ -267,5 +268,8 @@ fn guard(field: Field) -> Option<Guard> {
             .get("max_bytes")
             .and_then(|field| field.parsed(parse_size)),
         local_pids: table.flag("local_pids"),
+        mount_timeout: table
+            .get("mount_timeout")
+            .and_then(|field| field.positive_duration(Minutes::Implied)),
     })
 }

@@ -41,6 +41,10 @@ impl<'w> Background<'w> {
         Self { world, process }
     }
 
+    pub fn signal(&self, signal: rustix::process::Signal) {
+        self.process.signal(signal);
+    }
+
     pub fn open_gate(mut self) -> Output {
         self.world.write("go", "");
         let code = self.process.finish();

@@ -1,7 +1,7 @@
 //! A ceiling on files that lie inside another rule's folders.
 
 use super::{scratch_disk, settle, weighty};
-use crate::apply::{Background, GATE};
+use crate::harness::Output;
 use crate::harness::{MAKE_READINGS_STALE, Plan, World, is_root, skip};
 
 /// Three jobs, each with a log, aged 30, 20 and 2 days.
@@ -254,16 +254,16 @@ fn when_a_folders_removal_fails_part_way_only_the_files_that_went_are_reported_a
     world.write("jobs/a/went.log", "x");
     world.write("jobs/a/locked/stayed.log", "x");
     world.age("jobs", 30);
-    world.policy(&format!(
+    world.policy(
         "[files.logs]\npaths = 'jobs/**/*.log'\nmax_count = 5
-         [folders.jobs]\npaths = 'jobs/*'\nretention = '7d'\nbefore_delete = {GATE}"
-    ));
-    world.as_ordinary_user();
-    let apply = Background::at_gate(&world, "apply --yes --format json");
-    // Any earlier, and the plan would see that the folder cannot be emptied.
-    world.sh("chown 0 jobs/a/locked");
+         [folders.jobs]\npaths = 'jobs/*'\nretention = '7d'",
+    );
+    // No look can foresee that root lacks its usual right to write in another user's folder.
+    world.sh("chown 65534 jobs/a/locked");
+    let wrapper = ["setpriv", "--bounding-set", "-dac_override"];
+    let mut apply = world.command_under(&wrapper, ["apply", "--yes", "--format", "json"]);
     let applied = Plan {
-        json: apply.open_gate().exits(3).json(),
+        json: Output::of(&mut apply).exits(3).json(),
         root: world.root.clone(),
     };
 

@@ -28,15 +28,15 @@ frozen! {
     Place => model::Place { fixed: Text, glob: Glob }
     Invocation => model::Invocation { argv: Vec<Text>, env: Vec<(String, Text)>, timeout: Duration }
     Tries => model::Tries { count: u32, keeping: bool, interval: Duration, no_says: Vec<String> }
-    Processes => model::Processes { users: Vec<User>, hidden: Option<u32> }
+    Processes => model::Processes { users: Vec<User>, hidden: Option<u32> } + namespaces + hidepid
     User => model::User { pid: u32, parent: u32, command: Text, container: Option<String>, uses: Vec<Use> }
     Use => model::Use { id: FileId, how: How, path: Option<Text> }
-    Process => model::Process { pid: u32, ticks: u64, started: Nanos, ours: bool }
+    Process => model::Process { pid: u32, ticks: u64, started: Nanos, ours: bool } + command
 
     Host => files::Host {
         name: String, machine: String, protected: Vec<(Text, String)>, state: Text, container: Option<String>,
         initial_pid_namespace: bool
-    }
+    } + policy
     Search => files::Search {
         glob: Glob, kind: FileKind, hidden: bool, exclude: Vec<Glob>, contains: Option<Text>, beside: Option<Text>
     }
@@ -49,7 +49,7 @@ frozen! {
     Matches => files::Matches {
         folder: Option<Text>, entries: Vec<Entry>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)>,
         has_trash: bool
-    }
+    } + asides
     Tree => files::Tree {
         times: Times, cut_short: bool, entries: u64, bytes: u64, links: Vec<HardLink>, open: Vec<(Text, FileId)>,
         repositories: Vec<Text>, pinned: Option<(Text, Pin)>, unreadable: Option<Unknown>, stuck: Option<Unknown>
@@ -60,7 +60,7 @@ frozen! {
     Found => files::Found { path: Text, leads_to: Vec<Text> }
     Located => files::Located { within: Text, entry: Option<Entry> }
     Trashed => files::Trashed { entry: Entry, label: TrashLabel }
-    TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos }
+    TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise
     Trash => files::Trash { items: Vec<Trashed>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)> }
     Space => files::Space { device: u64, total: u64, free: u64 }
     GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> }
@@ -184,6 +184,8 @@ impl Upgrade for Readings {
         };
         let mut inventory = kinds::Inventory::default();
         inventory.extend(self.0.into_iter().map(upgrade));
+        // Version 1 knew of no watches.
+        inventory.set(files::ask::Watches {}, Ok(Vec::new()));
         inventory
     }
 }

@@ -13,9 +13,10 @@ pub trait Upgrade {
     fn upgrade(self) -> Self::Today;
 }
 
-/// Declares stored structs whose fields have the same names today.
+/// Declares stored structs whose fields have the same names today. Those after a `+` have been added
+/// since, and get their defaults.
 macro_rules! frozen {
-    ($($name:ident => $($today:ident)::+ { $($field:ident: $type:ty),* })*) => {$(
+    ($($name:ident => $($today:ident)::+ { $($field:ident: $type:ty),* } $(+ $added:ident)*)*) => {$(
         #[derive(serde::Deserialize)]
         pub struct $name { $($field: $type),* }
 
@@ -23,7 +24,10 @@ macro_rules! frozen {
             type Today = $($today)::+;
 
             fn upgrade(self) -> Self::Today {
-                $($today)::+ { $($field: self.$field.upgrade().into()),* }
+                $($today)::+ {
+                    $($field: self.$field.upgrade().into(),)*
+                    $($added: Default::default(),)*
+                }
             }
         }
     )*};

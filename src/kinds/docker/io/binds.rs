@@ -1,9 +1,8 @@
 //! A local engine's bind mounts, as the paths that lapse may find them under.
 
 use super::replies::ContainerSummary;
-use crate::kinds::files::io::way_from;
 use crate::model::{Reading, Text};
-use crate::os::{Mounts, own_container, rebased};
+use crate::os::{Mounts, own_container, rebased, shares};
 use crate::policy::absolute;
 
 pub struct View {
@@ -45,7 +44,10 @@ impl View {
             .filter_map(|(theirs, ours)| rebased(&written, theirs, ours))
             .chain([written.clone()]);
         // Where lapse may not look, it cannot delete either.
-        let ways = seen.flat_map(|path| way_from(&path).into_iter().flatten().chain([path]));
+        let ways = seen.flat_map(|path| {
+            let way = shares::way_of(&path).into_iter();
+            way.flat_map(|way| way.into_paths()).chain([path])
+        });
         ways.flat_map(|path| self.mounts.aliases(&path).into_iter().chain([path]))
             .collect()
     }

@@ -7,8 +7,10 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::kinds::docker::readings::Endpoint;
+use crate::model::Text;
 use crate::model::{Doubt, Reading, Unknown, without_bom};
 use crate::os::home;
+use crate::os::shares;
 
 const DEFAULT_SOCKET: &str = "unix:///var/run/docker.sock";
 
@@ -27,7 +29,9 @@ fn env(name: &str) -> Option<String> {
 
 /// `None` if the file does not exist.
 fn read_json(path: &Path) -> Reading<Option<Value>> {
-    match std::fs::read_to_string(path) {
+    match shares::through(&Text::of_path(path), |path| {
+        std::fs::read_to_string(path.path())
+    }) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
         Ok(text) if text.trim().is_empty() => Ok(None),
         other => other

@@ -4,6 +4,8 @@
 use std::sync::Arc;
 
 use super::client::Engine;
+use crate::kinds::contract::Attempt;
+use crate::kinds::contract::Occasion;
 use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
 use crate::kinds::docker::graph::{LastUse, Ticket};
 use crate::kinds::docker::keys::Settings;
@@ -11,6 +13,8 @@ use crate::kinds::docker::readings::{Answer, Memory, Question, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::{contract, files};
+use crate::model::Report;
+use crate::model::Undo;
 use crate::model::{
     Answered, Asked, Doubt, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version,
     Warning, WarningCode,
@@ -134,6 +138,10 @@ impl contract::Io for Io {
         }))
     }
 
+    fn begin(&self, _: &Local, _: &Plan, _: &str) {}
+
+    fn end(&self, _: &Local, _: &Plan, _: &Report) {}
+
     fn lane(deletion: Deletion<Ticket>) -> Lane {
         if deletion
             .resource
@@ -170,12 +178,17 @@ impl contract::Io for Io {
         vec![None; deletions.len()]
     }
 
-    fn remove(&self, _: &Local, _: &Plan, _: &str, deletions: &[Deletion<Ticket>]) -> Vec<Outcome> {
+    fn undo(_: Deletion<Ticket>) -> Option<Undo> {
+        None
+    }
+
+    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
         deletions
             .iter()
             .map(|deletion| {
                 self.engine
                     .remove(deletion.resource, deletion.ticket.is_some())
+                    .into()
             })
             .collect()
     }

@@ -9,14 +9,14 @@ use super::index::{HostUse, Nodes, PathIndex, kind_of};
 use super::pointers::{Ownership, Pointers};
 use super::search::{Candidate, Searched, search};
 use super::second_look::folders_around;
-use super::usages::Usages;
 use super::{holds, rotation, sites};
 use crate::kinds::draft::{Context, Draft};
-use crate::kinds::files::keys::{FILE, Settings};
-use crate::kinds::files::readings::ask;
+use crate::kinds::files::keys::{FILE, FOLDER, Settings};
+use crate::kinds::files::readings::{AsideState, ask};
+use crate::kinds::files::uses::Uses;
 use crate::model::{
-    Answered, Firmness, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, WarningCode,
-    all_answered, below,
+    Answered, Firmness, HashMap, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, User,
+    WarningCode, all_answered, below,
 };
 use crate::plan::{Claim, Graph, Hold, Item, Role};
 use crate::policy::{Policy, Rule};
@@ -83,7 +83,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         searched.narrowed.is_some() && settings.rules.values().any(|scope| scope.prune_empty);
     let has_paths = !searched.candidates.is_empty() || may_get_folders;
     let surroundings = if has_paths {
-        Some(host_use(draft, &index, &pointers)?)
+        Some(host_use(draft, &pointers)?)
     } else {
         None
     };
@@ -92,6 +92,12 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         index,
         sites: searched.sites,
         labels: searched.labels,
+        abandoned: searched
+            .asides
+            .into_iter()
+            .filter(|aside| aside.state == AsideState::Abandoned)
+            .cloned()
+            .collect(),
         mounts: BTreeMap::new(),
         unknown_mounts: pointers.unknown_mounts.clone(),
         surroundings,
@@ -130,6 +136,7 @@ fn ask_ahead(context: Context, settings: &Settings) {
     }
     if selection.is_survey() {
         asker.prefetch(ask::Restored {});
+        asker.prefetch(ask::Watches {});
     }
 }
 
@@ -192,11 +199,7 @@ fn add_items<'a>(draft: &mut Draft, settings: &Settings, searched: &Searched<'a>
     PathIndex::new(first, entries)
 }
 
-fn host_use<'a>(
-    draft: &mut Draft<'a>,
-    index: &PathIndex,
-    pointers: &Pointers,
-) -> Result<HostUse<'a>, Pending> {
+fn host_use<'a>(draft: &mut Draft<'a>, pointers: &Pointers) -> Result<HostUse<'a>, Pending> {
     let Context { asker, policy, .. } = draft.context;
     let processes = asker.ask(ask::Processes {}).answered()?;
     let host = asker.ask(ask::Host {}).answered()?;
@@ -209,6 +212,10 @@ fn host_use<'a>(
         draft.warn(
             hidden("outside its pid namespace")
                 .help("give it the host's, or set [guard] local_pids = true"),
+        );
+    } else if let Ok(Processes { hidepid: true, .. }) = processes {
+        draft.warn(
+            hidden("of other users, since /proc is mounted with hidepid").help("run it as root"),
         );
     } else if let Ok(Processes {
         hidden: Some(pid), ..
@@ -225,8 +232,22 @@ fn host_use<'a>(
         .chain(pointers.stops_container.values());
     Ok(HostUse {
         host,
-        usages: processes.map(|processes| Usages::new(processes, graph, index, pointers)),
+        uses: processes.map(|processes| uses(processes, pointers)),
         may_stop_something: stoppers.any(|node| holds::may_be_stopped(graph, *node)),
+    })
+}
+
+/// A process is stopped with the owned process that it descends from, or with its container.
+fn uses(processes: &Processes, pointers: &Pointers) -> Uses {
+    let users = processes.users.iter();
+    let parents: HashMap<u32, u32> = users.map(|user| (user.pid, user.parent)).collect();
+    Uses::new(processes, |user: &User| {
+        let lineage = std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied());
+        let by_ancestor = lineage
+            .take(parents.len())
+            .find_map(|pid| pointers.stops_pid.get(&pid));
+        let by_container = || pointers.stops_container.get(user.container.as_deref()?);
+        by_ancestor.or_else(by_container).copied()
     })
 }
 
@@ -266,24 +287,29 @@ impl Nodes<'_> {
         }
     }
 
-    /// A mount holds its source, and the matched folders below it.
+    /// A container's bind mount holds its source, and the matched folders below it. One of lapse's
+    /// own container holds only its source.
     fn link_mounts(&self, graph: &mut Graph, pointers: &Pointers) {
+        let own_id = self
+            .surroundings
+            .as_ref()
+            .and_then(|it| it.host.as_ref().ok()?.container.as_deref());
+        let own_container = own_id.and_then(|id| pointers.stops_container.get(id));
         for (source, mounters) in &pointers.mounts {
-            let mut held = Vec::from_iter(self.enclosing(source));
+            let mut held_below = Vec::new();
             if self
                 .sites
                 .iter()
                 .any(|site| below(source, &site.folder).is_some())
             {
-                held.extend(
-                    self.index
-                        .below(source)
-                        .filter(|node| self.is_held_from(graph, *node, source)),
-                );
+                held_below.extend(self.index.below(source).filter(|node| {
+                    graph[*node].kind == FOLDER && self.is_held_from(graph, *node, source)
+                }));
             }
-            for path in held {
-                for mounter in mounters {
-                    graph.findings.link(*mounter, path, MOUNTS);
+            for mounter in mounters {
+                let held_below = held_below.iter().filter(|_| Some(mounter) != own_container);
+                for path in self.enclosing(source).iter().chain(held_below) {
+                    graph.findings.link(*mounter, *path, MOUNTS);
                 }
             }
         }

@@ -1,9 +1,9 @@
 //! What holds a path: protections, markers, mounts and processes, at it, inside it or above it.
 
 use super::index::{HostUse, Nodes};
-use super::usages::Usage;
 use crate::kinds::draft::View;
 use crate::kinds::files::readings::{KEEP_MARKER, Pin, Tree, ask};
+use crate::kinds::files::uses::{Usage, watchers, within};
 use crate::model::{
     Answered, Asked, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Text, Unknown,
     at_or_below, below, folders_above, last_part, parent_of,
@@ -25,15 +25,6 @@ const OPENS: Link = Link::Needs(&Need {
 
 pub fn may_be_stopped(graph: &Graph, node: NodeId) -> bool {
     graph[node].life.is_some() && graph.is_claimed(node)
-}
-
-/// A path inside a resource, as a message about that resource names it.
-fn within(path: &[u8], resource: &[u8]) -> Text {
-    if path == resource {
-        "it".into()
-    } else {
-        below(path, resource).unwrap_or(path).into()
-    }
 }
 
 fn protected(detail: String, by: &Text) -> Option<Hold> {
@@ -136,6 +127,16 @@ impl<'a> Nodes<'a> {
                 }
             });
         }
+        if let Some((policy, until)) = self
+            .labels
+            .get(path)
+            .and_then(|label| label.promise.as_ref())
+            && *policy != host.policy
+            && view.context.now < *until
+        {
+            let detail = format!("another policy has quarantined it until {until}");
+            return Ok(Some(Hold::new(Keeping::Overruled, detail)));
+        }
         let marked = self
             .markers
             .borrow_mut()
@@ -152,40 +153,46 @@ impl<'a> Nodes<'a> {
     }
 
     /// Each use that keeps the path, with the path that is used.
-    fn uses(
-        &self,
+    fn uses<'s>(
+        &'s self,
         view: View<'_, 'a>,
-        surroundings: &HostUse<'a>,
+        surroundings: &'s HostUse<'a>,
         node: NodeId,
         tree: Option<&'a Tree>,
-    ) -> Asked<Vec<(Usage<'a>, &'a [u8])>> {
-        let usages = surroundings.usages.as_ref().map_err(Unknown::clone)?;
+    ) -> Asked<Vec<(Usage, &'s [u8])>> {
+        let uses = surroundings.uses.as_ref().map_err(Unknown::clone)?;
         let entry = self.entry(node);
-        let mut uses: Vec<(Usage, &[u8])> = usages
-            .of(entry.stat.id)
-            .map(|usage| (usage, &entry.path[..]))
-            .collect();
-        if !entry.is_folder() {
-            return Ok(uses);
+        let mut found: Vec<(Usage, &[u8])> = Vec::new();
+        let open = tree
+            .iter()
+            .flat_map(|tree| &tree.open)
+            .map(|(path, id)| (path, *id));
+        for (path, id) in [(&entry.path, entry.stat.id)].into_iter().chain(open) {
+            found.extend(uses.of(path, id).map(|usage| (usage.clone(), &path[..])));
         }
-        for (path, id) in tree.iter().flat_map(|tree| &tree.open) {
-            uses.extend(usages.of(*id).map(|usage| (usage, &path[..])));
-        }
-        uses.extend(usages.inside(node).map(|(usage, path)| (usage, &path[..])));
-        for folder in folders_above(&entry.path)
-            .take_while(|folder| self.is_held_from(view.graph, node, folder))
-        {
-            let above = view.ask(ask::Above {
-                folder: folder.into(),
-            })?;
-            uses.extend(
-                usages
-                    .of(above.id)
-                    .filter(|usage| usage.how == How::WorksIn)
-                    .map(|usage| (usage, folder)),
+        if entry.is_folder() {
+            found.extend(
+                uses.inside(&entry.path)
+                    .map(|(usage, path)| (usage.clone(), path)),
             );
         }
-        Ok(uses)
+        if entry.is_folder() || uses.has_locks() {
+            for folder in self.holding_folders(view.graph, node) {
+                let above = view.ask(ask::Above {
+                    folder: folder.into(),
+                })?;
+                let reaching = uses.reaching_down(folder, above.id, entry.is_folder());
+                found.extend(reaching.map(|usage| (usage.clone(), folder)));
+            }
+        }
+        // Whoever watches an empty folder waits for something to arrive in it. A watch on a full one
+        // says nothing, since indexers and editors watch whole trees.
+        if tree.is_some_and(|tree| tree.entries == 1) || view.graph.has_role(node, Role::Emptied) {
+            for pid in watchers(view.ask(ask::Watches {})?, entry.stat.id) {
+                found.push((uses.by_process(pid, How::Watches), &entry.path));
+            }
+        }
+        Ok(found)
     }
 
     /// What the plan may stop, and mounts or works in a folder above the path. It holds nothing
@@ -201,10 +208,14 @@ impl<'a> Nodes<'a> {
             writers.extend(self.mounts.get(&folder).into_iter().flatten());
             // Nearly every process has `/` as its root.
             if &folder[..] != b"/"
-                && let Ok(usages) = &surroundings.usages
-                && let Ok(above) = view.ask(ask::Above { folder }).answered()?
+                && let Ok(uses) = &surroundings.uses
+                && let Ok(above) = view
+                    .ask(ask::Above {
+                        folder: folder.clone(),
+                    })
+                    .answered()?
             {
-                writers.extend(usages.of(above.id).filter_map(|usage| usage.stopper));
+                writers.extend(uses.of(&folder, above.id).filter_map(|usage| usage.stopper));
             }
         }
         writers.retain(|writer| may_be_stopped(view.graph, *writer));
@@ -234,15 +245,19 @@ fn note_uses(node: NodeId, own_path: &Text, uses: Vec<(Usage, &[u8])>, findings:
     let mut hold: Option<Hold> = None;
     for (usage, path) in uses {
         if let Some(stopper) = usage.stopper {
-            findings.link(stopper, node, OPENS);
+            findings.link(
+                stopper,
+                node,
+                if usage.is_by_a_mount() { MOUNTS } else { OPENS },
+            );
             continue;
         }
         let hold = hold.get_or_insert_with(|| {
             Hold::new(Keeping::InUse, usage.describe(within(path, own_path)))
         });
-        let process = Text::from(usage.process());
-        if !hold.by.contains(&process) {
-            hold.by.push(process);
+        let holder = Text::from(usage.holder());
+        if !hold.by.contains(&holder) {
+            hold.by.push(holder);
         }
     }
     findings.note(node, Ok(hold));

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::sites::Site;
-use super::usages::Usages;
 use crate::kinds::draft::View;
 use crate::kinds::files::keys::{FILE, FOLDER, Settings};
-use crate::kinds::files::readings::{Entry, Host, Keep, TimeField, TrashLabel, Tree, ask};
+use crate::kinds::files::readings::{Aside, Entry, Host, Keep, TimeField, TrashLabel, Tree, ask};
+use crate::kinds::files::uses::Uses;
 use crate::model::{
-    Asked, ClaimId, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above,
-    path_order,
+    Asked, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above, path_order,
 };
 use crate::plan::{Claim, Graph, Role};
 
@@ -21,6 +20,8 @@ pub struct Nodes<'a> {
     pub(super) sites: Vec<Site<'a>>,
     /// The label of each folder in a trash.
     pub(super) labels: HashMap<&'a Text, &'a TrashLabel>,
+    /// The folders that an apply has to put back before it plans.
+    pub abandoned: Vec<Aside>,
     pub(super) mounts: BTreeMap<Text, Vec<NodeId>>,
     /// Why it is not known what containers mount.
     pub(super) unknown_mounts: Option<Unknown>,
@@ -41,7 +42,7 @@ pub type NearestMarked<'a> = Asked<Option<&'a [u8]>>;
 /// What is known of this host that may hold any path.
 pub struct HostUse<'a> {
     pub host: Reading<&'a Host>,
-    pub usages: Reading<Usages<'a>>,
+    pub uses: Reading<Uses>,
     /// Whether the plan may stop a process or a container.
     pub may_stop_something: bool,
 }
@@ -128,14 +129,23 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    /// Whether mounting or working in `folder` keeps the matched folder `node` below it. That is so
-    /// only inside a rule's fixed folder, or a monitor that mounts `/` would keep everything.
+    /// Whether a use of `folder` can keep the path `node` below it. That is so only inside a rule's
+    /// fixed folder, or a monitor that mounts `/` would keep everything.
     pub(super) fn is_held_from(&self, graph: &Graph, node: NodeId, folder: &[u8]) -> bool {
-        let is_inside_its_site = |(_, claim): (ClaimId, &Claim)| {
+        graph.claims_on(node).any(|(_, claim)| {
             matches!(claim.role, Role::Match | Role::Owned)
                 && below(folder, &self.site(claim).folder).is_some()
-        };
-        graph[node].kind == FOLDER && graph.claims_on(node).any(is_inside_its_site)
+        })
+    }
+
+    /// The folders above `node` whose use can keep it, nearest first.
+    pub(super) fn holding_folders(
+        &self,
+        graph: &Graph,
+        node: NodeId,
+    ) -> impl Iterator<Item = &'a [u8]> {
+        folders_above(&self.entry(node).path)
+            .take_while(move |folder| self.is_held_from(graph, node, folder))
     }
 
     /// Walks a folder. With `until`, the walk may end at the first entry that is newer.

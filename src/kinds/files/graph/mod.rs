@@ -13,7 +13,7 @@ mod rotation;
 mod search;
 mod second_look;
 mod sites;
-mod usages;
+mod unfinished;
 
 pub use gather::is_mentioned;
 pub use index::Nodes;

@@ -21,6 +21,10 @@ pub struct Ticket {
     pub entries: u64,
     /// Files whose other names get a new ctime from this deletion.
     pub links: Vec<FileId>,
+    /// The newest ctime that the walk of a folder found.
+    pub changed: Option<Time>,
+    /// How many of the folders above it can keep it by being used.
+    pub holding_folders: usize,
 }
 
 /// Whether a name from the command line is an absolute path that exists.
@@ -201,20 +205,27 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn ticket(&self, _: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+    fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
         let entry = self.entry(node);
-        if entry.is_folder() {
-            let tree = self.walked(node)?;
-            Some(Ticket {
-                entries: tree.entries,
-                links: tree.links.iter().map(|link| link.id).collect(),
-            })
-        } else {
-            (entry.stat.links > 1).then(|| Ticket {
+        if !entry.is_folder() {
+            return (entry.stat.links > 1).then(|| Ticket {
                 entries: 1,
                 links: vec![entry.stat.id],
-            })
+                changed: None,
+                holding_folders: 0,
+            });
         }
+        let tree = self.walked(node);
+        Some(Ticket {
+            entries: tree.map_or(1, |tree| tree.entries),
+            links: tree
+                .iter()
+                .flat_map(|tree| &tree.links)
+                .map(|link| link.id)
+                .collect(),
+            changed: tree.map(|tree| tree.times.changed),
+            holding_folders: self.holding_folders(view.graph, node).count(),
+        })
     }
 }
 

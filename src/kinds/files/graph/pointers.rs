@@ -24,6 +24,8 @@ pub struct Pointers<'a> {
     pub unseen: Vec<(Text, Unknown)>,
     /// Folders in which an unreadable store may own paths of this kind.
     pub maybe_owned: Vec<(Text, Kind, Unknown)>,
+    /// The folders that a rule's records own folders in, whatever those records say.
+    pub homes: Vec<(RuleId, Text)>,
     pub(super) owned: Vec<Ownership<'a>>,
 }
 

@@ -1,7 +1,7 @@
 //! Finding the paths that rules have an interest in: matches, owned paths, leftovers and what is in
 //! the trash.
 
-use std::collections::{BTreeMap, hash_map};
+use std::collections::{BTreeMap, BTreeSet, hash_map};
 
 use super::pointers::Ownership;
 use super::second_look::Narrowed;
@@ -9,10 +9,10 @@ use super::sites::Site;
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files::keys::{FOLDER, PathScope, Settings};
 use crate::kinds::files::readings::{
-    Entry, LEFTOVER_PREFIX, Matches, Search, TRASH, TrashLabel, Trashed, ask,
+    Aside, Entry, Matches, Search, TRASH, TrashLabel, Trashed, ask,
 };
 use crate::model::{
-    Answered, FileKind, Glob, HashMap, Pending, Reading, RuleId, Text, WarningCode, all_answered,
+    Answered, FileKind, HashMap, Pending, Reading, RuleId, Text, WarningCode, all_answered,
 };
 use crate::plan::Role;
 use crate::policy::{Captures, PathPattern};
@@ -30,6 +30,7 @@ pub struct Searched<'a> {
     pub candidates: Vec<Candidate<'a>>,
     /// The label of each folder in a trash.
     pub labels: HashMap<&'a Text, &'a TrashLabel>,
+    pub asides: BTreeSet<&'a Aside>,
     /// In a second look, the only paths that matter.
     pub narrowed: Option<Narrowed>,
 }
@@ -44,6 +45,7 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
         sites: Vec::new(),
         candidates: Vec::new(),
         labels: HashMap::default(),
+        asides: BTreeSet::new(),
         narrowed,
     };
     let mut with_trash: BTreeMap<Text, Vec<u32>> = BTreeMap::new();
@@ -57,7 +59,10 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
         results.push(searched.add_trash(draft, &folder, &sites));
     }
     results.push(searched.add_owned(draft));
+    results.push(searched.add_homes(draft));
+    results.push(searched.add_unfinished(draft));
     all_answered::<(), ()>(results)?;
+    searched.report_asides(draft);
     Ok(searched)
 }
 
@@ -77,12 +82,17 @@ pub fn note_gaps(draft: &mut Draft, rule: RuleId, pattern: &PathPattern, matches
 }
 
 impl<'a> Searched<'a> {
-    fn add_site(&mut self, site: Site<'a>) -> u32 {
+    pub(super) fn add_site(&mut self, site: Site<'a>) -> u32 {
         self.sites.push(site);
         self.sites.len() as u32 - 1
     }
 
-    fn add(&mut self, entries: impl IntoIterator<Item = &'a Entry>, site: u32, role: Role) {
+    pub(super) fn add(
+        &mut self,
+        entries: impl IntoIterator<Item = &'a Entry>,
+        site: u32,
+        role: Role,
+    ) {
         let is_wanted = |entry: &&Entry| {
             self.narrowed
                 .as_ref()
@@ -170,7 +180,7 @@ impl<'a> Searched<'a> {
                 .candidates
                 .extend(matches.entries.iter().map(candidate)),
         }
-        self.add(&matches.leftovers, site, Role::Leftover);
+        self.add_left_in(matches, site);
         Ok(())
     }
 
@@ -266,23 +276,6 @@ impl<'a> Searched<'a> {
                 }
             }
         }
-        // An owned folder may be missing because its removal was cut short.
-        all_answered(gaps.into_iter().map(|(folder, (rule, site))| {
-            let glob = Glob {
-                folder: folder.clone(),
-                rest: format!("{LEFTOVER_PREFIX}*").into(),
-            };
-            match context
-                .asker
-                .ask(ask::Scan {
-                    search: Search::of(glob, FileKind::Folder).into(),
-                })
-                .answered()?
-            {
-                Ok(matches) => self.add(&matches.leftovers, site, Role::Leftover),
-                Err(cause) => draft.add_source(folder, rule, &cause, Captures::new()),
-            }
-            Ok(())
-        }))
+        self.add_gaps(draft, gaps)
     }
 }

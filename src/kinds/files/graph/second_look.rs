@@ -40,6 +40,7 @@ impl Narrowed {
         };
         let holders: Vec<Text> = owned.iter().filter_map(may_hold).collect();
         to_read.extend(holders);
+        to_read.extend(focus.picked.iter().filter_map(path_of));
         to_read.sort();
         to_read.dedup();
 

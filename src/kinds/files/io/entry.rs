@@ -10,18 +10,10 @@ impl Meta {
     /// that this run has moved itself are left out.
     #[inline]
     pub(super) fn times(&self, now: Time, touched: &Touched) -> Times {
-        let is_ours = touched.contains(self.id);
-        let ctime = if is_ours {
-            Time::default()
-        } else {
-            self.changed
-        };
+        let others = touched.others_stamps(self, now);
+        let ctime = others.changed;
         let believed = |time: Time| time.believed().filter(|time| *time <= now).unwrap_or(ctime);
-        let modified = if is_ours && self.kind == FileKind::Folder {
-            ctime
-        } else {
-            believed(self.modified)
-        };
+        let modified = believed(others.modified);
         let changed = ctime.max(modified);
         // Listing a folder moves its atime, so only a file's counts.
         let used = if self.kind == FileKind::File {

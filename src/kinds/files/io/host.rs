@@ -33,6 +33,7 @@ pub fn host(local: &Local) -> Reading<Host> {
             .map_or(String::new(), |id| digest(format!("lapse {}", id.trim()))),
         protected,
         state: real(&state).unwrap_or(state),
+        policy: local.state.key().into(),
         container: own_container(),
         initial_pid_namespace: in_initial_pid_namespace(),
     })

@@ -9,17 +9,21 @@ use super::Touched;
 use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located, Space, TRASH};
 use crate::model::{Doubt, FileKind, Reading, Text, Unknown, below, last_part, parent_of, parts};
 use crate::os::names::Names;
-use crate::os::now;
 use crate::os::sys::{self, Meta, at_path, if_present};
+use crate::os::{now, shares};
 
 fn meta(path: &[u8]) -> rustix::io::Result<Meta> {
     at_path(path, |at, name| sys::meta(at, name))
 }
 
+fn canonical(path: &Text) -> std::io::Result<Text> {
+    shares::through(path, |path| path.path().canonicalize().map(Text::of_path))
+}
+
 /// A path with the links resolved in as much of it as exists.
 pub fn real(path: &Text) -> Reading<Text> {
-    match std::fs::canonicalize(path.path()) {
-        Ok(real) => Ok(Text::of_path(real)),
+    match canonical(path) {
+        Ok(real) => Ok(real),
         Err(error) => {
             match parent_of(path)
                 .filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
@@ -93,9 +97,7 @@ pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {
 /// Finds a path that a record owns, strictly inside `within`, with no link or mount on the way from
 /// there.
 pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> {
-    let real = std::fs::canonicalize(within.path())
-        .map(Text::of_path)
-        .map_err(|error| Unknown::cannot_read(within, error))?;
+    let real = canonical(within).map_err(|error| Unknown::cannot_read(within, error))?;
     let invalid = |why: &str| Doubt::Invalid.because(format_args!("it owns {path}, which {why}"));
     let rest = below(path, within)
         .or_else(|| below(path, &real))
@@ -104,11 +106,16 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
         return Err(invalid("is in the trash"));
     }
     let (path, now) = (real.join(rest), now());
-    let cannot = |error| Unknown::cannot_read(&path, error);
-    let (mut folder, mut reached) = (meta(&real).map_err(cannot)?, real.clone());
+    let look_at = |step: &Text| {
+        let own = step.clone();
+        let found = shares::on(step, move || Ok(if_present(meta(&own))?)).flatten();
+        found.map_err(|error| Unknown::cannot_read(&path, error))
+    };
+    let mut folder = look_at(&real)?.ok_or_else(|| Unknown::cannot_read(&path, Errno::NOENT))?;
+    let mut reached = real.clone();
     for name in parts(rest) {
         reached = reached.join(name);
-        let Some(next) = if_present(meta(&reached)).map_err(cannot)? else {
+        let Some(next) = look_at(&reached)? else {
             break;
         };
         match next.kind {
@@ -130,7 +137,8 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
 }
 
 pub fn space(path: &Text) -> Reading<Space> {
-    let found = rustix::fs::statvfs(&path[..]).and_then(|room| {
+    let found = shares::through(path, |path| {
+        let room = rustix::fs::statvfs(&path[..])?;
         let (free, used) = (room.f_bavail, room.f_blocks.saturating_sub(room.f_bfree));
         let device = rustix::fs::stat(&path[..])?.st_dev;
         Ok(Space {

@@ -1,22 +1,32 @@
 //! The filesystem. Below a fixed folder everything goes by descriptor: no link is followed, and no
 //! mount is crossed.
 
+mod answers;
+mod aside;
+mod emptier;
 mod entry;
 mod find;
 mod host;
+mod last_look;
 mod look;
-mod parents;
+mod lookout;
+mod parent;
 mod provider;
 mod remove;
 mod restored;
 mod scan;
+mod strangers;
+mod target;
 mod touched;
 mod trash;
 mod tree;
+mod unfinished;
 
-pub use find::{find, way_from};
+pub use answers::{search, trash_of, walk_one};
+pub use aside::put_back;
+pub use find::find;
 pub use look::{real, space, stat};
-pub use provider::{Io, walk_one};
-pub use scan::scan;
+pub use parent::Parent;
+pub use provider::Io;
 pub use touched::Touched;
-pub use trash::{restore, trash};
+pub use trash::restore;

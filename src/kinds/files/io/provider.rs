@@ -1,125 +1,40 @@
-//! Answers the family's questions, and removes its resources.
+//! The family's way to the world.
 
-use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use super::remove::{Method, Remover, Target, leftover_name};
+use super::emptier::{THREADS, leftover_name};
+use super::remove::Remover;
+use super::target::{Method, Target};
 use super::touched::Touched;
-use super::tree::Walk;
-use super::{find, host, look, scan, trash, tree};
-use crate::kinds::contract;
-use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
+use super::{answers, look};
+use crate::kinds::contract::{self, Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::files::graph::Ticket;
-use crate::kinds::files::keys::{FILE, Settings};
-use crate::kinds::files::readings::{Answer, Question, TimeField, Times, Tree, ask};
+use crate::kinds::files::keys::{FILE, FOLDER, Settings};
+use crate::kinds::files::readings::{Answer, LEFTOVER_PREFIX, Question, TrashLabel, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
-    Asked, Cause, FileId, HashSet, Identity, Outcome, Pending, Plan, Quarantine, Reading, Resource,
-    Serial, Text, Time, Unknown, Version, Warning, below, parent_of,
+    Answered, Asked, Cause, FileId, Identity, Outcome, Pending, Plan, Quarantine, Reading, Report,
+    Resource, Serial, Text, Time, Undo, Version, Warning, below, last_part, parent_of, plainly,
 };
-use crate::os;
+use crate::os::shares;
 
 /// Deleting files that hold data waits on the disk, not on a core.
-const DISK: Lane = Lane {
-    name: "disk",
+const FILES: Lane = Lane {
+    name: "files",
     instance: None,
-    width: 16,
-    batch: Batch::Siblings(FILE),
+    width: THREADS,
+    batch: Batch::Siblings,
+};
+const FOLDERS: Lane = Lane {
+    name: "folders",
+    batch: Batch::Light,
+    ..FILES
 };
 
 pub struct Io {
-    remover: Remover,
-}
-
-/// Walks one folder for its times and size.
-pub fn walk_one(path: &Text, until: Option<(TimeField, Time)>, touched: &Touched) -> Tree {
-    tree::walk(
-        &[Walk {
-            path: path.clone(),
-            keep: None,
-            until,
-        }],
-        &HashSet::default(),
-        touched,
-    )
-    .remove(0)
-}
-
-fn activity(
-    ask::Activity { path, until }: &ask::Activity,
-    touched: &Touched,
-) -> Reading<Option<Times>> {
-    let Some(root) = tree::activity_root(path)? else {
-        return Ok(None);
-    };
-    match walk_one(&root, *until, touched) {
-        Tree {
-            unreadable: Some(cause),
-            cut_short: false,
-            ..
-        } => Err(cause),
-        tree => Ok(Some(tree.times)),
-    }
-}
-
-/// `None` for a tree, since all the trees of a round are walked together.
-#[deny(clippy::wildcard_enum_match_arm)]
-fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
-    let touched = &*local.touched;
-    Some(match question {
-        Question::Tree(_) => return None,
-        Question::Host(_) => host::host(local).map(Answer::Host),
-        Question::Processes(_) => os::processes().map(Answer::Processes),
-        Question::Real(asked) => look::real(&asked.path).map(Answer::Real),
-        Question::Scan(asked) => scan::scan(&asked.search, touched).map(Answer::Scan),
-        Question::Stat(asked) => Ok(Answer::Stat(look::stat_all(&asked.paths, touched))),
-        Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
-        Question::Above(asked) => look::above(&asked.folder).map(Answer::Above),
-        Question::Listing(asked) => look::listing(&asked.folder, touched).map(Answer::Listing),
-        Question::Owned(asked) => {
-            look::owned(&asked.within, &asked.path, touched).map(Answer::Owned)
-        }
-        Question::Trash(asked) => trash::trash(&asked.folder, touched).map(Answer::Trash),
-        Question::Space(asked) => look::space(&asked.path).map(Answer::Space),
-        Question::Find(asked) => find::found(&asked.place).map(Answer::Find),
-        Question::Restored(_) => local
-            .state
-            .restored()
-            .map(Answer::Restored)
-            .map_err(Unknown::from),
-    })
-}
-
-fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
-    let walk = |question: &&'_ Question| {
-        let Question::Tree(ask::Tree { path, keep, until }) = question else {
-            return None;
-        };
-        Some((path.clone(), keep.clone(), *until))
-    };
-    let asked: Vec<_> = questions.iter().filter_map(walk).collect();
-    if asked.is_empty() {
-        return Vec::new();
-    }
-    let walks: Vec<Walk> = asked
-        .iter()
-        .map(|(path, keep, until)| Walk {
-            path: path.clone(),
-            keep: Some(keep),
-            until: *until,
-        })
-        .collect();
-    // If the processes could not be read, the planner knows, and every path is unknown.
-    let users = inventory
-        .get(ask::Processes {})
-        .into_iter()
-        .flatten()
-        .flat_map(|processes| &processes.users);
-    let open = users
-        .flat_map(|user| &user.uses)
-        .map(|used| used.id)
-        .collect();
-    tree::walk(&walks, &open, &local.touched)
+    remover: Arc<Remover>,
 }
 
 /// The device, inode and birth time in a path's identity.
@@ -130,6 +45,68 @@ fn file_of(identity: &Identity) -> (FileId, Option<Time>) {
     (FileId { device, inode }, born)
 }
 
+fn method(local: &Local, occasion: &Occasion, resource: &Resource) -> Method {
+    if let Some(Quarantine { folder, rule, span }) = resource
+        .removal()
+        .and_then(|removal| removal.quarantine.as_ref())
+    {
+        let at = local.clock.now();
+        let label = TrashLabel {
+            path: below(&resource.name, folder)
+                .expect("a path is below its fixed folder")
+                .into(),
+            rule: occasion.plan.address(*rule).into(),
+            run: occasion.run.into(),
+            at,
+            promise: Some((local.state.key().into(), at.plus(*span))),
+        };
+        return Method::Quarantine(folder.clone(), Box::new(label));
+    }
+    let is_half_removed = last_part(&resource.name).starts_with(LEFTOVER_PREFIX.as_bytes());
+    match resource.cause() {
+        Some(Cause::Emptied) => Method::IfEmpty,
+        _ if is_half_removed => Method::Discarded,
+        Some(Cause::Leftover) => Method::BareSlot,
+        Some(Cause::Purged) => Method::Discarded,
+        _ => Method::Whole,
+    }
+}
+
+fn target(
+    local: &Local,
+    occasion: &Occasion,
+    Deletion { resource, ticket }: Deletion<Ticket>,
+) -> Target {
+    let (identity, version) = local.touched.as_now(resource);
+    let (file, born) = file_of(&identity);
+    let seen = match version {
+        _ if resource.is_forced() || resource.cause() == Some(Cause::Leftover) => None,
+        Version::Time(modified) => Some(modified),
+        _ => ticket.and_then(|ticket| ticket.changed),
+    };
+    Target {
+        path: resource.name.clone(),
+        file,
+        born,
+        seen,
+        holding_folders: ticket.map_or(0, |ticket| ticket.holding_folders),
+        method: method(local, occasion, resource),
+    }
+}
+
+/// Each deletion that a crash could leave under another name, with the folder that it is in.
+fn renamed(plan: &Plan) -> impl Iterator<Item = (usize, &[u8])> {
+    let is_renamed = |resource: &Resource| {
+        resource.kind() == FOLDER
+            && resource.cause() != Some(Cause::Emptied)
+            && !resource.is_deleted_with_parent()
+    };
+    let folders = plan
+        .deletions()
+        .filter(move |(_, resource)| is_renamed(resource));
+    folders.filter_map(|(index, resource)| Some((index, parent_of(&resource.name)?)))
+}
+
 impl contract::Io for Io {
     type Settings = Settings;
     type Question = Question;
@@ -138,7 +115,7 @@ impl contract::Io for Io {
 
     fn new(_: &Settings, local: &Local) -> Self {
         Self {
-            remover: Remover::new(local.touched.clone()),
+            remover: Arc::new(Remover::new(local.touched.clone())),
         }
     }
 
@@ -152,27 +129,69 @@ impl contract::Io for Io {
         inventory: &Inventory,
         questions: &[&Question],
     ) -> Vec<Reading<Answer>> {
-        let answers: Vec<_> = questions
-            .par_iter()
-            .map(|question| answer_one(local, question))
-            .collect();
-        let mut trees = walk_trees(local, inventory, questions)
-            .into_iter()
-            .map(|tree| Ok(Answer::Tree(tree)));
-        answers
-            .into_iter()
-            .filter_map(|answer| answer.or_else(|| trees.next()))
-            .collect()
+        answers::answer(local, inventory, questions)
     }
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+    /// Drops the notes of folders in which earlier runs turn out to have left nothing.
+    fn remember(&self, local: &Local, asker: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+        let noted = asker
+            .ask(ask::Unfinished {})
+            .answered()?
+            .into_iter()
+            .flatten();
+        let clean: Vec<&[u8]> = noted
+            .filter(|it| {
+                it.left
+                    .as_ref()
+                    .is_ok_and(|(leftovers, asides)| leftovers.is_empty() && asides.is_empty())
+            })
+            .map(|it| &it.folder[..])
+            .collect();
+        if !clean.is_empty() {
+            // A note that stays only costs the next run a look.
+            let _ = local.state.note_finished(None, clean);
+        }
         Ok(None)
     }
 
-    fn lane(_: Deletion<Ticket>) -> Lane {
-        DISK
+    fn begin(&self, local: &Local, plan: &Plan, run: &str) {
+        let with_rule = |(index, folder): (usize, _)| {
+            let rule = plan.resources[index].rules.first();
+            (folder, rule.map_or("", |rule| plan.address(*rule)))
+        };
+        let folders: BTreeMap<&[u8], &str> = renamed(plan).map(with_rule).collect();
+        if !folders.is_empty() {
+            // A full disk must not stop the run. The history fails too then, and is warned of.
+            let _ = local.state.note_unfinished(run, &folders);
+        }
+    }
+
+    fn end(&self, local: &Local, plan: &Plan, report: &Report) {
+        let mut has_failed: BTreeMap<&[u8], bool> = BTreeMap::new();
+        for (index, folder) in renamed(plan) {
+            *has_failed.entry(folder).or_default() |=
+                matches!(report.outcomes[index], Some(Outcome::Failed(_)));
+        }
+        has_failed.retain(|_, has_failed| !*has_failed);
+        if !has_failed.is_empty() {
+            let _ = local
+                .state
+                .note_finished(Some(&report.run), has_failed.into_keys());
+        }
+    }
+
+    fn lane(Deletion { resource, .. }: Deletion<Ticket>) -> Lane {
+        Lane {
+            // A share that hangs then holds up no other removals.
+            instance: shares::point_of(&resource.name),
+            ..if resource.kind() == FILE {
+                FILES
+            } else {
+                FOLDERS
+            }
+        }
     }
 
     fn cost_of_look(deletion: Deletion<Ticket>) -> u64 {
@@ -199,59 +218,58 @@ impl contract::Io for Io {
         vec![None; deletions.len()]
     }
 
+    fn undo(_: Deletion<Ticket>) -> Option<Undo> {
+        None
+    }
+
     fn remove(
         &self,
         local: &Local,
-        plan: &Plan,
-        run: &str,
+        occasion: &Occasion,
         deletions: &[Deletion<Ticket>],
-    ) -> Vec<Outcome> {
-        let mut targets = Vec::with_capacity(deletions.len());
-        for Deletion { resource, ticket } in deletions {
-            if let Some(ticket) = ticket.filter(|ticket| !ticket.links.is_empty()) {
-                local.touched.add(ticket.links.iter().copied());
+    ) -> Vec<Attempt> {
+        let tickets = deletions.iter().filter_map(|deletion| deletion.ticket);
+        local
+            .touched
+            .add_files(tickets.flat_map(|ticket| ticket.links.iter().copied()));
+        let targets: Vec<Target> = deletions
+            .iter()
+            .map(|it| target(local, occasion, *it))
+            .collect();
+        let first = deletions[0].resource;
+        let are_files = first.kind() == FILE;
+        let remover = self.remover.clone();
+        let fresh = occasion.fresh.clone();
+        let remove = move || {
+            if are_files {
+                remover.remove_files(&targets, &fresh)
+            } else {
+                remover.remove_folders(&targets)
             }
-            let method = match resource
-                .removal()
-                .and_then(|removal| removal.quarantine.as_ref())
-            {
-                Some(Quarantine { folder, rule }) => Method::Quarantine {
-                    folder,
-                    rule: plan.address(*rule),
-                    run,
-                },
-                None if resource.cause() == Some(Cause::Emptied) => Method::IfEmpty,
-                None => Method::Whole,
-            };
-            let (identity, version) = local.touched.as_now(resource);
-            let (file, born) = file_of(&identity);
-            let modified = match version {
-                Version::Time(time) if !resource.is_forced() => Some(time),
-                _ => None,
-            };
-            targets.push(Target {
-                path: &resource.name,
-                file,
-                born,
-                modified,
-                method,
-            });
-        }
-        self.remover.remove(&targets)
+        };
+        shares::on(&first.name, remove)
+            .unwrap_or_else(|error| vec![Outcome::Failed(plainly(error)).into(); deletions.len()])
     }
 
-    /// A folder is renamed aside before it is emptied, so what is left of it may be under either
-    /// name.
+    /// A folder is renamed before it is emptied, so what is left of it may be under either name.
     fn went_with(content: &Resource, parent: &Resource) -> bool {
         let Some((above, rest)) = parent_of(&parent.name).zip(below(&content.name, &parent.name))
         else {
             return false;
         };
-        let aside = Text::from(above)
-            .join(leftover_name(file_of(&parent.identity).0.inode))
-            .join(rest);
-        [&content.name, &aside]
-            .into_iter()
-            .all(|path| matches!(look::stat(path, &Touched::default()), Ok(None)))
+        let leftover = Text::from(above).join(leftover_name(file_of(&parent.identity).0.inode));
+        let places = [
+            content.name.clone(),
+            leftover.join(rest),
+            Text::from(above)
+                .join(super::aside::name_for(last_part(&parent.name)))
+                .join(rest),
+        ];
+        let is_nowhere = move || {
+            places
+                .iter()
+                .all(|path| matches!(look::stat(path, &Touched::default()), Ok(None)))
+        };
+        shares::on(above, is_nowhere).unwrap_or(false)
     }
 }

@@ -10,12 +10,12 @@ use rayon::slice::ParallelSliceMut;
 use rustix::fs::CWD;
 use rustix::io::Result;
 
-use super::Touched;
-use crate::kinds::files::readings::{Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
-use crate::model::{Doubt, FileKind, Reading, Text, Time, Unknown, parts};
+use super::{Touched, aside};
+use crate::kinds::files::readings::{ASIDE_PREFIX, Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
+use crate::model::{Doubt, FileKind, HashSet, Reading, Text, Time, Unknown, parts};
 use crate::os::names::{Name, Names};
 use crate::os::sys::{self, Meta, if_present};
-use crate::os::{interrupt, now, start_thread_pool};
+use crate::os::{interrupt, now, shares, start_thread_pool};
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 
 /// How many names of one folder are sorted at a time, and how many one thread takes.
@@ -30,6 +30,7 @@ struct Scanner<'a> {
     beside: Option<Pattern>,
     now: Time,
     touched: &'a Touched,
+    share_points: HashSet<Text>,
     found: Mutex<Matches>,
 }
 
@@ -65,6 +66,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
         beside: name(&search.beside)?,
         now: now(),
         touched,
+        share_points: shares::points().into_iter().collect(),
         found: Mutex::new(Matches {
             folder: Some(path.clone()),
             ..Matches::default()
@@ -86,6 +88,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     let mut found = scanner.found.into_inner().expect("no search panics");
     found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
     found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
+    found.asides.sort();
     found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
 }
@@ -165,6 +168,15 @@ impl Scanner<'_> {
             self.found().has_trash |= folder.is_fixed;
             return Ok(None);
         }
+        if bytes.starts_with(ASIDE_PREFIX.as_bytes()) {
+            let meta = sys::meta(&folder.open, name)?;
+            if meta.kind == FileKind::Folder {
+                let found =
+                    aside::recognise(&folder.open, &folder.path.join(bytes), &meta, self.touched)?;
+                self.found().asides.extend(found);
+                return Ok(None);
+            }
+        }
         let progress = self.matcher.step(folder.progress, bytes);
         let is_leftover = bytes.starts_with(LEFTOVER_PREFIX.as_bytes());
         let is_match = |kind: FileKind| {
@@ -181,7 +193,11 @@ impl Scanner<'_> {
         if self.exclude.matches(&path) {
             return Ok(None);
         }
-        let meta = sys::meta(&folder.open, name)?;
+        let meta = if self.share_points.contains(&path) {
+            sys::cached_meta(&folder.open, name)?
+        } else {
+            sys::meta(&folder.open, name)?
+        };
         let entry = |path| meta.entry(path, &folder.meta, self.now, self.touched);
         if is_leftover && meta.kind == FileKind::Folder {
             if self.kind == FileKind::Folder && self.matcher.ends_here(folder.progress) {
@@ -189,6 +205,7 @@ impl Scanner<'_> {
             }
             return Ok(None);
         }
+        // To look for `contains` is to enter it, and a mount point stays in any case.
         if is_match(meta.kind)
             && self
                 .beside
@@ -197,6 +214,7 @@ impl Scanner<'_> {
             && self
                 .contains
                 .as_ref()
+                .filter(|_| !self.share_points.contains(&path))
                 .map_or(Ok(true), |pattern| has(&folder.open, name, pattern))?
         {
             return Ok(Some(entry(path)));

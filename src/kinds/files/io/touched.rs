@@ -5,31 +5,125 @@ use std::io;
 use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use super::parent::Parents;
 use crate::kinds::files::keys::FILE;
-use crate::model::{
-    FileId, HashMap, HashSet, Identity, OWN_DRIFT, Resource, Serial, Text, Time, Version,
-};
-use crate::os::sys;
+use crate::model::{FileId, HashMap, Identity, OWN_DRIFT, Resource, Serial, Text, Time, Version};
+use crate::os::now;
+use crate::os::sys::{self, Meta};
 
 #[derive(Default)]
 pub struct Touched {
-    /// Folders and hard-linked files whose times it has changed.
-    ids: RwLock<HashSet<FileId>>,
+    own: RwLock<HashMap<FileId, Own>>,
     /// Saves a walk the lock until there is something to find.
     any: AtomicBool,
     /// The store files that it has replaced with one that has no entries, and their mtimes.
     emptied: RwLock<HashMap<Text, (Identity, Time)>>,
+    pub(super) parents: Parents,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Stamps {
+    pub modified: Time,
+    pub changed: Time,
+}
+
+#[derive(Clone, Copy)]
+enum Own {
+    /// It has lost another of its names, or lapse has made it. Its ctime says nothing.
+    File,
+    /// lapse is changing the folder, which had these times.
+    Changing(Stamps),
+    /// lapse has changed the folder's times from `before` to `after`. Any other times are somebody
+    /// else's doing.
+    Changed {
+        before: Stamps,
+        after: Stamps,
+        ended: Time,
+    },
+}
+
+impl Meta {
+    pub(super) fn stamps(&self) -> Stamps {
+        Stamps {
+            modified: self.modified,
+            changed: self.changed,
+        }
+    }
 }
 
 impl Touched {
-    pub fn add(&self, ids: impl IntoIterator<Item = FileId>) {
-        self.ids.write().expect("no holder panics").extend(ids);
+    fn set(&self, id: FileId, own: Own) {
+        self.own.write().expect("no holder panics").insert(id, own);
         self.any.store(true, Ordering::SeqCst);
     }
 
     #[inline]
+    fn get(&self, id: FileId) -> Option<Own> {
+        if !self.any.load(Ordering::SeqCst) {
+            return None;
+        }
+        self.own.read().expect("no holder panics").get(&id).copied()
+    }
+
     pub(super) fn contains(&self, id: FileId) -> bool {
-        self.any.load(Ordering::SeqCst) && self.ids.read().expect("no holder panics").contains(&id)
+        self.get(id).is_some()
+    }
+
+    /// Notes files whose ctime this run moves.
+    pub fn add_files(&self, ids: impl IntoIterator<Item = FileId>) {
+        ids.into_iter().for_each(|id| self.set(id, Own::File));
+    }
+
+    /// The times that a file would have but for this run. `asked` is a moment before `meta` was read.
+    #[inline]
+    pub(super) fn others_stamps(&self, meta: &Meta, asked: Time) -> Stamps {
+        let found = meta.stamps();
+        match self.get(meta.id) {
+            Some(Own::File) => Stamps {
+                changed: Time::default(),
+                ..found
+            },
+            Some(Own::Changing(before)) => before,
+            Some(Own::Changed { before, after, .. }) if found == after => before,
+            // It may have been read in the middle of the change.
+            Some(Own::Changed {
+                before,
+                after,
+                ended,
+            }) if asked <= ended && found.changed <= after.changed => before,
+            Some(Own::Changed { .. }) | None => found,
+        }
+    }
+
+    /// Notes that this run is about to change a folder, or to rename it.
+    pub(super) fn begin(&self, folder: &Meta) {
+        self.set(folder.id, Own::Changing(self.others_stamps(folder, now())));
+    }
+
+    /// As [`Self::begin`], for a folder whose ctime is that of an earlier run's rename.
+    pub(super) fn begin_again(&self, folder: &Meta) {
+        self.set(
+            folder.id,
+            Own::Changing(Stamps {
+                changed: Time::default(),
+                ..folder.stamps()
+            }),
+        );
+    }
+
+    /// Notes how this run has left a folder; `None` if somebody else may have had a hand in it.
+    pub(super) fn end(&self, folder: FileId, after: Option<Stamps>) {
+        match (self.get(folder), after) {
+            (Some(Own::Changing(before)), Some(after)) => self.set(
+                folder,
+                Own::Changed {
+                    before,
+                    after,
+                    ended: now(),
+                },
+            ),
+            _ => drop(self.own.write().expect("no holder panics").remove(&folder)),
+        }
     }
 
     /// Notes that `new` takes the place of the store at `path`, and has no entries.

@@ -3,18 +3,19 @@
 
 use std::fs::File;
 use std::io::{self, Read, Write};
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{
-    AtFlags, CWD, Mode, OFlags, RenameFlags, mkdirat, openat, renameat, renameat_with, unlinkat,
+    AtFlags, CWD, FlockOperation, Mode, OFlags, flock, mkdirat, openat, renameat, unlinkat,
 };
 use rustix::io::Errno;
 
 use super::Touched;
-use super::parents::{Parent, modified_at};
+use super::parent::{Parent, modified_at};
+use super::target::{RemoveError, unlinked};
 use crate::kinds::files::label;
 use crate::kinds::files::readings::{LEFTOVER_PREFIX, TRASH, Trash, TrashLabel, Trashed};
-use crate::model::{FileKind, Reading, Text, Unknown, digest, parts};
+use crate::model::{FileKind, Outcome, Reading, Text, Unknown, digest, last_part, parts};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, if_present};
 use crate::os::{OsError, now};
@@ -38,6 +39,52 @@ fn moving(
     rename().and(rustix::fs::fchmod(&folder, Mode::from_raw_mode(meta.mode)))
 }
 
+/// Makes a folder in the trash, and locks it. Until it has its item it looks like what a crash
+/// leaves, and the lock is what keeps another policy's run from removing it.
+fn make_slot(trash: &OwnedFd, name: &[u8]) -> rustix::io::Result<OwnedFd> {
+    loop {
+        mkdirat(trash, name, Mode::RWXU)?;
+        let Some(slot) = if_present(sys::open_folder(trash, name))? else {
+            continue;
+        };
+        // Where there are no locks, the other run still removes no slot that has an item.
+        let _ = flock(&slot, FlockOperation::LockExclusive);
+        if if_present(sys::meta(trash, name))?.is_some() {
+            return Ok(slot);
+        }
+    }
+}
+
+fn is_bare(slot: &OwnedFd) -> rustix::io::Result<bool> {
+    let names = Names::all(sys::open_folder(slot, c".")?)?;
+    Ok(names
+        .iter()
+        .all(|(name, _)| name.to_bytes() == LABEL.as_bytes()))
+}
+
+/// Whether another run is filling the slot. If not, none can until `slot` is closed.
+fn is_being_filled(slot: &OwnedFd) -> bool {
+    flock(slot, FlockOperation::NonBlockingLockShared) == Err(Errno::WOULDBLOCK)
+}
+
+/// Removes a slot that has nothing but a label, and never anything more.
+pub(super) fn remove_bare_slot(trash: &Parent, name: &[u8]) -> Outcome {
+    let attempt = || {
+        let slot = sys::open_folder(&trash.open, name)?;
+        if is_being_filled(&slot) || !is_bare(&slot)? {
+            return Ok(Outcome::Skipped(
+                "another run is quarantining a path in it".into(),
+            ));
+        }
+        if_present(unlinkat(&slot, LABEL, AtFlags::empty()))?;
+        Ok(unlinked(unlinkat(&trash.open, name, AtFlags::REMOVEDIR)))
+    };
+    match attempt() {
+        Err(Errno::NOENT) => Outcome::AlreadyGone,
+        other => other.unwrap_or_else(|error| RemoveError::from(error).into()),
+    }
+}
+
 /// Moves `name` from `parent` into the trash in `fixed`. The label is durable before the move.
 pub(super) fn put(
     fixed: &Parent,
@@ -52,15 +99,15 @@ pub(super) fn put(
     }
     let trash = sys::open_folder(&fixed.open, TRASH)?;
     // The name shows in plans, so it starts like the path's own.
-    let start = &name[..name.len().min(100)];
+    let start = last_part(&label.path);
+    let start = &start[..start.len().min(100)];
     let own = [
         start.strip_prefix(b".").unwrap_or(start),
         format!("@{}-{:x}", label.run, meta.id.inode).as_bytes(),
         &digest(&label.path).as_bytes()[..4],
     ]
     .concat();
-    mkdirat(&trash, &own[..], Mode::RWXU)?;
-    let slot = sys::open_folder(&trash, &own[..])?;
+    let slot = make_slot(&trash, &own)?;
     let moved = (|| {
         let mut file = File::from(openat(
             &slot,
@@ -121,16 +168,18 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
                 return Ok(());
             };
             let entry = meta.entry(slot.clone(), &own, now(), touched);
-            // A slot with nothing but a label is what a crash before the move, or after a restore,
-            // leaves.
-            let is_bare = || {
-                Ok::<_, Errno>(
-                    Names::all(sys::open_folder(&open, name)?)?
-                        .iter()
-                        .all(|(name, _)| name.to_bytes() == LABEL.as_bytes()),
-                )
+            if name.to_bytes().starts_with(LEFTOVER_PREFIX.as_bytes()) {
+                trash.leftovers.push(entry);
+                return Ok(());
+            }
+            let Some(opened) = if_present(sys::open_folder(&open, name))? else {
+                return Ok(());
             };
-            if name.to_bytes().starts_with(LEFTOVER_PREFIX.as_bytes()) || is_bare()? {
+            if is_being_filled(&opened) {
+                return Ok(());
+            }
+            // That is what a crash before the move, or after a restore, leaves.
+            if is_bare(&opened)? {
                 trash.leftovers.push(entry);
             } else {
                 trash.items.push(Trashed {
@@ -173,13 +222,7 @@ pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
         })?;
         let slot = sys::reach(&item.entry.path)?;
         moving(&slot, ITEM.as_bytes(), &sys::meta(&slot, ITEM)?, || {
-            match renameat_with(&slot, ITEM, &parent, *name, RenameFlags::NOREPLACE) {
-                // NFS does not support `NOREPLACE`, so check that the name is free instead.
-                Err(Errno::INVAL) if if_present(sys::meta(&parent, *name))?.is_none() => {
-                    renameat(&slot, ITEM, &parent, *name)
-                }
-                other => other,
-            }
+            sys::rename_to_free(&slot, ITEM.as_bytes(), &parent, name)
         })?;
         // The state also notes the time, and an empty slot is listed as a leftover, so neither of
         // these has to work.

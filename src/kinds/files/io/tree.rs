@@ -18,17 +18,19 @@ use crate::kinds::files::readings::{
     HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree,
 };
 use crate::model::{
-    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, plainly,
+    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, parent_of,
+    plainly,
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path};
-use crate::os::{interrupt, now, start_thread_pool};
+use crate::os::{interrupt, now, shares, start_thread_pool};
 use crate::policy::PathSet;
 
 /// One folder to walk.
-pub struct Walk<'a> {
+pub struct Walk {
+    /// It has no link in it.
     pub path: Text,
-    pub keep: Option<&'a Keep>,
+    pub keep: Arc<Keep>,
     pub until: Option<(TimeField, Time)>,
 }
 
@@ -36,6 +38,10 @@ struct Shared<'a> {
     /// The files that processes use.
     open: &'a HashSet<FileId>,
     touched: &'a Touched,
+    /// A walk has to see these, and must not wait for them.
+    share_points: HashSet<Text>,
+    /// The folders that those are in.
+    share_parents: HashSet<Text>,
     now: Time,
     user: u32,
     /// Chunks of large folders that wait for a thread.
@@ -62,12 +68,49 @@ struct Folder {
     in_leftover: bool,
 }
 
-/// Walks all the folders side by side.
-pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
+/// Walks all the folders, those of one mount side by side.
+pub fn walk(walks: Vec<Walk>, open: HashSet<FileId>, touched: &Arc<Touched>) -> Vec<Tree> {
+    let open = Arc::new(open);
+    let mut trees = Vec::with_capacity(walks.len());
+    let mut walks = walks.into_iter().peekable();
+    while let Some(first) = walks.next() {
+        let path = first.path.clone();
+        let share = shares::point_of(&path);
+        let mut together = vec![first];
+        together.extend(std::iter::from_fn(|| {
+            walks.next_if(|next| shares::point_of(&next.path) == share)
+        }));
+        let count = together.len();
+        let (open, touched) = (open.clone(), touched.clone());
+        match shares::on(&path, move || walk_together(&together, &open, &touched)) {
+            Ok(walked) => trees.extend(walked),
+            Err(error) => {
+                let unreadable = Some(Unknown::cannot_read("it", error));
+                trees.extend(vec![
+                    Tree {
+                        unreadable,
+                        ..Tree::default()
+                    };
+                    count
+                ]);
+            }
+        }
+    }
+    trees
+}
+
+fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tree> {
     start_thread_pool();
+    let points = shares::points();
     let shared = Shared {
         open,
         touched,
+        share_parents: points
+            .iter()
+            .filter_map(|point| parent_of(point))
+            .map(Text::from)
+            .collect(),
+        share_points: points.into_iter().collect(),
         now: now(),
         user: rustix::process::geteuid().as_raw(),
         queued: AtomicUsize::new(0),
@@ -76,7 +119,7 @@ pub fn walk(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> Vec<Tr
     let nothing = Keep::default();
     let mut walkers = Vec::with_capacity(walks.len());
     for Walk { path, keep, until } in walks {
-        let keep = keep.unwrap_or(&nothing);
+        let keep = &**keep;
         let patterns = compiled
             .entry(keep)
             .or_insert_with(|| compile(keep))
@@ -262,10 +305,14 @@ impl Walker<'_> {
 
     fn examine<'s>(&'s self, scope: &Scope<'s>, folder: &Arc<Folder>, names: &Names) {
         let mut part = Tree::default();
+        let has_shares = self.shared.share_parents.contains(&folder.path);
         // The highest inodes are mostly the newest files, at which a search for activity ends.
         for (name, _) in names.iter().rev() {
-            if let Err(error) = self.entry(scope, folder, name, &mut part) {
-                self.unreadable(&folder.path.join(name.to_bytes()), error);
+            let path = || folder.path.join(name.to_bytes());
+            if has_shares && self.shared.share_points.contains(&path()) {
+                self.pin(path(), Pin::MountPoint);
+            } else if let Err(error) = self.entry(scope, folder, name, &mut part) {
+                self.unreadable(&path(), error);
             }
             if self
                 .until

@@ -1,24 +1,24 @@
 //! Probes that read files: pid files, locks and lists.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs::TryLockError;
 use std::io::{self, Read};
-use std::sync::Mutex;
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Arc, Mutex};
 
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use crate::kinds::files::io::find;
 use crate::kinds::probes::readings::ListSource;
 use crate::model::{Doubt, Place, Reading, Text, Unknown, last_part, list_item, parse_pid};
-use crate::os::{open_file, output, read_limited};
+use crate::os::{open_file, output, read_file, read_limited, shares};
 
 /// The pid on the first line of each file, as PostgreSQL and most daemons write it.
 pub fn pid_files(place: &Place) -> Reading<Vec<u32>> {
     let pid = |path: Text| {
-        let mut bytes = Vec::new();
-        open_file(&path, true)
-            .and_then(|file| file.take(4096).read_to_end(&mut bytes))
-            .map_err(|error| Unknown::cannot_read(&path, error))?;
+        let start = |path: &Text| read_limited(open_file(path, true)?.take(4096));
+        let bytes =
+            shares::through(&path, start).map_err(|error| Unknown::cannot_read(&path, error))?;
         let line = list_item(
             bytes.split(|&byte| byte == b'\n').next().unwrap_or(&bytes),
             false,
@@ -32,10 +32,9 @@ pub fn pid_files(place: &Place) -> Reading<Vec<u32>> {
 /// other hosts.
 pub fn locked(place: &Place) -> Reading<bool> {
     /// The only test for a `flock` is to take it for a moment, and two such tests must not see each
-    /// other.
-    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    /// other. Each device has its own turns, since one may hang.
+    static TURNS: Mutex<BTreeMap<u64, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let test = |path: &Text| -> io::Result<bool> {
-        let _turn = ONE_AT_A_TIME.lock();
         let file = if path.path().is_dir() {
             std::fs::File::open(path.path())?
         } else {
@@ -44,6 +43,14 @@ pub fn locked(place: &Place) -> Reading<bool> {
         if fcntl_getlk(&file, &Flock::from(FlockType::WriteLock))?.is_some() {
             return Ok(true);
         }
+        let device = file.metadata()?.dev();
+        let turn = TURNS
+            .lock()
+            .expect("no holder panics")
+            .entry(device)
+            .or_default()
+            .clone();
+        let _turn = turn.lock();
         match file.try_lock() {
             Ok(()) => file.unlock().map(|()| false),
             Err(TryLockError::WouldBlock) => Ok(true),
@@ -52,7 +59,7 @@ pub fn locked(place: &Place) -> Reading<bool> {
     };
     let answers: Vec<_> = find(place)?
         .iter()
-        .map(|path| test(path).map_err(|error| Unknown::cannot_read(path, error)))
+        .map(|path| shares::through(path, test).map_err(|error| Unknown::cannot_read(path, error)))
         .collect();
     if answers.contains(&Ok(true)) {
         Ok(true)
@@ -88,14 +95,15 @@ pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTre
                 if paths.is_empty() && place.glob.rest.is_empty() {
                     return Err(Unknown::cannot_read(place, rustix::io::Errno::NOENT));
                 }
+                let is_folder = |path: &Text| {
+                    shares::through(path, |path| Ok(path.path().is_dir())).unwrap_or(false)
+                };
                 for path in paths
                     .iter()
-                    .filter(|path| place.glob.rest.is_empty() || !path.path().is_dir())
+                    .filter(|path| place.glob.rest.is_empty() || !is_folder(path))
                 {
                     add_lines(
-                        open_file(path, true)
-                            .and_then(read_limited)
-                            .map_err(|error| Unknown::cannot_read(path, error))?,
+                        read_file(path).map_err(|error| Unknown::cannot_read(path, error))?,
                         path,
                     )?;
                 }

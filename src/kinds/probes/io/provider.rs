@@ -7,12 +7,16 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::{files, git};
 use crate::kinds::contract;
+use crate::kinds::contract::Attempt;
+use crate::kinds::contract::Occasion;
 use crate::kinds::contract::{Absence, Deletion, Lane};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::probes::graph::no_resource;
 use crate::kinds::probes::keys::Settings;
 use crate::kinds::probes::readings::{Answer, Question};
+use crate::model::Report;
+use crate::model::Undo;
 use crate::model::{
     Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version, Warning,
 };
@@ -72,6 +76,10 @@ impl contract::Io for Io {
         Ok(None)
     }
 
+    fn begin(&self, _: &Local, _: &Plan, _: &str) {}
+
+    fn end(&self, _: &Local, _: &Plan, _: &Report) {}
+
     fn lane(_: Deletion<Infallible>) -> Lane {
         no_resource()
     }
@@ -92,7 +100,11 @@ impl contract::Io for Io {
         no_resource()
     }
 
-    fn remove(&self, _: &Local, _: &Plan, _: &str, _: &[Deletion<Infallible>]) -> Vec<Outcome> {
+    fn undo(_: Deletion<Infallible>) -> Option<Undo> {
+        no_resource()
+    }
+
+    fn remove(&self, _: &Local, _: &Occasion, _: &[Deletion<Infallible>]) -> Vec<Attempt> {
         no_resource()
     }
 

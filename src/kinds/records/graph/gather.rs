@@ -4,6 +4,7 @@ use super::fields::Fields;
 use super::owned::{Belongings, Owner};
 use super::stores::{MaybeOwned, OpenStore, Opener, StoreAddress};
 use crate::kinds::draft::{Context, Draft};
+use crate::kinds::files::FOLDER;
 use crate::kinds::records::keys::{RECORD, Settings};
 use crate::kinds::records::readings::{Anchor, Record, Step, ask, field};
 use crate::model::{
@@ -11,7 +12,7 @@ use crate::model::{
     all_answered, digest,
 };
 use crate::plan::{Claim, Graph, Item, Life, Role};
-use crate::policy::Template;
+use crate::policy::{Captures, Template, absolute};
 
 pub struct Gathered<'a> {
     pub stores: Vec<OpenStore<'a>>,
@@ -57,6 +58,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
         maybe_owned,
         ..
     } = opener;
+    note_homes(settings, draft);
     warn_of_orphans(settings, draft)?;
     opened?;
 
@@ -119,6 +121,21 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
         entries,
         belongings,
     })
+}
+
+fn note_homes(settings: &Settings, draft: &mut Draft) {
+    for (rule, scope) in &settings.rules {
+        let folders = scope.owns.iter().filter(|owns| owns.kind == FOLDER);
+        // One with a placeholder cannot be filled in without a record.
+        let fixed =
+            folders.filter_map(|owns| owns.within.as_ref()?.render_path(&Captures::new()).ok());
+        for within in fixed {
+            draft
+                .paths
+                .homes
+                .push((*rule, absolute(&draft.context.policy.folder, &within)));
+        }
+    }
 }
 
 /// Entries of the ledger belong to a rule's name, so renaming the rule leaves them behind.

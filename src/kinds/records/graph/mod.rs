@@ -5,6 +5,7 @@ mod fields;
 mod gather;
 mod nodes;
 mod owned;
+mod process;
 mod stores;
 
 pub use fields::ledger_name;

@@ -22,6 +22,7 @@ pub struct Nodes<'a> {
 }
 
 /// Where a record is, and what it said when it was planned.
+#[derive(Clone)]
 pub struct Ticket {
     pub store: Arc<StoreAddress>,
     pub lane: Text,

@@ -1,22 +1,18 @@
 //! Finding what a record owns.
 
-use std::time::Duration;
-
 use super::fields::Fields;
-use crate::kinds::draft::{Context, Draft};
+use super::process::{self, Found};
+use crate::kinds::draft::Draft;
+use crate::kinds::files;
 use crate::kinds::files::OwnedPath;
 use crate::kinds::records::keys::{Owns, PROCESS};
 use crate::kinds::records::readings::field;
-use crate::kinds::{files, probes};
 use crate::model::{
     Answered, Asked, Doubt, HashMap, HashSet, Keeping, NodeId, Pending, Process, Reading, RuleId,
-    Text, Time, all_answered, parse_pid, parts,
+    Text, all_answered, parts,
 };
 use crate::plan::{Claim, Hold, Item, Life, Role};
-use crate::policy::{Since, Values, absolute};
-
-/// File times lag the clock by a tick, and start times are rounded to one.
-const CLOCK_SLACK: Duration = Duration::from_millis(50);
+use crate::policy::{Values, absolute};
 
 /// The things that records own, as far as this family has to keep track of them.
 #[derive(Default)]
@@ -106,7 +102,11 @@ impl<'a> Belongings<'a> {
             );
         }
         let things = if owns.kind == PROCESS {
-            Vec::from_iter(self.process(draft, fields, &name)?)
+            match process::identify(draft.context, fields, owns, &name)? {
+                Found::Recorded(process) => vec![self.add_process(draft, process)],
+                Found::Late(process) => return Ok(note_late(draft, node, process)),
+                Found::Missing => Vec::new(),
+            }
         } else {
             draft.names.find(owns.kind, &name)?.to_vec()
         };
@@ -126,25 +126,11 @@ impl<'a> Belongings<'a> {
         Ok(!things.is_empty())
     }
 
-    /// The process with this pid, if it is the one that was recorded and not a successor.
-    fn process(
-        &mut self,
-        draft: &mut Draft<'a>,
-        fields: Fields,
-        pid: &Text,
-    ) -> Asked<Option<NodeId>> {
-        let invalid =
-            || Doubt::Invalid.because(format_args!("`{pid}` is not a pid that lapse may signal"));
-        let pid = parse_pid(pid).filter(|pid| *pid > 1).ok_or_else(invalid)?;
-        let Some(process) = probes::find_process(draft.context, pid)? else {
-            return Ok(None);
-        };
-        if !is_the_recorded_one(draft.context, fields, process)? {
-            return Ok(None);
-        }
+    fn add_process(&mut self, draft: &mut Draft<'a>, process: &'a Process) -> NodeId {
+        let pid = process.pid;
         let node = *draft.paths.stops_pid.entry(pid).or_insert_with(|| {
             let life = Some(Box::new(Life {
-                evidence: "running".into(),
+                evidence: running(process),
                 is_stopped_first: true,
             }));
             draft.graph.add(
@@ -164,29 +150,26 @@ impl<'a> Belongings<'a> {
                 .findings
                 .hold(node, Hold::new(Keeping::Protected, "lapse runs under it"));
         }
-        Ok(Some(node))
+        node
     }
 }
 
-/// Pids are reused, so a process is believed only if it started before its entry was last written.
-/// Where the store does not say when that was, the entry's `since` has to vouch for it.
-fn is_the_recorded_one(context: Context, fields: Fields, process: &Process) -> Reading<bool> {
-    let started_by = |time: Time, slack| process.started <= time.plus(slack);
-    // A time in whole seconds may have been cut down to them.
-    let rounding = |time: Time| {
-        Duration::from_secs(u64::from(time.nanos() % 1_000_000_000 == 0)) + CLOCK_SLACK
-    };
-    let stated = || match &fields.rule.since {
-        Since::Template(template) => template.read(&fields, context.zone, context.now).ok(),
-        Since::Own | Since::Never => None,
-    };
-    match fields.record.written {
-        Some(written) if started_by(written, CLOCK_SLACK) => Ok(true),
-        Some(written) if !started_by(written, rounding(written)) => Ok(false),
-        None if stated().is_some_and(|stated| started_by(stated, rounding(stated))) => Ok(true),
-        _ => Err(Doubt::Invalid.because(format_args!(
-            "cannot tell whether process {} is the recorded one or a later one",
-            process.pid
-        ))),
+/// A process that started too late to be signalled may still be the entry's own, started anew. So it
+/// keeps the entry from all but `destroy`. Returns whether it does.
+fn note_late(draft: &mut Draft, record: NodeId, process: &Process) -> bool {
+    let late = format!("process {} ({})", process.pid, process.command);
+    if draft.context.selection.destroy.is_some() {
+        return false;
     }
+    let detail = format!("{late} has its pid, although it started later");
+    draft
+        .graph
+        .findings
+        .hold(record, Hold::new(Keeping::Live, detail).by(late));
+    true
+}
+
+/// `running sleep 90`. A pid alone does not tell a person what is about to be stopped.
+fn running(process: &Process) -> String {
+    format!("running {}", process.command).trim_end().into()
 }

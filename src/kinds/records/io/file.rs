@@ -14,9 +14,10 @@ use rustix::io::Errno;
 use rustix::process::geteuid;
 
 use super::error::{LockError, StoreError, WriteError};
-use crate::kinds::files::io::{Touched, stat};
-use crate::model::{FileId, MAX_INPUT_BYTES, Text, Time, parent_of};
-use crate::os::{interrupt, open_file, read_limited, too_large};
+use crate::kinds::files::io::{Parent, Touched, stat};
+use crate::kinds::files::readings::TEMPORARY_PREFIX;
+use crate::model::{MAX_INPUT_BYTES, Text, Time, last_part, parent_of};
+use crate::os::{interrupt, open_file, read_limited, shares, sys, too_large};
 
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
@@ -25,33 +26,58 @@ pub struct Contents {
     meta: Metadata,
 }
 
-/// Takes the owner's lock until the result is dropped. Only a writer creates the lock file.
-pub fn lock(lock: Option<&Text>, store: &Text, writing: bool) -> Result<Option<File>, StoreError> {
+/// Takes the owner's lock until the result is dropped. A writer passes what its run has changed, and
+/// only a writer creates the lock file.
+pub fn lock(
+    lock: Option<&Text>,
+    store: &Text,
+    writer: Option<&Touched>,
+) -> Result<Option<File>, StoreError> {
     let Some(path) = lock else { return Ok(None) };
-    take(path, store, writing).map_err(|cause| StoreError::Lock {
+    take(path, store, writer).map_err(|cause| StoreError::Lock {
         lock: path.clone(),
         cause,
     })
 }
 
-fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockError> {
+/// The folder that `path` is in, as one that lapse changes.
+fn parent<'t>(path: &Text, touched: &'t Touched) -> io::Result<Parent<'t>> {
+    let parent = Parent::new(sys::open_place(parent_of(path).unwrap_or(b"/"))?, touched)?;
+    parent.expect(last_part(path));
+    Ok(parent)
+}
+
+/// Makes a lock file with the store's owner, mode and mtime, so that it makes no folder young.
+fn create_lock(path: &Text, store: &Metadata, touched: &Touched) -> io::Result<()> {
+    let _parent = parent(path, touched)?;
+    let mut options = File::options();
+    options
+        .write(true)
+        .create_new(true)
+        .mode(store.mode() & 0o666);
+    match options.open(path.path()) {
+        Ok(file) => {
+            touched.add_files([sys::meta_of(&file)?.id]);
+            file.set_modified(store.modified()?)?;
+            copy_owner(&file, store)
+        }
+        Err(error) if error.kind() == ErrorKind::AlreadyExists && !path.path().is_symlink() => {
+            Ok(())
+        }
+        Err(error) => Err(error),
+    }
+}
+
+fn take(path: &Text, store: &Text, writer: Option<&Touched>) -> Result<Option<File>, LockError> {
     let start = Instant::now();
     let identity = |meta: Metadata| (meta.dev(), meta.ino());
     loop {
         let file = match (open_file(path, true), store.path().metadata()) {
-            (Err(error), Ok(store)) if error.kind() == ErrorKind::NotFound && writing => {
-                match File::options()
-                    .write(true)
-                    .create_new(true)
-                    .mode(store.mode() & 0o666)
-                    .open(path.path())
-                {
-                    Ok(file) => copy_owner(&file, &store)?,
-                    Err(error)
-                        if error.kind() == ErrorKind::AlreadyExists
-                            && !path.path().is_symlink() => {}
-                    Err(error) => return Err(error.into()),
-                }
+            (Err(error), Ok(store))
+                if error.kind() == ErrorKind::NotFound
+                    && let Some(touched) = writer =>
+            {
+                create_lock(path, &store, touched)?;
                 continue;
             }
             // With no lock file there is nobody to wait for. But if the store exists and the lock's
@@ -67,7 +93,7 @@ fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockEr
             }
             (file, _) => file?,
         };
-        let attempt = if writing {
+        let attempt = if writer.is_some() {
             file.try_lock()
         } else {
             file.try_lock_shared()
@@ -88,6 +114,7 @@ fn take(path: &Text, store: &Text, writing: bool) -> Result<Option<File>, LockEr
             Err(TryLockError::WouldBlock) => {}
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
+        shares::note_progress();
         if start.elapsed() > LOCK_WAIT || !interrupt::sleep(Duration::from_micros(500)) {
             return Err(LockError::Held {
                 seconds: start.elapsed().as_secs(),
@@ -178,9 +205,9 @@ impl Contents {
     /// it did.
     pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<Option<File>> {
         let folder = path.path().parent().unwrap_or(Path::new("/"));
-        let folder_meta = folder.metadata()?;
+        let _parent = parent(path, touched)?;
         let mut new = tempfile::Builder::new()
-            .prefix(".lapse-tmp-")
+            .prefix(TEMPORARY_PREFIX)
             .tempfile_in(folder)?;
         new.write_all(text.as_bytes())?;
         copy_owner(new.as_file(), &self.meta)?;
@@ -191,12 +218,7 @@ impl Contents {
         new.as_file()
             .set_modified(self.meta.modified()? + Duration::from_micros(1))?;
         new.as_file().sync_all()?;
-        touched.add(
-            [&folder_meta, &new.as_file().metadata()?].map(|meta| FileId {
-                device: meta.dev(),
-                inode: meta.ino(),
-            }),
-        );
+        touched.add_files([sys::meta_of(new.as_file())?.id]);
 
         // Two rules may edit one store, which may have no lock. Neither may write between the
         // other's last comparison and its exchange.
@@ -228,10 +250,6 @@ impl Contents {
             Err(error) => return Err(error.into()),
         }
         drop(turn);
-        let folder = File::open(folder)?;
-        // Only the folder's owner may set its mtime back. Otherwise it looks recently used, which
-        // only keeps it longer.
-        let _ = folder.set_modified(folder_meta.modified()?);
-        folder.sync_all().map(|()| Some(written))
+        File::open(folder)?.sync_all().map(|()| Some(written))
     }
 }

@@ -106,7 +106,7 @@ fn contents(file: &Text) -> Result<Option<Contents>, StoreError> {
 
 pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<Store> {
     let unreadable = |error: StoreError| Doubt::Unreadable.because(error);
-    let found = lock(lock_file, file, false)
+    let found = lock(lock_file, file, None)
         .and_then(|_held| contents(file))
         .map_err(unreadable)?;
     let Some(contents) = found else {
@@ -254,8 +254,10 @@ pub fn check(
     lock_file: Option<&Text>,
     layout: &Layout,
     planned: &[Planned],
+    touched: &Touched,
 ) -> Result<Vec<Removing>, StoreError> {
-    let Some(contents) = lock(lock_file, file, true).and_then(|_held| contents(file))? else {
+    let Some(contents) = lock(lock_file, file, Some(touched)).and_then(|_held| contents(file))?
+    else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
     contents.check_replaceable(file)?;
@@ -273,7 +275,7 @@ pub fn preview(
     prune: usize,
     planned: &[Planned],
 ) -> Result<(String, String), StoreError> {
-    let contents = lock(lock_file, file, false)
+    let contents = lock(lock_file, file, None)
         .and_then(|_held| contents(file))?
         .ok_or_else(|| StoreError::Gone { file: file.clone() })?;
     let edited = edit(file, &contents.text, layout, prune, planned)?.text;
@@ -288,7 +290,7 @@ fn rewrite<T>(
     touched: &Touched,
     change: impl Fn(&str) -> Result<Edit<T>, StoreError>,
 ) -> Result<Option<T>, StoreError> {
-    let _held = lock(lock_file, file, true)?;
+    let _held = lock(lock_file, file, Some(touched))?;
     for attempt in 1..=ATTEMPTS {
         let Some(contents) = contents(file)? else {
             return Ok(None);

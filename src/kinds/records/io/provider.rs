@@ -2,6 +2,8 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use super::{json, stores};
+use crate::kinds::contract::Attempt;
+use crate::kinds::contract::Occasion;
 use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
@@ -9,6 +11,9 @@ use crate::kinds::records::graph::Ticket;
 use crate::kinds::records::keys::Settings;
 use crate::kinds::records::readings::{Answer, Question, Store};
 use crate::kinds::{contract, probes};
+use crate::model::Doubt;
+use crate::model::Report;
+use crate::model::Undo;
 use crate::model::{
     Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Serial, Time, Version, Warning,
 };
@@ -66,7 +71,12 @@ impl contract::Io for Io {
     ) -> Vec<Reading<Answer>> {
         let answer = |question: &&Question| match question {
             Question::JsonStore(asked) => {
-                json::read(&asked.file, asked.lock.as_ref(), &asked.layout).map(Answer::JsonStore)
+                let asked = asked.clone();
+                let (file, lock) = (asked.file.clone(), asked.lock.clone());
+                let read = move || json::read(&asked.file, asked.lock.as_ref(), &asked.layout);
+                let read = stores::beside(&file, lock.as_ref(), read);
+                read.map_err(|error| Doubt::Unreadable.because(error))?
+                    .map(Answer::JsonStore)
             }
             Question::CommandStore(asked) => {
                 stores::read_commands(&asked.run, &local.folder).map(Answer::CommandStore)
@@ -84,6 +94,10 @@ impl contract::Io for Io {
     fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
         Ok(None)
     }
+
+    fn begin(&self, _: &Local, _: &Plan, _: &str) {}
+
+    fn end(&self, _: &Local, _: &Plan, _: &Report) {}
 
     fn lane(deletion: Deletion<Ticket>) -> Lane {
         match deletion.ticket {
@@ -142,20 +156,21 @@ impl contract::Io for Io {
         stores::check(local, &entries(deletions))
     }
 
-    fn remove(
-        &self,
-        local: &Local,
-        _: &Plan,
-        _: &str,
-        deletions: &[Deletion<Ticket>],
-    ) -> Vec<Outcome> {
-        match entries(deletions).as_slice() {
+    fn undo(deletion: Deletion<Ticket>) -> Option<Undo> {
+        deletion
+            .ticket
+            .map(|ticket| stores::as_planned(ticket).into_undo())
+    }
+
+    fn remove(&self, local: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
+        let outcomes = match entries(deletions).as_slice() {
             [] => deletions
                 .iter()
                 .map(|deletion| stop(deletion.resource))
                 .collect(),
             entries => stores::remove(local, entries),
-        }
+        };
+        outcomes.into_iter().map(Attempt::from).collect()
     }
 
     fn went_with(_: &Resource, _: &Resource) -> bool {

@@ -1,5 +1,7 @@
 //! Reading, checking, removing and restoring entries, whichever of the three stores they are in.
 
+use std::io::ErrorKind;
+
 use super::error::{RestoreError, StoreError};
 use super::json;
 use super::ledger::Removing;
@@ -8,8 +10,8 @@ use crate::kinds::local::Local;
 use crate::kinds::records::graph::{StoreAddress, Ticket};
 use crate::kinds::records::readings::{Record, Step, Store};
 use crate::kinds::records::undo::Removed;
-use crate::model::{Doubt, HashSet, Invocation, Outcome, Reading, Text, value_digest};
-use crate::os;
+use crate::model::{Doubt, HashSet, Invocation, Outcome, Reading, Text, Unknown, value_digest};
+use crate::os::{self, shares};
 
 /// An entry to remove, and whether to take it even if it changed.
 pub type Planned<'a> = (&'a Ticket, bool);
@@ -57,6 +59,73 @@ fn listed(local: &Local, list: &Invocation, planned: &[Planned]) -> Reading<Vec<
         .collect())
 }
 
+/// Does work on a JSON store, which a mount that hangs cannot make last for ever.
+pub fn beside<T: Send + 'static>(
+    file: &Text,
+    lock: Option<&Text>,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, StoreError> {
+    let lock_is_reachable = lock.map_or(Ok(()), |lock| shares::through(lock, |_| Ok(())));
+    // Any other trouble with the lock is reported by whatever takes it.
+    let done = match lock_is_reachable {
+        Err(error) if error.kind() == ErrorKind::TimedOut => Err(error),
+        _ => shares::on(file, work),
+    };
+    done.map_err(|error| StoreError::Unreadable(Unknown::cannot_read(file, error)))
+}
+
+/// As [`beside`], for work on planned entries.
+fn with_entries<T: Send + 'static>(
+    file: &Text,
+    lock: Option<&Text>,
+    planned: &[Planned],
+    work: impl FnOnce(&Text, Option<&Text>, &[Planned]) -> Result<T, StoreError> + Send + 'static,
+) -> Result<T, StoreError> {
+    let entries: Vec<(Ticket, bool)> = planned
+        .iter()
+        .map(|(entry, forced)| (Ticket::clone(entry), *forced))
+        .collect();
+    let (own_file, own_lock) = (file.clone(), lock.cloned());
+    beside(file, lock, move || {
+        let planned: Vec<Planned> = entries
+            .iter()
+            .map(|(entry, forced)| (entry, *forced))
+            .collect();
+        work(&own_file, own_lock.as_ref(), &planned)
+    })?
+}
+
+/// How to put an entry back, from what it said when it was planned. That lacks a JSON entry's own
+/// layout, which is known only once it is cut out.
+pub fn as_planned(
+    Ticket {
+        store,
+        record,
+        anchor,
+        ..
+    }: &Ticket,
+) -> Removed {
+    match &**store {
+        StoreAddress::Json {
+            file, lock, layout, ..
+        } => Removed::Json {
+            file: file.clone(),
+            lock: lock.clone(),
+            steps: record.steps.clone(),
+            text: record.value.to_string(),
+            anchor: anchor.clone(),
+            require: layout.require.clone(),
+        },
+        StoreAddress::Ledger { rule } => Removed::Ledger {
+            rule: rule.clone(),
+            record: record.clone(),
+        },
+        StoreAddress::Commands(_) => Removed::Command {
+            value: record.value.clone(),
+        },
+    }
+}
+
 pub fn changed() -> Outcome {
     Outcome::Skipped("its entry changed since the plan".into())
 }
@@ -68,7 +137,12 @@ pub fn check(local: &Local, planned: &[Planned]) -> Vec<Option<Outcome>> {
         Some(StoreAddress::Ledger { rule }) => ledger(local, rule, planned, true),
         Some(StoreAddress::Json {
             file, lock, layout, ..
-        }) => json::check(file, lock.as_ref(), layout, planned),
+        }) => {
+            let (layout, touched) = (layout.clone(), local.touched.clone());
+            with_entries(file, lock.as_ref(), planned, move |file, lock, planned| {
+                json::check(file, lock, &layout, planned, &touched)
+            })
+        }
         Some(StoreAddress::Commands(list)) => {
             listed(local, list, planned).map_err(StoreError::Unreadable)
         }
@@ -94,14 +168,15 @@ pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Outcome> {
             lock,
             layout,
             prune,
-        }) => json::remove(file, lock.as_ref(), layout, *prune, planned, &local.touched),
+        }) => {
+            let (layout, prune, touched) = (layout.clone(), *prune, local.touched.clone());
+            with_entries(file, lock.as_ref(), planned, move |file, lock, planned| {
+                json::remove(file, lock, &layout, prune, planned, &touched)
+            })
+        }
         Some(StoreAddress::Ledger { rule }) => ledger(local, rule, planned, false).map(|found| {
             let outcome = |(found, (entry, _)): (Removing, &Planned)| match found {
-                Removing::Done => Removed::Ledger {
-                    rule: rule.clone(),
-                    record: entry.record.clone(),
-                }
-                .into_outcome(),
+                Removing::Done => as_planned(entry).into_outcome(),
                 Removing::Missing => Outcome::AlreadyGone,
                 Removing::Changed => changed(),
             };
@@ -113,10 +188,7 @@ pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Outcome> {
                     return Outcome::Failed("it has no delete command".into());
                 };
                 match os::hook(command, &local.folder) {
-                    Ok(()) => Removed::Command {
-                        value: entry.record.value.clone(),
-                    }
-                    .into_outcome(),
+                    Ok(()) => as_planned(entry).into_outcome(),
                     Err(error) => Outcome::Failed(error.to_string()),
                 }
             };
@@ -171,7 +243,14 @@ pub fn restore(local: &Local, removed: &[&Removed]) -> Vec<Result<(), RestoreErr
     for (store, indices) in stores {
         let entries: Vec<_> = indices.iter().map(|index| removed[*index]).collect();
         let restored = match store {
-            (Some(file), _) => json::restore(file, &entries),
+            (Some(file), _) => {
+                let entries: Vec<Removed> = entries.into_iter().cloned().collect();
+                let own = file.clone();
+                let restore = move || json::restore(&own, &Vec::from_iter(&entries));
+                beside(file, None, restore)
+                    .map_err(RestoreError::from)
+                    .flatten()
+            }
             (_, Some(rule)) => {
                 let records: Vec<_> = entries
                     .iter()

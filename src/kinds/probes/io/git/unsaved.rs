@@ -8,12 +8,12 @@ use crate::kinds::probes::readings::GitWork;
 use crate::model::{
     Doubt, HashSet, Reading, Text, Unknown, at_or_below, counted, last_part, parent_of,
 };
-use crate::os::{open_file, read_limited};
+use crate::os::{open_file, read_file};
 use crate::policy::absolute;
 
 /// The lines of one of a repository's own files. A missing file has none.
 fn lines_of(path: &Text) -> Reading<Vec<Text>> {
-    match open_file(path, true).and_then(read_limited) {
+    match read_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         other => other
             .map(|bytes| split(&bytes, b'\n'))

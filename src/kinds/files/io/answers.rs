@@ -1,0 +1,172 @@
+//! Answers the family's questions. Whatever touches a path goes through `os::shares`.
+
+use std::io;
+use std::sync::Arc;
+
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
+
+use super::touched::Touched;
+use super::tree::Walk;
+use super::{find, host, look, scan, trash, tree, unfinished};
+use crate::kinds::files::readings::{
+    Answer, Entry, Matches, Question, Search, TimeField, Times, Trash, Tree, ask,
+};
+use crate::kinds::inventory::Inventory;
+use crate::kinds::local::Local;
+use crate::model::{HashSet, Reading, Text, Time, Unknown, parent_of};
+use crate::os::{self, shares};
+
+pub fn answer(
+    local: &Local,
+    inventory: &Inventory,
+    questions: &[&Question],
+) -> Vec<Reading<Answer>> {
+    let answers: Vec<_> = questions
+        .par_iter()
+        .map(|question| answer_one(local, question))
+        .collect();
+    let mut trees = walk_trees(local, inventory, questions)
+        .into_iter()
+        .map(|tree| Ok(Answer::Tree(tree)));
+    answers
+        .into_iter()
+        .filter_map(|answer| answer.or_else(|| trees.next()))
+        .collect()
+}
+
+/// `None` for a tree, since all the trees of a round are walked together.
+#[deny(clippy::wildcard_enum_match_arm)]
+fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
+    let touched = &local.touched;
+    Some(match question {
+        Question::Tree(_) => return None,
+        Question::Host(_) => host::host(local).map(Answer::Host),
+        Question::Processes(_) => os::processes().map(Answer::Processes),
+        Question::Watches(_) => os::watches().map(Answer::Watches),
+        Question::Real(asked) => look::real(&asked.path).map(Answer::Real),
+        Question::Scan(asked) => search(asked.search.clone(), touched).map(Answer::Scan),
+        Question::Stat(asked) => Ok(Answer::Stat(stat_all(&asked.paths, touched))),
+        Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
+        Question::Above(asked) => {
+            at(&asked.folder, touched, |folder, _| look::above(folder)).map(Answer::Above)
+        }
+        Question::Listing(asked) => at(&asked.folder, touched, look::listing).map(Answer::Listing),
+        Question::Owned(asked) => {
+            look::owned(&asked.within, &asked.path, touched).map(Answer::Owned)
+        }
+        Question::Trash(asked) => trash_of(&asked.folder, touched).map(Answer::Trash),
+        Question::Space(asked) => look::space(&asked.path).map(Answer::Space),
+        Question::Find(asked) => find::found(&asked.place).map(Answer::Find),
+        Question::Restored(_) => local
+            .state
+            .restored()
+            .map(Answer::Restored)
+            .map_err(Unknown::from),
+        Question::Unfinished(_) => {
+            unfinished::unfinished(&local.state, touched).map(Answer::Unfinished)
+        }
+    })
+}
+
+fn reading<T>(path: &Text, guarded: io::Result<Reading<T>>) -> Reading<T> {
+    guarded.map_err(|error| Unknown::cannot_read(path, error))?
+}
+
+/// Looks at a path that has no link in it.
+fn at<T: Send + 'static>(
+    path: &Text,
+    touched: &Arc<Touched>,
+    look: fn(&Text, &Touched) -> Reading<T>,
+) -> Reading<T> {
+    let (own, touched) = (path.clone(), touched.clone());
+    reading(path, shares::on(path, move || look(&own, &touched)))
+}
+
+/// The paths that a pattern matches.
+pub fn search(search: Arc<Search>, touched: &Arc<Touched>) -> Reading<Matches> {
+    let folder = search.glob.folder.clone();
+    let touched = touched.clone();
+    reading(
+        &folder,
+        shares::through(&folder, move |_| Ok(scan::scan(&search, &touched))),
+    )
+}
+
+/// What is in the trash of a fixed folder.
+pub fn trash_of(folder: &Text, touched: &Arc<Touched>) -> Reading<Trash> {
+    at(folder, touched, trash::trash)
+}
+
+fn stat_all(paths: &[Text], touched: &Arc<Touched>) -> Vec<Reading<Option<Entry>>> {
+    if shares::points().is_empty() {
+        return look::stat_all(paths, touched);
+    }
+    let is_same_mount = |a: &Text, b: &Text| shares::point_of(a) == shares::point_of(b);
+    let of_one_mount = |paths: &[Text]| {
+        let (own, touched) = (paths.to_vec(), touched.clone());
+        shares::on(&paths[0], move || look::stat_all(&own, &touched)).unwrap_or_else(|error| {
+            let folder = Text::from(parent_of(&paths[0]).unwrap_or(b"/"));
+            vec![Err(Unknown::cannot_read(folder, error)); paths.len()]
+        })
+    };
+    paths
+        .chunk_by(is_same_mount)
+        .flat_map(of_one_mount)
+        .collect()
+}
+
+/// Walks one folder for its times and size.
+pub fn walk_one(path: &Text, until: Option<(TimeField, Time)>, touched: &Arc<Touched>) -> Tree {
+    let walk = Walk {
+        path: path.clone(),
+        keep: Arc::default(),
+        until,
+    };
+    tree::walk(vec![walk], HashSet::default(), touched).remove(0)
+}
+
+fn activity(
+    ask::Activity { path, until }: &ask::Activity,
+    touched: &Arc<Touched>,
+) -> Reading<Option<Times>> {
+    let root = shares::through(path, |path| Ok(tree::activity_root(path)));
+    let Some(root) = reading(path, root)? else {
+        return Ok(None);
+    };
+    match walk_one(&root, *until, touched) {
+        Tree {
+            unreadable: Some(cause),
+            cut_short: false,
+            ..
+        } => Err(cause),
+        tree => Ok(Some(tree.times)),
+    }
+}
+
+fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
+    let walk = |question: &&Question| {
+        let Question::Tree(ask::Tree { path, keep, until }) = question else {
+            return None;
+        };
+        Some(Walk {
+            path: path.clone(),
+            keep: keep.clone(),
+            until: *until,
+        })
+    };
+    let walks: Vec<Walk> = questions.iter().filter_map(walk).collect();
+    if walks.is_empty() {
+        return Vec::new();
+    }
+    // If the processes could not be read, the planner knows, and every path is unknown.
+    let users = inventory
+        .get(ask::Processes {})
+        .into_iter()
+        .flatten()
+        .flat_map(|processes| &processes.users);
+    let open = users
+        .flat_map(|user| &user.uses)
+        .filter_map(|used| used.id)
+        .collect();
+    tree::walk(walks, open, &local.touched)
+}

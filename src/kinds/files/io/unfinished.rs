@@ -1,0 +1,103 @@
+//! The state's note of the folders that a run removes folders from. After a crash it leads to the
+//! leftovers, even if no rule or record does any more.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use rusqlite::params;
+use rustix::io::Errno;
+
+use super::{Touched, aside};
+use crate::kinds::files::readings::{ASIDE_PREFIX, Aside, Entry, LEFTOVER_PREFIX, Unfinished};
+use crate::model::{FileKind, Reading, Text, Unknown};
+use crate::os::names::Names;
+use crate::os::sys::{self, if_present};
+use crate::os::{now, shares};
+use crate::state::{State, StateError};
+
+impl State {
+    /// Each folder, with the address of a rule.
+    fn unfinished(&self) -> Result<Vec<(Text, String)>, StateError> {
+        let rows = self.read(|transaction| {
+            // Reading does not migrate, and version 1 has no such table.
+            if !transaction.table_exists(None, "unfinished")? {
+                return Ok(Vec::new());
+            }
+            let mut query = transaction.prepare("SELECT folder, rule FROM unfinished")?;
+            query
+                .query_and_then([], |row| {
+                    Ok((row.get::<_, Vec<u8>>(0)?.as_slice().into(), row.get(1)?))
+                })?
+                .collect()
+        })?;
+        Ok(rows.unwrap_or_else(Vec::new))
+    }
+
+    /// Notes each folder with the address of a rule, unless an earlier run has.
+    pub(super) fn note_unfinished(
+        &self,
+        run: &str,
+        folders: &BTreeMap<&[u8], &str>,
+    ) -> Result<(), StateError> {
+        self.write(|transaction| {
+            let mut insert =
+                transaction.prepare("INSERT OR IGNORE INTO unfinished VALUES (?1, ?2, ?3)")?;
+            for (folder, rule) in folders {
+                insert.execute(params![folder, rule, run])?;
+            }
+            Ok(())
+        })
+    }
+
+    /// Drops the notes of these folders: those that `run` made, or with none any.
+    pub(super) fn note_finished<'f>(
+        &self,
+        run: Option<&str>,
+        folders: impl IntoIterator<Item = &'f [u8]>,
+    ) -> Result<(), StateError> {
+        self.write(|transaction| {
+            let mut delete = transaction
+                .prepare("DELETE FROM unfinished WHERE folder = ?1 AND run = coalesce(?2, run)")?;
+            for folder in folders {
+                delete.execute(params![folder, run])?;
+            }
+            Ok(())
+        })
+    }
+}
+
+pub fn unfinished(state: &State, touched: &Arc<Touched>) -> Reading<Vec<Unfinished>> {
+    let look = |(folder, rule): (Text, String)| {
+        let (path, touched) = (folder.clone(), touched.clone());
+        let left = shares::on(&folder, move || Ok(left_in(&path, &touched)?)).flatten();
+        let left = left.map_err(|error| Unknown::cannot_read(&folder, error));
+        Unfinished { folder, rule, left }
+    };
+    Ok(state.unfinished()?.into_iter().map(look).collect())
+}
+
+fn left_in(folder: &Text, touched: &Touched) -> rustix::io::Result<(Vec<Entry>, Vec<Aside>)> {
+    let mut leftovers = Vec::new();
+    let mut asides = Vec::new();
+    let open = match sys::reach(folder).and_then(|place| sys::open_folder(place, c".")) {
+        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP) => return Ok((leftovers, asides)),
+        other => other?,
+    };
+    let own = sys::meta_of(&open)?;
+    for (name, _) in Names::all(&open)?.iter() {
+        let name = name.to_bytes();
+        let is_leftover = name.starts_with(LEFTOVER_PREFIX.as_bytes());
+        if (is_leftover || name.starts_with(ASIDE_PREFIX.as_bytes()))
+            && let Some(meta) = if_present(sys::meta(&open, name))?
+            && meta.kind == FileKind::Folder
+        {
+            let path = folder.join(name);
+            if is_leftover {
+                leftovers.push(meta.entry(path, &own, now(), touched));
+            } else {
+                asides.extend(aside::recognise(&open, &path, &meta, touched)?);
+            }
+        }
+    }
+    Ok((leftovers, asides))
+}

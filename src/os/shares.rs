@@ -1,0 +1,210 @@
+//! Keeps a mount that hangs from hanging lapse.
+//!
+//! A *share* is a mount that waits for a server or a daemon, such as NFS or FUSE. A system call on
+//! one cannot be given a time limit, or be interrupted. So each share has threads of its own, which
+//! do all the work on it while the caller waits. Once they have made no progress for the timeout,
+//! the share is given up: the threads are left behind, and all further work on it fails at once.
+//! Work on any other filesystem stays on the caller's thread.
+//!
+//! A thread that is stuck in FUSE can keep even a killed process from ending. So the first request
+//! to each share comes from a child process, which is easier to leave behind.
+
+use std::cell::OnceCell;
+use std::io::{self, ErrorKind};
+use std::process::Command;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::sync::{Arc, OnceLock, RwLock};
+use std::time::{Duration, Instant};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::links::{Way, link_target};
+use super::{Mounts, Purpose, RunError, interrupt};
+use crate::model::{Text, at_or_below};
+use crate::policy::show_duration;
+
+const THREADS: usize = 16;
+/// Set for the child process, to the mount point that it is to try.
+const TO_TRY: &str = "LAPSE_TRY_MOUNT";
+
+/// The deepest first.
+static SHARES: RwLock<Vec<Arc<Share>>> = RwLock::new(Vec::new());
+
+thread_local! {
+    /// On a share's own threads, its progress.
+    static PROGRESS: OnceCell<Arc<AtomicU64>> = const { OnceCell::new() };
+}
+
+struct Share {
+    point: Text,
+    timeout: Duration,
+    /// `None` if the share is hung from the start, or the system gives no threads.
+    threads: OnceLock<Option<ThreadPool>>,
+    progress: Arc<AtomicU64>,
+    is_hung: AtomicBool,
+}
+
+/// Finds the shares, and forgets which of them were hung. It contacts none.
+pub fn discover(timeout: Duration) {
+    // Without the mounts, the processes cannot be read either, and every path is unknown.
+    let Ok(mounts) = Mounts::read() else { return };
+    // If `/` hangs, lapse does not get this far.
+    let found = mounts
+        .iter()
+        .filter(|mount| mount.is_share() && &mount.point[..] != b"/");
+    let mut shares: Vec<_> = found
+        .map(|mount| {
+            Arc::new(Share {
+                point: mount.point.clone(),
+                timeout,
+                threads: OnceLock::new(),
+                progress: Arc::default(),
+                is_hung: AtomicBool::new(false),
+            })
+        })
+        .collect();
+    shares.sort_by_key(|share| std::cmp::Reverse(share.point.len()));
+    *SHARES.write().expect("no holder panics") = shares;
+}
+
+/// If this process is the child that makes the first request to a share, makes it. Any reply will
+/// do, even a refusal.
+pub fn try_mount_if_asked() -> bool {
+    let point = std::env::var_os(TO_TRY);
+    point.map(rustix::fs::statvfs).is_some()
+}
+
+/// Says that long work is still getting answers.
+#[inline]
+pub fn note_progress() {
+    PROGRESS.with(|progress| progress.get().map(|count| count.fetch_add(1, Relaxed)));
+}
+
+pub fn is_on_a_shares_thread() -> bool {
+    PROGRESS.with(|progress| progress.get().is_some())
+}
+
+fn share_of(path: &[u8]) -> Option<Arc<Share>> {
+    let shares = SHARES.read().expect("no holder panics");
+    shares
+        .iter()
+        .find(|share| at_or_below(path, &share.point))
+        .cloned()
+}
+
+/// The mount point of the share that `path`, which has no link in it, is on.
+pub fn point_of(path: &[u8]) -> Option<Text> {
+    share_of(path).map(|share| share.point.clone())
+}
+
+/// Each share's mount point.
+pub fn points() -> Vec<Text> {
+    let shares = SHARES.read().expect("no holder panics");
+    shares.iter().map(|share| share.point.clone()).collect()
+}
+
+/// Does work that stays on the mount of `path`, which has no link in it.
+pub fn on<T: Send + 'static>(
+    path: &[u8],
+    work: impl FnOnce() -> T + Send + 'static,
+) -> io::Result<T> {
+    match share_of(path) {
+        Some(share) => share.run(work),
+        None => Ok(work()),
+    }
+}
+
+/// Calls `work` with `path`, which may lead to a share through links.
+pub fn through<T: Send + 'static>(
+    path: &Text,
+    work: impl FnOnce(&Text) -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    if SHARES.read().expect("no holder panics").is_empty() {
+        return work(path);
+    }
+    let end = way_of(path)?.end;
+    let path = path.clone();
+    on(&end, move || work(&path))?
+}
+
+pub fn way_of(path: &[u8]) -> io::Result<Way> {
+    Way::of(path, |next| {
+        let link = next.clone();
+        on(next, move || link_target(&link))?
+    })
+}
+
+impl Share {
+    fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
+        let threads = self.threads.get_or_init(|| self.start());
+        self.check()?;
+        let Some(threads) = threads
+            .as_ref()
+            .filter(|pool| pool.current_thread_index().is_none())
+        else {
+            return Ok(work());
+        };
+        let (done, result) = channel();
+        threads.spawn(move || {
+            // The caller may have given up.
+            let _ = done.send(work());
+            note_progress();
+        });
+        let mut progress = self.progress.load(Relaxed);
+        let mut last_progress = Instant::now();
+        loop {
+            match result.recv_timeout(interrupt::TICK) {
+                Ok(result) => return Ok(result),
+                Err(RecvTimeoutError::Disconnected) => unreachable!("a panic there ends lapse"),
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+            // If the caller is another share's thread, it is not that share which is slow.
+            note_progress();
+            let now = self.progress.load(Relaxed);
+            if std::mem::replace(&mut progress, now) != now {
+                last_progress = Instant::now();
+            }
+            if last_progress.elapsed() >= self.patience() {
+                self.is_hung.store(true, Relaxed);
+            }
+            self.check()?;
+        }
+    }
+
+    fn patience(&self) -> Duration {
+        if interrupt::requested() {
+            self.timeout.min(Duration::from_secs(1))
+        } else {
+            self.timeout
+        }
+    }
+
+    fn check(&self) -> io::Result<()> {
+        if !self.is_hung.load(Relaxed) {
+            return Ok(());
+        }
+        let waited = show_duration(self.patience());
+        let message = format!("the mount {} gave no answer for {waited}", self.point);
+        Err(io::Error::new(ErrorKind::TimedOut, message))
+    }
+
+    fn start(&self) -> Option<ThreadPool> {
+        let mut child = Command::new("/proc/self/exe");
+        child.env(TO_TRY, self.point.path()).current_dir("/");
+        if let Err(RunError::TimedOut(_) | RunError::Interrupted) =
+            super::run(child, self.timeout, Purpose::Probe)
+        {
+            self.is_hung.store(true, Relaxed);
+            return None;
+        }
+        let progress = self.progress.clone();
+        ThreadPoolBuilder::new()
+            .num_threads(THREADS)
+            .stack_size(16 << 20)
+            .start_handler(move |_| PROGRESS.with(|own| drop(own.set(progress.clone()))))
+            .build()
+            .ok()
+    }
+}

@@ -1,0 +1,179 @@
+//! What one process works in, has open, has locked, has mapped and runs.
+
+use std::fs;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::MetadataExt;
+use std::sync::Mutex;
+
+use super::scripts;
+use super::sockets::Sockets;
+use super::view::View;
+use crate::model::{FileId, FileKind, HashMap, How, Text, Use};
+use crate::os::proc::{self, is_gone};
+use crate::os::sys::target_of;
+
+/// What the readers of single processes share.
+pub struct Descriptors<'a> {
+    own: &'a View,
+    mount_namespace: u64,
+    sockets: Sockets,
+    /// Libraries are mapped by many, and looked up once. For each, the id that `stat` gives.
+    mapped: Mutex<HashMap<FileId, Option<FileId>>>,
+}
+
+/// How to make sense of the paths that `/proc` gives for one process.
+pub struct Paths<'a> {
+    /// Its folder in `/proc`.
+    pub process: &'a str,
+    pub own: &'a View,
+    /// The view that those paths are in. For a chroot in lapse's namespace, that is lapse's own.
+    pub view: &'a View,
+    pub are_lapses: bool,
+}
+
+/// Where one of a process's links leads; `None` if it has been closed.
+pub fn target(link: &str) -> io::Result<Option<Text>> {
+    match fs::read_link(link) {
+        Ok(target) => Ok(Some(Text::of_path(target))),
+        Err(error) if is_gone(&error) => Ok(None),
+        // A path past the kernel's limit cannot be shown, but its inode still can.
+        Err(error) if error.kind() == ErrorKind::InvalidFilename => Ok(Some("/".into())),
+        Err(error) => Err(error),
+    }
+}
+
+impl Paths<'_> {
+    /// A path that the process has named, as an absolute one of `self.view`.
+    pub fn absolute(&self, named: &[u8]) -> Option<Text> {
+        let (start, rest) = match named.strip_prefix(b"/") {
+            Some(rest) => ("root", rest),
+            None => ("cwd", named),
+        };
+        Some(
+            target(&format!("{}/{start}", self.process))
+                .ok()??
+                .join(rest),
+        )
+    }
+}
+
+impl<'a> Descriptors<'a> {
+    pub fn new(own: &'a View) -> io::Result<Self> {
+        Ok(Self {
+            own,
+            mount_namespace: fs::metadata("/proc/self/ns/mnt")?.ino(),
+            sockets: Sockets::new()?,
+            mapped: Mutex::default(),
+        })
+    }
+
+    /// `process` is its folder in `/proc`.
+    pub fn uses(&self, pid: u32, process: &str, view: &View) -> io::Result<Vec<Use>> {
+        let are_lapses = fs::metadata(format!("{process}/ns/mnt"))?.ino() == self.mount_namespace;
+        let paths = Paths {
+            process,
+            own: self.own,
+            view: if are_lapses { self.own } else { view },
+            are_lapses,
+        };
+        let mut uses = Vec::new();
+        for (name, how) in [
+            ("cwd", How::WorksIn),
+            ("root", How::WorksIn),
+            ("exe", How::Mapped),
+        ] {
+            let link = format!("{process}/{name}");
+            let Some(target) = target(&link)? else {
+                continue;
+            };
+            uses.extend(target_of(&link.into()).map(|meta| Use {
+                id: Some(meta.id),
+                how,
+                path: are_lapses.then(|| target.clone()),
+            }));
+            if name == "exe" {
+                uses.extend(scripts::uses(&paths, &target)?);
+            }
+        }
+        if pid != std::process::id() {
+            uses.extend(self.open(&paths)?);
+        }
+        let maps = proc::read(&format!("{process}/maps"))?;
+        let lines = maps.split(|&byte| byte == b'\n');
+        uses.extend(lines.filter_map(|line| self.mapping(&paths, line)));
+        uses.sort_by_key(|used| (used.id, used.how));
+        uses.dedup_by(|a, b| a.id.is_some() && (a.id, a.how) == (b.id, b.how));
+        Ok(uses)
+    }
+
+    fn open(&self, paths: &Paths) -> io::Result<Vec<Use>> {
+        let process = paths.process;
+        let mut uses = Vec::new();
+        let mut sockets = Vec::new();
+        for entry in fs::read_dir(format!("{process}/fd"))? {
+            let number = entry?.file_name();
+            let link = format!("{process}/fd/{}", number.display());
+            let Some(target) = target(&link)? else {
+                continue;
+            };
+            sockets.extend(socket_inode(&target));
+            if !target.starts_with(b"/") {
+                continue;
+            }
+            // A file on a dead share or a closed descriptor is not one that lapse could delete.
+            let Some(meta) = target_of(&link.into()) else {
+                continue;
+            };
+            let is_locked = meta.kind == FileKind::Folder
+                && has_flock(&format!("{process}/fdinfo/{}", number.display()))?;
+            uses.push(Use {
+                id: Some(meta.id),
+                how: if is_locked { How::Locks } else { How::Open },
+                path: paths.are_lapses.then_some(target),
+            });
+        }
+        uses.extend(self.sockets.uses(paths, &sockets)?);
+        Ok(uses)
+    }
+
+    fn mapping(&self, paths: &Paths, line: &[u8]) -> Option<Use> {
+        let (fields, path) = line.split_at(line.iter().position(|&byte| byte == b'/')?);
+        let mut fields = str::from_utf8(fields).ok()?.split_whitespace().skip(3);
+        let (major, minor) = fields.next()?.split_once(':')?;
+        let listed = FileId {
+            device: rustix::fs::makedev(
+                u32::from_str_radix(major, 16).ok()?,
+                u32::from_str_radix(minor, 16).ok()?,
+            ),
+            inode: fields.next()?.parse().ok()?,
+        };
+        // On btrfs and overlayfs, `maps` gives another device than `stat` does.
+        let look_up = || {
+            let found = target_of(&paths.view.reach(path)?)?.id;
+            (found.inode == listed.inode).then_some(found)
+        };
+        let mut mapped = self.mapped.lock().expect("no reader panics");
+        let found = *mapped.entry(listed).or_insert_with(look_up);
+        Some(Use {
+            id: Some(found.unwrap_or(listed)),
+            how: How::Mapped,
+            path: found.filter(|_| paths.are_lapses).map(|_| path.into()),
+        })
+    }
+}
+
+fn socket_inode(target: &Text) -> Option<u64> {
+    target
+        .utf8()?
+        .strip_prefix("socket:[")?
+        .strip_suffix(']')?
+        .parse()
+        .ok()
+}
+
+fn has_flock(fdinfo: &str) -> io::Result<bool> {
+    match proc::read(fdinfo) {
+        Err(error) if is_gone(&error) => Ok(false),
+        other => Ok(String::from_utf8_lossy(&other?).contains(" FLOCK ")),
+    }
+}

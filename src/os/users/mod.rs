@@ -1,0 +1,173 @@
+//! All that is in use on this machine, from Linux's `/proc`.
+//!
+//! Nothing here looks a name up on a share, so a mount that hangs does not hang the survey.
+
+mod descriptors;
+mod mounted;
+mod scripts;
+mod sockets;
+mod view;
+mod watches;
+
+use std::fs;
+use std::io::{self, ErrorKind};
+
+use rayon::prelude::{IntoParallelIterator, ParallelIterator};
+pub use watches::watches;
+
+use self::descriptors::Descriptors;
+use self::view::{View, Views};
+use super::proc::{self, Status, is_gone};
+use crate::model::{FileId, HashMap, HashSet, How, Processes, Reading, Unknown, Use, User};
+
+/// A process may start a child and leave a folder while the others are read. So the processes are
+/// listed again until there is no new one, at most this often.
+const LISTINGS: usize = 4;
+
+/// One process, as far as lapse may look into it.
+struct Seen {
+    user: User,
+    view: Option<View>,
+    is_hidden: bool,
+}
+
+pub fn processes() -> Reading<Processes> {
+    super::start_thread_pool();
+    read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
+}
+
+fn read() -> io::Result<Processes> {
+    // Where the kernel has no such file, every process would look as if it had just exited.
+    fs::metadata("/proc/self/ns/net")?;
+    let views = Views::new()?;
+    let descriptors = Descriptors::new(&views.own)?;
+    let mut listed = HashSet::default();
+    let mut seen = Vec::new();
+    for _ in 0..LISTINGS {
+        let mut new = proc::pids()?;
+        new.retain(|pid| listed.insert(*pid));
+        if new.is_empty() {
+            break;
+        }
+        let one = |pid| look_into(pid, &views, &descriptors).transpose();
+        seen.extend(
+            new.into_par_iter()
+                .filter_map(one)
+                .collect::<io::Result<Vec<_>>>()?,
+        );
+    }
+
+    let hidden = seen
+        .iter()
+        .filter(|seen| seen.is_hidden)
+        .map(|seen| seen.user.pid)
+        .min();
+    let hidepid = !listed.contains(&1);
+    let members = seen
+        .iter()
+        .filter_map(|seen| Some((seen.user.pid, seen.view.as_ref()?)));
+    let namespaces = mounted::namespaces(&views.own, members);
+    let mut users: Vec<User> = seen.into_iter().map(|seen| seen.user).collect();
+    // Reading the table of locks stalls all of the machine's locking for some milliseconds. Root
+    // has seen them on the descriptors.
+    if (hidden.is_some() || hidepid) && !rustix::process::geteuid().is_root() {
+        add_listed_locks(&mut users, &views.own);
+    }
+    forget_own_uses(&mut users);
+    Ok(Processes {
+        users,
+        namespaces,
+        hidden,
+        hidepid,
+    })
+}
+
+/// `None` for a kernel thread, and for a process that has exited.
+fn look_into(pid: u32, views: &Views, descriptors: &Descriptors) -> io::Result<Option<Seen>> {
+    let mut seen = Seen {
+        user: User {
+            pid,
+            ..User::default()
+        },
+        view: None,
+        is_hidden: false,
+    };
+    let mut fill_in = || {
+        let is_a_user = |status: &Status| status.lives() && !status.is_kernel_thread;
+        let Some(status) = Status::of(pid)?.filter(is_a_user) else {
+            return Ok(false);
+        };
+        let folder = status.folder()?;
+        seen.user.parent = status.parent;
+        seen.user.command = status.command;
+        seen.user.container = proc::container_of(pid);
+        // Anybody may read a process's mounts, so they come first.
+        let view = seen.view.insert(views.of(&folder)?);
+        seen.user.uses = descriptors.uses(pid, &folder, view)?;
+        io::Result::Ok(true)
+    };
+    match fill_in() {
+        Ok(is_a_user) => Ok(is_a_user.then_some(seen)),
+        Err(error) if is_gone(&error) => Ok(None),
+        Err(error) if error.kind() == ErrorKind::PermissionDenied => Ok(Some(Seen {
+            is_hidden: true,
+            ..seen
+        })),
+        Err(error) => Err(error),
+    }
+}
+
+/// Adds the `flock`s of processes that lapse may not look into.
+fn add_listed_locks(users: &mut Vec<User>, own: &View) {
+    // A `/proc` that shows only processes has no such table, and the plan warns of those anyway.
+    let locks = procfs::locks().unwrap_or_default();
+    for lock in locks
+        .iter()
+        .filter(|lock| lock.lock_type == procfs::LockType::FLock)
+    {
+        let pid = lock.pid.unwrap_or(0).unsigned_abs();
+        let place = users
+            .iter()
+            .position(|user| user.pid == pid)
+            .unwrap_or_else(|| {
+                users.push(User {
+                    pid,
+                    command: "hidden".into(),
+                    ..User::default()
+                });
+                users.len() - 1
+            });
+        let listed = FileId {
+            device: rustix::fs::makedev(lock.devmaj, lock.devmin),
+            inode: lock.inode,
+        };
+        let locked = |id| Use {
+            id: Some(id),
+            how: How::Locks,
+            path: None,
+        };
+        users[place]
+            .uses
+            .extend(own.mounts.as_stat_gives(listed).into_iter().map(locked));
+    }
+}
+
+/// What lapse has open, and all that its own commands use, does not count as in use.
+fn forget_own_uses(users: &mut [User]) {
+    let own = std::process::id();
+    let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
+    for user in users {
+        let ancestors = std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied());
+        if user.pid == own {
+            user.uses
+                .retain(|used| matches!(used.how, How::WorksIn | How::Mapped));
+        } else if ancestors.take(parents.len()).any(|pid| pid == own) {
+            user.uses.clear();
+        }
+    }
+}
+
+/// A device as the kernel numbers it inside, which is how `fdinfo` and sock_diag give it.
+fn kernel_device(number: u32) -> u64 {
+    rustix::fs::makedev(number >> 20, number & 0xf_ffff)
+}
