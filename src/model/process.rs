@@ -63,6 +63,8 @@ pub enum How {
     Runs,
     /// Its script is in this folder.
     RunsIn,
+    /// Its script may load packages from this folder.
+    Loads,
     Watches,
     /// It is a mount's source.
     Mounts,
@@ -92,6 +94,7 @@ impl How {
             Self::Open
             | Self::Mapped
             | Self::Runs
+            | Self::Loads
             | Self::Watches
             | Self::MountsIdly
             | Self::MountsOn

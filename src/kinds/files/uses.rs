@@ -188,6 +188,7 @@ impl Usage {
             How::Locks => format!("{holder} has {path} locked"),
             How::Runs => format!("{holder} runs {path}"),
             How::RunsIn => format!("{holder} runs a script in {path}"),
+            How::Loads => format!("{holder} runs a script that loads from {path}"),
             How::Watches => format!("{holder} watches {path}"),
             How::Mounts | How::MountsIdly => format!("{path} is mounted at {at}"),
             How::MountsOn => format!("{path} is the mount point {at}"),

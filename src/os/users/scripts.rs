@@ -4,7 +4,7 @@
 use std::io;
 
 use super::descriptors::Paths;
-use crate::model::{FileKind, How, Text, Use, last_part, parent_of};
+use crate::model::{FileKind, How, Text, Use, folders_above, last_part, parent_of};
 use crate::os::proc;
 use crate::os::sys::target_of;
 
@@ -20,6 +20,8 @@ struct Interpreter {
     with_rest: &'static str,
     /// Words that may come before the script.
     subcommands: &'static str,
+    /// The name of the folders that it loads from, in any folder above the script.
+    packages: Option<&'static str>,
 }
 
 const PLAIN: Interpreter = Interpreter {
@@ -28,6 +30,7 @@ const PLAIN: Interpreter = Interpreter {
     with_value: "",
     with_rest: "",
     subcommands: "",
+    packages: None,
 };
 
 const INTERPRETERS: &[Interpreter] = &[
@@ -48,6 +51,7 @@ const INTERPRETERS: &[Interpreter] = &[
         no_script: "-e -p --eval --print",
         with_value: "-r -C --require --import --loader --experimental-loader --conditions \
                      --env-file --title --inspect-port --watch-path --icu-data-dir",
+        packages: Some("node_modules"),
         ..PLAIN
     },
     Interpreter {
@@ -55,6 +59,7 @@ const INTERPRETERS: &[Interpreter] = &[
         no_script: "-e --eval eval",
         with_value: "-c --config --import-map --preload --cwd",
         subcommands: "run serve",
+        packages: Some("node_modules"),
         ..PLAIN
     },
     Interpreter {
@@ -107,16 +112,34 @@ impl Interpreter {
             .find(|known| is_version && has(known.names, stem))
     }
 
-    fn script<'w>(&self, mut words: impl Iterator<Item = &'w [u8]>) -> Option<&'w [u8]> {
+    /// The words that may be the script. There are several only where one follows a long option that
+    /// lapse does not know, and so may be its value.
+    fn scripts<'w>(&self, mut words: impl Iterator<Item = &'w [u8]>) -> Vec<&'w [u8]> {
+        let mut scripts = Vec::new();
+        while let Some((word, may_be_a_value)) = self.next_operand(&mut words) {
+            scripts.push(word);
+            if !may_be_a_value {
+                break;
+            }
+        }
+        scripts
+    }
+
+    fn next_operand<'w>(
+        &self,
+        words: &mut impl Iterator<Item = &'w [u8]>,
+    ) -> Option<(&'w [u8], bool)> {
+        let mut follows_unknown_option = false;
         loop {
-            let word = words.next()?;
+            let word = words.next().filter(|word| !word.is_empty())?;
             let name = word.split(|&byte| byte == b'=').next()?;
+            let may_be_a_value = std::mem::take(&mut follows_unknown_option);
             match word {
-                b"--" => return words.next(),
+                b"--" => return Some((words.next()?, false)),
                 b"-" => return None,
                 _ if has(self.no_script, name) => return None,
                 _ if has(self.with_value, word) => drop(words.next()),
-                [b'-', b'-', ..] => {}
+                [b'-', b'-', ..] => follows_unknown_option = name == word,
                 [b'-', letters @ ..] => {
                     // In `-euo pipefail`, the last letter takes the next word.
                     for (place, &letter) in (1..).zip(letters) {
@@ -133,7 +156,7 @@ impl Interpreter {
                     }
                 }
                 _ if has(self.subcommands, word) => {}
-                _ => return Some(word).filter(|word| !word.is_empty()),
+                _ => return Some((word, may_be_a_value)),
             }
         }
     }
@@ -151,19 +174,30 @@ pub fn uses(paths: &Paths, program: &Text) -> io::Result<Vec<Use>> {
     if is_busybox && last_part(name) == b"busybox" {
         name = words.next().unwrap_or_default();
     }
-    let way = Interpreter::named(if is_busybox { name } else { program })
-        .and_then(|interpreter| interpreter.script(words))
-        .and_then(|script| paths.view.way_of(&paths.absolute(script)?));
-    let Some(script) = way.map(|way| way.end) else {
+    let Some(interpreter) = Interpreter::named(if is_busybox { name } else { program }) else {
         return Ok(Vec::new());
     };
 
-    // `node /code/app` runs a folder.
-    let found = paths.view.reach(&script).and_then(|path| target_of(&path));
-    let folder = match found {
-        Some(meta) if meta.kind == FileKind::Folder => script.clone(),
-        _ => parent_of(&script).unwrap_or(b"/").into(),
-    };
+    let mut needed = Vec::new();
+    for word in interpreter.scripts(words) {
+        let Some((script, kind)) = locate(paths, word) else {
+            continue;
+        };
+        // `node /code/app` runs a folder.
+        let folder = match kind {
+            Some(FileKind::Folder) => script.clone(),
+            _ => parent_of(&script).unwrap_or(b"/").into(),
+        };
+        for packages in interpreter.packages.iter() {
+            needed.extend(
+                folders_above(&script).map(|above| (Text::from(above).join(packages), How::Loads)),
+            );
+        }
+        needed.extend([(script, How::Runs), (folder, How::RunsIn)]);
+        if kind == Some(FileKind::File) {
+            break;
+        }
+    }
     let named = |(path, how): (Text, How)| {
         let names = paths.view.names_in(paths.own, &path).into_iter();
         names.map(move |path| Use {
@@ -172,10 +206,29 @@ pub fn uses(paths: &Paths, program: &Text) -> io::Result<Vec<Use>> {
             path: Some(path),
         })
     };
-    Ok([(script, How::Runs), (folder, How::RunsIn)]
-        .into_iter()
-        .flat_map(named)
-        .collect())
+    Ok(needed.into_iter().flat_map(named).collect())
+}
+
+/// Where a word of the command line leads, and what is there. It may be missing because lapse has set
+/// its folder aside.
+fn locate(paths: &Paths, word: &[u8]) -> Option<(Text, Option<FileKind>)> {
+    let look = |path: &[u8]| {
+        let end = paths.view.way_of(&paths.absolute(path)?)?.end;
+        let found = paths.view.reach(&end).and_then(|path| target_of(&path));
+        Some((end, found.map(|meta| meta.kind)))
+    };
+    // The process may have changed its folder. Its environment has the one that a shell started it in.
+    let from_start = || {
+        let environment = proc::read(&format!("{}/environ", paths.process)).ok()?;
+        let start = environment
+            .split(|&byte| byte == 0)
+            .find_map(|it| it.strip_prefix(b"PWD="))?;
+        look(&Text::from(start).join(word)).filter(|(_, kind)| kind.is_some())
+    };
+    match look(word)? {
+        missing @ (_, None) if !word.starts_with(b"/") => from_start().or(Some(missing)),
+        found => Some(found),
+    }
 }
 
 #[cfg(test)]
@@ -191,6 +244,7 @@ mod tests {
                 Some("a.js"),
             ),
             ("node --eval=1 /b/input", None),
+            ("node --stack-size 99 a.js input", Some("99 a.js")),
             ("python3.12 -uW ignore -Xdev a.py -c x", Some("a.py")),
             ("python3 -um http.server /b", None),
             ("python3 - /b", None),
@@ -204,8 +258,9 @@ mod tests {
             ("node_exporter /b/input", None),
         ] {
             let mut words = line.split(' ').map(str::as_bytes);
-            let found = Interpreter::named(words.next().unwrap()).and_then(|it| it.script(words));
-            assert_eq!(found, expected.map(str::as_bytes), "{line}");
+            let found = Interpreter::named(words.next().unwrap()).map(|it| it.scripts(words));
+            let found = found.unwrap_or_default().join(&b' ');
+            assert_eq!(found, expected.unwrap_or("").as_bytes(), "{line}");
         }
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use rustix::io::Errno;
 
-use crate::model::{HashMap, Text};
+use crate::model::{HashMap, Text, at_or_below};
 use crate::os::Mounts;
 use crate::os::links::{Way, link_target};
 
@@ -80,9 +80,11 @@ impl View {
     pub fn is_lapses(&self) -> bool {
         self.root.is_empty()
     }
-    /// The name by which lapse can look at one of this view's paths. `None` on a share.
+    /// The name by which lapse can look at one of this view's paths. `None` on a share, and in `/proc`,
+    /// where `self` would mean lapse.
     pub fn reach(&self, path: &[u8]) -> Option<Text> {
-        (!self.mounts.passes_a_share(path)).then(|| [&self.root, path].concat().as_slice().into())
+        let is_off_limits = self.mounts.passes_a_share(path) || at_or_below(path, b"/proc");
+        (!is_off_limits).then(|| [&self.root, path].concat().as_slice().into())
     }
 
     /// Resolves an absolute path. A name that cannot be looked at counts as no link.

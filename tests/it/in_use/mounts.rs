@@ -106,6 +106,21 @@ fn a_subvolumes_mount_holds_only_the_subvolume_and_btrfs_hides_no_use() {
 }
 
 #[test]
+fn subvolumes_go_side_by_side_and_a_read_only_one_is_unknown() {
+    let world = World::new();
+    if !has("mkfs.btrfs") {
+        return;
+    }
+    world.sh("truncate -s 120M image; mkfs.btrfs -q image 2>&1");
+    if world.mount(&["-o", "loop", "image"], "d") {
+        world.sh("for n in 1 2 3 4 5 6; do btrfs subvolume create d/$n; touch d/$n/x; done; btrfs subvolume snapshot -r d/1 d/frozen");
+        world.policy("[folders.r]\npaths = 'd/*'\nretention = 'immediate'");
+        world.apply(3).says("read-only");
+        assert_eq!(world.left("d"), ["frozen"]);
+    }
+}
+
+#[test]
 fn an_overlay_holds_its_layers_however_they_were_written() {
     let layers = ["a:b", "linked", "relative", "upper", "work"];
     let world = old_jobs(&[&layers[..], &["idle"]].concat(), "");

@@ -115,6 +115,31 @@ fn a_script_holds_itself_and_the_folders_beside_it_and_no_argument_does() {
 }
 
 #[test]
+fn a_script_is_found_past_unknown_options_and_a_change_of_folder_and_holds_the_packages_above_it() {
+    let policy = "[folders.r]\npaths = 'src/*/node_modules'\nretention = '7d'";
+    let world = old_files(
+        &["src/app/node_modules/x", "src/idle/node_modules/x"],
+        policy,
+    );
+    world.write("src/app/dist/s.js", "cd /; echo; sleep 600; true");
+    // A shell stands in for Node, and takes `--init-file` with a value too.
+    world.sh("cp \"$(command -v bash)\" node");
+    let _server = world.process("cd src/app; exec ../../node --init-file none dist/s.js");
+    assert_eq!(world.plan("", 0).deletions(), ["src/idle/node_modules"]);
+}
+
+#[test]
+fn a_script_that_is_read_from_a_descriptor_is_not_taken_for_one_of_lapses() {
+    let world = old_jobs(&["a"], "");
+    let _shell = world.process("cd /; echo 'echo; sleep 600; true' | sh /dev/stdin");
+    let mut plan = world.command_under(
+        &["sh", "-c", "exec \"$@\" < jobs/a/sub/data", "-"],
+        ["plan"],
+    );
+    Output::of(&mut plan).exits(0).says("1 to delete");
+}
+
+#[test]
 fn hidepid_is_warned_of() {
     if !is_root() {
         return skip("root");

@@ -211,7 +211,7 @@ fn host_use<'a>(draft: &mut Draft<'a>, pointers: &Pointers) -> Result<HostUse<'a
     if host.as_ref().is_ok_and(|host| !host.initial_pid_namespace) && !policy.guard.local_pids {
         draft.warn(
             hidden("outside its pid namespace")
-                .help("give it the host's, or set [guard] local_pids = true"),
+                .help("give it the host's; if nothing outside uses these paths, set [guard] local_pids = true"),
         );
     } else if let Ok(Processes { hidepid: true, .. }) = processes {
         draft.warn(

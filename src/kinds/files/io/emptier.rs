@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::parent::Parent;
 use super::target::RemoveError;
 use crate::kinds::files::readings::LEFTOVER_PREFIX;
-use crate::model::FileKind;
+use crate::model::{FileId, FileKind};
 use crate::os::names::{Name, Names};
 use crate::os::sys::{self, Meta};
 use crate::os::{descriptor_limit, shares};
@@ -39,8 +39,9 @@ fn move_up_depth() -> usize {
     per_thread.saturating_sub(2).clamp(1, MOVE_UP_AT)
 }
 
-pub fn leftover_name(inode: u64) -> String {
-    format!("{LEFTOVER_PREFIX}{inode:x}")
+/// It has the device too, since all the subvolumes of btrfs have one inode number.
+pub fn leftover_name(FileId { device, inode }: FileId) -> String {
+    format!("{LEFTOVER_PREFIX}{inode:x}.{device:x}")
 }
 
 pub struct Emptier {
@@ -207,7 +208,7 @@ impl Emptying<'_> {
                 other => other?,
             };
             if depth >= self.emptier.move_up_depth
-                && renameat(folder, name, self.top, leftover_name(meta.id.inode)).is_ok()
+                && renameat(folder, name, self.top, leftover_name(meta.id)).is_ok()
             {
                 self.moved_up.store(true, Relaxed);
                 return Ok(());

@@ -260,7 +260,7 @@ impl Remover {
         if opened.1.id != folder.meta.id {
             return Ok(replaced());
         }
-        let leftover = leftover_name(folder.meta.id.inode);
+        let leftover = leftover_name(folder.meta.id);
         let mut name = folder.name();
         if !name.starts_with(LEFTOVER_PREFIX.as_bytes()) {
             match renameat(&parent.open, name, &parent.open, leftover.as_str()) {
@@ -271,8 +271,12 @@ impl Remover {
                 Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => {
                     return Err(error.into());
                 }
-                // It is removed in place.
-                Err(_) => {}
+                // It is removed in place, and must not be taken for whole should that be cut short.
+                Err(_) if name == folder.target.name() => {}
+                Err(_) => {
+                    aside::rename(parent, &opened.1, name, folder.target.name(), &self.touched)?;
+                    name = folder.target.name();
+                }
             }
         }
         self.emptier.remove(parent, name, opened)?;

@@ -257,7 +257,7 @@ impl contract::Io for Io {
         else {
             return false;
         };
-        let leftover = Text::from(above).join(leftover_name(file_of(&parent.identity).0.inode));
+        let leftover = Text::from(above).join(leftover_name(file_of(&parent.identity).0));
         let places = [
             content.name.clone(),
             leftover.join(rest),

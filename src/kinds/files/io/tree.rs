@@ -276,14 +276,18 @@ impl Walker<'_> {
         if signs == 3 && !std::mem::replace(&mut folder.in_git, true) {
             self.found().0.repositories.push(folder.path.clone());
         }
-        // Its owner can make a folder writable. Anyone else needs it to be so already.
-        if ![0, folder.meta.owner].contains(&self.shared.user)
+        // Its owner can make a folder writable, unless it is a read-only snapshot. Anyone else needs it
+        // to be so already.
+        const SUBVOLUME: u64 = 256;
+        let is_owner = [0, folder.meta.owner].contains(&self.shared.user);
+        if (!is_owner || folder.meta.id.inode == SUBVOLUME)
             && let Err(error) = rustix::fs::accessat(
                 &folder.open,
                 c".",
                 Access::WRITE_OK | Access::EXEC_OK,
                 AtFlags::EACCESS,
             )
+            && (!is_owner || error == Errno::ROFS)
         {
             self.stuck(&folder.path, plainly(error));
         }
