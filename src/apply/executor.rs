@@ -10,7 +10,7 @@ use super::tasks::{Phase, Task, Tasks};
 use super::work::Work;
 use super::{Readings, Run, work};
 use crate::kinds::{Attempt, Providers, Tickets};
-use crate::model::{Event, HashSet, Outcome, Plan, Report};
+use crate::model::{Event, HashSet, Outcome, Plan, Report, RuleId};
 use crate::observe::Interrupted;
 use crate::os::interrupt;
 
@@ -212,7 +212,9 @@ impl<'p> Executor<'p, '_> {
         let outcome = match attempt {
             None => None,
             Some(Attempt::Settled(outcome)) => Some(outcome),
-            Some(Attempt::Changed) if !self.changed.insert(resource) => {
+            Some(Attempt::Changed)
+                if !self.may_have_changed_it(resource) || !self.changed.insert(resource) =>
+            {
                 Some(Outcome::Skipped(Attempt::CHANGED.into()))
             }
             Some(Attempt::Changed | Attempt::Stale) => {
@@ -236,6 +238,26 @@ impl<'p> Executor<'p, '_> {
                 self.pass_on(resource);
             }
         }
+    }
+
+    /// Whether a hook, a probe or something that this run has stopped may have written to a resource.
+    fn may_have_changed_it(&self, resource: usize) -> bool {
+        let Plan {
+            resources, edges, ..
+        } = self.plan;
+        let runs_commands = |rule: &RuleId| {
+            let rule = self.run.rulebook.policy.rule(*rule);
+            rule.before_delete.is_some() || rule.keep_if.iter().any(|it| it.runs_a_command)
+        };
+        let is_stopped = |index: usize| {
+            resources[index]
+                .removal()
+                .is_some_and(|it| it.drain.is_some())
+        };
+        resources[resource].rules.iter().any(runs_commands)
+            || edges
+                .iter()
+                .any(|edge| edge.to == resource && is_stopped(edge.from))
     }
 
     fn record(&mut self, resource: usize, outcome: Outcome) {
@@ -301,8 +323,25 @@ impl<'p> Executor<'p, '_> {
             root.kind().word(),
             root.name
         ));
+        let with_root = format!(
+            "its unit had to wait for {} {}",
+            root.kind().word(),
+            root.name
+        );
+        let mut stopped_units = HashSet::default();
         let mut stuck = vec![resource];
         while let Some(resource) = stuck.pop() {
+            let unit = self
+                .plan
+                .units
+                .of(resource)
+                .filter(|unit| stopped_units.insert(unit.members[0]));
+            for &member in unit.iter().flat_map(|unit| &unit.members) {
+                if self.freshness.is_pending(member) && self.report.outcomes[member].is_none() {
+                    self.record(member, cause.passed_on(with_root.clone()));
+                    stuck.push(member);
+                }
+            }
             for next in tasks.of(resource).flat_map(|task| tasks.waiting_on(task)) {
                 let waiter = tasks.get(next).resource;
                 if self.waits[next] > 0 && self.report.outcomes[waiter].is_none() {

@@ -136,7 +136,23 @@ impl<'p> Lanes<'p> {
                         Providers::cost_of_look(self.run.deletion(self.tasks.get(**task).resource));
                     files <= LIGHT
                 };
-                ready.iter().take(share).take_while(fits).count().max(1)
+                let count = ready.iter().take(share).take_while(fits).count().max(1);
+                // The members of a unit get their last look together.
+                let unit = |task: &usize| {
+                    Some(
+                        self.run
+                            .plan
+                            .units
+                            .of(self.tasks.get(*task).resource)?
+                            .members[0],
+                    )
+                };
+                let last = unit(&ready[count - 1]);
+                count
+                    + ready
+                        .range(count..)
+                        .take_while(|task| last.is_some() && unit(task) == last)
+                        .count()
             }
             Batch::One => 1,
         };

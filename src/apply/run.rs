@@ -28,6 +28,7 @@ pub struct Readings {
 impl<'a> Run<'a> {
     pub(super) fn deletion(&self, index: usize) -> Deletion<'a, Ticket> {
         Deletion {
+            index,
             resource: &self.plan.resources[index],
             ticket: self.tickets.get(&index),
         }

@@ -1,13 +1,14 @@
 //! A plan's deletions as a graph of tasks.
 //!
 //! A record's hook and the check of its entry come before anything that it owns, and its own
-//! removal after.
+//! removal after. No member of a unit is removed before the hooks of all have passed, as far as their
+//! order allows.
 
 use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
-use crate::model::{Cycles, Edge, HashMap, HashSet, Link, Plan};
+use crate::model::{Cycles, Edge, HashMap, HashSet, Link, Plan, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
@@ -47,6 +48,25 @@ impl Tasks {
         }
         let owning: HashSet<_> = owners.values().flatten().copied().collect();
 
+        // Each unit's members that have a removal, the earliest first. That one's check is the gate.
+        let in_order = |unit: &Unit| {
+            let mut members: Vec<usize> = unit
+                .members
+                .iter()
+                .copied()
+                .filter(|it| is_removed(*it))
+                .collect();
+            members.sort_by_key(|member| plan.resources[*member].step());
+            members
+        };
+        let units: Vec<Vec<usize>> = plan
+            .units
+            .joint()
+            .map(in_order)
+            .filter(|it| it.len() > 1)
+            .collect();
+        let gates: HashSet<usize> = units.iter().map(|members| members[0]).collect();
+
         let mut tasks = Self {
             graph: DiGraph::new(),
             spans: vec![0..0; plan.resources.len()],
@@ -60,7 +80,10 @@ impl Tasks {
             });
             let phases = [
                 (Phase::Before, before),
-                (Phase::Check, owning.contains(&resource)),
+                (
+                    Phase::Check,
+                    owning.contains(&resource) || gates.contains(&resource),
+                ),
                 (Phase::Remove, true),
                 (Phase::After, after),
             ];
@@ -114,7 +137,31 @@ impl Tasks {
             }
         }
         tasks.add_unless_circular(preferred);
+        tasks.gate(&units);
         tasks
+    }
+
+    fn gate(&mut self, units: &[Vec<usize>]) {
+        let mut behind = Vec::new();
+        let mut before = Vec::new();
+        for members in units {
+            let gate = NodeIndex::new(self.phase(members[0], Phase::Check));
+            for &member in &members[1..] {
+                let is_hook = |task: &usize| self.get(*task).phase == Phase::Before;
+                before.extend(
+                    self.of(member)
+                        .find(is_hook)
+                        .map(|hook| (NodeIndex::new(hook), gate)),
+                );
+                behind.extend(
+                    self.of(member)
+                        .find(|task| !is_hook(task))
+                        .map(|task| (gate, NodeIndex::new(task))),
+                );
+            }
+        }
+        self.add_unless_circular(behind);
+        self.add_unless_circular(before);
     }
 
     fn add_unless_circular(&mut self, edges: Vec<(NodeIndex, NodeIndex)>) {

@@ -11,7 +11,7 @@ use crate::model::{
     Undo, Version, Warning,
 };
 use crate::os::Deadline;
-use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
 use crate::policy::{
     AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values,
 };
@@ -108,6 +108,7 @@ pub trait Nodes<'a>: Sized {
     fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v>;
     /// The time that one of the kind's own `since` words gives.
     fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time>;
+    fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness;
     fn inspect(
         &self,
         view: View<'_, 'a>,
@@ -207,8 +208,8 @@ pub enum Attempt {
     Settled(Outcome),
     /// The look at it went stale before its turn came. It is looked at again.
     Stale,
-    /// It has changed since the look at it, perhaps by a hook or a probe. The rules judge it once
-    /// more, and if it changes again it is skipped.
+    /// It has changed since the look at it, and so is skipped. But if lapse has run or stopped
+    /// something that may have done that, the rules judge it once more.
     Changed,
 }
 
@@ -232,6 +233,8 @@ impl From<Outcome> for Attempt {
 
 /// One deletion of a plan.
 pub struct Deletion<'p, Ticket> {
+    /// Of `resource`, in the plan.
+    pub index: usize,
     pub resource: &'p Resource,
     pub ticket: Option<&'p Ticket>,
 }

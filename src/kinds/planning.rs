@@ -13,8 +13,8 @@ use crate::model::{
     Asked, HashMap, Identity, NodeId, Pending, Plan, Resource, SOURCE, Serial, Text, Time, Version,
 };
 use crate::plan::{
-    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Name, Pool, Purpose,
-    Said, Selection, Size, Trash,
+    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Likeness, Name, Pool,
+    Purpose, Said, Selection, Size, Trash,
 };
 use crate::policy;
 use crate::policy::{Captures, Condition, Mistakes, Pattern, Policy, Source, Surroundings, Values};
@@ -91,6 +91,11 @@ pub fn plan(
         drop(plan);
         plan = crate::plan::plan(joined.input())?;
     }
+
+    joined
+        .nodes
+        .files
+        .warn_of_fresh_copies(joined.view(), &mut plan);
 
     let ticket = |(index, _)| {
         Some((
@@ -226,6 +231,10 @@ impl Kinds for Joined<'_> {
         self.nodes
             .files
             .renewed(self.view(), claim, since, young_after)
+    }
+
+    fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness {
+        self.nodes.likeness(node, stated)
     }
 
     fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {

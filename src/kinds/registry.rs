@@ -22,7 +22,7 @@ macro_rules! families {
                 Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Report, Resource,
                 Table, Time, Undo, Version, Warning, all_answered,
             };
-            use $crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+            use $crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
             use $crate::policy::{self, AskingRule, Condition, Dialect, Field, KindReader, Pattern, RuleHead, Scope, Values};
             $($(#[$cfg])* use $crate::kinds::$module;)*
 
@@ -179,6 +179,12 @@ macro_rules! families {
                     }
                 }
 
+                pub fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness {
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.likeness(node, stated),)*
+                    }
+                }
+
                 pub fn inspect(&self, view: View<'_, 'a>, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
                     match self.owners[node] {
                         $($(#[$cfg])* Family::$name => self.$module.inspect(view, node, findings),)*
@@ -213,8 +219,10 @@ macro_rules! families {
             $(
                 $(#[$cfg])*
                 /// A deletion, as this family's `io` takes it.
-                fn $module(Deletion { resource, ticket }: Deletion<Ticket>) -> Deletion<$module::Ticket> {
-                    Deletion { resource, ticket: if let Some(Ticket::$name(ticket)) = ticket { Some(ticket) } else { None } }
+                fn $module(deletion: Deletion<Ticket>) -> Deletion<$module::Ticket> {
+                    let Deletion { index, resource, ticket } = deletion;
+                    let ticket = if let Some(Ticket::$name(own)) = ticket { Some(&**own) } else { None };
+                    Deletion { index, resource, ticket }
                 }
             )*
 

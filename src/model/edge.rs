@@ -20,7 +20,7 @@ pub enum Relation {
     /// As [`Self::Holds`], and deleting B would delete A.
     IsInside,
     /// While A stays, B stays, and a link back from B says the same of A. That link gives the
-    /// order.
+    /// order, if there is one.
     GoesTogether,
 }
 
@@ -38,6 +38,8 @@ pub enum Link {
     PartOf,
     /// B is inside A, and goes only because A does.
     Carries,
+    /// B goes only if A does, since they are in one unit or count as one.
+    Unit,
     Precedes,
 }
 
@@ -69,7 +71,7 @@ impl Link {
         match self {
             Self::Needs(_) | Self::Keeps | Self::PartOf => Relation::Holds,
             Self::Inside => Relation::IsInside,
-            Self::Owns | Self::Carries => Relation::GoesTogether,
+            Self::Owns | Self::Carries | Self::Unit => Relation::GoesTogether,
             Self::Precedes => Relation::GoesBefore,
         }
     }
@@ -87,7 +89,9 @@ impl Link {
             Self::Needs(need) => need.firmness,
             Self::Keeps => Firmness::Preferred,
             Self::Precedes => Firmness::Prudent,
-            Self::Inside | Self::Owns | Self::PartOf | Self::Carries => Firmness::Required,
+            Self::Inside | Self::Owns | Self::PartOf | Self::Carries | Self::Unit => {
+                Firmness::Required
+            }
         }
     }
 
@@ -100,6 +104,7 @@ impl Link {
             Self::Owns => format!("owned by {holder}"),
             Self::PartOf => format!("it owns {holder}"),
             Self::Carries => format!("it would go with {holder}"),
+            Self::Unit => format!("it goes only with {holder}"),
             Self::Precedes => format!("it waits for {holder}"),
         }
     }

@@ -17,6 +17,7 @@ mod removal;
 mod table;
 mod text;
 mod time;
+mod unit;
 mod warning;
 
 pub use ceiling::{Ceiling, CeilingKey};
@@ -41,6 +42,7 @@ pub use text::{
     parts, path_order, printable, value_digest, without_bom,
 };
 pub use time::{DAY, OWN_DRIFT, Time};
+pub use unit::{Unit, Units};
 pub use warning::{Warning, WarningCode};
 
 /// The most that one JSON store, or one command's output, may hold.

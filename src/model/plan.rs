@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::{
     Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time,
-    Version, Warning,
+    Units, Version, Warning,
 };
 
 /// An index into [`Plan::rules`], and into the policy's rules.
@@ -23,6 +23,7 @@ pub struct Plan {
     pub edges: Vec<Edge>,
     /// The groups that have both a floor and a deletion.
     pub floors: Vec<FloorGroup>,
+    pub units: Units,
     pub ceilings: Vec<Ceiling>,
     pub warnings: Vec<Warning>,
     /// Why the whole plan is refused.

@@ -29,6 +29,10 @@ pub enum WarningCode {
     SetAside,
     /// A flag or a name selects nothing.
     SelectsNothing,
+    /// A glob reads as a regular expression.
+    NotAGlob,
+    /// A path is due by its times, but has only just been made.
+    FreshCopy,
     Overruled,
     UnknownSize,
     CeilingUnmet,

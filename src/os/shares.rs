@@ -34,7 +34,14 @@ static SHARES: RwLock<Vec<Arc<Share>>> = RwLock::new(Vec::new());
 
 thread_local! {
     /// On a share's own threads, its progress.
-    static PROGRESS: OnceCell<Arc<AtomicU64>> = const { OnceCell::new() };
+    static PROGRESS: OnceCell<Arc<Progress>> = const { OnceCell::new() };
+}
+
+#[derive(Default)]
+struct Progress {
+    steps: AtomicU64,
+    /// How many of the threads are busy with something other than the share.
+    away: AtomicU64,
 }
 
 struct Share {
@@ -42,7 +49,7 @@ struct Share {
     timeout: Duration,
     /// `None` if the share is hung from the start, or the system gives no threads.
     threads: OnceLock<Option<ThreadPool>>,
-    progress: Arc<AtomicU64>,
+    progress: Arc<Progress>,
     is_hung: AtomicBool,
 }
 
@@ -79,7 +86,16 @@ pub fn try_mount_if_asked() -> bool {
 /// Says that long work is still getting answers.
 #[inline]
 pub fn note_progress() {
-    PROGRESS.with(|progress| progress.get().map(|count| count.fetch_add(1, Relaxed)));
+    PROGRESS.with(|progress| progress.get().map(|it| it.steps.fetch_add(1, Relaxed)));
+}
+
+/// Does work whose time is not to be held against the share that this thread may be working for.
+pub fn away<T>(work: impl FnOnce() -> T) -> T {
+    PROGRESS.with(|progress| progress.get().map(|it| it.away.fetch_add(1, Relaxed)));
+    let result = work();
+    note_progress();
+    PROGRESS.with(|progress| progress.get().map(|it| it.away.fetch_sub(1, Relaxed)));
+    result
 }
 
 pub fn is_on_a_shares_thread() -> bool {
@@ -111,7 +127,8 @@ pub fn on<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
     match share_of(path) {
-        Some(share) => share.run(work),
+        Some(share) if share.is_this_threads() => Ok(work()),
+        Some(share) => away(|| share.run(work)),
         None => Ok(work()),
     }
 }
@@ -137,13 +154,16 @@ pub fn way_of(path: &[u8]) -> io::Result<Way> {
 }
 
 impl Share {
+    fn is_this_threads(&self) -> bool {
+        PROGRESS.with(|own| {
+            own.get()
+                .is_some_and(|own| Arc::ptr_eq(own, &self.progress))
+        })
+    }
     fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
         let threads = self.threads.get_or_init(|| self.start());
         self.check()?;
-        let Some(threads) = threads
-            .as_ref()
-            .filter(|pool| pool.current_thread_index().is_none())
-        else {
+        let Some(threads) = threads else {
             return Ok(work());
         };
         let (done, result) = channel();
@@ -152,7 +172,7 @@ impl Share {
             let _ = done.send(work());
             note_progress();
         });
-        let mut progress = self.progress.load(Relaxed);
+        let mut steps = self.progress.steps.load(Relaxed);
         let mut last_progress = Instant::now();
         loop {
             match result.recv_timeout(interrupt::TICK) {
@@ -160,10 +180,8 @@ impl Share {
                 Err(RecvTimeoutError::Disconnected) => unreachable!("a panic there ends lapse"),
                 Err(RecvTimeoutError::Timeout) => {}
             }
-            // If the caller is another share's thread, it is not that share which is slow.
-            note_progress();
-            let now = self.progress.load(Relaxed);
-            if std::mem::replace(&mut progress, now) != now {
+            let now = self.progress.steps.load(Relaxed);
+            if std::mem::replace(&mut steps, now) != now || self.progress.away.load(Relaxed) > 0 {
                 last_progress = Instant::now();
             }
             if last_progress.elapsed() >= self.patience() {

@@ -6,8 +6,10 @@ use super::graph::{Claim, Graph, Role};
 use super::input::Input;
 use super::kinds::AgeRequest;
 use super::select::Selected;
-use crate::model::HashSet;
-use crate::model::{Answered, Asked, ClaimId, Doubt, NodeId, Pending, Table, Time, all_answered};
+use super::units::{Unit, Units};
+use crate::model::{
+    Answered, Asked, ClaimId, Doubt, HashSet, NodeId, Pending, Table, Time, all_answered,
+};
 use crate::policy::{Floor, Retention, Rule, Since};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,18 +56,25 @@ pub fn latest(graph: &Graph, ages: &Ages, node: NodeId) -> Option<Time> {
 }
 
 /// Also marks as unknown what has no age although a rule depends on one.
-pub fn read(input: Input, selected: &Selected) -> Result<(Ages, Findings), Pending> {
+pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, Findings), Pending> {
     let ranking = ranking_rules(input, selected);
     let mut findings = Findings::default();
     let mut unknown = HashSet::default();
     let age_of = |(id, claim): (ClaimId, &Claim)| {
-        if !is_needed(input, selected, &ranking, claim) {
+        // A unit is as old as its youngest member, so any member's age may matter to any of its rules.
+        let is_in_unit = claim.role == Role::Match
+            && units.of(claim.node).is_some()
+            && selected.is_judged(claim.node);
+        if !is_in_unit && !is_needed(input, selected, &ranking, claim) {
             return Ok(None);
         }
-        match since(input, selected, claim).answered()? {
+        let young_after = young_after(input, selected, claim.node).filter(|_| !is_in_unit);
+        match since(input, claim, young_after).answered()? {
             Ok(time) => Ok(Some(time)),
             Err(cause) => {
-                if depends_on_age(input, input.rule(claim)) && !selected.is_forced(claim.node) {
+                let is_needed = depends_on_age(input, input.rule(claim))
+                    || is_needed_by_unit(input, units, claim);
+                if is_needed && !selected.is_forced(claim.node) {
                     findings.mark_unknown(claim.node, cause);
                 }
                 unknown.insert(id);
@@ -73,7 +82,13 @@ pub fn read(input: Input, selected: &Selected) -> Result<(Ages, Findings), Pendi
             }
         }
     };
-    let since = all_answered(input.graph.claims().map(age_of))?;
+    let mut since: Table<ClaimId, Option<Time>> = all_answered(input.graph.claims().map(age_of))?;
+    for Unit { claims, .. } in &units.all {
+        let youngest = claims.iter().filter_map(|id| since[*id]).max();
+        for id in claims {
+            since[*id] = since[*id].and(youngest);
+        }
+    }
     Ok((Ages { since, unknown }, findings))
 }
 
@@ -112,7 +127,7 @@ fn is_needed(input: Input, selected: &Selected, ranking: &[bool], claim: &Claim)
         may_delete || ranking[claim.rule as usize]
     };
     match claim.role {
-        Role::Owned | Role::Leftover | Role::Emptied => false,
+        Role::Reserved | Role::Owned | Role::Leftover | Role::Emptied => false,
         Role::Trashed => true,
         Role::Match if graph.is_source(node) || !selected.is_judged(node) => false,
         Role::Match => {
@@ -130,7 +145,19 @@ fn depends_on_age(input: Input, rule: &Rule) -> bool {
     !rule.is_off() && (!is_due_at_any_age || has_min_age || !rule.floors.is_empty())
 }
 
-fn since(input: Input, selected: &Selected, claim: &Claim) -> Asked<Time> {
+/// Whether another rule of the claim's unit depends on an age. A rule that can give none leaves that
+/// to the others.
+fn is_needed_by_unit(input: Input, units: &Units, claim: &Claim) -> bool {
+    let claims = units
+        .of(claim.node)
+        .into_iter()
+        .flat_map(|unit| &unit.claims);
+    let mut rules = claims.map(|id| input.rule(&input.graph[*id]));
+    !matches!(input.rule(claim).since, Since::Never)
+        && rules.any(|rule| depends_on_age(input, rule))
+}
+
+fn since(input: Input, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
     let rule = input.rule(claim);
     let stated = match &rule.since {
         _ if claim.role == Role::Trashed => None,
@@ -147,7 +174,7 @@ fn since(input: Input, selected: &Selected, claim: &Claim) -> Asked<Time> {
         claim,
         AgeRequest {
             stated,
-            young_after: young_after(input, selected, claim.node),
+            young_after,
         },
     )
 }

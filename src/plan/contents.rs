@@ -50,10 +50,10 @@ impl Contents {
     }
 }
 
-/// A rule with hooks or a quarantine says how its resources have to go, so they cannot just vanish
+/// A rule with hooks, a quarantine or units says how its resources have to go, so they cannot just vanish
 /// with a parent.
 pub fn may_go_with_parent(rule: &Rule) -> bool {
-    rule.quarantine.is_none() && !rule.has_hooks()
+    rule.quarantine.is_none() && !rule.has_hooks() && rule.unit.is_none()
 }
 
 /// Also ties to its parent what `destroy` takes along but has to remove by itself.

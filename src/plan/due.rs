@@ -69,6 +69,8 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
             _ if item.kind == SOURCE => Verdict::NotJudged,
             Role::Leftover => Verdict::Due(Cause::Requested),
             _ if selected.is_forced(claim.node) => Verdict::Due(Cause::Requested),
+            // Its hold says why it stays.
+            Role::Reserved => Verdict::Due(Cause::Expired),
             Role::Trashed => of_trashed(rule, ages.of(id), input.now),
             Role::Match if item.life.is_some() && !rule.includes_live => Verdict::Live,
             Role::Match => {

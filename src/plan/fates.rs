@@ -170,6 +170,9 @@ impl Recorder<'_> {
             .through(holder)
             .is_none_or(|earlier| earlier.link == Link::PartOf);
         let root = self.follow(dependency);
+        if link == Link::Unit {
+            return self.record_in_unit(dependency);
+        }
         let of_root = self.own_keeping(root);
         let is_only_owned = self.graph.matches(node).next().is_none();
         self.fates.of[node] = match (link, of_root, self.judgement.wish(node)) {
@@ -185,6 +188,24 @@ impl Recorder<'_> {
             (Link::Owns, reason, _) if is_direct && is_only_owned => Fate::Held(reason),
             _ => Fate::Held(Keeping::InUse),
         };
+    }
+
+    /// A member stays for the reason that another does. It names that one, and not the first member,
+    /// through which all the links pass.
+    fn record_in_unit(&mut self, mut dependency: Dependency) {
+        let earlier = self.fates.through(dependency.from);
+        if let Some(earlier) =
+            earlier.filter(|it| it.link == Link::Unit && it.from != dependency.to)
+        {
+            dependency.from = earlier.from;
+            self.fates.through.insert(dependency.to, dependency);
+        }
+        let holder = dependency.from;
+        self.fates.of[dependency.to] = Fate::Held(match self.fates.of(holder) {
+            Fate::Held(keeping) => keeping,
+            Fate::Kept(reason) => reason.keeping(),
+            Fate::OwnHold | Fate::Goes(_) | Fate::Unknown(_) => self.own_keeping(holder),
+        });
     }
 
     fn own_keeping(&self, root: NodeId) -> Keeping {

@@ -4,7 +4,7 @@ use jiff::tz::TimeZone;
 
 use super::ages::Ages;
 use super::due::{Verdict, Verdicts};
-use super::groups::Groups;
+use super::groups::{self, Groups};
 use super::input::Input;
 use crate::model::{ClaimId, HashSet, Time};
 use crate::policy::Floor;
@@ -23,12 +23,14 @@ pub fn apply(
     for (id, rule) in input.weighed_rules() {
         for group in groups.of(id) {
             let dated = group
-                .members
-                .iter()
+                .sets()
                 .rev()
-                .map_while(|member| Some((*member, ages.of(*member).since()?)));
+                .map_while(|set| Some((set, groups::since(ages, set)?)));
             for &(floor, count) in &rule.floors {
-                for member in picks(floor, dated.clone(), input.zone).take(count) {
+                for &member in picks(floor, dated.clone(), input.zone)
+                    .take(count)
+                    .flatten()
+                {
                     picked.insert(member);
                     if verdicts[member].is_evictable()
                         || matches!(verdicts[member], Verdict::UnderCeiling { .. })

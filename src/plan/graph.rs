@@ -57,6 +57,9 @@ pub struct Claim {
 pub enum Role {
     /// The rule's scope matches it.
     Match,
+    /// The rule's scope matches it, but something else owns it. It is only listed, and takes no place
+    /// in a floor or a ceiling.
+    Reserved,
     /// A resource that the rule matches owns it.
     Owned,
     /// An interrupted deletion left it.

@@ -11,7 +11,8 @@ use super::kinds::Trash;
 use super::obstacles::Obstacles;
 use super::removal;
 use super::wishes::Wish;
-use crate::model::{Keeping, NodeId, Pending, all_answered};
+use crate::model::{Keeping, Kind, NodeId, Pending, all_answered};
+use crate::policy::Pattern;
 
 /// Settles which of several resources a holder needs, where any one would do. A container whose tag
 /// has moved on needs one tag of its image, and it is better that it keeps one that stays anyway.
@@ -47,11 +48,12 @@ pub fn find(
             findings.hold(node, Hold::new(Keeping::Overruled, detail).by(name.clone()));
         }
         let inspected = input.kinds.inspect(node, &mut findings);
-        let protections = &input.policy.guard.protect_names;
-        if let Some(pattern) = protections
-            .iter()
-            .find(|pattern| input.kinds.is_named_by(node, pattern))
-        {
+        let protects = |(kind, pattern): &&(Option<Kind>, Pattern)| match kind {
+            None => input.kinds.is_named_by(node, pattern),
+            Some(kind) if *kind != graph[node].kind => false,
+            Some(_) => pattern.matches(&graph[node].name) || input.kinds.is_named_by(node, pattern),
+        };
+        if let Some((_, pattern)) = input.policy.guard.protect_names.iter().find(protects) {
             findings.hold(
                 node,
                 Hold::new(

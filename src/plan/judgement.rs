@@ -5,11 +5,13 @@ use super::due::Verdicts;
 use super::groups::Groups;
 use super::obstacles::Obstacles;
 use super::select::Selected;
+use super::units::Units;
 use super::wishes::{LeftOut, Wish, Wishes};
 use crate::model::{ClaimId, HashSet, NodeId};
 
 pub struct Judgement<'a> {
     pub selected: Selected<'a>,
+    pub units: Units,
     pub ages: Ages,
     pub groups: Groups,
     pub verdicts: Verdicts,

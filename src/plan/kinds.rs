@@ -31,6 +31,10 @@ pub trait Kinds {
     /// When the resource's age counts from, for the claim's rule.
     fn age(&self, claim: &Claim, request: AgeRequest) -> Asked<Time>;
 
+    /// How floors and `max_count` count the resource. `stated` is the time that its rule's `since`
+    /// template gives.
+    fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness;
+
     /// Notes what holds the resource with no configuration. It is asked only about what might
     /// otherwise go.
     fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending>;
@@ -69,6 +73,14 @@ pub struct AgeRequest {
     /// Any activity after this makes the resource young for all its rules, so a search may end at
     /// the first.
     pub young_after: Option<Time>,
+}
+
+pub enum Likeness {
+    Single,
+    /// It counts as one with those of its group that have the same key.
+    Alike(Text),
+    /// It takes no place from the rest of its group, and is counted with those that have these words.
+    Apart(&'static str),
 }
 
 /// How much a size is worth.

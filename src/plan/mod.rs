@@ -36,14 +36,18 @@ mod probes;
 mod removal;
 mod select;
 mod selection;
+mod sets;
 mod sizes;
 mod trace;
+mod units;
 mod wishes;
 
 pub use findings::{Findings, Hold};
 pub use graph::{Claim, Graph, Item, Life, Role};
 pub use input::Input;
-pub use kinds::{AgeRequest, Asking, Effort, Extent, Fit, Kinds, Pool, Said, Share, Size, Trash};
+pub use kinds::{
+    AgeRequest, Asking, Effort, Extent, Fit, Kinds, Likeness, Pool, Said, Share, Size, Trash,
+};
 pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown};
 
 use self::judgement::Judgement;
@@ -53,13 +57,15 @@ use crate::model::{Pending, Plan};
 pub fn plan(input: Input) -> Result<Plan, Pending> {
     // What do the rules want?
     let selected = select::select(input)?;
-    let (ages, undated) = ages::read(input, &selected)?;
-    let (groups, ungrouped) = groups::sort(input, &ages);
+    let (units, joined) = units::join(input);
+    let (ages, undated) = ages::read(input, &selected, &units)?;
+    let (groups, ungrouped) = groups::sort(input, &units, &ages);
     let verdicts = due::judge(input, &selected, &ages);
     let (verdicts, picked) = floors::apply(input, &groups, &ages, verdicts);
     let wishes = wishes::combine(input, &selected, &ages, &verdicts);
     let judgement = Judgement {
         selected,
+        units,
         ages,
         groups,
         verdicts,
@@ -68,10 +74,11 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     };
 
     // What stands in the way?
-    let obstacles = Obstacles::new([input.graph.findings.clone(), undated, ungrouped]);
+    let obstacles = Obstacles::new([input.graph.findings.clone(), joined, undated, ungrouped]);
     let (contents, carried) = contents::mark(input, &judgement, &obstacles);
     let obstacles = obstacles
         .with(carried)
+        .with(sets::tie(input, &judgement, &contents))
         .with(holds::choose_alternatives(input, &judgement));
     let holds = holds::find(input, &judgement, &contents, &obstacles)?;
     let obstacles = obstacles.with(holds);

@@ -214,6 +214,7 @@ fn bearing_on(facts: Facts, queues: &Queues, subjects: Vec<NodeId>) -> HashSet<N
             let done = taken_in.entry(number).or_insert_with(|| {
                 let only_this_queue_takes = |other: &NodeId| {
                     is_up_to_ceilings(judgement, *other)
+                        && judgement.units.of(*other).is_none()
                         && matches!(places.get(other).map(Vec::as_slice), Some([(only, _)]) if *only == number)
                 };
                 to_visit.extend(queue.counted.iter().copied().filter(|other| !only_this_queue_takes(other)));

@@ -121,7 +121,7 @@ fn is_selected(
         Role::Match if input.graph.is_source(claim.node) => {
             has_rule && passes(true) && (!input.rule(claim).is_off() || selection.destroy.is_some())
         }
-        Role::Match => {
+        Role::Match | Role::Reserved => {
             has_rule && named.is_none_or(|named| named.contains(&claim.node)) && passes(false)
         }
         // These follow from other deletions, and it is those that have to be selected.

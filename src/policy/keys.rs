@@ -19,6 +19,8 @@ pub enum Shape {
     Text,
     /// One string, or a list of them.
     Texts,
+    /// As [`Self::Texts`], or a table of those by the words of rules.
+    TextsByKind,
     Flag,
     Count,
     Command,
@@ -66,8 +68,8 @@ pub(super) const TOP: &[Key] = &[
 pub(super) const GUARD: &[Key] = &[
     Key::new(
         "protect",
-        Shape::Texts,
-        "Path or Docker name patterns that nothing deletes.",
+        Shape::TextsByKind,
+        "Path or Docker name patterns that nothing deletes; or a table of them by kind, such as `{ containers = [\"staging*\"] }`.",
     ),
     Key::new(
         "max_deletes",
@@ -146,6 +148,11 @@ pub(super) const EVERY_RULE: &[Key] = &[
         "group_by",
         Shape::Text,
         "A template that groups resources for floors and `max_count`. Default: the repository for images, the family for logs, else one group.",
+    ),
+    Key::new(
+        "unit",
+        Shape::Text,
+        "A template. Resources with the same value, in any rules, go together or not at all.",
     ),
     Key::new(
         "keep_if",

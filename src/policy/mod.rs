@@ -10,6 +10,7 @@ pub mod keys;
 mod path_pattern;
 mod pattern;
 mod read;
+mod regex_like;
 mod rule;
 mod schema;
 mod source;
@@ -28,6 +29,7 @@ pub use keys::{Key, Shape};
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
+pub use regex_like::Names;
 pub use rule::{
     Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since,
     TimeTemplate, Vocabulary,
@@ -38,6 +40,8 @@ pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_
 pub use units::{Minutes, Sizing, parse_duration, show_age, show_bytes, show_duration};
 pub use vars::Surroundings;
 
+use crate::model::Kind;
+use crate::model::Warning;
 use crate::model::{RuleId, Text};
 
 #[derive(Debug)]
@@ -57,6 +61,8 @@ pub struct Policy {
     pub variable_names: Vec<String>,
     /// What the policy says to no effect, in the order of its text. `validate` warns of these.
     pub remarks: Vec<Remark>,
+    /// What every plan warns of.
+    pub warnings: Vec<Warning>,
 }
 
 /// Why a word does not name one rule.
@@ -77,7 +83,10 @@ pub enum FindRuleError {
 #[derive(Debug, Default)]
 pub struct Guard {
     pub protect_paths: Vec<KeepPattern>,
-    pub protect_names: Vec<Pattern>,
+    /// By the word of the one kind of path that they are for.
+    pub protect_paths_of: BTreeMap<&'static str, Vec<KeepPattern>>,
+    /// Each with the one kind that it is for, if so.
+    pub protect_names: Vec<(Option<Kind>, Pattern)>,
     pub max_deletes: Option<u64>,
     pub max_bytes: Option<u64>,
     pub local_pids: bool,

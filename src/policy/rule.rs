@@ -32,6 +32,8 @@ pub struct Rule {
     pub max_size: Option<u64>,
     pub min_free: Option<Sizing>,
     pub group_by: Option<GroupBy>,
+    /// Resources for which this gives one value, in any rules, go together or not at all.
+    pub unit: Option<Template>,
     pub keep_if: Vec<Condition>,
     pub quarantine: Option<Duration>,
     pub before_delete: Option<Command>,

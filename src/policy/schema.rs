@@ -42,6 +42,10 @@ fn property(key: &Key) -> Value {
         Shape::Version => json!({ "const": 1 }),
         Shape::Text => strings,
         Shape::Texts => json!({ "type": ["string", "array"], "items": strings }),
+        Shape::TextsByKind => {
+            let texts = json!({ "type": ["string", "array"], "items": strings });
+            json!({ "type": ["string", "array", "object"], "items": strings, "additionalProperties": texts })
+        }
         Shape::Flag => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": ["integer", "string"], "minimum": 0 }),
         Shape::Command => json!({ "type": "array", "items": strings, "minItems": 1 }),

@@ -26,6 +26,7 @@ fn label(link: Link) -> Option<&'static str> {
         Link::Inside => "inside",
         Link::Keeps => "keeps",
         Link::Owns => "owns",
+        Link::Unit => "with",
         Link::PartOf | Link::Carries | Link::Precedes => return None,
     })
 }

@@ -26,6 +26,8 @@ pub struct ResourceView<'a> {
     id: Shown<&'a Serial>,
     name: Shown<&'a Text>,
     rules: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    unit: Option<Shown<&'a Text>>,
     action: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     was: Option<Option<&'static str>>,
@@ -57,6 +59,7 @@ pub fn resource<'a>(
             .iter()
             .map(|rule| plan.address(*rule))
             .collect(),
+        unit: plan.units.of(index).map(|unit| Shown(&unit.name)),
         action: resource.decision.action(),
         was: None,
         reason: resource.decision.reason(),

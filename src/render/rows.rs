@@ -7,7 +7,7 @@ use unicode_width::UnicodeWidthStr;
 use super::review::{Change, HostPlan};
 use super::words::{quiet_counts, quiet_word, why, with_bytes};
 use crate::model::{
-    CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, below, counted, printable,
+    CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, Unit, below, counted, printable,
 };
 use crate::policy::{show_age, show_bytes};
 
@@ -36,7 +36,42 @@ pub struct Rows<'a> {
     limit: Option<usize>,
     /// For each deletion, the first that it waits for, and how many it waits for.
     waits: HashMap<usize, (usize, usize)>,
+    /// The units that are shown as one, each by the member that stands for it.
+    units: HashMap<usize, &'a Unit>,
     lines: Vec<Line>,
+}
+
+/// The member whose decision says most about its unit.
+fn speaker(plan: &Plan, unit: &Unit) -> usize {
+    let rank = |index: &usize| {
+        let resource = &plan.resources[*index];
+        let through = resource
+            .decision
+            .evidence()
+            .and_then(|evidence| evidence.through);
+        let follows_a_member =
+            through.is_some_and(|holder| unit.members.binary_search(&holder).is_ok());
+        (
+            follows_a_member,
+            quiet_word(resource).is_some(),
+            resource.step(),
+        )
+    };
+    unit.members
+        .iter()
+        .copied()
+        .min_by_key(rank)
+        .expect("a unit has members")
+}
+
+fn sign(resource: &Resource) -> char {
+    if resource.goes() {
+        '-'
+    } else if resource.is_unknown() {
+        '?'
+    } else {
+        '='
+    }
 }
 
 impl<'a> Rows<'a> {
@@ -50,6 +85,7 @@ impl<'a> Rows<'a> {
             plan,
             limit,
             waits,
+            units: HashMap::default(),
             lines: Vec::new(),
         }
     }
@@ -58,7 +94,16 @@ impl<'a> Rows<'a> {
     pub fn of_plan(plan: &'a Plan, limit: Option<usize>) -> Vec<Line> {
         let mut rows = Self::new(plan, limit);
         let mut by_rule = vec![Vec::new(); plan.rules.len()];
-        for (index, resource) in plan.listed() {
+        rows.units
+            .extend(plan.units.joint().map(|unit| (speaker(plan, unit), unit)));
+        let is_shown_by_itself = |(index, _): &(usize, &Resource)| {
+            rows.units.contains_key(index)
+                || plan
+                    .units
+                    .of(*index)
+                    .is_none_or(|unit| unit.members.len() == 1)
+        };
+        for (index, resource) in plan.listed().filter(is_shown_by_itself) {
             let rules = if resource.kind() == SOURCE {
                 &resource.rules[..]
             } else {
@@ -128,9 +173,63 @@ impl<'a> Rows<'a> {
         self.list(going, self.limit, "to delete");
         self.list(members, half, if count_the_quiet { "held" } else { "kept" });
         self.list(unknown, half, "unknown");
-        let counts = quiet_counts(quiet.iter().map(|index| &resources[*index]));
+        let counts = quiet_counts(self.with_their_units(&quiet));
         if !counts.is_empty() {
             self.lines.push(Line::Note(counts.join(", ")));
+        }
+    }
+
+    /// These resources, and the rest of each unit that one of them stands for.
+    fn with_their_units<'s>(
+        &'s self,
+        indices: &'s [usize],
+    ) -> impl Iterator<Item = &'a Resource> + 's {
+        let members = |index: &'s usize| {
+            self.units
+                .get(index)
+                .map_or(std::slice::from_ref(index), |unit| &unit.members)
+        };
+        indices
+            .iter()
+            .flat_map(members)
+            .map(|index| &self.plan.resources[*index])
+    }
+
+    /// A line for the whole unit, and below it one for each member.
+    fn unit(&mut self, speaker: usize, unit: &Unit) {
+        let resources = &self.plan.resources;
+        let mut members = unit.members.clone();
+        members.sort_by_key(|index| (resources[*index].step(), *index != speaker));
+        let all = || members.iter().map(|index| &resources[*index]);
+        let age = all()
+            .filter_map(|it| it.since)
+            .max()
+            .map(|since| show_age(self.plan.at.since(since)));
+        let bytes = all().filter_map(|it| it.bytes).reduce(u64::saturating_add);
+        self.lines.push(Line::Resource {
+            sign: sign(&resources[speaker]),
+            columns: [
+                printable(format_args!("unit {}", unit.name)),
+                age.unwrap_or_default(),
+                bytes.map(show_bytes).unwrap_or_default(),
+            ],
+            why: counted(members.len(), "member"),
+        });
+        let shown = self.limit.unwrap_or(usize::MAX).min(members.len());
+        for &index in &members[..shown] {
+            let resource = &resources[index];
+            let name = if resource.kind().is_path() {
+                format!("  {}", resource.name)
+            } else {
+                format!("  {} {}", resource.kind().word(), resource.name)
+            };
+            self.lines.push(self.line_named(index, name));
+        }
+        if shown < members.len() {
+            self.lines.push(Line::Note(format!(
+                "  … and {} more in it",
+                members.len() - shown
+            )));
         }
     }
 
@@ -141,11 +240,11 @@ impl<'a> Rows<'a> {
         let mut rest = Vec::new();
         if let Some(limit) = limit.filter(|limit| members.len() > limit + 1) {
             let rank = |index: &usize| {
-                let resource = &resources[*index];
-                let is_live = resource
-                    .removal()
-                    .is_some_and(|removal| removal.live.is_some());
-                (Reverse(is_live), Reverse(resource.bytes), *index)
+                let all = || self.with_their_units(std::slice::from_ref(index));
+                let is_live =
+                    all().any(|it| it.removal().is_some_and(|removal| removal.live.is_some()));
+                let bytes = all().filter_map(|it| it.bytes).reduce(u64::saturating_add);
+                (Reverse(is_live), Reverse(bytes), *index)
             };
             members.select_nth_unstable_by_key(limit, rank);
             rest = members.split_off(limit);
@@ -157,15 +256,16 @@ impl<'a> Rows<'a> {
                 *index,
             )
         });
-        let lines: Vec<_> = members.into_iter().map(|index| self.line(index)).collect();
-        self.lines.extend(lines);
+        for index in members {
+            match self.units.get(&index) {
+                Some(unit) => self.unit(index, unit),
+                None => self.lines.push(self.line(index)),
+            }
+        }
         if !rest.is_empty() {
-            let bytes = rest
-                .iter()
-                .filter_map(|index| resources[*index].bytes)
-                .sum();
+            let bytes = self.with_their_units(&rest).filter_map(|it| it.bytes).sum();
             self.lines.push(Line::Note(with_bytes(
-                format!("… and {} more {word}", rest.len()),
+                format!("… and {} more {word}", self.with_their_units(&rest).count()),
                 bytes,
             )));
         }
@@ -173,16 +273,6 @@ impl<'a> Rows<'a> {
 
     fn line(&self, index: usize) -> Line {
         let resource = &self.plan.resources[index];
-        let mut why = why(resource);
-        if let Some((first, count)) = self.waits.get(&index) {
-            let first = &self.plan.resources[*first];
-            let name =
-                below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
-            why += &format!(", after {} {name}", first.kind().word());
-            if *count > 1 {
-                why += &format!(" and {} more", count - 1);
-            }
-        }
         // A rule's heading tells the kind of what it lists, except for what a record owns. There
         // the kind is added, unless the name is a path.
         let is_of_another_kind = resource
@@ -196,18 +286,26 @@ impl<'a> Rows<'a> {
         } else {
             resource.name.to_string()
         };
+        self.line_named(index, name)
+    }
+
+    fn line_named(&self, index: usize, name: String) -> Line {
+        let resource = &self.plan.resources[index];
+        let mut why = why(resource);
+        if let Some((first, count)) = self.waits.get(&index) {
+            let first = &self.plan.resources[*first];
+            let name =
+                below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
+            why += &format!(", after {} {name}", first.kind().word());
+            if *count > 1 {
+                why += &format!(" and {} more", count - 1);
+            }
+        }
         let age = resource
             .since
             .map(|since| show_age(self.plan.at.since(since)));
-        let sign = if resource.goes() {
-            '-'
-        } else if resource.is_unknown() {
-            '?'
-        } else {
-            '='
-        };
         Line::Resource {
-            sign,
+            sign: sign(resource),
             columns: [
                 printable(name),
                 age.unwrap_or_default(),

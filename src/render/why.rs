@@ -2,7 +2,7 @@
 
 use super::words::why;
 use super::{BOLD, CYAN, RED, YELLOW, paint};
-use crate::model::{Decision, HashSet, Plan, Resource, Time, printable};
+use crate::model::{Decision, HashSet, Plan, Resource, Time, Unit, counted, printable};
 use crate::policy::{show_age, show_bytes};
 
 /// The resource, and each holder after it.
@@ -57,6 +57,15 @@ pub fn explain(plan: &Plan, index: usize) -> String {
         row(
             "rule",
             format!("{}  ({})", printable(&rule.address), rule.terms),
+        );
+    }
+    if let Some(Unit { name, members }) = plan.units.of(index) {
+        row(
+            "unit",
+            printable(format_args!(
+                "{name}, with {}",
+                counted(members.len(), "member")
+            )),
         );
     }
     resource.since.inspect(|since| {

@@ -22,4 +22,5 @@ mod policy;
 mod quarantine;
 mod records;
 mod review;
+mod units;
 mod watch;

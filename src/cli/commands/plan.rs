@@ -197,7 +197,7 @@ fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, Failure> {
             parse_duration(span, Minutes::Ambiguous).map_err(|why| Failure::AtSpan(why.into()))?;
         return Ok(now.plus(span));
     }
-    parse_time(when, None, zone)
+    parse_time(when, zone)
         .and_then(Time::believed)
         .ok_or_else(|| Failure::AtTime { when: when.into() })
 }

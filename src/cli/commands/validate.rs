@@ -14,6 +14,10 @@ pub fn run(common: &Common, console: &Console) -> Ending {
         &sources,
         &session::surroundings(common, sources.folder.clone()),
     )?;
+    policy
+        .warnings
+        .iter()
+        .for_each(|warning| console.warn(warning));
     for remark in &policy.remarks {
         console.warn(remark);
     }

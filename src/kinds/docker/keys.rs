@@ -9,8 +9,8 @@ use crate::model::{Kind, KindTraits, Naming, RuleId};
 use crate::policy;
 use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE};
 use crate::policy::{
-    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Pattern, Policy,
-    Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
+    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Names, Pattern,
+    Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
 };
 
 pub const CONTAINER: Kind = Kind(&KindTraits {
@@ -40,6 +40,14 @@ pub const IMAGE: Kind = Kind(&KindTraits {
 });
 pub const BUILD_CACHE: Kind = Kind(&KindTraits {
     word: "build_cache",
+    naming: Naming::Unique,
+    can_run: false,
+    is_slow_to_date: false,
+});
+
+/// No rule matches one. It only holds.
+pub const SERVICE: Kind = Kind(&KindTraits {
+    word: "service",
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
@@ -152,7 +160,7 @@ const RULES: &[RuleKind] = &[
             Key::new(
                 "dangling",
                 Shape::Flag,
-                "Match only untagged images; or, if false, only tags.",
+                "Match only what the engine calls dangling; or, if false, only the rest.",
             ),
             ALL,
             MAX_SIZE,
@@ -204,6 +212,9 @@ pub enum DockerSince {
     Created,
     Stopped,
     Used,
+    /// As [`Self::Used`], but what was never seen in use counts from its creation, and not from when
+    /// lapse first saw it.
+    Mounted,
 }
 
 #[derive(Debug)]
@@ -256,7 +267,7 @@ impl Settings {
 }
 
 impl Keys for Settings {
-    const KINDS: &[Kind] = &[CONTAINER, NETWORK, VOLUME, IMAGE, BUILD_CACHE];
+    const KINDS: &[Kind] = &[CONTAINER, NETWORK, VOLUME, IMAGE, BUILD_CACHE, SERVICE];
     const DIALECT: Dialect = Dialect {
         rules: RULES,
         tables: &[Key::new(
@@ -313,20 +324,24 @@ impl Keys for Settings {
 
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
         let kind = rule.kind.resource;
-        let name = |field: Field| {
-            if kind == IMAGE {
-                field.image_pattern()
+        let selecting = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
+        let keeping = |field: Field| {
+            let field = field.warned_of_regex(Names::OfObjects);
+            if kind == IMAGE || field.key == "exclude_images" {
+                field.keeping_image_pattern()
             } else {
                 field.pattern()
             }
         };
         let mut scope = DockerScope {
-            names: table.some("names", name),
-            exclude: table.each("exclude", name),
+            names: table.some("names", selecting),
+            exclude: table.each("exclude", keeping),
             labels: table.some("labels", label_pattern),
-            exclude_labels: table.each("exclude_labels", label_pattern),
-            images: table.some("images", |field| field.image_pattern()),
-            exclude_images: table.each("exclude_images", |field| field.image_pattern()),
+            exclude_labels: table.each("exclude_labels", |field| {
+                label_pattern(field.warned_of_regex(Names::OfPaths))
+            }),
+            images: table.some("images", selecting),
+            exclude_images: table.each("exclude_images", keeping),
             nameless: table
                 .get("anonymous")
                 .or(table.get("dangling"))
@@ -427,7 +442,7 @@ const WORDS: [Words; 5] = [
     Words {
         kind: VOLUME,
         placeholders: &["label."],
-        since: &[CREATED, USED],
+        since: &[("mounted", DockerSince::Mounted), CREATED, USED],
     },
     Words {
         kind: IMAGE,
@@ -458,9 +473,6 @@ fn check_selectors(kind: &RuleKind, table: &policy::Table, is_for_nameless: bool
         ),
         (true, true) => table.refuse(&["all"], "beside a selector"),
         (true, false) | (false, true) => {}
-    }
-    if kind.resource == IMAGE && is_for_nameless {
-        table.refuse(&["names"], "on dangling images, which have no name");
     }
 }
 

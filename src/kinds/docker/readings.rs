@@ -16,6 +16,8 @@ questions! {
     Endpoint {} -> self::Endpoint;
     /// Without `inspected`, only names, states and mounts are filled in.
     Containers { inspected: bool } -> Vec<Container>;
+    /// None unless the engine manages a swarm.
+    Services {} -> Vec<Service>;
     Networks {} -> Vec<Network>;
     Volumes {} -> Vec<Volume>;
     Images {} -> Vec<Image>;
@@ -48,6 +50,7 @@ impl Questions for Question {
                 speed: Speed::Probes,
             },
             Self::Containers(_)
+            | Self::Services(_)
             | Self::Networks(_)
             | Self::Volumes(_)
             | Self::Images(_)
@@ -71,6 +74,16 @@ impl Questions for Question {
 }
 
 pub type Labels = BTreeMap<String, String>;
+
+/// Docker's own networks, and Podman's.
+pub const BUILT_IN_NETWORKS: [&str; 6] = [
+    "bridge",
+    "host",
+    "none",
+    "ingress",
+    "docker_gwbridge",
+    "podman",
+];
 
 /// The label that keeps a Docker object.
 pub const KEEP_LABEL: &str = "lapse.keep";
@@ -106,6 +119,21 @@ pub struct Container {
     pub shares: Vec<String>,
     /// Bind-mounted paths, as written and with links resolved. Empty on a remote engine.
     pub binds: Vec<Text>,
+    /// The images that it mounts, as they were typed.
+    pub mounted_images: Vec<String>,
+}
+
+/// A swarm service needs its things even while it has no task, and so no container.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Service {
+    pub id: String,
+    pub name: Text,
+    /// As they were typed.
+    pub images: Vec<String>,
+    pub networks: Vec<String>,
+    pub volumes: Vec<String>,
+    /// As [`Container::binds`].
+    pub binds: Vec<Text>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -116,6 +144,8 @@ pub struct Network {
     pub created: Option<Time>,
     /// Docker's own, or swarm's.
     pub reserved: bool,
+    /// It only holds settings for other networks.
+    pub is_config_only: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -139,6 +169,10 @@ impl Volume {
 pub struct Image {
     pub id: String,
     pub tags: Vec<String>,
+    /// Each as `repo@sha256:…`.
+    pub digests: Vec<String>,
+    /// It has no tag, and yet its engine does not call it dangling.
+    pub is_kept_by_digest: bool,
     pub labels: Labels,
     pub created: Option<Time>,
     /// When it was last tagged here, if the engine says.
@@ -196,12 +230,24 @@ pub fn split_tag(reference: &str) -> (&str, Option<&str>) {
 /// An image's name as it was typed, spelled as the engine lists it.
 pub fn listed_name(reference: &str) -> String {
     let (repo, tag) = split_tag(reference);
-    let short = repo.strip_prefix("docker.io/").unwrap_or(repo);
-    format!(
-        "{}:{}",
-        short.strip_prefix("library/").unwrap_or(short),
-        tag.unwrap_or("latest")
-    )
+    format!("{}:{}", listed_repo(repo), tag.unwrap_or("latest"))
+}
+
+/// The names of the default registry.
+pub const HUB: [&str; 2] = ["docker.io/", "index.docker.io/"];
+
+fn listed_repo(repo: &str) -> &str {
+    let short = HUB
+        .iter()
+        .find_map(|hub| repo.strip_prefix(hub))
+        .unwrap_or(repo);
+    short.strip_prefix("library/").unwrap_or(short)
+}
+
+/// `repo@sha256:…` as the engine lists it, if the reference has a digest.
+pub fn listed_digest(reference: &str) -> Option<String> {
+    let (_, digest) = reference.split_once('@')?;
+    Some(format!("{}@{digest}", listed_repo(split_tag(reference).0)))
 }
 
 impl Image {

@@ -6,6 +6,7 @@ use super::readings::TimeField;
 use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
+use crate::policy::Names;
 use crate::policy::{
     AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, PathPattern, PlaceTemplate,
     RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, keys,
@@ -184,7 +185,9 @@ impl Keys for Settings {
         let scope = PathScope {
             paths,
             exclude: table
-                .each("exclude", |field| field.keep_patterns())
+                .each("exclude", |field| {
+                    field.warned_of_regex(Names::OfPaths).keep_patterns()
+                })
                 .into_iter()
                 .flatten()
                 .collect(),

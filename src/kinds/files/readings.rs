@@ -230,6 +230,9 @@ impl Search {
 pub struct Keep {
     pub protect: Vec<Glob>,
     pub exclude: Vec<Glob>,
+    /// As `protect`, for folders alone and for files alone.
+    pub protect_folders: Vec<Glob>,
+    pub protect_files: Vec<Glob>,
 }
 
 /// The file whose presence keeps a folder.

@@ -13,7 +13,7 @@ use crate::model::{
     Asked, Doubt, Identity, Invocation, NodeId, Pending, Process, Reading, Text, Time, Version,
     at_or_below, below, list_item, parse_pid,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
 use crate::policy::{Condition, Pattern, PlaceTemplate, Probe, Values};
 
 pub struct Nodes<'a>(&'a Settings);
@@ -60,11 +60,15 @@ impl<'a> Subject<'_, 'a> {
         let Self { view, values, .. } = self;
         let values = &**values;
         match test {
-            Test::Path(place) => Said::any(
-                self.find(place)?
-                    .iter()
-                    .map(|found| Ok(self.outlasts_the_plan(&found.path, "exists"))),
-            ),
+            Test::Path(place) => {
+                // A pattern for a resource's neighbours often fits the resource too.
+                let own = &view.graph[self.node];
+                let is_itself = |found: &&Found| {
+                    place.has_wildcard && own.kind.is_path() && found.path == own.name
+                };
+                let others = self.find(place)?.iter().filter(|found| !is_itself(found));
+                Said::any(others.map(|found| Ok(self.outlasts_the_plan(&found.path, "exists"))))
+            }
             Test::LinkedFrom(place) => self.linked_from(place),
             Test::Pid(pid) => {
                 let text = pid.render(values)?;
@@ -295,6 +299,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn age(&self, _: View<'_, 'a>, _: &Claim, _: Option<Time>) -> Asked<Time> {
+        no_resource()
+    }
+
+    fn likeness(&self, _: NodeId, _: Option<Time>) -> Likeness {
         no_resource()
     }
 

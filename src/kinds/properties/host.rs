@@ -331,10 +331,10 @@ impl Host {
             Question::Scan(asked) => {
                 let Glob { folder, rest } = &asked.search.glob;
                 let is_match = |entry: &&Entry| match rest.utf8() {
-                    Some("ours-*") => {
+                    Some("ours-*" | "ours-f{n}") => {
                         entry.is_folder() && last_part(&entry.path).starts_with(b"ours-")
                     }
-                    rest => rest == Some("*/*.log") && !entry.is_folder(),
+                    rest => rest == Some("*/ours-l{n}.log") && !entry.is_folder(),
                 };
                 let store = (&rest[..] == b"s.json")
                     .then(|| entry("/w/s.json".into(), FileKind::File, NOW, 0));
@@ -390,6 +390,9 @@ impl Host {
                 absent: false,
             }),
             Question::Containers(_) => Answer::Containers(self.containers.clone()),
+            Question::Services(_) => Answer::Services(Vec::new()),
+            Question::Events(_) => Answer::Events(Default::default()),
+            Question::Memory(_) => Answer::Memory(Default::default()),
             Question::Networks(_) => Answer::Networks(self.networks.clone()),
             Question::Volumes(_) => Answer::Volumes(self.volumes.clone()),
             Question::Images(_) => Answer::Images(self.images.clone()),
@@ -468,6 +471,12 @@ impl Host {
         after.containers.retain(|container| stays(&container.name));
         after.networks.retain(|network| stays(&network.name));
         after.volumes.retain(|volume| stays(&volume.name));
+        // An apply remembers when each volume was in use.
+        for volume in &mut after.volumes {
+            let users = self.containers.iter().filter(|it| it.volumes.contains(&volume.name.to_string()));
+            let used = users.map(|user| if user.running { NOW } else { user.created });
+            volume.created = volume.created.max(used.max());
+        }
         for image in &mut after.images {
             image.tags.retain(|tag| stays(tag.as_bytes()));
         }

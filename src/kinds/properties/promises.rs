@@ -1,6 +1,6 @@
 //! What holds on every host.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 use std::sync::Arc;
 
@@ -9,10 +9,10 @@ use proptest::test_runner::RngSeed;
 
 use super::deleted;
 use super::host::{Host, NOW};
-use super::sketch::{PROBE, RULES, Sketch, sketch};
+use super::sketch::{PROBE, RULES, Sketch, UNIT, sketch};
 use crate::kinds::{Question, files};
 use crate::model::{
-    Ceiling, CeilingKey, Link, Plan, Resource, Text, at_or_below, below, digest, last_part,
+    Ceiling, CeilingKey, Link, Plan, Resource, RuleId, Text, at_or_below, below, digest, last_part,
     parent_of,
 };
 use crate::plan::{Bound, Focus, Name, Purpose, Selection, Shown};
@@ -243,6 +243,28 @@ proptest! {
         let narrow = host.plan(&Selection { only: vec![RULES[rule].0.into()], ..Selection::default() });
         let added = added(&plan, &narrow);
         prop_assert!(added.is_empty(), "{added:?} with only {}{}", RULES[rule].0, explain(&[&plan, &narrow]));
+    }
+
+    #[test]
+    fn no_plan_splits_a_unit(sketch in sketch(), rule in 0..24usize, salt: u32) {
+        // Most rules get the key, so that most units have several members.
+        let policy = sketch.policy.replace(&format!("{UNIT}\n"), "").replace("{n}'\n", &format!("{{n}}'\n{UNIT}\n"));
+        let host = Host::new(&Sketch { policy, ..sketch });
+        let selection = match rule {
+            0..7 => Selection { only: vec![RULES[rule].0.into()], ..Selection::default() },
+            7..15 => destroy(rule - 7),
+            _ => Selection::default(),
+        };
+        let plan = host.plan_with(&selection, |question| salt % 2 == 1 && digest(format!("{salt} {question:?}")).starts_with('0'));
+        // Worked out apart from the planner: the last character of each name is its unit.
+        let mut fates: BTreeMap<u8, BTreeSet<bool>> = BTreeMap::new();
+        for resource in plan.resources.iter().filter(|it| last_part(&it.name).starts_with(b"ours-")) {
+            let has_unit = |rule: &RuleId| host.rulebook.policy.rule(*rule).unit.is_some();
+            if resource.rules.iter().any(has_unit) {
+                fates.entry(*resource.name.last().unwrap()).or_default().insert(resource.goes());
+            }
+        }
+        prop_assert!(fates.values().all(|goes| goes.len() == 1), "{}", explain(&[&plan]));
     }
 
     #[test]

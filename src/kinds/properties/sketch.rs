@@ -10,12 +10,16 @@ use proptest::sample::select;
 
 /// Each rule's address and scope, and whether it can have a ceiling in bytes.
 pub const RULES: [(&str, &str, bool); 7] = [
-    ("folders.jobs", "paths = '/w/f/ours-*'", true),
-    ("logs.jobs", "paths = '/w/f/*/*.log'", true),
-    ("containers.jobs", "names = 'ours-*'", true),
-    ("networks.jobs", "names = 'ours-*'", false),
-    ("volumes.jobs", "names = 'ours-*'", true),
-    ("images.jobs", "names = 'ours-*'\nsince = 'created'", true),
+    ("folders.jobs", "paths = '/w/f/ours-f{n}'", true),
+    ("logs.jobs", "paths = '/w/f/*/ours-l{n}.log'", true),
+    ("containers.jobs", "names = 'ours-c{n}'", true),
+    ("networks.jobs", "names = 'ours-n{n}'", false),
+    ("volumes.jobs", "names = 'ours-v{n}'", true),
+    (
+        "images.jobs",
+        "names = 'ours-i:{n}.*'\nsince = 'created'",
+        true,
+    ),
     (
         "records.jobs",
         "files = '/w/s.json'\nselect = '{key}'\nsince = '{field.at}'\nowns = [{ folder = '{field.dir}', within = '/w/f' }]",
@@ -23,6 +27,9 @@ pub const RULES: [(&str, &str, bool); 7] = [
     ),
 ];
 pub const PROBE: &str = "keep_if = [{ command = ['probe', '{name}'] }]";
+
+/// Things with one number are then one unit, in whichever rules have this.
+pub const UNIT: &str = "unit = 'u{n}'";
 
 /// A number that refers to another thing is taken modulo how many of those there are.
 #[derive(Clone, Default)]
@@ -104,9 +111,22 @@ fn rule(
         None,
         None,
     ]);
-    let terms = (retentions, [(); 8].map(|()| sometimes(0.25)));
+    let terms = (retentions, [(); 9].map(|()| sometimes(0.25)));
     weighted(0.9, terms).prop_map(move |terms| {
-        let Some((retention, [count, size, free, last, daily, probe, quarantine, running])) = terms
+        let Some((
+            retention,
+            [
+                count,
+                size,
+                free,
+                last,
+                daily,
+                probe,
+                quarantine,
+                running,
+                unit,
+            ],
+        )) = terms
         else {
             return String::new();
         };
@@ -124,6 +144,7 @@ fn rule(
             ("keep_last = 1", last),
             ("keep_daily = 2", daily),
             (PROBE, probe),
+            (UNIT, unit && !address.starts_with("records")),
             (
                 "quarantine = '7d'",
                 quarantine && !free && scope.starts_with("paths"),

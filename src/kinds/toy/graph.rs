@@ -11,7 +11,7 @@ use crate::kinds::placeholders::Placeholders;
 use crate::model::{
     Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Serial, Text, Time, Version,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Item, Name, Pool, Role, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Item, Likeness, Name, Pool, Role, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, parse_time};
 
 pub struct Nodes<'a> {
@@ -94,8 +94,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn age(&self, view: View<'_, 'a>, claim: &Claim, _: Option<Time>) -> Asked<Time> {
         let (_, _, toy) = self.toys[&claim.node];
-        Ok(parse_time(&toy.made, None, view.context.zone)
+        Ok(parse_time(&toy.made, view.context.zone)
             .ok_or_else(|| Doubt::Invalid.because("it has no date"))?)
+    }
+
+    fn likeness(&self, _: NodeId, _: Option<Time>) -> Likeness {
+        Likeness::Single
     }
 
     fn inspect(&self, _: View<'_, 'a>, _: NodeId, _: &mut Findings) -> Result<(), Pending> {

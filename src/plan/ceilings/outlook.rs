@@ -1,5 +1,7 @@
 //! What goes under one assumption about the doubts, kept up to date while the ceilings take more.
 
+use std::cell::LazyCell;
+
 use super::facts::Facts;
 use super::knots::Knots;
 use super::queue::Queue;
@@ -93,23 +95,50 @@ impl<'a> Outlook<'a> {
             input, judgement, ..
         } = self.facts;
         let node = input.graph[member].node;
+        // The ceiling that comes to a unit stands for those of all its rules.
+        let is_of_its_unit = |id: ClaimId| {
+            [id, member]
+                .iter()
+                .all(|id| input.rule(&input.graph[*id]).unit.is_some())
+        };
         let objects = |id: ClaimId| {
             id != member
                 && matches!(judgement.verdicts[id], Verdict::Young { .. })
                 && !self.reached.contains(&id)
+                && !is_of_its_unit(id)
         };
         self.stances[node] != Stance::Stays
             && !input.graph.claims_on(node).any(|(id, _)| objects(id))
     }
 
+    /// The claims that a ceiling comes to along with `member`: those of its unit.
+    fn along_with(&self, member: ClaimId) -> impl Iterator<Item = ClaimId> + use<'a> {
+        let Facts {
+            input, judgement, ..
+        } = self.facts;
+        let unit = judgement.units.of(input.graph[member].node);
+        let claims = unit
+            .into_iter()
+            .flat_map(|unit| unit.claims.iter().copied());
+        claims.filter(|id| judgement.verdicts[*id].is_evictable())
+    }
+
     /// The resources that would go at once if the ceiling took this member. None if it cannot go.
     pub fn would_take(&self, member: ClaimId) -> Vec<NodeId> {
         let node = self.facts.input.graph[member].node;
+        let allowed = self.along_with(member).filter(|id| self.is_allowed(*id));
+        let mates = LazyCell::new(|| {
+            allowed
+                .map(|id| self.facts.input.graph[id].node)
+                .collect::<HashSet<_>>()
+        });
+        let is_wanted =
+            |other: NodeId| other == node || self.wanted.contains(&other) || mates.contains(&other);
         if self.goes(node) || !self.is_allowed(member) {
             Vec::new()
         } else if self.facts.contents.has(node) {
             self.out_of_its_parent(node).unwrap_or_default()
-        } else if self.is_free(node, |other| other == node || self.wanted.contains(&other)) {
+        } else if self.is_free(node, is_wanted) {
             self.knots
                 .members(&node)
                 .iter()
@@ -124,7 +153,9 @@ impl<'a> Outlook<'a> {
     /// Notes that the ceiling wants this member gone, and lets it go if it can.
     pub fn take(&mut self, member: ClaimId) -> Change {
         let node = self.facts.input.graph[member].node;
-        self.reached.insert(member);
+        if self.reached.insert(member) {
+            self.reached.extend(self.along_with(member));
+        }
         if self.is_allowed(member) {
             self.wanted.insert(node);
         }

@@ -1,6 +1,6 @@
 //! What one ceiling takes from, and how far over its target it is.
 
-use crate::model::{CeilingKey, ClaimId, HashSet, NodeId, RuleId};
+use crate::model::{CeilingKey, ClaimId, HashMap, HashSet, NodeId, RuleId};
 
 #[derive(Default)]
 pub struct Queues {
@@ -20,6 +20,10 @@ pub struct Queue {
     pub members: Vec<ClaimId>,
     /// The resources whose deletion counts towards the target, whichever rule deletes them.
     pub counted: HashSet<NodeId>,
+    /// For `max_count`: each resource that counts as one with others, with the number of that set.
+    pub sets: HashMap<NodeId, usize>,
+    /// The claims of each such set.
+    pub set_members: Vec<Vec<ClaimId>>,
     /// For `min_free`: resources and unread sources that may or may not be on its filesystem.
     pub maybe_counted: HashSet<NodeId>,
     /// The count, the size or the free space before the plan.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::queue::{Queue, Queues};
 use crate::model::{
-    Answered, CeilingKey, ClaimId, HashSet, NodeId, Pending, Reading, RuleId, Table, WarningCode,
-    all_answered, counted,
+    Answered, CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pending, Reading, RuleId, Table,
+    WarningCode, all_answered, counted,
 };
 use crate::plan::findings::Findings;
 use crate::plan::groups::{Group, oldest_first};
@@ -91,6 +91,8 @@ fn empty_queue(key: CeilingKey, scope: Option<String>, before: u64) -> Queue {
         scope,
         members: Vec::new(),
         counted: HashSet::default(),
+        sets: HashMap::default(),
+        set_members: Vec::new(),
         maybe_counted: HashSet::default(),
         before,
         targets: Vec::new(),
@@ -100,16 +102,25 @@ fn empty_queue(key: CeilingKey, scope: Option<String>, before: u64) -> Queue {
 
 impl Lining<'_> {
     fn add_counts(&mut self, rule: RuleId, target: u64) {
-        for Group { name, members } in self.judgement.groups.of(rule) {
+        let graph = self.input.graph;
+        for group @ Group { name, members, .. } in self.judgement.groups.of(rule) {
+            let set_members: Vec<Vec<ClaimId>> = group
+                .sets()
+                .filter(|set| set.len() > 1)
+                .map(Vec::from)
+                .collect();
+            let mut sets = HashMap::default();
+            for (number, set) in set_members.iter().enumerate() {
+                sets.extend(set.iter().map(|member| (graph[*member].node, number)));
+            }
             let scope = (!name.is_empty()).then(|| name.to_string());
             self.queues.all.push(Queue {
                 members: members.clone(),
-                counted: members
-                    .iter()
-                    .map(|member| self.input.graph[*member].node)
-                    .collect(),
+                counted: members.iter().map(|member| graph[*member].node).collect(),
+                sets,
+                set_members,
                 targets: vec![(rule, target)],
-                ..empty_queue(CeilingKey::MaxCount, scope, members.len() as u64)
+                ..empty_queue(CeilingKey::MaxCount, scope, group.sets().len() as u64)
             });
         }
     }

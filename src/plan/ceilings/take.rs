@@ -15,8 +15,8 @@ use crate::plan::due::Verdict;
 use crate::plan::graph::Claim;
 use crate::plan::input::Input;
 use crate::plan::trace::Trace;
-use crate::plan::wishes::Reason;
-use crate::plan::wishes::Wish;
+use crate::plan::units::Unit;
+use crate::plan::wishes::{Reason, Wish};
 
 pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions {
     let graph = facts.input.graph;
@@ -183,6 +183,15 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
         judgement.ages.of(*id) == Age::Unknown && obstacles.has_doubt(claim.node)
     });
     unsure_rules.extend(undated.map(|(_, claim)| claim.rule));
+    // A unit takes its age from all its members, whichever rules they are in.
+    let has_doubt = |unit: &&Unit| unit.members.iter().any(|node| obstacles.has_doubt(*node));
+    let in_doubtful_units = judgement
+        .units
+        .all
+        .iter()
+        .filter(has_doubt)
+        .flat_map(|unit| &unit.claims);
+    unsure_rules.extend(in_doubtful_units.map(|id| graph[*id].rule));
     unsure_rules.extend(judgement.groups.ungrouped.iter().map(|id| graph[*id].rule));
 
     move |node| {

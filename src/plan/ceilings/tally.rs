@@ -14,6 +14,8 @@ pub struct Tally<'a> {
     queue: &'a Queue,
     bytes: FreedBytes<'a>,
     gains: HashMap<NodeId, u64>,
+    /// For each set of a `max_count`, how many of its members have been added.
+    added_of_set: HashMap<usize, usize>,
     total: u64,
     /// Something that might free any amount of space has been added.
     is_unbounded: bool,
@@ -28,6 +30,7 @@ impl<'a> Tally<'a> {
             queue,
             bytes,
             gains: HashMap::default(),
+            added_of_set: HashMap::default(),
             total: 0,
             is_unbounded: false,
         };
@@ -53,7 +56,7 @@ impl<'a> Tally<'a> {
             if self.queue.counted.contains(&node) && !self.gains.contains_key(&node) {
                 self.leave_out_trashed_contents(node);
                 let gain = if self.queue.key == CeilingKey::MaxCount {
-                    1
+                    self.count(node)
                 } else {
                     self.bytes.add(node)
                 };
@@ -61,6 +64,16 @@ impl<'a> Tally<'a> {
                 self.total = self.total.saturating_add(gain);
             }
         }
+    }
+
+    /// A set counts with the last of its members.
+    fn count(&mut self, node: NodeId) -> u64 {
+        let Some(&set) = self.queue.sets.get(&node) else {
+            return 1;
+        };
+        let added = self.added_of_set.entry(set).or_default();
+        *added += 1;
+        u64::from(*added == self.queue.set_members[set].len())
     }
 
     /// What is moved out of `parent` to a trash stays on the disk, so deleting `parent` frees

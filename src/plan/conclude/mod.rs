@@ -18,7 +18,7 @@ use super::intents::is_due;
 use super::order::Order;
 use super::wishes::Reason;
 use super::{ages, ceilings};
-use crate::model::{ClaimId, FloorGroup, NodeId, Plan, Resource, RuleId, Warning};
+use crate::model::{ClaimId, FloorGroup, NodeId, Plan, Resource, RuleId, Units, Warning};
 
 pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
     let Tables {
@@ -53,8 +53,11 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
     };
     let is_unasked = |node: NodeId| fates.of(node) == Fate::Kept(Reason::NotAsked);
     let (ceilings, unmet) = ceilings::report(facts, queues, &resources, is_unasked);
-    let mut warnings: Vec<Warning> = obstacles
-        .warnings()
+    let mut warnings: Vec<Warning> = input
+        .policy
+        .warnings
+        .iter()
+        .chain(obstacles.warnings())
         .chain(&judgement.selected.warnings)
         .cloned()
         .collect();
@@ -71,6 +74,12 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
         resources,
         edges: order.edges,
         floors: floor_groups(tables),
+        units: Units::new(judgement.units.all.iter().map(|unit| {
+            (
+                unit.name.clone(),
+                unit.members.iter().map(|node| node.index()).collect(),
+            )
+        })),
         ceilings,
         warnings,
     }

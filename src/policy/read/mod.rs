@@ -1,6 +1,7 @@
 //! Reading the top level of a policy's files.
 
 mod conditions;
+mod guard;
 mod kinds;
 mod rule;
 mod table;
@@ -18,11 +19,9 @@ use self::table::{Reader, known};
 use super::diagnostic::{At, Mistake};
 use super::dialect::Language;
 use super::keys::Shape;
-use super::units::parse_size;
 use super::vars::Variables;
-use super::{Guard, Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
+use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings};
 use crate::model::{RuleId, without_bom};
-use crate::policy::Minutes;
 
 pub fn parse(
     files: &[Source],
@@ -55,6 +54,7 @@ pub fn parse(
         variables,
         mistakes: RefCell::default(),
         remarks: RefCell::default(),
+        warnings: RefCell::default(),
     };
     let top = documents
         .iter()
@@ -172,7 +172,7 @@ fn read<'a>(
     }
     let name = name.and_then(|field| field.text());
 
-    let guard = single("guard").and_then(guard).unwrap_or_default();
+    let guard = single("guard").and_then(guard::read).unwrap_or_default();
     let variables = reader.variables.borrow().used.clone();
     let used = variables
         .keys()
@@ -193,6 +193,7 @@ fn read<'a>(
         variables,
         variable_names,
         remarks,
+        warnings: reader.warnings.take(),
     })
 }
 
@@ -252,24 +253,4 @@ fn unique<'a>(
         first
     };
     fields.filter(is_first).collect()
-}
-
-fn guard(field: Field) -> Option<Guard> {
-    let table = field.table(keys::GUARD)?;
-    Some(Guard {
-        protect_paths: table
-            .each("protect", |field| field.keep_patterns())
-            .into_iter()
-            .flatten()
-            .collect(),
-        protect_names: table.each("protect", |field| field.image_pattern()),
-        max_deletes: table.get("max_deletes").and_then(|field| field.count()),
-        max_bytes: table
-            .get("max_bytes")
-            .and_then(|field| field.parsed(parse_size)),
-        local_pids: table.flag("local_pids"),
-        mount_timeout: table
-            .get("mount_timeout")
-            .and_then(|field| field.positive_duration(Minutes::Implied)),
-    })
 }

@@ -73,6 +73,9 @@ pub fn read(
             .get("min_free")
             .and_then(|field| field.parsed(Sizing::parse)),
         group_by: group_by(&table, &vocabulary, scope.default_group),
+        unit: table
+            .get("unit")
+            .and_then(|field| field.template(&vocabulary)),
         quarantine: age("quarantine"),
         before_delete: hook("before_delete"),
         after_delete: hook("after_delete"),

@@ -7,6 +7,7 @@ use std::time::Duration;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use crate::model::Warning;
 use crate::policy::diagnostic::{At, Mistake, PendingRemark};
 use crate::policy::dialect::{Language, RuleKind};
 use crate::policy::keys::Key;
@@ -20,6 +21,7 @@ pub struct Reader<'a> {
     pub variables: RefCell<Variables<'a>>,
     pub(in crate::policy) mistakes: RefCell<Vec<Mistake>>,
     pub(in crate::policy) remarks: RefCell<Vec<PendingRemark>>,
+    pub(in crate::policy) warnings: RefCell<Vec<Warning>>,
 }
 
 /// One value, and the key it stands under.

@@ -11,6 +11,9 @@ use crate::policy::{
     Template, Vocabulary, nearest, variable_name,
 };
 
+use crate::model::WarningCode;
+use crate::policy::{Names, regex_like};
+
 impl Field<'_> {
     pub fn pattern(&self) -> Option<Pattern> {
         let text = self.filled()?.pattern();
@@ -19,9 +22,25 @@ impl Field<'_> {
         Some(pattern)
     }
 
-    /// A pattern for an image's name. The engine lists names from its default registry without that
-    /// prefix.
-    pub fn image_pattern(&self) -> Option<Pattern> {
+    /// Warns if the pattern reads as a regular expression.
+    pub fn warned_of_regex(self, names: Names) -> Self {
+        let written = self.value.get_ref().as_str().unwrap_or_default();
+        if let Some(glob) = regex_like::as_glob(written, names) {
+            let warning = WarningCode::NotAGlob
+                .says(format_args!(
+                    "`{written}` in `{}` reads as a regular expression, but is a glob",
+                    self.key
+                ))
+                .help(format_args!(
+                    "write `{glob}`, or a `\\` before a character that is meant as it stands"
+                ));
+            self.reader.warnings.borrow_mut().push(warning);
+        }
+        self
+    }
+
+    /// A pattern that keeps images. One for Docker Hub also keeps whatever fits the rest of it.
+    pub fn keeping_image_pattern(&self) -> Option<Pattern> {
         let pattern = self.pattern()?;
         match pattern.text().strip_prefix("docker.io/") {
             Some(short) if !short.starts_with('*') => self.check(Pattern::new(

@@ -162,6 +162,26 @@ impl Template {
         Ok(path)
     }
 
+    /// Whether it could render as `text`, if only some of the `values` are known.
+    pub fn could_give(&self, text: &[u8], values: &dyn Values) -> bool {
+        // The known stretches, with an unknown one between each two.
+        let mut known = vec![Vec::new()];
+        for piece in &self.0 {
+            let stretch = match piece {
+                Piece::Written(text) | Piece::Variable(text) => Some(Text::from(text.as_str())),
+                Piece::Placeholder(name) => values.value(name),
+            };
+            match (stretch, known.last_mut()) {
+                (Some(stretch), Some(last)) => last.extend(stretch.iter()),
+                _ => known.push(Vec::new()),
+            }
+        }
+        match &known[..] {
+            [first, .., last] => text.starts_with(first) && text.ends_with(last),
+            _ => known[0] == text,
+        }
+    }
+
     /// Whether it is the same text for every resource and every value of the variables.
     pub fn is_constant(&self) -> bool {
         self.0

@@ -11,7 +11,7 @@ pub struct PlaceTemplate {
     pub template: Template,
     base: Text,
     fixed: Text,
-    has_wildcard: bool,
+    pub has_wildcard: bool,
 }
 
 impl PlaceTemplate {

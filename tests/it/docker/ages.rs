@@ -170,3 +170,22 @@ fn an_image_ages_from_its_last_use_by_a_container() {
         .plan(&format!("--at {at}"), 0)
         .says(&image, "keep young");
 }
+
+#[test]
+fn a_volume_ages_from_when_it_was_last_seen_in_use() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let [database, orphan] = ["db", "orphan"].map(|name| docker.volume(name));
+    let mount = format!("{database}:/data");
+    let container = docker.container("db", &docker.image("i"), Running, &["-v", &mount]);
+    let_time_pass();
+    world.policy(&rule("volume", "").replace("immediate", "1d"));
+    let before_the_look = jiff::Timestamp::now();
+    world.apply(0);
+    docker.run(&["rm", "-f", &container]);
+    let at = before_the_look + jiff::SignedDuration::from_secs(DAY - 1);
+    world
+        .plan(&format!("--at {at}"), 0)
+        .says(&database, "keep young")
+        .says(&orphan, "delete expired");
+}

@@ -6,6 +6,8 @@ mod build_cache;
 mod engines;
 mod faults;
 mod holds;
+mod names;
+mod orchestrators;
 mod probes;
 mod running;
 mod scope;

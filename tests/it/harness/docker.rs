@@ -2,9 +2,10 @@
 //! the tag, and only those are ever removed.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use super::{STOPWATCH, World, has, run, skip};
+use super::{REPOSITORY, STOPWATCH, World, has, run, skip};
 
 const APPLETS: [&str; 12] = [
     "sh", "sleep", "true", "false", "test", "touch", "cat", "rm", "mkdir", "ls", "echo", "dd",
@@ -14,6 +15,23 @@ pub struct Docker<'w> {
     world: &'w World,
     /// The engine's address: `DOCKER_HOST`, or the default socket.
     pub host: String,
+    /// The folder of an engine that was started for this test.
+    own: Option<PathBuf>,
+}
+
+/// An engine that `.ci/engine` can start.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Engine {
+    /// A current one with the classic image store.
+    Classic,
+    /// A current one with the containerd store.
+    Containerd,
+}
+
+fn engine_script(verb: &str, folder: &Path) -> Command {
+    let mut command = Command::new(Path::new(REPOSITORY).join(".ci/engine"));
+    command.arg(verb).arg(folder);
+    command
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +54,34 @@ impl World {
             return None;
         }
         self.env("DOCKER_HOST", host.as_str());
-        has("busybox").then(|| Docker { world: self, host })
+        has("busybox").then(|| Docker {
+            world: self,
+            host,
+            own: None,
+        })
+    }
+
+    /// Starts an engine in the folder `engine`, for a test that would disturb a shared one.
+    pub fn own_engine(&self, engine: Engine) -> Option<Docker<'_>> {
+        if !has("busybox") {
+            return None;
+        }
+        let folder = self.path("engine");
+        let started = engine_script("up", &folder)
+            .arg(format!("{engine:?}").to_lowercase())
+            .output();
+        let Some(started) = started.ok().filter(|output| output.status.success()) else {
+            skip("root, and `.ci/engine fetch`");
+            return None;
+        };
+        let host = String::from_utf8(started.stdout).unwrap().trim().to_owned();
+        self.env("DOCKER_HOST", host.as_str());
+        self.env("DOCKER_CONFIG", folder.join("config").to_str());
+        Some(Docker {
+            world: self,
+            host,
+            own: Some(folder),
+        })
     }
 }
 
@@ -211,6 +256,9 @@ impl Drop for Docker<'_> {
                     .args(String::from_utf8_lossy(&listed).split_whitespace())
                     .output();
             }
+        }
+        if let Some(folder) = &self.own {
+            let _ = engine_script("down", folder).output();
         }
     }
 }

@@ -16,7 +16,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-pub use docker::{Docker, State};
+pub use docker::{Docker, Engine, State};
 pub use output::{Output, Plan};
 pub use proxy::{Fault, Proxy};
 

@@ -68,6 +68,21 @@ fn a_hook_or_a_probe_that_writes_in_a_folder_does_not_keep_what_is_due_at_any_ag
 }
 
 #[test]
+fn a_write_at_the_last_moment_keeps_a_folder_that_is_due_at_any_age() {
+    let inner = format!(
+        "[files.inner]\npaths = 'jobs/*/sub/data'\nretention = '7d'\nbefore_delete = {GATE}"
+    );
+    let world = old_files(
+        &["jobs/a/sub/data"],
+        &format!("[folders.r]\npaths = 'jobs/*'\nretention = 'immediate'\n{inner}"),
+    );
+    let apply = Background::at_gate(&world, "apply --yes");
+    world.write("jobs/a/result", "");
+    apply.open_gate().exits(0).says("it changed after the look");
+    assert_eq!(world.left("jobs/a"), ["result", "sub"]);
+}
+
+#[test]
 fn a_folder_whose_name_is_too_long_to_set_aside_is_still_checked_and_removed() {
     let [idle, written] = ["i", "w"].map(|letter| letter.repeat(250));
     let world = old_jobs(&[&idle, &written], &format!("before_delete = {GATE}"));

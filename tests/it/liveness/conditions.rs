@@ -200,3 +200,22 @@ fn an_immediate_rule_whose_conditions_all_say_no_gives_gone() {
     world.policy("[folders.r]\npaths = 'jobs/*'\nretention = 'immediate'\nkeep_if = [{ command = ['false'] }]");
     expect(&world, &[("a", "delete gone")]);
 }
+
+#[test]
+fn a_wildcard_in_a_path_does_not_match_the_resource_itself() {
+    let world = World::new();
+    for (name, days) in [
+        ("1F", 20),
+        ("1F_2I", 19),
+        ("4F", 10),
+        ("4F_5I", 9),
+        ("4F_6I", 2),
+    ] {
+        world.folder(&format!("b/{name}"), days);
+    }
+    world.policy(
+        "[folders.b]\npaths = 'b/{full}F*'\nretention = '7d'\nkeep_if = [{ path = 'b/{full}F_*' }]",
+    );
+    world.apply(0);
+    assert_eq!(world.left("b"), ["4F", "4F_5I", "4F_6I"]);
+}

@@ -268,3 +268,68 @@ fn the_callers_git_environment_is_ignored() {
         expect(&world, &[("changed", LIVE), ("clean", GOES)]);
     }
 }
+
+#[test]
+fn work_is_found_under_any_ref_and_a_fetched_ref_is_saved() {
+    let only_under = |name: &str| {
+        format!("git switch -q --detach; commit; git update-ref {name} HEAD; git switch -q main")
+    };
+    let pipeline = "git init -q; git fetch -q $origin +refs/pull/1/head:refs/pipelines/7; git checkout -q refs/pipelines/7";
+    judge(&[
+        (
+            "jj",
+            &format!("clone; {}", only_under("refs/jj/keep/1")),
+            LIVE,
+        ),
+        (
+            "worktree",
+            &format!("clone; {}", only_under("refs/worktree/mine")),
+            LIVE,
+        ),
+        ("pipeline", pipeline, GOES),
+        (
+            "fetched-tag",
+            "clone --depth 1 --branch v1; git pack-refs --all",
+            GOES,
+        ),
+    ]);
+}
+
+#[test]
+fn a_reftable_repository_is_judged_like_any_other() {
+    let probe = World::new().sh("git init -q --ref-format=reftable && echo yes || true");
+    if probe != "yes" {
+        return skip("git 2.45");
+    }
+    let clone = "clone --ref-format=reftable";
+    judge(&[
+        ("clean", clone, GOES),
+        ("commit", &format!("{clone}; commit"), LIVE),
+        (
+            "tag",
+            &format!("{clone}; git switch -q --detach; commit; git tag mine; git switch -q main"),
+            LIVE,
+        ),
+    ]);
+}
+
+#[test]
+fn a_clean_lfs_checkout_is_saved_and_a_changed_one_is_not() {
+    if !has("git-lfs") {
+        return;
+    }
+    let checkout = |branch: &str| {
+        format!(
+            "clone; git lfs install --local >/dev/null; git lfs track '*.bin' >/dev/null; echo one > big.bin
+            git add .; git commit -qm lfs; git push -q --no-verify origin HEAD:{branch}"
+        )
+    };
+    judge(&[
+        ("clean", &checkout("clean"), GOES),
+        (
+            "changed",
+            &format!("{}; echo two > big.bin", checkout("changed")),
+            LIVE,
+        ),
+    ]);
+}

@@ -167,3 +167,21 @@ fn age_of_takes_a_pattern() {
         );
     }
 }
+
+#[test]
+fn a_fresh_copy_with_old_times_and_a_date_in_its_name_gets_a_warning() {
+    let world = World::new();
+    world.folder("world", 90);
+    world.sh("mkdir b; cp -a world b/world-$(date +%Y%m%d-%H%M%S)");
+    world.policy("[folders.b]\npaths = 'b/world-{at}'\nretention = '2d'");
+    let plan = world.plan("", 0);
+    assert!(
+        plan.json["warnings"][0].as_str().unwrap().contains("since"),
+        "{}",
+        plan.json
+    );
+    world.policy("[folders.b]\npaths = 'b/world-{at}'\nretention = '2d'\nsince = '{at}'");
+    let plan = world.plan("", 0);
+    assert_eq!(plan.json["warnings"], serde_json::json!([]));
+    assert_eq!(plan.deletions(), [""; 0]);
+}

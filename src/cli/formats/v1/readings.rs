@@ -40,7 +40,7 @@ frozen! {
     Search => files::Search {
         glob: Glob, kind: FileKind, hidden: bool, exclude: Vec<Glob>, contains: Option<Text>, beside: Option<Text>
     }
-    Keep => files::Keep { protect: Vec<Glob>, exclude: Vec<Glob> }
+    Keep => files::Keep { protect: Vec<Glob>, exclude: Vec<Glob> } + protect_folders + protect_files
     Times => files::Times { modified: Nanos, changed: Nanos, used: Nanos }
     Stat => files::Stat {
         id: FileId, kind: FileKind, born: Option<Nanos>, times: Times, bytes: u64, links: u32, mount_point: bool
@@ -70,15 +70,16 @@ frozen! {
         id: String, name: Text, labels: Labels, image: String, image_id: String, running: bool, state: String,
         created: Nanos, started: Option<Nanos>, finished: Option<Nanos>, networks: Vec<String>, volumes: Vec<String>,
         shares: Vec<String>, binds: Vec<Text>
-    }
+    } + mounted_images
     Network => docker::Network { id: String, name: Text, labels: Labels, created: Option<Nanos>, reserved: bool }
+        + is_config_only
     Volume => docker::Volume {
         name: Text, labels: Labels, created: Option<Nanos>, folder: Option<Text>, reserved: bool
     }
     Image => docker::Image {
         id: String, tags: Vec<String>, labels: Labels, created: Option<Nanos>, tagged: Option<Nanos>,
         parents: Vec<String>, layers: Vec<Layer>
-    }
+    } + digests + is_kept_by_digest
     Layer => docker::Layer { chain: String, bytes: u64 }
     CacheRecord => docker::CacheRecord {
         id: String, parents: Vec<String>, in_use: bool, bytes: u64, used: Option<Nanos>
@@ -184,7 +185,8 @@ impl Upgrade for Readings {
         };
         let mut inventory = kinds::Inventory::default();
         inventory.extend(self.0.into_iter().map(upgrade));
-        // Version 1 knew of no watches.
+        // Version 1 knew of no watches and no services.
+        inventory.set(docker::ask::Services {}, Ok(Vec::new()));
         inventory.set(files::ask::Watches {}, Ok(Vec::new()));
         inventory
     }

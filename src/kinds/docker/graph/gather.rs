@@ -9,16 +9,16 @@ use super::object::Object;
 use crate::kinds::docker::keys::{
     BUILD_CACHE, CONTAINER, DockerScope, IMAGE, NETWORK, Settings, VOLUME,
 };
-use crate::kinds::docker::readings::{Container, Image, ask, listed_name};
+use crate::kinds::docker::readings::{Container, Image, Service, ask, listed_digest, listed_name};
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files;
 use crate::kinds::inventory::Asker;
-use crate::kinds::names::Respell;
+use crate::kinds::names::{Names, Respell};
 use crate::model::{
     Answered, Asked, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId, Text,
     Unknown, WarningCode, all_answered,
 };
-use crate::plan::{Claim, Hold, Item, Life, Role};
+use crate::plan::{Claim, Graph, Hold, Item, Life, Role};
 use crate::policy::{Captures, Rule};
 
 const USES: Link = Link::Needs(&Need {
@@ -33,6 +33,8 @@ const BUILT_ON: Link = Link::Needs(&Need {
     firmness: Firmness::Required,
     edits_it: false,
 });
+
+static NO_SERVICES: Vec<Service> = Vec::new();
 
 /// The engine's objects, and the address that it was asked at.
 #[derive(Default)]
@@ -78,7 +80,8 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         });
     }
 
-    // Every kind needs the containers, since they are what holds the rest.
+    // Every kind needs the containers and the services, since they are what holds the rest.
+    let services = endpoint.as_ref().ok().map(|_| asker.ask(ask::Services {}));
     let containers = match &endpoint {
         Ok(_) => asker
             .ask_or(
@@ -90,6 +93,8 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
             .answered()?,
         Err(cause) => Err(cause.clone()),
     };
+    let services = services.map_or(Ok(Ok(&NO_SERVICES)), Answered::answered)?;
+    let containers = containers.and_then(|containers| services.clone().map(|_| containers));
     if let Err(cause) = &containers {
         if !is_mentioned {
             draft.warn(WarningCode::HiddenMounts.says(format_args!(
@@ -155,6 +160,11 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
             }
         }
     }
+    for object in services.into_iter().flatten().map(Object::Service) {
+        gathered
+            .objects
+            .insert(add(settings, draft, object), object);
+    }
     for (node, object) in &gathered.objects {
         link(draft, *node, *object);
     }
@@ -206,7 +216,14 @@ static LISTINGS: [Listing; 5] = [
                 .flat_map(each_tag)
                 .collect())
         },
-        respell: |name| Some(listed_name(&name.to_string()).into()),
+        respell: |name| {
+            let name = name.to_string();
+            Some(
+                listed_digest(&name)
+                    .unwrap_or_else(|| listed_name(&name))
+                    .into(),
+            )
+        },
     },
     Listing {
         kind: BUILD_CACHE,
@@ -249,8 +266,9 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
         }));
     }
     let matches = |(rule, scope): &(&RuleId, &DockerScope)| {
-        policy.rule(**rule).kind.resource == kind && !object.is_reserved() && selects(scope, object)
+        policy.rule(**rule).kind.resource == kind && !object.is_built_in() && selects(scope, object)
     };
+    let reservation = object.reservation();
     let claims = settings
         .rules
         .iter()
@@ -258,7 +276,11 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
         .map(|(rule, _)| Claim {
             node,
             rule: *rule,
-            role: Role::Match,
+            role: if reservation.is_some() {
+                Role::Reserved
+            } else {
+                Role::Match
+            },
             origin: 0,
             generation: 0,
             is_orphan: false,
@@ -272,16 +294,35 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
         },
         claims,
     );
-    if object.is_reserved() {
-        draft.graph.findings.hold(
-            node,
-            Hold::new(Keeping::Protected, "Docker, swarm or Kubernetes owns it"),
-        );
+    if let Some(why) = reservation {
+        draft
+            .graph
+            .findings
+            .hold(node, Hold::new(Keeping::Protected, why));
     }
     for name in spellings(object) {
         draft.names.add(kind, name, node);
     }
     node
+}
+
+/// Holds the image that a reference, as it was typed, leads to now.
+fn hold_image(graph: &mut Graph, names: &Names, holder: NodeId, reference: &str) {
+    let found = |name: String| names.exactly(IMAGE, name).to_vec();
+    let by_tag = found(listed_name(reference));
+    let by_id = found(listed_digest(reference).unwrap_or_else(|| reference.to_owned()));
+    // With a digest, the tag counts only while it still names that image.
+    let choices = match by_tag
+        .iter()
+        .find(|tag| by_id.is_empty() || by_id.contains(tag))
+    {
+        Some(tag) => vec![*tag],
+        None => by_id,
+    };
+    for tag in &choices {
+        graph.findings.link(holder, *tag, Link::Precedes);
+    }
+    graph.hold_any(holder, choices, USES);
 }
 
 fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
@@ -320,8 +361,21 @@ fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
                 Some(own) => graph.findings.link(node, *own, USES),
                 None => graph.hold_any(node, tags.to_vec(), USES),
             }
+            for image in &container.mounted_images {
+                hold_image(graph, names, node, image);
+            }
             paths.stops_container.insert(&container.id, node);
             for source in &container.binds {
+                paths.mounts.entry(source.clone()).or_default().push(node);
+            }
+        }
+        Object::Service(service) => {
+            needs(NETWORK, &service.networks, USES);
+            needs(VOLUME, &service.volumes, USES);
+            for image in &service.images {
+                hold_image(graph, names, node, image);
+            }
+            for source in &service.binds {
                 paths.mounts.entry(source.clone()).or_default().push(node);
             }
         }

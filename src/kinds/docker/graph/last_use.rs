@@ -1,7 +1,9 @@
 //! When images and volumes were last used: what the engine says now, and what earlier applies
 //! remember.
 
-use crate::kinds::docker::readings::{Image, Memory, Sighting, Volume, ask, listed_name};
+use crate::kinds::docker::readings::{
+    Image, Memory, Sighting, Volume, ask, listed_digest, listed_name,
+};
 use crate::kinds::inventory::Asker;
 use crate::model::{Asked, HashMap, Time};
 
@@ -40,7 +42,12 @@ impl<'a> LastUse<'a> {
         }
         let events = events
             .iter()
-            .map(|(name, time)| (listed_name(name), *time))
+            .map(|(name, time)| {
+                (
+                    listed_digest(name).unwrap_or_else(|| listed_name(name)),
+                    *time,
+                )
+            })
             .collect();
         Ok(Self {
             now,
@@ -56,6 +63,11 @@ impl<'a> LastUse<'a> {
 
     pub fn of_volume(&self, volume: &Volume) -> Time {
         self.latest(self.volume(volume), volume.created)
+    }
+
+    /// `None` if it was never seen in use.
+    pub fn mounted(&self, volume: &Volume) -> Option<Time> {
+        self.volume(volume).used
     }
 
     /// What to remember of all that the engine has now.
@@ -94,8 +106,11 @@ impl<'a> LastUse<'a> {
 
     fn image(&self, image: &Image) -> Sighting {
         let tags: Vec<_> = image.tags.iter().map(|tag| listed_name(tag)).collect();
-        let names_it =
-            |name: &String| image.has_id(name.trim_end_matches(":latest")) || tags.contains(name);
+        let names_it = |name: &String| {
+            image.has_id(name.trim_end_matches(":latest"))
+                || tags.contains(name)
+                || image.digests.contains(name)
+        };
         let by_events = self
             .events
             .iter()

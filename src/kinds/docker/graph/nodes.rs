@@ -6,11 +6,10 @@ use std::sync::Arc;
 
 use super::gather::Gathered;
 use super::last_use::LastUse;
-use super::matching::name_match;
 use super::object::Object;
 use super::{gather, matching};
 use crate::kinds::docker::keys::{
-    BUILD_CACHE, CONTAINER, DockerSince, NETWORK, Settings, Test, is_about_docker,
+    BUILD_CACHE, CONTAINER, DockerSince, NETWORK, SERVICE, Settings, Test, is_about_docker,
 };
 use crate::kinds::docker::readings::{
     Container, Image, KEEP_LABEL, Labels, Layer, Network, Volume, ask, split_tag,
@@ -23,7 +22,9 @@ use crate::model::{
     Answered, Asked, Doubt, HashMap, HashSet, Identity, Keeping, Missing, NodeId, Pending, Serial,
     Text, Time, Version,
 };
-use crate::plan::{Claim, Effort, Extent, Findings, Fit, Hold, Name, Pool, Said, Share, Size};
+use crate::plan::{
+    Claim, Effort, Extent, Findings, Fit, Hold, Likeness, Name, Pool, Said, Share, Size,
+};
 use crate::policy::{Condition, Pattern, Values};
 
 pub struct Nodes<'a> {
@@ -107,7 +108,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Network(Network { created, .. }) | Object::Volume(Volume { created, .. }) => {
                 created.map_or(Version::None, Version::Time)
             }
-            Object::Image(..) | Object::Cache(_) => Version::None,
+            Object::Image(..) | Object::Cache(_) | Object::Service(_) => Version::None,
         }
     }
 
@@ -117,16 +118,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .names
             .find(object.kind(), &name.text)
             .is_ok_and(|nodes| nodes.contains(&node));
-        let id = object.id();
-        let [typed, own] = [&name.text, &id].map(|id| id.strip_prefix(b"sha256:").unwrap_or(id));
-        let has_an_id = !matches!(object, Object::Volume(_)) || object.is_nameless();
-        (is_named || (has_an_id && typed.len() >= 12 && own.starts_with(typed)))
-            .then_some(Fit::Name)
+        (is_named || object.has_id(&name.text)).then_some(Fit::Name)
     }
 
     fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {
         let object = self.objects[&node];
-        object.kind() != BUILD_CACHE && name_match(pattern, object).is_some()
+        object.kind() != BUILD_CACHE && matching::is_kept_by(pattern, object)
     }
 
     fn placeholders<'v>(&'v self, view: View<'v, 'a>, claim: &Claim) -> Box<dyn Values + 'v> {
@@ -137,6 +134,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             "name" => Some(object.name()),
             "image" => object.image_name().map(Text::from),
             "repo" => object.image_name().map(|image| split_tag(image).0.into()),
+            "tag" if matches!(object, Object::Image(_, None)) => None,
             "tag" => object
                 .image_name()
                 .map(|image| split_tag(image).1.unwrap_or("latest").into()),
@@ -179,6 +177,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Volume(volume) if since == Some(DockerSince::Used) => {
                 return Ok(last_use()?.of_volume(volume));
             }
+            Object::Volume(volume) if since == Some(DockerSince::Mounted) => {
+                (last_use()?.mounted(volume).max(volume.created), "creation")
+            }
+            Object::Service(_) => (None, "creation"),
             Object::Container(container) => (container.created.believed(), "creation"),
             Object::Network(Network { created, .. })
             | Object::Volume(Volume { created, .. })
@@ -188,6 +190,20 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         Ok(time.ok_or_else(|| {
             Doubt::Unreadable.because(format_args!("it has no {what} time that can be believed"))
         })?)
+    }
+
+    /// An image's tags are one image. One that has only a digest must not push a tag out.
+    fn likeness(&self, node: NodeId, _: Option<Time>) -> Likeness {
+        match self.objects[&node] {
+            Object::Image(image, Some(_)) => Likeness::Alike(image.id.as_str().into()),
+            Object::Image(image, None) if !image.digests.is_empty() => Likeness::Apart("by digest"),
+            Object::Image(..)
+            | Object::Container(_)
+            | Object::Network(_)
+            | Object::Volume(_)
+            | Object::Cache(_)
+            | Object::Service(_) => Likeness::Single,
+        }
     }
 
     fn inspect(
@@ -218,14 +234,18 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Cache(record) if record.in_use => {
                 findings.hold(node, Hold::new(Keeping::InUse, "a build is using it"))
             }
-            Object::Cache(_) | Object::Network(_) | Object::Volume(_) | Object::Image(..) => {}
+            Object::Cache(_)
+            | Object::Network(_)
+            | Object::Volume(_)
+            | Object::Image(..)
+            | Object::Service(_) => {}
         }
         Ok(())
     }
 
     fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
         let bytes = match self.objects[&node] {
-            Object::Network(_) => return Ok(Size::NotApplicable),
+            Object::Network(_) | Object::Service(_) => return Ok(Size::NotApplicable),
             Object::Cache(record) => return Ok(Size::Exclusive(record.bytes)),
             Object::Image(image, _) => {
                 let share = |layer: &Layer| Share {
@@ -260,7 +280,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
-        if !self.frees_space || view.graph[node].kind == NETWORK {
+        if !self.frees_space || [NETWORK, SERVICE].contains(&view.graph[node].kind) {
             return Ok(None);
         }
         Ok(Some(

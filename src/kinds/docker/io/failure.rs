@@ -63,6 +63,8 @@ pub enum Refusal {
     NotRunning,
     /// Another client is asking for `/system/df`.
     DiskUsageBusy,
+    /// The engine is in no swarm, or is only a worker.
+    NoManager,
 }
 
 impl Failure {
@@ -89,6 +91,7 @@ impl Failure {
             Refusal::BeingRemoved => is_conflict && message.contains("in progress"),
             Refusal::Running => is_conflict && message.contains("running"),
             Refusal::NotRunning => is_conflict && message.contains("is not running"),
+            Refusal::NoManager => message.contains("not a swarm manager"),
             Refusal::DiskUsageBusy => message.contains("already running"),
         }
     }

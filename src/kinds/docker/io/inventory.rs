@@ -2,19 +2,11 @@
 
 use super::replies;
 use crate::kinds::docker::readings::{
-    CacheRecord, Container, Image, Layer, Network, Volume, listed_name,
+    BUILT_IN_NETWORKS, CacheRecord, Container, Image, Labels, Layer, Network, Service, Volume,
+    listed_digest, listed_name,
 };
 use crate::model::{HashMap, Text, Time, digest};
-
-/// Docker's own networks, and Podman's.
-const BUILT_IN_NETWORKS: [&str; 6] = [
-    "bridge",
-    "host",
-    "none",
-    "ingress",
-    "docker_gwbridge",
-    "podman",
-];
+use crate::os::rebased;
 
 /// `None` for Go's zero time, which stands for never.
 pub fn time(text: Option<&str>) -> Option<Time> {
@@ -28,14 +20,77 @@ fn is_running(state: &str) -> bool {
     )
 }
 
-fn mounts(container: &mut Container, mounts: Option<Vec<replies::Mount>>) {
+/// Docker Desktop gives a bind's source as its virtual machine sees it, or under WSL as a hash. It keeps
+/// the path that was typed in a label.
+fn desktop_sources(binds: &[Text], labels: &Labels) -> Vec<Text> {
+    const SHARED_AS: [(&str, &str); 3] = [
+        ("/host_mnt", "/"),
+        ("/run/desktop/mnt/host", "/mnt"),
+        ("/mnt/host", "/mnt"),
+    ];
+    let is_a_source = |key: &str| key.starts_with("desktop.docker.io/") && key.ends_with("/Source");
+    let typed = labels
+        .iter()
+        .filter(|(key, path)| is_a_source(key) && path.starts_with('/'));
+    let mut sources: Vec<Text> = typed.map(|(_, path)| path.as_str().into()).collect();
+    for (theirs, ours) in SHARED_AS {
+        sources.extend(
+            binds
+                .iter()
+                .filter_map(|bind| rebased(bind, theirs.as_bytes(), &ours.into())),
+        );
+    }
+    sources
+}
+
+fn mounts(container: &mut Container, mounts: Option<Vec<replies::Mount>>, labels: &Labels) {
     for mount in mounts.into_iter().flatten() {
         match mount.kind.as_str() {
             "volume" => container.volumes.extend(mount.name),
             "bind" => container.binds.extend(mount.source.map(Text::from)),
+            "image" => container.mounted_images.extend(mount.name),
             _ => {}
         }
     }
+    container
+        .binds
+        .extend(desktop_sources(&container.binds, labels));
+}
+
+pub fn service(reply: replies::Service) -> Service {
+    let mut service = Service {
+        id: reply.id,
+        name: reply.spec.name.as_str().into(),
+        ..Service::default()
+    };
+    for task in [reply.spec]
+        .into_iter()
+        .chain(reply.previous_spec)
+        .map(|spec| spec.task_template)
+    {
+        service.networks.extend(
+            task.networks
+                .into_iter()
+                .flatten()
+                .map(|network| network.target),
+        );
+        let Some(replies::TaskContainer { image, mounts }) = task.container_spec else {
+            continue;
+        };
+        service.images.push(image);
+        for replies::Mount { kind, source, .. } in mounts.into_iter().flatten() {
+            match kind.as_str() {
+                "volume" => service.volumes.extend(source),
+                "bind" => service.binds.extend(source.map(Text::from)),
+                "image" => service.images.extend(source),
+                _ => {}
+            }
+        }
+    }
+    service
+        .binds
+        .extend(desktop_sources(&service.binds, &Labels::new()));
+    service
 }
 
 pub fn summary(reply: replies::ContainerSummary) -> Container {
@@ -55,7 +110,11 @@ pub fn summary(reply: replies::ContainerSummary) -> Container {
         state: reply.state,
         ..Container::default()
     };
-    mounts(&mut container, reply.mounts);
+    mounts(
+        &mut container,
+        reply.mounts,
+        &reply.labels.unwrap_or_default(),
+    );
     container
 }
 
@@ -96,7 +155,6 @@ pub fn container(reply: replies::Container) -> Container {
     let mut container = Container {
         id: reply.id,
         name: reply.name.trim_start_matches('/').into(),
-        labels: reply.config.labels.into_iter().flatten().collect(),
         image: reply.config.image.unwrap_or_else(|| reply.image.clone()),
         image_id: reply.image,
         running: reply.state.running || is_running(&reply.state.status),
@@ -111,14 +169,19 @@ pub fn container(reply: replies::Container) -> Container {
         shares,
         ..Container::default()
     };
-    mounts(&mut container, reply.mounts);
-    container
+    let labels = reply.config.labels.unwrap_or_default();
+    mounts(&mut container, reply.mounts, &labels);
+    Container {
+        labels,
+        ..container
+    }
 }
 
 pub fn network(reply: replies::Network) -> Network {
     Network {
         reserved: BUILT_IN_NETWORKS.contains(&reply.name.as_str())
             || reply.scope.as_deref() == Some("swarm"),
+        is_config_only: reply.config_only == Some(true),
         id: reply.id,
         name: reply.name.into(),
         labels: reply.labels.into_iter().flatten().collect(),
@@ -246,6 +309,14 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
             .zip(layer_sizes(layers(&reply).len(), reply.size, &history))
             .map(layer)
             .collect();
+        // The containerd store lists a digest among the tags too.
+        let references = reply.repo_digests.iter().chain(&reply.repo_tags).flatten();
+        let mut digests: Vec<String> = references
+            .filter(|it| !it.starts_with("<none>"))
+            .filter_map(|it| listed_digest(it))
+            .collect();
+        digests.sort();
+        digests.dedup();
         let mut tags: Vec<_> = reply
             .repo_tags
             .into_iter()
@@ -260,6 +331,8 @@ pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<
         Image {
             id: reply.id,
             tags,
+            digests,
+            is_kept_by_digest: false,
             labels: reply
                 .config
                 .and_then(|config| config.labels)
@@ -390,6 +463,23 @@ mod tests {
                 (0, None, None)
             );
         }
+    }
+
+    #[test]
+    fn a_bind_is_known_in_docker_desktops_spellings() {
+        let bind = |source: &str| json!({"Type": "bind", "Source": source});
+        let hashed = "/run/desktop/mnt/host/wsl/docker-desktop-bind-mounts/Ubuntu/3f2a";
+        let reply = json!({
+            "Id": "1", "State": "exited",
+            "Labels": {"desktop.docker.io/binds/0/Source": "/home/a/wsl", "desktop.docker.io/binds/0/Target": "/w"},
+            "Mounts": [bind(hashed), bind("/host_mnt/home/a/code"), bind("/run/desktop/mnt/host/c/code")],
+        });
+        let binds = summary(from_str(&reply.to_string()).unwrap()).binds;
+        let has = |path: &str| binds.contains(&path.into());
+        assert_eq!(
+            ["/home/a/wsl", "/home/a/code", "/mnt/c/code", "/w"].map(has),
+            [true, true, true, false]
+        );
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::binds::View;
 use super::client::{Client, Engine};
 use super::failure::{Failure, Refusal, if_present};
 use super::{inventory, replies};
-use crate::kinds::docker::readings::{CacheRecord, Container, Image, Network, Volume};
+use crate::kinds::docker::readings::{CacheRecord, Container, Image, Network, Service, Volume};
 use crate::kinds::files::io::space;
 use crate::kinds::files::readings::Space;
 use crate::model::{Doubt, HashMap, Reading, Text};
@@ -62,15 +62,58 @@ impl Engine {
         };
         containers.sort_by(|a, b| a.name.cmp(&b.name));
         resolve_shares(&mut containers);
-        if !self.endpoint()?.local {
-            containers
+        let mounters = containers
+            .iter_mut()
+            .map(|it| (&it.volumes[..], &mut it.binds));
+        self.resolve_binds(&view, mounters.collect())?;
+        Ok(containers)
+    }
+
+    pub fn services(&self) -> Reading<Vec<Service>> {
+        let ask = async |client: &Client| match client.get("/services").await {
+            Err(failure) if failure.is(Refusal::NoManager) => Ok(Vec::new()),
+            other => other,
+        };
+        // Podman has no such request, and a proxy may forbid it.
+        let listed: Vec<replies::Service> = self.look(ask).or_else(|cause| {
+            let swarm = self
+                .read::<replies::Info>("/info")
+                .map_err(|_| cause.clone())?
+                .swarm;
+            let may_manage = swarm.is_some_and(|it| {
+                it.control_available == Some(true)
+                    || it.local_node_state.as_deref() == Some("locked")
+            });
+            if may_manage {
+                Err(cause)
+            } else {
+                Ok(Vec::new())
+            }
+        })?;
+        let mut services: Vec<Service> = listed.into_iter().map(inventory::service).collect();
+        services.sort_by(|a, b| a.name.cmp(&b.name));
+        if !services.is_empty() {
+            let view = View::new(&self.read::<Vec<_>>("/containers/json")?)?;
+            let mounters = services
                 .iter_mut()
-                .for_each(|container| container.binds.clear());
-            return Ok(containers);
+                .map(|it| (&it.volumes[..], &mut it.binds));
+            self.resolve_binds(&view, mounters.collect())?;
         }
-        let any_volume = containers
-            .iter()
-            .any(|container| !container.volumes.is_empty());
+        Ok(services)
+    }
+
+    /// Turns each mounter's binds into this machine's paths, and adds the folders that its volumes are
+    /// only names for.
+    fn resolve_binds(
+        &self,
+        view: &View,
+        mounters: Vec<(&[String], &mut Vec<Text>)>,
+    ) -> Reading<()> {
+        if !self.endpoint()?.local {
+            mounters.into_iter().for_each(|(_, binds)| binds.clear());
+            return Ok(());
+        }
+        let any_volume = mounters.iter().any(|(volumes, _)| !volumes.is_empty());
         let volumes = if any_volume {
             self.read::<replies::Volumes>("/volumes")?.volumes
         } else {
@@ -81,23 +124,16 @@ impl Engine {
             .flatten()
             .filter_map(|volume| Some((&volume.name, inventory::bound_folder(volume)?)))
             .collect();
-        for container in &mut containers {
-            container.binds.extend(
-                container
-                    .volumes
-                    .iter()
-                    .filter_map(|name| bound.get(name))
-                    .cloned(),
-            );
-            container.binds = container
-                .binds
+        for (volumes, binds) in mounters {
+            binds.extend(volumes.iter().filter_map(|name| bound.get(name)).cloned());
+            *binds = binds
                 .iter()
                 .flat_map(|source| view.spellings(source))
                 .collect();
-            container.binds.sort();
-            container.binds.dedup();
+            binds.sort();
+            binds.dedup();
         }
-        Ok(containers)
+        Ok(())
     }
 
     pub fn networks(&self) -> Reading<Vec<Network>> {
@@ -167,7 +203,26 @@ impl Engine {
                     },
                 ))
             });
-        Ok(inventory::images(with_history.collect()))
+        let mut images = inventory::images(with_history.collect());
+        self.note_kept_by_digest(&mut images)?;
+        Ok(images)
+    }
+
+    /// The classic store calls an image that has only a digest dangling, and the containerd store does
+    /// not.
+    fn note_kept_by_digest(&self, images: &mut [Image]) -> Reading<()> {
+        const DANGLING: &str = "/images/json?all=1&filters=%7B%22dangling%22%3A%5B%22true%22%5D%7D";
+        let untagged: Vec<&mut Image> = images
+            .iter_mut()
+            .filter(|it| it.tags.is_empty() && !it.digests.is_empty())
+            .collect();
+        if !untagged.is_empty() {
+            let dangling: Vec<replies::Listed> = self.read(DANGLING)?;
+            for image in untagged {
+                image.is_kept_by_digest = dangling.iter().all(|listed| listed.id != image.id);
+            }
+        }
+        Ok(())
     }
 
     fn disk_usage(&self) -> Reading<Arc<replies::DiskUsage>> {

@@ -39,6 +39,7 @@ impl Io {
             Question::Containers(asked) => {
                 engine.containers(asked.inspected).map(Answer::Containers)
             }
+            Question::Services(_) => engine.services().map(Answer::Services),
             Question::Networks(_) => engine.networks().map(Answer::Networks),
             Question::Volumes(_) => engine.volumes().map(Answer::Volumes),
             Question::Images(_) => engine.images().map(Answer::Images),
@@ -162,7 +163,9 @@ impl contract::Io for Io {
     fn expected(
         &self,
         _: &Local,
-        Deletion { resource, ticket }: Deletion<Ticket>,
+        Deletion {
+            resource, ticket, ..
+        }: Deletion<Ticket>,
     ) -> (Identity, Option<Version>) {
         (
             resource.identity.clone(),

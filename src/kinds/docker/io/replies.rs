@@ -18,6 +18,51 @@ pub struct Error {
 pub struct Info {
     pub docker_root_dir: String,
     pub system_time: Option<String>,
+    pub swarm: Option<Swarm>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Swarm {
+    pub local_node_state: Option<String>,
+    pub control_available: Option<bool>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Service {
+    #[serde(rename = "ID")]
+    pub id: String,
+    pub spec: ServiceSpec,
+    /// What a rollback returns to.
+    pub previous_spec: Option<ServiceSpec>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct ServiceSpec {
+    pub name: String,
+    pub task_template: Task,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Task {
+    pub container_spec: Option<TaskContainer>,
+    pub networks: Option<Vec<TaskNetwork>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TaskContainer {
+    pub image: String,
+    pub mounts: Option<Vec<Mount>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct TaskNetwork {
+    pub target: String,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +77,7 @@ pub struct ContainerSummary {
     pub id: String,
     pub names: Option<Vec<String>>,
     pub state: String,
+    pub labels: Option<Labels>,
     pub mounts: Option<Vec<Mount>>,
 }
 
@@ -106,6 +152,7 @@ pub struct Network {
     pub name: String,
     pub created: Option<String>,
     pub scope: Option<String>,
+    pub config_only: Option<bool>,
     pub labels: Option<Labels>,
 }
 

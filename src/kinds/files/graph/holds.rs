@@ -100,7 +100,7 @@ impl<'a> Nodes<'a> {
         if let Some(glob) = view
             .graph
             .claims_on(node)
-            .find_map(|(_, claim)| self.site(claim).protect.covering(path))
+            .find_map(|(_, claim)| self.site(claim).protecting(entry))
         {
             return Ok(Some(Hold::new(
                 Keeping::Protected,

@@ -164,14 +164,23 @@ impl<'a> Nodes<'a> {
         let path = &self.entry(node).path;
         let mut keep = Keep::default();
         for (_, claim) in view.graph.claims_on(node) {
-            keep.protect
-                .extend(self.site(claim).protect.reaching_into(path));
+            let site = self.site(claim);
+            keep.protect.extend(site.protect.reaching_into(path));
+            keep.protect_folders
+                .extend(site.protect_folders.reaching_into(path));
+            keep.protect_files
+                .extend(site.protect_files.reaching_into(path));
             if claim.role == Role::Match {
                 keep.exclude
                     .extend(self.site(claim).exclude.reaching_into(path));
             }
         }
-        for globs in [&mut keep.protect, &mut keep.exclude] {
+        for globs in [
+            &mut keep.protect,
+            &mut keep.protect_folders,
+            &mut keep.protect_files,
+            &mut keep.exclude,
+        ] {
             globs.sort();
             globs.dedup();
         }

@@ -2,7 +2,9 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod ages;
+mod checksums;
 mod emptied;
+mod fresh_copies;
 mod gather;
 mod holds;
 mod index;

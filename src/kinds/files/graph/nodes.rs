@@ -1,7 +1,7 @@
 //! What the planner can ask about a path.
 
 use super::index::{Nodes, kind_of};
-use super::{gather, rotation};
+use super::{checksums, gather, rotation};
 use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::files::keys::Settings;
@@ -13,7 +13,9 @@ use crate::model::{
     last_part, parent_of,
 };
 use crate::plan;
-use crate::plan::{Claim, Effort, Extent, Findings, Fit, Name, Pool, Role, Said, Share, Size};
+use crate::plan::{
+    Claim, Effort, Extent, Findings, Fit, Likeness, Name, Pool, Role, Said, Share, Size,
+};
 use crate::policy::{Condition, Pattern, Values};
 
 pub struct Ticket {
@@ -122,6 +124,16 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn age(&self, view: View<'_, 'a>, claim: &Claim, young_after: Option<Time>) -> Asked<Time> {
         self.own_age(view, claim, young_after)
+    }
+
+    /// Files with one date are one backup, and a checksum belongs to its file.
+    fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness {
+        let entry = self.entry(node);
+        match stated {
+            _ if entry.is_folder() => Likeness::Single,
+            Some(time) => Likeness::Alike(time.nanos().to_string().into()),
+            None => Likeness::Alike(checksums::subject(&entry.path)),
+        }
     }
 
     fn inspect(

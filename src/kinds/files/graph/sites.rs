@@ -4,9 +4,10 @@
 use std::cell::OnceCell;
 
 use crate::kinds::draft::Context;
-use crate::kinds::files::readings::ask;
+use crate::kinds::files::keys::{FILE, FOLDER};
+use crate::kinds::files::readings::{Entry, ask};
 use crate::kinds::inventory::Asker;
-use crate::model::{Asked, Doubt, Glob, Reading, RuleId, Text, last_part, parent_of};
+use crate::model::{Asked, Doubt, Glob, Kind, Reading, RuleId, Text, last_part, parent_of};
 use crate::plan::Pool;
 use crate::policy::{KeepPattern, PathMatcher, PathSet, Pattern, escape};
 
@@ -19,6 +20,8 @@ pub struct Site<'a> {
     /// `None` for the `within` of an owned path.
     pub matcher: Option<&'a PathMatcher>,
     pub protect: PathSet,
+    pub protect_folders: PathSet,
+    pub protect_files: PathSet,
     pub exclude: PathSet,
     pub exclude_globs: Vec<Glob>,
     pub pool: OnceCell<Asked<Pool>>,
@@ -33,19 +36,53 @@ impl<'a> Site<'a> {
         written: &Text,
         real: &Text,
     ) -> Asked<Self> {
-        let protect = &context.policy.guard.protect_paths;
-        let [protect, exclude] = [protect.as_slice(), exclude]
-            .map(|patterns| globs_at(context.asker, patterns, written, real));
+        let guard = &context.policy.guard;
+        let by_kind = |kind: Kind| {
+            guard
+                .protect_paths_of
+                .get(kind.word())
+                .map_or(&[][..], Vec::as_slice)
+        };
+        let [protect, folders, files, exclude] = [
+            &guard.protect_paths,
+            by_kind(FOLDER),
+            by_kind(FILE),
+            exclude,
+        ]
+        .map(|patterns| globs_at(context.asker, patterns, written, real));
         let exclude_globs = exclude?;
         Ok(Self {
             rule,
             folder: real.clone(),
             matcher: None,
             protect: compile(&protect?)?,
+            protect_folders: compile(&folders?)?,
+            protect_files: compile(&files?)?,
             exclude: compile(&exclude_globs)?,
             exclude_globs,
             pool: OnceCell::new(),
         })
+    }
+
+    /// The pattern of `[guard] protect` that matches a path or a folder above it.
+    pub fn protecting(&self, entry: &Entry) -> Option<String> {
+        let path = &entry.path;
+        let nearest_folder = if entry.is_folder() {
+            path
+        } else {
+            parent_of(path).unwrap_or(b"/")
+        };
+        let as_file = || {
+            self.protect_files
+                .covering(path)
+                .filter(|_| !entry.is_folder() && self.protect_files.matches(path))
+        };
+        let found = self
+            .protect
+            .covering(path)
+            .or_else(|| self.protect_folders.covering(nearest_folder))
+            .or_else(as_file);
+        found.map(|glob| glob.to_string())
     }
 }
 

@@ -27,7 +27,7 @@ use crate::kinds::contract::Attempt;
 use crate::kinds::files::readings::{KEEP_MARKER, LEFTOVER_PREFIX, Pin, Tree};
 use crate::kinds::files::uses::{Uses, watchers, within};
 use crate::model::{
-    FileId, How, Outcome, Reading, Text, Unknown, folders_above, last_part, plainly,
+    FileId, HashMap, How, Outcome, Reading, Text, Unknown, folders_above, last_part, plainly,
 };
 use crate::os::sys::{self, Meta};
 use crate::os::{descriptor_limit, interrupt};
@@ -55,6 +55,19 @@ type Progress<'a> = Result<Leaving<'a>, Attempt>;
 
 fn cannot_tell(cause: &Unknown) -> Outcome {
     Outcome::Abandoned(cause.to_string())
+}
+
+/// What becomes of the rest of a unit, once this has come of one member.
+fn for_its_unit(member: &Target, attempt: &Attempt) -> Option<Attempt> {
+    match attempt {
+        Attempt::Settled(outcome) if outcome.is_done() => None,
+        Attempt::Settled(outcome) => Some(
+            outcome
+                .passed_on(format!("it goes only with {}", member.path))
+                .into(),
+        ),
+        Attempt::Changed | Attempt::Stale => Some(Attempt::Stale),
+    }
 }
 
 impl Remover {
@@ -90,6 +103,23 @@ impl Remover {
                 folder.is_as_it_was(&trees.next().expect("each has been walked"), &survey)
             });
         }
+        let all = siblings.iter().flat_map(|targets| *targets).zip(&folders);
+        let staying: HashMap<usize, Attempt> = all
+            .filter_map(|(target, progress)| {
+                Some((
+                    target.unit?,
+                    for_its_unit(target, progress.as_ref().err()?)?,
+                ))
+            })
+            .collect();
+        self.put_back_unless(&mut folders, |folder| {
+            folder
+                .target
+                .unit
+                .and_then(|unit| staying.get(&unit))
+                .cloned()
+                .map_or(Ok(()), Err)
+        });
         let finish =
             |folder: Progress| folder.map_or_else(|attempt| attempt, |it| self.finish(&it));
         folders.into_iter().map(finish).collect()

@@ -33,11 +33,13 @@ impl Lookout {
     }
 
     fn one_that(&self, will_do: impl Fn(&Survey) -> bool) -> Arc<Survey> {
-        let mut latest = self.0.lock().expect("no holder panics");
-        match latest.as_ref().filter(|survey| will_do(survey)) {
-            Some(survey) => survey.clone(),
-            None => latest.insert(Arc::new(Survey::take())).clone(),
-        }
+        os::shares::away(|| {
+            let mut latest = self.0.lock().expect("no holder panics");
+            match latest.as_ref().filter(|survey| will_do(survey)) {
+                Some(survey) => survey.clone(),
+                None => latest.insert(Arc::new(Survey::take())).clone(),
+            }
+        })
     }
 }
 
@@ -54,7 +56,7 @@ impl Survey {
     }
 
     pub fn watches(&self) -> &Reading<Vec<(FileId, u32)>> {
-        self.watches.get_or_init(|| off_the_share(os::watches))
+        os::shares::away(|| self.watches.get_or_init(|| off_the_share(os::watches)))
     }
 }
 

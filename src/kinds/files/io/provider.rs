@@ -75,7 +75,11 @@ fn method(local: &Local, occasion: &Occasion, resource: &Resource) -> Method {
 fn target(
     local: &Local,
     occasion: &Occasion,
-    Deletion { resource, ticket }: Deletion<Ticket>,
+    Deletion {
+        index,
+        resource,
+        ticket,
+    }: Deletion<Ticket>,
 ) -> Target {
     let (identity, version) = local.touched.as_now(resource);
     let (file, born) = file_of(&identity);
@@ -90,6 +94,7 @@ fn target(
         born,
         seen,
         holding_folders: ticket.map_or(0, |ticket| ticket.holding_folders),
+        unit: occasion.plan.units.of(index).map(|unit| unit.members[0]),
         method: method(local, occasion, resource),
     }
 }
@@ -247,8 +252,13 @@ impl contract::Io for Io {
                 remover.remove_folders(&targets)
             }
         };
-        shares::on(&first.name, remove)
-            .unwrap_or_else(|error| vec![Outcome::Failed(plainly(error)).into(); deletions.len()])
+        shares::on(&first.name, remove).unwrap_or_else(|error| {
+            let mut why = plainly(error);
+            if !are_files {
+                why += "; if it is left under a `.lapse-` name, the next apply sees to that";
+            }
+            vec![Outcome::Failed(why).into(); deletions.len()]
+        })
     }
 
     /// A folder is renamed before it is emptied, so what is left of it may be under either name.

@@ -17,6 +17,8 @@ pub struct Target {
     pub seen: Option<Time>,
     /// How many of the folders above it can keep it by being used.
     pub holding_folders: usize,
+    /// The same for all the members of a unit.
+    pub unit: Option<usize>,
     pub method: Method,
 }
 

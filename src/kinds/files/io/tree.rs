@@ -18,8 +18,8 @@ use crate::kinds::files::readings::{
     HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree,
 };
 use crate::model::{
-    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, parent_of,
-    plainly,
+    Doubt, FileId, FileKind, Glob, HashMap, HashSet, Reading, Text, Time, Unknown, below,
+    parent_of, plainly,
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path};
@@ -32,6 +32,14 @@ pub struct Walk {
     pub path: Text,
     pub keep: Arc<Keep>,
     pub until: Option<(TimeField, Time)>,
+}
+
+/// Paths that keep the folder which they are in.
+struct Pinning {
+    paths: PathSet,
+    pin: Pin,
+    /// `None` for folders and files alike.
+    is_for_folders: Option<bool>,
 }
 
 struct Shared<'a> {
@@ -52,7 +60,7 @@ struct Walker<'a> {
     shared: &'a Shared<'a>,
     root: &'a Text,
     until: Option<(TimeField, Time)>,
-    patterns: Reading<Arc<[(PathSet, Pin); 2]>>,
+    patterns: Reading<Arc<[Pinning; 4]>>,
     has_patterns: bool,
     stop: AtomicBool,
     found: Mutex<(Tree, HashMap<FileId, HardLink>)>,
@@ -142,12 +150,20 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
     walkers.into_iter().map(Walker::finish).collect()
 }
 
-fn compile(keep: &Keep) -> Reading<Arc<[(PathSet, Pin); 2]>> {
-    let protect = PathSet::new(&keep.protect).map_err(|error| Doubt::Invalid.because(error))?;
-    let exclude = PathSet::new(&keep.exclude).map_err(|error| Doubt::Invalid.because(error))?;
+fn compile(keep: &Keep) -> Reading<Arc<[Pinning; 4]>> {
+    let pinning = |globs: &[Glob], pin, is_for_folders| {
+        let paths = PathSet::new(globs).map_err(|error| Doubt::Invalid.because(error))?;
+        Reading::Ok(Pinning {
+            paths,
+            pin,
+            is_for_folders,
+        })
+    };
     Ok(Arc::new([
-        (protect, Pin::Protected),
-        (exclude, Pin::Excluded),
+        pinning(&keep.protect, Pin::Protected, None)?,
+        pinning(&keep.protect_folders, Pin::Protected, Some(true))?,
+        pinning(&keep.protect_files, Pin::Protected, Some(false))?,
+        pinning(&keep.exclude, Pin::Excluded, None)?,
     ]))
 }
 
@@ -379,8 +395,8 @@ impl Walker<'_> {
             let path = path();
             patterns
                 .iter()
-                .filter(|(set, _)| set.matches(&path))
-                .for_each(|(_, pin)| self.pin(path.clone(), *pin));
+                .filter(|it| it.is_for_folders != Some(!is_folder) && it.paths.matches(&path))
+                .for_each(|it| self.pin(path.clone(), it.pin));
         }
         if meta.frozen {
             self.stuck(&path(), "it is immutable");

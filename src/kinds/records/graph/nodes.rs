@@ -13,7 +13,7 @@ use crate::kinds::records::readings::{Anchor, Record};
 use crate::model::{
     Asked, Doubt, Identity, Invocation, NodeId, Pending, Reading, Serial, Text, Time, Version,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Name, Pool, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values};
 
 pub struct Nodes<'a> {
@@ -94,7 +94,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         (view.graph[node].name == name.text).then_some(Fit::Name)
     }
 
-    /// `protect` is for paths and Docker names. A record is protected through what it owns.
+    /// A plain list in `protect` is for paths and Docker names, and keeps a record through what it owns.
     fn is_named_by(&self, _: NodeId, _: &Pattern) -> bool {
         false
     }
@@ -119,6 +119,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .stopped
             .filter(|_| counts_from_stop)
             .unwrap_or(facts.created))
+    }
+
+    fn likeness(&self, _: NodeId, _: Option<Time>) -> Likeness {
+        Likeness::Single
     }
 
     fn inspect(

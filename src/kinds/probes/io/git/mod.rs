@@ -1,5 +1,7 @@
 //! Asking git, in a way that writes nothing and runs nothing that a repository configures.
 
+mod commits;
+mod lfs;
 mod policy;
 mod unsaved;
 
@@ -34,6 +36,8 @@ enum GitError {
     UnexpectedFolders,
     #[error("git rev-list printed no count")]
     NoCount,
+    #[error("git for-each-ref printed something unexpected")]
+    UnexpectedRef,
     #[error("{0}")]
     Unreadable(Unknown),
 }

@@ -2,30 +2,22 @@
 
 use std::io::ErrorKind;
 
-use super::{Git, GitError, split};
+use super::commits::{self, Repository};
+use super::{Git, GitError, lfs, split};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::GitWork;
-use crate::model::{
-    Doubt, HashSet, Reading, Text, Unknown, at_or_below, counted, last_part, parent_of,
-};
+use crate::model::{Doubt, Reading, Text, Unknown, counted, last_part, parent_of};
 use crate::os::{open_file, read_file};
 use crate::policy::absolute;
 
 /// The lines of one of a repository's own files. A missing file has none.
-fn lines_of(path: &Text) -> Reading<Vec<Text>> {
+pub(super) fn lines_of(path: &Text) -> Reading<Vec<Text>> {
     match read_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         other => other
             .map(|bytes| split(&bytes, b'\n'))
             .map_err(|error| Unknown::cannot_read(path, error)),
     }
-}
-
-/// The object id that is the `index`th word of a line.
-fn id_in(line: &Text, index: usize) -> Option<String> {
-    let word = line.split(u8::is_ascii_whitespace).nth(index)?;
-    (word.len() >= 40 && word.iter().all(u8::is_ascii_hexdigit))
-        .then(|| Text::from(word).to_string())
 }
 
 /// What would be lost with a `.git` file or folder and its working tree, or with a bare repository.
@@ -80,17 +72,9 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
         note(untracked, "untracked path", "");
         note(overlooked, "file", " that git is told to overlook");
     }
-    // Asking for the type makes a missing object an error.
-    let format = "--format=%(refname) %(objectname) %(*objectname) %(objecttype)";
-    let refs = git.lines(&[
-        "for-each-ref",
-        format,
-        "refs/heads",
-        "refs/stash",
-        "refs/tags",
-    ])?;
+    let refs = commits::refs(&git)?;
     note(
-        usize::from(!is_linked && refs.iter().any(|line| line.starts_with(b"refs/stash "))),
+        usize::from(!is_linked && refs.iter().any(|it| it.name == "refs/stash")),
         "stash",
         "",
     );
@@ -101,7 +85,13 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     let mut own_folders = worktrees.clone();
     own_folders.push(main_folder.into());
     note(
-        local_commits(&git, [&own, &common], &refs, &own_folders)?,
+        Repository {
+            git: &git,
+            own: &own,
+            common: &common,
+            folders: &own_folders,
+        }
+        .local_commits(&refs)?,
         "commit",
         if is_linked {
             " on no branch"
@@ -140,120 +130,42 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
     // Each submodule is asked by itself, with its own filters off.
     let status = git.lines(&[
         "status",
-        "--porcelain",
+        "--porcelain=v2",
         "-z",
         "--no-renames",
         "--untracked-files=normal",
         "--ignore-submodules=dirty",
     ]);
     let index = git.lines(&["ls-files", "-v", "-z"]);
+    let lines = status.iter().flatten();
+    let modified: Vec<&[u8]> = lines.filter_map(only_modified).collect();
+    let unchanged = lfs::count_unchanged(git, &modified);
     for (modified, file) in times {
         // If lapse may not set the time, git could not have changed it either.
         let _ = file.set_modified(modified);
     }
-    let status = status?;
+    let mut status = status?;
+    // The settings may ask for headers.
+    status.retain(|line| !line.starts_with(b"# "));
     let index = index?;
-    let untracked = status.iter().filter(|line| line.starts_with(b"??")).count();
+    let untracked = status.iter().filter(|line| line.starts_with(b"? ")).count();
     // A sparse checkout marks the files that it leaves out in the same way.
     let is_overlooked = |line: &&Text| matches!(&line[..], [b'S' | b'a'..=b'z', b' ', name @ ..] if git.folder.join(name).path().symlink_metadata().is_ok());
     Ok([
-        status.len() - untracked,
+        status.len() - untracked - unchanged?,
         untracked,
         index.iter().filter(is_overlooked).count(),
     ])
 }
 
-/// Counts the commits that were neither fetched nor pushed. In a linked worktree, only the detached
-/// ones. A commit that was fetched from one of the repository's `own_folders` has no other copy, so
-/// it counts.
-fn local_commits(
-    git: &Git,
-    [own, common]: [&Text; 2],
-    refs: &[Text],
-    own_folders: &[Text],
-) -> Result<usize, GitError> {
-    let log = lines_of(&own.join("logs/HEAD"))?;
-    let does = |line: &Text, action: &str| line.to_string().contains(&format!("\t{action}: "));
-    let is_from_elsewhere = |line: &&Text| {
-        let text = line.to_string();
-        let source = text.rsplit('\t').next().map(|about| {
-            about
-                .rsplit_once("' of ")
-                .map_or(about, |(_, source)| source)
-        });
-        let source = source
-            .filter(|_| text.contains('\t'))
-            .map(|source| source.trim_start_matches("file://"));
-        !source
-            .filter(|source| !source.contains(':'))
-            .is_some_and(|source| {
-                real(&absolute(&git.folder, source.as_bytes())).map_or(true, |source| {
-                    source.path().exists()
-                        && own_folders
-                            .iter()
-                            .any(|folder| at_or_below(&source, folder))
-                })
-            })
-    };
-    // A CI checkout or a shallow clone has commits that no remote-tracking branch names.
-    let listed = [
-        lines_of(&own.join("FETCH_HEAD"))?,
-        lines_of(&common.join("FETCH_HEAD"))?,
-        lines_of(&common.join("shallow"))?,
-    ]
-    .concat();
-    let cloned = log
-        .iter()
-        .filter(|line| does(line, "clone"))
-        .filter_map(|line| id_in(line, 1));
-    let fetched = listed
-        .iter()
-        .filter(is_from_elsewhere)
-        .filter_map(|line| id_in(line, 0))
-        .chain(cloned);
-
-    let mut args = vec![
-        "rev-list".to_owned(),
-        "--count".into(),
-        "--ignore-missing".into(),
-        "HEAD".into(),
-    ];
-    if own == common {
-        // A clone packs the tags that it fetched, so only a loose one, or one on a commit made
-        // here, may be local.
-        let makes = |line: &&Text| {
-            !["clone", "checkout", "reset"]
-                .iter()
-                .any(|action| does(line, action))
-        };
-        let made_here: HashSet<_> = log
-            .iter()
-            .filter(makes)
-            .filter_map(|line| id_in(line, 1))
-            .collect();
-        let may_be_local = |line: &&Text| {
-            let name = line.split(|&byte| byte == b' ').next().unwrap_or(line);
-            name.starts_with(b"refs/tags/")
-                && (common.join(name).path().exists()
-                    || (1..=2)
-                        .filter_map(|word| id_in(line, word))
-                        .any(|id| made_here.contains(&id)))
-        };
-        args.extend(
-            refs.iter()
-                .filter(may_be_local)
-                .filter_map(|line| id_in(line, 1)),
-        );
-        args.extend(["--branches", "--glob=refs/notes", "--not", "--remotes"].map(Into::into));
-    } else {
-        args.extend(["--not", "--remotes", "--branches", "--tags"].map(Into::into));
+/// The path in a line of `git status`, if only its contents differ, and only from the index.
+fn only_modified(line: &Text) -> Option<&[u8]> {
+    match line.splitn(9, |&byte| byte == b' ').collect::<Vec<_>>()[..] {
+        [b"1", b".M", b"N...", _, index_mode, own_mode, _, _, path] if index_mode == own_mode => {
+            Some(path)
+        }
+        _ => None,
     }
-    args.extend(fetched.take(10_000).chain(["--".into()]));
-    let count = git.output(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
-    String::from_utf8_lossy(&count)
-        .trim()
-        .parse()
-        .map_err(|_| GitError::NoCount)
 }
 
 /// What is in one of a repository's own folders. A missing folder is empty.

@@ -1,0 +1,273 @@
+//! The commits that only this repository has.
+//!
+//! Git is asked about every ref and reflog, since a reftable repository has neither as files. It keeps
+//! no note of where a tag came from, so that has to be inferred, and a tag counts as local unless
+//! something speaks for a fetch.
+
+use std::os::unix::fs::MetadataExt;
+
+use super::unsaved::lines_of;
+use super::{Git, GitError};
+use crate::kinds::files::io::real;
+use crate::model::{HashSet, Text, at_or_below};
+use crate::policy::absolute;
+
+/// Only a fetch makes refs here.
+const FROM_SERVERS: &str = "pipelines merge-requests pull pull-requests changes environments keep-around workloads prefetch";
+/// Each worktree has its own.
+const PER_WORKTREE: [&str; 3] = ["refs/worktree/*", "refs/bisect/*", "refs/rewritten/*"];
+/// How many commits are named to git as saved. Any more count as unsaved.
+const MOST_SAVED: usize = 20_000;
+
+pub struct Repository<'a> {
+    pub git: &'a Git,
+    /// Its own git folder, and the one that its worktrees share.
+    pub own: &'a Text,
+    pub common: &'a Text,
+    /// Its working trees. A commit that was fetched from one of them has no other copy.
+    pub folders: &'a [Text],
+}
+
+pub struct Ref {
+    pub name: String,
+    /// What it leads to, past any tag object.
+    id: String,
+    /// In seconds since 1970. `None` for what is no commit.
+    committed: Option<i64>,
+}
+
+/// What the reflogs say.
+#[derive(Default)]
+struct Reflogs {
+    /// The commits that were made here.
+    made: HashSet<String>,
+    fetched: HashSet<String>,
+    oldest: Option<i64>,
+    last_fetch: Option<i64>,
+}
+
+pub fn refs(git: &Git) -> Result<Vec<Ref>, GitError> {
+    // Asking for a date makes a missing object an error.
+    let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(*objectname) %(*committerdate:unix)";
+    let parse = |line: &Text| {
+        let line = line.to_string();
+        let [name, id, date, peeled, peeled_date] = line.split(' ').collect::<Vec<_>>()[..] else {
+            return Err(GitError::UnexpectedRef);
+        };
+        let (id, date) = if peeled.is_empty() {
+            (id, date)
+        } else {
+            (peeled, peeled_date)
+        };
+        Ok(Ref {
+            name: name.into(),
+            id: id.into(),
+            committed: date.parse().ok(),
+        })
+    };
+    git.lines(&["for-each-ref", format])?
+        .iter()
+        .map(parse)
+        .collect()
+}
+
+/// The object id that a line starts with.
+fn id_in(line: &Text) -> Option<String> {
+    let word = line.split(u8::is_ascii_whitespace).next()?;
+    (word.len() >= 40 && word.iter().all(u8::is_ascii_hexdigit))
+        .then(|| Text::from(word).to_string())
+}
+
+impl Repository<'_> {
+    /// Counts the commits that were neither fetched nor pushed. In a linked worktree, only those that no
+    /// shared ref has.
+    pub fn local_commits(&self, refs: &[Ref]) -> Result<usize, GitError> {
+        let reflogs = self.reflogs()?;
+        // A CI checkout or a shallow clone has commits that no remote-tracking branch names.
+        let mut listed = lines_of(&self.common.join("shallow"))?;
+        for folder in [self.own, self.common] {
+            listed.extend(lines_of(&folder.join("FETCH_HEAD"))?);
+        }
+        let is_from_elsewhere = |line: &&Text| {
+            let line = line.to_string();
+            let about = line.rsplit_once('\t').map(|(_, about)| about);
+            !about.is_some_and(|about| {
+                self.is_own(
+                    about
+                        .rsplit_once("' of ")
+                        .map_or(about, |(_, source)| source),
+                )
+            })
+        };
+        let mut saved: Vec<String> = listed
+            .iter()
+            .filter(is_from_elsewhere)
+            .filter_map(id_in)
+            .collect();
+        let mut inferred: HashSet<&String> = reflogs.fetched.iter().collect();
+
+        let mut args = vec![
+            "rev-list".to_owned(),
+            "--count".into(),
+            "--ignore-missing".into(),
+            "HEAD".into(),
+        ];
+        if self.own == self.common {
+            let tracked = self.tracked_namespaces()?;
+            let has_remote = refs.iter().any(|it| it.name.starts_with("refs/remotes/"))
+                || reflogs.last_fetch.is_some();
+            let was_fetched = |it: &&Ref| {
+                let is_tracked = tracked.iter().any(|start| it.name.starts_with(start));
+                is_tracked || self.is_fetched_tag(it, &reflogs, has_remote)
+            };
+            inferred.extend(refs.iter().filter(was_fetched).map(|it| &it.id));
+            args.extend(
+                [
+                    "--exclude=refs/stash",
+                    "--glob=refs/*",
+                    "--not",
+                    "--remotes",
+                ]
+                .map(Into::into),
+            );
+        } else {
+            args.extend(PER_WORKTREE.map(|refs| format!("--glob={refs}")));
+            args.push("--not".into());
+            args.extend(PER_WORKTREE.map(|refs| format!("--exclude={refs}")));
+            args.push("--glob=refs/*".into());
+        }
+        saved.extend(
+            inferred
+                .into_iter()
+                .filter(|id| !reflogs.made.contains(*id))
+                .cloned(),
+        );
+        args.extend(saved.into_iter().take(MOST_SAVED).chain(["--".into()]));
+        let count = self
+            .git
+            .output(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
+        String::from_utf8_lossy(&count)
+            .trim()
+            .parse()
+            .map_err(|_| GitError::NoCount)
+    }
+
+    /// Whether the source of a fetch is one of the repository's own folders.
+    fn is_own(&self, source: &str) -> bool {
+        let source = source.trim_start_matches("file://");
+        let is_own_path = |path: Text| {
+            path.path().exists() && self.folders.iter().any(|folder| at_or_below(&path, folder))
+        };
+        !source.contains(':')
+            && real(&absolute(&self.git.folder, source.as_bytes())).map_or(true, is_own_path)
+    }
+
+    fn reflogs(&self) -> Result<Reflogs, GitError> {
+        let format = "--format=%H %gd %gs";
+        let lines = self.git.lines(&[
+            "log",
+            "--walk-reflogs",
+            "--all",
+            "--ignore-missing",
+            "--date=unix",
+            format,
+        ])?;
+        let mut reflogs = Reflogs::default();
+        for line in lines.iter().map(Text::to_string) {
+            // `3f2a… main@{1767225600} fetch origin: fast-forward`
+            let mut words = line.split(' ');
+            let (Some(id), Some(selector), Some(action)) =
+                (words.next(), words.next(), words.next())
+            else {
+                continue;
+            };
+            let time: Option<i64> = selector
+                .rsplit('{')
+                .next()
+                .and_then(|it| it.trim_end_matches('}').parse().ok());
+            reflogs.oldest = reflogs.oldest.into_iter().chain(time).min();
+            let is_fast_forward = line.to_lowercase().ends_with("fast-forward");
+            match action.trim_end_matches(':') {
+                "clone" | "fetch" => {
+                    let command = line.rsplit_once(": ").map_or("", |(command, _)| command);
+                    let source = command
+                        .split(' ')
+                        .skip(3)
+                        .find(|word| !word.starts_with('-'));
+                    // `origin` is no folder, but `.` and `../worktree` are.
+                    if !source.is_some_and(|source| self.is_own(source)) {
+                        reflogs.fetched.insert(id.into());
+                        reflogs.last_fetch = reflogs.last_fetch.max(time);
+                    }
+                }
+                "commit" | "merge" | "pull" | "rebase" | "cherry-pick" | "revert" | "am"
+                    if !is_fast_forward && !line.contains("(start)") =>
+                {
+                    reflogs.made.insert(id.into());
+                }
+                _ => {}
+            }
+        }
+        Ok(reflogs)
+    }
+
+    /// Where only fetches write: what servers name, and what a remote is set to fetch into.
+    fn tracked_namespaces(&self) -> Result<Vec<String>, GitError> {
+        let exit = self
+            .git
+            .run(&["config", "--get-regexp", r"^remote\..*\.fetch$"])?;
+        let settings = String::from_utf8_lossy(&exit.stdout);
+        let configured = settings
+            .lines()
+            .filter_map(|line| line.rsplit_once(':')?.1.strip_suffix('*'));
+        let is_for_work = |start: &&str| {
+            ["refs/heads/", "refs/tags/", "refs/notes/"]
+                .iter()
+                .any(|own| own.starts_with(start))
+        };
+        let named = FROM_SERVERS.split(' ').map(|name| format!("refs/{name}/"));
+        Ok(configured
+            .filter(|start| !is_for_work(start))
+            .map(String::from)
+            .chain(named)
+            .collect())
+    }
+
+    /// Whether a tag's commit came from elsewhere, given that no reflog says that it was made here.
+    fn is_fetched_tag(&self, tag: &Ref, reflogs: &Reflogs, has_remote: bool) -> bool {
+        const HOUR: i64 = 3600;
+        let Some(committed) = tag.committed.filter(|_| tag.name.starts_with("refs/tags/")) else {
+            return false;
+        };
+        let born = self
+            .common
+            .path()
+            .metadata()
+            .and_then(|meta| meta.created())
+            .ok();
+        let born = born
+            .and_then(|time| jiff::Timestamp::try_from(time).ok())
+            .map(|time| time.as_second());
+        let fetched_at = self
+            .common
+            .join("FETCH_HEAD")
+            .path()
+            .metadata()
+            .ok()
+            .map(|meta| meta.ctime());
+        // A clone packs its tags, so a loose one has come later.
+        let is_loose = self.common.join(&tag.name).path().exists();
+        if fetched_at.is_none() && (is_loose || !has_remote) {
+            return false;
+        }
+        // While the reflogs reach back to the start, they have every ordinary commit that was made here.
+        let are_reflogs_whole = reflogs
+            .oldest
+            .is_some_and(|oldest| born.is_none_or(|born| oldest <= born + HOUR));
+        if are_reflogs_whole {
+            Some(committed) <= reflogs.last_fetch.max(fetched_at)
+        } else {
+            Some(committed) < born
+        }
+    }
+}

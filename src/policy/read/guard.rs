@@ -1,0 +1,73 @@
+//! Reading the `[guard]` table.
+
+use super::table::Field;
+use crate::policy::units::{Minutes, parse_size};
+use crate::policy::{Guard, Key, Names, Shape, keys};
+
+pub fn read(field: Field) -> Option<Guard> {
+    let table = field.table(keys::GUARD)?;
+    let mut guard = Guard {
+        max_deletes: table.get("max_deletes").and_then(|field| field.count()),
+        max_bytes: table
+            .get("max_bytes")
+            .and_then(|field| field.parsed(parse_size)),
+        local_pids: table.flag("local_pids"),
+        mount_timeout: table
+            .get("mount_timeout")
+            .and_then(|field| field.positive_duration(Minutes::Implied)),
+        ..Guard::default()
+    };
+    match table.get("protect") {
+        Some(field) if field.value.get_ref().is_table() => protect_by_kind(field, &mut guard),
+        Some(field) => {
+            for item in field.items() {
+                guard.protect_paths.extend(
+                    item.warned_of_regex(Names::OfPaths)
+                        .keep_patterns()
+                        .into_iter()
+                        .flatten(),
+                );
+                guard
+                    .protect_names
+                    .extend(item.keeping_image_pattern().map(|pattern| (None, pattern)));
+            }
+        }
+        None => {}
+    }
+    Some(guard)
+}
+
+fn protect_by_kind(field: Field, guard: &mut Guard) {
+    let kinds = &field.reader.language.rules;
+    let keys: Vec<Key> = kinds
+        .iter()
+        .map(|kind| Key::new(kind.word, Shape::Texts, kind.doc))
+        .collect();
+    let Some(table) = field.table(&keys) else {
+        return;
+    };
+    for kind in kinds {
+        let resource = kind.resource;
+        for item in table.get(kind.word).iter().flat_map(Field::items) {
+            if resource.is_path() {
+                let patterns = item
+                    .warned_of_regex(Names::OfPaths)
+                    .keep_patterns()
+                    .into_iter()
+                    .flatten();
+                guard
+                    .protect_paths_of
+                    .entry(resource.word())
+                    .or_default()
+                    .extend(patterns);
+            } else {
+                let pattern = item
+                    .warned_of_regex(Names::OfObjects)
+                    .keeping_image_pattern();
+                guard
+                    .protect_names
+                    .extend(pattern.map(|pattern| (Some(resource), pattern)));
+            }
+        }
+    }
+}
