@@ -66,7 +66,7 @@ fn moments(text: &str, zone: &TimeZone) -> Vec<Time> {
 fn as_in_a_name(text: &str, zone: &TimeZone) -> Option<Time> {
     static SPELLING: LazyLock<Regex> = LazyLock::new(|| {
         let date = r"(?<year>(19|20)\d\d)[-_.]?(?<month>\d\d)[-_.]?(?<day>\d\d)";
-        let seconds = r"(?<second_mark>[-_.:]?)(?<second>\d\d)([._,]\d{1,9}|-?\d{3})?";
+        let seconds = r"(?<second_mark>[-_.:]?)(?<second>\d\d)([._,](?<fraction>\d{1,9})|-?(?<millis>\d{3}))?";
         let time = format!(r"(?<hour>\d\d)((?<minute_mark>[-_.:]?)(?<minute>\d\d)({seconds})?)?");
         let zone = r"[-_ ]?(?<utc>[Zz]|UTC|utc)|(?<offset>\+\d\d:?\d\d|-\d{4})";
         let pattern = format!(r"^{date}([-_. Tt]{{0,2}}{time}({zone})?)?$").replace(r"\d", "[0-9]");
@@ -79,7 +79,11 @@ fn as_in_a_name(text: &str, zone: &TimeZone) -> Option<Time> {
     }
     let [month, day, hour, minute, second] =
         ["month", "day", "hour", "minute", "second"].map(|name| part(name).unwrap_or("00"));
-    let plain = format!("{}-{month}-{day}T{hour}:{minute}:{second}", part("year")?);
+    let fraction = part("fraction").or(part("millis")).unwrap_or("0");
+    let plain = format!(
+        "{}-{month}-{day}T{hour}:{minute}:{second}.{fraction}",
+        part("year")?
+    );
     let timestamp = match part("offset").or(part("utc").map(|_| "Z")) {
         Some(offset) => format!("{plain}{offset}").parse().ok()?,
         None => zone.to_timestamp(plain.parse().ok()?).ok()?,

@@ -473,7 +473,10 @@ impl Host {
         after.volumes.retain(|volume| stays(&volume.name));
         // An apply remembers when each volume was in use.
         for volume in &mut after.volumes {
-            let users = self.containers.iter().filter(|it| it.volumes.contains(&volume.name.to_string()));
+            let users = self
+                .containers
+                .iter()
+                .filter(|it| it.volumes.contains(&volume.name.to_string()));
             let used = users.map(|user| if user.running { NOW } else { user.created });
             volume.created = volume.created.max(used.max());
         }

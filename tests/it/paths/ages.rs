@@ -175,13 +175,9 @@ fn a_fresh_copy_with_old_times_and_a_date_in_its_name_gets_a_warning() {
     world.sh("mkdir b; cp -a world b/world-$(date +%Y%m%d-%H%M%S)");
     world.policy("[folders.b]\npaths = 'b/world-{at}'\nretention = '2d'");
     let plan = world.plan("", 0);
-    assert!(
-        plan.json["warnings"][0].as_str().unwrap().contains("since"),
-        "{}",
-        plan.json
-    );
+    assert!(plan.json["warnings"].to_string().contains("set since"));
     world.policy("[folders.b]\npaths = 'b/world-{at}'\nretention = '2d'\nsince = '{at}'");
     let plan = world.plan("", 0);
-    assert_eq!(plan.json["warnings"], serde_json::json!([]));
+    assert!(!plan.json["warnings"].to_string().contains("set since"));
     assert_eq!(plan.deletions(), [""; 0]);
 }

@@ -68,7 +68,9 @@ fn a_run_that_leaves_out_one_member_takes_none() {
         "{WORKSPACES}retention = '7d'\n{LOGS}retention = '7d'\n"
     ));
     world.lapse("apply --yes --only folders.w").exits(0);
-    world.lapse("destroy --yes ws/a").says("logs/a.log");
+    world
+        .lapse("destroy --yes folders.w ws/a")
+        .says("logs/a.log");
     assert_eq!(world.left("ws"), ["a", "a@tmp"]);
     assert_eq!(world.left("logs"), ["a.log"]);
 }

@@ -213,6 +213,10 @@ impl Repository<'_> {
 
     /// Where only fetches write: what servers name, and what a remote is set to fetch into.
     fn tracked_namespaces(&self) -> Result<Vec<String>, GitError> {
+        // A bare repository may be that server.
+        if self.git.folder == *self.common {
+            return Ok(Vec::new());
+        }
         let exit = self
             .git
             .run(&["config", "--get-regexp", r"^remote\..*\.fetch$"])?;
