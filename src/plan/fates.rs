@@ -201,10 +201,18 @@ impl Recorder<'_> {
             self.fates.through.insert(dependency.to, dependency);
         }
         let holder = dependency.from;
-        self.fates.of[dependency.to] = Fate::Held(match self.fates.of(holder) {
+        let keeping = match self.fates.of(holder) {
             Fate::Held(keeping) => keeping,
             Fate::Kept(reason) => reason.keeping(),
             Fate::OwnHold | Fate::Goes(_) | Fate::Unknown(_) => self.own_keeping(holder),
+        };
+        // `destroy` has asked for this member, so it is not quietly left out like the other.
+        let is_refused =
+            keeping == Keeping::Unselected && self.judgement.selected.is_forced(dependency.to);
+        self.fates.of[dependency.to] = Fate::Held(if is_refused {
+            Keeping::Overruled
+        } else {
+            keeping
         });
     }
 

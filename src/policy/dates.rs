@@ -182,6 +182,14 @@ mod tests {
     }
 
     #[test]
+    fn a_fraction_of_a_second_is_kept() {
+        for text in ["2026-01-31T11:59:59.25Z", "2026-01-31T11-59-59-250Z"] {
+            let time = read_time(&text.into(), None, &TimeZone::UTC, NOON).unwrap();
+            assert_eq!(NOON.since(time).as_millis(), 750, "{text}");
+        }
+    }
+
+    #[test]
     fn every_listed_spelling_gives_the_same_time() {
         let zone = TimeZone::fixed(jiff::tz::offset(-12));
         for text in [

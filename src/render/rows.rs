@@ -52,8 +52,8 @@ fn speaker(plan: &Plan, unit: &Unit) -> usize {
         let follows_a_member =
             through.is_some_and(|holder| unit.members.binary_search(&holder).is_ok());
         (
-            follows_a_member,
             quiet_word(resource).is_some(),
+            follows_a_member,
             resource.step(),
         )
     };

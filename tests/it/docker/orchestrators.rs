@@ -3,32 +3,29 @@
 use super::{bind, everything, rule};
 use crate::harness::*;
 
+/// Starting a swarm changes the host's networking, so the service is a sample reply. All that it names
+/// is real.
 #[test]
 fn a_service_with_no_task_holds_what_it_needs() {
     let world = World::new();
-    let Some(docker) = world.own_engine(Engine::Containerd) else {
-        return;
-    };
-    docker.run(&["swarm", "init", "--advertise-addr", "127.0.0.1"]);
+    let Some(docker) = world.docker() else { return };
     let image = docker.image("app:1");
     let volume = docker.volume("data");
     let folder = world.folder("work/site", 30);
-    docker.run(&[
-        "service",
-        "create",
-        "--detach",
-        "--no-resolve-image",
-        "--name",
-        "shop",
-        "--replicas",
-        "0",
-        "--mount",
-        &format!("type=volume,source={volume},target=/data"),
-        "--mount",
-        &format!("type=bind,source={},target=/site", folder.display()),
-        &image,
-        "true",
-    ]);
+    let services = serde_json::json!([{
+        "ID": "u8w2k0x5m1c7q4z9b3n6v0t2y",
+        "Spec": {
+            "Name": "shop",
+            "Mode": { "Replicated": { "Replicas": 0 } },
+            "TaskTemplate": { "ContainerSpec": { "Image": image, "Mounts": [
+                { "Type": "volume", "Source": volume, "Target": "/data" },
+                { "Type": "bind", "Source": folder, "Target": "/site" },
+            ] } },
+        },
+    }]);
+    let services: &str = services.to_string().leak();
+    let proxy = Proxy::start(&world, &docker);
+    proxy.inject(move |line| line.contains("/services").then_some(Fault::Reply(services)));
     let junk = docker.volume("junk");
     world.policy(&everything(""));
     let plan = world.plan("", 0);

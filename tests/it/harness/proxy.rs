@@ -20,6 +20,8 @@ pub enum Fault {
     StallBody,
     /// Closes the connection.
     Cut,
+    /// Answers 200 with this body, in the engine's stead.
+    Reply(&'static str),
 }
 
 type Decide = Box<dyn FnMut(&str) -> Option<Fault> + Send>;
@@ -122,6 +124,11 @@ impl Shared {
             Some(Fault::StallBody) => {
                 write!(client, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n[")?
             }
+            Some(Fault::Reply(body)) => write!(
+                client,
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}",
+                body.len()
+            )?,
             Some(Fault::Stall) => {}
             None => {
                 let engine = UnixStream::connect(&self.engine)?;

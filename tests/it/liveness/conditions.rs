@@ -181,6 +181,8 @@ fn a_value_is_compared_as_text_and_not_swaps_the_answer() {
     expect(&world, &[("a", LIVE), ("ab", GOES)]);
     keep_if(&world, "{ value = '{job}', is = 'a', not = true }", "");
     expect(&world, &[("a", GOES), ("ab", LIVE)]);
+    keep_if(&world, "{ value = ' {job}', is = 'a ' }", "");
+    expect(&world, &[("a", LIVE), ("ab", GOES)]);
 }
 
 #[test]

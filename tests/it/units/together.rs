@@ -70,6 +70,7 @@ fn a_run_that_leaves_out_one_member_takes_none() {
     world.lapse("apply --yes --only folders.w").exits(0);
     world
         .lapse("destroy --yes folders.w ws/a")
+        .exits(3)
         .says("logs/a.log");
     assert_eq!(world.left("ws"), ["a", "a@tmp"]);
     assert_eq!(world.left("logs"), ["a.log"]);
@@ -84,6 +85,17 @@ fn a_member_that_comes_into_use_after_the_plan_keeps_its_unit() {
     world.plan("--out saved", 0);
     let _job = world.process("cd ws/a@tmp; echo; exec sleep 600");
     world.lapse("apply --yes saved");
+    assert_eq!(world.left("ws"), ["a", "a@tmp"]);
+    assert_eq!(world.left("logs"), ["a.log"]);
+}
+
+#[test]
+fn a_failed_hook_of_one_member_keeps_the_whole_unit() {
+    let world = jobs(&[("a", 30, 30)]);
+    world.policy(&format!(
+        "{WORKSPACES}retention = '7d'\n{LOGS}retention = '7d'\nbefore_delete = ['false']\n"
+    ));
+    world.apply(3);
     assert_eq!(world.left("ws"), ["a", "a@tmp"]);
     assert_eq!(world.left("logs"), ["a.log"]);
 }
