@@ -6,6 +6,7 @@ use super::journal::Journal;
 use super::lanes::{Job, Lanes};
 use super::look::{Care, Findings, Looker};
 use super::pool::with_pool;
+use super::rationing::{Rationing, Wave};
 use super::tasks::{Phase, Task, Tasks};
 use super::work::Work;
 use super::{Readings, Run, work};
@@ -30,6 +31,10 @@ struct Executor<'p, 'e> {
     later_tickets: Tickets,
     /// The resources whose removal has found them changed, and which get one more look.
     changed: HashSet<usize>,
+    /// The tasks that have found the disk too full, each with its error.
+    out_of_room: Vec<(usize, String)>,
+    /// Whether anything has been deleted since those were last tried.
+    has_made_room: bool,
     report: Report,
     observe: &'e mut dyn FnMut(Event),
 }
@@ -47,6 +52,13 @@ pub fn execute(
     for waiting in (0..tasks.len()).flat_map(|task| tasks.waiting_on(task)) {
         waits[waiting] += 1;
     }
+    let mut rationing = Rationing::start(plan);
+    for first in rationing
+        .held_back()
+        .filter_map(|resource| tasks.of(resource).next())
+    {
+        waits[first] += 1;
+    }
     let mut lanes = Lanes::new(*run, &tasks);
     for task in (0..tasks.len()).filter(|task| waits[*task] == 0) {
         lanes.add(task);
@@ -61,6 +73,8 @@ pub fn execute(
         looker: Looker::new(*run, readings.inventory),
         later_tickets: Tickets::default(),
         changed: HashSet::default(),
+        out_of_room: Vec::new(),
+        has_made_room: false,
         report: Report {
             run: id.into(),
             outcomes: vec![None; plan.resources.len()],
@@ -73,7 +87,15 @@ pub fn execute(
         let all: Vec<usize> = plan.deletions().map(|(index, _)| index).collect();
         executor.take_in(&all, |executor| executor.looker.look_at_all());
     }
-    executor.walk(id, journal);
+    executor.walk_and_retry(id, journal);
+    while let Some(wave) = rationing.next_wave(&executor.report.outcomes) {
+        executor.let_go(wave);
+        executor.walk_and_retry(id, journal);
+    }
+    for (task, why) in std::mem::take(&mut executor.out_of_room) {
+        executor.finish(task, Some(Outcome::Failed(why).into()));
+    }
+    executor.report.disks = rationing.finish();
     executor.report.interrupted = interrupt::requested();
 
     for (index, _) in plan.deletions() {
@@ -85,6 +107,29 @@ pub fn execute(
 }
 
 impl<'p> Executor<'p, '_> {
+    /// Does all that is ready. What has found no room gets another try once the rest has made some.
+    fn walk_and_retry(&mut self, id: &str, journal: &Journal) {
+        self.walk(id, journal);
+        while !self.out_of_room.is_empty() && std::mem::take(&mut self.has_made_room) {
+            for (task, _) in std::mem::take(&mut self.out_of_room) {
+                self.lanes.add(task);
+            }
+            self.walk(id, journal);
+        }
+    }
+
+    fn let_go(&mut self, wave: Wave) {
+        self.drop_all(wave.dropped);
+        let tasks = self.tasks;
+        for first in wave
+            .going
+            .into_iter()
+            .filter_map(|resource| tasks.of(resource).next())
+        {
+            self.end_one_wait(first);
+        }
+    }
+
     fn walk(&mut self, id: &str, journal: &Journal) {
         let run = self.run;
         let work = |(job, work): (Job, Work)| (work::work(&run, id, journal, &work), job);
@@ -182,7 +227,7 @@ impl<'p> Executor<'p, '_> {
         let start = self.run.stopwatch();
         // After an interrupt no task is open any more, so nothing is deleted for want of this look.
         let Ok(Findings {
-            mut dropped,
+            dropped,
             tickets,
             taken,
         }) = look(self)
@@ -192,6 +237,11 @@ impl<'p> Executor<'p, '_> {
         self.freshness
             .saw(judged, [start, taken, self.run.stopwatch()]);
         self.later_tickets.extend(tickets);
+        self.drop_all(dropped);
+    }
+
+    /// Settles deletions that are not to be tried.
+    fn drop_all(&mut self, mut dropped: Vec<(usize, Outcome)>) {
         // A removal that is under way reports for itself.
         dropped.retain(|(resource, _)| self.freshness.is_pending(*resource));
         // All are recorded before any is passed on: its own reason is better than that it waited
@@ -216,6 +266,10 @@ impl<'p> Executor<'p, '_> {
                 if !self.may_have_changed_it(resource) || !self.changed.insert(resource) =>
             {
                 Some(Outcome::Skipped(Attempt::CHANGED.into()))
+            }
+            Some(Attempt::NoRoom(why)) => {
+                self.freshness.reopen(resource);
+                return self.out_of_room.push((task, why));
             }
             Some(Attempt::Changed | Attempt::Stale) => {
                 self.freshness.reopen(resource);
@@ -263,6 +317,7 @@ impl<'p> Executor<'p, '_> {
     fn record(&mut self, resource: usize, outcome: Outcome) {
         if self.report.outcomes[resource].is_none() {
             self.freshness.pass(resource);
+            self.has_made_room |= outcome.frees();
             (self.observe)(Event::Settled(resource, &outcome));
             // The journal has the undo, and a run may make very many.
             let outcome = if matches!(outcome, Outcome::Deleted(_)) {
@@ -295,10 +350,14 @@ impl<'p> Executor<'p, '_> {
 
     fn release(&mut self, task: usize) {
         for next in self.tasks.waiting_on(task) {
-            self.waits[next] -= 1;
-            if self.waits[next] == 0 {
-                self.lanes.add(next);
-            }
+            self.end_one_wait(next);
+        }
+    }
+
+    fn end_one_wait(&mut self, task: usize) {
+        self.waits[task] -= 1;
+        if self.waits[task] == 0 {
+            self.lanes.add(task);
         }
     }
 

@@ -80,7 +80,9 @@ impl Journal<'_> {
             };
             (resource, HistoryChange::Add(Box::new(row)))
         };
-        let (resources, rows): (Vec<usize>, Vec<_>) = undos.map(row).unzip();
+        let is_first_try =
+            |(resource, _): &(usize, Undo)| !self.writer.early_rows().contains_key(resource);
+        let (resources, rows): (Vec<usize>, Vec<_>) = undos.filter(is_first_try).map(row).unzip();
         if rows.is_empty() {
             return;
         }
@@ -98,7 +100,10 @@ impl Journal<'_> {
 
     pub fn note(&self, event: &Event) {
         let (resource, news) = match *event {
-            Event::Settled(resource, Outcome::Skipped(_) | Outcome::Abandoned(_)) => {
+            Event::Settled(
+                resource,
+                Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_),
+            ) => {
                 if !self.writer.early_rows().contains_key(&resource) {
                     return;
                 }

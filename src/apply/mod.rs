@@ -7,6 +7,8 @@ mod journal;
 mod lanes;
 mod look;
 mod pool;
+mod rationing;
+pub mod reckoning;
 mod run;
 mod tasks;
 mod work;
@@ -14,37 +16,37 @@ mod work;
 pub use run::{Readings, Run};
 
 use self::journal::with_journal;
-use crate::model::{Event, Report, Warning, WarningCode, digest};
+use crate::model::{Event, Report, Time, Warning, digest};
+
+/// The id of a run that starts now.
+pub fn run_id(now: Time) -> String {
+    let unique = digest(format!("{} {}", std::process::id(), now.nanos()));
+    format!(
+        "{}-{}",
+        now.timestamp().strftime("%Y%m%d-%H%M%S"),
+        &unique[..4]
+    )
+}
 
 impl Run<'_> {
     /// Deletes what the plan shows, as far as a second look allows. Also returns what is worth a
     /// warning.
     pub fn execute(
         &self,
+        id: &str,
         readings: Readings,
         observe: &mut dyn FnMut(Event),
     ) -> (Report, Option<Warning>) {
         let local = &self.providers.local;
-        let now = local.clock.now();
-        let unique = digest(format!("{} {}", std::process::id(), now.nanos()));
-        let id = format!(
-            "{}-{}",
-            now.timestamp().strftime("%Y%m%d-%H%M%S"),
-            &unique[..4]
-        );
-        self.providers.begin(self.plan, &id);
-        let (report, saved) = with_journal(local, self.plan, &id, |journal| {
-            executor::execute(self, readings, &id, journal, &mut |event| {
+        self.providers.begin(self.plan, id);
+        let (report, saved) = with_journal(local, self.plan, id, |journal| {
+            executor::execute(self, readings, id, journal, &mut |event| {
                 journal.note(&event);
                 observe(event);
             })
         });
         self.providers.end(self.plan, &report);
-        let warning = |error| {
-            WarningCode::StateNotSaved.says(format_args!(
-                "the history of this run was not saved: {error}"
-            ))
-        };
+        let warning = |error| Warning::of_state("the history of this run was not saved", error);
         (report, saved.err().map(warning))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
 use super::failure::Cause;
-use crate::policy::{Minutes, parse_duration};
+use crate::policy::{Minutes, parse_duration, parse_size};
 
 const EXIT_CODES: &str = "Exit codes:
   0  done, or nothing to do
@@ -52,6 +52,9 @@ pub struct Common {
     /// Print only totals, warnings and errors
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     pub quiet: bool,
+    /// Exit 3 after any warning that [guard] allow does not name
+    #[arg(long, global = true)]
+    pub deny_warnings: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -126,16 +129,34 @@ pub enum Command {
 }
 
 impl Command {
-    /// The file that the command writes: its `--out` or `--metrics`.
-    pub fn output(&self) -> Option<&PathBuf> {
+    /// The files that the command writes: its `--out` and `--metrics`.
+    pub fn outputs(&self) -> Vec<&PathBuf> {
         match self {
-            Self::Plan(PlanArgs { out: path, .. })
-            | Self::Apply(ApplyArgs { metrics: path, .. })
-            | Self::Watch(WatchArgs { metrics: path, .. }) => path.as_ref(),
-            Self::Snapshot { out } => Some(out),
-            _ => None,
+            Self::Plan(PlanArgs { out, metrics, .. }) => out.iter().chain(metrics).collect(),
+            Self::Apply(ApplyArgs { metrics, .. }) | Self::Watch(WatchArgs { metrics, .. }) => {
+                metrics.iter().collect()
+            }
+            Self::Snapshot { out } => vec![out],
+            _ => Vec::new(),
         }
     }
+}
+
+/// For when a disk is full.
+#[derive(Args, Clone, Copy)]
+pub struct Incident {
+    /// Free this much, oldest first, through the selected rules that are not "off"
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub free: Option<u64>,
+    /// How to list the plan; by size it measures everything
+    #[arg(long, value_name = "ORDER", default_value = "step", ignore_case = true)]
+    pub sort: Order,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Order {
+    Step,
+    Size,
 }
 
 #[derive(Args, Clone, Default)]
@@ -143,6 +164,12 @@ pub struct Select {
     /// Delete only what this rule, or the rules of this kind, find due
     #[arg(long, value_name = "RULE|KIND")]
     pub only: Vec<String>,
+    /// Delete nothing through this rule, or the rules of this kind
+    #[arg(long, value_name = "RULE|KIND")]
+    pub except: Vec<String>,
+    /// Leave the engine and its rules out; live mounts and the binds last seen hold paths
+    #[arg(long)]
+    pub without_docker: bool,
     /// Delete only what has this value for a capture or placeholder; values of one key are
     /// alternatives
     #[arg(long = "where", value_name = "KEY=VALUE", value_parser = filled_pair)]
@@ -150,7 +177,7 @@ pub struct Select {
     /// Replace each selected rule's retention, other than "off"; 0 is any age
     #[arg(long, value_name = "DURATION", value_parser = age)]
     pub older_than: Option<Duration>,
-    /// Go on although the plan is over the guard's max_deletes or max_bytes
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share
     #[arg(long)]
     pub ignore_limits: bool,
 }
@@ -159,6 +186,8 @@ pub struct Select {
 pub struct PlanArgs {
     #[command(flatten)]
     pub select: Select,
+    #[command(flatten)]
+    pub incident: Incident,
     /// Exit 2 if there is something to delete (with --against: newly)
     #[arg(long)]
     pub detailed_exitcode: bool,
@@ -177,6 +206,9 @@ pub struct PlanArgs {
     /// Run no command from the policy; their answers are unknown
     #[arg(long)]
     pub no_exec: bool,
+    /// Write a Prometheus text file
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["snapshot", "at"])]
+    pub metrics: Option<PathBuf>,
 }
 
 #[derive(Args, Clone, Copy)]
@@ -198,6 +230,8 @@ pub struct ApplyArgs {
     pub plan: Option<PathBuf>,
     #[command(flatten)]
     pub select: Select,
+    #[command(flatten)]
+    pub incident: Incident,
     #[command(flatten)]
     pub confirm: Confirm,
     /// Write a Prometheus text file
@@ -221,7 +255,10 @@ pub struct DestroyArgs {
     /// Select everything
     #[arg(long, conflicts_with_all = ["ids", "filters"])]
     pub all: bool,
-    /// Go on although the plan is over the guard's max_deletes or max_bytes
+    /// Leave the engine and its rules out; live mounts and the binds last seen hold paths
+    #[arg(long)]
+    pub without_docker: bool,
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share
     #[arg(long)]
     pub ignore_limits: bool,
     #[command(flatten)]
@@ -231,8 +268,14 @@ pub struct DestroyArgs {
 #[derive(Args)]
 pub struct WatchArgs {
     /// Agree that every sweep deletes without asking
-    #[arg(short, long, required = true)]
+    #[arg(short, long, required_unless_present = "dry_run")]
     pub yes: bool,
+    /// Only plan at each sweep, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Also sweep within seconds of a min_free or min_free_inodes being broken
+    #[arg(long)]
+    pub on_low_space: bool,
     /// The pause between sweeps
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = pause)]
     pub every: Duration,
@@ -310,6 +353,10 @@ fn filled_pair(text: &str) -> Result<(String, String), BadValue> {
 
 fn age(text: &str) -> Result<Duration, Cause> {
     Ok(parse_duration(text, Minutes::Ambiguous)?)
+}
+
+fn size(text: &str) -> Result<u64, Cause> {
+    Ok(parse_size(text)?)
 }
 
 fn interval(text: &str) -> Result<Duration, Cause> {

@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::args::{Common, Format};
 use super::progress_bar::Progress;
 use super::{Exit, Failure};
-use crate::model::{Plan, plainly, printable};
-use crate::render::{RED, Review, YELLOW, json, markdown, paint, progress, text};
+use crate::model::{HashSet, Plan, Warning, WarningCode, plainly, printable};
+use crate::render::{DIM, RED, Review, YELLOW, json, markdown, paint, progress, text};
 
 pub struct Console {
     pub format: Format,
@@ -21,6 +21,22 @@ pub struct Console {
     colour: ColorChoice,
     /// Why the last write to stdout that failed did so.
     lost: RefCell<Option<String>>,
+    denies_warnings: bool,
+    warnings: RefCell<Warnings>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    allowed: Vec<WarningCode>,
+    /// The lines of this run, or of this sweep.
+    given: HashSet<String>,
+    /// Those of the sweep before, without their figures.
+    standing: HashSet<String>,
+}
+
+/// A warning is the same while only its figures change.
+fn without_figures(line: &str) -> String {
+    line.replace(|c: char| c.is_ascii_digit() || c == '.', "")
 }
 
 impl Console {
@@ -36,6 +52,8 @@ impl Console {
             quiet: common.quiet,
             colour,
             lost: RefCell::default(),
+            denies_warnings: common.deny_warnings,
+            warnings: RefCell::default(),
         }
     }
 
@@ -102,12 +120,56 @@ impl Console {
         let _ = AutoStream::new(io::stderr().lock(), self.colour).write_all(text.as_bytes());
     }
 
-    pub fn warn(&self, message: impl Display) {
-        self.aside(&format!(
-            "{} {}\n",
-            paint(YELLOW.bold(), "warning:"),
-            printable(message)
-        ));
+    /// Silences what the policy's `[guard] allow` names.
+    pub fn allow(&self, codes: &[WarningCode]) {
+        self.warnings.borrow_mut().allowed = codes.to_vec();
+    }
+
+    /// Whether a warning is to be given.
+    pub fn is_wanted(&self, warning: &Warning) -> bool {
+        !self.warnings.borrow().allowed.contains(&warning.code)
+    }
+
+    pub fn warn(&self, warning: &Warning) {
+        self.warn_as(warning, warning);
+    }
+
+    /// Says each warning once.
+    fn warn_as(&self, warning: &Warning, words: impl Display) {
+        if !self.is_wanted(warning) {
+            return;
+        }
+        let line = printable(words);
+        let mut warnings = self.warnings.borrow_mut();
+        if warnings.given.insert(line.clone())
+            && !warnings.standing.contains(&without_figures(&line))
+        {
+            let code = paint(DIM, format_args!("[{}]", warning.code.word()));
+            self.aside(&format!(
+                "{} {line} {code}\n",
+                paint(YELLOW.bold(), "warning:")
+            ));
+        }
+    }
+
+    /// From here on, a warning that the last sweep has given is not said again.
+    pub fn begin_sweep(&self) {
+        let mut warnings = self.warnings.borrow_mut();
+        warnings.standing = warnings
+            .given
+            .drain()
+            .map(|line| without_figures(&line))
+            .collect();
+    }
+
+    /// The exit code, once `--deny-warnings` has had its say.
+    pub fn judge(&self, exit: Exit) -> Exit {
+        let is_denied = self.denies_warnings && !self.warnings.borrow().given.is_empty();
+        if is_denied && exit != Exit::Refused {
+            Exit::Incomplete
+        } else {
+            exit
+        }
     }
 
     pub fn error(&self, message: impl Display) {
@@ -129,10 +191,9 @@ impl Console {
     /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are
     /// known.
     pub fn show(&self, review: &Review) {
-        review
-            .warnings()
-            .iter()
-            .for_each(|warning| self.warn(warning));
+        for on_host in review.warnings() {
+            self.warn_as(on_host.warning, &on_host);
+        }
         match self.format {
             Format::Json => {}
             Format::Markdown => self.print(&markdown::review(review, self.verbose)),

@@ -4,7 +4,7 @@ use super::console::Console;
 use crate::kinds;
 use crate::kinds::Tickets;
 use crate::kinds::records::io::{Planned, preview};
-use crate::model::{HashMap, Plan};
+use crate::model::{HashMap, Plan, WarningCode};
 use crate::render::{coloured_diff, diff};
 
 pub fn show(console: &Console, plan: &Plan, tickets: &Tickets) {
@@ -28,7 +28,11 @@ pub fn show(console: &Console, plan: &Plan, tickets: &Tickets) {
                 let edit = diff([&name, &name], [&before, &after]);
                 console.print(&format!("\n{}", coloured_diff(&edit)));
             }
-            Err(why) => console.warn(format_args!("cannot show the edit: {why}")),
+            Err(why) => console.warn(
+                &WarningCode::NotShown
+                    .says(format_args!("cannot show the edit: {why}"))
+                    .help("plan again once the store can be read"),
+            ),
         }
     }
 }

@@ -45,6 +45,11 @@ pub enum Failure {
     #[error("`destroy` needs an ID, --where or --all after the rule, which here is `{rule}`")]
     DestroyNeedsSelectionAfterRule { rule: String },
 
+    #[error(
+        "--on-low-space has nothing to watch: no selected rule has `min_free` or `min_free_inodes`"
+    )]
+    NoSpaceToWatch,
+
     // The policy.
     #[error(transparent)]
     PolicyMissing(Cause),
@@ -130,6 +135,15 @@ impl Failure {
         }
     }
 
+    /// As [`Self::message`], once an earlier round has deleted.
+    pub fn in_later_round(&self) -> String {
+        match self {
+            Self::NotConfirmed => "the next round was not confirmed".into(),
+            Self::Interrupted => "it was interrupted".into(),
+            _ => self.message(),
+        }
+    }
+
     fn hint(&self) -> Option<String> {
         let hint = match self {
             Self::UnsupportedFormat => "markdown is for `plan`, dot and mermaid for `graph`",
@@ -141,7 +155,9 @@ impl Failure {
             Self::KindOrRule { .. } => "write an address",
             Self::AtTime { .. } => "write one such as 2030-01-31, or a span such as +30d",
             Self::PolicyMissing(_) => "name one with --policy, or start one with `lapse init`",
-            Self::MinFreeOnRemoteEngine { .. } => "use `max_size`, or run lapse on its machine",
+            Self::MinFreeOnRemoteEngine { .. } => {
+                "use `max_size`, or run lapse on its machine; if its disk is mounted here, set [docker] data"
+            }
             Self::NoHome => "set LAPSE_STATE",
             Self::LockBusy { .. } => "wait for it with --lock-timeout",
             Self::NothingToRestoreNamed { .. } | Self::NothingToRestoreFromRun { .. } => {

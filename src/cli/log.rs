@@ -2,6 +2,7 @@
 //!
 //! The value is a level, such as `debug`, or a list such as `warn,lapse::apply=trace`.
 
+use crate::model::WarningCode;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 
@@ -15,10 +16,9 @@ pub fn start(console: &Console) {
         return;
     }
     let Some(filter) = value.to_str().and_then(parse_filter) else {
-        console.warn(format_args!(
-            "{VARIABLE}={} is ignored; write a level such as `debug`, or MODULE=LEVEL",
-            value.display()
-        ));
+        let complaint =
+            WarningCode::NoEffect.says(format_args!("{VARIABLE}={} is ignored", value.display()));
+        console.warn(&complaint.help("write a level such as `debug`, or MODULE=LEVEL"));
         return;
     };
     // The layer would report a failed write with `eprintln!`, which panics when stderr is what

@@ -11,6 +11,7 @@ mod metrics;
 mod output_file;
 mod progress_bar;
 mod prompt;
+mod rounds;
 mod select;
 mod session;
 mod stored;
@@ -57,6 +58,7 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         Command::Apply(_) | Command::Destroy(_) | Command::Watch(_)
     );
     let mut exit = dispatch(cli, &console).unwrap_or_else(|failure| console.fail(&failure));
+    exit = console.judge(exit);
     if let Some(error) = console.lost_output() {
         console.error(format_args!("cannot write the output ({error})"));
         // Exit 1 promises that nothing was changed.
@@ -73,7 +75,7 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
 
 fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
     check_format(&command, common.format)?;
-    if let Some(path) = command.output() {
+    for path in command.outputs() {
         output_file::check(path, &common.policy)?;
     }
 

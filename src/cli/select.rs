@@ -3,10 +3,10 @@
 use std::ffi::OsStr;
 
 use super::Failure;
-use super::args::Select;
-use crate::kinds::files;
+use super::args::{Incident, Order, Select};
+use crate::kinds::{docker, files};
 use crate::model::{Text, last_part, parent_of};
-use crate::plan::Selection;
+use crate::plan::{Selection, ShownSizes};
 use crate::policy::{Policy, absolute};
 
 /// A path from the command line as plans name it: from the caller's folder, with the links above it
@@ -39,12 +39,26 @@ pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure>
             },
         )
     };
-    let selection = Selection {
-        only: select
-            .only
+    let resolve = |words: &[String]| {
+        words
             .iter()
-            .map(|word| only(policy, word))
-            .collect::<Result<_, _>>()?,
+            .map(|word| rule_or_kind(policy, word))
+            .collect::<Result<Vec<_>, _>>()
+    };
+    let mut except = resolve(&select.except)?;
+    let mut without = Vec::new();
+    if select.without_docker {
+        let about_docker = policy
+            .rules
+            .iter()
+            .filter(|rule| docker::is_about_docker(rule));
+        except.extend(about_docker.map(|rule| rule.address.clone()));
+        without.push(docker::DOCKER);
+    }
+    let selection = Selection {
+        only: resolve(&select.only)?,
+        except,
+        without,
         filters: select.filters.iter().map(filter).collect(),
         older_than: select.older_than,
         ignore_limits: select.ignore_limits,
@@ -57,8 +71,22 @@ pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure>
     Ok(selection)
 }
 
-/// Resolves a word of `--only` to the name of a kind or the address of a rule.
-fn only(policy: &Policy, word: &str) -> Result<String, Failure> {
+/// Adds `--free`, and the sizes that `--sort` and `--metrics` show.
+pub fn with_incident(selection: Selection, incident: Incident, has_metrics: bool) -> Selection {
+    let shows_sizes = match incident.sort {
+        Order::Size => ShownSizes::All,
+        Order::Step if has_metrics => ShownSizes::Overdue,
+        Order::Step => ShownSizes::Cheap,
+    };
+    Selection {
+        free: incident.free,
+        shows_sizes,
+        ..selection
+    }
+}
+
+/// Resolves a word of `--only` or `--except` to the name of a kind or the address of a rule.
+fn rule_or_kind(policy: &Policy, word: &str) -> Result<String, Failure> {
     let kind = policy.rule_kinds.iter().copied().find(|kind| *kind == word);
     let rule = match policy.find_rule(word) {
         Ok(rule) => policy.rule(rule),

@@ -12,7 +12,7 @@ use super::args::Common;
 use super::console::Console;
 use crate::kinds::files::readings::{Host, Trashed};
 use crate::kinds::{Inventory, Local, Planned, Providers, Rulebook, files};
-use crate::model::Text;
+use crate::model::{CeilingKey, Text, Unknown, WarningCode};
 use crate::observe::Observer;
 use crate::os::{Clock, home, interrupt, lock_holder, shares};
 use crate::plan::Selection;
@@ -55,6 +55,7 @@ pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
 /// apply unnoticed.
 pub fn parse(
     common: &Common,
+    console: &Console,
     sources: &Sources,
     surroundings: &Surroundings,
 ) -> Result<Rulebook, Failure> {
@@ -71,6 +72,7 @@ pub fn parse(
             nearest: nearest.map(Into::into),
         });
     }
+    console.allow(&policy.guard.allow);
     Ok(rulebook)
 }
 
@@ -91,10 +93,10 @@ fn state_folder() -> Result<PathBuf, Failure> {
 }
 
 impl Session {
-    pub fn load(common: &Common) -> Result<Self, Failure> {
+    pub fn load(common: &Common, console: &Console) -> Result<Self, Failure> {
         let sources = read_sources(common)?;
         let surroundings = surroundings(common, sources.folder.clone());
-        let rulebook = parse(common, &sources, &surroundings)?;
+        let rulebook = parse(common, console, &sources, &surroundings)?;
         let policy = &rulebook.policy;
         tracing::debug!(path = ?sources.path, rules = policy.rules.len(), "loaded the policy");
         shares::discover(policy.guard.mount_timeout.unwrap_or(MOUNT_TIMEOUT));
@@ -115,14 +117,19 @@ impl Session {
     }
 
     /// Loads the policy for a command that looks at the world.
-    pub fn open(common: &Common) -> Result<Self, Failure> {
-        let session = Self::load(common)?;
+    pub fn open(common: &Common, console: &Console) -> Result<Self, Failure> {
+        let session = Self::load(common, console)?;
         interrupt::listen();
         let Rulebook { policy, settings } = &session.rulebook;
-        let frees_engine = policy
-            .each_rule()
-            .find(|(id, rule)| settings.docker.has_rule(*id) && rule.min_free.is_some());
+        let frees_engine = policy.each_rule().find(|(id, rule)| {
+            settings.docker.has_rule(*id) && rule.ceilings().any(CeilingKey::is_free_space)
+        });
         if let Some((_, rule)) = frees_engine
+            && settings
+                .docker
+                .engine
+                .as_ref()
+                .is_none_or(|engine| engine.data.is_none())
             && session.providers.docker.engine.is_on_this_machine() == Ok(false)
         {
             return Err(Failure::MinFreeOnRemoteEngine {
@@ -180,6 +187,12 @@ impl Session {
             .values()
             .flat_map(|scope| &scope.paths);
         let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
+        let warn =
+            |cause: &Unknown| {
+                console.warn(&WarningCode::NotShown.says(cause).help(
+                    "what is in that part of the trash can be restored once lapse may read it",
+                ))
+            };
         let mut items = Vec::new();
         for folder in folders {
             match files::io::real(folder).and_then(|folder| {
@@ -192,7 +205,7 @@ impl Session {
                     trash
                         .unreadable
                         .iter()
-                        .for_each(|(_, unknown)| console.warn(unknown));
+                        .for_each(|(_, unknown)| warn(unknown));
                     items.extend(
                         trash
                             .items
@@ -200,7 +213,7 @@ impl Session {
                             .map(|item| (folder.join(&item.label.path), folder.clone(), item)),
                     );
                 }
-                Err(unknown) => console.warn(unknown),
+                Err(unknown) => warn(&unknown),
             }
         }
         items

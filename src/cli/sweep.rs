@@ -8,8 +8,8 @@ use super::args::Confirm;
 use super::console::Console;
 use super::formats::SavedPlan;
 use super::session::Session;
-use super::{Exit, Failure, edits, prompt};
-use crate::apply::{Readings, Run};
+use super::{Exit, Failure, edits, prompt, rounds};
+use crate::apply::{self, Readings, Run, reckoning};
 use crate::kinds::files::readings::Aside;
 use crate::kinds::{Inventory, Planned, Tickets, files};
 use crate::model::{Event, Outcome, Plan, Report, Summary, Warning, WarningCode, plainly};
@@ -24,15 +24,19 @@ const LISTED: usize = 40;
 /// A plan that may be applied, with the lock that keeps other applies out meanwhile.
 pub struct Sweep<'a> {
     session: &'a Session,
-    selection: &'a Selection,
+    selection: Selection,
+    /// Of the current round, until [`Self::conclude`] makes them the whole run's.
     pub review: Review,
     pub summary: Summary,
     pub report: Option<Report>,
+    /// All the rounds before the current one, as one.
+    earlier: Option<(Plan, Report)>,
     tickets: Tickets,
     readings: Option<Readings>,
     /// The deletions of a saved plan that the fresh plan no longer has.
     skipped: Vec<(usize, Outcome)>,
-    _lock: Option<Lock>,
+    /// `None` for a dry run.
+    lock: Option<Lock>,
 }
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
@@ -47,14 +51,17 @@ pub fn guard(review: &Review) -> Result<(), Failure> {
 /// Puts back a folder that an interrupted run had set aside, and says what came of that.
 fn bring_back(session: &Session, aside: &Aside) -> Warning {
     let origin = &aside.origin;
-    WarningCode::SetAside.says(
-        match files::io::put_back(aside, &session.providers.local.touched) {
-            Ok(()) => format!(
-                "an interrupted apply had set {origin} aside; it was put back and judged anew"
-            ),
-            Err(error) => format!("cannot put {origin} back ({})", plainly(error)),
-        },
-    )
+    match files::io::put_back(aside, &session.providers.local.touched) {
+        Ok(()) => WarningCode::SetAside
+            .says(format_args!("an interrupted apply had set {origin} aside"))
+            .help("it was put back and judged anew"),
+        Err(error) => WarningCode::SetAside
+            .says(format_args!(
+                "cannot put {origin} back ({})",
+                plainly(error)
+            ))
+            .help(format_args!("rename {} by hand", aside.path)),
+    }
 }
 
 impl<'a> Sweep<'a> {
@@ -62,22 +69,44 @@ impl<'a> Sweep<'a> {
     pub fn plan(
         session: &'a Session,
         console: &Console,
-        selection: &'a Selection,
+        selection: Selection,
         lock: Option<Duration>,
         saved: Option<&SavedPlan>,
     ) -> Result<Self, Failure> {
-        let lock = lock.map(|wait| session.lock(wait)).transpose()?;
+        let mut sweep = Self {
+            session,
+            selection,
+            review: Review::default(),
+            summary: Summary::default(),
+            report: None,
+            earlier: None,
+            tickets: Tickets::default(),
+            readings: None,
+            skipped: Vec::new(),
+            lock: lock.map(|wait| session.lock(wait)).transpose()?,
+        };
+        let mut plan = sweep.plan_round(console)?;
+        sweep.skipped = saved
+            .map(|saved| saved.skipped(&mut plan))
+            .unwrap_or_default();
+        sweep.begin_round(plan);
+        Ok(sweep)
+    }
+
+    fn plan_round(&mut self, console: &Console) -> Result<Plan, Failure> {
+        let session = self.session;
         let plan_now = || {
             let mut inventory = Inventory::default();
             let taken = session.providers.local.clock.stopwatch();
-            let planned = session.plan(console, session.observer(), &mut inventory, selection)?;
+            let planned =
+                session.plan(console, session.observer(), &mut inventory, &self.selection)?;
             Ok::<_, Failure>((planned, inventory, taken))
         };
         let mut first = plan_now()?;
-        let mut put_back = Vec::new();
+        let mut warnings = Vec::new();
         // Only a search finds what a crash has left aside, so that costs a plan of its own.
-        if lock.is_some() && !first.0.abandoned.is_empty() {
-            put_back.extend(
+        if self.lock.is_some() && !first.0.abandoned.is_empty() {
+            warnings.extend(
                 first
                     .0
                     .abandoned
@@ -93,34 +122,79 @@ impl<'a> Sweep<'a> {
             mut inventory,
             taken,
         ) = first;
-        plan.warnings.extend(put_back);
-        let skipped = saved
-            .map(|saved| saved.skipped(&mut plan))
-            .unwrap_or_default();
-        if lock.is_some() {
-            let warnings = session.observer().settle(&mut inventory, |asker| {
-                session.providers.remember(asker, plan.at)
-            })?;
-            plan.warnings.extend(warnings);
+        if self.lock.is_some() {
+            warnings.extend(session.observer().settle(&mut inventory, |asker| {
+                session.providers.remember(asker, &plan)
+            })?);
         }
-        let review = Review {
-            hosts: vec![HostPlan::alone(plan)],
-            ..Review::default()
-        };
-        Ok(Self {
-            session,
-            selection,
-            summary: review.summary(),
-            review,
-            report: None,
-            tickets,
-            readings: Some(Readings {
-                inventory,
-                taken: Some(taken),
-            }),
-            skipped,
-            _lock: lock,
-        })
+        plan.warnings.extend(
+            warnings
+                .into_iter()
+                .filter(|warning| console.is_wanted(warning)),
+        );
+        self.tickets = tickets;
+        self.readings = Some(Readings {
+            inventory,
+            taken: Some(taken),
+        });
+        Ok(plan)
+    }
+
+    fn begin_round(&mut self, plan: Plan) {
+        self.summary = plan.summary();
+        self.review.hosts = vec![HostPlan::alone(plan)];
+    }
+
+    /// Plans again, if the free space that was measured calls for that. Returns whether it did.
+    pub fn go_round_again(&mut self, console: &Console) -> Result<bool, Failure> {
+        let is_worth_it =
+            |report: &Report| reckoning::is_worth_another_round(self.planned(), report);
+        // A saved plan is all that its reader has agreed to.
+        if self.selection.bound.is_some() || !self.report.as_ref().is_some_and(is_worth_it) {
+            return Ok(false);
+        }
+        self.selection.spent = self.planned().spent.clone();
+        self.selection.free = None;
+        self.session.providers.refresh();
+        let next = self.plan_round(console)?;
+        self.join_rounds();
+        let all_so_far = self.review.hosts.remove(0).plan;
+        self.earlier = self.report.take().map(|report| (all_so_far, report));
+        self.begin_round(next);
+        Ok(true)
+    }
+
+    fn join_rounds(&mut self) {
+        if let Some((mut plan, mut report)) = self.earlier.take() {
+            let last = self.review.hosts.remove(0).plan;
+            rounds::merge((&mut plan, &mut report), last, self.report.take());
+            self.begin_round(plan);
+            self.report = Some(report);
+        }
+    }
+
+    /// Ends the run: its rounds become one plan, whose ceilings say what was measured.
+    pub fn conclude(&mut self, console: &Console) {
+        self.join_rounds();
+        if let Some(report) = &self.report {
+            let warnings = reckoning::settle_ceilings(&mut self.review.hosts[0].plan, report);
+            self.warn(console, warnings);
+        }
+    }
+
+    fn warn(&mut self, console: &Console, warnings: impl IntoIterator<Item = Warning>) {
+        let known = &mut self.review.hosts[0].plan.warnings;
+        for warning in warnings {
+            if console.is_wanted(&warning) && !known.contains(&warning) {
+                console.warn(&warning);
+                known.push(warning);
+            }
+        }
+    }
+
+    /// Whether an earlier round of this run has deleted.
+    pub fn is_later_round(&self) -> bool {
+        self.earlier.is_some()
     }
 
     pub fn planned(&self) -> &Plan {
@@ -144,19 +218,21 @@ impl<'a> Sweep<'a> {
         let run = Run {
             rulebook,
             providers,
-            selection: self.selection,
+            selection: &self.selection,
             zone,
             plan,
             tickets: &self.tickets,
         };
-        let (mut report, warning) = run.execute(readings, &mut |event| observe(plan, event));
+        let id = match &self.earlier {
+            Some((_, report)) => report.run.clone(),
+            None => apply::run_id(providers.local.clock.now()),
+        };
+        let (mut report, warning) = run.execute(&id, readings, &mut |event| observe(plan, event));
         for (index, outcome) in self.skipped.drain(..) {
             report.outcomes[index] = Some(outcome);
         }
-        if let Some(warning) = warning {
-            console.warn(&warning);
-            self.review.hosts[0].plan.warnings.push(warning);
-        }
+        let freed_less = reckoning::freed_less(plan, &report);
+        self.warn(console, warning.into_iter().chain(freed_less));
         self.report = Some(report);
     }
 
@@ -167,6 +243,38 @@ impl<'a> Sweep<'a> {
         confirm: Confirm,
         confirmed: impl FnOnce(),
     ) -> Result<Exit, Failure> {
+        // A refusal is returned only at the end, because the JSON document is printed either way.
+        let agreed = self.one_round(console, confirm, confirmed);
+        let later = self.later_rounds(console, confirm);
+        self.conclude(console);
+        if console.is_json() {
+            console.json(&json::document(&self.review, self.report.as_ref()));
+        }
+        // Exit 1 promises that nothing was changed.
+        if let Err(failure) = later {
+            console.error(format_args!(
+                "the run stops short of its target: {}",
+                failure.in_later_round()
+            ));
+            return Ok(Exit::Incomplete);
+        }
+        agreed.map(|()| self.exit())
+    }
+
+    fn later_rounds(&mut self, console: &Console, confirm: Confirm) -> Result<(), Failure> {
+        while self.go_round_again(console)? {
+            console.say("That is short of the target, although the deletions freed what was planned. Planning again.");
+            self.one_round(console, confirm, || ())?;
+        }
+        Ok(())
+    }
+
+    fn one_round(
+        &mut self,
+        console: &Console,
+        confirm: Confirm,
+        confirmed: impl FnOnce(),
+    ) -> Result<(), Failure> {
         console.show(&self.review);
         if console.verbose && !console.is_json() {
             edits::show(console, self.planned(), &self.tickets);
@@ -177,21 +285,15 @@ impl<'a> Sweep<'a> {
                     .print(&(progress::outcome(&self.planned().resources[*index], outcome) + "\n"));
             }
         }
-        // A refusal is returned only at the end, because the JSON document is printed either way.
-        let mut agreed = guard(&self.review);
-        if agreed.is_ok() && !confirm.dry_run {
-            agreed = self.ask(console, confirm.yes);
-        }
-        if agreed.is_ok() && !confirm.dry_run {
+        guard(&self.review)?;
+        if !confirm.dry_run {
+            self.ask(console, confirm.yes)?;
             confirmed();
             if self.summary.delete > 0 || !self.skipped.is_empty() {
                 self.execute_aloud(console);
             }
         }
-        if console.is_json() {
-            console.json(&json::document(&self.review, self.report.as_ref()));
-        }
-        agreed.map(|()| self.exit())
+        Ok(())
     }
 
     fn ask(&mut self, console: &Console, yes: bool) -> Result<(), Failure> {
@@ -247,6 +349,9 @@ impl<'a> Sweep<'a> {
             && !console.is_json()
         {
             console.print(&(progress::summary(self.planned(), report) + "\n"));
+            for line in progress::free_space(self.planned(), report) {
+                console.print(&(line + "\n"));
+            }
         }
     }
 
@@ -254,7 +359,7 @@ impl<'a> Sweep<'a> {
         // `destroy` is asked for particular things, so it is incomplete while any of them stays.
         let resists = self.selection.destroy.is_some() && self.leaves_something();
         let is_carried_out = self.report.as_ref().is_none_or(Report::is_complete);
-        Exit::complete_if(self.summary.unknown == 0 && !resists && is_carried_out)
+        Exit::complete_if(self.planned().is_complete() && !resists && is_carried_out)
     }
 
     /// Whether a resource is held, or its deletion was skipped.

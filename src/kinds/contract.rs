@@ -7,11 +7,11 @@ use super::draft::{Draft, View};
 use super::inventory::{Asker, Inventory};
 use super::local::Local;
 use crate::model::{
-    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Report, Resource, Text, Time,
-    Undo, Version, Warning,
+    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
+    Text, Time, Undo, Version, Warning,
 };
 use crate::os::Deadline;
-use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{
     AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values,
 };
@@ -115,9 +115,18 @@ pub trait Nodes<'a>: Sized {
         node: NodeId,
         findings: &mut Findings,
     ) -> Result<(), Pending>;
-    fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending>;
+    fn size(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        measure: Measure,
+        effort: Effort,
+    ) -> Result<Size, Pending>;
     /// Also called for the family's unread sources.
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>>;
+    /// Called for the rules of every family, since a rule may own this family's resources.
+    fn pools(&self, view: View<'_, 'a>, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending>;
+
     /// Called for the family's own conditions, on a claim of any family.
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said>;
     fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Self::Ticket>;
@@ -149,8 +158,12 @@ pub trait Io: Sync {
     fn refresh(&self);
 
     /// Saves what later runs need to know, before this one deletes the evidence.
-    fn remember(&self, local: &Local, asker: &Asker, now: Time)
-    -> Result<Option<Warning>, Pending>;
+    fn remember(
+        &self,
+        local: &Local,
+        asker: &Asker,
+        plan: &Plan,
+    ) -> Result<Option<Warning>, Pending>;
 
     /// Notes, before the first deletion, what the next run will need should this one be killed.
     fn begin(&self, local: &Local, plan: &Plan, run: &str);
@@ -211,6 +224,9 @@ pub enum Attempt {
     /// It has changed since the look at it, and so is skipped. But if lapse has run or stopped
     /// something that may have done that, the rules judge it once more.
     Changed,
+    /// It needs a little space, and the disk has none. It is tried again once the run has freed some,
+    /// and otherwise fails for this reason.
+    NoRoom(String),
 }
 
 impl Attempt {
@@ -219,6 +235,7 @@ impl Attempt {
     pub fn why(&self) -> Option<&str> {
         match self {
             Self::Settled(outcome) => outcome.why(),
+            Self::NoRoom(why) => Some(why),
             Self::Stale => None,
             Self::Changed => Some(Self::CHANGED),
         }

@@ -171,6 +171,11 @@ impl<'a> Asker<'a> {
         self.inventory.get(question)?.ok()
     }
 
+    /// All that has been read so far.
+    pub fn readings(&self) -> &'a Inventory {
+        self.inventory
+    }
+
     /// Notes a question whose answer a later stage reads, to save a round.
     pub fn prefetch<Q: Ask>(&self, question: Q) {
         let _ = self.ask(question);

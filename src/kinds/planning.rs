@@ -10,10 +10,11 @@ use super::names::Names;
 use super::{Settings, Ticket};
 use crate::kinds::files;
 use crate::model::{
-    Asked, HashMap, Identity, NodeId, Pending, Plan, Resource, SOURCE, Serial, Text, Time, Version,
+    Asked, HashMap, Identity, NodeId, Pending, Plan, Pool, Reading, Resource, RuleId, SOURCE,
+    Serial, Text, Time, Version,
 };
 use crate::plan::{
-    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Likeness, Name, Pool,
+    AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Likeness, Measure, Name,
     Purpose, Said, Selection, Size, Trash,
 };
 use crate::policy;
@@ -97,6 +98,9 @@ pub fn plan(
         .files
         .warn_of_fresh_copies(joined.view(), &mut plan);
 
+    let allowed = &rulebook.policy.guard.allow;
+    plan.warnings
+        .retain(|warning| !allowed.contains(&warning.code));
     let ticket = |(index, _)| {
         Some((
             index,
@@ -241,16 +245,20 @@ impl Kinds for Joined<'_> {
         self.nodes.inspect(self.view(), node, findings)
     }
 
-    fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+    fn size(&self, node: NodeId, measure: Measure, effort: Effort) -> Result<Size, Pending> {
         if self.graph.is_source(node) {
             Ok(Size::NotApplicable)
         } else {
-            self.nodes.size(self.view(), node, effort)
+            self.nodes.size(self.view(), node, measure, effort)
         }
     }
 
     fn pool(&self, node: NodeId) -> Asked<Option<Pool>> {
         self.nodes.pool(self.view(), node)
+    }
+
+    fn pools(&self, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        self.nodes.pools(self.view(), rule)
     }
 
     fn trash(&self, claim: &Claim) -> Option<Trash> {

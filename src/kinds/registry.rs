@@ -19,10 +19,10 @@ macro_rules! families {
             use $crate::kinds::draft::{Draft, View};
             use $crate::kinds::{Asker, Inventory, Local};
             use $crate::model::{
-                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Reading, Report, Resource,
+                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
                 Table, Time, Undo, Version, Warning, all_answered,
             };
-            use $crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
+            use $crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
             use $crate::policy::{self, AskingRule, Condition, Dialect, Field, KindReader, Pattern, RuleHead, Scope, Values};
             $($(#[$cfg])* use $crate::kinds::$module;)*
 
@@ -191,9 +191,9 @@ macro_rules! families {
                     }
                 }
 
-                pub fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+                pub fn size(&self, view: View<'_, 'a>, node: NodeId, measure: Measure, effort: Effort) -> Result<Size, Pending> {
                     match self.owners[node] {
-                        $($(#[$cfg])* Family::$name => self.$module.size(view, node, effort),)*
+                        $($(#[$cfg])* Family::$name => self.$module.size(view, node, measure, effort),)*
                     }
                 }
 
@@ -201,6 +201,11 @@ macro_rules! families {
                     match self.owners[node] {
                         $($(#[$cfg])* Family::$name => self.$module.pool(view, node),)*
                     }
+                }
+
+                pub fn pools(&self, view: View<'_, 'a>, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+                    let pools: Vec<_> = all_answered([$($(#[$cfg])* self.$module.pools(view, rule),)*])?;
+                    Ok(pools.into_iter().flatten().collect())
                 }
 
                 pub fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
@@ -268,8 +273,8 @@ macro_rules! families {
                     $($(#[$cfg])* self.$module.refresh();)*
                 }
 
-                pub fn remember(&self, asker: &Asker, now: Time) -> Result<Vec<Warning>, Pending> {
-                    let warnings: Vec<_> = all_answered([$($(#[$cfg])* self.$module.remember(&self.local, asker, now),)*])?;
+                pub fn remember(&self, asker: &Asker, plan: &Plan) -> Result<Vec<Warning>, Pending> {
+                    let warnings: Vec<_> = all_answered([$($(#[$cfg])* self.$module.remember(&self.local, asker, plan),)*])?;
                     Ok(warnings.into_iter().flatten().collect())
                 }
 

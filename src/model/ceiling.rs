@@ -10,21 +10,28 @@ pub struct Ceiling {
     #[serde(skip)]
     pub rule: RuleId,
     pub key: CeilingKey,
-    /// The group of a `max_count`, or the folder of a `min_free`.
+    /// The group of a `max_count`, or the folder of a ceiling on free space.
     pub scope: Option<String>,
-    pub before: u64,
-    pub after: u64,
-    pub target: u64,
-    /// `None` if it seems so, but the figures leave out what could not be read.
+    /// The filesystem of a ceiling on free space.
+    #[serde(skip)]
+    pub device: Option<u64>,
+    /// These three are `None` if the filesystem could not be measured.
+    pub before: Option<u64>,
+    pub after: Option<u64>,
+    pub target: Option<u64>,
+    /// `None` if there are no figures, or they seem to meet it but leave out what could not be read.
     pub met: Option<bool>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CeilingKey {
     MaxCount,
     MaxSize,
     MinFree,
+    MinFreeInodes,
+    /// `--free`. Its figure is what the run has freed, which starts at zero.
+    Free,
 }
 
 impl CeilingKey {
@@ -33,6 +40,31 @@ impl CeilingKey {
             Self::MaxCount => "max_count",
             Self::MaxSize => "max_size",
             Self::MinFree => "min_free",
+            Self::MinFreeInodes => "min_free_inodes",
+            Self::Free => "free",
+        }
+    }
+
+    /// As it is written, in a policy or on the command line.
+    pub fn spelling(self) -> &'static str {
+        if self == Self::Free {
+            "--free"
+        } else {
+            self.word()
+        }
+    }
+
+    /// Whether it is about a filesystem, so that deletions raise its figure rather than lower it.
+    pub fn is_free_space(self) -> bool {
+        matches!(self, Self::MinFree | Self::MinFreeInodes | Self::Free)
+    }
+
+    /// `12`, `1.2 GB` or `12 inodes`.
+    pub fn show(self, amount: u64) -> String {
+        match self {
+            Self::MaxCount => amount.to_string(),
+            Self::MinFreeInodes => super::counted(amount as usize, "inode"),
+            Self::MaxSize | Self::MinFree | Self::Free => super::show_bytes(amount),
         }
     }
 }

@@ -41,6 +41,7 @@ pub enum Cause {
     Emptied,
     Leftover,
     Purged,
+    Oversized,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,10 +54,11 @@ pub enum Keeping {
     InUse,
     Protected,
     Overruled,
+    OverLimit,
 }
 
 impl Cause {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Expired,
         Self::OverBudget,
         Self::Gone,
@@ -65,6 +67,7 @@ impl Cause {
         Self::Emptied,
         Self::Leftover,
         Self::Purged,
+        Self::Oversized,
     ];
     pub fn word(self) -> &'static str {
         match self {
@@ -76,6 +79,7 @@ impl Cause {
             Self::Emptied => "emptied",
             Self::Leftover => "leftover",
             Self::Purged => "purged",
+            Self::Oversized => "oversized",
         }
     }
 }
@@ -91,6 +95,7 @@ impl Keeping {
             Self::InUse => "in-use",
             Self::Protected => "protected",
             Self::Overruled => "overruled",
+            Self::OverLimit => "over-limit",
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What came of a planned deletion.
 
-use super::Plan;
+use super::{Measured, Plan};
 
 #[derive(Clone, Debug)]
 pub enum Outcome {
@@ -10,6 +10,8 @@ pub enum Outcome {
     Quarantined,
     /// A second look found it changed or held, which is no failure.
     Skipped(String),
+    /// It was planned for the sake of free space, and there is enough of that without it.
+    Spared,
     /// Not tried: what it waited for failed, a second look could not tell, or the run was
     /// interrupted.
     Abandoned(String),
@@ -26,7 +28,7 @@ impl Outcome {
         match self {
             Self::Deleted(_) | Self::AlreadyGone => "deleted",
             Self::Quarantined => "quarantined",
-            Self::Skipped(_) | Self::Abandoned(_) => "skipped",
+            Self::Skipped(_) | Self::Spared | Self::Abandoned(_) => "skipped",
             Self::Failed(_) => "failed",
         }
     }
@@ -35,17 +37,23 @@ impl Outcome {
         match self {
             Self::Deleted(_) | Self::Quarantined => None,
             Self::AlreadyGone => Some("it was already gone"),
+            Self::Spared => Some("enough space is free without it"),
             Self::Skipped(why) | Self::Abandoned(why) | Self::Failed(why) => Some(why),
         }
     }
 
     /// What becomes of a deletion that depended on this one, which was not done.
     pub fn passed_on(&self, why: String) -> Self {
-        if matches!(self, Self::Skipped(_)) {
+        if matches!(self, Self::Skipped(_) | Self::Spared) {
             Self::Skipped(why)
         } else {
             Self::Abandoned(why)
         }
+    }
+
+    /// Whether this run has given its space back.
+    pub fn frees(&self) -> bool {
+        matches!(self, Self::Deleted(_))
     }
 
     /// Whether the resource is no longer where it was.
@@ -71,6 +79,8 @@ pub struct Report {
     pub run: String,
     /// One for each resource of the plan; `None` where no deletion was planned.
     pub outcomes: Vec<Option<Outcome>>,
+    /// One for each of the plan's disks.
+    pub disks: Vec<Measured>,
     pub failed_hooks: usize,
     pub interrupted: bool,
 }

@@ -23,6 +23,8 @@ pub struct KindTraits {
 pub enum Naming {
     /// By an absolute path on this host.
     Path,
+    /// By the absolute path of the file that it is a part of.
+    PartOfPath,
     /// Only one has a name at a time, so another with that name has replaced it.
     Unique,
     /// Several may share a name, as records of different stores do.
@@ -44,7 +46,12 @@ impl Kind {
     }
 
     pub fn is_path(self) -> bool {
-        self.naming == Naming::Path
+        matches!(self.naming, Naming::Path | Naming::PartOfPath)
+    }
+
+    /// A part may grow after it was shown, so a plan also bounds its size.
+    pub fn is_part(self) -> bool {
+        self.naming == Naming::PartOfPath
     }
 }
 

@@ -5,6 +5,7 @@ mod ceiling;
 mod command;
 mod cycles;
 mod decision;
+mod disk;
 mod edge;
 mod event;
 mod identity;
@@ -14,6 +15,7 @@ mod plan;
 mod process;
 mod reading;
 mod removal;
+mod spent;
 mod table;
 mod text;
 mod time;
@@ -24,6 +26,7 @@ pub use ceiling::{Ceiling, CeilingKey};
 pub use command::{Invocation, Tries};
 pub use cycles::Cycles;
 pub use decision::{Cause, Decision, Evidence, Keeping};
+pub use disk::{Disk, Eviction, Goal, Measured, Pool, Space};
 pub use edge::{Edge, Firmness, Link, Need};
 pub use event::{Event, Outcome, Report, Undo};
 pub use foldhash::{HashMap, HashSet};
@@ -36,10 +39,11 @@ pub use reading::{
     Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly,
 };
 pub use removal::{Quarantine, Removal};
+pub use spent::Spent;
 pub use table::{ClaimId, NodeId, Table};
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of,
-    parts, path_order, printable, value_digest, without_bom,
+    parts, path_order, printable, show_bytes, value_digest, without_bom,
 };
 pub use time::{DAY, OWN_DRIFT, Time};
 pub use unit::{Unit, Units};

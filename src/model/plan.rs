@@ -6,8 +6,8 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::{
-    Cause, Ceiling, Decision, Edge, Evidence, Identity, Keeping, Kind, Link, Removal, Text, Time,
-    Units, Version, Warning,
+    Cause, Ceiling, CeilingKey, Decision, Disk, Edge, Evidence, Identity, Keeping, Kind, Link,
+    Removal, Spent, Text, Time, Units, Version, Warning,
 };
 
 /// An index into [`Plan::rules`], and into the policy's rules.
@@ -25,6 +25,11 @@ pub struct Plan {
     pub floors: Vec<FloorGroup>,
     pub units: Units,
     pub ceilings: Vec<Ceiling>,
+    pub disks: Vec<Disk>,
+    /// With this plan's deletions.
+    pub spent: Spent,
+    /// A rule deletes nothing because it is over a limit of its own.
+    pub has_stopped_rule: bool,
     pub warnings: Vec<Warning>,
     /// Why the whole plan is refused.
     pub refusal: Option<String>,
@@ -45,6 +50,8 @@ pub struct RuleSummary {
     pub kind: Kind,
     /// Its retention, floors and ceilings, in words.
     pub terms: String,
+    /// The ceilings that it has.
+    pub ceilings: Vec<CeilingKey>,
     /// Its pattern, store or engine could not be read, or not all of it.
     pub unread: bool,
     /// These three are `None` where not measured.
@@ -122,7 +129,11 @@ impl Resource {
         };
         matches!(
             reason,
-            Keeping::Live | Keeping::InUse | Keeping::Protected | Keeping::Overruled
+            Keeping::Live
+                | Keeping::InUse
+                | Keeping::Protected
+                | Keeping::Overruled
+                | Keeping::OverLimit
         )
     }
 
@@ -201,6 +212,11 @@ impl Plan {
             .filter(|edge| edge.link == Link::Carries)
             .map(|edge| edge.to);
         contents.filter(|content| self.resources[*content].is_deleted_with_parent())
+    }
+
+    /// Whether it has judged everything, and deletes all that its rules want.
+    pub fn is_complete(&self) -> bool {
+        !self.has_stopped_rule && !self.listed().any(|(_, resource)| resource.is_unknown())
     }
 
     pub fn address(&self, rule: RuleId) -> &str {

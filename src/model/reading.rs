@@ -71,6 +71,9 @@ pub struct Unknown {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Doubt {
     Unreadable,
+    /// lapse may not read or write a part of the resource. Unlike other doubts this one lasts, so
+    /// no ceiling counts on the resource ever going.
+    Barred,
     ProbeFailed,
     EmptyReading,
     Invalid,
@@ -86,7 +89,7 @@ impl Doubt {
 
     pub fn word(self) -> &'static str {
         match self {
-            Self::Unreadable => "unreadable",
+            Self::Unreadable | Self::Barred => "unreadable",
             Self::ProbeFailed => "probe-failed",
             Self::EmptyReading => "empty-reading",
             Self::Invalid => "invalid",
@@ -97,6 +100,21 @@ impl Doubt {
 impl Unknown {
     pub fn cannot_read(what: impl fmt::Display, error: impl Into<std::io::Error>) -> Self {
         Doubt::Unreadable.because(format_args!("cannot read {what} ({})", plainly(error)))
+    }
+}
+
+impl Unknown {
+    /// As [`Self::cannot_read`], for a part of what may be deleted.
+    pub fn cannot_enter(what: impl fmt::Display, error: impl Into<std::io::Error>) -> Self {
+        let error = error.into();
+        let doubt = match error.kind() {
+            std::io::ErrorKind::PermissionDenied => Doubt::Barred,
+            _ => Doubt::Unreadable,
+        };
+        Self {
+            doubt,
+            ..Self::cannot_read(what, error)
+        }
     }
 }
 

@@ -275,6 +275,11 @@ pub fn list_item(text: &[u8], lowercase: bool) -> Text {
     }
 }
 
+/// `1.2 GB`.
+pub fn show_bytes(bytes: u64) -> String {
+    bytesize::ByteSize(bytes).display().si().to_string()
+}
+
 /// `1 file`, `2 files`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -2,56 +2,98 @@
 
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+use serde::{Serialize, Serializer};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Warning {
     pub code: WarningCode,
     /// The address of the rule that it is about.
     pub rule: Option<String>,
     pub message: String,
     /// What to do about it.
-    pub help: Option<String>,
+    pub help: String,
 }
 
-/// What a warning is about. Code that reacts to a warning goes by this, never by its words.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum WarningCode {
+/// A warning that does not name its fix yet, and so cannot be given.
+#[must_use]
+pub struct Complaint {
+    code: WarningCode,
+    rule: Option<String>,
+    message: String,
+}
+
+macro_rules! codes {
+    ($($(#[$doc:meta])* $name:ident $word:literal,)*) => {
+        /// What a warning is about. Policies and alerts use its word, so that never changes.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum WarningCode { $($(#[$doc])* $name,)* }
+
+        impl WarningCode {
+            pub const ALL: &[Self] = &[$(Self::$name,)*];
+
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$name => $word,)* }
+            }
+        }
+    };
+}
+
+codes! {
     /// A rule's fixed folder does not exist.
-    MatchesNothing,
+    MatchesNothing "matches-nothing",
     /// A JSON file is not the store that its rule expects.
-    ForeignStore,
+    ForeignStore "foreign-store",
     /// The ledger has entries of a rule that the policy does not have.
-    OrphanedEntries,
-    HiddenProcesses,
-    HiddenMounts,
-    UnpurgedTrash,
-    NotPruned,
+    OrphanedEntries "orphaned-entries",
+    HiddenProcesses "hidden-processes",
+    HiddenMounts "hidden-mounts",
+    UnpurgedTrash "unpurged-trash",
+    NotPruned "not-pruned",
     /// An interrupted apply has left a whole folder under another name.
-    SetAside,
+    SetAside "set-aside",
     /// A flag or a name selects nothing.
-    SelectsNothing,
+    SelectsNothing "selects-nothing",
     /// A glob reads as a regular expression.
-    NotAGlob,
+    NotAGlob "not-a-glob",
+    /// A key or a setting has no effect.
+    NoEffect "no-effect",
     /// A path is due by its times, but has only just been made.
-    FreshCopy,
-    Overruled,
-    UnknownSize,
-    CeilingUnmet,
-    DifferentEngines,
-    StateNotSaved,
+    FreshCopy "fresh-copy",
+    Overruled "overruled",
+    OverdueHeld "overdue-held",
+    OverLimit "over-limit",
+    UnknownSize "unknown-size",
+    CeilingUnmet "ceiling-unmet",
+    FreedLess "freed-less",
+    LowInodes "low-inodes",
+    HeldByCache "held-by-cache",
+    NotTrimmed "not-trimmed",
+    DifferentEngines "different-engines",
+    /// Two snapshots are of one host.
+    SameHost "same-host",
+    /// Something that a command was to show could not be read.
+    NotShown "not-shown",
+    StateNotSaved "state-not-saved",
+    MetricsNotSaved "metrics-not-saved",
 }
 
 impl WarningCode {
-    pub fn says(self, message: impl fmt::Display) -> Warning {
-        Warning {
+    pub fn says(self, message: impl fmt::Display) -> Complaint {
+        Complaint {
             code: self,
             rule: None,
             message: message.to_string(),
-            help: None,
         }
     }
 }
 
-impl Warning {
+impl Serialize for WarningCode {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.word())
+    }
+}
+
+impl Complaint {
     pub fn of_rule(self, address: &str) -> Self {
         Self {
             rule: Some(address.into()),
@@ -59,11 +101,27 @@ impl Warning {
         }
     }
 
-    pub fn help(self, help: impl fmt::Display) -> Self {
-        Self {
-            help: Some(help.to_string()),
-            ..self
+    pub fn help(self, help: impl fmt::Display) -> Warning {
+        let Self {
+            code,
+            rule,
+            message,
+        } = self;
+        Warning {
+            code,
+            rule,
+            message,
+            help: help.to_string(),
         }
+    }
+}
+
+impl Warning {
+    /// `what` is said not to have been saved, or done, because the state could not be written.
+    pub fn of_state(what: impl fmt::Display, error: impl fmt::Display) -> Self {
+        WarningCode::StateNotSaved
+            .says(format_args!("{what}: {error}"))
+            .help("set LAPSE_STATE to a folder that has room, and that lapse may write to")
     }
 }
 
@@ -72,10 +130,6 @@ impl fmt::Display for Warning {
         if let Some(rule) = &self.rule {
             write!(f, "{rule}: ")?;
         }
-        f.write_str(&self.message)?;
-        if let Some(help) = &self.help {
-            write!(f, "; {help}")?;
-        }
-        Ok(())
+        write!(f, "{}; {}", self.message, self.help)
     }
 }

@@ -11,6 +11,15 @@ use crate::model::plainly;
 #[error("{}", plainly(io::Error::other(.0.to_string())))]
 pub struct OsError(pub io::Error);
 
+impl OsError {
+    pub fn is_out_of_space(&self) -> bool {
+        matches!(
+            self.0.kind(),
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+        )
+    }
+}
+
 impl From<io::Error> for OsError {
     fn from(error: io::Error) -> Self {
         Self(error)

@@ -42,6 +42,14 @@ pub fn ending_at_once<T>(wait: impl FnOnce() -> T) -> T {
     result
 }
 
+/// Makes SIGUSR1 set the returned flag, instead of ending lapse.
+pub fn listen_for_nudges() -> Arc<AtomicBool> {
+    let nudged = Arc::new(AtomicBool::new(false));
+    flag::register(signal_hook::consts::SIGUSR1, nudged.clone())
+        .expect("this signal can be handled");
+    nudged
+}
+
 pub fn requested() -> bool {
     REQUESTED.load(Ordering::Relaxed)
 }

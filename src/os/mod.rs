@@ -4,6 +4,8 @@
 pub mod arrivals;
 mod clock;
 mod command;
+pub mod cut;
+pub mod disk;
 mod error;
 mod input;
 pub mod interrupt;
@@ -23,11 +25,14 @@ pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, 
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};
 pub use mounts::{Mounts, rebased};
-pub use proc::{in_initial_pid_namespace, lock_holder, own_container, own_pid_and_ticks, process};
+pub use proc::{
+    arguments_of_all, in_initial_pid_namespace, lock_holder, own_container, own_pid_and_ticks,
+    process,
+};
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
 pub use threads::{has_threads, start_thread_pool};
-pub use users::{processes, watches};
+pub use users::{all_writers_append, processes, watches};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())

@@ -165,7 +165,7 @@ impl Mounts {
     }
 
     /// The mount that `path` leads into. One that a later mount covers is never it.
-    fn containing(&self, path: &[u8]) -> Option<&Mount> {
+    pub(super) fn containing(&self, path: &[u8]) -> Option<&Mount> {
         let way: Vec<&[u8]> = std::iter::once(path).chain(folders_above(path)).collect();
         let mut current: Option<&Mount> = None;
         for point in way.into_iter().rev() {

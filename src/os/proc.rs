@@ -149,6 +149,26 @@ fn command_line(pid: u32) -> Option<Text> {
     Some(shown.join(&b' ').as_slice().into())
 }
 
+/// The arguments of each process that runs `program`, less those that are seen to be in a container,
+/// where paths mean something else.
+pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
+    let namespace = |process: &str| {
+        fs::metadata(format!("/proc/{process}/root")).map(|root| (root.dev(), root.ino()))
+    };
+    let own = namespace("self")?;
+    let arguments = |pid: u32| {
+        let line = read(&format!("/proc/{pid}/cmdline")).ok()?;
+        let mut words = line.split(|&byte| byte == 0).map(Text::from);
+        let is_it = last_part(&words.next()?) == program.as_bytes();
+        let is_here = || {
+            namespace(&pid.to_string())
+                .map_or_else(|_| container_of(pid).is_none(), |root| root == own)
+        };
+        (is_it && is_here()).then(|| words.collect())
+    };
+    Ok(pids()?.into_iter().filter_map(arguments).collect())
+}
+
 /// What tells this process from every other since the machine started.
 pub fn own_pid_and_ticks() -> (u32, u64) {
     let pid = std::process::id();

@@ -135,7 +135,7 @@ impl Meta {
 }
 
 /// Reading leaves the atime alone where lapse is allowed to ask for that.
-fn open_quietly(at: impl AsFd, name: impl Arg + Copy, flags: OFlags) -> Result<OwnedFd> {
+pub fn open_quietly(at: impl AsFd, name: impl Arg + Copy, flags: OFlags) -> Result<OwnedFd> {
     let flags = flags | OFlags::RDONLY | OFlags::CLOEXEC;
     match openat(&at, name, flags | OFlags::NOATIME, Mode::empty()) {
         Err(Errno::PERM) => openat(&at, name, flags, Mode::empty()),

@@ -8,7 +8,7 @@ use super::kinds::AgeRequest;
 use super::select::Selected;
 use super::units::{Unit, Units};
 use crate::model::{
-    Answered, Asked, ClaimId, Doubt, HashSet, NodeId, Pending, Table, Time, all_answered,
+    Answered, Asked, ClaimId, Doubt, HashMap, NodeId, Pending, Table, Time, all_answered,
 };
 use crate::policy::{Floor, Retention, Rule, Since};
 
@@ -24,16 +24,23 @@ pub enum Age {
 /// Kept apart, since a table of [`Age`] would be twice the size.
 pub struct Ages {
     since: Table<ClaimId, Option<Time>>,
-    unknown: HashSet<ClaimId>,
+    /// Each with the earliest time that its age can count from, if anything dates it.
+    unknown: HashMap<ClaimId, Option<Time>>,
 }
 
 impl Ages {
     pub fn of(&self, claim: ClaimId) -> Age {
         match self.since[claim] {
             Some(time) => Age::Since(time),
-            None if self.unknown.contains(&claim) => Age::Unknown,
+            None if self.unknown.contains_key(&claim) => Age::Unknown,
             None => Age::NotNeeded,
         }
+    }
+
+    /// Its place in a queue: when its age counts from, or if that is unknown, the earliest that it
+    /// can. `None` is the head.
+    pub fn place(&self, claim: ClaimId) -> Option<Time> {
+        self.since[claim].or_else(|| *self.unknown.get(&claim)?)
     }
 }
 
@@ -59,7 +66,7 @@ pub fn latest(graph: &Graph, ages: &Ages, node: NodeId) -> Option<Time> {
 pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, Findings), Pending> {
     let ranking = ranking_rules(input, selected);
     let mut findings = Findings::default();
-    let mut unknown = HashSet::default();
+    let mut unknown = HashMap::default();
     let age_of = |(id, claim): (ClaimId, &Claim)| {
         // A unit is as old as its youngest member, so any member's age may matter to any of its rules.
         let is_in_unit = claim.role == Role::Match
@@ -77,7 +84,9 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
                 if is_needed && !selected.is_forced(claim.node) {
                     findings.mark_unknown(claim.node, cause);
                 }
-                unknown.insert(id);
+                // Any activity at all ends this search, so it gives the first sign of some.
+                let earliest = since(input, claim, Some(Time::default())).answered()?;
+                unknown.insert(id, earliest.ok());
                 Ok(None)
             }
         }
@@ -108,7 +117,7 @@ fn ranking_rules(input: Input, selected: &Selected) -> Vec<bool> {
     // A ceiling counts what other rules would delete, so it needs the ages of their resources too.
     let has_ceiling = policy
         .each_rule()
-        .any(|(id, rule)| is_involved[id as usize] && rule.has_ceiling());
+        .any(|(id, rule)| is_involved[id as usize] && input.selection.has_ceiling(rule));
     let mut ranking = vec![false; policy.rules.len()];
     for (id, rule) in input.weighed_rules() {
         ranking[id as usize] = has_ceiling || (is_involved[id as usize] && !rule.floors.is_empty());
@@ -127,7 +136,7 @@ fn is_needed(input: Input, selected: &Selected, ranking: &[bool], claim: &Claim)
         may_delete || ranking[claim.rule as usize]
     };
     match claim.role {
-        Role::Reserved | Role::Owned | Role::Leftover | Role::Emptied => false,
+        Role::Reserved | Role::Owned | Role::Leftover | Role::Emptied | Role::Surplus => false,
         Role::Trashed => true,
         Role::Match if graph.is_source(node) || !selected.is_judged(node) => false,
         Role::Match => {
@@ -197,8 +206,8 @@ fn young_after(input: Input, selected: &Selected, node: NodeId) -> Option<Time> 
     {
         // `keep_last` needs no exact age of what is young: all that is young is newer than all that
         // is due.
-        let ranks_the_young =
-            rule.has_ceiling() || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last);
+        let ranks_the_young = input.selection.has_ceiling(rule)
+            || rule.floors.iter().any(|(floor, _)| *floor != Floor::Last);
         let Some(Retention::After(span)) = input.selection.retention(rule) else {
             return None;
         };

@@ -22,7 +22,9 @@ pub fn candidates(
     }
     // What is left out of this run keeps its place in a ceiling's queue, but only if it could
     // really go.
-    let has_ceilings = input.weighed_rules().any(|(_, rule)| rule.has_ceiling());
+    let has_ceilings = input
+        .weighed_rules()
+        .any(|(_, rule)| input.selection.has_ceiling(rule));
     let is_out_of_play =
         |node: NodeId| judgement.is_left_out(node) && !contents.has(node) && !has_ceilings;
     let trace = Trace::from_roots(graph, obstacles, |node| {

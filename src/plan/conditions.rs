@@ -96,7 +96,7 @@ pub fn weigh(
 /// A cheap yes saves a costly probe.
 fn cheapest_first<'a>(input: Input<'a>, node: NodeId) -> Vec<(ClaimId, usize, &'a Condition)> {
     let mut conditions = Vec::new();
-    for (id, claim) in input.graph.matches(node) {
+    for (id, claim) in input.graph.governing(node) {
         conditions.extend(
             input
                 .rule(claim)

@@ -64,6 +64,7 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
         match claim.role {
             Role::Owned => Verdict::Due(Cause::Owned),
             Role::Emptied => Verdict::Due(Cause::Emptied),
+            Role::Surplus => Verdict::Due(Cause::Oversized),
             Role::Leftover if !selected.is_forced(claim.node) => Verdict::Due(Cause::Leftover),
             _ if rule.is_off() && !overrules_off => Verdict::Off,
             _ if item.kind == SOURCE => Verdict::NotJudged,
@@ -77,7 +78,14 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
                 let retention = retentions[claim.rule as usize];
                 match ages.of(id) {
                     Age::Since(time) => {
-                        by_age(rule, retention, input.now.since(time), claim.is_orphan)
+                        let has_ceiling = input.selection.has_ceiling(rule);
+                        by_age(
+                            rule,
+                            retention,
+                            has_ceiling,
+                            input.now.since(time),
+                            claim.is_orphan,
+                        )
                     }
                     Age::Unknown => without_age(rule, retention),
                     Age::NotNeeded => Verdict::NotJudged,
@@ -95,11 +103,17 @@ fn of_trashed(rule: &Rule, age: Age, now: Time) -> Verdict {
     }
 }
 
-fn by_age(rule: &Rule, retention: Option<Retention>, age: Duration, is_orphan: bool) -> Verdict {
+fn by_age(
+    rule: &Rule,
+    retention: Option<Retention>,
+    has_ceiling: bool,
+    age: Duration,
+    is_orphan: bool,
+) -> Verdict {
     if rule.min_age.is_some_and(|min_age| age < min_age) {
         return Verdict::Young { evictable: false };
     }
-    let evictable = rule.has_ceiling() && age >= rule.min_age.unwrap_or(CEILING_MIN_AGE);
+    let evictable = has_ceiling && age >= rule.min_age.unwrap_or(CEILING_MIN_AGE);
     match retention {
         Some(Retention::Immediate) => due_at_once(rule),
         Some(Retention::After(span)) if age >= span => Verdict::Due(Cause::Expired),
@@ -107,7 +121,10 @@ fn by_age(rule: &Rule, retention: Option<Retention>, age: Duration, is_orphan: b
             Verdict::Due(Cause::Gone)
         }
         Some(Retention::After(_) | Retention::Off) => Verdict::Young { evictable },
-        None => Verdict::UnderCeiling { evictable },
+        // No queue has what a rule only trims, but it may go with its folder.
+        None => Verdict::UnderCeiling {
+            evictable: evictable || !has_ceiling,
+        },
     }
 }
 

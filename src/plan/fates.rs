@@ -131,6 +131,14 @@ pub fn decide(
             recorder.record_held(holder);
         }
     }
+    for &surplus in graph.surpluses() {
+        if graph[surplus]
+            .parent
+            .is_some_and(|whole| recorder.fates.goes(whole))
+        {
+            recorder.fates.of[surplus] = Fate::Kept(Reason::GoesWhole);
+        }
+    }
     recorder.fates
 }
 

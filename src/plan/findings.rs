@@ -19,6 +19,8 @@ pub struct Hold {
     pub detail: String,
     /// The names of holders that are no resources, such as a process or a marker file.
     pub by: Vec<Text>,
+    /// What would lift it, where a key of the policy can.
+    pub remedy: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +36,7 @@ impl Hold {
             reason,
             detail: detail.into(),
             by: Vec::new(),
+            remedy: None,
         }
     }
 

@@ -15,6 +15,7 @@ pub struct Graph {
     claims_end: Table<NodeId, u32>,
     parents: HashSet<NodeId>,
     parts: HashMap<NodeId, Vec<NodeId>>,
+    surpluses: Vec<NodeId>,
     /// Each holder, and resources of which it needs any one.
     pub(super) alternatives: Vec<(NodeId, Vec<NodeId>, Link)>,
     /// The links, holds and doubts that are known without a closer look.
@@ -68,6 +69,8 @@ pub enum Role {
     Trashed,
     /// The plan deletes all that is in it.
     Emptied,
+    /// It is the oldest part of a resource that the rule matches, beyond the rule's `trim_to`.
+    Surplus,
 }
 
 impl Item {
@@ -88,11 +91,28 @@ impl Graph {
     }
 
     pub fn add(&mut self, item: Item, claims: impl IntoIterator<Item = Claim>) -> NodeId {
+        if let Some(parent) = item.parent {
+            self.findings.link(self.next_node(), parent, Link::Inside);
+        }
+        self.add_unlinked(item, claims)
+    }
+
+    /// Adds a part of `item.parent` that can go by itself. It never holds that parent, and is no
+    /// deletion of its own if the parent goes.
+    pub fn add_surplus(&mut self, item: Item, claims: impl IntoIterator<Item = Claim>) -> NodeId {
+        self.surpluses.push(self.next_node());
+        self.add_unlinked(item, claims)
+    }
+
+    pub fn surpluses(&self) -> &[NodeId] {
+        &self.surpluses
+    }
+
+    fn add_unlinked(&mut self, item: Item, claims: impl IntoIterator<Item = Claim>) -> NodeId {
         let node = self.next_node();
         if let Some(parent) = item.parent {
             assert!(parent < node, "a parent is added before what is in it");
             self.parents.insert(parent);
-            self.findings.link(node, parent, Link::Inside);
         }
         self.items.push(item);
         for claim in claims {
@@ -157,6 +177,12 @@ impl Graph {
     pub fn matches(&self, node: NodeId) -> impl Iterator<Item = (ClaimId, &Claim)> + Clone {
         self.claims_on(node)
             .filter(|(_, claim)| claim.role == Role::Match)
+    }
+
+    /// The claims whose rules' conditions and hooks apply to `node`.
+    pub fn governing(&self, node: NodeId) -> impl Iterator<Item = (ClaimId, &Claim)> + Clone {
+        self.claims_on(node)
+            .filter(|(_, claim)| matches!(claim.role, Role::Match | Role::Surplus))
     }
 
     /// The claims on the resources that a rule matches.

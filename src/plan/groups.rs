@@ -1,4 +1,4 @@
-//! Stage: the groups that floors and `max_count` work within, and what counts as one there.
+//! Stage: the groups that floors, `max_count` and `max_share` work within, and what counts as one there.
 
 use std::collections::BTreeMap;
 
@@ -28,10 +28,17 @@ pub struct Group {
 }
 
 /// What the members of a set have in common.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum SetKey {
     Unit(usize),
     Alike(Text),
+}
+
+/// A member of a group, before it has its place there.
+struct Member {
+    claim: ClaimId,
+    set: Option<SetKey>,
+    is_companion: bool,
 }
 
 impl Groups {
@@ -50,24 +57,25 @@ impl Group {
         })
     }
 
-    /// A set takes the place of its youngest member.
-    fn new(
-        graph: &Graph,
-        ages: &Ages,
-        name: Text,
-        members: Vec<(ClaimId, Option<SetKey>)>,
-    ) -> Self {
+    /// A set takes the place of its youngest member that is no companion.
+    fn new(graph: &Graph, ages: &Ages, name: Text, members: Vec<Member>) -> Self {
         let mut sets: HashMap<&SetKey, Vec<ClaimId>> = HashMap::default();
         let mut heads = Vec::new();
-        for (member, key) in &members {
-            match key {
-                Some(key) => sets.entry(key).or_default().push(*member),
-                None => heads.push(*member),
+        for Member { claim, set, .. } in &members {
+            match set {
+                Some(key) => sets.entry(key).or_default().push(*claim),
+                None => heads.push(*claim),
             }
         }
+        let companions: HashSet<ClaimId> = members
+            .iter()
+            .filter(|it| it.is_companion)
+            .map(|it| it.claim)
+            .collect();
         let mut older: HashMap<ClaimId, Vec<ClaimId>> = HashMap::default();
         for set in sets.into_values() {
             let mut set = oldest_first(graph, ages, set);
+            set.sort_by_key(|claim| !companions.contains(claim));
             let youngest = set.pop().expect("a set has a member");
             heads.push(youngest);
             if !set.is_empty() {
@@ -101,21 +109,21 @@ pub fn sort(input: Input, units: &Units, ages: &Ages) -> (Groups, Findings) {
     let mut groups = Groups::default();
     let mut findings = Findings::default();
     let without_unit: HashSet<ClaimId> = units.unplaced.iter().copied().collect();
-    for (id, _) in input
-        .weighed_rules()
-        .filter(|(_, rule)| !rule.floors.is_empty() || rule.max_count.is_some())
-    {
+    for (id, _) in input.weighed_rules().filter(|(_, rule)| {
+        !rule.floors.is_empty() || rule.max_count.is_some() || rule.max_share.is_some()
+    }) {
         let mut by_name: BTreeMap<Text, Vec<_>> = BTreeMap::new();
         for member in input.graph.members(id) {
             match place(input, units, member) {
                 _ if without_unit.contains(&member) => groups.ungrouped.push(member),
-                Ok((name, key)) => by_name.entry(name).or_default().push((member, key)),
+                Ok((name, member)) => by_name.entry(name).or_default().push(member),
                 Err(cause) => {
                     findings.mark_unknown(input.graph[member].node, cause);
                     groups.ungrouped.push(member);
                 }
             }
         }
+        set_lone_companions_apart(&mut by_name);
         let group = |(name, members)| Group::new(input.graph, ages, name, members);
         groups
             .by_rule
@@ -124,8 +132,39 @@ pub fn sort(input: Input, units: &Units, ages: &Ages) -> (Groups, Findings) {
     (groups, findings)
 }
 
+/// Two checksums whose dumps were never written must not fill `keep_last = 2`. Where a group has
+/// nothing but companions, they are what its rule is about.
+fn set_lone_companions_apart(by_name: &mut BTreeMap<Text, Vec<Member>>) {
+    let mut apart = Vec::new();
+    for (name, members) in by_name
+        .iter_mut()
+        .filter(|(_, members)| members.iter().any(|it| it.is_companion))
+    {
+        let principals = members.iter().filter(|it| !it.is_companion);
+        let accompanied: HashSet<Option<SetKey>> = principals.map(|it| it.set.clone()).collect();
+        if !accompanied.is_empty() {
+            let lone: Vec<Member> = members
+                .extract_if(.., |it| !accompanied.contains(&it.set))
+                .collect();
+            apart.push((apart_from(name, "links and lone checksums"), lone));
+        }
+    }
+    for (name, lone) in apart.into_iter().filter(|(_, lone)| !lone.is_empty()) {
+        by_name.entry(name).or_default().extend(lone);
+    }
+}
+
+fn apart_from(group: &Text, how: &str) -> Text {
+    format!("{group} {how}").trim_start().into()
+}
+
 /// The name of a member's group, and its set there.
-fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Option<SetKey>)> {
+fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Member)> {
+    let in_set = |set: Option<SetKey>| Member {
+        claim: member,
+        set,
+        is_companion: false,
+    };
     let claim = &input.graph[member];
     let rule = input.rule(claim);
     let values = || input.kinds.placeholders(claim);
@@ -134,29 +173,45 @@ fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Option<
         None => Text::default(),
     };
     if let Some(unit) = units.number_of(claim.node) {
-        return Ok((name, Some(SetKey::Unit(unit))));
+        return Ok((name, in_set(Some(SetKey::Unit(unit)))));
     }
     let stated = match &rule.since {
         Since::Template(template) => template.read(&*values(), input.zone, input.now).ok(),
         Since::Own | Since::Never => None,
     };
     Ok(match input.kinds.likeness(claim.node, stated) {
-        Likeness::Single => (name, None),
-        Likeness::Alike(key) => (name, Some(SetKey::Alike(key))),
-        Likeness::Apart(how) => (format!("{name} {how}").trim_start().into(), None),
+        Likeness::Single => (name, in_set(None)),
+        Likeness::Alike(key) => (name, in_set(Some(SetKey::Alike(key)))),
+        Likeness::Companion(key) => (
+            name,
+            Member {
+                is_companion: true,
+                ..in_set(Some(SetKey::Alike(key)))
+            },
+        ),
+        Likeness::Apart(how) => (apart_from(&name, how), in_set(None)),
     })
 }
 
 /// What has no age comes first, since it may be the oldest. Of two with one age, the higher
 /// generation is older, and then the earlier name: `a.log` is older than `b.log`, but `app.log-1`
 /// is older than `app.log`.
-pub fn oldest_first(graph: &Graph, ages: &Ages, mut claims: Vec<ClaimId>) -> Vec<ClaimId> {
+pub fn oldest_first(graph: &Graph, ages: &Ages, claims: Vec<ClaimId>) -> Vec<ClaimId> {
+    in_order_of(graph, claims, |claim| ages.of(claim).since())
+}
+
+/// As [`oldest_first`], by other times.
+pub fn in_order_of(
+    graph: &Graph,
+    mut claims: Vec<ClaimId>,
+    since: impl Fn(ClaimId) -> Option<Time>,
+) -> Vec<ClaimId> {
     let by_name = |a: &Text, b: &Text| {
         let shared = a.len().min(b.len());
         a[..shared].cmp(&b[..shared]).then(b.len().cmp(&a.len()))
     };
     claims.sort_by(|a, b| {
-        let by_age = ages.of(*a).since().cmp(&ages.of(*b).since());
+        let by_age = since(*a).cmp(&since(*b));
         let [a, b] = [&graph[*a], &graph[*b]];
         by_age
             .then(b.generation.cmp(&a.generation))

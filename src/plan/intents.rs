@@ -29,6 +29,12 @@ pub struct Intents {
 }
 
 impl Intents {
+    pub fn leave_out(&mut self, nodes: &[NodeId], why: LeftOut) {
+        for node in nodes {
+            self.left_out[*node].get_or_insert(why);
+        }
+    }
+
     /// Frees the tables, of which the fates have all that matters.
     pub fn into_contents(self) -> Contents {
         self.contents

@@ -4,8 +4,8 @@ use super::findings::Findings;
 use super::graph::Claim;
 use super::selection::Name;
 use crate::model::{
-    Answered, Asked, FileId, Identity, NodeId, Pending, Reading, Text, Time, Unknown, Version,
-    all_answered,
+    Answered, Asked, FileId, Identity, NodeId, Pending, Pool, Reading, RuleId, Text, Time, Unknown,
+    Version, all_answered,
 };
 use crate::policy::{Condition, Pattern, Values};
 
@@ -39,10 +39,13 @@ pub trait Kinds {
     /// otherwise go.
     fn inspect(&self, node: NodeId, findings: &mut Findings) -> Result<(), Pending>;
 
-    fn size(&self, node: NodeId, effort: Effort) -> Result<Size, Pending>;
+    fn size(&self, node: NodeId, measure: Measure, effort: Effort) -> Result<Size, Pending>;
 
     /// The storage that deleting the resource frees space in; `None` if it takes none.
     fn pool(&self, node: NodeId) -> Asked<Option<Pool>>;
+
+    /// The storage that the rule's resources are in, or would be in if it had any.
+    fn pools(&self, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending>;
 
     /// Where the claim's rule would move the resource to, if that rule quarantines.
     fn trash(&self, claim: &Claim) -> Option<Trash>;
@@ -79,6 +82,9 @@ pub enum Likeness {
     Single,
     /// It counts as one with those of its group that have the same key.
     Alike(Text),
+    /// As [`Self::Alike`], but it only accompanies the others, as a checksum does. It does not date
+    /// them, and with none of them it takes no place from the rest of its group.
+    Companion(Text),
     /// It takes no place from the rest of its group, and is counted with those that have these words.
     Apart(&'static str),
 }
@@ -94,14 +100,25 @@ pub enum Effort {
     Full,
 }
 
-/// What deleting a resource frees, with all that is in it.
+/// What a size counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    /// The bytes that a deletion gives back.
+    Freed,
+    /// The bytes that count towards its rule's total, even if a cache would keep them.
+    Taken,
+    /// The inodes that a deletion gives back.
+    Inodes,
+}
+
+/// How much a resource has of some [`Measure`], with all that is in it.
 #[derive(Clone, Debug)]
 pub enum Size {
     /// Its kind takes no space.
     NotApplicable,
     NotMeasured,
     Unknown(Box<Unknown>),
-    /// Bytes that nothing else shares.
+    /// What nothing else shares.
     Exclusive(u64),
     Shared(Box<SharedSize>),
 }
@@ -112,11 +129,11 @@ pub struct SharedSize {
     pub shares: Vec<Share>,
 }
 
-/// Bytes that come free only when the last of their users goes, as a hard-linked file's do.
+/// What comes free only when the last of its users goes, as a hard-linked file does.
 #[derive(Clone, Debug)]
 pub struct Share {
     pub extent: Extent,
-    pub bytes: u64,
+    pub amount: u64,
     /// How many of the users are this resource, or in it.
     pub users_here: u32,
     pub users: u32,
@@ -127,16 +144,6 @@ pub struct Share {
 pub enum Extent {
     Inode(FileId),
     Named(Text),
-}
-
-/// A filesystem, as `min_free` sees it.
-#[derive(Clone, Debug)]
-pub struct Pool {
-    pub device: u64,
-    /// What the plan calls it.
-    pub label: Text,
-    pub total: u64,
-    pub free: u64,
 }
 
 pub struct Trash {
@@ -172,7 +179,22 @@ impl Size {
         }
     }
 
-    /// The bytes that are its alone, if they are known.
+    /// The same size in another unit.
+    pub fn converted(&self, convert: impl Fn(u64) -> u64) -> Self {
+        let Some(exclusive) = self.exclusive() else {
+            return self.clone();
+        };
+        let share = |share: &Share| Share {
+            amount: convert(share.amount),
+            ..share.clone()
+        };
+        Self::new(
+            convert(exclusive),
+            self.shares().iter().map(share).collect(),
+        )
+    }
+
+    /// What is its alone, if that is known.
     pub fn exclusive(&self) -> Option<u64> {
         match self {
             Self::Exclusive(bytes) => Some(*bytes),

@@ -30,6 +30,7 @@ mod input;
 mod intents;
 mod judgement;
 mod kinds;
+mod limits;
 mod obstacles;
 mod order;
 mod probes;
@@ -46,9 +47,9 @@ pub use findings::{Findings, Hold};
 pub use graph::{Claim, Graph, Item, Life, Role};
 pub use input::Input;
 pub use kinds::{
-    AgeRequest, Asking, Effort, Extent, Fit, Kinds, Likeness, Pool, Said, Share, Size, Trash,
+    AgeRequest, Asking, Effort, Extent, Fit, Kinds, Likeness, Measure, Said, Share, Size, Trash,
 };
-pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown};
+pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown, ShownSizes};
 
 use self::judgement::Judgement;
 use self::obstacles::Obstacles;
@@ -100,7 +101,8 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let evictions = ceilings::meet(facts, &queues, &conditions);
 
     // What goes, and in which order?
-    let (intents, carried) = intents::settle(input, &judgement, contents, &evictions, &obstacles);
+    let (mut intents, carried) =
+        intents::settle(input, &judgement, contents, &evictions, &obstacles);
     let obstacles = obstacles.with(carried);
     let facts = ceilings::Facts {
         input,
@@ -110,7 +112,15 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         sizes: &sizes,
     };
     probes::ask(facts, &intents, &conditions, &queues, &evictions)?;
-    let fates = fates::decide(input, &judgement, &intents, &conditions, &obstacles);
+    let facts = limits::Facts {
+        input,
+        judgement: &judgement,
+        conditions: &conditions,
+        obstacles: &obstacles,
+        sizes: &sizes,
+        evictions: &evictions,
+    };
+    let (fates, limits) = limits::apply(facts, &mut intents);
     let contents = intents.into_contents();
     let order = order::order(input, &fates, &contents, &obstacles);
 
@@ -123,5 +133,5 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         contents: &contents,
         fates: &fates,
     };
-    Ok(conclude::plan(tables, &queues, order))
+    Ok(conclude::plan(tables, &queues, limits, order))
 }

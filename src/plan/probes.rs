@@ -103,7 +103,7 @@ fn is_up_to_ceilings(judgement: &Judgement, node: NodeId) -> bool {
 /// It takes one tag of an image only if the other tags could go too. So those, and whatever holds
 /// them, have to answer their conditions first.
 fn relied_on(facts: Facts, queues: &Queues, evictions: &Evictions) -> HashSet<NodeId> {
-    let mut sharers = Sharers::new(facts.sizes);
+    let mut sharers = Sharers::new(&facts.sizes.freed);
     let in_bytes = queues
         .all
         .iter()
@@ -186,7 +186,7 @@ fn bearing_on(facts: Facts, queues: &Queues, subjects: Vec<NodeId>) -> HashSet<N
         sizes,
         ..
     } = facts;
-    let mut sharers = Sharers::new(sizes);
+    let mut sharers = Sharers::new(&sizes.freed);
     let mut places: HashMap<NodeId, Vec<(usize, usize)>> = HashMap::default();
     for (number, queue) in queues.all.iter().enumerate() {
         for (place, member) in queue.members.iter().enumerate() {

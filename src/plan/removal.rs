@@ -18,7 +18,7 @@ pub fn hooks(input: Input, node: NodeId) -> Reading<Hooks> {
     let mut hooks = Hooks::default();
     for (_, claim) in input
         .graph
-        .matches(node)
+        .governing(node)
         .filter(|(_, claim)| input.rule(claim).has_hooks())
     {
         let rule = input.rule(claim);

@@ -75,9 +75,11 @@ pub fn select(input: Input) -> Result<Selected, Pending> {
 
     if !rules.contains(&true) && !selection.only.is_empty() {
         let kinds = selection.only.join(" or ");
-        selected.warnings.push(
-            WarningCode::SelectsNothing.says(format_args!("the policy has no rule for {kinds}")),
-        );
+        let complaint =
+            WarningCode::SelectsNothing.says(format_args!("the policy has no rule for {kinds}"));
+        selected
+            .warnings
+            .push(complaint.help("`lapse status --light` lists its rules"));
     }
     if selection.destroy.is_some() {
         let is_asked_for = |node: NodeId| {
@@ -121,7 +123,7 @@ fn is_selected(
         Role::Match if input.graph.is_source(claim.node) => {
             has_rule && passes(true) && (!input.rule(claim).is_off() || selection.destroy.is_some())
         }
-        Role::Match | Role::Reserved => {
+        Role::Match | Role::Reserved | Role::Surplus => {
             has_rule && named.is_none_or(|named| named.contains(&claim.node)) && passes(false)
         }
         // These follow from other deletions, and it is those that have to be selected.
@@ -182,9 +184,10 @@ fn check_name(
         } else {
             format!("nothing is named {text}: it is already gone")
         };
+        let help = "`lapse why` tells what a name means to the policy";
         selected
             .warnings
-            .push(WarningCode::SelectsNothing.says(message));
+            .push(WarningCode::SelectsNothing.says(message).help(help));
     }
     Ok(())
 }

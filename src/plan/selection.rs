@@ -3,20 +3,29 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Cause, HashMap, Identity, Resource, Text, Time, Version};
+use crate::model::{Cause, CeilingKey, HashMap, Identity, Resource, Spent, Text, Time, Version};
 use crate::policy::{Retention, Rule, Values};
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
     /// `--only`: rule addresses and kinds. None means all.
     pub only: Vec<String>,
+    /// `--except`: likewise.
+    pub except: Vec<String>,
+    /// The families of kinds whose engine is not to be asked, by the word of their table.
+    pub without: Vec<&'static str>,
     /// `--where`: placeholders and their values. A resource needs one of the values of each.
     pub filters: Vec<(String, Text)>,
     pub older_than: Option<Duration>,
+    /// `--free`: a ceiling for this run alone, which wants this many bytes freed.
+    pub free: Option<u64>,
     /// For `destroy`: the names to take. No names means all that is otherwise selected.
     pub destroy: Option<Vec<Name>>,
     pub ignore_limits: bool,
+    /// By the earlier rounds of this run.
+    pub spent: Spent,
     pub purpose: Purpose,
+    pub shows_sizes: ShownSizes,
     pub bound: Option<Arc<Bound>>,
 }
 
@@ -41,6 +50,17 @@ pub enum Purpose {
     /// For a snapshot: everything, due or not, so that another policy can be judged on the same
     /// readings.
     Survey,
+}
+
+/// Which sizes are measured just to be shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ShownSizes {
+    /// Those of deletions, where that is cheap.
+    #[default]
+    Cheap,
+    /// Those of all that is due or alive, but not of what is young.
+    Overdue,
+    All,
 }
 
 /// The deletions of an earlier plan, which this one may not go beyond.
@@ -70,6 +90,8 @@ pub struct Shown {
     pub version: Option<Version>,
     pub cause: Cause,
     pub since: Option<Time>,
+    /// For a part of something, the most of it that may go.
+    pub bytes: Option<u64>,
     pub forced: bool,
     /// A second look is about others, and takes this deletion as decided.
     pub stands: bool,
@@ -105,6 +127,7 @@ impl Shown {
             version: Some(resource.version.clone()),
             cause: resource.cause()?,
             since: resource.since,
+            bytes: resource.bytes.filter(|_| resource.kind().is_part()),
             forced: resource.is_forced(),
             stands: false,
         })
@@ -113,12 +136,30 @@ impl Shown {
 
 impl Selection {
     pub fn has_rule(&self, rule: &Rule) -> bool {
-        let is_named = self.only.is_empty()
-            || self
-                .only
-                .iter()
-                .any(|word| *word == rule.address || word == rule.kind.word);
-        is_named && self.filters.iter().all(|(key, _)| rule.vocabulary.has(key))
+        let names_it = |word: &String| *word == rule.address || word == rule.kind.word;
+        let is_named = self.only.is_empty() || self.only.iter().any(names_it);
+        let has_keys = self.filters.iter().all(|(key, _)| rule.vocabulary.has(key));
+        is_named && has_keys && !self.except.iter().any(names_it)
+    }
+
+    /// The rule's ceilings in this run: its own, and `--free`.
+    pub fn ceilings(&self, rule: &Rule) -> impl Iterator<Item = CeilingKey> + use<> {
+        let has_free = self.free.is_some() && rule.can_free_space() && self.has_rule(rule);
+        rule.ceilings().chain(has_free.then_some(CeilingKey::Free))
+    }
+
+    pub fn has_ceiling(&self, rule: &Rule) -> bool {
+        self.ceilings(rule).next().is_some()
+    }
+
+    /// Whether a ceiling of the rule depends on sizes.
+    pub fn weighs_sizes(&self, rule: &Rule) -> bool {
+        !rule.is_off() && self.ceilings(rule).any(|key| key != CeilingKey::MaxCount)
+    }
+
+    /// Whether a ceiling of the rule depends on a filesystem's free space.
+    pub fn frees_space(&self, rule: &Rule) -> bool {
+        !rule.is_off() && self.ceilings(rule).any(CeilingKey::is_free_space)
     }
 
     pub fn retention(&self, rule: &Rule) -> Option<Retention> {

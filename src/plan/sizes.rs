@@ -8,11 +8,34 @@ use super::input::Input;
 use super::judgement::Judgement;
 use super::kinds::{Effort, Extent, Share, Size};
 use super::obstacles::Obstacles;
+use super::wishes::{Reason, Wish};
+use super::{Measure, ShownSizes};
 use crate::model::{
-    Answered, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered,
+    Answered, CeilingKey, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered,
 };
 
-pub type Sizes = Table<NodeId, Size>;
+pub type SizeTable = Table<NodeId, Size>;
+
+/// A table for each [`Measure`]. Only the first is always needed.
+pub struct Sizes {
+    pub freed: SizeTable,
+    taken: Option<SizeTable>,
+    inodes: Option<SizeTable>,
+}
+
+impl Sizes {
+    pub fn taken(&self) -> &SizeTable {
+        self.taken.as_ref().unwrap_or(&self.freed)
+    }
+
+    pub fn for_ceiling(&self, key: CeilingKey) -> &SizeTable {
+        match key {
+            CeilingKey::MaxSize => self.taken(),
+            CeilingKey::MinFreeInodes => self.inodes.as_ref().expect("a rule has this ceiling"),
+            CeilingKey::MaxCount | CeilingKey::MinFree | CeilingKey::Free => &self.freed,
+        }
+    }
+}
 
 /// Also marks as unknown what has no size although a ceiling or the guard depends on it.
 pub fn read(
@@ -25,60 +48,121 @@ pub fn read(
         graph,
         selection,
         kinds,
+        ..
+    } = input;
+    let needs = needs(input, judgement, contents, obstacles)?;
+    let table = |measure: Measure| -> Result<SizeTable, Pending> {
+        all_answered(
+            graph
+                .nodes()
+                .map(|node| kinds.size(node, measure, needs[node].effort())),
+        )
+    };
+    let has = |key: CeilingKey| {
+        input
+            .weighed_rules()
+            .any(|(_, rule)| rule.ceilings().any(|own| own == key))
+    };
+    let shows_totals = has(CeilingKey::MaxSize) || selection.needs_all_sizes();
+    let sizes = Sizes {
+        freed: table(Measure::Freed)?,
+        taken: shows_totals.then(|| table(Measure::Taken)).transpose()?,
+        inodes: has(CeilingKey::MinFreeInodes)
+            .then(|| table(Measure::Inodes))
+            .transpose()?,
+    };
+    let mut findings = Findings::default();
+    for (node, size) in sizes.freed.iter() {
+        if let (Need::ToDecide, Size::Unknown(cause)) = (needs[node], size) {
+            findings.mark_unknown(node, Unknown::clone(cause));
+        }
+    }
+    Ok((sizes, findings))
+}
+
+/// What a resource's size is wanted for.
+#[derive(Clone, Copy)]
+enum Need {
+    ToDecide,
+    ToShow(Effort),
+}
+
+impl Need {
+    fn effort(self) -> Effort {
+        match self {
+            Self::ToDecide => Effort::Full,
+            Self::ToShow(effort) => effort,
+        }
+    }
+}
+
+fn needs(
+    input: Input,
+    judgement: &Judgement,
+    contents: &Contents,
+    obstacles: &Obstacles,
+) -> Result<Table<NodeId, Need>, Pending> {
+    let Input {
+        graph,
+        selection,
+        kinds,
         policy,
         ..
     } = input;
-    let by_bytes: Vec<RuleId> = input
+    if selection.focus().is_some() {
+        return Ok(graph.for_each_node(Need::ToShow(Effort::None)));
+    }
+    let weighing = input
         .weighed_rules()
-        .filter(|(_, rule)| rule.has_byte_ceiling())
-        .map(|(id, _)| id)
-        .collect();
-    let has_min_free = input
+        .filter(|(_, rule)| selection.weighs_sizes(rule));
+    let weighing: Vec<RuleId> = weighing.map(|(id, _)| id).collect();
+    let frees_space = input
         .weighed_rules()
-        .any(|(_, rule)| rule.min_free.is_some());
-    let is_second_look = selection.focus().is_some();
-    let has_max_bytes =
-        policy.guard.max_bytes.is_some() && !selection.ignore_limits && !is_second_look;
+        .any(|(_, rule)| selection.frees_space(rule));
+    let has_max_bytes = policy.guard.max_bytes.is_some() && !selection.ignore_limits;
     let mut may_go = graph.for_each_node(false);
     for node in candidates(input, judgement, contents, obstacles) {
         may_go[node] = true;
     }
-
-    let mut findings = Findings::default();
-    let size_of = |node: NodeId| {
-        let mut is_needed = graph
+    let is_shown = |node: NodeId| match selection.shows_sizes {
+        _ if selection.needs_all_sizes() => true,
+        ShownSizes::Cheap => false,
+        ShownSizes::Overdue => matches!(
+            judgement.wish(node),
+            Wish::Delete(_) | Wish::Keep(Reason::Live)
+        ),
+        ShownSizes::All => true,
+    };
+    let need = |node: NodeId| {
+        let is_weighed = graph
             .claims_on(node)
-            .any(|(_, claim)| by_bytes.contains(&claim.rule))
-            || (may_go[node] && has_max_bytes);
-        // `min_free` counts whatever else the plan frees, from any rule.
-        if !is_needed && may_go[node] && has_min_free {
+            .any(|(_, claim)| weighing.contains(&claim.rule));
+        let mut is_needed = is_weighed || (may_go[node] && has_max_bytes);
+        // A ceiling on free space counts whatever else the plan frees, from any rule.
+        if !is_needed && may_go[node] && frees_space {
             is_needed = !matches!(kinds.pool(node).answered()?, Ok(None));
         }
-        let effort = if is_needed || (selection.needs_all_sizes() && graph.is_claimed(node)) {
-            Effort::Full
-        } else if may_go[node] && !is_second_look {
-            Effort::Little
+        Ok(if is_needed {
+            Need::ToDecide
+        } else if is_shown(node) && graph.is_claimed(node) {
+            Need::ToShow(Effort::Full)
+        } else if may_go[node] {
+            Need::ToShow(Effort::Little)
         } else {
-            Effort::None
-        };
-        let size = kinds.size(node, effort)?;
-        if is_needed && let Size::Unknown(cause) = &size {
-            findings.mark_unknown(node, Unknown::clone(cause));
-        }
-        Ok(size)
+            Need::ToShow(Effort::None)
+        })
     };
-    let sizes = all_answered(graph.nodes().map(size_of))?;
-    Ok((sizes, findings))
+    all_answered(graph.nodes().map(need))
 }
 
 /// The users of each extent. Each extent's are handed out once.
 pub struct Sharers<'a> {
-    sizes: &'a Sizes,
+    sizes: &'a SizeTable,
     users: HashMap<&'a Extent, Vec<NodeId>>,
 }
 
 impl<'a> Sharers<'a> {
-    pub fn new(sizes: &'a Sizes) -> Self {
+    pub fn new(sizes: &'a SizeTable) -> Self {
         let mut users: HashMap<&Extent, Vec<NodeId>> = HashMap::default();
         for (node, size) in sizes.iter() {
             for share in size.shares() {
@@ -105,7 +189,7 @@ impl<'a> Sharers<'a> {
 /// folder has been. Bytes that several share are added with the last of them.
 pub struct FreedBytes<'a> {
     graph: &'a Graph,
-    sizes: &'a Sizes,
+    sizes: &'a SizeTable,
     total: u64,
     parents_gone: HashSet<NodeId>,
     users_gone: HashMap<&'a Extent, u32>,
@@ -115,7 +199,11 @@ pub struct FreedBytes<'a> {
 }
 
 impl<'a> FreedBytes<'a> {
-    pub fn of(graph: &'a Graph, sizes: &'a Sizes, nodes: impl IntoIterator<Item = NodeId>) -> Self {
+    pub fn of(
+        graph: &'a Graph,
+        sizes: &'a SizeTable,
+        nodes: impl IntoIterator<Item = NodeId>,
+    ) -> Self {
         let mut freed = Self {
             graph,
             sizes,
@@ -177,7 +265,7 @@ impl<'a> FreedBytes<'a> {
         let was_free = self.frees(share);
         *self.users_gone.entry(&share.extent).or_default() += new;
         if self.frees(share) && !was_free {
-            share.bytes
+            share.amount
         } else {
             0
         }

@@ -40,6 +40,12 @@ pub enum Reason {
     ChangedSinceEarlierPlan,
     /// Its conditions were not asked, since the command is not about it.
     NotAsked,
+    /// Its rule is over a limit of its own.
+    RuleStopped,
+    /// The guard's limit is used up by older resources.
+    Backlog,
+    /// It is a part of something that goes whole.
+    GoesWhole,
 }
 
 pub struct Wishes {
@@ -54,12 +60,16 @@ pub enum LeftOut {
     ByFlags,
     NotInEarlierPlan,
     ChangedSinceEarlierPlan,
+    RuleStopped,
+    Backlog,
 }
 
 impl From<LeftOut> for Reason {
     fn from(left_out: LeftOut) -> Self {
         match left_out {
             LeftOut::ByFlags => Self::Unselected,
+            LeftOut::RuleStopped => Self::RuleStopped,
+            LeftOut::Backlog => Self::Backlog,
             LeftOut::NotInEarlierPlan => Self::NotInEarlierPlan,
             LeftOut::ChangedSinceEarlierPlan => Self::ChangedSinceEarlierPlan,
         }
@@ -79,7 +89,9 @@ impl Reason {
             Self::Unselected
             | Self::NotInEarlierPlan
             | Self::ChangedSinceEarlierPlan
-            | Self::NotAsked => Keeping::Unselected,
+            | Self::NotAsked
+            | Self::GoesWhole => Keeping::Unselected,
+            Self::RuleStopped | Self::Backlog => Keeping::OverLimit,
         }
     }
 }

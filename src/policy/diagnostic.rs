@@ -2,7 +2,7 @@
 //! instead.
 
 use std::collections::BTreeSet;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -12,7 +12,7 @@ use miette::{
 };
 
 use super::{Invalid, Source};
-use crate::model::{counted, printable};
+use crate::model::{Warning, WarningCode, counted, printable};
 
 /// A place in one of a policy's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -80,13 +80,18 @@ impl Remark {
     }
 }
 
-impl fmt::Display for Remark {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}:{}: {}; {}",
-            self.file, self.line, self.problem, self.help
-        )
+impl From<&Remark> for Warning {
+    fn from(
+        Remark {
+            file,
+            line,
+            problem,
+            help,
+        }: &Remark,
+    ) -> Self {
+        WarningCode::NoEffect
+            .says(format_args!("{file}:{line}: {problem}"))
+            .help(help)
     }
 }
 
@@ -304,7 +309,7 @@ mod tests {
             .unwrap()
             .remarks
             .iter()
-            .map(ToString::to_string)
+            .map(|remark| crate::model::Warning::from(remark).to_string())
             .collect()
     }
 

@@ -82,6 +82,16 @@ pub(super) const GUARD: &[Key] = &[
         "A plan that deletes more than this size is refused whole, unless `--ignore-limits`.",
     ),
     Key::new(
+        "over_limit",
+        Shape::Text,
+        "For a plan over either limit: `\"refuse\"`, the default; or `\"oldest-first\"`, which deletes up to the limit.",
+    ),
+    Key::new(
+        "allow",
+        Shape::Texts,
+        "The codes of warnings that are not given, such as `\"hidden-processes\"`.",
+    ),
+    Key::new(
         "local_pids",
         Shape::Flag,
         "The policy's pids belong to lapse's own pid namespace, so a missing process is dead.",
@@ -145,9 +155,19 @@ pub(super) const EVERY_RULE: &[Key] = &[
         "Floor: the newest of each of the last N years that have one.",
     ),
     Key::new(
+        "max_deletes",
+        Shape::Count,
+        "If the rule would delete more than this many of its matches, it deletes nothing.",
+    ),
+    Key::new(
+        "max_share",
+        Shape::Text,
+        "If the rule would delete more than this share, such as `\"50%\"`, of a group of ten or more, it deletes nothing.",
+    ),
+    Key::new(
         "group_by",
         Shape::Text,
-        "A template that groups resources for floors and `max_count`. Default: the repository for images, the family for logs, else one group.",
+        "A template that groups resources for floors, `max_count` and `max_share`. Default: the repository for images, the family for logs, else one group.",
     ),
     Key::new(
         "unit",
@@ -234,6 +254,16 @@ pub const MIN_FREE: Key = Key::new(
     "min_free",
     Shape::Text,
     "Ceiling as free space on the filesystem that holds the resources: `\"20%\"` or a size.",
+);
+pub const MIN_FREE_INODES: Key = Key::new(
+    "min_free_inodes",
+    Shape::Count,
+    "As `min_free`, for inodes: `\"10%\"` or a number.",
+);
+pub const TRIM_TO: Key = Key::new(
+    "trim_to",
+    Shape::Text,
+    "Cut the oldest lines from a log that stays and is over this size, such as `\"100MB\"`.",
 );
 pub const QUARANTINE: Key = Key::new(
     "quarantine",

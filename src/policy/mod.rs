@@ -37,12 +37,10 @@ pub use rule::{
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
 pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
-pub use units::{Minutes, Sizing, parse_duration, show_age, show_bytes, show_duration};
+pub use units::{Minutes, parse_duration, parse_size, show_age, show_duration};
 pub use vars::Surroundings;
 
-use crate::model::Kind;
-use crate::model::Warning;
-use crate::model::{RuleId, Text};
+use crate::model::{Kind, RuleId, Text, Warning, WarningCode};
 
 #[derive(Debug)]
 pub struct Policy {
@@ -89,8 +87,19 @@ pub struct Guard {
     pub protect_names: Vec<(Option<Kind>, Pattern)>,
     pub max_deletes: Option<u64>,
     pub max_bytes: Option<u64>,
+    pub over_limit: OverLimit,
+    /// The warnings that are not given.
+    pub allow: Vec<WarningCode>,
     pub local_pids: bool,
     pub mount_timeout: Option<Duration>,
+}
+
+/// What becomes of a plan that is over `max_deletes` or `max_bytes`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum OverLimit {
+    #[default]
+    Refuse,
+    OldestFirst,
 }
 
 impl Policy {

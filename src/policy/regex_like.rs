@@ -38,12 +38,17 @@ pub fn as_glob(pattern: &str, names: Names) -> Option<String> {
     let translate = |glob: String, (from, to): &(&str, &str)| {
         compile(from).replace_all(&glob, *to).into_owned()
     };
-    Some(
-        TRANSLATIONS
-            .iter()
-            .fold(pattern.to_owned(), translate)
-            .replace('|', ","),
-    )
+    let mut glob = TRANSLATIONS
+        .iter()
+        .fold(pattern.to_owned(), translate)
+        .replace('|', ",");
+    // With just one anchor, the other end is open.
+    match (pattern.starts_with('^'), pattern.ends_with('$')) {
+        (true, false) if !glob.ends_with('*') => glob.push('*'),
+        (false, true) if !glob.starts_with('*') => glob.insert(0, '*'),
+        _ => {}
+    }
+    Some(glob)
 }
 
 fn compile(pattern: &str) -> Regex {

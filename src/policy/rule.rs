@@ -9,8 +9,8 @@ use super::dates::read_time;
 use super::dialect::RuleKind;
 use super::path_pattern::PathMatcher;
 use super::template::{Command, Template, Values};
-use super::units::{Sizing, show_bytes, show_duration};
-use crate::model::{Glob, Kind, Reading, Text, Time, Tries};
+use super::units::{Sizing, show_duration};
+use crate::model::{CeilingKey, Glob, Kind, Reading, Text, Time, Tries, show_bytes};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -31,6 +31,12 @@ pub struct Rule {
     pub max_count: Option<u64>,
     pub max_size: Option<u64>,
     pub min_free: Option<Sizing>,
+    pub min_free_inodes: Option<Sizing>,
+    /// The size above which the oldest part of a resource is due.
+    pub trim_to: Option<u64>,
+    pub max_deletes: Option<u64>,
+    /// In percent.
+    pub max_share: Option<f64>,
     pub group_by: Option<GroupBy>,
     /// Resources for which this gives one value, in any rules, go together or not at all.
     pub unit: Option<Template>,
@@ -215,12 +221,30 @@ impl Rule {
         self.retention == Some(Retention::Off)
     }
 
-    pub fn has_ceiling(&self) -> bool {
-        self.max_count.is_some() || self.has_byte_ceiling()
+    pub fn ceilings(&self) -> impl Iterator<Item = CeilingKey> + use<> {
+        let keys = [
+            self.max_count.map(|_| CeilingKey::MaxCount),
+            self.max_size.map(|_| CeilingKey::MaxSize),
+            self.min_free.map(|_| CeilingKey::MinFree),
+            self.min_free_inodes.map(|_| CeilingKey::MinFreeInodes),
+        ];
+        keys.into_iter().flatten()
     }
 
-    pub fn has_byte_ceiling(&self) -> bool {
-        self.max_size.is_some() || self.min_free.is_some()
+    /// Whether it has only `trim_to`, and so never deletes a whole resource.
+    pub fn only_trims(&self) -> bool {
+        self.retention.is_none() && self.ceilings().next().is_none()
+    }
+
+    /// Whether it deletes resources that have an age, and whose deletion frees space.
+    pub fn can_free_space(&self) -> bool {
+        let takes_space = self
+            .kind
+            .keys
+            .iter()
+            .any(|key| key.name == super::keys::MIN_FREE.name);
+        let deletes = !self.is_off() && !self.only_trims() && self.quarantine.is_none();
+        takes_space && deletes && !matches!(self.since, Since::Never)
     }
 
     pub fn has_hooks(&self) -> bool {
@@ -248,6 +272,10 @@ impl Rule {
             self.max_size
                 .map(|size| format!("max size {}", show_bytes(size))),
             self.min_free.map(|free| format!("min free {free}")),
+            self.min_free_inodes
+                .map(|free| format!("min free inodes {free}")),
+            self.trim_to
+                .map(|size| format!("trim to {}", show_bytes(size))),
             self.quarantine
                 .map(|span| format!("quarantine {}", show_duration(span))),
         ];

@@ -1,5 +1,6 @@
 //! Durations and sizes, as people write and read them.
 
+use crate::model::show_bytes;
 use std::fmt;
 use std::time::Duration;
 
@@ -107,11 +108,7 @@ pub fn show_age(age: Duration) -> String {
     format!("{}{name}", age.as_millis() / size)
 }
 
-pub fn show_bytes(bytes: u64) -> String {
-    ByteSize(bytes).display().si().to_string()
-}
-
-pub(super) fn parse_size(text: &str) -> Result<u64, Invalid> {
+pub fn parse_size(text: &str) -> Result<u64, Invalid> {
     let has_unit = text.trim_end().ends_with(|c: char| c.is_ascii_alphabetic());
     match text.trim().parse::<ByteSize>() {
         Ok(ByteSize(0)) => Err(Invalid::new(format!("`{text}` is zero"))
@@ -122,28 +119,50 @@ pub(super) fn parse_size(text: &str) -> Result<u64, Invalid> {
     }
 }
 
-/// An amount of free space.
+/// Reads `20%`.
+pub(super) fn parse_percent(text: &str) -> Result<f64, Invalid> {
+    match text
+        .trim()
+        .strip_suffix('%')
+        .map(|number| number.trim().parse())
+    {
+        Some(Ok(percent)) if percent > 0.0 && percent < 100.0 => Ok(percent),
+        _ => Err(Invalid::new(format!("`{text}` is not a share"))
+            .help("write one between 0% and 100%, such as \"20%\"")),
+    }
+}
+
+/// An amount of free space, or of free inodes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Sizing {
     Bytes(u64),
+    Count(u64),
     Percent(f64),
 }
 
 impl Sizing {
     pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
-        let Some(number) = text.trim().strip_suffix('%') else {
-            return parse_size(text).map(Self::Bytes);
-        };
-        match number.trim().parse() {
-            Ok(percent) if percent > 0.0 && percent < 100.0 => Ok(Self::Percent(percent)),
-            _ => Err(Invalid::new(format!("`{text}` is not a share"))
-                .help("write one between 0% and 100%, such as \"20%\"")),
+        if text.trim().ends_with('%') {
+            parse_percent(text).map(Self::Percent)
+        } else {
+            parse_size(text).map(Self::Bytes)
+        }
+    }
+
+    pub(super) fn parse_count(text: &str) -> Result<Self, Invalid> {
+        match text.trim().parse() {
+            Ok(count @ 1..) => Ok(Self::Count(count)),
+            _ if text.trim().ends_with('%') => parse_percent(text).map(Self::Percent),
+            _ => Err(
+                Invalid::new(format!("`{text}` is neither a share nor a number"))
+                    .help("write one such as \"10%\" or 100000"),
+            ),
         }
     }
 
     pub fn of(self, total: u64) -> u64 {
         match self {
-            Self::Bytes(bytes) => bytes,
+            Self::Bytes(amount) | Self::Count(amount) => amount,
             Self::Percent(percent) => (total as f64 * percent / 100.0).ceil() as u64,
         }
     }
@@ -153,6 +172,7 @@ impl fmt::Display for Sizing {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Bytes(bytes) => f.write_str(&show_bytes(*bytes)),
+            Self::Count(count) => count.fmt(f),
             Self::Percent(percent) => write!(f, "{percent}%"),
         }
     }

@@ -2,9 +2,10 @@
 
 use serde::{Serialize, Serializer};
 
+use super::HostWarning;
 use super::review::{HostPlan, Review};
 use super::words::detail;
-use crate::model::{Ceiling, Outcome, Plan, Report, Serial, Summary, Text, Time};
+use crate::model::{Ceiling, Disk, Outcome, Plan, Report, Serial, Summary, Text, Time};
 
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -86,7 +87,11 @@ impl Serialize for Resources<'_> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let Self(review, report) = *self;
         serializer.collect_seq(review.hosts.iter().flat_map(|host| {
-            host.shown().map(move |(index, _)| ResourceView {
+            let mut order: Vec<usize> = host.shown().map(|(index, _)| index).collect();
+            if review.is_by_size {
+                order.sort_by_key(|index| std::cmp::Reverse(host.plan.resources[*index].bytes));
+            }
+            order.into_iter().map(move |index| ResourceView {
                 host: host.host.as_deref(),
                 was: host.was.as_ref().map(|was| was[index]),
                 ..resource(
@@ -108,6 +113,34 @@ struct CeilingView<'a> {
     ceiling: &'a Ceiling,
 }
 
+/// A filesystem that has a ceiling. What it is like afterwards is known only to an apply.
+#[derive(Serialize)]
+pub struct FilesystemView<'a> {
+    path: Shown<&'a Text>,
+    total_bytes: u64,
+    free_bytes_before: u64,
+    free_bytes_after: Option<u64>,
+    free_inodes_before: u64,
+    free_inodes_after: Option<u64>,
+}
+
+pub fn filesystems<'a>(plan: &'a Plan, report: Option<&Report>) -> Vec<FilesystemView<'a>> {
+    let view = |(place, disk): (usize, &'a Disk)| {
+        let measured = report.and_then(|report| report.disks.get(place));
+        let before = measured.map_or(disk.pool.space, |measured| measured.before);
+        let after = measured.and_then(|measured| measured.after.as_ref().ok());
+        FilesystemView {
+            path: Shown(&disk.pool.path),
+            total_bytes: before.total,
+            free_bytes_before: before.free,
+            free_bytes_after: after.map(|after| after.free),
+            free_inodes_before: before.free_inodes,
+            free_inodes_after: after.map(|after| after.free_inodes),
+        }
+    };
+    plan.disks.iter().enumerate().map(view).collect()
+}
+
 #[derive(Serialize)]
 struct HostView<'a> {
     host: &'a str,
@@ -126,7 +159,10 @@ pub struct Document<'a> {
     hosts: Vec<HostView<'a>>,
     resources: Resources<'a>,
     ceilings: Vec<CeilingView<'a>>,
+    /// Only for a single host.
+    filesystems: Vec<FilesystemView<'a>>,
     warnings: Vec<String>,
+    warning_details: Vec<HostWarning<'a>>,
     refused: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_diff: Option<&'a str>,
@@ -160,7 +196,12 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
         hosts: review.hosts.iter().filter_map(host).collect(),
         resources: Resources(review, report),
         ceilings: review.hosts.iter().flat_map(ceilings).collect(),
-        warnings: review.warnings(),
+        filesystems: match &review.hosts[..] {
+            [host] => filesystems(&host.plan, report),
+            _ => Vec::new(),
+        },
+        warnings: review.warnings().iter().map(ToString::to_string).collect(),
+        warning_details: review.warnings(),
         refused: review.refusal(),
         policy_diff: review.policy_diff.as_deref(),
     }

@@ -103,7 +103,7 @@ pub fn review(review: &Review, verbose: bool) -> String {
         });
         heading
             .into_iter()
-            .chain(text_of(Rows::of_plan(&host.plan, limit)))
+            .chain(text_of(Rows::of_plan(&host.plan, limit, review.is_by_size)))
     });
     let rest = [
         (
@@ -122,7 +122,9 @@ pub fn review(review: &Review, verbose: bool) -> String {
             review
                 .warnings()
                 .iter()
-                .map(|warning| format!("! {}", printable(warning)))
+                .map(|warning| {
+                    format!("! {} [{}]", printable(warning), warning.warning.code.word())
+                })
                 .collect(),
         ),
         ("The whole plan", false, whole.collect()),

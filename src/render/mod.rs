@@ -18,7 +18,7 @@ mod words;
 
 use anstyle::{AnsiColor, Style};
 pub use diff::{coloured_diff, diff};
-pub use review::{HostPlan, Review};
+pub use review::{HostPlan, HostWarning, Review};
 
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();

@@ -1,14 +1,15 @@
 //! What came of each deletion, and of the run.
 
 use super::{BOLD, GREEN, RED, YELLOW, paint};
-use crate::model::{Outcome, Plan, Report, Resource, printable};
-use crate::policy::show_bytes;
+use crate::model::{
+    CeilingKey, Disk, Measured, Outcome, Plan, Report, Resource, printable, show_bytes,
+};
 
 /// `deleted container job-1`, or `skipped folder /a: why`.
 pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
     let colour = match outcome {
         Outcome::Deleted(_) | Outcome::AlreadyGone | Outcome::Quarantined => GREEN,
-        Outcome::Skipped(_) | Outcome::Abandoned(_) => YELLOW,
+        Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_) => YELLOW,
         Outcome::Failed(_) => RED.bold(),
     };
     line(paint(colour, outcome.word()), resource, outcome.why())
@@ -35,6 +36,36 @@ fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
             resource.name
         ))
     )
+}
+
+/// `Free space on /srv: 1.2 GB → 5.0 GB.`, for each filesystem that has a ceiling.
+pub fn free_space(plan: &Plan, report: &Report) -> Vec<String> {
+    let line = |(disk, Measured { before, after }): (&Disk, &Measured)| {
+        let label = printable(&disk.pool.label);
+        let Ok(after) = after else {
+            return format!(
+                "Free space on {label}: {} before, and unknown now.",
+                show_bytes(before.free)
+            );
+        };
+        let mut line = format!(
+            "Free space on {label}: {} → {}",
+            show_bytes(before.free),
+            show_bytes(after.free)
+        );
+        if disk
+            .goals
+            .iter()
+            .any(|goal| goal.key == CeilingKey::MinFreeInodes)
+        {
+            line += &format!(
+                ", and {} → {} inodes",
+                before.free_inodes, after.free_inodes
+            );
+        }
+        line + "."
+    };
+    plan.disks.iter().zip(&report.disks).map(line).collect()
 }
 
 /// `Applied: 5 deleted (1.2 GB freed), 1 skipped.`

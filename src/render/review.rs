@@ -1,6 +1,8 @@
 //! What `plan` shows: one plan for each host, and what a change of policy does to them.
 
-use crate::model::{HashMap, Plan, Resource, SOURCE, Summary};
+use crate::model::{HashMap, Plan, Resource, SOURCE, Summary, Warning};
+use serde::Serialize;
+use std::fmt;
 
 #[derive(Default)]
 pub struct Review {
@@ -9,6 +11,26 @@ pub struct Review {
     pub policy_diff: Option<String>,
     /// With `--at`.
     pub another_time: bool,
+    /// With `--sort size`.
+    pub is_by_size: bool,
+}
+
+/// A warning, with its host if that is a snapshot's.
+#[derive(Serialize)]
+pub struct HostWarning<'a> {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    host: Option<&'a str>,
+    #[serde(flatten)]
+    pub warning: &'a Warning,
+}
+
+impl fmt::Display for HostWarning<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(host) = self.host {
+            write!(f, "{host}: ")?;
+        }
+        self.warning.fmt(f)
+    }
 }
 
 pub struct HostPlan {
@@ -167,20 +189,15 @@ impl Review {
         }
     }
 
-    pub fn warnings(&self) -> Vec<String> {
-        let of = |host: &HostPlan| {
-            let prefix = host
-                .host
-                .as_ref()
-                .map(|name| format!("{name}: "))
-                .unwrap_or_default();
-            host.plan
-                .warnings
-                .iter()
-                .map(|warning| format!("{prefix}{warning}"))
-                .collect::<Vec<_>>()
-        };
-        self.hosts.iter().flat_map(of).collect()
+    pub fn warnings(&self) -> Vec<HostWarning<'_>> {
+        let mut warnings = Vec::new();
+        for HostPlan { host, plan, .. } in &self.hosts {
+            warnings.extend(plan.warnings.iter().map(|warning| HostWarning {
+                host: host.as_deref(),
+                warning,
+            }));
+        }
+        warnings
     }
 
     /// ` for 3 hosts` or ` as of …`, where a plan is not about one host now.

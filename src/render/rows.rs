@@ -8,8 +8,9 @@ use super::review::{Change, HostPlan};
 use super::words::{quiet_counts, quiet_word, why, with_bytes};
 use crate::model::{
     CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, Unit, below, counted, printable,
+    show_bytes,
 };
-use crate::policy::{show_age, show_bytes};
+use crate::policy::show_age;
 
 /// The widest that a column is padded to. A longer name shifts only the rest of its own line.
 const NAME_COLUMN: usize = 64;
@@ -34,6 +35,8 @@ pub struct Rows<'a> {
     /// How many deletions of one section are listed; half as many that are held or unknown. `None`
     /// lists all.
     limit: Option<usize>,
+    /// The largest come first, rather than the first to go.
+    is_by_size: bool,
     /// For each deletion, the first that it waits for, and how many it waits for.
     waits: HashMap<usize, (usize, usize)>,
     /// The units that are shown as one, each by the member that stands for it.
@@ -84,15 +87,19 @@ impl<'a> Rows<'a> {
         Self {
             plan,
             limit,
+            is_by_size: false,
             waits,
             units: HashMap::default(),
             lines: Vec::new(),
         }
     }
 
-    /// One section for each rule, in the order of their first deletions.
-    pub fn of_plan(plan: &'a Plan, limit: Option<usize>) -> Vec<Line> {
-        let mut rows = Self::new(plan, limit);
+    /// One section for each rule, in the order of their first deletions or of their sizes.
+    pub fn of_plan(plan: &'a Plan, limit: Option<usize>, is_by_size: bool) -> Vec<Line> {
+        let mut rows = Self {
+            is_by_size,
+            ..Self::new(plan, limit)
+        };
         let mut by_rule = vec![Vec::new(); plan.rules.len()];
         rows.units
             .extend(plan.units.joint().map(|unit| (speaker(plan, unit), unit)));
@@ -121,6 +128,9 @@ impl<'a> Rows<'a> {
                 .min()
                 .unwrap_or(u32::MAX)
         });
+        if is_by_size {
+            sections.sort_by_cached_key(|(_, members)| Reverse(rows.bytes(members)));
+        }
         for (rule, members) in sections {
             let summary = &plan.rules[rule as usize];
             rows.lines.push(Line::Heading {
@@ -174,7 +184,9 @@ impl<'a> Rows<'a> {
         self.list(members, half, if count_the_quiet { "held" } else { "kept" });
         self.list(unknown, half, "unknown");
         let counts = quiet_counts(self.with_their_units(&quiet));
-        if !counts.is_empty() {
+        if self.is_by_size {
+            self.list(quiet, half, "not due");
+        } else if !counts.is_empty() {
             self.lines.push(Line::Note(counts.join(", ")));
         }
     }
@@ -193,6 +205,12 @@ impl<'a> Rows<'a> {
             .iter()
             .flat_map(members)
             .map(|index| &self.plan.resources[*index])
+    }
+
+    fn bytes(&self, indices: &[usize]) -> u64 {
+        self.with_their_units(indices)
+            .filter_map(|it| it.bytes)
+            .fold(0, u64::saturating_add)
     }
 
     /// A line for the whole unit, and below it one for each member.
@@ -256,6 +274,9 @@ impl<'a> Rows<'a> {
                 *index,
             )
         });
+        if self.is_by_size {
+            members.sort_by_cached_key(|index| Reverse(self.bytes(&[*index])));
+        }
         for index in members {
             match self.units.get(&index) {
                 Some(unit) => self.unit(index, unit),
@@ -263,7 +284,7 @@ impl<'a> Rows<'a> {
             }
         }
         if !rest.is_empty() {
-            let bytes = self.with_their_units(&rest).filter_map(|it| it.bytes).sum();
+            let bytes = self.bytes(&rest);
             self.lines.push(Line::Note(with_bytes(
                 format!("… and {} more {word}", self.with_their_units(&rest).count()),
                 bytes,
@@ -333,14 +354,8 @@ impl<'a> Rows<'a> {
             ceilings.truncate(limit.div_ceil(2));
         }
         for ceiling in &ceilings {
-            let [before, after, target] =
-                [ceiling.before, ceiling.after, ceiling.target].map(|amount| {
-                    if ceiling.key == CeilingKey::MaxCount {
-                        amount.to_string()
-                    } else {
-                        show_bytes(amount)
-                    }
-                });
+            let [before, after, target] = [ceiling.before, ceiling.after, ceiling.target]
+                .map(|amount| amount.map_or("?".into(), |amount| ceiling.key.show(amount)));
             let scope = ceiling
                 .scope
                 .as_ref()
@@ -349,9 +364,10 @@ impl<'a> Rows<'a> {
             let verdict = match ceiling.met {
                 Some(true) => "",
                 Some(false) => ", NOT MET",
+                None if ceiling.before.is_none() => ", UNKNOWN",
                 None => ", leaving out what is unknown",
             };
-            let key = ceiling.key.word();
+            let key = ceiling.key.spelling();
             self.lines.push(Line::Note(format!(
                 "{key}{scope}: {before} → {after}, target {target}{verdict}"
             )));

@@ -81,7 +81,10 @@ pub fn review(review: &Review, verbose: bool) -> String {
                 host.plan.at
             );
         }
-        write_lines(&mut out, Rows::of_plan(&host.plan, limit));
+        write_lines(
+            &mut out,
+            Rows::of_plan(&host.plan, limit, review.is_by_size),
+        );
         if is_fleet {
             let _ = writeln!(out, "  {}.", totals(std::slice::from_ref(host)));
         }

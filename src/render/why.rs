@@ -2,8 +2,8 @@
 
 use super::words::why;
 use super::{BOLD, CYAN, RED, YELLOW, paint};
-use crate::model::{Decision, HashSet, Plan, Resource, Time, Unit, counted, printable};
-use crate::policy::{show_age, show_bytes};
+use crate::model::{Decision, HashSet, Plan, Resource, Time, Unit, counted, printable, show_bytes};
+use crate::policy::show_age;
 
 /// The resource, and each holder after it.
 pub fn chain(plan: &Plan, index: usize) -> Vec<usize> {

@@ -1,11 +1,13 @@
 //! The phrases that every view uses for a decision, and for a plan's totals.
 
 use super::review::{Change, HostPlan, Review};
-use crate::model::{Decision, Keeping, Resource};
-use crate::policy::show_bytes;
+use crate::model::{Decision, Keeping, Resource, show_bytes};
 
 /// The words that follow a resource's reason.
 pub fn detail(resource: &Resource) -> String {
+    if resource.goes() && resource.kind().is_part() {
+        return "only its oldest lines".into();
+    }
     match resource.removal() {
         Some(removal) => {
             let trash = removal.quarantine.as_ref().map(|_| "to the trash");

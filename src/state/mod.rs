@@ -6,6 +6,7 @@
 mod history;
 mod lock;
 
+use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior};
 use std::fs::DirBuilder;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -13,9 +14,8 @@ use std::time::Duration;
 
 pub use history::{HistoryChange, HistoryRow};
 pub use lock::{Lock, LockError};
-use rusqlite::{Connection, OpenFlags, Transaction, TransactionBehavior};
 
-use crate::model::{Doubt, Unknown, digest, plainly};
+use crate::model::{Doubt, Text, Unknown, digest, plainly};
 
 /// The statements that bring a database from each version to the next. Only ever append.
 const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
@@ -49,6 +49,11 @@ pub enum Problem {
     Newer(u32),
 }
 
+/// A column that holds a name or a path.
+pub fn text_at(row: &Row, column: usize) -> Result<Text, Problem> {
+    Ok(row.get::<_, Vec<u8>>(column)?.as_slice().into())
+}
+
 /// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json
 /// alone would refuse.
 pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
@@ -57,6 +62,12 @@ pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::R
     let value = T::deserialize(&mut parser)?;
     parser.end()?;
     Ok(value)
+}
+
+impl StateError {
+    pub fn is_out_of_space(&self) -> bool {
+        matches!(&self.problem, Problem::Sqlite(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull))
+    }
 }
 
 impl From<StateError> for Unknown {
@@ -152,6 +163,26 @@ impl State {
             path: self.file("db"),
             problem,
         })
+    }
+
+    /// Every row of a query on a table that a later version has added. Reading does not migrate, so
+    /// the table may be missing.
+    pub fn rows<T>(
+        &self,
+        table: &str,
+        query: &str,
+        read: impl FnMut(&Row) -> Result<T, Problem>,
+    ) -> Result<Vec<T>, StateError> {
+        let rows = self.read(|transaction| {
+            if !transaction.table_exists(None, table)? {
+                return Ok(Vec::new());
+            }
+            transaction
+                .prepare(query)?
+                .query_and_then([], read)?
+                .collect()
+        })?;
+        Ok(rows.unwrap_or_default())
     }
 
     /// Runs one transaction, which is durable when this returns.

@@ -4,3 +4,28 @@ CREATE TABLE unfinished (
     rule TEXT NOT NULL,
     run TEXT NOT NULL
 ) WITHOUT ROWID;
+
+-- For each folder that was found young, the entry in it that made it so.
+CREATE TABLE young (
+    folder BLOB PRIMARY KEY,
+    entry BLOB NOT NULL
+) WITHOUT ROWID;
+
+-- The ctime that a trim has left a log with, and the times that the log had before.
+CREATE TABLE trimmed (
+    path BLOB PRIMARY KEY,
+    changed_by_trim INTEGER NOT NULL,
+    modified INTEGER NOT NULL,
+    changed INTEGER NOT NULL,
+    used INTEGER NOT NULL
+);
+
+-- Each local engine that an apply has seen, and what its containers had mounted then.
+CREATE TABLE local_engines (
+    address TEXT PRIMARY KEY
+) WITHOUT ROWID;
+CREATE TABLE binds (
+    engine TEXT NOT NULL,
+    container BLOB NOT NULL,
+    source BLOB NOT NULL
+);

@@ -2,37 +2,30 @@
 
 use std::path::Path;
 
-use crate::cli::args::{ApplyArgs, Common};
+use crate::cli::args::{ApplyArgs, Common, Order};
 use crate::cli::console::Console;
 use crate::cli::failure::Failure;
 use crate::cli::formats::{Origin, SavedPlan};
+use crate::cli::metrics::Metrics;
 use crate::cli::session::Session;
 use crate::cli::stored::Stored;
 use crate::cli::sweep::Sweep;
-use crate::cli::{Ending, Exit, metrics, select};
+use crate::cli::{Ending, select};
 use crate::kinds::Inventory;
-use crate::os::now;
 use crate::plan::Selection;
 
 pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
-    let started = now();
-    let write_metrics = |label: &str, exit: Exit, sweep: Option<&Sweep>| {
-        if let Some(path) = &args.metrics
-            && !args.confirm.dry_run
-        {
-            metrics::write(console, path, label, started, exit, sweep);
-        }
-    };
-    // A policy that does not load has no name, so its path labels the metrics.
-    let session = Session::open(common).inspect_err(|failure| {
-        let label = select::resolve_path(common.policy.as_os_str()).to_string();
-        write_metrics(&label, failure.exit(), None);
-    })?;
-    let label = session.label();
-    let note_failure = |failure: &Failure| write_metrics(&label, failure.exit(), None);
+    let path = args.metrics.clone().filter(|_| !args.confirm.dry_run);
+    let has_metrics = path.is_some();
+    let mut metrics = Metrics::start(console, path, &common.policy, false);
+    let session = Session::open(common, console)
+        .inspect_err(|failure| metrics.write_failure(failure.exit()))?;
+    metrics.describe(&session);
+    let note_failure = |failure: &Failure| metrics.write_failure(failure.exit());
 
-    let mut selection =
+    let selection =
         select::selection(&session.rulebook.policy, &args.select).inspect_err(note_failure)?;
+    let mut selection = select::with_incident(selection, args.incident, has_metrics);
     let saved = match &args.plan {
         Some(path) => {
             Some(bind_saved_plan(&session, path, &mut selection).inspect_err(note_failure)?)
@@ -40,12 +33,13 @@ pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
         None => None,
     };
     let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or_default());
-    let mut sweep = Sweep::plan(&session, console, &selection, lock, saved.as_ref())
+    let mut sweep = Sweep::plan(&session, console, selection, lock, saved.as_ref())
         .inspect_err(note_failure)?;
+    sweep.review.is_by_size = args.incident.sort == Order::Size;
     let exit = sweep
         .carry_out(console, args.confirm, || ())
         .unwrap_or_else(|failure| console.fail(&failure));
-    write_metrics(&label, exit, Some(&sweep));
+    metrics.write(exit, Some(sweep.planned()), sweep.report.as_ref());
     Ok(exit)
 }
 

@@ -8,7 +8,7 @@ use crate::cli::failure::Failure;
 use crate::cli::session::Session;
 use crate::cli::sweep::Sweep;
 use crate::cli::{Ending, select};
-use crate::model::Text;
+use crate::model::{Text, Warning};
 use crate::plan::Name;
 
 /// Tools call `destroy` to tear down, so it waits for a running sweep instead of failing at once.
@@ -21,10 +21,12 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
             None => Failure::DestroyNeedsSelection,
         });
     }
-    let session = Session::open(common)?;
+    let session = Session::open(common, console)?;
     let select = Select {
         only: args.rule.into_iter().chain(args.only).collect(),
         filters: args.filters,
+        except: Vec::new(),
+        without_docker: args.without_docker,
         older_than: None,
         ignore_limits: args.ignore_limits,
     };
@@ -69,13 +71,14 @@ pub fn run(common: &Common, console: &Console, args: DestroyArgs) -> Ending {
                         "Closed the group {group} of {}.",
                         rule.address
                     )),
-                    Err(error) => {
-                        console.warn(format_args!("the group {group} was not closed: {error}"))
-                    }
+                    Err(error) => console.warn(&Warning::of_state(
+                        format_args!("the group {group} was not closed"),
+                        error,
+                    )),
                 }
             }
         }
     };
     let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or(LOCK_WAIT));
-    Sweep::plan(&session, console, &selection, lock, None)?.carry_out(console, args.confirm, close)
+    Sweep::plan(&session, console, selection, lock, None)?.carry_out(console, args.confirm, close)
 }

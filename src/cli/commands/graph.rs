@@ -8,7 +8,7 @@ use crate::kinds::{Inventory, Planned};
 use crate::render::graph;
 
 pub fn run(common: &Common, console: &Console, select: &Select) -> Ending {
-    let session = Session::open(common)?;
+    let session = Session::open(common, console)?;
     let selection = select::selection(&session.rulebook.policy, select)?;
     let Planned { plan, .. } = session.plan(
         console,

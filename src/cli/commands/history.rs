@@ -7,7 +7,7 @@ use crate::cli::console::Console;
 use crate::cli::session::Session;
 use crate::cli::{Ending, Exit};
 use crate::kinds::records::undo::Removed;
-use crate::policy::show_bytes;
+use crate::model::show_bytes;
 use crate::render::table::table;
 use crate::state::HistoryRow;
 
@@ -15,7 +15,11 @@ use crate::state::HistoryRow;
 const LISTED: usize = 100;
 
 pub fn run(common: &Common, console: &Console, run: Option<&str>) -> Ending {
-    let mut rows = Session::load(common)?.providers.local.state.history()?;
+    let mut rows = Session::load(common, console)?
+        .providers
+        .local
+        .state
+        .history()?;
     rows.retain(|row| run.is_none_or(|run| row.run == run));
     if console.is_json() {
         console.json(&rows.iter().map(as_json).collect::<Vec<_>>());

@@ -138,8 +138,8 @@ fn path_rules(folder: &Text) -> Vec<String> {
 
 fn docker_rules() -> Vec<String> {
     let engine = Engine::new(EngineSettings {
-        host: None,
         timeout: Duration::from_secs(3),
+        ..EngineSettings::default()
     });
     let Ok(containers) = engine.containers(false) else {
         return Vec::new();

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use crate::cli::args::{Common, Format, PlanArgs};
+use crate::cli::args::{Common, Format, Order, PlanArgs};
 use crate::cli::console::Console;
 use crate::cli::failure::Failure;
 use crate::cli::formats::{Origin, SavedPlan, Snapshot};
+use crate::cli::metrics::Metrics;
 use crate::cli::session::Session;
 use crate::cli::stored::Stored;
 use crate::cli::{Ending, Exit, edits, select, session, sweep};
@@ -30,11 +31,40 @@ struct Site<'a> {
 }
 
 pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
-    let session = if args.snapshot.is_empty() {
-        Some(Session::open(common)?)
-    } else {
-        None
-    };
+    let mut metrics = Metrics::start(console, args.metrics.clone(), &common.policy, true);
+    let review = show(common, console, &args, &mut metrics)
+        .inspect_err(|failure| metrics.write_failure(failure.exit()))?;
+    let is_complete = review.hosts.iter().all(|host| host.plan.is_complete());
+    let ending = sweep::guard(&review).map(|()| Exit::complete_if(is_complete));
+    metrics.write(
+        *ending.as_ref().unwrap_or(&Exit::Refused),
+        Some(&review.hosts[0].plan),
+        None,
+    );
+    let has_news = args.detailed_exitcode && review.has_news();
+    // The process ends here, and freeing a large plan piece by piece takes longer than printing it.
+    std::mem::forget(review);
+    ending.map(|exit| {
+        if exit == Exit::Done && has_news {
+            Exit::Deletions
+        } else {
+            exit
+        }
+    })
+}
+
+fn show(
+    common: &Common,
+    console: &Console,
+    args: &PlanArgs,
+    metrics: &mut Metrics,
+) -> Result<Review, Failure> {
+    let session = args
+        .snapshot
+        .is_empty()
+        .then(|| Session::open(common, console))
+        .transpose()?;
+    session.iter().for_each(|session| metrics.describe(session));
     let sources = match &session {
         Some(session) => session.sources.clone(),
         None => session::read_sources(common)?,
@@ -50,6 +80,7 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
             .as_ref()
             .map(|other| policy_diff(other, &sources.files)),
         another_time: args.at.is_some(),
+        is_by_size: args.incident.sort == Order::Size,
     };
 
     let spinner = console.progress("Looking", None);
@@ -76,25 +107,31 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
             zone: TimeZone::system(),
         };
         let host;
-        (host, tickets) = plan(site, &args, &sources, other.as_deref())?;
+        (host, tickets) = plan(site, args, &sources, other.as_deref())?;
         review.hosts.push(host);
     }
     for path in &args.snapshot {
         let snapshot = Snapshot::load(path)?;
+        let mut twice = None;
         if review
             .hosts
             .iter()
             .any(|other| other.host.as_ref() == Some(&snapshot.host))
         {
-            console.warn(format_args!(
+            let message = format!(
                 "{} is a second snapshot of {}, and the totals count both",
                 path.display(),
                 snapshot.host
-            ));
+            );
+            twice = Some(
+                WarningCode::SameHost
+                    .says(message)
+                    .help("pass only the latest of each host"),
+            );
         }
         let surroundings =
             snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
-        let rulebook = session::parse(common, &sources, &surroundings)?;
+        let rulebook = session::parse(common, console, &sources, &surroundings)?;
         let zone = snapshot.zone();
         let site = Site {
             name: Some(snapshot.host),
@@ -105,23 +142,23 @@ pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
             now: snapshot.at,
             zone,
         };
-        let (host, _) = plan(site, &args, &sources, other.as_deref())?;
+        let (mut host, _) = plan(site, args, &sources, other.as_deref())?;
+        host.plan.warnings.extend(twice);
         review.hosts.push(host);
     }
     drop(spinner);
+    for host in &mut review.hosts {
+        host.plan
+            .warnings
+            .retain(|warning| console.is_wanted(warning));
+    }
 
     console.show_final(&review);
     if console.verbose && console.format == Format::Text && session.is_some() {
         edits::show(console, &review.hosts[0].plan, &tickets);
     }
-    sweep::guard(&review)?;
-    let exit = match review.summary().unknown {
-        0 if args.detailed_exitcode && review.has_news() => Exit::Deletions,
-        unknown => Exit::complete_if(unknown == 0),
-    };
-    // The process ends here, and freeing a large plan piece by piece takes longer than printing it.
-    std::mem::forget((review, tickets));
-    Ok(exit)
+    std::mem::forget(tickets);
+    Ok(review)
 }
 
 fn plan(
@@ -131,7 +168,11 @@ fn plan(
     other: Option<&[Source]>,
 ) -> Result<(HostPlan, Tickets), Failure> {
     let policy = &site.rulebook.policy;
-    let selection = select::selection(policy, &args.select)?;
+    let selection = select::with_incident(
+        select::selection(policy, &args.select)?,
+        args.incident,
+        args.metrics.is_some(),
+    );
     let at = match &args.at {
         Some(when) => moment(when, site.now, &site.zone)?,
         None => site.now,
@@ -159,7 +200,8 @@ fn plan(
     {
         plan.warnings.push(
             WarningCode::DifferentEngines
-                .says("the two policies name different Docker engines, but were compared on one"),
+                .says("the two policies name different Docker engines, but were compared on one")
+                .help("plan each of them alone to see its own engine"),
         );
     }
 

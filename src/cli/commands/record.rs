@@ -10,13 +10,13 @@ use crate::cli::{Ending, Exit};
 use crate::kinds::records::io::Alive;
 use crate::kinds::records::readings::{LedgerFacts, Record};
 use crate::kinds::{Rulebook, records};
-use crate::model::RuleId;
+use crate::model::{RuleId, WarningCode};
 use crate::os;
 use crate::os::now;
 use crate::render::table::table;
 
 pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending {
-    let session = Session::load(common)?;
+    let session = Session::load(common, console)?;
     let state = &session.providers.local.state;
     let Rulebook { policy, settings } = &session.rulebook;
     let find = |word: &str| {
@@ -72,9 +72,10 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
         }
         RecordCommand::Forget { rule, id } => {
             if !forget(&session, find(&rule)?, &id)? {
-                console.warn(format_args!(
+                let complaint = WarningCode::SelectsNothing.says(format_args!(
                     "the ledger has no entry {id}: it is already gone"
                 ));
+                console.warn(&complaint.help("`lapse record list` shows those that it has"));
             }
         }
         RecordCommand::List { rule } => list(console, &state.records(ledger_rule(&rule)?)?),

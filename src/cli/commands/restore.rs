@@ -10,14 +10,14 @@ use crate::cli::session::Session;
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::records::undo::Removed;
 use crate::kinds::{files, records};
-use crate::model::{Text, below};
+use crate::model::{Text, Warning, below};
 use crate::os::now;
 
 /// A sweep must not purge what is being brought back.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
 pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option<&str>) -> Ending {
-    let session = Session::open(common)?;
+    let session = Session::open(common, console)?;
     let _lock = session.lock(LOCK_WAIT)?;
     let mut results = paths(
         &session,
@@ -115,8 +115,9 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
     if !back.is_empty()
         && let Err(error) = session.providers.local.state.note_restored(&back, now())
     {
-        console.warn(format_args!(
-            "only an age that counts from the mtime starts anew: {error}"
+        console.warn(&Warning::of_state(
+            "only an age that counts from the mtime starts anew",
+            error,
         ));
     }
     results

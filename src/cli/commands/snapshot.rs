@@ -15,7 +15,7 @@ use crate::model::counted;
 use crate::plan::{Purpose, Selection};
 
 pub fn run(common: &Common, console: &Console, out: &Path) -> Ending {
-    let session = Session::open(common)?;
+    let session = Session::open(common, console)?;
     let mut readings = Inventory::default();
     let everything = Selection {
         purpose: Purpose::Survey,

@@ -5,16 +5,16 @@ use crate::cli::console::Console;
 use crate::cli::session::Session;
 use crate::cli::{Ending, Exit};
 use crate::kinds::{Inventory, Planned};
+use crate::model::show_bytes;
 use crate::observe::Observer;
 use crate::plan::{Purpose, Selection};
-use crate::policy::show_bytes;
 use crate::render::table::table;
 
 pub fn run(common: &Common, console: &Console, light: bool) -> Ending {
     let session = if light {
-        Session::load(common)?
+        Session::load(common, console)?
     } else {
-        Session::open(common)?
+        Session::open(common, console)?
     };
     let observer = if light {
         Observer::Light(&session.providers)

@@ -11,6 +11,7 @@ pub fn run(common: &Common, console: &Console) -> Ending {
     let sources = session::read_sources(common)?;
     let Rulebook { policy, .. } = session::parse(
         common,
+        console,
         &sources,
         &session::surroundings(common, sources.folder.clone()),
     )?;
@@ -19,7 +20,7 @@ pub fn run(common: &Common, console: &Console) -> Ending {
         .iter()
         .for_each(|warning| console.warn(warning));
     for remark in &policy.remarks {
-        console.warn(remark);
+        console.warn(&remark.into());
     }
     if console.is_json() {
         console.json(&serde_json::json!({ "format_version": FORMAT_VERSION, "valid": true, "rules": policy.rules.iter().map(|rule| &rule.address).collect::<Vec<_>>() }));

@@ -14,7 +14,7 @@ use crate::plan::{Fit, Name, Purpose, Selection};
 use crate::render::{json, progress, why};
 
 pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -> Ending {
-    let session = Session::open(common)?;
+    let session = Session::open(common, console)?;
     let text = Text::of_path(given);
     let name = Name {
         text: text.clone(),

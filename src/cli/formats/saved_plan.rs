@@ -26,7 +26,9 @@ pub struct SavedPlan {
     pub(super) at: Time,
     pub(super) only: Vec<String>,
     pub(super) filters: Vec<(String, Text)>,
+    pub(super) except: Vec<String>,
     pub(super) older_than: Option<Duration>,
+    pub(super) free: Option<u64>,
     pub(super) deletions: Vec<SavedDeletion>,
 }
 
@@ -50,6 +52,9 @@ pub(super) struct SavedDeletion {
     pub version: SavedVersion,
     pub cause: SavedCause,
     pub since: Option<Time>,
+    /// For a part of something, the most of it that may go.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u64>,
 }
 
 /// Stored as its word.
@@ -106,6 +111,10 @@ pub enum Mismatch {
     WithOlderThan(Duration),
     #[error("the saved plan was made without --older-than")]
     WithoutOlderThan,
+    #[error("the saved plan was made with --free {0}B; pass that again")]
+    WithFree(u64),
+    #[error("the saved plan was made without --free")]
+    WithoutFree,
 }
 
 impl Stored for SavedPlan {
@@ -151,7 +160,9 @@ impl SavedPlan {
             at: plan.at,
             only: selection.only.clone(),
             filters: selection.filters.clone(),
+            except: selection.except.clone(),
             older_than: selection.older_than,
+            free: selection.free,
             deletions: removed
                 .filter_map(|resource| SavedDeletion::of(plan, resource))
                 .collect(),
@@ -169,7 +180,7 @@ impl SavedPlan {
         }
     }
 
-    /// Narrows a selection to this plan. Nothing in the file can widen it: `--older-than` has to be
+    /// Narrows a selection to this plan. Nothing in the file can widen it: `--older-than` and `--free` have to be
     /// given again.
     pub fn bind(&self, now: &Origin, selection: &mut Selection) -> Result<(), Mismatch> {
         let then = &self.origin;
@@ -185,7 +196,10 @@ impl SavedPlan {
             return Err(self
                 .older_than
                 .map_or(Mismatch::WithoutOlderThan, Mismatch::WithOlderThan));
+        } else if self.free != selection.free {
+            return Err(self.free.map_or(Mismatch::WithoutFree, Mismatch::WithFree));
         }
+        selection.except.extend(self.except.iter().cloned());
         if selection.only.is_empty() && selection.filters.is_empty() {
             selection.only.clone_from(&self.only);
             selection.filters.clone_from(&self.filters);
@@ -266,6 +280,7 @@ impl SavedDeletion {
                 Version::Digest(digest) => SavedVersion::Digest(*digest),
             },
             since: resource.since,
+            bytes: resource.bytes.filter(|_| kind.is_part()),
         })
     }
 
@@ -296,6 +311,7 @@ impl SavedDeletion {
             version: Some(version),
             cause: self.cause.0,
             since: self.since,
+            bytes: self.bytes,
             forced: false,
             stands: false,
         }

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use crate::kinds::contract::Keys;
-use crate::model::{Kind, KindTraits, Naming, RuleId};
+use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
-use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE};
+use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE, MIN_FREE_INODES};
 use crate::policy::{
     AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Names, Pattern,
     Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
@@ -53,6 +53,9 @@ pub const SERVICE: Kind = Kind(&KindTraits {
     is_slow_to_date: false,
 });
 
+/// The word of the family's table.
+pub const DOCKER: &str = "docker";
+
 const NAMES: Key = Key::new(
     "names",
     Shape::Texts,
@@ -83,6 +86,16 @@ const ENGINE_KEYS: &[Key] = &[
         "timeout",
         Shape::Text,
         "How long one request may take. Default: `\"30s\"`.",
+    ),
+    Key::new(
+        "data",
+        Shape::Text,
+        "A folder on the filesystem that holds the engine's images and containers, for `min_free` where lapse cannot tell.",
+    ),
+    Key::new(
+        "optional",
+        Shape::Flag,
+        "While the engine is down, paths go ahead, held by live mounts and by the binds last seen.",
     ),
 ];
 
@@ -173,7 +186,7 @@ const RULES: &[RuleKind] = &[
         word: "build_cache",
         doc: "Rules for BuildKit's cache records.",
         resource: BUILD_CACHE,
-        keys: &[ALL, MAX_SIZE, MIN_FREE],
+        keys: &[ALL, MAX_SIZE, MIN_FREE, MIN_FREE_INODES],
         turn: 90,
         turn_as_contents: 90,
     },
@@ -191,6 +204,8 @@ pub struct Settings {
 pub struct EngineSettings {
     pub host: Option<String>,
     pub timeout: Duration,
+    pub data: Option<Text>,
+    pub is_optional: bool,
 }
 
 #[derive(Debug)]
@@ -237,6 +252,8 @@ impl Default for EngineSettings {
         Self {
             host: None,
             timeout: Duration::from_secs(30),
+            data: None,
+            is_optional: false,
         }
     }
 }
@@ -271,7 +288,7 @@ impl Keys for Settings {
     const DIALECT: Dialect = Dialect {
         rules: RULES,
         tables: &[Key::new(
-            "docker",
+            DOCKER,
             Shape::Table(ENGINE_KEYS),
             "Which Docker engine to use.",
         )],
@@ -317,6 +334,8 @@ impl Keys for Settings {
         self.engine = field.table(ENGINE_KEYS).map(|table| EngineSettings {
             host: table.get("host").and_then(|field| field.parsed(address)),
             timeout: table.timeout(EngineSettings::default().timeout),
+            data: table.get("data").and_then(|field| field.absolute_path()),
+            is_optional: table.flag("optional"),
         });
     }
 

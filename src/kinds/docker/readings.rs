@@ -7,9 +7,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
-use crate::kinds::files::readings::Space;
 use crate::kinds::inventory::{Inventory, questions};
-use crate::model::{Invocation, Text, Time, Tries};
+use crate::model::{Invocation, Reading, Space, Text, Time, Tries};
 
 questions! {
     Docker;
@@ -24,11 +23,15 @@ questions! {
     BuildCache {} -> Vec<CacheRecord>;
     /// The use of images (as their names were typed) and volumes in the engine's recent events.
     Events {} -> Uses;
+    /// Its writable layer.
     ContainerSize { id: String } -> u64;
+    /// Its log, with the rotated files beside it.
+    ContainerLog { id: String } -> u64;
     /// Without `insist`, only a volume whose folder lapse can read is measured.
     VolumeSize { name: Text, folder: Option<Text>, insist: bool } -> u64;
-    /// The room in the engine's data folder.
-    EngineSpace {} -> Space;
+    EngineSpace {} -> Storage;
+    /// What earlier applies saw mounted, on each local engine.
+    LastBinds {} -> BTreeMap<String, Binds>;
     Exec { container: String, user: Option<Text>, run: Invocation, tries: Tries } -> bool;
     /// What earlier applies remember of the engine at this address.
     Memory { engine: String } -> self::Memory;
@@ -39,7 +42,7 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         match self {
-            Self::Endpoint(_) | Self::Memory(_) => Effects {
+            Self::Endpoint(_) | Self::Memory(_) | Self::LastBinds(_) => Effects {
                 runs_a_command: false,
                 uses_network: false,
                 speed: Speed::Quick,
@@ -57,6 +60,7 @@ impl Questions for Question {
             | Self::BuildCache(_)
             | Self::Events(_)
             | Self::ContainerSize(_)
+            | Self::ContainerLog(_)
             | Self::VolumeSize(_)
             | Self::EngineSpace(_) => Effects {
                 runs_a_command: false,
@@ -185,7 +189,11 @@ pub struct Image {
 pub struct Layer {
     /// Names this layer with all below it, so equal ids are one copy on disk.
     pub chain: String,
+    /// On the containerd store, with an estimate for its compressed copy.
     pub bytes: u64,
+    pub unpacked: u64,
+    /// To the second.
+    pub created: Option<Time>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -193,10 +201,32 @@ pub struct CacheRecord {
     pub id: String,
     pub parents: Vec<String>,
     pub in_use: bool,
-    /// Zero where an image shares the data.
+    /// Zero where the engine says that an image shares the data.
     pub bytes: u64,
+    /// Its size in that case, and otherwise zero.
+    pub shared_bytes: u64,
+    pub created: Option<Time>,
     pub used: Option<Time>,
 }
+
+/// Where the engine keeps its objects.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Storage {
+    pub is_containerd: bool,
+    /// Images, the build cache and containers' writable layers.
+    pub layers: Reading<Folder>,
+    /// Volumes and containers' logs.
+    pub rest: Reading<Folder>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Folder {
+    pub path: Text,
+    pub space: Space,
+}
+
+/// The name of a container or service with a path that it mounts, sorted.
+pub type Binds = Vec<(Text, Text)>;
 
 /// When images (by id) and volumes (by name) were last used.
 pub type Uses = BTreeMap<String, Time>;

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use super::readings::TimeField;
 use crate::kinds::contract::Keys;
-use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
+use crate::model::{Kind, KindTraits, Naming, RuleId, Text, WarningCode, parts};
 use crate::policy;
-use crate::policy::Names;
 use crate::policy::{
-    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, PathPattern, PlaceTemplate,
-    RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, keys,
+    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, Names, PathPattern,
+    PlaceTemplate, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, keys,
 };
 
 pub const FOLDER: Kind = Kind(&KindTraits {
@@ -26,6 +25,24 @@ pub const FILE: Kind = Kind(&KindTraits {
     is_slow_to_date: false,
 });
 
+/// The oldest lines of a log, beyond its rule's `trim_to`.
+pub const LOG_START: Kind = Kind(&KindTraits {
+    word: "log_start",
+    naming: Naming::PartOfPath,
+    can_run: false,
+    is_slow_to_date: false,
+});
+
+const HELD_FROM_ABOVE: Key = Key::new(
+    "held_from_above",
+    Shape::Flag,
+    "If false, using a folder above a match does not hold that match. Default: true.",
+);
+const PRUNE_EMPTY: Key = Key::new(
+    "prune_empty",
+    Shape::Flag,
+    "Also remove the folders below the fixed folder that the plan empties.",
+);
 const PATHS: Key = Key::new(
     "paths",
     Shape::Texts,
@@ -55,21 +72,33 @@ const FOLDER_KEYS: &[Key] = &[
         Shape::Texts,
         "A path or pattern whose age counts too, such as `\"{parent}\"`.",
     ),
+    HELD_FROM_ABOVE,
     keys::MAX_SIZE,
     keys::MIN_FREE,
+    keys::MIN_FREE_INODES,
     keys::QUARANTINE,
 ];
 const FILE_KEYS: &[Key] = &[
     PATHS,
     keys::EXCLUDE,
     HIDDEN,
-    Key::new(
-        "prune_empty",
-        Shape::Flag,
-        "Also remove the folders below the fixed folder that the plan empties.",
-    ),
+    PRUNE_EMPTY,
+    HELD_FROM_ABOVE,
     keys::MAX_SIZE,
     keys::MIN_FREE,
+    keys::MIN_FREE_INODES,
+    keys::QUARANTINE,
+];
+const LOG_KEYS: &[Key] = &[
+    PATHS,
+    keys::EXCLUDE,
+    HIDDEN,
+    PRUNE_EMPTY,
+    HELD_FROM_ABOVE,
+    keys::MAX_SIZE,
+    keys::MIN_FREE,
+    keys::MIN_FREE_INODES,
+    keys::TRIM_TO,
     keys::QUARANTINE,
 ];
 
@@ -96,6 +125,7 @@ pub struct PathScope {
     pub since: Option<PathSince>,
     pub age_of: Vec<PlaceTemplate>,
     pub prune_empty: bool,
+    pub is_held_from_above: bool,
     /// Its files are logs, so `app.log.2` is older than `app.log.1`.
     pub is_rotated: bool,
 }
@@ -107,7 +137,7 @@ pub enum PathSince {
 }
 
 impl Keys for Settings {
-    const KINDS: &[Kind] = &[FOLDER, FILE];
+    const KINDS: &[Kind] = &[FOLDER, FILE, LOG_START];
     const DIALECT: Dialect = Dialect {
         rules: &[
             RuleKind {
@@ -130,7 +160,7 @@ impl Keys for Settings {
                 word: "logs",
                 doc: "Rules for files, grouped by rotation family.",
                 resource: FILE,
-                keys: FILE_KEYS,
+                keys: LOG_KEYS,
                 turn: 30,
                 turn_as_contents: 55,
             },
@@ -176,6 +206,9 @@ impl Keys for Settings {
                 "take it out",
             );
         }
+        if let Some(field) = table.get("paths").filter(|_| table.has("unit")) {
+            warn_of_shadowed(field, &paths);
+        }
         let vocabulary = Vocabulary::new(
             paths.iter().flat_map(|path| path.matcher.capture_names()),
             &["path", "parent", "family"],
@@ -197,6 +230,10 @@ impl Keys for Settings {
             since: word.map(|(_, since)| since),
             age_of: table.each("age_of", |field| field.place(Some(&vocabulary))),
             prune_empty: table.flag("prune_empty"),
+            is_held_from_above: table
+                .get("held_from_above")
+                .and_then(|field| field.flag())
+                .unwrap_or(true),
             is_rotated,
         };
         self.rules.insert(rule.id, scope);
@@ -221,6 +258,34 @@ impl Keys for Settings {
 
     fn read_condition(&mut self, _: Field, _: &policy::Table, _: &AskingRule) -> Option<Condition> {
         None
+    }
+}
+
+/// The first pattern that fits gives the captures. With `{job}` before `{job}@tmp`, the job of `a@tmp`
+/// is `a@tmp`, and no unit has two members.
+fn warn_of_shadowed(field: Field, paths: &[PathPattern]) {
+    for (place, later) in paths.iter().enumerate() {
+        let covers = |earlier: &&PathPattern| {
+            let at_end = parts(&later.glob.rest).fold(earlier.matcher.start(), |at, name| {
+                earlier.matcher.step(at, name)
+            });
+            earlier.glob.folder == later.glob.folder && earlier.matcher.is_match(at_end)
+        };
+        if let Some(earlier) = paths[..place]
+            .iter()
+            .find(covers)
+            .filter(|_| later.matcher.capture_names().next().is_some())
+        {
+            let message = format!(
+                "`{}` never gives the captures for `unit`, since `{}` fits first",
+                later.glob.rest, earlier.glob.rest
+            );
+            field.warn(
+                WarningCode::NoEffect
+                    .says(message)
+                    .help("put the narrower pattern first"),
+            );
+        }
     }
 }
 

@@ -8,7 +8,9 @@ mod label;
 pub mod readings;
 mod uses;
 
-pub use graph::{Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own};
+pub use graph::{
+    Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own, pool_at,
+};
 pub use io::Io;
 pub use keys::{FOLDER, Settings};
 pub use readings::{Answer, Question};

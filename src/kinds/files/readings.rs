@@ -11,7 +11,6 @@ use crate::kinds::inventory::{Inventory, questions};
 use crate::model::{
     FileId, FileKind, Glob, HashSet, Place, Reading, Text, Time, Unknown, folders_above,
 };
-use crate::plan::Pool;
 
 questions! {
     Files;
@@ -33,7 +32,12 @@ questions! {
     Listing { folder: Text } -> self::Listing;
     Owned { within: Text, path: Text } -> Located;
     Trash { folder: Text } -> self::Trash;
-    Space { path: Text } -> self::Space;
+    /// Of the filesystem that the path is on, or would be on.
+    Space { path: Text } -> crate::model::Space;
+    /// What a log has beyond its last `keep` bytes.
+    Surplus { path: Text, keep: u64 } -> self::Surplus;
+    /// The logs that earlier runs have trimmed.
+    Trimmed {} -> Vec<self::Trimmed>;
     Find { place: Place } -> Vec<Found>;
     /// When paths came back from the trash.
     Restored {} -> Vec<(Text, Time)>;
@@ -46,9 +50,11 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         let speed = match self {
-            Self::Processes(_) | Self::Watches(_) | Self::Tree(_) | Self::Activity(_) => {
-                Speed::Walks
-            }
+            Self::Processes(_)
+            | Self::Watches(_)
+            | Self::Tree(_)
+            | Self::Activity(_)
+            | Self::Surplus(_) => Speed::Walks,
             Self::Host(_)
             | Self::Real(_)
             | Self::Scan(_)
@@ -60,6 +66,7 @@ impl Questions for Question {
             | Self::Space(_)
             | Self::Find(_)
             | Self::Restored(_)
+            | Self::Trimmed(_)
             | Self::Unfinished(_) => Speed::Quick,
         };
         Effects {
@@ -93,6 +100,8 @@ impl Questions for Question {
             | Self::Above(_)
             | Self::Space(_)
             | Self::Find(_)
+            | Self::Surplus(_)
+            | Self::Trimmed(_)
             | Self::Restored(_) => Lifetime::Look,
         }
     }
@@ -354,7 +363,12 @@ pub struct Tree {
     pub times: Times,
     /// The walk ended at something young, so every other field is a lower bound.
     pub cut_short: bool,
+    /// What ended it, as a path from the folder, if that took long enough to be worth remembering.
+    #[serde(skip)]
+    pub young_entry: Option<Text>,
     pub entries: u64,
+    /// Less those of `links`.
+    pub inodes: u64,
     /// Allocated bytes, less those of `links`.
     pub bytes: u64,
     /// Hard-linked files that also have a name outside.
@@ -392,6 +406,8 @@ pub struct HardLink {
 pub struct Above {
     pub id: FileId,
     pub marked: bool,
+    /// lapse may not remove what is in it.
+    pub is_read_only: bool,
 }
 
 /// A folder that a plan may leave empty.
@@ -444,21 +460,37 @@ pub struct Trash {
     pub unreadable: Vec<(Text, Unknown)>,
 }
 
-/// The room on one filesystem, counted as `df` does.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Space {
-    pub device: u64,
-    pub total: u64,
-    pub free: u64,
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Surplus {
+    /// Not even one block.
+    None,
+    Compressed,
+    Binary,
+    /// `start` is a digest of the first lines, which changes when the log is trimmed or begun anew.
+    Lines {
+        bytes: u64,
+        start: Text,
+    },
 }
 
-impl Space {
-    pub fn pool(&self, label: Text) -> Pool {
-        Pool {
-            device: self.device,
-            label,
-            total: self.total,
-            free: self.free,
+/// A log whose ctime a trim has moved. While it has that ctime, it has the times from before.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trimmed {
+    pub path: Text,
+    pub changed_by_trim: Time,
+    pub before: Times,
+}
+
+impl Trimmed {
+    /// The times that the log would have but for the trim.
+    pub fn undone(&self, found: Times) -> Times {
+        if found.changed != self.changed_by_trim {
+            return found;
+        }
+        let read_since = Some(found.used).filter(|used| *used > found.changed);
+        Times {
+            used: read_since.unwrap_or(self.before.used),
+            ..self.before
         }
     }
 }

@@ -10,10 +10,10 @@ use crate::kinds::draft::{Context, Draft, View};
 use crate::kinds::files::readings::Found;
 use crate::kinds::{contract, files};
 use crate::model::{
-    Asked, Doubt, Identity, Invocation, NodeId, Pending, Process, Reading, Text, Time, Version,
-    at_or_below, below, list_item, parse_pid,
+    Asked, Doubt, Identity, Invocation, NodeId, Pending, Pool, Process, Reading, RuleId, Text,
+    Time, Version, at_or_below, below, list_item, parse_pid,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{Condition, Pattern, PlaceTemplate, Probe, Values};
 
 pub struct Nodes<'a>(&'a Settings);
@@ -310,8 +310,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         no_resource()
     }
 
-    fn size(&self, _: View<'_, 'a>, _: NodeId, _: Effort) -> Result<Size, Pending> {
+    fn size(&self, _: View<'_, 'a>, _: NodeId, _: Measure, _: Effort) -> Result<Size, Pending> {
         no_resource()
+    }
+
+    fn pools(&self, _: View<'_, 'a>, _: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        Ok(Vec::new())
     }
 
     fn pool(&self, _: View<'_, 'a>, _: NodeId) -> Asked<Option<Pool>> {

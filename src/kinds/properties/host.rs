@@ -12,7 +12,7 @@ use crate::kinds::docker::readings::{
     Container, Endpoint, Image, Layer, Network, Volume, {self as docker},
 };
 use crate::kinds::files::readings::{
-    Above, Entry, Located, Matches, Space, Stat, Times, Tree, {self as files},
+    Above, Entry, Located, Matches, Stat, Times, Tree, {self as files},
 };
 use crate::kinds::probes::readings as probes;
 use crate::kinds::records::readings::{
@@ -20,8 +20,8 @@ use crate::kinds::records::readings::{
 };
 use crate::kinds::{self, Answer, Asker, Inventory, Question, Rulebook};
 use crate::model::{
-    Doubt, FileId, FileKind, Glob, How, Plan, Processes, Text, Time, Use, User, below, digest,
-    last_part, parent_of, value_digest,
+    Doubt, FileId, FileKind, Glob, How, Plan, Processes, Space, Text, Time, Use, User, below,
+    digest, last_part, parent_of, value_digest,
 };
 use crate::plan::Selection;
 use crate::policy::{Source, Surroundings};
@@ -164,6 +164,7 @@ impl Host {
             layers.push(Layer {
                 chain: id.clone(),
                 bytes: 4000,
+                ..Layer::default()
             });
             let tags = image
                 .tags
@@ -270,6 +271,7 @@ impl Host {
             device: 1,
             total: DISK,
             free: self.free,
+            ..Space::default()
         }
     }
 
@@ -369,6 +371,7 @@ impl Host {
             Question::Above(_) => Answer::Above(Above {
                 id: FileId::default(),
                 marked: false,
+                is_read_only: false,
             }),
             Question::Owned(asked) => Answer::Owned(Located {
                 within: asked.within.clone(),
@@ -398,7 +401,20 @@ impl Host {
             Question::Images(_) => Answer::Images(self.images.clone()),
             Question::ContainerSize(_) => Answer::ContainerSize(3000),
             Question::VolumeSize(_) => Answer::VolumeSize(5000),
-            Question::EngineSpace(_) => Answer::EngineSpace(self.space()),
+            Question::ContainerLog(_) => Answer::ContainerLog(0),
+            Question::BuildCache(_) => Answer::BuildCache(Vec::new()),
+            Question::LastBinds(_) => Answer::LastBinds([].into()),
+            Question::EngineSpace(_) => {
+                let folder = Ok(docker::Folder {
+                    path: "/engine".into(),
+                    space: self.space(),
+                });
+                Answer::EngineSpace(docker::Storage {
+                    is_containerd: false,
+                    layers: folder.clone(),
+                    rest: folder,
+                })
+            }
             other => panic!("the made-up policies have no reason to ask {other:?}"),
         }
     }

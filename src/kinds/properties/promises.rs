@@ -40,7 +40,11 @@ fn explain(plans: &[&Plan]) -> String {
             ..
         } in &plan.ceilings
         {
-            let _ = writeln!(text, "{}: {before} to {after}, target {target}", key.word());
+            let _ = writeln!(
+                text,
+                "{}: {before:?} to {after:?}, target {target:?}",
+                key.word()
+            );
         }
     }
     text
@@ -216,7 +220,7 @@ proptest! {
     }
 
     #[test]
-    fn making_a_reading_unknown_never_adds_a_deletion(sketch in sketch(), salt: u32, rarity in 3u32..30) {
+    fn making_a_reading_unknown_adds_no_deletion_but_for_free_space(sketch in sketch(), salt: u32, rarity in 3u32..30) {
         let (host, plan) = planned(&sketch);
         let mut failed = Vec::new();
         let doubtful = host.plan_with(&Selection::default(), |question| {
@@ -225,7 +229,11 @@ proptest! {
             dice.is_multiple_of(rarity)
         });
         let added = added(&plan, &doubtful);
-        prop_assert!(added.is_empty(), "{added:?} when {failed:?} fail{}", explain(&[&plan, &doubtful]));
+        // A doubt stops free space's queue only from its own place on, and only that queue can go beyond.
+        let evictions = doubtful.disks.iter().flat_map(|disk| &disk.evictions).flat_map(|eviction| &eviction.resources);
+        let for_space: Vec<&Text> = evictions.map(|index| &doubtful.resources[*index].name).collect();
+        let is_for_space = added.iter().any(|name| for_space.contains(&name));
+        prop_assert!(added.is_empty() || is_for_space, "{added:?} when {failed:?} fail{}", explain(&[&plan, &doubtful]));
     }
 
     #[test]
@@ -292,7 +300,9 @@ proptest! {
         let young = || plan.resources.iter().filter(|resource| resource.decision.reason() == "young");
         // Of several that are as young, the last in the plan was the last in the queue.
         if let Some((_, last)) = plan.deletions().max_by_key(|(_, resource)| resource.since) {
-            let Ceiling { after, target, key, .. } = plan.ceilings[0];
+            let Ceiling { after: Some(after), target: Some(target), key, .. } = plan.ceilings[0] else {
+                panic!("every reading is known");
+            };
             let amount = if key == CeilingKey::MaxCount { 1 } else { last.bytes.unwrap() };
             let was_needed = if key == CeilingKey::MinFree { after - amount < target } else { after + amount > target };
             prop_assert!(was_needed, "{}", explain(&[&plan]));

@@ -74,6 +74,7 @@ const KEYS: &[Key] = &[
     keys::GONE_AFTER,
     keys::MAX_SIZE,
     keys::MIN_FREE,
+    keys::MIN_FREE_INODES,
     keys::DRAIN,
 ];
 const LEDGER_SINCE: &[(&str, LedgerSince)] = &[

@@ -9,9 +9,10 @@ use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Serial, Text, Time, Version,
+    Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Pool, Reading, RuleId, Serial,
+    Text, Time, Version,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Item, Likeness, Name, Pool, Role, Said, Size};
+use crate::plan::{Claim, Effort, Findings, Fit, Item, Likeness, Measure, Name, Role, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, parse_time};
 
 pub struct Nodes<'a> {
@@ -106,8 +107,21 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         Ok(())
     }
 
-    fn size(&self, _: View<'_, 'a>, node: NodeId, _: Effort) -> Result<Size, Pending> {
-        Ok(Size::Exclusive(self.toys[&node].2.bytes))
+    fn size(
+        &self,
+        _: View<'_, 'a>,
+        node: NodeId,
+        measure: Measure,
+        _: Effort,
+    ) -> Result<Size, Pending> {
+        Ok(match measure {
+            Measure::Freed | Measure::Taken => Size::Exclusive(self.toys[&node].2.bytes),
+            Measure::Inodes => Size::NotApplicable,
+        })
+    }
+
+    fn pools(&self, _: View<'_, 'a>, _: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        Ok(Vec::new())
     }
 
     fn pool(&self, _: View<'_, 'a>, _: NodeId) -> Asked<Option<Pool>> {

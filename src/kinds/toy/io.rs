@@ -7,16 +7,12 @@ use std::{fs, io};
 use super::keys::Settings;
 use super::readings::{Answer, Question, Toy, ask};
 use crate::kinds::contract;
-use crate::kinds::contract::Attempt;
-use crate::kinds::contract::Occasion;
-use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
+use crate::kinds::contract::{Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
-use crate::model::Report;
-use crate::model::Undo;
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Text, Time, Unknown, Version,
-    Warning, plainly,
+    Asked, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Text, Undo, Unknown,
+    Version, Warning, plainly,
 };
 
 pub struct Io;
@@ -57,7 +53,7 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+    fn remember(&self, _: &Local, _: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
         Ok(None)
     }
 

@@ -8,12 +8,14 @@ mod scripts;
 mod sockets;
 mod view;
 mod watches;
+mod writers;
 
 use std::fs;
 use std::io::{self, ErrorKind};
 
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 pub use watches::watches;
+pub use writers::all_writers_append;
 
 use self::descriptors::Descriptors;
 use self::view::{View, Views};

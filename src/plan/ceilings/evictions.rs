@@ -7,6 +7,15 @@ pub struct Evictions {
     pub(super) reached: HashSet<ClaimId>,
     pub(super) taken: HashSet<NodeId>,
     pub(super) reserved: HashSet<NodeId>,
+    pub(super) for_space: Vec<Step>,
+}
+
+/// One resource that was taken for the sake of free space.
+pub struct Step {
+    pub device: u64,
+    pub taken: NodeId,
+    /// That resource, and all that went with or after it.
+    pub gone: Vec<NodeId>,
 }
 
 impl Evictions {
@@ -14,6 +23,11 @@ impl Evictions {
     /// it.
     pub fn has_reached(&self, claim: ClaimId) -> bool {
         self.reached.contains(&claim)
+    }
+
+    /// In the order that they were taken.
+    pub fn for_space(&self) -> &[Step] {
+        &self.for_space
     }
 
     pub fn has_taken(&self, node: NodeId) -> bool {

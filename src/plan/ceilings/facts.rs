@@ -28,6 +28,6 @@ impl Facts<'_> {
 
     /// Whether it could not be measured, so that nobody can say how much deleting it would free.
     pub(super) fn may_free_anything(self, node: NodeId) -> bool {
-        self.sizes[node].is_missing() && self.obstacles.has_doubt(node)
+        self.sizes.freed[node].is_missing() && self.obstacles.has_doubt(node)
     }
 }

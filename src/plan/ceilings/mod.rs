@@ -1,6 +1,6 @@
 //! Stage: ceilings. Each takes the oldest resources that can really go, and no more than it needs.
 //!
-//! Every `max_count` group, every `max_size` and every filesystem with a `min_free` has a
+//! Every `max_count` group, every `max_size` and every filesystem with a ceiling on its free space has a
 //! [`Queue`]. The queues take their turns in order, users before what they use, and each counts
 //! what retention and the queues before it free.
 //!
@@ -12,12 +12,18 @@
 //! - in `surely`, nothing in doubt goes, so it frees the least.
 //!
 //! With no doubt the two are the same. Only what goes in `surely` is ever deleted.
+//!
+//! A full disk cannot wait for every doubt, so free space has a weaker promise: what is in doubt
+//! counts only from its own place in the queue on (`doubts`), and not at all if lapse is barred from
+//! it (`pools`).
 
+mod doubts;
 mod evictions;
 mod facts;
 mod knots;
 mod line;
 mod outlook;
+mod pools;
 mod queue;
 mod queues;
 mod report;
@@ -29,5 +35,5 @@ pub use evictions::Evictions;
 pub use facts::Facts;
 pub use queue::Queues;
 pub use queues::line_up;
-pub use report::report;
+pub use report::{estimates, report};
 pub use take::meet;

@@ -264,6 +264,7 @@ impl<'a> Outlook<'a> {
             sizes,
             ..
         } = self.facts;
+        let sizes = sizes.for_ceiling(queues[0].key);
         let stands_alone = |node: &NodeId| {
             self.stances[*node] != Stance::Stays && obstacles.holders(*node).next().is_none()
         };

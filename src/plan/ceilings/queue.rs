@@ -1,6 +1,6 @@
 //! What one ceiling takes from, and how far over its target it is.
 
-use crate::model::{CeilingKey, ClaimId, HashMap, HashSet, NodeId, RuleId};
+use crate::model::{CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pool, RuleId, Unknown};
 
 #[derive(Default)]
 pub struct Queues {
@@ -10,12 +10,16 @@ pub struct Queues {
     pub(super) unplaced: Vec<ClaimId>,
     /// The claims that a ceiling in bytes could not measure.
     pub(super) unmeasured: Vec<ClaimId>,
+    /// The ceilings on a filesystem that could not be found or measured.
+    pub(super) unjudged: Vec<(RuleId, CeilingKey, Unknown)>,
+    /// Why `--free` cannot be carried out.
+    pub refusal: Option<String>,
 }
 
 pub struct Queue {
     pub key: CeilingKey,
-    /// The group of a `max_count`, or the folder of a `min_free`.
-    pub scope: Option<String>,
+    /// The filesystem of a ceiling on free space.
+    pub pool: Option<Pool>,
     /// What the ceiling may take, oldest first.
     pub members: Vec<ClaimId>,
     /// The resources whose deletion counts towards the target, whichever rule deletes them.
@@ -24,25 +28,52 @@ pub struct Queue {
     pub sets: HashMap<NodeId, usize>,
     /// The claims of each such set.
     pub set_members: Vec<Vec<ClaimId>>,
-    /// For `min_free`: resources and unread sources that may or may not be on its filesystem.
+    /// For free space: resources and unread sources that may or may not be on its filesystem.
     pub maybe_counted: HashSet<NodeId>,
     /// The count, the size or the free space before the plan.
     pub before: u64,
-    /// One rule's, or for `min_free` those of all the rules that share the filesystem.
-    pub targets: Vec<(RuleId, u64)>,
+    /// One rule's, or for free space those of all the rules that share the filesystem.
+    pub targets: Vec<Target>,
     /// Something that belongs in it could not be seen or measured, so the true excess may be any
     /// amount.
     pub is_incomplete: bool,
 }
 
+pub struct Target {
+    pub rule: RuleId,
+    pub amount: u64,
+    /// The group of a `max_count`, or the rule's own folder on the filesystem.
+    pub scope: Option<String>,
+}
+
 impl Queue {
+    pub(super) fn empty(key: CeilingKey, before: u64) -> Self {
+        Self {
+            key,
+            pool: None,
+            members: Vec::new(),
+            counted: HashSet::default(),
+            sets: HashMap::default(),
+            set_members: Vec::new(),
+            maybe_counted: HashSet::default(),
+            before,
+            targets: Vec::new(),
+            is_incomplete: false,
+        }
+    }
+
+    /// The resources whose deletion may count.
+    pub fn relevant(&self) -> impl Iterator<Item = NodeId> {
+        self.counted.iter().chain(&self.maybe_counted).copied()
+    }
+
     /// How much has to go to meet a rule's target.
     pub fn excess(&self, rule: RuleId) -> u64 {
-        let target = self.targets.iter().find(|(id, _)| *id == rule);
-        target.map_or(0, |(_, target)| match self.key {
-            CeilingKey::MaxCount | CeilingKey::MaxSize => self.before.saturating_sub(*target),
-            CeilingKey::MinFree => target.saturating_sub(self.before),
-        })
+        match self.targets.iter().find(|target| target.rule == rule) {
+            None => 0,
+            Some(target) if self.key.is_free_space() => target.amount.saturating_sub(self.before),
+            Some(target) => self.before.saturating_sub(target.amount),
+        }
     }
 
     /// Whether freeing this much meets every target for certain.
@@ -51,6 +82,6 @@ impl Queue {
             && self
                 .targets
                 .iter()
-                .all(|(rule, _)| freed >= self.excess(*rule))
+                .all(|target| freed >= self.excess(target.rule))
     }
 }

@@ -1,21 +1,17 @@
 //! Lines the resources up for each ceiling.
 
-use std::collections::BTreeMap;
-
-use super::queue::{Queue, Queues};
+use super::queue::{Queue, Queues, Target};
 use crate::model::{
-    Answered, CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pending, Reading, RuleId, Table,
-    WarningCode, all_answered, counted,
+    CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pending, RuleId, WarningCode, counted,
 };
+use crate::plan::contents;
 use crate::plan::findings::Findings;
 use crate::plan::groups::{Group, oldest_first};
 use crate::plan::input::Input;
 use crate::plan::judgement::Judgement;
-use crate::plan::kinds::Pool;
 use crate::plan::obstacles::Obstacles;
 use crate::plan::sizes::{FreedBytes, Sizes};
-use crate::plan::{contents, removal};
-use crate::policy::{Rule, Sizing};
+use crate::policy::Rule;
 
 /// Also marks as unknown what a ceiling could not place or measure.
 pub fn line_up(
@@ -26,7 +22,7 @@ pub fn line_up(
 ) -> Result<(Queues, Findings), Pending> {
     let mut rules: Vec<(RuleId, &Rule)> = input
         .weighed_rules()
-        .filter(|(_, rule)| rule.has_ceiling())
+        .filter(|(_, rule)| input.selection.has_ceiling(rule))
         .collect();
     rules.sort_by_key(|(_, rule)| turn(rule));
     let mut lining = Lining {
@@ -37,7 +33,7 @@ pub fn line_up(
         queues: Queues::default(),
         findings: Findings::default(),
     };
-    let has_ceiling = |id: &&ClaimId| input.rule(&input.graph[**id]).has_ceiling();
+    let has_ceiling = |id: &&ClaimId| input.selection.has_ceiling(input.rule(&input.graph[**id]));
     lining
         .queues
         .unplaced
@@ -49,18 +45,13 @@ pub fn line_up(
         if let Some(target) = rule.max_size {
             lining.add_size(id, target);
         }
-        if rule.has_byte_ceiling() {
+        if input.selection.weighs_sizes(rule) {
             lining.note_unmeasured(id, rule);
         }
     }
     // Free space comes last, since it counts what all the others take.
-    let freeing: Vec<_> = rules
-        .iter()
-        .filter_map(|(id, rule)| Some((*id, rule.min_free?)))
-        .collect();
-    if !freeing.is_empty() {
-        lining.add_pools(&freeing)?;
-    }
+    lining.add_pools(&rules)?;
+    lining.note_low_inodes()?;
     lining.mark_incomplete();
     Ok((lining.queues, lining.findings))
 }
@@ -76,33 +67,29 @@ fn turn(rule: &Rule) -> u8 {
     }
 }
 
-struct Lining<'a> {
-    input: Input<'a>,
-    judgement: &'a Judgement<'a>,
+pub(super) struct Lining<'a> {
+    pub input: Input<'a>,
+    pub judgement: &'a Judgement<'a>,
     sizes: &'a Sizes,
-    obstacles: &'a Obstacles,
-    queues: Queues,
-    findings: Findings,
-}
-
-fn empty_queue(key: CeilingKey, scope: Option<String>, before: u64) -> Queue {
-    Queue {
-        key,
-        scope,
-        members: Vec::new(),
-        counted: HashSet::default(),
-        sets: HashMap::default(),
-        set_members: Vec::new(),
-        maybe_counted: HashSet::default(),
-        before,
-        targets: Vec::new(),
-        is_incomplete: false,
-    }
+    pub obstacles: &'a Obstacles,
+    pub queues: Queues,
+    pub findings: Findings,
 }
 
 impl Lining<'_> {
-    fn add_counts(&mut self, rule: RuleId, target: u64) {
+    fn add_counts(&mut self, rule: RuleId, amount: u64) {
         let graph = self.input.graph;
+        if self.judgement.groups.of(rule).is_empty() {
+            let targets = vec![Target {
+                rule,
+                amount,
+                scope: None,
+            }];
+            self.queues.all.push(Queue {
+                targets,
+                ..Queue::empty(CeilingKey::MaxCount, 0)
+            });
+        }
         for group @ Group { name, members, .. } in self.judgement.groups.of(rule) {
             let set_members: Vec<Vec<ClaimId>> = group
                 .sets()
@@ -119,13 +106,17 @@ impl Lining<'_> {
                 counted: members.iter().map(|member| graph[*member].node).collect(),
                 sets,
                 set_members,
-                targets: vec![(rule, target)],
-                ..empty_queue(CeilingKey::MaxCount, scope, group.sets().len() as u64)
+                targets: vec![Target {
+                    rule,
+                    amount,
+                    scope,
+                }],
+                ..Queue::empty(CeilingKey::MaxCount, group.sets().len() as u64)
             });
         }
     }
 
-    fn add_size(&mut self, rule: RuleId, target: u64) {
+    fn add_size(&mut self, rule: RuleId, amount: u64) {
         let graph = self.input.graph;
         let members = oldest_first(graph, &self.judgement.ages, graph.members(rule).collect());
         let own: HashSet<NodeId> = members
@@ -137,12 +128,16 @@ impl Lining<'_> {
                 .ancestors(*node)
                 .any(|ancestor| own.contains(&ancestor))
         });
-        let before = FreedBytes::of(graph, self.sizes, own.iter().copied()).total();
+        let before = FreedBytes::of(graph, self.sizes.taken(), own.iter().copied()).total();
         self.queues.all.push(Queue {
             members,
             counted: own.iter().copied().chain(inside).collect(),
-            targets: vec![(rule, target)],
-            ..empty_queue(CeilingKey::MaxSize, None, before)
+            targets: vec![Target {
+                rule,
+                amount,
+                scope: None,
+            }],
+            ..Queue::empty(CeilingKey::MaxSize, before)
         });
     }
 
@@ -153,7 +148,7 @@ impl Lining<'_> {
             let node = graph[member].node;
             let Some(part) = graph
                 .with_parts(node)
-                .find(|part| self.sizes[*part].is_missing())
+                .find(|part| self.sizes.freed[*part].is_missing())
             else {
                 continue;
             };
@@ -168,85 +163,12 @@ impl Lining<'_> {
                 "its total leaves out {} of unknown size, such as {example}",
                 counted(examples.len(), "resource")
             );
-            self.findings.warn(
-                WarningCode::UnknownSize
-                    .says(message)
-                    .of_rule(&rule.address),
-            );
+            let complaint = WarningCode::UnknownSize
+                .says(message)
+                .of_rule(&rule.address);
+            self.findings
+                .warn(complaint.help("let lapse read all of it, or `exclude` it"));
         }
-    }
-
-    /// One queue for each filesystem, shared by all the rules with `min_free` there.
-    fn add_pools(&mut self, rules: &[(RuleId, Sizing)]) -> Result<(), Pending> {
-        let Input { graph, kinds, .. } = self.input;
-        let pools: Table<NodeId, Reading<Option<Pool>>> =
-            all_answered(graph.nodes().map(|node| kinds.pool(node).answered()))?;
-        // A move to the trash frees nothing.
-        let frees_space =
-            |node: NodeId| removal::trash(self.input, &self.judgement.selected, node).is_none();
-
-        let mut by_device: BTreeMap<u64, Queue> = BTreeMap::new();
-        for &(rule, min_free) in rules {
-            for member in graph.members(rule) {
-                let node = graph[member].node;
-                match graph
-                    .with_parts(node)
-                    .find_map(|part| pools[part].as_ref().map(Option::as_ref).transpose())
-                {
-                    None => {}
-                    Some(Err(cause)) => {
-                        self.findings.mark_unknown(node, cause.clone());
-                        self.queues.unplaced.push(member);
-                    }
-                    Some(Ok(pool)) => {
-                        let new = || {
-                            empty_queue(
-                                CeilingKey::MinFree,
-                                Some(pool.label.to_string()),
-                                pool.free,
-                            )
-                        };
-                        let queue = by_device.entry(pool.device).or_insert_with(new);
-                        if frees_space(node) {
-                            queue.members.push(member);
-                        }
-                        if !queue.targets.iter().any(|(id, _)| *id == rule) {
-                            queue.targets.push((rule, min_free.of(pool.total)));
-                        }
-                    }
-                }
-            }
-        }
-
-        let may_delete = |node: NodeId| {
-            graph
-                .claims_on(node)
-                .any(|(_, claim)| !self.input.rule(claim).is_off())
-        };
-        for (device, mut queue) in by_device {
-            for (node, pool) in pools.iter() {
-                let is_here = match pool {
-                    Ok(pool) => pool.as_ref().is_some_and(|pool| pool.device == device),
-                    Err(_) => true,
-                };
-                if !is_here {
-                    continue;
-                }
-                if graph.is_source(node) {
-                    queue.maybe_counted.extend(may_delete(node).then_some(node));
-                } else if frees_space(node) {
-                    let counted = if pool.is_ok() {
-                        &mut queue.counted
-                    } else {
-                        &mut queue.maybe_counted
-                    };
-                    counted.insert(node);
-                }
-            }
-            queue.members = oldest_first(graph, &self.judgement.ages, queue.members);
-            self.queues.all.push(queue);
-        }
-        Ok(())
     }
 
     fn mark_incomplete(&mut self) {
@@ -260,7 +182,7 @@ impl Lining<'_> {
                 .map(|id| graph[*id].rule),
         );
         let may_weigh_more =
-            |node: &NodeId| self.sizes[*node].is_missing() || graph.is_incomplete(*node);
+            |node: &NodeId| self.sizes.freed[*node].is_missing() || graph.is_incomplete(*node);
         for queue in &mut self.queues.all {
             let lacks_a_size =
                 queue.key == CeilingKey::MaxSize && queue.counted.iter().any(may_weigh_more);
@@ -268,7 +190,7 @@ impl Lining<'_> {
                 || queue
                     .targets
                     .iter()
-                    .any(|(rule, _)| incomplete.contains(rule));
+                    .any(|target| incomplete.contains(&target.rule));
         }
     }
 }

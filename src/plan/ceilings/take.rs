@@ -1,6 +1,7 @@
 //! Taking from the queues.
 
-use super::evictions::Evictions;
+use super::doubts::DoubtsAhead;
+use super::evictions::{Evictions, Step};
 use super::facts::Facts;
 use super::knots::Knots;
 use super::line::Line;
@@ -8,7 +9,7 @@ use super::outlook::{Change, Outlook, Stance};
 use super::queue::{Queue, Queues};
 use super::stranded;
 use super::tally::Tally;
-use crate::model::{CeilingKey, ClaimId, HashSet, NodeId};
+use crate::model::{ClaimId, Doubt, HashSet, NodeId, Unknown};
 use crate::plan::ages::Age;
 use crate::plan::conditions::Conditions;
 use crate::plan::due::Verdict;
@@ -36,6 +37,7 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
     let progress = |outlooks: [&Outlook; 2]| {
         outlooks.map(|outlook| (outlook.taken.len(), outlook.reached.len()))
     };
+    let mut for_space = Vec::new();
     loop {
         let before = progress([&maybe, &surely]);
         // A ceiling that could not place a member may have taken it out of its parent.
@@ -47,7 +49,13 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
             maybe.take(member);
         }
         for turn in 0..queues.all.len() {
-            take(facts, &queues.all[turn..], &mut maybe, &mut surely);
+            take(
+                facts,
+                &queues.all[turn..],
+                &mut maybe,
+                &mut surely,
+                &mut for_space,
+            );
         }
         if progress([&maybe, &surely]) == before {
             break;
@@ -81,6 +89,7 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
         reached,
         taken,
         reserved,
+        for_space,
     }
 }
 
@@ -97,20 +106,28 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
 /// | 4 | 2 | 1 | Likewise. |
 /// | 5 | 3 | 2 | It is needed only if 2 stays. It is not taken, but later queues count it as maybe going. |
 /// | 6 | 4 | 3 | The target is met either way. |
-fn take(facts: Facts, queues: &[Queue], maybe: &mut Outlook, surely: &mut Outlook) {
+fn take(
+    facts: Facts,
+    queues: &[Queue],
+    maybe: &mut Outlook,
+    surely: &mut Outlook,
+    for_space: &mut Vec<Step>,
+) {
     let graph = facts.input.graph;
     let queue = &queues[0];
-    let frees =
-        |surely: &Outlook, node| queue.key != CeilingKey::MinFree || !surely.goes_to_trash(node);
+    let frees = |surely: &Outlook, node| !queue.key.is_free_space() || !surely.goes_to_trash(node);
     let mut least = Tally::new(facts, queue, |node| {
         surely.goes(node) && frees(surely, node)
     });
     if queue.is_met_by(least.total()) {
         return;
     }
-    let mut most = Tally::new(facts, queue, |node| {
-        graph.is_source(node) || (maybe.goes(node) && frees(surely, node))
-    });
+    let may_go =
+        |node: &NodeId| graph.is_source(*node) || (maybe.goes(*node) && frees(surely, *node));
+    let mut may_go: Vec<NodeId> = queue.relevant().filter(may_go).collect();
+    let mut doubts = DoubtsAhead::take_from(&mut may_go, facts, queue);
+    let mut most = Tally::new(facts, queue, |_| false);
+    most.add(may_go);
     let [futile, maybe_futile] = [&*maybe, &*surely].map(|outlook| outlook.futile(queues));
     maybe.start_queue();
     surely.start_queue();
@@ -127,6 +144,7 @@ fn take(facts: Facts, queues: &[Queue], maybe: &mut Outlook, surely: &mut Outloo
         if !may_be_needed || is_settled || !facts.judgement.verdicts[member].is_evictable() {
             continue;
         }
+        most.add(doubts.up_to(facts, member));
         let is_needed =
             most.most_without(node) < queue.excess(rule) && !maybe_futile.contains(&node);
 
@@ -136,6 +154,13 @@ fn take(facts: Facts, queues: &[Queue], maybe: &mut Outlook, surely: &mut Outloo
         } else {
             Change::default()
         };
+        if let Some(pool) = queue.pool.as_ref().filter(|_| !certain.gone.is_empty()) {
+            for_space.push(Step {
+                device: pool.space.device,
+                taken: node,
+                gone: certain.gone.clone(),
+            });
+        }
         most.add(
             possible
                 .gone
@@ -169,7 +194,7 @@ fn own_stance(facts: Facts, node: NodeId) -> Stance {
 /// Each resource's stance if every failed reading would have let it go.
 fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> Stance + use<'a> {
     let Facts {
-        input: Input { graph, .. },
+        input: input @ Input { graph, .. },
         judgement,
         obstacles,
         ..
@@ -180,7 +205,11 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
     // wrong ones.
     let mut unsure_rules = graph.unread_rules();
     let undated = graph.claims().filter(|(id, claim)| {
-        judgement.ages.of(*id) == Age::Unknown && obstacles.has_doubt(claim.node)
+        let may_be_dated = |cause: &Unknown| {
+            cause.doubt != Doubt::Barred || !input.selection.frees_space(input.rule(claim))
+        };
+        judgement.ages.of(*id) == Age::Unknown
+            && obstacles.doubt(claim.node).is_some_and(may_be_dated)
     });
     unsure_rules.extend(undated.map(|(_, claim)| claim.rule));
     // A unit takes its age from all its members, whichever rules they are in.

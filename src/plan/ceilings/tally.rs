@@ -1,12 +1,11 @@
 //! How much a set of deletions does for one queue: a count, or bytes.
 
-use crate::model::Link;
+use crate::model::{CeilingKey, HashMap, Link, NodeId};
 use crate::plan::findings::Dependency;
 use std::cmp::Reverse;
 
 use super::facts::Facts;
 use super::queue::Queue;
-use crate::model::{CeilingKey, HashMap, NodeId};
 use crate::plan::sizes::FreedBytes;
 
 pub struct Tally<'a> {
@@ -24,7 +23,7 @@ pub struct Tally<'a> {
 impl<'a> Tally<'a> {
     /// The tally of the resources that `frees` picks.
     pub fn new(facts: Facts<'a>, queue: &'a Queue, frees: impl Fn(NodeId) -> bool) -> Self {
-        let bytes = FreedBytes::of(facts.input.graph, facts.sizes, []);
+        let bytes = FreedBytes::of(facts.input.graph, facts.sizes.for_ceiling(queue.key), []);
         let mut tally = Self {
             facts,
             queue,
@@ -34,14 +33,7 @@ impl<'a> Tally<'a> {
             total: 0,
             is_unbounded: false,
         };
-        tally.add(
-            queue
-                .counted
-                .iter()
-                .chain(&queue.maybe_counted)
-                .copied()
-                .filter(|node| frees(*node)),
-        );
+        tally.add(queue.relevant().filter(|node| frees(*node)));
         tally
     }
 
@@ -79,7 +71,7 @@ impl<'a> Tally<'a> {
     /// What is moved out of `parent` to a trash stays on the disk, so deleting `parent` frees
     /// that much less.
     fn leave_out_trashed_contents(&mut self, parent: NodeId) {
-        if self.queue.key != CeilingKey::MinFree {
+        if !self.queue.key.is_free_space() {
             return;
         }
         for Dependency { from, link, .. } in self.facts.obstacles.holders(parent) {
@@ -90,17 +82,22 @@ impl<'a> Tally<'a> {
     }
 
     /// A missing size leaves a `max_size` total just as much as it leaves the tally, so only
-    /// `min_free` is affected.
+    /// free space is affected.
     pub fn has_no_bound(&self, node: NodeId) -> bool {
         let is_unmeasured =
             self.queue.counted.contains(&node) && self.facts.may_free_anything(node);
-        self.queue.key == CeilingKey::MinFree
+        self.queue.key.is_free_space()
             && (is_unmeasured || self.queue.maybe_counted.contains(&node))
     }
 
     /// What the measured deletions free.
     pub fn total(&self) -> u64 {
         self.total
+    }
+
+    /// What each resource has added.
+    pub fn into_gains(self) -> HashMap<NodeId, u64> {
+        self.gains
     }
 
     /// The most that all but `node` could free.

@@ -146,6 +146,16 @@ fn detail(input: Input, node: NodeId, reason: Reason) -> Option<String> {
     let graph = input.graph;
     match reason {
         Reason::Off | Reason::Young | Reason::Unselected => None,
+        Reason::RuleStopped => Some("its rule is over max_deletes or max_share".into()),
+        Reason::Backlog => Some("[guard] leaves it to a later run".into()),
+        Reason::GoesWhole => Some("what it is a part of goes whole".into()),
+        Reason::UnderCeiling
+            if graph
+                .claims_on(node)
+                .all(|(_, claim)| input.rule(claim).only_trims()) =>
+        {
+            Some("its rule only trims".into())
+        }
         Reason::Live => graph[node].life.as_ref().map(|life| life.evidence.clone()),
         Reason::Floor(floor) => Some(floor.key().into()),
         Reason::InQuarantine => {
@@ -188,7 +198,10 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
         Reason::Unselected
         | Reason::NotInEarlierPlan
         | Reason::ChangedSinceEarlierPlan
-        | Reason::NotAsked => false,
+        | Reason::NotAsked
+        | Reason::RuleStopped
+        | Reason::Backlog
+        | Reason::GoesWhole => false,
     };
     let by_claim = |(id, claim): (ClaimId, &Claim)| {
         let rule = input.rule(claim);

@@ -17,6 +17,7 @@ pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut
         fates,
         ..
     } = tables;
+    let sizes = &sizes.freed;
     let mut going = Vec::new();
     for node in graph.nodes() {
         let Some(exclusive) = sizes[node].exclusive() else {
@@ -47,12 +48,14 @@ pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
         ..
     } = tables;
     let graph = input.graph;
+    let sizes = sizes.taken();
     let unread = graph.unread_rules();
     let summary = |(id, rule): (RuleId, &Rule)| {
         let mut summary = RuleSummary {
             address: rule.address.clone(),
             kind: rule.kind.resource,
             terms: rule.terms(input.selection.retention(rule)),
+            ceilings: rule.ceilings().filter(|_| !rule.is_off()).collect(),
             unread: unread.contains(&id),
             matched: None,
             due: None,
@@ -65,7 +68,8 @@ pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
         summary.matched = Some(members.len());
 
         let is_undecided = |member: &ClaimId| {
-            let doubt_matters = judgement.ages.of(*member).since().is_none() || rule.has_ceiling();
+            let doubt_matters =
+                judgement.ages.of(*member).since().is_none() || input.selection.has_ceiling(rule);
             judgement.verdicts[*member] != Verdict::Off
                 && obstacles.has_doubt(graph[*member].node)
                 && doubt_matters

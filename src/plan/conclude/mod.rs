@@ -1,8 +1,9 @@
 //! Last stage: writes the tables out as a [`Plan`]. Nothing is decided here.
 
 mod decisions;
+mod disks;
 mod figures;
-mod guard;
+mod overdue;
 mod overlaps;
 mod tables;
 
@@ -15,12 +16,13 @@ use super::fates::Fate;
 use super::groups::Group;
 use super::input::Input;
 use super::intents::is_due;
+use super::limits::{self, Limits};
 use super::order::Order;
 use super::wishes::Reason;
 use super::{ages, ceilings};
 use crate::model::{ClaimId, FloorGroup, NodeId, Plan, Resource, RuleId, Units, Warning};
 
-pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
+pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Plan {
     let Tables {
         input,
         judgement,
@@ -62,15 +64,27 @@ pub fn plan(tables: Tables, queues: &Queues, order: Order) -> Plan {
         .cloned()
         .collect();
     warnings.extend(overlaps::warnings(tables));
+    warnings.extend(overdue::warnings(tables, &resources));
+    warnings.extend(limits.warnings);
     warnings.extend(unmet);
+
+    let mut spent = limits.spent;
+    for resource in resources.iter().filter(|resource| resource.goes()) {
+        spent.deletions += 1;
+        spent.bytes = spent.bytes.saturating_add(resource.bytes.unwrap_or(0));
+    }
+    let refusal = judgement
+        .selected
+        .refusal
+        .as_ref()
+        .or(queues.refusal.as_ref());
     Plan {
         at: input.now,
         rules: figures::rule_summaries(tables),
-        refusal: judgement
-            .selected
-            .refusal
-            .clone()
-            .or_else(|| guard::refusal(input, &resources)),
+        refusal: refusal.cloned().or_else(|| limits::refusal(input, &spent)),
+        disks: disks::disks(facts, queues, tables.evictions, &resources),
+        spent,
+        has_stopped_rule: limits.has_stopped_rule,
         resources,
         edges: order.edges,
         floors: floor_groups(tables),
@@ -135,6 +149,9 @@ impl RuleLists {
             fates,
             ..
         } = tables;
+        if fates.of(node) == Fate::Kept(Reason::GoesWhole) {
+            return Arc::default();
+        }
         let listed = graph
             .claims_on(node)
             .filter(|(id, _)| judgement.selected.has(*id) || !graph.is_source(node));

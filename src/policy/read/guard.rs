@@ -1,8 +1,9 @@
 //! Reading the `[guard]` table.
 
 use super::table::Field;
+use crate::model::WarningCode;
 use crate::policy::units::{Minutes, parse_size};
-use crate::policy::{Guard, Key, Names, Shape, keys};
+use crate::policy::{Guard, Invalid, Key, Names, OverLimit, Shape, keys, nearest};
 
 pub fn read(field: Field) -> Option<Guard> {
     let table = field.table(keys::GUARD)?;
@@ -11,12 +12,20 @@ pub fn read(field: Field) -> Option<Guard> {
         max_bytes: table
             .get("max_bytes")
             .and_then(|field| field.parsed(parse_size)),
+        over_limit: table
+            .get("over_limit")
+            .and_then(|field| field.parsed(over_limit))
+            .unwrap_or_default(),
+        allow: table.each("allow", |field| field.parsed(warning_code)),
         local_pids: table.flag("local_pids"),
         mount_timeout: table
             .get("mount_timeout")
             .and_then(|field| field.positive_duration(Minutes::Implied)),
         ..Guard::default()
     };
+    if !table.has("max_deletes") && !table.has("max_bytes") {
+        table.refuse(&["over_limit"], "without `max_deletes` or `max_bytes`");
+    }
     match table.get("protect") {
         Some(field) if field.value.get_ref().is_table() => protect_by_kind(field, &mut guard),
         Some(field) => {
@@ -35,6 +44,33 @@ pub fn read(field: Field) -> Option<Guard> {
         None => {}
     }
     Some(guard)
+}
+
+fn over_limit(text: &str) -> Result<OverLimit, Invalid> {
+    match text.trim().to_lowercase().as_str() {
+        "refuse" => Ok(OverLimit::Refuse),
+        "oldest-first" => Ok(OverLimit::OldestFirst),
+        _ => Err(
+            Invalid::new(format!("`{text}` is not a value of `over_limit`"))
+                .help("write \"refuse\" or \"oldest-first\""),
+        ),
+    }
+}
+
+fn warning_code(text: &str) -> Result<WarningCode, Invalid> {
+    let word = text.trim().to_lowercase();
+    let codes = WarningCode::ALL.iter().copied();
+    codes
+        .clone()
+        .find(|code| code.word() == word)
+        .ok_or_else(|| {
+            let words: Vec<&str> = codes.map(WarningCode::word).collect();
+            let help = match nearest(&word, words.iter().copied()) {
+                Some(near) => format!("did you mean \"{near}\"?"),
+                None => format!("the codes are {}", words.join(", ")),
+            };
+            Invalid::new(format!("no warning has the code `{text}`")).help(help)
+        })
 }
 
 fn protect_by_kind(field: Field, guard: &mut Guard) {

@@ -10,9 +10,10 @@ use crate::policy::dates::check_format;
 use crate::policy::dialect::RuleKind;
 use crate::policy::invalid::Invalid;
 use crate::policy::rule::{Floor, GroupBy, Retention, Rule, Since, TimeTemplate, Vocabulary};
-use crate::policy::units::{Minutes, Sizing, parse_duration, parse_size};
+use crate::policy::units::{Minutes, Sizing, parse_duration, parse_percent, parse_size};
 
 const DRAIN: Duration = Duration::from_secs(5);
+const CEILINGS: [&str; 4] = ["max_count", "max_size", "min_free", "min_free_inodes"];
 const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Also says whether the rule needs the policy to have a `name`.
@@ -72,6 +73,14 @@ pub fn read(
         min_free: table
             .get("min_free")
             .and_then(|field| field.parsed(Sizing::parse)),
+        min_free_inodes: table.get("min_free_inodes").and_then(inodes),
+        trim_to: table
+            .get("trim_to")
+            .and_then(|field| field.parsed(parse_size)),
+        max_deletes: table.get("max_deletes").and_then(|field| field.count()),
+        max_share: table
+            .get("max_share")
+            .and_then(|field| field.parsed(parse_percent)),
         group_by: group_by(&table, &vocabulary, scope.default_group),
         unit: table
             .get("unit")
@@ -104,6 +113,14 @@ fn group_by(table: &Table, vocabulary: &Vocabulary, default: Option<GroupBy>) ->
         template,
         fallback: default.and_then(|default| default.fallback),
     })
+}
+
+fn inodes(field: Field) -> Option<Sizing> {
+    if field.value.get_ref().is_integer() {
+        field.positive_count().map(Sizing::Count)
+    } else {
+        field.parsed(Sizing::parse_count)
+    }
 }
 
 fn retention(text: &str) -> Result<Retention, Invalid> {
@@ -171,18 +188,15 @@ impl Table<'_> {
 fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
     let any = |keys: &[&str]| keys.iter().any(|key| table.has(key));
     let has_floor = any(&Floor::ALL.map(Floor::key));
-    let has_ceiling = any(&["max_count", "max_size", "min_free"]);
-    if !table.has("retention") && !has_ceiling {
+    let has_ceiling = any(&CEILINGS);
+    if !any(&["retention", "trim_to"]) && !has_ceiling {
         table.lacks(
             format!("the rule {} never says what is due", rule.address),
             "add a `retention` such as \"30d\", or a ceiling",
         );
     }
     if rule.retention == Some(Retention::Immediate) {
-        for field in ["max_count", "max_size", "min_free"]
-            .into_iter()
-            .filter_map(|key| table.get(key))
-        {
+        for field in CEILINGS.into_iter().filter_map(|key| table.get(key)) {
             field.misplaced(
                 format!(
                     "`{}` has no effect, since \"immediate\" makes everything due",
@@ -192,8 +206,8 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
             );
         }
     }
-    if !has_floor && !table.has("max_count") {
-        table.refuse(&["group_by"], "without a floor or `max_count`");
+    if !has_floor && !any(&["max_count", "max_share"]) {
+        table.refuse(&["group_by"], "without a floor, `max_count` or `max_share`");
     }
     let has_probes = rule
         .keep_if
@@ -202,11 +216,22 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
     if !has_probes && !has_own_commands && !any(&["before_delete", "after_delete"]) {
         table.refuse(&["timeout"], "in a rule without commands");
     }
-    if let Some(field) = table.get("quarantine").filter(|_| table.has("min_free")) {
-        field.misplaced(
-            "`quarantine` frees no space, so it cannot meet `min_free`",
-            "take one of them out",
-        );
+    if let Some(field) = table.get("quarantine") {
+        for key in ["min_free", "min_free_inodes"]
+            .into_iter()
+            .filter(|key| table.has(key))
+        {
+            field.misplaced(
+                format!("`quarantine` frees no space, so it cannot meet `{key}`"),
+                "take one of them out",
+            );
+        }
+        if table.has("trim_to") {
+            field.misplaced(
+                "what `trim_to` cuts cannot be quarantined",
+                "give `trim_to` a rule of its own",
+            );
+        }
     }
     let needs_age = matches!(rule.retention, Some(Retention::After(_)))
         || has_floor

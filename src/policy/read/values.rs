@@ -3,16 +3,13 @@
 use std::time::Duration;
 
 use super::table::{Field, Table};
-use crate::model::Glob;
+use crate::model::{Glob, Text, Warning, WarningCode};
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
 use crate::policy::{
-    Command, Invalid, KeepPattern, Minutes, PathMatcher, PathPattern, Pattern, PlaceTemplate,
-    Template, Vocabulary, nearest, variable_name,
+    Command, Invalid, KeepPattern, Minutes, Names, PathMatcher, PathPattern, Pattern,
+    PlaceTemplate, Template, Vocabulary, absolute, nearest, regex_like, variable_name,
 };
-
-use crate::model::WarningCode;
-use crate::policy::{Names, regex_like};
 
 impl Field<'_> {
     pub fn pattern(&self) -> Option<Pattern> {
@@ -20,6 +17,11 @@ impl Field<'_> {
         let pattern = self.check(Pattern::new(&text))?;
         self.check(distinct_captures(pattern.capture_names().iter()))?;
         Some(pattern)
+    }
+
+    /// Gives a warning with every plan.
+    pub fn warn(&self, warning: Warning) {
+        self.reader.warnings.borrow_mut().push(warning);
     }
 
     /// Warns if the pattern reads as a regular expression.
@@ -34,7 +36,7 @@ impl Field<'_> {
                 .help(format_args!(
                     "write `{glob}`, or a `\\` before a character that is meant as it stands"
                 ));
-            self.reader.warnings.borrow_mut().push(warning);
+            self.warn(warning);
         }
         self
     }
@@ -48,6 +50,14 @@ impl Field<'_> {
             )),
             _ => Some(pattern),
         }
+    }
+
+    /// One path, from the policy's folder.
+    pub fn absolute_path(&self) -> Option<Text> {
+        Some(absolute(
+            &self.reader.surroundings.folder,
+            self.path()?.text().as_bytes(),
+        ))
     }
 
     /// Each glob that the value stands for, with its text.

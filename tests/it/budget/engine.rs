@@ -7,7 +7,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use serde_json::json;
 
 use super::*;
-use crate::harness::{Docker, State, days_ago, wait_for};
+use crate::harness::{Docker, Engine, State, days_ago, wait_for};
 
 const IMAGES: &str = "[images.i]\nnames = 'TAG/*'";
 
@@ -138,7 +138,10 @@ fn images_are_grouped_by_repository() {
 #[test]
 fn an_image_counts_from_its_first_sight_unless_it_was_there_at_the_first_apply() {
     let world = World::new();
-    let Some(docker) = world.docker() else { return };
+    // The containerd store says when an image was loaded, and lapse then needs no memory for that.
+    let Some(docker) = world.own_engine(Engine::Classic) else {
+        return;
+    };
     forget_events(&world, &docker);
     let early = load(&world, &docker, "early:1", 100, &["a"]);
     world.policy(&format!("{IMAGES}\nretention = '200d'"));
@@ -157,7 +160,10 @@ fn an_image_counts_from_its_first_sight_unless_it_was_there_at_the_first_apply()
 #[test]
 fn a_use_is_remembered_after_its_container_and_its_events_are_gone() {
     let world = World::new();
-    let Some(docker) = world.docker() else { return };
+    // The containerd store says when an image was loaded, and lapse then needs no memory for that.
+    let Some(docker) = world.own_engine(Engine::Classic) else {
+        return;
+    };
     forget_events(&world, &docker);
     let used = load(&world, &docker, "used:1", 100, &["a"]);
     load(&world, &docker, "idle:1", 90, &["b"]);

@@ -1,8 +1,7 @@
 //! A ceiling on files that lie inside another rule's folders.
 
 use super::{scratch_disk, settle, weighty};
-use crate::harness::Output;
-use crate::harness::{MAKE_READINGS_STALE, Plan, World, is_root, skip};
+use crate::harness::{MAKE_READINGS_STALE, Output, Plan, World, is_root, skip};
 
 /// Three jobs, each with a log, aged 30, 20 and 2 days.
 fn jobs(for_folders: &str, for_logs: &str) -> World {

@@ -94,6 +94,7 @@ impl<'w> Build<'w> {
         });
         let parent = first["Parents"][0]
             .as_str()
+            .or(first[" Parents"][0].as_str())
             .or(first["Parent"].as_str())
             .unwrap();
         let inputs = new

@@ -53,16 +53,16 @@ frozen! {
     Tree => files::Tree {
         times: Times, cut_short: bool, entries: u64, bytes: u64, links: Vec<HardLink>, open: Vec<(Text, FileId)>,
         repositories: Vec<Text>, pinned: Option<(Text, Pin)>, unreadable: Option<Unknown>, stuck: Option<Unknown>
-    }
+    } + inodes + young_entry
     HardLink => files::HardLink { id: FileId, bytes: u64, names_here: u32, names: u32 }
-    Above => files::Above { id: FileId, marked: bool }
+    Above => files::Above { id: FileId, marked: bool } + is_read_only
     Listing => files::Listing { entry: Entry, children: usize }
     Found => files::Found { path: Text, leads_to: Vec<Text> }
     Located => files::Located { within: Text, entry: Option<Entry> }
     Trashed => files::Trashed { entry: Entry, label: TrashLabel }
     TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise
     Trash => files::Trash { items: Vec<Trashed>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)> }
-    Space => files::Space { device: u64, total: u64, free: u64 }
+    Space => model::Space { device: u64, total: u64, free: u64 } + unused + inodes + free_inodes
     GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> }
 
     Endpoint => docker::Endpoint { address: String, local: bool, absent: bool }
@@ -80,10 +80,10 @@ frozen! {
         id: String, tags: Vec<String>, labels: Labels, created: Option<Nanos>, tagged: Option<Nanos>,
         parents: Vec<String>, layers: Vec<Layer>
     } + digests + is_kept_by_digest
-    Layer => docker::Layer { chain: String, bytes: u64 }
+    Layer => docker::Layer { chain: String, bytes: u64 } + unpacked + created
     CacheRecord => docker::CacheRecord {
         id: String, parents: Vec<String>, in_use: bool, bytes: u64, used: Option<Nanos>
-    }
+    } + shared_bytes + created
     Memory => docker::Memory { saved: Option<Nanos>, sightings: BTreeMap<String, Sighting> }
     Sighting => docker::Sighting { arrived: Option<Nanos>, used: Option<Nanos> }
 
@@ -163,11 +163,31 @@ frozen_questions! {
     docker::Events {} -> BTreeMap<String, Nanos>;
     docker::ContainerSize { id: String } -> u64;
     docker::VolumeSize { name: Text, folder: Option<Text>, insist: bool } -> u64;
-    docker::EngineSpace {} -> Space;
+    docker::EngineSpace {} -> EngineSpace;
     docker::Memory { engine: String } -> Memory;
     records::JsonStore { file: Text, layout: Layout, lock: Option<Text> } -> Store;
     records::CommandStore { run: Invocation } -> Store;
     records::Ledger { rule: String } -> Store;
+}
+
+/// Version 1 took all of an engine's objects to be in its own folder, and did not say where that is.
+#[derive(Deserialize)]
+struct EngineSpace(Space);
+
+impl Upgrade for EngineSpace {
+    type Today = docker::Storage;
+
+    fn upgrade(self) -> docker::Storage {
+        let folder = Ok(docker::Folder {
+            path: "the engine's data folder".into(),
+            space: self.0.upgrade(),
+        });
+        docker::Storage {
+            is_containerd: false,
+            layers: folder.clone(),
+            rest: folder,
+        }
+    }
 }
 
 #[derive(Deserialize)]
@@ -185,7 +205,8 @@ impl Upgrade for Readings {
         };
         let mut inventory = kinds::Inventory::default();
         inventory.extend(self.0.into_iter().map(upgrade));
-        // Version 1 knew of no watches and no services.
+        // Version 1 knew of no watches and no services, and remembered no binds.
+        inventory.set(docker::ask::LastBinds {}, Ok(BTreeMap::new()));
         inventory.set(docker::ask::Services {}, Ok(Vec::new()));
         inventory.set(files::ask::Watches {}, Ok(Vec::new()));
         inventory

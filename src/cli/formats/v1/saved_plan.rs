@@ -14,7 +14,7 @@ frozen! {
     SavedPlan => today::SavedPlan {
         origin: Origin, hypothetical: Option<String>, at: Nanos, only: Vec<String>, filters: Vec<(String, Text)>,
         older_than: Option<Duration>, deletions: Vec<Deletion>
-    }
+    } + except + free
     Origin => today::Origin { policy: String, variables: String, host: String, machine: String }
 }
 
@@ -115,6 +115,7 @@ impl Upgrade for Deletion {
             version,
             cause,
             since: since.upgrade(),
+            bytes: None,
         }
     }
 }

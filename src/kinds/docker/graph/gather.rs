@@ -4,10 +4,11 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::last_binds;
 use super::matching::{selects, spellings};
 use super::object::Object;
 use crate::kinds::docker::keys::{
-    BUILD_CACHE, CONTAINER, DockerScope, IMAGE, NETWORK, Settings, VOLUME,
+    BUILD_CACHE, CONTAINER, DOCKER, DockerScope, IMAGE, NETWORK, Settings, VOLUME,
 };
 use crate::kinds::docker::readings::{Container, Image, Service, ask, listed_digest, listed_name};
 use crate::kinds::draft::{Context, Draft};
@@ -15,8 +16,8 @@ use crate::kinds::files;
 use crate::kinds::inventory::Asker;
 use crate::kinds::names::{Names, Respell};
 use crate::model::{
-    Answered, Asked, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId, Text,
-    Unknown, WarningCode, all_answered,
+    Answered, Asked, Doubt, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId,
+    Text, Unknown, WarningCode, all_answered,
 };
 use crate::plan::{Claim, Graph, Hold, Item, Life, Role};
 use crate::policy::{Captures, Rule};
@@ -41,6 +42,8 @@ static NO_SERVICES: Vec<Service> = Vec::new();
 pub struct Gathered<'a> {
     pub endpoint: Option<Arc<String>>,
     pub objects: BTreeMap<NodeId, Object<'a>>,
+    /// Why the engine was not read, if paths go ahead all the same.
+    pub absence: Option<Unknown>,
 }
 
 pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered<'a>, Pending> {
@@ -56,12 +59,19 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
     if !is_mentioned && !files::is_mentioned(policy) {
         return Ok(gathered);
     }
+    if selection.is_survey() {
+        asker.prefetch(ask::LastBinds {});
+    }
+    let is_left_out = selection.without.contains(&DOCKER);
     let endpoint = asker.ask(ask::Endpoint {}).answered()?;
     if !is_mentioned
-        && endpoint
-            .as_ref()
-            .is_ok_and(|endpoint| endpoint.absent || !endpoint.local)
+        && let Ok(endpoint) = &endpoint
+        && (endpoint.absent || !endpoint.local)
     {
+        // An engine that has stopped may have taken its socket along.
+        if endpoint.local {
+            gathered.go_on_without(draft, None)?;
+        }
         return Ok(gathered);
     }
     gathered.endpoint = endpoint
@@ -80,6 +90,14 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         });
     }
 
+    let may_be_local = !endpoint.as_ref().is_ok_and(|endpoint| !endpoint.local);
+    let endpoint = match endpoint {
+        _ if is_left_out => {
+            Err(Doubt::Unreadable.because("--without-docker leaves the engine out"))
+        }
+        other => other,
+    };
+
     // Every kind needs the containers and the services, since they are what holds the rest.
     let services = endpoint.as_ref().ok().map(|_| asker.ask(ask::Services {}));
     let containers = match &endpoint {
@@ -96,21 +114,20 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
     let services = services.map_or(Ok(Ok(&NO_SERVICES)), Answered::answered)?;
     let containers = containers.and_then(|containers| services.clone().map(|_| containers));
     if let Err(cause) = &containers {
+        let is_optional = settings
+            .engine
+            .as_ref()
+            .is_some_and(|engine| engine.is_optional);
+        if is_left_out || is_optional || !is_mentioned {
+            gathered.go_on_without(draft, Some(cause).filter(|_| may_be_local))?;
+            gathered.absence = Some(cause.clone());
+        } else if may_be_local {
+            draft.paths.unknown_mounts = Some(may_be_mounted(cause));
+        }
         if !is_mentioned {
-            draft.warn(WarningCode::HiddenMounts.says(format_args!(
-                "lapse cannot see which paths containers have mounted: {cause}"
-            )));
             return Ok(gathered);
         }
-        if !endpoint.as_ref().is_ok_and(|endpoint| !endpoint.local) {
-            draft.paths.unknown_mounts = Some(
-                cause
-                    .doubt
-                    .because(format_args!("a container may mount it: {cause}")),
-            );
-        }
     }
-
     let is_wanted = |kind: Kind| {
         kind == CONTAINER
             || policy
@@ -169,6 +186,45 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         link(draft, *node, *object);
     }
     Ok(gathered)
+}
+
+fn may_be_mounted(cause: &Unknown) -> Unknown {
+    cause
+        .doubt
+        .because(format_args!("a container may mount it: {cause}"))
+}
+
+impl Gathered<'_> {
+    /// Lets the binds that were last seen hold paths, in the engine's stead. `cause` is why a local
+    /// engine is not asked, if there is such an engine.
+    fn go_on_without(&mut self, draft: &mut Draft, cause: Option<&Unknown>) -> Result<(), Pending> {
+        let is_asked_for = draft.context.selection.without.contains(&DOCKER);
+        let holders = last_binds::add(draft)?;
+        let stand_in = match &holders {
+            // Whoever passes the flag knows.
+            Ok(Some(_)) if is_asked_for => None,
+            Ok(Some(_)) => Some(
+                "start the engine; until then, paths are held by live mounts and by the binds last seen",
+            ),
+            Ok(None) => Some(
+                "no apply of this policy has seen the engine, so only live mounts hold paths; start it if a stopped container may need one",
+            ),
+            Err(unread) => {
+                draft.paths.unknown_mounts = cause.map(|_| may_be_mounted(unread));
+                None
+            }
+        };
+        if let Some((cause, help)) = cause.zip(stand_in) {
+            let complaint = WarningCode::HiddenMounts.says(format_args!(
+                "lapse cannot see which paths containers have mounted: {cause}"
+            ));
+            draft.warn(complaint.help(help));
+        }
+        let holders = holders.into_iter().flatten().flatten();
+        self.objects
+            .extend(holders.map(|holder| (holder, Object::LastSeen)));
+        Ok(())
+    }
 }
 
 /// How the objects of one kind are listed and named.
@@ -391,6 +447,6 @@ fn link<'a>(draft: &mut Draft<'a>, node: NodeId, object: Object<'a>) {
             }
         }
         Object::Cache(record) => needs(BUILD_CACHE, &record.parents, BUILT_ON),
-        Object::Network(_) | Object::Volume(_) => {}
+        Object::Network(_) | Object::Volume(_) | Object::LastSeen => {}
     }
 }

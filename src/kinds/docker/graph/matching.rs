@@ -107,7 +107,8 @@ fn name_match(pattern: &Pattern, object: Object) -> Option<Text> {
         Object::Container(container) if pattern.text().starts_with('/') => {
             Some(Text::from("/").join(&container.name)).filter(|name| pattern.matches(name))
         }
-        Object::Container(_)
+        Object::LastSeen
+        | Object::Container(_)
         | Object::Network(_)
         | Object::Volume(_)
         | Object::Cache(_)

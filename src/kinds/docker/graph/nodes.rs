@@ -7,36 +7,30 @@ use std::sync::Arc;
 use super::gather::Gathered;
 use super::last_use::LastUse;
 use super::object::Object;
+use super::space::Sizer;
 use super::{gather, matching};
-use crate::kinds::docker::keys::{
-    BUILD_CACHE, CONTAINER, DockerSince, NETWORK, SERVICE, Settings, Test, is_about_docker,
-};
+use crate::kinds::docker::keys::{BUILD_CACHE, CONTAINER, DockerSince, IMAGE, Settings, Test};
 use crate::kinds::docker::readings::{
-    Container, Image, KEEP_LABEL, Labels, Layer, Network, Volume, ask, split_tag,
+    Container, Image, KEEP_LABEL, Labels, Network, Volume, ask, split_tag,
 };
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::files::readings::Host;
 use crate::kinds::placeholders::Placeholders;
 use crate::kinds::{contract, files, probes};
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, HashSet, Identity, Keeping, Missing, NodeId, Pending, Serial,
-    Text, Time, Version,
+    Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Pending, Pool, Reading,
+    RuleId, Serial, Text, Time, Version,
 };
-use crate::plan::{
-    Claim, Effort, Extent, Findings, Fit, Hold, Likeness, Name, Pool, Said, Share, Size,
-};
+use crate::plan::{Claim, Effort, Findings, Fit, Hold, Likeness, Measure, Name, Said, Size};
 use crate::policy::{Condition, Pattern, Values};
 
 pub struct Nodes<'a> {
     settings: &'a Settings,
     endpoint: Option<Arc<String>>,
     objects: BTreeMap<NodeId, Object<'a>>,
-    /// How many tags and untagged images have each layer.
-    layer_users: HashMap<&'a str, u32>,
+    sizer: Sizer<'a>,
     /// The volumes that a running container has mounted.
     mounted: HashSet<&'a [u8]>,
-    /// Whether a `min_free` rule has to do with the engine, so that what it frees counts.
-    frees_space: bool,
     last_use: OnceCell<Asked<LastUse<'a>>>,
 }
 
@@ -49,15 +43,13 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Ticket = Ticket;
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
-        let Gathered { endpoint, objects } = gather::gather(settings, draft)?;
-        let mut layer_users: HashMap<&str, u32> = HashMap::default();
+        let Gathered {
+            endpoint,
+            objects,
+            absence,
+        } = gather::gather(settings, draft)?;
         let mut mounted = HashSet::default();
         for object in objects.values() {
-            if let Object::Image(image, _) = object {
-                for layer in &image.layers {
-                    *layer_users.entry(&layer.chain).or_default() += 1;
-                }
-            }
             if let Object::Container(Container {
                 running: true,
                 volumes,
@@ -67,25 +59,26 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 mounted.extend(volumes.iter().map(String::as_bytes));
             }
         }
-        let frees_space = draft
-            .context
-            .policy
-            .rules
-            .iter()
-            .any(|rule| rule.min_free.is_some() && !rule.is_off() && is_about_docker(rule));
         Ok(Self {
             settings,
             endpoint,
+            sizer: Sizer::new(draft.context, &objects, absence),
             objects,
-            layer_users,
             mounted,
-            frees_space,
             last_use: OnceCell::new(),
         })
     }
 
-    fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
+    fn identity(&self, view: View<'_, 'a>, node: NodeId) -> Identity {
         let object = self.objects[&node];
+        if matches!(object, Object::LastSeen) {
+            return Identity {
+                kind: CONTAINER,
+                endpoint: None,
+                alias: Text::default(),
+                serial: Serial::Text(view.graph[node].name.clone()),
+            };
+        }
         let alias = if let Object::Image(_, Some(tag)) = object {
             tag.into()
         } else {
@@ -108,7 +101,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Network(Network { created, .. }) | Object::Volume(Volume { created, .. }) => {
                 created.map_or(Version::None, Version::Time)
             }
-            Object::Image(..) | Object::Cache(_) | Object::Service(_) => Version::None,
+            Object::Image(..) | Object::Cache(_) | Object::Service(_) | Object::LastSeen => {
+                Version::None
+            }
         }
     }
 
@@ -180,7 +175,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Volume(volume) if since == Some(DockerSince::Mounted) => {
                 (last_use()?.mounted(volume).max(volume.created), "creation")
             }
-            Object::Service(_) => (None, "creation"),
+            Object::Service(_) | Object::LastSeen => (None, "creation"),
             Object::Container(container) => (container.created.believed(), "creation"),
             Object::Network(Network { created, .. })
             | Object::Volume(Volume { created, .. })
@@ -202,7 +197,8 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             | Object::Network(_)
             | Object::Volume(_)
             | Object::Cache(_)
-            | Object::Service(_) => Likeness::Single,
+            | Object::Service(_)
+            | Object::LastSeen => Likeness::Single,
         }
     }
 
@@ -238,55 +234,35 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             | Object::Network(_)
             | Object::Volume(_)
             | Object::Image(..)
-            | Object::Service(_) => {}
+            | Object::Service(_)
+            | Object::LastSeen => {}
         }
-        Ok(())
+        self.sizer.warn(view, node, object, findings)
     }
 
-    fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
-        let bytes = match self.objects[&node] {
-            Object::Network(_) | Object::Service(_) => return Ok(Size::NotApplicable),
-            Object::Cache(record) => return Ok(Size::Exclusive(record.bytes)),
-            Object::Image(image, _) => {
-                let share = |layer: &Layer| Share {
-                    extent: Extent::Named(layer.chain.as_str().into()),
-                    bytes: layer.bytes,
-                    users_here: 1,
-                    users: self.layer_users[layer.chain.as_str()],
-                };
-                return Ok(Size::new(0, image.layers.iter().map(share).collect()));
-            }
-            Object::Container(container) if effort == Effort::Full => {
-                view.ask(ask::ContainerSize {
-                    id: container.id.clone(),
-                })
-            }
-            Object::Volume(Volume { name, folder, .. }) if effort > Effort::None => {
-                let question = |insist| ask::VolumeSize {
-                    name: name.clone(),
-                    folder: folder.clone(),
-                    insist,
-                };
-                view.context
-                    .asker
-                    .ask_or(question(true), question(effort == Effort::Full))
-            }
-            Object::Container(_) | Object::Volume(_) => return Ok(Size::NotMeasured),
-        };
-        Ok(bytes
-            .answered()?
-            .map(|bytes| Size::Exclusive(*bytes))
-            .into())
+    fn size(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        measure: Measure,
+        effort: Effort,
+    ) -> Result<Size, Pending> {
+        self.sizer.size(view, self.objects[&node], measure, effort)
     }
 
     fn pool(&self, view: View<'_, 'a>, node: NodeId) -> Asked<Option<Pool>> {
-        if !self.frees_space || [NETWORK, SERVICE].contains(&view.graph[node].kind) {
-            return Ok(None);
+        match self.objects.get(&node) {
+            Some(Object::Container(container)) if view.graph.is_claimed(node) => {
+                self.sizer.pool_of_container(view, container)
+            }
+            Some(object) => self.sizer.pool(view, object.kind()),
+            // An engine that could not be read.
+            None => self.sizer.pool(view, IMAGE),
         }
-        Ok(Some(
-            view.ask(ask::EngineSpace {})?
-                .pool("the engine's data folder".into()),
-        ))
+    }
+
+    fn pools(&self, view: View<'_, 'a>, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        self.sizer.pools(view, view.context.policy.rule(rule))
     }
 
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {

@@ -15,12 +15,14 @@ pub enum Object<'a> {
     Image(&'a Image, Option<&'a str>),
     Cache(&'a CacheRecord),
     Service(&'a Service),
+    /// A container of an engine that does not answer. All that is known is what it once mounted.
+    LastSeen,
 }
 
 impl<'a> Object<'a> {
     pub fn kind(self) -> Kind {
         match self {
-            Self::Container(_) => CONTAINER,
+            Self::Container(_) | Self::LastSeen => CONTAINER,
             Self::Network(_) => NETWORK,
             Self::Volume(_) => VOLUME,
             Self::Image(..) => IMAGE,
@@ -37,6 +39,7 @@ impl<'a> Object<'a> {
             | Self::Volume(Volume { name, .. }) => name.clone(),
             Self::Image(image, _) => self.image_name().unwrap_or(&image.id).into(),
             Self::Cache(record) => record.id.as_str().into(),
+            Self::LastSeen => Text::default(),
         }
     }
 
@@ -49,6 +52,7 @@ impl<'a> Object<'a> {
             | Self::Service(Service { id, .. })
             | Self::Cache(CacheRecord { id, .. }) => id.as_str().into(),
             Self::Volume(volume) => volume.name.clone(),
+            Self::LastSeen => Text::default(),
         }
     }
 
@@ -59,7 +63,7 @@ impl<'a> Object<'a> {
             | Self::Network(Network { labels, .. })
             | Self::Volume(Volume { labels, .. })
             | Self::Image(Image { labels, .. }, _) => Some(labels),
-            Self::Cache(_) | Self::Service(_) => None,
+            Self::Cache(_) | Self::Service(_) | Self::LastSeen => None,
         }
     }
 
@@ -68,7 +72,11 @@ impl<'a> Object<'a> {
         match self {
             Self::Container(container) => Some(&container.image),
             Self::Image(image, tag) => tag.or(image.digests.first().map(String::as_str)),
-            Self::Network(_) | Self::Volume(_) | Self::Cache(_) | Self::Service(_) => None,
+            Self::Network(_)
+            | Self::Volume(_)
+            | Self::Cache(_)
+            | Self::Service(_)
+            | Self::LastSeen => None,
         }
     }
 
@@ -77,7 +85,11 @@ impl<'a> Object<'a> {
         match self {
             Self::Volume(volume) => volume.is_anonymous(),
             Self::Image(image, tag) => tag.is_none() && !image.is_kept_by_digest,
-            Self::Container(_) | Self::Network(_) | Self::Cache(_) | Self::Service(_) => false,
+            Self::Container(_)
+            | Self::Network(_)
+            | Self::Cache(_)
+            | Self::Service(_)
+            | Self::LastSeen => false,
         }
     }
 
@@ -110,7 +122,8 @@ impl<'a> Object<'a> {
             | Self::Volume(_)
             | Self::Image(..)
             | Self::Cache(_)
-            | Self::Service(_) => self.labels()?.keys().find_map(by_label),
+            | Self::Service(_)
+            | Self::LastSeen => self.labels()?.keys().find_map(by_label),
         }
     }
 

@@ -16,7 +16,7 @@ use super::runtime::Runtime;
 use super::transport::Transport;
 use crate::kinds::docker::keys::EngineSettings;
 use crate::kinds::docker::readings::Endpoint;
-use crate::model::{Doubt, Reading, Unknown};
+use crate::model::{Doubt, HashMap, Reading, Unknown};
 use crate::os::interrupt;
 
 /// The newest API whose replies lapse is written for.
@@ -25,16 +25,17 @@ const API_MINOR: u32 = 47;
 const NEVER: u64 = 1 << 30;
 
 pub struct Engine {
-    settings: EngineSettings,
+    pub(super) settings: EngineSettings,
     address: OnceLock<Reading<Address>>,
     runtime: OnceLock<Runtime>,
     client: Mutex<Option<Client>>,
     /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather
     /// than wait too.
     down: Mutex<Option<Unknown>>,
-    /// `/system/df` walks every volume and refuses a second caller, so its answer is kept until
+    /// `/system/df` is slow and refuses a second caller, so its answer for each type of object is kept until
     /// [`Self::refresh`].
-    pub(super) usage: Mutex<Option<Reading<std::sync::Arc<replies::DiskUsage>>>>,
+    pub(super) usage: Mutex<HashMap<&'static str, Reading<std::sync::Arc<replies::DiskUsage>>>>,
+    pub(super) info: OnceLock<replies::Info>,
 }
 
 /// lapse reads with plain GETs and its own reply types, because bollard's reject states that they
@@ -128,6 +129,7 @@ impl Engine {
             client: Mutex::default(),
             down: Mutex::default(),
             usage: Mutex::default(),
+            info: OnceLock::new(),
         }
     }
 
@@ -157,7 +159,7 @@ impl Engine {
     /// Forgets the last time-out and disk usage, so that the next reading asks the engine again.
     pub fn refresh(&self) {
         *self.down.lock().expect("no holder panics") = None;
-        *self.usage.lock().expect("no holder panics") = None;
+        self.usage.lock().expect("no holder panics").clear();
     }
 
     fn runtime(&self) -> Result<&Runtime, Failure> {

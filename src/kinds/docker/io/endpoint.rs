@@ -7,10 +7,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::kinds::docker::readings::Endpoint;
-use crate::model::Text;
-use crate::model::{Doubt, Reading, Unknown, without_bom};
-use crate::os::home;
-use crate::os::shares;
+use crate::model::{Doubt, Reading, Text, Unknown, without_bom};
+use crate::os::{home, shares};
 
 const DEFAULT_SOCKET: &str = "unix:///var/run/docker.sock";
 

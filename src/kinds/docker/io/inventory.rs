@@ -227,6 +227,12 @@ pub fn cache_record(reply: &replies::CacheRecord) -> CacheRecord {
         } else {
             reply.size.max(0).unsigned_abs()
         },
+        shared_bytes: if reply.shared {
+            reply.size.max(0).unsigned_abs()
+        } else {
+            0
+        },
+        created: time(reply.created_at.as_deref()),
         used: time(reply.last_used_at.as_deref()).or_else(|| time(reply.created_at.as_deref())),
     }
 }
@@ -239,9 +245,9 @@ pub fn layers(reply: &replies::Image) -> &[String] {
         .unwrap_or(&[])
 }
 
-/// The size of each layer, from a history (newest first) that does not say which instructions made
-/// one.
-fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Vec<u64> {
+/// The instruction that made each layer, from a history (newest first) that does not say which made
+/// one. There may be too few or too many.
+fn makers(count: usize, history: &[replies::Instruction]) -> Vec<&replies::Instruction> {
     const NO_LAYER: [&str; 13] = [
         "ENV",
         "CMD",
@@ -268,47 +274,77 @@ fn layer_sizes(count: usize, total: u64, history: &[replies::Instruction]) -> Ve
                 .to_owned(),
         )
     };
-    let sizes = |keeps: &dyn Fn(&str) -> bool| -> Vec<u64> {
+    let steps = |keeps: &dyn Fn(&str) -> bool| -> Vec<_> {
         history
             .iter()
             .rev()
             .filter(|step| step.size > 0 || keeps(&verb(step).unwrap_or_default()))
-            .map(|step| step.size.max(0).unsigned_abs())
             .collect()
     };
     let guesses = [
-        sizes(&|verb| !NO_LAYER.contains(&verb)),
-        sizes(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR"),
+        steps(&|verb| !NO_LAYER.contains(&verb)),
+        steps(&|verb| !NO_LAYER.contains(&verb) && verb != "WORKDIR"),
     ];
-    let mut sizes = guesses
+    guesses
         .into_iter()
-        .find(|sizes| sizes.len() == count)
-        .unwrap_or_else(|| sizes(&|_| false));
-    sizes.resize(count, 0);
-    let counted: u64 = sizes.iter().sum();
-    if let Some(last) = sizes.last_mut() {
-        *last += total.saturating_sub(counted);
-    }
-    sizes
+        .find(|steps| steps.len() == count)
+        .unwrap_or_else(|| steps(&|_| false))
 }
 
-/// Each reply comes with its history, which is needed only where layers are shared.
-pub fn images(replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<Image> {
-    let mut sizes: HashMap<String, u64> = HashMap::default();
-    let image = |(reply, history): (replies::Image, Vec<_>)| {
-        let mut chain = String::new();
-        let layer = |(id, bytes): (&String, u64)| {
-            chain = digest(format!("{chain} {id}"));
-            Layer {
-                chain: chain.clone(),
-                bytes: *sizes.entry(chain.clone()).or_insert(bytes),
-            }
+/// An image's layers. Those that an earlier image has are in `known`, and keep their size. What the
+/// image has beyond the sizes in its history, such as compressed copies, is spread over the rest.
+fn sized_layers(
+    reply: &replies::Image,
+    history: &[replies::Instruction],
+    known: &mut HashMap<String, u64>,
+) -> Vec<Layer> {
+    let makers = makers(layers(reply).len(), history);
+    let mut chain = String::new();
+    let mut sized = Vec::new();
+    for (place, id) in layers(reply).iter().enumerate() {
+        chain = digest(format!("{chain} {id}"));
+        let maker = makers.get(place);
+        let unpacked = match maker {
+            None if history.is_empty() && place + 1 == layers(reply).len() => reply.size,
+            other => other.map_or(0, |maker| maker.size.max(0).unsigned_abs()),
         };
-        let layers = layers(&reply)
-            .iter()
-            .zip(layer_sizes(layers(&reply).len(), reply.size, &history))
-            .map(layer)
-            .collect();
+        let made = maker.and_then(|maker| Time::from_seconds(maker.created?, 0).believed());
+        let bytes = known.get(&chain).copied().unwrap_or(unpacked);
+        sized.push(Layer {
+            chain: chain.clone(),
+            bytes,
+            unpacked,
+            created: made.or(time(reply.created.as_deref())),
+        });
+    }
+    let mut beyond = reply
+        .size
+        .saturating_sub(sized.iter().map(|layer| layer.bytes).sum());
+    let mut new: Vec<&mut Layer> = sized
+        .iter_mut()
+        .filter(|layer| !known.contains_key(&layer.chain))
+        .collect();
+    let mut unpacked: u64 = new.iter().map(|layer| layer.unpacked).sum();
+    for layer in new.iter_mut().rev() {
+        let part = match unpacked {
+            0 => beyond,
+            all => (u128::from(beyond) * u128::from(layer.unpacked) / u128::from(all)) as u64,
+        };
+        layer.bytes += part;
+        beyond -= part;
+        unpacked -= layer.unpacked;
+        known.insert(layer.chain.clone(), layer.bytes);
+    }
+    sized
+}
+
+/// Each reply comes with its history, unless it has just one layer whose size is the image's.
+pub fn images(mut replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> Vec<Image> {
+    // A base comes before what is built on it, and so gives its layers their exact total.
+    replies.sort_by_key(|(reply, _)| layers(reply).len());
+    let mut known: HashMap<String, u64> = HashMap::default();
+    let image = |(reply, history): (replies::Image, Vec<_>)| {
+        let layers = sized_layers(&reply, &history, &mut known);
         // The containerd store lists a digest among the tags too.
         let references = reply.repo_digests.iter().chain(&reply.repo_tags).flatten();
         let mut digests: Vec<String> = references
@@ -417,6 +453,7 @@ mod tests {
         let reply = json!({"Id": id, "RepoTags": tags, "Parent": "", "Created": "1970-01-01T00:00:00Z", "Size": size, "Config": {"Labels": null}, "RootFS": {"Layers": layers}, "Metadata": {"LastTagTime": "0001-01-01T00:00:00Z"}});
         let history = history.iter().rev().map(|(by, size)| replies::Instruction {
             created_by: Some(by.to_string()),
+            created: None,
             size: *size,
         });
         (from_str(&reply.to_string()).unwrap(), history.collect())

@@ -1,5 +1,6 @@
 //! Readings of the engine's objects and their sizes.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,8 +12,6 @@ use super::client::{Client, Engine};
 use super::failure::{Failure, Refusal, if_present};
 use super::{inventory, replies};
 use crate::kinds::docker::readings::{CacheRecord, Container, Image, Network, Service, Volume};
-use crate::kinds::files::io::space;
-use crate::kinds::files::readings::Space;
 use crate::model::{Doubt, HashMap, Reading, Text};
 
 /// How many requests are under way at once.
@@ -164,45 +163,59 @@ impl Engine {
         Ok(volumes)
     }
 
+    /// The containerd store fails a whole list with "not found" if another client removes an image
+    /// meanwhile, so that is tried again.
+    fn list_images(&self, path: &str) -> Reading<Vec<replies::Listed>> {
+        const RETRIES: usize = 4;
+        self.look(async |client| {
+            for _ in 0..RETRIES {
+                if let Some(listed) = if_present(client.get(path).await)? {
+                    return Ok(listed);
+                }
+            }
+            client.get(path).await
+        })
+    }
+
     pub fn images(&self) -> Reading<Vec<Image>> {
-        let mut ids: Vec<_> = self
-            .read::<Vec<replies::Listed>>("/images/json?all=1")?
+        let listed: Vec<replies::Listed> = self.list_images("/images/json?all=1")?;
+        let totals: BTreeMap<String, Option<i64>> = listed
             .into_iter()
-            .map(|listed| listed.id)
+            .map(|listed| (listed.id, listed.size))
             .collect();
-        ids.sort();
-        ids.dedup();
-        let images: Vec<replies::Image> = self
-            .each(ids.iter().map(|id| format!("/images/{id}/json")))?
+        let images =
+            self.each::<replies::Image>(totals.keys().map(|id| format!("/images/{id}/json")))?;
+        let mut images: Vec<(replies::Image, bool)> = images
             .into_iter()
             .flatten()
+            .map(|image| (image, false))
             .collect();
-        let mut bases: HashMap<Option<&String>, usize> = HashMap::default();
-        images
-            .iter()
-            .for_each(|image| *bases.entry(inventory::layers(image).first()).or_default() += 1);
-        let shares: Vec<_> = images
-            .iter()
-            .map(inventory::layers)
-            .map(|layers| layers.len() > 1 && bases[&layers.first()] > 1)
-            .collect();
-        let sharing = images.iter().zip(&shares).filter(|(_, shares)| **shares);
+        for (image, needs_history) in &mut images {
+            let total = totals
+                .get(&image.id)
+                .copied()
+                .flatten()
+                .unwrap_or(0)
+                .max(0)
+                .unsigned_abs();
+            // On the containerd store, an image's own size is only that of its compressed layers.
+            *needs_history = inventory::layers(image).len() > 1 || total > image.size;
+            image.size = image.size.max(total);
+        }
+        let needing = images.iter().filter(|(_, needs_history)| *needs_history);
         let mut histories = self
-            .each::<Vec<_>>(sharing.map(|(image, _)| format!("/images/{}/history", image.id)))?
+            .each::<Vec<_>>(needing.map(|(image, _)| format!("/images/{}/history", image.id)))?
             .into_iter();
-        let with_history = images
-            .into_iter()
-            .zip(shares)
-            .filter_map(|(image, shares)| {
-                Some((
-                    image,
-                    if shares {
-                        histories.next()??
-                    } else {
-                        Vec::new()
-                    },
-                ))
-            });
+        let with_history = images.into_iter().filter_map(|(image, needs_history)| {
+            Some((
+                image,
+                if needs_history {
+                    histories.next()??
+                } else {
+                    Vec::new()
+                },
+            ))
+        });
         let mut images = inventory::images(with_history.collect());
         self.note_kept_by_digest(&mut images)?;
         Ok(images)
@@ -217,7 +230,7 @@ impl Engine {
             .filter(|it| it.tags.is_empty() && !it.digests.is_empty())
             .collect();
         if !untagged.is_empty() {
-            let dangling: Vec<replies::Listed> = self.read(DANGLING)?;
+            let dangling: Vec<replies::Listed> = self.list_images(DANGLING)?;
             for image in untagged {
                 image.is_kept_by_digest = dangling.iter().all(|listed| listed.id != image.id);
             }
@@ -225,17 +238,31 @@ impl Engine {
         Ok(())
     }
 
-    fn disk_usage(&self) -> Reading<Arc<replies::DiskUsage>> {
+    /// What does not change while the engine runs.
+    pub(super) fn info(&self) -> Reading<&replies::Info> {
+        if let Some(info) = self.info.get() {
+            return Ok(info);
+        }
+        let info = self.read("/info")?;
+        Ok(self.info.get_or_init(|| info))
+    }
+
+    fn disk_usage(&self, of: &'static str) -> Reading<Arc<replies::DiskUsage>> {
+        let ask = || {
+            self.look(async |client| disk_usage(client, of).await)
+                .map(Arc::new)
+        };
         self.usage
             .lock()
             .expect("no holder panics")
-            .get_or_insert_with(|| self.look(disk_usage).map(Arc::new))
+            .entry(of)
+            .or_insert_with(ask)
             .clone()
     }
 
     pub fn build_cache(&self) -> Reading<Vec<CacheRecord>> {
         let mut records: Vec<_> = self
-            .disk_usage()?
+            .disk_usage("build-cache")?
             .build_cache
             .iter()
             .flatten()
@@ -258,7 +285,7 @@ impl Engine {
 
     /// The engine's own count, which walks every volume.
     pub fn volume_size(&self, name: &Text) -> Reading<u64> {
-        let usage = self.disk_usage()?;
+        let usage = self.disk_usage("volume")?;
         let size = usage
             .volumes
             .iter()
@@ -268,27 +295,13 @@ impl Engine {
         size.and_then(|usage| u64::try_from(usage.size).ok())
             .ok_or_else(|| Doubt::Unreadable.because("the engine does not know its size"))
     }
-
-    /// Whether the engine's disk is this machine's.
-    pub fn is_on_this_machine(&self) -> Reading<bool> {
-        Ok(self.address()?.socket().is_some())
-    }
-
-    pub fn space(&self) -> Reading<Space> {
-        if !self.is_on_this_machine()? {
-            return Err(
-                Doubt::Unreadable.because("the free space of a remote engine cannot be read")
-            );
-        }
-        space(&self.read::<replies::Info>("/info")?.docker_root_dir.into())
-    }
 }
 
 /// The engine serves one such request at a time, so this retries while another client has one under
 /// way.
-pub(super) async fn disk_usage(client: &Client) -> Result<replies::DiskUsage, Failure> {
+pub(super) async fn disk_usage(client: &Client, of: &str) -> Result<replies::DiskUsage, Failure> {
     loop {
-        match client.get("/system/df?type=volume&type=build-cache").await {
+        match client.get(&format!("/system/df?type={of}")).await {
             Err(failure) if failure.is(Refusal::DiskUsageBusy) => {
                 tokio::time::sleep(Duration::from_millis(100)).await
             }

@@ -2,6 +2,7 @@
 
 mod binds;
 mod client;
+mod containerd;
 mod endpoint;
 mod events;
 mod exec;
@@ -14,6 +15,7 @@ mod remove;
 mod replies;
 mod runtime;
 mod ssh;
+mod storage;
 mod tls;
 mod transport;
 

@@ -4,20 +4,16 @@
 use std::sync::Arc;
 
 use super::client::Engine;
-use crate::kinds::contract::Attempt;
-use crate::kinds::contract::Occasion;
-use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
+use crate::kinds::contract::{Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::docker::graph::{LastUse, Ticket};
-use crate::kinds::docker::keys::Settings;
-use crate::kinds::docker::readings::{Answer, Memory, Question, ask};
+use crate::kinds::docker::keys::{Settings, VOLUME};
+use crate::kinds::docker::readings::{Answer, Binds, Memory, Question, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::{contract, files};
-use crate::model::Report;
-use crate::model::Undo;
 use crate::model::{
-    Answered, Asked, Doubt, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version,
-    Warning, WarningCode,
+    Answered, Asked, Decision, Doubt, Identity, Keeping, Outcome, Pending, Plan, Reading, Report,
+    Resource, Undo, Version, Warning,
 };
 
 const ENGINE: Lane = Lane {
@@ -49,7 +45,11 @@ impl Io {
                 engine.container_size(&asked.id).map(Answer::ContainerSize)
             }
             Question::VolumeSize(asked) => self.volume_size(local, asked).map(Answer::VolumeSize),
-            Question::EngineSpace(_) => engine.space().map(Answer::EngineSpace),
+            Question::ContainerLog(asked) => engine
+                .container_log(local, &asked.id)
+                .map(Answer::ContainerLog),
+            Question::EngineSpace(_) => engine.storage().map(Answer::EngineSpace),
+            Question::LastBinds(_) => Ok(Answer::LastBinds(local.state.last_binds()?)),
             Question::Exec(asked) => engine.exec(asked).map(Answer::Exec),
             Question::Memory(asked) => Ok(Answer::Memory(local.state.memory(&asked.engine)?)),
         }
@@ -71,7 +71,7 @@ impl Io {
             .as_ref()
             .filter(|_| is_here)
             .map(|folder| files::io::walk_one(folder, None, &local.touched));
-        match walked.filter(|tree| tree.unreadable.is_none()) {
+        match walked.filter(|tree| tree.unreadable.is_none() && tree.entries > 0) {
             Some(tree) => Ok(tree.bytes),
             None if *insist => self.engine.volume_size(name),
             None => Err(Doubt::Unreadable.because("its folder cannot be read")),
@@ -79,10 +79,50 @@ impl Io {
     }
 }
 
-fn sightings(asker: &Asker, now: Time) -> Asked<Memory> {
+fn sightings(asker: &Asker, plan: &Plan) -> Asked<Memory> {
     let images = asker.ask(ask::Images {});
     let volumes = asker.ask(ask::Volumes {});
-    Ok(LastUse::read(asker, now)?.memory(images?, volumes?))
+    let mut memory = LastUse::read(asker, plan.at)?.memory(images?, volumes?);
+    // A stopped container dates its volumes by its last run, so that both can go together. But a volume
+    // that it has kept from going must not go the moment that it is created anew.
+    let is_kept_volume = |resource: &&Resource| {
+        resource.kind() == VOLUME
+            && matches!(
+                resource.decision,
+                Decision::Keep {
+                    reason: Keeping::InUse,
+                    ..
+                }
+            )
+    };
+    for volume in plan.resources.iter().filter(is_kept_volume) {
+        memory
+            .sightings
+            .entry(volume.name.to_string())
+            .or_default()
+            .used = Some(plan.at);
+    }
+    Ok(memory)
+}
+
+/// What a local engine's containers and services mount, if it has answered.
+fn binds(asker: &Asker) -> Option<Binds> {
+    let containers = [true, false]
+        .into_iter()
+        .find_map(|inspected| asker.at_hand(ask::Containers { inspected }))?;
+    let containers = containers
+        .iter()
+        .map(|container| (&container.name, &container.binds));
+    let services = asker
+        .at_hand(ask::Services {})?
+        .iter()
+        .map(|service| (&service.name, &service.binds));
+    let mut binds = Binds::new();
+    for (name, sources) in containers.chain(services) {
+        binds.extend(sources.iter().map(|source| (name.clone(), source.clone())));
+    }
+    binds.sort();
+    Some(binds)
 }
 
 impl contract::Io for Io {
@@ -118,25 +158,31 @@ impl contract::Io for Io {
     }
 
     /// Saves each image's and volume's first sight and last use, before the containers that tell
-    /// are deleted.
+    /// are deleted. Also saves the binds, for a day when the engine is down.
     fn remember(
         &self,
         local: &Local,
         asker: &Asker,
-        now: Time,
+        plan: &Plan,
     ) -> Result<Option<Warning>, Pending> {
-        let has_answered = asker.at_hand(ask::Containers { inspected: true }).is_some();
-        let Some(endpoint) = asker.at_hand(ask::Endpoint {}).filter(|_| has_answered) else {
+        let Some(endpoint) = asker.at_hand(ask::Endpoint {}) else {
             return Ok(None);
         };
-        let saved = sightings(asker, now)
-            .answered()?
-            .and_then(|memory| Ok(local.state.save_memory(&endpoint.address, &memory)?));
-        Ok(saved.err().map(|cause| {
-            WarningCode::StateNotSaved.says(format_args!(
-                "the use of images and volumes was not saved: {cause}"
-            ))
-        }))
+        if asker.at_hand(ask::Containers { inspected: true }).is_some() {
+            let saved = sightings(asker, plan)
+                .answered()?
+                .and_then(|memory| Ok(local.state.save_memory(&endpoint.address, &memory)?));
+            if let Err(cause) = saved {
+                return Ok(Some(Warning::of_state(
+                    "the use of images and volumes was not saved",
+                    cause,
+                )));
+            }
+        }
+        let binds = binds(asker).filter(|_| endpoint.local);
+        let failure =
+            binds.and_then(|binds| local.state.save_binds(&endpoint.address, &binds).err());
+        Ok(failure.map(|error| Warning::of_state("what containers mount was not saved", error)))
     }
 
     fn begin(&self, _: &Local, _: &Plan, _: &str) {}

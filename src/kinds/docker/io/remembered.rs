@@ -1,11 +1,12 @@
 //! The state's note of when each engine's images and volumes were used, which the engine itself
-//! forgets.
+//! forgets; and of what its containers mount, which it cannot tell while it is down.
 
 use rusqlite::{OptionalExtension, Transaction};
+use std::collections::BTreeMap;
 
 use crate::kinds::docker::memory;
-use crate::kinds::docker::readings::{Memory, Uses};
-use crate::state::{Problem, State, StateError};
+use crate::kinds::docker::readings::{Binds, Memory, Uses};
+use crate::state::{Problem, State, StateError, text_at};
 
 fn load(transaction: &Transaction, engine: &str) -> Result<Memory, Problem> {
     let json: Option<String> = transaction
@@ -36,6 +37,41 @@ impl State {
     /// Replaces what is remembered, so that what is gone is forgotten.
     pub fn save_memory(&self, engine: &str, memory: &Memory) -> Result<(), StateError> {
         self.write(|transaction| save(transaction, engine, memory))
+    }
+
+    pub fn last_binds(&self) -> Result<BTreeMap<String, Binds>, StateError> {
+        let query = "SELECT address, container, source FROM local_engines LEFT JOIN binds ON engine = address";
+        let rows = self.rows("binds", query, |row| {
+            let has_bind = row.get::<_, Option<Vec<u8>>>(1)?.is_some();
+            let bind = if has_bind {
+                Some((text_at(row, 1)?, text_at(row, 2)?))
+            } else {
+                None
+            };
+            Ok((row.get::<_, String>(0)?, bind))
+        })?;
+        let mut engines: BTreeMap<String, Binds> = BTreeMap::new();
+        for (engine, bind) in rows {
+            engines.entry(engine).or_default().extend(bind);
+        }
+        engines.values_mut().for_each(|binds| binds.sort());
+        Ok(engines)
+    }
+
+    /// Replaces one engine's binds. It writes nothing if they are the same.
+    pub fn save_binds(&self, engine: &str, binds: &Binds) -> Result<(), StateError> {
+        if self.last_binds()?.get(engine) == Some(binds) {
+            return Ok(());
+        }
+        self.write(|transaction| {
+            transaction.execute("INSERT OR IGNORE INTO local_engines VALUES (?1)", [engine])?;
+            transaction.execute("DELETE FROM binds WHERE engine = ?1", [engine])?;
+            let mut insert = transaction.prepare("INSERT INTO binds VALUES (?1, ?2, ?3)")?;
+            for (container, source) in binds {
+                insert.execute(rusqlite::params![engine, &container[..], &source[..]])?;
+            }
+            Ok(())
+        })
     }
 
     /// Adds uses that were seen between two applies.

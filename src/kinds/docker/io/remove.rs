@@ -174,7 +174,7 @@ async fn cache_record(client: &Client, id: &str) -> Left {
         .await?
         .caches_deleted;
     if pruned.iter().flatten().any(|gone| gone == id)
-        || !disk_usage(client)
+        || !disk_usage(client, "build-cache")
             .await?
             .build_cache
             .iter()

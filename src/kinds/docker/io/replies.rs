@@ -19,6 +19,16 @@ pub struct Info {
     pub docker_root_dir: String,
     pub system_time: Option<String>,
     pub swarm: Option<Swarm>,
+    pub driver: Option<String>,
+    /// Pairs of a name and a value.
+    pub driver_status: Option<Vec<Vec<String>>>,
+    pub containerd: Option<Containerd>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Containerd {
+    pub address: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,6 +79,8 @@ pub struct TaskNetwork {
 #[serde(rename_all = "PascalCase")]
 pub struct Listed {
     pub id: String,
+    /// On the containerd store only this is an image's whole size.
+    pub size: Option<i64>,
 }
 
 #[derive(Deserialize)]
@@ -216,6 +228,8 @@ pub struct Metadata {
 #[serde(rename_all = "PascalCase")]
 pub struct Instruction {
     pub created_by: Option<String>,
+    /// In seconds since 1970.
+    pub created: Option<i64>,
     pub size: i64,
 }
 

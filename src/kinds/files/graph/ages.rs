@@ -3,9 +3,10 @@
 use super::index::Nodes;
 use crate::kinds::draft::View;
 use crate::kinds::files::keys::PathSince;
-use crate::kinds::files::readings::{TimeField, Times, ask};
+use crate::kinds::files::readings::{TimeField, Times, Trimmed, ask};
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, Missing, NodeId, Place, Reading, Text, Time, all_answered,
+    Answered, Asked, Doubt, HashMap, Missing, NodeId, Pending, Place, Reading, Text, Time,
+    all_answered,
 };
 use crate::plan::{Claim, Role};
 
@@ -35,12 +36,26 @@ impl<'a> Nodes<'a> {
         };
         let until = self.until(view, claim.node, young_after);
         let is_young = |times: Times| until.is_some_and(|(field, until)| times.by(field) > until);
-        if !entry.is_folder() || is_young(entry.stat.times) {
+        if !entry.is_folder() {
+            let trimmed = self
+                .trimmed
+                .get_or_init(|| trimmed_logs(view))
+                .as_ref()
+                .map_err(|pending| *pending)?;
+            let found = entry.stat.times;
+            return Ok(trimmed
+                .get(&entry.path)
+                .map_or(found, |note| note.undone(found))
+                .by(field));
+        }
+        if is_young(entry.stat.times) {
             return Ok(entry.stat.times.by(field));
         }
         let tree = self.walk(view, claim.node, until)?;
         match &tree.unreadable {
             Some(cause) if !is_young(tree.times) => Err(cause.clone().into()),
+            // The walk of a folder that has vanished has found no time at all.
+            _ if tree.entries == 0 => Ok(entry.stat.times.by(field)),
             _ => Ok(tree.times.by(field)),
         }
     }
@@ -137,6 +152,21 @@ fn activity_at(view: View, place: Place, until: Option<(TimeField, Time)>) -> As
     let readings: Vec<_> = all_answered(paths.into_iter().map(activity))?;
     let found: Vec<&Option<Times>> = readings.into_iter().collect::<Reading<_>>()?;
     Ok(found.into_iter().flatten().copied().collect())
+}
+
+/// Without these notes a log only looks younger, so a failure to read them stops nothing.
+fn trimmed_logs<'a>(view: View<'_, 'a>) -> Result<HashMap<&'a Text, &'a Trimmed>, Pending> {
+    if view
+        .context
+        .policy
+        .rules
+        .iter()
+        .all(|rule| rule.trim_to.is_none())
+    {
+        return Ok(HashMap::default());
+    }
+    let notes = view.ask(ask::Trimmed {}).answered()?.into_iter().flatten();
+    Ok(notes.map(|note| (&note.path, note)).collect())
 }
 
 fn restored_paths<'a>(view: View<'_, 'a>) -> Asked<HashMap<&'a Text, Time>> {

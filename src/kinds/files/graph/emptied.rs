@@ -63,7 +63,8 @@ impl<'a> Nodes<'a> {
                 Ok(listing) => listing,
                 Err(cause) => {
                     let warning = WarningCode::NotPruned
-                        .says(format_args!("{folder} is not pruned: {cause}"));
+                        .says(format_args!("{folder} is not pruned: {cause}"))
+                        .help("let lapse list it");
                     graph.findings.warn(warning.clone());
                     plan.warnings.push(warning);
                     continue;

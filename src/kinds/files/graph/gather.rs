@@ -105,11 +105,15 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         keep_nothing: Arc::default(),
         markers: RefCell::default(),
         restored: OnceCell::new(),
+        trimmed: OnceCell::new(),
+        log_starts: HashMap::default(),
     };
     nodes.link_records(&mut draft.graph, &pointers);
     nodes.link_mounts(&mut draft.graph, &pointers);
+    nodes.link_checksums(&mut draft.graph, context.policy);
     nodes.mark_unseen(&mut draft.graph, &pointers);
     nodes.mounts = pointers.mounts;
+    nodes.add_log_starts(draft)?;
     Ok(nodes)
 }
 
@@ -136,6 +140,7 @@ fn ask_ahead(context: Context, settings: &Settings) {
     }
     if selection.is_survey() {
         asker.prefetch(ask::Restored {});
+        asker.prefetch(ask::Trimmed {});
         asker.prefetch(ask::Watches {});
     }
 }
@@ -221,9 +226,13 @@ fn host_use<'a>(draft: &mut Draft<'a>, pointers: &Pointers) -> Result<HostUse<'a
         hidden: Some(pid), ..
     }) = processes
     {
-        draft.warn(hidden(&format!(
-            "that it has no right to inspect, such as pid {pid}"
-        )));
+        let help = "run it as root with CAP_SYS_PTRACE; if none of those uses these paths, add the code to [guard] allow";
+        draft.warn(
+            hidden(&format!(
+                "that it has no right to inspect, such as pid {pid}"
+            ))
+            .help(help),
+        );
     }
     let graph = &draft.graph;
     let mut stoppers = pointers

@@ -42,6 +42,14 @@ impl<'a> Nodes<'a> {
             findings.mark_unknown(node, Doubt::Unreadable.because("what uses it was not read"));
             return Ok(());
         };
+        // Being in use is what a log that needs trimming is for.
+        if self.log_starts.contains_key(&node) {
+            findings.note(
+                node,
+                self.protection(view, surroundings, node, None).answered()?,
+            );
+            return Ok(());
+        }
         let mut tree = None;
         // An emptied folder is removed only if it is empty by then, so what is in it now does not
         // matter.
@@ -62,10 +70,35 @@ impl<'a> Nodes<'a> {
         {
             findings.mark_unknown(node, cause.clone());
         }
+        findings.note(
+            node,
+            self.check_removable(view, node).map(|()| None).answered()?,
+        );
         if surroundings.may_stop_something {
             for writer in self.writers_above(view, surroundings, node)? {
                 findings.link(writer, node, Link::Precedes);
             }
+        }
+        Ok(())
+    }
+
+    /// A ceiling on free space must not count on a path whose removal is bound to fail, or it would
+    /// try the same ones for ever.
+    fn check_removable(&self, view: View<'_, 'a>, node: NodeId) -> Asked<()> {
+        let mut claims = view.graph.claims_on(node);
+        if !claims.any(|(_, claim)| view.context.selection.frees_space(view.rule(claim))) {
+            return Ok(());
+        }
+        let folder = Text::from(parent_of(&self.entry(node).path).unwrap_or(b"/"));
+        if view
+            .ask(ask::Above {
+                folder: folder.clone(),
+            })?
+            .is_read_only
+        {
+            return Err(Doubt::Barred
+                .because(format_args!("lapse may not write to {folder}"))
+                .into());
         }
         Ok(())
     }
@@ -253,7 +286,10 @@ fn note_uses(node: NodeId, own_path: &Text, uses: Vec<(Usage, &[u8])>, findings:
             continue;
         }
         let hold = hold.get_or_insert_with(|| {
-            Hold::new(Keeping::InUse, usage.describe(within(path, own_path)))
+            Hold {
+                remedy: below(own_path, path).map(|_| "if whatever uses that folder is always there, as a runner is, set `held_from_above = false`"),
+                ..Hold::new(Keeping::InUse, usage.describe(within(path, own_path)))
+            }
         });
         let holder = Text::from(usage.holder());
         if !hold.by.contains(&holder) {

@@ -5,12 +5,16 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::sites::Site;
+use super::surplus::Start;
 use crate::kinds::draft::View;
 use crate::kinds::files::keys::{FILE, FOLDER, Settings};
-use crate::kinds::files::readings::{Aside, Entry, Host, Keep, TimeField, TrashLabel, Tree, ask};
+use crate::kinds::files::readings::{
+    Aside, Entry, Host, Keep, TimeField, TrashLabel, Tree, Trimmed, ask,
+};
 use crate::kinds::files::uses::Uses;
 use crate::model::{
-    Asked, HashMap, Kind, NodeId, Reading, Text, Time, Unknown, below, folders_above, path_order,
+    Asked, HashMap, Kind, NodeId, Pending, Reading, Text, Time, Unknown, below, folders_above,
+    path_order,
 };
 use crate::plan::{Claim, Graph, Role};
 
@@ -34,6 +38,9 @@ pub struct Nodes<'a> {
     /// For each folder that holds a resource.
     pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarked<'a>>>,
     pub(super) restored: OnceCell<Asked<HashMap<&'a Text, Time>>>,
+    pub(super) trimmed: OnceCell<Result<HashMap<&'a Text, &'a Trimmed>, Pending>>,
+    /// These share their entry with their log.
+    pub(super) log_starts: HashMap<NodeId, Start>,
 }
 
 /// The nearest folder, at or above some folder, that has a keep marker.
@@ -51,7 +58,7 @@ pub struct HostUse<'a> {
 pub struct PathIndex<'a> {
     first: usize,
     entries: Vec<&'a Entry>,
-    /// How many of them are sorted by path, and can be found by it. Emptied folders follow those.
+    /// How many of them are sorted by path, and can be found by it. The starts of logs and emptied folders follow those.
     sorted: usize,
 }
 
@@ -133,7 +140,9 @@ impl<'a> Nodes<'a> {
     /// fixed folder, or a monitor that mounts `/` would keep everything.
     pub(super) fn is_held_from(&self, graph: &Graph, node: NodeId, folder: &[u8]) -> bool {
         graph.claims_on(node).any(|(_, claim)| {
+            let scope = self.settings.rules.get(&claim.rule);
             matches!(claim.role, Role::Match | Role::Owned)
+                && scope.is_none_or(|scope| scope.is_held_from_above)
                 && below(folder, &self.site(claim).folder).is_some()
         })
     }

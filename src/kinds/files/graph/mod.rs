@@ -15,11 +15,12 @@ mod rotation;
 mod search;
 mod second_look;
 mod sites;
+mod surplus;
 mod unfinished;
 
 pub use gather::is_mentioned;
 pub use index::Nodes;
-pub use nodes::{Ticket, is_there};
+pub use nodes::{Ticket, is_there, pool_at};
 pub use owned::{OwnedPath, own};
 pub use pointers::Pointers;
 pub use search::note_gaps;

@@ -1,7 +1,7 @@
 //! What the planner can ask about a path.
 
 use super::index::{Nodes, kind_of};
-use super::{checksums, gather, rotation};
+use super::{checksums, gather, rotation, surplus};
 use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::files::keys::Settings;
@@ -9,12 +9,12 @@ use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
 use crate::kinds::inventory::Asker;
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
-    Answered, Asked, Doubt, FileId, Identity, NodeId, Pending, Serial, Text, Time, Version, below,
-    last_part, parent_of,
+    Answered, Asked, Doubt, FileId, FileKind, Identity, NodeId, Pending, Pool, Reading, RuleId,
+    Serial, Text, Time, Version, all_answered, below, last_part, parent_of,
 };
 use crate::plan;
 use crate::plan::{
-    Claim, Effort, Extent, Findings, Fit, Likeness, Name, Pool, Role, Said, Share, Size,
+    Claim, Effort, Extent, Findings, Fit, Likeness, Measure, Name, Role, Said, Share, Size,
 };
 use crate::policy::{Condition, Pattern, Values};
 
@@ -27,6 +27,16 @@ pub struct Ticket {
     pub changed: Option<Time>,
     /// How many of the folders above it can keep it by being used.
     pub holding_folders: usize,
+    /// For the start of a log, how much of that log has to stay.
+    pub keep: Option<u64>,
+}
+
+/// The filesystem that a folder is on, or would be on.
+pub fn pool_at(view: View, folder: &Text) -> Asked<Pool> {
+    let space = view.ask(ask::Space {
+        path: folder.clone(),
+    })?;
+    Ok(space.pool(folder.clone(), folder.clone()))
 }
 
 /// Whether a name from the command line is an absolute path that exists.
@@ -50,6 +60,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn identity(&self, _: View<'_, 'a>, node: NodeId) -> Identity {
         let entry @ Entry { path, stat } = self.entry(node);
+        if self.log_starts.contains_key(&node) {
+            return surplus::identity(entry);
+        }
         let serial = Serial::Numbers(stat.id.device, stat.id.inode, stat.born);
         Identity {
             kind: kind_of(entry),
@@ -61,7 +74,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn version(&self, node: NodeId) -> Version {
         let entry = self.entry(node);
-        if entry.is_folder() {
+        if let Some(start) = self.log_starts.get(&node) {
+            Version::Digest(Box::new(start.digest.clone()))
+        } else if entry.is_folder() {
             Version::None
         } else {
             Version::Time(entry.stat.times.modified)
@@ -126,13 +141,19 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         self.own_age(view, claim, young_after)
     }
 
-    /// Files with one date are one backup, and a checksum belongs to its file.
+    /// Files with one date are one backup, and a checksum belongs to its file. A link is no backup.
     fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness {
         let entry = self.entry(node);
-        match stated {
-            _ if entry.is_folder() => Likeness::Single,
-            Some(time) => Likeness::Alike(time.nanos().to_string().into()),
-            None => Likeness::Alike(checksums::subject(&entry.path)),
+        if entry.is_folder() {
+            return Likeness::Single;
+        }
+        let subject = checksums::subject(&entry.path);
+        let is_companion = subject != entry.path || entry.stat.kind == FileKind::Link;
+        let key = stated.map_or(subject, |time| time.nanos().to_string().into());
+        if is_companion {
+            Likeness::Companion(key)
+        } else {
+            Likeness::Alike(key)
         }
     }
 
@@ -145,10 +166,23 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         self.find_holds(view, node, findings)
     }
 
-    fn size(&self, view: View<'_, 'a>, node: NodeId, effort: Effort) -> Result<Size, Pending> {
+    fn size(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+        measure: Measure,
+        effort: Effort,
+    ) -> Result<Size, Pending> {
+        let amount = |bytes: u64, inodes: u64| match measure {
+            Measure::Freed | Measure::Taken => bytes,
+            Measure::Inodes => inodes,
+        };
+        if let Some(start) = self.log_starts.get(&node) {
+            return Ok(Size::Exclusive(amount(start.bytes.unwrap_or(0), 0)));
+        }
         let share = |link: &HardLink| Share {
             extent: Extent::Inode(link.id),
-            bytes: link.bytes,
+            amount: amount(link.bytes, 1),
             users_here: link.names_here,
             users: link.names,
         };
@@ -165,7 +199,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             ));
         }
         if !entry.is_folder() || view.graph.has_role(node, Role::Emptied) {
-            return Ok(Size::Exclusive(stat.bytes));
+            return Ok(Size::Exclusive(amount(stat.bytes, 1)));
         }
         if effort < Effort::Full && self.walked(node).is_none_or(|tree| tree.cut_short) {
             return Ok(Size::NotMeasured);
@@ -173,7 +207,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let of_tree = |tree: &Tree| match &tree.unreadable {
             Some(cause) => Err(cause.clone()),
             None => Ok(Size::new(
-                tree.bytes,
+                amount(tree.bytes, tree.inodes),
                 tree.links.iter().map(share).collect(),
             )),
         };
@@ -203,14 +237,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             };
             self.site(claim)
         };
-        let pool = site.pool.get_or_init(|| {
-            Ok(view
-                .ask(ask::Space {
-                    path: site.folder.clone(),
-                })?
-                .pool(site.folder.clone()))
-        });
-        pool.clone().map(Some)
+        site.pool(view).map(Some)
+    }
+
+    fn pools(&self, view: View<'_, 'a>, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        let sites = self.sites.iter().filter(|site| site.rule == rule);
+        all_answered(sites.map(|site| site.pool(view).answered()))
     }
 
     fn condition(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Asked<Said> {
@@ -220,7 +252,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
         let entry = self.entry(node);
         if !entry.is_folder() {
-            return (entry.stat.links > 1).then(|| Ticket {
+            let keep = self.log_starts.get(&node).map(|start| start.keep);
+            return (entry.stat.links > 1 || keep.is_some()).then(|| Ticket {
+                keep,
                 entries: 1,
                 links: vec![entry.stat.id],
                 changed: None,
@@ -237,6 +271,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 .collect(),
             changed: tree.map(|tree| tree.times.changed),
             holding_folders: self.holding_folders(view.graph, node).count(),
+            keep: None,
         })
     }
 }

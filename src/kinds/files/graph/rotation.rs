@@ -103,8 +103,9 @@ pub fn family(name: &[u8]) -> Text {
 }
 
 pub fn has_date(name: &[u8]) -> bool {
-    static DATE: LazyLock<Regex> =
-        LazyLock::new(|| compile(r"(^|[^\d])(<DATE>|1[3-9]\d{8}($|[^\d]))"));
+    static DATE: LazyLock<Regex> = LazyLock::new(|| {
+        compile(r"(^|[^\d])(<DATE>|(1[3-9]\d{8}|20\d\d-(0[1-9]|1[0-2]|W[0-5]\d))($|[^\d]))")
+    });
     DATE.is_match(name)
 }
 

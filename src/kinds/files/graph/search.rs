@@ -73,7 +73,12 @@ pub fn note_gaps(draft: &mut Draft, rule: RuleId, pattern: &PathPattern, matches
             "the folder {} does not exist",
             pattern.glob.folder
         ));
-        draft.warn(warning.of_rule(&draft.context.policy.rule(rule).address));
+        let help = "mend the pattern, or mount its disk; if it is made only later, add the code to [guard] allow";
+        draft.warn(
+            warning
+                .of_rule(&draft.context.policy.rule(rule).address)
+                .help(help),
+        );
     }
     for (path, cause) in &matches.unreadable {
         draft.add_source(path.clone(), rule, cause, Captures::new());

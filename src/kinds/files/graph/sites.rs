@@ -1,14 +1,14 @@
 //! The fixed folders that rules work in, and where `protect` and `exclude` apply there once links
 //! are resolved.
 
+use super::nodes::pool_at;
 use std::cell::OnceCell;
 
-use crate::kinds::draft::Context;
+use crate::kinds::draft::{Context, View};
 use crate::kinds::files::keys::{FILE, FOLDER};
 use crate::kinds::files::readings::{Entry, ask};
 use crate::kinds::inventory::Asker;
-use crate::model::{Asked, Doubt, Glob, Kind, Reading, RuleId, Text, last_part, parent_of};
-use crate::plan::Pool;
+use crate::model::{Asked, Doubt, Glob, Kind, Pool, Reading, RuleId, Text, last_part, parent_of};
 use crate::policy::{KeepPattern, PathMatcher, PathSet, Pattern, escape};
 
 /// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
@@ -62,6 +62,12 @@ impl<'a> Site<'a> {
             exclude_globs,
             pool: OnceCell::new(),
         })
+    }
+
+    pub fn pool(&self, view: View) -> Asked<Pool> {
+        self.pool
+            .get_or_init(|| pool_at(view, &self.folder))
+            .clone()
     }
 
     /// The pattern of `[guard] protect` that matches a path or a folder above it.

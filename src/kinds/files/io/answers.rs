@@ -1,5 +1,6 @@
 //! Answers the family's questions. Whatever touches a path goes through `os::shares`.
 
+use std::cell::LazyCell;
 use std::io;
 use std::sync::Arc;
 
@@ -7,7 +8,7 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::touched::Touched;
 use super::tree::Walk;
-use super::{find, host, look, scan, trash, tree, unfinished};
+use super::{find, host, log_start, look, scan, trash, tree, unfinished};
 use crate::kinds::files::readings::{
     Answer, Entry, Matches, Question, Search, TimeField, Times, Trash, Tree, ask,
 };
@@ -55,7 +56,17 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
             look::owned(&asked.within, &asked.path, touched).map(Answer::Owned)
         }
         Question::Trash(asked) => trash_of(&asked.folder, touched).map(Answer::Trash),
-        Question::Space(asked) => look::space(&asked.path).map(Answer::Space),
+        Question::Space(asked) => os::disk::space_for(&asked.path).map(Answer::Space),
+        Question::Surplus(asked) => {
+            let ask::Surplus { path, keep } = asked.clone();
+            let read = move || log_start::surplus(&path, keep);
+            reading(&asked.path, shares::on(&asked.path, read)).map(Answer::Surplus)
+        }
+        Question::Trimmed(_) => local
+            .state
+            .trimmed()
+            .map(Answer::Trimmed)
+            .map_err(Unknown::from),
         Question::Find(asked) => find::found(&asked.place).map(Answer::Find),
         Question::Restored(_) => local
             .state
@@ -121,6 +132,7 @@ pub fn walk_one(path: &Text, until: Option<(TimeField, Time)>, touched: &Arc<Tou
         path: path.clone(),
         keep: Arc::default(),
         until,
+        likely_young: None,
     };
     tree::walk(vec![walk], HashSet::default(), touched).remove(0)
 }
@@ -144,6 +156,8 @@ fn activity(
 }
 
 fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
+    // Without the hints, the walks only take longer.
+    let young = LazyCell::new(|| local.state.young_entries().unwrap_or_default());
     let walk = |question: &&Question| {
         let Question::Tree(ask::Tree { path, keep, until }) = question else {
             return None;
@@ -152,6 +166,7 @@ fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> 
             path: path.clone(),
             keep: keep.clone(),
             until: *until,
+            likely_young: until.and_then(|_| young.get(path).cloned()),
         })
     };
     let walks: Vec<Walk> = questions.iter().filter_map(walk).collect();

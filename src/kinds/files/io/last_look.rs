@@ -66,7 +66,7 @@ fn for_its_unit(member: &Target, attempt: &Attempt) -> Option<Attempt> {
                 .passed_on(format!("it goes only with {}", member.path))
                 .into(),
         ),
-        Attempt::Changed | Attempt::Stale => Some(Attempt::Stale),
+        Attempt::Changed | Attempt::Stale | Attempt::NoRoom(_) => Some(Attempt::Stale),
     }
 }
 
@@ -194,6 +194,7 @@ impl Remover {
             path: folder.path.clone(),
             keep: Arc::default(),
             until: None,
+            likely_young: None,
         };
         let open = survey.uses.iter().flat_map(Uses::ids).collect();
         tree::walk(
@@ -259,28 +260,27 @@ impl Remover {
                 Outcome::Abandoned("lapse was interrupted".into()).into(),
             );
         }
-        let outcome = match sys::meta(&parent.open, folder.name()) {
-            Err(Errno::NOENT) => Outcome::Skipped("another program has moved it".into()),
+        let attempt = match sys::meta(&parent.open, folder.name()) {
+            Err(Errno::NOENT) => Outcome::Skipped("another program has moved it".into()).into(),
             Err(error) => RemoveError::from(error).into(),
             // It was swapped between the look and the rename.
-            Ok(meta) if meta.id != folder.meta.id => replaced(),
+            Ok(meta) if meta.id != folder.meta.id => replaced().into(),
             Ok(meta) => match &folder.target.method {
                 Method::Quarantine(fixed, label) => {
                     self.quarantine(parent, folder.name(), &meta, fixed, label)
                 }
                 Method::IfEmpty => {
-                    unlinked(unlinkat(&parent.open, folder.name(), AtFlags::REMOVEDIR))
+                    unlinked(unlinkat(&parent.open, folder.name(), AtFlags::REMOVEDIR)).into()
                 }
-                Method::BareSlot => trash::remove_bare_slot(parent, folder.name()),
+                Method::BareSlot => trash::remove_bare_slot(parent, folder.name()).into(),
                 Method::Whole | Method::Discarded => {
-                    self.empty(folder).unwrap_or_else(Outcome::from)
+                    self.empty(folder).unwrap_or_else(Outcome::from).into()
                 }
             },
         };
-        if outcome.is_done() {
-            outcome.into()
-        } else {
-            self.put_back(folder, outcome.into())
+        match &attempt {
+            Attempt::Settled(outcome) if outcome.is_done() => attempt,
+            _ => self.put_back(folder, attempt),
         }
     }
 
@@ -373,7 +373,7 @@ impl Leaving<'_> {
         if let Some(cause) = tree.unreadable.as_ref().or(tree.stuck.as_ref()) {
             return Err(cause.clone());
         }
-        if tree.entries > 1 {
+        if tree.entries != 1 {
             return Ok(None);
         }
         let watches = survey.watches().as_ref().map_err(Unknown::clone)?;

@@ -1,12 +1,13 @@
 //! Looks at single paths.
 
+use rustix::fs::{Access, AtFlags, accessat};
 use std::io::ErrorKind;
 
 use rayon::prelude::{ParallelIterator, ParallelSlice};
 use rustix::io::Errno;
 
 use super::Touched;
-use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located, Space, TRASH};
+use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located, TRASH};
 use crate::model::{Doubt, FileKind, Reading, Text, Unknown, below, last_part, parent_of, parts};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path, if_present};
@@ -79,6 +80,10 @@ pub fn above(folder: &Text) -> Reading<Above> {
         Ok(Above {
             id: own.id,
             marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some(),
+            is_read_only: at_path(folder, |at, name| {
+                accessat(at, name, Access::WRITE_OK, AtFlags::EACCESS)
+            })
+            .is_err(),
         })
     });
     found.map_err(|error| Unknown::cannot_read(folder, error))
@@ -134,24 +139,4 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
         within: real,
         entry: None,
     })
-}
-
-pub fn space(path: &Text) -> Reading<Space> {
-    let found = shares::through(path, |path| {
-        let room = rustix::fs::statvfs(&path[..])?;
-        let (free, used) = (room.f_bavail, room.f_blocks.saturating_sub(room.f_bfree));
-        let device = rustix::fs::stat(&path[..])?.st_dev;
-        Ok(Space {
-            device,
-            total: (free + used).saturating_mul(room.f_frsize),
-            free: free.saturating_mul(room.f_frsize),
-        })
-    });
-    let space = found
-        .map_err(|error| Unknown::cannot_read(format_args!("the free space of {path}"), error))?;
-    if space.total == 0 {
-        Err(Doubt::Unreadable.because(format_args!("the filesystem of {path} reports no size")))
-    } else {
-        Ok(space)
-    }
 }

@@ -7,10 +7,11 @@ use super::emptier::{THREADS, leftover_name};
 use super::remove::Remover;
 use super::target::{Method, Target};
 use super::touched::Touched;
+use super::trim::{Cut, trim};
 use super::{answers, look};
 use crate::kinds::contract::{self, Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::files::graph::Ticket;
-use crate::kinds::files::keys::{FILE, FOLDER, Settings};
+use crate::kinds::files::keys::{FILE, FOLDER, LOG_START, Settings};
 use crate::kinds::files::readings::{Answer, LEFTOVER_PREFIX, Question, TrashLabel, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
@@ -18,6 +19,7 @@ use crate::model::{
     Answered, Asked, Cause, FileId, Identity, Outcome, Pending, Plan, Quarantine, Reading, Report,
     Resource, Serial, Text, Time, Undo, Version, Warning, below, last_part, parent_of, plainly,
 };
+use crate::os;
 use crate::os::shares;
 
 /// Deleting files that hold data waits on the disk, not on a core.
@@ -30,6 +32,11 @@ const FILES: Lane = Lane {
 const FOLDERS: Lane = Lane {
     name: "folders",
     batch: Batch::Light,
+    ..FILES
+};
+
+const LOG_STARTS: Lane = Lane {
+    name: "log starts",
     ..FILES
 };
 
@@ -99,6 +106,52 @@ fn target(
     }
 }
 
+fn cut(
+    Deletion {
+        resource, ticket, ..
+    }: Deletion<Ticket>,
+) -> Cut {
+    let (file, born) = file_of(&resource.identity);
+    let (Version::Digest(start), Some(most), Some(keep)) = (
+        &resource.version,
+        resource.bytes,
+        ticket.and_then(|ticket| ticket.keep),
+    ) else {
+        unreachable!("the start of a log is planned only once it has been read")
+    };
+    Cut {
+        path: resource.name.clone(),
+        file,
+        born,
+        start: Text::clone(start),
+        most,
+        keep,
+    }
+}
+
+/// Trims logs that share one folder.
+fn trim_logs(local: &Local, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
+    let cuts: Vec<Cut> = deletions.iter().copied().map(cut).collect();
+    let processes = os::processes();
+    let touched = local.touched.clone();
+    let trim_all = move || {
+        cuts.iter()
+            .map(|cut| trim(cut, &processes, &touched))
+            .unzip()
+    };
+    let (outcomes, notes): (Vec<Outcome>, Vec<_>) =
+        match shares::on(&deletions[0].resource.name, trim_all) {
+            Ok(trimmed) => trimmed,
+            Err(error) => return vec![Outcome::Failed(plainly(error)).into(); deletions.len()],
+        };
+    let notes: Vec<_> = notes.into_iter().flatten().collect();
+    if !notes.is_empty() {
+        // The history fails too then, and is warned of.
+        let _ = local.state.note_trimmed(&notes);
+    }
+    outcomes.into_iter().map(Attempt::from).collect()
+}
+
 /// Each deletion that a crash could leave under another name, with the folder that it is in.
 fn renamed(plan: &Plan) -> impl Iterator<Item = (usize, &[u8])> {
     let is_renamed = |resource: &Resource| {
@@ -139,8 +192,8 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    /// Drops the notes of folders in which earlier runs turn out to have left nothing.
-    fn remember(&self, local: &Local, asker: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+    /// Notes what made folders young, and drops the notes of those in which earlier runs turn out to have left nothing.
+    fn remember(&self, local: &Local, asker: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
         let noted = asker
             .ask(ask::Unfinished {})
             .answered()?
@@ -158,6 +211,8 @@ impl contract::Io for Io {
             // A note that stays only costs the next run a look.
             let _ = local.state.note_finished(None, clean);
         }
+        // Without it the next run only takes longer.
+        let _ = local.state.note_young_entries(asker.readings());
         Ok(None)
     }
 
@@ -193,6 +248,8 @@ impl contract::Io for Io {
             instance: shares::point_of(&resource.name),
             ..if resource.kind() == FILE {
                 FILES
+            } else if resource.kind() == LOG_START {
+                LOG_STARTS
             } else {
                 FOLDERS
             }
@@ -233,6 +290,9 @@ impl contract::Io for Io {
         occasion: &Occasion,
         deletions: &[Deletion<Ticket>],
     ) -> Vec<Attempt> {
+        if deletions[0].resource.kind() == LOG_START {
+            return trim_logs(local, deletions);
+        }
         let tickets = deletions.iter().filter_map(|deletion| deletion.ticket);
         local
             .touched

@@ -43,13 +43,13 @@ impl Remover {
             if place > 0 && fresh.has_passed() {
                 return Attempt::Stale;
             }
-            let (Ok(outcome) | Err(outcome)) = self.file(&parent, target, started);
-            outcome.into()
+            self.file(&parent, target, started)
+                .unwrap_or_else(Attempt::from)
         };
         targets.iter().enumerate().map(attempt).collect()
     }
 
-    fn file(&self, parent: &Parent, target: &Target, started: Instant) -> Result<Outcome, Outcome> {
+    fn file(&self, parent: &Parent, target: &Target, started: Instant) -> Result<Attempt, Outcome> {
         self.unless_used(started, |survey| {
             let uses = survey
                 .uses
@@ -70,7 +70,7 @@ impl Remover {
             Method::Quarantine(fixed, label) => {
                 self.quarantine(parent, target.name(), &meta, fixed, label)
             }
-            _ => unlinked(unlinkat(&parent.open, target.name(), AtFlags::empty())),
+            _ => unlinked(unlinkat(&parent.open, target.name(), AtFlags::empty())).into(),
         })
     }
 
@@ -92,10 +92,10 @@ impl Remover {
         meta: &Meta,
         fixed: &[u8],
         label: &TrashLabel,
-    ) -> Outcome {
+    ) -> Attempt {
         let fixed = Parent::reach(fixed, &self.touched).map_err(std::io::Error::from);
         match fixed.and_then(|fixed| trash::put(&fixed, parent, name, meta, label)) {
-            Ok(()) => Outcome::Quarantined,
+            Ok(()) => Outcome::Quarantined.into(),
             Err(error) => RemoveError::Quarantine(error.into()).into(),
         }
     }

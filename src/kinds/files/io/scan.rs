@@ -74,7 +74,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     };
     let in_trash = parts(&path).any(|name| name == TRASH.as_bytes());
     if scanner.exclude.covering(&path).is_none() && !in_trash {
-        let cannot = |error| Unknown::cannot_read(&path, error);
+        let cannot = |error| Unknown::cannot_enter(&path, error);
         let open = sys::open_folder(CWD, &path[..]).map_err(cannot)?;
         let top = Folder {
             meta: sys::meta_of(&open).map_err(cannot)?,
@@ -118,7 +118,7 @@ impl Scanner<'_> {
             let path = path();
             self.found()
                 .unreadable
-                .push((path.clone(), Unknown::cannot_read(path, error)));
+                .push((path.clone(), Unknown::cannot_enter(path, error)));
             None
         })
     }

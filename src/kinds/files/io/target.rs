@@ -4,6 +4,7 @@ use rustix::io::Errno;
 
 use super::emptier::MAX_DEPTH;
 use super::parent::Parent;
+use crate::kinds::Attempt;
 use crate::kinds::files::readings::TrashLabel;
 use crate::model::{FileId, Outcome, Text, Time, last_part, parent_of, plainly};
 use crate::os::OsError;
@@ -58,6 +59,17 @@ impl From<Errno> for RemoveError {
 impl From<RemoveError> for Outcome {
     fn from(error: RemoveError) -> Self {
         Self::Failed(error.to_string())
+    }
+}
+
+impl From<RemoveError> for Attempt {
+    fn from(error: RemoveError) -> Self {
+        match &error {
+            RemoveError::Quarantine(cause) if cause.is_out_of_space() => {
+                Self::NoRoom(error.to_string())
+            }
+            _ => Self::Settled(error.into()),
+        }
     }
 }
 

@@ -13,9 +13,9 @@ use rayon::Scope;
 use rustix::fs::{Access, AtFlags};
 use rustix::io::{Errno, Result};
 
-use super::Touched;
+use super::{Touched, young};
 use crate::kinds::files::readings::{
-    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Tree,
+    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Times, Tree,
 };
 use crate::model::{
     Doubt, FileId, FileKind, Glob, HashMap, HashSet, Reading, Text, Time, Unknown, below,
@@ -32,7 +32,12 @@ pub struct Walk {
     pub path: Text,
     pub keep: Arc<Keep>,
     pub until: Option<(TimeField, Time)>,
+    /// A path from the folder to look at first.
+    pub likely_young: Option<Text>,
 }
+
+/// A walk that ends within this many entries is quick enough without a note of where it did.
+const QUICK_WALK: u64 = 16;
 
 /// Paths that keep the folder which they are in.
 struct Pinning {
@@ -60,6 +65,7 @@ struct Walker<'a> {
     shared: &'a Shared<'a>,
     root: &'a Text,
     until: Option<(TimeField, Time)>,
+    likely_young: Option<&'a Text>,
     patterns: Reading<Arc<[Pinning; 4]>>,
     has_patterns: bool,
     stop: AtomicBool,
@@ -126,7 +132,13 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
     let mut compiled = HashMap::default();
     let nothing = Keep::default();
     let mut walkers = Vec::with_capacity(walks.len());
-    for Walk { path, keep, until } in walks {
+    for Walk {
+        path,
+        keep,
+        until,
+        likely_young,
+    } in walks
+    {
         let keep = &**keep;
         let patterns = compiled
             .entry(keep)
@@ -136,6 +148,7 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
             shared: &shared,
             root: path,
             until: *until,
+            likely_young: likely_young.as_ref(),
             patterns,
             has_patterns: *keep != nothing,
             stop: AtomicBool::new(false),
@@ -197,18 +210,18 @@ impl Walker<'_> {
     }
 
     fn unreadable(&self, path: &[u8], error: Errno) {
-        // What has vanished from inside is no failure.
-        if error != Errno::NOENT || path == &self.root[..] {
+        // What has vanished is no failure, and takes no space.
+        if error != Errno::NOENT {
             keep_first(
                 &mut self.found().0.unreadable,
-                Unknown::cannot_read(self.inner(path), error),
+                Unknown::cannot_enter(self.inner(path), error),
                 |unknown| unknown.cause.clone(),
             );
         }
     }
 
     fn stuck(&self, path: &[u8], why: impl std::fmt::Display) {
-        let unknown = Doubt::Unreadable.because(format_args!(
+        let unknown = Doubt::Barred.because(format_args!(
             "cannot remove all of {} ({why})",
             self.inner(path)
         ));
@@ -236,6 +249,7 @@ impl Walker<'_> {
         self.add(Tree {
             times: meta.times(self.shared.now, self.shared.touched),
             entries: 1,
+            inodes: 1,
             bytes: meta.bytes,
             ..Tree::default()
         });
@@ -243,6 +257,7 @@ impl Walker<'_> {
             self.stuck(self.root, "it is immutable");
         }
         if let Some(open) = open {
+            self.try_hint(&open, &meta);
             self.list(
                 scope,
                 Folder {
@@ -256,15 +271,42 @@ impl Walker<'_> {
         }
     }
 
+    fn is_young(&self, times: Times) -> bool {
+        self.until
+            .is_some_and(|(clock, until)| times.by(clock) > until)
+    }
+
+    fn try_hint(&self, folder: &OwnedFd, top: &Meta) {
+        // A share inside may hang, and only the walk itself steps around those.
+        let has_share = self
+            .shared
+            .share_points
+            .iter()
+            .any(|point| below(point, self.root).is_some());
+        let Some(entry) = self.likely_young.filter(|_| !has_share) else {
+            return;
+        };
+        let found = young::look_at(folder, top, entry)
+            .map(|meta| meta.times(self.shared.now, self.shared.touched));
+        if let Some(times) = found.filter(|times| self.is_young(*times)) {
+            self.add(Tree {
+                times,
+                ..Tree::default()
+            });
+            self.found().0.young_entry = Some(entry.clone());
+        }
+    }
+
     fn add(&self, part: Tree) {
         let tree = &mut self.found().0;
         tree.times = tree.times.newest(part.times);
         tree.entries += part.entries;
+        tree.inodes += part.inodes;
+        if tree.young_entry.is_none() && tree.entries > QUICK_WALK {
+            tree.young_entry = part.young_entry;
+        }
         tree.bytes = tree.bytes.saturating_add(part.bytes);
-        if self
-            .until
-            .is_some_and(|(clock, until)| tree.times.by(clock) > until)
-        {
+        if self.is_young(tree.times) {
             tree.cut_short = true;
             self.stop.store(true, Relaxed);
         }
@@ -334,10 +376,8 @@ impl Walker<'_> {
             } else if let Err(error) = self.entry(scope, folder, name, &mut part) {
                 self.unreadable(&path(), error);
             }
-            if self
-                .until
-                .is_some_and(|(clock, until)| part.times.by(clock) > until)
-            {
+            if self.is_young(part.times) {
+                part.young_entry = Some(self.inner(&path()));
                 break;
             }
         }
@@ -370,6 +410,7 @@ impl Walker<'_> {
         }
         if is_folder || meta.links == 1 {
             part.bytes = part.bytes.saturating_add(meta.bytes);
+            part.inodes += 1;
         } else {
             self.found()
                 .1
@@ -448,6 +489,7 @@ impl Walker<'_> {
         tree.bytes = whole
             .iter()
             .fold(tree.bytes, |sum, link| sum.saturating_add(link.bytes));
+        tree.inodes += whole.len() as u64;
         tree.links = shared;
         tree.open.sort();
         tree.repositories.sort();

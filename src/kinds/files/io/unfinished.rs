@@ -13,24 +13,14 @@ use crate::model::{FileKind, Reading, Text, Unknown};
 use crate::os::names::Names;
 use crate::os::sys::{self, if_present};
 use crate::os::{now, shares};
-use crate::state::{State, StateError};
+use crate::state::{State, StateError, text_at};
 
 impl State {
     /// Each folder, with the address of a rule.
     fn unfinished(&self) -> Result<Vec<(Text, String)>, StateError> {
-        let rows = self.read(|transaction| {
-            // Reading does not migrate, and version 1 has no such table.
-            if !transaction.table_exists(None, "unfinished")? {
-                return Ok(Vec::new());
-            }
-            let mut query = transaction.prepare("SELECT folder, rule FROM unfinished")?;
-            query
-                .query_and_then([], |row| {
-                    Ok((row.get::<_, Vec<u8>>(0)?.as_slice().into(), row.get(1)?))
-                })?
-                .collect()
-        })?;
-        Ok(rows.unwrap_or_else(Vec::new))
+        self.rows("unfinished", "SELECT folder, rule FROM unfinished", |row| {
+            Ok((text_at(row, 0)?, row.get(1)?))
+        })
     }
 
     /// Notes each folder with the address of a rule, unless an earlier run has.

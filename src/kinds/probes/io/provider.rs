@@ -7,18 +7,14 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::{files, git};
 use crate::kinds::contract;
-use crate::kinds::contract::Attempt;
-use crate::kinds::contract::Occasion;
-use crate::kinds::contract::{Absence, Deletion, Lane};
+use crate::kinds::contract::{Absence, Attempt, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::probes::graph::no_resource;
 use crate::kinds::probes::keys::Settings;
 use crate::kinds::probes::readings::{Answer, Question};
-use crate::model::Report;
-use crate::model::Undo;
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Time, Version, Warning,
+    Asked, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Undo, Version, Warning,
 };
 use crate::os;
 
@@ -72,7 +68,7 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+    fn remember(&self, _: &Local, _: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
         Ok(None)
     }
 

@@ -6,15 +6,16 @@ use super::fields::Fields;
 use super::gather;
 use super::gather::{Gathered, Placed};
 use super::stores::StoreAddress;
-use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::records::keys::{LedgerSince, PROCESS, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record};
+use crate::kinds::{contract, files};
 use crate::model::{
-    Asked, Doubt, Identity, Invocation, NodeId, Pending, Reading, Serial, Text, Time, Version,
+    Answered, Asked, Doubt, Identity, Invocation, NodeId, Pending, Pool, Reading, RuleId, Serial,
+    Text, Time, Version, all_answered,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Name, Pool, Said, Size};
-use crate::policy::{Captures, Condition, Pattern, Values};
+use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
+use crate::policy::{Captures, Condition, Pattern, Values, absolute};
 
 pub struct Nodes<'a> {
     settings: &'a Settings,
@@ -138,7 +139,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     /// What a record frees is what it owns.
-    fn size(&self, _: View<'_, 'a>, _: NodeId, _: Effort) -> Result<Size, Pending> {
+    fn size(&self, _: View<'_, 'a>, _: NodeId, _: Measure, _: Effort) -> Result<Size, Pending> {
         Ok(Size::NotApplicable)
     }
 
@@ -149,6 +150,24 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 .into());
         }
         Ok(None)
+    }
+
+    /// The folders that its entries own paths in, where those are the same for every entry.
+    fn pools(&self, view: View<'_, 'a>, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
+        let owns = self
+            .settings
+            .rules
+            .get(&rule)
+            .into_iter()
+            .flat_map(|scope| &scope.owns);
+        let fixed =
+            owns.filter_map(|owns| owns.within.as_ref()?.render_path(&Captures::new()).ok());
+        let pool = |within: Text| {
+            let path = absolute(&view.context.policy.folder, &within);
+            let real = view.ask(files::readings::ask::Real { path })?;
+            files::pool_at(view, real)
+        };
+        all_answered(fixed.map(|within| pool(within).answered()))
     }
 
     fn condition(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Asked<Said> {

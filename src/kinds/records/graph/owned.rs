@@ -48,7 +48,7 @@ impl<'a> Belongings<'a> {
         let found: Vec<Reading<bool>> =
             all_answered(named.map(|owns| self.find(draft, owner, owns).answered()))?;
         for cause in found.iter().filter_map(|exists| exists.as_ref().err()) {
-            if cause.doubt == Doubt::Unreadable {
+            if matches!(cause.doubt, Doubt::Unreadable | Doubt::Barred) {
                 self.with_unseen.insert(node);
             }
             draft.graph.findings.mark_unknown(node, cause.clone());

@@ -214,7 +214,10 @@ impl<'a> Opener<'_, 'a> {
                 self.draft.warn(
                     WarningCode::ForeignStore
                         .says(format_args!("skipped {name}: {why}"))
-                        .of_rule(rule_address),
+                        .of_rule(rule_address)
+                        .help(
+                            "narrow the rule's `json` pattern, or mend its `select` or `require`",
+                        ),
                 );
                 let why = format!("{name} is a store that the policy cannot read");
                 self.draft.paths.protected.push((name, why));

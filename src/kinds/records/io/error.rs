@@ -75,6 +75,28 @@ pub enum StoreError {
     Ledger(#[from] crate::state::StateError),
 }
 
+impl StoreError {
+    pub fn is_out_of_space(&self) -> bool {
+        match self {
+            Self::Lock {
+                cause: LockError::Os(error),
+                ..
+            }
+            | Self::Write {
+                cause: WriteError::Os(error),
+                ..
+            } => error.is_out_of_space(),
+            Self::Ledger(error) => error.is_out_of_space(),
+            Self::Lock { .. }
+            | Self::Write { .. }
+            | Self::Unreadable(_)
+            | Self::Json { .. }
+            | Self::Gone { .. }
+            | Self::KeepsChanging { .. } => false,
+        }
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum LockError {
     #[error("it is the store itself")]

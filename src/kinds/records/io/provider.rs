@@ -2,20 +2,16 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use super::{json, stores};
-use crate::kinds::contract::Attempt;
-use crate::kinds::contract::Occasion;
-use crate::kinds::contract::{Absence, Batch, Deletion, Lane};
+use crate::kinds::contract::{Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::records::graph::Ticket;
 use crate::kinds::records::keys::Settings;
 use crate::kinds::records::readings::{Answer, Question, Store};
 use crate::kinds::{contract, probes};
-use crate::model::Doubt;
-use crate::model::Report;
-use crate::model::Undo;
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Resource, Serial, Time, Version, Warning,
+    Asked, Doubt, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Serial, Undo,
+    Version, Warning,
 };
 use crate::os;
 
@@ -91,7 +87,7 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: Time) -> Result<Option<Warning>, Pending> {
+    fn remember(&self, _: &Local, _: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
         Ok(None)
     }
 
@@ -163,14 +159,13 @@ impl contract::Io for Io {
     }
 
     fn remove(&self, local: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
-        let outcomes = match entries(deletions).as_slice() {
+        match entries(deletions).as_slice() {
             [] => deletions
                 .iter()
-                .map(|deletion| stop(deletion.resource))
+                .map(|deletion| stop(deletion.resource).into())
                 .collect(),
             entries => stores::remove(local, entries),
-        };
-        outcomes.into_iter().map(Attempt::from).collect()
+        }
     }
 
     fn went_with(_: &Resource, _: &Resource) -> bool {

@@ -6,6 +6,7 @@ use super::error::{RestoreError, StoreError};
 use super::json;
 use super::ledger::Removing;
 use super::stream::objects;
+use crate::kinds::Attempt;
 use crate::kinds::local::Local;
 use crate::kinds::records::graph::{StoreAddress, Ticket};
 use crate::kinds::records::readings::{Record, Step, Store};
@@ -161,7 +162,7 @@ pub fn check(local: &Local, planned: &[Planned]) -> Vec<Option<Outcome>> {
 }
 
 /// Removes entries of one store, in one edit where the store allows it.
-pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Outcome> {
+pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Attempt> {
     let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Json {
             file,
@@ -195,7 +196,13 @@ pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Outcome> {
             Ok(planned.iter().map(delete).collect())
         }
     };
-    outcomes.unwrap_or_else(|error| vec![Outcome::Failed(error.to_string()); planned.len()])
+    match outcomes {
+        Ok(outcomes) => outcomes.into_iter().map(Attempt::from).collect(),
+        Err(error) if error.is_out_of_space() => {
+            vec![Attempt::NoRoom(error.to_string()); planned.len()]
+        }
+        Err(error) => vec![Outcome::Failed(error.to_string()).into(); planned.len()],
+    }
 }
 
 fn ledger(

@@ -34,6 +34,8 @@ pub struct Ref {
     id: String,
     /// In seconds since 1970. `None` for what is no commit.
     committed: Option<i64>,
+    /// An email address.
+    committer: String,
 }
 
 /// What the reflogs say.
@@ -42,16 +44,20 @@ struct Reflogs {
     /// The commits that were made here.
     made: HashSet<String>,
     fetched: HashSet<String>,
+    /// The email addresses of those who have worked here.
+    users: HashSet<String>,
     oldest: Option<i64>,
     last_fetch: Option<i64>,
 }
 
 pub fn refs(git: &Git) -> Result<Vec<Ref>, GitError> {
     // Asking for a date makes a missing object an error.
-    let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(*objectname) %(*committerdate:unix)";
+    let format = "--format=%(refname) %(objectname) %(committerdate:unix) %(*objectname) %(*committerdate:unix) %(committeremail)%(*committeremail)";
     let parse = |line: &Text| {
         let line = line.to_string();
-        let [name, id, date, peeled, peeled_date] = line.split(' ').collect::<Vec<_>>()[..] else {
+        let [name, id, date, peeled, peeled_date, committer] =
+            line.splitn(6, ' ').collect::<Vec<_>>()[..]
+        else {
             return Err(GitError::UnexpectedRef);
         };
         let (id, date) = if peeled.is_empty() {
@@ -63,6 +69,7 @@ pub fn refs(git: &Git) -> Result<Vec<Ref>, GitError> {
             name: name.into(),
             id: id.into(),
             committed: date.parse().ok(),
+            committer: committer.trim_matches(['<', '>']).into(),
         })
     };
     git.lines(&["for-each-ref", format])?
@@ -163,7 +170,7 @@ impl Repository<'_> {
     }
 
     fn reflogs(&self) -> Result<Reflogs, GitError> {
-        let format = "--format=%H %gd %gs";
+        let format = "--format=%ge%x09%H %gd %gs";
         let lines = self.git.lines(&[
             "log",
             "--walk-reflogs",
@@ -174,6 +181,8 @@ impl Repository<'_> {
         ])?;
         let mut reflogs = Reflogs::default();
         for line in lines.iter().map(Text::to_string) {
+            let (user, line) = line.split_once('\t').unwrap_or(("", &line));
+            reflogs.users.insert(user.into());
             // `3f2a… main@{1767225600} fetch origin: fast-forward`
             let mut words = line.split(' ');
             let (Some(id), Some(selector), Some(action)) =
@@ -262,6 +271,11 @@ impl Repository<'_> {
         // A clone packs its tags, so a loose one has come later.
         let is_loose = self.common.join(&tag.name).path().exists();
         if fetched_at.is_none() && (is_loose || !has_remote) {
+            return false;
+        }
+        // A dropped stash and a removed worktree take their reflogs along. But what they made is by
+        // somebody who works here, and is newer than the repository.
+        if Some(committed) >= born && reflogs.users.contains(&tag.committer) {
             return false;
         }
         // While the reflogs reach back to the start, they have every ordinary commit that was made here.

@@ -1,0 +1,76 @@
+//! Which build cache records are the same data as which image layers.
+//!
+//! BuildKit's records hold the layers of the images that it has built, so neither frees anything
+//! until both have gone. The engine only flags a record as shared, and does not say with what. The
+//! containerd store even flags the records of a build's earlier stages, which no image has. So they
+//! are paired by size and time. A wrong pair only skews an estimate.
+
+use crate::kinds::docker::readings::{CacheRecord, Image, Layer};
+use crate::model::HashMap;
+
+/// What compression can add to data that does not compress, at the most.
+const HEADERS: u64 = 4096;
+
+/// For each record's id, the layer that it holds.
+pub type CachedLayers<'a> = HashMap<&'a str, &'a Layer>;
+
+fn fits(record: &CacheRecord, layer: &Layer, is_containerd: bool) -> bool {
+    if !is_containerd {
+        return record.shared_bytes == layer.unpacked;
+    }
+    // There a record's size is that of the layer's files and of its compressed copy.
+    let is_as_large =
+        (layer.unpacked + 1..=2 * layer.unpacked + HEADERS).contains(&record.shared_bytes);
+    is_as_large && seconds_apart(record, layer) == 0
+}
+
+fn seconds_apart(record: &CacheRecord, layer: &Layer) -> u64 {
+    let times = record.created.zip(layer.created);
+    times.map_or(u64::MAX, |(record, layer)| {
+        record.seconds().abs_diff(layer.seconds())
+    })
+}
+
+pub fn pair<'a>(
+    records: &'a [CacheRecord],
+    images: &'a [Image],
+    is_containerd: bool,
+) -> CachedLayers<'a> {
+    let by_id: HashMap<&str, &CacheRecord> = records
+        .iter()
+        .map(|record| (&record.id[..], record))
+        .collect();
+    let shared: Vec<&CacheRecord> = records
+        .iter()
+        .filter(|record| record.shared_bytes > 0)
+        .collect();
+    let mut layers = CachedLayers::default();
+    let mut paired: HashMap<&str, &CacheRecord> = HashMap::default();
+    for image in images {
+        // From the top down, since a record's parent holds the layer below its own.
+        let mut above: Option<&CacheRecord> = None;
+        for layer in image.layers.iter().rev() {
+            let is_free = |record: &&CacheRecord| !layers.contains_key(&record.id[..]);
+            let by_parent = above.and_then(|above| by_id.get(&above.parents.first()?[..]).copied());
+            let by_figures = || {
+                let fitting = shared
+                    .iter()
+                    .copied()
+                    .filter(|record| fits(record, layer, is_containerd));
+                fitting
+                    .filter(is_free)
+                    .min_by_key(|record| seconds_apart(record, layer))
+            };
+            let is_shared = |record: &&CacheRecord| record.bytes == 0;
+            let known = paired.get(&layer.chain[..]).copied();
+            above = known
+                .or(by_parent.filter(is_shared).filter(is_free))
+                .or_else(by_figures);
+            if let Some(record) = above {
+                paired.insert(&layer.chain, record);
+                layers.insert(&record.id, layer);
+            }
+        }
+    }
+    layers
+}

@@ -1,0 +1,60 @@
+//! The state's note of which entry made each folder young. The next walk looks there first, and
+//! mostly ends at once. It is only a hint: the entry is read anew each time.
+
+use std::os::fd::OwnedFd;
+
+use rusqlite::params;
+
+use crate::kinds::files::readings::{Answer, Question};
+use crate::kinds::{self, Inventory};
+use crate::model::{HashMap, Text, last_part, parts};
+use crate::os::sys::{self, Meta};
+use crate::state::{State, StateError, text_at};
+
+/// For each folder, a path from it.
+pub type YoungEntries = HashMap<Text, Text>;
+
+impl State {
+    pub(super) fn young_entries(&self) -> Result<YoungEntries, StateError> {
+        let rows = self.rows("young", "SELECT folder, entry FROM young", |row| {
+            Ok((text_at(row, 0)?, text_at(row, 1)?))
+        })?;
+        Ok(rows.into_iter().collect())
+    }
+
+    /// Replaces the note by what these readings have found, if that differs.
+    pub(super) fn note_young_entries(&self, readings: &Inventory) -> Result<(), StateError> {
+        let mut found = YoungEntries::default();
+        for (question, reading) in readings.iter() {
+            if let (kinds::Question::Files(Question::Tree(asked)), Ok(kinds::Answer::Files(answer))) =
+                (question, reading)
+                && let Answer::Tree(tree) = &**answer
+                && let Some(entry) = &tree.young_entry
+            {
+                found.insert(asked.path.clone(), entry.clone());
+            }
+        }
+        if found == self.young_entries()? {
+            return Ok(());
+        }
+        self.write(|transaction| {
+            transaction.execute("DELETE FROM young", [])?;
+            let mut insert = transaction.prepare("INSERT INTO young VALUES (?1, ?2)")?;
+            for (folder, entry) in &found {
+                insert.execute(params![&folder[..], &entry[..]])?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// The entry at a path from `folder`, if a walk would come to it: by no link, and on the same mount.
+pub fn look_at(folder: &OwnedFd, top: &Meta, entry: &[u8]) -> Option<Meta> {
+    let mut inner: Option<OwnedFd> = None;
+    let names: Vec<&[u8]> = parts(entry).collect();
+    for name in names.split_last()?.1 {
+        inner = Some(sys::open_folder(inner.as_ref().unwrap_or(folder), *name).ok()?);
+    }
+    let found = sys::meta(inner.as_ref().unwrap_or(folder), last_part(entry)).ok()?;
+    (!found.is_mounted_on(top)).then_some(found)
+}

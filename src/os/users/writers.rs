@@ -1,0 +1,63 @@
+//! How the processes that have a file open write to it.
+
+use std::fs;
+use std::io;
+
+use rustix::fs::OFlags;
+
+use crate::model::{FileId, How, Processes};
+use crate::os::proc::{self, Status, in_initial_pid_namespace, is_gone};
+use crate::os::sys::target_of;
+
+/// Whether every process that writes to `file` is seen to do so at its end, wherever that is by
+/// then. Any other writer keeps an offset or a mapping, which moving the file's contents would upset.
+pub fn all_writers_append(processes: &Processes, file: FileId) -> bool {
+    let may_inspect_all =
+        rustix::process::geteuid().is_root() || (processes.hidden.is_none() && !processes.hidepid);
+    let appends = |pid: u32, how: How| match how {
+        How::Open => only_appends(pid, file).unwrap_or_else(|error| is_gone(&error)),
+        _ => false,
+    };
+    let mut uses = processes
+        .users
+        .iter()
+        .flat_map(|user| user.uses.iter().map(move |used| (user.pid, used)));
+    may_inspect_all
+        && in_initial_pid_namespace()
+        && uses.all(|(pid, used)| used.id != Some(file) || appends(pid, used.how))
+}
+
+fn only_appends(pid: u32, file: FileId) -> io::Result<bool> {
+    let Some(status) = Status::of(pid)? else {
+        return Ok(true);
+    };
+    let process = status.folder()?;
+    for entry in fs::read_dir(format!("{process}/fd"))? {
+        let number = entry?.file_name();
+        let link = format!("{process}/fd/{}", number.display());
+        if target_of(&link.into()).is_none_or(|meta| meta.id != file) {
+            continue;
+        }
+        let Some(flags) = flags(&format!("{process}/fdinfo/{}", number.display()))? else {
+            continue;
+        };
+        if flags.intersects(OFlags::WRONLY | OFlags::RDWR) && !flags.contains(OFlags::APPEND) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// `None` if the descriptor has been closed.
+fn flags(fdinfo: &str) -> io::Result<Option<OFlags>> {
+    let info = match proc::read(fdinfo) {
+        Err(error) if is_gone(&error) => return Ok(None),
+        other => other?,
+    };
+    let info = String::from_utf8_lossy(&info);
+    let octal = info.lines().find_map(|line| line.strip_prefix("flags:"));
+    let bits = octal.and_then(|octal| u32::from_str_radix(octal.trim(), 8).ok());
+    Ok(Some(OFlags::from_bits_retain(
+        bits.ok_or(io::ErrorKind::InvalidData)?,
+    )))
+}

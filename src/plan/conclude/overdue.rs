@@ -1,0 +1,89 @@
+//! One warning for each rule and cause that has held resources for over twice their retention.
+
+use std::collections::BTreeMap;
+
+use super::Tables;
+use crate::model::{Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, counted};
+use crate::plan::Input;
+use crate::policy::{Retention, show_duration};
+
+/// A rule, how its resources are held, and what would lift that.
+type Cause = (RuleId, &'static str, &'static str);
+
+pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
+    let Input {
+        graph,
+        policy,
+        selection,
+        now,
+        ..
+    } = tables.input;
+    let mut held: BTreeMap<Cause, Vec<&Resource>> = BTreeMap::new();
+    for (id, claim) in graph.nodes().flat_map(|node| graph.matches(node)) {
+        let resource = &resources[claim.node.index()];
+        if let Decision::Keep { reason, .. } = resource.decision
+            && let Some(remedy) = remedy(tables, claim.node, reason)
+            && let Some(Retention::After(span)) = policy.rule(claim.rule).retention
+            && resource
+                .since
+                .is_some_and(|since| now.since(since) > 2 * span)
+            && tables.judgement.selected.has(id)
+            && selection.destroy.is_none()
+        {
+            held.entry((claim.rule, reason.word(), remedy))
+                .or_default()
+                .push(resource);
+        }
+    }
+    let warning = |((rule, reason, remedy), held): (Cause, Vec<&Resource>)| {
+        let rule = policy.rule(rule);
+        let Some(Retention::After(span)) = rule.retention else {
+            unreachable!("only a rule with a retention has overdue resources")
+        };
+        let example = held
+            .iter()
+            .max_by_key(|resource| resource.bytes)
+            .expect("each cause has a resource");
+        let detail = example
+            .decision
+            .evidence()
+            .map_or("", |evidence| &evidence.detail);
+        let message = format!(
+            "{} older than {}, twice the retention, and still {}, such as {} ({detail})",
+            counted(held.len(), "resource"),
+            show_duration(2 * span),
+            reason.replace('-', " "),
+            example.name,
+        );
+        WarningCode::OverdueHeld
+            .says(message)
+            .of_rule(&rule.address)
+            .help(remedy)
+    };
+    held.into_iter().map(warning).collect()
+}
+
+/// `None` for what is not held, or has a warning of its own.
+fn remedy(tables: Tables, node: NodeId, reason: Keeping) -> Option<&'static str> {
+    let general = match reason {
+        Keeping::Live if tables.input.graph[node].life.is_some() => {
+            "stop it, set `include_running`, or `exclude` it"
+        }
+        Keeping::Live => "check that `keep_if` can ever say no for it, or `exclude` it",
+        Keeping::InUse => "end that use, or `exclude` it; `lapse why` shows the chain of holders",
+        Keeping::Protected => "lift the protection, or `exclude` it if it is to stay",
+        Keeping::Young
+        | Keeping::Off
+        | Keeping::Floor
+        | Keeping::Unselected
+        | Keeping::Overruled
+        | Keeping::OverLimit => return None,
+    };
+    Some(
+        tables
+            .obstacles
+            .hold(node)
+            .and_then(|hold| hold.remedy)
+            .unwrap_or(general),
+    )
+}
