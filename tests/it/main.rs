@@ -12,6 +12,7 @@ mod deploy;
 mod docker;
 mod docs;
 mod examples;
+mod full_disk;
 mod generated;
 mod harness;
 mod in_use;

@@ -1,5 +1,6 @@
 //! What goes together, and what counts as one.
 
+mod companions;
 mod counting;
 mod together;
 

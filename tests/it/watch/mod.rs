@@ -4,6 +4,7 @@ mod image_use;
 mod metrics;
 mod soak;
 mod sweeps;
+mod waking;
 
 use std::fs;
 use std::io::{BufRead, BufReader};
