@@ -103,6 +103,27 @@ pub fn plan_folders(bench: &Bench) {
     .compare(&["du", "diskus", "find"], 0.25);
 }
 
+/// The first apply finds each folder's young file. Those that are timed follow it.
+pub fn apply_again(bench: &Bench) {
+    tree(&bench.path("tree"), 2000, 100, b"");
+    for number in 0..2000 {
+        let young = File::open(bench.path(format!("tree/{number}/file-{}", number % 97)));
+        young.unwrap().set_modified(SystemTime::now()).unwrap();
+    }
+    let apply = || bench.lapse("apply --yes", "a", FOLDERS);
+    output(&mut apply());
+    let bytes = output(&mut bench.command("diskus tree"));
+    let contenders = vec![
+        Contender("lapse apply", apply(), "2000 younger".into()),
+        Contender("diskus", bench.command("diskus tree"), bytes),
+    ];
+    read_only(
+        "apply after another: 2,000 folders, each young by one file of 100",
+        contenders,
+    )
+    .compare(&["diskus"], 0.15);
+}
+
 pub fn plan_files(bench: &Bench) {
     tree(&bench.path("tree"), 0, 200_000, b"");
     let contenders = vec![

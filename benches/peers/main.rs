@@ -13,9 +13,10 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 10] = [
+const GROUPS: [Group; 11] = [
     ("plan-folders", files::plan_folders),
     ("plan-files", files::plan_files),
+    ("apply-again", files::apply_again),
     ("apply-empty", files::apply_empty),
     ("apply-synced", files::apply_synced),
     ("apply-million", files::apply_million),

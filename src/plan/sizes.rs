@@ -6,10 +6,10 @@ use super::findings::Findings;
 use super::graph::Graph;
 use super::input::Input;
 use super::judgement::Judgement;
-use super::kinds::{Effort, Extent, Share, Size};
+use super::kinds::{Effort, Extent, Measure, Share, Size};
 use super::obstacles::Obstacles;
+use super::selection::ShownSizes;
 use super::wishes::{Reason, Wish};
-use super::{Measure, ShownSizes};
 use crate::model::{
     Answered, CeilingKey, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered,
 };

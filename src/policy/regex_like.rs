@@ -68,6 +68,7 @@ mod tests {
             ("redis|postgres", Some("{redis,postgres}")),
             (r"ghcr\.io/acme/.*", Some("ghcr.io/acme/*")),
             (".*-prod", Some("*-prod")),
+            ("^me/", Some("me/*")),
             ("redis:7.*", None),
             (r"app\.*", None),
             ("*.example.com/*", None),

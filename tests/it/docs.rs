@@ -319,7 +319,7 @@ fn every_json_field_and_metric_is_documented() {
     world.write("old.toml", world.read("lapse.toml"));
     world.write(
         "lapse.toml",
-        world.read("lapse.toml") + "max_count = 10\nquarantine = \"1d\"\n",
+        world.read("lapse.toml") + "max_count = 10\nquarantine = \"1d\"\n[files.none]\npaths = \"jobs/*.tmp\"\nmin_free = \"1B\"\n",
     );
     world.lapse("snapshot --out host.json").exits(0);
     let runs = [

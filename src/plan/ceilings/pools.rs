@@ -10,9 +10,10 @@ use crate::model::{
     all_answered,
 };
 use crate::plan::groups::in_order_of;
+use crate::plan::input::Input;
+use crate::plan::removal;
 use crate::plan::trace::Trace;
 use crate::plan::wishes::Wish;
-use crate::plan::{Input, removal};
 use crate::policy::Rule;
 
 /// With less than one inode in this many free, a filesystem is about to run out.

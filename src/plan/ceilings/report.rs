@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Evictions;
+use super::evictions::Evictions;
 use super::facts::Facts;
 use super::queue::{Queue, Queues, Target};
 use super::tally::Tally;

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Tables;
+use super::tables::Tables;
 use crate::model::{Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, counted};
-use crate::plan::Input;
+use crate::plan::input::Input;
 use crate::policy::{Retention, show_duration};
 
 /// A rule, how its resources are held, and what would lift that.

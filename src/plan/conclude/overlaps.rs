@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use super::Tables;
+use super::tables::Tables;
 use crate::model::{ClaimId, Keeping, NodeId, RuleId, Warning, WarningCode};
 use crate::plan::due::Verdict;
 use crate::plan::fates::Fate;
+use crate::plan::graph::Role;
 use crate::plan::holds::inside_what_is_off;
+use crate::plan::input::Input;
 use crate::plan::wishes::Reason;
-use crate::plan::{Input, Role};
 
 /// The rule that wants a resource gone, the rule that keeps it, and the key by which it does.
 type Dispute = (RuleId, RuleId, &'static str);

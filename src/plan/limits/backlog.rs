@@ -1,9 +1,10 @@
 //! `over_limit = "oldest-first"`: the part of a plan that fits within `[guard]`'s limits.
 
-use super::Facts;
+use super::facts::Facts;
 use crate::model::{HashMap, HashSet, NodeId, Warning, WarningCode, counted};
+use crate::plan::ages;
 use crate::plan::fates::Fates;
-use crate::plan::{Extent, ages};
+use crate::plan::kinds::Extent;
 use crate::policy::OverLimit;
 
 /// What is left of the limits.

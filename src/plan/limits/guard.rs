@@ -1,7 +1,7 @@
 //! `[guard]`'s limits on a whole run.
 
 use crate::model::{Spent, counted, show_bytes};
-use crate::plan::Input;
+use crate::plan::input::Input;
 
 /// `spent` includes the plan's own deletions.
 pub fn refusal(input: Input, spent: &Spent) -> Option<String> {

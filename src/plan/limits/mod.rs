@@ -2,32 +2,17 @@
 //! really go.
 
 mod backlog;
+mod facts;
 mod guard;
 mod rules;
 
-use super::Input;
-use super::ceilings::Evictions;
-use super::conditions::Conditions;
 use super::fates::{self, Fates};
 use super::intents::Intents;
-use super::judgement::Judgement;
-use super::obstacles::Obstacles;
-use super::sizes::Sizes;
 use super::wishes::LeftOut;
 use crate::model::{Spent, Warning};
 
+pub use facts::Facts;
 pub use guard::refusal;
-
-/// The tables that the limits read.
-#[derive(Clone, Copy)]
-pub struct Facts<'a> {
-    pub input: Input<'a>,
-    pub judgement: &'a Judgement<'a>,
-    pub conditions: &'a Conditions,
-    pub obstacles: &'a Obstacles,
-    pub sizes: &'a Sizes,
-    pub evictions: &'a Evictions,
-}
 
 #[derive(Default)]
 pub struct Limits {

@@ -1,6 +1,6 @@
 //! A rule's own `max_deletes` and `max_share`.
 
-use super::Facts;
+use super::facts::Facts;
 use crate::model::{ClaimId, NodeId, RuleId, Spent, Warning, WarningCode, counted};
 use crate::plan::fates::Fates;
 use crate::plan::intents::is_due;

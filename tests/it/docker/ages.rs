@@ -189,3 +189,22 @@ fn a_volume_ages_from_when_it_was_last_seen_in_use() {
         .says(&database, "keep young")
         .says(&orphan, "delete expired");
 }
+
+#[test]
+fn a_due_volume_that_a_stopped_container_holds_counts_as_used() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let volume = docker.volume("db");
+    let mount = format!("{volume}:/data");
+    let container = docker.container("db", &docker.image("i"), Exited, &["-v", &mount]);
+    let_time_pass();
+    world.policy(&rule("volume", ""));
+    let before_the_look = jiff::Timestamp::now();
+    world.apply(0);
+    docker.run(&["rm", &container]);
+    world.policy(&rule("volume", "").replace("immediate", "1d"));
+    let at = before_the_look + jiff::SignedDuration::from_secs(DAY - 1);
+    world
+        .plan(&format!("--at {at}"), 0)
+        .says(&volume, "keep young");
+}

@@ -12,13 +12,19 @@ fn with_jobs(count: i64) -> World {
 fn a_backlog_drains_oldest_first_under_either_limit() {
     for limit in ["max_deletes = 2", "max_bytes = '2.5MiB'"] {
         let world = with_jobs(5);
-        world.policy(&format!("[guard]\n{limit}\nover_limit = 'oldest-first'\n{}", jobs("retention = '1h'")));
+        world.policy(&format!(
+            "[guard]\n{limit}\nover_limit = 'oldest-first'\n{}",
+            jobs("retention = '1h'")
+        ));
         let first = world.document("apply --yes", 0);
         first.says("disk/jobs/3", "keep over-limit");
         assert!(warned(&first, "over-limit")[0].contains("3 of 5"));
         assert_eq!(jobs_left(&world), 3);
         world.apply(0);
-        assert_eq!(warned(&world.document("apply --yes", 0), "over-limit"), [""; 0]);
+        assert_eq!(
+            warned(&world.document("apply --yes", 0), "over-limit"),
+            [""; 0]
+        );
         assert_eq!(jobs_left(&world), 0);
     }
 }
@@ -26,17 +32,30 @@ fn a_backlog_drains_oldest_first_under_either_limit() {
 #[test]
 fn a_backlog_splits_no_unit_and_passes_over_what_can_never_fit() {
     let world = World::new();
-    for (name, days) in [("a.1", 9), ("a.2", 9), ("a.3", 9), ("b.1", 8), ("b.2", 8), ("c.1", 7)] {
+    for (name, days) in [
+        ("a.1", 9),
+        ("a.2", 9),
+        ("a.3", 9),
+        ("b.1", 8),
+        ("b.2", 8),
+        ("c.1", 7),
+    ] {
         world.file(&format!("d/{name}"), days);
     }
     world.policy("[guard]\nmax_deletes = 2\nover_limit = 'oldest-first'\n[files.d]\npaths = 'd/{job}.*'\nunit = '{job}'\nretention = '1d'");
     assert_eq!(world.plan("", 0).deletions(), ["d/b.1", "d/b.2"]);
-    world.lapse("destroy d --all --yes").exits(1).says("max_deletes");
+    world
+        .lapse("destroy d --all --yes")
+        .exits(1)
+        .says("max_deletes");
 }
 
 #[test]
 fn a_rule_over_its_own_limit_stops_alone() {
-    for (limit, passes) in [("max_deletes = 6", "max_deletes = 7"), ("max_share = '50%'", "max_share = '70%'")] {
+    for (limit, passes) in [
+        ("max_deletes = 6", "max_deletes = 7"),
+        ("max_share = '50%'", "max_share = '70%'"),
+    ] {
         let world = with_jobs(10);
         world.file("logs/old.log", 9);
         let logs = "[logs.l]\npaths = 'logs/*'\nretention = '1d'\nmax_share = '50%'";

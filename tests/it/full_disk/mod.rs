@@ -33,7 +33,11 @@ fn jobs(terms: &str) -> String {
 /// How many jobs are left, once it is checked that they are the youngest.
 #[track_caller]
 fn jobs_left(world: &World) -> usize {
-    let mut left: Vec<usize> = world.left("disk/jobs").iter().map(|name| name.parse().unwrap()).collect();
+    let mut left: Vec<usize> = world
+        .left("disk/jobs")
+        .iter()
+        .map(|name| name.parse().unwrap())
+        .collect();
     left.sort();
     assert_eq!(left, Vec::from_iter(1..=left.len()));
     left.len()
@@ -41,7 +45,9 @@ fn jobs_left(world: &World) -> usize {
 
 /// Fills the filesystem of `file` to its last block.
 fn fill(world: &World, file: &str) {
-    world.sh(&format!("cat /dev/zero > {file} 2> /dev/null; test -s {file}"));
+    world.sh(&format!(
+        "cat /dev/zero > {file} 2> /dev/null || test -s {file}"
+    ));
 }
 
 /// Mounts a new filesystem of this many MiB on `disk`. `make` is its `mkfs` command.
@@ -49,7 +55,10 @@ fn real_disk(world: &World, make: &str, mebibytes: u64) -> bool {
     if !crate::harness::has(make.split(' ').next().unwrap()) {
         return false;
     }
-    world.sh(&format!("truncate -s {} image; {make} -q image", mebibytes * MIB));
+    world.sh(&format!(
+        "truncate -s {} image; {make} -q image",
+        mebibytes * MIB
+    ));
     world.mount(&["-o", "loop", "image"], "disk")
 }
 
@@ -57,5 +66,7 @@ fn real_disk(world: &World, make: &str, mebibytes: u64) -> bool {
 fn warned(plan: &Plan, code: &str) -> Vec<String> {
     let all = plan.json["warning_details"].as_array().unwrap().iter();
     let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
-    all.filter(|it| it["code"] == code).map(|it| format!("{}; {}", text(&it["message"]), text(&it["help"]))).collect()
+    all.filter(|it| it["code"] == code)
+        .map(|it| format!("{}; {}", text(&it["message"]), text(&it["help"])))
+        .collect()
 }

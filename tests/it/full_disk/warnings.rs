@@ -9,16 +9,28 @@ fn a_warning_can_be_allowed_or_denied() {
     let world = World::new();
     world.policy(&format!("{QUIET}{}", jobs("retention = '1d'")));
     let warning = &world.plan("", 0).json["warning_details"][0];
-    assert_eq!([&warning["code"], &warning["rule"]], ["matches-nothing", "folders.jobs"]);
+    assert_eq!(
+        [&warning["code"], &warning["rule"]],
+        ["matches-nothing", "folders.jobs"]
+    );
     for command in ["plan", "apply --yes", "status", "graph"] {
-        let said = world.lapse(&format!("{command} --deny-warnings")).exits(3).stderr;
+        let said = world
+            .lapse(&format!("{command} --deny-warnings"))
+            .exits(3)
+            .stderr;
         assert_eq!(said.matches("[matches-nothing]").count(), 1, "{said}");
     }
-    world.policy(&format!("[guard]\nallow = ['hidden-processes', 'Matches-Nothing']\n{}", jobs("retention = '1d'")));
+    world.policy(&format!(
+        "[guard]\nallow = ['hidden-processes', 'Matches-Nothing']\n{}",
+        jobs("retention = '1d'")
+    ));
     assert_eq!(world.lapse("plan --deny-warnings").exits(0).stderr, "");
     assert_eq!(world.plan("", 0).json["warnings"], serde_json::json!([]));
     world.policy("[guard]\nallow = ['matches-nothng']");
-    world.lapse("validate").exits(1).says("did you mean \"matches-nothing\"");
+    world
+        .lapse("validate")
+        .exits(1)
+        .says("did you mean \"matches-nothing\"");
 }
 
 #[test]
@@ -26,12 +38,24 @@ fn the_book_has_every_code() {
     let world = World::new();
     world.policy("[guard]\nallow = ['?']");
     let said = world.lapse("validate").exits(1).stderr;
-    let listed = said.split_once("the codes are").unwrap().1.split("The policy").next().unwrap();
-    let listed: String = listed.chars().filter(|c| c.is_ascii_lowercase() || "-,".contains(*c)).collect();
+    let listed = said
+        .split_once("the codes are")
+        .unwrap()
+        .1
+        .split("The policy")
+        .next()
+        .unwrap();
+    let listed: String = listed
+        .chars()
+        .filter(|c| c.is_ascii_lowercase() || "-,".contains(*c))
+        .collect();
     let mut codes: Vec<&str> = listed.split(',').collect();
     codes.sort();
     let page = include_str!("../../../book/src/warnings.md");
-    let documented: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()).collect();
+    let documented: Vec<&str> = page
+        .lines()
+        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
+        .collect();
     assert_eq!(documented, codes);
 }
 
@@ -39,9 +63,17 @@ fn the_book_has_every_code() {
 fn overruled_names_the_key_that_keeps() {
     let world = World::new();
     world.file("d/old", 9);
-    for (terms, key) in [("retention = '30d'", "retention"), ("retention = '1d'\nkeep_last = 1", "keep_last"), ("retention = '1d'\nmin_age = '20d'", "min_age")] {
-        world.policy(&format!("[files.a]\npaths = 'd/*'\nretention = '1d'\n[files.b]\npaths = 'd/*'\n{terms}"));
-        assert!(warned(&world.plan("", 0), "overruled")[0].contains(&format!("`{key}` in files.b")));
+    for (terms, key) in [
+        ("retention = '30d'", "retention"),
+        ("retention = '1d'\nkeep_last = 1", "keep_last"),
+        ("retention = '1d'\nmin_age = '20d'", "min_age"),
+    ] {
+        world.policy(&format!(
+            "[files.a]\npaths = 'd/*'\nretention = '1d'\n[files.b]\npaths = 'd/*'\n{terms}"
+        ));
+        assert!(
+            warned(&world.plan("", 0), "overruled")[0].contains(&format!("`{key}` in files.b"))
+        );
     }
 }
 
@@ -49,7 +81,9 @@ fn overruled_names_the_key_that_keeps() {
 fn only_what_is_held_for_over_twice_its_retention_is_overdue() {
     let world = World::new();
     world.folder("disk/jobs/late", 19);
-    world.policy(&jobs("retention = '10d'\nkeep_if = [{ path = 'lapse.toml' }]"));
+    world.policy(&jobs(
+        "retention = '10d'\nkeep_if = [{ path = 'lapse.toml' }]",
+    ));
     assert_eq!(warned(&world.plan("", 0), "overdue-held"), [""; 0]);
     assert!(warned(&world.plan("--at +2d", 0), "overdue-held")[0].contains("still live"));
 }
@@ -58,24 +92,45 @@ fn only_what_is_held_for_over_twice_its_retention_is_overdue() {
 #[track_caller]
 fn sample(world: &World, file: &str, texts: &[&str]) -> f64 {
     let text = world.read(file);
-    let found: Vec<&str> = text.lines().filter(|line| !line.starts_with('#') && texts.iter().all(|it| line.contains(it))).collect();
+    let found: Vec<&str> = text
+        .lines()
+        .filter(|line| !line.starts_with('#') && texts.iter().all(|it| line.contains(it)))
+        .collect();
     assert_eq!(found.len(), 1, "{texts:?} in {text}");
     found[0].rsplit(' ').next().unwrap().parse().unwrap()
 }
 
 #[test]
 fn no_alert_ends_while_its_cause_lasts() {
-    let Some(world) = jobs_on_a_disk(10, 1) else { return };
+    let Some(world) = jobs_on_a_disk(10, 1) else {
+        return;
+    };
     weighty(&world, "disk/other", 8, 0);
-    let policy = format!("name = 'ci'\n{}[files.f]\npaths = 'lapse.x*'\nretention = '1d'", jobs("min_free = '50%'"));
+    let policy = format!(
+        "name = 'ci'\n{}[files.f]\npaths = 'lapse.x*'\nretention = '1d'",
+        jobs("min_free = '50%'")
+    );
     let unmet = || sample(&world, "m.prom", &["lapse_ceiling_unmet{policy=\"ci\""]);
-    for (text, flags, code) in [(&policy[..], "", 0), (&policy, "", 0), (&policy, "--only files", 0), ("broken", "", 1)] {
+    for (text, flags, code) in [
+        (&policy[..], "", 0),
+        (&policy, "", 0),
+        (&policy, "--only files", 0),
+        ("broken", "", 1),
+    ] {
         world.policy(text);
-        world.lapse(&format!("apply --yes --metrics m.prom {flags}")).exits(code);
+        world
+            .lapse(&format!("apply --yes --metrics m.prom {flags}"))
+            .exits(code);
         assert_eq!(unmet(), 1.0);
     }
-    assert_eq!(sample(&world, "m.prom", &["lapse_runs_total", "\"0\""]), 3.0);
-    assert_eq!(sample(&world, "m.prom", &["lapse_freed_bytes_total"]), MIB as f64);
+    assert_eq!(
+        sample(&world, "m.prom", &["lapse_runs_total", "\"0\""]),
+        3.0
+    );
+    assert_eq!(
+        sample(&world, "m.prom", &["lapse_freed_bytes_total"]),
+        MIB as f64
+    );
 
     world.policy(&policy);
     world.sh("rm disk/other");
@@ -85,22 +140,41 @@ fn no_alert_ends_while_its_cause_lasts() {
 
 #[test]
 fn metrics_are_written_on_the_disk_that_is_full() {
-    let Some(world) = jobs_on_a_disk(4, 0) else { return };
+    let Some(world) = jobs_on_a_disk(4, 0) else {
+        return;
+    };
     world.policy(&jobs("min_free = '50%'"));
     world.lapse("apply --yes --metrics disk/m.prom").exits(0);
     fill(&world, "disk/filler");
     world.lapse("apply --yes --metrics disk/m.prom").exits(0);
     assert_eq!(sample(&world, "disk/m.prom", &["lapse_ceiling_unmet"]), 1.0);
-    assert_eq!(sample(&world, "disk/m.prom", &["lapse_warnings", "ceiling-unmet"]), 1.0);
+    assert_eq!(
+        sample(&world, "disk/m.prom", &["lapse_warnings", "ceiling-unmet"]),
+        1.0
+    );
 }
 
 #[test]
 fn a_plan_writes_metrics_in_shadow() {
-    let Some(world) = jobs_on_a_disk(10, 3) else { return };
+    let Some(world) = jobs_on_a_disk(10, 3) else {
+        return;
+    };
     world.policy(&jobs("retention = '36h'"));
-    world.lapse("plan --detailed-exitcode --metrics m.prom").exits(2);
+    world
+        .lapse("plan --detailed-exitcode --metrics m.prom")
+        .exits(2);
     let of = |texts: &[&str]| sample(&world, "m.prom", texts);
-    assert_eq!(of(&["lapse_resource_bytes", "folders.jobs", "expired"]), 2.0 * MIB as f64);
-    assert_eq!([of(&["lapse_dry_run"]), of(&["lapse_last_run_exit_code"]), of(&["lapse_policy_info", "digest="])], [1.0, 0.0, 1.0]);
+    assert_eq!(
+        of(&["lapse_resource_bytes", "folders.jobs", "expired"]),
+        2.0 * MIB as f64
+    );
+    assert_eq!(
+        [
+            of(&["lapse_dry_run"]),
+            of(&["lapse_last_run_exit_code"]),
+            of(&["lapse_policy_info", "digest="])
+        ],
+        [1.0, 0.0, 1.0]
+    );
     assert_eq!(jobs_left(&world), 3);
 }

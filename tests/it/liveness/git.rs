@@ -95,6 +95,17 @@ fn work_that_exists_nowhere_else_keeps_its_folder() {
             &tagged("git rebase -qf --signoff HEAD~1; git tag mine"),
             LIVE,
         ),
+        (
+            "tagged-stash",
+            "clone; echo 3 > file; git stash -q; git tag mine stash; git stash drop -q; git fetch -q",
+            LIVE,
+        ),
+        (
+            "tagged-in-worktree",
+            "clone; git worktree add -q --detach $top/gone; (cd $top/gone; commit; git tag mine)
+             git worktree remove $top/gone; git fetch -q",
+            LIVE,
+        ),
         ("from-itself", "clone; commit; git fetch -q $PWD main", LIVE),
         ("from-worktree", from_worktree, LIVE),
         ("deinit", deinit, LIVE),

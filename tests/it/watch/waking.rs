@@ -32,19 +32,26 @@ fn low_space_starts_a_sweep_each_time() {
         watch.until("sweep", |_| world.left("disk/d").len() == left);
     }
     world.policy(JOBS);
-    world.lapse("watch --yes --on-low-space").exits(1).says("nothing to watch");
+    world
+        .lapse("watch --yes --on-low-space")
+        .exits(1)
+        .says("nothing to watch");
 }
 
 #[test]
 fn a_dry_run_changes_nothing_and_says_a_lasting_warning_once() {
     let world = world();
-    world.policy(&format!("{JOBS}[files.f]\npaths = 'missing/*'\nretention = '1d'"));
+    world.policy(&format!(
+        "{JOBS}[files.f]\npaths = 'missing/*'\nretention = '1d'"
+    ));
     let mut command = world.command("watch --dry-run --every 10ms --metrics m.prom".split(' '));
     let log = fs::File::create(world.path("stderr")).unwrap();
     let mut watch = Running(command.stdout(Stdio::null()).stderr(log).spawn().unwrap());
     let runs = || {
         let text = fs::read_to_string(world.path("m.prom")).ok()?;
-        let line = text.lines().find(|line| line.starts_with("lapse_runs_total"))?;
+        let line = text
+            .lines()
+            .find(|line| line.starts_with("lapse_runs_total"))?;
         line.rsplit(' ').next()?.parse::<u32>().ok()
     };
     crate::harness::wait_for("three sweeps", || runs() >= Some(3));

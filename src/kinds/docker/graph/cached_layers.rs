@@ -8,9 +8,6 @@
 use crate::kinds::docker::readings::{CacheRecord, Image, Layer};
 use crate::model::HashMap;
 
-/// What compression can add to data that does not compress, at the most.
-const HEADERS: u64 = 4096;
-
 /// For each record's id, the layer that it holds.
 pub type CachedLayers<'a> = HashMap<&'a str, &'a Layer>;
 
@@ -19,8 +16,10 @@ fn fits(record: &CacheRecord, layer: &Layer, is_containerd: bool) -> bool {
         return record.shared_bytes == layer.unpacked;
     }
     // There a record's size is that of the layer's files and of its compressed copy.
+    // Data that does not compress grows a little.
+    let most_compressed = layer.unpacked + layer.unpacked / 32 + 4096;
     let is_as_large =
-        (layer.unpacked + 1..=2 * layer.unpacked + HEADERS).contains(&record.shared_bytes);
+        (layer.unpacked + 1..=layer.unpacked + most_compressed).contains(&record.shared_bytes);
     is_as_large && seconds_apart(record, layer) == 0
 }
 

@@ -32,8 +32,9 @@ pub struct Sizer<'a> {
 struct Cache<'a> {
     layers: CachedLayers<'a>,
     chains: HashSet<&'a str>,
-    /// A record that is flagged as shared, and yet holds no image's layer, frees its size.
-    flags_too_many: bool,
+    /// On that store a record that is flagged as shared, and yet holds no image's layer, frees its
+    /// size. And a built layer is unpacked twice, once for its record and once for the image.
+    is_containerd: bool,
 }
 
 impl<'a> Sizer<'a> {
@@ -87,7 +88,7 @@ impl<'a> Sizer<'a> {
             Ok(Cache {
                 layers,
                 chains,
-                flags_too_many: is_containerd,
+                is_containerd,
             })
         };
         let cache = self.cache.get_or_init(|| match self.looks_at_cache {
@@ -128,9 +129,11 @@ impl<'a> Sizer<'a> {
             }
             Object::Cache(record) => match cache.layers.get(&record.id[..]) {
                 Some(layer) if measure == Measure::Freed => {
-                    return Ok(Size::new(0, vec![share(layer)]));
+                    let has_own_copy = cache.is_containerd && record.shared_bytes > layer.unpacked;
+                    let own = if has_own_copy { layer.unpacked } else { 0 };
+                    return Ok(Size::new(own, vec![share(layer)]));
                 }
-                None if cache.flags_too_many => Ok(record.bytes + record.shared_bytes),
+                None if cache.is_containerd => Ok(record.bytes + record.shared_bytes),
                 Some(_) | None => Ok(record.bytes),
             },
             Object::Container(container) if effort == Effort::Full => {

@@ -128,6 +128,13 @@ pub fn number(name: &[u8]) -> u16 {
 mod tests {
     use super::*;
 
+    #[test]
+    fn a_month_or_a_week_is_a_date_and_a_build_number_is_not() {
+        assert!(has_date(b"dump-2026-10.sql"));
+        assert!(has_date(b"dump-2026-W41.sql"));
+        assert!(!has_date(b"build-2026-13"));
+    }
+
     /// Each line is a scheme, its family, and names in it.
     const SCHEMES: &str = "\
         logrotate app.log app.log app.log.1 app.log.10.GZ app.log.80 app.log.365.xz app.log.001 app.log.old

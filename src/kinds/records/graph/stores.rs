@@ -216,7 +216,7 @@ impl<'a> Opener<'_, 'a> {
                         .says(format_args!("skipped {name}: {why}"))
                         .of_rule(rule_address)
                         .help(
-                            "narrow the rule's `json` pattern, or mend its `select` or `require`",
+                            "narrow the rule's `files` pattern, or mend its `select` or `require`",
                         ),
                 );
                 let why = format!("{name} is a store that the policy cannot read");
