@@ -92,7 +92,7 @@ fn sort_size_measures_and_lists_everything_largest_first() {
     let world = World::new();
     for (name, mebibytes, days) in [("a", 1, 40), ("b", 3, 1), ("c", 2, 40)] {
         weighty(&world, &format!("disk/jobs/{name}/data"), mebibytes, days);
-        world.age(&format!("disk/jobs/{name}"), days);
+        world.age(format!("disk/jobs/{name}"), days);
     }
     world.policy(&jobs("retention = '30d'"));
     let plan = world.plan("--sort size", 0);
@@ -140,8 +140,8 @@ fn the_entry_that_made_a_folder_young_is_read_anew() {
         world.sh(&format!(
             "mkdir -p disk/jobs/{job}/deep; cd disk/jobs/{job}; touch $(seq 40) deep/young"
         ));
-        world.age(&format!("disk/jobs/{job}"), 40);
-        world.age(&format!("disk/jobs/{job}/deep/young"), 1);
+        world.age(format!("disk/jobs/{job}"), 40);
+        world.age(format!("disk/jobs/{job}/deep/young"), 1);
     }
     world.policy(&jobs("retention = '30d'"));
     world.apply(0);

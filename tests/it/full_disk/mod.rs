@@ -22,7 +22,7 @@ fn jobs_on_a_disk(mebibytes: u64, count: i64) -> Option<World> {
 fn add_jobs(world: &World, count: i64) {
     for days in 1..=count {
         weighty(world, &format!("disk/jobs/{days}/data"), 1, days);
-        world.age(&format!("disk/jobs/{days}"), days);
+        world.age(format!("disk/jobs/{days}"), days);
     }
 }
 
