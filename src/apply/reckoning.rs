@@ -102,13 +102,29 @@ pub fn settle_ceilings(plan: &mut Plan, report: &Report) -> Vec<Warning> {
                 .map(|after| goal.level(measured.before, after));
             ceiling.after = level.clone().ok();
             ceiling.met = ceiling.after.map(|level| level >= target);
-            let problem = match level {
-                Ok(level) if was_met && level < target => {
-                    format!("is still unmet, by {}", goal.key.show(target - level))
-                }
-                Ok(_) => continue,
-                Err(cause) => format!("cannot be judged: {cause}"),
-            };
+            let problem =
+                match level {
+                    Ok(level) if was_met && level < target => {
+                        format!("is still unmet, by {}", goal.key.show(target - level))
+                    }
+                    Ok(level)
+                        if goal.key == CeilingKey::Free
+                            && level > 0
+                            && measured.after.as_ref().is_ok_and(|after| after.free == 0) =>
+                    {
+                        let message = format!(
+                            "--free has freed {} on {}, but all of it went to root's reserve",
+                            goal.key.show(level),
+                            disk.pool.label
+                        );
+                        warnings.push(WarningCode::CeilingUnmet.says(message).help(
+                            "other users still have no space, so run it again, or with more",
+                        ));
+                        continue;
+                    }
+                    Ok(_) => continue,
+                    Err(cause) => format!("cannot be judged: {cause}"),
+                };
             let mut complaint = WarningCode::CeilingUnmet.says(format_args!(
                 "{} for {} {problem}",
                 goal.key.spelling(),

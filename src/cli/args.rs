@@ -318,7 +318,12 @@ pub enum RecordCommand {
     /// Drop an entry, and leave what it owned
     Forget { rule: String, id: String },
     /// List a rule's entries
-    List { rule: String },
+    List {
+        rule: String,
+        /// List only this group
+        #[arg(long, value_parser = word)]
+        group: Option<String>,
+    },
 }
 
 #[derive(Debug, thiserror::Error)]

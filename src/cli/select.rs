@@ -25,11 +25,13 @@ pub fn resolve_path(given: &OsStr) -> Text {
 
 pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {
     let filter = |(key, value): &(String, String)| {
-        let is_path = matches!(key.as_str(), "path" | "parent" | "file" | "dir")
-            && !policy
-                .rules
-                .iter()
-                .any(|rule| rule.vocabulary.captures.contains(key));
+        let is_path = matches!(
+            key.as_str(),
+            "path" | "parent" | "file" | "dir" | "git_root"
+        ) && !policy
+            .rules
+            .iter()
+            .any(|rule| rule.vocabulary.captures.contains(key));
         (
             key.clone(),
             if is_path {
@@ -55,11 +57,15 @@ pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure>
         except.extend(about_docker.map(|rule| rule.address.clone()));
         without.push(docker::DOCKER);
     }
+    let mut filters: Vec<_> = select.filters.iter().map(filter).collect();
+    // An image's `{repo}` is a name, and a worktree's is a path.
+    let repos = select.filters.iter().filter(|(key, _)| key == "repo");
+    filters.extend(repos.map(|(key, value)| (key.clone(), resolve_path(value.as_ref()))));
     let selection = Selection {
         only: resolve(&select.only)?,
         except,
         without,
-        filters: select.filters.iter().map(filter).collect(),
+        filters,
         older_than: select.older_than,
         ignore_limits: select.ignore_limits,
         ..Selection::default()

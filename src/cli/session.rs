@@ -1,6 +1,6 @@
 //! A loaded policy, with the providers that read the host for it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,6 +14,7 @@ use crate::kinds::files::readings::{Host, Trashed};
 use crate::kinds::{Inventory, Local, Planned, Providers, Rulebook, files};
 use crate::model::{CeilingKey, Text, Unknown, WarningCode};
 use crate::observe::Observer;
+use crate::os;
 use crate::os::{Clock, home, interrupt, lock_holder, shares};
 use crate::plan::Selection;
 use crate::policy::{Sources, Surroundings, nearest};
@@ -38,13 +39,32 @@ pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
     })
 }
 
-pub fn surroundings(common: &Common, folder: Text) -> Surroundings {
+/// The values of `${sys.x}`. A user's name may have to come over the network, so it is looked up
+/// only for a policy that asks.
+fn system(sources: &Sources) -> BTreeMap<String, String> {
+    let asks_for_user = sources
+        .files
+        .iter()
+        .any(|file| file.text.contains("${sys.user}"));
+    let values = [
+        ("uid", Some(os::uid().to_string())),
+        ("hostname", Some(os::hostname())),
+        ("user", asks_for_user.then(os::user_name).flatten()),
+    ];
+    values
+        .into_iter()
+        .filter_map(|(name, value)| Some((name.into(), value?)))
+        .collect()
+}
+
+pub fn surroundings(common: &Common, sources: &Sources) -> Surroundings {
     let text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
         name.into_string().ok().zip(value.into_string().ok())
     };
     let env: BTreeMap<_, _> = std::env::vars_os().filter_map(text).collect();
     Surroundings {
-        folder,
+        folder: sources.folder.clone(),
+        system: system(sources),
         home: home().and_then(|home| Some(home.to_str()?.into())),
         env,
         overrides: common.vars.iter().cloned().collect(),
@@ -95,7 +115,7 @@ fn state_folder() -> Result<PathBuf, Failure> {
 impl Session {
     pub fn load(common: &Common, console: &Console) -> Result<Self, Failure> {
         let sources = read_sources(common)?;
-        let surroundings = surroundings(common, sources.folder.clone());
+        let surroundings = surroundings(common, &sources);
         let rulebook = parse(common, console, &sources, &surroundings)?;
         let policy = &rulebook.policy;
         tracing::debug!(path = ?sources.path, rules = policy.rules.len(), "loaded the policy");
@@ -178,15 +198,11 @@ impl Session {
 
     /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it,
     /// and the item.
-    pub fn trashed(&self, console: &Console) -> Vec<(Text, Text, Trashed)> {
-        let patterns = self
-            .rulebook
-            .settings
-            .files
-            .rules
-            .values()
-            .flat_map(|scope| &scope.paths);
-        let folders: BTreeSet<_> = patterns.map(|pattern| &pattern.glob.folder).collect();
+    /// `also` is one more folder to look in.
+    pub fn trashed(&self, console: &Console, also: Option<&Text>) -> Vec<(Text, Text, Trashed)> {
+        let settings = &self.rulebook.settings.files;
+        let mut folders = files::io::folders_with_trash(settings, &self.providers.local.state);
+        folders.extend(also.cloned());
         let warn =
             |cause: &Unknown| {
                 console.warn(&WarningCode::NotShown.says(cause).help(
@@ -195,7 +211,7 @@ impl Session {
             };
         let mut items = Vec::new();
         for folder in folders {
-            match files::io::real(folder).and_then(|folder| {
+            match files::io::real(&folder).and_then(|folder| {
                 Ok((
                     files::io::trash_of(&folder, &self.providers.local.touched)?,
                     folder,
@@ -216,6 +232,9 @@ impl Session {
                 Err(unknown) => warn(&unknown),
             }
         }
+        // Two spellings may lead to one folder.
+        items.sort_by(|a, b| a.2.entry.path.cmp(&b.2.entry.path));
+        items.dedup_by(|a, b| a.2.entry.path == b.2.entry.path);
         items
     }
 

@@ -7,8 +7,8 @@ use super::draft::{Draft, View};
 use super::inventory::{Asker, Inventory};
 use super::local::Local;
 use crate::model::{
-    Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
-    Text, Time, Undo, Version, Warning,
+    Asked, Identity, Kind, NodeId, Notes, Outcome, Pending, Plan, Pool, Reading, Report, Resource,
+    RuleId, Text, Time, Undo, Version, Warning,
 };
 use crate::os::Deadline;
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
@@ -129,7 +129,14 @@ pub trait Nodes<'a>: Sized {
 
     /// Called for the family's own conditions, on a claim of any family.
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said>;
-    fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Self::Ticket>;
+    fn ticket(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Option<Self::Ticket>;
+
+    /// What the finished plan should also say of a resource that it lists.
+    fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes;
+
+    /// For `why`: each rule whose pattern fits the name although the rule does not match, with the
+    /// reason.
+    fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)>;
 }
 
 /// Implemented by a family's `Io`, its way to the world.

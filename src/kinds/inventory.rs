@@ -181,11 +181,15 @@ impl<'a> Asker<'a> {
         let _ = self.ask(question);
     }
 
-    /// Runs `look`, and forgets whatever it asked.
-    pub fn without_asking<T>(&self, look: impl FnOnce() -> T) -> T {
+    /// Runs `look`, and forgets whatever it asked. It is pending if it asked anything.
+    pub fn without_asking<T>(&self, look: impl FnOnce() -> Asked<T>) -> Asked<T> {
         let noted = self.open.borrow().len();
         let result = look();
-        self.open.borrow_mut().truncate(noted);
-        result
+        let has_asked = self.open.borrow_mut().drain(noted..).count() > 0;
+        if has_asked {
+            Err(Missing::Pending)
+        } else {
+            result
+        }
     }
 }

@@ -7,11 +7,11 @@ use super::draft::{Context, Draft, View};
 use super::inventory::Asker;
 use super::joined::{AllNodes, Family};
 use super::names::Names;
-use super::{Settings, Ticket};
+use super::{Settings, Ticket, probes};
 use crate::kinds::files;
 use crate::model::{
-    Asked, HashMap, Identity, NodeId, Pending, Plan, Pool, Reading, Resource, RuleId, SOURCE,
-    Serial, Text, Time, Version,
+    Asked, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, Resource, RuleId,
+    SOURCE, Serial, Text, Time, Version,
 };
 use crate::plan::{
     AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Likeness, Measure, Name,
@@ -36,6 +36,8 @@ pub struct Planned {
     pub abandoned: Vec<files::readings::Aside>,
     /// For `why`: the resources that its name means, and how well it fits them.
     pub subjects: Vec<(usize, Fit)>,
+    /// For `why`: the rules that nearly match its name, and why they do not.
+    pub near_misses: Vec<(RuleId, String)>,
 }
 
 pub type Tickets = HashMap<usize, Ticket>;
@@ -101,10 +103,15 @@ pub fn plan(
     let allowed = &rulebook.policy.guard.allow;
     plan.warnings
         .retain(|warning| !allowed.contains(&warning.code));
+    if selection.focus().is_none() {
+        joined.add_notes(&mut plan);
+    }
     let ticket = |(index, _)| {
         Some((
             index,
-            joined.nodes.ticket(joined.view(), NodeId::at(index))?,
+            joined
+                .nodes
+                .ticket(joined.view(), NodeId::at(index), &plan)?,
         ))
     };
     // A path's ticket says what this look has seen. Any other stays as it was first planned.
@@ -117,7 +124,9 @@ pub fn plan(
         .filter_map(ticket)
         .collect();
     let mut subjects = Vec::new();
+    let mut near_misses = Vec::new();
     if let Purpose::Explain(name) = &selection.purpose {
+        near_misses = joined.nodes.near_misses(joined.view(), name);
         let with_fit = |node: NodeId| Some((node.index(), joined.fit(node, name)?));
         subjects.extend(
             joined
@@ -132,6 +141,7 @@ pub fn plan(
         tickets,
         abandoned: std::mem::take(&mut joined.nodes.files.abandoned),
         subjects,
+        near_misses,
     })
 }
 
@@ -161,6 +171,19 @@ impl<'a> Joined<'a> {
             kinds: self,
             now,
             zone,
+        }
+    }
+
+    fn add_notes(&self, plan: &mut Plan) {
+        for node in self
+            .graph
+            .nodes()
+            .filter(|node| self.graph.is_claimed(*node) && !self.graph.is_source(*node))
+        {
+            let notes = self.nodes.notes(self.view(), node, plan);
+            if notes != Notes::default() {
+                plan.resources[node.index()].notes = Some(Box::new(notes));
+            }
         }
     }
 
@@ -259,6 +282,12 @@ impl Kinds for Joined<'_> {
 
     fn pools(&self, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending> {
         self.nodes.pools(self.view(), rule)
+    }
+
+    fn due_since(&self, node: NodeId) -> Asked<Option<Time>> {
+        let noted = self.context.asker.ask(probes::readings::ask::DueSince {})?;
+        let key = probes::readings::due_key(&self.identity(node), &self.version(node));
+        Ok(noted.get(&key).copied())
     }
 
     fn trash(&self, claim: &Claim) -> Option<Trash> {

@@ -19,7 +19,7 @@ macro_rules! families {
             use $crate::kinds::draft::{Draft, View};
             use $crate::kinds::{Asker, Inventory, Local};
             use $crate::model::{
-                Asked, Identity, Kind, NodeId, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
+                Asked, Identity, Kind, NodeId, Notes, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
                 Table, Time, Undo, Version, Warning, all_answered,
             };
             use $crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
@@ -214,9 +214,19 @@ macro_rules! families {
                     }
                 }
 
-                pub fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+                pub fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
                     match self.owners[node] {
-                        $($(#[$cfg])* Family::$name => self.$module.ticket(view, node).map(Box::new).map(Ticket::$name),)*
+                        $($(#[$cfg])* Family::$name => self.$module.notes(view, node, plan),)*
+                    }
+                }
+
+                pub fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)> {
+                    [$($(#[$cfg])* self.$module.near_misses(view, name),)*].concat()
+                }
+
+                pub fn ticket(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Option<Ticket> {
+                    match self.owners[node] {
+                        $($(#[$cfg])* Family::$name => self.$module.ticket(view, node, plan).map(Box::new).map(Ticket::$name),)*
                     }
                 }
             }

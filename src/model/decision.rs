@@ -55,6 +55,7 @@ pub enum Keeping {
     Protected,
     Overruled,
     OverLimit,
+    Waiting,
 }
 
 impl Cause {
@@ -96,6 +97,7 @@ impl Keeping {
             Self::Protected => "protected",
             Self::Overruled => "overruled",
             Self::OverLimit => "over-limit",
+            Self::Waiting => "waiting",
         }
     }
 }

@@ -23,6 +23,8 @@ pub struct Plan {
     pub edges: Vec<Edge>,
     /// The groups that have both a floor and a deletion.
     pub floors: Vec<FloorGroup>,
+    /// What has a `due_for`, and would go but for that or a limit.
+    pub found_due: Vec<usize>,
     pub units: Units,
     pub ceilings: Vec<Ceiling>,
     pub disks: Vec<Disk>,
@@ -54,6 +56,8 @@ pub struct RuleSummary {
     pub ceilings: Vec<CeilingKey>,
     /// Its pattern, store or engine could not be read, or not all of it.
     pub unread: bool,
+    pub is_selected: bool,
+    pub has_due_for: bool,
     /// These three are `None` where not measured.
     pub matched: Option<usize>,
     pub due: Option<usize>,
@@ -72,6 +76,7 @@ pub struct Resource {
     pub since: Option<Time>,
     /// For a deletion, what it frees once the steps before it are done.
     pub bytes: Option<u64>,
+    pub notes: Option<Box<super::Notes>>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -103,11 +108,16 @@ impl Resource {
             decision,
             since: None,
             bytes: None,
+            notes: None,
         }
     }
 
     pub fn kind(&self) -> Kind {
         self.identity.kind
+    }
+
+    pub fn place(&self) -> Option<&Text> {
+        self.notes.as_ref()?.place.as_ref()
     }
 
     pub fn is_listed(&self) -> bool {
@@ -134,6 +144,7 @@ impl Resource {
                 | Keeping::Protected
                 | Keeping::Overruled
                 | Keeping::OverLimit
+                | Keeping::Waiting
         )
     }
 

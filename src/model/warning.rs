@@ -47,6 +47,8 @@ codes! {
     OrphanedEntries "orphaned-entries",
     HiddenProcesses "hidden-processes",
     HiddenMounts "hidden-mounts",
+    /// A pattern leads into a mount below its fixed folder, which a search does not enter.
+    MountSkipped "mount-skipped",
     UnpurgedTrash "unpurged-trash",
     NotPruned "not-pruned",
     /// An interrupted apply has left a whole folder under another name.

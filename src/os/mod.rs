@@ -45,3 +45,19 @@ pub fn descriptor_limit() -> usize {
         .and_then(|limit| usize::try_from(limit).ok())
         .unwrap_or(usize::MAX)
 }
+
+pub fn uid() -> u32 {
+    rustix::process::geteuid().as_raw()
+}
+
+/// `None` if the user has no entry, as in many containers.
+pub fn user_name() -> Option<String> {
+    Some(nix::unistd::User::from_uid(uid().into()).ok()??.name)
+}
+
+pub fn hostname() -> String {
+    rustix::system::uname()
+        .nodename()
+        .to_string_lossy()
+        .into_owned()
+}

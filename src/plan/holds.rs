@@ -11,7 +11,7 @@ use super::kinds::Trash;
 use super::obstacles::Obstacles;
 use super::removal;
 use super::wishes::Wish;
-use crate::model::{Keeping, Kind, NodeId, Pending, all_answered};
+use crate::model::{Answered, Keeping, Kind, NodeId, Pending, all_answered};
 use crate::policy::Pattern;
 
 /// Settles which of several resources a holder needs, where any one would do. A container whose tag
@@ -61,6 +61,9 @@ pub fn find(
                     format!("[guard] protect matches it ({})", pattern.text()),
                 ),
             );
+        }
+        if super::waiting::span(input, &judgement.selected, node).is_some() {
+            findings.note(node, input.kinds.due_since(node).map(|_| None).answered()?);
         }
         // Something alive that a record owns keeps that record alive too.
         if let Some(life) = &graph[node].life

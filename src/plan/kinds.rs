@@ -47,6 +47,9 @@ pub trait Kinds {
     /// The storage that the rule's resources are in, or would be in if it had any.
     fn pools(&self, rule: RuleId) -> Result<Vec<Reading<Pool>>, Pending>;
 
+    /// Since when every apply has found that the resource should go; `None` if the last did not.
+    fn due_since(&self, node: NodeId) -> Asked<Option<Time>>;
+
     /// Where the claim's rule would move the resource to, if that rule quarantines.
     fn trash(&self, claim: &Claim) -> Option<Trash>;
 

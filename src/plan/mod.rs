@@ -41,6 +41,7 @@ mod sets;
 mod sizes;
 mod trace;
 mod units;
+mod waiting;
 mod wishes;
 
 pub use findings::{Findings, Hold};
@@ -85,7 +86,8 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let obstacles = obstacles.with(holds);
     let (sizes, unmeasured) = sizes::read(input, &judgement, &contents, &obstacles)?;
     let (conditions, kept) = conditions::weigh(input, &judgement, &contents, &obstacles);
-    let obstacles = obstacles.with(unmeasured).with(kept);
+    let oversized = limits::hold_oversized(input, &sizes);
+    let obstacles = obstacles.with(unmeasured).with(kept).with(oversized);
     let contents = contents.without_held(&obstacles);
 
     // What more do the ceilings take?

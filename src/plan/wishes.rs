@@ -44,6 +44,8 @@ pub enum Reason {
     RuleStopped,
     /// The guard's limit is used up by older resources.
     Backlog,
+    /// Applies have not agreed on it for as long as `due_for` asks.
+    Waiting,
     /// It is a part of something that goes whole.
     GoesWhole,
 }
@@ -62,6 +64,7 @@ pub enum LeftOut {
     ChangedSinceEarlierPlan,
     RuleStopped,
     Backlog,
+    Waiting,
 }
 
 impl From<LeftOut> for Reason {
@@ -70,6 +73,7 @@ impl From<LeftOut> for Reason {
             LeftOut::ByFlags => Self::Unselected,
             LeftOut::RuleStopped => Self::RuleStopped,
             LeftOut::Backlog => Self::Backlog,
+            LeftOut::Waiting => Self::Waiting,
             LeftOut::NotInEarlierPlan => Self::NotInEarlierPlan,
             LeftOut::ChangedSinceEarlierPlan => Self::ChangedSinceEarlierPlan,
         }
@@ -80,6 +84,7 @@ impl Reason {
     pub fn keeping(self) -> Keeping {
         match self {
             Self::Off => Keeping::Off,
+            Self::Waiting => Keeping::Waiting,
             Self::Live => Keeping::Live,
             Self::Floor(_) => Keeping::Floor,
             Self::Young | Self::InQuarantine | Self::TooYoungForCeiling | Self::UnderCeiling => {

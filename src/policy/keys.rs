@@ -24,9 +24,9 @@ pub enum Shape {
     Flag,
     Count,
     Command,
-    /// A table of strings, with keys of the user's choosing.
-    Strings,
-    /// As [`Self::Strings`], with any plain values.
+    /// A table of strings and of required variables, with keys of the user's choosing.
+    Variables,
+    /// A table of plain values, with keys of the user's choosing.
     Values,
     Table(&'static [Key]),
     /// A table of named tables.
@@ -55,8 +55,8 @@ pub(super) const TOP: &[Key] = &[
     ),
     Key::new(
         "vars",
-        Shape::Strings,
-        "Strings, used in any string as `${var.x}` and overridden by `--var x=…`.",
+        Shape::Variables,
+        "Strings, used in any string as `${var.x}` and overridden by `--var x=…`. One that is `{ required = true }` has no default.",
     ),
     Key::new(
         "guard",
@@ -64,6 +64,12 @@ pub(super) const TOP: &[Key] = &[
         "Limits that hold for every rule.",
     ),
 ];
+
+pub(super) const VARIABLE: &[Key] = &[Key::new(
+    "required",
+    Shape::Flag,
+    "It has to be given with `--var`.",
+)];
 
 pub(super) const GUARD: &[Key] = &[
     Key::new(
@@ -123,6 +129,11 @@ pub(super) const EVERY_RULE: &[Key] = &[
         "min_age",
         Shape::Text,
         "Only `destroy` takes anything younger. Default: `\"10min\"` for ceilings, none for retention.",
+    ),
+    Key::new(
+        "due_for",
+        Shape::Text,
+        "A resource goes only if applies at least this far apart, and all between, found that it should.",
     ),
     Key::new(
         "max_count",

@@ -25,6 +25,8 @@ pub struct Rule {
     pub owns: Vec<Kind>,
     pub retention: Option<Retention>,
     pub min_age: Option<Duration>,
+    /// For how long applies have to agree that a resource should go.
+    pub due_for: Option<Duration>,
     /// The age at which a resource is due if all that it owns is missing.
     pub gone_after: Option<Duration>,
     pub floors: Vec<(Floor, usize)>,
@@ -76,6 +78,8 @@ pub struct Vocabulary {
     pub captures: Vec<String>,
     /// One that ends in `.` takes any suffix.
     pub built_in: Vec<&'static str>,
+    /// The built-in ones that take a reading of their own, and so are in no command's environment.
+    pub costly: &'static [&'static str],
 }
 
 #[derive(Debug)]
@@ -179,6 +183,7 @@ impl Vocabulary {
         Self {
             captures,
             built_in: [&["name", "id"], built_in].concat(),
+            costly: &[],
         }
     }
 
@@ -189,10 +194,9 @@ impl Vocabulary {
     /// Each placeholder that `values` has, with its value. `keyed` has those of the form
     /// `label.KEY`.
     pub fn fill_in(&self, values: &dyn Values, keyed: Vec<String>) -> Vec<(String, Text)> {
-        let built_in = self
-            .built_in
-            .iter()
-            .filter(|name| !name.ends_with('.') && !self.is_capture(name));
+        let built_in = self.built_in.iter().filter(|name| {
+            !name.ends_with('.') && !self.is_capture(name) && !self.costly.contains(name)
+        });
         let names = keyed
             .into_iter()
             .chain(built_in.map(ToString::to_string))
@@ -268,6 +272,8 @@ impl Rule {
             .iter()
             .map(|(floor, count)| format!("{} {count}", floor.key().replace('_', " ")));
         let rest = [
+            self.due_for
+                .map(|span| format!("due for {}", show_duration(span))),
             self.max_count.map(|count| format!("max count {count}")),
             self.max_size
                 .map(|size| format!("max size {}", show_bytes(size))),

@@ -49,7 +49,7 @@ fn property(key: &Key) -> Value {
         Shape::Flag => json!({ "type": "boolean" }),
         Shape::Count => json!({ "type": ["integer", "string"], "minimum": 0 }),
         Shape::Command => json!({ "type": "array", "items": strings, "minItems": 1 }),
-        Shape::Strings => named(strings),
+        Shape::Variables => named(json!({ "anyOf": [strings, table(super::keys::VARIABLE)] })),
         Shape::Values => named(json!({ "type": ["string", "number", "boolean"] })),
         Shape::Table(keys) => table(keys),
         Shape::Named(keys) => named(table(keys)),

@@ -1,4 +1,4 @@
-//! `${var.x}` and `${env.X}` in a policy's strings.
+//! `${var.x}`, `${env.X}` and `${sys.x}` in a policy's strings.
 
 use std::collections::BTreeMap;
 
@@ -6,12 +6,17 @@ use super::pattern::escape;
 use super::{Invalid, MAX_POLICY_BYTES, nearest};
 use crate::model::Text;
 
+/// What may follow `${sys.`.
+const SYSTEM: [&str; 3] = ["uid", "user", "hostname"];
+
 /// All that a policy's meaning depends on besides its text.
 #[derive(Clone, Debug, Default)]
 pub struct Surroundings {
     pub folder: Text,
     pub home: Option<String>,
     pub env: BTreeMap<String, String>,
+    /// Those of [`SYSTEM`] that are known.
+    pub system: BTreeMap<String, String>,
     /// From `--var`.
     pub overrides: BTreeMap<String, String>,
 }
@@ -141,6 +146,7 @@ impl<'a> Variables<'a> {
             }
             let value = match reference.split_at("var.".len()) {
                 ("var.", name) => self.var(name)?,
+                ("sys.", name) => self.sys(name)?,
                 (_, name) => self.env(name)?,
             };
             if value.len() > self.bytes_left {
@@ -203,6 +209,23 @@ impl<'a> Variables<'a> {
         Ok(value)
     }
 
+    fn sys(&mut self, name: &str) -> Result<String, VariableError> {
+        let variable = format!("sys.{name}");
+        if let Some(value) = self.surroundings.system.get(name) {
+            self.used.insert(variable, value.clone());
+            return Ok(value.clone());
+        }
+        let invalid = if SYSTEM.contains(&name) {
+            Invalid::new(format!("the host's `{variable}` is not known")).help(
+                "a snapshot has to be taken with this policy, and a user needs an entry in the user database",
+            )
+        } else {
+            Invalid::new(format!("there is no `{variable}`"))
+                .help("write ${sys.uid}, ${sys.user} or ${sys.hostname}")
+        };
+        Err(VariableError::NoValue { variable, invalid })
+    }
+
     /// Reads `NAME` or `NAME:-default`.
     fn env(&mut self, reference: &str) -> Result<String, VariableError> {
         let (name, default) = reference.split_once(":-").unwrap_or((reference, ""));
@@ -233,9 +256,12 @@ impl<'a> Variables<'a> {
     }
 }
 
-/// Where the first `${var.` or `${env.` starts. Any other `${`, such as a shell's `${HOME}`, is
-/// plain text.
+/// Where the first variable starts. Any other `${`, such as a shell's `${HOME}`, is plain text.
 fn first_variable(text: &str) -> Option<usize> {
     let mut starts = text.match_indices("${").map(|(start, _)| start);
-    starts.find(|&start| text[start..].starts_with("${var.") || text[start..].starts_with("${env."))
+    starts.find(|&start| {
+        ["${var.", "${env.", "${sys."]
+            .iter()
+            .any(|lead| text[start..].starts_with(lead))
+    })
 }

@@ -26,6 +26,8 @@ pub struct ResourceView<'a> {
     kind: &'static str,
     id: Shown<&'a Serial>,
     name: Shown<&'a Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    place: Option<Shown<&'a Text>>,
     rules: Vec<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<Shown<&'a Text>>,
@@ -55,6 +57,7 @@ pub fn resource<'a>(
         kind: resource.kind().word(),
         id: Shown(&resource.identity.serial),
         name: Shown(&resource.name),
+        place: resource.place().map(Shown),
         rules: resource
             .rules
             .iter()

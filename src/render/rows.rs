@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use unicode_width::UnicodeWidthStr;
 
 use super::review::{Change, HostPlan};
-use super::words::{quiet_counts, quiet_word, why, with_bytes};
+use super::words::{name_with_place, quiet_counts, quiet_word, why, with_bytes};
 use crate::model::{
     CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, Unit, below, counted, printable,
     show_bytes,
@@ -143,6 +143,7 @@ impl<'a> Rows<'a> {
                     .any(|(_, resource)| resource.rules.contains(&rule));
                 let note = match (is_shared, summary.unread) {
                     (true, _) => "all that it matches is listed under another rule",
+                    (_, true) if !summary.is_selected => "not selected",
                     (_, true) => "could not be read",
                     _ => "matches nothing",
                 };
@@ -239,7 +240,7 @@ impl<'a> Rows<'a> {
             let name = if resource.kind().is_path() {
                 format!("  {}", resource.name)
             } else {
-                format!("  {} {}", resource.kind().word(), resource.name)
+                format!("  {} {}", resource.kind().word(), name_with_place(resource))
             };
             self.lines.push(self.line_named(index, name));
         }
@@ -305,7 +306,7 @@ impl<'a> Rows<'a> {
         let name = if is_owned {
             format!("{} {}", resource.kind().word(), resource.name)
         } else {
-            resource.name.to_string()
+            name_with_place(resource)
         };
         self.line_named(index, name)
     }

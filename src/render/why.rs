@@ -1,6 +1,6 @@
 //! The decision for one resource, with the chain of its holders down to the root cause.
 
-use super::words::why;
+use super::words::{name_with_place, why};
 use super::{BOLD, CYAN, RED, YELLOW, paint};
 use crate::model::{Decision, HashSet, Plan, Resource, Time, Unit, counted, printable, show_bytes};
 use crate::policy::show_age;
@@ -45,7 +45,11 @@ fn verdict(resource: &Resource) -> String {
 pub fn explain(plan: &Plan, index: usize) -> String {
     let resource = &plan.resources[index];
     let title = |resource: &Resource| {
-        printable(format_args!("{} {}", resource.kind().word(), resource.name))
+        printable(format_args!(
+            "{} {}",
+            resource.kind().word(),
+            name_with_place(resource)
+        ))
     };
     let mut out = paint(BOLD, title(resource)) + "\n";
     let mut row = |label: &str, text: String| out += &format!("  {label:<9} {text}\n");
@@ -74,6 +78,13 @@ pub fn explain(plan: &Plan, index: usize) -> String {
             format!("{}, since {since}", show_age(plan.at.since(*since))),
         )
     });
+    if let Some(entry) = resource
+        .notes
+        .as_ref()
+        .and_then(|notes| notes.dated_by.as_ref())
+    {
+        row("newest", printable(entry));
+    }
     resource
         .bytes
         .filter(|_| resource.is_listed())

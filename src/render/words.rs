@@ -5,6 +5,26 @@ use crate::model::{Decision, Keeping, Resource, show_bytes};
 
 /// The words that follow a resource's reason.
 pub fn detail(resource: &Resource) -> String {
+    let mut parts = vec![of_decision(resource)];
+    parts.extend(
+        resource
+            .notes
+            .iter()
+            .flat_map(|notes| notes.remarks.clone()),
+    );
+    parts.retain(|part| !part.is_empty());
+    parts.join(", ")
+}
+
+/// `s1 (sessions.json)`.
+pub fn name_with_place(resource: &Resource) -> String {
+    match resource.place() {
+        Some(place) => format!("{} ({place})", resource.name),
+        None => resource.name.to_string(),
+    }
+}
+
+fn of_decision(resource: &Resource) -> String {
     if resource.goes() && resource.kind().is_part() {
         return "only its oldest lines".into();
     }

@@ -29,3 +29,16 @@ CREATE TABLE binds (
     container BLOB NOT NULL,
     source BLOB NOT NULL
 );
+
+-- For `due_for`: since when every apply has found that a resource should go.
+CREATE TABLE due (
+    key BLOB PRIMARY KEY,
+    since INTEGER NOT NULL
+) WITHOUT ROWID;
+
+-- The folders in which a rule has quarantined a worktree, since git no longer leads there.
+CREATE TABLE trashes (
+    folder BLOB NOT NULL,
+    rule TEXT NOT NULL,
+    PRIMARY KEY (folder, rule)
+) WITHOUT ROWID;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use regex::{Captures, Regex};
 use serde_json::Value;
 
-use crate::harness::{REPOSITORY, World};
+use crate::harness::{REPOSITORY, World, required_vars};
 
 const UPDATE: &str = "LAPSE_UPDATE_DOCS";
 
@@ -94,7 +94,7 @@ fn every_policy_in_the_docs_is_valid() {
                     policy.clone()
                 },
             );
-            let output = world.lapse("validate");
+            let output = world.lapse(&format!("validate {}", required_vars(&policy)));
             assert_eq!(
                 output.code,
                 Some(0),

@@ -25,3 +25,4 @@ mod records;
 mod review;
 mod units;
 mod watch;
+mod worktrees;

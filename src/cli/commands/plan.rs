@@ -129,8 +129,7 @@ fn show(
                     .help("pass only the latest of each host"),
             );
         }
-        let surroundings =
-            snapshot.surroundings(session::surroundings(common, sources.folder.clone()));
+        let surroundings = snapshot.surroundings(session::surroundings(common, &sources));
         let rulebook = session::parse(common, console, &sources, &surroundings)?;
         let zone = snapshot.zone();
         let site = Site {

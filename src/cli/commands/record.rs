@@ -78,7 +78,18 @@ pub fn run(common: &Common, console: &Console, command: RecordCommand) -> Ending
                 console.warn(&complaint.help("`lapse record list` shows those that it has"));
             }
         }
-        RecordCommand::List { rule } => list(console, &state.records(ledger_rule(&rule)?)?),
+        RecordCommand::List { rule, group } => {
+            let mut records = state.records(ledger_rule(&rule)?)?;
+            if group.is_some() {
+                records.retain(|record| {
+                    record
+                        .ledger
+                        .as_ref()
+                        .is_some_and(|facts| facts.group == group)
+                });
+            }
+            list(console, &records);
+        }
     }
     Ok(Exit::Done)
 }

@@ -10,7 +10,7 @@ use crate::cli::session::Session;
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::records::undo::Removed;
 use crate::kinds::{files, records};
-use crate::model::{Text, Warning, below};
+use crate::model::{Text, Warning, below, parent_of};
 use crate::os::now;
 
 /// A sweep must not purge what is being brought back.
@@ -71,7 +71,13 @@ struct InsideTrashedFolder {
 }
 
 fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
-    let mut items = session.trashed(console);
+    // A worktree's trash is beside it, which only the state would otherwise tell.
+    let has_worktrees = !session.rulebook.settings.files.repositories.is_empty();
+    let beside = path
+        .and_then(|path| parent_of(path))
+        .filter(|_| has_worktrees)
+        .map(Text::from);
+    let mut items = session.trashed(console, beside.as_ref());
     items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
     // A folder sorts before its contents. Of several copies of one path the latest comes first, and
     // only it is restored.
@@ -86,7 +92,8 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
             below(origin, top).is_some() && run == &item.label.run
         });
         if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
-            let result = files::io::restore(folder, item).map_err(Cause::from);
+            let result = files::io::restore(folder, item, &session.providers.local.touched)
+                .map_err(Cause::from);
             if named_run.is_none() && path.is_some() && result.is_ok() {
                 named_run = Some((origin, &item.label.run));
             }

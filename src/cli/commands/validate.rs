@@ -13,7 +13,7 @@ pub fn run(common: &Common, console: &Console) -> Ending {
         common,
         console,
         &sources,
-        &session::surroundings(common, sources.folder.clone()),
+        &session::surroundings(common, &sources),
     )?;
     policy
         .warnings

@@ -24,7 +24,12 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
         purpose: Purpose::Explain(name),
         ..select::selection(&session.rulebook.policy, select)?
     };
-    let Planned { plan, subjects, .. } = session.plan(
+    let Planned {
+        plan,
+        subjects,
+        near_misses,
+        ..
+    } = session.plan(
         console,
         session.observer(),
         &mut Inventory::default(),
@@ -61,6 +66,7 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
             "format_version": json::FORMAT_VERSION,
             "name": text.to_string(),
             "matched": !is_unmatched && found.iter().any(|index| plan.resources[*index].is_listed()),
+            "near_misses": near_misses.iter().map(|(rule, why)| json!({ "rule": plan.address(*rule), "detail": why })).collect::<Vec<_>>(),
             "resources": found.iter().map(|index| as_json(&plan, *index)).collect::<Vec<_>>(),
         }));
     } else {
@@ -79,6 +85,15 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
             paragraphs.push(format!("{rule} matches {}{rest}\n", printable(&text)));
         }
         paragraphs.extend(found.iter().map(|index| why::explain(&plan, *index)));
+        let missed = |(rule, why): &(_, String)| {
+            printable(format_args!(
+                "{} does not match it: {why}.",
+                plan.address(*rule)
+            )) + "\n"
+        };
+        if !near_misses.is_empty() {
+            paragraphs.push(near_misses.iter().map(missed).collect());
+        }
         console.print(&paragraphs.join("\n"));
     }
     Ok(Exit::complete_if(
@@ -92,6 +107,12 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
 fn as_json(plan: &Plan, index: usize) -> serde_json::Value {
     let mut view = json!(json::resource(plan, index, None));
     view["due"] = json!(why::due(&plan.resources[index]).map(|due| due.to_string()));
+    let notes = plan.resources[index].notes.as_ref();
+    view["newest"] = json!(
+        notes
+            .and_then(|notes| notes.dated_by.as_ref())
+            .map(Text::to_string)
+    );
     view["chain"] = why::chain(plan, index)[1..]
         .iter()
         .map(|holder| json!(json::resource(plan, *holder, None)))

@@ -21,6 +21,7 @@ pub struct Snapshot {
     pub(super) home: Option<String>,
     /// Of the environment, only what the policy names.
     pub(super) env: BTreeMap<String, String>,
+    pub(super) system: BTreeMap<String, String>,
     pub(super) overrides: BTreeMap<String, String>,
     /// In the types of each family's `readings`.
     pub readings: Inventory,
@@ -59,6 +60,7 @@ impl Snapshot {
             folder: surroundings.folder,
             home: surroundings.home,
             env: env.collect(),
+            system: surroundings.system,
             overrides: surroundings.overrides,
             readings,
         }
@@ -70,6 +72,7 @@ impl Snapshot {
         Surroundings {
             folder: self.folder.clone(),
             home: self.home.clone(),
+            system: self.system.clone(),
             env: here.env.into_iter().chain(self.env.clone()).collect(),
             overrides: self
                 .overrides

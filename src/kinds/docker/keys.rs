@@ -226,6 +226,7 @@ pub struct DockerScope {
 pub enum DockerSince {
     Created,
     Stopped,
+    Tagged,
     Used,
     /// As [`Self::Used`], but what was never seen in use counts from its creation, and not from when
     /// lapse first saw it.
@@ -466,7 +467,7 @@ const WORDS: [Words; 5] = [
     Words {
         kind: IMAGE,
         placeholders: WITH_IMAGE,
-        since: &[USED, CREATED],
+        since: &[USED, ("tagged", DockerSince::Tagged), CREATED],
     },
     Words {
         kind: BUILD_CACHE,

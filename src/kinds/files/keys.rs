@@ -53,6 +53,33 @@ const HIDDEN: Key = Key::new(
     Shape::Flag,
     "Let wildcards match names that start with a dot.",
 );
+const AGE_OF: Key = Key::new(
+    "age_of",
+    Shape::Texts,
+    "A path or pattern whose age counts too, such as `\"{parent}\"`.",
+);
+const AGE_IGNORE: Key = Key::new(
+    "age_ignore",
+    Shape::Texts,
+    "Patterns for names, such as `\".git\"`, that count for no age at any depth, in the folder or in `age_of`.",
+);
+
+const WORKTREE_KEYS: &[Key] = &[
+    Key::new(
+        "repos",
+        Shape::Texts,
+        "Patterns for the main clones or bare repositories whose linked worktrees the rule matches.",
+    ),
+    keys::EXCLUDE,
+    HIDDEN,
+    AGE_OF,
+    AGE_IGNORE,
+    keys::MAX_SIZE,
+    keys::MIN_FREE,
+    keys::MIN_FREE_INODES,
+    keys::QUARANTINE,
+];
+
 const FOLDER_KEYS: &[Key] = &[
     PATHS,
     keys::EXCLUDE,
@@ -67,11 +94,8 @@ const FOLDER_KEYS: &[Key] = &[
         Shape::Text,
         "A name that must be next to the folder.",
     ),
-    Key::new(
-        "age_of",
-        Shape::Texts,
-        "A path or pattern whose age counts too, such as `\"{parent}\"`.",
-    ),
+    AGE_OF,
+    AGE_IGNORE,
     HELD_FROM_ABOVE,
     keys::MAX_SIZE,
     keys::MIN_FREE,
@@ -112,6 +136,8 @@ const SINCE: [(&str, PathSince); 4] = [
 #[derive(Debug, Default)]
 pub struct Settings {
     pub rules: BTreeMap<RuleId, PathScope>,
+    /// The `repos` of each `worktrees` rule. Its scope has no `paths`.
+    pub repositories: BTreeMap<RuleId, Vec<PathPattern>>,
 }
 
 #[derive(Debug)]
@@ -124,6 +150,7 @@ pub struct PathScope {
     /// `None` for a template.
     pub since: Option<PathSince>,
     pub age_of: Vec<PlaceTemplate>,
+    pub age_ignore: Vec<Text>,
     pub prune_empty: bool,
     pub is_held_from_above: bool,
     /// Its files are logs, so `app.log.2` is older than `app.log.1`.
@@ -164,6 +191,14 @@ impl Keys for Settings {
                 turn: 30,
                 turn_as_contents: 55,
             },
+            RuleKind {
+                word: "worktrees",
+                doc: "Rules for git's linked worktrees, wherever they are. Unsaved work always keeps one.",
+                resource: FOLDER,
+                keys: WORKTREE_KEYS,
+                turn: 49,
+                turn_as_contents: 49,
+            },
         ],
         tables: &[],
         conditions: &[],
@@ -175,9 +210,13 @@ impl Keys for Settings {
     };
 
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
-        let patterns = table
-            .need("paths", "[\"jobs/*\"]")
-            .map(|field| field.items());
+        let is_for_worktrees = rule.kind.has_key("repos");
+        let (key, example) = if is_for_worktrees {
+            ("repos", "[\"~/code/*\"]")
+        } else {
+            ("paths", "[\"jobs/*\"]")
+        };
+        let patterns = table.need(key, example).map(|field| field.items());
         for pattern in patterns
             .iter()
             .flatten()
@@ -196,24 +235,33 @@ impl Keys for Settings {
             }
         }
         let hidden = table.flag("hidden");
-        let paths = table.path_patterns("paths", hidden);
+        let mut paths = table.path_patterns(key, hidden);
         if let Some(field) = table
             .get("hidden")
             .filter(|_| hidden && !paths.iter().any(|path| path.matcher.has_wildcard()))
         {
             field.remark(
-                "`hidden` has no effect without a wildcard in `paths`",
+                format!("`hidden` has no effect without a wildcard in `{key}`"),
                 "take it out",
             );
         }
         if let Some(field) = table.get("paths").filter(|_| table.has("unit")) {
             warn_of_shadowed(field, &paths);
         }
-        let vocabulary = Vocabulary::new(
-            paths.iter().flat_map(|path| path.matcher.capture_names()),
-            &["path", "parent", "family"],
-        );
-        let (since, word) = table.since(rule, &vocabulary, &SINCE, "{date}");
+        let captures = paths.iter().flat_map(|path| path.matcher.capture_names());
+        let mut vocabulary = Vocabulary {
+            costly: &["git_root"],
+            ..Vocabulary::new(captures, &["path", "parent", "family", "git_root"])
+        };
+        let mut since_words = SINCE.to_vec();
+        if is_for_worktrees {
+            vocabulary.built_in.extend(["branch", "repo"]);
+            // Asking git reads a worktree's files.
+            since_words.retain(|(word, _)| *word != "used");
+            self.repositories
+                .insert(rule.id, std::mem::take(&mut paths));
+        }
+        let (since, word) = table.since(rule, &vocabulary, &since_words, "{date}");
         let is_rotated = rule.kind.word == "logs";
         let scope = PathScope {
             paths,
@@ -229,6 +277,7 @@ impl Keys for Settings {
             beside: table.get("beside").and_then(one_name),
             since: word.map(|(_, since)| since),
             age_of: table.each("age_of", |field| field.place(Some(&vocabulary))),
+            age_ignore: table.each("age_ignore", one_name),
             prune_empty: table.flag("prune_empty"),
             is_held_from_above: table
                 .get("held_from_above")

@@ -16,9 +16,11 @@ struct Stored {
     rule: String,
     run: String,
     at: i64,
-    /// Version 1 has neither of these.
+    /// Version 1 has none of these.
     policy: Option<String>,
     until: Option<i64>,
+    #[serde(default)]
+    worktrees: Vec<Text>,
 }
 
 pub fn encode(label: TrashLabel) -> serde_json::Result<Vec<u8>> {
@@ -31,6 +33,7 @@ pub fn encode(label: TrashLabel) -> serde_json::Result<Vec<u8>> {
         at: label.at.nanos(),
         policy,
         until: until.map(Time::nanos),
+        worktrees: label.worktrees,
     })
 }
 
@@ -46,6 +49,7 @@ pub fn decode(json: serde_json::Value) -> std::io::Result<TrashLabel> {
         path: stored.path,
         rule: stored.rule,
         run: stored.run,
+        worktrees: stored.worktrees,
         at: Time::from_nanos(stored.at),
         promise: stored.policy.zip(stored.until.map(Time::from_nanos)),
     })

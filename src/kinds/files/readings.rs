@@ -27,7 +27,14 @@ questions! {
     /// All that is in a folder. The walk may end at the first entry that is newer than `until`.
     Tree { path: Text, keep: Arc<Keep>, until: Option<(TimeField, Time)> } -> self::Tree;
     /// The newest activity at or below a path; `None` if it is missing from a folder that exists.
-    Activity { path: Text, until: Option<(TimeField, Time)> } -> Option<Times>;
+    /// `ignore` has patterns for the names that do not count, with all below them.
+    Activity { path: Text, until: Option<(TimeField, Time)>, ignore: Vec<Text> } -> Option<Times>;
+    /// An entry at or below a path that is newer than `than`.
+    Newer { path: Text, than: (TimeField, Time), ignore: Vec<Text> } -> Option<Text>;
+    /// The nearest folder, at or above a path, that is the top of a git working tree.
+    GitRoot { path: Text } -> Option<Text>;
+    /// The folders in which worktrees were quarantined, each with the address of the rule.
+    Trashes {} -> Vec<(Text, String)>;
     Above { folder: Text } -> self::Above;
     Listing { folder: Text } -> self::Listing;
     Owned { within: Text, path: Text } -> Located;
@@ -54,6 +61,7 @@ impl Questions for Question {
             | Self::Watches(_)
             | Self::Tree(_)
             | Self::Activity(_)
+            | Self::Newer(_)
             | Self::Surplus(_) => Speed::Walks,
             Self::Host(_)
             | Self::Real(_)
@@ -67,6 +75,8 @@ impl Questions for Question {
             | Self::Find(_)
             | Self::Restored(_)
             | Self::Trimmed(_)
+            | Self::GitRoot(_)
+            | Self::Trashes(_)
             | Self::Unfinished(_) => Speed::Quick,
         };
         Effects {
@@ -85,6 +95,7 @@ impl Questions for Question {
             | Self::Scan(_)
             | Self::Listing(_)
             | Self::Trash(_)
+            | Self::Trashes(_)
             | Self::Unfinished(_) => Lifetime::Run,
             Self::Tree(_) => Lifetime::Checked,
             Self::Owned(_)
@@ -102,6 +113,8 @@ impl Questions for Question {
             | Self::Find(_)
             | Self::Surplus(_)
             | Self::Trimmed(_)
+            | Self::Newer(_)
+            | Self::GitRoot(_)
             | Self::Restored(_) => Lifetime::Look,
         }
     }
@@ -325,6 +338,8 @@ pub struct Matches {
     pub leftovers: Vec<Entry>,
     /// Places below the fixed folder that could not be searched.
     pub unreadable: Vec<(Text, Unknown)>,
+    /// Mount points that a part of the pattern other than `**` leads into.
+    pub mounts: Vec<Text>,
     pub has_trash: bool,
     pub asides: Vec<Aside>,
 }
@@ -363,7 +378,7 @@ pub struct Tree {
     pub times: Times,
     /// The walk ended at something young, so every other field is a lower bound.
     pub cut_short: bool,
-    /// What ended it, as a path from the folder, if that took long enough to be worth remembering.
+    /// What ended it, as a path from the folder.
     #[serde(skip)]
     pub young_entry: Option<Text>,
     pub entries: u64,
@@ -377,6 +392,8 @@ pub struct Tree {
     pub open: Vec<(Text, FileId)>,
     /// Git repositories: each path is a `.git` file or folder, or a bare repository.
     pub repositories: Vec<Text>,
+    /// Those of `repositories` that are files, as a linked worktree's is.
+    pub git_files: Vec<Text>,
     /// A path inside that keeps the whole folder.
     pub pinned: Option<(Text, Pin)>,
     /// A part that could not be read.
@@ -451,6 +468,8 @@ pub struct TrashLabel {
     pub at: Time,
     /// The policy that put it there, and when that policy would purge it.
     pub promise: Option<(String, Time)>,
+    /// The `.git` files, as paths from it, whose entries in their repositories lie beside it.
+    pub worktrees: Vec<Text>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -10,8 +10,8 @@ use crate::kinds::draft::{Context, Draft, View};
 use crate::kinds::files::readings::Found;
 use crate::kinds::{contract, files};
 use crate::model::{
-    Asked, Doubt, Identity, Invocation, NodeId, Pending, Pool, Process, Reading, RuleId, Text,
-    Time, Version, at_or_below, below, list_item, parse_pid,
+    Asked, Doubt, Identity, Invocation, NodeId, Notes, Pending, Plan, Pool, Process, Reading,
+    RuleId, Text, Time, Version, at_or_below, below, list_item, parent_of, parse_pid,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{Condition, Pattern, PlaceTemplate, Probe, Values};
@@ -46,6 +46,12 @@ pub fn said(probe: &Probe, run: &Invocation, answer: bool) -> Said {
             if answer { "yes" } else { "no" }
         )
     })
+}
+
+/// Whether deleting a folder would lose work in git.
+pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
+    let values = Box::new(crate::policy::Captures::new());
+    Subject { view, node, values }.git(node)
 }
 
 /// One resource, as one rule asks about it.
@@ -94,6 +100,7 @@ impl<'a> Subject<'_, 'a> {
                     || format!("{place} is locked"),
                 ))
             }
+            Test::GitTracked => Said::any(self.paths().map(|path| self.tracked(path))),
             Test::GitUnsaved => Said::any(self.paths().map(|folder| self.git(folder))),
             Test::Value { value, is, not } => {
                 let text = value.render(values)?;
@@ -231,6 +238,24 @@ impl<'a> Subject<'_, 'a> {
         )
     }
 
+    fn tracked(&self, node: NodeId) -> Asked<Said> {
+        let path = &self.view.graph[node].name;
+        let folder = parent_of(path).unwrap_or(b"/").into();
+        let Some(root) = self
+            .view
+            .ask(files::readings::ask::GitRoot { path: folder })?
+        else {
+            return Ok(Said::NO);
+        };
+        let is_tracked = self.view.ask(ask::Tracked {
+            root: root.clone(),
+            path: path.clone(),
+        })?;
+        Ok(Said::yes_if(*is_tracked, || {
+            format!("git tracks it in {root}")
+        }))
+    }
+
     fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
         let places = |places: &[PlaceTemplate]| {
             places
@@ -248,12 +273,16 @@ impl<'a> Subject<'_, 'a> {
         let items = self.view.ask(ask::List {
             source,
             lowercase: list.ignore_case,
+            select: list.select.clone(),
+            each: list.each.clone(),
         })?;
         if items.is_empty() && !list.allow_empty {
-            let cause = format_args!(
-                "the list {} is empty; if that can be true, set allow_empty = true",
-                list.name
-            );
+            // Whoever checks each line does not trust the source to be silent only when it should.
+            let advice = match list.each {
+                Some(_) => ", which is not believed",
+                None => "; if that can be true, set allow_empty = true",
+            };
+            let cause = format_args!("the list {} is empty{advice}", list.name);
             return Err(Doubt::EmptyReading.because(cause).into());
         }
         Ok(items)
@@ -322,7 +351,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         no_resource()
     }
 
-    fn ticket(&self, _: View<'_, 'a>, _: NodeId) -> Option<Infallible> {
+    fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {
+        no_resource()
+    }
+
+    fn near_misses(&self, _: View<'_, 'a>, _: &Name) -> Vec<(RuleId, String)> {
+        Vec::new()
+    }
+
+    fn ticket(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Option<Infallible> {
         no_resource()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::graph::no_resource;
 use crate::kinds::contract::Keys;
 use crate::kinds::files::FOLDER;
-use crate::model::Kind;
+use crate::model::{Kind, Text};
 use crate::policy;
 use crate::policy::{
     AskingRule, Command, Condition, ConditionKey, Dialect, Field, Key, PlaceTemplate, Probe,
@@ -28,6 +28,16 @@ const LIST_KEYS: &[Key] = &[
         "paths",
         Shape::Texts,
         "Source: the last part of each path that these patterns match.",
+    ),
+    Key::new(
+        "select",
+        Shape::Text,
+        "With `command` or `files`: the dotted path to the items in a JSON document, such as `\"items.*.metadata.name\"`.",
+    ),
+    Key::new(
+        "each",
+        Shape::Text,
+        "A pattern that every line has to fit, or the list is unknown. If it has a capture, that is the item.",
     ),
     Key::new(
         "ignore_case",
@@ -61,6 +71,7 @@ pub enum Test {
     PidFile(PlaceTemplate),
     Lock(PlaceTemplate),
     GitUnsaved,
+    GitTracked,
     Value {
         value: Template,
         is: Vec<String>,
@@ -78,6 +89,9 @@ pub enum Test {
 pub struct List {
     pub name: String,
     pub source: ListKind,
+    /// A pattern for each level of a JSON document. Empty for a list of lines.
+    pub select: Vec<Text>,
+    pub each: Option<Text>,
     pub ignore_case: bool,
     pub allow_empty: bool,
 }
@@ -139,7 +153,7 @@ impl Keys for Settings {
                 key: Key::new(
                     "git",
                     Shape::Text,
-                    "`\"unsaved\"`: yes if deleting it would lose work in a repository at or in it.",
+                    "`\"unsaved\"`: yes if deleting it would lose work in a repository at or in it. `\"tracked\"`: yes if the repository around it tracks it, or a file in it.",
                 ),
                 options: &[],
             },
@@ -206,7 +220,7 @@ impl Keys for Settings {
             .name;
         let test = self.test(field, table, rule)?;
         let runs_a_command = matches!(test, Test::Command(_));
-        let is_costly = runs_a_command || matches!(test, Test::GitUnsaved);
+        let is_costly = runs_a_command || matches!(test, Test::GitUnsaved | Test::GitTracked);
         self.tests.push(test);
         Some(Condition {
             key,
@@ -235,14 +249,7 @@ impl Settings {
             "pid" => Test::Pid(field.template(vocabulary)?),
             "pid_file" => Test::PidFile(field.place(Some(vocabulary))?),
             "lock" => Test::Lock(field.place(Some(vocabulary))?),
-            "git" => {
-                rule.require(
-                    kind.resource == FOLDER || kind.has_key("owns"),
-                    field,
-                    "folders",
-                );
-                git(field, rule)?
-            }
+            "git" => git(field, rule)?,
             "value" => {
                 table.need("is", "[\"…\"]");
                 let is = table.some("is", |field| plain_text(field, vocabulary));
@@ -325,8 +332,27 @@ fn varying(field: Field, vocabulary: &Vocabulary) -> Option<Template> {
 }
 
 fn git(field: Field, rule: &AskingRule) -> Option<Test> {
-    if !field.text()?.eq_ignore_ascii_case("unsaved") {
-        return field.wrong("`git` asks one thing", "write git = \"unsaved\"");
+    let kind = rule.head.kind;
+    match field.text()?.to_lowercase().as_str() {
+        "unsaved" => rule.require(
+            kind.resource == FOLDER || kind.has_key("owns"),
+            field,
+            "folders",
+        ),
+        "tracked" => {
+            rule.require(
+                kind.resource.is_path() || kind.has_key("owns"),
+                field,
+                "paths",
+            );
+            return Some(Test::GitTracked);
+        }
+        _ => {
+            return field.wrong(
+                "`git` asks one of two things",
+                "write git = \"unsaved\" or git = \"tracked\"",
+            );
+        }
     }
     if rule.scope.since_word == Some("used") && rule.head.kind.resource.is_path() {
         return field.wrong(
@@ -341,6 +367,13 @@ fn list(field: Field) -> Option<Arc<List>> {
     let table = field.table(LIST_KEYS)?;
     let (ignore_case, allow_empty) = (table.flag("ignore_case"), table.flag("allow_empty"));
     let source = table.one_of(&["command", "files", "paths"])?;
+    if source.key == "paths" {
+        table.refuse(&["select"], "beside `paths`");
+    }
+    let select = table
+        .get("select")
+        .and_then(|field| field.levels())
+        .unwrap_or_default();
     let places = || {
         table.refuse(&["timeout"], "without `command`");
         table.some(source.key, |field| field.place(None))
@@ -353,7 +386,20 @@ fn list(field: Field) -> Option<Arc<List>> {
     Some(Arc::new(List {
         name: field.key.into(),
         source,
+        select: select.iter().map(|level| level.text().into()).collect(),
+        each: table.get("each").and_then(each),
         ignore_case,
         allow_empty,
     }))
+}
+
+fn each(field: Field) -> Option<Text> {
+    let pattern = field.pattern()?;
+    if pattern.capture_names().len() > 1 {
+        return field.wrong(
+            "`each` takes at most one capture, which is the item",
+            "write `*` for the others",
+        );
+    }
+    Some(pattern.text().into())
 }

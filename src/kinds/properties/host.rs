@@ -378,6 +378,7 @@ impl Host {
                 entry: self.at(&asked.path).cloned(),
             }),
             Question::Space(_) => Answer::Space(self.space()),
+            Question::Trimmed(_) => Answer::Trimmed(Vec::new()),
             Question::Restored(_) => Answer::Restored(Vec::new()),
             Question::Unfinished(_) => Answer::Unfinished(Vec::new()),
             other => panic!("the made-up policies have no reason to ask {other:?}"),

@@ -9,10 +9,10 @@ use toml::de::DeValue;
 
 use super::readings::Layout;
 use crate::kinds::contract::Keys;
-use crate::model::{Kind, KindTraits, MAX_JSON_DEPTH, Naming, RuleId};
+use crate::model::{Kind, KindTraits, Naming, RuleId};
 use crate::policy::{
     AskingRule, Command, Condition, Dialect, Field, Key, PathPattern, Pattern, RuleHead, RuleKind,
-    Scope, Shape, Table, Template, Vocabulary, keys, split,
+    Scope, Shape, Table, Template, Vocabulary, keys,
 };
 
 pub const RECORD: Kind = Kind(&KindTraits {
@@ -38,7 +38,7 @@ const KEYS: &[Key] = &[
     Key::new(
         "select",
         Shape::Text,
-        "With `files`: the dotted path to the entries, where a capture takes every key or index.",
+        "With `files` or `list`: the dotted path to the entries, where a capture takes every key or index.",
     ),
     Key::new(
         "require",
@@ -58,13 +58,13 @@ const KEYS: &[Key] = &[
     Key::new(
         "list",
         Shape::Command,
-        "Prints the entries as JSON objects, one a line or as an array.",
+        "Prints the entries as JSON objects, one a line or as an array; or one document to `select` from.",
     ),
     Key::new("delete", Shape::Command, "With `list`: deletes one entry."),
     Key::new(
         "id",
         Shape::Text,
-        "A template for an entry's name. Default: the ledger's id, the last capture of `select`, or `{field.id}`.",
+        "A template for an entry's name. Default: the ledger's id, the last capture of `select` in a file, or `{field.id}`.",
     ),
     Key::new(
         "owns",
@@ -108,6 +108,8 @@ pub enum StoreKind {
     },
     Commands {
         list: Command,
+        /// Empty if the command prints the entries themselves.
+        select: Vec<Pattern>,
         delete: Command,
     },
 }
@@ -221,7 +223,7 @@ fn store(
     is_ledger: bool,
     timeout: Duration,
 ) -> (Option<StoreKind>, Vocabulary, Option<Template>) {
-    if table.has("files") || table.has("select") {
+    if table.has("files") || (table.has("select") && !table.has("list")) {
         table.refuse(&["list", "delete"], "beside `files`");
         let (store, vocabulary, last_capture) = json(table);
         return (
@@ -240,16 +242,22 @@ fn store(
             None,
         );
     }
-    let vocabulary = Vocabulary::new([], &["field."]);
+    let select = table
+        .get("select")
+        .and_then(|field| field.levels())
+        .unwrap_or_default();
+    let vocabulary = Vocabulary::new(select.iter().flat_map(Pattern::capture_names), &["field."]);
     let list = table
         .need("list", "[\"…\"]")
         .and_then(|field| field.command(Some(&Vocabulary::default()), timeout));
     let delete = table
         .need("delete", "[\"…\", \"{id}\"]")
         .and_then(|field| field.command(Some(&vocabulary), timeout));
-    let store = list
-        .zip(delete)
-        .map(|(list, delete)| StoreKind::Commands { list, delete });
+    let store = list.zip(delete).map(|(list, delete)| StoreKind::Commands {
+        list,
+        select,
+        delete,
+    });
     (
         store,
         vocabulary,
@@ -263,7 +271,7 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     let files = table.path_patterns("files", false);
     let select = table
         .need("select", "\"sessions.{session}\"")
-        .and_then(select);
+        .and_then(|field| field.levels());
     let of_files = || files.iter().flat_map(|file| file.matcher.capture_names());
     let of_select = || select.iter().flatten().flat_map(Pattern::capture_names);
     let vocabulary = Vocabulary::new(of_files().chain(of_select()), &["field.", "file", "dir"]);
@@ -273,6 +281,7 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
         let lock = field.path_template(&Vocabulary {
             captures: of_files().cloned().collect(),
             built_in: vec!["file", "dir"],
+            costly: &[],
         })?;
         let written = |field: &Field| field.value.get_ref().as_str().map(str::to_owned);
         let is_store = table
@@ -320,18 +329,6 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
         }
     });
     (store, vocabulary, last_capture)
-}
-
-fn select(field: Field) -> Option<Vec<Pattern>> {
-    let text = field.filled()?.pattern();
-    let levels = split(&text, '.');
-    if levels.contains(&"") || levels.len() > MAX_JSON_DEPTH {
-        return field.wrong(
-            "this is not a dotted path",
-            "write one such as \"sessions.{session}\"",
-        );
-    }
-    field.check(levels.into_iter().map(Pattern::new).collect())
 }
 
 fn required(field: Field) -> Option<(String, String)> {

@@ -14,7 +14,8 @@ use crate::model::{Invocation, Text, Time};
 questions! {
     Records;
     JsonStore { file: Text, layout: Arc<Layout>, lock: Option<Text> } -> Store;
-    CommandStore { run: Invocation } -> Store;
+    /// `select` has a pattern for each level, or none.
+    CommandStore { run: Invocation, select: Vec<Text> } -> Store;
     Ledger { rule: String } -> Store;
     /// Each rule name that the ledger has entries for, and how many.
     LedgerRules {} -> Vec<(String, usize)>;
@@ -107,7 +108,18 @@ pub enum Store {
 /// The fields that make up an entry's id, which tell it from its neighbours even after it changed.
 pub type Anchor = Vec<(String, Value)>;
 
-/// The value at a dotted path, such as `a.b` or `items.0`. Null counts as missing.
+/// The keys of a dotted path. In quotes, a dot is part of the key.
+fn keys_of(path: &str) -> impl Iterator<Item = &str> {
+    let mut is_quoted = false;
+    let separates = move |c: char| {
+        is_quoted ^= c == '"';
+        c == '.' && !is_quoted
+    };
+    path.split(separates).map(|key| key.trim_matches('"'))
+}
+
+/// The value at a dotted path, such as `a.b`, `items.0` or `labels."app.io/name"`. Null counts as
+/// missing.
 pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let step = |value: &'a Value, key: &str| match value.as_array() {
         Some(items) => items.get(key.parse::<usize>().ok()?),
@@ -115,6 +127,6 @@ pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     };
     value
         .get(path)
-        .or_else(|| path.split('.').try_fold(value, step))
+        .or_else(|| keys_of(path).try_fold(value, step))
         .filter(|found| !found.is_null())
 }

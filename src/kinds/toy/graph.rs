@@ -9,8 +9,8 @@ use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, Identity, NodeId, Pending, Pool, Reading, RuleId, Serial,
-    Text, Time, Version,
+    Answered, Asked, Doubt, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, RuleId,
+    Serial, Text, Time, Version,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Item, Likeness, Measure, Name, Role, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, parse_time};
@@ -132,7 +132,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn ticket(&self, _: View<'_, 'a>, _: NodeId) -> Option<Infallible> {
+    fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {
+        Notes::default()
+    }
+
+    fn near_misses(&self, _: View<'_, 'a>, _: &Name) -> Vec<(RuleId, String)> {
+        Vec::new()
+    }
+
+    fn ticket(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Option<Infallible> {
         None
     }
 }

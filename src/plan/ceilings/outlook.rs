@@ -282,6 +282,10 @@ impl<'a> Outlook<'a> {
             .map(|member| graph[*member].node)
             .collect();
         let could_go = |node: NodeId| match self.stances[node] {
+            // `--free` cannot count on a later run.
+            _ if queues[0].key == CeilingKey::Free && self.facts.judgement.is_unselected(node) => {
+                false
+            }
             Stance::Goes => true,
             Stance::Waits => self.goes(node) || in_line.contains(&node),
             Stance::Stays => false,

@@ -64,6 +64,17 @@ impl Lining<'_> {
         let graph = input.graph;
         for pool in pools.iter().flatten() {
             queue_for(input, by_disk, key, id, pool);
+            if key == CeilingKey::MinFreeInodes && pool.space.inodes == 0 {
+                let complaint = WarningCode::NoEffect.says(format_args!(
+                    "the filesystem of {} has no limit on inodes",
+                    pool.label
+                ));
+                self.findings.warn(
+                    complaint
+                        .of_rule(&input.policy.rule(id).address)
+                        .help("take out `min_free_inodes`"),
+                );
+            }
         }
         if let Some(cause) = pools.iter().find_map(|pool| pool.as_ref().err()) {
             self.queues.unjudged.push((id, key, cause.clone()));

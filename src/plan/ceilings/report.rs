@@ -166,7 +166,7 @@ fn obscured(graph: &Graph, queue: &Queue, tally: &Tally, resources: &[Resource])
         .filter(|node| is_unknown(node) && tally.has_no_bound(*node))
         .min()?;
     Some(format!(
-        "nothing younger goes in the stead of {}, which is unknown and might free enough; mend that, or `exclude` it",
+        "nothing younger goes in the stead of {}, which is unknown and might free enough; mend that, or leave it out and pass --free",
         graph[node].name
     ))
 }
@@ -182,7 +182,7 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
         let is_unselected = matches!(
             resource.decision,
             Decision::Keep {
-                reason: Keeping::Unselected,
+                reason: Keeping::Unselected | Keeping::Waiting | Keeping::OverLimit,
                 ..
             }
         );
@@ -211,12 +211,12 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             Verdict::Young { evictable: false } | Verdict::UnderCeiling { evictable: false }
         ) {
             "younger than min_age"
+        } else if has_place_keepers && is_young {
+            "waiting behind those, unless --free goes past them"
         } else if is_young
             && facts.sizes.for_ceiling(queue.key)[graph[*member].node].is_only_shared()
         {
             "freeing nothing while what shares the data stays"
-        } else if has_place_keepers && is_young {
-            "waiting behind those"
         } else {
             resource.decision.reason()
         };

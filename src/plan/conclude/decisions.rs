@@ -6,10 +6,9 @@ use crate::plan::due::CEILING_MIN_AGE;
 use crate::plan::fates::Fate;
 use crate::plan::findings::Dependency;
 use crate::plan::graph::{Claim, Role};
-use crate::plan::input::Input;
-use crate::plan::removal;
 use crate::plan::wishes::{Reason, Wish};
-use crate::policy::{Retention, show_duration};
+use crate::plan::{removal, waiting};
+use crate::policy::{Retention, show_age, show_duration};
 
 pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
     let Tables {
@@ -50,7 +49,7 @@ pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
         },
         Fate::Kept(reason) => Decision::Keep {
             reason: reason.keeping(),
-            evidence: detail(input, node, reason).map(|detail| Box::new(saying(detail))),
+            evidence: detail(tables, node, reason).map(|detail| Box::new(saying(detail))),
             due: falls_due(tables, node, reason),
         },
         Fate::OwnHold => {
@@ -142,11 +141,21 @@ fn holders(tables: Tables, node: NodeId) -> Vec<Text> {
     names
 }
 
-fn detail(input: Input, node: NodeId, reason: Reason) -> Option<String> {
+fn detail(tables: Tables, node: NodeId, reason: Reason) -> Option<String> {
+    let Tables {
+        input, judgement, ..
+    } = tables;
     let graph = input.graph;
     match reason {
         Reason::Off | Reason::Young | Reason::Unselected => None,
         Reason::RuleStopped => Some("its rule is over max_deletes or max_share".into()),
+        Reason::Waiting => Some(match waiting::end(input, &judgement.selected, node) {
+            Some(end) => format!(
+                "it should go, and due_for has {} to run",
+                show_age(end.since(input.now))
+            ),
+            None => "it should go, and due_for counts from the first apply that finds so".into(),
+        }),
         Reason::Backlog => Some("[guard] leaves it to a later run".into()),
         Reason::GoesWhole => Some("what it is a part of goes whole".into()),
         Reason::UnderCeiling
@@ -184,6 +193,7 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
         input, judgement, ..
     } = tables;
     let is_only_young = match reason {
+        Reason::Waiting => return waiting::end(input, &judgement.selected, node),
         Reason::Overruled { .. } => {
             matches!(
                 judgement.wish(node),

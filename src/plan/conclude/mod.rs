@@ -42,6 +42,7 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         decision: decisions::decision(tables, node, order.steps[node]),
         since: ages::latest(graph, &judgement.ages, node),
         bytes: None,
+        notes: None,
     };
     let mut resources: Vec<Resource> = graph.nodes().map(resource).collect();
     figures::fill_in_bytes(tables, &order.steps, &mut resources);
@@ -88,6 +89,7 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         resources,
         edges: order.edges,
         floors: floor_groups(tables),
+        found_due: limits.found_due.iter().map(|node| node.index()).collect(),
         units: Units::new(judgement.units.all.iter().map(|unit| {
             (
                 unit.name.clone(),

@@ -77,6 +77,7 @@ fn remedy(tables: Tables, node: NodeId, reason: Keeping) -> Option<&'static str>
         | Keeping::Floor
         | Keeping::Unselected
         | Keeping::Overruled
+        | Keeping::Waiting
         | Keeping::OverLimit => return None,
     };
     Some(

@@ -4,25 +4,30 @@
 mod backlog;
 mod facts;
 mod guard;
+mod oversized;
 mod rules;
 
 use super::fates::{self, Fates};
 use super::intents::Intents;
+use super::waiting;
 use super::wishes::LeftOut;
-use crate::model::{Spent, Warning};
+use crate::model::{NodeId, Spent, Warning};
 
 pub use facts::Facts;
 pub use guard::refusal;
+pub use oversized::hold_oversized;
 
 #[derive(Default)]
 pub struct Limits {
     /// By rule and group. The totals are known only once the plan is written.
     pub spent: Spent,
+    /// What has a `due_for`, and would go but for that or a limit.
+    pub found_due: Vec<NodeId>,
     pub has_stopped_rule: bool,
     pub warnings: Vec<Warning>,
 }
 
-/// Leaves out what is over a limit, and returns the fates that follow.
+/// Leaves out what has to wait or is over a limit, and returns the fates that follow.
 pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
     let Facts {
         input,
@@ -35,6 +40,18 @@ pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
         |intents: &Intents| fates::decide(input, judgement, intents, conditions, obstacles);
     let mut fates = decide(intents);
     let mut limits = Limits::default();
+    let has_due_for = |node: &NodeId| {
+        fates.goes(*node) && waiting::span(input, &judgement.selected, *node).is_some()
+    };
+    limits.found_due = input.graph.nodes().filter(has_due_for).collect();
+    let mut early = limits.found_due.clone();
+    early.retain(|node| {
+        waiting::end(input, &judgement.selected, *node).is_none_or(|end| input.now < end)
+    });
+    if !early.is_empty() {
+        intents.leave_out(&early, LeftOut::Waiting);
+        fates = decide(intents);
+    }
     if input.selection.ignore_limits || input.selection.focus().is_some() {
         return (fates, limits);
     }
@@ -54,6 +71,7 @@ pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
         fates = decide(intents);
         limits.warnings.push(warning);
     }
+    limits.warnings.extend(oversized::warning(facts, &fates));
     limits.spent = rules::spent(facts, &fates);
     (fates, limits)
 }

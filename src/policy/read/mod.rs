@@ -20,7 +20,7 @@ use super::diagnostic::{At, Mistake};
 use super::dialect::Language;
 use super::keys::Shape;
 use super::vars::Variables;
-use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings};
+use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
 use crate::model::{RuleId, without_bom};
 
 pub fn parse(
@@ -132,7 +132,7 @@ fn read<'a>(
 
     let vars = named("vars");
     for var in vars.iter().filter(|var| !var.value.get_ref().is_str()) {
-        var.spelled();
+        check_required(*var);
     }
     let name = single("name");
     let mut tables = Vec::new();
@@ -195,6 +195,25 @@ fn read<'a>(
         remarks,
         warnings: reader.warnings.take(),
     })
+}
+
+/// A variable that is no string has to be `{ required = true }`, and to be given.
+fn check_required(var: Field) {
+    if !var.value.get_ref().is_table() {
+        var.spelled();
+        return;
+    }
+    if !var
+        .table(keys::VARIABLE)
+        .is_some_and(|table| table.flag("required"))
+    {
+        var.wrong::<()>(
+            "this variable has no value",
+            "write a string, or { required = true }",
+        );
+    } else if !var.reader.surroundings.overrides.contains_key(var.key) {
+        var.lacks_value();
+    }
 }
 
 /// `None` for a newer policy, whose other keys are not this version's to judge.

@@ -61,6 +61,7 @@ pub fn read(
         min_age: table
             .get("min_age")
             .and_then(|field| field.duration(Minutes::Ambiguous)),
+        due_for: age("due_for"),
         gone_after: age("gone_after"),
         floors: Floor::ALL
             .into_iter()

@@ -132,6 +132,18 @@ impl<'a> Field<'a> {
         }
     }
 
+    /// Notes that the variable which this field declares has no value. Its uses add no mistake of
+    /// their own.
+    pub(super) fn lacks_value(&self) {
+        let name = self.key;
+        let invalid = Invalid::new(format!("the variable `{name}` is required, and is not set"));
+        self.note(Mistake {
+            at: self.at_key(),
+            invalid: invalid.help(format!("pass --var {name}=…")),
+            variable: Some(format!("var.{name}")),
+        });
+    }
+
     /// A string that is not empty.
     pub fn filled(&self) -> Option<Spelled> {
         let spelled = self.spelled()?;

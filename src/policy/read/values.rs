@@ -19,6 +19,19 @@ impl Field<'_> {
         Some(pattern)
     }
 
+    /// A dotted path into a JSON document, as a pattern for each level.
+    pub fn levels(&self) -> Option<Vec<Pattern>> {
+        let text = self.filled()?.pattern();
+        let levels = split(&text, '.');
+        if levels.contains(&"") || levels.len() > crate::model::MAX_JSON_DEPTH {
+            return self.wrong(
+                "this is not a dotted path",
+                "write one such as \"sessions.{session}\"",
+            );
+        }
+        self.check(levels.into_iter().map(Pattern::new).collect())
+    }
+
     /// Gives a warning with every plan.
     pub fn warn(&self, warning: Warning) {
         self.reader.warnings.borrow_mut().push(warning);

@@ -102,7 +102,16 @@ fn of_run(file: &mut File, run: &Run) {
     file.counter("lapse_runs_total", "Runs, by exit code.", runs.into());
 }
 
-fn of_plan(file: &mut File, Run { plan, report, .. }: &Run) {
+fn of_plan(
+    file: &mut File,
+    Run {
+        plan,
+        report,
+        is_dry_run,
+        ..
+    }: &Run,
+) {
+    let deleted_nothing = report.is_none() && !is_dry_run;
     file.gauge(
         "lapse_resources",
         "Resources in the last plan.",
@@ -118,7 +127,8 @@ fn of_plan(file: &mut File, Run { plan, report, .. }: &Run) {
         "Resources and sources that the last plan could not judge.",
         plan.map(|plan| one(plan.summary().unknown as f64)),
     );
-    let unmet = plan.map(|plan| ceilings(plan, file.previous.series(CEILING_UNMET)));
+    let unmet =
+        plan.map(|plan| ceilings(plan, deleted_nothing, file.previous.series(CEILING_UNMET)));
     file.gauge(
         CEILING_UNMET,
         "1 if the last run could not meet or measure this ceiling.",
@@ -217,14 +227,22 @@ fn bytes(plan: &Plan) -> Series {
 }
 
 /// Every ceiling of the policy has a series. One that this run has left out keeps its `earlier` value.
-fn ceilings(plan: &Plan, earlier: Series) -> Series {
+/// An apply that has deleted nothing has not met what its plan would have.
+fn ceilings(plan: &Plan, deleted_nothing: bool, earlier: Series) -> Series {
     let key = |rule: &str, ceiling: &str| labels(&[("rule", rule), ("ceiling", ceiling)]);
     let mut unmet = Series::new();
     for ceiling in &plan.ceilings {
         let value = unmet
             .entry(key(plan.address(ceiling.rule), ceiling.key.word()))
             .or_default();
-        *value = value.max(f64::from(ceiling.met != Some(true)));
+        let was_broken = if ceiling.key.is_free_space() {
+            ceiling.before < ceiling.target
+        } else {
+            ceiling.before > ceiling.target
+        };
+        *value = value.max(f64::from(
+            ceiling.met != Some(true) || (deleted_nothing && was_broken),
+        ));
     }
     for rule in &plan.rules {
         for key in rule

@@ -91,3 +91,32 @@ fn under_a_ceiling_why_probes_the_older_candidates_and_no_younger_one() {
         assert_eq!(world.left("asked"), ["4", "5"], "max_count = {max_count}");
     }
 }
+
+#[test]
+fn it_names_the_key_that_leaves_out_what_a_pattern_fits() {
+    let world = World::new();
+    for name in ["a/bare", "a/.dot", "a/kept", "b/alone"] {
+        world.folder(name, 9);
+    }
+    world.file("a/file", 9);
+    world.sh("mkfifo a/pipe; touch a/marker b/alone/in");
+    world.policy("[folders.f]\npaths = '{a,b}/*'\nexclude = 'kept'\ncontains = 'in'\nbeside = 'marker'\nretention = '1d'");
+    for (name, words) in [
+        ("a/bare", "`contains` asks for in"),
+        ("a/.dot", "`hidden = true`"),
+        ("a/kept", "`exclude` has"),
+        ("a/file", "it is a file"),
+        ("a/pipe", "a pipe"),
+        ("b/alone", "`beside` asks for marker"),
+    ] {
+        world
+            .lapse(&format!("why {name}"))
+            .says("folders.f does not match it")
+            .says(words);
+    }
+    let Some(docker) = world.docker() else { return };
+    world.policy("[volumes.v]\nnames = 'TAG-*'\nlabels = 'ci'\nretention = '1d'");
+    world
+        .lapse(&format!("why {}", docker.volume("v")))
+        .says("`labels` leaves it out");
+}

@@ -4,9 +4,13 @@ use std::fs;
 
 use super::*;
 
-/// The service, with its paths moved into the world.
 fn service(world: &World) -> String {
-    let unit = fs::read_to_string(example("systemd/lapse.service")).unwrap();
+    moved_into(world, "systemd/lapse.service")
+}
+
+/// A unit, with its paths moved into the world.
+fn moved_into(world: &World, unit: &str) -> String {
+    let unit = fs::read_to_string(example(unit)).unwrap();
     unit.replace("/usr/local/bin/lapse", LAPSE)
         .replace("/etc/lapse", world.root.to_str().unwrap())
         .replace("/var/lib/lapse", world.top.join("state").to_str().unwrap())
@@ -54,5 +58,34 @@ fn the_services_command_cleans_and_no_setting_narrows_its_view() {
             !unit.lines().any(|line| line.starts_with(setting)),
             "{setting}"
         );
+    }
+}
+
+#[test]
+fn the_watch_unit_verifies_and_its_command_sweeps_until_it_is_stopped() {
+    let world = World::new();
+    world.folder("jobs/old", 40);
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = '30d'");
+    let unit = moved_into(&world, "systemd/lapse-watch.service");
+    let command = unit
+        .lines()
+        .find_map(|line| line.strip_prefix("ExecStart="))
+        .unwrap();
+    let mut watch = Running(
+        world
+            .command(command.split(' ').skip(1))
+            .stdout(std::process::Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    wait_for("a sweep", || world.top.join("state/lapse.prom").exists());
+    watch.signal(rustix::process::Signal::TERM);
+    assert_eq!((watch.finish(), world.left("jobs").len()), (Some(0), 0));
+    if has("systemd-analyze") {
+        let path = world.write("lapse-watch.service", unit);
+        let remarks = Output::of(Command::new("systemd-analyze").arg("verify").arg(path))
+            .exits(0)
+            .stderr;
+        assert!(!remarks.contains("lapse-watch"), "{remarks}");
     }
 }

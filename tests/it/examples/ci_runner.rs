@@ -24,7 +24,7 @@ fn runner_flags(world: &World, free: &str) -> String {
 }
 
 #[test]
-fn the_ci_runner_clears_a_cancelled_job_and_spares_a_running_one() {
+fn the_ci_runner_spares_a_job_until_the_longest_has_passed_and_then_stops_its_services() {
     let world = with_policy_of("ci-runner");
     let Some(docker) = world.docker() else { return };
     for (job, days) in [
@@ -36,6 +36,8 @@ fn the_ci_runner_clears_a_cancelled_job_and_spares_a_running_one() {
     ] {
         world.folder(&format!("ci/jobs/{job}"), days);
     }
+    world.sh("git init -q ci/jobs/cancelled; touch ci/jobs/cancelled/junit.xml");
+    world.age("ci/jobs/cancelled", 40);
     world.file("ci/logs/runner.log", 40);
     world.file("ci/logs/runner.log.1.gz", 41);
     for (job, state) in [("cancelled", State::Exited), ("running", State::Running)] {
@@ -86,29 +88,35 @@ fn the_ci_runner_clears_a_cancelled_job_and_spares_a_running_one() {
     docker.volume("not-from-compose");
     let flags = runner_flags(&world, "1kB");
 
-    // The stopped container is young, and holds its workspace.
+    // Both jobs may still be under way.
     assert_eq!(
         world.plan(&flags, 0).deletions(),
         ["ci/logs/runner.log.1.gz"]
     );
-    assert_eq!(
-        world
-            .plan(&format!("{flags} --at +8d"), 0)
-            .deletions()
-            .len(),
-        6
+    // The oldest image is the only one in use, and must not take the newest's place in the floor.
+    let newest = docker.image("app:newest");
+    world
+        .plan(&format!("{flags} --at +8d"), 0)
+        .says(&newest, "keep floor");
+    let only_one = format!(
+        "--where label.com.docker.compose.project={}-running",
+        world.tag
     );
     world
-        .lapse(&format!("apply --yes {flags} --older-than 0"))
+        .lapse(&format!(
+            "apply --yes {flags} --var longest_job=1ms {only_one}"
+        ))
         .exits(0);
-    assert_eq!(world.left("ci/jobs"), ["running", "x", "y", "z"]);
-    assert_eq!(world.left("ci/logs"), ["runner.log"]);
     assert_eq!(
         [docker.left("container"), docker.left("network")],
-        [["running"]; 2]
+        [["cancelled"]; 2]
     );
-    assert_eq!(docker.left("volume"), ["not-from-compose", "running"]);
-    assert_eq!(docker.left("image"), ["app:running"]);
+    world
+        .lapse(&format!("apply --yes {flags} --var longest_job=1ms"))
+        .exits(0);
+    assert_eq!(world.left("ci/jobs"), ["x", "y", "z"]);
+    assert_eq!(world.left("ci/logs"), ["runner.log"]);
+    assert_eq!(docker.left("volume"), ["not-from-compose"]);
 }
 
 #[test]

@@ -26,18 +26,29 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     world.sh(
         "git init -q me/code/main; cd me/code/main; git commit -q --allow-empty -m start
          for task in done dirty; do git worktree add -q ../../worktrees/$task; done
-         echo draft > ../../worktrees/dirty/notes",
+          echo draft > ../../worktrees/dirty/notes
+         for name in mono vendored fetched; do
+           git clone -q . ../$name; mkdir -p ../$name/b/node_modules/x; touch ../$name/b/package.json ../$name/b/node_modules/x/i.js
+         done
+         git -C ../vendored add .; echo patch > ../vendored/b/node_modules/x/i.js",
     );
+    world.write("me/code/idle-py/.venv/pyvenv.cfg", "");
+    world.folder("me/.cache/pip", 60);
+    world.file("me/Downloads/setup.deb", 400);
     world.age("me", 60);
     world.age("me/code/older", 9);
     world.age("me/code/newer", 3);
     world.file("me/code/active/index.js", 1);
+    world.file("me/code/mono/a/index.js", 1);
+    world.sh("git -C me/code/fetched fetch -q");
     let _server = world.process("cd me/code/serving; echo; exec sleep 600");
 
     let applied = world.document("apply --yes --var target_size=1.5MiB", 0);
     assert_eq!(
         applied.deletions(),
         [
+            "me/code/fetched/b/node_modules",
+            "me/code/idle-py/.venv",
             "me/code/idle/node_modules",
             "me/code/idle/target",
             "me/code/older/target",
@@ -46,6 +57,11 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     );
     assert_eq!(world.left("me/code/idle"), ["Cargo.toml", "package.json"]);
     assert_eq!(world.left("me/worktrees"), [".lapse-trash", "dirty"]);
+    world
+        .plan("--at +91d", 0)
+        .says("me/.cache/pip", "delete expired")
+        .says("me/Downloads/setup.deb", "delete expired");
+    world.sh("git -C me/code/main worktree prune");
     world.lapse("restore me/worktrees/done").exits(0);
     assert_eq!(
         world.sh("git -C me/worktrees/done branch --show-current"),

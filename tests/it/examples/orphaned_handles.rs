@@ -74,6 +74,12 @@ impl Drop for Postgres {
     }
 }
 
+const VARS: &str = "--var namespace=default --var settle=1ms";
+
+fn world() -> World {
+    with_fixtures_of("orphaned-handles")
+}
+
 fn threads(world: &World) -> Value {
     serde_json::from_str(
         &world.sh("psql -XAtc 'SELECT jsonb_object_agg(id, metadata) FROM threads'"),
@@ -100,12 +106,16 @@ fn announced(world: &World, script: &str) -> Vec<Value> {
 
 #[test]
 fn only_orphans_are_cleared_and_each_is_announced_once() {
-    let world = with_fixtures_of("orphaned-handles");
+    let world = world();
     let Some(_server) = Postgres::start(&world) else {
         return;
     };
     world.write("cluster/default/claimed", "");
-    let plan = world.plan("", 0);
+    world.lapse("apply --yes").exits(1).says("--var namespace=");
+    // A claim may be on its way.
+    let first = world.document(&format!("apply --yes {VARS}"), 0);
+    assert_eq!(first.says("orphan-1", "keep waiting").deletions(), [""; 0]);
+    let plan = world.plan(VARS, 0);
     plan.says("provisioning", "keep live")
         .says("stopping", "keep live")
         .says("claimed", "keep live");
@@ -117,7 +127,7 @@ fn only_orphans_are_cleared_and_each_is_announced_once() {
     let lapse = env!("CARGO_BIN_EXE_lapse");
     let events = announced(
         &world,
-        &format!("('{lapse}' apply --yes && '{lapse}' apply --yes && touch swept)"),
+        &format!("('{lapse}' apply --yes {VARS} && '{lapse}' apply --yes {VARS} && touch swept)"),
     );
     assert!(world.path("swept").exists(), "{}", world.read("out"));
     assert_eq!(
@@ -157,17 +167,21 @@ fn only_orphans_are_cleared_and_each_is_announced_once() {
 
 #[test]
 fn an_outage_or_a_late_session_clears_nothing() {
-    let world = with_fixtures_of("orphaned-handles");
+    let world = world();
     let Some(server) = Postgres::start(&world) else {
         return;
     };
     let before = threads(&world);
-    world.apply(3).says("connection to the server was refused");
+    world
+        .lapse(&format!("apply --yes {VARS}"))
+        .exits(3)
+        .says("connection to the server was refused");
     world.write("cluster/default/claimed", "");
     world
         .lapse("apply --yes --var namespace=typo")
         .exits(3)
-        .says("namespaces");
+        .says("is empty");
+    world.lapse(&format!("apply --yes {VARS}")).exits(0);
 
     let hook = r#"before_delete = ["psql", "-Xc", "INSERT INTO agent_sandbox_sessions VALUES ('main', 'provisioning')"]"#;
     world.write(
@@ -177,7 +191,9 @@ fn an_outage_or_a_late_session_clears_nothing() {
             .replace("\nretention", &format!("\n{hook}\nretention")),
     );
     let late = world
-        .lapse("apply --yes --where id=orphan-1 --policy late.toml --format json")
+        .lapse(&format!(
+            "apply --yes {VARS} --where id=orphan-1 --policy late.toml --format json"
+        ))
         .json();
     assert_ne!(
         Plan {
@@ -192,7 +208,7 @@ fn an_outage_or_a_late_session_clears_nothing() {
     drop(server);
     assert!(
         world
-            .document("apply --yes", 3)
+            .document(&format!("apply --yes {VARS}"), 3)
             .says("records.handles", "unknown probe-failed")
             .deletions()
             .is_empty()

@@ -26,8 +26,8 @@ impl<'w> Launcher<'w> {
         let docker = world.docker()?;
         world.write("../image/bin/tmux", TMUX);
         world.sh("chmod +x ../image/bin/tmux; mkdir -p ~/.sandy/sandboxes ~/src");
-        let [agent_image, proxy_image] =
-            ["agent", "proxy"].map(|name| docker.import(&format!("{}-{name}", world.tag), &[], 0));
+        let [agent_image, proxy_image] = ["claude-code", "proxy"]
+            .map(|name| docker.import(&format!("{}-{name}", world.tag), &[], 0));
         Some(Self {
             world,
             docker,
@@ -45,6 +45,8 @@ impl<'w> Launcher<'w> {
             &policy,
             "--var",
             &format!("prefix={}", self.world.tag),
+            "--var",
+            "launch=1ms",
         ];
         let json = Output::of(self.world.command(command.split(' ')).args(args))
             .exits(code)
@@ -123,6 +125,8 @@ fn a_daemon_lives_by_its_tmux_session_whatever_became_of_its_supervisor() {
     for sandbox in ["orphaned", "ended", "denied"] {
         sandy.proxy(sandbox, Created);
     }
+    sandy.lock("ended", DEAD);
+    sandy.lapse("apply --yes", 3);
     sandy
         .lapse("apply --yes", 3)
         .says(&denied, "unknown probe-failed");
@@ -157,17 +161,36 @@ fn an_agent_lives_by_its_lock_and_its_proxy_with_it_whatever_the_sandbox_is_call
     sandy
         .docker
         .container("unlocked", &sandy.agent_image, Created, &[]);
+    sandy
+        .docker
+        .container("beach-db-1", &sandy.docker.image("postgres"), Running, &[]);
+    let starting = sandy.proxy("starting", Running);
+    sandy
+        .lapse("apply --yes", 0)
+        .says(&starting, "keep waiting");
+    sandy.lock("starting", supervisor.0.id());
     sandy.lapse("apply --yes", 0);
     assert_eq!(
         sandy.docker.left("container"),
-        ["proxy", "proxy-b", "proxy-proxy", "proxy-proxy-b"]
+        [
+            "beach-db-1",
+            "proxy",
+            "proxy-b",
+            "proxy-proxy",
+            "proxy-proxy-b",
+            "proxy-starting"
+        ]
     );
 
     supervisor.signal(rustix::process::Signal::KILL);
     supervisor.finish();
     sandy.lock("proxy-b", "garbled");
     sandy.lapse("apply --yes", 3);
-    assert_eq!(sandy.docker.left("container"), ["proxy-b", "proxy-proxy-b"]);
+    sandy.lapse("apply --yes", 3);
+    assert_eq!(
+        sandy.docker.left("container"),
+        ["beach-db-1", "proxy-b", "proxy-proxy-b"]
+    );
 }
 
 #[test]
@@ -204,20 +227,35 @@ fn an_image_goes_when_no_sandbox_or_configuration_names_it() {
             .import(&format!("{}-{name}", world.tag), labels, 0)
     };
     world.folder("../home/.sandy/sandboxes/MyApp", 0);
-    world.write("../home/.sandy/config", "MODEL=large\nSKILLS=host\n");
-    world.write("../home/src/app/.sandy/config", "SKILLS=web\r\n");
+    world.write(
+        "../home/.sandy/config",
+        "MODEL=large\nSANDY_SKILL_PACKS=\"host, two\" # both\n# SANDY_SKILL_PACKS=unused",
+    );
+    world.write(
+        "../home/src/app/.sandy/config",
+        "\u{feff}export SANDY_SKILL_PACKS='web'\r\n",
+    );
+    world.env("SANDY_SKILL_PACKS", "env");
     // Importing a name again leaves its earlier image dangling.
-    import("project-myapp", &[&format!("{}.managed=1", world.tag)]);
+    import("project-myapp", &[]);
+    let skills = [
+        "skills-base-two",
+        "skills-env",
+        "skills-host-two",
+        "skills-web",
+    ];
     for name in [
         "project-myapp",
         "project-myapp",
         "project-gone",
-        "skills-host",
-        "skills-web",
         "skills-unused",
-    ] {
-        import(name, &[]);
+    ]
+    .iter()
+    .chain(&skills)
+    {
+        import(name, &[&format!("{}.managed=1", world.tag)]);
     }
+    import("project-strangers", &[]);
 
     world.sh("mv ~/.sandy/sandboxes ~/.sandy/away");
     sandy.lapse("plan", 3).says(
@@ -226,26 +264,51 @@ fn an_image_goes_when_no_sandbox_or_configuration_names_it() {
     );
     world.sh("mv ~/.sandy/away ~/.sandy/sandboxes");
 
-    assert_eq!(sandy.lapse("apply --yes", 0).deletions().len(), 3);
-    let tagged = [
-        "agent",
-        "project-myapp",
-        "proxy",
-        "skills-host",
-        "skills-web",
-    ]
-    .map(|name| format!("{name}:latest"));
+    assert_eq!(sandy.lapse("apply --yes", 0).deletions().len(), 2);
     assert_eq!(
-        sandy.docker.left("image"),
-        [&["<none>:<none>".to_owned()][..], &tagged].concat()
+        sandy.lapse("apply --yes", 0).deletions(),
+        [format!("{}-skills-unused:latest", world.tag)]
     );
-    assert_eq!(
+    let tagged = ["claude-code", "project-myapp", "project-strangers", "proxy"]
+        .iter()
+        .chain(&skills);
+    let expected = ["<none>:<none>".to_owned()]
+        .into_iter()
+        .chain(tagged.map(|name| format!("{name}:latest")));
+    assert_eq!(sandy.docker.left("image"), Vec::from_iter(expected));
+}
+
+#[test]
+fn real_tmux_is_asked_as_the_user_who_launched_it() {
+    let world = World::new();
+    if !has("tmux") {
+        return;
+    }
+    let Some(mut sandy) = Launcher::new(&world) else {
+        return;
+    };
+    world.sh(
+        "cd ../image; rm bin/tmux; mkdir -m 1777 tmp; tmux=$(command -v tmux)
+              cp -L --parents $tmux $(ldd $tmux | grep -o '/[^ ]*') -r /usr/lib/locale/C.utf8 .",
+    );
+    sandy.agent_image = sandy.docker.import(&format!("{}-codex", world.tag), &[], 0);
+    let [live, ended] = ["live", "ended"].map(|name| sandy.daemon(name, DEAD, "true"));
+    for (daemon, session) in [(&live, world.tag.as_str()), (&ended, "other")] {
         sandy.docker.run(&[
-            "images",
-            "-q",
-            "--filter",
-            &format!("label={}.managed=1", world.tag)
-        ]),
-        ""
-    );
+            "exec",
+            "-u",
+            "4321",
+            daemon,
+            "tmux",
+            "new",
+            "-d",
+            "-s",
+            session,
+            "sleep 600",
+        ]);
+    }
+    // lapse's own uid is another, so they are not its user's to judge.
+    assert_eq!(sandy.lapse("plan", 0).deletions(), [""; 0]);
+    sandy.lapse("apply --yes --var uid=4321", 0);
+    assert_eq!(sandy.docker.left("container"), ["live"]);
 }

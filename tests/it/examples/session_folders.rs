@@ -43,6 +43,17 @@ fn log_pid(world: &World, agent: &Running) {
 }
 
 #[test]
+fn a_process_that_has_inherited_an_old_sessions_pid_is_never_stopped() {
+    let world = sessions();
+    let mut stranger = world.process("cd /; echo; exec sleep 600");
+    let mut log = read_json(&world, LOG);
+    log["sessions"]["s1"]["pid"] = stranger.0.id().into();
+    world.write(LOG, log.to_string());
+    world.lapse("destroy sessions s1 --yes").exits(0);
+    assert_eq!(stranger.0.try_wait().unwrap(), None);
+}
+
+#[test]
 fn only_old_logged_folders_go_and_never_a_live_one() {
     let world = sessions();
     let _live = work_in(&world, "s2");

@@ -7,10 +7,15 @@ use crate::harness::*;
 use crate::records::{last_run, read_json, write_json};
 
 const REGISTRY: &str = "sandbox-sessions.json";
+const A1: &str = "00000000-0000-4000-8000-0000000000a1";
+const A2: &str = "00000000-0000-4000-8000-0000000000a2";
+const B1: &str = "00000000-0000-4000-8000-0000000000b1";
 const LEDGER: &str = "--policy ledger.toml --var grace=0";
 
 fn many_ids() -> Vec<String> {
-    (0..63).map(|number| format!("a{number:02}")).collect()
+    (0..63)
+        .map(|number| format!("00000000-0000-4000-8000-0000000000{number:02}"))
+        .collect()
 }
 
 fn sessions_of(world: &World, sandbox: &str) -> Vec<Value> {
@@ -26,16 +31,16 @@ fn sessions_of(world: &World, sandbox: &str) -> Vec<Value> {
 #[test]
 fn an_empty_or_failed_scan_freezes_its_sandbox_and_no_other() {
     let world = with_fixtures_of("session-registry");
-    world.write("scans/api", "a2\n");
-    world.plan("", 3).says("w1", "unknown probe-failed");
+    world.write("scans/api", A2);
+    world.plan("", 3).says(B1, "unknown probe-failed");
     world.write("scans/web", "");
     world
         .document("apply --yes", 3)
-        .says("w1", "unknown empty-reading")
-        .says("a1", "delete gone");
+        .says(B1, "unknown empty-reading")
+        .says(A1, "delete gone");
     assert_eq!(
         [sessions_of(&world, "api"), sessions_of(&world, "web")],
-        [["a2"], ["w1"]]
+        [[A2], [B1]]
     );
 }
 
@@ -43,7 +48,9 @@ fn an_empty_or_failed_scan_freezes_its_sandbox_and_no_other() {
 fn destroying_the_last_session_removes_the_key() {
     let world = with_fixtures_of("session-registry");
     let mut expected = read_json(&world, REGISTRY);
-    world.lapse("destroy sessions w1 --yes").exits(0);
+    world
+        .lapse(&format!("destroy sessions {B1} --yes"))
+        .exits(0);
     expected["sandboxes"]
         .as_object_mut()
         .unwrap()
@@ -64,12 +71,26 @@ fn one_restore_undoes_a_mistaken_sweep_of_62_entries() {
         &json!({ "version": 1, "sandboxes": { "api": entries } }),
     );
     let before = world.read(REGISTRY);
-    world.write("scans/api", "a31\n");
+    world.write("scans/api", &many_ids()[31]);
     assert_eq!(world.document("apply --yes", 0).deletions().len(), 62);
-    assert_eq!(sessions_of(&world, "api"), ["a31"]);
+    assert_eq!(sessions_of(&world, "api"), [many_ids()[31].clone()]);
     world
         .lapse(&format!("restore --run {}", last_run(&world, "")))
         .exits(0);
+    assert_eq!(world.read(REGISTRY), before);
+}
+
+#[test]
+fn a_stray_line_freezes_its_sandbox_and_nothing_advises_to_believe_an_empty_scan() {
+    let world = with_fixtures_of("session-registry");
+    let before = world.read(REGISTRY);
+    world.write("scans/api", "A new version is available\n");
+    world.write("scans/web", "");
+    let output = world
+        .apply(3)
+        .says("A new version")
+        .says("(sandbox-sessions.json: sandboxes.web)");
+    assert!(!output.stdout.contains("allow_empty"));
     assert_eq!(world.read(REGISTRY), before);
 }
 
@@ -94,7 +115,7 @@ fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
     };
     sync("api", &many_ids()).exits(0);
     sync("web", &["w1".into()]).exits(0);
-    sync("api", &["a31".into()]).exits(0);
+    sync("api", &[many_ids()[31].clone()]).exits(0);
     sync("web", &[]).exits(3);
     let before = list();
 
@@ -104,7 +125,7 @@ fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
     );
     let plan = world.document(&format!("apply --yes {LEDGER}"), 0);
     assert_eq!(
-        plan.says("a31", "keep live")
+        plan.says(&many_ids()[31], "keep live")
             .says("w1", "keep live")
             .deletions()
             .len(),

@@ -83,3 +83,44 @@ fn a_share_is_of_each_group() {
     world.policy(&format!("{rule}group_by = '{{app}}'"));
     assert!(warned(&world.plan("", 3), "over-limit")[0].contains("10 of 10 in a"));
 }
+
+#[test]
+fn a_ceiling_passes_over_what_is_over_max_bytes_by_itself() {
+    let Some(world) = jobs_on_a_disk(20, 9) else {
+        return;
+    };
+    weighty(&world, "disk/jobs/9/more", 10, 9);
+    world.age("disk/jobs/9", 9);
+    world.policy(&format!(
+        "[guard]\nmax_bytes = '5MiB'\nover_limit = 'oldest-first'\n{}",
+        jobs("min_free = '3MiB'")
+    ));
+    let applied = world.document("apply --yes", 0);
+    assert_eq!(
+        applied.says("disk/jobs/9", "keep over-limit").deletions(),
+        ["disk/jobs/7", "disk/jobs/8"]
+    );
+    assert!(warned(&applied, "over-limit")[0].contains("lets no run take"));
+}
+
+#[test]
+fn a_refused_apply_does_not_end_the_alert_of_a_full_disk() {
+    let Some(world) = jobs_on_a_disk(10, 9) else {
+        return;
+    };
+    world.policy(&format!(
+        "[guard]\nmax_deletes = 1\n{}",
+        jobs("min_free = '3MiB'")
+    ));
+    world.lapse("apply --yes --metrics m.prom").exits(1);
+    assert!(world.read("m.prom").contains("ceiling=\"min_free\"} 1"));
+}
+
+#[test]
+fn a_pattern_that_leads_into_a_mount_says_that_it_stops_there() {
+    let Some(world) = jobs_on_a_disk(10, 1) else {
+        return;
+    };
+    world.policy("[folders.j]\npaths = '*/jobs/*'\nmin_free = '1B'");
+    assert!(warned(&world.plan("", 0), "mount-skipped")[0].contains("/disk is not searched"));
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 
 use super::{schema, schema_errors};
-use crate::harness::{Output, REPOSITORY, World};
+use crate::harness::{Output, REPOSITORY, World, required_vars};
 
 fn policies_in(folder: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder)
@@ -73,7 +73,13 @@ fn every_example_passes_validate_and_the_schema() {
         required
             .captures_iter(&text)
             .for_each(|found| world.env(&found[1], "/example"));
-        Output::of(world.command(["validate", "--policy"]).arg(&path)).exits(0);
+        Output::of(
+            world
+                .command(["validate", "--policy"])
+                .arg(&path)
+                .args(required_vars(&text).split_whitespace()),
+        )
+        .exits(0);
         assert_eq!(schema_errors(&text), [""; 0], "{}", path.display());
     }
 }

@@ -402,3 +402,13 @@ impl Drop for Running {
         }
     }
 }
+
+/// A `--var` flag for each variable that a policy requires.
+pub fn required_vars(policy: &str) -> String {
+    let required = policy
+        .lines()
+        .filter_map(|line| line.strip_suffix(" = { required = true }"));
+    required
+        .map(|name| format!("--var {name}=given "))
+        .collect()
+}

@@ -344,3 +344,22 @@ fn a_clean_lfs_checkout_is_saved_and_a_changed_one_is_not() {
         ),
     ]);
 }
+
+#[test]
+fn what_the_repository_around_it_tracks_stays() {
+    let Some(world) = has("git").then(World::new) else {
+        return;
+    };
+    for job in ["committed", "ignored", "*"] {
+        world.folder(&format!("jobs/{job}"), 30);
+    }
+    keep_if(&world, "{ git = 'tracked' }", "");
+    expect(&world, &[("committed", GOES)]);
+    world.sh("git init -q; git add jobs/committed");
+    expect(
+        &world,
+        &[("committed", LIVE), ("ignored", GOES), ("*", GOES)],
+    );
+    world.write(".git/index", "damaged");
+    expect(&world, &[("ignored", FAILED)]);
+}

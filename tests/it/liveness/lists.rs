@@ -91,3 +91,41 @@ fn a_list_is_read_once_for_each_distinct_value() {
     );
     assert_eq!(world.sh("sort asked"), "x\ny");
 }
+
+#[test]
+fn each_line_has_to_fit_and_a_capture_is_the_item() {
+    let world = old_jobs(&["a", "b"], "");
+    listed(&world, "", "files = 'pods'\neach = 'pod/{name}'");
+    world.write("pods", "\u{feff}pod/a\r\n\n");
+    expect(&world, &[("a", LIVE), ("b", GOES)]);
+    world.write("pods", "pod/a\nWarning: the server is slow\n");
+    expect(
+        &world,
+        &[("a", "unknown invalid"), ("b", "unknown invalid")],
+    );
+}
+
+#[test]
+fn items_can_be_selected_from_a_document_and_no_other_is_believed() {
+    let world = old_jobs(&["a", "7", "b"], "");
+    listed(
+        &world,
+        "",
+        "command = ['cat', 'reply']\nselect = 'items.*.name'\nallow_empty = true",
+    );
+    world.write(
+        "reply",
+        "\u{feff}{\"items\": [{\"name\": \"a\"}, {\"name\": 7}]}",
+    );
+    expect(&world, &[("a", LIVE), ("7", LIVE), ("b", GOES)]);
+    for reply in [
+        r#"{"code": 403}"#,
+        r#"{"items": [{"name": {}}]}"#,
+        r#"{"items": [{"title": "a"}]}"#,
+        "",
+        "{",
+    ] {
+        world.write("reply", reply);
+        expect(&world, &[("a", "unknown invalid")]);
+    }
+}

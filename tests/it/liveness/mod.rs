@@ -1,6 +1,7 @@
 //! What is alive stays, however old it is, and so does what could not be asked.
 
 mod conditions;
+mod due_for;
 mod git;
 mod lists;
 mod probes;

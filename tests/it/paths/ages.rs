@@ -181,3 +181,24 @@ fn a_fresh_copy_with_old_times_and_a_date_in_its_name_gets_a_warning() {
     assert!(!plan.json["warnings"].to_string().contains("set since"));
     assert_eq!(plan.deletions(), [""; 0]);
 }
+
+#[test]
+fn what_is_ignored_dates_nothing_and_why_names_what_does() {
+    let world = World::new();
+    world.write("code/app/.git/HEAD", "");
+    world.folder("code/app/packages/b/node_modules/.cache", 60);
+    world.write("code/app/packages/a/index.js", "");
+    world.folder("code/plain/node_modules", 60);
+    world.age("code", 60);
+    world.sh("touch code/app/.git/HEAD code/app/packages/b/node_modules/.cache/sub/data");
+    let terms =
+        "[folders.n]\npaths = 'code/**/node_modules'\nretention = '30d'\nage_of = '{git_root}'";
+    world.policy(terms);
+    assert_eq!(world.plan("", 0).deletions(), ["code/plain/node_modules"]);
+    world.policy(&format!("{terms}\nage_ignore = ['.git', '.c*']"));
+    assert_eq!(world.plan("", 0).deletions().len(), 2);
+    world.file("code/app/packages/a/index.js", 2);
+    world
+        .lapse("why code/app/packages/b/node_modules")
+        .says("code/app/packages/a/index.js");
+}

@@ -35,3 +35,36 @@ fn an_empty_variable_is_reported_once_however_often_it_is_used() {
     let errors = world.lapse("validate --var root=").exits(1).stderr;
     assert_eq!(errors.matches("`root` is empty").count(), 1, "{errors}");
 }
+
+#[test]
+fn a_required_variable_has_to_be_given_and_is_reported_once() {
+    let world = World::new();
+    world.policy("[vars]\nroot = { required = true }\n[folders.a]\npaths = ['${var.root}/*', '${var.root}/b/*']\nretention = '1d'");
+    world
+        .lapse("plan")
+        .exits(1)
+        .says("--var root=")
+        .says("1 mistake");
+    world.lapse("plan --var root=").exits(1).says("empty");
+    world.lapse("plan --var root=jobs").exits(0);
+    world.policy("[vars]\nroot = { required = false }");
+    world.lapse("validate").exits(1).says("required = true");
+}
+
+#[test]
+fn the_systems_variables_are_the_hosts_also_in_a_snapshot() {
+    let world = World::new();
+    let folder = world.sh("echo $(id -u)-$(id -un)-$(uname -n)");
+    world.folder(&format!("{folder}/old"), 9);
+    world.policy(
+        "[folders.a]\npaths = '${sys.uid}-${sys.user}-${sys.hostname}/*'\nretention = '1d'",
+    );
+    world.lapse("snapshot --out host.json").exits(0);
+    world.as_ordinary_user();
+    assert_eq!(
+        world.plan("--snapshot host.json", 0).deletions(),
+        [format!("{folder}/old")]
+    );
+    world.policy("[folders.a]\npaths = '${sys.gid}/*'\nretention = '1d'");
+    world.lapse("validate").exits(1).says("${sys.uid}");
+}

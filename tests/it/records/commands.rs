@@ -105,3 +105,26 @@ fn a_row_that_changes_at_the_last_moment_stays_with_its_folder() {
     world.lapse("apply --yes --where id=a").exits(0);
     assert_rows(&world, &["a", "b", "new"]);
 }
+
+#[test]
+fn entries_are_selected_from_a_listed_document_and_a_key_may_have_a_dot() {
+    let world = World::new();
+    let item = |name: &str, days| serde_json::json!({ "name": name, "labels": { "app.io/at": days_ago(days) } });
+    world.write(
+        "reply",
+        serde_json::json!({ "items": [item("old", 30), item("new", 1)] }).to_string(),
+    );
+    world.policy(
+        r#"[records.r]
+        list = ['cat', 'reply']
+        select = 'items.{n}'
+        id = '{field.name}'
+        since = '{field.labels."app.io/at"}'
+        retention = '7d'
+        delete = ['touch', 'gone-{id}-{n}']"#,
+    );
+    world.apply(0);
+    assert_eq!(world.left("."), ["gone-old-0", "lapse.toml", "reply"]);
+    world.write("reply", r#"{"kind": "Status", "code": 403}"#);
+    world.apply(3).says("has no `items`");
+}

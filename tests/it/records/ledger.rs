@@ -582,3 +582,19 @@ fn the_ledger_takes_json_of_128_levels_and_no_more() {
     world.lapse("record list jobs").exits(0);
     world.lapse("plan").exits(0);
 }
+
+#[test]
+fn an_entry_is_shown_with_its_group_and_one_group_can_be_listed() {
+    let world = World::new();
+    world.policy("name = 'n'\n[records.r]\nretention = 'immediate'");
+    world.lapse("record add r a --group web").exits(0);
+    world.lapse("record add r b --group api").exits(0);
+    world.lapse("plan").says("a (web)");
+    let listed = world
+        .lapse("record list r --group api --format json")
+        .json();
+    assert_eq!(
+        (listed.as_array().unwrap().len(), &listed[0]["id"]),
+        (1, &"b".into())
+    );
+}

@@ -18,6 +18,8 @@ pub struct Alarm {
     /// Those of the latest plan, with `--on-low-space`. Without that, `None`.
     disks: Option<Vec<Disk>>,
     has_planned: bool,
+    /// The last sweep's deletions freed little, so more of them would only lose more.
+    pub is_futile: bool,
 }
 
 impl Alarm {
@@ -27,6 +29,7 @@ impl Alarm {
             nudged: interrupt::listen_for_nudges(),
             disks: on_low_space.then(Vec::new),
             has_planned: false,
+            is_futile: false,
         }
     }
 
@@ -75,7 +78,7 @@ impl Alarm {
             let broken = self.broken();
             let has_just_broken = broken.iter().zip(&was_broken).any(|(is, was)| *is && !was);
             let may_be_low = broken.contains(&true) || !self.has_planned;
-            if has_just_broken || (may_be_low && start.elapsed() >= retry) {
+            if has_just_broken || (may_be_low && !self.is_futile && start.elapsed() >= retry) {
                 break;
             }
             was_broken = broken;

@@ -3,6 +3,7 @@
 mod alarm;
 
 use self::alarm::Alarm;
+use crate::apply::reckoning;
 use serde_json::json;
 use std::time::Instant;
 
@@ -110,6 +111,10 @@ impl Watch<'_> {
             }
         }
         sweep.conclude(console);
+        self.alarm.is_futile = sweep
+            .report
+            .as_ref()
+            .is_some_and(|report| !reckoning::freed_less(sweep.planned(), report).is_empty());
         let exit = console.judge(if rounds.is_ok() {
             sweep.exit()
         } else {

@@ -20,7 +20,7 @@ frozen! {
     Snapshot => snapshot::Snapshot {
         host: String, at: Nanos, zone: Option<String>, offset_seconds: i32, folder: Text, home: Option<String>,
         env: BTreeMap<String, String>, overrides: BTreeMap<String, String>, readings: Readings
-    }
+    } + system
 
     Unknown => model::Unknown { doubt: Doubt, cause: Text }
     FileId => model::FileId { device: u64, inode: u64 }
@@ -49,18 +49,18 @@ frozen! {
     Matches => files::Matches {
         folder: Option<Text>, entries: Vec<Entry>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)>,
         has_trash: bool
-    } + asides
+    } + asides + mounts
     Tree => files::Tree {
         times: Times, cut_short: bool, entries: u64, bytes: u64, links: Vec<HardLink>, open: Vec<(Text, FileId)>,
         repositories: Vec<Text>, pinned: Option<(Text, Pin)>, unreadable: Option<Unknown>, stuck: Option<Unknown>
-    } + inodes + young_entry
+    } + inodes + young_entry + git_files
     HardLink => files::HardLink { id: FileId, bytes: u64, names_here: u32, names: u32 }
     Above => files::Above { id: FileId, marked: bool } + is_read_only
     Listing => files::Listing { entry: Entry, children: usize }
     Found => files::Found { path: Text, leads_to: Vec<Text> }
     Located => files::Located { within: Text, entry: Option<Entry> }
     Trashed => files::Trashed { entry: Entry, label: TrashLabel }
-    TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise
+    TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise + worktrees
     Trash => files::Trash { items: Vec<Trashed>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)> }
     Space => model::Space { device: u64, total: u64, free: u64 } + unused + inodes + free_inodes
     GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> }
@@ -110,7 +110,7 @@ frozen_enums! {
 
 /// Declares the stored questions and answers, each with the family that has it today.
 macro_rules! frozen_questions {
-    ($($family:ident::$name:ident { $($field:ident: $type:ty),* } -> $answer:ty;)*) => {
+    ($($family:ident::$name:ident { $($field:ident: $type:ty),* } $(+ $added:ident)* -> $answer:ty;)*) => {
         #[derive(Deserialize)]
         enum Question { $($name { $($field: $type),* },)* }
 
@@ -120,7 +120,10 @@ macro_rules! frozen_questions {
         impl Question {
             fn upgrade(self) -> kinds::Question {
                 match self {
-                    $(Self::$name { $($field),* } => $family::ask::$name { $($field: $field.upgrade().into()),* }.into(),)*
+                    $(Self::$name { $($field),* } => $family::ask::$name {
+                        $($field: $field.upgrade().into(),)*
+                        $($added: Default::default(),)*
+                    }.into(),)*
                 }
             }
         }
@@ -139,7 +142,7 @@ frozen_questions! {
     files::Real { path: Text } -> Text;
     files::Scan { search: Search } -> Matches;
     files::Tree { path: Text, keep: Keep, until: Option<(Clock, Nanos)> } -> Tree;
-    files::Activity { path: Text, until: Option<(Clock, Nanos)> } -> Option<Times>;
+    files::Activity { path: Text, until: Option<(Clock, Nanos)> } + ignore -> Option<Times>;
     files::Above { folder: Text } -> Above;
     files::Listing { folder: Text } -> Listing;
     files::Owned { within: Text, path: Text } -> Located;
@@ -152,7 +155,7 @@ frozen_questions! {
     probes::Locked { place: Place } -> bool;
     probes::Git { repository: Text } -> GitWork;
     probes::Command { run: Invocation, tries: Tries } -> bool;
-    probes::List { source: ListSource, lowercase: bool } -> BTreeSet<Text>;
+    probes::List { source: ListSource, lowercase: bool } + select + each -> BTreeSet<Text>;
     docker::Exec { container: String, user: Option<Text>, run: Invocation, tries: Tries } -> bool;
     docker::Endpoint {} -> Endpoint;
     docker::Containers { inspected: bool } -> Vec<Container>;
@@ -166,7 +169,7 @@ frozen_questions! {
     docker::EngineSpace {} -> EngineSpace;
     docker::Memory { engine: String } -> Memory;
     records::JsonStore { file: Text, layout: Layout, lock: Option<Text> } -> Store;
-    records::CommandStore { run: Invocation } -> Store;
+    records::CommandStore { run: Invocation } + select -> Store;
     records::Ledger { rule: String } -> Store;
 }
 

@@ -122,7 +122,9 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
             gathered.go_on_without(draft, Some(cause).filter(|_| may_be_local))?;
             gathered.absence = Some(cause.clone());
         } else if may_be_local {
-            draft.paths.unknown_mounts = Some(may_be_mounted(cause));
+            draft.paths.unknown_mounts = Some(may_be_mounted(&cause.doubt.because(format_args!(
+                "{cause}; --without-docker goes ahead without it"
+            ))));
         }
         if !is_mentioned {
             return Ok(gathered);

@@ -61,6 +61,15 @@ impl<'a> LastUse<'a> {
         self.latest(self.image(image), image.created.max(image.tagged))
     }
 
+    /// When it was last built, pulled or tagged.
+    pub fn arrival_of(&self, image: &Image) -> Time {
+        let unused = Sighting {
+            used: None,
+            ..self.image(image)
+        };
+        self.latest(unused, image.created.max(image.tagged))
+    }
+
     pub fn of_volume(&self, volume: &Volume) -> Time {
         self.latest(self.volume(volume), volume.created)
     }

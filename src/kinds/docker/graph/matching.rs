@@ -170,31 +170,54 @@ fn origin_match(pattern: &Pattern, object: Object) -> Option<Text> {
 }
 
 pub fn selects(scope: &DockerScope, object: Object) -> bool {
+    failing_key(scope, object).is_none()
+}
+
+/// The first of the rule's keys that leaves the object out.
+pub fn failing_key(scope: &DockerScope, object: Object) -> Option<&'static str> {
     let has_image_id = |pattern: &Pattern| matches!((object, pattern.exact()), (Object::Container(it), Some(digits)) if is_id(digits.as_bytes(), it.image_id.as_bytes()));
     let is_from = |patterns: &[Pattern]| {
         patterns
             .iter()
             .any(|pattern| origin_match(pattern, object).is_some())
     };
-    (scope.names.is_empty() || is_named(&scope.names, object))
-        && (scope.images.is_empty() || is_from(&scope.images))
-        && scope
-            .labels
-            .iter()
-            .all(|label| label_match(label, object).is_some())
-        && scope
-            .nameless
-            .is_none_or(|wanted| wanted == object.is_nameless())
-        && !scope
-            .exclude
-            .iter()
-            .any(|pattern| is_kept_by(pattern, object))
-        && !scope.exclude_images.iter().any(has_image_id)
-        && !is_from(&scope.exclude_images)
-        && !scope
-            .exclude_labels
-            .iter()
-            .any(|label| label_match(label, object).is_some())
+    let has_label = |label: &LabelPattern| label_match(label, object).is_some();
+    if !scope.names.is_empty() && !is_named(&scope.names, object) {
+        return Some("names");
+    }
+    let failures = [
+        (
+            "images",
+            !scope.images.is_empty() && !is_from(&scope.images),
+        ),
+        ("labels", !scope.labels.iter().all(has_label)),
+        (
+            if matches!(object, Object::Volume(_)) {
+                "anonymous"
+            } else {
+                "dangling"
+            },
+            scope
+                .nameless
+                .is_some_and(|wanted| wanted != object.is_nameless()),
+        ),
+        (
+            "exclude",
+            scope
+                .exclude
+                .iter()
+                .any(|pattern| is_kept_by(pattern, object)),
+        ),
+        (
+            "exclude_images",
+            scope.exclude_images.iter().any(has_image_id) || is_from(&scope.exclude_images),
+        ),
+        ("exclude_labels", scope.exclude_labels.iter().any(has_label)),
+    ];
+    failures
+        .into_iter()
+        .find(|(_, fails)| *fails)
+        .map(|(key, _)| key)
 }
 
 pub fn captures(scope: &DockerScope, object: Object) -> Captures {

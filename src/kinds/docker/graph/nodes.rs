@@ -18,8 +18,8 @@ use crate::kinds::files::readings::Host;
 use crate::kinds::placeholders::Placeholders;
 use crate::kinds::{contract, files, probes};
 use crate::model::{
-    Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Pending, Pool, Reading,
-    RuleId, Serial, Text, Time, Version,
+    Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Notes, Pending, Plan,
+    Pool, Reading, RuleId, Serial, Text, Time, Version,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Hold, Likeness, Measure, Name, Said, Size};
 use crate::policy::{Condition, Pattern, Values};
@@ -169,6 +169,9 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             Object::Image(image, _) if since == Some(DockerSince::Used) => {
                 return Ok(last_use()?.of_image(image));
             }
+            Object::Image(image, _) if since == Some(DockerSince::Tagged) => {
+                return Ok(last_use()?.arrival_of(image));
+            }
             Object::Volume(volume) if since == Some(DockerSince::Used) => {
                 return Ok(last_use()?.of_volume(volume));
             }
@@ -300,7 +303,30 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         }
     }
 
-    fn ticket(&self, _: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+    fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {
+        Notes::default()
+    }
+
+    fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)> {
+        let mut misses = Vec::new();
+        for (_, object) in self
+            .objects
+            .iter()
+            .filter(|(node, _)| self.fit(view, **node, name).is_some())
+        {
+            for (rule, scope) in &self.settings.rules {
+                let is_of_its_kind = view.context.policy.rule(*rule).kind.resource == object.kind();
+                if let Some(key) = matching::failing_key(scope, *object)
+                    .filter(|key| is_of_its_kind && *key != "names")
+                {
+                    misses.push((*rule, format!("`{key}` leaves it out")));
+                }
+            }
+        }
+        misses
+    }
+
+    fn ticket(&self, _: View<'_, 'a>, node: NodeId, _: &Plan) -> Option<Ticket> {
         let Object::Volume(volume) = self.objects[&node] else {
             return None;
         };

@@ -258,10 +258,9 @@ impl<'a> Sizer<'a> {
                     .help("run it as root on the engine's machine"),
             );
         }
-        let cleans_cache = policy
-            .rules
-            .iter()
-            .any(|rule| rule.kind.resource == BUILD_CACHE && !rule.is_off());
+        let cleans_cache = policy.rules.iter().any(|rule| {
+            rule.kind.resource == BUILD_CACHE && !rule.is_off() && selection.has_rule(rule)
+        });
         if let Object::Image(image, _) = object
             && selection.frees_space(rule)
             && !cleans_cache
@@ -272,7 +271,7 @@ impl<'a> Sizer<'a> {
             findings.warn(
                 complaint
                     .of_rule(&rule.address)
-                    .help("add a `build_cache` rule with the same ceiling"),
+                    .help("add and select a `build_cache` rule with the same ceiling"),
             );
         }
         Ok(())

@@ -1,14 +1,16 @@
 //! When a path's age counts from.
 
+use std::time::Duration;
+
 use super::index::Nodes;
 use crate::kinds::draft::View;
-use crate::kinds::files::keys::PathSince;
+use crate::kinds::files::keys::{PathScope, PathSince};
 use crate::kinds::files::readings::{TimeField, Times, Trimmed, ask};
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, Missing, NodeId, Pending, Place, Reading, Text, Time,
-    all_answered,
+    Answered, Asked, Doubt, HashMap, Missing, NodeId, Pending, Reading, Text, Time, all_answered,
 };
 use crate::plan::{Claim, Role};
+use crate::policy::PlaceTemplate;
 
 impl<'a> Nodes<'a> {
     /// By the rule's `since` word.
@@ -51,6 +53,11 @@ impl<'a> Nodes<'a> {
         if is_young(entry.stat.times) {
             return Ok(entry.stat.times.by(field));
         }
+        let ignore = &self.settings.rules[&claim.rule].age_ignore;
+        if !ignore.is_empty() {
+            let found = activity_of(view, vec![entry.path.clone()], until, ignore)?;
+            return Ok(found.first().unwrap_or(&entry.stat.times).by(field));
+        }
         let tree = self.walk(view, claim.node, until)?;
         match &tree.unreadable {
             Some(cause) if !is_young(tree.times) => Err(cause.clone().into()),
@@ -83,14 +90,13 @@ impl<'a> Nodes<'a> {
             if until.is_some_and(|(_, until)| newest > until) {
                 break;
             }
-            let field = if let Some(PathSince::Activity(field)) = scope.since {
-                field
-            } else {
-                TimeField::Modified
-            };
-            let place = template.render(&*view.kinds.placeholders(claim))?;
-            for times in activity_at(view, place, until)? {
-                newest = newest.max(times.by(field));
+            for times in activity_of(
+                view,
+                paths_at(view, claim, template)?,
+                until,
+                &scope.age_ignore,
+            )? {
+                newest = newest.max(times.by(field_of(scope)));
             }
         }
         let restored = self
@@ -101,6 +107,35 @@ impl<'a> Nodes<'a> {
         Ok(restored
             .get(&self.entry(claim.node).path)
             .map_or(newest, |back| newest.max(*back)))
+    }
+
+    /// The entry, in a folder or in its rule's `age_of`, that has the time `since`.
+    pub(super) fn dated_by(&self, view: View<'_, 'a>, node: NodeId, since: Time) -> Option<Text> {
+        let entry = self.entry(node);
+        view.graph.matches(node).find_map(|(_, claim)| {
+            let scope = self.settings.rules.get(&claim.rule)?;
+            let is_walked =
+                entry.is_folder() && matches!(scope.since, Some(PathSince::Activity(_)));
+            let others = scope
+                .age_of
+                .iter()
+                .flat_map(|template| paths_at(view, claim, template))
+                .flatten();
+            let than = (field_of(scope), since.minus(Duration::from_nanos(1)));
+            let mut paths = is_walked
+                .then(|| entry.path.clone())
+                .into_iter()
+                .chain(others);
+            paths.find_map(|path| {
+                view.ask(ask::Newer {
+                    path,
+                    than,
+                    ignore: scope.age_ignore.clone(),
+                })
+                .ok()?
+                .clone()
+            })
+        })
     }
 
     fn since(&self, claim: &Claim) -> Option<PathSince> {
@@ -130,23 +165,42 @@ impl<'a> Nodes<'a> {
     }
 }
 
-fn activity_at(view: View, place: Place, until: Option<(TimeField, Time)>) -> Asked<Vec<Times>> {
-    let paths = if place.glob.rest.is_empty() {
-        vec![place.glob.folder]
+/// Which times count in `age_of`.
+fn field_of(scope: &PathScope) -> TimeField {
+    if let Some(PathSince::Activity(field)) = scope.since {
+        field
     } else {
-        view.ask(ask::Find { place })?
-            .iter()
-            .map(|found| found.path.clone())
-            .collect()
-    };
+        TimeField::Modified
+    }
+}
+
+fn paths_at(view: View, claim: &Claim, template: &PlaceTemplate) -> Asked<Vec<Text>> {
+    let place = template.render(&*view.kinds.placeholders(claim))?;
+    if place.glob.rest.is_empty() {
+        return Ok(vec![place.glob.folder]);
+    }
+    Ok(view
+        .ask(ask::Find { place })?
+        .iter()
+        .map(|found| found.path.clone())
+        .collect())
+}
+
+fn activity_of(
+    view: View,
+    paths: Vec<Text>,
+    until: Option<(TimeField, Time)>,
+    ignore: &[Text],
+) -> Asked<Vec<Times>> {
     let activity = |path: Text| {
         let whole = ask::Activity {
-            path: path.clone(),
+            path,
             until: None,
+            ignore: ignore.to_vec(),
         };
         view.context
             .asker
-            .ask_or(whole, ask::Activity { path, until })
+            .ask_or(whole.clone(), ask::Activity { until, ..whole })
             .answered()
     };
     let readings: Vec<_> = all_answered(paths.into_iter().map(activity))?;

@@ -74,6 +74,7 @@ impl<'a> Nodes<'a> {
             node,
             self.check_removable(view, node).map(|()| None).answered()?,
         );
+        self.hold_unsaved(view, node, findings)?;
         if surroundings.may_stop_something {
             for writer in self.writers_above(view, surroundings, node)? {
                 findings.link(writer, node, Link::Precedes);

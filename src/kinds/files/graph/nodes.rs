@@ -1,6 +1,7 @@
 //! What the planner can ask about a path.
 
 use super::index::{Nodes, kind_of};
+use super::worktrees::GitEntry;
 use super::{checksums, gather, rotation, surplus};
 use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
@@ -9,8 +10,8 @@ use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
 use crate::kinds::inventory::Asker;
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
-    Answered, Asked, Doubt, FileId, FileKind, Identity, NodeId, Pending, Pool, Reading, RuleId,
-    Serial, Text, Time, Version, all_answered, below, last_part, parent_of,
+    Answered, Asked, Doubt, FileId, FileKind, Identity, NodeId, Notes, Pending, Plan, Pool,
+    Reading, RuleId, Serial, Text, Time, Version, all_answered, below, last_part, parent_of,
 };
 use crate::plan;
 use crate::plan::{
@@ -29,6 +30,7 @@ pub struct Ticket {
     pub holding_folders: usize,
     /// For the start of a log, how much of that log has to stay.
     pub keep: Option<u64>,
+    pub git_entries: Vec<GitEntry>,
 }
 
 /// The filesystem that a folder is on, or would be on.
@@ -121,10 +123,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let path = &self.entry(node).path;
         let site = self.site(claim);
         let capture = move || {
-            site.matcher
-                .zip(below(path, &site.folder))
-                .map(|(matcher, rest)| matcher.captures(rest))
-                .unwrap_or_default()
+            site.matcher.zip(below(path, &site.folder)).map_or_else(
+                || site.values.clone(),
+                |(matcher, rest)| matcher.captures(rest),
+            )
         };
         let built_in = move |placeholder: &str| match placeholder {
             "id" => Some(view.kinds.identity(node).serial.to_string().into()),
@@ -132,7 +134,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             "path" => Some(path.clone()),
             "parent" => parent_of(path).map(Text::from),
             "family" => Some(rotation::family(last_part(path))),
-            _ => None,
+            // Outside a repository, a project is the folder around the match.
+            "git_root" => match view.ask(ask::GitRoot { path: path.clone() }).ok()? {
+                Some(root) => Some(root.clone()),
+                None => parent_of(path).map(Text::from),
+            },
+            _ => site.values.value(placeholder),
         };
         Placeholders::boxed(view.rule(claim), capture, built_in, Vec::new())
     }
@@ -249,7 +256,25 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+    fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
+        let mut notes = Notes::default();
+        self.note_git_entries(view, node, plan, &mut notes);
+        if let plan::Purpose::Explain(name) = &view.context.selection.purpose
+            && self.fit(view, node, name).is_some()
+            && let Some(since) = plan.resources[node.index()].since
+        {
+            notes.dated_by = self.dated_by(view, node, since);
+        }
+        notes
+    }
+
+    fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)> {
+        name.path
+            .as_ref()
+            .map_or(Vec::new(), |path| self.misses_of(view, path))
+    }
+
+    fn ticket(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Option<Ticket> {
         let entry = self.entry(node);
         if !entry.is_folder() {
             let keep = self.log_starts.get(&node).map(|start| start.keep);
@@ -259,6 +284,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 links: vec![entry.stat.id],
                 changed: None,
                 holding_folders: 0,
+                git_entries: Vec::new(),
             });
         }
         let tree = self.walked(node);
@@ -272,6 +298,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             changed: tree.map(|tree| tree.times.changed),
             holding_folders: self.holding_folders(view.graph, node).count(),
             keep: None,
+            git_entries: self.git_entries(view, node, plan, &mut Vec::new()),
         })
     }
 }

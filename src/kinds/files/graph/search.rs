@@ -55,6 +55,7 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
             results.push(searched.add_matches(draft, rule, scope, pattern, &mut with_trash));
         }
     }
+    results.push(searched.add_worktrees(settings, draft, &mut with_trash));
     for (folder, sites) in with_trash {
         results.push(searched.add_trash(draft, &folder, &sites));
     }
@@ -74,6 +75,22 @@ pub fn note_gaps(draft: &mut Draft, rule: RuleId, pattern: &PathPattern, matches
             pattern.glob.folder
         ));
         let help = "mend the pattern, or mount its disk; if it is made only later, add the code to [guard] allow";
+        draft.warn(
+            warning
+                .of_rule(&draft.context.policy.rule(rule).address)
+                .help(help),
+        );
+    }
+    if let Some(first) = matches.mounts.first() {
+        let more = if matches.mounts.len() > 1 {
+            ", and others,"
+        } else {
+            ""
+        };
+        let warning = WarningCode::MountSkipped.says(format_args!(
+            "the mount point {first}{more} is not searched"
+        ));
+        let help = "give it a pattern that starts with it, or `exclude` it";
         draft.warn(
             warning
                 .of_rule(&draft.context.policy.rule(rule).address)

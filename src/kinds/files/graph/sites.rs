@@ -2,6 +2,7 @@
 //! are resolved.
 
 use super::nodes::pool_at;
+use crate::policy::{Captures, KeepPattern, PathMatcher, PathSet, Pattern, escape};
 use std::cell::OnceCell;
 
 use crate::kinds::draft::{Context, View};
@@ -9,7 +10,6 @@ use crate::kinds::files::keys::{FILE, FOLDER};
 use crate::kinds::files::readings::{Entry, ask};
 use crate::kinds::inventory::Asker;
 use crate::model::{Asked, Doubt, Glob, Kind, Pool, Reading, RuleId, Text, last_part, parent_of};
-use crate::policy::{KeepPattern, PathMatcher, PathSet, Pattern, escape};
 
 /// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
 /// its `origin`.
@@ -19,6 +19,8 @@ pub struct Site<'a> {
     pub folder: Text,
     /// `None` for the `within` of an owned path.
     pub matcher: Option<&'a PathMatcher>,
+    /// The placeholders of a worktree, which has a site to itself.
+    pub values: Captures,
     pub protect: PathSet,
     pub protect_folders: PathSet,
     pub protect_files: PathSet,
@@ -55,6 +57,7 @@ impl<'a> Site<'a> {
             rule,
             folder: real.clone(),
             matcher: None,
+            values: Captures::new(),
             protect: compile(&protect?)?,
             protect_folders: compile(&folders?)?,
             protect_files: compile(&files?)?,

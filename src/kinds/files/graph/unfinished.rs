@@ -17,7 +17,7 @@ use crate::model::{
 use crate::plan::Role;
 use crate::policy::{Captures, Policy};
 
-fn leftovers_in<'a>(asker: &Asker<'a>, folder: &Text) -> Asked<&'a Matches> {
+pub(super) fn leftovers_in<'a>(asker: &Asker<'a>, folder: &Text) -> Asked<&'a Matches> {
     let glob = Glob {
         folder: folder.clone(),
         rest: format!("{LEFTOVER_PREFIX}*").into(),

@@ -14,8 +14,9 @@ use crate::kinds::files::readings::{
 };
 use crate::kinds::inventory::Inventory;
 use crate::kinds::local::Local;
-use crate::model::{HashSet, Reading, Text, Time, Unknown, parent_of};
+use crate::model::{Doubt, HashSet, Reading, Text, Time, Unknown, parent_of};
 use crate::os::{self, shares};
+use crate::policy::Pattern;
 
 pub fn answer(
     local: &Local,
@@ -48,6 +49,15 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         Question::Scan(asked) => search(asked.search.clone(), touched).map(Answer::Scan),
         Question::Stat(asked) => Ok(Answer::Stat(stat_all(&asked.paths, touched))),
         Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
+        Question::Newer(asked) => newer(asked, touched).map(Answer::Newer),
+        Question::GitRoot(asked) => {
+            at(&asked.path, touched, |path, _| look::git_root(path)).map(Answer::GitRoot)
+        }
+        Question::Trashes(_) => local
+            .state
+            .trashes()
+            .map(Answer::Trashes)
+            .map_err(Unknown::from),
         Question::Above(asked) => {
             at(&asked.folder, touched, |folder, _| look::above(folder)).map(Answer::Above)
         }
@@ -129,30 +139,52 @@ fn stat_all(paths: &[Text], touched: &Arc<Touched>) -> Vec<Reading<Option<Entry>
 /// Walks one folder for its times and size.
 pub fn walk_one(path: &Text, until: Option<(TimeField, Time)>, touched: &Arc<Touched>) -> Tree {
     let walk = Walk {
-        path: path.clone(),
-        keep: Arc::default(),
         until,
-        likely_young: None,
+        ..Walk::of(path.clone())
     };
     tree::walk(vec![walk], HashSet::default(), touched).remove(0)
 }
 
-fn activity(
-    ask::Activity { path, until }: &ask::Activity,
+/// Walks what a path leads to, which is returned too. `None` if it is missing.
+fn walk_for_activity(
+    path: &Text,
+    until: Option<(TimeField, Time)>,
+    ignore: &[Text],
     touched: &Arc<Touched>,
-) -> Reading<Option<Times>> {
+) -> Reading<Option<(Text, Tree)>> {
     let root = shares::through(path, |path| Ok(tree::activity_root(path)));
     let Some(root) = reading(path, root)? else {
         return Ok(None);
     };
-    match walk_one(&root, *until, touched) {
+    let pattern =
+        |name: &Text| Pattern::new(&name.to_string()).map_err(|why| Doubt::Invalid.because(why));
+    let walk = Walk {
+        until,
+        ignore: ignore.iter().map(pattern).collect::<Reading<_>>()?,
+        ..Walk::of(root.clone())
+    };
+    match tree::walk(vec![walk], HashSet::default(), touched).remove(0) {
         Tree {
             unreadable: Some(cause),
             cut_short: false,
             ..
         } => Err(cause),
-        tree => Ok(Some(tree.times)),
+        tree => Ok(Some((root, tree))),
     }
+}
+
+fn activity(asked: &ask::Activity, touched: &Arc<Touched>) -> Reading<Option<Times>> {
+    let walked = walk_for_activity(&asked.path, asked.until, &asked.ignore, touched)?;
+    Ok(walked.map(|(_, tree)| tree.times))
+}
+
+fn newer(asked: &ask::Newer, touched: &Arc<Touched>) -> Reading<Option<Text>> {
+    let walked = walk_for_activity(&asked.path, Some(asked.than), &asked.ignore, touched)?;
+    let entry = |(root, tree): (Text, Tree)| {
+        tree.young_entry
+            .map_or(root.clone(), |entry| root.join(entry))
+    };
+    Ok(walked.filter(|(_, tree)| tree.cut_short).map(entry))
 }
 
 fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
@@ -167,6 +199,7 @@ fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> 
             keep: keep.clone(),
             until: *until,
             likely_young: until.and_then(|_| young.get(path).cloned()),
+            ignore: Vec::new(),
         })
     };
     let walks: Vec<Walk> = questions.iter().filter_map(walk).collect();

@@ -23,10 +23,7 @@ pub fn host(local: &Local) -> Reading<Host> {
     }
     let state = Text::of_path(local.state.folder());
     Ok(Host {
-        name: rustix::system::uname()
-            .nodename()
-            .to_string_lossy()
-            .into_owned(),
+        name: crate::os::hostname(),
         // The id is confidential, so only a digest of it leaves the machine. Containers often have
         // none.
         machine: std::fs::read_to_string("/etc/machine-id")

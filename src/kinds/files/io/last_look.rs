@@ -10,7 +10,6 @@
 //! A job that got in before step 1 is either still there in step 2, or has done all its writing
 //! before step 3. Reading the processes is costly, so many folders take each step together.
 
-use std::sync::Arc;
 use std::time::Instant;
 
 use rustix::fs::{AtFlags, renameat, unlinkat};
@@ -24,6 +23,7 @@ use super::target::{Method, RemoveError, Target, replaced, unlinked, unreached};
 use super::tree::{self, Walk};
 use super::{aside, look, trash};
 use crate::kinds::contract::Attempt;
+use crate::kinds::files::graph::GitEntry;
 use crate::kinds::files::readings::{KEEP_MARKER, LEFTOVER_PREFIX, Pin, Tree};
 use crate::kinds::files::uses::{Uses, watchers, within};
 use crate::model::{
@@ -162,6 +162,11 @@ impl Remover {
         // A job that is known to be there is spared even a moment without its path.
         self.unless_used(started, |survey| folder.is_unused(survey))?;
         folder.meta = target.find(&home.parent)?;
+        if !target.git_entries.iter().all(GitEntry::may_go) {
+            return Err(Outcome::Skipped(
+                "git's entry for it was locked or changed since the plan".into(),
+            ));
+        }
         if matches!(target.method, Method::Discarded | Method::BareSlot) {
             return Ok(folder);
         }
@@ -190,12 +195,7 @@ impl Remover {
 
     /// One tree for each folder that is still leaving.
     fn walk(&self, folders: &[Progress], survey: &Survey) -> Vec<Tree> {
-        let walk = |folder: &Leaving| Walk {
-            path: folder.path.clone(),
-            keep: Arc::default(),
-            until: None,
-            likely_young: None,
-        };
+        let walk = |folder: &Leaving| Walk::of(folder.path.clone());
         let open = survey.uses.iter().flat_map(Uses::ids).collect();
         tree::walk(
             folders.iter().flatten().map(walk).collect(),
@@ -266,9 +266,10 @@ impl Remover {
             // It was swapped between the look and the rename.
             Ok(meta) if meta.id != folder.meta.id => replaced().into(),
             Ok(meta) => match &folder.target.method {
-                Method::Quarantine(fixed, label) => {
-                    self.quarantine(parent, folder.name(), &meta, fixed, label)
-                }
+                Method::Quarantine(fixed, label) => self
+                    .quarantine(parent, folder.name(), &meta, fixed, label)
+                    .and_then(|slot| self.remove_git_entries(folder.target, Some(&slot)))
+                    .map_or_else(Attempt::from, |()| Outcome::Quarantined.into()),
                 Method::IfEmpty => {
                     unlinked(unlinkat(&parent.open, folder.name(), AtFlags::REMOVEDIR)).into()
                 }
@@ -309,8 +310,27 @@ impl Remover {
                 }
             }
         }
+        // A folder that is removed in place has its name to the end.
+        let is_renamed = name != folder.target.name();
+        let early = is_renamed.then(|| self.remove_git_entries(folder.target, None));
         self.emptier.remove(parent, name, opened)?;
+        early.unwrap_or_else(|| self.remove_git_entries(folder.target, None))?;
         Ok(Outcome::Deleted(None))
+    }
+
+    /// With a `slot` in the trash, they are moved there.
+    fn remove_git_entries(&self, target: &Target, slot: Option<&Text>) -> Result<(), RemoveError> {
+        target
+            .git_entries
+            .iter()
+            .enumerate()
+            .try_for_each(|(number, entry)| {
+                let removed = entry.remove(slot.map(|slot| (slot, number)), &self.touched);
+                removed.map_err(|error| RemoveError::GitEntry {
+                    entry: entry.folder.clone(),
+                    cause: error.into(),
+                })
+            })
     }
 }
 

@@ -8,7 +8,9 @@ use rustix::io::Errno;
 
 use super::Touched;
 use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located, TRASH};
-use crate::model::{Doubt, FileKind, Reading, Text, Unknown, below, last_part, parent_of, parts};
+use crate::model::{
+    Doubt, FileKind, Reading, Text, Unknown, below, folders_above, last_part, parent_of, parts,
+};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path, if_present};
 use crate::os::{now, shares};
@@ -87,6 +89,25 @@ pub fn above(folder: &Text) -> Reading<Above> {
         })
     });
     found.map_err(|error| Unknown::cannot_read(folder, error))
+}
+
+/// Some tools leave an empty `.git` in their caches, which makes no repository.
+pub fn git_root(path: &Text) -> Reading<Option<Text>> {
+    for folder in std::iter::once(&path[..])
+        .chain(folders_above(path))
+        .map(Text::from)
+    {
+        match folder.join(".git").path().metadata() {
+            Ok(found) if found.is_dir() || found.len() > 0 => return Ok(Some(folder)),
+            Err(error)
+                if !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
+            {
+                return Err(Unknown::cannot_read(folder.join(".git"), error));
+            }
+            Ok(_) | Err(_) => {}
+        }
+    }
+    Ok(None)
 }
 
 pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {

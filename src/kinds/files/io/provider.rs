@@ -1,6 +1,6 @@
 //! The family's way to the world.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::emptier::{THREADS, leftover_name};
@@ -10,14 +10,15 @@ use super::touched::Touched;
 use super::trim::{Cut, trim};
 use super::{answers, look};
 use crate::kinds::contract::{self, Absence, Attempt, Batch, Deletion, Lane, Occasion};
-use crate::kinds::files::graph::Ticket;
+use crate::kinds::files::graph::{GitEntry, Ticket};
 use crate::kinds::files::keys::{FILE, FOLDER, LOG_START, Settings};
-use crate::kinds::files::readings::{Answer, LEFTOVER_PREFIX, Question, TrashLabel, ask};
+use crate::kinds::files::readings::{Answer, LEFTOVER_PREFIX, Question, Trash, TrashLabel, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
     Answered, Asked, Cause, FileId, Identity, Outcome, Pending, Plan, Quarantine, Reading, Report,
-    Resource, Serial, Text, Time, Undo, Version, Warning, below, last_part, parent_of, plainly,
+    Resource, RuleId, Serial, Text, Time, Undo, Version, Warning, below, last_part, parent_of,
+    plainly,
 };
 use crate::os;
 use crate::os::shares;
@@ -42,6 +43,7 @@ const LOG_STARTS: Lane = Lane {
 
 pub struct Io {
     remover: Arc<Remover>,
+    worktree_rules: Vec<RuleId>,
 }
 
 /// The device, inode and birth time in a path's identity.
@@ -52,7 +54,12 @@ fn file_of(identity: &Identity) -> (FileId, Option<Time>) {
     (FileId { device, inode }, born)
 }
 
-fn method(local: &Local, occasion: &Occasion, resource: &Resource) -> Method {
+fn method(
+    local: &Local,
+    occasion: &Occasion,
+    resource: &Resource,
+    git_entries: &[GitEntry],
+) -> Method {
     if let Some(Quarantine { folder, rule, span }) = resource
         .removal()
         .and_then(|removal| removal.quarantine.as_ref())
@@ -66,6 +73,11 @@ fn method(local: &Local, occasion: &Occasion, resource: &Resource) -> Method {
             run: occasion.run.into(),
             at,
             promise: Some((local.state.key().into(), at.plus(*span))),
+            worktrees: git_entries
+                .iter()
+                .filter_map(|entry| below(&entry.link, &resource.name))
+                .map(Text::from)
+                .collect(),
         };
         return Method::Quarantine(folder.clone(), Box::new(label));
     }
@@ -95,6 +107,19 @@ fn target(
         Version::Time(modified) => Some(modified),
         _ => ticket.and_then(|ticket| ticket.changed),
     };
+    // The ticket may be from a later look, which must not add to what was shown.
+    let was_shown = |entry: &&GitEntry| {
+        resource
+            .notes
+            .as_ref()
+            .is_some_and(|notes| notes.takes_along.contains(&entry.folder))
+    };
+    let git_entries: Vec<GitEntry> = ticket
+        .iter()
+        .flat_map(|ticket| &ticket.git_entries)
+        .filter(was_shown)
+        .cloned()
+        .collect();
     Target {
         path: resource.name.clone(),
         file,
@@ -102,7 +127,8 @@ fn target(
         seen,
         holding_folders: ticket.map_or(0, |ticket| ticket.holding_folders),
         unit: occasion.plan.units.of(index).map(|unit| unit.members[0]),
-        method: method(local, occasion, resource),
+        method: method(local, occasion, resource, &git_entries),
+        git_entries,
     }
 }
 
@@ -171,8 +197,9 @@ impl contract::Io for Io {
     type Answer = Answer;
     type Ticket = Ticket;
 
-    fn new(_: &Settings, local: &Local) -> Self {
+    fn new(settings: &Settings, local: &Local) -> Self {
         Self {
+            worktree_rules: settings.repositories.keys().copied().collect(),
             remover: Arc::new(Remover::new(local.touched.clone())),
         }
     }
@@ -211,12 +238,30 @@ impl contract::Io for Io {
             // A note that stays only costs the next run a look.
             let _ = local.state.note_finished(None, clean);
         }
+        for (folder, _) in asker.at_hand(ask::Trashes {}).into_iter().flatten() {
+            let is_empty = |trash: Trash| {
+                trash.items.is_empty() && trash.leftovers.is_empty() && trash.unreadable.is_empty()
+            };
+            if answers::trash_of(folder, &local.touched).is_ok_and(is_empty) {
+                let _ = local.state.forget_trash(folder);
+            }
+        }
         // Without it the next run only takes longer.
         let _ = local.state.note_young_entries(asker.readings());
         Ok(None)
     }
 
     fn begin(&self, local: &Local, plan: &Plan, run: &str) {
+        let quarantines = plan
+            .deletions()
+            .filter_map(|(_, resource)| resource.removal()?.quarantine.as_ref());
+        let beside_worktrees = quarantines.filter(|it| self.worktree_rules.contains(&it.rule));
+        for (folder, rule) in beside_worktrees
+            .map(|it| (&it.folder, it.rule))
+            .collect::<BTreeSet<_>>()
+        {
+            let _ = local.state.note_trash(folder, plan.address(rule));
+        }
         let with_rule = |(index, folder): (usize, _)| {
             let rule = plan.resources[index].rules.first();
             (folder, rule.map_or("", |rule| plan.address(*rule)))

@@ -12,7 +12,7 @@ use super::target::{Method, RemoveError, Target, unlinked, unreached};
 use super::{Touched, trash};
 use crate::kinds::contract::Attempt;
 use crate::kinds::files::readings::TrashLabel;
-use crate::model::Outcome;
+use crate::model::{Outcome, Text};
 use crate::os::sys::Meta;
 use crate::os::{Deadline, now};
 
@@ -67,9 +67,9 @@ impl Remover {
             return Err(Outcome::Skipped("it was written since the plan".into()));
         }
         Ok(match &target.method {
-            Method::Quarantine(fixed, label) => {
-                self.quarantine(parent, target.name(), &meta, fixed, label)
-            }
+            Method::Quarantine(fixed, label) => self
+                .quarantine(parent, target.name(), &meta, fixed, label)
+                .map_or_else(Attempt::from, |_| Outcome::Quarantined.into()),
             _ => unlinked(unlinkat(&parent.open, target.name(), AtFlags::empty())).into(),
         })
     }
@@ -84,7 +84,7 @@ impl Remover {
         check(&self.lookout.recent()).or_else(|_| check(&self.lookout.begun_after(started)))
     }
 
-    /// Moves `name` from `parent` to the trash in `fixed`.
+    /// Moves `name` from `parent` to the trash in `fixed`. Returns its folder there.
     pub(super) fn quarantine(
         &self,
         parent: &Parent,
@@ -92,11 +92,12 @@ impl Remover {
         meta: &Meta,
         fixed: &[u8],
         label: &TrashLabel,
-    ) -> Attempt {
-        let fixed = Parent::reach(fixed, &self.touched).map_err(std::io::Error::from);
-        match fixed.and_then(|fixed| trash::put(&fixed, parent, name, meta, label)) {
-            Ok(()) => Outcome::Quarantined.into(),
-            Err(error) => RemoveError::Quarantine(error.into()).into(),
-        }
+    ) -> Result<Text, RemoveError> {
+        let opened = Parent::reach(fixed, &self.touched).map_err(std::io::Error::from);
+        let slot = opened.and_then(|fixed| trash::put(&fixed, parent, name, meta, label));
+        let slot = slot.map_err(|error| RemoveError::Quarantine(error.into()))?;
+        Ok(Text::from(fixed)
+            .join(crate::kinds::files::readings::TRASH)
+            .join(slot))
     }
 }

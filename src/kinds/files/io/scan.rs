@@ -89,6 +89,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     found.entries.par_sort_by(|a, b| a.path.cmp(&b.path));
     found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
     found.asides.sort();
+    found.mounts.sort();
     found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
 }
@@ -218,6 +219,12 @@ impl Scanner<'_> {
                 .map_or(Ok(true), |pattern| has(&folder.open, name, pattern))?
         {
             return Ok(Some(entry(path)));
+        }
+        if goes_on(meta.kind)
+            && meta.is_mounted_on(&folder.meta)
+            && !self.matcher.is_open_ended(folder.progress)
+        {
+            self.found().mounts.push(path.clone());
         }
         if goes_on(meta.kind) && !meta.is_mounted_on(&folder.meta) && bytes != b"lost+found" {
             let parent = folder.clone();

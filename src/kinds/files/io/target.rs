@@ -5,6 +5,7 @@ use rustix::io::Errno;
 use super::emptier::MAX_DEPTH;
 use super::parent::Parent;
 use crate::kinds::Attempt;
+use crate::kinds::files::graph::GitEntry;
 use crate::kinds::files::readings::TrashLabel;
 use crate::model::{FileId, Outcome, Text, Time, last_part, parent_of, plainly};
 use crate::os::OsError;
@@ -21,6 +22,8 @@ pub struct Target {
     /// The same for all the members of a unit.
     pub unit: Option<usize>,
     pub method: Method,
+    /// Of the worktrees at or in it.
+    pub git_entries: Vec<GitEntry>,
 }
 
 pub enum Method {
@@ -42,6 +45,10 @@ pub enum RemoveError {
     Quarantine(OsError),
     #[error("cannot remove {name} ({cause})")]
     Entry { name: Text, cause: OsError },
+    #[error(
+        "the folder is gone, but git's entry {entry} is not ({cause}); run `git worktree prune`"
+    )]
+    GitEntry { entry: Text, cause: OsError },
     #[error("{0} is a mount point")]
     MountPoint(Text),
     #[error("its folders nest more than {MAX_DEPTH} deep, on a filesystem that cannot move them")]

@@ -85,14 +85,15 @@ pub(super) fn remove_bare_slot(trash: &Parent, name: &[u8]) -> Outcome {
     }
 }
 
-/// Moves `name` from `parent` into the trash in `fixed`. The label is durable before the move.
+/// Moves `name` from `parent` into the trash in `fixed`. The label is durable before the move. Returns
+/// the name of its folder there.
 pub(super) fn put(
     fixed: &Parent,
     parent: &Parent,
     name: &[u8],
     meta: &Meta,
     label: &TrashLabel,
-) -> io::Result<()> {
+) -> io::Result<Vec<u8>> {
     match mkdirat(&fixed.open, TRASH, Mode::RWXU) {
         Ok(()) | Err(Errno::EXIST) => {}
         Err(error) => return Err(error.into()),
@@ -128,7 +129,7 @@ pub(super) fn put(
             unlinkat(&trash, &own[..], AtFlags::REMOVEDIR),
         );
     }
-    moved
+    moved.map(|()| own)
 }
 
 fn read_label(slot: &Text) -> io::Result<TrashLabel> {
@@ -136,10 +137,12 @@ fn read_label(slot: &Text) -> io::Result<TrashLabel> {
         sys::open_file(&slot.join(LABEL), false)?.take(MAX_LABEL_BYTES),
     ))?;
     let label = label::decode(value)?;
-    let leaves = label.path.starts_with(b"/")
-        || parts(&label.path).next().is_none()
-        || parts(&label.path).any(|part| part == b"..");
-    if leaves {
+    let leaves = |path: &Text| {
+        path.starts_with(b"/")
+            || parts(path).next().is_none()
+            || parts(path).any(|part| part == b"..")
+    };
+    if leaves(&label.path) || label.worktrees.iter().any(leaves) {
         Err(io::Error::other("its path leads out of the folder"))
     } else {
         Ok(label)
@@ -204,13 +207,30 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
 pub enum RestoreError {
     #[error("something else is there now")]
     Occupied,
+    #[error("git's entry for it cannot be put back ({0})")]
+    GitEntry(OsError),
     #[error(transparent)]
     Os(OsError),
 }
 
 /// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no
 /// link.
-pub fn restore(folder: &Text, item: &Trashed) -> Result<(), RestoreError> {
+pub fn restore(folder: &Text, item: &Trashed, touched: &Touched) -> Result<(), RestoreError> {
+    let origin = folder.join(&item.label.path);
+    if origin.path().symlink_metadata().is_ok() {
+        return Err(RestoreError::Occupied);
+    }
+    let slot = &item.entry.path;
+    for (number, link) in item.label.worktrees.iter().enumerate() {
+        super::git_entries::restore(
+            slot,
+            number,
+            &slot.join(ITEM).join(link),
+            &origin.join(link),
+            touched,
+        )
+        .map_err(|error| RestoreError::GitEntry(error.into()))?;
+    }
     let names: Vec<_> = parts(&item.label.path).collect();
     let attempt = || {
         let (name, folders) = names.split_last().ok_or(Errno::INVAL)?;

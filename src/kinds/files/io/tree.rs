@@ -24,7 +24,7 @@ use crate::model::{
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path};
 use crate::os::{interrupt, now, shares, start_thread_pool};
-use crate::policy::PathSet;
+use crate::policy::{PathSet, Pattern};
 
 /// One folder to walk.
 pub struct Walk {
@@ -34,10 +34,21 @@ pub struct Walk {
     pub until: Option<(TimeField, Time)>,
     /// A path from the folder to look at first.
     pub likely_young: Option<Text>,
+    /// The names that are passed over, with all below them.
+    pub ignore: Vec<Pattern>,
 }
 
-/// A walk that ends within this many entries is quick enough without a note of where it did.
-const QUICK_WALK: u64 = 16;
+impl Walk {
+    pub fn of(path: Text) -> Self {
+        Self {
+            path,
+            keep: Arc::default(),
+            until: None,
+            likely_young: None,
+            ignore: Vec::new(),
+        }
+    }
+}
 
 /// Paths that keep the folder which they are in.
 struct Pinning {
@@ -66,6 +77,7 @@ struct Walker<'a> {
     root: &'a Text,
     until: Option<(TimeField, Time)>,
     likely_young: Option<&'a Text>,
+    ignore: &'a [Pattern],
     patterns: Reading<Arc<[Pinning; 4]>>,
     has_patterns: bool,
     stop: AtomicBool,
@@ -137,6 +149,7 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
         keep,
         until,
         likely_young,
+        ignore,
     } in walks
     {
         let keep = &**keep;
@@ -149,6 +162,7 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
             root: path,
             until: *until,
             likely_young: likely_young.as_ref(),
+            ignore,
             patterns,
             has_patterns: *keep != nothing,
             stop: AtomicBool::new(false),
@@ -302,7 +316,7 @@ impl Walker<'_> {
         tree.times = tree.times.newest(part.times);
         tree.entries += part.entries;
         tree.inodes += part.inodes;
-        if tree.young_entry.is_none() && tree.entries > QUICK_WALK {
+        if tree.young_entry.is_none() {
             tree.young_entry = part.young_entry;
         }
         tree.bytes = tree.bytes.saturating_add(part.bytes);
@@ -371,6 +385,13 @@ impl Walker<'_> {
         // The highest inodes are mostly the newest files, at which a search for activity ends.
         for (name, _) in names.iter().rev() {
             let path = || folder.path.join(name.to_bytes());
+            if self
+                .ignore
+                .iter()
+                .any(|pattern| pattern.matches(name.to_bytes()))
+            {
+                continue;
+            }
             if has_shares && self.shared.share_points.contains(&path()) {
                 self.pin(path(), Pin::MountPoint);
             } else if let Err(error) = self.entry(scope, folder, name, &mut part) {
@@ -448,6 +469,9 @@ impl Walker<'_> {
             self.stuck(&folder.path, "it is sticky, and holds another user's file");
         }
         let is_git = bytes == b".git" && !folder.in_git && !in_leftover;
+        if is_git && meta.kind == FileKind::File {
+            self.found().0.git_files.push(path());
+        }
         if is_git {
             self.found().0.repositories.push(path());
         }
@@ -493,6 +517,7 @@ impl Walker<'_> {
         tree.links = shared;
         tree.open.sort();
         tree.repositories.sort();
+        tree.git_files.sort();
         tree.unreadable = self.patterns.err().or(tree.unreadable);
         tree
     }

@@ -14,6 +14,9 @@ use crate::state::{State, StateError, text_at};
 /// For each folder, a path from it.
 pub type YoungEntries = HashMap<Text, Text>;
 
+/// A walk that ends within this many entries is quick enough without a note of where it did.
+const QUICK_WALK: u64 = 16;
+
 impl State {
     pub(super) fn young_entries(&self) -> Result<YoungEntries, StateError> {
         let rows = self.rows("young", "SELECT folder, entry FROM young", |row| {
@@ -24,17 +27,19 @@ impl State {
 
     /// Replaces the note by what these readings have found, if that differs.
     pub(super) fn note_young_entries(&self, readings: &Inventory) -> Result<(), StateError> {
+        let earlier = self.young_entries()?;
         let mut found = YoungEntries::default();
         for (question, reading) in readings.iter() {
             if let (kinds::Question::Files(Question::Tree(asked)), Ok(kinds::Answer::Files(answer))) =
                 (question, reading)
                 && let Answer::Tree(tree) = &**answer
                 && let Some(entry) = &tree.young_entry
+                && (tree.entries > QUICK_WALK || earlier.get(&asked.path) == Some(entry))
             {
                 found.insert(asked.path.clone(), entry.clone());
             }
         }
-        if found == self.young_entries()? {
+        if found == earlier {
             return Ok(());
         }
         self.write(|transaction| {

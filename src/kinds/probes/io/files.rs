@@ -1,6 +1,6 @@
-//! Probes that read files: pid files, locks and lists.
+//! Probes that read files: pid files and locks.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs::TryLockError;
 use std::io::{self, Read};
 use std::os::unix::fs::MetadataExt;
@@ -9,9 +9,8 @@ use std::sync::{Arc, Mutex};
 use rustix::process::{Flock, FlockType, fcntl_getlk};
 
 use crate::kinds::files::io::find;
-use crate::kinds::probes::readings::ListSource;
-use crate::model::{Doubt, Place, Reading, Text, Unknown, last_part, list_item, parse_pid};
-use crate::os::{open_file, output, read_file, read_limited, shares};
+use crate::model::{Doubt, Place, Reading, Text, Unknown, list_item, parse_pid};
+use crate::os::{open_file, read_limited, shares};
 
 /// The pid on the first line of each file, as PostgreSQL and most daemons write it.
 pub fn pid_files(place: &Place) -> Reading<Vec<u32>> {
@@ -66,59 +65,4 @@ pub fn locked(place: &Place) -> Reading<bool> {
     } else {
         answers.into_iter().try_fold(false, |_, answer| answer)
     }
-}
-
-pub fn list(source: &ListSource, lowercase: bool, folder: &Text) -> Reading<BTreeSet<Text>> {
-    let mut items = BTreeSet::new();
-    let mut add_lines = |bytes: Vec<u8>, from: &dyn std::fmt::Display| {
-        // Read as bytes, the lines of a UTF-16 file would match nothing, and so keep nothing.
-        if bytes.contains(&0) {
-            return Err(Doubt::Invalid.because(format_args!(
-                "{from} holds NUL bytes; a list must be lines of UTF-8"
-            )));
-        }
-        items.extend(
-            bytes
-                .split(|byte| b"\r\n".contains(byte))
-                .map(|line| list_item(line, lowercase)),
-        );
-        Ok(())
-    };
-    match source {
-        ListSource::Command(run) => add_lines(
-            output(run, folder)?,
-            &format_args!("the output of `{}`", run.shown()),
-        )?,
-        ListSource::Files(places) => {
-            for place in places {
-                let paths = find(place)?;
-                if paths.is_empty() && place.glob.rest.is_empty() {
-                    return Err(Unknown::cannot_read(place, rustix::io::Errno::NOENT));
-                }
-                let is_folder = |path: &Text| {
-                    shares::through(path, |path| Ok(path.path().is_dir())).unwrap_or(false)
-                };
-                for path in paths
-                    .iter()
-                    .filter(|path| place.glob.rest.is_empty() || !is_folder(path))
-                {
-                    add_lines(
-                        read_file(path).map_err(|error| Unknown::cannot_read(path, error))?,
-                        path,
-                    )?;
-                }
-            }
-        }
-        ListSource::Paths(places) => {
-            for place in places {
-                items.extend(
-                    find(place)?
-                        .iter()
-                        .map(|path| list_item(last_part(path), lowercase)),
-                );
-            }
-        }
-    }
-    items.remove(&Text::default());
-    Ok(items)
 }

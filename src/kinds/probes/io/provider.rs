@@ -29,9 +29,13 @@ fn answer_one(local: &Local, question: &Question) -> Reading<Answer> {
         Question::Command(asked) => {
             os::probe(&asked.run, &asked.tries, &local.folder).map(Answer::Command)
         }
-        Question::List(asked) => {
-            files::list(&asked.source, asked.lowercase, &local.folder).map(Answer::List)
+        Question::List(asked) => super::lists::list(asked, &local.folder).map(Answer::List),
+        Question::Tracked(asked) => git::tracks(&asked.root, &asked.path).map(Answer::Tracked),
+        Question::Worktrees(asked) => git::worktrees(&asked.repository).map(Answer::Worktrees),
+        Question::WorktreeEntry(asked) => {
+            git::worktree_entry(&asked.link).map(Answer::WorktreeEntry)
         }
+        Question::DueSince(_) => Ok(Answer::DueSince(local.state.due_since()?)),
     }
 }
 
@@ -68,13 +72,19 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
-        Ok(None)
+    fn remember(&self, local: &Local, _: &Asker, plan: &Plan) -> Result<Option<Warning>, Pending> {
+        let noted = local.state.note_due(plan, local.clock.now());
+        let has_due_for = plan.rules.iter().any(|rule| rule.has_due_for);
+        let warning = |error| Warning::of_state("`due_for` cannot count this apply", error);
+        Ok(noted.err().filter(|_| has_due_for).map(warning))
     }
 
     fn begin(&self, _: &Local, _: &Plan, _: &str) {}
 
-    fn end(&self, _: &Local, _: &Plan, _: &Report) {}
+    fn end(&self, local: &Local, plan: &Plan, report: &Report) {
+        // The history fails too then, and is warned of.
+        let _ = local.state.note_due_settled(plan, report);
+    }
 
     fn lane(_: Deletion<Infallible>) -> Lane {
         no_resource()

@@ -1,8 +1,8 @@
 //! The placeholders of a record.
 
 use crate::kinds::records::keys::{RecordScope, Settings, StoreKind};
-use crate::kinds::records::readings::{Record, field};
-use crate::model::{Reading, RuleId, Text};
+use crate::kinds::records::readings::{Record, Step, field};
+use crate::model::{Reading, RuleId, Text, below};
 use crate::policy::{Captures, Policy, Rule, Values};
 
 #[derive(Clone, Copy)]
@@ -40,8 +40,31 @@ impl Fields<'_> {
         }
     }
 
+    /// Its group in the ledger, or its file and the keys above it: `sessions.json: sandboxes.web`.
+    pub fn place(self, policy_folder: &Text) -> Option<Text> {
+        let Some(file) = self.store.value("file") else {
+            return self
+                .record
+                .ledger
+                .as_ref()?
+                .group
+                .as_deref()
+                .map(Text::from);
+        };
+        let file = Text::from(below(&file, policy_folder).unwrap_or(&file));
+        match &self.record.steps[..] {
+            [] | [_] => Some(file),
+            [above @ .., _] => {
+                let keys: Vec<String> = above.iter().map(Step::text).collect();
+                Some(format!("{file}: {}", keys.join(".")).into())
+            }
+        }
+    }
+
     fn captured(&self, placeholder: &str) -> Option<Text> {
-        let StoreKind::Json { select, .. } = &self.scope.store else {
+        let (StoreKind::Json { select, .. } | StoreKind::Commands { select, .. }) =
+            &self.scope.store
+        else {
             return None;
         };
         let mut captures = Captures::new();

@@ -11,8 +11,8 @@ use crate::kinds::records::keys::{LedgerSince, PROCESS, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record};
 use crate::kinds::{contract, files};
 use crate::model::{
-    Answered, Asked, Doubt, Identity, Invocation, NodeId, Pending, Pool, Reading, RuleId, Serial,
-    Text, Time, Version, all_answered,
+    Answered, Asked, Doubt, Identity, Invocation, NodeId, Notes, Pending, Plan, Pool, Reading,
+    RuleId, Serial, Text, Time, Version, all_answered,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, absolute};
@@ -174,7 +174,24 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn ticket(&self, view: View<'_, 'a>, node: NodeId) -> Option<Ticket> {
+    fn notes(&self, view: View<'_, 'a>, node: NodeId, _: &Plan) -> Notes {
+        let fields = view
+            .graph
+            .matches(node)
+            .next()
+            .and_then(|(_, claim)| self.fields(view, claim));
+        Notes {
+            place: fields.and_then(|fields| fields.place(&view.context.policy.folder)),
+            ..Notes::default()
+        }
+    }
+
+    /// A rule matches all that its store has.
+    fn near_misses(&self, _: View<'_, 'a>, _: &Name) -> Vec<(RuleId, String)> {
+        Vec::new()
+    }
+
+    fn ticket(&self, view: View<'_, 'a>, node: NodeId, _: &Plan) -> Option<Ticket> {
         let Placed { record, anchor, .. } = self.gathered.entries.get(&node)?;
         let (_, claim) = view.graph.matches(node).next()?;
         let store = &self.gathered.stores[claim.origin as usize];

@@ -8,8 +8,8 @@ use crate::kinds::files::readings::{Entry, Search};
 use crate::kinds::records::keys::{Owns, RecordScope, StoreKind};
 use crate::kinds::records::readings::{Layout, Record, Store, ask};
 use crate::model::{
-    Answered, Doubt, FileKind, HashSet, Invocation, Kind, Pending, RuleId, Text, Unknown,
-    WarningCode, all_answered, below, parent_of,
+    Answered, Doubt, FileKind, HashSet, Kind, Pending, RuleId, Text, Unknown, WarningCode,
+    all_answered, below, parent_of,
 };
 use crate::policy::{Captures, PathPattern, absolute};
 
@@ -24,7 +24,7 @@ pub enum StoreAddress {
         layout: Arc<Layout>,
         prune: usize,
     },
-    Commands(Invocation),
+    Commands(ask::CommandStore),
 }
 
 /// One store, as one rule has read it. A record's claim has the store's number as its `origin`.
@@ -61,8 +61,16 @@ impl<'a> Opener<'_, 'a> {
                 },
                 Captures::new(),
             ),
-            StoreKind::Commands { list, .. } => match list.render(&Captures::new()) {
-                Ok(run) => self.open(id, scope, StoreAddress::Commands(run), Captures::new()),
+            StoreKind::Commands { list, select, .. } => match list.render(&Captures::new()) {
+                Ok(run) => {
+                    let select = select.iter().map(|level| level.text().into()).collect();
+                    self.open(
+                        id,
+                        scope,
+                        StoreAddress::Commands(ask::CommandStore { run, select }),
+                        Captures::new(),
+                    )
+                }
                 Err(cause) => self.unreadable(
                     id,
                     scope,
@@ -181,10 +189,10 @@ impl<'a> Opener<'_, 'a> {
                 rule_address.into(),
                 asker.ask(ask::Ledger { rule: rule.clone() }),
             ),
-            StoreAddress::Commands(run) => (
+            StoreAddress::Commands(list) => (
                 rule_address.into(),
-                command_key(&run.argv),
-                asker.ask(ask::CommandStore { run: run.clone() }),
+                command_key(&list.run.argv),
+                asker.ask(list.clone()),
             ),
             StoreAddress::Json {
                 file, lock, layout, ..

@@ -9,6 +9,8 @@ use crate::os::OsError;
 /// name.
 #[derive(Debug, thiserror::Error)]
 pub enum JsonError {
+    #[error("has no `{0}` to select from")]
+    NoFirstLevel(String),
     #[error("is not UTF-8")]
     NotUtf8,
     #[error("nests deeper than the limit of {MAX_JSON_DEPTH}")]

@@ -44,6 +44,23 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
     document.entries(&select)?.into_iter().map(entry).collect()
 }
 
+/// What `select` picks from a document that a command has printed. One that lacks the first level is
+/// some other document, such as an error.
+pub fn selected(bytes: &[u8], select: &[Text]) -> Result<Vec<(Vec<Step>, Value)>, JsonError> {
+    let mut document = Document::parse(str::from_utf8(bytes).map_err(|_| JsonError::NotUtf8)?)?;
+    if let Some(wanted) = pattern(&select[0])?.exact() {
+        let members = document.root.open()?.map_or(&[][..], |root| &root.members);
+        if !members
+            .iter()
+            .any(|member| member.key.as_deref().is_none_or(|key| key == wanted))
+        {
+            return Err(JsonError::NoFirstLevel(wanted.into()));
+        }
+    }
+    let entries = entries(&mut document, select)?.into_iter();
+    Ok(entries.map(|entry| (entry.steps, entry.value)).collect())
+}
+
 /// Looks for a top-level key that differs by one letter from the first level of `select`. A key
 /// that is merely missing is no mistake: the file's owner may leave it out while it has no entries.
 fn misspelt_select(

@@ -11,6 +11,7 @@ mod provider;
 mod stores;
 mod stream;
 
+pub use json::selected;
 pub use ledger::Alive;
 pub use provider::Io;
 pub use stores::{Planned, preview, restore};

@@ -75,7 +75,7 @@ impl contract::Io for Io {
                     .map(Answer::JsonStore)
             }
             Question::CommandStore(asked) => {
-                stores::read_commands(&asked.run, &local.folder).map(Answer::CommandStore)
+                stores::read_commands(asked, &local.folder).map(Answer::CommandStore)
             }
             Question::Ledger(asked) => Ok(Answer::Ledger(Store::Entries(
                 local.state.records(&asked.rule)?,

@@ -9,40 +9,47 @@ use super::stream::objects;
 use crate::kinds::Attempt;
 use crate::kinds::local::Local;
 use crate::kinds::records::graph::{StoreAddress, Ticket};
-use crate::kinds::records::readings::{Record, Step, Store};
+use crate::kinds::records::readings::{Record, Step, Store, ask};
 use crate::kinds::records::undo::Removed;
-use crate::model::{Doubt, HashSet, Invocation, Outcome, Reading, Text, Unknown, value_digest};
+use crate::model::{Doubt, HashSet, Outcome, Reading, Text, Unknown, value_digest};
 use crate::os::{self, shares};
 
 /// An entry to remove, and whether to take it even if it changed.
 pub type Planned<'a> = (&'a Ticket, bool);
 
-pub fn read_commands(run: &Invocation, folder: &Text) -> Reading<Store> {
+pub fn read_commands(
+    ask::CommandStore { run, select }: &ask::CommandStore,
+    folder: &Text,
+) -> Reading<Store> {
     let printed = os::output(run, folder)?;
-    let values = objects(&printed).map_err(|why| {
+    let in_order = |(position, object)| {
+        (
+            vec![Step {
+                key: None,
+                position,
+            }],
+            serde_json::Value::Object(object),
+        )
+    };
+    let entries = if select.is_empty() {
+        objects(&printed).map(|all| all.into_iter().enumerate().map(in_order).collect())
+    } else {
+        json::selected(&printed, select)
+    };
+    let entries = entries.map_err(|why| {
         Doubt::Invalid.because(format_args!("the output of `{}` {why}", run.shown()))
     })?;
-    let record = |(position, value)| Record {
-        steps: vec![Step {
-            key: None,
-            position,
-        }],
+    let record = |(steps, value)| Record {
+        steps,
         version: value_digest(&value),
         value: value.into(),
         written: None,
         ledger: None,
     };
-    Ok(Store::Entries(
-        values
-            .into_iter()
-            .map(serde_json::Value::Object)
-            .enumerate()
-            .map(record)
-            .collect(),
-    ))
+    Ok(Store::Entries(entries.into_iter().map(record).collect()))
 }
 
-fn listed(local: &Local, list: &Invocation, planned: &[Planned]) -> Reading<Vec<Removing>> {
+fn listed(local: &Local, list: &ask::CommandStore, planned: &[Planned]) -> Reading<Vec<Removing>> {
     let Store::Entries(records) = read_commands(list, &local.folder)? else {
         return Ok(vec![Removing::Changed; planned.len()]);
     };

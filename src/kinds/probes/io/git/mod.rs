@@ -4,14 +4,16 @@ mod commits;
 mod lfs;
 mod policy;
 mod unsaved;
+mod worktrees;
 
 use std::process::Command;
 use std::time::Duration;
 
 pub use policy::policy_at;
-pub use unsaved::git;
+pub use unsaved::{git, tracks};
+pub use worktrees::{entry_of, worktree_entry, worktrees};
 
-use crate::model::{Text, Unknown};
+use crate::model::{Text, Unknown, last_part, parent_of};
 use crate::os::{Exit, Purpose, RunError, run};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -53,14 +55,46 @@ struct Git {
     folder: Text,
     /// What comes before the subcommand.
     options: Vec<Text>,
+    /// What comes after its arguments.
+    paths: Vec<Text>,
     settings: Vec<(Text, &'static str)>,
 }
 
+fn cannot_ask(about: &Text, why: GitError) -> Unknown {
+    crate::model::Doubt::ProbeFailed.because(format_args!("cannot ask about {about}: {why}"))
+}
+
 impl Git {
+    /// For a `.git` file or folder, or a bare repository. Also gives its own git folder, and the one
+    /// that its worktrees share.
+    fn open(repository: &Text) -> Result<(Self, [Text; 2]), GitError> {
+        // A submodule's repository names a working tree that may be gone.
+        let folder = working_tree(repository).unwrap_or_else(|| repository.clone());
+        let options = vec![
+            "--git-dir".into(),
+            repository.clone(),
+            "--work-tree".into(),
+            folder.clone(),
+        ];
+        let mut git = Self::new(folder, options);
+        let folders = git.lines(&[
+            "rev-parse",
+            "--path-format=absolute",
+            "--git-dir",
+            "--git-common-dir",
+        ])?;
+        let folders = folders
+            .try_into()
+            .map_err(|_| GitError::UnexpectedFolders)?;
+        git.turn_filters_off()?;
+        Ok((git, folders))
+    }
+
     fn new(folder: Text, options: Vec<Text>) -> Self {
         Self {
             folder,
             options,
+            paths: Vec::new(),
             settings: SETTINGS.map(|(key, value)| (key.into(), value)).into(),
         }
     }
@@ -88,7 +122,8 @@ impl Git {
         command
             .current_dir(self.folder.path())
             .args(self.options.iter().map(Text::path))
-            .args(args);
+            .args(args)
+            .args(self.paths.iter().map(Text::path));
         Ok(run(command, TIMEOUT, Purpose::Output)?)
     }
 
@@ -131,6 +166,12 @@ impl Git {
         }
         Ok(())
     }
+}
+
+fn working_tree(repository: &Text) -> Option<Text> {
+    parent_of(repository)
+        .filter(|_| last_part(repository) == b".git")
+        .map(Text::from)
 }
 
 fn split(bytes: &[u8], separator: u8) -> Vec<Text> {

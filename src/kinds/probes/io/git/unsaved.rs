@@ -3,10 +3,10 @@
 use std::io::ErrorKind;
 
 use super::commits::{self, Repository};
-use super::{Git, GitError, lfs, split};
+use super::{Git, GitError, cannot_ask, lfs, split, working_tree};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::GitWork;
-use crate::model::{Doubt, Reading, Text, Unknown, counted, last_part, parent_of};
+use crate::model::{Reading, Text, Unknown, counted, last_part, parent_of};
 use crate::os::{open_file, read_file};
 use crate::policy::absolute;
 
@@ -22,12 +22,27 @@ pub(super) fn lines_of(path: &Text) -> Reading<Vec<Text>> {
 
 /// What would be lost with a `.git` file or folder and its working tree, or with a bare repository.
 pub fn git(repository: &Text) -> Reading<GitWork> {
-    inspect(repository).map_err(|why| {
-        Doubt::ProbeFailed.because(format_args!("cannot ask about {repository}: {why}"))
-    })
+    inspect(repository, Extent::WithFiles).map_err(|why| cannot_ask(repository, why))
 }
 
-fn inspect(repository: &Text) -> Result<GitWork, GitError> {
+pub fn tracks(root: &Text, path: &Text) -> Reading<bool> {
+    let ask = || {
+        let (mut git, [own, _]) = Git::open(&root.join(".git"))?;
+        git.options.push("--literal-pathspecs".into());
+        git.paths.push(path.clone());
+        Ok(!keeping_times(&own, || git.output(&["ls-files", "-z", "--"]))??.is_empty())
+    };
+    ask().map_err(|why| cannot_ask(root, why))
+}
+
+/// How much of a repository would be lost.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    WithFiles,
+    GitFolderAlone,
+}
+
+pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitError> {
     // Some tools leave an empty `.git` in their caches, to hide them from git.
     if repository
         .path()
@@ -36,28 +51,7 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     {
         return Ok(GitWork::default());
     }
-    let tree = parent_of(repository)
-        .filter(|_| last_part(repository) == b".git")
-        .map(Text::from);
-    // A submodule's repository names a working tree that may be gone.
-    let folder = tree.clone().unwrap_or_else(|| repository.clone());
-    let mut git = Git::new(
-        folder.clone(),
-        vec![
-            "--git-dir".into(),
-            repository.clone(),
-            "--work-tree".into(),
-            folder,
-        ],
-    );
-    let folders = git.lines(&[
-        "rev-parse",
-        "--path-format=absolute",
-        "--git-dir",
-        "--git-common-dir",
-    ])?;
-    let [own, common] = <[Text; 2]>::try_from(folders).map_err(|_| GitError::UnexpectedFolders)?;
-    git.turn_filters_off()?;
+    let (git, [own, common]) = Git::open(repository)?;
 
     let is_linked = own != common;
     let mut unsaved = Vec::new();
@@ -66,8 +60,8 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
             unsaved.push(counted(count, noun) + rest);
         }
     };
-    if tree.is_some() {
-        let [changed, untracked, overlooked] = changes(&git, &own)?;
+    if extent == Extent::WithFiles && working_tree(repository).is_some() {
+        let [changed, untracked, overlooked] = keeping_times(&own, || changes(&git))??;
         note(changed, "changed file", "");
         note(untracked, "untracked path", "");
         note(overlooked, "file", " that git is told to overlook");
@@ -104,7 +98,7 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     }
     for module in submodules(&own.join("modules"))? {
         unsaved.extend(
-            inspect(&module)?
+            inspect(&module, extent)?
                 .unsaved
                 .map(|what| format!("{what} in the submodule {}", Text::from(last_part(&module)))),
         );
@@ -115,10 +109,9 @@ fn inspect(repository: &Text) -> Result<GitWork, GitError> {
     })
 }
 
-/// How many files are changed, untracked, and marked so that `git status` does not look at them.
-fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
-    // Git updates the mtime of a split index's shared file whenever it reads it, which would make
-    // the folder young.
+/// Git updates the mtime of a split index's shared file whenever it reads it, which would make the
+/// folder young.
+fn keeping_times<T>(own: &Text, read_index: impl FnOnce() -> T) -> Reading<T> {
     let shared = entries(own)?
         .into_iter()
         .filter(|path| last_part(path).starts_with(b"sharedindex."));
@@ -127,6 +120,16 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
             open_file(&path, false).and_then(|file| Ok((file.metadata()?.modified()?, file)))
         })
         .collect();
+    let result = read_index();
+    for (modified, file) in times {
+        // If lapse may not set the time, git could not have changed it either.
+        let _ = file.set_modified(modified);
+    }
+    Ok(result)
+}
+
+/// How many files are changed, untracked, and marked so that `git status` does not look at them.
+fn changes(git: &Git) -> Result<[usize; 3], GitError> {
     // Each submodule is asked by itself, with its own filters off.
     let status = git.lines(&[
         "status",
@@ -140,10 +143,6 @@ fn changes(git: &Git, own: &Text) -> Result<[usize; 3], GitError> {
     let lines = status.iter().flatten();
     let modified: Vec<&[u8]> = lines.filter_map(only_modified).collect();
     let unchanged = lfs::count_unchanged(git, &modified);
-    for (modified, file) in times {
-        // If lapse may not set the time, git could not have changed it either.
-        let _ = file.set_modified(modified);
-    }
     let mut status = status?;
     // The settings may ask for headers.
     status.retain(|line| !line.starts_with(b"# "));
@@ -169,7 +168,7 @@ fn only_modified(line: &Text) -> Option<&[u8]> {
 }
 
 /// What is in one of a repository's own folders. A missing folder is empty.
-fn entries(folder: &Text) -> Reading<Vec<Text>> {
+pub(super) fn entries(folder: &Text) -> Reading<Vec<Text>> {
     match folder.path().read_dir().and_then(|entries| {
         entries
             .map(|entry| Ok(Text::of_path(entry?.path())))

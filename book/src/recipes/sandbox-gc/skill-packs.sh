@@ -1,0 +1,1 @@
+../../../../examples/sandbox-gc/skill-packs.sh

@@ -1,0 +1,109 @@
+//! Linked worktrees, and the entries that their repository keeps for them.
+//!
+//! A worktree's `.git` file names its entry, `REPOSITORY/worktrees/NAME`, and the file `gitdir` in
+//! that entry names the `.git` file. They belong together only while both say so: a copy of a
+//! worktree names its original's entry.
+
+use super::unsaved::{Extent, entries, inspect, lines_of};
+use super::{Git, GitError, cannot_ask};
+use crate::kinds::files::io::real;
+use crate::kinds::probes::readings::{Worktree, WorktreeEntry};
+use crate::model::{Doubt, Reading, Text, Unknown, last_part, parent_of};
+use crate::os::shares;
+use crate::policy::absolute;
+
+fn folder_of(path: &Text) -> Text {
+    parent_of(path).unwrap_or(b"/").into()
+}
+
+/// The folder that a `.git` file names, with links resolved. `None` if it is no such file.
+fn named_by(link: &Text) -> Reading<Option<Text>> {
+    let is_file = shares::through(link, |link| Ok(link.path().is_file()));
+    if !is_file.map_err(|error| Unknown::cannot_read(link, error))? {
+        return Ok(None);
+    }
+    let lines = lines_of(link)?;
+    let named = lines
+        .first()
+        .and_then(|line| line.trim_ascii_end().strip_prefix(b"gitdir: "));
+    named
+        .map(|named| real(&absolute(&folder_of(link), named)))
+        .transpose()
+}
+
+/// The entry that a `.git` file names, if that names the file in turn.
+pub fn entry_of(link: &Text) -> Reading<Option<Text>> {
+    let is_an_entry = |entry: &Text| last_part(&folder_of(entry)) == b"worktrees";
+    let Some(entry) = named_by(link)?.filter(is_an_entry) else {
+        return Ok(None);
+    };
+    let Some(back) = lines_of(&entry.join("gitdir"))?.pop() else {
+        return Ok(None);
+    };
+    let back = real(&absolute(&entry, back.trim_ascii_end()))?;
+    Ok((back == *link).then_some(entry))
+}
+
+pub fn worktree_entry(link: &Text) -> Reading<Option<WorktreeEntry>> {
+    let Some(folder) = entry_of(link)? else {
+        return Ok(None);
+    };
+    let work = inspect(link, Extent::GitFolderAlone).map_err(|why| cannot_ask(link, why))?;
+    Ok(Some(WorktreeEntry {
+        folder,
+        needed_for: work.unsaved,
+    }))
+}
+
+pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
+    let dot_git = repository.join(".git");
+    let common = match named_by(&dot_git)? {
+        Some(separate) => separate,
+        None if dot_git.path().exists() => real(&dot_git)?,
+        None => repository.clone(),
+    };
+    // Most clones have none, and neither has a folder that is itself a linked worktree.
+    let known = entries(&common.join("worktrees"))?;
+    if known.is_empty() {
+        return Ok(Vec::new());
+    }
+    // Git passes over an entry that it cannot read.
+    for entry in known.iter().filter(|entry| entry.path().is_dir()) {
+        lines_of(&entry.join("gitdir"))?;
+    }
+    let mut found = Vec::new();
+    for Worktree { path, branch } in listed(&common).map_err(|why| cannot_ask(repository, why))? {
+        let path = real(&path)?;
+        // What is at that path now may be anything, such as a clone of its own.
+        let Some(entry) = entry_of(&path.join(".git"))?.filter(|entry| known.contains(entry))
+        else {
+            continue;
+        };
+        if branch.is_empty() {
+            let cause = format_args!("git cannot read {}", entry.join("HEAD"));
+            return Err(Doubt::ProbeFailed.because(cause));
+        }
+        found.push(Worktree { path, branch });
+    }
+    Ok(found)
+}
+
+fn listed(common: &Text) -> Result<Vec<Worktree>, GitError> {
+    let git = Git::new(common.clone(), vec!["--git-dir".into(), common.clone()]);
+    let mut worktrees: Vec<Worktree> = Vec::new();
+    for line in git.lines(&["worktree", "list", "--porcelain"])? {
+        if let Some(path) = line.strip_prefix(b"worktree ") {
+            worktrees.push(Worktree {
+                path: path.into(),
+                branch: Text::default(),
+            });
+        } else if let Some(latest) = worktrees.last_mut() {
+            if let Some(branch) = line.strip_prefix(b"branch ") {
+                latest.branch = branch.strip_prefix(b"refs/heads/").unwrap_or(branch).into();
+            } else if &line[..] == b"detached" {
+                latest.branch = "HEAD".into();
+            }
+        }
+    }
+    Ok(worktrees)
+}
