@@ -235,10 +235,7 @@ fn a_ceiling_that_could_not_be_measured_is_not_called_met() {
         .exits(3)
         .says("leaving out what is unknown");
     assert!(world.read("out.prom").contains("ceiling=\"max_size\"} 1\n"));
-    world
-        .lapse("plan --only d")
-        .exits(0)
-        .says("could not be read");
+    world.lapse("plan --only d").exits(0).says("not selected");
 }
 
 /// The example in the doc comment of `plan::ceilings::take`.

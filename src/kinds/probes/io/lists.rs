@@ -83,6 +83,15 @@ fn lines_in(bytes: &[u8], select: &[Text], from: impl Display) -> Reading<Vec<Te
         )),
     };
     let selected = records::io::selected(bytes, select).map_err(|why| invalid(&why))?;
+    // An item that lacks the field would drop out of the list, and so keep nothing.
+    let is_wildcard =
+        |level: &Text| Pattern::new(&level.to_string()).is_ok_and(|it| it.exact().is_none());
+    if let Some(last) = select.iter().rposition(is_wildcard)
+        && records::io::selected(bytes, &select[..=last])
+            .is_ok_and(|items| items.len() > selected.len())
+    {
+        return Err(invalid(&"has an item that lacks the end of `select`"));
+    }
     selected.into_iter().map(as_line).collect()
 }
 
