@@ -12,6 +12,7 @@ mod os;
 mod plan;
 mod policy;
 mod render;
+mod scan;
 mod state;
 
 use std::ffi::OsString;

@@ -124,6 +124,26 @@ pub fn apply_again(bench: &Bench) {
     .compare(&["diskus"], 0.15);
 }
 
+pub fn scan(bench: &Bench) {
+    tree(&bench.path("tree"), 2000, 100, b"");
+    let bytes = output(&mut bench.command("diskus tree"));
+    let scan = || bench.lapse_alone("scan tree --format json");
+    let contenders = vec![
+        Contender("lapse scan", scan(), bytes.trim().into()),
+        Contender("du", bench.command("du -sxB1 tree"), bytes.trim().into()),
+        Contender("diskus", bench.command("diskus tree"), bytes),
+        Contender("gdu", bench.command("gdu -nps tree"), "tree".into()),
+    ];
+    read_only("scan: 2,000 folders of 100 files", contenders)
+        .compare(&["du", "diskus", "gdu"], 1.0);
+    tree(&bench.path("tree/more"), 8000, 100, b"");
+    verdict(
+        "peak memory in MB for 1,000,000 files",
+        bench.cost(&scan()).peak_megabytes,
+        100.0,
+    );
+}
+
 pub fn plan_files(bench: &Bench) {
     tree(&bench.path("tree"), 0, 200_000, b"");
     let contenders = vec![

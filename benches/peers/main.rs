@@ -13,8 +13,9 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 11] = [
+const GROUPS: [Group; 12] = [
     ("plan-folders", files::plan_folders),
+    ("scan", files::scan),
     ("plan-files", files::plan_files),
     ("apply-again", files::apply_again),
     ("apply-empty", files::apply_empty),

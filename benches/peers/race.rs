@@ -78,10 +78,13 @@ impl Bench {
             format!("version = 1\nname = \"bench\"\n{policy}"),
         )
         .unwrap();
+        self.lapse_alone(&format!("{args} --policy {name}.toml"))
+    }
+
+    pub fn lapse_alone(&self, args: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_lapse"));
         command
             .args(args.split(' '))
-            .args(["--policy", &format!("{name}.toml")])
             .current_dir(self.0.path())
             .env("LAPSE_STATE", self.path("state"));
         command

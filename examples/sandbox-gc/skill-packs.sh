@@ -7,7 +7,7 @@ set -eu
 
 ls "$1" "$2" > /dev/null
 lines="SANDY_SKILL_PACKS=${SANDY_SKILL_PACKS:-}"
-for config in "$1/config" "$2"/*/.sandy/config "$2"/*/*/.sandy/config; do
+for config in "$1/config" "$2"/*/.sandy/config "$2"/.[!.]*/.sandy/config "$2"/*/*/.sandy/config; do
   if [ -e "$config" ]; then
     lines="$lines
 $(cat "$config")"

@@ -29,14 +29,14 @@ pub struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Common options")]
 pub struct Common {
-    /// The policy: a file, or a folder of *.toml files
-    #[arg(
-        long,
-        global = true,
-        value_name = "FILE|DIR",
-        default_value = "lapse.toml"
-    )]
+    /// The policy: a file, or a folder of *.toml files [default: ./lapse.toml, $LAPSE_POLICY,
+    /// ~/.config/lapse, /etc/lapse]
+    #[arg(long = "policy", global = true, value_name = "FILE|DIR")]
+    pub given_policy: Option<PathBuf>,
+    #[arg(skip)]
     pub policy: PathBuf,
+    #[arg(skip)]
+    pub found: super::location::Found,
     /// Override a variable of the policy
     #[arg(long = "var", global = true, value_name = "K=V", value_parser = pair)]
     pub vars: Vec<(String, String)>,
@@ -68,8 +68,17 @@ pub enum Format {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Write a starter policy, with every rule off
-    Init,
+    /// Show what fills the disk, and what is safe to free; needs no policy, and changes nothing
+    Scan {
+        #[arg(default_value = ".")]
+        path: PathBuf,
+    },
+    /// Write a starter policy from what a scan finds, with every rule off
+    Init {
+        /// Write this recipe instead
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(super::commands::init::recipe_names()))]
+        recipe: Option<String>,
+    },
     /// Check the policy, reading nothing else and running nothing
     Validate,
     /// Show what would be deleted, in order, and why the rest stays
@@ -106,6 +115,12 @@ pub enum Command {
     Record(RecordCommand),
     /// Show what was deleted, when and why
     History {
+        /// Show only what had this path or name, or was in this folder
+        #[arg(value_parser = filled())]
+        name: Option<OsString>,
+        /// Show only what is from this time on, or from a span such as 2d
+        #[arg(long, value_name = "WHEN")]
+        since: Option<String>,
         /// Show only this run
         #[arg(long, value_name = "ID")]
         run: Option<String>,
@@ -119,7 +134,13 @@ pub enum Command {
         /// Bring back all that this run removed
         #[arg(long, value_name = "ID")]
         run: Option<String>,
+        /// Put paths into this folder, and not where they were
+        #[arg(long, value_name = "DIR")]
+        to: Option<PathBuf>,
     },
+    /// List or empty what is quarantined
+    #[command(subcommand)]
+    Trash(TrashCommand),
     /// Print the policy's JSON Schema
     Schema,
     /// Print completions for a shell
@@ -128,7 +149,34 @@ pub enum Command {
     Man,
 }
 
+#[derive(Subcommand)]
+pub enum TrashCommand {
+    /// List what is quarantined
+    List,
+    /// Purge it now, or just what had this name
+    Empty {
+        #[arg(value_parser = filled())]
+        name: Option<OsString>,
+        /// Go on although the plan is over a max_deletes or max_bytes
+        #[arg(long)]
+        ignore_limits: bool,
+        #[command(flatten)]
+        confirm: Confirm,
+    },
+}
+
 impl Command {
+    /// Whether it deletes without asking.
+    pub fn deletes_unasked(&self) -> bool {
+        match self {
+            Self::Apply(ApplyArgs { confirm, .. })
+            | Self::Destroy(DestroyArgs { confirm, .. })
+            | Self::Trash(TrashCommand::Empty { confirm, .. }) => confirm.yes && !confirm.dry_run,
+            Self::Watch(args) => !args.dry_run,
+            _ => false,
+        }
+    }
+
     /// The files that the command writes: its `--out` and `--metrics`.
     pub fn outputs(&self) -> Vec<&PathBuf> {
         match self {
@@ -188,6 +236,9 @@ pub struct PlanArgs {
     pub select: Select,
     #[command(flatten)]
     pub incident: Incident,
+    /// Let --older-than apply to rules that are "off" too
+    #[arg(long, requires = "older_than", conflicts_with_all = ["out", "metrics"])]
+    pub include_off: bool,
     /// Exit 2 if there is something to delete (with --against: newly)
     #[arg(long)]
     pub detailed_exitcode: bool,
@@ -228,6 +279,9 @@ pub struct Confirm {
 pub struct ApplyArgs {
     /// A saved plan: delete only what is in both it and a fresh one
     pub plan: Option<PathBuf>,
+    /// Pick from a list which of the deletions go ahead
+    #[arg(short, long, conflicts_with_all = ["yes", "plan"])]
+    pub interactive: bool,
     #[command(flatten)]
     pub select: Select,
     #[command(flatten)]
@@ -380,5 +434,16 @@ fn pause(text: &str) -> Result<Duration, Cause> {
 /// A name of any bytes that is not empty.
 fn filled() -> impl clap::builder::TypedValueParser<Value = OsString> {
     use clap::builder::{OsStringValueParser, TypedValueParser};
-    OsStringValueParser::new().try_map(|name| word(&name.to_string_lossy()).map(|_| name))
+    OsStringValueParser::new().try_map(|name| word(&name.to_string_lossy()).map(|_| as_meant(name)))
+}
+
+/// lapse prints a line break in a name as `\n`, and takes it back so, unless a path has that very name.
+fn as_meant(name: OsString) -> OsString {
+    match name
+        .to_str()
+        .filter(|text| text.contains('\\') && std::fs::symlink_metadata(text).is_err())
+    {
+        Some(text) => crate::model::unprinted(text).path().into(),
+        None => name,
+    }
 }

@@ -4,6 +4,8 @@
 use std::cell::RefCell;
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
@@ -227,6 +229,14 @@ impl Console {
         if self.is_json() {
             self.json(&json::document(review, None));
         }
+    }
+
+    /// A spinner that shows a growing count. It is drawn only on a terminal.
+    pub fn counter(&self, message: &'static str, count: Arc<AtomicU64>) -> Progress {
+        if self.quiet || !io::stderr().is_terminal() {
+            return Progress::hidden();
+        }
+        Progress::counting(message, count)
     }
 
     /// A bar for `length` deletions, or a spinner if there is no length. It is drawn only on a

@@ -64,7 +64,28 @@ pub enum Failure {
     #[error("{rule}: `min_free` needs the engine's data folder, but the engine is remote")]
     MinFreeOnRemoteEngine { rule: String },
 
+    #[error("there is no lapse.toml here, and --yes does not fall back to {}", .path.display())]
+    PolicyNotNamed { path: PathBuf },
+
     // The host, the state and lapse's own files.
+    #[error("{0}")]
+    CannotScan(Unknown),
+    #[error("nothing in the trash is named {}", .name.display())]
+    NotInTrash { name: PathBuf },
+    #[error(
+        "several paths in the trash are named {name}, such as {first} and {second}; write the path"
+    )]
+    SeveralInTrash {
+        name: String,
+        first: String,
+        second: String,
+    },
+    #[error("--to: {} is not a folder", .path.display())]
+    NotAFolder { path: PathBuf },
+    #[error("--since: `{when}` is neither a time such as 2030-01-31 nor a span such as 2d")]
+    Since { when: String },
+    #[error("nothing was deleted: --interactive needs a terminal")]
+    NoTerminalToPick,
     #[error("{0}")]
     UnknownHost(Unknown),
     #[error("there is no home folder for the state")]
@@ -158,6 +179,8 @@ impl Failure {
             Self::MinFreeOnRemoteEngine { .. } => {
                 "use `max_size`, or run lapse on its machine; if its disk is mounted here, set [docker] data"
             }
+            Self::PolicyNotNamed { .. } => "name it with --policy or LAPSE_POLICY",
+            Self::NotInTrash { .. } => "see `lapse trash list`",
             Self::NoHome => "set LAPSE_STATE",
             Self::LockBusy { .. } => "wait for it with --lock-timeout",
             Self::NothingToRestoreNamed { .. } | Self::NothingToRestoreFromRun { .. } => {

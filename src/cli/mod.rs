@@ -6,9 +6,11 @@ mod console;
 mod edits;
 mod failure;
 mod formats;
+mod location;
 mod log;
 mod metrics;
 mod output_file;
+mod picker;
 mod progress_bar;
 mod prompt;
 mod rounds;
@@ -25,6 +27,8 @@ use clap::Parser;
 use self::args::{Cli, Command, Format};
 use self::console::Console;
 use self::failure::Failure;
+use self::location::Found;
+use crate::model::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -55,7 +59,10 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
     log::start(&console);
     let deletes = matches!(
         cli.command,
-        Command::Apply(_) | Command::Destroy(_) | Command::Watch(_)
+        Command::Apply(_)
+            | Command::Destroy(_)
+            | Command::Watch(_)
+            | Command::Trash(args::TrashCommand::Empty { .. })
     );
     let mut exit = dispatch(cli, &console).unwrap_or_else(|failure| console.fail(&failure));
     exit = console.judge(exit);
@@ -73,7 +80,48 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
     ExitCode::from(exit as u8)
 }
 
-fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
+/// Says which policy is used, where that is not plain from the command line.
+fn locate_policy(
+    command: &Command,
+    common: &mut args::Common,
+    console: &Console,
+) -> Result<(), Failure> {
+    (common.policy, common.found) = location::find(common.given_policy.as_deref());
+    let reads_it = !matches!(
+        command,
+        Command::Init { .. }
+            | Command::Scan { .. }
+            | Command::Schema
+            | Command::Completions { .. }
+            | Command::Man
+    );
+    if common.found == Found::Configuration && command.deletes_unasked() {
+        return Err(Failure::PolicyNotNamed {
+            path: common.policy.clone(),
+        });
+    }
+    if reads_it
+        && matches!(common.found, Found::Environment | Found::Configuration)
+        && !console.quiet
+    {
+        console.aside(
+            &(printable(format_args!(
+                "Using the policy {}.",
+                common.policy.display()
+            )) + "\n"),
+        );
+    }
+    Ok(())
+}
+
+fn dispatch(
+    Cli {
+        command,
+        mut common,
+    }: Cli,
+    console: &Console,
+) -> Ending {
+    locate_policy(&command, &mut common, console)?;
     check_format(&command, common.format)?;
     for path in command.outputs() {
         output_file::check(path, &common.policy)?;
@@ -81,7 +129,9 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
 
     let common = &common;
     match command {
-        Command::Init => commands::init::run(common, console),
+        Command::Scan { path } => commands::scan::run(common, console, &path),
+        Command::Init { recipe } => commands::init::run(common, console, recipe.as_deref()),
+        Command::Trash(command) => commands::trash::run(common, console, command),
         Command::Validate => commands::validate::run(common, console),
         Command::Plan(args) => commands::plan::run(common, console, args),
         Command::Apply(args) => commands::apply::run(common, console, args),
@@ -92,10 +142,20 @@ fn dispatch(Cli { command, common }: Cli, console: &Console) -> Ending {
         Command::Snapshot { out } => commands::snapshot::run(common, console, &out),
         Command::Watch(args) => commands::watch::run(common, console, args),
         Command::Record(command) => commands::record::run(common, console, command),
-        Command::History { run } => commands::history::run(common, console, run.as_deref()),
-        Command::Restore { name, run } => {
-            commands::restore::run(common, console, name.as_deref(), run.as_deref())
-        }
+        Command::History { name, since, run } => commands::history::run(
+            common,
+            console,
+            name.as_deref(),
+            since.as_deref(),
+            run.as_deref(),
+        ),
+        Command::Restore { name, run, to } => commands::restore::run(
+            common,
+            console,
+            name.as_deref(),
+            run.as_deref(),
+            to.as_deref(),
+        ),
         Command::Schema => commands::generate::schema(console),
         Command::Completions { shell } => commands::generate::completions(console, shell),
         Command::Man => commands::generate::man(console),

@@ -1,11 +1,13 @@
 //! A progress bar that keeps moving while lapse waits, and leaves the terminal clean when it is
 //! dropped.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
+use indicatif::{HumanCount, ProgressBar, ProgressState, ProgressStyle};
 
 const TICK: Duration = Duration::from_millis(120);
 
@@ -39,9 +41,24 @@ impl Progress {
             ),
             None => (ProgressBar::no_length(), "{spinner} {msg} {elapsed}"),
         };
-        let style = ProgressStyle::with_template(template)
-            .expect("a valid template")
-            .progress_chars("=> ");
+        let style = ProgressStyle::with_template(template).expect("a valid template");
+        Self::drawn(bar, style.progress_chars("=> "), message)
+    }
+
+    pub fn counting(message: &'static str, count: Arc<AtomicU64>) -> Self {
+        let style = ProgressStyle::with_template("{spinner} {msg} {count} entries {elapsed}")
+            .expect("a valid template");
+        let write = move |_: &ProgressState, out: &mut dyn std::fmt::Write| {
+            let _ = write!(out, "{}", HumanCount(count.load(Ordering::Relaxed)));
+        };
+        Self::drawn(
+            ProgressBar::no_length(),
+            style.with_key("count", write),
+            message,
+        )
+    }
+
+    fn drawn(bar: ProgressBar, style: ProgressStyle, message: &'static str) -> Self {
         let bar = bar.with_style(style).with_message(message);
         bar.tick();
         let ticker = Ticker::start(bar.clone()).ok();

@@ -4,10 +4,11 @@ use std::ffi::OsStr;
 
 use super::Failure;
 use super::args::{Incident, Order, Select};
+use super::session::Quarantined;
 use crate::kinds::{docker, files};
 use crate::model::{Text, last_part, parent_of};
-use crate::plan::{Selection, ShownSizes};
-use crate::policy::{Policy, absolute};
+use crate::plan::{Name, Selection, ShownSizes};
+use crate::policy::{Policy, Retention, absolute};
 
 /// A path from the command line as plans name it: from the caller's folder, with the links above it
 /// resolved.
@@ -21,6 +22,57 @@ pub fn resolve_path(given: &OsStr) -> Text {
         None => files::io::real(&path),
     };
     real.unwrap_or(path)
+}
+
+/// A name from the command line, which may be a path from the caller's folder.
+pub fn name(given: &OsStr) -> Name {
+    Name {
+        text: Text::of_path(given),
+        path: Some(resolve_path(given)),
+    }
+}
+
+/// The copies of the path that a name means: by where it was, by its name in the trash, or by its last
+/// part if only one path has that.
+pub fn named_in_trash(
+    mut items: Vec<Quarantined>,
+    name: &Name,
+) -> Result<Vec<Quarantined>, Failure> {
+    let is_exact = |it: &Quarantined| {
+        name.path
+            .as_ref()
+            .is_some_and(|path| *path == it.origin || *path == it.item.entry.path)
+    };
+    if items.iter().any(is_exact) {
+        items.retain(is_exact);
+        return Ok(items);
+    }
+    items.retain(|it| {
+        [&it.origin, &it.item.entry.path]
+            .iter()
+            .any(|path| last_part(path) == &name.text[..])
+    });
+    match items.iter().find(|it| it.origin != items[0].origin) {
+        Some(other) => Err(Failure::SeveralInTrash {
+            name: name.text.to_string(),
+            first: items[0].origin.to_string(),
+            second: other.origin.to_string(),
+        }),
+        None => Ok(items),
+    }
+}
+
+/// For `--include-off`: gives the selected rules that are off the retention of `--older-than`.
+pub fn turn_on(policy: &mut Policy, select: &Select) -> Result<(), Failure> {
+    let selection = selection(policy, select)?;
+    for rule in policy
+        .rules
+        .iter_mut()
+        .filter(|rule| rule.is_off() && selection.has_rule(rule))
+    {
+        rule.retention = select.older_than.map(Retention::After);
+    }
+    Ok(())
 }
 
 pub fn selection(policy: &Policy, select: &Select) -> Result<Selection, Failure> {

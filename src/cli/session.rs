@@ -17,16 +17,26 @@ use crate::observe::Observer;
 use crate::os;
 use crate::os::{Clock, home, interrupt, lock_holder, shares};
 use crate::plan::Selection;
-use crate::policy::{Sources, Surroundings, nearest};
+use crate::policy::{Source, Sources, Surroundings, nearest};
 use crate::state::{Lock, LockError, State};
 
-const MOUNT_TIMEOUT: Duration = Duration::from_secs(15);
+pub const MOUNT_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Session {
     pub sources: Sources,
     pub surroundings: Surroundings,
     pub rulebook: Rulebook,
     pub providers: Providers,
+}
+
+/// One path in a trash.
+#[derive(Clone)]
+pub struct Quarantined {
+    /// Where it was.
+    pub origin: Text,
+    /// The folder that its trash is in.
+    pub folder: Text,
+    pub item: Trashed,
 }
 
 pub fn read_sources(common: &Common) -> Result<Sources, Failure> {
@@ -136,6 +146,56 @@ impl Session {
         })
     }
 
+    /// For a policy of lapse's own, whose relative paths start at `folder`. It is only ever planned.
+    pub fn of_text(text: &str, folder: &Text) -> Result<Self, Failure> {
+        let files = vec![Source {
+            name: "a policy of lapse's own".into(),
+            text: text.into(),
+        }];
+        let sources = Sources {
+            path: folder.path().into(),
+            folder: folder.clone(),
+            files,
+            paths: Vec::new(),
+        };
+        let surroundings = Surroundings {
+            folder: folder.clone(),
+            ..Surroundings::default()
+        };
+        let rulebook = Rulebook::parse(&sources.files, &surroundings)?;
+        // No apply ever writes a state of this name.
+        let state = State::new(
+            state_folder().unwrap_or_default(),
+            Some("\0"),
+            &sources.path,
+        );
+        let providers = Providers::new(
+            &rulebook.settings,
+            Local::new(&sources, state, Clock::start(None)),
+        );
+        Ok(Self {
+            sources,
+            surroundings,
+            rulebook,
+            providers,
+        })
+    }
+
+    pub fn plan_quietly(
+        &self,
+        inventory: &mut Inventory,
+        selection: &Selection,
+    ) -> Result<Planned, Failure> {
+        let now = self.providers.local.clock.now();
+        Ok(self.observer().plan(
+            &self.rulebook,
+            inventory,
+            selection,
+            now,
+            &TimeZone::system(),
+        )?)
+    }
+
     /// Loads the policy for a command that looks at the world.
     pub fn open(common: &Common, console: &Console) -> Result<Self, Failure> {
         let session = Self::load(common, console)?;
@@ -196,10 +256,9 @@ impl Session {
             .unwrap_or_else(|| self.sources.path.display().to_string())
     }
 
-    /// Every quarantined item, as its original path, the rule's fixed folder whose trash holds it,
-    /// and the item.
+    /// All that is in the policy's trashes.
     /// `also` is one more folder to look in.
-    pub fn trashed(&self, console: &Console, also: Option<&Text>) -> Vec<(Text, Text, Trashed)> {
+    pub fn trashed(&self, console: &Console, also: Option<&Text>) -> Vec<Quarantined> {
         let settings = &self.rulebook.settings.files;
         let mut folders = files::io::folders_with_trash(settings, &self.providers.local.state);
         folders.extend(also.cloned());
@@ -222,19 +281,25 @@ impl Session {
                         .unreadable
                         .iter()
                         .for_each(|(_, unknown)| warn(unknown));
-                    items.extend(
-                        trash
-                            .items
-                            .into_iter()
-                            .map(|item| (folder.join(&item.label.path), folder.clone(), item)),
-                    );
+                    items.extend(trash.items.into_iter().map(|item| Quarantined {
+                        origin: folder.join(&item.label.path),
+                        folder: folder.clone(),
+                        item,
+                    }));
                 }
                 Err(unknown) => warn(&unknown),
             }
         }
+        // A folder comes before its contents, and of several copies of one path the latest first.
+        items.sort_by_cached_key(|it| {
+            (
+                it.origin.clone(),
+                std::cmp::Reverse(it.item.label.at),
+                it.item.entry.path.clone(),
+            )
+        });
         // Two spellings may lead to one folder.
-        items.sort_by(|a, b| a.2.entry.path.cmp(&b.2.entry.path));
-        items.dedup_by(|a, b| a.2.entry.path == b.2.entry.path);
+        items.dedup_by(|a, b| a.item.entry.path == b.item.entry.path);
         items
     }
 

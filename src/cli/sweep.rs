@@ -85,6 +85,7 @@ impl<'a> Sweep<'a> {
             skipped: Vec::new(),
             lock: lock.map(|wait| session.lock(wait)).transpose()?,
         };
+        sweep.review.is_narrow = sweep.selection.is_for_particular_things();
         let mut plan = sweep.plan_round(console)?;
         sweep.skipped = saved
             .map(|saved| saved.skipped(&mut plan))
@@ -143,6 +144,18 @@ impl<'a> Sweep<'a> {
     fn begin_round(&mut self, plan: Plan) {
         self.summary = plan.summary();
         self.review.hosts = vec![HostPlan::alone(plan)];
+    }
+
+    /// Lets a person choose among the deletions, and plans again with those alone. What is left out then
+    /// holds what it needs.
+    pub fn let_pick(&mut self, console: &Console) -> Result<(), Failure> {
+        if self.summary.delete > 0 {
+            self.selection.bound = Some(super::picker::pick(self.planned())?.into());
+            self.session.providers.refresh();
+            let plan = self.plan_round(console)?;
+            self.begin_round(plan);
+        }
+        Ok(())
     }
 
     /// Plans again, if the free space that was measured calls for that. Returns whether it did.
@@ -357,7 +370,7 @@ impl<'a> Sweep<'a> {
 
     pub fn exit(&self) -> Exit {
         // `destroy` is asked for particular things, so it is incomplete while any of them stays.
-        let resists = self.selection.destroy.is_some() && self.leaves_something();
+        let resists = self.selection.is_for_particular_things() && self.leaves_something();
         let is_carried_out = self.report.as_ref().is_none_or(Report::is_complete);
         Exit::complete_if(self.planned().is_complete() && !resists && is_carried_out)
     }

@@ -129,6 +129,9 @@ pub trait Nodes<'a>: Sized {
 
     /// Called for the family's own conditions, on a claim of any family.
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said>;
+    /// What it means that one of the family's own conditions says no: `no process 41 lives`.
+    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String>;
+
     fn ticket(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Option<Self::Ticket>;
 
     /// What the finished plan should also say of a resource that it lists.

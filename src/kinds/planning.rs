@@ -10,7 +10,7 @@ use super::names::Names;
 use super::{Settings, Ticket, probes};
 use crate::kinds::files;
 use crate::model::{
-    Asked, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, Resource, RuleId,
+    Asked, Cause, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, Resource, RuleId,
     SOURCE, Serial, Text, Time, Version,
 };
 use crate::plan::{
@@ -174,13 +174,41 @@ impl<'a> Joined<'a> {
         }
     }
 
+    fn why_gone(&self, node: NodeId) -> Vec<String> {
+        let mut evidence = Vec::new();
+        for (_, claim) in self.graph.matches(node) {
+            evidence.extend(
+                claim
+                    .is_orphan
+                    .then(|| "all that it owns is missing".into()),
+            );
+            let conditions = self.context.policy.rule(claim.rule).keep_if.iter();
+            evidence.extend(
+                conditions.flat_map(|condition| self.nodes.denial(self.view(), claim, condition)),
+            );
+        }
+        evidence
+    }
+
     fn add_notes(&self, plan: &mut Plan) {
+        for disk in &mut plan.disks {
+            let path = disk.pool.path.clone();
+            disk.mount_point = self
+                .context
+                .asker
+                .ask(files::readings::ask::MountPoint { path })
+                .ok()
+                .cloned();
+        }
         for node in self
             .graph
             .nodes()
             .filter(|node| self.graph.is_claimed(*node) && !self.graph.is_source(*node))
         {
-            let notes = self.nodes.notes(self.view(), node, plan);
+            let mut notes = self.nodes.notes(self.view(), node, plan);
+            if plan.resources[node.index()].cause() == Some(Cause::Gone) {
+                notes.remarks.splice(..0, self.why_gone(node));
+            }
             if notes != Notes::default() {
                 plan.resources[node.index()].notes = Some(Box::new(notes));
             }
@@ -286,7 +314,11 @@ impl Kinds for Joined<'_> {
 
     fn due_since(&self, node: NodeId) -> Asked<Option<Time>> {
         let noted = self.context.asker.ask(probes::readings::ask::DueSince {})?;
-        let key = probes::readings::due_key(&self.identity(node), &self.version(node));
+        let key = probes::readings::due_key(
+            &self.context.policy.variables_digest,
+            &self.identity(node),
+            &self.version(node),
+        );
         Ok(noted.get(&key).copied())
     }
 

@@ -214,6 +214,12 @@ macro_rules! families {
                     }
                 }
 
+                pub fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+                    match Family::of_condition(condition.key) {
+                        $($(#[$cfg])* Family::$name => self.$module.denial(view, claim, condition),)*
+                    }
+                }
+
                 pub fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
                     match self.owners[node] {
                         $($(#[$cfg])* Family::$name => self.$module.notes(view, node, plan),)*

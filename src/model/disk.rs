@@ -34,6 +34,8 @@ pub struct Pool {
 #[derive(Clone, Debug)]
 pub struct Disk {
     pub pool: Pool,
+    /// Where it is mounted, if that is known.
+    pub mount_point: Option<Text>,
     pub goals: Vec<Goal>,
     /// The deletions that only those ceilings want, in the order that they were taken.
     pub evictions: Vec<Eviction>,
@@ -75,6 +77,10 @@ impl Space {
 }
 
 impl Disk {
+    pub fn name(&self) -> &Text {
+        self.mount_point.as_ref().unwrap_or(&self.pool.label)
+    }
+
     /// A copy with nothing that is about one plan's deletions.
     pub fn targets_only(&self) -> Self {
         let goal = |goal: &Goal| Goal {
@@ -84,6 +90,7 @@ impl Disk {
         };
         Self {
             pool: self.pool.clone(),
+            mount_point: self.mount_point.clone(),
             goals: self.goals.iter().map(goal).collect(),
             evictions: Vec::new(),
         }

@@ -2,6 +2,7 @@
 //! kind.
 
 mod ceiling;
+pub mod census;
 mod command;
 mod cycles;
 mod decision;
@@ -43,6 +44,7 @@ pub use reading::{
 pub use removal::{Quarantine, Removal};
 pub use spent::Spent;
 pub use table::{ClaimId, NodeId, Table};
+pub use text::unprinted;
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of,
     parts, path_order, printable, show_bytes, value_digest, without_bom,

@@ -10,6 +10,10 @@ pub struct Notes {
     pub takes_along: Vec<Text>,
     /// More words for its line in the plan.
     pub remarks: Vec<String>,
+    /// It lies in the trash, and had this name.
+    pub origin: Option<Text>,
+    /// What deleting it is called, if not that.
+    pub verb: Option<&'static str>,
     /// For `why`: what its age comes from.
     pub dated_by: Option<Text>,
 }

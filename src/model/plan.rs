@@ -25,6 +25,8 @@ pub struct Plan {
     pub floors: Vec<FloorGroup>,
     /// What has a `due_for`, and would go but for that or a limit.
     pub found_due: Vec<usize>,
+    /// Of the values that the policy's variables had.
+    pub variables_digest: String,
     pub units: Units,
     pub ceilings: Vec<Ceiling>,
     pub disks: Vec<Disk>,
@@ -118,6 +120,12 @@ impl Resource {
 
     pub fn place(&self) -> Option<&Text> {
         self.notes.as_ref()?.place.as_ref()
+    }
+
+    pub fn is_in_trash(&self) -> bool {
+        self.notes
+            .as_ref()
+            .is_some_and(|notes| notes.origin.is_some())
     }
 
     pub fn is_listed(&self) -> bool {

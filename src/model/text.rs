@@ -228,6 +228,39 @@ pub fn printable(text: impl fmt::Display) -> String {
         .collect()
 }
 
+/// The name that lapse prints as `shown`: a line break for `\n`, a byte for `\xff`. Any other
+/// backslash stands for itself.
+pub fn unprinted(shown: &str) -> Text {
+    let mut name = Vec::new();
+    let mut rest = shown;
+    while let Some(at) = rest.find('\\') {
+        name.extend(&rest.as_bytes()[..at]);
+        rest = &rest[at..];
+        let escaped = escape_at(rest).filter(|meant| rest.starts_with(&printable(meant)));
+        let meant = escaped.unwrap_or_else(|| "\\".into());
+        name.extend(meant.iter());
+        rest = &rest[printable(meant).len()..];
+    }
+    name.extend(rest.as_bytes());
+    name.as_slice().into()
+}
+
+fn escape_at(text: &str) -> Option<Text> {
+    Some(match text.as_bytes().get(1)? {
+        b'n' => "\n".into(),
+        b'r' => "\r".into(),
+        b't' => "\t".into(),
+        b'x' => Text::from(&[u8::from_str_radix(text.get(2..4)?, 16).ok()?][..]),
+        b'u' => {
+            let digits = text.get(3..text.find('}')?)?;
+            char::from_u32(u32::from_str_radix(digits, 16).ok()?)?
+                .to_string()
+                .into()
+        }
+        _ => return None,
+    })
+}
+
 /// Text without the byte order mark that Windows editors put first.
 pub fn without_bom(text: &str) -> &str {
     text.strip_prefix('\u{feff}').unwrap_or(text)

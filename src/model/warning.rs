@@ -51,6 +51,8 @@ codes! {
     MountSkipped "mount-skipped",
     UnpurgedTrash "unpurged-trash",
     NotPruned "not-pruned",
+    /// A worktree's branch or commit was lost while it was in the trash.
+    WorktreeChanged "worktree-changed",
     /// An interrupted apply has left a whole folder under another name.
     SetAside "set-aside",
     /// A flag or a name selects nothing.

@@ -99,8 +99,29 @@ impl std::fmt::Display for Exit {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "exited {}", self.code)?;
         let stderr = String::from_utf8_lossy(&self.stderr);
-        match stderr.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some(last_line) => write!(f, ": {last_line:.300}"),
+        let mut lines = stderr
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty());
+        // Advice and usage often follow the line that says what went wrong.
+        let names_a_cause = |line: &&str| {
+            let line = line.to_lowercase();
+            [
+                "error",
+                "fatal",
+                "fail",
+                "denied",
+                "refused",
+                "cannot",
+                "unable",
+                "not found",
+                "no such",
+            ]
+            .iter()
+            .any(|word| line.contains(word))
+        };
+        match lines.clone().rfind(names_a_cause).or(lines.next_back()) {
+            Some(line) => write!(f, ": {line:.300}"),
             None => Ok(()),
         }
     }

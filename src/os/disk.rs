@@ -65,6 +65,22 @@ pub fn space_for(path: &Text) -> Reading<Space> {
     reading(path, measure_nearest)
 }
 
+/// Where the filesystem is mounted that `path` is on, or would be on.
+pub fn mount_point(path: &Text) -> Reading<Text> {
+    let find = |path: &Text| {
+        let existing = path
+            .path()
+            .ancestors()
+            .find_map(|folder| folder.canonicalize().ok());
+        let real = existing.map_or("/".into(), Text::of_path);
+        let mounts = Mounts::of_process("/proc/self")?;
+        Ok(mounts
+            .containing(&real)
+            .map_or("/".into(), |mount| mount.point.clone()))
+    };
+    shares::through(path, find).map_err(|error| Unknown::cannot_read("the mounts", error))
+}
+
 /// Has a filesystem give back the space of what was deleted, where it would otherwise wait for long.
 /// btrfs does so only at its next commit, up to half a minute later.
 pub fn release_deleted(path: &Text) -> io::Result<()> {

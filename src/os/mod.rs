@@ -32,7 +32,7 @@ pub use proc::{
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
 pub use threads::{has_threads, start_thread_pool};
-pub use users::{all_writers_append, processes, watches};
+pub use users::{all_writers_append, deleted_but_open, processes, watches};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())

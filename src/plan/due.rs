@@ -64,6 +64,9 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
         match claim.role {
             Role::Owned => Verdict::Due(Cause::Owned),
             Role::Emptied => Verdict::Due(Cause::Emptied),
+            Role::Trashed if input.selection.purges.is_some() && selected.has(id) => {
+                Verdict::Due(Cause::Purged)
+            }
             Role::Surplus => Verdict::Due(Cause::Oversized),
             Role::Leftover if !selected.is_forced(claim.node) => Verdict::Due(Cause::Leftover),
             _ if rule.is_off() && !overrules_off => Verdict::Off,

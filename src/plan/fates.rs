@@ -67,6 +67,11 @@ pub fn decide(
 ) -> Fates {
     let graph = input.graph;
     let first_guess = |node: NodeId| match (intents.of[node], intents.left_out[node]) {
+        (Intent::Keep(Reason::TooYoungForCeiling), _)
+            if obstacles.has_hold(node) && !input.selection.is_survey() =>
+        {
+            Fate::OwnHold
+        }
         (Intent::Keep(reason), _) => Fate::Kept(reason),
         _ if obstacles.has_hold(node) => Fate::OwnHold,
         (Intent::Delete(_) | Intent::InDoubt | Intent::PassedOver(_), Some(left_out)) => {

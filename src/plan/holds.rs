@@ -11,7 +11,7 @@ use super::kinds::Trash;
 use super::obstacles::Obstacles;
 use super::removal;
 use super::wishes::Wish;
-use crate::model::{Answered, Keeping, Kind, NodeId, Pending, all_answered};
+use crate::model::{Answered, ClaimId, Keeping, Kind, NodeId, Pending, all_answered};
 use crate::policy::Pattern;
 
 /// Settles which of several resources a holder needs, where any one would do. A container whose tag
@@ -79,7 +79,30 @@ pub fn find(
             .into_iter()
             .map(inspect),
     )?;
+    findings.extend(of_the_too_young(input, judgement)?);
     Ok(findings)
+}
+
+/// What is too young for a ceiling stays in any case. But a person who frees space had better hear that
+/// it is open in a process than that it will soon be old enough.
+fn of_the_too_young(input: Input, judgement: &Judgement) -> Result<Findings, Pending> {
+    let mut seen = Findings::default();
+    let is_too_young = |(id, claim): &(ClaimId, &Claim)| {
+        let verdict = judgement.verdicts[*id];
+        matches!(
+            verdict,
+            Verdict::Young { evictable: false } | Verdict::UnderCeiling { evictable: false }
+        ) && claim.role == Role::Match
+            && input.selection.weighs_sizes(input.rule(claim))
+            && input.selection.weighs_groups()
+    };
+    let too_young = input.graph.claims().filter(is_too_young);
+    all_answered::<(), ()>(too_young.map(|(_, claim)| input.kinds.inspect(claim.node, &mut seen)))?;
+    seen.holds.retain(|_, hold| hold.reason == Keeping::InUse);
+    Ok(Findings {
+        holds: seen.holds,
+        ..Findings::default()
+    })
 }
 
 /// The nearest resource around `node` that a rule keeps by being `"off"`, with that rule's claim.

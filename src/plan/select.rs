@@ -118,6 +118,9 @@ fn is_selected(
         selection.filters.is_empty()
             || selection.passes(&*input.kinds.placeholders(claim), if_missing)
     };
+    if let Some(purges) = &selection.purges {
+        return claim.role == Role::Trashed && purges.contains(&input.graph[claim.node].name);
+    }
     match claim.role {
         // What could not be read may hold anything that the filters do not rule out.
         Role::Match if input.graph.is_source(claim.node) => {
@@ -177,7 +180,10 @@ fn check_name(
     if taken.is_empty() {
         let may_exist = !nodes.is_empty() || input.kinds.is_there(name).answered()? != Ok(false);
         let is_unread = |rule: &RuleId| input.selection.has_rule(input.policy.rule(*rule));
-        let message = if may_exist {
+        let message = if input.fits(name).iter().any(|(fit, _)| *fit == Fit::Trashed) && !may_exist
+        {
+            format!("{text} is in the trash, and `lapse trash empty` purges it")
+        } else if may_exist {
             format!("{text} stays: it is there, but not among what this command selects")
         } else if input.graph.unread_rules().iter().any(is_unread) {
             format!("nothing is named {text} in what could be read")

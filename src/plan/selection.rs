@@ -21,6 +21,8 @@ pub struct Selection {
     pub free: Option<u64>,
     /// For `destroy`: the names to take. No names means all that is otherwise selected.
     pub destroy: Option<Vec<Name>>,
+    /// For `trash empty`: the names of what is in the trash and is to go now. Nothing else goes.
+    pub purges: Option<Arc<crate::model::HashSet<Text>>>,
     pub ignore_limits: bool,
     /// By the earlier rounds of this run.
     pub spent: Spent,
@@ -177,6 +179,11 @@ impl Selection {
         self.bound.as_ref()?.focus.as_ref()
     }
 
+    /// Whether it is a `destroy` or a `trash empty`.
+    pub fn is_for_particular_things(&self) -> bool {
+        self.destroy.is_some() || self.purges.is_some()
+    }
+
     pub fn is_survey(&self) -> bool {
         matches!(self.purpose, Purpose::Survey)
     }
@@ -191,7 +198,7 @@ impl Selection {
 
     /// Whether floors and ceilings are to be worked out.
     pub(super) fn weighs_groups(&self) -> bool {
-        self.destroy.is_none() && self.focus().is_none()
+        !self.is_for_particular_things() && self.focus().is_none()
     }
 
     /// Whether the filters let these values pass. `if_missing` is the answer for a placeholder with

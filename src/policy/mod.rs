@@ -55,6 +55,7 @@ pub struct Policy {
     pub rule_kinds: Vec<&'static str>,
     /// The value of each `var.x` and `env.X` that the policy uses.
     pub variables: BTreeMap<String, String>,
+    pub variables_digest: String,
     /// The variables that it declares or uses.
     pub variable_names: Vec<String>,
     /// What the policy says to no effect, in the order of its text. `validate` warns of these.

@@ -72,7 +72,7 @@ pub fn review(review: &Review, verbose: bool) -> String {
     if review.policy_diff.is_some() {
         let _ = writeln!(out, "**This change:** {}.\n", change_totals(review));
     }
-    let _ = writeln!(out, "**Plan:** {}.", totals(&review.hosts));
+    let _ = writeln!(out, "**Plan:** {}.", totals(&review.hosts, false));
     if let Some(refusal) = review.refusal() {
         let _ = writeln!(
             out,
@@ -98,12 +98,12 @@ pub fn review(review: &Review, verbose: bool) -> String {
                 "# {} as of {}: {}",
                 printable(name),
                 host.plan.at,
-                totals(std::slice::from_ref(host))
+                totals(std::slice::from_ref(host), false)
             )
         });
         heading
             .into_iter()
-            .chain(text_of(Rows::of_plan(&host.plan, limit, review.is_by_size)))
+            .chain(text_of(Rows::of_plan(&host.plan, limit, review)))
     });
     let rest = [
         (

@@ -11,6 +11,7 @@ pub mod metrics;
 pub mod progress;
 mod review;
 mod rows;
+pub mod scan;
 pub mod table;
 pub mod text;
 pub mod why;

@@ -1,9 +1,11 @@
 //! What came of each deletion, and of the run.
 
+use super::words::name_with_place;
 use super::{BOLD, GREEN, RED, YELLOW, paint};
 use crate::model::{
     CeilingKey, Disk, Measured, Outcome, Plan, Report, Resource, printable, show_bytes,
 };
+use crate::policy::show_age;
 
 /// `deleted container job-1`, or `skipped folder /a: why`.
 pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
@@ -12,7 +14,31 @@ pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
         Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_) => YELLOW,
         Outcome::Failed(_) => RED.bold(),
     };
-    line(paint(colour, outcome.word()), resource, outcome.why())
+    let verb = resource
+        .notes
+        .as_ref()
+        .and_then(|notes| notes.verb)
+        .filter(|_| outcome.frees());
+    line(
+        paint(colour, verb.unwrap_or(outcome.word())),
+        resource,
+        outcome.why(),
+    )
+}
+
+/// One line of a pick list, no wider than `room`.
+pub fn choice(plan: &Plan, resource: &Resource, room: usize) -> String {
+    let age = resource
+        .since
+        .map(|since| show_age(plan.at.since(since)))
+        .unwrap_or_default();
+    let bytes = resource.bytes.map(show_bytes).unwrap_or_default();
+    let start = format!("{bytes:>9} {age:>5}  {} ", resource.kind().word());
+    let name = super::scan::cut_start(
+        &printable(name_with_place(resource)),
+        room.saturating_sub(start.len()),
+    );
+    start + &name
 }
 
 pub fn unknown(resource: &Resource) -> String {
@@ -41,7 +67,7 @@ fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
 /// `Free space on /srv: 1.2 GB → 5.0 GB.`, for each filesystem that has a ceiling.
 pub fn free_space(plan: &Plan, report: &Report) -> Vec<String> {
     let line = |(disk, Measured { before, after }): (&Disk, &Measured)| {
-        let label = printable(&disk.pool.label);
+        let label = printable(disk.name());
         let Ok(after) = after else {
             return format!(
                 "Free space on {label}: {} before, and unknown now.",

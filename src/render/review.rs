@@ -11,6 +11,8 @@ pub struct Review {
     pub policy_diff: Option<String>,
     /// With `--at`.
     pub another_time: bool,
+    /// The run is about particular things, so all else is left out.
+    pub is_narrow: bool,
     /// With `--sort size`.
     pub is_by_size: bool,
 }

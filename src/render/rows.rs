@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::review::{Change, HostPlan};
-use super::words::{name_with_place, quiet_counts, quiet_word, why, with_bytes};
+use super::review::{Change, HostPlan, Review};
+use super::words::{IN_THE_TRASH, name_with_place, quiet_word, totals_of, why, with_bytes};
 use crate::model::{
-    CeilingKey, HashMap, Plan, Resource, RuleId, SOURCE, Text, Unit, below, counted, printable,
-    show_bytes,
+    Ceiling, CeilingKey, Disk, HashMap, Plan, Resource, SOURCE, Text, Unit, below, counted,
+    printable, show_bytes,
 };
 use crate::policy::show_age;
 
@@ -95,7 +95,12 @@ impl<'a> Rows<'a> {
     }
 
     /// One section for each rule, in the order of their first deletions or of their sizes.
-    pub fn of_plan(plan: &'a Plan, limit: Option<usize>, is_by_size: bool) -> Vec<Line> {
+    pub fn of_plan(plan: &'a Plan, limit: Option<usize>, review: &Review) -> Vec<Line> {
+        let Review {
+            is_by_size,
+            is_narrow,
+            ..
+        } = *review;
         let mut rows = Self {
             is_by_size,
             ..Self::new(plan, limit)
@@ -131,6 +136,12 @@ impl<'a> Rows<'a> {
         if is_by_size {
             sections.sort_by_cached_key(|(_, members)| Reverse(rows.bytes(members)));
         }
+        if is_narrow {
+            for (_, members) in &mut sections {
+                members.retain(|index| quiet_word(&plan.resources[*index]).is_none());
+            }
+            sections.retain(|(_, members)| !members.is_empty());
+        }
         for (rule, members) in sections {
             let summary = &plan.rules[rule as usize];
             rows.lines.push(Line::Heading {
@@ -150,8 +161,14 @@ impl<'a> Rows<'a> {
                 rows.lines.push(Line::Note(note.into()));
             }
             rows.section(members, true);
-            rows.ceilings(rule);
+            rows.ceilings(
+                plan.ceilings
+                    .iter()
+                    .filter(|it| it.rule == rule && it.device.is_none())
+                    .collect(),
+            );
         }
+        plan.disks.iter().for_each(|disk| rows.disk(disk));
         rows.aligned()
     }
 
@@ -168,8 +185,57 @@ impl<'a> Rows<'a> {
         rows.aligned()
     }
 
+    /// A ceiling that several rules share is shown once.
+    fn disk(&mut self, disk: &Disk) {
+        let on_it = self
+            .plan
+            .ceilings
+            .iter()
+            .filter(|it| it.device == Some(disk.pool.space.device));
+        let mut ceilings: Vec<&Ceiling> = on_it.collect();
+        ceilings.sort_by_key(|it| (it.key, it.target));
+        ceilings.dedup_by_key(|it| (it.key, it.target));
+        self.lines.push(Line::Heading {
+            title: printable(format_args!("filesystem {}", disk.name())),
+            note: String::new(),
+        });
+        self.ceilings(ceilings);
+    }
+
+    /// A rule's subtotal, and a line for its trash.
+    fn subtotal(&self, members: &[usize]) -> Vec<Line> {
+        let is_kept_in_trash = |resource: &&Resource| quiet_word(resource) == Some(IN_THE_TRASH);
+        let (trash, rest): (Vec<&Resource>, Vec<&Resource>) =
+            self.with_their_units(members).partition(is_kept_in_trash);
+        let mut notes = Vec::from_iter((!rest.is_empty()).then(|| totals_of(&rest)));
+        if !trash.is_empty() {
+            let count = with_bytes(
+                format!("{} {IN_THE_TRASH}", trash.len()),
+                trash.iter().filter_map(|it| it.bytes).sum(),
+            );
+            let next = trash.iter().filter_map(|it| super::why::due(it)).min();
+            notes.push(
+                count
+                    + &next
+                        .map(|due| {
+                            format!(
+                                ", to be purged in {} or later",
+                                show_age(due.since(self.plan.at))
+                            )
+                        })
+                        .unwrap_or_default(),
+            );
+        }
+        notes.into_iter().map(Line::Note).collect()
+    }
+
     fn section(&mut self, mut members: Vec<usize>, count_the_quiet: bool) {
         let resources = &self.plan.resources;
+        let subtotal = if count_the_quiet {
+            self.subtotal(&members)
+        } else {
+            Vec::new()
+        };
         let mut take = |is: &dyn Fn(&Resource) -> bool| {
             members
                 .extract_if(.., |index| is(&resources[*index]))
@@ -184,12 +250,10 @@ impl<'a> Rows<'a> {
         self.list(going, self.limit, "to delete");
         self.list(members, half, if count_the_quiet { "held" } else { "kept" });
         self.list(unknown, half, "unknown");
-        let counts = quiet_counts(self.with_their_units(&quiet));
         if self.is_by_size {
             self.list(quiet, half, "not due");
-        } else if !counts.is_empty() {
-            self.lines.push(Line::Note(counts.join(", ")));
         }
+        self.lines.extend(subtotal);
     }
 
     /// These resources, and the rest of each unit that one of them stands for.
@@ -268,13 +332,13 @@ impl<'a> Rows<'a> {
             members.select_nth_unstable_by_key(limit, rank);
             rest = members.split_off(limit);
         }
-        members.sort_by_key(|index| {
-            (
-                resources[*index].step(),
-                quiet_word(&resources[*index]),
-                *index,
-            )
-        });
+        // `app.log.2` comes before `app.log.10`.
+        let names: HashMap<usize, String> = members
+            .iter()
+            .map(|index| (*index, resources[*index].name.to_string()))
+            .collect();
+        members.sort_by(|a, b| natord::compare(&names[a], &names[b]).then(a.cmp(b)));
+        members.sort_by_key(|index| (resources[*index].step(), quiet_word(&resources[*index])));
         if self.is_by_size {
             members.sort_by_cached_key(|index| Reverse(self.bytes(&[*index])));
         }
@@ -337,13 +401,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    fn ceilings(&mut self, rule: RuleId) {
-        let mut ceilings: Vec<_> = self
-            .plan
-            .ceilings
-            .iter()
-            .filter(|ceiling| ceiling.rule == rule)
-            .collect();
+    fn ceilings(&mut self, mut ceilings: Vec<&Ceiling>) {
         let all = ceilings.len();
         if let Some(limit) = self.limit
             && all > 3
@@ -360,6 +418,7 @@ impl<'a> Rows<'a> {
             let scope = ceiling
                 .scope
                 .as_ref()
+                .filter(|_| ceiling.device.is_none())
                 .map(|scope| format!(" for {}", printable(scope)))
                 .unwrap_or_default();
             let verdict = match ceiling.met {

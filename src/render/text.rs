@@ -81,12 +81,9 @@ pub fn review(review: &Review, verbose: bool) -> String {
                 host.plan.at
             );
         }
-        write_lines(
-            &mut out,
-            Rows::of_plan(&host.plan, limit, review.is_by_size),
-        );
+        write_lines(&mut out, Rows::of_plan(&host.plan, limit, review));
         if is_fleet {
-            let _ = writeln!(out, "  {}.", totals(std::slice::from_ref(host)));
+            let _ = writeln!(out, "  {}.", totals(std::slice::from_ref(host), false));
         }
         out.push('\n');
     }
@@ -108,6 +105,11 @@ pub fn summary(review: &Review) -> String {
             change_totals(review)
         );
     }
-    let _ = writeln!(out, "{} {}.", paint(BOLD, title), totals(&review.hosts));
+    let _ = writeln!(
+        out,
+        "{} {}.",
+        paint(BOLD, title),
+        totals(&review.hosts, review.is_narrow)
+    );
     out
 }

@@ -53,7 +53,15 @@ pub fn why(resource: &Resource) -> String {
     } else {
         resource.decision.reason()
     };
-    let word = reason.replace('-', " ");
+    let origin = resource
+        .notes
+        .as_ref()
+        .and_then(|notes| notes.origin.as_ref());
+    let word = match origin {
+        Some(origin) if quiet_word(resource).is_some() => format!("in the trash, from {origin}"),
+        Some(origin) => format!("{}, from {origin}", reason.replace('-', " ")),
+        None => reason.replace('-', " "),
+    };
     let detail = detail(resource);
     if detail.is_empty() {
         return word;
@@ -62,9 +70,15 @@ pub fn why(resource: &Resource) -> String {
     format!("{word}{separator} {detail}")
 }
 
+pub const IN_THE_TRASH: &str = "in the trash";
+
 /// A resource that is not due is "quiet": views count it under this word instead of listing it.
 pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
     match resource.decision {
+        Decision::Keep {
+            reason: Keeping::Young | Keeping::Off,
+            ..
+        } if resource.is_in_trash() => Some(IN_THE_TRASH),
         Decision::Keep {
             reason: Keeping::Young,
             ..
@@ -106,13 +120,19 @@ pub fn with_bytes(text: String, bytes: u64) -> String {
 }
 
 /// `2 to delete (1.2 GB), 2 held, 1 unknown, 12 younger`.
-pub fn totals(hosts: &[HostPlan]) -> String {
-    let all = || {
-        hosts
-            .iter()
-            .flat_map(|host| host.plan.listed())
-            .map(|(_, resource)| resource)
-    };
+pub fn totals(hosts: &[HostPlan], is_narrow: bool) -> String {
+    let all = hosts
+        .iter()
+        .flat_map(|host| host.plan.listed())
+        .map(|(_, resource)| resource);
+    totals_of(
+        &all.filter(|resource| !is_narrow || quiet_word(resource).is_none())
+            .collect::<Vec<_>>(),
+    )
+}
+
+pub fn totals_of(resources: &[&Resource]) -> String {
+    let all = || resources.iter().copied();
     let count = |is: fn(&Resource) -> bool| all().filter(|resource| is(resource)).count();
     let deletions = match count(Resource::goes) {
         0 => "nothing to delete".into(),

@@ -7,7 +7,7 @@ use petgraph::graph::DiGraph;
 
 use crate::harness::REPOSITORY;
 
-const MAY_USE: [(&str, &[&str]); 10] = [
+const MAY_USE: [(&str, &[&str]); 11] = [
     ("model", &[]),
     ("policy", &["model"]),
     ("plan", &["model", "policy"]),
@@ -15,6 +15,7 @@ const MAY_USE: [(&str, &[&str]); 10] = [
     ("state", &["model"]),
     ("os", &["model", "policy"]),
     ("kinds", &["model", "policy", "plan", "os", "state"]),
+    ("scan", &["model", "policy", "os", "kinds"]),
     ("observe", &["model", "plan", "os", "kinds"]),
     (
         "apply",
@@ -23,7 +24,7 @@ const MAY_USE: [(&str, &[&str]); 10] = [
     (
         "cli",
         &[
-            "model", "policy", "plan", "render", "os", "state", "kinds", "observe", "apply",
+            "model", "policy", "plan", "render", "os", "state", "kinds", "observe", "apply", "scan",
         ],
     ),
 ];

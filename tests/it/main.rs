@@ -23,6 +23,7 @@ mod policy;
 mod quarantine;
 mod records;
 mod review;
+mod scan;
 mod units;
 mod watch;
 mod worktrees;

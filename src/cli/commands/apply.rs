@@ -35,6 +35,9 @@ pub fn run(common: &Common, console: &Console, args: ApplyArgs) -> Ending {
     let lock = (!args.confirm.dry_run).then(|| args.confirm.lock_timeout.unwrap_or_default());
     let mut sweep = Sweep::plan(&session, console, selection, lock, saved.as_ref())
         .inspect_err(note_failure)?;
+    if args.interactive {
+        sweep.let_pick(console).inspect_err(note_failure)?;
+    }
     sweep.review.is_by_size = args.incident.sort == Order::Size;
     let exit = sweep
         .carry_out(console, args.confirm, || ())

@@ -59,12 +59,15 @@ fn show(
     args: &PlanArgs,
     metrics: &mut Metrics,
 ) -> Result<Review, Failure> {
-    let session = args
+    let mut session = args
         .snapshot
         .is_empty()
         .then(|| Session::open(common, console))
         .transpose()?;
     session.iter().for_each(|session| metrics.describe(session));
+    if let Some(session) = session.as_mut().filter(|_| args.include_off) {
+        select::turn_on(&mut session.rulebook.policy, &args.select)?;
+    }
     let sources = match &session {
         Some(session) => session.sources.clone(),
         None => session::read_sources(common)?,
@@ -80,6 +83,7 @@ fn show(
             .as_ref()
             .map(|other| policy_diff(other, &sources.files)),
         another_time: args.at.is_some(),
+        is_narrow: false,
         is_by_size: args.incident.sort == Order::Size,
     };
 
@@ -130,7 +134,10 @@ fn show(
             );
         }
         let surroundings = snapshot.surroundings(session::surroundings(common, &sources));
-        let rulebook = session::parse(common, console, &sources, &surroundings)?;
+        let mut rulebook = session::parse(common, console, &sources, &surroundings)?;
+        if args.include_off {
+            select::turn_on(&mut rulebook.policy, &args.select)?;
+        }
         let zone = snapshot.zone();
         let site = Site {
             name: Some(snapshot.host),

@@ -1,31 +1,40 @@
 //! `lapse restore`.
 
 use std::ffi::OsStr;
+use std::path::Path;
 use std::time::Duration;
 
 use crate::cli::args::Common;
 use crate::cli::console::Console;
 use crate::cli::failure::{Cause, Failure};
-use crate::cli::session::Session;
+use crate::cli::session::{Quarantined, Session};
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::records::undo::Removed;
 use crate::kinds::{files, records};
-use crate::model::{Text, Warning, below, parent_of};
+use crate::model::{Text, Warning, below, last_part, parent_of};
 use crate::os::now;
+use crate::plan::Name;
 
 /// A sweep must not purge what is being brought back.
 const LOCK_WAIT: Duration = Duration::from_secs(60);
 
-pub fn run(common: &Common, console: &Console, name: Option<&OsStr>, run: Option<&str>) -> Ending {
+pub fn run(
+    common: &Common,
+    console: &Console,
+    name: Option<&OsStr>,
+    run: Option<&str>,
+    to: Option<&Path>,
+) -> Ending {
+    let to = to
+        .map(|to| match to.canonicalize() {
+            Ok(real) if real.is_dir() => Ok(Text::of_path(real)),
+            _ => Err(Failure::NotAFolder { path: to.into() }),
+        })
+        .transpose()?;
     let session = Session::open(common, console)?;
     let _lock = session.lock(LOCK_WAIT)?;
-    let mut results = paths(
-        &session,
-        console,
-        name.map(select::resolve_path).as_ref(),
-        run,
-    );
-    if results.is_empty() || name.is_none() {
+    let mut results = paths(&session, console, name.map(select::name), run, to.as_ref())?;
+    if to.is_none() && (results.is_empty() || name.is_none()) {
         results.extend(entries(&session, name.map(Text::of_path).as_ref(), run)?);
     }
     if results.is_empty() {
@@ -70,7 +79,27 @@ struct InsideTrashedFolder {
     folder: Text,
 }
 
-fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<&str>) -> Results {
+/// The items to bring back. Of several copies of one path, that is the latest.
+fn chosen(mut items: Vec<Quarantined>, named: Option<&Quarantined>) -> Vec<Quarantined> {
+    if let Some(named) = named {
+        // What the same run took out of the named folder comes back with it.
+        let was_inside = |it: &Quarantined| {
+            below(&it.origin, &named.origin).is_some() && it.item.label.run == named.item.label.run
+        };
+        items.retain(|it| it.item.entry.path == named.item.entry.path || was_inside(it));
+    }
+    items.dedup_by(|later, first| later.origin == first.origin);
+    items
+}
+
+fn paths(
+    session: &Session,
+    console: &Console,
+    name: Option<Name>,
+    run: Option<&str>,
+    to: Option<&Text>,
+) -> Result<Results, Failure> {
+    let path = name.as_ref().and_then(|name| name.path.as_ref());
     // A worktree's trash is beside it, which only the state would otherwise tell.
     let has_worktrees = !session.rulebook.settings.files.repositories.is_empty();
     let beside = path
@@ -78,42 +107,59 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
         .filter(|_| has_worktrees)
         .map(Text::from);
     let mut items = session.trashed(console, beside.as_ref());
-    items.retain(|(.., item)| run.is_none_or(|run| item.label.run == run));
-    // A folder sorts before its contents. Of several copies of one path the latest comes first, and
-    // only it is restored.
-    items.sort_by(|a, b| a.0.cmp(&b.0).then(b.2.label.at.cmp(&a.2.label.at)));
+    items.retain(|it| run.is_none_or(|run| it.item.label.run == run));
+
+    let named = name
+        .as_ref()
+        .map(|name| select::named_in_trash(items.clone(), name))
+        .transpose()?;
+    if let Some((path, [])) = path.zip(named.as_deref()) {
+        let around = items.iter().find(|it| below(path, &it.origin).is_some());
+        let refusal = |it: &Quarantined| {
+            (
+                path.clone(),
+                Err(InsideTrashedFolder {
+                    folder: it.origin.clone(),
+                }
+                .into()),
+            )
+        };
+        return Ok(around.map(refusal).into_iter().collect());
+    }
+
     let mut results = Results::new();
-    // The named path once it is restored, and the run that had removed it.
-    let mut named_run = None;
-    for (origin, folder, item) in &items {
-        let is_named = path.is_none_or(|path| path == origin || *path == item.entry.path);
-        // What the same run took out of the named folder comes back with it.
-        let was_inside = named_run.is_some_and(|(top, run): (&Text, _)| {
-            below(origin, top).is_some() && run == &item.label.run
-        });
-        if (is_named || was_inside) && results.last().is_none_or(|(last, _)| last != origin) {
-            let result = files::io::restore(folder, item, &session.providers.local.touched)
-                .map_err(Cause::from);
-            if named_run.is_none() && path.is_some() && result.is_ok() {
-                named_run = Some((origin, &item.label.run));
-            }
-            results.push((origin.clone(), result));
-        }
-    }
-    if results.is_empty()
-        && let Some(path) = path
-        && let Some((folder, ..)) = items
-            .iter()
-            .find(|(folder, ..)| below(path, folder).is_some())
+    // The latest item that is in no other, where it was put, and whether that worked.
+    let mut outer: Option<(Text, Text, bool)> = None;
+    for Quarantined {
+        origin,
+        folder,
+        item,
+    } in chosen(items, named.as_ref().and_then(|named| named.first()))
     {
-        results.push((
-            path.clone(),
-            Err(InsideTrashedFolder {
-                folder: folder.clone(),
-            }
-            .into()),
-        ));
+        let inner = outer
+            .as_ref()
+            .and_then(|(was, is, is_back)| Some((is.join(below(&origin, was)?), *is_back)));
+        let place = match (&inner, to) {
+            (Some((_, false)), _) if name.is_some() => continue,
+            (Some((place, _)), _) => place.clone(),
+            (None, Some(to)) => to.join(last_part(&origin)),
+            (None, None) => origin.clone(),
+        };
+        let top = to.unwrap_or(&folder);
+        let result = files::io::restore(
+            &folder,
+            &item,
+            (top, &place),
+            &session.providers.local.touched,
+        );
+        let result =
+            result.map(|warnings| warnings.iter().for_each(|warning| console.warn(warning)));
+        if inner.is_none() {
+            outer = Some((origin, place.clone(), result.is_ok()));
+        }
+        results.push((place, result.map_err(Cause::from)));
     }
+
     let back: Vec<_> = results
         .iter()
         .filter(|(_, result)| result.is_ok())
@@ -127,7 +173,7 @@ fn paths(session: &Session, console: &Console, path: Option<&Text>, run: Option<
             error,
         ));
     }
-    results
+    Ok(results)
 }
 
 fn entries(session: &Session, id: Option<&Text>, run: Option<&str>) -> Result<Results, Failure> {

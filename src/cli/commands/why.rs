@@ -10,18 +10,15 @@ use crate::cli::session::Session;
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::{Inventory, Planned};
 use crate::model::{Plan, Resource, SOURCE, Text, printable};
-use crate::plan::{Fit, Name, Purpose, Selection};
+use crate::plan::{Fit, Purpose, Selection};
 use crate::render::{json, progress, why};
 
 pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -> Ending {
     let session = Session::open(common, console)?;
     let text = Text::of_path(given);
-    let name = Name {
-        text: text.clone(),
-        path: Some(select::resolve_path(given)),
-    };
+    let name = select::name(given);
     let selection = Selection {
-        purpose: Purpose::Explain(name),
+        purpose: Purpose::Explain(name.clone()),
         ..select::selection(&session.rulebook.policy, select)?
     };
     let Planned {
@@ -61,17 +58,38 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
         console.aside(&(progress::unknown(source) + "\n"));
     }
 
+    // A history that cannot be read only has nothing to add.
+    let is_there = name
+        .path
+        .as_ref()
+        .is_some_and(|path| path.path().symlink_metadata().is_ok());
+    let rows = (is_unmatched && !is_there)
+        .then(|| session.providers.local.state.history().ok())
+        .flatten();
+    let removal = rows.and_then(|rows| super::history::last_removal(rows, &name));
     if console.is_json() {
         console.json(&json!({
             "format_version": json::FORMAT_VERSION,
             "name": text.to_string(),
             "matched": !is_unmatched && found.iter().any(|index| plan.resources[*index].is_listed()),
+            "removed": removal.as_ref().map(super::history::as_json),
             "near_misses": near_misses.iter().map(|(rule, why)| json!({ "rule": plan.address(*rule), "detail": why })).collect::<Vec<_>>(),
             "resources": found.iter().map(|index| as_json(&plan, *index)).collect::<Vec<_>>(),
         }));
     } else {
         let mut paragraphs = Vec::new();
-        if is_unmatched {
+        if let Some(row) = &removal {
+            let ago = crate::policy::show_age(plan.at.since(row.at));
+            let line = format!(
+                "lapse {} {} {} {ago} ago, at {}.",
+                row.outcome, row.kind, row.name, row.at
+            );
+            let more = format!(
+                "The rule was {}, the reason {} and the run {}.",
+                row.rule, row.reason, row.run
+            );
+            paragraphs.push(format!("{}\n{}\n", printable(line), printable(more)));
+        } else if is_unmatched {
             let rule = if unread.is_empty() {
                 "No rule"
             } else {

@@ -8,5 +8,5 @@ pub mod readings;
 
 pub use graph::{Nodes, Ticket};
 pub use io::Io;
-pub use keys::{DOCKER, EngineSettings, Settings, is_about_docker};
+pub use keys::{DOCKER, Settings, is_about_docker};
 pub use readings::{Answer, Question};

@@ -200,6 +200,10 @@ pub struct Layer {
 pub struct CacheRecord {
     pub id: String,
     pub parents: Vec<String>,
+    /// The start of the step that made it, as BuildKit words that. A snapshot leaves it out, since a
+    /// command may hold a secret.
+    #[serde(skip)]
+    pub description: String,
     pub in_use: bool,
     /// Zero where the engine says that an image shares the data.
     pub bytes: u64,

@@ -20,7 +20,7 @@ struct Stored {
     policy: Option<String>,
     until: Option<i64>,
     #[serde(default)]
-    worktrees: Vec<Text>,
+    worktrees: Vec<(Text, Text)>,
 }
 
 pub fn encode(label: TrashLabel) -> serde_json::Result<Vec<u8>> {

@@ -8,9 +8,11 @@ mod label;
 pub mod readings;
 mod uses;
 
+pub use graph::is_rotated;
 pub use graph::{
     Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own, pool_at,
 };
 pub use io::Io;
 pub use keys::{FOLDER, Settings};
 pub use readings::{Answer, Question};
+pub use uses::{Uses, within};

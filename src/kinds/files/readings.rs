@@ -41,6 +41,8 @@ questions! {
     Trash { folder: Text } -> self::Trash;
     /// Of the filesystem that the path is on, or would be on.
     Space { path: Text } -> crate::model::Space;
+    /// Where that filesystem is mounted.
+    MountPoint { path: Text } -> Text;
     /// What a log has beyond its last `keep` bytes.
     Surplus { path: Text, keep: u64 } -> self::Surplus;
     /// The logs that earlier runs have trimmed.
@@ -75,6 +77,7 @@ impl Questions for Question {
             | Self::Find(_)
             | Self::Restored(_)
             | Self::Trimmed(_)
+            | Self::MountPoint(_)
             | Self::GitRoot(_)
             | Self::Trashes(_)
             | Self::Unfinished(_) => Speed::Quick,
@@ -96,6 +99,7 @@ impl Questions for Question {
             | Self::Listing(_)
             | Self::Trash(_)
             | Self::Trashes(_)
+            | Self::MountPoint(_)
             | Self::Unfinished(_) => Lifetime::Run,
             Self::Tree(_) => Lifetime::Checked,
             Self::Owned(_)
@@ -468,8 +472,9 @@ pub struct TrashLabel {
     pub at: Time,
     /// The policy that put it there, and when that policy would purge it.
     pub promise: Option<(String, Time)>,
-    /// The `.git` files, as paths from it, whose entries in their repositories lie beside it.
-    pub worktrees: Vec<Text>,
+    /// The `.git` files, as paths from it, whose entries in their repositories lie beside it. Each
+    /// has the commit that was checked out.
+    pub worktrees: Vec<(Text, Text)>,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

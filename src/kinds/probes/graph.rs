@@ -48,6 +48,15 @@ pub fn said(probe: &Probe, run: &Invocation, answer: bool) -> Said {
     })
 }
 
+/// A probe's answer that keeps nothing, in words.
+pub fn denied_by(probe: &Probe, values: &dyn Values) -> Reading<String> {
+    let answer = if probe.tries.keeping { "no" } else { "yes" };
+    Ok(format!(
+        "`{}` said {answer}",
+        probe.command.render(values)?.shown()
+    ))
+}
+
 /// Whether deleting a folder would lose work in git.
 pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
     let values = Box::new(crate::policy::Captures::new());
@@ -349,6 +358,30 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn pool(&self, _: View<'_, 'a>, _: NodeId) -> Asked<Option<Pool>> {
         no_resource()
+    }
+
+    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+        let values = &*view.kinds.placeholders(claim);
+        Ok(match &self.0.tests[condition.test] {
+            Test::Path(place) => format!("nothing stays at {}", place.render(values)?),
+            Test::LinkedFrom(place) => format!("not linked from {}", place.render(values)?),
+            Test::Pid(pid) => format!("no process {} lives", pid.render(values)?),
+            Test::PidFile(place) => format!("no live pid in {}", place.render(values)?),
+            Test::Lock(place) => format!("{} is not locked", place.render(values)?),
+            Test::GitUnsaved => "no unsaved git work".into(),
+            Test::GitTracked => "not tracked by git".into(),
+            Test::Value { value, .. } => {
+                format!(
+                    "{} is `{}`",
+                    value.placeholders().next().unwrap_or("its value"),
+                    value.render(values)?
+                )
+            }
+            Test::ListedIn { list, not, .. } => {
+                format!("{}listed in {}", if *not { "" } else { "not " }, list.name)
+            }
+            Test::Command(probe) => denied_by(probe, values)?,
+        })
     }
 
     fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {

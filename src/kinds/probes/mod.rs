@@ -5,7 +5,7 @@ pub mod io;
 mod keys;
 pub mod readings;
 
-pub use graph::{Nodes, find_process, said, unsaved_in};
+pub use graph::{Nodes, denied_by, find_process, said, unsaved_in};
 pub use io::Io;
 pub use keys::Settings;
 pub use readings::{Answer, Question};

@@ -83,6 +83,8 @@ pub struct Worktree {
     pub path: Text,
     /// `HEAD` if it is detached.
     pub branch: Text,
+    /// When it last had a commit or changed its branch, neither of which need touch its files.
+    pub moved: Option<Time>,
 }
 
 /// The folder in which a repository keeps one linked worktree's HEAD and index.
@@ -90,12 +92,15 @@ pub struct Worktree {
 pub struct WorktreeEntry {
     /// With links resolved.
     pub folder: Text,
+    /// What its worktree has checked out. Empty before the first commit.
+    pub commit: Text,
     /// Why it must outlast its worktree.
     pub needed_for: Option<String>,
 }
 
-/// A resource that has changed has another key, and so waits anew.
-pub fn due_key(identity: &Identity, version: &Version) -> Text {
+/// A resource that has changed has another key, and so waits anew. So does one that is judged with
+/// other `variables`, which is their digest.
+pub fn due_key(variables: &str, identity: &Identity, version: &Version) -> Text {
     let version = match version {
         Version::None => Text::default(),
         Version::Time(time) => time.nanos().to_string().into(),
@@ -104,6 +109,7 @@ pub fn due_key(identity: &Identity, version: &Version) -> Text {
     let endpoint = identity.endpoint.as_deref().map_or("", String::as_str);
     let serial = identity.serial.to_string();
     let parts = [
+        variables.as_bytes(),
         identity.kind.word().as_bytes(),
         endpoint.as_bytes(),
         &identity.alias,

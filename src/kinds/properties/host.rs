@@ -379,6 +379,7 @@ impl Host {
             }),
             Question::Space(_) => Answer::Space(self.space()),
             Question::Trimmed(_) => Answer::Trimmed(Vec::new()),
+            Question::MountPoint(_) => Answer::MountPoint("/".into()),
             Question::Restored(_) => Answer::Restored(Vec::new()),
             Question::Unfinished(_) => Answer::Unfinished(Vec::new()),
             other => panic!("the made-up policies have no reason to ask {other:?}"),

@@ -132,6 +132,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+        unreachable!("the family has no condition `{}`", condition.key)
+    }
+
     fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {
         Notes::default()
     }

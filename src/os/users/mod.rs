@@ -2,6 +2,7 @@
 //!
 //! Nothing here looks a name up on a share, so a mount that hangs does not hang the survey.
 
+mod deleted;
 mod descriptors;
 mod mounted;
 mod scripts;
@@ -13,6 +14,7 @@ mod writers;
 use std::fs;
 use std::io::{self, ErrorKind};
 
+pub use deleted::deleted_but_open;
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 pub use watches::watches;
 pub use writers::all_writers_append;

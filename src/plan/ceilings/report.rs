@@ -176,6 +176,7 @@ fn obscured(graph: &Graph, queue: &Queue, tally: &Tally, resources: &[Resource])
 fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Resource]) -> String {
     let graph = facts.input.graph;
     let mut by_reason: BTreeMap<&str, Vec<&Resource>> = BTreeMap::new();
+    let mut details = HashMap::default();
     let resource_of = |member: &ClaimId| &resources[graph[*member].node.index()];
     let keeps_its_place = |member: &ClaimId| {
         let resource = resource_of(member);
@@ -206,6 +207,19 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             continue;
         } else if resource.is_unknown() {
             resource.decision.action()
+        } else if facts
+            .obstacles
+            .hold(graph[*member].node)
+            .is_some_and(|hold| hold.reason == Keeping::InUse)
+        {
+            details.insert(
+                &resource.name,
+                facts
+                    .obstacles
+                    .hold(graph[*member].node)
+                    .map(|hold| &hold.detail),
+            );
+            Keeping::InUse.word()
         } else if matches!(
             verdict,
             Verdict::Young { evictable: false } | Verdict::UnderCeiling { evictable: false }
@@ -227,7 +241,10 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             .iter()
             .rev()
             .max_by_key(|resource| resource.bytes)
-            .map(|resource| resource.name.to_string());
+            .map(|resource| match details.get(&resource.name) {
+                Some(Some(detail)) => format!("{}: {detail}", resource.name),
+                _ => resource.name.to_string(),
+            });
         let more = if staying.len() > 1 { ", …" } else { "" };
         format!(
             "{} {reason} ({}{more})",

@@ -26,6 +26,7 @@ pub fn disks(
         };
         let new = || Disk {
             pool: pool.clone(),
+            mount_point: None,
             goals: Vec::new(),
             evictions: Vec::new(),
         };

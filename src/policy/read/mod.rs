@@ -190,6 +190,7 @@ fn read<'a>(
         guard,
         rules,
         rule_kinds: reader.language.rules.iter().map(|kind| kind.word).collect(),
+        variables_digest: crate::model::value_digest(&serde_json::json!(variables)).to_string(),
         variables,
         variable_names,
         remarks,

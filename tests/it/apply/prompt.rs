@@ -188,3 +188,25 @@ fn a_probe_that_breaks_during_the_prompt_leaves_the_run_incomplete() {
     terminal.answer("y\n", 3);
     assert_eq!(world.left("jobs"), ["a"]);
 }
+
+#[test]
+fn what_is_unpicked_stays_and_holds_what_it_needs() {
+    let world = old_jobs(
+        &["a", "b"],
+        "[files.data]\npaths = 'jobs/*/sub/data'\nretention = '1d'",
+    );
+    let mut terminal = Terminal::start(&world, "apply --interactive");
+    wait_for("the list", || terminal.screen().contains("b/sub/data"));
+    // The second line is the file in `a`.
+    terminal.master.write_all(b"j \r").unwrap();
+    wait_for("the prompt", || {
+        terminal.screen().trim_end().ends_with("[y/N]")
+    });
+    terminal.master.write_all(b"y\n").unwrap();
+    assert_eq!(terminal.lapse.finish(), Some(0));
+    assert_eq!(world.left("jobs"), ["a"]);
+    world
+        .lapse("apply --interactive")
+        .exits(1)
+        .says("needs a terminal");
+}

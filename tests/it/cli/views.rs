@@ -84,3 +84,53 @@ fn no_name_breaks_out_of_a_graph() {
         "{mermaid}"
     );
 }
+
+#[test]
+fn a_newcomer_reads_subtotals_natural_order_evidence_and_one_line_for_a_disk() {
+    let world = World::new();
+    if !crate::budget::scratch_disk(&world, "disk", 20) {
+        return;
+    }
+    for (name, days) in [("app.log", 0), ("app.log.2", 40), ("app.log.10", 48)] {
+        crate::budget::weighty(&world, &format!("disk/logs/{name}"), 2, days);
+    }
+    world.sh("touch -d '5 min ago' disk/logs/app.log");
+    world.folder("disk/boxes/dead", 3);
+    world.folder("disk/boxes/odd", 3);
+    let _writer = world.process("exec 3>> disk/logs/app.log; echo; exec sleep 600");
+    world.policy(
+        r#"[guard]
+        allow = 'hidden-processes'
+        [logs.app]
+        paths = 'disk/logs/*'
+        min_free = '99%'
+        [files.none]
+        paths = 'disk/*.tmp'
+        min_free = '99%'
+        [folders.boxes]
+        paths = 'disk/boxes/*'
+        retention = 'immediate'
+        keep_if = [{ pid_file = '{path}/pid' }, { command = ['sh', 'probe', '{name}'] }]"#,
+    );
+    world.write("probe", "test $1 = dead && exit 1; printf 'error: the token has expired\\nSee --help.\\n' >&2; exit 2");
+    let pid = regex::Regex::new(r"process \d+").unwrap();
+    let shown = |args: &str| {
+        let output = world.lapse(args);
+        pid.replace_all(
+            &(output.stdout + &output.stderr).replace(world.root.to_str().unwrap(), ""),
+            "process N",
+        )
+        .into_owned()
+    };
+    let packed = |text: String| {
+        regex::Regex::new(" {3,}")
+            .unwrap()
+            .replace_all(&text, "   ")
+            .into_owned()
+    };
+    insta::assert_snapshot!("newcomer_plan", packed(shown("plan")));
+    insta::assert_snapshot!(
+        "newcomer_destroy",
+        packed(shown("destroy boxes dead --dry-run"))
+    );
+}

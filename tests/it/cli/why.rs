@@ -120,3 +120,36 @@ fn it_names_the_key_that_leaves_out_what_a_pattern_fits() {
         .lapse(&format!("why {}", docker.volume("v")))
         .says("`labels` leaves it out");
 }
+
+#[test]
+fn what_was_deleted_is_remembered_under_the_name_that_was_printed() {
+    let world = World::new();
+    world.folder("jobs/two\nlines", 30);
+    world.folder("jobs/other", 30);
+    world.policy("[folders.scratch]\npaths = 'jobs/*'\nretention = '1d'");
+    world.lapse(r"why jobs/two\nlines").says("delete in step 1");
+    world.apply(0).says(r"two\nlines");
+    world
+        .lapse(r"why jobs/two\nlines/sub/data")
+        .says("lapse deleted folder")
+        .says("folders.scratch");
+    let rows = |args: &str| {
+        world
+            .lapse(&format!("history {args} --format json"))
+            .exits(0)
+            .json()
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(
+        [
+            rows("other"),
+            rows("jobs"),
+            rows("--since 1h"),
+            rows("--since 2099-01-01")
+        ],
+        [1, 2, 2, 0]
+    );
+    world.lapse("history --since soon").exits(1);
+}

@@ -120,7 +120,7 @@ fn github_runners_lose_what_jobs_left_and_nothing_of_a_job_between_two_steps() {
         .says("r/busy/_work/app", "keep floor")
         .says("r/busy/_work/_tool/node/20.1.0", "keep live")
         .says("r/idle/_work/_tool/node/20.1.0", "delete expired")
-        .says("r/idle/bin.2.1.0", "delete expired")
+        .says("r/idle/bin.2.1.0", "delete gone")
         .says("r/idle/bin.2.2.0", "keep live")
         .says("ci/app:2", "keep floor");
 
@@ -152,6 +152,8 @@ fn gitlab_runners_lose_old_builds_with_their_siblings_and_a_cancelled_jobs_servi
         }
     }
     world.file("g/cache/group/app/main-protected/cache.zip", 40);
+    // A job with no checkout has cloned something for itself.
+    world.folder("g/builds/t2/0/group/bare/vendored/.git", 40);
     world.age("g", 40);
     // A job has just begun here, and has not touched the checkout yet.
     world.file("g/builds/t2/0/group/app.tmp/CI_SERVER_TLS_CA_FILE", 0);
@@ -189,7 +191,10 @@ fn gitlab_runners_lose_old_builds_with_their_siblings_and_a_cancelled_jobs_servi
         .says("runner-t3-cache", "delete expired");
 
     apply_after_the_longest_job(&world, flags);
-    assert_eq!(world.left("g/builds/t2/0/group"), ["app", "app.tmp"]);
+    assert_eq!(
+        world.left("g/builds/t2/0/group"),
+        ["app", "app.tmp", "bare"]
+    );
     assert_eq!(docker.left("container"), ["stranger"]);
     assert_eq!(names(&docker, "volume"), "runner-t3-cache");
 }

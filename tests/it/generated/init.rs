@@ -66,3 +66,75 @@ fn init_never_overwrites_or_writes_through_a_link() {
     assert_eq!(world.read("lapse.toml"), "mine");
     assert_eq!(world.left("."), ["lapse.toml", "link.toml"]);
 }
+
+#[test]
+fn init_says_what_each_rule_matches_and_reaches_no_further_than_it_looked() {
+    let world = World::new();
+    for project in [
+        "code/a[1]/web",
+        "code/b",
+        "code/b/node_modules/inner",
+        ".editor/plugin",
+    ] {
+        world.write(format!("{project}/package.json"), "");
+        world.folder(&format!("{project}/node_modules"), 60);
+    }
+    world.age(".", 60);
+    world.lapse("init").exits(0);
+    assert!(
+        world
+            .read("lapse.toml")
+            .contains("# Matches 2 folders today;")
+    );
+    assert_eq!(
+        world.read("lapse.schema.json"),
+        world.lapse("schema").stdout
+    );
+    let preview = world.plan("--include-off --older-than 30d", 0);
+    assert_eq!(
+        preview.deletions(),
+        ["code/a[1]/web/node_modules", "code/b/node_modules"]
+    );
+    world
+        .lapse("apply --yes --include-off --older-than 30d")
+        .exits(1);
+}
+
+#[test]
+fn every_example_can_be_written_from_the_binary_with_the_files_that_it_needs() {
+    let examples = std::path::Path::new(crate::harness::REPOSITORY).join("examples");
+    for example in examples
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.join("lapse.toml").exists())
+    {
+        let world = World::new();
+        world
+            .lapse(&format!(
+                "init --recipe {}",
+                example.file_name().unwrap().display()
+            ))
+            .exits(0);
+        let policy = world.read("lapse.toml");
+        assert!(policy.starts_with("#:schema ./lapse.schema.json\n"));
+        world
+            .lapse(&format!(
+                "validate {}",
+                crate::harness::required_vars(&policy)
+            ))
+            .exits(0);
+        for name in example
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().file_name())
+        {
+            let is_needed = policy.contains(&format!("\"{}\"", name.display()));
+            assert!(
+                !is_needed || world.path(&name).exists(),
+                "{}",
+                name.display()
+            );
+        }
+    }
+}

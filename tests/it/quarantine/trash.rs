@@ -136,3 +136,70 @@ fn a_path_whose_label_is_damaged_is_unknown_and_never_purged() {
     world.apply(3).says("label.json");
     assert_eq!(world.sh("find d -name data -exec cat {} +"), "x");
 }
+
+fn with_two_in_the_trash() -> World {
+    let world = World::new();
+    for (name, days) in [("alpha", 30), ("beta", 30), ("young", 1)] {
+        world.folder(&format!("jobs/{name}"), days);
+    }
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = '14d'\nquarantine = '7d'");
+    world.apply(0);
+    world
+}
+
+#[test]
+fn the_trash_has_a_line_of_its_own_and_is_never_called_younger_or_gone() {
+    let world = with_two_in_the_trash();
+    world
+        .lapse("plan")
+        .says("2 in the trash, to be purged in 6d")
+        .says("1 younger, 2 in the trash");
+    world.lapse("status").says("trash of folders.jobs");
+    world.lapse("why alpha").says("keep, in the trash");
+    world
+        .lapse("destroy jobs jobs/alpha --yes")
+        .says("is in the trash");
+    let listed = world.lapse("trash list --format json").json();
+    assert_eq!(listed[1]["name"], world.path("jobs/beta").to_str().unwrap());
+}
+
+#[test]
+fn emptying_the_trash_is_confirmed_and_deletes_nothing_else() {
+    let world = with_two_in_the_trash();
+    world.folder("jobs/due", 30);
+    world.lapse("trash empty").exits(1);
+    world
+        .lapse("trash empty gamma --yes")
+        .exits(1)
+        .says("trash list");
+    assert_eq!(
+        world
+            .document("trash empty alpha --yes", 0)
+            .deletions()
+            .len(),
+        1
+    );
+    assert!(world.left("jobs/.lapse-trash")[0].starts_with("beta"));
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = 'off'");
+    world.lapse("trash empty --yes").exits(0);
+    assert_eq!(
+        (
+            world.left("jobs/.lapse-trash").len(),
+            world.left("jobs").len()
+        ),
+        (0, 3)
+    );
+}
+
+#[test]
+fn what_root_quarantines_for_a_user_that_user_can_restore() {
+    let world = World::new();
+    world.folder("jobs/old", 30);
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = '14d'\nquarantine = '7d'");
+    world.as_ordinary_user();
+    world.sh(&format!(
+        "LAPSE_STATE=$PWD/roots {} apply --yes",
+        env!("CARGO_BIN_EXE_lapse")
+    ));
+    world.lapse("restore jobs/old").exits(0);
+}

@@ -94,3 +94,42 @@ fn a_clone_and_its_worktree_go_and_come_back_together() {
         "a-task"
     );
 }
+
+#[test]
+fn a_worktree_whose_branch_or_commit_was_lost_comes_back_without_harming_its_repository() {
+    for (meanwhile, said, status) in [
+        ("git switch -q task", "is detached", "HEAD"),
+        ("git branch -qD task", "is detached", "HEAD"),
+        (
+            "git branch -qD task; git gc -q --prune=now",
+            "plain folder",
+            "none",
+        ),
+    ] {
+        let Some(world) =
+            cloned("add trees/task; cd $top/trees/task; touch f; git add f; git commit -qm mine")
+        else {
+            return;
+        };
+        world.policy(&format!("{TREES}quarantine = '7d'"));
+        world.apply(0);
+        world.sh(&format!("cd code/app; {meanwhile}"));
+        world.lapse("restore trees/task").exits(0).says(said);
+        assert_eq!(world.sh("git -C code/app gc -q; cd trees/task; test -f f; git rev-parse --abbrev-ref HEAD || echo none"), status);
+    }
+}
+
+#[test]
+fn a_worktree_can_come_back_in_another_folder() {
+    let Some(world) = cloned("add trees/task") else {
+        return;
+    };
+    world.policy(&format!("{TREES}quarantine = '7d'"));
+    world.apply(0);
+    world.sh("mkdir aside");
+    world.lapse("restore task --to aside").exits(0);
+    assert_eq!(
+        world.sh("git -C code/app worktree prune; git -C aside/task branch --show-current"),
+        "task"
+    );
+}

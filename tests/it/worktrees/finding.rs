@@ -77,3 +77,38 @@ fn its_trash_is_purged_and_restored_from_although_git_has_forgotten_it() {
     world.lapse("restore far/one").exits(0);
     assert_eq!(world.sh("git -C far/one branch --show-current"), "one");
 }
+
+#[test]
+fn a_rebase_under_way_keeps_it_and_a_commit_makes_it_young() {
+    let script = "add busy; add rebasing; cd $top/rebasing; touch f; git add f; git commit -qm f; echo precious > f
+        GIT_SEQUENCE_EDITOR='sed -i 1ibreak' git rebase -qi --autostash HEAD~1 2> /dev/null";
+    let Some(world) = cloned(script) else { return };
+    world.sh("git -C busy commit -qm today --allow-empty");
+    world.policy(AGENTS);
+    world
+        .plan("", 0)
+        .says("busy", "keep young")
+        .says("rebasing", "keep live");
+}
+
+#[test]
+fn one_inside_another_goes_first_and_git_does_not_see_the_trash() {
+    let Some(world) =
+        cloned("echo inner > .git/info/exclude; add code/app/outer; add code/app/outer/inner")
+    else {
+        return;
+    };
+    world.policy(&format!("{AGENTS}quarantine = '7d'"));
+    world.apply(0);
+    assert_eq!(entries(&world), [""; 0]);
+    assert_eq!(world.sh("git -C code/app status --short"), "");
+}
+
+#[test]
+fn why_says_that_git_has_lost_one_that_was_moved() {
+    let Some(world) = cloned("add here; mv $top/here $top/there") else {
+        return;
+    };
+    world.policy(AGENTS);
+    world.lapse("why there").says("git worktree repair");
+}

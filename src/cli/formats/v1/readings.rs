@@ -83,7 +83,7 @@ frozen! {
     Layer => docker::Layer { chain: String, bytes: u64 } + unpacked + created
     CacheRecord => docker::CacheRecord {
         id: String, parents: Vec<String>, in_use: bool, bytes: u64, used: Option<Nanos>
-    } + shared_bytes + created
+    } + shared_bytes + created + description
     Memory => docker::Memory { saved: Option<Nanos>, sightings: BTreeMap<String, Sighting> }
     Sighting => docker::Sighting { arrived: Option<Nanos>, used: Option<Nanos> }
 

@@ -303,8 +303,34 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         }
     }
 
-    fn notes(&self, _: View<'_, 'a>, _: NodeId, _: &Plan) -> Notes {
-        Notes::default()
+    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+        let values = &*view.kinds.placeholders(claim);
+        match &self.settings.tests[condition.test] {
+            Test::Container(name) => Ok(format!("no container {} stays", name.render(values)?)),
+            Test::Exec { .. } if view.graph[claim.node].life.is_none() => {
+                Ok("it does not run".into())
+            }
+            Test::Exec { probe, .. } => probes::denied_by(probe, values),
+        }
+    }
+
+    /// A cache record's id says nothing, so it is shown with the step that made it.
+    fn notes(&self, _: View<'_, 'a>, node: NodeId, _: &Plan) -> Notes {
+        let Object::Cache(record) = self.objects[&node] else {
+            return Notes::default();
+        };
+        let step = record
+            .description
+            .trim_start_matches("mount / from exec ")
+            .trim_start_matches("/bin/sh -c ");
+        if step.is_empty() {
+            return Notes::default();
+        }
+        let ellipsis = if step.chars().count() > 34 { "…" } else { "" };
+        Notes {
+            place: Some(format!("{step:.34}{ellipsis}").into()),
+            ..Notes::default()
+        }
     }
 
     fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)> {

@@ -227,6 +227,11 @@ pub fn cache_record(reply: &replies::CacheRecord) -> CacheRecord {
         } else {
             reply.size.max(0).unsigned_abs()
         },
+        description: reply
+            .description
+            .clone()
+            .filter(|it| !it.is_empty())
+            .unwrap_or("a base image's layer".into()),
         shared_bytes: if reply.shared {
             reply.size.max(0).unsigned_abs()
         } else {

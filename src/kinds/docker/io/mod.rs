@@ -19,6 +19,5 @@ mod storage;
 mod tls;
 mod transport;
 
-pub use client::Engine;
 pub use events::Follower;
 pub use provider::Io;

@@ -249,6 +249,7 @@ pub struct CacheRecord {
     /// Some engines spell it with a space in front.
     #[serde(alias = " Parents")]
     pub parents: Option<Vec<String>>,
+    pub description: Option<String>,
     pub in_use: bool,
     pub shared: bool,
     pub size: i64,

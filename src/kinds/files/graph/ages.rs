@@ -84,7 +84,11 @@ impl<'a> Nodes<'a> {
         else {
             return Ok(since);
         };
-        let mut newest = since;
+        let moved = self
+            .site(claim)
+            .moved
+            .filter(|_| matches!(scope.since, Some(PathSince::Activity(_))));
+        let mut newest = moved.map_or(since, |moved| since.max(moved.min(view.context.now)));
         for template in &scope.age_of {
             let until = self.until(view, claim.node, young_after);
             if until.is_some_and(|(_, until)| newest > until) {

@@ -25,5 +25,6 @@ pub use index::Nodes;
 pub use nodes::{Ticket, is_there, pool_at};
 pub use owned::{OwnedPath, own};
 pub use pointers::Pointers;
+pub use rotation::is_rotated;
 pub use search::note_gaps;
 pub use worktrees::GitEntry;

@@ -97,6 +97,20 @@ impl<'a> Nodes<'a> {
             .filter(|site| !matching.contains(&site.rule));
         let mut misses: Vec<_> = others.filter_map(miss).collect();
         misses.dedup_by_key(|(rule, _)| *rule);
+        let git_file = view
+            .ask(ask::Stat {
+                paths: [path.join(".git")].into(),
+            })
+            .map(Vec::as_slice);
+        if matches!(git_file, Ok([Ok(Some(found))]) if !found.is_folder()) {
+            let why = "`exclude` has it, or no repository that `repos` matches lists it; if it or its clone was moved, run `git worktree repair`";
+            let others = self
+                .settings
+                .repositories
+                .keys()
+                .filter(|rule| !matching.contains(rule));
+            misses.extend(others.map(|rule| (*rule, why.into())));
+        }
         misses
     }
 }

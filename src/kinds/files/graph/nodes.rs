@@ -4,7 +4,7 @@ use super::index::{Nodes, kind_of};
 use super::worktrees::GitEntry;
 use super::{checksums, gather, rotation, surplus};
 use crate::kinds::contract;
-use crate::kinds::draft::{Draft, View};
+use crate::kinds::draft::{Context, Draft, View};
 use crate::kinds::files::keys::Settings;
 use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
 use crate::kinds::inventory::Asker;
@@ -35,6 +35,17 @@ pub struct Ticket {
 
 /// The filesystem that a folder is on, or would be on.
 pub fn pool_at(view: View, folder: &Text) -> Asked<Pool> {
+    let Context {
+        policy,
+        selection,
+        asker,
+        ..
+    } = view.context;
+    if policy.rules.iter().any(|rule| selection.frees_space(rule)) {
+        asker.prefetch(ask::MountPoint {
+            path: folder.clone(),
+        });
+    }
     let space = view.ask(ask::Space {
         path: folder.clone(),
     })?;
@@ -88,18 +99,14 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     fn fit(&self, _: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
         let entry = self.entry(node);
         let own = &entry.path;
-        let was_there = |path: &Text| {
-            let fixed = parent_of(own).and_then(parent_of);
-            self.labels
-                .get(own)
-                .zip(fixed)
-                .is_some_and(|(label, fixed)| below(path, fixed) == Some(&label.path))
+        let was_there = |origin: Text| {
+            name.path.as_ref() == Some(&origin) || last_part(&origin) == &name.text[..]
         };
         if name.path.as_ref() == Some(own) {
             Some(Fit::Path)
         } else if name.text == *own {
             Some(Fit::Name)
-        } else if name.path.as_ref().is_some_and(was_there) {
+        } else if self.origin(node).is_some_and(was_there) {
             Some(Fit::Trashed)
         } else if last_part(own) == &name.text[..] {
             Some(Fit::LastPart)
@@ -256,8 +263,13 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+        unreachable!("the family has no condition `{}`", condition.key)
+    }
+
     fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
         let mut notes = Notes::default();
+        notes.origin = self.origin(node);
         self.note_git_entries(view, node, plan, &mut notes);
         if let plan::Purpose::Explain(name) = &view.context.selection.purpose
             && self.fit(view, node, name).is_some()
@@ -304,6 +316,13 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 }
 
 impl Nodes<'_> {
+    /// Where it was, if it is in the trash.
+    fn origin(&self, node: NodeId) -> Option<Text> {
+        let slot = &self.entry(node).path;
+        let label = self.labels.get(slot)?;
+        Some(Text::from(parent_of(parent_of(slot)?)?).join(&label.path))
+    }
+
     /// The trash in the claim's fixed folder; `None` for what is no path.
     pub fn trash(&self, claim: &Claim) -> Option<plan::Trash> {
         self.index.get(claim.node)?;

@@ -102,6 +102,12 @@ pub fn family(name: &[u8]) -> Text {
         .into()
 }
 
+/// Whether rotation has marked the name.
+pub fn is_rotated(name: &[u8]) -> bool {
+    let may_be = name.iter().any(u8::is_ascii_digit) || !name.ends_with(b".log");
+    may_be && &family(name)[..] != name
+}
+
 pub fn has_date(name: &[u8]) -> bool {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
         compile(r"(^|[^\d])(<DATE>|(1[3-9]\d{8}|20\d\d-(0[1-9]|1[0-2]|W[0-5]\d))($|[^\d]))")

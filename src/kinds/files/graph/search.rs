@@ -214,17 +214,24 @@ impl<'a> Searched<'a> {
         folder: &Text,
         sites: &[u32],
     ) -> Result<(), Pending> {
-        let Context { policy, asker, .. } = draft.context;
+        let Context {
+            policy,
+            asker,
+            selection,
+            ..
+        } = draft.context;
         let with_rules = sites
             .iter()
             .map(|site| (*site, self.sites[*site as usize].rule));
         let purging: Vec<(u32, RuleId)> = with_rules
-            .filter(|(_, rule)| policy.rule(*rule).quarantine.is_some())
+            .filter(|(_, rule)| {
+                policy.rule(*rule).quarantine.is_some() || selection.purges.is_some()
+            })
             .collect();
         let Some(&(first_site, first_rule)) = purging.first() else {
             let warning = WarningCode::UnpurgedTrash
                 .says(format_args!("no rule purges {}", folder.join(TRASH)));
-            draft.warn(warning.help("give one a `quarantine`, or remove it by hand"));
+            draft.warn(warning.help("give one a `quarantine`, or run `lapse trash empty`"));
             return Ok(());
         };
         let trash = match asker

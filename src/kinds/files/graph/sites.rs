@@ -2,6 +2,9 @@
 //! are resolved.
 
 use super::nodes::pool_at;
+use crate::model::{
+    Asked, Doubt, Glob, Kind, Pool, Reading, RuleId, Text, Time, last_part, parent_of,
+};
 use crate::policy::{Captures, KeepPattern, PathMatcher, PathSet, Pattern, escape};
 use std::cell::OnceCell;
 
@@ -9,7 +12,6 @@ use crate::kinds::draft::{Context, View};
 use crate::kinds::files::keys::{FILE, FOLDER};
 use crate::kinds::files::readings::{Entry, ask};
 use crate::kinds::inventory::Asker;
-use crate::model::{Asked, Doubt, Glob, Kind, Pool, Reading, RuleId, Text, last_part, parent_of};
 
 /// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
 /// its `origin`.
@@ -21,6 +23,8 @@ pub struct Site<'a> {
     pub matcher: Option<&'a PathMatcher>,
     /// The placeholders of a worktree, which has a site to itself.
     pub values: Captures,
+    /// When git was last used in that worktree.
+    pub moved: Option<Time>,
     pub protect: PathSet,
     pub protect_folders: PathSet,
     pub protect_files: PathSet,
@@ -58,6 +62,7 @@ impl<'a> Site<'a> {
             folder: real.clone(),
             matcher: None,
             values: Captures::new(),
+            moved: None,
             protect: compile(&protect?)?,
             protect_folders: compile(&folders?)?,
             protect_files: compile(&files?)?,

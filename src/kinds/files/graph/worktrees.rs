@@ -130,6 +130,7 @@ impl<'a> Finder<'_, 'a> {
             let mut site = self.site(&home, &home)?;
             self.homes.insert(home);
             if site.exclude.covering(&worktree.path).is_none() {
+                site.moved = worktree.moved;
                 site.values = values.clone();
                 site.values.push(("branch".into(), worktree.branch.clone()));
                 let site = self.searched.add_site(site);
@@ -179,6 +180,7 @@ impl<'a> Finder<'_, 'a> {
 pub struct GitEntry {
     pub link: Text,
     pub folder: Text,
+    pub commit: Text,
 }
 
 impl<'a> Nodes<'a> {
@@ -194,7 +196,13 @@ impl<'a> Nodes<'a> {
             return Ok(());
         }
         match unsaved_in(view, node).answered()? {
-            Ok(Said::Yes(evidence)) => findings.hold(node, Hold::new(Keeping::Live, evidence)),
+            Ok(Said::Yes(evidence)) => findings.hold(
+                node,
+                Hold {
+                    remedy: Some("commit or discard that work, or `exclude` the worktree"),
+                    ..Hold::new(Keeping::Live, evidence)
+                },
+            ),
             Ok(Said::No(unless)) => unless
                 .into_iter()
                 .for_each(|(keeper, _)| findings.link(keeper, node, Link::Keeps)),
@@ -214,12 +222,22 @@ impl<'a> Nodes<'a> {
         let resource = &plan.resources[node.index()];
         let is_removed = resource.goes() && !resource.is_deleted_with_parent();
         let mut entries = Vec::new();
-        for link in self
+        // A worktree inside that has a removal of its own takes its own entry.
+        let goes_before = |link: &&Text| {
+            let nearest = self
+                .enclosing(link)
+                .into_iter()
+                .flat_map(|inner| std::iter::once(inner).chain(view.graph.ancestors(inner)));
+            nearest
+                .take_while(|inner| *inner != node)
+                .any(|inner| !plan.resources[inner.index()].is_deleted_with_parent())
+        };
+        let links = self
             .walked(node)
             .filter(|_| is_removed)
-            .iter()
-            .flat_map(|tree| &tree.git_files)
-        {
+            .into_iter()
+            .flat_map(|tree| &tree.git_files);
+        for link in links.filter(|link| !goes_before(link)) {
             match view
                 .ask(git::WorktreeEntry { link: link.clone() })
                 .answered()
@@ -232,6 +250,7 @@ impl<'a> Nodes<'a> {
                     None => entries.push(GitEntry {
                         link: link.clone(),
                         folder: entry.folder.clone(),
+                        commit: entry.commit.clone(),
                     }),
                 },
             }

@@ -67,6 +67,7 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         }
         Question::Trash(asked) => trash_of(&asked.folder, touched).map(Answer::Trash),
         Question::Space(asked) => os::disk::space_for(&asked.path).map(Answer::Space),
+        Question::MountPoint(asked) => os::disk::mount_point(&asked.path).map(Answer::MountPoint),
         Question::Surplus(asked) => {
             let ask::Surplus { path, keep } = asked.clone();
             let read = move || log_start::surplus(&path, keep);

@@ -12,8 +12,8 @@ use std::path::Path;
 use super::parent::Parent;
 use super::touched::Touched;
 use crate::kinds::files::graph::GitEntry;
-use crate::kinds::probes::io::entry_of;
-use crate::model::{Text, last_part, parent_of};
+use crate::kinds::probes::io::{Meanwhile, entry_of, settle_restored};
+use crate::model::{Text, Warning, WarningCode, last_part, parent_of};
 use crate::os::read_file;
 use crate::policy::absolute;
 
@@ -64,13 +64,13 @@ impl GitEntry {
     }
 }
 
-/// Puts one entry back into its repository. `link` is the worktree's `.git` file in the trash, and
-/// `origin` is where that will be.
+/// Puts one entry back into its repository. `link` is the worktree's `.git` file in the trash, which was
+/// at `origin` and will be at `place`.
 pub(super) fn restore(
     slot: &Text,
     number: usize,
     link: &Text,
-    origin: &Text,
+    [origin, place]: [Text; 2],
     touched: &Touched,
 ) -> io::Result<()> {
     let saved = in_slot(slot, number);
@@ -83,7 +83,7 @@ pub(super) fn restore(
         .trim_ascii_end()
         .strip_prefix(b"gitdir: ")
         .ok_or_else(|| io::Error::other("its `.git` file is damaged"))?;
-    let wanted = absolute(&folder_of(origin), named);
+    let wanted = absolute(&folder_of(&origin), named);
     let entries = lexically_plain(&folder_of(&wanted));
     let repository = folder_of(&entries);
     if last_part(&entries) != b"worktrees" || !repository.join("HEAD").path().exists() {
@@ -104,10 +104,62 @@ pub(super) fn restore(
         name.push(b'1');
     }
     let entry = entries.join(&name);
-    if name != last_part(&wanted) {
-        fs::write(link.path(), [b"gitdir: ", &entry[..], b"\n"].concat())?;
+    if name != last_part(&wanted) || place != origin {
+        rewrite(saved.join("gitdir").path(), &[&place[..], b"\n"])?;
+        rewrite(link.path(), &[b"gitdir: ", &entry[..], b"\n"])?;
     }
     move_tree(saved.path(), entry.path())
+}
+
+/// Follows no link, since the file is its user's.
+fn rewrite(file: &Path, parts: &[&[u8]]) -> io::Result<()> {
+    let before = file.symlink_metadata()?;
+    fs::remove_file(file)?;
+    io::Write::write_all(&mut fs::File::create_new(file)?, &parts.concat())?;
+    own_like(file, &before);
+    Ok(())
+}
+
+/// Makes a worktree that has come back agree with its repository as that is now. `link` is its `.git`
+/// file.
+pub(super) fn settle(link: &Text, commit: &Text) -> Option<Warning> {
+    let worktree = folder_of(link);
+    let warning = |what: String, help: &str| {
+        Some(
+            WarningCode::WorktreeChanged
+                .says(format_args!("{worktree} {what}"))
+                .help(help),
+        )
+    };
+    match settle_restored(link, commit) {
+        Ok(Meanwhile::Nothing) => None,
+        Ok(Meanwhile::BranchLost(branch)) => warning(
+            format!(
+                "is detached at {commit}, since its branch {branch} has moved, gone or been checked out elsewhere"
+            ),
+            "give it a branch with `git switch`",
+        ),
+        Ok(Meanwhile::ObjectsLost) => {
+            let removed = entry_of(link)
+                .ok()
+                .flatten()
+                .map(|entry| fs::remove_dir_all(entry.path()));
+            let is_plain = matches!(removed, Some(Ok(()))) && fs::remove_file(link.path()).is_ok();
+            let help = if is_plain {
+                "its files are back as a plain folder"
+            } else {
+                "copy its files, then run `git worktree remove --force`"
+            };
+            warning(
+                "needs a commit or a staged file that git has dropped meanwhile".into(),
+                help,
+            )
+        }
+        Err(cause) => warning(
+            format!("could not be checked: {cause}"),
+            "run `git status` in it",
+        ),
+    }
 }
 
 /// Takes out each `..`, which a path from a folder that is not there yet cannot go through.

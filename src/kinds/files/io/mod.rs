@@ -28,7 +28,7 @@ mod trimmed;
 mod unfinished;
 mod young;
 
-pub use answers::{search, trash_of, walk_one};
+pub use answers::{trash_of, walk_one};
 pub use aside::put_back;
 pub use find::find;
 pub use look::{real, stat};

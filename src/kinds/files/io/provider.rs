@@ -75,8 +75,12 @@ fn method(
             promise: Some((local.state.key().into(), at.plus(*span))),
             worktrees: git_entries
                 .iter()
-                .filter_map(|entry| below(&entry.link, &resource.name))
-                .map(Text::from)
+                .filter_map(|entry| {
+                    Some((
+                        below(&entry.link, &resource.name)?.into(),
+                        entry.commit.clone(),
+                    ))
+                })
                 .collect(),
         };
         return Method::Quarantine(folder.clone(), Box::new(label));

@@ -15,13 +15,15 @@ use super::parent::{Parent, modified_at};
 use super::target::{RemoveError, unlinked};
 use crate::kinds::files::label;
 use crate::kinds::files::readings::{LEFTOVER_PREFIX, TRASH, Trash, TrashLabel, Trashed};
-use crate::model::{FileKind, Outcome, Reading, Text, Unknown, digest, last_part, parts};
+use crate::model::{FileKind, Outcome, Reading, Text, Unknown, Warning, digest, last_part, parts};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, if_present};
 use crate::os::{OsError, now};
 
 const ITEM: &str = "item";
 const LABEL: &str = "label.json";
+/// Keeps a trash in a working tree out of `git status` and `git add`.
+const IGNORE: &str = ".gitignore";
 const MAX_LABEL_BYTES: u64 = 1 << 20;
 
 /// Moving a folder to another parent rewrites its `..`, which needs it to be writable.
@@ -57,9 +59,25 @@ fn make_slot(trash: &OwnedFd, name: &[u8]) -> rustix::io::Result<OwnedFd> {
 
 fn is_bare(slot: &OwnedFd) -> rustix::io::Result<bool> {
     let names = Names::all(sys::open_folder(slot, c".")?)?;
-    Ok(names
-        .iter()
-        .all(|(name, _)| name.to_bytes() == LABEL.as_bytes()))
+    Ok(names.iter().all(|(name, _)| {
+        [LABEL, IGNORE]
+            .map(str::as_bytes)
+            .contains(&name.to_bytes())
+    }))
+}
+
+/// Removes what lapse has written into a slot.
+fn clear(slot: &OwnedFd) -> rustix::io::Result<()> {
+    [LABEL, IGNORE]
+        .into_iter()
+        .try_for_each(|name| if_present(unlinkat(slot, name, AtFlags::empty())).map(drop))
+}
+
+/// When root cleans a user's own folder, that user must still be able to use its trash.
+fn hand_over(made: impl AsFd, folder: &Meta, item: &Meta) {
+    if folder.owner == item.owner {
+        let _ = rustix::fs::fchown(made, Some(rustix::fs::Uid::from_raw(folder.owner)), None);
+    }
 }
 
 /// Whether another run is filling the slot. If not, none can until `slot` is closed.
@@ -76,7 +94,7 @@ pub(super) fn remove_bare_slot(trash: &Parent, name: &[u8]) -> Outcome {
                 "another run is quarantining a path in it".into(),
             ));
         }
-        if_present(unlinkat(&slot, LABEL, AtFlags::empty()))?;
+        clear(&slot)?;
         Ok(unlinked(unlinkat(&trash.open, name, AtFlags::REMOVEDIR)))
     };
     match attempt() {
@@ -94,11 +112,15 @@ pub(super) fn put(
     meta: &Meta,
     label: &TrashLabel,
 ) -> io::Result<Vec<u8>> {
-    match mkdirat(&fixed.open, TRASH, Mode::RWXU) {
-        Ok(()) | Err(Errno::EXIST) => {}
+    let is_new = match mkdirat(&fixed.open, TRASH, Mode::RWXU) {
+        Ok(()) => true,
+        Err(Errno::EXIST) => false,
         Err(error) => return Err(error.into()),
-    }
+    };
     let trash = sys::open_folder(&fixed.open, TRASH)?;
+    if is_new {
+        hand_over(&trash, &fixed.meta, meta);
+    }
     // The name shows in plans, so it starts like the path's own.
     let start = last_part(&label.path);
     let start = &start[..start.len().min(100)];
@@ -110,24 +132,22 @@ pub(super) fn put(
     .concat();
     let slot = make_slot(&trash, &own)?;
     let moved = (|| {
-        let mut file = File::from(openat(
-            &slot,
-            LABEL,
-            OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC,
-            Mode::RUSR | Mode::WUSR,
-        )?);
-        file.write_all(&label::encode(label.clone())?)?;
-        file.sync_all()?;
+        hand_over(&slot, &fixed.meta, meta);
+        let write = |name: &str, text: &[u8]| {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mut file = File::from(openat(&slot, name, flags, Mode::RUSR | Mode::WUSR)?);
+            hand_over(&file, &fixed.meta, meta);
+            file.write_all(text).map(|()| file)
+        };
+        write(IGNORE, b"*\n")?;
+        write(LABEL, &label::encode(label.clone())?)?.sync_all()?;
         Ok(moving(&parent.open, name, meta, || {
             renameat(&parent.open, name, &slot, ITEM)
         })?)
     })();
     if moved.is_err() && matches!(sys::meta(&slot, ITEM), Err(Errno::NOENT)) {
         // What stays is listed as a leftover.
-        let _ = (
-            unlinkat(&slot, LABEL, AtFlags::empty()),
-            unlinkat(&trash, &own[..], AtFlags::REMOVEDIR),
-        );
+        let _ = (clear(&slot), unlinkat(&trash, &own[..], AtFlags::REMOVEDIR));
     }
     moved.map(|()| own)
 }
@@ -142,7 +162,7 @@ fn read_label(slot: &Text) -> io::Result<TrashLabel> {
             || parts(path).next().is_none()
             || parts(path).any(|part| part == b"..")
     };
-    if leaves(&label.path) || label.worktrees.iter().any(leaves) {
+    if leaves(&label.path) || label.worktrees.iter().any(|(link, _)| leaves(link)) {
         Err(io::Error::other("its path leads out of the folder"))
     } else {
         Ok(label)
@@ -207,34 +227,45 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
 pub enum RestoreError {
     #[error("something else is there now")]
     Occupied,
+    #[error("that folder is on another filesystem; copy {0} there instead")]
+    OtherFilesystem(Text),
     #[error("git's entry for it cannot be put back ({0})")]
     GitEntry(OsError),
     #[error(transparent)]
     Os(OsError),
 }
 
-/// Moves a path back to where it was, making the folders above it. Never overwrites, and follows no
-/// link.
-pub fn restore(folder: &Text, item: &Trashed, touched: &Touched) -> Result<(), RestoreError> {
+/// Moves a path from the trash in `folder` to `place`, making the folders between `top` and that. Never
+/// overwrites, and follows no link.
+pub fn restore(
+    folder: &Text,
+    item: &Trashed,
+    (top, place): (&Text, &Text),
+    touched: &Touched,
+) -> Result<Vec<Warning>, RestoreError> {
     let origin = folder.join(&item.label.path);
-    if origin.path().symlink_metadata().is_ok() {
+    if place.path().symlink_metadata().is_ok() {
         return Err(RestoreError::Occupied);
     }
+    let device = |path: &Text| sys::meta(CWD, &path[..]).map(|meta| meta.id.device).ok();
+    if device(top) != device(folder) {
+        return Err(RestoreError::OtherFilesystem(item.entry.path.join(ITEM)));
+    }
     let slot = &item.entry.path;
-    for (number, link) in item.label.worktrees.iter().enumerate() {
+    for (number, (link, _)) in item.label.worktrees.iter().enumerate() {
         super::git_entries::restore(
             slot,
             number,
             &slot.join(ITEM).join(link),
-            &origin.join(link),
+            [&origin, place].map(|at| at.join(link)),
             touched,
         )
         .map_err(|error| RestoreError::GitEntry(error.into()))?;
     }
-    let names: Vec<_> = parts(&item.label.path).collect();
+    let names: Vec<_> = parts(crate::model::below(place, top).unwrap_or_default()).collect();
     let attempt = || {
         let (name, folders) = names.split_last().ok_or(Errno::INVAL)?;
-        let parent = folders.iter().try_fold(sys::reach(folder)?, |at, name| {
+        let parent = folders.iter().try_fold(sys::reach(top)?, |at, name| {
             match mkdirat(&at, *name, Mode::from_raw_mode(0o777)) {
                 Ok(()) | Err(Errno::EXIST) => sys::open_folder(&at, *name),
                 Err(error) => Err(error),
@@ -253,7 +284,7 @@ pub fn restore(folder: &Text, item: &Trashed, touched: &Touched) -> Result<(), R
             AtFlags::SYMLINK_NOFOLLOW,
         );
         let _ = (
-            unlinkat(&slot, LABEL, AtFlags::empty()),
+            clear(&slot),
             unlinkat(CWD, &item.entry.path[..], AtFlags::REMOVEDIR),
         );
         Ok(())
@@ -261,5 +292,8 @@ pub fn restore(folder: &Text, item: &Trashed, touched: &Touched) -> Result<(), R
     attempt().map_err(|error| match error {
         Errno::EXIST => RestoreError::Occupied,
         other => RestoreError::Os(other.into()),
-    })
+    })?;
+    let settle =
+        |(link, commit): &(Text, Text)| super::git_entries::settle(&place.join(link), commit);
+    Ok(item.label.worktrees.iter().filter_map(settle).collect())
 }

@@ -15,7 +15,7 @@ use rustix::io::{Errno, Result};
 
 use super::{Touched, young};
 use crate::kinds::files::readings::{
-    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TimeField, Times, Tree,
+    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TRASH, TimeField, Times, Tree,
 };
 use crate::model::{
     Doubt, FileId, FileKind, Glob, HashMap, HashSet, Reading, Text, Time, Unknown, below,
@@ -469,7 +469,12 @@ impl Walker<'_> {
             self.stuck(&folder.path, "it is sticky, and holds another user's file");
         }
         let is_git = bytes == b".git" && !folder.in_git && !in_leftover;
-        if is_git && meta.kind == FileKind::File {
+        // A worktree in the trash has lost its repository on purpose.
+        let is_link = is_git && meta.kind == FileKind::File;
+        if is_link && crate::model::parts(&folder.path).any(|name| name == TRASH.as_bytes()) {
+            return Ok(());
+        }
+        if is_link {
             self.found().0.git_files.push(path());
         }
         if is_git {

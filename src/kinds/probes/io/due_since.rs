@@ -8,8 +8,12 @@ use crate::state::{State, StateError, text_at};
 
 type DueSince = BTreeMap<Text, Time>;
 
-fn key(resource: &Resource) -> Text {
-    due_key(&resource.identity, &resource.version)
+fn key(plan: &Plan, resource: &Resource) -> Text {
+    due_key(
+        &plan.variables_digest,
+        &resource.identity,
+        &resource.version,
+    )
 }
 
 impl State {
@@ -28,7 +32,7 @@ impl State {
         for key in plan
             .found_due
             .iter()
-            .map(|index| key(&plan.resources[*index]))
+            .map(|index| key(plan, &plan.resources[*index]))
         {
             let since = earlier.get(&key).copied().unwrap_or(now);
             notes.insert(key, since);
@@ -43,7 +47,11 @@ impl State {
                     }
                 )
             };
-            let unjudged = plan.resources.iter().filter(is_unselected).map(key);
+            let unjudged = plan
+                .resources
+                .iter()
+                .filter(is_unselected)
+                .map(|resource| key(plan, resource));
             notes.extend(unjudged.filter_map(|key| Some((key.clone(), *earlier.get(&key)?))));
         }
         if notes == earlier {
@@ -67,7 +75,7 @@ impl State {
         }
         let mut notes = self.due_since()?;
         for index in settled {
-            notes.remove(&key(&plan.resources[*index]));
+            notes.remove(&key(plan, &plan.resources[*index]));
         }
         self.replace_due(&notes)
     }

@@ -6,5 +6,5 @@ mod git;
 mod lists;
 mod provider;
 
-pub use git::{entry_of, policy_at};
+pub use git::{Meanwhile, entry_of, git, policy_at, settle_restored};
 pub use provider::Io;

@@ -174,6 +174,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+        unreachable!("the family has no condition `{}`", condition.key)
+    }
+
     fn notes(&self, view: View<'_, 'a>, node: NodeId, _: &Plan) -> Notes {
         let fields = view
             .graph
@@ -181,6 +185,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .next()
             .and_then(|(_, claim)| self.fields(view, claim));
         Notes {
+            verb: (view.graph[node].kind == PROCESS).then_some("stopped"),
             place: fields.and_then(|fields| fields.place(&view.context.policy.folder)),
             ..Notes::default()
         }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 pub use policy::policy_at;
 pub use unsaved::{git, tracks};
-pub use worktrees::{entry_of, worktree_entry, worktrees};
+pub use worktrees::{Meanwhile, entry_of, settle_restored, worktree_entry, worktrees};
 
 use crate::model::{Text, Unknown, last_part, parent_of};
 use crate::os::{Exit, Purpose, RunError, run};

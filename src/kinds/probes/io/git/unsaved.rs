@@ -93,6 +93,17 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
             " on no remote"
         },
     );
+    // Each may have put changes aside that no stash lists.
+    let under_way = [
+        "rebase-merge",
+        "rebase-apply",
+        "sequencer",
+        "MERGE_HEAD",
+        "MERGE_AUTOSTASH",
+    ];
+    if under_way.iter().any(|name| own.join(name).path().exists()) {
+        unsaved.push("a rebase or merge is under way".into());
+    }
     if is_linked && own.join("locked").path().exists() {
         unsaved.push("the worktree is locked".into());
     }

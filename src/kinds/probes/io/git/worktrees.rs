@@ -4,12 +4,14 @@
 //! that entry names the `.git` file. They belong together only while both say so: a copy of a
 //! worktree names its original's entry.
 
+use rustix::fs::CWD;
+
 use super::unsaved::{Extent, entries, inspect, lines_of};
 use super::{Git, GitError, cannot_ask};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::{Worktree, WorktreeEntry};
 use crate::model::{Doubt, Reading, Text, Unknown, last_part, parent_of};
-use crate::os::shares;
+use crate::os::{shares, sys};
 use crate::policy::absolute;
 
 fn folder_of(path: &Text) -> Text {
@@ -49,10 +51,67 @@ pub fn worktree_entry(link: &Text) -> Reading<Option<WorktreeEntry>> {
         return Ok(None);
     };
     let work = inspect(link, Extent::GitFolderAlone).map_err(|why| cannot_ask(link, why))?;
+    let commit = Git::open(link)
+        .and_then(|(git, _)| head(&git))
+        .map_err(|why| cannot_ask(link, why))?;
     Ok(Some(WorktreeEntry {
         folder,
+        commit,
         needed_for: work.unsaved,
     }))
+}
+
+/// Empty if `HEAD` names a branch that does not exist.
+fn head(git: &Git) -> Result<Text, GitError> {
+    Ok(git
+        .run(&["rev-parse", "--quiet", "--verify", "HEAD"])?
+        .stdout
+        .trim_ascii()
+        .into())
+}
+
+/// What has become of a worktree's commit and branch while it was in the trash.
+pub enum Meanwhile {
+    Nothing,
+    /// Its branch has moved, gone or been checked out elsewhere. So it is now detached at its commit.
+    BranchLost(Text),
+    /// Git has dropped objects that it needs. Its entry would make `git gc` and `git fetch` fail.
+    ObjectsLost,
+}
+
+/// Looks at a worktree that has just come back, and that had `commit` checked out.
+pub fn settle_restored(link: &Text, commit: &Text) -> Reading<Meanwhile> {
+    let settle = || {
+        let (git, [_, common]) = Git::open(link)?;
+        let id = commit.to_string();
+        let needed = [
+            "rev-list",
+            "--quiet",
+            "--single-worktree",
+            "--objects",
+            "--indexed-objects",
+            "--no-walk",
+            &id,
+            "--",
+        ];
+        if git.run(&needed)?.code != 0 {
+            return Ok(Meanwhile::ObjectsLost);
+        }
+        let branch = Text::from(git.output(&["branch", "--show-current"])?.trim_ascii());
+        let users = listed(&common)?
+            .into_iter()
+            .filter(|it| it.branch == branch)
+            .count();
+        if branch.is_empty() || (users == 1 && head(&git)? == *commit) {
+            return Ok(Meanwhile::Nothing);
+        }
+        git.output(&["update-ref", "--no-deref", "HEAD", &id])?;
+        Ok(Meanwhile::BranchLost(branch))
+    };
+    if commit.is_empty() || !commit.iter().all(u8::is_ascii_hexdigit) {
+        return Ok(Meanwhile::Nothing);
+    }
+    settle().map_err(|why| cannot_ask(link, why))
 }
 
 pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
@@ -72,7 +131,9 @@ pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
         lines_of(&entry.join("gitdir"))?;
     }
     let mut found = Vec::new();
-    for Worktree { path, branch } in listed(&common).map_err(|why| cannot_ask(repository, why))? {
+    for Worktree { path, branch, .. } in
+        listed(&common).map_err(|why| cannot_ask(repository, why))?
+    {
         let path = real(&path)?;
         // What is at that path now may be anything, such as a clone of its own.
         let Some(entry) = entry_of(&path.join(".git"))?.filter(|entry| known.contains(entry))
@@ -83,7 +144,14 @@ pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
             let cause = format_args!("git cannot read {}", entry.join("HEAD"));
             return Err(Doubt::ProbeFailed.because(cause));
         }
-        found.push(Worktree { path, branch });
+        let written =
+            ["HEAD", "COMMIT_EDITMSG"].map(|name| sys::meta(CWD, &entry.join(name)[..]).ok());
+        let moved = written.iter().flatten().map(|meta| meta.modified).max();
+        found.push(Worktree {
+            path,
+            branch,
+            moved,
+        });
     }
     Ok(found)
 }
@@ -96,6 +164,7 @@ fn listed(common: &Text) -> Result<Vec<Worktree>, GitError> {
             worktrees.push(Worktree {
                 path: path.into(),
                 branch: Text::default(),
+                moved: None,
             });
         } else if let Some(latest) = worktrees.last_mut() {
             if let Some(branch) = line.strip_prefix(b"branch ") {

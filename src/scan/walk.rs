@@ -1,0 +1,421 @@
+//! One parallel walk of a filesystem, in memory that does not grow with its files.
+//!
+//! Each folder is a task with a [`Tally`]. The tasks below it share that tally, and whichever ends
+//! last adds it to its parent's. So depth costs no stack, and a finished folder leaves only its totals,
+//! its larger children and its findings.
+
+use std::cmp::Reverse;
+use std::ffi::CStr;
+use std::os::fd::OwnedFd;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use rayon::Scope;
+use rustix::io::Errno;
+
+use super::recognise::{Class, Interest, Signs, classify, is_log};
+use crate::kinds::files::is_rotated;
+use crate::model::census::{Branch, Unreadable};
+use crate::model::{FileId, FileKind, HashSet, Reading, Text, Time, Unknown, last_part};
+use crate::os::names::Names;
+use crate::os::sys::{self, Meta};
+use crate::os::{interrupt, now, shares, start_thread_pool};
+
+/// A folder or file is kept as a branch only if it has one part in this many of all the bytes so far.
+const SMALLEST_SHARE: u64 = 200;
+const MOST_CHILDREN: usize = 12;
+/// A live log of this size is a finding of its own.
+const LARGE_LOG: u64 = 1 << 20;
+const EXAMPLES: usize = 5;
+
+pub struct Walked {
+    pub top: Branch,
+    pub found: Vec<Found>,
+    pub unreadable: Unreadable,
+    /// The paths that some process uses, sorted.
+    pub open: Vec<(Text, FileId)>,
+}
+
+pub struct Found {
+    pub class: Class,
+    pub path: Text,
+    pub bytes: u64,
+    /// Without the findings that are in it.
+    pub own_bytes: u64,
+    /// For an artefact, the newest change in its project.
+    pub newest: Time,
+    /// It has a keep marker in it, or in a folder above.
+    pub is_marked: bool,
+    /// No repository around it has been found yet.
+    is_outside_git: bool,
+}
+
+/// What has been found at and below one folder so far.
+#[derive(Default)]
+struct Totals {
+    bytes: u64,
+    /// Not counting `.git`.
+    newest: Time,
+    has_marker: bool,
+    children: Vec<Branch>,
+    found: Vec<Found>,
+    /// The bytes and the newest time of its own small logs, and of its rotated ones.
+    logs: [Option<(u64, Time)>; 2],
+}
+
+struct Tally {
+    path: Text,
+    parent: Option<Arc<Tally>>,
+    class: Option<Class>,
+    signs: Signs,
+    interest: Interest,
+    totals: Mutex<Totals>,
+}
+
+/// A folder that is being listed. Its descriptor is closed as soon as its children have their own.
+struct Opened {
+    open: OwnedFd,
+    meta: Meta,
+}
+
+struct Walker<'a> {
+    used: &'a HashSet<FileId>,
+    share_points: Vec<Text>,
+    now: Time,
+    /// For a progress bar.
+    entries: &'a AtomicU64,
+    bytes: AtomicU64,
+    /// Batches of large folders that wait for a thread.
+    queued: AtomicUsize,
+    linked: Mutex<HashSet<FileId>>,
+    result: Mutex<Walked>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no walk panics")
+}
+
+/// Walks the folder `root`, which has no link in it. `used` has the files that processes use, and
+/// `entries` counts those that have been seen.
+pub fn walk(root: &Text, used: HashSet<FileId>, entries: Arc<AtomicU64>) -> Reading<Walked> {
+    let own = root.clone();
+    let work = move || {
+        start_thread_pool();
+        let open = sys::open_folder(rustix::fs::CWD, &own[..])?;
+        let meta = sys::meta_of(&open)?;
+        let walker = Walker {
+            used: &used,
+            share_points: shares::points(),
+            now: now(),
+            entries: &entries,
+            bytes: AtomicU64::new(0),
+            queued: AtomicUsize::new(0),
+            linked: Mutex::default(),
+            result: Mutex::new(Walked {
+                top: Branch::default(),
+                found: Vec::new(),
+                unreadable: Unreadable::default(),
+                open: Vec::new(),
+            }),
+        };
+        rayon::scope(|scope| walker.list(scope, Opened { open, meta }, own, None));
+        let mut walked = walker.result.into_inner().expect("no walk panics");
+        walked.open.sort();
+        Ok(walked)
+    };
+    shares::on(root, work)
+        .flatten()
+        .map_err(|error| Unknown::cannot_read(root, error))
+}
+
+impl Totals {
+    fn add(&mut self, more: Self) {
+        self.bytes += more.bytes;
+        self.newest = self.newest.max(more.newest);
+        self.has_marker |= more.has_marker;
+        self.found.extend(more.found);
+        for (which, logs) in more.logs.into_iter().enumerate() {
+            logs.into_iter()
+                .for_each(|(bytes, newest)| self.add_logs(which, bytes, newest));
+        }
+        if !more.children.is_empty() {
+            self.children.extend(more.children);
+            self.children
+                .sort_by(|a, b| (Reverse(a.bytes), &a.path).cmp(&(Reverse(b.bytes), &b.path)));
+            self.children.truncate(MOST_CHILDREN);
+        }
+    }
+
+    fn add_logs(&mut self, which: usize, bytes: u64, newest: Time) {
+        let (sum, latest) = self.logs[which].get_or_insert_default();
+        *sum += bytes;
+        *latest = newest.max(*latest);
+    }
+}
+
+impl Found {
+    fn new(class: Class, path: Text, bytes: u64, newest: Time) -> Self {
+        Self {
+            class,
+            path,
+            bytes,
+            own_bytes: bytes,
+            newest,
+            is_marked: false,
+            is_outside_git: true,
+        }
+    }
+}
+
+impl Walker<'_> {
+    fn unreadable(&self, path: Text, error: Errno) {
+        if error != Errno::NOENT {
+            let unreadable = &mut locked(&self.result).unreadable;
+            unreadable.count += 1;
+            unreadable
+                .examples
+                .push((path.clone(), Unknown::cannot_read(path, error)));
+            unreadable.examples.sort_by(|a, b| a.0.cmp(&b.0));
+            unreadable.examples.truncate(EXAMPLES);
+        }
+    }
+
+    fn is_large(&self, bytes: u64) -> bool {
+        bytes > self.bytes.load(Relaxed) / SMALLEST_SHARE
+    }
+
+    /// A time that cannot be believed gives way to the ctime, as in a plan.
+    fn modified(&self, meta: &Meta) -> Time {
+        meta.modified
+            .believed()
+            .filter(|time| *time <= self.now)
+            .unwrap_or(meta.changed)
+    }
+
+    fn list<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        folder: Opened,
+        path: Text,
+        parent: Option<Arc<Tally>>,
+    ) {
+        let next = |folder: &Opened, path: &Text| {
+            let names = Names::next(&folder.open, 1).unwrap_or_else(|error| {
+                self.unreadable(path.clone(), error);
+                None
+            });
+            names
+                .filter(|_| !interrupt::requested())
+                .map(Names::by_inode)
+        };
+        let first = next(&folder, &path).unwrap_or_default();
+        let signs = Signs::of(&first);
+        let (class, interest) = match &parent {
+            Some(parent) => classify(&folder.open, &path, signs, parent.interest),
+            None => (None, Interest::All),
+        };
+        let totals = Totals {
+            bytes: folder.meta.bytes,
+            newest: self.modified(&folder.meta),
+            has_marker: signs.keep_marker,
+            ..Totals::default()
+        };
+        let tally = Arc::new(Tally {
+            path,
+            parent,
+            class,
+            signs,
+            interest,
+            totals: Mutex::new(totals),
+        });
+        let folder = Arc::new(folder);
+        self.examine(scope, &folder, &tally, &first);
+        while let Some(names) = next(&folder, &tally.path) {
+            if self.queued.load(Relaxed) >= 2 * rayon::current_num_threads() {
+                self.examine(scope, &folder, &tally, &names);
+                continue;
+            }
+            self.queued.fetch_add(1, Relaxed);
+            let (folder, tally) = (folder.clone(), tally.clone());
+            scope.spawn(move |scope| {
+                self.examine(scope, &folder, &tally, &names);
+                self.queued.fetch_sub(1, Relaxed);
+                self.release(tally);
+            });
+        }
+        self.release(tally);
+    }
+
+    fn examine<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        folder: &Arc<Opened>,
+        tally: &Arc<Tally>,
+        names: &Names,
+    ) {
+        let mut part = Totals::default();
+        for (name, listed) in names.iter() {
+            let path = || tally.path.join(name.to_bytes());
+            if !self.share_points.is_empty() && self.share_points.contains(&path()) {
+                continue;
+            }
+            let meta = match listed {
+                // Opening a folder tells all that a `stat` would.
+                Some(FileKind::Folder) => None,
+                _ => match sys::meta(&folder.open, name) {
+                    Ok(meta) => Some(meta).filter(|meta| meta.kind != FileKind::Folder),
+                    Err(error) => {
+                        self.unreadable(path(), error);
+                        continue;
+                    }
+                },
+            };
+            match meta {
+                None => self.descend(scope, folder.clone(), tally.clone(), name),
+                Some(meta) if meta.is_mounted_on(&folder.meta) => {}
+                Some(meta) => self.add_file(&mut part, tally, name.to_bytes(), &meta),
+            }
+        }
+        self.entries.fetch_add(names.len() as u64, Relaxed);
+        self.bytes.fetch_add(part.bytes, Relaxed);
+        locked(&tally.totals).add(part);
+    }
+
+    fn add_file(&self, part: &mut Totals, tally: &Tally, name: &[u8], meta: &Meta) {
+        let path = || tally.path.join(name);
+        let modified = self.modified(meta);
+        part.newest = part.newest.max(modified);
+        self.note_if_used(meta, path);
+        if meta.links > 1 && !locked(&self.linked).insert(meta.id) {
+            return;
+        }
+        part.bytes += meta.bytes;
+        if self.is_large(meta.bytes) {
+            part.children.push(Branch {
+                path: path(),
+                bytes: meta.bytes,
+                ..Branch::default()
+            });
+        }
+        if tally.interest > Interest::Nothing && meta.kind == FileKind::File && is_log(name) {
+            let is_rotated = is_rotated(name) && !self.used.contains(&meta.id);
+            if !is_rotated && meta.bytes >= LARGE_LOG {
+                part.found
+                    .push(Found::new(Class::LiveLog, path(), meta.bytes, modified));
+            } else {
+                part.add_logs(usize::from(is_rotated), meta.bytes, modified);
+            }
+        }
+    }
+
+    fn note_if_used(&self, meta: &Meta, path: impl FnOnce() -> Text) {
+        if self.used.contains(&meta.id) {
+            locked(&self.result).open.push((path(), meta.id));
+        }
+    }
+
+    fn descend<'s>(
+        &'s self,
+        scope: &Scope<'s>,
+        parent: Arc<Opened>,
+        tally: Arc<Tally>,
+        name: &CStr,
+    ) {
+        let name = name.to_owned();
+        scope.spawn(move |scope| {
+            let path = tally.path.join(name.to_bytes());
+            let opened = sys::open_folder(&parent.open, name.as_c_str()).and_then(|open| {
+                Ok(Opened {
+                    meta: sys::meta_of(&open)?,
+                    open,
+                })
+            });
+            let is_here = |meta: &Meta| !meta.is_mounted_on(&parent.meta);
+            match opened {
+                Ok(folder) if is_here(&folder.meta) => {
+                    drop(parent);
+                    self.note_if_used(&folder.meta, || path.clone());
+                    return self.list(scope, folder, path, Some(tally));
+                }
+                Ok(_) => {}
+                Err(error) => {
+                    if let Some(meta) = sys::meta(&parent.open, name.as_c_str())
+                        .ok()
+                        .filter(is_here)
+                    {
+                        locked(&tally.totals).bytes += meta.bytes;
+                        self.unreadable(path, error);
+                    }
+                }
+            }
+            self.release(tally);
+        });
+    }
+
+    /// Gives up one task's share of a tally. The last one hands it to its parent, and so on.
+    fn release(&self, mut shared: Arc<Tally>) {
+        while let Some(mut tally) = Arc::into_inner(shared) {
+            let parent = tally.parent.take();
+            let (branch, mut totals) = tally.finish();
+            let Some(parent) = parent else {
+                let mut result = locked(&self.result);
+                result.top = branch;
+                result.found = totals.found;
+                return;
+            };
+            totals
+                .children
+                .extend(self.is_large(branch.bytes).then_some(branch));
+            locked(&parent.totals).add(totals);
+            shared = parent;
+        }
+    }
+}
+
+impl Tally {
+    /// The folder as a branch, and what it adds to its parent.
+    fn finish(self) -> (Branch, Totals) {
+        let mut totals = self.totals.into_inner().expect("no walk panics");
+        for (class, logs) in [Class::SmallLogs, Class::RotatedLogs]
+            .into_iter()
+            .zip(std::mem::take(&mut totals.logs))
+        {
+            totals.found.extend(
+                logs.map(|(bytes, newest)| Found::new(class, self.path.clone(), bytes, newest)),
+            );
+        }
+        // An artefact is as old as its repository, or with none as the folder around it.
+        for found in &mut totals.found {
+            found.is_marked |= self.signs.keep_marker;
+            let is_project =
+                self.signs.git || crate::model::parent_of(&found.path) == Some(&self.path);
+            if matches!(found.class, Class::Artefact(_)) && found.is_outside_git && is_project {
+                found.newest = found.newest.max(totals.newest);
+                found.is_outside_git = !self.signs.git;
+            }
+        }
+        if let Some(class) = self.class {
+            let found = Found::new(class, self.path.clone(), totals.bytes, totals.newest);
+            let inside: u64 = totals.found.iter().map(|inner| inner.own_bytes).sum();
+            totals.found.push(Found {
+                is_marked: totals.has_marker,
+                own_bytes: totals.bytes - inside,
+                ..found
+            });
+        }
+        if last_part(&self.path) == b".git" {
+            totals.newest = Time::default();
+        }
+        let children = std::mem::take(&mut totals.children);
+        (
+            Branch {
+                path: self.path,
+                is_folder: true,
+                bytes: totals.bytes,
+                children,
+            },
+            totals,
+        )
+    }
+}
