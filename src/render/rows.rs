@@ -1,6 +1,7 @@
 //! A plan as lines, which the text and Markdown views then format.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use unicode_width::UnicodeWidthStr;
 
@@ -137,8 +138,15 @@ impl<'a> Rows<'a> {
             sections.sort_by_cached_key(|(_, members)| Reverse(rows.bytes(members)));
         }
         if is_narrow {
+            let evidence = plan
+                .listed()
+                .filter_map(|(_, resource)| resource.decision.evidence());
+            let holders: HashSet<_> = evidence.filter_map(|evidence| evidence.through).collect();
+            let is_concerned = |index: &usize| {
+                holders.contains(index) || quiet_word(&plan.resources[*index]).is_none()
+            };
             for (_, members) in &mut sections {
-                members.retain(|index| quiet_word(&plan.resources[*index]).is_none());
+                members.retain(is_concerned);
             }
             sections.retain(|(_, members)| !members.is_empty());
         }

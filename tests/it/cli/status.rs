@@ -22,8 +22,8 @@ fn status_counts_and_weighs_each_rule_and_changes_nothing() {
     assert_eq!(
         status(&world, "", 0),
         json!([
-            { "rule": "files.d", "matched": 4, "due": 2, "bytes": 4 * MIB },
-            { "rule": "files.none", "matched": 0, "due": 0, "bytes": 0 },
+            { "rule": "files.d", "matched": 4, "due": 2, "bytes": 4 * MIB, "trashed": 0, "trashed_bytes": 0 },
+            { "rule": "files.none", "matched": 0, "due": 0, "bytes": 0, "trashed": 0, "trashed_bytes": 0 },
         ])
     );
     let text = world.lapse("status").exits(0).stdout;
@@ -45,7 +45,7 @@ fn status_reports_null_for_an_engine_that_it_cannot_reach() {
     world.policy("[containers.c]\nnames = 'TAG-*'\nretention = '1d'");
     assert_eq!(
         status(&world, "", 3),
-        json!([{ "rule": "containers.c", "matched": null, "due": null, "bytes": null }])
+        json!([{ "rule": "containers.c", "matched": null, "due": null, "bytes": null, "trashed": 0, "trashed_bytes": 0 }])
     );
 }
 
@@ -75,7 +75,7 @@ fn light_status_runs_no_command_and_measures_no_tree() {
     );
     assert_eq!(
         status(&world, "--light", 0),
-        json!([{ "rule": "folders.d", "matched": 1, "due": null, "bytes": null }])
+        json!([{ "rule": "folders.d", "matched": 1, "due": null, "bytes": null, "trashed": 0, "trashed_bytes": 0 }])
     );
     assert!(!world.path("ran").exists());
 }

@@ -111,7 +111,7 @@ fn space_that_comes_late_is_waited_for() {
     };
     weighty(&world, "disk/extra", 10, 0);
     let watcher = world.process(
-        "echo; while test -d disk/jobs/9; do sleep 0.05; done; sleep 0.5; rm disk/kept disk/extra",
+        "echo; while test -d disk/jobs/9; do sleep 0.05; done; sleep 0.5; rm disk/extra disk/kept",
     );
     world.policy(&jobs(
         "min_free = '4MiB'\nbefore_delete = ['ln', '{path}/data', 'disk/kept']",

@@ -82,7 +82,8 @@ fn the_screen_says_what_is_large_what_is_held_and_what_no_rule_covers() {
     if !crate::budget::scratch_disk(&world, "disk", 50) {
         return;
     }
-    world.sh(&format!("cp -a {}/. disk", home().root.display()));
+    let home = home();
+    world.sh(&format!("cp -a {}/. disk", home.root.display()));
     let _user = world.process("cd disk/code/busy; exec 3> lost; head -c 5M /dev/zero >&3; rm lost; touch -d '2 days ago' .; echo; exec sleep 600");
     world.policy("[guard]\nallow = 'hidden-processes'\n[folders.deps]\npaths = 'disk/code/*/node_modules'\nretention = '30d'");
     let screen = world

@@ -99,9 +99,10 @@ fn one_inside_another_goes_first_and_git_does_not_see_the_trash() {
         return;
     };
     world.policy(&format!("{AGENTS}quarantine = '7d'"));
-    world.apply(0);
-    assert_eq!(entries(&world), [""; 0]);
-    assert_eq!(world.sh("git -C code/app status --short"), "");
+    // The outer one now holds the inner one's trash.
+    world.apply(0).says("changed after the look");
+    assert_eq!(entries(&world), ["outer"]);
+    assert_eq!(world.sh("git -C code/app/outer status --short"), "");
 }
 
 #[test]
