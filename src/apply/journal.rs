@@ -213,7 +213,14 @@ impl Writer<'_> {
         };
         let mut row = self.row(*resource, *at);
         row.outcome = outcome.word().into();
-        row.detail = outcome.why().map(Into::into);
+        let origin = planned
+            .notes
+            .as_ref()
+            .and_then(|notes| notes.origin.as_ref());
+        row.detail = outcome
+            .why()
+            .map(Into::into)
+            .or(origin.map(HistoryRow::purge_of));
         match outcome {
             Outcome::Deleted(undo) => row.undo = undo.as_deref().cloned(),
             Outcome::AlreadyGone => row.bytes = None,

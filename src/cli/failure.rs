@@ -82,7 +82,9 @@ pub enum Failure {
     },
     #[error("--to: {} is not a folder", .path.display())]
     NotAFolder { path: PathBuf },
-    #[error("--since: `{when}` is neither a time such as 2030-01-31 nor a span such as 2d")]
+    #[error(
+        "--since: `{when}` is neither a time such as 2030-01-31 nor a span such as 2d or 30min"
+    )]
     Since { when: String },
     #[error("nothing was deleted: --interactive needs a terminal")]
     NoTerminalToPick,

@@ -32,7 +32,7 @@ pub fn pick(plan: &Plan) -> Result<Bound, Failure> {
         )
     });
     let list = MultiSelect::new()
-        .with_prompt("Space picks, `a` picks all or none, Enter goes on, Esc gives up")
+        .with_prompt("What is ticked goes. Space toggles one, `a` all; Enter goes on, Esc gives up")
         .items_checked(items)
         .report(false);
     let answer = list.interact_opt().map_err(|dialoguer::Error::IO(error)| {

@@ -22,6 +22,8 @@ pub struct Screen<'a> {
     /// `None` if the output is no terminal, so that no line is cut.
     pub width: Option<usize>,
     pub verbose: bool,
+    /// Only the totals are shown.
+    pub quiet: bool,
     /// The command to run next, and what it does.
     pub next: (String, &'a str),
 }
@@ -168,7 +170,13 @@ impl Screen<'_> {
     }
 
     fn limit(&self, usual: usize) -> usize {
-        if self.verbose { usize::MAX } else { usual }
+        if self.verbose {
+            usize::MAX
+        } else if self.quiet {
+            0
+        } else {
+            usual
+        }
     }
 
     fn row(&self, out: &mut String, bytes: u64, whole: u64, rest: impl std::fmt::Display) {

@@ -96,6 +96,10 @@ pub fn is_installed(path: &[u8], name: &[u8]) -> bool {
     let is_an_id = name.len() == 64 && name.iter().all(u8::is_ascii_hexdigit);
     is_an_id
         || name.starts_with(b"io.containerd.")
+        // A runner's own programs, and an unpacked Electron application.
+        || name.starts_with(b"externals")
+        || path.ends_with(b"/resources/app")
+        || name == b"app.asar.unpacked"
         || matches!(path, b"/usr" | b"/nix" | b"/snap")
         || matches!(
             name,

@@ -5,6 +5,7 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use super::recognise::{Class, is_log};
 use super::walk::{Found, Walked};
 use crate::kinds::docker::readings::Container;
+use crate::kinds::files::io::git_root;
 use crate::kinds::files::readings::KEEP_MARKER;
 use crate::kinds::files::{Uses, within};
 use crate::kinds::probes::io::git;
@@ -56,9 +57,26 @@ fn open_at<'w>(walked: &'w Walked, path: &Text) -> impl Iterator<Item = &'w (Tex
         .take_while(move |(open, _)| at_or_below(open, path))
 }
 
-/// The folders above a finding whose use holds it. The scanned folder stands in for a rule's fixed one.
+/// The top of the working tree that `folder` is in, if that is below `root`. Otherwise `folder`.
+pub fn project_of(folder: &[u8], root: &Text) -> Text {
+    let top = git_root(&folder.into()).ok().flatten();
+    top.filter(|top| below(top, root).is_some())
+        .unwrap_or_else(|| folder.into())
+}
+
+/// The folders above a finding whose use holds it, as under the rule that `init` writes for it.
 fn holding_folders<'f>(walked: &Walked, found: &'f Found) -> impl Iterator<Item = &'f [u8]> {
-    folders_above(&found.path).take_while(|folder| below(folder, &walked.top.path).is_some())
+    let root = &walked.top.path;
+    let folder = parent_of(&found.path).filter(|_| matches!(found.class, Class::Artefact(_)));
+    let project = folder.map(|folder| project_of(folder, root));
+    let is_in_project = move |folder: &&[u8]| {
+        project
+            .as_ref()
+            .is_some_and(|project| at_or_below(folder, project))
+    };
+    folders_above(&found.path)
+        .take_while(|folder| below(folder, root).is_some())
+        .take_while(is_in_project)
 }
 
 fn folder_users(walked: &Walked, uses: &Uses, found: &Found) -> Vec<String> {
@@ -73,21 +91,18 @@ fn folder_users(walked: &Walked, uses: &Uses, found: &Found) -> Vec<String> {
         uses.inside(&found.path)
             .map(|(usage, path)| (usage.holder(), usage.describe(within(path, &found.path)))),
     );
-    // A runner always works above its workspaces, and somebody above any trash.
-    if matches!(found.class, Class::Artefact(_) | Class::Worktree(_)) {
-        for folder in holding_folders(walked, found).map(Text::from) {
-            let id = open_at(walked, &folder)
-                .next()
-                .filter(|(path, _)| *path == folder)
-                .map(|(_, id)| *id);
-            let reaching = uses.reaching_down(&folder, id.unwrap_or_default(), true);
-            users.extend(reaching.map(|usage| {
-                (
-                    usage.holder(),
-                    usage.describe(within(&folder, &walked.top.path)),
-                )
-            }));
-        }
+    for folder in holding_folders(walked, found).map(Text::from) {
+        let id = open_at(walked, &folder)
+            .next()
+            .filter(|(path, _)| *path == folder)
+            .map(|(_, id)| *id);
+        let reaching = uses.reaching_down(&folder, id.unwrap_or_default(), true);
+        users.extend(reaching.map(|usage| {
+            (
+                usage.holder(),
+                usage.describe(within(&folder, &walked.top.path)),
+            )
+        }));
     }
     one_for_each_holder(users)
 }

@@ -11,5 +11,5 @@ mod walk;
 
 pub use coverage::cover;
 pub use holds::describe;
-pub use rules::{Suggestion, suggest};
+pub use rules::{Suggestion, suggest, unnamed};
 pub use walk::{Walked, walk};

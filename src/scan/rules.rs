@@ -6,6 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::catalogue::{LOGS, Proof};
+use super::holds::project_of;
 use super::recognise::{Class, Runner};
 use super::walk::{Found, Walked};
 use crate::model::{Text, below, last_part, parent_of};
@@ -25,6 +26,18 @@ struct Draft {
 }
 
 const IN_A_PROJECT: &str = "age_of = \"{git_root}\"\nage_ignore = [\".git\", \".lapse-trash\"]\nkeep_if = [{ git = \"tracked\" }]\n";
+
+/// The findings that no pattern can name.
+pub fn unnamed(walked: &Walked) -> impl Iterator<Item = &Text> {
+    let lacks_a_rule = |found: &&Found| {
+        !matches!(found.class, Class::Trash) && draft(found, &walked.top.path).is_none()
+    };
+    walked
+        .found
+        .iter()
+        .filter(lacks_a_rule)
+        .map(|found| &found.path)
+}
 
 /// Patterns start at the scanned folder.
 pub fn suggest(walked: &Walked) -> Vec<Suggestion> {
@@ -63,12 +76,39 @@ pub fn suggest(walked: &Walked) -> Vec<Suggestion> {
     drafts.into_iter().map(suggestion).collect()
 }
 
+/// Names as a pattern that matches only them. A dot or a dash means nothing there, and is left plain.
+fn spelled(names: &[u8]) -> Option<String> {
+    let spell = |c: char| {
+        if ".-".contains(c) {
+            c.into()
+        } else {
+            escape(&c.to_string())
+        }
+    };
+    Some(str::from_utf8(names).ok()?.chars().map(spell).collect())
+}
+
+/// As [`with_neighbours`]. A project that is higher up becomes a capture, so that it lies below the
+/// fixed folder, and a process that works at its top holds all that is in it.
+fn in_its_project(folder: &[u8], root: &Text) -> Option<String> {
+    let project = project_of(folder, root);
+    if &project[..] == folder {
+        return with_neighbours(folder, root);
+    }
+    let name = spelled(last_part(&project))?;
+    let above = literal(parent_of(&project)?, root)?;
+    Some(format!(
+        "{above}{{project:{name}}}/{}",
+        with_neighbours(folder, &project)?
+    ))
+}
+
 /// `path` as a pattern from `root`, with a `/` at its end unless it is `root` itself.
 fn literal(path: &[u8], root: &Text) -> Option<String> {
     if path == &root[..] {
         return Some(String::new());
     }
-    let rest = escape(str::from_utf8(below(path, root)?).ok()?).replace("${", "$\\{");
+    let rest = spelled(below(path, root)?)?;
     Some(if rest.starts_with('~') {
         format!("./{rest}/")
     } else {
@@ -103,7 +143,7 @@ fn draft(Found { class, path, .. }: &Found, root: &Text) -> Option<(String, Draf
                 Proof::Contains(marker) => format!("contains = \"{marker}\"\n"),
                 Proof::Name => String::new(),
             };
-            let pattern = with_neighbours(folder, root)? + str::from_utf8(last_part(path)).ok()?;
+            let pattern = in_its_project(folder, root)? + str::from_utf8(last_part(path)).ok()?;
             rule(
                 &format!("folders.{}", artefact.rule),
                 "paths",
@@ -126,7 +166,12 @@ fn draft(Found { class, path, .. }: &Found, root: &Text) -> Option<(String, Draf
                 "" => format!("../{}", escape(str::from_utf8(last_part(root)).ok()?)),
                 below => below.into(),
             };
-            rule("worktrees.all", "repos", pattern, "quarantine = \"7d\"\n")
+            rule(
+                "worktrees.all",
+                "repos",
+                pattern,
+                "quarantine = \"7d\"\n# It takes their later worktrees too, wherever those are made.\n",
+            )
         }
         Class::Workspace(Runner::GitHub) => {
             let rest = "age_of = \"{parent}/_PipelineMapping/*/{repo}\"\nkeep_last = 1\ngroup_by = \"{parent}\"\n";

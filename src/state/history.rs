@@ -3,7 +3,7 @@
 use rusqlite::{Row, Transaction, params};
 
 use super::{Problem, State, StateError};
-use crate::model::{Text, Time, Undo};
+use crate::model::{Cause, Text, Time, Undo};
 
 /// How many rows are kept, besides those of the run that is being written. Rows with an undo are
 /// counted apart, so that deleted files cannot push them out, and are dropped only a whole run at a
@@ -22,6 +22,25 @@ pub struct HistoryRow {
     pub bytes: Option<u64>,
     pub detail: Option<String>,
     pub undo: Option<Undo>,
+}
+
+impl HistoryRow {
+    /// The detail of a purge, whose row has a name from the trash.
+    pub fn purge_of(origin: &Text) -> String {
+        format!("it was {origin}")
+    }
+
+    /// Where it was before any quarantine.
+    pub fn origin(&self) -> &[u8] {
+        let detail = self
+            .detail
+            .as_deref()
+            .filter(|_| self.reason == Cause::Purged.word());
+        let origin = detail
+            .and_then(|detail| detail.strip_prefix("it was "))
+            .filter(|path| path.starts_with('/'));
+        origin.map_or(&self.name, str::as_bytes)
+    }
 }
 
 pub enum HistoryChange {

@@ -26,8 +26,8 @@ fn is_about(row: &HistoryRow, name: &Name) -> bool {
     let is_in_it = name
         .path
         .as_ref()
-        .is_some_and(|path| at_or_below(&row.name, path));
-    row.name == name.text || (is_path && (is_in_it || last_part(&row.name) == &name.text[..]))
+        .is_some_and(|path| at_or_below(&row.name, path) || at_or_below(row.origin(), path));
+    row.name == name.text || (is_path && (is_in_it || last_part(row.origin()) == &name.text[..]))
 }
 
 /// The latest row that says that lapse has removed what a name means, or a folder around it.
@@ -36,10 +36,10 @@ pub fn last_removal(rows: Vec<HistoryRow>, name: &Name) -> Option<HistoryRow> {
         let is_around = name
             .path
             .as_ref()
-            .is_some_and(|path| at_or_below(path, &row.name));
+            .is_some_and(|path| at_or_below(path, row.origin()));
         is_around
             || row.name == name.text
-            || (row.name.starts_with(b"/") && last_part(&row.name) == &name.text[..])
+            || (row.name.starts_with(b"/") && last_part(row.origin()) == &name.text[..])
     };
     let is_removal = |row: &HistoryRow| {
         matches!(&row.outcome[..], "deleted" | "quarantined")

@@ -16,7 +16,7 @@ use crate::kinds::probes::io::policy_at;
 use crate::kinds::{Inventory, Planned, Rulebook, Tickets, files};
 use crate::model::{Plan, Time, WarningCode};
 use crate::observe::Observer;
-use crate::policy::{Minutes, Source, Sources, Surroundings, parse_duration, parse_time};
+use crate::policy::{Minutes, Rule, Source, Sources, Surroundings, parse_duration, parse_time};
 use crate::render::{self, HostPlan, Review};
 
 /// What a plan needs of one host: this one, or one from a snapshot.
@@ -160,6 +160,14 @@ fn show(
     }
 
     console.show_final(&review);
+    let is_all_off = session
+        .as_ref()
+        .is_some_and(|it| it.rulebook.policy.rules.iter().all(Rule::is_off));
+    if is_all_off && args.select.older_than.is_some() {
+        console.aside(
+            "--older-than leaves rules that are off alone; add --include-off to preview them.\n",
+        );
+    }
     if console.verbose && console.format == Format::Text && session.is_some() {
         edits::show(console, &review.hosts[0].plan, &tickets);
     }

@@ -11,7 +11,7 @@ use crate::cli::session::{Quarantined, Session};
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::records::undo::Removed;
 use crate::kinds::{files, records};
-use crate::model::{Text, Warning, below, last_part, parent_of};
+use crate::model::{HashMap, Text, Warning, below, last_part, parent_of};
 use crate::os::now;
 use crate::plan::Name;
 
@@ -130,11 +130,16 @@ fn paths(
     let mut results = Results::new();
     // The latest item that is in no other, where it was put, and whether that worked.
     let mut outer: Option<(Text, Text, bool)> = None;
+    let items = chosen(items, named.as_ref().and_then(|named| named.first()));
+    let mut namesakes: HashMap<Text, usize> = HashMap::default();
+    for item in &items {
+        *namesakes.entry(last_part(&item.origin).into()).or_default() += 1;
+    }
     for Quarantined {
         origin,
         folder,
         item,
-    } in chosen(items, named.as_ref().and_then(|named| named.first()))
+    } in items
     {
         let inner = outer
             .as_ref()
@@ -142,6 +147,12 @@ fn paths(
         let place = match (&inner, to) {
             (Some((_, false)), _) if name.is_some() => continue,
             (Some((place, _)), _) => place.clone(),
+            // Namesakes are told apart by the folders that they were in.
+            (None, Some(to))
+                if name.is_none() && namesakes[&Text::from(last_part(&origin))] > 1 =>
+            {
+                to.join(&item.label.path)
+            }
             (None, Some(to)) => to.join(last_part(&origin)),
             (None, None) => origin.clone(),
         };

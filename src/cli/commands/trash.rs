@@ -58,7 +58,11 @@ fn list(session: &Session, console: &Console, items: &[Quarantined]) {
             .rules
             .iter()
             .find(|rule| rule.address == label.rule);
-        Some(label.at.plus(rule?.quarantine?))
+        let by_its_rule = rule
+            .and_then(|rule| rule.quarantine)
+            .map(|span| label.at.plus(span));
+        let by_another_policy = label.promise.as_ref().filter(|_| rule.is_none());
+        by_its_rule.or(by_another_policy.map(|(_, until)| *until))
     };
     if console.is_json() {
         let row = |it: &Quarantined| {

@@ -9,7 +9,7 @@ use crate::cli::console::Console;
 use crate::cli::session::Session;
 use crate::cli::{Ending, Exit, select};
 use crate::kinds::{Inventory, Planned};
-use crate::model::{Plan, Resource, SOURCE, Text, printable};
+use crate::model::{Outcome, Plan, Resource, SOURCE, Text, printable};
 use crate::plan::{Fit, Purpose, Selection};
 use crate::render::{json, progress, why};
 
@@ -82,13 +82,21 @@ pub fn run(common: &Common, console: &Console, given: &OsStr, select: &Select) -
             let ago = crate::policy::show_age(plan.at.since(row.at));
             let line = format!(
                 "lapse {} {} {} {ago} ago, at {}.",
-                row.outcome, row.kind, row.name, row.at
+                row.outcome,
+                row.kind,
+                Text::from(row.origin()),
+                row.at
             );
             let more = format!(
                 "The rule was {}, the reason {} and the run {}.",
                 row.rule, row.reason, row.run
             );
             paragraphs.push(format!("{}\n{}\n", printable(line), printable(more)));
+            if row.outcome == Outcome::Quarantined.word() && unread.is_empty() {
+                paragraphs.push(
+                    "No trash of this policy has it now, so it was restored or moved.\n".into(),
+                );
+            }
         } else if is_unmatched {
             let rule = if unread.is_empty() {
                 "No rule"

@@ -138,3 +138,35 @@ fn every_example_can_be_written_from_the_binary_with_the_files_that_it_needs() {
         }
     }
 }
+
+#[test]
+fn a_process_at_the_top_of_a_project_holds_the_same_for_the_scan_and_for_the_rules_of_init() {
+    let world = World::new();
+    for project in [
+        "mono/packages/ui",
+        "idle/packages/ui",
+        "runner/externals/node20/lib",
+    ] {
+        world.file(&format!("code/{project}/package.json"), 90);
+        world.folder(&format!("code/{project}/node_modules"), 90);
+    }
+    world.sh(
+        "git init -q code/mono; git init -q code/idle; find code -exec touch -d '90 days ago' {} +",
+    );
+    let _server = world.process("cd code/mono; echo; exec sleep 600");
+    let scanned = world.lapse("scan --format json").exits(0).json();
+    let found = scanned["found"].as_array().unwrap();
+    let is_held = |finding: &&serde_json::Value| finding["held_by"][0].is_string();
+    assert_eq!((found.len(), found.iter().filter(is_held).count()), (2, 1));
+    world.lapse("init").exits(0);
+    let plan = world.plan("--include-off --older-than 30d --only folders", 0);
+    plan.says("code/mono/packages/ui/node_modules", "keep in-use");
+    plan.says("code/idle/packages/ui/node_modules", "delete expired");
+}
+
+#[test]
+fn init_makes_the_folder_that_a_trailing_slash_names() {
+    let world = World::new();
+    world.lapse("init --policy new/place/").exits(0);
+    world.lapse("validate --policy new/place").exits(0);
+}

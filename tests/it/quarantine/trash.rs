@@ -203,3 +203,34 @@ fn what_root_quarantines_for_a_user_that_user_can_restore() {
     ));
     world.lapse("restore jobs/old").exits(0);
 }
+
+#[test]
+fn a_purge_is_found_by_the_name_that_the_path_had_and_namesakes_are_restored_apart() {
+    let world = World::new();
+    for project in ["a", "b", "c"] {
+        world.folder(&format!("code/{project}/deps"), 90);
+    }
+    world.sh("mkdir rescued");
+    world.policy("[folders.deps]\npaths = 'code/*/deps'\nretention = '1d'\nquarantine = '7d'");
+    let applied = world.document("apply --yes", 0);
+    world.lapse("trash empty code/a/deps --yes").exits(0);
+    world
+        .lapse("why code/a/deps")
+        .says("lapse deleted")
+        .says("the reason purged");
+    assert_eq!(
+        world
+            .lapse("history code/a/deps --format json")
+            .exits(0)
+            .json()[1]["reason"],
+        "purged"
+    );
+    world
+        .lapse(&format!(
+            "restore --run {} --to rescued",
+            applied.json["run"].as_str().unwrap()
+        ))
+        .exits(0);
+    assert_eq!(world.left("rescued"), ["b", "c"]);
+    world.lapse("why code/b/deps").says("restored or moved");
+}

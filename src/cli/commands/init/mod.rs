@@ -25,6 +25,12 @@ pub fn recipe_names() -> impl Iterator<Item = &'static str> {
 
 pub fn run(common: &Common, console: &Console, recipe: Option<&str>) -> Ending {
     let given = common.given_policy.as_deref().unwrap_or(Path::new(HERE));
+    if given.as_os_str().as_encoded_bytes().ends_with(b"/") {
+        std::fs::create_dir_all(given).map_err(|error| WriteError {
+            path: given.into(),
+            error,
+        })?;
+    }
     let path = if given.is_dir() {
         given.join(HERE)
     } else {
@@ -62,11 +68,11 @@ pub fn run(common: &Common, console: &Console, recipe: Option<&str>) -> Ending {
         None => {
             let (text, rules) = starter::starter(console, &real_folder(&folder)?)?;
             let what = format!("{}, all off", counted(rules, "suggested rule"));
-            (
-                text,
-                what,
-                "Preview them with `lapse plan --include-off --older-than 30d`.",
-            )
+            let next = match rules {
+                0 => "Start from the example in it, or from `lapse init --recipe NAME`.",
+                _ => "Preview them with `lapse plan --include-off --older-than 30d`.",
+            };
+            (text, what, next)
         }
     };
     create(&path, &format!("#:schema ./{SCHEMA}\n{text}"))?;

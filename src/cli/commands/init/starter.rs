@@ -5,10 +5,12 @@ use crate::cli::console::Console;
 use crate::cli::failure::Failure;
 use crate::cli::session::Session;
 use crate::kinds::Inventory;
-use crate::model::{Plan, Resource, RuleId, SOURCE, Text, at_or_below, counted, show_bytes};
+use crate::model::{
+    Plan, Resource, RuleId, SOURCE, Text, at_or_below, counted, printable, show_bytes,
+};
 use crate::plan::{Purpose, Selection};
 use crate::policy::{escape, show_age};
-use crate::scan::{Suggestion, suggest};
+use crate::scan::{Suggestion, suggest, unnamed};
 
 const HEADER: &str = r#"# Every rule below is "off": it deletes nothing, and keeps what it matches. To see what they
 # would take, run `lapse plan --include-off --older-than 30d`. Then give one a retention such
@@ -72,7 +74,17 @@ pub fn starter(console: &Console, root: &Text) -> Result<(String, usize), Failur
         .zip(suggestions)
         .filter_map(|(id, rule)| commented(&plan, id, rule, root))
         .collect();
-    Ok(([HEADER, &rules.concat(), EXAMPLE].concat(), rules.len()))
+    let left_out = |path| {
+        format!(
+            "\n# No pattern can name {}, which is not UTF-8.\n",
+            printable(path)
+        )
+    };
+    let left_out: String = unnamed(&walked).map(left_out).collect();
+    Ok((
+        [HEADER, &rules.concat(), &left_out, EXAMPLE].concat(),
+        rules.len(),
+    ))
 }
 
 /// `None` for a rule that matches nothing.

@@ -17,7 +17,9 @@ use crate::cli::{Ending, Exit};
 use crate::kinds::Inventory;
 use crate::kinds::files::{self, Uses};
 use crate::model::census::Census;
-use crate::model::{HashMap, Resource, SOURCE, Serial, Text, Unknown, at_or_below};
+use crate::model::{
+    Decision, Doubt, HashMap, Resource, SOURCE, Serial, Text, Unknown, at_or_below,
+};
 use crate::observe::Observer;
 use crate::os::{self, disk, interrupt, shares};
 use crate::plan::{Selection, ShownSizes};
@@ -92,6 +94,7 @@ pub fn run(common: &Common, console: &Console, path: &Path) -> Ending {
                 census: &census,
                 width,
                 verbose: console.verbose,
+                quiet: console.quiet,
                 next: next(common, &census, path),
             }
             .text(),
@@ -214,7 +217,16 @@ fn add_coverage(
         cache.for_each(|finding| finding.rule = Some(rule.address.clone()));
     }
     if !plan.is_complete() {
-        let why = if runs_commands {
+        let is_unprobed = |it: &Resource| {
+            matches!(
+                it.decision,
+                Decision::Unknown {
+                    doubt: Doubt::ProbeFailed,
+                    ..
+                }
+            )
+        };
+        let why = if runs_commands || !plan.resources.iter().any(is_unprobed) {
             "`lapse plan` says why"
         } else {
             "`scan` runs a policy's commands only with --policy"

@@ -31,7 +31,7 @@ mod young;
 pub use answers::{trash_of, walk_one};
 pub use aside::put_back;
 pub use find::find;
-pub use look::{real, stat};
+pub use look::{git_root, real, stat};
 pub use parent::Parent;
 pub use provider::Io;
 pub use touched::Touched;
