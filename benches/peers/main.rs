@@ -6,6 +6,7 @@
 
 mod docker;
 mod files;
+mod fleet;
 mod race;
 mod records;
 
@@ -13,7 +14,7 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 12] = [
+const GROUPS: [Group; 13] = [
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
     ("plan-files", files::plan_files),
@@ -25,6 +26,7 @@ const GROUPS: [Group; 12] = [
     ("probes", records::probes),
     ("store", records::store),
     ("ledger", records::ledger),
+    ("fleet", fleet::review),
     ("containers", docker::containers),
 ];
 

@@ -40,6 +40,9 @@ pub struct Common {
     /// Override a variable of the policy
     #[arg(long = "var", global = true, value_name = "K=V", value_parser = pair)]
     pub vars: Vec<(String, String)>,
+    /// Override variables from a TOML file of name = "value"; --var wins over it
+    #[arg(long = "var-file", global = true, value_name = "FILE")]
+    pub var_files: Vec<PathBuf>,
     /// markdown is for `plan`; dot and mermaid are for `graph`
     #[arg(long, global = true, default_value = "text", ignore_case = true)]
     pub format: Format,
@@ -81,6 +84,8 @@ pub enum Command {
     },
     /// Check the policy, reading nothing else and running nothing
     Validate,
+    /// Run the policy's [[test]] tables on the hosts that they describe; touches no disk, engine or command
+    Test,
     /// Show what would be deleted, in order, and why the rest stays
     Plan(PlanArgs),
     /// Plan, show, ask and delete
@@ -93,14 +98,18 @@ pub enum Command {
         name: OsString,
         #[command(flatten)]
         select: Select,
+        #[command(flatten)]
+        elsewhere: Elsewhere,
     },
     /// Print the dependency graph, as dot or mermaid
     Graph(Select),
     /// Count what each rule matches and finds due
     Status {
         /// Make no Docker call, run no command and measure no tree
-        #[arg(long)]
+        #[arg(long, conflicts_with = "snapshot")]
         light: bool,
+        #[command(flatten)]
+        elsewhere: Elsewhere,
     },
     /// Save what this host looks like to the policy, for planning elsewhere
     Snapshot {
@@ -190,6 +199,17 @@ impl Command {
     }
 }
 
+/// Another time, or other hosts.
+#[derive(Args)]
+pub struct Elsewhere {
+    /// As of a time, or a span ahead such as +30d
+    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
+    pub at: Option<String>,
+    /// From a snapshot, with no access to the host; repeat it, or name a folder, for a fleet
+    #[arg(long, value_name = "FILE|DIR")]
+    pub snapshot: Vec<PathBuf>,
+}
+
 /// For when a disk is full.
 #[derive(Args, Clone, Copy)]
 pub struct Incident {
@@ -245,15 +265,11 @@ pub struct PlanArgs {
     /// Save the plan for `apply FILE`
     #[arg(long, value_name = "FILE")]
     pub out: Option<PathBuf>,
-    /// Plan as of a time, or a span ahead such as +30d
-    #[arg(long, value_name = "WHEN", allow_hyphen_values = true)]
-    pub at: Option<String>,
+    #[command(flatten)]
+    pub elsewhere: Elsewhere,
     /// Compare with the policy at a git ref, or in a file or folder
     #[arg(long, value_name = "REF|FILE")]
     pub against: Option<String>,
-    /// Plan from a snapshot, with no access to the host; repeat for a fleet
-    #[arg(long, value_name = "FILE")]
-    pub snapshot: Vec<PathBuf>,
     /// Run no command from the policy; their answers are unknown
     #[arg(long)]
     pub no_exec: bool,

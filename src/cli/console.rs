@@ -13,8 +13,10 @@ use serde::Serialize;
 use super::args::{Common, Format};
 use super::progress_bar::Progress;
 use super::{Exit, Failure};
-use crate::model::{HashSet, Plan, Warning, WarningCode, plainly, printable};
-use crate::render::{DIM, RED, Review, YELLOW, json, markdown, paint, progress, text};
+use crate::model::{HashSet, Plan, SOURCE, Warning, WarningCode, plainly, printable};
+use crate::render::{
+    DIM, RED, Review, YELLOW, json, markdown, paint, progress, text, without_figures,
+};
 
 pub struct Console {
     pub format: Format,
@@ -34,11 +36,6 @@ struct Warnings {
     given: HashSet<String>,
     /// Those of the sweep before, without their figures.
     standing: HashSet<String>,
-}
-
-/// A warning is the same while only its figures change.
-fn without_figures(line: &str) -> String {
-    line.replace(|c: char| c.is_ascii_digit() || c == '.', "")
 }
 
 impl Console {
@@ -193,34 +190,50 @@ impl Console {
     /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are
     /// known.
     pub fn show(&self, review: &Review) {
-        for on_host in review.warnings() {
-            self.warn_as(on_host.warning, &on_host);
+        self.warn_of(review);
+        let lists_unknowns =
+            self.format == Format::Text && !self.quiet && review.shows_plan(self.verbose);
+        if !lists_unknowns {
+            self.name_unknowns(review.hosts.iter().map(|host| &host.plan));
         }
         match self.format {
             Format::Json => {}
             Format::Markdown => self.print(&markdown::review(review, self.verbose)),
             _ if self.quiet => self.print(&text::summary(review)),
-            _ => return self.print(&text::review(review, self.verbose)),
+            _ => self.print(&text::review(review, self.verbose)),
         }
-        review
-            .hosts
-            .iter()
-            .for_each(|host| self.name_unknowns(&host.plan));
+    }
+
+    pub fn warn_of(&self, review: &Review) {
+        for on_host in review.merged_warnings() {
+            self.warn_as(on_host.warning, &on_host);
+        }
     }
 
     /// Names the first few unknown resources, so that a view which does not list them still
-    /// explains its exit 3.
-    fn name_unknowns(&self, plan: &Plan) {
-        let unknown = plan.listed().filter(|(_, resource)| resource.is_unknown());
-        for (_, resource) in unknown.take(10) {
-            self.aside(&(progress::unknown(resource) + "\n"));
+    /// explains its exit 3. A source stands for many, so those come first.
+    pub fn name_unknowns<'p>(&self, plans: impl Iterator<Item = &'p Plan>) {
+        let mut unknown: Vec<_> = plans
+            .flat_map(Plan::listed)
+            .map(|(_, it)| it)
+            .filter(|it| it.is_unknown())
+            .collect();
+        unknown.sort_by_key(|resource| resource.kind() != SOURCE);
+        let mut said = HashSet::default();
+        for line in unknown
+            .into_iter()
+            .map(progress::unknown)
+            .filter(|line| said.insert(line.clone()))
+            .take(10)
+        {
+            self.aside(&(line + "\n"));
         }
     }
 
     /// The warnings and unknowns of a plan that is not shown itself.
     pub fn report_doubts(&self, plan: &Plan) {
         plan.warnings.iter().for_each(|warning| self.warn(warning));
-        self.name_unknowns(plan);
+        self.name_unknowns([plan].into_iter());
     }
 
     /// Shows a plan that will not be applied, so its JSON has no outcomes to wait for.

@@ -50,7 +50,16 @@ pub enum Failure {
     )]
     NoSpaceToWatch,
 
+    #[error("cannot read the variables in {}: {cause}", .path.display())]
+    VarFile { path: PathBuf, cause: Cause },
+    #[error("cannot read the folder {} ({})", .path.display(), describe(.error))]
+    SnapshotFolder { path: PathBuf, error: io::Error },
+    #[error("the folder {} holds no *.json file", .path.display())]
+    NoSnapshots { path: PathBuf },
+
     // The policy.
+    #[error("the policy has no test")]
+    NoTests,
     #[error(transparent)]
     PolicyMissing(Cause),
     #[error(transparent)]
@@ -183,6 +192,8 @@ impl Failure {
             }
             Self::PolicyNotNamed { .. } => "name it with --policy or LAPSE_POLICY",
             Self::NotInTrash { .. } => "see `lapse trash list`",
+            Self::NoTests => "add a [[test]] table with a `name` and a `given`",
+            Self::NoSnapshots { .. } => "write one with `lapse snapshot --out`",
             Self::NoHome => "set LAPSE_STATE",
             Self::LockBusy { .. } => "wait for it with --lock-timeout",
             Self::NothingToRestoreNamed { .. } | Self::NothingToRestoreFromRun { .. } => {

@@ -16,8 +16,10 @@ mod prompt;
 mod rounds;
 mod select;
 mod session;
+mod sites;
 mod stored;
 mod sweep;
+mod var_file;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -123,6 +125,12 @@ fn dispatch(
 ) -> Ending {
     locate_policy(&command, &mut common, console)?;
     check_format(&command, common.format)?;
+    let from_files: Vec<_> = common
+        .var_files
+        .iter()
+        .map(|path| var_file::read(path))
+        .collect::<Result<_, _>>()?;
+    common.vars.splice(..0, from_files.concat());
     for path in command.outputs() {
         output_file::check(path, &common.policy)?;
     }
@@ -136,9 +144,16 @@ fn dispatch(
         Command::Plan(args) => commands::plan::run(common, console, args),
         Command::Apply(args) => commands::apply::run(common, console, args),
         Command::Destroy(args) => commands::destroy::run(common, console, args),
-        Command::Why { name, select } => commands::why::run(common, console, &name, &select),
+        Command::Test => commands::test::run(common, console),
+        Command::Why {
+            name,
+            select,
+            elsewhere,
+        } => commands::why::run(common, console, &name, &select, &elsewhere),
         Command::Graph(select) => commands::graph::run(common, console, &select),
-        Command::Status { light } => commands::status::run(common, console, light),
+        Command::Status { light, elsewhere } => {
+            commands::status::run(common, console, light, &elsewhere)
+        }
         Command::Snapshot { out } => commands::snapshot::run(common, console, &out),
         Command::Watch(args) => commands::watch::run(common, console, args),
         Command::Record(command) => commands::record::run(common, console, command),

@@ -81,8 +81,18 @@ pub fn surroundings(common: &Common, sources: &Sources) -> Surroundings {
     }
 }
 
-/// Parses the policy. A `--var` that it does not use is refused: after a typo, the default would
-/// apply unnoticed.
+/// A `--var` that the policy does not use is refused: after a typo, the default would apply unnoticed.
+pub fn check_variables(common: &Common, known: &[String]) -> Result<(), Failure> {
+    let Some((name, _)) = common.vars.iter().find(|(name, _)| !known.contains(name)) else {
+        return Ok(());
+    };
+    let nearest = nearest(name, known.iter().map(String::as_str)).map(Into::into);
+    Err(Failure::UnknownVariable {
+        name: name.clone(),
+        nearest,
+    })
+}
+
 pub fn parse(
     common: &Common,
     console: &Console,
@@ -91,17 +101,7 @@ pub fn parse(
 ) -> Result<Rulebook, Failure> {
     let rulebook = Rulebook::parse(&sources.files, surroundings)?;
     let policy = &rulebook.policy;
-    if let Some((name, _)) = common
-        .vars
-        .iter()
-        .find(|(name, _)| !policy.variable_names.contains(name))
-    {
-        let nearest = nearest(name, policy.variable_names.iter().map(String::as_str));
-        return Err(Failure::UnknownVariable {
-            name: name.clone(),
-            nearest: nearest.map(Into::into),
-        });
-    }
+    check_variables(common, &policy.variable_names)?;
     console.allow(&policy.guard.allow);
     Ok(rulebook)
 }

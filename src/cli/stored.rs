@@ -71,8 +71,12 @@ pub trait Stored: Serialize + DeserializeOwned {
         serde_json::from_value(body)
     }
 
+    fn to_body(&self) -> Result<Value, serde_json::Error> {
+        serde_json::to_value(self)
+    }
+
     fn save(&self, path: &Path) -> Result<(), WriteError> {
-        let body = serde_json::to_value(self).map_err(|error| WriteError {
+        let body = self.to_body().map_err(|error| WriteError {
             path: path.into(),
             error: error.into(),
         })?;

@@ -3,6 +3,7 @@
 //! No method has a default, and no field of what they return: a kind that forgets its size must
 //! fail to compile, rather than weigh nothing.
 
+use super::described::{DescribedHost, Subject};
 use super::draft::{Draft, View};
 use super::inventory::{Asker, Inventory};
 use super::local::Local;
@@ -13,7 +14,7 @@ use crate::model::{
 use crate::os::Deadline;
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{
-    AskingRule, Condition, Dialect, Field, Pattern, RuleHead, Scope, Table, Values,
+    AskingRule, Condition, Dialect, Field, Pattern, Policy, RuleHead, Scope, Table, Thing, Values,
 };
 
 /// Implemented by a family's `Settings`, which collect what a policy says about it.
@@ -50,6 +51,10 @@ pub trait Questions {
 
     /// How long the answer may be used. `answer` is `None` if the reading failed.
     fn lifetime(&self, answer: Option<&Self::Answer>) -> Lifetime;
+
+    /// For questions that a snapshot was not asked: what its other readings tell of each, in their
+    /// order.
+    fn infer(snapshot: &Inventory, questions: &[&Self]) -> Vec<Option<Self::Answer>>;
 
     /// Takes out of a snapshot what is none of its reader's business.
     fn redact(inventory: &mut Inventory);
@@ -140,6 +145,24 @@ pub trait Nodes<'a>: Sized {
     /// For `why`: each rule whose pattern fits the name although the rule does not match, with the
     /// reason.
     fn near_misses(&self, view: View<'_, 'a>, name: &Name) -> Vec<(RuleId, String)>;
+}
+
+/// Implemented by a family's `Given`: its things in one of a policy's tests. It stands in for `Io`.
+pub trait Described: Default {
+    type Settings;
+    type Question;
+    type Answer;
+
+    /// Takes in one of the things that the family's dialect declares. Returns how to find it in a plan,
+    /// if it is a resource.
+    fn read(
+        &mut self,
+        settings: &Self::Settings,
+        policy: &Policy,
+        thing: &Thing,
+    ) -> Option<Subject>;
+
+    fn answer(&self, host: &DescribedHost, question: &Self::Question) -> Reading<Self::Answer>;
 }
 
 /// Implemented by a family's `Io`, its way to the world.

@@ -2,12 +2,13 @@
 
 use jiff::tz::TimeZone;
 
+use super::described::{DescribedHost, Told};
 use super::inventory::{Ask, Asker};
 use super::names::Names;
 use crate::kinds::files;
-use crate::model::{Asked, HashMap, NodeId, RuleId, SOURCE, Text, Time, Unknown, Warning};
-use crate::plan::{Claim, Graph, Item, Kinds, Role, Selection};
-use crate::policy::{Captures, Policy, Rule};
+use crate::model::{Asked, Doubt, HashMap, NodeId, RuleId, SOURCE, Text, Time, Unknown, Warning};
+use crate::plan::{Claim, Graph, Item, Kinds, Role, Said, Selection};
+use crate::policy::{Captures, Policy, Probed, Rule};
 
 /// What one planning is about.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ pub struct Context<'a> {
     pub asker: &'a Asker<'a>,
     pub now: Time,
     pub zone: &'a TimeZone,
+    /// Set in a policy's test.
+    pub described: Option<&'a DescribedHost>,
 }
 
 pub struct Draft<'a> {
@@ -102,6 +105,27 @@ impl<'a> Draft<'a> {
 impl<'a> View<'_, 'a> {
     pub fn ask<Q: Ask>(&self, question: Q) -> Asked<&'a Q::Answer> {
         self.context.asker.ask(question)
+    }
+
+    /// What a test says of the resource besides its readings.
+    pub fn told(&self, node: NodeId) -> Option<&'a Told> {
+        let item = &self.graph[node];
+        let mut all = self.context.described?.told.iter();
+        all.find(|told| {
+            told.subject
+                .is(item.kind, &item.name, &self.kinds.version(node))
+        })
+    }
+
+    /// A probe's answer, unless a test gives another.
+    pub fn probed(&self, node: NodeId, said: Said) -> Asked<Said> {
+        match self.told(node).map(|told| told.probed) {
+            None | Some(Probed::No) => Ok(said),
+            Some(Probed::Yes) => Ok(Said::Yes("its probes say yes".into())),
+            Some(Probed::Unknown) => {
+                Err(Doubt::ProbeFailed.because("its probes cannot tell").into())
+            }
+        }
     }
 
     pub fn rule(&self, claim: &Claim) -> &'a Rule {

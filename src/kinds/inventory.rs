@@ -85,6 +85,10 @@ impl Inventory {
         self.0.insert(question.into(), reading.map(Q::wrap));
     }
 
+    pub fn has(&self, question: &Question) -> bool {
+        self.0.contains_key(question)
+    }
+
     /// Drops readings, so that the planner asks for them again.
     pub fn forget(&mut self, is_stale: impl Fn(&Question, &Reading<Answer>) -> bool) {
         self.0
@@ -107,7 +111,10 @@ impl Extend<(Question, Reading<Answer>)> for Inventory {
 
 impl Serialize for Inventory {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(self.iter())
+        // Sorted, so that two snapshots of one host can be compared.
+        let mut readings: Vec<_> = self.iter().collect();
+        readings.sort_by_cached_key(|(question, _)| serde_json::to_vec(question).ok());
+        serializer.collect_seq(readings)
     }
 }
 

@@ -1,17 +1,19 @@
 //! The kinds of resource, one folder for each family, and the registry that joins them.
 //!
-//! A family's folder has four parts, each of which implements one trait of [`contract`]:
+//! A family's folder has five parts, each of which implements one trait of [`contract`]:
 //!
 //! | Part | Has | Touches the world |
 //! |---|---|---|
 //! | `keys` | its policy keys, placeholders and `since` words | no |
 //! | `readings` | its questions and their answers, which snapshots store | no |
 //! | `graph` | readings to items and links | no |
+//! | `given` | its things in a policy's tests, and the readings that they give | no |
 //! | `io` | answering a question, and removing | yes |
 //!
 //! Nothing outside this folder has to change for a new family but its line below.
 
 mod contract;
+mod described;
 mod draft;
 
 mod inventory;
@@ -22,6 +24,7 @@ mod planning;
 #[cfg(test)]
 mod properties;
 mod registry;
+mod testing;
 
 pub mod docker;
 pub mod files;
@@ -34,6 +37,7 @@ pub use contract::{Absence, Attempt, Batch, Deletion, Effects, Lane, Lifetime, O
 pub use inventory::{Ask, Asker, Inventory};
 pub use local::Local;
 pub use planning::{Planned, Rulebook, Tickets, plan};
+pub use testing::{Check, Tested, run_test};
 
 // In the order that they add to the graph. A family can name the resources of those before it, and
 // `files` comes last because any other may own or mount a path.

@@ -62,15 +62,28 @@ pub fn plan(
     now: Time,
     zone: &TimeZone,
 ) -> Result<Planned, Pending> {
-    let context = Context {
-        policy: &rulebook.policy,
-        selection,
-        asker,
-        now,
-        zone,
-    };
+    plan_in(
+        &rulebook.settings,
+        Context {
+            policy: &rulebook.policy,
+            selection,
+            asker,
+            now,
+            zone,
+            described: None,
+        },
+    )
+}
+
+pub(super) fn plan_in<'a>(
+    settings: &'a Settings,
+    context: Context<'a>,
+) -> Result<Planned, Pending> {
+    let Context {
+        policy, selection, ..
+    } = context;
     let mut draft = Draft::new(context);
-    let nodes = AllNodes::gather(&rulebook.settings, &mut draft)?;
+    let nodes = AllNodes::gather(settings, &mut draft)?;
     let (graph, names, source_values) = draft.finish();
     let mut joined = Joined {
         context,
@@ -100,7 +113,10 @@ pub fn plan(
         .files
         .warn_of_fresh_copies(joined.view(), &mut plan);
 
-    let allowed = &rulebook.policy.guard.allow;
+    if selection.shows_exposures {
+        plan.exposures = crate::plan::exposures(joined.input())?;
+    }
+    let allowed = &policy.guard.allow;
     plan.warnings
         .retain(|warning| !allowed.contains(&warning.code));
     if selection.focus().is_none() {
@@ -313,6 +329,9 @@ impl Kinds for Joined<'_> {
     }
 
     fn due_since(&self, node: NodeId) -> Asked<Option<Time>> {
+        if let Some(told) = self.view().told(node) {
+            return Ok(told.due_since);
+        }
         let noted = self.context.asker.ask(probes::readings::ask::DueSince {})?;
         let key = probes::readings::due_key(
             &self.context.policy.variables_digest,

@@ -4,7 +4,7 @@
 //! The enums keep `Hash`, serde and exhaustive matches, which trait objects would lose.
 
 /// Each line names a family's variant and its module. The module has the types `Settings`,
-/// `Question`, `Answer`, `Nodes`, `Ticket` and `Io`.
+/// `Question`, `Answer`, `Nodes`, `Ticket`, `Given` and `Io`.
 macro_rules! families {
     ($($(#[$cfg:meta])* $name:ident: $module:ident,)*) => {
         pub use self::joined::{Answer, Providers, Question, Settings, Ticket, kind_named};
@@ -16,6 +16,8 @@ macro_rules! families {
                 Absence, Attempt, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Occasion,
                 Questions,
             };
+            use $crate::kinds::contract::Described;
+            use $crate::kinds::described::{DescribedHost, Subject};
             use $crate::kinds::draft::{Draft, View};
             use $crate::kinds::{Asker, Inventory, Local};
             use $crate::model::{
@@ -111,7 +113,41 @@ macro_rules! families {
                 }
             }
 
+            /// Each family's things in one test.
+            #[derive(Default)]
+            pub struct AllGiven {
+                $($(#[$cfg])* pub $module: $module::Given,)*
+            }
+
+            impl AllGiven {
+                pub fn read(&mut self, settings: &Settings, policy: &policy::Policy, thing: &policy::Thing) -> Option<Subject> {
+                    match Family::with(|_, dialect| dialect.things.iter().any(|own| own.key.name == thing.word())) {
+                        $($(#[$cfg])* Family::$name => self.$module.read(&settings.$module, policy, thing),)*
+                    }
+                }
+
+                pub fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+                    match question {
+                        $($(#[$cfg])* Question::$name(own) => self.$module.answer(host, own).map(Box::new).map(Answer::$name),)*
+                    }
+                }
+            }
+
             impl Inventory {
+                /// Adds the answers to `questions` that follow from a snapshot's other readings.
+                pub fn infer(&mut self, questions: &[Question]) {
+                    $($(#[$cfg])* {
+                        let own = questions.iter().filter_map(|question| {
+                            if let Question::$name(own) = question { Some(own) } else { None }
+                        });
+                        let own: Vec<_> = own.collect();
+                        let answers = own.iter().zip($module::Question::infer(self, &own));
+                        self.extend(answers.filter_map(|(question, answer)| {
+                            Some((Question::$name((*question).clone()), Ok(Answer::$name(Box::new(answer?)))))
+                        }));
+                    })*
+                }
+
                 /// Makes the readings fit to leave their host.
                 pub fn redact(&mut self) {
                     $($(#[$cfg])* $module::Question::redact(self);)*

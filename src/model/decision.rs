@@ -86,6 +86,19 @@ impl Cause {
 }
 
 impl Keeping {
+    pub const ALL: [Self; 10] = [
+        Self::Young,
+        Self::Off,
+        Self::Floor,
+        Self::Unselected,
+        Self::Live,
+        Self::InUse,
+        Self::Protected,
+        Self::Overruled,
+        Self::OverLimit,
+        Self::Waiting,
+    ];
+
     pub fn word(self) -> &'static str {
         match self {
             Self::Young => "young",
@@ -103,6 +116,24 @@ impl Keeping {
 }
 
 impl Decision {
+    /// Every action and every reason.
+    pub fn words() -> Vec<&'static str> {
+        let doubts = [
+            Doubt::Unreadable,
+            Doubt::ProbeFailed,
+            Doubt::EmptyReading,
+            Doubt::Invalid,
+        ];
+        let actions = ["delete", "keep", "unknown"];
+        [
+            &actions[..],
+            &Cause::ALL.map(Cause::word),
+            &Keeping::ALL.map(Keeping::word),
+            &doubts.map(Doubt::word),
+        ]
+        .concat()
+    }
+
     pub fn action(&self) -> &'static str {
         match self {
             Self::Delete { .. } => "delete",

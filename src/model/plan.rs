@@ -28,6 +28,8 @@ pub struct Plan {
     /// Of the values that the policy's variables had.
     pub variables_digest: String,
     pub units: Units,
+    /// One for each resource, if the plan is to be compared with another policy's.
+    pub exposures: Vec<super::Exposure>,
     pub ceilings: Vec<Ceiling>,
     pub disks: Vec<Disk>,
     /// With this plan's deletions.
@@ -140,6 +142,14 @@ impl Resource {
         matches!(self.decision, Decision::Unknown { .. })
     }
 
+    pub fn doubt(&self) -> Option<super::Doubt> {
+        if let Decision::Unknown { doubt, .. } = self.decision {
+            Some(doubt)
+        } else {
+            None
+        }
+    }
+
     /// Whether something holds it, as opposed to no rule wanting it gone.
     pub fn is_held(&self) -> bool {
         let Decision::Keep { reason, .. } = self.decision else {
@@ -199,6 +209,55 @@ impl Resource {
 }
 
 impl Plan {
+    /// The plan of a host of which nothing could be read, since `source` could not.
+    pub fn of_unread(source: Text, cause: &super::Unknown, at: Time) -> Self {
+        let identity = Identity {
+            kind: super::SOURCE,
+            endpoint: None,
+            alias: Text::default(),
+            serial: super::Serial::Text(source.clone()),
+        };
+        let evidence = Box::new(Evidence {
+            detail: cause.to_string(),
+            ..Evidence::default()
+        });
+        let resource = Resource {
+            rules: vec![0].into(),
+            decision: Decision::Unknown {
+                doubt: cause.doubt,
+                evidence,
+            },
+            ..Resource::left_out(source, identity, "")
+        };
+        let rule = RuleSummary {
+            address: "snapshots".into(),
+            kind: super::SOURCE,
+            terms: String::new(),
+            ceilings: Vec::new(),
+            unread: true,
+            is_selected: true,
+            has_due_for: false,
+            matched: None,
+            due: None,
+            bytes: None,
+        };
+        Self {
+            at,
+            rules: vec![rule],
+            resources: vec![resource],
+            ..Self::default()
+        }
+    }
+
+    /// What stands for resources of this kind that the plan may lack, since it could not be read.
+    pub fn sources_of(&self, kind: Kind) -> impl Iterator<Item = &Resource> {
+        let is_for_it = move |rule: &RuleId| self.rules[*rule as usize].kind == kind;
+        let is_such = move |it: &&Resource| {
+            it.kind() == super::SOURCE && it.is_unknown() && it.rules.iter().any(is_for_it)
+        };
+        self.resources.iter().filter(is_such)
+    }
+
     /// The resources that the policy matches, with their indices.
     pub fn listed(&self) -> impl Iterator<Item = (usize, &Resource)> {
         self.resources

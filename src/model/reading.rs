@@ -74,6 +74,8 @@ pub enum Doubt {
     /// lapse may not read or write a part of the resource. Unlike other doubts this one lasts, so
     /// no ceiling counts on the resource ever going.
     Barred,
+    /// The snapshot has no such reading, so nothing says how the host would answer.
+    Uncovered,
     ProbeFailed,
     EmptyReading,
     Invalid,
@@ -89,7 +91,7 @@ impl Doubt {
 
     pub fn word(self) -> &'static str {
         match self {
-            Self::Unreadable | Self::Barred => "unreadable",
+            Self::Unreadable | Self::Barred | Self::Uncovered => "unreadable",
             Self::ProbeFailed => "probe-failed",
             Self::EmptyReading => "empty-reading",
             Self::Invalid => "invalid",

@@ -73,6 +73,8 @@ codes! {
     HeldByCache "held-by-cache",
     NotTrimmed "not-trimmed",
     DifferentEngines "different-engines",
+    /// The policy under review could delete something that the other never could.
+    NewlyAtRisk "newly-at-risk",
     /// Two snapshots are of one host.
     SameHost "same-host",
     /// Something that a command was to show could not be read.

@@ -65,10 +65,16 @@ impl Observer<'_> {
     }
 
     fn answer(self, inventory: &mut Inventory, questions: &[Question]) -> Result<(), Interrupted> {
+        if matches!(self, Self::Snapshot) {
+            inventory.infer(questions);
+        }
         let mut seen = HashSet::default();
         let mut allowed = Vec::new();
         let mut refused = Vec::new();
-        for question in questions.iter().filter(|question| seen.insert(*question)) {
+        for question in questions
+            .iter()
+            .filter(|question| !inventory.has(question) && seen.insert(*question))
+        {
             match self.refusal(question) {
                 Some(cause) => refused.push((question.clone(), Err(cause))),
                 None => allowed.push(question),
@@ -100,7 +106,7 @@ impl Observer<'_> {
             speed,
         } = question.effects();
         match self {
-            Self::Snapshot => Some(Doubt::Unreadable.because("the snapshot does not cover it")),
+            Self::Snapshot => Some(Doubt::Uncovered.because("the snapshot does not cover it")),
             Self::NoExec(_) if runs_a_command => {
                 Some(Doubt::ProbeFailed.because("--no-exec runs no command from the policy"))
             }

@@ -47,21 +47,7 @@ pub fn find(
             );
             findings.hold(node, Hold::new(Keeping::Overruled, detail).by(name.clone()));
         }
-        let inspected = input.kinds.inspect(node, &mut findings);
-        let protects = |(kind, pattern): &&(Option<Kind>, Pattern)| match kind {
-            None => input.kinds.is_named_by(node, pattern),
-            Some(kind) if *kind != graph[node].kind => false,
-            Some(_) => pattern.matches(&graph[node].name) || input.kinds.is_named_by(node, pattern),
-        };
-        if let Some((_, pattern)) = input.policy.guard.protect_names.iter().find(protects) {
-            findings.hold(
-                node,
-                Hold::new(
-                    Keeping::Protected,
-                    format!("[guard] protect matches it ({})", pattern.text()),
-                ),
-            );
-        }
+        let inspected = inspect_one(input, node, &mut findings);
         if super::waiting::span(input, &judgement.selected, node).is_some() {
             findings.note(node, input.kinds.due_since(node).map(|_| None).answered()?);
         }
@@ -81,6 +67,22 @@ pub fn find(
     )?;
     findings.extend(of_the_too_young(input, judgement)?);
     Ok(findings)
+}
+
+/// The holds that a resource's kind knows of, and `[guard] protect` by name.
+pub fn inspect_one(input: Input, node: NodeId, findings: &mut Findings) -> Result<(), Pending> {
+    let item = &input.graph[node];
+    let inspected = input.kinds.inspect(node, findings);
+    let protects = |(kind, pattern): &&(Option<Kind>, Pattern)| match kind {
+        None => input.kinds.is_named_by(node, pattern),
+        Some(kind) if *kind != item.kind => false,
+        Some(_) => pattern.matches(&item.name) || input.kinds.is_named_by(node, pattern),
+    };
+    if let Some((_, pattern)) = input.policy.guard.protect_names.iter().find(protects) {
+        let detail = format!("[guard] protect matches it ({})", pattern.text());
+        findings.hold(node, Hold::new(Keeping::Protected, detail));
+    }
+    inspected
 }
 
 /// What is too young for a ceiling stays in any case. But a person who frees space had better hear that

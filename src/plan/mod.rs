@@ -20,6 +20,7 @@ mod conclude;
 mod conditions;
 mod contents;
 mod due;
+mod exposures;
 mod fates;
 mod findings;
 mod floors;
@@ -44,6 +45,7 @@ mod units;
 mod waiting;
 mod wishes;
 
+pub use exposures::exposures;
 pub use findings::{Findings, Hold};
 pub use graph::{Claim, Graph, Item, Life, Role};
 pub use input::Input;

@@ -28,6 +28,8 @@ pub struct Selection {
     pub spent: Spent,
     pub purpose: Purpose,
     pub shows_sizes: ShownSizes,
+    /// For `--against`: the plan also says what could go at any age.
+    pub shows_exposures: bool,
     pub bound: Option<Arc<Bound>>,
 }
 

@@ -21,6 +21,30 @@ pub(super) struct At {
     pub span: Range<usize>,
 }
 
+/// A place in a valid policy, which a later message points at.
+#[derive(Clone, Debug)]
+pub struct Spot(pub(super) At);
+
+impl Spot {
+    /// The name of its file, and its line counted from 1.
+    pub fn place<'f>(&self, files: &'f [Source]) -> (&'f str, usize) {
+        let file = &files[self.0.file];
+        (
+            &file.name,
+            Lines::of(&file.text).index_at(self.0.span.start) + 1,
+        )
+    }
+
+    /// Shows `problem` as a mistake is shown.
+    pub fn render(&self, files: &[Source], problem: &str) -> String {
+        Mistakes::new(
+            files,
+            vec![Mistake::new(self.0.clone(), Invalid::new(problem))],
+        )
+        .reports()
+    }
+}
+
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Mistake {
     pub at: At,
@@ -131,8 +155,7 @@ impl Mistakes {
         }
     }
 
-    /// With terminal colours, which the caller strips where they are not wanted.
-    pub fn render(&self) -> String {
+    fn reports(&self) -> String {
         let handler =
             GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
         let listings: Vec<_> = self.files.iter().map(Listing::of).map(Arc::new).collect();
@@ -142,6 +165,12 @@ impl Mistakes {
             let _ = handler.render_report(&mut out, report.as_ref());
             out.push('\n');
         }
+        out
+    }
+
+    /// With terminal colours, which the caller strips where they are not wanted.
+    pub fn render(&self) -> String {
+        let mut out = self.reports();
         let _ = write!(
             out,
             "The policy has {}",

@@ -14,6 +14,28 @@ pub struct Dialect {
     pub condition_options: &'static [Key],
     /// The kinds that `owns` can name, each by its word, with the documentation of that key.
     pub ownable: &'static [(Kind, &'static str)],
+    /// What a test can describe.
+    pub things: &'static [ThingKind],
+}
+
+/// One kind of item in a test's `given`: the `folder` of `{ folder = "jobs/1", age = "3d" }`.
+pub struct ThingKind {
+    pub key: Key,
+    /// `None` for what no rule deletes, such as a disk.
+    pub resource: Option<Kind>,
+    /// Its keys, besides those of every resource.
+    pub options: &'static [Key],
+}
+
+impl ThingKind {
+    pub(super) fn all_keys(&self) -> Vec<Key> {
+        let common = if self.resource.is_some() {
+            keys::EVERY_RESOURCE
+        } else {
+            &[]
+        };
+        [&[self.key], self.options, common].concat()
+    }
 }
 
 /// One kind of rule: the `folders` of `[folders.NAME]`.
@@ -47,6 +69,7 @@ pub struct Language {
     pub conditions: Vec<ConditionKey>,
     pub condition_options: Vec<Key>,
     pub ownable: Vec<(Kind, &'static str)>,
+    pub things: Vec<&'static ThingKind>,
 }
 
 impl RuleKind {
@@ -68,6 +91,7 @@ impl Language {
             .flat_map(|dialect| dialect.condition_options);
         Self {
             rules: dialects.iter().flat_map(|dialect| dialect.rules).collect(),
+            things: dialects.iter().flat_map(|dialect| dialect.things).collect(),
             tables: dialects
                 .iter()
                 .flat_map(|dialect| dialect.tables)

@@ -11,6 +11,19 @@ pub struct Key {
     pub name: &'static str,
     pub shape: Shape,
     pub doc: &'static str,
+    /// `None` if a review has nothing to say of its text.
+    pub lean: Option<Lean>,
+}
+
+/// Which change to a key may let a rule delete more, so that a review names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lean {
+    /// Dropping an item, as from `exclude`.
+    Keeps,
+    /// Adding an item, as to `paths`.
+    Widens,
+    /// Any change, as to `since`.
+    Either,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,17 +41,33 @@ pub enum Shape {
     Variables,
     /// A table of plain values, with keys of the user's choosing.
     Values,
+    /// A table of anything.
+    Data,
     Table(&'static [Key]),
     /// A table of named tables.
     Named(&'static [Key]),
     /// A list of inline tables: the conditions of `keep_if`, or the things of `owns`.
     Items,
     Rules(&'static RuleKind),
+    /// A list of tables, each written as `[[key]]`.
+    Tables(&'static [Key]),
 }
 
 impl Key {
     pub const fn new(name: &'static str, shape: Shape, doc: &'static str) -> Self {
-        Self { name, shape, doc }
+        Self {
+            name,
+            shape,
+            doc,
+            lean: None,
+        }
+    }
+
+    pub const fn leaning(self, lean: Lean) -> Self {
+        Self {
+            lean: Some(lean),
+            ..self
+        }
     }
 }
 
@@ -61,9 +90,57 @@ pub(super) const TOP: &[Key] = &[
     Key::new(
         "guard",
         Shape::Table(GUARD),
-        "Limits that hold for every rule.",
+        "Limits that hold for every rule. Each file of a policy folder may have some.",
+    ),
+    Key::new(
+        "test",
+        Shape::Tables(TEST),
+        "Tests, which only `lapse test` reads.",
     ),
 ];
+
+pub(super) const TEST: &[Key] = &[
+    Key::new("name", Shape::Text, "What the test shows. Required."),
+    Key::new(
+        "given",
+        Shape::Items,
+        "The things on the host. At least one needs an `expect`.",
+    ),
+    Key::new("vars", Shape::Values, "Values for the policy's variables."),
+    Key::new(
+        "env",
+        Shape::Values,
+        "The environment. It is otherwise empty, but for `HOME`.",
+    ),
+    Key::new(
+        "now",
+        Shape::Text,
+        "The time of the plan, for dates in names and fields. Default: `\"2030-01-01T12:00:00Z\"`.",
+    ),
+];
+
+/// What a test may say of any thing that can be a resource.
+pub(super) const EVERY_RESOURCE: &[Key] = &[
+    Key::new(
+        "expect",
+        Shape::Text,
+        "An action or a reason, such as `\"delete\"`, `\"keep\"` or `\"in-use\"`.",
+    ),
+    Key::new("age", Shape::Text, "How old it is."),
+    Key::new(
+        "keep_if",
+        Shape::Text,
+        "What its probes say: `\"yes\"`, which keeps it; `\"no\"`, the default; or `\"unknown\"`.",
+    ),
+    Key::new(
+        "due_for",
+        Shape::Text,
+        "For how long applies have found that it should go. Default: this is the first.",
+    ),
+];
+
+/// For a test's things that take space.
+pub const SIZE: Key = Key::new("size", Shape::Text, "What it takes. Default: nothing.");
 
 pub(super) const VARIABLE: &[Key] = &[Key::new(
     "required",
@@ -114,12 +191,12 @@ pub(super) const EVERY_RULE: &[Key] = &[
         "since",
         Shape::Text,
         "What age counts from: one of the kind's words, or a template that gives a time.",
-    ),
+    ).leaning(Lean::Either),
     Key::new(
         "since_format",
         Shape::Text,
         "The strptime format of a `since` template.",
-    ),
+    ).leaning(Lean::Either),
     Key::new(
         "retention",
         Shape::Text,
@@ -179,22 +256,22 @@ pub(super) const EVERY_RULE: &[Key] = &[
         "group_by",
         Shape::Text,
         "A template that groups resources for floors, `max_count` and `max_share`. Default: the repository for images, the family for logs, else one group.",
-    ),
+    ).leaning(Lean::Either),
     Key::new(
         "unit",
         Shape::Text,
         "A template. Resources with the same value, in any rules, go together or not at all.",
-    ),
+    ).leaning(Lean::Keeps),
     Key::new(
         "keep_if",
         Shape::Items,
         "Conditions, asked about what is otherwise due. One yes, or one unknown, keeps it.",
-    ),
+    ).leaning(Lean::Keeps),
     Key::new(
         "before_delete",
         Shape::Command,
         "Run by `apply` before each deletion. If it fails, the resource stays.",
-    ),
+    ).leaning(Lean::Keeps),
     Key::new(
         "after_delete",
         Shape::Command,
@@ -296,4 +373,5 @@ pub const EXCLUDE: Key = Key::new(
     "exclude",
     Shape::Texts,
     "Patterns for paths (with all below them) or names that the rule leaves alone.",
-);
+)
+.leaning(Lean::Keeps);

@@ -7,6 +7,7 @@ mod dialect;
 mod fuzz;
 mod invalid;
 pub mod keys;
+mod loosened;
 mod path_pattern;
 mod pattern;
 mod read;
@@ -22,12 +23,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use dates::parse_time;
-pub use diagnostic::{Mistakes, Remark, nearest};
-pub use dialect::{ConditionKey, Dialect, RuleKind};
+pub use diagnostic::{Mistakes, Remark, Spot, nearest};
+pub use dialect::{ConditionKey, Dialect, RuleKind, ThingKind};
 pub use invalid::Invalid;
-pub use keys::{Key, Shape};
+pub use keys::{Key, Lean, Shape};
+pub use loosened::loosened;
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
+pub use read::tests::{Probed, Test, Thing, read_given, tests};
 pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
 pub use regex_like::Names;
 pub use rule::{
@@ -37,7 +40,7 @@ pub use rule::{
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
 pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
-pub use units::{Minutes, parse_duration, parse_size, show_age, show_duration};
+pub use units::{Minutes, Sizing, parse_duration, parse_size, show_age, show_duration};
 pub use vars::Surroundings;
 
 use crate::model::{Kind, RuleId, Text, Warning, WarningCode};
@@ -81,6 +84,8 @@ pub enum FindRuleError {
 
 #[derive(Debug, Default)]
 pub struct Guard {
+    /// Each item of `protect` as it is written, with its variables filled in.
+    pub protect: Vec<String>,
     pub protect_paths: Vec<KeepPattern>,
     /// By the word of the one kind of path that they are for.
     pub protect_paths_of: BTreeMap<&'static str, Vec<KeepPattern>>,

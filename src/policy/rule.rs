@@ -1,6 +1,7 @@
 //! A checked rule: what makes a resource due, and what keeps one. What it matches is its kind's
 //! business.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -47,6 +48,8 @@ pub struct Rule {
     pub before_delete: Option<Command>,
     pub after_delete: Option<Command>,
     pub drain: Duration,
+    /// The items of each key that has a lean, as they are written, with their variables filled in.
+    pub written: BTreeMap<&'static str, Vec<String>>,
 }
 
 #[derive(Debug)]

@@ -2,12 +2,19 @@
 
 use serde_json::{Map, Value, json};
 
+use super::ThingKind;
 use super::dialect::Language;
 use super::keys::{Key, Shape};
 use super::read::KindReader;
 
 pub fn schema(kinds: &dyn KindReader) -> Value {
     let language = Language::new(kinds.dialects());
+    let thing = |kind: &&ThingKind| {
+        let mut thing = table(&kind.all_keys());
+        merge(&mut thing, json!({ "required": [kind.key.name] }));
+        thing
+    };
+    let things: Vec<Value> = language.things.iter().map(thing).collect();
     let mut schema = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
         "title": "lapse policy",
@@ -16,7 +23,7 @@ pub fn schema(kinds: &dyn KindReader) -> Value {
     merge(&mut schema, table(&language.top_keys()));
     merge(
         &mut schema,
-        json!({ "definitions": { "keep_if": table(&language.condition_keys()), "owns": table(&language.owns_keys()) } }),
+        json!({ "definitions": { "keep_if": table(&language.condition_keys()), "owns": table(&language.owns_keys()), "given": { "anyOf": things } } }),
     );
     schema
 }
@@ -52,6 +59,8 @@ fn property(key: &Key) -> Value {
         Shape::Variables => named(json!({ "anyOf": [strings, table(super::keys::VARIABLE)] })),
         Shape::Values => named(json!({ "type": ["string", "number", "boolean"] })),
         Shape::Table(keys) => table(keys),
+        Shape::Tables(keys) => json!({ "type": "array", "items": table(keys) }),
+        Shape::Data => json!({ "type": "object" }),
         Shape::Named(keys) => named(table(keys)),
         Shape::Items => {
             json!({ "type": "array", "items": { "$ref": format!("#/definitions/{}", key.name) } })

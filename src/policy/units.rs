@@ -141,7 +141,7 @@ pub enum Sizing {
 }
 
 impl Sizing {
-    pub(super) fn parse(text: &str) -> Result<Self, Invalid> {
+    pub fn parse(text: &str) -> Result<Self, Invalid> {
         if text.trim().ends_with('%') {
             parse_percent(text).map(Self::Percent)
         } else {
@@ -149,7 +149,7 @@ impl Sizing {
         }
     }
 
-    pub(super) fn parse_count(text: &str) -> Result<Self, Invalid> {
+    pub fn parse_count(text: &str) -> Result<Self, Invalid> {
         match text.trim().parse() {
             Ok(count @ 1..) => Ok(Self::Count(count)),
             _ if text.trim().ends_with('%') => parse_percent(text).map(Self::Percent),

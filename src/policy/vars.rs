@@ -173,6 +173,14 @@ impl<'a> Variables<'a> {
         Ok(Spelled(parts))
     }
 
+    /// As [`Self::spell`], for a text that has been read before, and so has counted for the limit.
+    pub fn spell_again(&mut self, text: &str) -> String {
+        let bytes_left = std::mem::replace(&mut self.bytes_left, MAX_POLICY_BYTES as usize);
+        let spelled = self.spell(text);
+        self.bytes_left = bytes_left;
+        spelled.map_or(text.into(), |spelled| spelled.text())
+    }
+
     fn var(&mut self, name: &str) -> Result<String, VariableError> {
         let variable = format!("var.{name}");
         if let Some(value) = self.used.get(&variable) {

@@ -3,6 +3,7 @@
 use serde::{Serialize, Serializer};
 
 use super::HostWarning;
+use super::comparison::Change;
 use super::review::{HostPlan, Review};
 use super::words::detail;
 use crate::model::{Ceiling, Disk, Outcome, Plan, Report, Serial, Summary, Text, Time};
@@ -34,6 +35,8 @@ pub struct ResourceView<'a> {
     action: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     was: Option<Option<&'static str>>,
+    #[serde(flatten)]
+    comparison: Option<ComparisonView<'a>>,
     reason: &'static str,
     detail: String,
     age_seconds: Option<u64>,
@@ -44,6 +47,13 @@ pub struct ResourceView<'a> {
     outcome: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome_detail: Option<&'a str>,
+}
+
+#[derive(Serialize)]
+struct ComparisonView<'a> {
+    change: Option<&'static str>,
+    newly_at_risk: bool,
+    risk: Option<&'a str>,
 }
 
 pub fn resource<'a>(
@@ -66,6 +76,7 @@ pub fn resource<'a>(
         unit: plan.units.of(index).map(|unit| Shown(&unit.name)),
         action: resource.decision.action(),
         was: None,
+        comparison: None,
         reason: resource.decision.reason(),
         detail: detail(resource),
         age_seconds: resource.since.map(|since| plan.at.since(since).as_secs()),
@@ -95,8 +106,13 @@ impl Serialize for Resources<'_> {
                 order.sort_by_key(|index| std::cmp::Reverse(host.plan.resources[*index].bytes));
             }
             order.into_iter().map(move |index| ResourceView {
-                host: host.host.as_deref(),
-                was: host.was.as_ref().map(|was| was[index]),
+                host: host.name(),
+                was: host.compared(index).map(|it| it.was),
+                comparison: host.compared(index).map(|it| ComparisonView {
+                    change: it.change.map(Change::word),
+                    newly_at_risk: it.risk.is_some(),
+                    risk: it.risk.as_deref(),
+                }),
                 ..resource(
                     &host.plan,
                     index,
@@ -149,6 +165,11 @@ struct HostView<'a> {
     host: &'a str,
     at: Shown<Time>,
     summary: Summary,
+    /// `None` if its snapshot cannot be read.
+    age_seconds: Option<u64>,
+    free_bytes: Option<u64>,
+    total_bytes: Option<u64>,
+    held: usize,
 }
 
 #[derive(Serialize)]
@@ -169,22 +190,28 @@ pub struct Document<'a> {
     refused: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_diff: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    loosened: Option<&'a [String]>,
 }
 
 /// With a report, each planned deletion has its outcome.
 pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<'a> {
     let ceilings = |host: &'a HostPlan| {
         host.plan.ceilings.iter().map(|ceiling| CeilingView {
-            host: host.host.as_deref(),
+            host: host.name(),
             rule: host.plan.address(ceiling.rule),
             ceiling,
         })
     };
     let host = |host: &'a HostPlan| {
         Some(HostView {
-            host: host.host.as_deref()?,
+            host: host.name()?,
             at: Shown(host.plan.at),
             summary: host.plan.summary(),
+            age_seconds: host.host.as_ref()?.age.map(|age| age.as_secs()),
+            free_bytes: host.host.as_ref()?.fullest.map(|space| space.free),
+            total_bytes: host.host.as_ref()?.fullest.map(|space| space.total),
+            held: host.plan.listed().filter(|(_, it)| it.is_held()).count(),
         })
     };
     Document {
@@ -207,6 +234,7 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
         warning_details: review.warnings(),
         refused: review.refusal(),
         policy_diff: review.policy_diff.as_deref(),
+        loosened: review.policy_diff.as_ref().map(|_| &review.loosened[..]),
     }
 }
 

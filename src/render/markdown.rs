@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use super::fleet;
 use super::review::Review;
 use super::rows::{Line, Rows};
 use super::words::{change_totals, totals};
@@ -66,6 +67,23 @@ fn section(out: &mut String, title: &str, open: bool, lines: &[String], room: us
     );
 }
 
+fn whole_plan(review: &Review, verbose: bool, limit: Option<usize>) -> Vec<String> {
+    if !review.shows_plan(verbose) {
+        return Vec::new();
+    }
+    if review.is_fleet {
+        return text_of(fleet::plan_lines(review, limit.unwrap_or(usize::MAX) / 2));
+    }
+    let host = &review.hosts[0];
+    let heading = host
+        .name()
+        .map(|name| format!("# {} as of {}", printable(name), host.plan.at));
+    heading
+        .into_iter()
+        .chain(text_of(Rows::of_plan(&host.plan, limit, review)))
+        .collect()
+}
+
 pub fn review(review: &Review, verbose: bool) -> String {
     let limit = Some(if verbose { 1000 } else { 50 });
     let mut out = format!("{MARKER}\n### lapse plan{}\n\n", review.qualifier());
@@ -81,31 +99,34 @@ pub fn review(review: &Review, verbose: bool) -> String {
         );
     }
 
+    let table = if review.is_fleet {
+        fleet::host_table(review)
+    } else {
+        String::new()
+    };
+    let table = anstream::adapter::strip_str(&table).to_string();
+    let hosts = (
+        "Hosts",
+        true,
+        table.lines().map(|row| format!("  {row}")).collect(),
+    );
     let changes = review.changes().map(|change| {
-        let lines = review.hosts.iter().flat_map(|host| {
-            // The heading repeats the section's title, so it is kept only where it also names a
-            // host.
-            let headings_to_skip = if host.host.is_some() { 0 } else { 1 };
-            text_of(Rows::of_change(host, change, limit))
-                .into_iter()
-                .skip(headings_to_skip)
-        });
-        (change.title(), true, lines.collect::<Vec<_>>())
-    });
-    let whole = review.hosts.iter().flat_map(|host| {
-        let heading = host.host.as_ref().map(|name| {
-            format!(
-                "# {} as of {}: {}",
-                printable(name),
-                host.plan.at,
-                totals(std::slice::from_ref(host), false)
-            )
-        });
-        heading
-            .into_iter()
-            .chain(text_of(Rows::of_plan(&host.plan, limit, review)))
+        (
+            change.title(),
+            true,
+            text_of(Rows::of_change(review, change, limit)),
+        )
     });
     let rest = [
+        (
+            "Loosened",
+            true,
+            review
+                .loosened
+                .iter()
+                .map(|line| format!("! {}", printable(line)))
+                .collect(),
+        ),
         (
             "Policy",
             true,
@@ -120,16 +141,18 @@ pub fn review(review: &Review, verbose: bool) -> String {
             "Warnings",
             true,
             review
-                .warnings()
+                .merged_warnings()
                 .iter()
                 .map(|warning| {
                     format!("! {} [{}]", printable(warning), warning.warning.code.word())
                 })
                 .collect(),
         ),
-        ("The whole plan", false, whole.collect()),
+        ("The whole plan", false, whole_plan(review, verbose, limit)),
     ];
-    let sections: Vec<(_, _, Vec<String>)> = changes
+    let sections: Vec<(_, _, Vec<String>)> = [hosts]
+        .into_iter()
+        .chain(changes)
         .chain(rest)
         .filter(|(_, _, lines)| !lines.is_empty())
         .collect();

@@ -3,7 +3,9 @@
 //!
 //! Text views carry terminal colours, which the console strips where they are not wanted.
 
+mod comparison;
 mod diff;
+pub mod fleet;
 pub mod graph;
 pub mod json;
 pub mod markdown;
@@ -19,7 +21,8 @@ mod words;
 
 use anstyle::{AnsiColor, Style};
 pub use diff::{coloured_diff, diff};
-pub use review::{HostPlan, HostWarning, Review};
+pub use review::{HostFacts, HostPlan, HostWarning, Review};
+pub use words::without_figures;
 
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();

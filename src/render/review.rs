@@ -1,16 +1,25 @@
 //! What `plan` shows: one plan for each host, and what a change of policy does to them.
 
-use crate::model::{HashMap, Plan, Resource, SOURCE, Summary, Warning};
-use serde::Serialize;
 use std::fmt;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::comparison::{Change, Compared, compare};
+use super::words::without_figures;
+use crate::model::{HashMap, Plan, Resource, Space, Summary, Warning, WarningCode, counted};
 
 #[derive(Default)]
 pub struct Review {
     pub hosts: Vec<HostPlan>,
     /// With `--against`.
     pub policy_diff: Option<String>,
+    /// With `--against`: the safeguards that are weaker than in the other policy, in words.
+    pub loosened: Vec<String>,
     /// With `--at`.
     pub another_time: bool,
+    /// The hosts come from several snapshots, or from a folder of them.
+    pub is_fleet: bool,
     /// The run is about particular things, so all else is left out.
     pub is_narrow: bool,
     /// With `--sort size`.
@@ -22,46 +31,41 @@ pub struct Review {
 pub struct HostWarning<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
+    /// How many more hosts have it, but for its figures.
+    #[serde(skip)]
+    others: usize,
     #[serde(flatten)]
     pub warning: &'a Warning,
 }
 
 impl fmt::Display for HostWarning<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(host) = self.host {
-            write!(f, "{host}: ")?;
+        match (self.host, self.others) {
+            (None, _) => {}
+            (Some(host), 0) => write!(f, "{host}: ")?,
+            (Some(host), others) => write!(f, "{host} and {}: ", counted(others, "more host"))?,
         }
         self.warning.fmt(f)
     }
 }
 
+/// What a snapshot says of its host as a whole.
+#[derive(Clone)]
+pub struct HostFacts {
+    /// For a snapshot that cannot be read, its file's.
+    pub name: String,
+    /// How long ago the snapshot was taken; `None` if it cannot be read.
+    pub age: Option<Duration>,
+    /// The filesystem with the least share free, of those that its policy works on.
+    pub fullest: Option<Space>,
+}
+
 pub struct HostPlan {
     /// Set for a plan from a snapshot.
-    pub host: Option<String>,
+    pub host: Option<HostFacts>,
     pub plan: Plan,
-    /// With `--against`: each resource's action under the other policy, if that matches it.
-    pub was: Option<Vec<Option<&'static str>>>,
-}
-
-/// How a change of policy changes a resource's action.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Change {
-    Deleted,
-    Unknown,
-    Kept,
-}
-
-impl Change {
-    /// In the order that a reviewer should read them.
-    pub const ALL: [Self; 3] = [Self::Deleted, Self::Unknown, Self::Kept];
-
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Deleted => "Newly deleted",
-            Self::Unknown => "Newly due, but could not be checked",
-            Self::Kept => "Newly kept",
-        }
-    }
+    /// With `--against`: one for each resource.
+    pub compared: Option<Vec<Compared>>,
 }
 
 impl HostPlan {
@@ -69,67 +73,39 @@ impl HostPlan {
         Self {
             host: None,
             plan,
-            was: None,
+            compared: None,
         }
     }
 
-    /// Compares `plan` with the plan of another policy. A resource that only the other policy
-    /// matches, and would delete, is added to `plan` as kept.
-    pub fn compared(host: Option<String>, mut plan: Plan, other: Option<Plan>) -> Self {
-        let Some(other) = other else {
-            return Self {
-                host,
-                plan,
-                was: None,
-            };
-        };
-        let mut before: HashMap<_, _> = other
-            .listed()
-            .map(|(index, resource)| (&resource.identity, index))
-            .collect();
-        let mut was: Vec<_> = plan
-            .resources
-            .iter()
-            .map(|resource| {
-                Some(
-                    other.resources[before.remove(&resource.identity)?]
-                        .decision
-                        .action(),
-                )
-            })
-            .collect();
-        let mut dropped: Vec<_> = before
-            .into_values()
-            .filter(|index| other.resources[*index].goes())
-            .collect();
-        dropped.sort();
-        let is_blind = plan.listed().any(|(_, resource)| resource.kind() == SOURCE);
-        for resource in dropped.into_iter().map(|index| &other.resources[index]) {
-            let detail = if is_blind {
-                "no rule that could be read matches it"
-            } else {
-                "no rule matches it any more"
-            };
-            plan.resources.push(Resource::left_out(
-                resource.name.clone(),
-                resource.identity.clone(),
-                detail,
+    /// Compares its plan with that of another policy, and warns of what is newly at risk.
+    pub fn compare_with(&mut self, other: &Plan) {
+        self.compared = Some(compare(&mut self.plan, other));
+        if self.at_risk() > 0 {
+            let complaint = WarningCode::NewlyAtRisk.says(format_args!(
+                "this change newly puts {} at risk",
+                self.at_risk()
             ));
-            was.push(Some("delete"));
+            self.plan
+                .warnings
+                .push(complaint.help(
+                    "the other policy could never delete those, so check that each is meant",
+                ));
         }
-        Self {
-            host,
-            plan,
-            was: Some(was),
-        }
+    }
+
+    pub fn name(&self) -> Option<&str> {
+        Some(&self.host.as_ref()?.name)
+    }
+
+    pub fn compared(&self, index: usize) -> Option<&Compared> {
+        Some(&self.compared.as_ref()?[index])
     }
 
     /// The resources that either policy has something to say about.
     pub fn shown(&self) -> impl Iterator<Item = (usize, &Resource)> {
         let was_deleted = |index: usize| {
-            self.was
-                .as_ref()
-                .is_some_and(|was| was[index] == Some("delete"))
+            self.compared(index)
+                .is_some_and(|it| it.was == Some("delete"))
         };
         self.plan
             .resources
@@ -139,19 +115,24 @@ impl HostPlan {
     }
 
     pub fn changed(&self, change: Change) -> Vec<usize> {
-        let Some(was) = &self.was else {
-            return Vec::new();
-        };
-        let is = |(index, resource): &(usize, &Resource)| match (
-            was[*index],
-            resource.decision.action(),
-        ) {
-            (Some("delete"), now) => change == Change::Kept && now != "delete",
-            (_, "delete") => change == Change::Deleted,
-            (None | Some("keep"), "unknown") => change == Change::Unknown,
-            _ => false,
-        };
-        self.shown().filter(is).map(|(index, _)| index).collect()
+        let all = self.compared.iter().flatten().enumerate();
+        all.filter(|(_, it)| it.change == Some(change))
+            .map(|(index, _)| index)
+            .collect()
+    }
+
+    /// With those that are newly deleted, where the other policy never could.
+    pub fn at_risk(&self) -> usize {
+        self.compared
+            .iter()
+            .flatten()
+            .filter(|it| it.risk.is_some())
+            .count()
+    }
+
+    /// Whether both policies have been judged on everything.
+    pub fn is_complete(&self) -> bool {
+        self.plan.is_complete() && self.changed(Change::CannotTell).is_empty()
     }
 }
 
@@ -170,12 +151,15 @@ impl Review {
 
     /// How many resources change in this way, and what deleting them frees.
     pub fn total(&self, change: Change) -> (usize, u64) {
+        if change == Change::AtRisk {
+            return (self.hosts.iter().map(HostPlan::at_risk).sum(), 0);
+        }
         let mut count = 0;
-        let mut bytes = 0;
+        let mut bytes: u64 = 0;
         for host in &self.hosts {
             for index in host.changed(change) {
                 count += 1;
-                bytes += host.plan.resources[index].frees();
+                bytes = bytes.saturating_add(host.plan.resources[index].frees());
             }
         }
         (count, bytes)
@@ -191,15 +175,39 @@ impl Review {
         }
     }
 
+    /// Whether the plan itself is shown, and not only what a change does to it.
+    pub fn shows_plan(&self, verbose: bool) -> bool {
+        verbose || self.policy_diff.is_none()
+    }
+
     pub fn warnings(&self) -> Vec<HostWarning<'_>> {
         let mut warnings = Vec::new();
-        for HostPlan { host, plan, .. } in &self.hosts {
-            warnings.extend(plan.warnings.iter().map(|warning| HostWarning {
-                host: host.as_deref(),
+        for host in &self.hosts {
+            warnings.extend(host.plan.warnings.iter().map(|warning| HostWarning {
+                host: host.name(),
+                others: 0,
                 warning,
             }));
         }
         warnings
+    }
+
+    /// A warning that many hosts have is given once, as the first of them has it.
+    pub fn merged_warnings(&self) -> Vec<HostWarning<'_>> {
+        let mut merged: Vec<HostWarning> = Vec::new();
+        // Each with its place in `merged`, and the last host that had it.
+        let mut seen: HashMap<String, (usize, Option<&str>)> = HashMap::default();
+        for next in self.warnings() {
+            let (place, last) = seen
+                .entry(without_figures(&next.warning.to_string()))
+                .or_insert((merged.len(), next.host));
+            if *last == next.host && (*place == merged.len() || merged[*place].host == next.host) {
+                merged.push(next);
+            } else if std::mem::replace(last, next.host) != next.host {
+                merged[*place].others += 1;
+            }
+        }
+        merged
     }
 
     /// ` for 3 hosts` or ` as of …`, where a plan is not about one host now.

@@ -5,8 +5,12 @@ use std::collections::HashSet;
 
 use unicode_width::UnicodeWidthStr;
 
-use super::review::{Change, HostPlan, Review};
-use super::words::{IN_THE_TRASH, name_with_place, quiet_word, totals_of, why, with_bytes};
+use super::comparison::Change;
+use super::fleet;
+use super::review::{HostPlan, Review};
+use super::words::{
+    IN_THE_TRASH, name_with_place, quiet_word, totals_of, why, why_changed, with_bytes,
+};
 use crate::model::{
     Ceiling, CeilingKey, Disk, HashMap, Plan, Resource, SOURCE, Text, Unit, below, counted,
     printable, show_bytes,
@@ -42,6 +46,8 @@ pub struct Rows<'a> {
     waits: HashMap<usize, (usize, usize)>,
     /// The units that are shown as one, each by the member that stands for it.
     units: HashMap<usize, &'a Unit>,
+    /// Set where the lines are about a change of policy.
+    compared: Option<&'a HostPlan>,
     lines: Vec<Line>,
 }
 
@@ -68,7 +74,7 @@ fn speaker(plan: &Plan, unit: &Unit) -> usize {
         .expect("a unit has members")
 }
 
-fn sign(resource: &Resource) -> char {
+pub fn sign(resource: &Resource) -> char {
     if resource.goes() {
         '-'
     } else if resource.is_unknown() {
@@ -91,6 +97,7 @@ impl<'a> Rows<'a> {
             is_by_size: false,
             waits,
             units: HashMap::default(),
+            compared: None,
             lines: Vec::new(),
         }
     }
@@ -177,20 +184,24 @@ impl<'a> Rows<'a> {
             );
         }
         plan.disks.iter().for_each(|disk| rows.disk(disk));
-        rows.aligned()
+        aligned(rows.lines)
     }
 
-    pub fn of_change(host: &'a HostPlan, change: Change, limit: Option<usize>) -> Vec<Line> {
-        let mut rows = Self::new(&host.plan, limit);
-        let members = host.changed(change);
-        if !members.is_empty() {
-            rows.lines.push(Line::Heading {
-                title: change.title().into(),
-                note: host.host.as_ref().map(printable).unwrap_or_default(),
-            });
-            rows.section(members, false);
+    pub fn of_change(review: &'a Review, change: Change, limit: Option<usize>) -> Vec<Line> {
+        if review.is_fleet {
+            return fleet::change_lines(review, change, limit.unwrap_or(usize::MAX));
         }
-        rows.aligned()
+        let host = &review.hosts[0];
+        let mut rows = Self {
+            compared: Some(host),
+            ..Self::new(&host.plan, limit)
+        };
+        if change == Change::AtRisk {
+            rows.list(host.changed(change), limit, "at risk");
+        } else {
+            rows.section(host.changed(change), false);
+        }
+        aligned(rows.lines)
     }
 
     /// A ceiling that several rules share is shown once.
@@ -385,7 +396,9 @@ impl<'a> Rows<'a> {
 
     fn line_named(&self, index: usize, name: String) -> Line {
         let resource = &self.plan.resources[index];
-        let mut why = why(resource);
+        let mut why = self
+            .compared
+            .map_or_else(|| why(resource), |host| why_changed(host, index));
         if let Some((first, count)) = self.waits.get(&index) {
             let first = &self.plan.resources[*first];
             let name =
@@ -448,26 +461,25 @@ impl<'a> Rows<'a> {
             )));
         }
     }
+}
 
-    fn aligned(mut self) -> Vec<Line> {
-        let mut widths = [0; 3];
-        for line in &self.lines {
-            if let Line::Resource { columns, .. } = line {
-                widths =
-                    std::array::from_fn(|at| widths[at].max(columns[at].width().min(NAME_COLUMN)));
-            }
+pub fn aligned(mut lines: Vec<Line>) -> Vec<Line> {
+    let mut widths = [0; 3];
+    for line in &lines {
+        if let Line::Resource { columns, .. } = line {
+            widths = std::array::from_fn(|at| widths[at].max(columns[at].width().min(NAME_COLUMN)));
         }
-        for line in &mut self.lines {
-            if let Line::Resource {
-                columns: [name, age, size],
-                ..
-            } = line
-            {
-                name.push_str(&" ".repeat(widths[0].saturating_sub(name.width())));
-                *age = format!("{age:>0$}", widths[1]);
-                *size = format!("{size:>0$}", widths[2]);
-            }
-        }
-        self.lines
     }
+    for line in &mut lines {
+        if let Line::Resource {
+            columns: [name, age, size],
+            ..
+        } = line
+        {
+            name.push_str(&" ".repeat(widths[0].saturating_sub(name.width())));
+            *age = format!("{age:>0$}", widths[1]);
+            *size = format!("{size:>0$}", widths[2]);
+        }
+    }
+    lines
 }

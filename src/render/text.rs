@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::review::Review;
 use super::rows::{Line, Rows};
 use super::words::{change_totals, totals};
-use super::{BOLD, CYAN, DIM, RED, YELLOW, coloured_diff, paint};
+use super::{BOLD, CYAN, DIM, RED, YELLOW, coloured_diff, fleet, paint};
 use crate::model::printable;
 
 /// How many deletions of one rule are listed without `-v`.
@@ -54,26 +54,47 @@ fn write_lines(out: &mut String, lines: Vec<Line>) {
 pub fn review(review: &Review, verbose: bool) -> String {
     let mut out = String::new();
     let limit = if verbose { None } else { Some(LIMIT) };
-    let is_fleet = review.hosts.len() > 1;
-    if is_fleet {
-        out += &(summary(review) + "\n");
+    if review.is_fleet {
+        out += &(fleet::host_table(review) + "\n");
     }
     for change in review.changes() {
-        for host in &review.hosts {
-            let lines = Rows::of_change(host, change, limit);
-            if !lines.is_empty() {
-                write_lines(&mut out, lines);
-                out.push('\n');
-            }
+        let lines = Rows::of_change(review, change, limit);
+        if !lines.is_empty() {
+            out += &(paint(BOLD, change.title()) + "\n");
+            write_lines(&mut out, lines);
+            out.push('\n');
         }
+    }
+    if !review.loosened.is_empty() {
+        out += &(paint(BOLD, "Loosened") + "\n");
+        for line in &review.loosened {
+            let _ = writeln!(
+                out,
+                "  {}",
+                paint(YELLOW, printable(format_args!("! {line}")))
+            );
+        }
+        out.push('\n');
     }
     match review.policy_diff.as_deref() {
         Some("") => out += "The policy's text is the same.\n\n",
         Some(diff) => out += &(coloured_diff(diff) + "\n"),
         None => {}
     }
+    if review.shows_plan(verbose) {
+        write_plans(&mut out, review, limit);
+    }
+    out + &summary(review)
+}
+
+/// Without a `limit`, each host of a fleet has its whole plan.
+fn write_plans(out: &mut String, review: &Review, limit: Option<usize>) {
+    if let Some(limit) = limit.filter(|_| review.is_fleet) {
+        write_lines(out, fleet::plan_lines(review, limit / 2));
+        return out.push('\n');
+    }
     for host in &review.hosts {
-        if let Some(name) = &host.host {
+        if let Some(name) = host.name() {
             let _ = writeln!(
                 out,
                 "{} as of {}",
@@ -81,22 +102,22 @@ pub fn review(review: &Review, verbose: bool) -> String {
                 host.plan.at
             );
         }
-        write_lines(&mut out, Rows::of_plan(&host.plan, limit, review));
-        if is_fleet {
+        write_lines(out, Rows::of_plan(&host.plan, limit, review));
+        if review.is_fleet {
             let _ = writeln!(out, "  {}.", totals(std::slice::from_ref(host), false));
         }
         out.push('\n');
     }
-    if is_fleet {
-        out
-    } else {
-        out + &summary(review)
-    }
 }
 
+/// The verdict on a change comes last.
 pub fn summary(review: &Review) -> String {
     let title = format!("Plan{}:", review.qualifier());
-    let mut out = String::new();
+    let mut out = format!(
+        "{} {}.\n",
+        paint(BOLD, title),
+        totals(&review.hosts, review.is_narrow)
+    );
     if review.policy_diff.is_some() {
         let _ = writeln!(
             out,
@@ -105,11 +126,5 @@ pub fn summary(review: &Review) -> String {
             change_totals(review)
         );
     }
-    let _ = writeln!(
-        out,
-        "{} {}.",
-        paint(BOLD, title),
-        totals(&review.hosts, review.is_narrow)
-    );
     out
 }

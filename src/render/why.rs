@@ -2,7 +2,9 @@
 
 use super::words::{name_with_place, why};
 use super::{BOLD, CYAN, RED, YELLOW, paint};
-use crate::model::{Decision, HashSet, Plan, Resource, Time, Unit, counted, printable, show_bytes};
+use crate::model::{
+    Decision, HashSet, Plan, Resource, RuleId, Time, Unit, counted, printable, show_bytes,
+};
 use crate::policy::show_age;
 
 /// The resource, and each holder after it.
@@ -40,6 +42,17 @@ fn verdict(resource: &Resource) -> String {
             format!("{}, {}", paint(YELLOW, "keep"), printable(why(resource)))
         }
     }
+}
+
+/// Why a rule whose pattern fits a name does not match it, a line for each.
+pub fn near_misses(plan: &Plan, misses: &[(RuleId, String)]) -> String {
+    let line = |(rule, why): &(RuleId, String)| {
+        printable(format_args!(
+            "{} does not match it: {why}.",
+            plan.address(*rule)
+        )) + "\n"
+    };
+    misses.iter().map(line).collect()
 }
 
 pub fn explain(plan: &Plan, index: usize) -> String {

@@ -1,7 +1,8 @@
 //! The phrases that every view uses for a decision, and for a plan's totals.
 
-use super::review::{Change, HostPlan, Review};
-use crate::model::{Decision, Keeping, Resource, show_bytes};
+use super::comparison::{Change, Compared};
+use super::review::{HostPlan, Review};
+use crate::model::{Decision, Keeping, Resource, counted, show_bytes};
 
 /// The words that follow a resource's reason.
 pub fn detail(resource: &Resource) -> String {
@@ -68,6 +69,30 @@ pub fn why(resource: &Resource) -> String {
     }
     let separator = if resource.goes() { "," } else { ":" };
     format!("{word}{separator} {detail}")
+}
+
+/// As [`why`], with what a change of policy has to do with it.
+pub fn why_changed(host: &HostPlan, index: usize) -> String {
+    let resource = &host.plan.resources[index];
+    let Some(Compared { change, risk, .. }) = host.compared(index) else {
+        return why(resource);
+    };
+    match (change, risk) {
+        (Some(Change::AtRisk), Some(risk)) => risk.clone(),
+        (Some(Change::CannotTell), _) if !resource.is_unknown() => {
+            format!(
+                "{}; the snapshot does not cover the other policy",
+                why(resource)
+            )
+        }
+        (_, Some(risk)) => format!("{}; {risk}", why(resource)),
+        (_, None) => why(resource),
+    }
+}
+
+/// A message is the same while only its figures change.
+pub fn without_figures(line: &str) -> String {
+    line.replace(|c: char| c.is_ascii_digit() || c == '.', "")
 }
 
 pub const IN_THE_TRASH: &str = "in the trash";
@@ -161,11 +186,23 @@ pub fn change_totals(review: &Review) -> String {
     let mut parts = Vec::new();
     for change in review.changes() {
         let (count, bytes) = review.total(change);
-        if count == 0 && change == Change::Unknown {
-            continue;
-        }
         let title = change.title().to_lowercase().replace(',', "");
-        parts.push(with_bytes(format!("{count} {title}"), bytes));
+        match change {
+            Change::Unknown | Change::CannotTell if count == 0 => {}
+            Change::CannotTell => parts.push(format!("cannot tell for {count}")),
+            _ => parts.push(with_bytes(format!("{count} {title}"), bytes)),
+        }
+    }
+    if !review.loosened.is_empty() {
+        parts.push(counted(review.loosened.len(), "safeguard") + " loosened");
+    }
+    let unread = review
+        .hosts
+        .iter()
+        .filter(|host| host.host.as_ref().is_some_and(|facts| facts.age.is_none()))
+        .count();
+    if unread > 0 {
+        parts.push(format!("cannot tell for {}", counted(unread, "host")));
     }
     parts.join(", ")
 }

@@ -102,6 +102,9 @@ fn every_policy_in_the_docs_is_valid() {
                 page.display(),
                 output.stderr
             );
+            if policy.contains("[[test]]") {
+                world.lapse("test").exits(0);
+            }
             checked += 1;
         }
     }
@@ -182,7 +185,7 @@ fn key_table<'a>(heading: &str, keys: impl Iterator<Item = (&'a String, &'a Valu
             key["type"].is_array(),
         ) {
             (Some("string"), true) => "strings",
-            (Some("array"), _) if key["items"]["$ref"].is_string() => "tables",
+            (Some("array"), _) if key["items"]["type"] != "string" => "tables",
             (Some("array"), _) => "command",
             (Some("object"), _) => "table",
             (word, _) => word.unwrap_or("integer"),
@@ -232,8 +235,20 @@ fn the_key_tables_match_the_schema() {
             keys(rule).filter(|(name, _)| !is_shared(name)),
         );
     }
-    for (name, table) in schema["definitions"].as_object().unwrap() {
-        page += &key_table(&format!("`{name}`"), keys(table));
+    for name in ["keep_if", "owns"] {
+        page += &key_table(&format!("`{name}`"), keys(&schema["definitions"][name]));
+    }
+    page += &key_table("`[[test]]`", keys(&top["test"]["items"]));
+    let things = schema["definitions"]["given"]["anyOf"].as_array().unwrap();
+    let is_common =
+        |name: &String| ["expect", "age", "keep_if", "due_for"].contains(&name.as_str());
+    page += &key_table(
+        "Every resource in `given`",
+        keys(&things[0]).filter(|(name, _)| is_common(name)),
+    );
+    for thing in things {
+        let heading = format!("`{}` in `given`", thing["required"][0].as_str().unwrap());
+        page += &key_table(&heading, keys(thing).filter(|(name, _)| !is_common(name)));
     }
     is_current("keys.md", &page, str::to_owned);
 }

@@ -140,7 +140,7 @@ fn the_planner_and_the_views_touch_no_disk_socket_or_clock() {
         assert_eq!(files_that_say(module, &contact), [""; 0]);
     }
     let is_pure_part = |path: &String| {
-        ["/keys", "/readings", "/graph"]
+        ["/keys", "/readings", "/graph", "/given", "/testing"]
             .iter()
             .any(|part| path.contains(part))
     };

@@ -20,6 +20,7 @@ mod layering;
 mod liveness;
 mod paths;
 mod policy;
+mod policy_tests;
 mod quarantine;
 mod records;
 mod review;

@@ -1,10 +1,11 @@
-# Plans a pull request's policy against snapshots of the hosts. The policy may be a stranger's, so this workflow has
+# Tests a pull request's policy, and plans it against snapshots of the hosts. The policy may be a stranger's, so this workflow has
 # no secret and cannot write; lapse-comment.yml posts the result.
 name: lapse plan
 
 on:
   pull_request:
     paths: [lapse.toml]
+    types: [opened, synchronize, reopened, labeled, unlabeled]
 
 permissions:
   contents: read
@@ -37,10 +38,8 @@ jobs:
         run: |
           # The base branch's snapshots, so that a change cannot bring its own evidence.
           git archive HEAD^1 snapshots | tar -x -C "$RUNNER_TEMP"
-          hosts=()
-          for snapshot in "$RUNNER_TEMP"/snapshots/*.json; do hosts+=(--snapshot "$snapshot"); done
           # Exit 3 means that something is unknown, which the comment shows.
-          lapse plan --no-exec --against HEAD^1 "${hosts[@]}" --format markdown > "$RUNNER_TEMP/plan.md" || [ $? = 3 ]
+          lapse plan --no-exec --against HEAD^1 --snapshot "$RUNNER_TEMP/snapshots" --format markdown > "$RUNNER_TEMP/plan.md" || [ $? = 3 ]
 
       # A plan that a guard refuses fails the check, and is still posted.
       - uses: actions/upload-artifact@v4
@@ -49,3 +48,12 @@ jobs:
           name: lapse-plan
           path: ${{ runner.temp }}/plan.md
           retention-days: 1
+
+      - name: Test
+        if: ${{ !cancelled() }}
+        run: lapse test
+
+      # Fails on what is newly at risk, on any other warning and on what is unknown, until a reviewer adds the label.
+      - name: Gate
+        if: ${{ !contains(github.event.pull_request.labels.*.name, 'lapse-accepted') }}
+        run: lapse plan --no-exec --against HEAD^1 --snapshot "$RUNNER_TEMP/snapshots" --deny-warnings --quiet

@@ -12,6 +12,7 @@ pub mod restore;
 pub mod scan;
 pub mod snapshot;
 pub mod status;
+pub mod test;
 pub mod trash;
 pub mod validate;
 pub mod watch;

@@ -2,39 +2,29 @@
 
 use std::path::Path;
 
-use jiff::tz::TimeZone;
-
 use crate::cli::args::{Common, Format, Order, PlanArgs};
 use crate::cli::console::Console;
 use crate::cli::failure::Failure;
-use crate::cli::formats::{Origin, SavedPlan, Snapshot};
+use crate::cli::formats::{Origin, SavedPlan};
 use crate::cli::metrics::Metrics;
 use crate::cli::session::Session;
+use crate::cli::sites::{Site, Sites};
 use crate::cli::stored::Stored;
-use crate::cli::{Ending, Exit, edits, select, session, sweep};
+use crate::cli::{Ending, Exit, edits, select, sweep};
 use crate::kinds::probes::io::policy_at;
-use crate::kinds::{Inventory, Planned, Rulebook, Tickets, files};
-use crate::model::{Plan, Time, WarningCode};
+use crate::kinds::{Planned, Providers, Rulebook, Tickets, files};
+use crate::model::WarningCode;
 use crate::observe::Observer;
-use crate::policy::{Minutes, Rule, Source, Sources, Surroundings, parse_duration, parse_time};
+use crate::plan::Selection;
+use crate::policy;
+use crate::policy::{Rule, Source, Sources};
 use crate::render::{self, HostPlan, Review};
-
-/// What a plan needs of one host: this one, or one from a snapshot.
-struct Site<'a> {
-    name: Option<String>,
-    observer: Observer<'a>,
-    surroundings: &'a Surroundings,
-    rulebook: &'a Rulebook,
-    inventory: Inventory,
-    now: Time,
-    zone: TimeZone,
-}
 
 pub fn run(common: &Common, console: &Console, args: PlanArgs) -> Ending {
     let mut metrics = Metrics::start(console, args.metrics.clone(), &common.policy, true);
     let review = show(common, console, &args, &mut metrics)
         .inspect_err(|failure| metrics.write_failure(failure.exit()))?;
-    let is_complete = review.hosts.iter().all(|host| host.plan.is_complete());
+    let is_complete = review.hosts.iter().all(HostPlan::is_complete);
     let ending = sweep::guard(&review).map(|()| Exit::complete_if(is_complete));
     metrics.write(
         *ending.as_ref().unwrap_or(&Exit::Refused),
@@ -59,108 +49,47 @@ fn show(
     args: &PlanArgs,
     metrics: &mut Metrics,
 ) -> Result<Review, Failure> {
-    let mut session = args
-        .snapshot
-        .is_empty()
-        .then(|| Session::open(common, console))
-        .transpose()?;
-    session.iter().for_each(|session| metrics.describe(session));
-    if let Some(session) = session.as_mut().filter(|_| args.include_off) {
-        select::turn_on(&mut session.rulebook.policy, &args.select)?;
-    }
-    let sources = match &session {
-        Some(session) => session.sources.clone(),
-        None => session::read_sources(common)?,
-    };
+    let mut sites = Sites::new(common, console, &args.elsewhere, Session::open)?;
+    sites
+        .session
+        .iter()
+        .for_each(|session| metrics.describe(session));
+
+    let sources = sites.sources.clone();
     let other = args
         .against
         .as_deref()
         .map(|against| other_policy(&sources, against))
         .transpose()?;
     let mut review = Review {
-        hosts: Vec::new(),
         policy_diff: other
             .as_ref()
             .map(|other| policy_diff(other, &sources.files)),
-        another_time: args.at.is_some(),
-        is_narrow: false,
+        another_time: args.elsewhere.at.is_some(),
+        is_fleet: sites.is_fleet(),
         is_by_size: args.incident.sort == Order::Size,
+        ..Review::default()
     };
-
-    let spinner = console.progress("Looking", None);
+    let observer: fn(&Providers) -> Observer = if args.no_exec {
+        |it| Observer::NoExec(it)
+    } else {
+        |it| Observer::Host(it)
+    };
     let mut tickets = Tickets::default();
-    if let Some(Session {
-        rulebook,
-        providers,
-        surroundings,
-        ..
-    }) = &session
-    {
-        let observer = if args.no_exec {
-            Observer::NoExec(providers)
-        } else {
-            Observer::Host(providers)
-        };
-        let site = Site {
-            name: None,
-            observer,
-            surroundings,
-            rulebook,
-            inventory: Inventory::default(),
-            now: providers.local.clock.now(),
-            zone: TimeZone::system(),
-        };
-        let host;
-        (host, tickets) = plan(site, args, &sources, other.as_deref())?;
-        review.hosts.push(host);
-    }
-    for path in &args.snapshot {
-        let snapshot = Snapshot::load(path)?;
-        let mut twice = None;
-        if review
-            .hosts
-            .iter()
-            .any(|other| other.host.as_ref() == Some(&snapshot.host))
-        {
-            let message = format!(
-                "{} is a second snapshot of {}, and the totals count both",
-                path.display(),
-                snapshot.host
-            );
-            twice = Some(
-                WarningCode::SameHost
-                    .says(message)
-                    .help("pass only the latest of each host"),
-            );
+    sites.visit(observer, |site| {
+        match site {
+            Ok(site) => tickets = add_plan(&mut review, site, args, &sources, other.as_deref())?,
+            Err(unread) => review.hosts.push(unread),
         }
-        let surroundings = snapshot.surroundings(session::surroundings(common, &sources));
-        let mut rulebook = session::parse(common, console, &sources, &surroundings)?;
-        if args.include_off {
-            select::turn_on(&mut rulebook.policy, &args.select)?;
-        }
-        let zone = snapshot.zone();
-        let site = Site {
-            name: Some(snapshot.host),
-            observer: Observer::Snapshot,
-            surroundings: &surroundings,
-            rulebook: &rulebook,
-            inventory: snapshot.readings,
-            now: snapshot.at,
-            zone,
-        };
-        let (mut host, _) = plan(site, args, &sources, other.as_deref())?;
-        host.plan.warnings.extend(twice);
-        review.hosts.push(host);
-    }
-    drop(spinner);
+        Ok(())
+    })?;
     for host in &mut review.hosts {
         host.plan
             .warnings
             .retain(|warning| console.is_wanted(warning));
     }
-
-    console.show_final(&review);
-    let is_all_off = session
+    let is_all_off = sites
+        .session
         .as_ref()
         .is_some_and(|it| it.rulebook.policy.rules.iter().all(Rule::is_off));
     if is_all_off && args.select.older_than.is_some() {
@@ -168,71 +97,72 @@ fn show(
             "--older-than leaves rules that are off alone; add --include-off to preview them.\n",
         );
     }
-    if console.verbose && console.format == Format::Text && session.is_some() {
+    let shows_edits = console.verbose && console.format == Format::Text && sites.session.is_some();
+    // The verdict on a change is the last thing printed.
+    if shows_edits && other.is_some() {
+        edits::show(console, &review.hosts[0].plan, &tickets);
+    }
+    console.show_final(&review);
+    if shows_edits && other.is_none() {
         edits::show(console, &review.hosts[0].plan, &tickets);
     }
     std::mem::forget(tickets);
     Ok(review)
 }
 
-fn plan(
+fn add_plan(
+    review: &mut Review,
     mut site: Site,
     args: &PlanArgs,
     sources: &Sources,
     other: Option<&[Source]>,
-) -> Result<(HostPlan, Tickets), Failure> {
-    let policy = &site.rulebook.policy;
-    let selection = select::with_incident(
-        select::selection(policy, &args.select)?,
-        args.incident,
-        args.metrics.is_some(),
-    );
-    let at = match &args.at {
-        Some(when) => moment(when, site.now, &site.zone)?,
-        None => site.now,
+) -> Result<Tickets, Failure> {
+    if args.include_off {
+        select::turn_on(&mut site.rulebook.policy, &args.select)?;
+    }
+    let selection = select::selection(&site.rulebook.policy, &args.select)?;
+    let selection = Selection {
+        shows_exposures: other.is_some(),
+        ..select::with_incident(selection, args.incident, args.metrics.is_some())
     };
-    let other_policy = match other {
-        Some(files) if !files.is_empty() => Some(Rulebook::parse(files, site.surroundings)?),
-        _ => None,
-    };
-
-    let mut plan_for = |rulebook| {
-        site.observer
-            .plan(rulebook, &mut site.inventory, &selection, at, &site.zone)
-    };
+    // With no files, the policy did not exist at that git ref, and so deleted nothing.
+    let old = other
+        .filter(|files| !files.is_empty())
+        .map(|files| Rulebook::parse(files, site.surroundings))
+        .transpose()?;
+    let before = old
+        .as_ref()
+        .map(|old| site.plan_other(old, &selection))
+        .transpose()?;
     let Planned {
         mut plan, tickets, ..
-    } = plan_for(site.rulebook)?;
-    let before = match &other_policy {
-        Some(rulebook) => Some(plan_for(rulebook)?.plan),
-        // The policy did not exist at that git ref, so it deleted nothing.
-        None if other.is_some() => Some(Plan::default()),
-        None => None,
-    };
-    if other_policy
-        .is_some_and(|other| other.settings.docker.host() != site.rulebook.settings.docker.host())
-    {
-        plan.warnings.push(
-            WarningCode::DifferentEngines
-                .says("the two policies name different Docker engines, but were compared on one")
-                .help("plan each of them alone to see its own engine"),
-        );
+    } = site.plan(&selection)?;
+    if let Some(old) = &old {
+        let loosened = policy::loosened(&old.policy, &site.rulebook.policy);
+        let new: Vec<String> = loosened
+            .into_iter()
+            .filter(|line| !review.loosened.contains(line))
+            .collect();
+        review.loosened.extend(new);
+        if old.settings.docker.host() != site.rulebook.settings.docker.host() {
+            let complaint = WarningCode::DifferentEngines
+                .says("the two policies name different Docker engines, but were compared on one");
+            plan.warnings
+                .push(complaint.help("plan each of them alone to see its own engine"));
+        }
     }
-
     if let Some(path) = &args.out {
         let host = site
             .observer
             .ask(&mut site.inventory, files::readings::ask::Host {})?
             .map_err(Failure::UnknownHost)?;
-        let hypothetical = if site.name.is_some() {
-            Some("--snapshot")
-        } else if args.at.is_some() {
-            Some("--at")
-        } else {
-            None
-        };
+        let hypothetical = site.facts.as_ref().map(|_| "--snapshot").or(args
+            .elsewhere
+            .at
+            .as_ref()
+            .map(|_| "--at"));
         SavedPlan::new(
-            Origin::new(sources, policy, &host),
+            Origin::new(sources, &site.rulebook.policy, &host),
             hypothetical,
             &selection,
             &plan,
@@ -241,21 +171,18 @@ fn plan(
     }
     // Freeing large readings is slow. Those of snapshots are freed all the same, since a fleet has
     // many.
-    if site.name.is_none() {
+    if site.facts.is_none() {
         std::mem::forget(site.inventory);
     }
-    Ok((HostPlan::compared(site.name, plan, before), tickets))
-}
-
-fn moment(when: &str, now: Time, zone: &TimeZone) -> Result<Time, Failure> {
-    if let Some(span) = when.trim().strip_prefix('+') {
-        let span =
-            parse_duration(span, Minutes::Ambiguous).map_err(|why| Failure::AtSpan(why.into()))?;
-        return Ok(now.plus(span));
+    let mut host = HostPlan {
+        host: site.facts,
+        ..HostPlan::alone(plan)
+    };
+    if other.is_some() {
+        host.compare_with(&before.unwrap_or_default());
     }
-    parse_time(when, zone)
-        .and_then(Time::believed)
-        .ok_or_else(|| Failure::AtTime { when: when.into() })
+    review.hosts.push(host);
+    Ok(tickets)
 }
 
 /// The files of the `--against` policy. Its relative paths start at this policy's folder, wherever

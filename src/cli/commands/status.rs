@@ -1,80 +1,206 @@
 //! `lapse status`.
 
-use crate::cli::args::Common;
+use serde_json::{Value, json};
+
+use crate::cli::args::{Common, Elsewhere};
 use crate::cli::console::Console;
 use crate::cli::session::Session;
+use crate::cli::sites::Sites;
 use crate::cli::{Ending, Exit};
-use crate::kinds::{Inventory, Planned};
-use crate::model::{RuleId, show_bytes};
+use crate::kinds::Providers;
+use crate::model::{RuleId, RuleSummary, show_bytes};
 use crate::observe::Observer;
 use crate::plan::{Purpose, Selection};
 use crate::render::table::table;
+use crate::render::{HostPlan, Review, fleet};
 
-pub fn run(common: &Common, console: &Console, light: bool) -> Ending {
-    let session = if light {
-        Session::load(common, console)?
-    } else {
-        Session::open(common, console)?
-    };
-    let observer = if light {
-        Observer::Light(&session.providers)
-    } else {
-        session.observer()
-    };
-    let Planned { plan, .. } = session.plan(
+/// One rule's figures on one host, or their sum. Each is `None` where it was not measured.
+#[derive(Clone, Copy)]
+struct Figures {
+    matched: Option<usize>,
+    due: Option<usize>,
+    bytes: Option<u64>,
+}
+
+struct Row<'a> {
+    host: &'a HostPlan,
+    rule: &'a RuleSummary,
+    own: Figures,
+    trash: Figures,
+}
+
+pub fn run(common: &Common, console: &Console, light: bool, elsewhere: &Elsewhere) -> Ending {
+    let mut sites = Sites::new(
+        common,
         console,
-        observer,
-        &mut Inventory::default(),
-        &Selection {
-            purpose: Purpose::Count,
-            ..Selection::default()
-        },
+        elsewhere,
+        if light { Session::load } else { Session::open },
     )?;
-    if !light {
-        console.report_doubts(&plan);
-    }
-    let trash = |rule: RuleId| {
-        let items = || {
-            plan.listed()
-                .map(|(_, it)| it)
-                .filter(|it| it.is_in_trash() && it.rules[0] == rule)
-        };
-        (
-            items().count(),
-            items().map(|it| it.bytes).sum::<Option<u64>>(),
-            items().filter(|it| it.goes()).count(),
-        )
+    let mut review = Review {
+        is_fleet: sites.is_fleet(),
+        ..Review::default()
     };
-    if console.is_json() {
-        let rules = (0..).zip(&plan.rules).map(|(id, rule)| serde_json::json!({ "rule": rule.address, "matched": rule.matched, "due": rule.due, "bytes": rule.bytes, "trashed": trash(id).0, "trashed_bytes": trash(id).1 }));
-        console.json(&rules.collect::<Vec<_>>());
+    let observer: fn(&Providers) -> Observer = if light {
+        |it| Observer::Light(it)
     } else {
-        let count = |count: Option<usize>| count.map_or("?".into(), |count| count.to_string());
-        let rows = plan.rules.iter().map(|rule| {
-            [
-                rule.address.clone(),
-                count(rule.matched),
-                count(rule.due),
-                rule.bytes.map_or("?".into(), show_bytes),
-                rule.terms.clone(),
-            ]
+        |it| Observer::Host(it)
+    };
+    sites.visit(observer, |site| {
+        review.hosts.push(match site {
+            Ok(mut site) => {
+                // A snapshot has every probe's answer, so its host's row can say what is held.
+                let purpose = if site.facts.is_some() {
+                    Purpose::Survey
+                } else {
+                    Purpose::Count
+                };
+                let plan = site
+                    .plan(&Selection {
+                        purpose,
+                        ..Selection::default()
+                    })?
+                    .plan;
+                HostPlan {
+                    host: site.facts,
+                    ..HostPlan::alone(plan)
+                }
+            }
+            Err(unread) => unread,
         });
-        let trash_rows = (0..)
-            .zip(&plan.rules)
-            .filter(|(id, _)| trash(*id).0 > 0)
-            .map(|(id, rule)| {
-                let (items, bytes, due) = trash(id);
-                let terms = "see `lapse trash list`".into();
-                [
-                    format!("trash of {}", rule.address),
-                    items.to_string(),
-                    due.to_string(),
-                    bytes.map_or("?".into(), show_bytes),
-                    terms,
-                ]
-            });
-        let rows = rows.chain(trash_rows);
-        console.print(&table(["RULE", "MATCHED", "DUE", "SIZE", "TERMS"], rows));
+        Ok(())
+    })?;
+    if !light {
+        console.warn_of(&review);
+        console.name_unknowns(review.hosts.iter().map(|host| &host.plan));
     }
-    Ok(Exit::complete_if(light || plan.summary().unknown == 0))
+    let rows: Vec<Row> = review.hosts.iter().flat_map(rows).collect();
+    if console.is_json() {
+        console.json(&rows.iter().map(as_json).collect::<Value>());
+    } else {
+        let hosts = if review.is_fleet {
+            fleet::host_table(&review) + "\n"
+        } else {
+            String::new()
+        };
+        console.print(&(hosts + &rule_table(&rows)));
+    }
+    Ok(Exit::complete_if(light || review.summary().unknown == 0))
+}
+
+fn rows(host: &HostPlan) -> impl Iterator<Item = Row<'_>> {
+    (0..)
+        .zip(&host.plan.rules)
+        .map(move |(id, rule): (RuleId, _)| {
+            let trashed = || {
+                host.plan
+                    .listed()
+                    .map(|(_, it)| it)
+                    .filter(move |it| it.is_in_trash() && it.rules[0] == id)
+            };
+            let trash = Figures {
+                matched: Some(trashed().count()),
+                due: Some(trashed().filter(|it| it.goes()).count()),
+                bytes: trashed().map(|it| it.bytes).sum(),
+            };
+            Row {
+                host,
+                rule,
+                own: Figures {
+                    matched: rule.matched,
+                    due: rule.due,
+                    bytes: rule.bytes,
+                },
+                trash,
+            }
+        })
+}
+
+fn as_json(
+    Row {
+        host,
+        rule,
+        own,
+        trash,
+    }: &Row,
+) -> Value {
+    let mut row = json!({
+        "rule": rule.address,
+        "matched": own.matched,
+        "due": own.due,
+        "bytes": own.bytes,
+        "trashed": trash.matched,
+        "trashed_bytes": trash.bytes,
+    });
+    if let Some(name) = host.name() {
+        row["host"] = name.into();
+    }
+    row
+}
+
+/// A line for each rule, with the sum of all hosts, and one for each trash.
+fn rule_table(rows: &[Row]) -> String {
+    let is_read = |row: &&Row| {
+        row.host
+            .host
+            .as_ref()
+            .is_none_or(|facts| facts.age.is_some())
+    };
+    let mut by_rule: Vec<Vec<&Row>> = Vec::new();
+    for row in rows.iter().filter(is_read) {
+        match by_rule
+            .iter_mut()
+            .find(|rows| rows[0].rule.address == row.rule.address)
+        {
+            Some(rows) => rows.push(row),
+            None => by_rule.push(vec![row]),
+        }
+    }
+    let line = |name: String, all: Vec<Figures>, terms: &str| {
+        let count = |of: fn(&Figures) -> Option<usize>| {
+            all.iter()
+                .map(of)
+                .sum::<Option<usize>>()
+                .map_or("?".into(), |count| count.to_string())
+        };
+        let bytes = all
+            .iter()
+            .map(|it| it.bytes)
+            .sum::<Option<u64>>()
+            .map_or("?".into(), show_bytes);
+        [
+            name,
+            count(|it| it.matched),
+            count(|it| it.due),
+            bytes,
+            terms.into(),
+        ]
+    };
+    let own = by_rule.iter().map(|rows| {
+        let rule = rows[0].rule;
+        let is_shared = rows.iter().all(|row| row.rule.terms == rule.terms);
+        let terms = if is_shared {
+            &rule.terms
+        } else {
+            "differ between hosts"
+        };
+        line(
+            rule.address.clone(),
+            rows.iter().map(|row| row.own).collect(),
+            terms,
+        )
+    });
+    let with_trash = by_rule
+        .iter()
+        .filter(|rows| rows.iter().any(|row| row.trash.matched > Some(0)));
+    let trashes = with_trash.map(|rows| {
+        line(
+            format!("trash of {}", rows[0].rule.address),
+            rows.iter().map(|row| row.trash).collect(),
+            "see `lapse trash list`",
+        )
+    });
+    table(
+        ["RULE", "MATCHED", "DUE", "SIZE", "TERMS"],
+        own.chain(trashes),
+    )
 }

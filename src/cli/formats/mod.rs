@@ -6,6 +6,7 @@
 mod saved_plan;
 mod snapshot;
 mod v1;
+mod wide_numbers;
 
 pub use saved_plan::{Origin, SavedPlan};
 pub use snapshot::Snapshot;

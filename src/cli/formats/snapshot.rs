@@ -32,10 +32,19 @@ impl Stored for Snapshot {
     const FORMAT: &str = "lapse-snapshot";
     const VERSION: u64 = 2;
 
-    fn from_body(version: u64, body: serde_json::Value) -> serde_json::Result<Self> {
+    fn to_body(&self) -> serde_json::Result<serde_json::Value> {
+        let mut body = serde_json::to_value(self)?;
+        super::wide_numbers::quote(&mut body);
+        Ok(body)
+    }
+
+    fn from_body(version: u64, mut body: serde_json::Value) -> serde_json::Result<Self> {
         match version {
             1 => serde_json::from_value(body).map(v1::Snapshot::upgrade),
-            _ => serde_json::from_value(body),
+            _ => {
+                super::wide_numbers::unquote(&mut body);
+                serde_json::from_value(body)
+            }
         }
     }
 }

@@ -9,8 +9,8 @@ use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
 use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE, MIN_FREE_INODES};
 use crate::policy::{
-    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Names, Pattern,
-    Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
+    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Lean, Names,
+    Pattern, Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
 };
 
 pub const CONTAINER: Kind = Kind(&KindTraits {
@@ -60,22 +60,26 @@ const NAMES: Key = Key::new(
     "names",
     Shape::Texts,
     "Patterns for the names that the rule matches.",
-);
+)
+.leaning(Lean::Widens);
 const LABELS: Key = Key::new(
     "labels",
     Shape::Texts,
     "`\"key\"` or `\"key=pattern\"`; all must hold.",
-);
+)
+.leaning(Lean::Keeps);
 const EXCLUDE_LABELS: Key = Key::new(
     "exclude_labels",
     Shape::Texts,
     "`\"key\"` or `\"key=pattern\"`; any one takes an object out of the rule.",
-);
+)
+.leaning(Lean::Keeps);
 const ALL: Key = Key::new(
     "all",
     Shape::Flag,
     "Match everything of the kind. Needed where there is no other selector.",
-);
+)
+.leaning(Lean::Widens);
 const ENGINE_KEYS: &[Key] = &[
     Key::new(
         "host",
@@ -113,17 +117,20 @@ const RULES: &[RuleKind] = &[
                 "images",
                 Shape::Texts,
                 "Patterns for the image name that a container was created from.",
-            ),
+            )
+            .leaning(Lean::Widens),
             Key::new(
                 "exclude_images",
                 Shape::Texts,
                 "Leave containers that were created from these images alone.",
-            ),
+            )
+            .leaning(Lean::Keeps),
             Key::new(
                 "include_running",
                 Shape::Flag,
                 "Stop and delete running containers too.",
-            ),
+            )
+            .leaning(Lean::Widens),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -153,7 +160,8 @@ const RULES: &[RuleKind] = &[
                 "anonymous",
                 Shape::Flag,
                 "Match only anonymous volumes; or, if false, only named ones.",
-            ),
+            )
+            .leaning(Lean::Keeps),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -174,7 +182,8 @@ const RULES: &[RuleKind] = &[
                 "dangling",
                 Shape::Flag,
                 "Match only what the engine calls dangling; or, if false, only the rest.",
-            ),
+            )
+            .leaning(Lean::Keeps),
             ALL,
             MAX_SIZE,
             MIN_FREE,
@@ -287,6 +296,7 @@ impl Settings {
 impl Keys for Settings {
     const KINDS: &[Kind] = &[CONTAINER, NETWORK, VOLUME, IMAGE, BUILD_CACHE, SERVICE];
     const DIALECT: Dialect = Dialect {
+        things: super::given::THINGS,
         rules: RULES,
         tables: &[Key::new(
             DOCKER,

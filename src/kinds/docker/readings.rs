@@ -74,6 +74,10 @@ impl Questions for Question {
         Lifetime::Look
     }
 
+    fn infer(_: &Inventory, questions: &[&Self]) -> Vec<Option<Answer>> {
+        vec![None; questions.len()]
+    }
+
     fn redact(_: &mut Inventory) {}
 }
 

@@ -7,7 +7,7 @@ use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, Naming, RuleId, Text, WarningCode, parts};
 use crate::policy;
 use crate::policy::{
-    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, Names, PathPattern,
+    AskingRule, Condition, Dialect, Field, GroupBy, KeepPattern, Key, Lean, Names, PathPattern,
     PlaceTemplate, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, keys,
 };
 
@@ -37,39 +37,44 @@ const HELD_FROM_ABOVE: Key = Key::new(
     "held_from_above",
     Shape::Flag,
     "If false, using a folder above a match does not hold that match. Default: true.",
-);
+)
+.leaning(Lean::Either);
 const PRUNE_EMPTY: Key = Key::new(
     "prune_empty",
     Shape::Flag,
     "Also remove the folders below the fixed folder that the plan empties.",
-);
+)
+.leaning(Lean::Widens);
 const PATHS: Key = Key::new(
     "paths",
     Shape::Texts,
     "Patterns for the paths that the rule matches.",
-);
+)
+.leaning(Lean::Widens);
 const HIDDEN: Key = Key::new(
     "hidden",
     Shape::Flag,
     "Let wildcards match names that start with a dot.",
-);
+)
+.leaning(Lean::Widens);
 const AGE_OF: Key = Key::new(
     "age_of",
     Shape::Texts,
     "A path or pattern whose age counts too, such as `\"{parent}\"`.",
-);
+)
+.leaning(Lean::Keeps);
 const AGE_IGNORE: Key = Key::new(
     "age_ignore",
     Shape::Texts,
     "Patterns for names, such as `\".git\"`, that count for no age at any depth, in the folder or in `age_of`.",
-);
+).leaning(Lean::Widens);
 
 const WORKTREE_KEYS: &[Key] = &[
     Key::new(
         "repos",
         Shape::Texts,
         "Patterns for the main clones or bare repositories whose linked worktrees the rule matches.",
-    ),
+    ).leaning(Lean::Widens),
     keys::EXCLUDE,
     HIDDEN,
     AGE_OF,
@@ -88,12 +93,14 @@ const FOLDER_KEYS: &[Key] = &[
         "contains",
         Shape::Text,
         "A name that must be inside the folder.",
-    ),
+    )
+    .leaning(Lean::Keeps),
     Key::new(
         "beside",
         Shape::Text,
         "A name that must be next to the folder.",
-    ),
+    )
+    .leaning(Lean::Keeps),
     AGE_OF,
     AGE_IGNORE,
     HELD_FROM_ABOVE,
@@ -166,6 +173,7 @@ pub enum PathSince {
 impl Keys for Settings {
     const KINDS: &[Kind] = &[FOLDER, FILE, LOG_START];
     const DIALECT: Dialect = Dialect {
+        things: super::given::THINGS,
         rules: &[
             RuleKind {
                 word: "folders",

@@ -1,13 +1,18 @@
 //! Folders, files and logs. This is the one family that others point into: a record owns paths, and
 //! a container mounts them.
 
+mod given;
 mod graph;
+mod inference;
 pub mod io;
 mod keys;
 mod label;
+mod pins;
 pub mod readings;
+mod redaction;
 mod uses;
 
+pub use given::Given;
 pub use graph::is_rotated;
 pub use graph::{
     Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own, pool_at,

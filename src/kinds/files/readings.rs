@@ -5,12 +5,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::kinds;
 use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
 use crate::kinds::inventory::{Inventory, questions};
-use crate::model::{
-    FileId, FileKind, Glob, HashSet, Place, Reading, Text, Time, Unknown, folders_above,
-};
+use crate::model::{FileId, FileKind, Glob, Place, Reading, Text, Time, Unknown};
 
 questions! {
     Files;
@@ -123,90 +120,12 @@ impl Questions for Question {
         }
     }
 
-    /// Keeps only the uses of what is in the policy's folders.
+    fn infer(snapshot: &Inventory, questions: &[&Self]) -> Vec<Option<Answer>> {
+        super::inference::infer(snapshot, questions)
+    }
+
     fn redact(inventory: &mut Inventory) {
-        let Some(Ok(mut processes)) = inventory
-            .get(ask::Processes {})
-            .map(|reading| reading.cloned())
-        else {
-            return;
-        };
-        let mut folders = HashSet::default();
-        let mut ids = HashSet::default();
-        let mut above = Vec::new();
-        for (question, reading) in inventory.iter() {
-            let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) =
-                (question, reading)
-            else {
-                continue;
-            };
-            match (question, &**answer) {
-                (_, Answer::Scan(matches)) => {
-                    folders.extend(matches.folder.as_deref());
-                    ids.extend(
-                        matches
-                            .entries
-                            .iter()
-                            .chain(&matches.leftovers)
-                            .map(|entry| entry.stat.id),
-                    );
-                }
-                (_, Answer::Owned(located)) => {
-                    folders.insert(&located.within[..]);
-                    ids.extend(located.entry.iter().map(|entry| entry.stat.id));
-                }
-                (_, Answer::Listing(listing)) => ids.extend([listing.entry.stat.id]),
-                (_, Answer::Tree(tree)) => ids.extend(tree.open.iter().map(|(_, id)| *id)),
-                (Self::Above(asked), Answer::Above(found)) => above.push((&asked.folder, found.id)),
-                _ => {}
-            }
-        }
-        let is_inside = |path: &Text| {
-            folders.contains(&path[..])
-                || folders_above(path).any(|folder| folders.contains(folder))
-        };
-        ids.extend(
-            above
-                .into_iter()
-                .filter(|(folder, _)| is_inside(folder))
-                .map(|(_, id)| id),
-        );
-        for user in &mut processes.users {
-            for used in &mut user.uses {
-                used.path = used.path.take().filter(is_inside);
-            }
-            user.uses
-                .retain(|used| used.path.is_some() || used.id.is_some_and(|id| ids.contains(&id)));
-        }
-        for namespace in &mut processes.namespaces {
-            namespace.needs.retain(|need| is_inside(&need.path));
-        }
-        processes
-            .namespaces
-            .retain(|namespace| !namespace.needs.is_empty());
-        let mut watches = inventory
-            .get(ask::Watches {})
-            .map(|reading| reading.cloned());
-        let mut holders: HashSet<u32> = HashSet::default();
-        if let Some(Ok(watches)) = &mut watches {
-            watches.retain(|(id, _)| ids.contains(id));
-            holders.extend(watches.iter().map(|(_, pid)| pid));
-        }
-        holders.extend(
-            processes
-                .namespaces
-                .iter()
-                .flat_map(|namespace| &namespace.pids),
-        );
-        for user in &mut processes.users {
-            if user.uses.is_empty() && !holders.contains(&user.pid) {
-                user.command = Text::default();
-            }
-        }
-        if let Some(watches) = watches {
-            inventory.set(ask::Watches {}, watches);
-        }
-        inventory.set(ask::Processes {}, Ok(processes));
+        super::redaction::redact(inventory);
     }
 }
 

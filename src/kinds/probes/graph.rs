@@ -60,7 +60,7 @@ pub fn denied_by(probe: &Probe, values: &dyn Values) -> Reading<String> {
 /// Whether deleting a folder would lose work in git.
 pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
     let values = Box::new(crate::policy::Captures::new());
-    Subject { view, node, values }.git(node)
+    view.probed(node, Subject { view, node, values }.git(node)?)
 }
 
 /// One resource, as one rule asks about it.
@@ -279,12 +279,18 @@ impl<'a> Subject<'_, 'a> {
             ListKind::Files(files) => ListSource::Files(places(files)?),
             ListKind::Paths(paths) => ListSource::Paths(places(paths)?),
         };
-        let items = self.view.ask(ask::List {
+        let question = ask::List {
             source,
             lowercase: list.ignore_case,
             select: list.select.clone(),
             each: list.each.clone(),
-        })?;
+        };
+        let given = self
+            .view
+            .context
+            .described
+            .and_then(|host| host.things.probes.items(&list.name));
+        let items = given.map_or_else(|| self.view.ask(question), Ok)?;
         if items.is_empty() && !list.allow_empty {
             // Whoever checks each line does not trust the source to be silent only when it should.
             let advice = match list.each {
@@ -308,12 +314,18 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
-        Subject {
+        let test = &self.0.tests[condition.test];
+        let said = Subject {
             view,
             node: claim.node,
             values: view.kinds.placeholders(claim),
         }
-        .answer(&self.0.tests[condition.test])
+        .answer(test)?;
+        if test.is_a_probe() {
+            view.probed(claim.node, said)
+        } else {
+            Ok(said)
+        }
     }
 
     fn identity(&self, _: View<'_, 'a>, _: NodeId) -> Identity {

@@ -85,6 +85,23 @@ pub enum Test {
     Command(Probe),
 }
 
+impl Test {
+    /// Whether it asks something that a policy's test cannot describe, and answers by `keep_if` instead.
+    pub fn is_a_probe(&self) -> bool {
+        match self {
+            Self::Pid(_)
+            | Self::PidFile(_)
+            | Self::Lock(_)
+            | Self::GitUnsaved
+            | Self::GitTracked
+            | Self::Command(_) => true,
+            Self::Path(_) | Self::LinkedFrom(_) | Self::Value { .. } | Self::ListedIn { .. } => {
+                false
+            }
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct List {
     pub name: String,
@@ -106,6 +123,7 @@ pub enum ListKind {
 impl Keys for Settings {
     const KINDS: &[Kind] = &[];
     const DIALECT: Dialect = Dialect {
+        things: super::given::THINGS,
         rules: &[],
         tables: &[Key::new(
             "lists",
@@ -273,7 +291,7 @@ impl Settings {
         })
     }
 
-    fn named_list(&self, field: Field, vocabulary: &Vocabulary) -> Option<Arc<List>> {
+    pub(super) fn list_named(&self, field: Field) -> Option<Arc<List>> {
         let name = field.text()?;
         let Some(list) = self.lists.get(&name) else {
             let is_bare = name
@@ -290,7 +308,11 @@ impl Settings {
                 });
             return field.wrong(format!("there is no list `{name}`"), help);
         };
-        let list = list.clone()?;
+        list.clone()
+    }
+
+    fn named_list(&self, field: Field, vocabulary: &Vocabulary) -> Option<Arc<List>> {
+        let list = self.list_named(field)?;
         let templates: Vec<&Template> = match &list.source {
             ListKind::Command(command) => command.argv.iter().collect(),
             ListKind::Files(places) | ListKind::Paths(places) => {

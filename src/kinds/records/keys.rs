@@ -11,8 +11,8 @@ use super::readings::Layout;
 use crate::kinds::contract::Keys;
 use crate::model::{Kind, KindTraits, Naming, RuleId};
 use crate::policy::{
-    AskingRule, Command, Condition, Dialect, Field, Key, PathPattern, Pattern, RuleHead, RuleKind,
-    Scope, Shape, Table, Template, Vocabulary, keys,
+    AskingRule, Command, Condition, Dialect, Field, Key, Lean, PathPattern, Pattern, RuleHead,
+    RuleKind, Scope, Shape, Table, Template, Vocabulary, keys,
 };
 
 pub const RECORD: Kind = Kind(&KindTraits {
@@ -34,22 +34,22 @@ const KEYS: &[Key] = &[
         "files",
         Shape::Texts,
         "Patterns for the JSON files that hold the entries.",
-    ),
+    ).leaning(Lean::Widens),
     Key::new(
         "select",
         Shape::Text,
         "With `files` or `list`: the dotted path to the entries, where a capture takes every key or index.",
-    ),
+    ).leaning(Lean::Either),
     Key::new(
         "require",
         Shape::Values,
         "With `files`: top-level values that a file must have. Others are skipped with a warning.",
-    ),
+    ).leaning(Lean::Keeps),
     Key::new(
         "lock",
         Shape::Text,
         "With `files`: the file that the owner also `flock`s.",
-    ),
+    ).leaning(Lean::Keeps),
     Key::new(
         "prune",
         Shape::Count,
@@ -59,8 +59,8 @@ const KEYS: &[Key] = &[
         "list",
         Shape::Command,
         "Prints the entries as JSON objects, one a line or as an array; or one document to `select` from.",
-    ),
-    Key::new("delete", Shape::Command, "With `list`: deletes one entry."),
+    ).leaning(Lean::Either),
+    Key::new("delete", Shape::Command, "With `list`: deletes one entry.").leaning(Lean::Either),
     Key::new(
         "id",
         Shape::Text,
@@ -70,7 +70,7 @@ const KEYS: &[Key] = &[
         "owns",
         Shape::Items,
         "What belongs to an entry, and goes with it.",
-    ),
+    ).leaning(Lean::Widens),
     keys::GONE_AFTER,
     keys::MAX_SIZE,
     keys::MIN_FREE,
@@ -142,6 +142,7 @@ impl Settings {
 impl Keys for Settings {
     const KINDS: &[Kind] = &[RECORD, PROCESS];
     const DIALECT: Dialect = Dialect {
+        things: super::given::THINGS,
         rules: &[RuleKind {
             word: "records",
             doc: "Rules for the entries of a registry, and what they own.",

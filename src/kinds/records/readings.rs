@@ -47,6 +47,10 @@ impl Questions for Question {
         }
     }
 
+    fn infer(_: &Inventory, questions: &[&Self]) -> Vec<Option<Answer>> {
+        vec![None; questions.len()]
+    }
+
     fn redact(_: &mut Inventory) {}
 }
 
@@ -109,7 +113,7 @@ pub enum Store {
 pub type Anchor = Vec<(String, Value)>;
 
 /// The keys of a dotted path. In quotes, a dot is part of the key.
-fn keys_of(path: &str) -> impl Iterator<Item = &str> {
+pub(super) fn keys_of(path: &str) -> impl Iterator<Item = &str> {
     let mut is_quoted = false;
     let separates = move |c: char| {
         is_quoted ^= c == '"';

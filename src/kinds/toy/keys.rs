@@ -25,6 +25,7 @@ pub struct Settings {
 impl Keys for Settings {
     const KINDS: &[Kind] = &[TOY];
     const DIALECT: Dialect = Dialect {
+        things: super::given::THINGS,
         rules: &[RuleKind {
             word: "toys",
             doc: "Rules for toys.",

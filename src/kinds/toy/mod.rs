@@ -10,12 +10,14 @@
 //! retention = "30d"
 //! ```
 
+mod given;
 mod graph;
 mod io;
 mod keys;
 mod readings;
 mod tests;
 
+pub use given::Given;
 pub use graph::Nodes;
 pub use io::Io;
 pub use keys::Settings;

@@ -89,6 +89,7 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         resources,
         edges: order.edges,
         floors: floor_groups(tables),
+        exposures: Vec::new(),
         variables_digest: input.policy.variables_digest.clone(),
         found_due: limits.found_due.iter().map(|node| node.index()).collect(),
         units: Units::new(judgement.units.all.iter().map(|unit| {

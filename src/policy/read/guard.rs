@@ -5,7 +5,41 @@ use crate::model::WarningCode;
 use crate::policy::units::{Minutes, parse_size};
 use crate::policy::{Guard, Invalid, Key, Names, OverLimit, Shape, keys, nearest};
 
-pub fn read(field: Field) -> Option<Guard> {
+/// Adds up the tables of all the files. No file can loosen what another protects or limits.
+pub fn read<'a>(fields: impl Iterator<Item = Field<'a>>) -> Guard {
+    let guards: Vec<Guard> = fields.filter_map(read_one).collect();
+    let mut limiting = guards
+        .iter()
+        .filter(|guard| guard.max_deletes.or(guard.max_bytes).is_some());
+    let refusing = limiting
+        .clone()
+        .find(|guard| guard.over_limit == OverLimit::Refuse);
+    let mut all = Guard {
+        max_deletes: guards.iter().filter_map(|guard| guard.max_deletes).min(),
+        max_bytes: guards.iter().filter_map(|guard| guard.max_bytes).min(),
+        over_limit: refusing
+            .or(limiting.next())
+            .map_or(OverLimit::Refuse, |guard| guard.over_limit),
+        local_pids: guards.iter().any(|guard| guard.local_pids),
+        mount_timeout: guards.iter().filter_map(|guard| guard.mount_timeout).min(),
+        ..Guard::default()
+    };
+    for guard in guards {
+        all.protect.extend(guard.protect);
+        all.protect_paths.extend(guard.protect_paths);
+        all.protect_names.extend(guard.protect_names);
+        all.allow.extend(guard.allow);
+        for (kind, patterns) in guard.protect_paths_of {
+            all.protect_paths_of
+                .entry(kind)
+                .or_default()
+                .extend(patterns);
+        }
+    }
+    all
+}
+
+fn read_one(field: Field) -> Option<Guard> {
     let table = field.table(keys::GUARD)?;
     let mut guard = Guard {
         max_deletes: table.get("max_deletes").and_then(|field| field.count()),
@@ -16,7 +50,7 @@ pub fn read(field: Field) -> Option<Guard> {
             .get("over_limit")
             .and_then(|field| field.parsed(over_limit))
             .unwrap_or_default(),
-        allow: table.each("allow", |field| field.parsed(warning_code)),
+        allow: table.each("allow", allowed),
         local_pids: table.flag("local_pids"),
         mount_timeout: table
             .get("mount_timeout")
@@ -40,6 +74,7 @@ pub fn read(field: Field) -> Option<Guard> {
                     .protect_names
                     .extend(item.keeping_image_pattern().map(|pattern| (None, pattern)));
             }
+            guard.protect = field.written_items();
         }
         None => {}
     }
@@ -55,6 +90,18 @@ fn over_limit(text: &str) -> Result<OverLimit, Invalid> {
                 .help("write \"refuse\" or \"oldest-first\""),
         ),
     }
+}
+
+fn allowed(field: Field) -> Option<WarningCode> {
+    let code = field.parsed(warning_code)?;
+    if code == WarningCode::NewlyAtRisk {
+        field.remark(
+            "a policy cannot silence `newly-at-risk`, which is about the policy itself",
+            "take it out",
+        );
+        return None;
+    }
+    Some(code)
 }
 
 fn warning_code(text: &str) -> Result<WarningCode, Invalid> {
@@ -84,6 +131,16 @@ fn protect_by_kind(field: Field, guard: &mut Guard) {
     };
     for kind in kinds {
         let resource = kind.resource;
+        let written = table
+            .get(kind.word)
+            .iter()
+            .flat_map(Field::written_items)
+            .collect::<Vec<_>>();
+        guard.protect.extend(
+            written
+                .iter()
+                .map(|item| format!("{item} for {}", kind.word)),
+        );
         for item in table.get(kind.word).iter().flat_map(Field::items) {
             if resource.is_path() {
                 let patterns = item

@@ -1,117 +1,34 @@
 //! Reading the top level of a policy's files.
 
 mod conditions;
+mod data;
+mod document;
 mod guard;
 mod kinds;
 mod rule;
 mod table;
+pub mod tests;
 mod values;
 
-use std::cell::RefCell;
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 pub use kinds::{AskingRule, KindReader, RuleHead, Scope};
 pub use table::{Field, Table};
-use toml::de::DeTable;
 
 use self::table::{Reader, known};
 use super::diagnostic::{At, Mistake};
-use super::dialect::Language;
 use super::keys::Shape;
-use super::vars::Variables;
 use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
-use crate::model::{RuleId, without_bom};
+use crate::model::RuleId;
 
 pub fn parse(
     files: &[Source],
     surroundings: &Surroundings,
     kinds: &mut dyn KindReader,
 ) -> Result<Policy, Mistakes> {
-    let mut documents = Vec::new();
-    let mut mistakes = Vec::new();
-    for (file, source) in files.iter().enumerate() {
-        match DeTable::parse(&source.text) {
-            Ok(document) => documents.push(document.into_inner()),
-            Err(error) => mistakes.push(syntax_mistake(file, &source.text, &error)),
-        }
-    }
-    if !mistakes.is_empty() {
-        return Err(Mistakes::new(files, mistakes));
-    }
-
-    let declared = documents
-        .iter()
-        .filter_map(|document| document.get("vars")?.get_ref().as_table())
-        .flatten();
-    let declared = declared.filter_map(|(name, value)| {
-        Some((name.get_ref().to_string(), value.get_ref().as_str()?.into()))
-    });
-    let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
-    let reader = Reader {
-        language: Language::new(kinds.dialects()),
-        surroundings,
-        variables,
-        mistakes: RefCell::default(),
-        remarks: RefCell::default(),
-        warnings: RefCell::default(),
-    };
-    let top = documents
-        .iter()
-        .enumerate()
-        .flat_map(|(file, document)| Field::each_of(&reader, file, document));
-    let policy = read(&reader, files, top.collect(), kinds);
-    let mistakes = reader.mistakes.take();
-    policy
-        .filter(|_| mistakes.is_empty())
-        .ok_or_else(|| Mistakes::new(files, mistakes))
-}
-
-fn syntax_mistake(file: usize, text: &str, error: &toml::de::Error) -> Mistake {
-    let invalid = Invalid::new("this is not valid TOML");
-    let span = error.span().unwrap_or(0..0);
-    if let Some(fence) = markdown_fence(text, span.start) {
-        let help = "this line is a Markdown code fence; keep only the lines between the fences";
-        return Mistake::new(At { file, span: fence }, invalid.help(help));
-    }
-    let help = odd_space(text, span.start).unwrap_or_else(|| error.message().into());
-    Mistake::new(At { file, span }, invalid.help(help))
-}
-
-/// The first line that is a Markdown code fence. After a triple quote such a line may be part of a
-/// string, so there it counts only if the TOML error is in it.
-fn markdown_fence(text: &str, error_at: usize) -> Option<Range<usize>> {
-    let mut start = 0;
-    let mut may_be_in_string = false;
-    for line in text.split_inclusive('\n') {
-        let end = start + line.len();
-        let content = without_bom(line).trim_start();
-        let is_fence = content.starts_with("```") || content.starts_with("~~~");
-        let holds_error = (start..=start + line.trim_end().len()).contains(&error_at);
-        if is_fence && (holds_error || !may_be_in_string) {
-            return Some(start..end);
-        }
-        may_be_in_string |= line.contains("'''") || line.contains("\"\"\"");
-        start = end;
-    }
-    None
-}
-
-/// Text copied from a web page may hold spaces that TOML does not count as such, and that nobody
-/// can see.
-fn odd_space(text: &str, at: usize) -> Option<String> {
-    let start = text[..text.floor_char_boundary(at)]
-        .rfind('\n')
-        .map_or(0, |newline| newline + 1);
-    let odd = text[start..]
-        .lines()
-        .next()?
-        .chars()
-        .find(|c| c.is_whitespace() && !c.is_ascii())?;
-    Some(format!(
-        "replace the special space (U+{:04X}) in this line with a plain one",
-        u32::from(odd)
-    ))
+    document::read_files(files, surroundings, kinds.dialects(), |reader, top| {
+        read(reader, files, top, kinds)
+    })
 }
 
 fn read<'a>(
@@ -172,7 +89,7 @@ fn read<'a>(
     }
     let name = name.and_then(|field| field.text());
 
-    let guard = single("guard").and_then(guard::read).unwrap_or_default();
+    let guard = guard::read(all("guard"));
     let variables = reader.variables.borrow().used.clone();
     let used = variables
         .keys()

@@ -94,6 +94,12 @@ pub fn read(
             .and_then(|field| field.duration(Minutes::Implied))
             .unwrap_or(DRAIN),
         vocabulary,
+        written: kind
+            .all_keys()
+            .iter()
+            .filter(|key| key.lean.is_some())
+            .filter_map(|key| Some((key.name, table.get(key.name)?.written_items())))
+            .collect(),
     };
     check_together(&rule, &table, scope.has_commands);
     Some((rule, scope.needs_policy_name))

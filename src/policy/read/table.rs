@@ -12,7 +12,7 @@ use crate::policy::diagnostic::{At, Mistake, PendingRemark};
 use crate::policy::dialect::{Language, RuleKind};
 use crate::policy::keys::Key;
 use crate::policy::vars::{Spelled, Surroundings, VariableError, Variables};
-use crate::policy::{Invalid, Minutes, nearest, parse_duration};
+use crate::policy::{Invalid, Minutes, Spot, nearest, parse_duration};
 
 /// What all the fields of one policy share.
 pub struct Reader<'a> {
@@ -92,6 +92,10 @@ impl<'a> Field<'a> {
             file: self.file,
             span: self.key_span.0..self.key_span.1,
         }
+    }
+
+    pub fn spot(&self) -> Spot {
+        Spot(self.at_value())
     }
 
     fn at_value(&self) -> At {
@@ -288,6 +292,11 @@ fn note_unknown_key(entry: &Field, keys: &[Key]) {
 }
 
 impl<'a> Table<'a> {
+    /// For a caller that has checked the keys itself.
+    pub(super) fn of(field: Field<'a>, entries: Vec<Field<'a>>) -> Self {
+        Self { field, entries }
+    }
+
     pub fn get(&self, key: &str) -> Option<Field<'a>> {
         self.entries.iter().find(|entry| entry.key == key).copied()
     }

@@ -87,8 +87,64 @@ fn the_workflows_plan_step_makes_a_comment_and_runs_nothing_of_the_pull_requests
         named(&comment["jobs"]["comment"]["steps"], "Comment")["env"]["MARKER"].as_str()
     );
     assert!(
-        made.contains("1 newly deleted") && made.contains("could not be checked"),
+        made.contains("1 newly deleted") && made.contains("Cannot tell"),
         "{made}"
     );
     assert!(!world.path("ran").exists());
+}
+
+#[test]
+fn the_workflows_test_a_change_and_stop_one_that_puts_something_at_risk() {
+    let (Some(github), Some(gitlab)) = (yaml("github/lapse-plan.yml"), yaml("gitlab/lapse.yml"))
+    else {
+        return;
+    };
+    let step = |name| text(&named(&github["jobs"]["plan"]["steps"], name)["run"]).to_owned();
+    let job = |name: &str| {
+        let lines = list(&gitlab[".with-snapshots"]["before_script"])
+            .iter()
+            .chain(list(&gitlab[name]["script"]));
+        lines.map(text).collect::<Vec<_>>().join("\n")
+    };
+    let on_github = [step("Test"), step("Plan"), step("Gate")];
+    let on_gitlab = [job("lapse-test"), job("lapse-plan"), job("lapse-gate")];
+    for (scripts, comment) in [(on_github, "temp/plan.md"), (on_gitlab, "plan.md")] {
+        let world = World::new();
+        world.folder("jobs/staging", 1);
+        world.env(
+            "PATH",
+            format!(
+                "{}:{}",
+                Path::new(LAPSE).parent().unwrap().display(),
+                env!("PATH")
+            )
+            .as_str(),
+        );
+        let policy = |protect: &str, retention: &str| {
+            world.policy(&format!(
+                "[guard]\nallow = 'hidden-processes'\nprotect = [{protect}]\n[folders.jobs]\npaths = 'jobs/*'\nretention = '{retention}'\n\
+                 [[test]]\nname = 't'\ngiven = [{{ folder = 'jobs/staging', age = '90d', expect = 'keep' }}]"
+            ));
+        };
+        policy("'./jobs/staging'", "30d");
+        world.sh("mkdir snapshots temp; lapse snapshot --out snapshots/host.json; git init -q .; git add -A; git commit -q -m base");
+        world.env("BASE", world.sh("git rev-parse HEAD").trim());
+        for (protect, codes, verdict) in [
+            ("'./jobs/staging'", ["0", "0", "0"], " 0 newly at risk"),
+            ("", ["1", "0", "3"], " 1 newly at risk"),
+        ] {
+            policy(protect, "20d");
+            world.sh("git reset -q --soft $BASE; git commit -q -a -m change");
+            let code = |script: &String| {
+                world.write("step", script);
+                world.sh("RUNNER_TEMP=$PWD/temp TMPDIR=$PWD/temp bash -e step >/dev/null 2>&1 && echo 0 || echo $?").trim().to_owned()
+            };
+            assert_eq!(scripts.each_ref().map(code), codes);
+            assert!(
+                world.read(comment).contains(verdict),
+                "{}",
+                world.read(comment)
+            );
+        }
+    }
 }

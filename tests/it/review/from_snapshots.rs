@@ -101,47 +101,143 @@ fn what_a_snapshot_does_not_cover_is_unknown() {
 }
 
 #[test]
-fn a_fleet_shows_its_totals_and_then_each_host() {
-    if !is_root() {
-        return skip("root, to give each host a name");
-    }
-    let laptop = world();
-    for (name, more) in [("alpha", 0), ("beta", 2)] {
-        let host = world();
-        (0..more).for_each(|index| drop(host.folder(&format!("jobs/more-{index}"), 50)));
-        let lapse = env!("CARGO_BIN_EXE_lapse");
-        host.sh(&format!(
-            "unshare --uts sh -c 'hostname {name} && {lapse} snapshot --out host.json'"
+fn a_snapshot_answers_a_changed_protect_or_exclude_as_its_host_does() {
+    let world = world();
+    world.folder("jobs/pinned", 50);
+    world.file("jobs/pinned/keep.db", 50);
+    world.age("jobs/pinned", 50);
+    world.policy(&format!(
+        "[guard]\nprotect = ['./jobs/pinned/keep.db', './jobs/old']\n{}",
+        jobs("10d")
+    ));
+    snapshot(&world);
+    for (guard, exclude) in [
+        ("", ""),
+        ("'./jobs/middle', '/elsewhere/**'", ""),
+        ("'./jobs/pinned/keep.db'", "'./jobs/mid*'"),
+        ("'./jobs'", ""),
+    ] {
+        world.policy(&format!(
+            "[guard]\nprotect = [{guard}]\n{}exclude = [{exclude}]",
+            jobs("10d")
         ));
-        laptop.write(format!("{name}.json"), host.read("host.json"));
-    }
-    let fleet = "--snapshot alpha.json --snapshot beta.json";
-    let plan = laptop.plan(fleet, 0);
-    let going = plan
-        .resources()
-        .iter()
-        .filter(|resource| resource["action"] == "delete");
-    assert_eq!(
-        going.map(|resource| &resource["host"]).collect::<Vec<_>>(),
-        ["alpha", "beta", "beta", "beta"]
-    );
-    assert_eq!(plan.json["summary"]["delete"], 4);
-    for format in ["text", "markdown"] {
-        let shown = laptop
-            .lapse(&format!("plan {fleet} --format {format}"))
-            .exits(0)
-            .stdout;
-        in_order(
-            &shown,
-            &[
-                "2 hosts",
-                "4 to delete",
-                "alpha",
-                "1 to delete",
-                "beta",
-                "3 to delete",
-            ],
+        let decisions = |plan: Plan| -> Vec<Value> {
+            plan.resources()
+                .iter()
+                .map(|it| json!([it["name"], it["action"], it["reason"]]))
+                .collect()
+        };
+        assert_eq!(
+            decisions(world.plan("--snapshot host.json", 0)),
+            decisions(world.plan("", 0)),
+            "{guard} {exclude}"
         );
+    }
+}
+
+#[test]
+fn what_a_snapshot_cannot_answer_is_never_newly_kept() {
+    let world = world();
+    snapshot(&world);
+    change(&world, "");
+    for policy in [
+        format!("[guard]\nprotect = 'staging'\n{}", jobs("30d")),
+        jobs("30d").replace("{job}", "o*"),
+        jobs("30d") + "keep_if = [{ command = ['true'] }]",
+    ] {
+        world.policy(&policy);
+        let flags = "--snapshot host.json --against before.toml";
+        assert_eq!(
+            world.plan(flags, 3).get("jobs/old")["change"],
+            "cannot-tell",
+            "{policy}"
+        );
+        world
+            .lapse(&format!("plan {flags}"))
+            .says("Cannot tell")
+            .says(" 0 newly kept");
+    }
+}
+
+#[test]
+fn a_snapshot_cannot_tell_what_a_dropped_exclude_lets_in() {
+    let world = world();
+    world.policy(&(jobs("30d") + "exclude = './jobs/new'"));
+    snapshot(&world);
+    change(&world, &jobs("30d"));
+    let plan = world.plan("--snapshot host.json --against before.toml", 3);
+    assert_eq!(plan.get("jobs/new")["change"], "cannot-tell");
+    assert_eq!(plan.deletions(), ["jobs/old"]);
+}
+
+#[test]
+fn two_snapshots_of_one_host_differ_only_in_their_times_and_free_space() {
+    let world = world();
+    let _user = world.process("cd jobs/old; echo; exec sleep 600");
+    let varying =
+        regex::Regex::new(r##""#\d{19}"|"(checksum|free|unused|free_inodes|hidden)":[^,}]*"##)
+            .unwrap();
+    let [first, second] = [(); 2].map(|()| {
+        let _bystander = world.process("cd /; echo; exec sleep 600");
+        snapshot(&world);
+        varying
+            .replace_all(&world.read("host.json"), "")
+            .into_owned()
+    });
+    assert_eq!(first, second);
+}
+
+#[test]
+fn a_formatter_that_sorts_keys_and_rounds_numbers_does_not_break_a_snapshot() {
+    fn as_doubles(value: &mut Value) {
+        match value {
+            Value::Number(number) => {
+                *value = serde_json::from_str(&number.as_f64().unwrap().to_string()).unwrap()
+            }
+            Value::Array(items) => items.iter_mut().for_each(as_doubles),
+            Value::Object(members) => members.values_mut().for_each(as_doubles),
+            _ => {}
+        }
+    }
+    let world = world();
+    world.write(
+        "store.json",
+        r##"{"#a": {"n": 1.50, "s": "#7", "big": 12345678901234567891}}"##,
+    );
+    let values = "keep_if = [{ value = '{field.n} {field.s} {field.big}', is = '1.50 #7 12345678901234567891' }]";
+    world.policy(&format!("{}[records.r]\nfiles = 'store.json'\nselect = '{{key}}'\nretention = 'immediate'\n{values}", jobs("30d")));
+    snapshot(&world);
+    let mut file: Value = serde_json::from_str(&world.read("host.json")).unwrap();
+    as_doubles(&mut file);
+    file.sort_all_objects();
+    world.write(
+        "host.json",
+        format!("\u{feff}{file:#}").replace('\n', "\r\n"),
+    );
+    world
+        .plan("--snapshot host.json", 0)
+        .says("jobs/old", "delete expired")
+        .says("#a", "keep live");
+}
+
+#[test]
+fn why_and_status_take_a_snapshot_and_a_time() {
+    let world = world();
+    snapshot(&world);
+    for flags in ["", "--snapshot host.json"] {
+        world
+            .lapse(&format!("why jobs/middle {flags}"))
+            .exits(0)
+            .says("keep, young");
+        world
+            .lapse(&format!("why jobs/middle {flags} --at +15d"))
+            .exits(0)
+            .says("expired");
+        let status = world
+            .lapse(&format!("status {flags} --at +15d --format json"))
+            .exits(0)
+            .json();
+        assert_eq!(status[0]["due"], 2);
     }
 }
 

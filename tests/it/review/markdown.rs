@@ -16,7 +16,7 @@ fn portable(world: &World, text: &str) -> String {
     };
     let text = replace(
         &text,
-        r"(?s)<details open><summary>Warnings.*?</details>\n\n",
+        r"(?s)\n<details open><summary>Warnings.*?</details>\n",
         "",
     );
     replace(&text, r"[\d.]+ k?B", "SIZE")
@@ -141,7 +141,7 @@ fn a_plan_of_any_size_fits_one_comment_with_true_totals() {
             "{} characters with `{flags}`",
             comment.chars().count()
         );
-        assert!(comment.contains("left out"));
+        assert!(comment.contains("left out") || comment.contains(" more to delete"));
         let markup = outside_fences(&comment).replace(',', "");
         in_order(
             &markup,

@@ -3,6 +3,8 @@
 
 mod against;
 mod at;
+mod at_risk;
+mod fleet;
 mod from_snapshots;
 mod markdown;
 mod no_exec;

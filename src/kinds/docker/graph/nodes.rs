@@ -298,7 +298,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                     run: run.clone(),
                     tries: probe.tries.clone(),
                 };
-                Ok(probes::said(probe, &run, *view.ask(exec)?))
+                view.probed(claim.node, probes::said(probe, &run, *view.ask(exec)?))
             }
         }
     }

@@ -73,6 +73,9 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
             context.asker.prefetch(ask::Space {
                 path: site.folder.clone(),
             });
+            context.asker.prefetch(ask::MountPoint {
+                path: site.folder.clone(),
+            });
         }
     }
 

@@ -49,7 +49,7 @@ pub fn own(
 
     let located = located.answered()?.inspect_err(|cause| {
         // A path that cannot be looked at is still the record's, whatever another rule makes of it.
-        if cause.doubt == Doubt::Unreadable {
+        if matches!(cause.doubt, Doubt::Unreadable | Doubt::Uncovered) {
             draft.paths.unseen.push((path.clone(), cause.clone()));
         }
     })?;

@@ -14,17 +14,18 @@ use rustix::fs::{Access, AtFlags};
 use rustix::io::{Errno, Result};
 
 use super::{Touched, young};
+use crate::kinds::files::pins::Pins;
 use crate::kinds::files::readings::{
     HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TRASH, TimeField, Times, Tree,
 };
 use crate::model::{
-    Doubt, FileId, FileKind, Glob, HashMap, HashSet, Reading, Text, Time, Unknown, below,
-    parent_of, plainly,
+    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, parent_of,
+    plainly,
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path};
 use crate::os::{interrupt, now, shares, start_thread_pool};
-use crate::policy::{PathSet, Pattern};
+use crate::policy::Pattern;
 
 /// One folder to walk.
 pub struct Walk {
@@ -50,14 +51,6 @@ impl Walk {
     }
 }
 
-/// Paths that keep the folder which they are in.
-struct Pinning {
-    paths: PathSet,
-    pin: Pin,
-    /// `None` for folders and files alike.
-    is_for_folders: Option<bool>,
-}
-
 struct Shared<'a> {
     /// The files that processes use.
     open: &'a HashSet<FileId>,
@@ -78,7 +71,7 @@ struct Walker<'a> {
     until: Option<(TimeField, Time)>,
     likely_young: Option<&'a Text>,
     ignore: &'a [Pattern],
-    patterns: Reading<Arc<[Pinning; 4]>>,
+    patterns: Reading<Arc<Pins>>,
     has_patterns: bool,
     stop: AtomicBool,
     found: Mutex<(Tree, HashMap<FileId, HardLink>)>,
@@ -155,7 +148,7 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
         let keep = &**keep;
         let patterns = compiled
             .entry(keep)
-            .or_insert_with(|| compile(keep))
+            .or_insert_with(|| Pins::new(keep).map(Arc::new))
             .clone();
         walkers.push(Walker {
             shared: &shared,
@@ -175,23 +168,6 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
             .for_each(|walker| scope.spawn(|scope| walker.start(scope)))
     });
     walkers.into_iter().map(Walker::finish).collect()
-}
-
-fn compile(keep: &Keep) -> Reading<Arc<[Pinning; 4]>> {
-    let pinning = |globs: &[Glob], pin, is_for_folders| {
-        let paths = PathSet::new(globs).map_err(|error| Doubt::Invalid.because(error))?;
-        Reading::Ok(Pinning {
-            paths,
-            pin,
-            is_for_folders,
-        })
-    };
-    Ok(Arc::new([
-        pinning(&keep.protect, Pin::Protected, None)?,
-        pinning(&keep.protect_folders, Pin::Protected, Some(true))?,
-        pinning(&keep.protect_files, Pin::Protected, Some(false))?,
-        pinning(&keep.exclude, Pin::Excluded, None)?,
-    ]))
 }
 
 /// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
@@ -453,12 +429,9 @@ impl Walker<'_> {
         }
         if self.has_patterns
             && let Ok(patterns) = &self.patterns
+            && let Some(pin) = patterns.of(&path(), is_folder)
         {
-            let path = path();
-            patterns
-                .iter()
-                .filter(|it| it.is_for_folders != Some(!is_folder) && it.paths.matches(&path))
-                .for_each(|it| self.pin(path.clone(), it.pin));
+            self.pin(path(), pin);
         }
         if meta.frozen {
             self.stuck(&path(), "it is immutable");

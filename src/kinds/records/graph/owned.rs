@@ -48,7 +48,10 @@ impl<'a> Belongings<'a> {
         let found: Vec<Reading<bool>> =
             all_answered(named.map(|owns| self.find(draft, owner, owns).answered()))?;
         for cause in found.iter().filter_map(|exists| exists.as_ref().err()) {
-            if matches!(cause.doubt, Doubt::Unreadable | Doubt::Barred) {
+            if matches!(
+                cause.doubt,
+                Doubt::Unreadable | Doubt::Barred | Doubt::Uncovered
+            ) {
                 self.with_unseen.insert(node);
             }
             draft.graph.findings.mark_unknown(node, cause.clone());

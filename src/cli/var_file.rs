@@ -1,0 +1,47 @@
+//! `--var-file`: a host's values for a policy's variables.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use super::failure::{Cause, Failure};
+use crate::model::without_bom;
+
+#[derive(Debug, thiserror::Error)]
+#[error("`{0}` is not a string, a number or a flag")]
+struct NotPlain(String);
+
+/// The file has `name = "value"` lines, which may stand under `[vars]` as in a policy.
+pub fn read(path: &Path) -> Result<Vec<(String, String)>, Failure> {
+    values(path).map_err(|cause| Failure::VarFile {
+        path: path.into(),
+        cause,
+    })
+}
+
+fn values(path: &Path) -> Result<Vec<(String, String)>, Cause> {
+    let text = std::fs::read_to_string(path).map_err(crate::model::plainly)?;
+    let mut table: Table = without_bom(&text)
+        .parse()
+        .map_err(|error: toml::de::Error| {
+            let line = error.span().map_or(1, |span| {
+                text.as_bytes()[..span.start]
+                    .split(|byte| *byte == b'\n')
+                    .count()
+            });
+            format!(
+                "line {line} is not TOML ({}); write name = \"value\"",
+                error.message()
+            )
+        })?;
+    if let Some(Value::Table(vars)) = table.get("vars").cloned() {
+        table.remove("vars");
+        table.extend(vars);
+    }
+    let pair = |(name, value)| match value {
+        Value::String(text) => Ok((name, text)),
+        Value::Array(_) | Value::Table(_) => Err(NotPlain(name).into()),
+        plain => Ok((name, plain.to_string())),
+    };
+    table.into_iter().map(pair).collect()
+}
