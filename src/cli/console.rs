@@ -210,6 +210,13 @@ impl Console {
         }
     }
 
+    /// For a command that shows decisions, none of which an apply would carry out.
+    pub fn note_refusal(&self, review: &Review) {
+        if let Some(refusal) = review.refusal() {
+            self.aside(&(printable(format_args!("An apply would be refused: {refusal}.")) + "\n"));
+        }
+    }
+
     /// Names the first few unknown resources, so that a view which does not list them still
     /// explains its exit 3. A source stands for many, so those come first.
     pub fn name_unknowns<'p>(&self, plans: impl Iterator<Item = &'p Plan>) {

@@ -8,7 +8,7 @@ use crate::model::show_bytes;
 pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
     let mut lines = of_guard(&old.guard, &new.guard).about("[guard]");
     for rule in new.rules.iter().filter(|rule| !rule.is_off()) {
-        match old.rules.iter().find(|old| old.address == rule.address) {
+        match counterpart(rule, new, old) {
             Some(old) if !old.is_off() => lines.extend(of_rule(old, rule).about(&rule.address)),
             Some(_) => lines.push(format!(
                 "{} is switched on ({})",
@@ -23,7 +23,7 @@ pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
         }
     }
     for rule in old.rules.iter().filter(|rule| rule.is_off()) {
-        match new.rules.iter().find(|new| new.address == rule.address) {
+        match counterpart(rule, old, new) {
             None => lines.push(format!(
                 "{}, which was off and so kept what it matched, is gone",
                 rule.address
@@ -35,6 +35,31 @@ pub fn loosened(old: &Policy, new: &Policy) -> Vec<String> {
         }
     }
     lines
+}
+
+/// The rule of `other` that has this one's address. Failing that, one with its scope that has been renamed.
+fn counterpart<'p>(rule: &Rule, own: &Policy, other: &'p Policy) -> Option<&'p Rule> {
+    let scope = |rule: &Rule| {
+        let widening = rule
+            .kind
+            .all_keys()
+            .into_iter()
+            .filter(|key| key.lean == Some(Lean::Widens));
+        (
+            rule.kind.word,
+            widening
+                .map(|key| rule.written.get(key.name).cloned())
+                .collect::<Vec<_>>(),
+        )
+    };
+    let is_renamed = |it: &&Rule| {
+        own.rules.iter().all(|own| own.address != it.address) && scope(it) == scope(rule)
+    };
+    other
+        .rules
+        .iter()
+        .find(|it| it.address == rule.address)
+        .or_else(|| other.rules.iter().find(is_renamed))
 }
 
 #[derive(Default)]
@@ -127,7 +152,7 @@ impl Lines {
         let line = match (lean, only_in(old, new), only_in(new, old)) {
             (Lean::Widens, _, Some(added)) if added == "false" => return,
             (_, Some(dropped), Some(added)) => {
-                format!("{key} has {added} in place of {dropped}")
+                format!("{key} has {added} in place of {dropped}, which may keep less")
             }
             (Lean::Keeps | Lean::Either, Some(dropped), None) => {
                 format!("{key} no longer has {dropped}")

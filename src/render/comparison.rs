@@ -91,6 +91,8 @@ pub fn compare(plan: &mut Plan, other: &Plan) -> Vec<Compared> {
     let folders = other.listed().filter(|(_, it)| it.kind().is_path());
     let by_path: HashMap<&[u8], usize> = folders.map(|(index, it)| (&it.name[..], index)).collect();
     let (mut was_blind, mut is_blind) = (Blindness::of(other), Blindness::of(plan));
+    // A plan that the guard refused deleted nothing.
+    let is_unblocked = other.refusal.is_some() && plan.refusal.is_none();
     let compared = |(index, now): (usize, &Resource)| {
         let own = before.get(&now.identity).copied();
         let was = own.map(|index| &other.resources[index]);
@@ -120,12 +122,10 @@ pub fn compare(plan: &mut Plan, other: &Plan) -> Vec<Compared> {
             .or_else(|| around().and_then(exposure));
         let is_old_covered = old_doubt != Some(Doubt::Uncovered);
         let risk = plan.exposures.get(index).and_then(|new| risk(old, new));
-        // The other policy may have protected it by a pattern or a probe that only it has.
-        let is_uncovered = |it: &Exposure| matches!(it.shield, Shield::Doubtful(Doubt::Uncovered));
-        let is_open = |it: &Exposure| matches!(it.shield, Shield::None);
-        let may_be_at_risk =
-            old.is_some_and(is_uncovered) && plan.exposures.get(index).is_some_and(is_open);
-        let change = match (was.is_some_and(Resource::goes), now.goes()) {
+        let may_be_at_risk = old
+            .zip(plan.exposures.get(index))
+            .is_some_and(|(old, new)| hides_a_risk(&old.shield, &new.shield));
+        let change = match (was.is_some_and(Resource::goes) && !is_unblocked, now.goes()) {
             (true, true) => None,
             (true, false) if new_doubt.is_some() => Some(Change::CannotTell),
             (true, false) => Some(Change::Kept),
@@ -180,6 +180,15 @@ fn add_dropped(plan: &mut Plan, other: &Plan) {
         .map(left_out)
         .collect();
     plan.resources.extend(dropped);
+}
+
+/// Whether the snapshot lacks the one answer that would tell if a shield has been lost.
+fn hides_a_risk(old: &Shield, new: &Shield) -> bool {
+    matches!(
+        (old, new),
+        (Shield::Doubtful(Doubt::Uncovered), Shield::None)
+            | (Shield::Passing(_), Shield::Doubtful(Doubt::Uncovered))
+    )
 }
 
 /// `old` is `None` if the other policy could not reach the resource at all.

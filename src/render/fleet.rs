@@ -159,6 +159,7 @@ fn merged<'a>(sightings: impl Iterator<Item = Sighting<'a>>, limit: usize) -> Ve
         let key = (
             sighting.resource.kind(),
             &sighting.resource.name,
+            sighting.resource.place(),
             without_figures(&sighting.why),
         );
         let place = *places.entry(key).or_insert(groups.len());

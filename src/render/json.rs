@@ -170,6 +170,7 @@ struct HostView<'a> {
     free_bytes: Option<u64>,
     total_bytes: Option<u64>,
     held: usize,
+    refused: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -187,7 +188,7 @@ pub struct Document<'a> {
     filesystems: Vec<FilesystemView<'a>>,
     warnings: Vec<String>,
     warning_details: Vec<HostWarning<'a>>,
-    refused: Option<&'a str>,
+    refused: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_diff: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -210,6 +211,7 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
             summary: host.plan.summary(),
             age_seconds: host.host.as_ref()?.age.map(|age| age.as_secs()),
             free_bytes: host.host.as_ref()?.fullest.map(|space| space.free),
+            refused: host.plan.refusal.as_deref(),
             total_bytes: host.host.as_ref()?.fullest.map(|space| space.total),
             held: host.plan.listed().filter(|(_, it)| it.is_held()).count(),
         })

@@ -95,7 +95,14 @@ pub fn review(review: &Review, verbose: bool) -> String {
         let _ = writeln!(
             out,
             "\n**Refused:** {}.",
-            refusal.replace("[guard] ", "").replace('_', "\\_")
+            // A host's name comes from a file, and this line is outside any fence.
+            refusal
+                .replace("[guard] ", "")
+                .replace(
+                    |c: char| !c.is_ascii_alphanumeric() && !" ,.;:-_()".contains(c),
+                    ""
+                )
+                .replace('_', "\\_")
         );
     }
 

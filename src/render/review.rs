@@ -43,7 +43,9 @@ impl fmt::Display for HostWarning<'_> {
         match (self.host, self.others) {
             (None, _) => {}
             (Some(host), 0) => write!(f, "{host}: ")?,
-            (Some(host), others) => write!(f, "{host} and {}: ", counted(others, "more host"))?,
+            (Some(host), others) => {
+                write!(f, "{host}, and likewise {}: ", counted(others, "more host"))?
+            }
         }
         self.warning.fmt(f)
     }
@@ -219,10 +221,16 @@ impl Review {
         }
     }
 
-    pub fn refusal(&self) -> Option<&str> {
-        self.hosts
-            .iter()
-            .find_map(|host| host.plan.refusal.as_deref())
+    /// In a fleet, that of the first host that has one.
+    pub fn refusal(&self) -> Option<String> {
+        self.hosts.iter().find_map(|host| {
+            let refusal = host.plan.refusal.as_ref()?;
+            Some(
+                host.name()
+                    .filter(|_| self.is_fleet)
+                    .map_or(refusal.clone(), |name| format!("on {name}, {refusal}")),
+            )
+        })
     }
 
     pub fn changes(&self) -> impl Iterator<Item = Change> {

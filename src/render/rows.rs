@@ -188,10 +188,26 @@ impl<'a> Rows<'a> {
     }
 
     pub fn of_change(review: &'a Review, change: Change, limit: Option<usize>) -> Vec<Line> {
-        if review.is_fleet {
-            return fleet::change_lines(review, change, limit.unwrap_or(usize::MAX));
+        let mut lines = match review.is_fleet {
+            true => fleet::change_lines(review, change, limit.unwrap_or(usize::MAX)),
+            false => Self::of_one_change(&review.hosts[0], change, limit),
+        };
+        if change == Change::AtRisk {
+            let listed: usize = review
+                .hosts
+                .iter()
+                .map(|host| host.changed(change).len())
+                .sum();
+            let elsewhere = review.total(change).0 - listed;
+            lines.extend(
+                (listed > 0 && elsewhere > 0)
+                    .then(|| Line::Note(format!("and {elsewhere} in the other sections"))),
+            );
         }
-        let host = &review.hosts[0];
+        lines
+    }
+
+    fn of_one_change(host: &'a HostPlan, change: Change, limit: Option<usize>) -> Vec<Line> {
         let mut rows = Self {
             compared: Some(host),
             ..Self::new(&host.plan, limit)

@@ -81,7 +81,7 @@ pub fn why_changed(host: &HostPlan, index: usize) -> String {
         (Some(Change::AtRisk), Some(risk)) => risk.clone(),
         (Some(Change::CannotTell), _) if !resource.is_unknown() => {
             format!(
-                "{}; the snapshot does not cover the other policy",
+                "{}; the snapshot cannot tell whether both policies keep it alike",
                 why(resource)
             )
         }

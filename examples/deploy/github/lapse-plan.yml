@@ -53,7 +53,7 @@ jobs:
         if: ${{ !cancelled() }}
         run: lapse test
 
-      # Fails on what is newly at risk, on any other warning and on what is unknown, until a reviewer adds the label.
+      # Fails on what is newly deleted or at risk, on any other warning and on what is unknown, until a reviewer adds the label.
       - name: Gate
         if: ${{ !contains(github.event.pull_request.labels.*.name, 'lapse-accepted') }}
-        run: lapse plan --no-exec --against HEAD^1 --snapshot "$RUNNER_TEMP/snapshots" --deny-warnings --quiet
+        run: lapse plan --no-exec --against HEAD^1 --snapshot "$RUNNER_TEMP/snapshots" --deny-warnings --detailed-exitcode --quiet

@@ -36,7 +36,7 @@ lapse-plan:
     paths: [plan.md]
     expire_in: 1 week
 
-# Fails on what is newly at risk, on any other warning and on what is unknown. To accept those, add the label and run a
+# Fails on what is newly deleted or at risk, on any other warning and on what is unknown. To accept those, add the label and run a
 # new pipeline.
 lapse-gate:
   extends: .with-snapshots
@@ -44,7 +44,7 @@ lapse-gate:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event" && $CI_MERGE_REQUEST_LABELS !~ /lapse-accepted/
       changes: [lapse.toml]
   script:
-    - lapse plan --no-exec --against "$BASE" --snapshot "$base/snapshots" --deny-warnings --quiet
+    - lapse plan --no-exec --against "$BASE" --snapshot "$base/snapshots" --deny-warnings --detailed-exitcode --quiet
 
 # Posts the plan as one comment that each push updates. It runs only where LAPSE_COMMENT_TOKEN is set, which a fork's
 # own pipeline never has.

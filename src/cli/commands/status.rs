@@ -71,6 +71,7 @@ pub fn run(common: &Common, console: &Console, light: bool, elsewhere: &Elsewher
     })?;
     if !light {
         console.warn_of(&review);
+        console.note_refusal(&review);
         console.name_unknowns(review.hosts.iter().map(|host| &host.plan));
     }
     let rows: Vec<Row> = review.hosts.iter().flat_map(rows).collect();

@@ -65,7 +65,10 @@ pub fn run(common: &Common, console: &Console) -> Ending {
         if !unreached.is_empty() {
             out += &format!(
                 "\n{}\n",
-                printable(format_args!("No test reaches {}.", unreached.join(", ")))
+                printable(format_args!(
+                    "No test has a match for {}.",
+                    unreached.join(", ")
+                ))
             );
         }
         console.print(&format!(

@@ -75,6 +75,7 @@ pub fn run(
             .and_then(|rows| history::last_removal(rows, &name));
     }
     console.warn_of(&review);
+    console.note_refusal(&review);
     let text = &Text::of_path(given);
     let all: Vec<Explained> = review
         .hosts
@@ -165,7 +166,9 @@ fn name_in_snapshot(site: &mut Site, given: &OsStr) -> Result<Name, Failure> {
 /// The hosts whose answers differ only in their figures share the first one's.
 fn of_fleet(all: &[Explained]) -> String {
     let mut answers: Vec<(String, String, Vec<&str>)> = Vec::new();
-    for explained in all {
+    let (unmatched, matched): (Vec<_>, Vec<_>) =
+        all.iter().partition(|it| it.meaning.is_unmatched());
+    for explained in matched.into_iter().chain(unmatched) {
         let (text, host) = (
             explained.as_text(),
             explained.host.name().unwrap_or_default(),

@@ -148,8 +148,7 @@ fn repinned(tree: &Tree, taken: &Keep, keep: &Keep, pins: &Pins) -> Tree {
         }
     };
     if !is_sure {
-        let cause =
-            "the snapshot cannot tell whether `protect` or `exclude` matches something in it";
+        let cause = "the snapshot cannot tell whether `protect` or `exclude` matches something in it; a pattern that starts with `./` names one place";
         tree.stuck.get_or_insert(Doubt::Uncovered.because(cause));
     }
     tree

@@ -378,6 +378,7 @@ impl Host {
                 entry: self.at(&asked.path).cloned(),
             }),
             Question::Space(_) => Answer::Space(self.space()),
+            Question::Newer(_) => Answer::Newer(None),
             Question::Trimmed(_) => Answer::Trimmed(Vec::new()),
             Question::MountPoint(_) => Answer::MountPoint("/".into()),
             Question::Restored(_) => Answer::Restored(Vec::new()),

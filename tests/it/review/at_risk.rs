@@ -179,3 +179,51 @@ fn loosened_safeguards_are_named_and_tightened_ones_are_not() {
         serde_json::json!([])
     );
 }
+
+#[test]
+fn a_renamed_rule_is_compared_with_what_it_was() {
+    let world = world();
+    let renamed = |retention| jobs(retention).replace("folders.jobs", "folders.renamed");
+    change(&world, &renamed("30d"));
+    assert_eq!(
+        world.plan("--against before.toml", 0).json["loosened"],
+        serde_json::json!([])
+    );
+    world.policy(&renamed("25d"));
+    assert_eq!(
+        world.plan("--against before.toml", 0).json["loosened"][0],
+        "folders.renamed: retention falls from 30d to 25d"
+    );
+}
+
+#[test]
+fn what_a_guard_refused_is_newly_deleted_once_the_guard_is_lifted() {
+    let world = world();
+    world.policy(&format!("[guard]\nmax_deletes = 0\n{}", jobs("30d")));
+    world.lapse("why jobs/old").says("would be refused");
+    change(&world, &jobs("30d"));
+    assert_eq!(
+        world
+            .plan("--against before.toml --detailed-exitcode", 2)
+            .get("jobs/old")["change"],
+        "newly-deleted"
+    );
+}
+
+#[test]
+fn a_snapshot_gives_no_all_clear_for_a_changed_condition_on_something_young() {
+    let world = world();
+    world.write("pins/new", "");
+    world.policy(&(jobs("90d") + "keep_if = [{ path = 'pins/{job}' }]"));
+    world.lapse("snapshot --out host.json").exits(0);
+    change(
+        &world,
+        &(jobs("90d") + "keep_if = [{ path = 'others/{job}' }]"),
+    );
+    assert_eq!(
+        world
+            .plan("--against before.toml --snapshot host.json", 3)
+            .get("jobs/new")["change"],
+        "cannot-tell"
+    );
+}

@@ -87,7 +87,7 @@ fn a_fleet_opens_with_its_hosts_and_says_once_what_holds_on_many() {
         review.stdout
     );
     review
-        .says("runner-1 and 10 more hosts")
+        .says("runner-1, and likewise 10 more hosts")
         .says("11 newly at risk");
 }
 
