@@ -4,6 +4,7 @@
 //! Each contender runs in turn in every round, on the same tree or a fresh copy, and has to show
 //! that it did the same work. Figures are medians.
 
+mod cluster;
 mod docker;
 mod files;
 mod fleet;
@@ -14,7 +15,7 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 13] = [
+const GROUPS: [Group; 14] = [
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
     ("plan-files", files::plan_files),
@@ -27,6 +28,7 @@ const GROUPS: [Group; 13] = [
     ("store", records::store),
     ("ledger", records::ledger),
     ("fleet", fleet::review),
+    ("cluster", cluster::config_maps),
     ("containers", docker::containers),
 ];
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::run::Run;
 use crate::kinds::Providers;
-use crate::model::{HashMap, HashSet, Link, Need};
+use crate::model::{HashMap, HashSet, Link, Need, Resource};
 
 /// How long a reading is fresh.
 pub const FRESH: Duration = Duration::from_secs(5);
@@ -62,10 +62,11 @@ impl<'p> Freshness<'p> {
             .filter(|index| !edited.contains(index))
             .collect();
         upcoming.sort_by_key(|index| plan.resources[*index].step());
-        let seen = vec![
-            taken.map_or(Seen::Never, |taken| Seen::FreshUntil(taken + FRESH));
-            plan.resources.len()
-        ];
+        let seen = |resource: &Resource| {
+            let taken = taken.filter(|_| !resource.kind().is_unguarded);
+            taken.map_or(Seen::Never, |taken| Seen::FreshUntil(taken + FRESH))
+        };
+        let seen = plan.resources.iter().map(seen).collect();
         Self {
             run,
             seen,
@@ -128,11 +129,11 @@ impl<'p> Freshness<'p> {
     /// A look that was taken while a long hook ran has missed what that hook did later, and what
     /// its processes use.
     pub fn end_hook(&mut self, resource: usize, now: Duration) {
-        if self
+        let was_long = self
             .hooks_started
             .remove(&resource)
-            .is_some_and(|start| now.saturating_sub(start) >= FRESH)
-        {
+            .is_some_and(|start| now.saturating_sub(start) >= FRESH);
+        if was_long || self.run.plan.resources[resource].kind().is_unguarded {
             for &stale in [resource]
                 .iter()
                 .chain(self.companions.get(&resource).into_iter().flatten())

@@ -148,7 +148,7 @@ impl<'a> Looker<'a> {
             findings
                 .dropped
                 .extend(resource.decision.instead().map(|outcome| (index, outcome)));
-            if resource.kind().is_path() {
+            if resource.kind().renews_ticket() {
                 findings
                     .tickets
                     .extend(fresh.tickets.remove(&place).map(|ticket| (index, ticket)));

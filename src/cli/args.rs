@@ -150,6 +150,13 @@ pub enum Command {
     /// List or empty what is quarantined
     #[command(subcommand)]
     Trash(TrashCommand),
+    /// Print the least Kubernetes roles that the policy needs, as YAML
+    #[cfg(feature = "kubernetes")]
+    Rbac {
+        /// The name of each role
+        #[arg(long, default_value = "lapse", value_parser = word)]
+        name: String,
+    },
     /// Print the policy's JSON Schema
     Schema,
     /// Print completions for a shell

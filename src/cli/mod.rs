@@ -171,6 +171,8 @@ fn dispatch(
             run.as_deref(),
             to.as_deref(),
         ),
+        #[cfg(feature = "kubernetes")]
+        Command::Rbac { name } => commands::rbac::run(common, console, &name),
         Command::Schema => commands::generate::schema(console),
         Command::Completions { shell } => commands::generate::completions(console, shell),
         Command::Man => commands::generate::man(console),

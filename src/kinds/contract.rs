@@ -38,6 +38,9 @@ pub trait Keys: Default {
         rule: &AskingRule,
     ) -> Option<Condition>;
 
+    /// Takes note of an item of a record's `owns` that names one of the family's kinds. `field` has the name.
+    fn read_owned(&mut self, field: Field, table: &Table);
+
     /// Remarks on a table of [`Self::read_table`] once the rules have been read, as when none of
     /// them uses it.
     fn review_table(&self, key: &str, field: Field);

@@ -17,6 +17,7 @@ pub fn tidy(path: &[u8]) -> Text {
 }
 
 pub struct DescribedHost {
+    pub rulebook: super::Rulebook,
     pub now: Time,
     pub things: AllGiven,
     pub told: Vec<Told>,

@@ -24,10 +24,13 @@ mod planning;
 #[cfg(test)]
 mod properties;
 mod registry;
+mod runtime;
 mod testing;
 
 pub mod docker;
 pub mod files;
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
 pub mod probes;
 pub mod records;
 #[cfg(test)]
@@ -43,6 +46,8 @@ pub use testing::{Check, Tested, run_test};
 // `files` comes last because any other may own or mount a path.
 registry::families! {
     Docker: docker,
+    #[cfg(feature = "kubernetes")]
+    Kubernetes: kubernetes,
     #[cfg(test)]
     Toy: toy,
     Records: records,

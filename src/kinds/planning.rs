@@ -130,9 +130,9 @@ pub(super) fn plan_in<'a>(
                 .ticket(joined.view(), NodeId::at(index), &plan)?,
         ))
     };
-    // A path's ticket says what this look has seen. Any other stays as it was first planned.
+
     let needs_one = |(_, resource): &(usize, &Resource)| {
-        selection.focus().is_none() || resource.kind().is_path()
+        selection.focus().is_none() || resource.kind().renews_ticket()
     };
     let tickets = plan
         .deletions()

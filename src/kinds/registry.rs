@@ -85,6 +85,12 @@ macro_rules! families {
                     }
                 }
 
+                fn read_owned(&mut self, field: Field, table: &policy::Table) {
+                    match Family::with(|_, dialect| dialect.ownable.iter().any(|(kind, _)| kind.word() == field.key)) {
+                        $($(#[$cfg])* Family::$name => self.$module.read_owned(field, table),)*
+                    }
+                }
+
                 fn read_condition(&mut self, field: Field, table: &policy::Table, rule: &AskingRule) -> Option<Condition> {
                     match Family::of_condition(field.key) {
                         $($(#[$cfg])* Family::$name => self.$module.read_condition(field, table, rule),)*

@@ -8,7 +8,7 @@ use super::described::{DescribedHost, HOME, Subject, Told};
 use super::draft::Context;
 use super::planning::plan_in;
 use super::{Asker, Inventory, Planned, Rulebook, Settings};
-use crate::model::{Plan, Text, below};
+use crate::model::{Plan, Resource, Text, below};
 use crate::plan::{Name, Purpose, Selection};
 use crate::policy::{self, KindReader, Mistakes, Source, Spot, Surroundings, Test, Thing};
 
@@ -71,7 +71,9 @@ fn surroundings(test: &Test, here: &Surroundings) -> Surroundings {
 pub fn run_test(files: &[Source], here: &Surroundings, test: &Test) -> Result<Tested, Mistakes> {
     let surroundings = surroundings(test, here);
     let rulebook = Rulebook::parse(files, &surroundings)?;
+    let variable_names = rulebook.policy.variable_names.clone();
     let mut host = DescribedHost {
+        rulebook,
         now: test.now,
         things: Default::default(),
         told: Vec::new(),
@@ -82,23 +84,23 @@ pub fn run_test(files: &[Source], here: &Surroundings, test: &Test) -> Result<Te
         files,
         &surroundings,
         dialects,
-        (test, &rulebook.policy.variable_names),
+        (test, &variable_names),
         |thing| {
-            expectations.extend(host.take(&rulebook, thing));
+            expectations.extend(host.take(thing));
         },
     )?;
 
-    let plan = host.plan(&rulebook, Purpose::Decide).plan;
+    let plan = host.plan(Purpose::Decide).plan;
     let reached = plan
         .listed()
         .flat_map(|(_, resource)| resource.rules.iter());
     Ok(Tested {
         checks: expectations
             .into_iter()
-            .map(|expectation| host.check(&rulebook, &plan, expectation))
+            .map(|expectation| host.check(&plan, expectation))
             .collect(),
         rules: plan.rules.iter().map(|rule| rule.address.clone()).collect(),
-        variable_names: rulebook.policy.variable_names.clone(),
+        variable_names,
         reached: reached.map(|rule| plan.address(*rule).to_owned()).collect(),
     })
 }
@@ -112,7 +114,7 @@ fn deciding(plan: &Plan, subject: &Subject) -> Vec<usize> {
         subject.is(it.kind(), &it.name, &it.version)
     };
     let mut own: Vec<usize> = all().map(|(index, _)| index).filter(is_it).collect();
-    if !own.is_empty() {
+    if own.iter().any(|index| plan.resources[*index].is_listed()) {
         let parts =
             all().filter(|(_, it)| it.kind().is_part() && it.name == subject.name && it.goes());
         own.extend(parts.map(|(index, _)| index));
@@ -123,17 +125,24 @@ fn deciding(plan: &Plan, subject: &Subject) -> Vec<usize> {
     let around = around
         .filter(|(_, it)| it.goes() || it.is_unknown())
         .max_by_key(|(_, it)| it.name.len());
+    let takes_it = |it: &Resource| {
+        it.notes
+            .as_ref()
+            .is_some_and(|notes| notes.takes_along.contains(&subject.name))
+    };
+    let around = around.or_else(|| all().find(|(_, it)| takes_it(it)));
     let source = || {
         all().find(|(_, it)| {
             plan.sources_of(subject.kind)
                 .any(|source| std::ptr::eq(source, *it))
         })
     };
-    Vec::from_iter(around.or_else(source).map(|(index, _)| index))
+    around.or_else(source).map_or(own, |(index, _)| vec![index])
 }
 
 impl DescribedHost {
-    fn take(&mut self, rulebook: &Rulebook, thing: &Thing) -> Option<Expectation> {
+    fn take(&mut self, thing: &Thing) -> Option<Expectation> {
+        let rulebook = &self.rulebook;
         let (expectation, probed, due_since) =
             (thing.expectation(), thing.probed(), thing.ago("due_for"));
         let subject = self
@@ -162,7 +171,8 @@ impl DescribedHost {
         })
     }
 
-    fn plan(&self, rulebook: &Rulebook, purpose: Purpose) -> Planned {
+    fn plan(&self, purpose: Purpose) -> Planned {
+        let rulebook = &self.rulebook;
         let selection = Selection {
             purpose,
             ..Selection::default()
@@ -190,7 +200,7 @@ impl DescribedHost {
         }
     }
 
-    fn check(&self, rulebook: &Rulebook, plan: &Plan, expectation: Expectation) -> Check {
+    fn check(&self, plan: &Plan, expectation: Expectation) -> Check {
         let Expectation {
             label,
             subject,
@@ -222,7 +232,7 @@ impl DescribedHost {
                 path: subject.kind.is_path().then(|| subject.name.clone()),
                 text,
             };
-            let explained = self.plan(rulebook, Purpose::Explain(name));
+            let explained = self.plan(Purpose::Explain(name));
             let found = deciding(&explained.plan, &subject);
             (explained, found)
         });

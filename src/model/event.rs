@@ -8,6 +8,8 @@ pub enum Outcome {
     /// Somebody else deleted it first. That counts as deleted, but this run freed nothing by it.
     AlreadyGone,
     Quarantined,
+    /// Its deletion has begun and cannot be undone, but it is still there. With what it waits for.
+    Terminating(String),
     /// A second look found it changed or held, which is no failure.
     Skipped(String),
     /// It was planned for the sake of free space, and there is enough of that without it.
@@ -28,6 +30,7 @@ impl Outcome {
         match self {
             Self::Deleted(_) | Self::AlreadyGone => "deleted",
             Self::Quarantined => "quarantined",
+            Self::Terminating(_) => "terminating",
             Self::Skipped(_) | Self::Spared | Self::Abandoned(_) => "skipped",
             Self::Failed(_) => "failed",
         }
@@ -38,7 +41,10 @@ impl Outcome {
             Self::Deleted(_) | Self::Quarantined => None,
             Self::AlreadyGone => Some("it was already gone"),
             Self::Spared => Some("enough space is free without it"),
-            Self::Skipped(why) | Self::Abandoned(why) | Self::Failed(why) => Some(why),
+            Self::Skipped(why)
+            | Self::Abandoned(why)
+            | Self::Failed(why)
+            | Self::Terminating(why) => Some(why),
         }
     }
 
@@ -60,7 +66,7 @@ impl Outcome {
     pub fn is_done(&self) -> bool {
         matches!(
             self,
-            Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined
+            Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined | Self::Terminating(_)
         )
     }
 }

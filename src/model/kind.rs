@@ -17,6 +17,9 @@ pub struct KindTraits {
     pub can_run: bool,
     /// Finding its age takes a walk, so that is skipped where no decision needs it.
     pub is_slow_to_date: bool,
+    /// Nothing refuses its deletion while it is in use. So it gets a second look however fresh the plan
+    /// is, and another after its hook; and its ticket says what the latest look has seen.
+    pub is_unguarded: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,6 +41,7 @@ pub const SOURCE: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 impl Kind {
@@ -47,6 +51,11 @@ impl Kind {
 
     pub fn is_path(self) -> bool {
         matches!(self.naming, Naming::Path | Naming::PartOfPath)
+    }
+
+    /// Whether a second look gives it a new ticket. Any other stays as it was first planned.
+    pub fn renews_ticket(self) -> bool {
+        self.is_path() || self.is_unguarded
     }
 
     /// A part may grow after it was shown, so a plan also bounds its size.

@@ -72,6 +72,8 @@ codes! {
     LowInodes "low-inodes",
     HeldByCache "held-by-cache",
     NotTrimmed "not-trimmed",
+    /// An object has been terminating for minutes.
+    StuckFinalizer "stuck-finalizer",
     DifferentEngines "different-engines",
     /// The policy under review could delete something that the other never could.
     NewlyAtRisk "newly-at-risk",

@@ -112,7 +112,7 @@ impl Observer<'_> {
             }
             Self::NoExec(providers) if uses_network && providers.is_remote_by_policy(question) => {
                 Some(Doubt::Unreadable.because(
-                    "--no-exec connects to no engine that the policy names, but for a Unix socket",
+                    "--no-exec connects to no cluster, and to no engine that the policy names, but for a Unix socket",
                 ))
             }
             Self::Light(_)

@@ -152,7 +152,7 @@ pub(super) const GUARD: &[Key] = &[
     Key::new(
         "protect",
         Shape::TextsByKind,
-        "Path or Docker name patterns that nothing deletes; or a table of them by kind, such as `{ containers = [\"staging*\"] }`.",
+        "Patterns for paths, or for the names of Docker's or a cluster's objects, that nothing deletes; or a table of them by kind, such as `{ containers = [\"staging*\"] }`.",
     ),
     Key::new(
         "max_deletes",
@@ -286,6 +286,7 @@ pub(super) const EVERY_RULE: &[Key] = &[
 
 /// What may stand beside the thing that an item of `owns` names.
 pub(super) const OWNS_OPTIONS: &[Key] = &[
+    Key::new("kind", Shape::Text, "With `object`: its kind."),
     Key::new(
         "within",
         Shape::Text,

@@ -42,6 +42,8 @@ pub struct ResourceView<'a> {
     age_seconds: Option<u64>,
     bytes: Option<u64>,
     held_by: Vec<Shown<&'a Text>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    takes_along: Vec<Shown<&'a Text>>,
     step: Option<u32>,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'static str>,
@@ -86,6 +88,12 @@ pub fn resource<'a>(
             .evidence()
             .iter()
             .flat_map(|evidence| &evidence.held_by)
+            .map(Shown)
+            .collect(),
+        takes_along: resource
+            .notes
+            .iter()
+            .flat_map(|notes| &notes.takes_along)
             .map(Shown)
             .collect(),
         step: resource.step(),

@@ -10,7 +10,10 @@ use crate::policy::show_age;
 /// `deleted container job-1`, or `skipped folder /a: why`.
 pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
     let colour = match outcome {
-        Outcome::Deleted(_) | Outcome::AlreadyGone | Outcome::Quarantined => GREEN,
+        Outcome::Deleted(_)
+        | Outcome::AlreadyGone
+        | Outcome::Quarantined
+        | Outcome::Terminating(_) => GREEN,
         Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_) => YELLOW,
         Outcome::Failed(_) => RED.bold(),
     };
@@ -111,6 +114,7 @@ pub fn summary(plan: &Plan, report: &Report) -> String {
     }
     let counts = [
         (report.count("quarantined"), "quarantined"),
+        (report.count("terminating"), "terminating"),
         (report.count("skipped"), "skipped"),
         (report.count("failed"), "failed"),
         (report.failed_hooks, "with a failed after_delete"),

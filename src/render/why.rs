@@ -103,6 +103,9 @@ pub fn explain(plan: &Plan, index: usize) -> String {
         .filter(|_| resource.is_listed())
         .inspect(|bytes| row("frees", show_bytes(*bytes)));
     row("decision", verdict(resource));
+    for other in resource.notes.iter().flat_map(|notes| &notes.takes_along) {
+        row("takes", printable(other));
+    }
     for earlier in plan.order().filter(|edge| edge.to == index).take(20) {
         row("after", title(&plan.resources[earlier.from]));
     }

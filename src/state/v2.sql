@@ -42,3 +42,11 @@ CREATE TABLE trashes (
     rule TEXT NOT NULL,
     PRIMARY KEY (folder, rule)
 ) WITHOUT ROWID;
+
+-- When an apply last saw each of a cluster's claims in use.
+CREATE TABLE claims (
+    cluster TEXT NOT NULL,
+    uid TEXT NOT NULL,
+    used INTEGER NOT NULL,
+    PRIMARY KEY (cluster, uid)
+) WITHOUT ROWID;

@@ -220,6 +220,7 @@ fn the_key_tables_match_the_schema() {
              *command* is a list of arguments, and *tables* is a list of inline tables.\n";
     page += &key_table("Top level", keys(&schema));
     page += &key_table("`[docker]`", keys(&top["docker"]));
+    page += &key_table("`[cluster]`", keys(&top["cluster"]));
     page += &key_table("`[guard]`", keys(&top["guard"]));
     page += &key_table(
         "`[lists.NAME]`",

@@ -161,6 +161,8 @@ fn the_planner_names_no_kind() {
         "image",
         "build_cache",
         "ledger",
+        "kubernetes",
+        "namespace",
         "records",
         "folders",
     ];
@@ -232,21 +234,31 @@ fn there_is_one_way_to_delete() {
             "engine.remove(",
             "stores::remove(",
             "os::stop(",
+            "client.delete(",
         ],
     );
     callers.sort();
     assert_eq!(
         callers,
-        ["docker", "files", "records"].map(|family| format!("kinds/{family}/io/provider.rs"))
+        ["docker", "files", "kubernetes", "records"]
+            .map(|family| format!("kinds/{family}/io/provider.rs"))
     );
 }
 
 #[test]
-fn bollard_and_tokio_stay_inside_the_docker_provider() {
-    let users = files_that_say("", &["bollard::", "tokio::"]);
+fn the_network_libraries_stay_inside_the_providers() {
+    let users = files_that_say("", &["bollard::", "tokio::", "kube::"]);
     let outside: Vec<_> = users
         .into_iter()
-        .filter(|path| !path.starts_with("kinds/docker/io/"))
+        .filter(|path| {
+            ![
+                "kinds/docker/io/",
+                "kinds/kubernetes/io/",
+                "kinds/runtime.rs",
+            ]
+            .iter()
+            .any(|own| path.starts_with(own))
+        })
         .collect();
     assert_eq!(outside, [""; 0]);
 }

@@ -16,6 +16,8 @@ mod full_disk;
 mod generated;
 mod harness;
 mod in_use;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod layering;
 mod liveness;
 mod paths;

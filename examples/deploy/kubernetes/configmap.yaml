@@ -14,9 +14,4 @@ data:
     [folders.workspaces]
     paths = ["/srv/ci/jobs/{job}"]
     retention = "14d"
-    keep_if = [{ container = "ci-job-{job}" }, { git = "unsaved" }]
-
-    # Containers that CI starts on the node's Docker engine. Those that Kubernetes owns never match.
-    [containers.jobs]
-    names = ["ci-job-*"]
-    retention = "2d"
+    keep_if = [{ git = "unsaved" }]

@@ -41,12 +41,12 @@ spec:
             # The same path as on the node, since that is how Docker names bind mounts. Mount a folder above the
             # rule's: a container holds what it mounts, and that goes for lapse's own too.
             - { name: work, mountPath: /srv/ci, mountPropagation: HostToContainer }
-            - { name: docker, mountPath: /var/run/docker.sock }
+            # - { name: docker, mountPath: /var/run/docker.sock }
             - { name: state, mountPath: /var/lib/lapse }
             - { name: policy, mountPath: /etc/lapse, readOnly: true }
       volumes:
-        - { name: work, hostPath: { path: /srv/ci, type: Directory } }
-        # On nodes with no Docker engine, drop this volume and what the policy says about containers.
-        - { name: docker, hostPath: { path: /var/run/docker.sock, type: Socket } }
+        - { name: work, hostPath: { path: /srv/ci, type: DirectoryOrCreate } }
+        # On nodes that also have a Docker engine, add this volume and its mount.
+        # - { name: docker, hostPath: { path: /var/run/docker.sock, type: Socket } }
         - { name: state, hostPath: { path: /var/lib/lapse, type: DirectoryOrCreate } }
         - { name: policy, configMap: { name: lapse } }

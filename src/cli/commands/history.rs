@@ -20,9 +20,12 @@ use crate::state::HistoryRow;
 /// How many of the latest rows are listed without `-v`.
 const LISTED: usize = 100;
 
+/// The kind whose names have parts as a path's do: `Job/ci/build-1`.
+const OBJECT: &str = "object";
+
 /// Whether a row is about what a name means, or about something that was in it.
 fn is_about(row: &HistoryRow, name: &Name) -> bool {
-    let is_path = row.name.starts_with(b"/");
+    let is_path = row.name.starts_with(b"/") || row.kind == OBJECT;
     let is_in_it = name
         .path
         .as_ref()
@@ -39,10 +42,11 @@ pub fn last_removal(rows: Vec<HistoryRow>, name: &Name) -> Option<HistoryRow> {
             .is_some_and(|path| at_or_below(path, row.origin()));
         is_around
             || row.name == name.text
-            || (row.name.starts_with(b"/") && last_part(row.origin()) == &name.text[..])
+            || ((row.name.starts_with(b"/") || row.kind == OBJECT)
+                && last_part(row.origin()) == &name.text[..])
     };
     let is_removal = |row: &HistoryRow| {
-        matches!(&row.outcome[..], "deleted" | "quarantined")
+        matches!(&row.outcome[..], "deleted" | "quarantined" | "terminating")
             && row.reason != Cause::Oversized.word()
     };
     rows.into_iter().rfind(|row| is_removal(row) && was_it(row))

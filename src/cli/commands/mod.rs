@@ -7,6 +7,8 @@ pub mod graph;
 pub mod history;
 pub mod init;
 pub mod plan;
+#[cfg(feature = "kubernetes")]
+pub mod rbac;
 pub mod record;
 pub mod restore;
 pub mod scan;

@@ -9,8 +9,8 @@ use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy;
 use crate::policy::keys::{DRAIN, EXCLUDE, MAX_SIZE, MIN_FREE, MIN_FREE_INODES};
 use crate::policy::{
-    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, Lean, Names,
-    Pattern, Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary, split,
+    AskingRule, Condition, ConditionKey, Dialect, Field, GroupBy, Invalid, Key, LabelPattern, Lean,
+    Names, Pattern, Policy, Probe, Rule, RuleHead, RuleKind, Scope, Shape, Template, Vocabulary,
 };
 
 pub const CONTAINER: Kind = Kind(&KindTraits {
@@ -18,18 +18,21 @@ pub const CONTAINER: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: true,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 pub const NETWORK: Kind = Kind(&KindTraits {
     word: "network",
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 pub const VOLUME: Kind = Kind(&KindTraits {
     word: "volume",
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 /// One tag of an image, or an image that has none.
 pub const IMAGE: Kind = Kind(&KindTraits {
@@ -37,12 +40,14 @@ pub const IMAGE: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 pub const BUILD_CACHE: Kind = Kind(&KindTraits {
     word: "build_cache",
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 /// No rule matches one. It only holds.
@@ -51,6 +56,7 @@ pub const SERVICE: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 /// The word of the family's table.
@@ -243,12 +249,6 @@ pub enum DockerSince {
 }
 
 #[derive(Debug)]
-pub struct LabelPattern {
-    pub key: Pattern,
-    pub value: Option<Pattern>,
-}
-
-#[derive(Debug)]
 pub enum Test {
     Container(Template),
     Exec {
@@ -366,9 +366,9 @@ impl Keys for Settings {
         let mut scope = DockerScope {
             names: table.some("names", selecting),
             exclude: table.each("exclude", keeping),
-            labels: table.some("labels", label_pattern),
+            labels: table.some("labels", |field| field.label_pattern()),
             exclude_labels: table.each("exclude_labels", |field| {
-                label_pattern(field.warned_of_regex(Names::OfPaths))
+                field.warned_of_regex(Names::OfPaths).label_pattern()
             }),
             images: table.some("images", selecting),
             exclude_images: table.each("exclude_images", keeping),
@@ -417,6 +417,8 @@ impl Keys for Settings {
             needs_policy_name: false,
         }
     }
+
+    fn read_owned(&mut self, _: Field, _: &policy::Table) {}
 
     fn read_condition(
         &mut self,
@@ -504,15 +506,4 @@ fn check_selectors(kind: &RuleKind, table: &policy::Table, is_for_nameless: bool
         (true, true) => table.refuse(&["all"], "beside a selector"),
         (true, false) | (false, true) => {}
     }
-}
-
-/// `key`, or `key=value`. Each side is a pattern.
-fn label_pattern(field: Field) -> Option<LabelPattern> {
-    let text = field.filled()?.pattern();
-    let key = split(&text, '=')[0];
-    let value = text.get(key.len() + 1..).map(Pattern::new).transpose();
-    Some(LabelPattern {
-        key: field.check(Pattern::new(key))?,
-        value: field.check(value)?,
-    })
 }

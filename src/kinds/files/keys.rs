@@ -16,6 +16,7 @@ pub const FOLDER: Kind = Kind(&KindTraits {
     naming: Naming::Path,
     can_run: false,
     is_slow_to_date: true,
+    is_unguarded: false,
 });
 /// Symbolic links are files too.
 pub const FILE: Kind = Kind(&KindTraits {
@@ -23,6 +24,7 @@ pub const FILE: Kind = Kind(&KindTraits {
     naming: Naming::Path,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 /// The oldest lines of a log, beyond its rule's `trim_to`.
@@ -31,6 +33,7 @@ pub const LOG_START: Kind = Kind(&KindTraits {
     naming: Naming::PartOfPath,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 const HELD_FROM_ABOVE: Key = Key::new(
@@ -312,6 +315,8 @@ impl Keys for Settings {
     fn read_table(&mut self, _: &str, _: Field) {}
 
     fn review_table(&self, _: &str, _: Field) {}
+
+    fn read_owned(&mut self, _: Field, _: &policy::Table) {}
 
     fn read_condition(&mut self, _: Field, _: &policy::Table, _: &AskingRule) -> Option<Condition> {
         None

@@ -224,6 +224,8 @@ impl Keys for Settings {
         no_resource()
     }
 
+    fn read_owned(&mut self, _: Field, _: &policy::Table) {}
+
     fn read_condition(
         &mut self,
         field: Field,

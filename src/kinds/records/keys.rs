@@ -20,6 +20,7 @@ pub const RECORD: Kind = Kind(&KindTraits {
     naming: Naming::Shared,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 /// A process with its descendants. No rule matches one, but a record can own it.
 pub const PROCESS: Kind = Kind(&KindTraits {
@@ -27,6 +28,7 @@ pub const PROCESS: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: true,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 const KEYS: &[Key] = &[
@@ -118,6 +120,8 @@ pub enum StoreKind {
 pub struct Owns {
     pub kind: Kind,
     pub name: Template,
+    /// Its `kind` key, which tells it from namesakes. Its family knows it as `QUALIFIER/NAME`.
+    pub qualifier: Option<String>,
     /// For a path, the folder that it may not leave.
     pub within: Option<Template>,
     pub optional: bool,
@@ -212,6 +216,8 @@ impl Keys for Settings {
     fn read_table(&mut self, _: &str, _: Field) {}
 
     fn review_table(&self, _: &str, _: Field) {}
+
+    fn read_owned(&mut self, _: Field, _: &Table) {}
 
     fn read_condition(&mut self, _: Field, _: &Table, _: &AskingRule) -> Option<Condition> {
         None
@@ -369,6 +375,9 @@ fn owns(item: Field, vocabulary: &Vocabulary) -> Option<Owns> {
         table.refuse(&["within"], "except on a folder or file");
         None
     };
+    if field.key != "object" {
+        table.refuse(&["kind"], "except on an object");
+    }
     if kind != PROCESS {
         table.refuse(&["started_by"], "except on a process");
     }
@@ -386,6 +395,7 @@ fn owns(item: Field, vocabulary: &Vocabulary) -> Option<Owns> {
         started_by,
         kind,
         name: name?,
+        qualifier: table.get("kind").and_then(|field| field.text()),
         within,
         optional,
     })

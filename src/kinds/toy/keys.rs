@@ -15,6 +15,7 @@ pub const TOY: Kind = Kind(&KindTraits {
     naming: Naming::Unique,
     can_run: false,
     is_slow_to_date: false,
+    is_unguarded: false,
 });
 
 #[derive(Debug, Default)]
@@ -67,6 +68,8 @@ impl Keys for Settings {
     fn read_table(&mut self, _: &str, _: Field) {}
 
     fn review_table(&self, _: &str, _: Field) {}
+
+    fn read_owned(&mut self, _: Field, _: &policy::Table) {}
 
     fn read_condition(&mut self, _: Field, _: &policy::Table, _: &AskingRule) -> Option<Condition> {
         None

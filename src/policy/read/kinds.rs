@@ -18,6 +18,7 @@ pub trait KindReader {
         table: &Table,
         rule: &AskingRule,
     ) -> Option<Condition>;
+    fn read_owned(&mut self, field: Field, table: &Table);
     fn review_table(&self, key: &str, field: Field);
 }
 

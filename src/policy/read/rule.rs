@@ -44,6 +44,20 @@ pub fn read(
             kinds,
         )
     });
+    for item in table
+        .get("owns")
+        .iter()
+        .flat_map(Field::items)
+        .filter(|item| item.value.get_ref().is_table())
+    {
+        let owned = Table::of(item, item.entries());
+        for (kind, _) in &item.reader.language.ownable {
+            owned
+                .get(kind.word())
+                .into_iter()
+                .for_each(|field| kinds.read_owned(field, &owned));
+        }
+    }
     let vocabulary = scope.vocabulary;
     let hook = |key| table.get(key)?.command(Some(&vocabulary), timeout);
     let count = |key| table.get(key)?.positive_count();

@@ -65,7 +65,7 @@ fn placeholder_in(text: &str) -> Option<&str> {
         && word
             .chars()
             .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || matches!(c, '_' | '-'));
-    let is_key = matches!(word, "label" | "field")
+    let is_key = matches!(word, "label" | "field" | "annotation" | "condition")
         || !key.contains(|c: char| c == ',' || c == '.' || c.is_whitespace());
     (is_word && is_key).then_some(inside)
 }
@@ -187,6 +187,11 @@ impl Template {
         self.0
             .iter()
             .all(|piece| matches!(piece, Piece::Written(_)))
+    }
+
+    /// Whether the character stands outside its placeholders.
+    pub fn writes(&self, character: char) -> bool {
+        self.0.iter().any(|piece| matches!(piece, Piece::Written(text) | Piece::Variable(text) if text.contains(character)))
     }
 
     fn mentions(&self, word: &str) -> bool {

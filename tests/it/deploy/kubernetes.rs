@@ -18,7 +18,7 @@ fn the_configmaps_policy_is_valid() {
 
 /// Builds the Dockerfile on a base of busybox and the binary's libraries, since no image can be
 /// pulled. `LAPSE_TEST_BINARY` names another binary to pack, such as a release build.
-fn build_image(world: &World, docker: &Docker) -> String {
+pub fn build_image(world: &World, docker: &Docker) -> String {
     let binary = std::env::var("LAPSE_TEST_BINARY").unwrap_or(LAPSE.into());
     let (base, image) = (
         format!("{}/base", world.tag),
@@ -86,7 +86,6 @@ fn docker_flags(world: &World, docker: &Docker, pod: &Value) -> Vec<String> {
         );
         let scratch = world.path(&inside[1..]).display().to_string();
         let (source, target) = match name {
-            "docker" => (docker.host.trim_start_matches("unix://"), inside),
             "work" => (scratch.as_str(), scratch.as_str()),
             _ => (scratch.as_str(), inside),
         };
@@ -99,6 +98,10 @@ fn docker_flags(world: &World, docker: &Docker, pod: &Value) -> Vec<String> {
             }
         ));
     }
+    flags.push(format!(
+        "--volume={}:/var/run/docker.sock",
+        docker.host.trim_start_matches("unix://")
+    ));
     flags
 }
 

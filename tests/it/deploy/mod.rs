@@ -3,6 +3,8 @@
 
 mod github;
 mod kubernetes;
+#[cfg(feature = "kubernetes")]
+mod pods;
 mod systemd;
 
 use std::path::{Path, PathBuf};

@@ -1,5 +1,4 @@
-//! `examples/orphaned-handles`, on a PostgreSQL cluster of the test's own. A script stands in for
-//! kubectl.
+//! `examples/orphaned-handles`, on a PostgreSQL server of the test's own and a real cluster.
 
 use std::fs;
 use std::os::unix::process::CommandExt;
@@ -74,7 +73,17 @@ impl Drop for Postgres {
     }
 }
 
-const VARS: &str = "--var namespace=default --var settle=1ms";
+/// Makes the claim `claimed` in a namespace of the world's own, and returns the flags for that.
+fn claims(world: &World) -> Option<String> {
+    let cluster = world.cluster()?;
+    cluster.define_sandbox_claims();
+    cluster.create(json!({ "apiVersion": "extensions.agents.x-k8s.io/v1", "kind": "SandboxClaim", "metadata": { "name": "claimed" } }));
+    world.env("KUBECONFIG", cluster.kubeconfig().to_str());
+    Some(format!(
+        "--var context=lab --var namespace={} --var settle=1ms",
+        world.tag
+    ))
+}
 
 fn world() -> World {
     with_fixtures_of("orphaned-handles")
@@ -110,12 +119,12 @@ fn only_orphans_are_cleared_and_each_is_announced_once() {
     let Some(_server) = Postgres::start(&world) else {
         return;
     };
-    world.write("cluster/default/claimed", "");
+    let Some(vars) = claims(&world) else { return };
     world.lapse("apply --yes").exits(1).says("--var namespace=");
     // A claim may be on its way.
-    let first = world.document(&format!("apply --yes {VARS}"), 0);
+    let first = world.document(&format!("apply --yes {vars}"), 0);
     assert_eq!(first.says("orphan-1", "keep waiting").deletions(), [""; 0]);
-    let plan = world.plan(VARS, 0);
+    let plan = world.plan(&vars, 0);
     plan.says("provisioning", "keep live")
         .says("stopping", "keep live")
         .says("claimed", "keep live");
@@ -127,7 +136,7 @@ fn only_orphans_are_cleared_and_each_is_announced_once() {
     let lapse = env!("CARGO_BIN_EXE_lapse");
     let events = announced(
         &world,
-        &format!("('{lapse}' apply --yes {VARS} && '{lapse}' apply --yes {VARS} && touch swept)"),
+        &format!("('{lapse}' apply --yes {vars} && '{lapse}' apply --yes {vars} && touch swept)"),
     );
     assert!(world.path("swept").exists(), "{}", world.read("out"));
     assert_eq!(
@@ -172,16 +181,17 @@ fn an_outage_or_a_late_session_clears_nothing() {
         return;
     };
     let before = threads(&world);
-    world
-        .lapse(&format!("apply --yes {VARS}"))
-        .exits(3)
-        .says("connection to the server was refused");
-    world.write("cluster/default/claimed", "");
-    world
-        .lapse("apply --yes --var namespace=typo")
-        .exits(3)
-        .says("is empty");
-    world.lapse(&format!("apply --yes {VARS}")).exits(0);
+    let Some(vars) = claims(&world) else { return };
+    for (wrong, cause) in [
+        ("context=other", "no context other"),
+        ("namespace=typo", "no namespace typo"),
+    ] {
+        world
+            .lapse(&format!("apply --yes {vars} --var {wrong}"))
+            .exits(3)
+            .says(cause);
+    }
+    world.lapse(&format!("apply --yes {vars}")).exits(0);
 
     let hook = r#"before_delete = ["psql", "-Xc", "INSERT INTO agent_sandbox_sessions VALUES ('main', 'provisioning')"]"#;
     world.write(
@@ -192,7 +202,7 @@ fn an_outage_or_a_late_session_clears_nothing() {
     );
     let late = world
         .lapse(&format!(
-            "apply --yes {VARS} --where id=orphan-1 --policy late.toml --format json"
+            "apply --yes {vars} --where id=orphan-1 --policy late.toml --format json"
         ))
         .json();
     assert_ne!(
@@ -208,7 +218,7 @@ fn an_outage_or_a_late_session_clears_nothing() {
     drop(server);
     assert!(
         world
-            .document(&format!("apply --yes {VARS}"), 3)
+            .document(&format!("apply --yes {vars}"), 3)
             .says("records.handles", "unknown probe-failed")
             .deletions()
             .is_empty()

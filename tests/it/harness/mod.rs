@@ -1,6 +1,7 @@
 //! A scratch world for one test. lapse runs in it with an empty environment, and with no engine
 //! unless the test asks for one.
 
+mod cluster;
 mod docker;
 mod output;
 mod proxy;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
+pub use cluster::Cluster;
 pub use docker::{Docker, Engine, State};
 pub use output::{Output, Plan};
 pub use proxy::{Fault, Proxy};

@@ -24,6 +24,7 @@ pub const RECIPES: &[Recipe] = &[
     recipe!("gitlab-runner"),
     recipe!("laptop"),
     recipe!("orphaned-handles", "clear.sql", "list.sql"),
+    recipe!("previews"),
     recipe!("sandbox-gc", "skill-packs.sh"),
     recipe!("session-folders"),
     Recipe {

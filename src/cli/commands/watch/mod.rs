@@ -167,6 +167,7 @@ impl Watch<'_> {
             "summary": sweep.summary,
             "deleted": count("deleted"),
             "quarantined": count("quarantined"),
+            "terminating": count("terminating"),
             "skipped": count("skipped"),
             "failed": count("failed"),
             "freed_bytes": report.map_or(0, |report| report.freed(plan)),
@@ -245,7 +246,10 @@ impl Watch<'_> {
         };
         let line = || progress::outcome(&plan.resources[index], &outcome);
         match outcome {
-            Outcome::Deleted(_) | Outcome::AlreadyGone | Outcome::Quarantined => {
+            Outcome::Deleted(_)
+            | Outcome::AlreadyGone
+            | Outcome::Quarantined
+            | Outcome::Terminating(_) => {
                 self.emit("deleted", json::resource(plan, index, Some(&outcome)), line)
             }
             Outcome::Failed(_) | Outcome::Abandoned(_) => {

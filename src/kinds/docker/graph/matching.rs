@@ -1,10 +1,10 @@
 //! Which objects a rule's patterns select, and what their captures take.
 
 use super::object::{Object, is_id};
-use crate::kinds::docker::keys::{DockerScope, LabelPattern};
+use crate::kinds::docker::keys::DockerScope;
 use crate::kinds::docker::readings::{HUB, listed_digest, listed_name, split_tag};
 use crate::model::Text;
-use crate::policy::{Captures, Pattern};
+use crate::policy::{Captures, LabelPattern, Pattern};
 
 /// An image's name as it is given, and as people write it. Podman calls local images `localhost/…`.
 fn image_spellings(name: &str) -> Vec<String> {
@@ -149,17 +149,6 @@ pub fn is_kept_by(pattern: &Pattern, object: Object) -> bool {
         || matches!(object, Object::Image(image, _) if image.digests.iter().any(by_digest))
 }
 
-fn label_match<'a>(pattern: &LabelPattern, object: Object<'a>) -> Option<(&'a String, &'a String)> {
-    let fits = |(key, value): &(&String, &String)| {
-        pattern.key.matches(key.as_bytes())
-            && pattern
-                .value
-                .as_ref()
-                .is_none_or(|pattern| pattern.matches(value.as_bytes()))
-    };
-    object.labels()?.iter().find(fits)
-}
-
 /// The part of the image name that a container was created from that `pattern` matches.
 fn origin_match(pattern: &Pattern, object: Object) -> Option<Text> {
     if let Object::Container(container) = object {
@@ -181,7 +170,11 @@ pub fn failing_key(scope: &DockerScope, object: Object) -> Option<&'static str> 
             .iter()
             .any(|pattern| origin_match(pattern, object).is_some())
     };
-    let has_label = |label: &LabelPattern| label_match(label, object).is_some();
+    let has_label = |label: &LabelPattern| {
+        object
+            .labels()
+            .is_some_and(|labels| label.find(labels).is_some())
+    };
     if !scope.names.is_empty() && !is_named(&scope.names, object) {
         return Some("names");
     }
@@ -233,14 +226,11 @@ pub fn captures(scope: &DockerScope, object: Object) -> Captures {
     for (pattern, text) in name.into_iter().chain(origin) {
         pattern.capture(&text, &mut captures);
     }
-    for label in &scope.labels {
-        let Some((key, value)) = label_match(label, object) else {
-            continue;
-        };
-        label.key.capture(key.as_bytes(), &mut captures);
-        if let Some(pattern) = &label.value {
-            pattern.capture(value.as_bytes(), &mut captures);
-        }
+    if let Some(labels) = object.labels() {
+        scope
+            .labels
+            .iter()
+            .for_each(|label| label.capture(labels, &mut captures));
     }
     captures
 }

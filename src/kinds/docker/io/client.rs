@@ -12,10 +12,10 @@ use serde::de::DeserializeOwned;
 use super::endpoint::Address;
 use super::failure::Failure;
 use super::replies;
-use super::runtime::Runtime;
 use super::transport::Transport;
 use crate::kinds::docker::keys::EngineSettings;
 use crate::kinds::docker::readings::Endpoint;
+use crate::kinds::runtime::Runtime;
 use crate::model::{Doubt, HashMap, Reading, Unknown};
 use crate::os::interrupt;
 

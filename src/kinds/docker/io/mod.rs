@@ -13,7 +13,6 @@ mod provider;
 mod remembered;
 mod remove;
 mod replies;
-mod runtime;
 mod ssh;
 mod storage;
 mod tls;

@@ -111,6 +111,10 @@ impl<'a> Belongings<'a> {
                 Found::Missing => Vec::new(),
             }
         } else {
+            let name = owns
+                .qualifier
+                .as_deref()
+                .map_or(name.clone(), |qualifier| Text::from(qualifier).join(&name));
             draft.names.find(owns.kind, &name)?.to_vec()
         };
         for &thing in &things {

@@ -1,4 +1,4 @@
-//! The tokio runtime that carries the requests to one engine.
+//! The tokio runtime that carries the requests to one engine or cluster.
 
 use std::io;
 use std::sync::Arc;

@@ -1,0 +1,117 @@
+//! Asking for a type's objects, and for all that bears on them.
+
+use super::super::keys::Settings;
+use super::super::readings::{Discovery, Object, Type, ask};
+use super::super::types::Neighbours;
+use super::catalogue::{Catalogue, Listed};
+use crate::kinds::Asker;
+use crate::model::{Answered, Asked, Doubt, Pending, Reading, Unknown, all_answered};
+
+#[derive(Clone, Copy)]
+pub struct Lister<'l, 'a> {
+    pub settings: &'l Settings,
+    pub asker: &'a Asker<'a>,
+    pub discovery: &'a Discovery,
+}
+
+/// A type's objects in one namespace, or in the whole cluster.
+pub struct Listing<'a> {
+    pub objects: Vec<Listed<'a>>,
+    /// Why it is not known what holds them, or what would go with them.
+    pub doubt: Option<Unknown>,
+}
+
+impl<'a> Lister<'_, 'a> {
+    pub fn objects(self, of: &Type, namespace: Option<&str>) -> Asked<&'a Vec<Object>> {
+        let is_matched = self
+            .settings
+            .rules
+            .values()
+            .any(|scope| self.discovery.resolve(&scope.kind) == Ok(of));
+        let wanted = if is_matched {
+            self.settings.wanted.clone()
+        } else {
+            Default::default()
+        };
+        self.asker.ask(ask::Objects {
+            of: of.clone(),
+            namespace: namespace.map(Into::into),
+            wanted,
+        })
+    }
+
+    /// A list in a namespace that does not exist is empty, and so would hide a typo.
+    pub fn namespace(self, name: &str) -> Asked<Listed<'a>> {
+        let found = self
+            .asker
+            .ask(ask::Namespace { name: name.into() })?
+            .as_ref();
+        let object = found.ok_or_else(|| {
+            Doubt::Invalid.because(format_args!("the cluster has no namespace {name}"))
+        })?;
+        Ok(Listed {
+            of: self.discovery.resolve("Namespace")?,
+            object,
+        })
+    }
+
+    fn neighbours(self, of: &Type) -> Reading<Vec<&'a Type>> {
+        match of.neighbours() {
+            Neighbours::All => self.discovery.dependants_of(of),
+            Neighbours::Holders(built_in) => {
+                let custom = self
+                    .settings
+                    .cluster
+                    .iter()
+                    .flat_map(|cluster| &cluster.holders)
+                    .map(String::as_str);
+                custom
+                    .chain(built_in)
+                    .map(|kind| self.discovery.resolve(kind))
+                    .collect()
+            }
+        }
+    }
+
+    /// Adds the objects to the catalogue, with their namespaces and their neighbours.
+    pub fn list(
+        self,
+        catalogue: &mut Catalogue<'a>,
+        of: &'a Type,
+        namespace: Option<&str>,
+    ) -> Result<Reading<Listing<'a>>, Pending> {
+        let own_namespace = namespace.map(|name| self.namespace(name).answered());
+        let own = self.objects(of, namespace).answered();
+        let mut neighbours = self.neighbours(of);
+        if let (Ok(types), None) = (&mut neighbours, namespace) {
+            types.extend(self.discovery.resolve("Namespace"));
+        }
+        let others = neighbours
+            .iter()
+            .flatten()
+            .map(|other| Ok((*other, self.objects(other, namespace).answered()?)));
+        let others: Vec<_> = all_answered(others)?;
+        let (own_namespace, own) = match (own_namespace.transpose()?.transpose(), own?) {
+            (Ok(own_namespace), Ok(own)) => (own_namespace, own),
+            (_, Err(cause)) | (Err(cause), _) => return Ok(Err(cause)),
+        };
+        catalogue.add_listing(of, namespace, own);
+        own_namespace.into_iter().for_each(|it| catalogue.add(it));
+        let mut failure = neighbours.err();
+        for (other, objects) in others {
+            match objects {
+                Ok(objects) => catalogue.add_listing(other, namespace, objects),
+                Err(cause) => failure = failure.or(Some(cause)),
+            }
+        }
+        let doubt = failure.map(|cause| {
+            cause.doubt.because(format_args!(
+                "something may need it, or go with it: {cause}"
+            ))
+        });
+        Ok(Ok(Listing {
+            objects: own.iter().map(|object| Listed { of, object }).collect(),
+            doubt,
+        }))
+    }
+}

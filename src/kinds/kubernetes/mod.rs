@@ -1,0 +1,18 @@
+//! A Kubernetes cluster's objects, of any kind that its discovery knows.
+
+mod digest;
+mod given;
+mod graph;
+mod io;
+mod keys;
+mod rbac;
+pub mod readings;
+mod references;
+mod types;
+
+pub use given::Given;
+pub use graph::{Nodes, Ticket};
+pub use io::Io;
+pub use keys::Settings;
+pub use rbac::roles;
+pub use readings::{Answer, Question};

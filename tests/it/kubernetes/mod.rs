@@ -1,0 +1,82 @@
+//! A cluster's objects, on a real API server. Only `faults` has a fake one.
+
+mod deleting;
+mod faults;
+mod holds;
+mod selecting;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Cluster, Plan, World};
+
+/// A rule for all of a kind in the world's namespace, at any age.
+fn rule(kind: &str, more: &str) -> String {
+    format!(
+        "[kubernetes.{}]\nkind = '{kind}'\nnamespaces = 'TAG'\nnames = '*'\nexclude = ['kube-root-ca.crt', 'default']\nretention = 'immediate'\n{more}\n",
+        kind.to_lowercase()
+    )
+}
+
+fn object(kind: &str, name: &str, mut body: Value) -> Value {
+    body["apiVersion"] = json!(match kind {
+        "Deployment" | "StatefulSet" | "ReplicaSet" => "apps/v1",
+        "Job" | "CronJob" => "batch/v1",
+        "Ingress" => "networking.k8s.io/v1",
+        "SandboxClaim" => "extensions.agents.x-k8s.io/v1",
+        _ => "v1",
+    });
+    body["kind"] = json!(kind);
+    body["metadata"]["name"] = json!(name);
+    body
+}
+
+fn plain(kind: &str, name: &str) -> Value {
+    let claim = json!({ "spec": { "accessModes": ["ReadWriteOnce"], "resources": { "requests": { "storage": "1Mi" } } } });
+    object(
+        kind,
+        name,
+        if kind == "PersistentVolumeClaim" {
+            claim
+        } else {
+            json!({})
+        },
+    )
+}
+
+/// A pod's template that no node takes, so that it stays pending.
+fn template(mut spec: Value) -> Value {
+    spec["nodeSelector"] = json!({ "no": "node" });
+    if spec["containers"].is_null() {
+        spec["containers"] = json!([{ "name": "c", "image": "none" }]);
+    }
+    json!({ "metadata": { "labels": { "a": "b" } }, "spec": spec })
+}
+
+fn workload(kind: &str, name: &str, replicas: u32, spec: Value) -> Value {
+    object(
+        kind,
+        name,
+        json!({ "spec": { "replicas": replicas, "selector": { "matchLabels": { "a": "b" } }, "template": template(spec) } }),
+    )
+}
+
+fn owned_by(owner: &Value, is_controller: bool) -> Value {
+    let metadata = &owner["metadata"];
+    json!([{ "apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": metadata["name"], "uid": metadata["uid"], "controller": is_controller }])
+}
+
+/// The plan of these rules, with the world's namespace left out of the names.
+#[track_caller]
+fn plan(world: &World, cluster: &Cluster, rules: &str, args: &str, code: i32) -> Plan {
+    world.policy(&(cluster.table() + rules));
+    let plan = world.plan(args, code);
+    let short = plan
+        .json
+        .to_string()
+        .replace(&format!("/{}/", world.tag), "/")
+        .replace(&world.tag, "TAG");
+    Plan {
+        json: serde_json::from_str(&short).unwrap(),
+        ..plan
+    }
+}
