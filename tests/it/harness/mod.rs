@@ -409,7 +409,7 @@ impl Drop for Running {
 pub fn required_vars(policy: &str) -> String {
     let required = policy
         .lines()
-        .filter_map(|line| line.strip_suffix(" = { required = true }"));
+        .filter_map(|line| Some(line.split_once(" = { required = true }")?.0));
     required
         .map(|name| format!("--var {name}=given "))
         .collect()

@@ -236,7 +236,7 @@ fn what_belongs_to_kubernetes_is_protected_even_from_destroy() {
                 .all(|it| it["reason"] == "protected")
     );
     assert_eq!(
-        world.document("destroy --all --dry-run", 3).deletions(),
+        world.document("destroy --all --dry-run", 0).deletions(),
         [""; 0]
     );
 }
