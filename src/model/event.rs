@@ -9,6 +9,7 @@ pub enum Outcome {
     AlreadyGone,
     Quarantined,
     /// Its deletion has begun and cannot be undone, but it is still there. With what it waits for.
+    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     Terminating(String),
     /// A second look found it changed or held, which is no failure.
     Skipped(String),

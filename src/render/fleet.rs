@@ -78,9 +78,12 @@ struct Sighting<'a> {
     why: String,
 }
 
+/// What one rule matches, on all hosts.
+type Members<'a> = Vec<(&'a HostPlan, &'a Resource)>;
+
 /// One section for each rule.
 pub fn plan_lines(review: &Review, limit: usize) -> Vec<Line> {
-    let mut rules: Vec<(&str, &str, Vec<(&HostPlan, &Resource)>)> = Vec::new();
+    let mut rules: Vec<(&str, &str, Members)> = Vec::new();
     for host in &review.hosts {
         let mut place_of = |address, terms| {
             rules

@@ -220,7 +220,9 @@ impl Described for Given {
                     .into_iter()
                     .find(|object| object.name == asked.name);
                 Answer::Namespace(Some(
-                    given.unwrap_or_else(|| implied(&namespaces, None, &asked.name)),
+                    given
+                        .unwrap_or_else(|| implied(&namespaces, None, &asked.name))
+                        .into(),
                 ))
             }
             Question::Objects(asked) => {

@@ -9,9 +9,12 @@ use super::types::Neighbours;
 use crate::model::Reading;
 use crate::policy::Policy;
 
-/// The verbs for each group and resource, by namespace. `None` is the whole cluster.
+/// The verbs for each group and resource.
+type Role = BTreeMap<(String, String), BTreeSet<&'static str>>;
+
+/// By namespace. `None` is the whole cluster.
 #[derive(Default)]
-struct Rights(BTreeMap<Option<String>, BTreeMap<(String, String), BTreeSet<&'static str>>>);
+struct Rights(BTreeMap<Option<String>, Role>);
 
 const ANY: &str = "*";
 

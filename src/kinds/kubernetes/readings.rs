@@ -17,7 +17,7 @@ questions! { Kubernetes;
     Cluster {} -> self::Cluster;
     Discovery {} -> self::Discovery;
     /// `None` if there is no such namespace.
-    Namespace { name: String } -> Option<Object>;
+    Namespace { name: String } -> Option<Box<Object>>;
     /// With no namespace, those of the whole cluster. `wanted` has the placeholders to read.
     Objects { of: Type, namespace: Option<String>, wanted: Arc<BTreeSet<String>> } -> Vec<Object>;
     /// When earlier applies last saw each claim in use, by its uid.

@@ -190,6 +190,7 @@ impl Template {
     }
 
     /// Whether the character stands outside its placeholders.
+    #[cfg(feature = "kubernetes")]
     pub fn writes(&self, character: char) -> bool {
         self.0.iter().any(|piece| matches!(piece, Piece::Written(text) | Piece::Variable(text) if text.contains(character)))
     }

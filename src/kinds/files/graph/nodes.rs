@@ -268,8 +268,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
-        let mut notes = Notes::default();
-        notes.origin = self.origin(node);
+        let mut notes = Notes {
+            origin: self.origin(node),
+            ..Notes::default()
+        };
         self.note_git_entries(view, node, plan, &mut notes);
         if let plan::Purpose::Explain(name) = &view.context.selection.purpose
             && self.fit(view, node, name).is_some()

@@ -45,7 +45,7 @@ impl<'a> Lister<'_, 'a> {
         let found = self
             .asker
             .ask(ask::Namespace { name: name.into() })?
-            .as_ref();
+            .as_deref();
         let object = found.ok_or_else(|| {
             Doubt::Invalid.because(format_args!("the cluster has no namespace {name}"))
         })?;

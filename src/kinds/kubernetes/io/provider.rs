@@ -68,7 +68,9 @@ impl Io {
                 own_pod: own_pod(),
             }),
             Question::Discovery(_) => Answer::Discovery(self.client()?.discovery()?),
-            Question::Namespace(asked) => Answer::Namespace(self.client()?.namespace(&asked.name)?),
+            Question::Namespace(asked) => {
+                Answer::Namespace(self.client()?.namespace(&asked.name)?.map(Box::new))
+            }
             Question::Objects(asked) => Answer::Objects(self.client()?.objects(asked)?),
             Question::ClaimUses(asked) => {
                 Answer::ClaimUses(local.state.claim_uses(&asked.cluster)?)
