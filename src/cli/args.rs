@@ -92,7 +92,7 @@ pub enum Command {
     Apply(ApplyArgs),
     /// Delete the selected things now, whatever their age
     Destroy(DestroyArgs),
-    /// Explain the decision for one path, Docker name or record id
+    /// Explain the decision for one path, record id, or name in an engine or a cluster
     Why {
         #[arg(value_parser = filled())]
         name: OsString,
@@ -320,7 +320,7 @@ pub struct ApplyArgs {
 pub struct DestroyArgs {
     /// The rule, or kind, to select from
     pub rule: Option<String>,
-    /// Paths (or the last part of one), Docker names or record ids
+    /// Paths (or the last part of one), record ids, or names in an engine or a cluster
     #[arg(value_name = "ID", value_parser = filled())]
     pub ids: Vec<OsString>,
     /// Select from this rule or kind, in place of RULE; repeat it for more

@@ -123,10 +123,20 @@ impl Described for Given {
             .map_or((None, &address[..]), |(namespace, name)| {
                 (Some(namespace), name)
             });
-        let of = type_of(
-            &thing.table.need("kind", "\"Job\"")?.text()?,
-            namespace.is_some(),
-        );
+        let kind = thing.table.need("kind", "\"Job\"")?;
+        let spelling = kind.text()?;
+        if !spelling.contains('.')
+            && Self::default()
+                .discovery(settings)
+                .resolve(&spelling)
+                .is_err()
+        {
+            return kind.wrong(
+                format!("neither Kubernetes nor the policy has a kind {spelling}"),
+                "mend it, or write it with its group",
+            );
+        }
+        let of = type_of(&spelling, namespace.is_some());
         if of.is_namespaced != namespace.is_some() {
             let form = if of.is_namespaced {
                 "NAMESPACE/NAME"

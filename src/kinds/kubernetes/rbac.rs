@@ -32,7 +32,11 @@ impl Rights {
     }
 
     fn grant_on(&mut self, namespace: Option<&str>, of: &Type, verb: &'static str) {
-        self.grant(namespace, (&of.group, &of.plural), verb);
+        self.grant(
+            namespace.filter(|_| of.is_namespaced),
+            (&of.group, &of.plural),
+            verb,
+        );
     }
 
     /// What it takes to judge the objects of a type in one place, and perhaps to delete them.

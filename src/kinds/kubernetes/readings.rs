@@ -106,7 +106,7 @@ pub struct Object {
     /// Set once its deletion has been asked for.
     pub terminating: Option<Termination>,
     pub owners: Vec<Owner>,
-    /// What its pod templates and the like refer to, in its own namespace.
+    /// What its pod templates and the like refer to.
     pub needs: BTreeSet<Reference>,
     /// The account that a token belongs to.
     pub account: Option<String>,
@@ -145,8 +145,10 @@ pub struct Owner {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Reference {
-    /// An object of the core group, by its kind and name.
+    /// An object of the core group in the same namespace, by its kind and name.
     Named(String, String),
+    /// A Secret, by its namespace and name, as a volume or a storage class refers to one.
+    SecretIn(String, String),
     /// The claims whose names are this and a number, as a StatefulSet's are.
     NumberedClaims(String),
 }

@@ -69,6 +69,30 @@ pub fn references(of: &Type, object: &Value) -> BTreeSet<Reference> {
         found.add_each("Secret", &object["secrets"], "name");
         found.add_each("Secret", &object["imagePullSecrets"], "name");
     }
+    if of.is("PersistentVolume") {
+        let sources = spec
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter_map(|(_, source)| source.as_object());
+        for (_, secret) in sources
+            .flatten()
+            .filter(|(key, _)| key.to_lowercase().ends_with("secretref"))
+        {
+            found.add_secret_in(&secret["namespace"], &secret["name"]);
+        }
+    }
+    if of.is("StorageClass") {
+        let parameters = &object["parameters"];
+        for (key, name) in parameters
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| key.ends_with("secret-name"))
+        {
+            found.add_secret_in(&parameters[format!("{key}space")], name);
+        }
+    }
     // A clone needs its source until it has been made.
     if of.is(CLAIM) && object["status"]["phase"] != "Bound" && spec["dataSource"]["kind"] == CLAIM {
         found.add_each(CLAIM, &spec["dataSource"], "name");
@@ -80,6 +104,13 @@ impl Found {
     fn add(&mut self, kind: &str, name: Option<&str>) {
         self.0
             .extend(name.map(|name| Reference::Named(kind.into(), name.into())));
+    }
+
+    fn add_secret_in(&mut self, namespace: &Value, name: &Value) {
+        let both = namespace.as_str().zip(name.as_str());
+        self.0.extend(
+            both.map(|(namespace, name)| Reference::SecretIn(namespace.into(), name.into())),
+        );
     }
 
     fn add_each(&mut self, kind: &str, holders: &Value, key: &str) {

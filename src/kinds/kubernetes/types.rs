@@ -8,7 +8,7 @@ pub const CLAIM: &str = "PersistentVolumeClaim";
 
 /// The group, kind and plural of the types that every cluster has, and whether each is namespaced. They
 /// let a policy be checked, tested and given a role with no cluster at hand.
-const BUILT_IN: [(&str, &str, &str, bool); 29] = [
+const BUILT_IN: [(&str, &str, &str, bool); 30] = [
     ("", "ConfigMap", "configmaps", true),
     ("", "Namespace", "namespaces", false),
     ("", "Node", "nodes", false),
@@ -54,6 +54,7 @@ const BUILT_IN: [(&str, &str, &str, bool); 29] = [
         "poddisruptionbudgets",
         true,
     ),
+    ("storage.k8s.io", "StorageClass", "storageclasses", false),
     (
         "rbac.authorization.k8s.io",
         "ClusterRole",
@@ -90,7 +91,8 @@ const WITH_POD_TEMPLATES: [&str; 10] = [
 
 /// What has to be listed besides a type's own objects.
 pub enum Neighbours {
-    /// Those that can use it, each as a policy would spell it. Nothing else is expected to be its dependant.
+    /// Those that can use it, each as a policy would spell it. It seldom has a dependant, so the
+    /// other types are listed only as far as lapse has the right.
     Holders(Vec<&'static str>),
     /// Any object may have it as its owner, and so go with it.
     All,
@@ -122,7 +124,18 @@ impl Type {
 
     pub fn neighbours(&self) -> Neighbours {
         if self.is("Secret") {
-            Neighbours::Holders([&WITH_POD_TEMPLATES[..], &["Ingress", "ServiceAccount"]].concat())
+            Neighbours::Holders(
+                [
+                    &WITH_POD_TEMPLATES[..],
+                    &[
+                        "Ingress",
+                        "ServiceAccount",
+                        "PersistentVolume",
+                        "StorageClass",
+                    ],
+                ]
+                .concat(),
+            )
         } else if ["ConfigMap", CLAIM, "ServiceAccount"]
             .iter()
             .any(|kind| self.is(kind))
@@ -211,17 +224,20 @@ impl Discovery {
         }
     }
 
+    /// Unknown if a type may be missing.
+    pub fn is_whole(&self) -> Reading<()> {
+        let stale =
+            |group| Err(Doubt::Unreadable.because(format_args!("discovery of {group} is stale")));
+        self.stale.first().map_or(Ok(()), stale)
+    }
+
     /// Every type whose objects could go with an object of `owner`. Events are only about other objects.
-    pub fn dependants_of(&self, owner: &Type) -> Reading<Vec<&Type>> {
-        if let Some(stale) = self.stale.first() {
-            return Err(Doubt::Unreadable.because(format_args!("discovery of {stale} is stale")));
-        }
+    pub fn dependants_of(&self, owner: &Type) -> Vec<&Type> {
         let is_event =
             |it: &Type| it.kind == "Event" && ["", "events.k8s.io"].contains(&&it.group[..]);
-        Ok(self
-            .types
+        self.types
             .iter()
             .filter(|it| (it.is_namespaced || !owner.is_namespaced) && !is_event(it))
-            .collect())
+            .collect()
     }
 }

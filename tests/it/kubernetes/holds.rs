@@ -14,11 +14,20 @@ fn every_template_holds_what_any_container_or_volume_names() {
     let held = [
         (
             "ConfigMap",
-            vec!["init", "projected", "cron", "old", "custom"],
+            vec!["owner", "init", "projected", "cron", "old", "custom"],
         ),
         (
             "Secret",
-            vec!["env", "pull", "volume", "csi", "tls", "of-account"],
+            vec![
+                "env",
+                "pull",
+                "volume",
+                "csi",
+                "tls",
+                "of-account",
+                "of-volume",
+                "of-class",
+            ],
         ),
         ("PersistentVolumeClaim", vec!["mounted", "data-db-3"]),
         ("ServiceAccount", vec!["runner"]),
@@ -35,6 +44,14 @@ fn every_template_holds_what_any_container_or_volume_names() {
     set["spec"]["volumeClaimTemplates"] = json!([plain("PersistentVolumeClaim", "data")]);
     let backend = json!({ "service": { "name": "web", "port": { "number": 80 } } });
     cluster.define_sandbox_claims();
+    let owner = serde_json::from_str(&cluster.kubectl("get configmap owner -o json")).unwrap();
+    cluster.create(object("SandboxClaim", "kid", json!({ "metadata": { "labels": { "lapse.keep": "1" }, "ownerReferences": owned_by(&owner, false) } })));
+    let csi = json!({ "driver": "x.io", "volumeHandle": "h", "nodeStageSecretRef": { "namespace": "TAG", "name": "of-volume" } });
+    let parameters = json!({ "csi.storage.k8s.io/provisioner-secret-name": "of-class", "csi.storage.k8s.io/provisioner-secret-namespace": "TAG" });
+    cluster.create(json!([
+        object("PersistentVolume", "TAG", json!({ "spec": { "storageClassName": "TAG", "accessModes": ["ReadWriteOnce"], "capacity": { "storage": "1Mi" }, "csi": csi } })),
+        object("StorageClass", "TAG", json!({ "provisioner": "x.io", "parameters": parameters })),
+    ]));
     cluster.create(json!([
         workload("Deployment", "web", 0, json!({
             "serviceAccountName": "runner",
@@ -225,6 +242,8 @@ fn what_belongs_to_kubernetes_is_protected_even_from_destroy() {
         return;
     };
     let rules = "[kubernetes.n]\nkind = 'Namespace'\nnames = ['default', 'kube-*']\nretention = 'immediate'\n\
+        [kubernetes.r]\nkind = 'ClusterRole'\nnames = 'cluster-admin'\nretention = 'immediate'\n\
+        [kubernetes.s]\nkind = 'Service'\nnamespaces = 'default'\nall = true\nretention = 'immediate'\n\
         [kubernetes.a]\nkind = 'APIService'\nall = true\nretention = 'immediate'\n\
         [kubernetes.c]\nkind = 'ConfigMap'\nnamespaces = 'kube-system'\nnames = '*'\nretention = 'immediate'";
     let plan = plan(&world, &cluster, rules, "", 0);

@@ -21,6 +21,7 @@ fn object(kind: &str, name: &str, mut body: Value) -> Value {
     body["apiVersion"] = json!(match kind {
         "Deployment" | "StatefulSet" | "ReplicaSet" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
+        "StorageClass" => "storage.k8s.io/v1",
         "Ingress" => "networking.k8s.io/v1",
         "SandboxClaim" => "extensions.agents.x-k8s.io/v1",
         _ => "v1",

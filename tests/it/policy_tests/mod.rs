@@ -90,6 +90,10 @@ fn each_mistake_in_a_test_is_a_diagnostic_that_other_commands_ignore() {
             "cannot stand beside",
         ),
         ("{ pod = 'a', expect = 'keep' }", "does not say what it is"),
+        (
+            "{ object = 'ci/a', kind = 'Jbo', expect = 'keep' }",
+            "a kind Jbo",
+        ),
         ("{ disk = '/', expect = 'keep' }", "cannot stand beside"),
         (
             "{ volume = 'v', expect = 'keep' }, { volume = 'v' }",

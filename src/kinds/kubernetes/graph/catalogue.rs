@@ -127,6 +127,9 @@ impl<'a> Catalogue<'a> {
         for reference in &listed.object.needs {
             match reference {
                 Reference::Named(kind, name) => needed.extend(self.named(namespace, kind, name)),
+                Reference::SecretIn(place, name) => {
+                    needed.extend(self.named(Some(place), "Secret", name))
+                }
                 Reference::NumberedClaims(start) => {
                     let later = self.by_name.range((namespace, CLAIM, &start[..])..);
                     let with_start = later.take_while(|((place, kind, name), _)| {

@@ -29,8 +29,13 @@ const fn need(verb: &'static str, phrase: &'static str, firmness: Firmness) -> N
 
 const USES: Link = Link::Needs(&need("uses", "used by", Firmness::Prudent));
 const HAS_A_USER: Link = Link::Needs(&need(
-    "has a user of",
+    "uses indirectly",
     "used by something that belongs to",
+    Firmness::Prudent,
+));
+const USES_A_PART: Link = Link::Needs(&need(
+    "uses part of",
+    "something that would go with it is used by",
     Firmness::Prudent,
 ));
 /// If both go, the controller goes first. Otherwise it would make the other anew.
@@ -391,7 +396,12 @@ impl<'a> Gathered<'a> {
         for (holder, needed) in needs {
             for held in self.standing_for(needed) {
                 for (from, link) in self.holding(draft, holder, &mut outsiders) {
-                    draft.graph.findings.link(from, held, link);
+                    let is_a_passenger = !self.resources.contains_key(&needed.object.uid[..]);
+                    draft.graph.findings.link(
+                        from,
+                        held,
+                        if is_a_passenger { USES_A_PART } else { link },
+                    );
                 }
             }
         }

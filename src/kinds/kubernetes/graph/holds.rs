@@ -28,9 +28,12 @@ pub fn reservation(listed: Listed, cluster: Option<&Cluster>) -> Option<Hold> {
         listed.namespace()
     };
     let own_pod = cluster.and_then(|cluster| cluster.own_pod.as_ref());
+    let is_the_servers = object.labels.contains_key("kubernetes.io/bootstrapping")
+        || (of.is("Service") && namespace == Some("default") && object.name == "kubernetes");
     if of.is_reserved() {
         protected(format!("lapse deletes no {}", of.kind))
-    } else if namespace.is_some_and(|name| name.starts_with("kube-"))
+    } else if is_the_servers
+        || namespace.is_some_and(|name| name.starts_with("kube-"))
         || (of.is("Namespace") && object.name == "default")
     {
         protected("it belongs to Kubernetes itself")

@@ -55,9 +55,13 @@ impl<'a> Lister<'_, 'a> {
         })
     }
 
+    /// The types without which nothing of this one can be judged.
     fn neighbours(self, of: &Type) -> Reading<Vec<&'a Type>> {
         match of.neighbours() {
-            Neighbours::All => self.discovery.dependants_of(of),
+            Neighbours::All => self
+                .discovery
+                .is_whole()
+                .map(|()| self.discovery.dependants_of(of)),
             Neighbours::Holders(built_in) => {
                 let custom = self
                     .settings
@@ -86,10 +90,18 @@ impl<'a> Lister<'_, 'a> {
         if let (Ok(types), None) = (&mut neighbours, namespace) {
             types.extend(self.discovery.resolve("Namespace"));
         }
-        let others = neighbours
+        let mut types = self.discovery.dependants_of(of);
+        let further: Vec<&Type> = neighbours
             .iter()
             .flatten()
-            .map(|other| Ok((*other, self.objects(other, namespace).answered()?)));
+            .copied()
+            .filter(|it| !types.contains(it))
+            .collect();
+        types.extend(further);
+        let area = |other: &Type| namespace.filter(|_| other.is_namespaced);
+        let others = types
+            .into_iter()
+            .map(|other| Ok((other, self.objects(other, area(other)).answered()?)));
         let others: Vec<_> = all_answered(others)?;
         let (own_namespace, own) = match (own_namespace.transpose()?.transpose(), own?) {
             (Ok(own_namespace), Ok(own)) => (own_namespace, own),
@@ -97,10 +109,14 @@ impl<'a> Lister<'_, 'a> {
         };
         catalogue.add_listing(of, namespace, own);
         own_namespace.into_iter().for_each(|it| catalogue.add(it));
-        let mut failure = neighbours.err();
+        let mut failure = neighbours.clone().err();
+        let is_needed = |other: &Type| neighbours.iter().flatten().any(|needed| *needed == other);
         for (other, objects) in others {
             match objects {
-                Ok(objects) => catalogue.add_listing(other, namespace, objects),
+                Ok(objects) => catalogue.add_listing(other, area(other), objects),
+                Err(cause)
+                    if matches!(cause.doubt, Doubt::Barred | Doubt::Uncovered)
+                        && !is_needed(other) => {}
                 Err(cause) => failure = failure.or(Some(cause)),
             }
         }

@@ -85,7 +85,12 @@ fn refusal(Reply { status, body }: &Reply, what: &str) -> Unknown {
                 .unwrap_or_default()
         ),
     };
-    Doubt::Unreadable.because(cause)
+    let doubt = if *status == StatusCode::FORBIDDEN {
+        Doubt::Barred
+    } else {
+        Doubt::Unreadable
+    };
+    doubt.because(cause)
 }
 
 /// A 404 for a kind that is missing names no object.
