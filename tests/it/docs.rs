@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::{Captures, Regex};
+use regex::Regex;
 use serde_json::Value;
 
 use crate::harness::{REPOSITORY, World, required_vars};
@@ -42,20 +42,10 @@ fn pages() -> impl Iterator<Item = PathBuf> {
         .chain([Path::new(REPOSITORY).join("README.md")])
 }
 
-/// A page with its includes filled in. One that names no file fails the test, where mdBook only
-/// logs it.
-fn expanded(page: &Path) -> String {
-    let include = |groups: &Captures| read(&page.with_file_name(&groups[1])).trim_end().to_owned();
-    Regex::new(r"\{\{#include (.+?)\}\}")
-        .unwrap()
-        .replace_all(&read(page), include)
-        .into_owned()
-}
-
 fn prose(page: &Path) -> String {
     Regex::new(r"(?ms)^ *```.*?^ *```")
         .unwrap()
-        .replace_all(&expanded(page), "")
+        .replace_all(&read(page), "")
         .into_owned()
 }
 
@@ -63,7 +53,10 @@ fn prose(page: &Path) -> String {
 #[track_caller]
 fn is_current(path: &str, fresh: &str, essence: impl Fn(&str) -> String) {
     if std::env::var_os(UPDATE).is_some() {
-        fs::write(book(path), fresh).unwrap();
+        // Other tests read the page meanwhile.
+        let draft = book(path).with_extension("new");
+        fs::write(&draft, fresh).unwrap();
+        fs::rename(draft, book(path)).unwrap();
     }
     let (old, new) = (essence(&read(&book(path))), essence(fresh));
     let diff = similar::TextDiff::from_lines(&old, &new)
@@ -83,7 +76,7 @@ fn generated_page(title: &str, source: &str) -> String {
 fn every_policy_in_the_docs_is_valid() {
     let (world, mut checked) = (World::new(), 0);
     for page in pages() {
-        for policy in found(r"(?ms)^```toml\n(.*?)^```", &expanded(&page)) {
+        for policy in found(r"(?ms)^```toml\n(.*?)^```", &read(&page)) {
             // An example's README may show just a rule to add to its policy.
             let is_excerpt = page.starts_with(book("recipes")) && !policy.contains("version = 1");
             world.write(
@@ -112,7 +105,7 @@ fn every_policy_in_the_docs_is_valid() {
 }
 
 #[test]
-fn every_example_has_a_recipe() {
+fn every_example_has_a_recipe_that_is_a_copy_of_it() {
     let examples = Path::new(REPOSITORY)
         .join("examples")
         .read_dir()
@@ -127,11 +120,35 @@ fn every_example_has_a_recipe() {
             "{} has no recipe",
             example.display()
         );
+        let name = example.file_name().unwrap().to_str().unwrap();
+        let mut page = format!(
+            "<!-- Written by tests/it/docs.rs from `examples/{name}`. Do not edit. -->\n\n"
+        );
+        page += &read(&example.join("README.md"));
+        let mut files: Vec<PathBuf> = example
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect();
+        files.sort();
+        for language in ["toml", "sql"] {
+            for file in files
+                .iter()
+                .filter(|file| file.extension().is_some_and(|own| own == language))
+            {
+                page += &format!(
+                    "\n## `{}`\n\n```{language}\n{}```\n",
+                    file.file_name().unwrap().display(),
+                    read(file)
+                );
+            }
+        }
+        is_current(&format!("recipes/{name}/index.md"), &page, str::to_owned);
     }
 }
 
 #[test]
-fn links_and_includes_resolve() {
+fn links_resolve() {
     let anchor = |heading: &String| {
         heading
             .to_lowercase()
@@ -282,10 +299,21 @@ fn the_command_reference_matches_the_help() {
     is_current("commands.md", &page, str::to_owned);
 }
 
+/// The blocks of the start that are in one language.
+fn blocks_of_the_start(language: &str) -> Vec<String> {
+    found(
+        &format!(r"(?ms)^```{language}\n(.*?)^```"),
+        &read(&book("start.md")),
+    )
+}
+
 fn world_of_the_start() -> World {
     let world = World::new();
-    world.sh(&read(&book("start/setup.sh")));
-    world.write("lapse.toml", read(&book("start/lapse.toml")));
+    world.sh(blocks_of_the_start("sh")
+        .iter()
+        .find(|script| script.contains("mkdir"))
+        .unwrap());
+    world.write("lapse.toml", &blocks_of_the_start("toml")[0]);
     world
 }
 
@@ -306,14 +334,15 @@ fn the_start_shows_what_lapse_prints() {
     let mut report: Vec<_> = apply.strip_prefix(&plan).unwrap().trim().lines().collect();
     let deletions = report.iter().position(|line| line.is_empty()).unwrap();
     report[..deletions].sort();
-    for (path, text) in [
-        ("start/plan.txt", plan.clone()),
-        ("start/apply.txt", report.join("\n") + "\n"),
-    ] {
-        is_current(path, &text, |text| {
-            varying.replace_all(text, "").into_owned()
-        });
-    }
+    let fresh = blocks_of_the_start("text")
+        .into_iter()
+        .zip([plan.clone(), report.join("\n") + "\n"]);
+    let page = fresh.fold(read(&book("start.md")), |page, (old, new)| {
+        page.replace(&old, &new)
+    });
+    is_current("start.md", &page, |text| {
+        varying.replace_all(text, "").into_owned()
+    });
     assert_eq!(world.left("jobs"), ["102", "104"]);
 }
 

@@ -51,8 +51,9 @@ fn the_book_has_every_code() {
         .collect();
     let mut codes: Vec<&str> = listed.split(',').collect();
     codes.sort();
-    let page = include_str!("../../../book/src/warnings.md");
-    let documented: Vec<&str> = page
+    let page = include_str!("../../../book/src/troubleshooting.md");
+    let (_, warnings) = page.split_once("## Warnings").unwrap();
+    let documented: Vec<&str> = warnings
         .lines()
         .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
         .collect();
