@@ -159,6 +159,10 @@ fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
 pub fn file_to_replace(path: &Path) -> io::Result<Option<PathBuf>> {
     let mut path = path.to_owned();
     for _ in 0..=MOST_LINKS {
+        // On macOS, that is where `/dev/stdout` leads, and it looks like the open file itself.
+        if path.starts_with("/dev/fd") {
+            return Ok(None);
+        }
         let metadata = match path.symlink_metadata() {
             Ok(metadata) => metadata,
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Some(path)),

@@ -37,7 +37,7 @@ pub use foldhash::{HashMap, HashSet};
 pub use identity::{Identity, Serial, Version};
 pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use notes::Notes;
-pub use place::{FileId, FileKind, Glob, Place};
+pub use place::{Case, FileId, FileKind, Glob, Place};
 pub use plan::{FloorGroup, Plan, Resource, RuleId, RuleSummary, Summary};
 pub use process::{How, MountNeed, Namespace, Process, Processes, Reach, Use, User, parse_pid};
 pub use reading::{
@@ -59,3 +59,13 @@ pub use warning::{Warning, WarningCode};
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 /// How deep JSON from outside may nest.
 pub const MAX_JSON_DEPTH: usize = 128;
+
+/// The settings of a property test: the same cases on every run, and no file of failures.
+#[cfg(test)]
+pub fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -1,19 +1,7 @@
-//! What arrives in some folders, from Linux's inotify.
+//! What arrives in some folders.
 
-use std::io;
-use std::mem::MaybeUninit;
-use std::os::fd::{AsRawFd, OwnedFd};
-
-use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
-use rustix::io::Errno;
-
+pub use super::system::{Arrivals, Watch};
 use crate::model::Text;
-
-pub struct Arrivals(OwnedFd);
-
-/// One folder that is watched. Watching it again gives the same value.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Watch(i32);
 
 pub enum News {
     /// Something with this name was made in the folder, or moved into it.
@@ -22,47 +10,4 @@ pub enum News {
     Touched(Watch),
     /// Anything may have happened in any folder.
     Lost,
-}
-
-impl Arrivals {
-    pub fn new() -> io::Result<Self> {
-        Ok(Self(inotify::init(
-            CreateFlags::CLOEXEC | CreateFlags::NONBLOCK,
-        )?))
-    }
-
-    pub fn watch(&self, folder: &OwnedFd) -> io::Result<Watch> {
-        let path = format!("/proc/self/fd/{}", folder.as_raw_fd());
-        let events = WatchFlags::CREATE | WatchFlags::MOVED_TO | WatchFlags::ATTRIB;
-        Ok(Watch(inotify::add_watch(&self.0, path, events)?))
-    }
-
-    pub fn unwatch(&self, watch: Watch) {
-        // The watch has already ended if its folder was deleted.
-        let _ = inotify::remove_watch(&self.0, watch.0);
-    }
-
-    /// All since the last call.
-    pub fn news(&self) -> Vec<News> {
-        let mut buffer = [MaybeUninit::uninit(); 4096];
-        let mut reader = inotify::Reader::new(&self.0, &mut buffer);
-        let mut news = Vec::new();
-        loop {
-            let event = match reader.next() {
-                Ok(event) => event,
-                Err(Errno::AGAIN) => return news,
-                Err(_) => return vec![News::Lost],
-            };
-            let watch = Watch(event.wd());
-            let is_attribute = event.events().contains(ReadFlags::ATTRIB);
-            match event.file_name() {
-                _ if event.events().contains(ReadFlags::QUEUE_OVERFLOW) => news.push(News::Lost),
-                None if is_attribute => news.push(News::Touched(watch)),
-                Some(name) if !is_attribute => {
-                    news.push(News::Arrived(watch, name.to_bytes().into()))
-                }
-                None | Some(_) => {}
-            }
-        }
-    }
 }

@@ -13,9 +13,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
-use rustix::process::{
-    Pid, PidfdFlags, Signal, WaitId, WaitIdOptions, kill_process_group, pidfd_open, waitid,
-};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
 
 use super::error::OsError;
 use super::input::too_large;
@@ -28,6 +26,11 @@ const MAX_STDERR: usize = 64 << 10;
 const TICK: Timespec = Timespec {
     tv_sec: 0,
     tv_nsec: interrupt::TICK.as_nanos() as _,
+};
+
+const MOMENT: Timespec = Timespec {
+    tv_sec: 0,
+    tv_nsec: 1_000_000,
 };
 
 #[derive(Debug, Default)]
@@ -83,6 +86,10 @@ pub enum Purpose {
     Output,
     /// It may finish after an interrupt, and what it starts in the background is not killed.
     Hook,
+    /// It tells lapse about the system. What it prints is kept, and it runs after an interrupt too,
+    /// since work that has begun needs it to finish.
+    #[cfg(any(not(target_os = "linux"), feature = "portable"))]
+    Lookup,
 }
 
 impl Exit {
@@ -129,7 +136,7 @@ impl std::fmt::Display for Exit {
 
 impl Purpose {
     fn is_interrupted(self) -> bool {
-        self != Self::Hook && interrupt::requested()
+        matches!(self, Self::Probe | Self::Output) && interrupt::requested()
     }
 }
 
@@ -179,10 +186,10 @@ pub fn run(command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit
 }
 
 fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Child, RunError> {
-    let stdout = if purpose == Purpose::Output {
-        Stdio::piped()
-    } else {
+    let stdout = if matches!(purpose, Purpose::Probe | Purpose::Hook) {
         Stdio::null()
+    } else {
+        Stdio::piped()
     };
     command
         .stdin(Stdio::null())
@@ -279,8 +286,7 @@ fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
     let pid = Pid::from_child(child);
     let mut stdout = Pipe::new(child.stdout.take())?;
     let mut stderr = Pipe::new(child.stderr.take())?;
-    // Without this descriptor, the exit is noticed at the next tick.
-    let pidfd = pidfd_open(pid, PidfdFlags::empty()).ok();
+    let exit_notice = super::system::exit_notice(pid);
     let mut exit = Exit::default();
     let mut buffer = vec![0; 1 << 16];
     loop {
@@ -298,11 +304,13 @@ fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
             return Err(RunError::Interrupted);
         }
         let pipes = stdout.0.iter().chain(&stderr.0).map(AsFd::as_fd);
-        let descriptors = pipes.chain(pidfd.as_ref().map(AsFd::as_fd));
+        let descriptors = pipes.chain(exit_notice.as_ref().map(AsFd::as_fd));
         let mut waited_on: Vec<_> = descriptors
             .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN))
             .collect();
-        match poll(&mut waited_on, Some(&TICK)) {
+        // A command closes its pipes just before it exits, and then nothing is left to wake lapse.
+        let wait = if waited_on.is_empty() { MOMENT } else { TICK };
+        match poll(&mut waited_on, Some(&wait)) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(error.into()),
         }

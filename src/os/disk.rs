@@ -2,37 +2,9 @@
 
 use std::io::{self, ErrorKind};
 
-use super::{Mounts, shares, sys};
+use super::system::{self, measure};
+use super::{Mounts, shares};
 use crate::model::{Doubt, Reading, Space, Text, Unknown, parent_of};
-
-/// `statfs`'s type for btrfs.
-const BTRFS: u32 = 0x9123_683e;
-
-fn is_on_btrfs(path: &Text) -> io::Result<bool> {
-    Ok(rustix::fs::statfs(&path[..])?.f_type as u32 == BTRFS)
-}
-
-fn measure(path: &Text) -> io::Result<Space> {
-    let room = rustix::fs::statvfs(&path[..])?;
-    let bytes = |blocks: u64| blocks.saturating_mul(room.f_frsize);
-    let used = room.f_blocks.saturating_sub(room.f_bfree);
-    let mut device = rustix::fs::stat(&path[..])?.st_dev;
-    // Each subvolume has a device of its own, although they share their space.
-    if is_on_btrfs(path)? {
-        let real = Text::of_path(path.path().canonicalize()?);
-        device = Mounts::of_process("/proc/self")?
-            .containing(&real)
-            .map_or(device, |mount| mount.device);
-    }
-    Ok(Space {
-        device,
-        total: bytes(room.f_bavail + used),
-        free: bytes(room.f_bavail),
-        unused: bytes(room.f_bfree),
-        inodes: room.f_files,
-        free_inodes: room.f_ffree,
-    })
-}
 
 /// As `measure`. A folder that does not exist yet would be on the filesystem of the one above it.
 fn measure_nearest(path: &Text) -> io::Result<Space> {
@@ -73,21 +45,12 @@ pub fn mount_point(path: &Text) -> Reading<Text> {
             .ancestors()
             .find_map(|folder| folder.canonicalize().ok());
         let real = existing.map_or("/".into(), Text::of_path);
-        let mounts = Mounts::of_process("/proc/self")?;
-        Ok(mounts
-            .containing(&real)
-            .map_or("/".into(), |mount| mount.point.clone()))
+        Ok(Mounts::own()?.point_of(&real).unwrap_or("/".into()))
     };
     shares::through(path, find).map_err(|error| Unknown::cannot_read("the mounts", error))
 }
 
 /// Has a filesystem give back the space of what was deleted, where it would otherwise wait for long.
-/// btrfs does so only at its next commit, up to half a minute later.
 pub fn release_deleted(path: &Text) -> io::Result<()> {
-    shares::through(path, |path| {
-        if is_on_btrfs(path)? {
-            rustix::fs::syncfs(sys::open_folder(rustix::fs::CWD, &path[..])?)?;
-        }
-        Ok(())
-    })
+    shares::through(path, system::release_deleted)
 }

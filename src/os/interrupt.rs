@@ -26,7 +26,7 @@ fn register() -> std::io::Result<()> {
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(signal, 3, REQUESTED.clone())?;
     }
-    let hangup = (!super::proc::ignores(SIGHUP)).then_some(SIGHUP);
+    let hangup = (!super::system::ignores_hangup()).then_some(SIGHUP);
     for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
         flag::register_conditional_shutdown(signal, 3, IS_IDLE.clone())?;
         flag::register(signal, REQUESTED.clone())?;

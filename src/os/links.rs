@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use rustix::io::Errno;
 
-use crate::model::{Text, parent_of, parts};
+use crate::model::{Text, at_or_below, below, parent_of, parts};
 
 const MAX_LINKS: usize = 40;
 
@@ -68,4 +68,9 @@ pub fn link_target(path: &Text) -> io::Result<Option<Text>> {
             _ => Err(error),
         },
     }
+}
+
+/// `path`, which is at or below `from`, moved to `to`.
+pub fn rebased(path: &[u8], from: &[u8], to: &Text) -> Option<Text> {
+    at_or_below(path, from).then(|| below(path, from).map_or(to.clone(), |rest| to.join(rest)))
 }

@@ -1,38 +1,50 @@
 //! What differs between operating systems: who uses a path, mounts, `stat`, process handles,
 //! signals and threads.
+//!
+//! There are two back ends with the same items. `linux/` uses `/proc`, `statx`, inotify and pidfds.
+//! `portable/` uses POSIX calls, `lsof`, `ps` and `mount`. macOS gets that one, and so does Linux
+//! with the feature `portable`, which is how it is tested. The files beside them serve both.
 
 pub mod arrivals;
+pub mod case;
 mod clock;
 mod command;
-pub mod cut;
 pub mod disk;
 mod error;
 mod input;
 pub mod interrupt;
 mod links;
-mod mounts;
 pub mod names;
-mod proc;
+mod processes;
+mod scripts;
 pub mod shares;
 mod stop;
 pub mod sys;
 mod threads;
 mod turns;
-mod users;
+
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+mod linux;
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
+mod portable;
+
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+use linux as system;
+#[cfg(any(not(target_os = "linux"), feature = "portable"))]
+use portable as system;
 
 pub use clock::{Clock, Deadline, now};
 pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, with_tries};
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};
-pub use mounts::{Mounts, rebased};
-pub use proc::{
-    arguments_of_all, in_initial_pid_namespace, lock_holder, own_container, own_pid_and_ticks,
-    process,
-};
+pub use links::rebased;
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
+pub use system::{
+    Mounts, all_writers_append, arguments_of_all, cut, deleted_but_open, in_initial_pid_namespace,
+    lock_holder, own_container, own_pid_and_ticks, process, processes, stored_path, watches,
+};
 pub use threads::{has_threads, start_thread_pool};
-pub use users::{all_writers_append, deleted_but_open, processes, watches};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())

@@ -1,13 +1,13 @@
-//! Listing a folder with Linux's `getdents`, a batch at a time.
+//! Listing a folder, a batch at a time.
 
 use std::ffi::CStr;
-use std::mem::MaybeUninit;
 use std::os::fd::AsFd;
 
-use rustix::fs::RawDir;
-use rustix::io::{Errno, Result};
+use rustix::fs::FileType;
+use rustix::io::Result;
 
 use super::sys::kind_of;
+use super::system;
 use crate::model::FileKind;
 
 /// Some of a folder's names.
@@ -53,28 +53,19 @@ impl Names {
         });
     }
 
+    /// Adds a name as the system has listed it.
+    #[inline]
+    pub(super) fn add(&mut self, name: &CStr, inode: u64, kind: FileType) {
+        super::shares::note_progress();
+        if !matches!(name.to_bytes(), b"." | b"..") {
+            self.push(name.to_bytes_with_nul(), inode, kind_of(kind));
+        }
+    }
+
     /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
     pub fn next(folder: impl AsFd, wanted: usize) -> Result<Option<Self>> {
-        let mut buffer = [MaybeUninit::uninit(); 32 << 10];
-        let (mut listing, mut names) = (RawDir::new(folder, &mut buffer), Self::with_room_for(128));
-        while let Some(entry) = listing.next() {
-            let entry = match entry {
-                // The folder was removed while it was open.
-                Err(Errno::NOENT) => break,
-                other => other?,
-            };
-            super::shares::note_progress();
-            if !matches!(entry.file_name().to_bytes(), b"." | b"..") {
-                names.push(
-                    entry.file_name().to_bytes_with_nul(),
-                    entry.ino(),
-                    kind_of(entry.file_type()),
-                );
-            }
-            if listing.is_buffer_empty() && names.items.len() >= wanted {
-                break;
-            }
-        }
+        let mut names = Self::with_room_for(128);
+        system::files::list(folder.as_fd(), wanted, &mut names)?;
         Ok(Some(names).filter(|names| !names.items.is_empty()))
     }
 
@@ -101,6 +92,13 @@ impl Names {
             piece
         };
         self.items.chunks(size).map(piece).collect()
+    }
+
+    /// Each name, with its inode.
+    #[cfg(any(not(target_os = "linux"), feature = "portable"))]
+    pub(super) fn with_inodes(&self) -> impl Iterator<Item = (&[u8], u64)> {
+        let names = self.iter().map(|(name, _)| name.to_bytes());
+        names.zip(self.items.iter().map(|item| item.inode))
     }
 
     pub fn len(&self) -> usize {

@@ -25,6 +25,9 @@ use super::{Mounts, Purpose, RunError, interrupt};
 use crate::model::{Text, at_or_below};
 use crate::policy::show_duration;
 
+/// The filesystems that wait for a server or a daemon.
+const KINDS: &str = "9p afpfs afs autofs beegfs ceph cifs coda fuse fuseblk gpfs lustre macfuse nfs nfs4 \
+                     osxfuse smb3 smbfs vboxsf virtiofs webdav";
 const THREADS: usize = 16;
 /// Set for the child process, to the mount point that it is to try.
 const TO_TRY: &str = "LAPSE_TRY_MOUNT";
@@ -53,18 +56,24 @@ struct Share {
     is_hung: AtomicBool,
 }
 
+/// Whether a mount of this type is a share. `fuse.sshfs` is a `fuse`.
+pub(super) fn is_kind_of_share(kind: &[u8]) -> bool {
+    let family = kind.split(|&byte| byte == b'.').next();
+    KINDS
+        .split(' ')
+        .any(|known| Some(known.as_bytes()) == family)
+}
+
 /// Finds the shares, and forgets which of them were hung. It contacts none.
 pub fn discover(timeout: Duration) {
     // Without the mounts, the processes cannot be read either, and every path is unknown.
     let Ok(mounts) = Mounts::read() else { return };
     // If `/` hangs, lapse does not get this far.
-    let found = mounts
-        .iter()
-        .filter(|mount| mount.is_share() && &mount.point[..] != b"/");
+    let found = mounts.share_points().filter(|point| &point[..] != b"/");
     let mut shares: Vec<_> = found
-        .map(|mount| {
+        .map(|point| {
             Arc::new(Share {
-                point: mount.point.clone(),
+                point: point.clone(),
                 timeout,
                 threads: OnceLock::new(),
                 progress: Arc::default(),
@@ -160,6 +169,7 @@ impl Share {
                 .is_some_and(|own| Arc::ptr_eq(own, &self.progress))
         })
     }
+
     fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
         let threads = self.threads.get_or_init(|| self.start());
         self.check()?;
@@ -209,7 +219,7 @@ impl Share {
     }
 
     fn start(&self) -> Option<ThreadPool> {
-        let mut child = Command::new("/proc/self/exe");
+        let mut child = Command::new(super::system::own_program());
         child.env(TO_TRY, self.point.path()).current_dir("/");
         if let Err(RunError::TimedOut(_) | RunError::Interrupted) =
             super::run(child, self.timeout, Purpose::Probe)

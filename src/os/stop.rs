@@ -3,11 +3,10 @@
 use std::io;
 use std::time::{Duration, Instant};
 
-use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::Signal;
 
-use super::OsError;
-use super::proc::{self, Status};
+use super::processes::Living;
+use super::{OsError, system};
 
 /// How long a killed process may take to be gone.
 const DYING: Duration = Duration::from_secs(10);
@@ -23,26 +22,13 @@ pub enum StopError {
 /// Processes, each by pid and start time.
 struct Family(Vec<(u32, u64)>);
 
-fn lives((pid, ticks): (u32, u64)) -> io::Result<bool> {
-    Ok(Status::of(pid)?.is_some_and(|status| status.ticks == ticks && status.lives()))
-}
-
 impl Family {
     /// Drops the members that have exited, and adds the children of the others. A child has to be
     /// found while its parent lives, because an orphan gets a new parent.
     fn update(&mut self) -> io::Result<()> {
         let is_member = |pid: u32| self.0.iter().any(|(member, _)| *member == pid);
-        let mut all = Vec::new();
-        for pid in proc::pids()? {
-            match Status::of(pid) {
-                Ok(status) => all.extend(status.filter(Status::lives)),
-                // `hidepid` hides other users' processes, which lapse could not signal either.
-                Err(error)
-                    if error.kind() == io::ErrorKind::PermissionDenied && !is_member(pid) => {}
-                Err(error) => return Err(error),
-            }
-        }
-        let mut members: Vec<_> = all
+        let mut all = system::living(is_member)?;
+        let mut members: Vec<Living> = all
             .extract_if(.., |status| self.0.contains(&(status.pid, status.ticks)))
             .collect();
         let mut next = 0;
@@ -58,27 +44,8 @@ impl Family {
     }
 
     fn signal(&self, signal: Signal) -> io::Result<()> {
-        for &(pid, ticks) in &self.0 {
-            // The descriptor pins the process, so the pid cannot pass to another between the check
-            // and the signal.
-            let sent = pidfd_open(
-                Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?,
-                PidfdFlags::empty(),
-            )
-            .map_err(io::Error::from)
-            .and_then(|handle| {
-                if lives((pid, ticks))? {
-                    Ok(pidfd_send_signal(handle, signal)?)
-                } else {
-                    Ok(())
-                }
-            });
-            match sent {
-                Err(error) if !proc::is_gone(&error) => return Err(error),
-                _ => {}
-            }
-        }
-        Ok(())
+        let send = |&(pid, ticks): &(u32, u64)| system::signal(pid, ticks, signal);
+        self.0.iter().try_for_each(send)
     }
 
     /// Whether all have exited in time. `again` is sent to those that are found meanwhile.
@@ -121,11 +88,8 @@ pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
 /// Ends a probe that the engine started for lapse, if this machine's process with that pid is in
 /// that container.
 pub fn kill_in_container(pid: u32, container: &str) {
-    if let Ok(Some(status)) = Status::of(pid)
-        && proc::container_of(pid).as_deref() == Some(container)
-    {
+    if let Some(ticks) = system::ticks_if_in(pid, container) {
         // Without the right to signal it, it runs on, and its answer is unknown all the same.
-        let _ =
-            Family(vec![(pid, status.ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
+        let _ = Family(vec![(pid, ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
     }
 }

@@ -1,19 +1,16 @@
-//! Linux's calls for looking at files: `statx`, and opening without following links.
+//! Looking at files, and opening them without following links.
 
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{
-    AtFlags, CWD, FileType, Mode, OFlags, RenameFlags, StatxAttributes, StatxFlags, StatxTimestamp,
-    openat, renameat, renameat_with, statx,
-};
+use rustix::fs::{CWD, FileType, Mode, OFlags, RenameFlags, openat, renameat, renameat_with};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
+use super::system::files::{KEEP_ATIME, Mounting, PATH_MAX, SEARCH_ONLY};
+pub use super::system::files::{cached_meta, meta, meta_of};
 use crate::model::{FileId, FileKind, Text, Time, last_part, parent_of, parts};
-
-const PATH_MAX: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Meta {
@@ -29,41 +26,7 @@ pub struct Meta {
     pub changed: Time,
     pub read: Time,
     pub born: Option<Time>,
-    /// Kernels before 5.8 give none.
-    mount: Option<u64>,
-}
-
-// A walk makes one call for each file, and a return just after a system call is mispredicted.
-#[inline(always)]
-fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
-    let found = statx(
-        at,
-        name,
-        flags | AtFlags::NO_AUTOMOUNT,
-        StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID,
-    )?;
-    super::shares::note_progress();
-    let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
-    let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
-    Ok(Meta {
-        id: FileId {
-            device: rustix::fs::makedev(found.stx_dev_major, found.stx_dev_minor),
-            inode: found.stx_ino,
-        },
-        kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())).unwrap_or(FileKind::Special),
-        mode: u32::from(found.stx_mode) & 0o7777,
-        owner: found.stx_uid,
-        frozen: found
-            .stx_attributes
-            .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
-        modified: time(found.stx_mtime),
-        bytes: found.stx_blocks.saturating_mul(512),
-        links: found.stx_nlink,
-        changed: time(found.stx_ctime),
-        read: time(found.stx_atime),
-        born: has(StatxFlags::BTIME).then(|| time(found.stx_btime)),
-        mount: has(StatxFlags::MNT_ID).then_some(found.stx_mnt_id),
-    })
+    pub(super) mounting: Mounting,
 }
 
 pub fn kind_of(kind: FileType) -> Option<FileKind> {
@@ -76,35 +39,11 @@ pub fn kind_of(kind: FileType) -> Option<FileKind> {
     }
 }
 
-/// Of a link itself, not what it leads to.
-#[inline(always)]
-pub fn meta(at: impl AsFd, name: impl Arg) -> Result<Meta> {
-    meta_with(at, name, AtFlags::SYMLINK_NOFOLLOW)
-}
-
-pub fn meta_of(open: impl AsFd) -> Result<Meta> {
-    meta_with(open, c"", AtFlags::EMPTY_PATH)
-}
-
-/// The file that a path leads to, without waiting on a network filesystem.
-pub fn target_of(path: &Text) -> Option<Meta> {
-    meta_with(CWD, &path[..], AtFlags::STATX_DONT_SYNC).ok()
-}
-
-/// As [`meta`], from what the kernel has cached. For a share's mount point, which may hang.
-pub fn cached_meta(at: impl AsFd, name: impl Arg) -> Result<Meta> {
-    meta_with(
-        at,
-        name,
-        AtFlags::SYMLINK_NOFOLLOW | AtFlags::STATX_DONT_SYNC,
-    )
-}
-
 /// Renames, unless the new name is taken.
 pub fn rename_to_free(from: impl AsFd, name: &[u8], to: impl AsFd, new: &[u8]) -> Result<()> {
     match renameat_with(&from, name, &to, new, RenameFlags::NOREPLACE) {
         // NFS does not support `NOREPLACE`, so check that the name is free instead.
-        Err(Errno::INVAL) => match if_present(meta(&to, new))? {
+        Err(Errno::INVAL | Errno::NOTSUP) => match if_present(meta(&to, new))? {
             None => renameat(from, name, to, new),
             Some(_) => Err(Errno::EXIST),
         },
@@ -121,12 +60,12 @@ pub fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl Meta {
-    /// A bind mount has its source's device, and on overlayfs a file's differs from its folder's.
     pub fn is_mounted_on(&self, folder: &Self) -> bool {
-        match (self.mount, folder.mount) {
-            (Some(own), Some(folders)) => own != folders,
-            _ => self.kind == FileKind::Folder && self.id.device != folder.id.device,
-        }
+        let has_another_device =
+            self.kind == FileKind::Folder && self.id.device != folder.id.device;
+        self.mounting
+            .differs_from(folder.mounting)
+            .unwrap_or(has_another_device)
     }
 
     pub fn is(&self, file: FileId, born: Option<Time>) -> bool {
@@ -137,7 +76,7 @@ impl Meta {
 /// Reading leaves the atime alone where lapse is allowed to ask for that.
 pub fn open_quietly(at: impl AsFd, name: impl Arg + Copy, flags: OFlags) -> Result<OwnedFd> {
     let flags = flags | OFlags::RDONLY | OFlags::CLOEXEC;
-    match openat(&at, name, flags | OFlags::NOATIME, Mode::empty()) {
+    match openat(&at, name, flags | KEEP_ATIME, Mode::empty()) {
         Err(Errno::PERM) => openat(&at, name, flags, Mode::empty()),
         other => other,
     }
@@ -176,7 +115,7 @@ pub fn open_place(folder: &[u8]) -> Result<OwnedFd> {
         openat(
             at,
             name,
-            OFlags::PATH | OFlags::DIRECTORY | OFlags::CLOEXEC,
+            SEARCH_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
             Mode::empty(),
         )
     })
@@ -188,7 +127,7 @@ pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
         openat(
             at,
             name,
-            OFlags::PATH | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
+            SEARCH_ONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC,
             Mode::empty(),
         )
     };

@@ -3,7 +3,6 @@
 
 use jiff::tz::TimeZone;
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::dates;
 use super::dates::read_time;
@@ -14,7 +13,7 @@ use super::template::{PlaceTemplate, Template};
 use super::units::{Minutes, Sizing, parse_duration, show_duration};
 use super::vars::{Spelled, Surroundings};
 use crate::kinds::Rulebook;
-use crate::model::{Time, parts};
+use crate::model::{Time, parts, seeded};
 
 /// Text that is mostly made of the pieces that a parser gives a meaning to.
 fn text(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
@@ -52,7 +51,7 @@ const TIME: &[&str] = &[
 ];
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(seeded())]
 
     #[test]
     fn patterns_match_or_are_refused(pattern in text(GLOB), path in text(GLOB)) {

@@ -3,7 +3,7 @@
 use super::pins::Pins;
 use super::readings::{Answer, Keep, Matches, Pin, Question, Search, Tree, ask};
 use crate::kinds::{self, Inventory};
-use crate::model::{Doubt, Glob, HashMap, Text, below, folders_above};
+use crate::model::{Case, Doubt, Glob, HashMap, Text, below, folders_above};
 use crate::policy::PathSet;
 
 #[derive(Default)]
@@ -40,6 +40,8 @@ pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer
     }
     let answer = |question: &&Question| match question {
         Question::Real(asked) => Some(Answer::Real(known.real(&asked.path))),
+        // Only a snapshot of version 1, which is of Linux, lacks this for a folder that it has searched.
+        Question::Case(_) => Some(Answer::Case(Case::Matters)),
         Question::Scan(asked) => known.scan(&asked.search).map(Answer::Scan),
         Question::Tree(asked) => known.tree(asked).map(Answer::Tree),
         _ => None,

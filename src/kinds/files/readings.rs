@@ -17,6 +17,8 @@ questions! {
     Watches {} -> Vec<(FileId, u32)>;
     /// A path with the links resolved in as much of it as exists.
     Real { path: Text } -> Text;
+    /// How the filesystem compares the names below a folder, which has no link in it.
+    Case { folder: Text } -> crate::model::Case;
     /// The paths that a rule's pattern matches.
     Scan { search: Arc<Search> } -> Matches;
     /// Each path as it is now; `None` if it is missing.
@@ -64,6 +66,7 @@ impl Questions for Question {
             | Self::Surplus(_) => Speed::Walks,
             Self::Host(_)
             | Self::Real(_)
+            | Self::Case(_)
             | Self::Scan(_)
             | Self::Stat(_)
             | Self::Above(_)
@@ -92,6 +95,7 @@ impl Questions for Question {
             // anew.
             Self::Host(_)
             | Self::Real(_)
+            | Self::Case(_)
             | Self::Scan(_)
             | Self::Listing(_)
             | Self::Trash(_)

@@ -329,9 +329,10 @@ impl Host {
                     ..Processes::default()
                 })
             }
+            Question::Case(_) => Answer::Case(crate::model::Case::Matters),
             Question::Real(asked) => Answer::Real(asked.path.clone()),
             Question::Scan(asked) => {
-                let Glob { folder, rest } = &asked.search.glob;
+                let Glob { folder, rest, .. } = &asked.search.glob;
                 let is_match = |entry: &&Entry| match rest.utf8() {
                     Some("ours-*" | "ours-f{n}") => {
                         entry.is_folder() && last_part(&entry.path).starts_with(b"ours-")

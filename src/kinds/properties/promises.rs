@@ -5,7 +5,6 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::deleted;
 use super::host::{Host, NOW};
@@ -154,10 +153,8 @@ fn look_again(selection: &Selection, plan: &Plan, index: usize) -> Selection {
 
 proptest! {
     #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
         max_shrink_iters: 20_000,
-        ..ProptestConfig::default()
+        ..crate::model::seeded()
     })]
 
     #[test]

@@ -24,10 +24,8 @@ pub fn split_fixed(text: &str, base: &Text) -> Result<Glob, Invalid> {
         folder += &(name + "/");
         fixed += 1;
     }
-    Ok(Glob {
-        folder: absolute(base, folder.as_bytes()),
-        rest: pieces[fixed..].join("/").into(),
-    })
+    let folder = absolute(base, folder.as_bytes());
+    Ok(Glob::new(folder, pieces[fixed..].join("/").into()))
 }
 
 /// Spells out choices that span folders, such as `{a/b,c}`, as several patterns.
@@ -93,10 +91,7 @@ mod tests {
         ] {
             assert_eq!(
                 split_fixed(pattern, &"/p".into()).unwrap(),
-                Glob {
-                    folder: folder.into(),
-                    rest: rest.into()
-                }
+                Glob::new(folder.into(), rest.into())
             );
         }
         assert_eq!(

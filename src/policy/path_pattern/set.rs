@@ -7,55 +7,81 @@ use crate::policy::Invalid;
 /// Patterns that keep paths from deletion, each with its own fixed folder. They always match hidden
 /// names.
 #[derive(Clone, Debug, Default)]
-pub struct PathSet(Vec<(Glob, PathMatcher)>);
+pub struct PathSet(Vec<Member>);
+
+#[derive(Clone, Debug)]
+struct Member {
+    glob: Glob,
+    /// These two are folded as the glob's case asks.
+    folder: Text,
+    matcher: PathMatcher,
+}
+
+impl Member {
+    /// The progress at the fixed folder and after each name of `path`; nothing if `path` is outside
+    /// that folder. `path` has been folded.
+    fn progress_along(&self, path: &[u8]) -> impl Iterator<Item = Progress> {
+        let mut names = parts(below(path, &self.folder).unwrap_or(b""));
+        let start = at_or_below(path, &self.folder).then(|| self.matcher.start());
+        std::iter::successors(start, move |at| Some(self.matcher.step(*at, names.next()?)))
+    }
+
+    fn progress_at(&self, path: &[u8]) -> Option<Progress> {
+        self.progress_along(&self.glob.case.fold(path)).last()
+    }
+
+    fn covers(&self, path: &[u8]) -> bool {
+        self.progress_along(&self.glob.case.fold(path))
+            .any(|at| self.matcher.is_match(at))
+    }
+}
 
 impl PathSet {
     pub fn new(globs: &[Glob]) -> Result<Self, Invalid> {
-        let mut patterns = Vec::new();
+        let mut members = Vec::new();
         for glob in globs {
-            patterns.push((glob.clone(), PathMatcher::new(&glob.rest, true)?));
+            members.push(Member {
+                glob: glob.clone(),
+                folder: Text::from(&*glob.case.fold(&glob.folder)),
+                matcher: PathMatcher::new(&glob.case.fold(&glob.rest), true)?,
+            });
         }
-        Ok(Self(patterns))
+        Ok(Self(members))
     }
 
     /// Whether a pattern matches `path` itself.
     pub fn matches(&self, path: &[u8]) -> bool {
-        self.0.iter().any(|(glob, matcher)| {
-            Self::progress_along(glob, matcher, path)
-                .last()
-                .is_some_and(|at| matcher.is_match(at))
+        self.0.iter().any(|member| {
+            let end = member.progress_at(path);
+            end.is_some_and(|at| member.matcher.is_match(at))
         })
     }
 
     /// The pattern that matches `path`, or a folder above it.
     pub fn covering(&self, path: &[u8]) -> Option<&Glob> {
-        let covers = |(glob, matcher): &&(Glob, PathMatcher)| {
-            Self::progress_along(glob, matcher, path).any(|at| matcher.is_match(at))
-        };
-        self.0.iter().find(covers).map(|(glob, _)| glob)
+        Some(&self.0.iter().find(|member| member.covers(path))?.glob)
     }
 
     /// The patterns that could match something below `folder`.
     pub fn reaching_into(&self, folder: &[u8]) -> Vec<Glob> {
-        let reaches = |(glob, matcher): &&(Glob, PathMatcher)| {
-            below(&glob.folder, folder).is_some()
-                || Self::progress_along(glob, matcher, folder)
-                    .last()
-                    .is_some_and(|at| matcher.goes_on(at))
+        let reaches = |member: &&Member| {
+            below(&member.folder, &member.glob.case.fold(folder)).is_some()
+                || member
+                    .progress_at(folder)
+                    .is_some_and(|at| member.matcher.goes_on(at))
         };
-        self.0
-            .iter()
-            .filter(reaches)
-            .map(|(glob, _)| glob.clone())
-            .collect()
+        let reaching = self.0.iter().filter(reaches);
+        reaching.map(|member| member.glob.clone()).collect()
     }
 
     /// Rewrites the patterns for the target of a symbolic link. If `link` is `/a/current` and
     /// `real` is `/b/v2`, then `/a/*/logs` becomes `/b/v2/logs`.
     pub fn through(&self, link: &[u8], real: &Text) -> Vec<Glob> {
-        let mut rests = Vec::new();
-        for (glob, matcher) in &self.0 {
-            if Self::progress_along(glob, matcher, link).any(|at| matcher.is_match(at)) {
+        let mut globs = Vec::new();
+        for member in &self.0 {
+            let matcher = &member.matcher;
+            let mut rests = Vec::new();
+            if member.covers(link) {
                 rests.push("**".to_owned());
             }
             let texts: Vec<_> = matcher
@@ -69,32 +95,19 @@ impl PathSet {
                     }
                 })
                 .collect();
-            if let Some(at) = Self::progress_along(glob, matcher, link).last() {
+            if let Some(at) = member.progress_at(link) {
                 rests.extend(
                     matcher
                         .next_parts(at)
                         .map(|(index, _)| texts[index..].join("/")),
                 );
             }
-        }
-        rests
-            .into_iter()
-            .map(|rest| Glob {
+            globs.extend(rests.into_iter().map(|rest| Glob {
                 folder: real.clone(),
                 rest: rest.into(),
-            })
-            .collect()
-    }
-
-    /// The progress at the fixed folder and after each name of `path`; nothing if `path` is outside
-    /// that folder.
-    fn progress_along(
-        glob: &Glob,
-        matcher: &PathMatcher,
-        path: &[u8],
-    ) -> impl Iterator<Item = Progress> {
-        let mut names = parts(below(path, &glob.folder).unwrap_or(b""));
-        let start = at_or_below(path, &glob.folder).then(|| matcher.start());
-        std::iter::successors(start, move |at| Some(matcher.step(*at, names.next()?)))
+                case: member.glob.case,
+            }));
+        }
+        globs
     }
 }

@@ -60,10 +60,7 @@ impl PlaceTemplate {
             split_fixed(&self.pattern(fill)?, &self.base)
                 .map_err(|why| Doubt::Invalid.because(why))?
         } else {
-            Glob {
-                folder: literal.clone(),
-                rest: Text::default(),
-            }
+            Glob::new(literal.clone(), Text::default())
         };
         // A leading placeholder such as `{path}` may be absolute, and lead out of the policy's
         // folder.

@@ -24,7 +24,7 @@ frozen! {
 
     Unknown => model::Unknown { doubt: Doubt, cause: Text }
     FileId => model::FileId { device: u64, inode: u64 }
-    Glob => model::Glob { folder: Text, rest: Text }
+    Glob => model::Glob { folder: Text, rest: Text } + case
     Place => model::Place { fixed: Text, glob: Glob }
     Invocation => model::Invocation { argv: Vec<Text>, env: Vec<(String, Text)>, timeout: Duration }
     Tries => model::Tries { count: u32, keeping: bool, interval: Duration, no_says: Vec<String> }

@@ -10,7 +10,7 @@ use crate::kinds::files::readings::{
     Search, Stat, Surplus, Times, Trash, Tree, ask,
 };
 use crate::model::{
-    Doubt, FileId, FileKind, How, Processes, Reading, Text, Use, User, below, digest,
+    Case, Doubt, FileId, FileKind, How, Processes, Reading, Text, Use, User, below, digest,
     folders_above, last_part, parent_of, parts,
 };
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
@@ -76,6 +76,7 @@ impl Disk<'_> {
                 ..Host::default()
             }),
             Question::Processes(_) => Answer::Processes(self.processes()),
+            Question::Case(_) => Answer::Case(Case::Matters),
             Question::Real(asked) => Answer::Real(paths.real(&asked.path)),
             Question::Scan(asked) => Answer::Scan(self.scan(&asked.search)?),
             Question::Stat(asked) => Answer::Stat(

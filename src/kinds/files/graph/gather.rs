@@ -70,6 +70,9 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     above?;
     if context.selection.is_survey() {
         for site in &searched.sites {
+            context.asker.prefetch(ask::Case {
+                folder: site.folder.clone(),
+            });
             context.asker.prefetch(ask::Space {
                 path: site.folder.clone(),
             });
@@ -229,7 +232,7 @@ fn host_use<'a>(draft: &mut Draft<'a>, pointers: &Pointers) -> Result<HostUse<'a
         hidden: Some(pid), ..
     }) = processes
     {
-        let help = "run it as root with CAP_SYS_PTRACE; if none of those uses these paths, add the code to [guard] allow";
+        let help = "run it as root, on Linux with CAP_SYS_PTRACE; if none of those uses these paths, add the code to [guard] allow";
         draft.warn(
             hidden(&format!(
                 "that it has no right to inspect, such as pid {pid}"

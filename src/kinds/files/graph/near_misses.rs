@@ -14,10 +14,7 @@ fn fits(matcher: &PathMatcher, rest: &[u8]) -> bool {
 
 /// Whether `folder` is known to have nothing in it that the pattern `name` matches.
 fn lacks(view: View, folder: &[u8], name: &Text) -> bool {
-    let glob = Glob {
-        folder: folder.into(),
-        rest: name.clone(),
-    };
+    let glob = Glob::new(folder.into(), name.clone());
     let place = Place {
         fixed: folder.into(),
         glob,

@@ -110,16 +110,15 @@ pub fn resolve(asker: &Asker, patterns: &[KeepPattern]) -> Asked<Vec<Glob>> {
     let mut globs = Vec::new();
     for KeepPattern { glob, .. } in patterns {
         globs.push(Ok(glob.clone()));
-        globs.push(real(glob.folder.clone()).map(|folder| Glob {
-            folder: folder.clone(),
-            rest: glob.rest.clone(),
-        }));
+        globs.push(
+            real(glob.folder.clone()).map(|folder| Glob::new(folder.clone(), glob.rest.clone())),
+        );
         // Keeping a link by its name keeps what it leads to.
         let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).ok());
         if let Some(name) = name.as_ref().and_then(Pattern::exact) {
-            globs.push(real(glob.folder.join(name)).map(|target| Glob {
-                folder: parent_of(target).unwrap_or(b"/").into(),
-                rest: escape(&String::from_utf8_lossy(last_part(target))).into(),
+            globs.push(real(glob.folder.join(name)).map(|target| {
+                let name = escape(&String::from_utf8_lossy(last_part(target)));
+                Glob::new(parent_of(target).unwrap_or(b"/").into(), name.into())
             }));
         }
     }
@@ -132,19 +131,35 @@ fn globs_at(
     written: &Text,
     real: &Text,
 ) -> Asked<Vec<Glob>> {
+    if patterns.is_empty() {
+        return Ok(Vec::new());
+    }
+    let case = *asker.ask(ask::Case {
+        folder: real.clone(),
+    })?;
     let mut globs = resolve(asker, patterns)?;
+    let below_fixed = patterns
+        .iter()
+        .filter_map(|pattern| pattern.below_fixed.clone());
+    let below_fixed: Vec<Glob> = below_fixed
+        .map(|rest| Glob::new(real.clone(), rest))
+        .collect();
+    // Each pattern also stays as it is written, since `[!A-Z]` matches less once case is ignored.
+    let in_both_cases = |glob: Glob| {
+        [
+            Glob {
+                case,
+                ..glob.clone()
+            },
+            glob,
+        ]
+    };
+    globs = globs.into_iter().flat_map(in_both_cases).collect();
+    globs.dedup();
     if written != real {
         globs.extend(compile(&globs)?.through(written, real));
     }
-    for rest in patterns
-        .iter()
-        .filter_map(|pattern| pattern.below_fixed.clone())
-    {
-        globs.push(Glob {
-            folder: real.clone(),
-            rest,
-        });
-    }
+    globs.extend(below_fixed.into_iter().flat_map(in_both_cases));
     globs.sort();
     globs.dedup();
     Ok(globs)

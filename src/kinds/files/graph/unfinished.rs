@@ -18,10 +18,7 @@ use crate::plan::Role;
 use crate::policy::{Captures, Policy};
 
 pub(super) fn leftovers_in<'a>(asker: &Asker<'a>, folder: &Text) -> Asked<&'a Matches> {
-    let glob = Glob {
-        folder: folder.clone(),
-        rest: format!("{LEFTOVER_PREFIX}*").into(),
-    };
+    let glob = Glob::new(folder.clone(), format!("{LEFTOVER_PREFIX}*").into());
     asker.ask(ask::Scan {
         search: Search::of(glob, FileKind::Folder).into(),
     })

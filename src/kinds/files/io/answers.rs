@@ -46,6 +46,10 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         Question::Processes(_) => os::processes().map(Answer::Processes),
         Question::Watches(_) => os::watches().map(Answer::Watches),
         Question::Real(asked) => look::real(&asked.path).map(Answer::Real),
+        Question::Case(asked) => at(&asked.folder, touched, |folder, _| {
+            Ok(os::case::below(folder))
+        })
+        .map(Answer::Case),
         Question::Scan(asked) => search(asked.search.clone(), touched).map(Answer::Scan),
         Question::Stat(asked) => Ok(Answer::Stat(stat_all(&asked.paths, touched))),
         Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),

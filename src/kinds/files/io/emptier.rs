@@ -202,7 +202,11 @@ impl Emptying<'_> {
             unlinkat(folder, name, AtFlags::empty())
         };
         shares::note_progress();
-        if unlinked == Err(Errno::ISDIR) {
+        // POSIX, and so macOS, refuses to unlink a folder with `EPERM`.
+        let is_folder = |meta: Meta| meta.kind == FileKind::Folder;
+        if unlinked == Err(Errno::ISDIR)
+            || (unlinked == Err(Errno::PERM) && sys::meta(folder, name).is_ok_and(is_folder))
+        {
             let (inner, meta) = match enter(folder, name.to_bytes(), &self.meta) {
                 Err(_) if matches!(sys::meta(folder, name), Err(Errno::NOENT)) => return Ok(()),
                 other => other?,

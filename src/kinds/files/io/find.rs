@@ -7,7 +7,7 @@ use std::io::{self, ErrorKind};
 use super::look::real;
 use crate::kinds::files::readings::{ASIDE_PREFIX, Found, LEFTOVER_PREFIX, TRASH};
 use crate::model::{Doubt, Place, Reading, Text, Unknown, last_part, parent_of};
-use crate::os::shares;
+use crate::os::{case, shares};
 use crate::policy::PathMatcher;
 
 fn if_present<T>(path: &Text, result: io::Result<T>) -> Reading<Option<T>> {
@@ -36,15 +36,18 @@ pub fn find(place: &Place) -> Reading<Vec<Text>> {
             if_present(start, found)?.map(|_| start.clone()),
         ));
     }
-    let matcher =
-        PathMatcher::new(&place.glob.rest, true).map_err(|why| Doubt::Invalid.because(why))?;
+    // A plain name is looked up as the filesystem compares names, so a pattern must do the same.
+    let case = shares::through(start, |start| Ok(case::below(start)))
+        .map_err(|error| Unknown::cannot_read(start, error))?;
+    let matcher = PathMatcher::new(&case.fold(&place.glob.rest), true)
+        .map_err(|why| Doubt::Invalid.because(why))?;
     let mut paths = Vec::new();
     let mut folders = vec![(start.clone(), matcher.start())];
     while let Some((folder, at)) = folders.pop() {
         for (name, kind) in if_present(&folder, shares::through(&folder, list))?.unwrap_or_default()
         {
             let path = folder.join(&name);
-            let next = matcher.step(at, &name);
+            let next = matcher.step(at, &case.fold(&name));
             let is_leaving = [LEFTOVER_PREFIX, ASIDE_PREFIX]
                 .iter()
                 .any(|prefix| name.starts_with(prefix.as_bytes()));

@@ -13,14 +13,16 @@ use crate::model::{
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path, if_present};
-use crate::os::{now, shares};
+use crate::os::{now, shares, stored_path};
 
 fn meta(path: &[u8]) -> rustix::io::Result<Meta> {
     at_path(path, |at, name| sys::meta(at, name))
 }
 
 fn canonical(path: &Text) -> std::io::Result<Text> {
-    shares::through(path, |path| path.path().canonicalize().map(Text::of_path))
+    shares::through(path, |path| {
+        Ok(stored_path(Text::of_path(path.path().canonicalize()?)))
+    })
 }
 
 /// A path with the links resolved in as much of it as exists.
@@ -146,6 +148,9 @@ pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> 
         };
         match next.kind {
             _ if reached == path => {
+                // A rule that matches the same file finds it under the name that is stored.
+                let reached = shares::on(&path, move || stored_path(reached))
+                    .map_err(|error| Unknown::cannot_read(&path, error))?;
                 return Ok(Located {
                     within: real,
                     entry: Some(next.entry(reached, &folder, now, touched)),

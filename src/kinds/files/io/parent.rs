@@ -101,12 +101,12 @@ impl<'t> Parent<'t> {
     /// doing.
     fn restore(&self, watch: Watch, modified: Time) -> Option<Meta> {
         let strangers = &self.touched.parents.strangers;
-        if strangers.have_come(watch) {
+        if strangers.have_come(watch, &self.open) {
             return None;
         }
         self.set_modified(modified);
         let after = sys::meta_of(&self.open).ok();
-        if strangers.have_come(watch) {
+        if strangers.have_come(watch, &self.open) {
             self.set_modified(now());
             return None;
         }

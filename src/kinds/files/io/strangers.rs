@@ -9,10 +9,6 @@ use crate::kinds::files::readings::{ASIDE_PREFIX, LEFTOVER_PREFIX, TEMPORARY_PRE
 use crate::model::{HashMap, Text};
 use crate::os::arrivals::{Arrivals, News, Watch};
 
-/// A new watch makes the kernel visit every entry of its folder, so the latest few are kept for the
-/// next change.
-const MOST_IDLE: usize = 64;
-
 #[derive(Default)]
 pub struct Strangers {
     arrivals: OnceLock<Option<Arrivals>>,
@@ -87,7 +83,10 @@ impl Strangers {
             .push(name.into());
     }
 
-    pub fn have_come(&self, watch: Watch) -> bool {
+    pub fn have_come(&self, watch: Watch, folder: &OwnedFd) -> bool {
+        if let Some(arrivals) = self.arrivals() {
+            arrivals.catch_up(watch, folder);
+        }
         self.folders()
             .changing
             .get(&watch)
@@ -98,7 +97,7 @@ impl Strangers {
         let mut folders = self.folders.lock().expect("no holder panics");
         folders.changing.remove(&watch);
         folders.idle.push_back(watch);
-        if folders.idle.len() > MOST_IDLE
+        if folders.idle.len() > Arrivals::MOST_IDLE
             && let Some((oldest, arrivals)) = folders.idle.pop_front().zip(self.arrivals())
         {
             arrivals.unwatch(oldest);

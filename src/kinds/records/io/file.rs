@@ -246,7 +246,7 @@ impl Contents {
         match rustix::fs::renameat_with(CWD, new.path(), CWD, path.path(), RenameFlags::EXCHANGE) {
             Ok(()) => new.close()?,
             Err(Errno::NOENT) => return Ok(None),
-            Err(Errno::INVAL | Errno::NOSYS) => drop(new.persist(path.path())?),
+            Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => drop(new.persist(path.path())?),
             Err(error) => return Err(error.into()),
         }
         drop(turn);

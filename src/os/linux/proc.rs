@@ -8,6 +8,7 @@
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::io::Errno;
@@ -15,6 +16,7 @@ use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
 use crate::model::{Process, Reading, Text, Unknown, last_part};
+use crate::os::processes::{Living, shown_command};
 
 const INITIAL_PID_NAMESPACE: u64 = 4_026_531_836;
 
@@ -114,7 +116,7 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
         };
     };
     let uptime = clock_gettime(ClockId::Boottime);
-    let booted = super::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
+    let booted = crate::os::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
     let started = booted.plus(Duration::from_millis(
         status.ticks * 1000 / rustix::param::clock_ticks_per_second(),
     ));
@@ -130,23 +132,31 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
     }))
 }
 
-/// The program's name and its first arguments. Plans are shared, so it ends before an option or
-/// anything else that may carry a secret.
 fn command_line(pid: u32) -> Option<Text> {
-    const MOST_WORDS: usize = 3;
-    let line = read(&format!("/proc/{pid}/cmdline")).ok()?;
-    let mut words = line.split(|&byte| byte == 0 || byte == b' ');
-    let program = last_part(words.next().filter(|word| !word.is_empty())?);
-    let is_plain = |word: &&[u8]| {
-        let is_safe = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
-        (1..=200).contains(&word.len()) && word[0] != b'-' && word.iter().all(is_safe)
-    };
-    let shown: Vec<&[u8]> = [program]
-        .into_iter()
-        .chain(words.take_while(is_plain))
-        .take(MOST_WORDS)
-        .collect();
-    Some(shown.join(&b' ').as_slice().into())
+    shown_command(&read(&format!("/proc/{pid}/cmdline")).ok()?)
+}
+
+/// Every process that lapse may see. It is an error if it may not see one that `is_needed`.
+pub fn living(is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
+    let mut all = Vec::new();
+    for pid in pids()? {
+        match Status::of(pid) {
+            Ok(status) => all.extend(status.filter(Status::lives).map(|status| Living {
+                pid,
+                parent: status.parent,
+                ticks: status.ticks,
+            })),
+            // `hidepid` hides other users' processes, which lapse could not signal either.
+            Err(error) if error.kind() == ErrorKind::PermissionDenied && !is_needed(pid) => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(all)
+}
+
+/// This works even after an upgrade has replaced the file.
+pub fn own_program() -> PathBuf {
+    "/proc/self/exe".into()
 }
 
 /// The arguments of each process that runs `program`, less those that are seen to be in a container,
@@ -181,10 +191,10 @@ pub fn own_pid_and_ticks() -> (u32, u64) {
     )
 }
 
-/// Whether this process was started with the signal ignored, as `nohup` does.
-pub fn ignores(signal: i32) -> bool {
+/// Whether this process was started with SIGHUP ignored, as `nohup` does.
+pub fn ignores_hangup() -> bool {
     let status = procfs::process::Process::myself().and_then(|own| own.status());
-    status.is_ok_and(|status| status.sigign & (1 << (signal - 1)) != 0)
+    status.is_ok_and(|status| status.sigign & (1 << (signal_hook::consts::SIGHUP - 1)) != 0)
 }
 
 pub fn in_initial_pid_namespace() -> bool {
@@ -205,6 +215,12 @@ pub fn container_of(pid: u32) -> Option<String> {
         .lines()
         .filter(|line| !line.contains("conmon"))
         .find_map(container_id)
+}
+
+/// When a process started, if it is in this container.
+pub fn ticks_if_in(pid: u32, container: &str) -> Option<u64> {
+    let status = Status::of(pid).ok()??;
+    (container_of(pid)? == container).then_some(status.ticks)
 }
 
 /// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the

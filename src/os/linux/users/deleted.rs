@@ -5,8 +5,8 @@ use std::fs;
 use super::descriptors::target;
 use crate::model::census::DeletedFile;
 use crate::model::{FileKind, HashSet, Text};
-use crate::os::proc::{self, Status};
-use crate::os::sys::target_of;
+use crate::os::linux::files::target_of;
+use crate::os::linux::proc::{self, Status};
 
 /// Those on the devices that `is_wanted`, each once, as far as lapse may look.
 pub fn deleted_but_open(is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {

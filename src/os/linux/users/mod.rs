@@ -22,11 +22,8 @@ pub use writers::all_writers_append;
 use self::descriptors::Descriptors;
 use self::view::{View, Views};
 use super::proc::{self, Status, is_gone};
-use crate::model::{FileId, HashMap, HashSet, How, Processes, Reading, Unknown, Use, User};
-
-/// A process may start a child and leave a folder while the others are read. So the processes are
-/// listed again until there is no new one, at most this often.
-const LISTINGS: usize = 4;
+use crate::model::{FileId, HashSet, How, Processes, Reading, Unknown, Use, User};
+use crate::os::processes::{LISTINGS, forget_own_uses};
 
 /// One process, as far as lapse may look into it.
 struct Seen {
@@ -36,7 +33,7 @@ struct Seen {
 }
 
 pub fn processes() -> Reading<Processes> {
-    super::start_thread_pool();
+    crate::os::start_thread_pool();
     read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
 }
 
@@ -153,21 +150,6 @@ fn add_listed_locks(users: &mut Vec<User>, own: &View) {
         users[place]
             .uses
             .extend(own.mounts.as_stat_gives(listed).into_iter().map(locked));
-    }
-}
-
-/// What lapse has open, and all that its own commands use, does not count as in use.
-fn forget_own_uses(users: &mut [User]) {
-    let own = std::process::id();
-    let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
-    for user in users {
-        let ancestors = std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied());
-        if user.pid == own {
-            user.uses
-                .retain(|used| matches!(used.how, How::WorksIn | How::Mapped));
-        } else if ancestors.take(parents.len()).any(|pid| pid == own) {
-            user.uses.clear();
-        }
     }
 }
 

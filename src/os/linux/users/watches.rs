@@ -10,7 +10,7 @@ use super::descriptors::target;
 use super::kernel_device;
 use crate::model::{FileId, HashMap, Reading, Unknown};
 use crate::os::Mounts;
-use crate::os::proc::{self, is_gone};
+use crate::os::linux::proc::{self, is_gone};
 
 /// Each watched file, with the pid of a watcher, sorted.
 pub fn watches() -> Reading<Vec<(FileId, u32)>> {

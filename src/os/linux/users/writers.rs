@@ -6,8 +6,8 @@ use std::io;
 use rustix::fs::OFlags;
 
 use crate::model::{FileId, How, Processes};
-use crate::os::proc::{self, Status, in_initial_pid_namespace, is_gone};
-use crate::os::sys::target_of;
+use crate::os::linux::files::target_of;
+use crate::os::linux::proc::{self, Status, in_initial_pid_namespace, is_gone};
 
 /// Whether every process that writes to `file` is seen to do so at its end, wherever that is by
 /// then. Any other writer keeps an offset or a mapping, which moving the file's contents would upset.

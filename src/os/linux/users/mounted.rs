@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::view::View;
 use crate::model::{HashMap, HashSet, How, MountNeed, Namespace, Text, folders_above};
-use crate::os::mounts::{Mount, unescape};
-use crate::os::proc;
+use crate::os::linux::mounts::{Mount, unescape};
+use crate::os::linux::proc;
 
 /// The options that name an overlay's layers. Only `lowerdir` can list several.
 const LAYERS: [&str; 4] = ["upperdir", "workdir", "lowerdir+", "datadir+"];

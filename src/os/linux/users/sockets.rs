@@ -16,8 +16,8 @@ use rustix::thread::{LinkNameSpaceType, move_into_link_name_space};
 use super::descriptors::Paths;
 use super::kernel_device;
 use crate::model::{FileId, HashMap, How, Text, Use};
-use crate::os::proc::{self, is_gone};
-use crate::os::sys::target_of;
+use crate::os::linux::files::target_of;
+use crate::os::linux::proc::{self, is_gone};
 
 pub struct Sockets {
     own_namespace: u64,

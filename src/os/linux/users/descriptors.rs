@@ -9,8 +9,8 @@ use super::scripts;
 use super::sockets::Sockets;
 use super::view::View;
 use crate::model::{FileId, FileKind, HashMap, How, Text, Use};
-use crate::os::proc::{self, is_gone};
-use crate::os::sys::target_of;
+use crate::os::linux::files::target_of;
+use crate::os::linux::proc::{self, is_gone};
 
 /// What the readers of single processes share.
 pub struct Descriptors<'a> {

@@ -2,11 +2,8 @@
 
 use std::io;
 
-use crate::model::{FileId, HashMap, Reading, Text, Unknown, at_or_below, below, folders_above};
-
-/// The filesystems that wait for a server or a daemon. `fuse.sshfs` is a `fuse`.
-const SHARES: &str =
-    "9p afs autofs beegfs ceph cifs coda fuse fuseblk gpfs lustre nfs nfs4 smb3 vboxsf virtiofs";
+use crate::model::{FileId, HashMap, Reading, Text, Unknown, folders_above};
+use crate::os::{rebased, shares};
 
 pub struct Mounts {
     all: Vec<Mount>,
@@ -35,11 +32,6 @@ pub(super) struct Mount {
 pub(super) struct Location {
     device: u64,
     inner: Text,
-}
-
-/// `path`, which is at or below `from`, moved to `to`.
-pub fn rebased(path: &[u8], from: &[u8], to: &Text) -> Option<Text> {
-    at_or_below(path, from).then(|| below(path, from).map_or(to.clone(), |rest| to.join(rest)))
 }
 
 /// The kernel writes spaces, tabs, line breaks and backslashes in octal.
@@ -86,10 +78,7 @@ impl Mount {
     }
 
     pub fn is_share(&self) -> bool {
-        let family = self.kind.split(|&byte| byte == b'.').next();
-        SHARES
-            .split(' ')
-            .any(|kind| Some(kind.as_bytes()) == family)
+        shares::is_kind_of_share(&self.kind)
     }
 
     /// The file or folder that it shows.
@@ -111,7 +100,21 @@ impl Mount {
 impl Mounts {
     /// lapse's own.
     pub fn read() -> Reading<Self> {
-        Self::of_process("/proc/self").map_err(|error| Unknown::cannot_read("the mounts", error))
+        Self::own().map_err(|error| Unknown::cannot_read("the mounts", error))
+    }
+
+    pub fn own() -> io::Result<Self> {
+        Self::of_process("/proc/self")
+    }
+
+    pub fn share_points(&self) -> impl Iterator<Item = &Text> {
+        let shares = self.iter().filter(|mount| mount.is_share());
+        shares.map(|mount| &mount.point)
+    }
+
+    /// Where the filesystem is mounted that `path`, which has no link in it, is on.
+    pub fn point_of(&self, path: &[u8]) -> Option<Text> {
+        Some(self.containing(path)?.point.clone())
     }
 
     /// `process` is its folder in `/proc`.
@@ -223,7 +226,7 @@ impl Mounts {
         let subvolumes = self
             .of_device(listed.device)
             .filter(|mount| &mount.kind[..] == b"btrfs" && !self.passes_a_share(&mount.point))
-            .filter_map(|mount| super::sys::target_of(&mount.point));
+            .filter_map(|mount| super::files::target_of(&mount.point));
         let devices = subvolumes.map(|top| top.id.device).chain([listed.device]);
         devices.map(|device| FileId { device, ..listed }).collect()
     }

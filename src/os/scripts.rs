@@ -1,12 +1,7 @@
 //! The script that an interpreter runs. It has read that file and closed it, but may load more from
 //! beside it at any time.
 
-use std::io;
-
-use super::descriptors::Paths;
-use crate::model::{FileKind, How, Text, Use, folders_above, last_part, parent_of};
-use crate::os::proc;
-use crate::os::sys::target_of;
+use crate::model::{FileKind, How, Text, folders_above, last_part, parent_of};
 
 /// How to find the script on a command line. Each list is split at its spaces.
 struct Interpreter {
@@ -41,7 +36,7 @@ const INTERPRETERS: &[Interpreter] = &[
         ..PLAIN
     },
     Interpreter {
-        names: "python pypy",
+        names: "python Python pypy",
         no_script: "-c -m",
         with_value: "-W -X --check-hash-based-pycs",
         ..PLAIN
@@ -162,25 +157,32 @@ impl Interpreter {
     }
 }
 
-/// The script and its folder, by their paths. `program` is the process's executable.
-pub fn uses(paths: &Paths, program: &Text) -> io::Result<Vec<Use>> {
+/// Whether the command line of a process with this executable is worth reading.
+pub fn may_be_an_interpreter(program: &[u8]) -> bool {
+    last_part(program) == b"busybox" || Interpreter::named(program).is_some()
+}
+
+/// The script of a process, its folder, and the folders that it loads packages from.
+///
+/// `program` is the process's executable, and `words` its command line. `locate` says where a word
+/// leads and what is there. That may be nothing, because lapse has set the script's folder aside.
+pub fn needed_by<'w>(
+    program: &[u8],
+    mut words: impl Iterator<Item = &'w [u8]>,
+    locate: impl Fn(&[u8]) -> Option<(Text, Option<FileKind>)>,
+) -> Vec<(Text, How)> {
     let is_busybox = last_part(program) == b"busybox";
-    if !is_busybox && Interpreter::named(program).is_none() {
-        return Ok(Vec::new());
-    }
-    let line = proc::read(&format!("{}/cmdline", paths.process))?;
-    let mut words = line.split(|&byte| byte == 0);
     let mut name = words.next().unwrap_or_default();
     if is_busybox && last_part(name) == b"busybox" {
         name = words.next().unwrap_or_default();
     }
     let Some(interpreter) = Interpreter::named(if is_busybox { name } else { program }) else {
-        return Ok(Vec::new());
+        return Vec::new();
     };
 
     let mut needed = Vec::new();
     for word in interpreter.scripts(words) {
-        let Some((script, kind)) = locate(paths, word) else {
+        let Some((script, kind)) = locate(word) else {
             continue;
         };
         // `node /code/app` runs a folder.
@@ -198,37 +200,7 @@ pub fn uses(paths: &Paths, program: &Text) -> io::Result<Vec<Use>> {
             break;
         }
     }
-    let named = |(path, how): (Text, How)| {
-        let names = paths.view.names_in(paths.own, &path).into_iter();
-        names.map(move |path| Use {
-            id: None,
-            how,
-            path: Some(path),
-        })
-    };
-    Ok(needed.into_iter().flat_map(named).collect())
-}
-
-/// Where a word of the command line leads, and what is there. It may be missing because lapse has set
-/// its folder aside.
-fn locate(paths: &Paths, word: &[u8]) -> Option<(Text, Option<FileKind>)> {
-    let look = |path: &[u8]| {
-        let end = paths.view.way_of(&paths.absolute(path)?)?.end;
-        let found = paths.view.reach(&end).and_then(|path| target_of(&path));
-        Some((end, found.map(|meta| meta.kind)))
-    };
-    // The process may have changed its folder. Its environment has the one that a shell started it in.
-    let from_start = || {
-        let environment = proc::read(&format!("{}/environ", paths.process)).ok()?;
-        let start = environment
-            .split(|&byte| byte == 0)
-            .find_map(|it| it.strip_prefix(b"PWD="))?;
-        look(&Text::from(start).join(word)).filter(|(_, kind)| kind.is_some())
-    };
-    match look(word)? {
-        missing @ (_, None) if !word.starts_with(b"/") => from_start().or(Some(missing)),
-        found => Some(found),
-    }
+    needed
 }
 
 #[cfg(test)]

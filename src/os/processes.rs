@@ -1,0 +1,49 @@
+//! What both back ends do with the processes that they have read.
+
+use crate::model::{HashMap, How, Text, User, last_part};
+
+/// A process may start a child and leave a folder while the others are read. So the processes are
+/// listed again until there is no new one, at most this often.
+pub const LISTINGS: usize = 4;
+
+/// A process that has not exited.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Living {
+    pub pid: u32,
+    pub parent: u32,
+    /// When it started, which tells it from a later process with its pid.
+    pub ticks: u64,
+}
+
+/// The program's name and its first arguments. Plans are shared, so it ends before an option or
+/// anything else that may carry a secret.
+pub fn shown_command(line: &[u8]) -> Option<Text> {
+    const MOST_WORDS: usize = 3;
+    let mut words = line.split(|&byte| byte == 0 || byte == b' ');
+    let program = last_part(words.next().filter(|word| !word.is_empty())?);
+    let is_plain = |word: &&[u8]| {
+        let is_safe = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);
+        (1..=200).contains(&word.len()) && word[0] != b'-' && word.iter().all(is_safe)
+    };
+    let shown: Vec<&[u8]> = [program]
+        .into_iter()
+        .chain(words.take_while(is_plain))
+        .take(MOST_WORDS)
+        .collect();
+    Some(shown.join(&b' ').as_slice().into())
+}
+
+/// What lapse has open, and all that its own commands use, does not count as in use.
+pub fn forget_own_uses(users: &mut [User]) {
+    let own = std::process::id();
+    let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
+    for user in users {
+        let ancestors = std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied());
+        if user.pid == own {
+            user.uses
+                .retain(|used| matches!(used.how, How::WorksIn | How::Mapped));
+        } else if ancestors.take(parents.len()).any(|pid| pid == own) {
+            user.uses.clear();
+        }
+    }
+}
