@@ -4,6 +4,7 @@
 mod github;
 mod kubernetes;
 #[cfg(feature = "kubernetes")]
+mod launchd;
 mod pods;
 mod systemd;
 
