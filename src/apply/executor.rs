@@ -4,8 +4,8 @@
 use super::freshness::Freshness;
 use super::journal::Journal;
 use super::lanes::{Job, Lanes};
-use super::look::{Care, Findings, Looker};
-use super::pool::with_pool;
+use super::look::{Care, LookResult, Looker};
+use super::pool::with_workers;
 use super::rationing::{Rationing, Wave};
 use super::tasks::{Phase, Task, Tasks};
 use super::work::Work;
@@ -98,9 +98,14 @@ pub fn execute(
     executor.report.disks = rationing.finish();
     executor.report.interrupted = interrupt::requested();
 
+    let why = if executor.report.interrupted {
+        "lapse was interrupted"
+    } else {
+        "it had to wait for something that stayed"
+    };
     for (index, _) in plan.deletions() {
         if executor.report.outcomes[index].is_none() {
-            executor.record(index, Outcome::Abandoned("lapse was interrupted".into()));
+            executor.record(index, Outcome::Abandoned(why.into()));
         }
     }
     executor.report
@@ -133,7 +138,7 @@ impl<'p> Executor<'p, '_> {
     fn walk(&mut self, id: &str, journal: &Journal) {
         let run = self.run;
         let work = |(job, work): (Job, Work)| (work::work(&run, id, journal, &work), job);
-        with_pool(work, |mut pool| {
+        with_workers(work, |mut pool| {
             loop {
                 while let Some(job) = pool.has_room(MOST_JOBS).then(|| self.next_job()).flatten() {
                     pool.start(job);
@@ -156,10 +161,29 @@ impl<'p> Executor<'p, '_> {
             || (self.report.outcomes[task.resource].is_none() && !interrupt::requested())
     }
 
+    fn drop_closed(&mut self, tasks: &mut Vec<usize>) {
+        let closed: Vec<usize> = tasks.extract_if(.., |task| !self.is_open(*task)).collect();
+        for task in closed {
+            self.pass_if_gone(task);
+        }
+    }
+
+    /// A resource that turns out to be gone needs no hook and no check. Others may wait for those,
+    /// as a unit's members do for the check of its first, so they count as passed.
+    fn pass_if_gone(&mut self, task: usize) {
+        let Task { resource, phase } = self.tasks.get(task);
+        let is_gone = self.report.outcomes[resource]
+            .as_ref()
+            .is_some_and(Outcome::is_done);
+        if is_gone && matches!(phase, Phase::Before | Phase::Check) {
+            self.release(task);
+        }
+    }
+
     fn next_job(&mut self) -> Option<(Job, Work)> {
         loop {
             let mut job = self.lanes.start()?;
-            job.tasks.retain(|task| self.is_open(*task));
+            self.drop_closed(&mut job.tasks);
             let resources: Vec<_> = job
                 .tasks
                 .iter()
@@ -184,7 +208,7 @@ impl<'p> Executor<'p, '_> {
                         .looker
                         .look(&focus, care, &executor.report.outcomes)
                 });
-                job.tasks.retain(|task| self.is_open(*task));
+                self.drop_closed(&mut job.tasks);
             }
             if job.tasks.is_empty() {
                 self.lanes.end(job.lane);
@@ -222,11 +246,11 @@ impl<'p> Executor<'p, '_> {
     fn take_in(
         &mut self,
         judged: &[usize],
-        look: impl FnOnce(&mut Self) -> Result<Findings, Interrupted>,
+        look: impl FnOnce(&mut Self) -> Result<LookResult, Interrupted>,
     ) {
         let start = self.run.stopwatch();
         // After an interrupt no task is open any more, so nothing is deleted for want of this look.
-        let Ok(Findings {
+        let Ok(LookResult {
             dropped,
             tickets,
             taken,
@@ -285,7 +309,7 @@ impl<'p> Executor<'p, '_> {
                 ));
             }
             // A look settled it while its hook ran.
-            _ if self.report.outcomes[resource].is_some() => {}
+            _ if self.report.outcomes[resource].is_some() => self.pass_if_gone(task),
             (_, None) => self.release(task),
             (_, Some(outcome)) => {
                 self.record(resource, outcome);

@@ -30,7 +30,7 @@ pub struct Looker<'a> {
 
 /// What a look has found.
 #[derive(Default)]
-pub struct Findings {
+pub struct LookResult {
     /// Those that are not to be deleted after all.
     pub dropped: Vec<(usize, Outcome)>,
     /// For some of the others, a ticket with what this look has seen.
@@ -66,7 +66,7 @@ impl<'a> Looker<'a> {
     }
 
     /// Judges the whole plan again, floors and ceilings too, before anything has been deleted.
-    pub fn look_at_all(&mut self) -> Result<Findings, Interrupted> {
+    pub fn look_at_all(&mut self) -> Result<LookResult, Interrupted> {
         let plan = self.run.plan;
         let judged: Vec<usize> = plan.deletions().map(|(index, _)| index).collect();
         let (fresh, taken) = self.plan_again(
@@ -85,7 +85,7 @@ impl<'a> Looker<'a> {
         judged: &[usize],
         care: Care,
         outcomes: &[Option<Outcome>],
-    ) -> Result<Findings, Interrupted> {
+    ) -> Result<LookResult, Interrupted> {
         let bound = Arc::new(self.bound_to(judged, outcomes));
         let (fresh, taken) = self.plan_again(bound.clone(), care)?;
         let focus = bound.focus.as_ref().expect("it is bound to a focus");
@@ -138,10 +138,10 @@ impl<'a> Looker<'a> {
         places: &[Option<usize>],
         mut fresh: Planned,
         taken: Duration,
-    ) -> Result<Findings, Interrupted> {
-        let mut findings = Findings {
+    ) -> Result<LookResult, Interrupted> {
+        let mut findings = LookResult {
             taken,
-            ..Findings::default()
+            ..LookResult::default()
         };
         for (index, place) in found(judged, places) {
             let resource = &fresh.plan.resources[place];

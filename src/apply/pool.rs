@@ -7,7 +7,7 @@ use std::thread;
 
 use crate::os;
 
-pub struct Pool<'a, Job, Done> {
+pub struct Workers<'a, Job, Done> {
     jobs: Sender<Job>,
     results: Receiver<thread::Result<Done>>,
     /// Whether the system gave it another thread.
@@ -19,9 +19,9 @@ pub struct Pool<'a, Job, Done> {
 }
 
 /// Calls `drive` with a pool whose threads do `work`.
-pub fn with_pool<Job: Send, Done: Send>(
+pub fn with_workers<Job: Send, Done: Send>(
     work: impl Fn(Job) -> Done + Sync,
-    drive: impl FnOnce(Pool<Job, Done>),
+    drive: impl FnOnce(Workers<Job, Done>),
 ) {
     let (jobs, inbox) = channel();
     let (outbox, results) = channel();
@@ -43,7 +43,7 @@ pub fn with_pool<Job: Send, Done: Send>(
                 .send(Ok(work(job)))
                 .expect("the pool has the receiver")
         };
-        drive(Pool {
+        drive(Workers {
             jobs,
             results,
             grow: &grow,
@@ -54,7 +54,7 @@ pub fn with_pool<Job: Send, Done: Send>(
     });
 }
 
-impl<Job, Done> Pool<'_, Job, Done> {
+impl<Job, Done> Workers<'_, Job, Done> {
     /// Whether a job would start at once. A limit on threads narrows the pool, and stops nothing.
     pub fn has_room(&mut self, most: usize) -> bool {
         if self.running == self.threads && self.threads < most && (self.grow)() {
@@ -91,11 +91,11 @@ mod tests {
     #[test]
     #[should_panic = "in a job"]
     fn a_job_that_panics_does_not_hang_the_run() {
-        let drive = |mut pool: Pool<(), ()>| {
+        let drive = |mut pool: Workers<(), ()>| {
             assert!(pool.has_room(1));
             pool.start(());
             pool.wait();
         };
-        with_pool(|()| panic!("in a job"), drive);
+        with_workers(|()| panic!("in a job"), drive);
     }
 }

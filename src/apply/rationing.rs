@@ -32,7 +32,8 @@ struct Gauge<'p> {
     waiting: &'p [Eviction],
     /// How many evictions have been let go.
     released: usize,
-    /// For each goal, a reading by which all that was expected until then had come, with that amount.
+    /// For each goal: the disk's room at the last checkpoint, and how much the deletions were
+    /// expected to have freed by then.
     caught_up: Vec<(Space, u64)>,
     /// A wait has been in vain, so this filesystem is not late: the space is just not coming.
     has_given_up: bool,
@@ -166,8 +167,8 @@ impl Gauge<'_> {
                 for ((goal, highest), margin) in goals.iter().zip(&mut highest).zip(&margins) {
                     let estimate: u64 = resources
                         .clone()
-                        .filter_map(|index| goal.estimates.get(&index))
-                        .sum();
+                        .filter_map(|index| goal.estimates.get(&index).copied())
+                        .fold(0, u64::saturating_add);
                     *highest = highest.saturating_add(estimate.saturating_mul(*margin));
                 }
                 wave.going.extend(resources);

@@ -56,8 +56,11 @@ impl<'a> Metrics<'a> {
         let Some(path) = &self.path else {
             return;
         };
-        // A first run has no earlier file.
-        let previous = std::fs::read_to_string(path).unwrap_or_default();
+        // A first run has no earlier file, and to read a pipe would be to wait for ever.
+        let file = stored::file_to_replace(path).ok().flatten();
+        let previous = file
+            .and_then(|file| std::fs::read_to_string(file).ok())
+            .unwrap_or_default();
         let text = metrics::metrics(&metrics::Run {
             policy: self.policy.as_ref(),
             policy_path: &self.policy_path,

@@ -260,7 +260,7 @@ impl Session {
     /// `also` is one more folder to look in.
     pub fn trashed(&self, console: &Console, also: Option<&Text>) -> Vec<Quarantined> {
         let settings = &self.rulebook.settings.files;
-        let mut folders = files::io::folders_with_trash(settings, &self.providers.local.state);
+        let mut folders = files::io::folders_with_trash(settings);
         folders.extend(also.cloned());
         let warn =
             |cause: &Unknown| {
@@ -268,6 +268,12 @@ impl Session {
                     "what is in that part of the trash can be restored once lapse may read it",
                 ))
             };
+        match self.providers.local.state.trashes() {
+            Ok(noted) => folders.extend(noted.into_iter().map(|(folder, _)| folder)),
+            // Only worktrees have a trash that nothing but the state leads to.
+            Err(error) if !settings.repositories.is_empty() => warn(&error.into()),
+            Err(_) => {}
+        }
         let mut items = Vec::new();
         for folder in folders {
             match files::io::real(&folder).and_then(|folder| {

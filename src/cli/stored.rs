@@ -66,10 +66,8 @@ pub trait Stored: Serialize + DeserializeOwned {
 
     /// Reads a body whose envelope has been checked. The version is in `1..=VERSION`.
     ///
-    /// A format with more than one version overrides this to upgrade the older ones.
-    fn from_body(_version: u64, body: Value) -> Result<Self, serde_json::Error> {
-        serde_json::from_value(body)
-    }
+    /// Upgrades a body of an older version.
+    fn from_body(version: u64, body: Value) -> Result<Self, serde_json::Error>;
 
     fn to_body(&self) -> Result<Value, serde_json::Error> {
         serde_json::to_value(self)

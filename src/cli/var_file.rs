@@ -8,7 +8,7 @@ use super::failure::{Cause, Failure};
 use crate::model::without_bom;
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a string, a number or a flag")]
+#[error("`{0}` is not a string, a whole number or a flag; write it in quotes")]
 struct NotPlain(String);
 
 /// The file has `name = "value"` lines, which may stand under `[vars]` as in a policy.
@@ -40,8 +40,11 @@ fn values(path: &Path) -> Result<Vec<(String, String)>, Cause> {
     }
     let pair = |(name, value)| match value {
         Value::String(text) => Ok((name, text)),
-        Value::Array(_) | Value::Table(_) => Err(NotPlain(name).into()),
-        plain => Ok((name, plain.to_string())),
+        plain @ (Value::Integer(_) | Value::Boolean(_)) => Ok((name, plain.to_string())),
+        // `1.10` would become `1.1`, and so name something else.
+        Value::Float(_) | Value::Datetime(_) | Value::Array(_) | Value::Table(_) => {
+            Err(NotPlain(name).into())
+        }
     };
     table.into_iter().map(pair).collect()
 }

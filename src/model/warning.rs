@@ -59,6 +59,8 @@ codes! {
     SelectsNothing "selects-nothing",
     /// A glob reads as a regular expression.
     NotAGlob "not-a-glob",
+    /// Plain text looks like a mistyped placeholder.
+    NotAPlaceholder "not-a-placeholder",
     /// A key or a setting has no effect.
     NoEffect "no-effect",
     /// A path is due by its times, but has only just been made.

@@ -207,6 +207,18 @@ pub fn needed_by<'w>(
 mod tests {
     use super::*;
 
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_script_is_always_a_word_of_the_command_line(line in "(node|python3|bash|perl|deno)( (-{0,2}[a-eI=é]{0,3}|run)){0,6}") {
+            let mut words = line.split(' ').map(str::as_bytes);
+            let interpreter = Interpreter::named(words.next().unwrap()).unwrap();
+            let scripts = interpreter.scripts(words.clone());
+            assert!(scripts.iter().all(|script| words.any(|word| word == *script)));
+        }
+    }
+
     #[test]
     fn the_script_is_told_from_options_and_other_arguments() {
         for (line, expected) in [

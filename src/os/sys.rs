@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, RenameFlags, openat, renameat, renameat_with};
+use rustix::fs::{CWD, FileType, Mode, OFlags, RenameFlags, Stat, openat, renameat, renameat_with};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
@@ -42,8 +42,8 @@ pub fn kind_of(kind: FileType) -> Option<FileKind> {
 /// Renames, unless the new name is taken.
 pub fn rename_to_free(from: impl AsFd, name: &[u8], to: impl AsFd, new: &[u8]) -> Result<()> {
     match renameat_with(&from, name, &to, new, RenameFlags::NOREPLACE) {
-        // NFS does not support `NOREPLACE`, so check that the name is free instead.
-        Err(Errno::INVAL | Errno::NOTSUP) => match if_present(meta(&to, new))? {
+        // NFS and old kernels do not support `NOREPLACE`, so check that the name is free instead.
+        Err(Errno::INVAL | Errno::NOTSUP | Errno::NOSYS) => match if_present(meta(&to, new))? {
             None => renameat(from, name, to, new),
             Some(_) => Err(Errno::EXIST),
         },
@@ -60,6 +60,32 @@ pub fn if_present<T>(result: Result<T>) -> Result<Option<T>> {
 }
 
 impl Meta {
+    /// From all that POSIX's `stat` tells.
+    #[allow(
+        clippy::unnecessary_cast,
+        reason = "the fields have other widths on each system"
+    )]
+    pub(super) fn of_stat(stat: &Stat, mounting: Mounting) -> Self {
+        super::shares::note_progress();
+        Self {
+            id: FileId {
+                device: stat.st_dev as u64,
+                inode: stat.st_ino as u64,
+            },
+            kind: kind_of(FileType::from_raw_mode(stat.st_mode)).unwrap_or(FileKind::Special),
+            mode: stat.st_mode as u32 & 0o7777,
+            owner: stat.st_uid,
+            frozen: false,
+            modified: Time::from_seconds(stat.st_mtime as i64, stat.st_mtime_nsec as u32),
+            bytes: (stat.st_blocks as u64).saturating_mul(512),
+            links: stat.st_nlink as u32,
+            changed: Time::from_seconds(stat.st_ctime as i64, stat.st_ctime_nsec as u32),
+            read: Time::from_seconds(stat.st_atime as i64, stat.st_atime_nsec as u32),
+            born: None,
+            mounting,
+        }
+    }
+
     pub fn is_mounted_on(&self, folder: &Self) -> bool {
         let has_another_device =
             self.kind == FileKind::Folder && self.id.device != folder.id.device;

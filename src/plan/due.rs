@@ -7,10 +7,7 @@ use super::graph::{Claim, Role};
 use super::input::Input;
 use super::select::Selected;
 use crate::model::{Cause, ClaimId, SOURCE, Table, Time};
-use crate::policy::{Floor, Retention, Rule};
-
-/// What a ceiling leaves alone unless `min_age` says otherwise.
-pub const CEILING_MIN_AGE: Duration = Duration::from_secs(600);
+use crate::policy::{CEILING_MIN_AGE, Floor, Retention, Rule};
 
 /// `evictable` says whether a ceiling of the same rule may take the resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

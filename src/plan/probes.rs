@@ -33,8 +33,8 @@ pub fn ask(
     if wanted.is_empty() {
         return Ok(());
     }
-    // What only an earlier plan leaves out is asked about. If it is live, a ceiling passes it over
-    // as it did then.
+    // Also ask about a resource that only a saved plan leaves out. If it is live, the ceiling
+    // passes over it, as it did when that plan was made.
     let stays_anyway = |node: NodeId| {
         let is_kept = matches!(intents.of[node], Intent::Keep(_) | Intent::PassedOver(_));
         is_kept || obstacles.has_hold(node) || intents.left_out[node] == Some(LeftOut::ByFlags)

@@ -169,7 +169,7 @@ impl Selection {
     pub fn retention(&self, rule: &Rule) -> Option<Retention> {
         match self
             .older_than
-            .filter(|_| self.has_rule(rule) && !rule.is_off())
+            .filter(|_| self.has_rule(rule) && !rule.is_off() && !rule.only_trims())
         {
             Some(Duration::ZERO) => Some(Retention::Immediate),
             Some(span) => Some(Retention::After(span)),

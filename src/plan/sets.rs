@@ -21,7 +21,7 @@ pub fn tie(input: Input, judgement: &Judgement, contents: &Contents) -> Findings
         .filter(|set| set.len() > 1)
     {
         let nodes = set.iter().map(|member| input.graph[*member].node);
-        // What may go with its folder must not come to hold that folder.
+        // Leave out files that go with their folder. Linking them to their set would keep it.
         let waits = |node: &NodeId| {
             matches!(judgement.wish(*node), Wish::KeepUnlessEvicted(_)) && !contents.has(*node)
         };

@@ -240,7 +240,8 @@ impl<'a> FreedBytes<'a> {
                 exclusive.saturating_sub(self.bytes_inside.get(&node).copied().unwrap_or(0));
         }
         for ancestor in graph.ancestors(node) {
-            *self.bytes_inside.entry(ancestor).or_default() += exclusive;
+            let inside = self.bytes_inside.entry(ancestor).or_default();
+            *inside = inside.saturating_add(exclusive);
         }
         let gain = size.shares().iter().fold(exclusive, |gain, share| {
             gain.saturating_add(self.add_share(node, share))

@@ -6,14 +6,14 @@ use proptest::prelude::*;
 
 use super::dates;
 use super::dates::read_time;
-use super::path_pattern::{PathMatcher, spell_out, split_fixed};
+use super::path_pattern::{PathMatcher, PathSet, spell_out, split_fixed};
 use super::pattern::{Captures, Pattern, escape};
 use super::source::Source;
 use super::template::{PlaceTemplate, Template};
 use super::units::{Minutes, Sizing, parse_duration, show_duration};
 use super::vars::{Spelled, Surroundings};
 use crate::kinds::Rulebook;
-use crate::model::{Time, parts, seeded};
+use crate::model::{Case, Glob, Time, parts, seeded};
 
 /// Text that is mostly made of the pieces that a parser gives a meaning to.
 fn text(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
@@ -64,6 +64,13 @@ proptest! {
                 }
             }
         }
+    }
+
+    #[test]
+    fn a_pattern_that_ignores_case_matches_its_own_text_in_any_case(name in "[a-cA-CéÉßΣσİ\u{301}*{. ]{1,8}") {
+        let glob = Glob { case: Case::Ignored, ..Glob::new("/P".into(), escape(&format!("x{name}")).into()) };
+        let path = format!("/p/X{}", name.to_ascii_uppercase());
+        prop_assert!(PathSet::new(&[glob]).unwrap().matches(path.as_bytes()));
     }
 
     #[test]

@@ -32,6 +32,8 @@ pub enum Shape {
     Text,
     /// One string, or a list of them.
     Texts,
+    /// As [`Self::Texts`], where a number or a flag stands for its text.
+    Plains,
     /// As [`Self::Texts`], or a table of those by the words of rules.
     TextsByKind,
     Flag,
@@ -275,7 +277,7 @@ pub(super) const EVERY_RULE: &[Key] = &[
     Key::new(
         "after_delete",
         Shape::Command,
-        "Run by `apply` after each deletion.",
+        "Run by `apply` after each deletion, also if something else got there first.",
     ),
     Key::new(
         "timeout",

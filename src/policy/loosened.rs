@@ -224,7 +224,18 @@ fn of_rule(old: &Rule, new: &Rule) -> Lines {
         }
     };
     lines.tightened("retention", span(old), span(new), show_retention);
-    lines.lowered("min_age", old.min_age, new.min_age, show_duration);
+    // A `min_age` that is added may be lower than the default of a ceiling.
+    let default = old
+        .ceilings()
+        .next()
+        .and(new.min_age)
+        .map(|_| super::CEILING_MIN_AGE);
+    lines.lowered(
+        "min_age",
+        old.min_age.or(default),
+        new.min_age,
+        show_duration,
+    );
     lines.lowered("due_for", old.due_for, new.due_for, show_duration);
     lines.lowered("quarantine", old.quarantine, new.quarantine, show_duration);
     for floor in Floor::ALL {

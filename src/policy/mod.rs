@@ -147,3 +147,6 @@ impl Policy {
         }
     }
 }
+
+/// What a ceiling leaves alone unless `min_age` says otherwise.
+pub const CEILING_MIN_AGE: std::time::Duration = std::time::Duration::from_secs(600);

@@ -11,8 +11,6 @@ use crate::model::Text;
 /// The text that each capture of a pattern matched, by the capture's name.
 pub type Captures = Vec<(String, Text)>;
 
-/// One character, or one byte of a name that is not UTF-8.
-const ONE: &str = r"(?:(?s:.)|(?-u:[\x80-\xff]))";
 const MAX_NESTING: usize = 16;
 
 #[derive(Clone, Debug)]
@@ -28,7 +26,26 @@ pub struct Pattern {
 enum Shape {
     Exact(String),
     Around { prefix: String, suffix: String },
-    Regex(Regex),
+    Regex { for_text: Regex, for_bytes: Regex },
+}
+
+/// What a regular expression is to match.
+#[derive(Clone, Copy)]
+enum Subject {
+    /// A name that is UTF-8, where `?` is one character however many bytes that has.
+    Text,
+    /// Any other name, where a stray byte counts as a character too.
+    Bytes,
+}
+
+impl Subject {
+    /// `class` matches one character. This lets it match a stray byte too, where there can be one.
+    fn or_stray_byte(self, class: &str) -> String {
+        match self {
+            Self::Text => class.into(),
+            Self::Bytes => format!(r"(?:{class}|(?-u:[\x80-\xff]))"),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -100,14 +117,21 @@ impl Pattern {
                 suffix: suffix.clone(),
             },
             _ => {
-                let mut source = String::from("^");
-                translate(&tokens, &mut source, &mut captures);
-                let regex = RegexBuilder::new(&(source + "$"))
-                    .size_limit(1 << 22)
-                    .build();
-                let too_large =
-                    |_| Invalid::new("this pattern is too large").help("split it into several");
-                Shape::Regex(regex.map_err(too_large)?)
+                let mut build = |subject: Subject| {
+                    let mut source = String::from("^");
+                    captures.clear();
+                    translate(&tokens, subject, &mut source, &mut captures);
+                    RegexBuilder::new(&(source + "$"))
+                        .size_limit(1 << 22)
+                        .build()
+                        .map_err(|_| {
+                            Invalid::new("this pattern is too large").help("split it into several")
+                        })
+                };
+                Shape::Regex {
+                    for_text: build(Subject::Text)?,
+                    for_bytes: build(Subject::Bytes)?,
+                }
             }
         };
         Ok(Self {
@@ -140,13 +164,23 @@ impl Pattern {
             Shape::Around { prefix, suffix } => name
                 .strip_prefix(prefix.as_bytes())
                 .is_some_and(|rest| rest.ends_with(suffix.as_bytes())),
-            Shape::Regex(regex) => regex.is_match(name),
+            Shape::Regex { .. } => self
+                .regex_for(name)
+                .is_some_and(|regex| regex.is_match(name)),
+        }
+    }
+
+    fn regex_for(&self, name: &[u8]) -> Option<&Regex> {
+        match &self.shape {
+            Shape::Regex { for_text, .. } if str::from_utf8(name).is_ok() => Some(for_text),
+            Shape::Regex { for_bytes, .. } => Some(for_bytes),
+            Shape::Exact(_) | Shape::Around { .. } => None,
         }
     }
 
     /// Adds what the captures take from `name`, if it matches.
     pub fn capture(&self, name: &[u8], into: &mut Captures) {
-        if let Shape::Regex(regex) = &self.shape
+        if let Some(regex) = self.regex_for(name)
             && let Some(groups) = regex.captures(name)
         {
             for (capture, group) in self.captures.iter().zip(groups.iter().skip(1)) {
@@ -362,17 +396,20 @@ fn choices(rest: &mut &str, depth: usize, first: Vec<Token>) -> Result<Token, In
 
 /// Appends `tokens` to the `source` of a regular expression, and the name of each group to
 /// `captures`.
-fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) {
+fn translate(tokens: &[Token], subject: Subject, source: &mut String, captures: &mut Vec<String>) {
     for token in tokens {
         match token {
             Token::Char(c) => source.push_str(&regex::escape(c.encode_utf8(&mut [0; 4]))),
-            Token::One => source.push_str(ONE),
+            Token::One => source.push_str(&subject.or_stray_byte("(?s:.)")),
             Token::Star => source.push_str("(?s-u:.)*?"),
+            Token::Class(class) if class.starts_with("[^") => {
+                source.push_str(&subject.or_stray_byte(class))
+            }
             Token::Class(class) => source.push_str(class),
             Token::Either(options) => {
                 for (index, option) in options.iter().enumerate() {
                     source.push_str(if index == 0 { "(?:" } else { "|" });
-                    translate(option, source, captures);
+                    translate(option, subject, source, captures);
                 }
                 source.push(')');
             }
@@ -381,6 +418,7 @@ fn translate(tokens: &[Token], source: &mut String, captures: &mut Vec<String>) 
                 source.push('(');
                 translate(
                     inner.as_deref().unwrap_or(&[Token::One, Token::Star]),
+                    subject,
                     source,
                     captures,
                 );
@@ -413,6 +451,8 @@ mod tests {
             ("ab*ba", "aba", false),
             ("ci/*", "ci/a/b", true),
             ("?", "é", true),
+            ("??", "é", false),
+            ("?*?", "日", false),
             ("[a-c]x", "bx", true),
             ("[!a-c]x", "bx", false),
             ("{net,egress}_*", "egress_7", true),
@@ -428,6 +468,7 @@ mod tests {
             );
         }
         assert!(Pattern::new("caf?{x}").unwrap().matches(b"caf\xe9\xff"));
+        assert!(Pattern::new("[!0-9]*").unwrap().matches(b"\xe9t\xe9"));
     }
 
     #[test]

@@ -49,6 +49,10 @@ fn property(key: &Key) -> Value {
         Shape::Version => json!({ "const": 1 }),
         Shape::Text => strings,
         Shape::Texts => json!({ "type": ["string", "array"], "items": strings }),
+        Shape::Plains => {
+            let item = json!({ "type": ["string", "integer", "boolean"] });
+            json!({ "type": ["string", "integer", "boolean", "array"], "items": item })
+        }
         Shape::TextsByKind => {
             let texts = json!({ "type": ["string", "array"], "items": strings });
             json!({ "type": ["string", "array", "object"], "items": strings, "additionalProperties": texts })

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::pattern::escape;
 use super::{Invalid, MAX_POLICY_BYTES, nearest};
-use crate::model::Text;
+use crate::model::{Text, parts};
 
 /// What may follow `${sys.`.
 const SYSTEM: [&str; 3] = ["uid", "user", "hostname"];
@@ -64,6 +64,24 @@ impl Spelled {
                 }
             })
             .collect()
+    }
+
+    /// A `${…}` that was written and is no variable, such as `${HOME}` or `${vars.x}`.
+    pub fn false_variable(&self) -> Option<&str> {
+        let mut written = self.pieces().filter(|(_, from_variable)| !from_variable);
+        written.find_map(|(text, _)| {
+            let mut starts = text.match_indices("${").map(|(start, _)| start);
+            let start = starts.find(|start| !text[..*start].ends_with('\\'))?;
+            Some(&text[start..=start + text[start..].find('}')?])
+        })
+    }
+
+    /// Whether it ends in a variable that names nothing, as `jobs/${var.job}` does with `/` or `.`.
+    pub fn ends_in_no_name(&self) -> bool {
+        let last = self.pieces().skip(1).last();
+        last.is_some_and(|(text, from_variable)| {
+            from_variable && parts(text.as_bytes()).next().is_none()
+        })
     }
 
     /// Replaces the `~` of a leading `~/` with the home folder, which counts as a variable's value.

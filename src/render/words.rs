@@ -32,7 +32,12 @@ fn of_decision(resource: &Resource) -> String {
     match resource.removal() {
         Some(removal) => {
             let trash = removal.quarantine.as_ref().map(|_| "to the trash");
-            let with_parent = removal.with_parent.then_some("with its folder");
+            let parent = if resource.kind().is_path() {
+                "with its folder"
+            } else {
+                "with what it is in"
+            };
+            let with_parent = removal.with_parent.then_some(parent);
             [removal.live.as_deref(), with_parent, trash]
                 .into_iter()
                 .flatten()
@@ -92,7 +97,11 @@ pub fn why_changed(host: &HostPlan, index: usize) -> String {
 
 /// A message is the same while only its figures change.
 pub fn without_figures(line: &str) -> String {
-    line.replace(|c: char| c.is_ascii_digit() || c == '.', "")
+    // A figure starts a word, as in `3.5 GB` or `12d`. A digit in a name, as in `jobs/d2`, is none.
+    let words = line.split(' ').map(|word| {
+        word.trim_start_matches(|c: char| c.is_ascii_digit() || matches!(c, '.' | ',' | '('))
+    });
+    words.collect::<Vec<_>>().join(" ")
 }
 
 pub const IN_THE_TRASH: &str = "in the trash";

@@ -82,6 +82,15 @@ impl Signs {
         }
         signs
     }
+
+    /// For a folder that is too large to be listed at once.
+    pub fn in_folder(folder: &OwnedFd) -> Self {
+        Self {
+            git: has(folder, ".git"),
+            cache_tag: has(folder, "CACHEDIR.TAG"),
+            keep_marker: has(folder, KEEP_MARKER),
+        }
+    }
 }
 
 pub fn is_log(name: &[u8]) -> bool {

@@ -210,7 +210,12 @@ impl Walker<'_> {
                 .map(Names::by_inode)
         };
         let first = next(&folder, &path).unwrap_or_default();
-        let signs = Signs::of(&first);
+        // A batch with fewer names than that is the whole folder, however long they are.
+        let signs = if first.len() < 100 {
+            Signs::of(&first)
+        } else {
+            Signs::in_folder(&folder.open)
+        };
         let (class, interest) = match &parent {
             Some(parent) => classify(&folder.open, &path, signs, parent.interest),
             None => (None, Interest::All),
@@ -339,15 +344,14 @@ impl Walker<'_> {
                     return self.list(scope, folder, path, Some(tally));
                 }
                 Ok(_) => {}
-                Err(error) => {
-                    if let Some(meta) = sys::meta(&parent.open, name.as_c_str())
-                        .ok()
-                        .filter(is_here)
-                    {
-                        locked(&tally.totals).bytes += meta.bytes;
+                Err(error) => match sys::meta(&parent.open, name.as_c_str()) {
+                    Ok(meta) if !is_here(&meta) => {}
+                    Err(Errno::NOENT) => {}
+                    found => {
+                        locked(&tally.totals).bytes += found.map_or(0, |meta| meta.bytes);
                         self.unreadable(path, error);
                     }
-                }
+                },
             }
             self.release(tally);
         });

@@ -23,6 +23,8 @@ mod liveness;
 mod paths;
 mod policy;
 mod policy_tests;
+#[cfg(feature = "portable")]
+mod portable;
 mod quarantine;
 mod records;
 mod review;

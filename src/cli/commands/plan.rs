@@ -150,6 +150,17 @@ fn add_plan(
             plan.warnings
                 .push(complaint.help("plan each of them alone to see its own engine"));
         }
+        #[cfg(feature = "kubernetes")]
+        if old
+            .settings
+            .kubernetes
+            .names_another_cluster_than(&site.rulebook.settings.kubernetes)
+        {
+            let complaint = WarningCode::DifferentEngines
+                .says("the two policies name different clusters, but were compared on one");
+            plan.warnings
+                .push(complaint.help("plan each of them alone to see its own cluster"));
+        }
     }
     if let Some(path) = &args.out {
         let host = site

@@ -149,7 +149,8 @@ impl SavedPlan {
         selection: &Selection,
         plan: &Plan,
     ) -> Self {
-        // That a folder may go must not let what was to go with it go alone.
+        // Leave out what goes only with its parent. Otherwise a later apply could delete it while
+        // the parent stays.
         let removed = plan
             .resources
             .iter()

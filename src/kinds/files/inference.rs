@@ -28,6 +28,9 @@ pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer
             (Question::Scan(asked), Answer::Scan(matches)) => {
                 known.scans.push((&asked.search, matches))
             }
+            (Question::Stores(asked), Answer::Stores(matches)) => {
+                known.scans.push((&asked.search, matches))
+            }
             (Question::Tree(asked), Answer::Tree(tree)) if !tree.cut_short => {
                 known
                     .trees
@@ -43,6 +46,8 @@ pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer
         // Only a snapshot of version 1, which is of Linux, lacks this for a folder that it has searched.
         Question::Case(_) => Some(Answer::Case(Case::Matters)),
         Question::Scan(asked) => known.scan(&asked.search).map(Answer::Scan),
+        // A snapshot of version 1 has searched for stores as for any file.
+        Question::Stores(asked) => known.scan(&asked.search).map(Answer::Stores),
         Question::Tree(asked) => known.tree(asked).map(Answer::Tree),
         _ => None,
     };

@@ -15,7 +15,8 @@ mod uses;
 pub use given::Given;
 pub use graph::is_rotated;
 pub use graph::{
-    Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, note_gaps, own, pool_at,
+    Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, own, pool_at, refuse,
+    report_unsearched,
 };
 pub use io::Io;
 pub use keys::{FOLDER, Settings};

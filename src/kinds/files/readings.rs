@@ -21,6 +21,8 @@ questions! {
     Case { folder: Text } -> crate::model::Case;
     /// The paths that a rule's pattern matches.
     Scan { search: Arc<Search> } -> Matches;
+    /// As `Scan`, for files that may hold others. A second look searches for those again.
+    Stores { search: Arc<Search> } -> Matches;
     /// Each path as it is now; `None` if it is missing.
     Stat { paths: Arc<[Text]> } -> Vec<Reading<Option<Entry>>>;
     /// All that is in a folder. The walk may end at the first entry that is newer than `until`.
@@ -68,6 +70,7 @@ impl Questions for Question {
             | Self::Real(_)
             | Self::Case(_)
             | Self::Scan(_)
+            | Self::Stores(_)
             | Self::Stat(_)
             | Self::Above(_)
             | Self::Listing(_)
@@ -102,6 +105,7 @@ impl Questions for Question {
             | Self::Trashes(_)
             | Self::MountPoint(_)
             | Self::Unfinished(_) => Lifetime::Run,
+            Self::Stores(_) => Lifetime::Destroy,
             Self::Tree(_) => Lifetime::Checked,
             Self::Owned(_)
                 if matches!(answer, Some(Answer::Owned(Located { entry: Some(_), .. }))) =>

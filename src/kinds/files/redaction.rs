@@ -22,7 +22,7 @@ pub fn redact(inventory: &mut Inventory) {
             continue;
         };
         match (question, &**answer) {
-            (_, Answer::Scan(matches)) => {
+            (_, Answer::Scan(matches) | Answer::Stores(matches)) => {
                 folders.extend(matches.folder.as_deref());
                 ids.extend(
                     matches

@@ -83,6 +83,14 @@ pub struct Settings {
     pub(super) wanted: Arc<BTreeSet<String>>,
 }
 
+impl Settings {
+    /// Whether both policies have a cluster, and name different ones.
+    pub fn names_another_cluster_than(&self, other: &Self) -> bool {
+        let both = self.cluster.as_ref().zip(other.cluster.as_ref());
+        both.is_some_and(|(a, b)| (&a.context, &a.kubeconfig) != (&b.context, &b.kubeconfig))
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct ClusterSettings {
     /// `None` in a pod.

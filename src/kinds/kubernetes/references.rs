@@ -62,7 +62,10 @@ pub fn references(of: &Type, object: &Value) -> BTreeSet<Reference> {
                     .iter()
                     .any(|ending| key.ends_with(ending))
             });
-            found.add("Secret", name.and_then(|name| name.rsplit('/').next()));
+            match name.and_then(|name| name.split_once('/')) {
+                Some((namespace, name)) => found.add_secret_in(&namespace.into(), &name.into()),
+                None => found.add("Secret", name),
+            }
         }
     }
     if of.is("ServiceAccount") {

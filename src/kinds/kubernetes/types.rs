@@ -146,7 +146,7 @@ impl Type {
         }
     }
 
-    /// Why no policy may delete its objects, if that is so.
+    /// Whether no policy may delete its objects.
     pub fn is_reserved(&self) -> bool {
         ["CustomResourceDefinition", "Node", "APIService"]
             .iter()

@@ -20,7 +20,7 @@ pub const THINGS: &[ThingKind] = &[ThingKind {
     resource: None,
     options: &[Key::new(
         "items",
-        Shape::Texts,
+        Shape::Plains,
         "What it holds. Default: nothing.",
     )],
 }];

@@ -331,6 +331,11 @@ impl Host {
             }
             Question::Case(_) => Answer::Case(crate::model::Case::Matters),
             Question::Real(asked) => Answer::Real(asked.path.clone()),
+            Question::Stores(asked) => Answer::Stores(Matches {
+                folder: Some(asked.search.glob.folder.clone()),
+                entries: vec![entry("/w/s.json".into(), FileKind::File, NOW, 0)],
+                ..Matches::default()
+            }),
             Question::Scan(asked) => {
                 let Glob { folder, rest, .. } = &asked.search.glob;
                 let is_match = |entry: &&Entry| match rest.utf8() {
@@ -339,15 +344,7 @@ impl Host {
                     }
                     rest => rest == Some("*/ours-l{n}.log") && !entry.is_folder(),
                 };
-                let store = (&rest[..] == b"s.json")
-                    .then(|| entry("/w/s.json".into(), FileKind::File, NOW, 0));
-                let entries = self
-                    .paths
-                    .iter()
-                    .filter(is_match)
-                    .cloned()
-                    .chain(store)
-                    .collect();
+                let entries = self.paths.iter().filter(is_match).cloned().collect();
                 Answer::Scan(Matches {
                     folder: Some(folder.clone()),
                     entries,

@@ -1,5 +1,5 @@
-//! The planner's promises, on generated hosts and policies of the real kinds. `PROPTEST_CASES` runs
-//! more of them.
+//! The planner's promises, on generated hosts and policies of paths, records and Docker objects.
+//! `PROPTEST_CASES` runs more of them.
 
 mod host;
 mod promises;

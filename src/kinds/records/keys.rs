@@ -179,7 +179,13 @@ impl Keys for Settings {
         let owns = table.some("owns", |item| owns(item, &vocabulary));
         if !table.has("owns") {
             table.refuse(
-                &["gone_after", "drain", "max_size", "min_free"],
+                &[
+                    "gone_after",
+                    "drain",
+                    "max_size",
+                    "min_free",
+                    "min_free_inodes",
+                ],
                 "without `owns`",
             );
         }

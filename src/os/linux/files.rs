@@ -1,10 +1,12 @@
 //! Looking at files with `statx`, and listing folders with `getdents`.
 
+use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::fs::{
-    AtFlags, CWD, FileType, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, statx,
+    AtFlags, CWD, FileType, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, statat,
+    statx,
 };
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
@@ -37,12 +39,19 @@ impl Mounting {
 // A walk makes one call for each file, and a return just after a system call is mispredicted.
 #[inline(always)]
 fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
-    let found = statx(
-        at,
-        name,
-        flags | AtFlags::NO_AUTOMOUNT,
-        StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID,
-    )?;
+    name.into_with_c_str(
+        #[inline(always)]
+        |name| meta_of_name(at.as_fd(), name, flags),
+    )
+}
+
+#[inline(always)]
+fn meta_of_name(at: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Meta> {
+    let wanted = StatxFlags::BASIC_STATS | StatxFlags::BTIME | StatxFlags::MNT_ID;
+    let found = match statx(at, name, flags | AtFlags::NO_AUTOMOUNT, wanted) {
+        Err(Errno::NOSYS) => return without_statx(at, name, flags),
+        other => other?,
+    };
     shares::note_progress();
     let has = |flag: StatxFlags| found.stx_mask & flag.bits() != 0;
     let time = |stamp: StatxTimestamp| Time::from_seconds(stamp.tv_sec, stamp.tv_nsec);
@@ -65,6 +74,13 @@ fn meta_with(at: impl AsFd, name: impl Arg, flags: AtFlags) -> Result<Meta> {
         born: has(StatxFlags::BTIME).then(|| time(found.stx_btime)),
         mounting: Mounting(has(StatxFlags::MNT_ID).then_some(found.stx_mnt_id)),
     })
+}
+
+/// For kernels before 4.11.
+#[cold]
+fn without_statx(at: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Meta> {
+    let flags = (flags - AtFlags::STATX_DONT_SYNC) | AtFlags::NO_AUTOMOUNT;
+    Ok(Meta::of_stat(&statat(at, name, flags)?, Mounting(None)))
 }
 
 /// Of a link itself, not what it leads to.

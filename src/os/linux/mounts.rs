@@ -250,6 +250,17 @@ mod tests {
         assert_eq!(aliases("/tmp/srv/x"), ["/tmp/srv/x".into()]);
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_damaged_table_gives_only_absolute_names(at in 0..TABLE.len(), cut in 0..4usize, noise in "[0-9 /\\\\:\n-]{0,6}") {
+            let table = [&TABLE[..at], &noise, TABLE.get(at + cut..).unwrap_or("")].concat();
+            let aliases = Mounts::parse(table.as_bytes()).aliases(&"/view/x".into());
+            assert!(aliases.iter().all(|alias| alias.starts_with(b"/") && alias.ends_with(b"x")));
+        }
+    }
+
     #[test]
     fn a_share_is_passed_by_what_is_at_or_below_it() {
         let mounts = Mounts::parse(TABLE.as_bytes());

@@ -4,7 +4,7 @@ use std::io;
 use std::os::fd::OwnedFd;
 
 use rustix::io::Errno;
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
 use super::proc::{Status, is_gone};
 
@@ -19,9 +19,16 @@ pub fn signal(pid: u32, ticks: u64, signal: Signal) -> io::Result<()> {
         // The descriptor pins the process, so the pid cannot pass to another between the check and
         // the signal.
         let number = Pid::from_raw(pid as i32).ok_or(Errno::INVAL)?;
-        let handle = pidfd_open(number, PidfdFlags::empty())?;
+        let handle = match pidfd_open(number, PidfdFlags::empty()) {
+            // Kernels before 5.3 leave only the check.
+            Err(Errno::NOSYS) => None,
+            other => Some(other?),
+        };
         if Status::of(pid)?.is_some_and(|status| status.ticks == ticks && status.lives()) {
-            pidfd_send_signal(handle, signal)?;
+            match handle {
+                Some(handle) => pidfd_send_signal(handle, signal)?,
+                None => kill_process(number, signal)?,
+            }
         }
         io::Result::Ok(())
     };

@@ -1,12 +1,14 @@
 //! What arrives in some folders, found by listing them again.
 //!
-//! A listing cannot show a name that came and went, nor a `touch` of the folder itself.
+//! A listing cannot show a name that came and went. A `touch` of the folder itself shows in its
+//! atime, which lapse's changes leave alone. Another listing may move that too, and the folder then
+//! stays young without need.
 
 use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard};
 
-use crate::model::{FileId, HashMap, HashSet, Text};
+use crate::model::{FileId, HashMap, HashSet, Text, Time};
 use crate::os::arrivals::News;
 use crate::os::names::Names;
 use crate::os::sys;
@@ -26,17 +28,27 @@ struct Watched {
 struct Contents {
     /// With their inodes, so that a file which replaces another is new too.
     names: HashSet<(Text, u64)>,
-    mode_and_owner: (u32, u32),
+    attributes_before_listing: Attributes,
+    attributes_after_listing: Attributes,
+}
+
+/// A folder's mode, owner and atime.
+type Attributes = (u32, u32, Time);
+
+fn attributes(folder: &OwnedFd) -> io::Result<Attributes> {
+    let meta = sys::meta_of(folder)?;
+    Ok((meta.mode, meta.owner, meta.read))
 }
 
 impl Contents {
     fn of(folder: &OwnedFd) -> io::Result<Self> {
-        let meta = sys::meta_of(folder)?;
+        let attributes_before_listing = attributes(folder)?;
         let names = Names::all(sys::open_folder(folder, c".")?)?;
         let names = names.with_inodes();
         Ok(Self {
             names: names.map(|(name, inode)| (name.into(), inode)).collect(),
-            mode_and_owner: (meta.mode, meta.owner),
+            attributes_before_listing,
+            attributes_after_listing: attributes(folder)?,
         })
     }
 }
@@ -73,7 +85,7 @@ impl Arrivals {
         };
         let arrived = now.names.difference(&before.names);
         news.extend(arrived.map(|(name, _)| News::Arrived(watch, name.clone())));
-        if now.mode_and_owner != before.mode_and_owner {
+        if now.attributes_before_listing != before.attributes_after_listing {
             news.push(News::Touched(watch));
         }
         *before = now;

@@ -1,21 +1,19 @@
 //! Looking at files with `fstatat`, and listing folders with `readdir`.
-// The fields of `stat` and `statfs` have other widths on each system.
-#![allow(clippy::unnecessary_cast)]
 
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 
-use rustix::fs::{AtFlags, CWD, Dir, FileType, OFlags, Stat, fstat, statat};
+use rustix::fs::{AtFlags, CWD, Dir, OFlags, Stat, fstat, statat};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
 pub use super::dialect::SEARCH_ONLY;
 use super::{dialect, mounts};
-use crate::model::{FileId, FileKind, Space, Text, Time, last_part, parent_of};
+use crate::model::{Space, Text, last_part, parent_of};
 use crate::os::names::Names;
-use crate::os::sys::{Meta, kind_of};
-use crate::os::{rebased, shares};
+use crate::os::rebased;
+use crate::os::sys::Meta;
 
 pub const PATH_MAX: usize = 1024;
 /// POSIX has no way to read without moving the atime.
@@ -35,25 +33,13 @@ impl Mounting {
 }
 
 fn from_stat(at: BorrowedFd, name: &CStr, stat: &Stat) -> Meta {
-    shares::note_progress();
-    let id = FileId {
-        device: stat.st_dev as u64,
-        inode: stat.st_ino as u64,
-    };
+    let plain = Meta::of_stat(stat, Mounting(false));
     let extras = dialect::extras(at, name, stat);
     Meta {
-        id,
-        kind: kind_of(FileType::from_raw_mode(stat.st_mode)).unwrap_or(FileKind::Special),
-        mode: stat.st_mode as u32 & 0o7777,
-        owner: stat.st_uid,
         frozen: extras.frozen,
-        modified: Time::from_seconds(stat.st_mtime as i64, stat.st_mtime_nsec as u32),
-        bytes: (stat.st_blocks as u64).saturating_mul(512),
-        links: stat.st_nlink as u32,
-        changed: Time::from_seconds(stat.st_ctime as i64, stat.st_ctime_nsec as u32),
-        read: Time::from_seconds(stat.st_atime as i64, stat.st_atime_nsec as u32),
         born: extras.born,
-        mounting: Mounting(mounts::is_a_disguised_top(id)),
+        mounting: Mounting(mounts::is_a_disguised_top(plain.id)),
+        ..plain
     }
 }
 
@@ -113,6 +99,10 @@ fn through_firmlink(path: Text, data_volume: &[u8]) -> Text {
 }
 
 /// With `statfs`, since macOS's `statvfs` counts blocks in 32 bits.
+#[allow(
+    clippy::unnecessary_cast,
+    reason = "the fields have other widths on each system"
+)]
 pub fn measure(path: &Text) -> io::Result<Space> {
     let room = rustix::fs::statfs(&path[..])?;
     let bytes = |blocks: u64| blocks.saturating_mul(room.f_bsize as u64);

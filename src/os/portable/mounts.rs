@@ -150,6 +150,18 @@ map auto_home on /System/Volumes/Data/home (autofs, automounted, nobrowse)
         assert_eq!(mounts.point_of(b"/homework"), Some("/".into()));
     }
 
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn any_name_of_a_volume_is_read_back(name in "( on /| type |[ (),a/é]){0,8}", names_type: bool) {
+            let ending = if names_type { "type nfs (rw)" } else { "(nfs, nodev)" };
+            let line = format!("host:/ on /{name} {ending}");
+            let expected = Mount { point: format!("/{name}").into(), is_share: true };
+            assert_eq!(Mount::parse(line.as_bytes(), names_type), Some(expected));
+        }
+    }
+
     #[test]
     fn a_type_after_the_mount_point_is_no_part_of_it() {
         let line = b"host:/ on /mnt/a type b type fuse.sshfs (rw,nosuid)";

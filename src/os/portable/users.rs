@@ -15,7 +15,7 @@ use super::ps::Table;
 use crate::model::census::DeletedFile;
 use crate::model::{
     FileId, FileKind, HashSet, How, MountNeed, Namespace, Processes, Reading, Text, Unknown, Use,
-    User,
+    User, at_or_below,
 };
 use crate::os::links::{Way, link_target};
 use crate::os::processes::{LISTINGS, forget_own_uses};
@@ -177,13 +177,15 @@ impl Place<'_> {
         words
     }
 
-    /// Where a path leads, and what is there. Nothing is looked up on a share, which may hang.
+    /// Where a path leads, and what is there. Nothing is looked up on a share, which may hang, nor
+    /// in `/dev`, where `stdin` would be lapse's own.
     fn locate(&self, named: &[u8]) -> Option<(Text, Option<FileKind>)> {
         let path = match named {
             [b'/', ..] => named.into(),
             _ => self.folder?.join(named),
         };
-        let is_safe = |path: &Text| !self.mounts.passes_a_share(path);
+        let is_safe =
+            |path: &Text| !self.mounts.passes_a_share(path) && !at_or_below(path, b"/dev");
         let target_of = |next: &Text| Ok(is_safe(next).then(|| link_target(next).ok()?).flatten());
         let end = Way::of(&path, target_of).ok()?.end;
         if !is_safe(&end) {

@@ -64,6 +64,12 @@ impl<'a> Outlook<'a> {
                 *outlook.holders_left.entry(knots.leader(to)).or_default() += 1;
             }
         }
+        // One member that stays holds its whole knot. Noting that once saves asking all the others.
+        for node in graph.nodes().filter(|node| knots.members(node).len() > 1) {
+            if outlook.stances[node] == Stance::Stays {
+                *outlook.holders_left.entry(knots.leader(node)).or_default() += 1;
+            }
+        }
         for leader in graph.nodes().filter(|node| knots.leader(*node) == *node) {
             if !outlook.goes(leader) && outlook.is_free(leader, |_| false) {
                 outlook.let_go(knots.members(&leader).to_vec(), None);
@@ -95,7 +101,7 @@ impl<'a> Outlook<'a> {
             input, judgement, ..
         } = self.facts;
         let node = input.graph[member].node;
-        // The ceiling that comes to a unit stands for those of all its rules.
+        // When a ceiling reaches one member of a unit, the unit's other rules count as reached too.
         let is_of_its_unit = |id: ClaimId| {
             [id, member]
                 .iter()

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use super::queue::{Queue, Target};
-use super::queues::Lining;
+use super::queues::QueueBuilder;
 use crate::model::{
     Answered, CeilingKey, Doubt, NodeId, Pending, Pool, Reading, RuleId, Table, WarningCode,
     all_answered,
@@ -23,7 +23,7 @@ const LOW_INODES: u64 = 20;
 type Homes = Table<NodeId, Reading<Option<Pool>>>;
 type ByDisk = BTreeMap<(CeilingKey, u64), Queue>;
 
-impl Lining<'_> {
+impl QueueBuilder<'_> {
     pub(super) fn add_pools(&mut self, rules: &[(RuleId, &Rule)]) -> Result<(), Pending> {
         let Input {
             graph,

@@ -25,7 +25,7 @@ pub fn line_up(
         .filter(|(_, rule)| input.selection.has_ceiling(rule))
         .collect();
     rules.sort_by_key(|(_, rule)| turn(rule));
-    let mut lining = Lining {
+    let mut lining = QueueBuilder {
         input,
         judgement,
         sizes,
@@ -67,7 +67,7 @@ fn turn(rule: &Rule) -> u8 {
     }
 }
 
-pub(super) struct Lining<'a> {
+pub(super) struct QueueBuilder<'a> {
     pub input: Input<'a>,
     pub judgement: &'a Judgement<'a>,
     sizes: &'a Sizes,
@@ -76,7 +76,7 @@ pub(super) struct Lining<'a> {
     pub findings: Findings,
 }
 
-impl Lining<'_> {
+impl QueueBuilder<'_> {
     fn add_counts(&mut self, rule: RuleId, amount: u64) {
         let graph = self.input.graph;
         if self.judgement.groups.of(rule).is_empty() {

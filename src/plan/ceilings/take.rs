@@ -128,7 +128,9 @@ fn take(
     let mut doubts = DoubtsAhead::take_from(&mut may_go, facts, queue);
     let mut most = Tally::new(facts, queue, |_| false);
     most.add(may_go);
-    let [futile, maybe_futile] = [&*maybe, &*surely].map(|outlook| outlook.futile(queues));
+    // What frees nothing even if every doubtful resource goes, and what frees nothing if none does.
+    let futile = maybe.futile(queues);
+    let maybe_futile = surely.futile(queues);
     maybe.start_queue();
     surely.start_queue();
 
@@ -169,8 +171,8 @@ fn take(
         );
         least.add(certain.gone.into_iter().filter(|node| frees(surely, *node)));
         if !is_needed && !maybe_futile.contains(&node) {
-            // Had the ceiling needed it, it would have gone. So it counts towards what is freed by
-            // then in any case.
+            // Either the doubtful resources go and meet the target, or this member would be taken.
+            // Count it in `least`, so that younger members are left alone.
             least.add(surely.would_take(member));
         }
 

@@ -81,8 +81,8 @@ impl<'a> Tally<'a> {
         }
     }
 
-    /// A missing size leaves a `max_size` total just as much as it leaves the tally, so only
-    /// free space is affected.
+    /// Whether deleting `node` might free any amount. This matters only for free space: `max_size`
+    /// leaves an unmeasured resource out of both its total and this tally.
     pub fn has_no_bound(&self, node: NodeId) -> bool {
         let is_unmeasured =
             self.queue.counted.contains(&node) && self.facts.may_free_anything(node);

@@ -2,12 +2,12 @@
 
 use super::tables::Tables;
 use crate::model::{ClaimId, Decision, Evidence, Keeping, NodeId, Text, Time, Unknown};
-use crate::plan::due::CEILING_MIN_AGE;
 use crate::plan::fates::Fate;
 use crate::plan::findings::Dependency;
 use crate::plan::graph::{Claim, Role};
 use crate::plan::wishes::{Reason, Wish};
 use crate::plan::{removal, waiting};
+use crate::policy::CEILING_MIN_AGE;
 use crate::policy::{Retention, show_age, show_duration};
 
 pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {

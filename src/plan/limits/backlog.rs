@@ -49,7 +49,7 @@ pub fn beyond_the_guard(facts: Facts, fates: &Fates) -> Option<(Vec<NodeId>, War
     let warning = WarningCode::OverLimit
         .says(format_args!("[guard] leaves {} of {} to later runs", waiting.len(), counted(total, "deletion")))
         .help("pass --ignore-limits to take them now, or raise the limit if the backlog does not shrink");
-    // The part of something that now stays must not slip past the limit in its stead.
+    // If a whole log has to wait, its trim waits too. The trim was never charged to the limit.
     waiting.extend(
         graph
             .surpluses()
@@ -66,8 +66,8 @@ impl<'a> Allowance<'a> {
         let mut inside: HashMap<NodeId, u64> = HashMap::default();
         for node in going {
             if let Some(parent) = facts.input.graph[*node].parent {
-                *inside.entry(parent).or_default() +=
-                    facts.sizes.freed[*node].exclusive().unwrap_or(0);
+                let bytes = inside.entry(parent).or_default();
+                *bytes = bytes.saturating_add(facts.sizes.freed[*node].exclusive().unwrap_or(0));
             }
         }
         Self {

@@ -6,6 +6,7 @@ use super::table::{Field, Table};
 use crate::model::{Glob, Text, Warning, WarningCode};
 use crate::policy::path_pattern::{spell_out, split_fixed};
 use crate::policy::pattern::split;
+use crate::policy::vars::Spelled;
 use crate::policy::{
     Command, Invalid, KeepPattern, Minutes, Names, PathMatcher, PathPattern, Pattern,
     PlaceTemplate, Template, Vocabulary, absolute, nearest, regex_like, variable_name,
@@ -74,16 +75,35 @@ impl Field<'_> {
     }
 
     /// Each glob that the value stands for, with its text.
-    fn globs(&self) -> Option<Vec<(Glob, String)>> {
+    fn globs(&self, path: &Spelled) -> Option<Vec<(Glob, String)>> {
         let base = &self.reader.surroundings.folder;
-        let texts = self.check(spell_out(&self.path()?.pattern()))?;
+        let texts = self.check(spell_out(&path.pattern()))?;
         texts
             .into_iter()
             .map(|text| Some((self.check(split_fixed(&text, base))?, text)))
             .collect()
     }
 
+    /// A path that keeps something. With a mistyped variable, it would keep nothing.
+    fn keeping_path(&self) -> Option<Spelled> {
+        let path = self.path()?;
+        match path.false_variable() {
+            Some(text) => self.wrong(
+                format!("`{text}` is no variable"),
+                "write ${var.NAME} or ${env.NAME}",
+            ),
+            None => Some(path),
+        }
+    }
+
     pub fn path_patterns(&self, hidden: bool) -> Option<Vec<PathPattern>> {
+        let path = self.path()?;
+        if path.ends_in_no_name() {
+            return self.wrong(
+                "the variable at its end holds no name, so this would match the folder above",
+                "give the variable a name as its value",
+            );
+        }
         let compile = |(glob, _): (Glob, String)| {
             if glob.rest.is_empty() {
                 return self.wrong(
@@ -95,7 +115,7 @@ impl Field<'_> {
             self.check(distinct_captures(matcher.capture_names()))?;
             Some(PathPattern { glob, matcher })
         };
-        self.globs()?.into_iter().map(compile).collect()
+        self.globs(&path)?.into_iter().map(compile).collect()
     }
 
     /// Patterns for `protect` or `exclude`.
@@ -116,7 +136,10 @@ impl Field<'_> {
                 below_fixed: below_fixed.map(Into::into),
             })
         };
-        self.globs()?.into_iter().map(compile).collect()
+        self.globs(&self.keeping_path()?)?
+            .into_iter()
+            .map(compile)
+            .collect()
     }
 
     /// Notes each placeholder of `template` that a rule with this vocabulary cannot have.
@@ -141,6 +164,43 @@ impl Field<'_> {
             };
             self.wrong::<()>(format!("there is no placeholder {{{name}}} here"), help);
         }
+        self.warn_of_near_misses(template, vocabulary);
+    }
+
+    /// `{Path}` and `$LAPSE_JOBB` are plain text, and may be meant for another program. But a probe
+    /// that was to get a value there says no to everything.
+    fn warn_of_near_misses(&self, template: &Template, vocabulary: &Vocabulary) {
+        let captures = vocabulary.captures.iter().map(String::as_str);
+        let known: Vec<&str> = captures
+            .chain(vocabulary.built_in.iter().copied())
+            .collect();
+        let warn = |written: String, meant: String| {
+            let complaint = WarningCode::NotAPlaceholder.says(format_args!(
+                "`{written}` in `{}` gets no value from lapse",
+                self.key
+            ));
+            self.warn(complaint.help(format_args!("did you mean `{meant}`?")));
+        };
+        for word in template.words_after("{") {
+            let lower = word.to_lowercase();
+            if lower != word && known.contains(&lower.as_str()) {
+                warn(format!("{{{word}}}"), format!("{{{lower}}}"));
+            }
+        }
+        for word in template.words_after("$LAPSE_") {
+            let lower = word.to_lowercase();
+            let is_one_off = |name: &&&str| strsim::osa_distance(name, &lower) == 1;
+            if let Some(meant) = known
+                .iter()
+                .find(is_one_off)
+                .filter(|_| !known.contains(&lower.as_str()))
+            {
+                warn(
+                    format!("$LAPSE_{word}"),
+                    format!("${}", variable_name(meant)),
+                );
+            }
+        }
     }
 
     pub fn template(&self, vocabulary: &Vocabulary) -> Option<Template> {
@@ -158,7 +218,7 @@ impl Field<'_> {
     /// `vocabulary` is `None` in a `[lists.X]` table, whose placeholders are checked for each rule
     /// that uses it.
     pub fn place(&self, vocabulary: Option<&Vocabulary>) -> Option<PlaceTemplate> {
-        let template = Template::new(&self.path()?);
+        let template = Template::new(&self.keeping_path()?);
         if let Some(vocabulary) = vocabulary {
             self.understood(&template, vocabulary);
         }

@@ -195,6 +195,24 @@ impl Template {
         self.0.iter().any(|piece| matches!(piece, Piece::Written(text) | Piece::Variable(text) if text.contains(character)))
     }
 
+    /// The word after each `mark` in its own text. A mark that follows `$` or `{` is another program's.
+    pub fn words_after<'a>(&'a self, mark: &'a str) -> impl Iterator<Item = &'a str> {
+        let written = self.0.iter().filter_map(|piece| match piece {
+            Piece::Written(text) => Some(text),
+            Piece::Variable(_) | Piece::Placeholder(_) => None,
+        });
+        written.flat_map(move |text| {
+            let marks = text
+                .match_indices(mark)
+                .filter(|(at, _)| !text[..*at].ends_with(['$', '{']));
+            marks.filter_map(|(at, _)| {
+                text[at + mark.len()..]
+                    .split(|c: char| !c.is_ascii_alphanumeric() && c != '_')
+                    .next()
+            })
+        })
+    }
+
     fn mentions(&self, word: &str) -> bool {
         self.0
             .iter()

@@ -51,6 +51,7 @@ fn a_plan_that_cannot_be_written_is_a_failure() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it has to start lsof")]
 fn apply_still_deletes_when_it_may_start_no_thread() {
     if !has("prlimit") {
         return;
@@ -77,4 +78,31 @@ fn two_hundred_probes_all_answer_with_128_descriptors() {
     let mut plan = world.command_under(&["prlimit", "--nofile=128"], ["plan", "--format", "json"]);
     let summary = &Output::of(&mut plan).exits(0).json()["summary"];
     assert_eq!([&summary["delete"], &summary["unknown"]], [200, 0]);
+}
+
+#[test]
+#[cfg_attr(feature = "portable", ignore = "it is about Linux's calls")]
+fn a_kernel_without_statx_pidfds_and_renameat2_holds_stops_and_deletes_all_the_same() {
+    if !crate::harness::has("strace") {
+        return;
+    }
+    let owner = "[records.r]\nfiles = 'store.json'\nselect = 's.{key}'\nretention = 'immediate'\n\
+                 owns = [{ process = '{field.pid}' }]\n[guard]\nlocal_pids = true";
+    let world = crate::paths::old_jobs(&["busy", "idle"], owner);
+    let _shell = world.process("cd jobs/busy/sub; echo; exec sleep 600");
+    let mut owned = world.process("cd /; echo; exec sleep 600");
+    world.write(
+        "store.json",
+        format!(r#"{{"s": {{"a": {{"pid": {}}}}}}}"#, owned.0.id()),
+    );
+    let inject = "--inject=statx,pidfd_open,renameat2:error=ENOSYS";
+    let old_kernel = ["strace", "--follow-forks", "--output=../trace", inject];
+    let run = |args: &str| {
+        crate::harness::Output::of(&mut world.command_under(&old_kernel, args.split(' ')))
+    };
+    run("apply --yes").exits(0);
+    assert_eq!(world.left("jobs"), ["busy"]);
+    run("destroy r a --yes").exits(0);
+    assert_eq!(owned.finish(), None);
+    assert!(world.read("../trace").contains("INJECTED"));
 }

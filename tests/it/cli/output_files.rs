@@ -140,3 +140,12 @@ fn a_device_or_an_open_descriptor_is_written_to_and_not_replaced() {
     assert_eq!(world.path("redirected").metadata().unwrap().ino(), inode);
     assert!(world.read("redirected").contains("lapse-snapshot"));
 }
+
+#[test]
+fn metrics_can_go_to_a_pipe() {
+    let world = old_jobs(&["a"], "");
+    world
+        .lapse("apply --yes --metrics /dev/stdout")
+        .exits(0)
+        .says("# TYPE lapse_");
+}

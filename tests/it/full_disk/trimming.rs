@@ -264,3 +264,36 @@ fn a_log_that_is_one_line_is_left_whole_and_that_is_said() {
     world.apply(3).says("its last line is longer than trim_to");
     assert_eq!(world.read("disk/app.log"), "x".repeat(300_000));
 }
+
+#[test]
+fn a_flag_does_not_make_a_rule_that_only_trims_delete_a_whole_log() {
+    let world = crate::paths::old_files(
+        &["logs/a.log"],
+        "[logs.l]\npaths = 'logs/*'\ntrim_to = '1MB'",
+    );
+    assert_eq!(world.plan("--older-than 7d", 0).deletions(), [""; 0]);
+}
+
+#[test]
+fn neither_a_store_nor_a_last_line_is_trimmed_away() {
+    let world = World::new();
+    let entries: Vec<String> = (0..5000)
+        .map(|n| format!("\"{n}\": {{\"some\": \"field\"}}"))
+        .collect();
+    let store = format!("{{\"s\": {{{}}}}}\n", entries.join(",\n"));
+    let log = format!("first\n{}\n", "x".repeat(300_000));
+    world.write("d/s.json", &store);
+    world.write("d/a.log", &log);
+    world.policy(
+        "[logs.l]\npaths = 'd/*'\ntrim_to = '50kB'\n\
+         [records.r]\nfiles = 'd/s.json'\nselect = 's.{key}'\nretention = 'off'",
+    );
+    world
+        .apply(3)
+        .says("is a store of records")
+        .says("its last line is longer");
+    assert_eq!(
+        [world.read("d/s.json"), world.read("d/a.log")],
+        [store, log]
+    );
+}

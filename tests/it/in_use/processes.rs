@@ -16,6 +16,7 @@ pub fn watching(world: &World, folder: &str) -> Option<Running> {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "Linux's lsof misses an inherited lock")]
 fn a_lock_on_a_folder_below_the_fixed_one_keeps_all_below_it() {
     let world = old_files(&["d/locked/sub/a", "d/open/b", "d/c"], EVERY_FILE);
     // The program that took each lock has exited, and the shell has it.
@@ -30,6 +31,7 @@ fn a_lock_on_a_folder_below_the_fixed_one_keeps_all_below_it() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs /proc/locks")]
 fn an_ordinary_user_sees_the_locks_of_roots_processes() {
     let world = old_files(&["d/locked/a", "d/b"], EVERY_FILE);
     let Some(_holder) = python(&world, "fcntl.flock(os.open('d/locked', 0), fcntl.LOCK_EX)") else {
@@ -40,6 +42,7 @@ fn an_ordinary_user_sees_the_locks_of_roots_processes() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "lsof knows a socket only by name")]
 fn a_socket_is_known_by_its_inode_in_any_network_namespace() {
     let listen =
         "s = socket.socket(socket.AF_UNIX); s.bind(os.getcwd() + '/jobs/first/s'); s.listen()";
@@ -62,6 +65,7 @@ fn a_socket_is_known_by_its_inode_in_any_network_namespace() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs inotify")]
 fn a_watch_keeps_only_an_empty_folder() {
     let world = old_jobs(&["indexed"], "");
     world.sh("mkdir jobs/inbox jobs/empty jobs/indexed/empty");
@@ -73,6 +77,7 @@ fn a_watch_keeps_only_an_empty_folder() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs inotify")]
 fn a_watched_folder_loses_its_files_but_is_not_pruned() {
     let world = old_files(&["d/spool/in/a", "d/idle/b"], EVERY_FILE);
     let Some(_watcher) = watching(&world, "d/spool/in") else {
@@ -115,6 +120,10 @@ fn a_script_holds_itself_and_the_folders_beside_it_and_no_argument_does() {
 }
 
 #[test]
+#[cfg_attr(
+    feature = "portable",
+    ignore = "ps does not say where a process started"
+)]
 fn a_script_is_found_past_unknown_options_and_a_change_of_folder_and_holds_the_packages_above_it() {
     let policy = "[folders.r]\npaths = 'src/*/node_modules'\nretention = '7d'";
     let world = old_files(
@@ -160,6 +169,7 @@ fn hidepid_is_warned_of() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs inotify and namespaces")]
 fn a_snapshot_has_the_uses_in_the_policys_folders_and_no_others() {
     let world = old_jobs(&["mounted", "idle"], "");
     world.sh("mkdir jobs/inbox view secret-source");

@@ -133,6 +133,7 @@ fn plan_unshared(world: &World, code: i32) -> Option<Plan> {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs pid namespaces")]
 fn in_a_pid_namespace_a_missing_process_is_unknown_unless_pids_are_local() {
     let world = old_jobs(&[DEAD], "");
     for (guard, code, decision) in [("", 3, FAILED), (LOCAL_PIDS, 0, GOES)] {

@@ -363,3 +363,22 @@ fn what_the_repository_around_it_tracks_stays() {
     world.write(".git/index", "damaged");
     expect(&world, &[("ignored", FAILED)]);
 }
+
+#[test]
+fn unsaved_work_in_a_worktree_inside_a_git_folder_keeps_the_clone() {
+    if !has("git") {
+        return;
+    }
+    let world = World::new();
+    world.sh(
+        "git init -q -b main up; git -C up commit -q --allow-empty -m a
+         git clone -q up jobs/clean; git clone -q up jobs/dirty
+         git -C jobs/dirty worktree add -q .git/wt/f; echo work > jobs/dirty/.git/wt/f/new",
+    );
+    world.age("jobs", 30);
+    world.policy(&format!(
+        "{}keep_if = [{{ git = 'unsaved' }}]",
+        crate::paths::JOBS
+    ));
+    expect(&world, &[("dirty", LIVE), ("clean", GOES)]);
+}

@@ -129,3 +129,19 @@ fn items_can_be_selected_from_a_document_and_no_other_is_believed() {
         expect(&world, &[("a", "unknown invalid")]);
     }
 }
+
+#[test]
+fn an_error_in_place_of_the_items_is_no_empty_list() {
+    let list = "keep_if = [{ listed_in = 'l', key = '{job}' }]\n\
+                [lists.l]\ncommand = ['cat', 'reply']\nselect = 'data.items.*.name'\nallow_empty = true";
+    let world = old_jobs(&["a"], list);
+    for reply in [
+        r#"{"data": null, "errors": ["busy"]}"#,
+        r#"[{"error": "busy"}]"#,
+    ] {
+        world.write("reply", reply);
+        world.lapse("plan").exits(3).says("has no `data.items`");
+    }
+    world.write("reply", r#"{"data": {"items": []}}"#);
+    expect(&world, &[("a", GOES)]);
+}

@@ -116,6 +116,10 @@ fn a_process_in_another_mount_namespace_holds_what_it_uses() {
 }
 
 #[test]
+#[cfg_attr(
+    feature = "portable",
+    ignore = "Linux's lsof cuts a socket's name at a space"
+)]
 fn a_socket_that_was_bound_by_a_relative_path_holds_its_folder() {
     if !crate::harness::has("python3") {
         return;

@@ -32,6 +32,7 @@ fn each_clock_reads_its_own_time() {
 }
 
 #[test]
+#[cfg_attr(feature = "portable", ignore = "it needs O_NOATIME")]
 fn reading_a_file_is_use_but_planning_is_not() {
     let world = World::new();
     if !world.mount(&["-t", "tmpfs", "none", "-o", "strictatime"], "jobs") {
@@ -201,4 +202,18 @@ fn what_is_ignored_dates_nothing_and_why_names_what_does() {
     world
         .lapse("why code/app/packages/b/node_modules")
         .says("code/app/packages/a/index.js");
+}
+
+#[test]
+fn a_link_in_age_of_that_leads_nowhere_makes_the_age_unknown() {
+    let world = old_jobs(&["a"], "age_of = 'share'");
+    world.sh("ln -s not-mounted/x share");
+    assert_eq!(world.plan("", 3).get("jobs/a")["action"], "unknown");
+}
+
+#[test]
+fn a_number_in_a_logs_folder_is_not_its_rotation() {
+    let policy = "[logs.l]\npaths = 'v1.5.d/*'\nretention = '7d'\nkeep_last = 1";
+    let world = old_files(&["v1.5.d/app.log", "v1.5.d/app.log.1"], policy);
+    assert_eq!(world.plan("", 0).deletions(), ["v1.5.d/app.log.1"]);
 }

@@ -1,6 +1,7 @@
 //! Rules for folders, files and logs, on real trees.
 
 mod ages;
+mod case;
 mod keeping;
 mod removal;
 mod scope;

@@ -203,3 +203,30 @@ fn a_policy_that_was_pasted_with_its_markdown_fence_gets_a_hint() {
         &["Markdown"],
     );
 }
+
+#[test]
+fn a_mistyped_variable_does_not_switch_off_what_keeps() {
+    let world = World::new();
+    for key in [
+        "exclude = ['${HOME}/x']",
+        "keep_if = [{ path = 'run/${vars.name}' }]",
+    ] {
+        is_refused(
+            &world,
+            &format!("version = 1\n{JOBS}{key}"),
+            5,
+            &["is no variable"],
+        );
+    }
+}
+
+#[test]
+fn what_is_nearly_a_placeholder_is_warned_of() {
+    let probes = "keep_if = [{ command = ['test', '-e', '{Path}/pin'] }, \
+                  { command = ['sh', '-c', 'test -e \"$LAPSE_JOBB$LAPSE_NAME\"'] }]";
+    let output = old_jobs(&["a"], probes).lapse("plan").exits(0);
+    let output = output
+        .says("did you mean `{path}`")
+        .says("did you mean `$LAPSE_JOB`");
+    assert_eq!(output.stderr.matches("not-a-placeholder").count(), 2);
+}

@@ -68,3 +68,17 @@ fn the_systems_variables_are_the_hosts_also_in_a_snapshot() {
     world.policy("[folders.a]\npaths = '${sys.gid}/*'\nretention = '1d'");
     world.lapse("validate").exits(1).says("${sys.uid}");
 }
+
+#[test]
+fn a_value_that_would_name_something_else_is_refused() {
+    let world = old_files(
+        &["d/1.1/x"],
+        "[vars]\nv = 'x'\n[folders.r]\npaths = 'd/${var.v}'\nretention = '7d'",
+    );
+    world.lapse("plan --var v=/").exits(1).says("holds no name");
+    world.write("host.toml", "v = 1.10");
+    world
+        .lapse("plan --var-file host.toml")
+        .exits(1)
+        .says("write it in quotes");
+}

@@ -171,3 +171,29 @@ fn what_a_real_host_cannot_be_made_to_do_can_be_described() {
         tested(rules, given).lapse("test").exits(0);
     }
 }
+
+#[test]
+#[cfg(feature = "kubernetes")]
+fn a_bound_claim_with_only_a_ceiling_keeps_its_namespace() {
+    let world = crate::harness::World::new();
+    world.policy(
+        "cluster.context = 'x'\n[kubernetes.n]\nkind = 'Namespace'\nnames = 'pr-*'\nretention = '3d'\n\
+         [kubernetes.c]\nkind = 'PersistentVolumeClaim'\nnamespaces = 'pr-2'\nall = true\nmax_count = 5\n\
+         [[test]]\nname = 't'\ngiven = [\n\
+         { object = 'pr-2', kind = 'Namespace', age = '20d', expect = 'protected' },\n\
+         { object = 'pr-2/data', kind = 'PersistentVolumeClaim', bound = true, expect = 'keep' }]",
+    );
+    world.lapse("test").exits(0);
+}
+
+#[test]
+fn sizes_too_large_to_add_up_do_not_wrap() {
+    let world = crate::harness::World::new();
+    world.policy(
+        "[files.f]\npaths = '/d/*/*'\nmax_size = '1GB'\n[folders.d]\npaths = '/d/*'\nretention = '90d'\n\
+         [[test]]\nname = 't'\ngiven = [\n\
+         { file = '/d/a/1', size = '18EB', age = '9d', expect = 'delete' },\n\
+         { file = '/d/a/2', size = '18EB', age = '8d' }]",
+    );
+    world.lapse("test").exits(0);
+}

@@ -7,6 +7,7 @@ mod destroy;
 mod json_editing;
 mod json_reading;
 mod ledger;
+mod other_rules;
 mod owns;
 mod restore;
 

@@ -227,3 +227,14 @@ fn a_snapshot_gives_no_all_clear_for_a_changed_condition_on_something_young() {
         "cannot-tell"
     );
 }
+
+#[test]
+fn a_min_age_below_a_ceilings_default_is_loosened() {
+    let world = crate::paths::old_jobs(&["a"], "max_count = 5\n");
+    world.write("old.toml", world.read("lapse.toml"));
+    world.write("lapse.toml", world.read("old.toml") + "min_age = '1s'");
+    world
+        .lapse("plan --against old.toml")
+        .says("min_age")
+        .says("10m");
+}

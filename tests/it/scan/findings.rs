@@ -165,3 +165,25 @@ fn home_with_project(world: &World) -> String {
         .display()
         .to_string()
 }
+
+#[test]
+fn a_keep_marker_is_found_in_a_large_folder_and_a_folder_that_cannot_be_entered_is_named() {
+    let world = World::new();
+    world.write("app/package.json", "{}");
+    world.write("app/node_modules/.lapse-keep", "");
+    for number in 0..6000 {
+        world.write(format!("app/node_modules/package-number-{number}"), "");
+    }
+    world.write("shut/inner/file", "x");
+    world.as_ordinary_user();
+    world.sh("chmod 444 shut");
+    let output = world
+        .lapse("scan --format json")
+        .exits(3)
+        .says("shut/inner");
+    assert!(
+        output.json()["found"][0]["held_by"]
+            .to_string()
+            .contains(".lapse-keep")
+    );
+}

@@ -142,3 +142,15 @@ fn a_compose_project_goes_whole_and_a_member_with_no_value_is_unknown() {
     assert_eq!(docker.left("container"), ["stray", "up-db", "up-migrate"]);
     assert_eq!(docker.left("volume"), ["up"]);
 }
+
+#[test]
+fn the_rest_of_a_unit_goes_although_its_first_member_has_gone_meanwhile() {
+    let world = crate::paths::old_files(&["d/u.a", "d/u.b", "d/u.c"], "");
+    world.policy(&format!(
+        "[files.r]\npaths = 'd/{{name}}.*'\nunit = '{{name}}'\nretention = '7d'\n\
+         before_delete = ['sh', '-c', 'rm -f d/u.a; {}']",
+        crate::harness::MAKE_READINGS_STALE
+    ));
+    world.apply(0).says("u.a: it was already gone");
+    assert_eq!(world.left("d"), [""; 0]);
+}

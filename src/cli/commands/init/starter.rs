@@ -76,7 +76,7 @@ pub fn starter(console: &Console, root: &Text) -> Result<(String, usize), Failur
         .collect();
     let left_out = |path| {
         format!(
-            "\n# No pattern can name {}, which is not UTF-8.\n",
+            "\n# No rule covers {}: its name is not UTF-8, or its repository is outside this folder.\n",
             printable(path)
         )
     };

@@ -63,9 +63,10 @@ pub fn look(root: &Text, device: u64) -> Result<OnEngine, Failure> {
             None
         }
     });
-    on_engine.containers = observer
-        .ask(&mut inventory, ask::Containers { inspected: true })?
-        .unwrap_or_default();
+    match observer.ask(&mut inventory, ask::Containers { inspected: true })? {
+        Ok(containers) => on_engine.containers = containers,
+        Err(cause) => on_engine.gap = Some(format!("What containers mount is left out: {cause}.")),
+    }
     if layers.is_none() && rest.is_none() {
         return Ok(on_engine);
     }

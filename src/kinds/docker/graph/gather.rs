@@ -68,10 +68,9 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         && let Ok(endpoint) = &endpoint
         && (endpoint.absent || !endpoint.local)
     {
-        // An engine that has stopped may have taken its socket along.
-        if endpoint.local {
-            gathered.go_on_without(draft, None)?;
-        }
+        // An engine that has stopped may have taken its socket along, and a context that is remote
+        // now does not remove the local containers.
+        gathered.go_on_without(draft, None)?;
         return Ok(gathered);
     }
     gathered.endpoint = endpoint
@@ -211,8 +210,18 @@ impl Gathered<'_> {
             Ok(None) => Some(
                 "no apply of this policy has seen the engine, so only live mounts hold paths; start it if a stopped container may need one",
             ),
+            Err(unread) if cause.is_some() => {
+                draft.paths.unknown_mounts = Some(may_be_mounted(unread));
+                None
+            }
+            // Most likely there never was an engine, and a damaged state must not stop all cleaning.
             Err(unread) => {
-                draft.paths.unknown_mounts = cause.map(|_| may_be_mounted(unread));
+                let complaint = WarningCode::HiddenMounts.says(format_args!(
+                    "lapse cannot see which paths containers had mounted: {unread}"
+                ));
+                draft.warn(
+                    complaint.help("mend the state, or start the engine if this host has one"),
+                );
                 None
             }
         };

@@ -164,7 +164,10 @@ pub fn selects(scope: &DockerScope, object: Object) -> bool {
 
 /// The first of the rule's keys that leaves the object out.
 pub fn failing_key(scope: &DockerScope, object: Object) -> Option<&'static str> {
-    let has_image_id = |pattern: &Pattern| matches!((object, pattern.exact()), (Object::Container(it), Some(digits)) if is_id(digits.as_bytes(), it.image_id.as_bytes()));
+    let has_image_id = |pattern: &Pattern| match (object, pattern.exact()) {
+        (Object::Container(it), Some(digits)) => is_id(digits.as_bytes(), it.image_id.as_bytes()),
+        _ => false,
+    };
     let is_from = |patterns: &[Pattern]| {
         patterns
             .iter()

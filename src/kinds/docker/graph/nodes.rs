@@ -164,7 +164,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         let (time, what) = match self.objects[&claim.node] {
             Object::Container(container) if since == Some(DockerSince::Stopped) => {
                 let ended = container.finished.filter(|_| !container.running);
-                return Ok(ended.max(container.started).unwrap_or(container.created));
+                (
+                    ended
+                        .max(container.started)
+                        .or(container.created.believed()),
+                    "creation",
+                )
             }
             Object::Image(image, _) if since == Some(DockerSince::Used) => {
                 return Ok(last_use()?.of_image(image));

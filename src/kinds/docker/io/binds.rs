@@ -43,7 +43,7 @@ impl View {
             .iter()
             .filter_map(|(theirs, ours)| rebased(&written, theirs, ours))
             .chain([written.clone()]);
-        // Where lapse may not look, it cannot delete either.
+        // A source that leads through a folder which lapse may not enter holds only as it is written.
         let ways = seen.flat_map(|path| {
             let way = shares::way_of(&path).into_iter();
             way.flat_map(|way| way.into_paths()).chain([path])

@@ -94,8 +94,11 @@ impl Address {
                 config.display()
             ))
         })?;
-        let certificates = Some(config.join("contexts/tls").join(id).join("docker"))
-            .filter(|folder| folder.exists());
+        let folder = config.join("contexts/tls").join(id).join("docker");
+        let has_tls = folder
+            .try_exists()
+            .map_err(|error| Unknown::cannot_read(folder.display(), error))?;
+        let certificates = has_tls.then_some(folder);
         Ok(Self {
             url: with_port(url, certificates.is_some()),
             certificates,

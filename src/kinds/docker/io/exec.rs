@@ -85,7 +85,9 @@ impl Engine {
                 exit
             });
             match attempt {
-                Err(failure) if failure.is_not_found() || failure.is(Refusal::NotRunning) => {
+                Err(failure)
+                    if failure.is(Refusal::NoContainer) || failure.is(Refusal::NotRunning) =>
+                {
                     Ok(false)
                 }
                 other => interpret(other.map_err(ExecError::from), run, tries),

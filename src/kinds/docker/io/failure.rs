@@ -27,11 +27,11 @@ pub enum Failure {
     UnknownScheme,
     #[error("Socket not found: {0}")]
     NoSocket(String),
-    #[error("Could not load native certs")]
+    #[error("cannot load the system's certificates")]
     SystemCertificates,
-    #[error("Cannot open/read certificate with path: {}", .0.display())]
-    UnreadableCertificate(PathBuf),
-    #[error("Could not parse key: {}", .0.display())]
+    #[error("cannot read {} ({})", .0.display(), .1)]
+    UnreadableCertificate(PathBuf, OsError),
+    #[error("{} is not a PEM certificate", .0.display())]
     InvalidCertificate(PathBuf),
     #[error(transparent)]
     NoRuntime(OsError),
@@ -64,6 +64,8 @@ pub enum Refusal {
     /// Another client is asking for `/system/df`.
     DiskUsageBusy,
     /// The engine is in no swarm, or is only a worker.
+    /// A 404 alone may also be about an exec, or come from a proxy.
+    NoContainer,
     NoManager,
 }
 
@@ -91,6 +93,9 @@ impl Failure {
             Refusal::BeingRemoved => is_conflict && message.contains("in progress"),
             Refusal::Running => is_conflict && message.contains("running"),
             Refusal::NotRunning => is_conflict && message.contains("is not running"),
+            Refusal::NoContainer => {
+                self.is_not_found() && message.to_lowercase().contains("no such container")
+            }
             Refusal::NoManager => message.contains("not a swarm manager"),
             Refusal::DiskUsageBusy => message.contains("already running"),
         }

@@ -168,6 +168,9 @@ impl contract::Io for Io {
         let Some(endpoint) = asker.at_hand(ask::Endpoint {}) else {
             return Ok(None);
         };
+        let binds = binds(asker).filter(|_| endpoint.local);
+        let failure =
+            binds.and_then(|binds| local.state.save_binds(&endpoint.address, &binds).err());
         if asker.at_hand(ask::Containers { inspected: true }).is_some() {
             let saved = sightings(asker, plan)
                 .answered()?
@@ -179,9 +182,6 @@ impl contract::Io for Io {
                 )));
             }
         }
-        let binds = binds(asker).filter(|_| endpoint.local);
-        let failure =
-            binds.and_then(|binds| local.state.save_binds(&endpoint.address, &binds).err());
         Ok(failure.map(|error| Warning::of_state("what containers mount was not saved", error)))
     }
 

@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, Transaction};
 use std::collections::BTreeMap;
 
 use crate::kinds::docker::memory;
-use crate::kinds::docker::readings::{Binds, Memory, Uses};
+use crate::kinds::docker::readings::{Binds, Memory, Sighting, Uses};
 use crate::state::{Problem, State, StateError, text_at};
 
 fn load(transaction: &Transaction, engine: &str) -> Result<Memory, Problem> {
@@ -79,7 +79,12 @@ impl State {
         self.write(|transaction| {
             let mut memory = load(transaction, engine)?;
             for (key, time) in uses {
-                let sighting = memory.sightings.entry(key.clone()).or_default();
+                // What the last apply did not see has arrived since.
+                let new = Sighting {
+                    arrived: memory.saved.map(|_| *time),
+                    used: None,
+                };
+                let sighting = memory.sightings.entry(key.clone()).or_insert(new);
                 sighting.used = sighting.used.max(Some(*time));
             }
             save(transaction, engine, &memory)

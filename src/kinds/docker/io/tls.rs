@@ -18,7 +18,8 @@ pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
         return Err(Failure::SystemCertificates);
     }
     let path = folder.join("ca.pem");
-    let pem = std::fs::read(&path).map_err(|_| Failure::UnreadableCertificate(path.clone()))?;
+    let pem = std::fs::read(&path)
+        .map_err(|error| Failure::UnreadableCertificate(path.clone(), error.into()))?;
     let authorities: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
 
     let mut roots = RootCertStore::empty();

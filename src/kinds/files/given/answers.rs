@@ -79,6 +79,7 @@ impl Disk<'_> {
             Question::Case(_) => Answer::Case(Case::Matters),
             Question::Real(asked) => Answer::Real(paths.real(&asked.path)),
             Question::Scan(asked) => Answer::Scan(self.scan(&asked.search)?),
+            Question::Stores(asked) => Answer::Stores(self.scan(&asked.search)?),
             Question::Stat(asked) => Answer::Stat(
                 asked
                     .paths

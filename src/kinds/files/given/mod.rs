@@ -152,7 +152,7 @@ impl Described for Given {
             let target = thing.table.need("to", "\"releases/3\"")?.path()?.text();
             node.kind = FileKind::Link;
             node.target = Some(tidy(&absolute(
-                &parent_of(&path)?.into(),
+                &parent_of(&path).unwrap_or(b"/").into(),
                 target.as_bytes(),
             )));
         }

@@ -16,7 +16,7 @@ use crate::kinds::files::readings::{AsideState, ask};
 use crate::kinds::files::uses::Uses;
 use crate::model::{
     Answered, Firmness, HashMap, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, User,
-    WarningCode, all_answered, below,
+    WarningCode, all_answered, below, last_part,
 };
 use crate::plan::{Claim, Graph, Hold, Item, Role};
 use crate::policy::{Policy, Rule};
@@ -118,8 +118,8 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     nodes.link_mounts(&mut draft.graph, &pointers);
     nodes.link_checksums(&mut draft.graph, context.policy);
     nodes.mark_unseen(&mut draft.graph, &pointers);
+    nodes.add_log_starts(draft, &pointers)?;
     nodes.mounts = pointers.mounts;
-    nodes.add_log_starts(draft)?;
     Ok(nodes)
 }
 
@@ -170,7 +170,7 @@ fn add_items<'a>(draft: &mut Draft, settings: &Settings, searched: &Searched<'a>
                 .get(&rule)
                 .is_some_and(|scope| scope.is_rotated);
             let generation = if is_rotated {
-                rotation::number(&entry.path)
+                rotation::number(last_part(&entry.path))
             } else {
                 0
             };

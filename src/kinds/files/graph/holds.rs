@@ -42,7 +42,7 @@ impl<'a> Nodes<'a> {
             findings.mark_unknown(node, Doubt::Unreadable.because("what uses it was not read"));
             return Ok(());
         };
-        // Being in use is what a log that needs trimming is for.
+        // A log is trimmed while it is open, so only protection holds its start.
         if self.log_starts.contains_key(&node) {
             findings.note(
                 node,

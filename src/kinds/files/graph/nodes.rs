@@ -240,8 +240,8 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 .find(|site| below(&view.graph[node].name, &site.folder).is_some());
             around.ok_or_else(|| Doubt::Unreadable.because("it may be on any filesystem"))?
         } else {
-            // An emptied folder does not count, or whether it is emptied would depend on whether it
-            // is emptied.
+            // An emptied folder has no pool. Otherwise it would count towards the ceiling that
+            // decides whether it is emptied.
             let Some((_, claim)) = view
                 .graph
                 .claims_on(node)

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::kinds::files::readings::Located;
-use crate::model::{HashMap, Kind, NodeId, RuleId, Text, Unknown};
+use crate::model::{HashMap, HashSet, Kind, NodeId, RuleId, Text, Unknown};
 
 #[derive(Default)]
 pub struct Pointers<'a> {
@@ -27,6 +27,16 @@ pub struct Pointers<'a> {
     /// The folders that a rule's records own folders in, whatever those records say.
     pub homes: Vec<(RuleId, Text)>,
     pub(super) owned: Vec<Ownership<'a>>,
+}
+
+impl Pointers<'_> {
+    /// The files that some rule has read, or has tried to read, as its store.
+    pub fn store_files(&self) -> HashSet<&Text> {
+        let read = self.stored_in.iter().map(|(_, file)| file);
+        let foreign = self.protected.iter().map(|(file, _)| file);
+        let unreadable = self.unseen.iter().map(|(file, _)| file);
+        read.chain(foreign).chain(unreadable).collect()
+    }
 }
 
 /// A path that a record owns.

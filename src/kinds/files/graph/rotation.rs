@@ -134,6 +134,20 @@ pub fn number(name: &[u8]) -> u16 {
 mod tests {
     use super::*;
 
+    proptest::proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn compressing_a_log_changes_neither_its_family_nor_its_number(
+            stem in "[a-cé](log|2026|01|99999999999|[._@T~0-9-]){0,8}", number in 1..99u8
+        ) {
+            let [plain, packed] = ["", ".gz"].map(|ending| format!("{stem}.log.{number}{ending}").into_bytes());
+            assert_eq!(family(&plain), family(&packed));
+            assert_eq!(super::number(&plain), super::number(&packed));
+            assert!(family(stem.as_bytes()).len() <= stem.len() + 4);
+        }
+    }
+
     #[test]
     fn a_month_or_a_week_is_a_date_and_a_build_number_is_not() {
         assert!(has_date(b"dump-2026-10.sql"));

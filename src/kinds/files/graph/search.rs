@@ -68,7 +68,12 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
 }
 
 /// Reports a fixed folder that is missing, and the places below it that could not be searched.
-pub fn note_gaps(draft: &mut Draft, rule: RuleId, pattern: &PathPattern, matches: &Matches) {
+pub fn report_unsearched(
+    draft: &mut Draft,
+    rule: RuleId,
+    pattern: &PathPattern,
+    matches: &Matches,
+) {
     if matches.folder.is_none() {
         let warning = WarningCode::MatchesNothing.says(format_args!(
             "the folder {} does not exist",
@@ -181,7 +186,7 @@ impl<'a> Searched<'a> {
                 return Ok(());
             }
         };
-        note_gaps(draft, rule, pattern, matches);
+        report_unsearched(draft, rule, pattern, matches);
         let folder = site.folder.clone();
         let site = self.add_site(site);
         if matches.has_trash {

@@ -1,11 +1,12 @@
 //! `trim_to`: the oldest part of a log that is over that size, as a resource of its own.
 
 use super::index::Nodes;
+use super::pointers::Pointers;
 use crate::kinds::draft::Draft;
 use crate::kinds::files::keys::LOG_START;
 use crate::kinds::files::readings::{Entry, Surplus, ask};
 use crate::model::{
-    Answered, FileKind, Identity, NodeId, Pending, Serial, Text, Warning, WarningCode,
+    Answered, FileKind, HashSet, Identity, NodeId, Pending, Serial, Text, Warning, WarningCode,
     all_answered, last_part, parts,
 };
 use crate::plan::{Claim, Item, Role};
@@ -42,7 +43,11 @@ fn is_dockers(path: &[u8]) -> bool {
 }
 
 impl<'a> Nodes<'a> {
-    pub(super) fn add_log_starts(&mut self, draft: &mut Draft<'a>) -> Result<(), Pending> {
+    pub(super) fn add_log_starts(
+        &mut self,
+        draft: &mut Draft<'a>,
+        pointers: &Pointers,
+    ) -> Result<(), Pending> {
         let context = draft.context;
         if context.selection.destroy.is_some()
             || context
@@ -53,10 +58,20 @@ impl<'a> Nodes<'a> {
         {
             return Ok(());
         }
-        all_answered(self.index.all().map(|log| self.add_start_of(draft, log)))
+        let stores = pointers.store_files();
+        all_answered(
+            self.index
+                .all()
+                .map(|log| self.add_start_of(draft, log, &stores)),
+        )
     }
 
-    fn add_start_of(&mut self, draft: &mut Draft<'a>, log: NodeId) -> Result<(), Pending> {
+    fn add_start_of(
+        &mut self,
+        draft: &mut Draft<'a>,
+        log: NodeId,
+        stores: &HashSet<&Text>,
+    ) -> Result<(), Pending> {
         let context = draft.context;
         let entry = self.entry(log);
         let trim_to = |claim: &Claim| {
@@ -88,6 +103,13 @@ impl<'a> Nodes<'a> {
             draft.warn(refusal(
                 "is Docker's own log, which a trim would break",
                 help,
+            ));
+            return Ok(());
+        }
+        if stores.contains(&entry.path) {
+            draft.warn(refusal(
+                "is a store of records, which a trim would break",
+                "`exclude` it",
             ));
             return Ok(());
         }

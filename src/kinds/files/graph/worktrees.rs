@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::index::Nodes;
-use super::search::{Searched, note_gaps};
+use super::search::{Searched, report_unsearched};
 use super::sites::Site;
 use super::unfinished::leftovers_in;
 use crate::kinds::draft::{Draft, View};
@@ -96,7 +96,7 @@ impl<'a> Finder<'_, 'a> {
         let matches = asker.ask(ask::Scan {
             search: search.into(),
         })?;
-        note_gaps(self.draft, self.rule, pattern, matches);
+        report_unsearched(self.draft, self.rule, pattern, matches);
         self.homes.insert(real.clone());
         Ok(all_answered(matches.entries.iter().map(|repository| {
             let mut values = pattern

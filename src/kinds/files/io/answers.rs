@@ -51,6 +51,7 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         })
         .map(Answer::Case),
         Question::Scan(asked) => search(asked.search.clone(), touched).map(Answer::Scan),
+        Question::Stores(asked) => search(asked.search.clone(), touched).map(Answer::Stores),
         Question::Stat(asked) => Ok(Answer::Stat(stat_all(&asked.paths, touched))),
         Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
         Question::Newer(asked) => newer(asked, touched).map(Answer::Newer),

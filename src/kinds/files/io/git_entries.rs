@@ -54,12 +54,9 @@ impl GitEntry {
             Some((slot, number)) => move_tree(self.folder.path(), in_slot(slot, number).path()),
             None => fs::remove_dir_all(self.folder.path()),
         };
-        removed.or_else(|error| {
-            if self.folder.path().exists() {
-                Err(error)
-            } else {
-                Ok(())
-            }
+        removed.or_else(|error| match self.folder.path().try_exists() {
+            Ok(false) => Ok(()),
+            Ok(true) | Err(_) => Err(error),
         })
     }
 }

@@ -184,11 +184,8 @@ fn trim_logs(local: &Local, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
 
 /// Each deletion that a crash could leave under another name, with the folder that it is in.
 fn renamed(plan: &Plan) -> impl Iterator<Item = (usize, &[u8])> {
-    let is_renamed = |resource: &Resource| {
-        resource.kind() == FOLDER
-            && resource.cause() != Some(Cause::Emptied)
-            && !resource.is_deleted_with_parent()
-    };
+    let is_renamed =
+        |resource: &Resource| resource.kind() == FOLDER && !resource.is_deleted_with_parent();
     let folders = plan
         .deletions()
         .filter(move |(_, resource)| is_renamed(resource));

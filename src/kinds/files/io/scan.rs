@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::io::ErrorKind;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::Scope;
 use rayon::slice::ParallelSliceMut;
@@ -40,6 +40,8 @@ struct Folder {
     meta: Meta,
     progress: Progress,
     is_fixed: bool,
+    /// Whether it has an entry that `beside` matches. All its candidates share that.
+    has_beside: OnceLock<Result<bool>>,
 }
 
 fn invalid(error: impl std::fmt::Display) -> Unknown {
@@ -82,6 +84,7 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
             path,
             progress: scanner.matcher.start(),
             is_fixed: true,
+            has_beside: OnceLock::new(),
         };
         rayon::scope(|scope| scanner.list(scope, top));
     }
@@ -208,10 +211,11 @@ impl Scanner<'_> {
         }
         // To look for `contains` is to enter it, and a mount point stays in any case.
         if is_match(meta.kind)
-            && self
-                .beside
-                .as_ref()
-                .map_or(Ok(true), |pattern| has(&folder.open, c".", pattern))?
+            && self.beside.as_ref().map_or(Ok(true), |pattern| {
+                *folder
+                    .has_beside
+                    .get_or_init(|| has(&folder.open, c".", pattern))
+            })?
             && self
                 .contains
                 .as_ref()
@@ -244,6 +248,7 @@ impl Scanner<'_> {
                             meta,
                             progress,
                             is_fixed: false,
+                            has_beside: OnceLock::new(),
                         },
                     );
                 }

@@ -16,7 +16,7 @@ pub struct Touched {
     own: RwLock<HashMap<FileId, Own>>,
     /// Saves a walk the lock until there is something to find.
     any: AtomicBool,
-    /// The store files that it has replaced with one that has no entries, and their mtimes.
+    /// The stores that this run has emptied, each with its new identity and mtime.
     emptied: RwLock<HashMap<Text, (Identity, Time)>>,
     pub(super) parents: Parents,
 }

@@ -9,24 +9,18 @@ use crate::kinds::files::Settings;
 use crate::model::Text;
 use crate::state::{State, StateError, text_at};
 
-/// As the policy writes them.
-pub fn folders_with_trash(settings: &Settings, state: &State) -> BTreeSet<Text> {
+/// The fixed folders, as the policy writes them.
+pub fn folders_with_trash(settings: &Settings) -> BTreeSet<Text> {
     let paths = settings.rules.values().flat_map(|scope| &scope.paths);
     let patterns = paths.chain(settings.repositories.values().flatten());
-    let noted = state
-        .trashes()
-        .into_iter()
-        .flatten()
-        .map(|(folder, _)| folder);
     patterns
         .map(|pattern| pattern.glob.folder.clone())
-        .chain(noted)
         .collect()
 }
 
 impl State {
     /// Each folder with the address of a rule.
-    pub(super) fn trashes(&self) -> Result<Vec<(Text, String)>, StateError> {
+    pub fn trashes(&self) -> Result<Vec<(Text, String)>, StateError> {
         self.rows("trashes", "SELECT folder, rule FROM trashes", |row| {
             Ok((text_at(row, 0)?, row.get(1)?))
         })

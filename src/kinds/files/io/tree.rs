@@ -175,6 +175,8 @@ pub fn activity_root(path: &Text) -> Reading<Option<Text>> {
     let is_missing = |error: &std::io::Error| {
         error.kind() == std::io::ErrorKind::NotFound
             && path.path().parent().is_some_and(std::path::Path::is_dir)
+            // A link that leads nowhere may lead to a share that is not mounted.
+            && !path.path().is_symlink()
     };
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Some(Text::of_path(real))),
@@ -441,7 +443,9 @@ impl Walker<'_> {
         {
             self.stuck(&folder.path, "it is sticky, and holds another user's file");
         }
-        let is_git = bytes == b".git" && !folder.in_git && !in_leftover;
+        // A linked worktree may lie inside a repository's own folder, as is usual with a bare clone.
+        let may_be_git = !in_leftover && (!folder.in_git || meta.kind == FileKind::File);
+        let is_git = bytes == b".git" && may_be_git;
         // A worktree in the trash has lost its repository on purpose.
         let is_link = is_git && meta.kind == FileKind::File;
         if is_link && crate::model::parts(&folder.path).any(|name| name == TRASH.as_bytes()) {

@@ -100,7 +100,14 @@ fn open(path: &Text) -> Result<File, Outcome> {
 /// Frees all before `end`. Returns how far the rest has moved up.
 fn cut_before(log: &Log, end: u64, may_move: bool) -> Result<u64, TrimError> {
     let line_end = log.find(end - 1, |byte| matches!(byte, b'\n' | b'\r'))?;
-    let rest_of_line = end..line_end.ok_or(TrimError::EndlessLine)?.max(end);
+    let line_end = line_end.ok_or(TrimError::EndlessLine)?;
+    if log
+        .find(line_end, |byte| !byte.is_ascii_whitespace())?
+        .is_none()
+    {
+        return Err(TrimError::EndlessLine);
+    }
+    let rest_of_line = end..line_end.max(end);
     // Blanking comes first, so that a kill leaves no half line at the start. But a filesystem that
     // never overwrites may have room for it only after the cut.
     let is_blanked = blank(&log.file, rest_of_line.clone()).is_ok();

@@ -101,7 +101,7 @@ impl<'a> Catalogue<'a> {
         self.named(None, "Namespace", listed.namespace()?)
     }
 
-    /// Whether an owner is known to be gone, or on its way. One of a kind that was not listed is not.
+    /// Whether an owner is gone or terminating. If its kind was not listed, it counts as present.
     pub fn has_lost(&self, listed: Listed, owner: &Owner) -> bool {
         let was_listed = |namespace: Option<&str>| {
             self.complete

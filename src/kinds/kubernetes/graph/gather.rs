@@ -55,6 +55,9 @@ pub struct Gathered<'a> {
     /// By uid: the objects that are resources.
     resources: HashMap<&'a str, NodeId>,
     pub passengers: HashMap<NodeId, Vec<Listed<'a>>>,
+    /// For each namespace, its bound claims that are resources, but have no retention of their own.
+    /// They would go with it, just as passengers do.
+    pub unretained_claims: HashMap<NodeId, Vec<Listed<'a>>>,
 }
 
 /// An object that is to be a resource.
@@ -323,6 +326,10 @@ impl<'a> Gathered<'a> {
             } else {
                 Role::Match
             };
+            let policy = draft.context.policy;
+            let has_retention = rules
+                .iter()
+                .any(|rule| policy.rule(*rule).retention.is_some());
             let claims = rules.into_iter().map(|rule| Claim {
                 node,
                 rule,
@@ -333,6 +340,12 @@ impl<'a> Gathered<'a> {
             });
             let is_there = listed.object.terminating.is_none();
             let parent = self.namespace_node(listed).filter(|_| is_there);
+            if let Some(namespace) = parent.filter(|_| listed.object.is_bound && !has_retention) {
+                self.unretained_claims
+                    .entry(namespace)
+                    .or_default()
+                    .push(listed);
+            }
             let life = self.life(node, listed).filter(|_| is_there);
             draft.graph.add(
                 Item {

@@ -77,7 +77,7 @@ pub fn termination(draft: &mut Draft, listed: Listed) -> Option<Hold> {
     Some(Hold::new(Keeping::Waiting, detail))
 }
 
-/// One resource, with all that decides whether something on board keeps it.
+/// One resource, with what decides whether it, its namespace or a passenger keeps it.
 pub struct Inspection<'i, 'a> {
     pub policy: &'i Policy,
     pub cluster: Option<&'i Cluster>,
@@ -86,6 +86,7 @@ pub struct Inspection<'i, 'a> {
     pub own: Listed<'a>,
     pub namespace: Option<Listed<'a>>,
     pub passengers: &'i [Listed<'a>],
+    pub unretained_claims: &'i [Listed<'a>],
 }
 
 impl Inspection<'_, '_> {
@@ -118,7 +119,8 @@ impl Inspection<'_, '_> {
         };
         let as_volume = (own.object.is_bound && !own.of.is(CLAIM))
             .then(|| Hold::new(Keeping::InUse, "a claim is bound to it"));
-        self.passengers.iter().find_map(of_passenger).or(as_volume)
+        let mut on_board = self.passengers.iter().chain(self.unretained_claims);
+        on_board.find_map(of_passenger).or(as_volume)
     }
 
     fn opts_in(&self, has: fn(&ObjectScope) -> bool) -> bool {

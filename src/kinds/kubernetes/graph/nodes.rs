@@ -241,6 +241,11 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             own,
             namespace: self.gathered.catalogue.namespace_of(own),
             passengers: self.passengers(node),
+            unretained_claims: self
+                .gathered
+                .unretained_claims
+                .get(&node)
+                .map_or(&[], Vec::as_slice),
         };
         findings.note(node, Ok(inspection.hold()));
         Ok(())
@@ -291,15 +296,15 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         };
         let evidence = format!("{} exists", listed.full_name());
         // What would go only with the resource that asks must not count as gone already.
-        let goers = self.gathered.standing_for(listed);
-        let is_its_own = goers
+        let deleted_with = self.gathered.standing_for(listed);
+        let is_its_own = deleted_with
             .iter()
             .any(|goer| view.graph.with_parts(claim.node).any(|own| own == *goer));
-        if goers.is_empty() || is_its_own {
+        if deleted_with.is_empty() || is_its_own {
             return Ok(Said::Yes(evidence));
         }
         Ok(Said::No(
-            goers
+            deleted_with
                 .into_iter()
                 .map(|node| (node, evidence.clone()))
                 .collect(),

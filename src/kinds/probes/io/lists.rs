@@ -83,9 +83,19 @@ fn lines_in(bytes: &[u8], select: &[Text], from: impl Display) -> Reading<Vec<Te
         )),
     };
     let selected = records::io::selected(bytes, select).map_err(|why| invalid(&why))?;
-    // An item that lacks the field would drop out of the list, and so keep nothing.
+
     let is_wildcard =
         |level: &Text| Pattern::new(&level.to_string()).is_ok_and(|it| it.exact().is_none());
+    // An error such as `{"data": null}` lacks the way to the items, and is no empty list.
+    let way = &select[..select.iter().position(is_wildcard).unwrap_or(select.len())];
+    if !way.is_empty() && records::io::selected(bytes, way).is_ok_and(|found| found.is_empty()) {
+        let way: Vec<String> = way.iter().map(Text::to_string).collect();
+        return Err(invalid(&format_args!(
+            "has no `{}` to select from",
+            way.join(".")
+        )));
+    }
+    // An item that lacks the field would drop out of the list, and so keep nothing.
     if let Some(last) = select.iter().rposition(is_wildcard)
         && records::io::selected(bytes, &select[..=last])
             .is_ok_and(|items| items.len() > selected.len())

@@ -5,11 +5,11 @@ use super::owned::{Belongings, Owner};
 use super::stores::{MaybeOwned, OpenStore, Opener, StoreAddress};
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files::FOLDER;
-use crate::kinds::records::keys::{RECORD, Settings};
+use crate::kinds::records::keys::{RECORD, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record, Step, ask, field};
 use crate::model::{
-    Answered, HashMap, HashSet, Identity, Link, NodeId, Pending, Serial, Text, WarningCode,
-    all_answered, digest,
+    Answered, Firmness, HashMap, HashSet, Identity, Invocation, Link, Need, NodeId, Pending,
+    Serial, Text, WarningCode, all_answered, digest,
 };
 use crate::plan::{Claim, Graph, Item, Life, Role};
 use crate::policy::{Captures, Template, absolute};
@@ -19,6 +19,13 @@ pub struct Gathered<'a> {
     pub entries: HashMap<NodeId, Placed<'a>>,
     pub belongings: Belongings<'a>,
 }
+
+const SHARES_ID: Link = Link::Needs(&Need {
+    verb: "shares its id with",
+    phrase: "its `delete` would also take",
+    firmness: Firmness::Prudent,
+    edits_it: false,
+});
 
 /// A record, with what tells it from its neighbours.
 pub struct Placed<'a> {
@@ -68,6 +75,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
     let mut by_place: HashMap<(&Text, &[Step]), NodeId> = HashMap::default();
     let mut serials = HashSet::default();
     let mut resolved = Vec::new();
+    let mut last_deleted_by: HashMap<(&Text, Text, Invocation), NodeId> = HashMap::default();
     for (origin, store) in (0..).zip(&stores) {
         let rule = store.rule;
         for record in store.records {
@@ -84,6 +92,16 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
                     entries.insert(node, place(&store.key, fields, record, &mut serials));
                     node
                 });
+            // One run of `delete` takes every entry that it names, so those go only together.
+            if let StoreKind::Commands { delete, .. } = &fields.scope.store
+                && let Ok(run) = delete.render_shared(&fields)
+                && let Some(twin) =
+                    last_deleted_by.insert((&store.key, draft.graph[node].name.clone(), run), node)
+                && twin != node
+            {
+                draft.graph.findings.link(twin, node, SHARES_ID);
+                draft.graph.findings.link(node, twin, SHARES_ID);
+            }
             let is_judged =
                 second_look.is_some_and(|bound| !bound.stands(&identity(&entries[&node].serial)));
             resolved.push(

@@ -198,8 +198,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
 
     fn ticket(&self, view: View<'_, 'a>, node: NodeId, _: &Plan) -> Option<Ticket> {
         let Placed { record, anchor, .. } = self.gathered.entries.get(&node)?;
-        let (_, claim) = view.graph.matches(node).next()?;
-        let store = &self.gathered.stores[claim.origin as usize];
+        let claims = view.graph.matches(node);
+        let stores = claims.map(|(_, claim)| &self.gathered.stores[claim.origin as usize]);
+        // If any of its rules knows the owner's lock, the edit takes it.
+        let store = stores.min_by_key(|store| {
+            !matches!(*store.address, StoreAddress::Json { lock: Some(_), .. })
+        })?;
         Some(Ticket {
             store: store.address.clone(),
             lane: store.lane.clone(),

@@ -68,30 +68,27 @@ impl<'a> Belongings<'a> {
             is_judged,
         } = owner;
         let name = owns.name.render_path(&fields)?;
-        let invalid = |why: &str| {
-            Err(Doubt::Invalid
-                .because(format_args!("it owns `{name}`, which {why}"))
-                .into())
-        };
+        let invalid =
+            |why: &str| Doubt::Invalid.because(format_args!("it owns `{name}`, which {why}"));
         let mut parts_of_name = owns
             .name
             .placeholders()
             .filter_map(|name| field(&fields.record.value, name.strip_prefix("field.")?));
         if parts_of_name.any(|part| !part.is_string() && !part.is_number()) {
-            return invalid("is not a name");
+            return Err(invalid("is not a name").into());
         }
 
         if let Some(within) = &owns.within {
             let climbs = |path: &Text| parts(path).any(|part| part == b"..");
-            if climbs(&name)
-                || within
-                    .placeholders()
-                    .filter_map(|name| fields.value(name))
-                    .any(|value| climbs(&value))
-            {
-                return invalid("leads out of its folder through `..`");
+            let climbing = || invalid("leads out of its folder through `..`");
+            let mut parts_of_within = within.placeholders().filter_map(|name| fields.value(name));
+            if parts_of_within.any(|value| climbs(&value)) {
+                return Err(climbing().into());
             }
             let within = absolute(&draft.context.policy.folder, &within.render_path(&fields)?);
+            if climbs(&name) {
+                return files::refuse(draft, &within, &name, climbing());
+            }
             return files::own(
                 draft,
                 OwnedPath {

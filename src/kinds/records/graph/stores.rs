@@ -138,7 +138,7 @@ impl<'a> Opener<'_, 'a> {
             .draft
             .context
             .asker
-            .ask(files::readings::ask::Scan { search })
+            .ask(files::readings::ask::Stores { search })
             .answered()?
         {
             Ok(matches) => matches,
@@ -153,7 +153,11 @@ impl<'a> Opener<'_, 'a> {
                 return Ok(Vec::new());
             }
         };
-        files::note_gaps(self.draft, rule, pattern, matches);
+        files::report_unsearched(self.draft, rule, pattern, matches);
+        // A folder that cannot be searched may have a store in it.
+        for (_, cause) in &matches.unreadable {
+            self.may_own(scope, cause, &Captures::new())?;
+        }
         let Some(folder) = &matches.folder else {
             // As when a share is not mounted: its stores may own what another rule finds due.
             let cause = Doubt::Unreadable.because(format_args!(
@@ -273,7 +277,9 @@ impl<'a> Opener<'_, 'a> {
                 within
                     .lead()
                     .rsplit_once('/')
-                    .map_or("/", |(folder, _)| folder)
+                    .map(|(folder, _)| folder)
+                    .filter(|folder| !folder.is_empty())
+                    .unwrap_or("/")
                     .into()
             };
             let written = absolute(

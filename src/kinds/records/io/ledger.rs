@@ -224,8 +224,7 @@ impl State {
             if let Err(closed) = check_open(transaction, rule, group)? {
                 return Ok(Err(closed));
             }
-            // A reading with no group speaks for the whole rule only where the entries have none
-            // either.
+            // A sync with no group stops only the entries that have no group.
             let stop =
                 "UPDATE ledger SET live = 0, stopped = ?3 WHERE rule = ?1 AND grp = ?2 AND live";
             transaction.execute(stop, params![rule, group.unwrap_or(""), now.nanos()])?;

@@ -101,10 +101,14 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
         "MERGE_HEAD",
         "MERGE_AUTOSTASH",
     ];
-    if under_way.iter().any(|name| own.join(name).path().exists()) {
+    let signs: Reading<Vec<bool>> = under_way
+        .iter()
+        .map(|name| exists(&own.join(name)))
+        .collect();
+    if signs?.contains(&true) {
         unsaved.push("a rebase or merge is under way".into());
     }
-    if is_linked && own.join("locked").path().exists() {
+    if is_linked && exists(&own.join("locked"))? {
         unsaved.push("the worktree is locked".into());
     }
     for module in submodules(&own.join("modules"))? {
@@ -213,6 +217,12 @@ fn submodules(modules: &Text) -> Reading<Vec<Text>> {
     Ok(found)
 }
 
+fn exists(path: &Text) -> Reading<bool> {
+    path.path()
+        .try_exists()
+        .map_err(|error| Unknown::cannot_read(path, error))
+}
+
 /// The linked worktrees that still exist.
 fn worktrees(common: &Text) -> Reading<Vec<Text>> {
     let mut found = Vec::new();
@@ -224,12 +234,7 @@ fn worktrees(common: &Text) -> Reading<Vec<Text>> {
             continue;
         };
         // A locked worktree may be on a disk that is not plugged in.
-        if link
-            .path()
-            .try_exists()
-            .map_err(|error| Unknown::cannot_read(&link, error))?
-            || admin.join("locked").path().exists()
-        {
+        if exists(&link)? || exists(&admin.join("locked"))? {
             found.push(real(&parent_of(&link).unwrap_or(b"/").into())?);
         }
     }

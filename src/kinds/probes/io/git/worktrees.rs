@@ -95,6 +95,8 @@ pub fn settle_restored(link: &Text, commit: &Text) -> Reading<Meanwhile> {
             "--",
         ];
         if git.run(&needed)?.code != 0 {
+            // git says the same of an object that it may not read as of one that is gone.
+            check_readable(&common.join("objects"))?;
             return Ok(Meanwhile::ObjectsLost);
         }
         let branch = Text::from(git.output(&["branch", "--show-current"])?.trim_ascii());
@@ -175,4 +177,20 @@ fn listed(common: &Text) -> Result<Vec<Worktree>, GitError> {
         }
     }
     Ok(worktrees)
+}
+
+/// Fails unless lapse may read all in a repository's folder of objects, which is two levels deep.
+fn check_readable(objects: &Text) -> Reading<()> {
+    let check = || {
+        for folder in objects.path().read_dir()? {
+            let folder = folder?.path();
+            if folder.is_dir() {
+                for file in folder.read_dir()? {
+                    std::fs::File::open(file?.path())?;
+                }
+            }
+        }
+        std::io::Result::Ok(())
+    };
+    check().map_err(|error| Unknown::cannot_read(objects, error))
 }
