@@ -1,7 +1,7 @@
 # Packs a lapse binary, which must be in the build context:
-#   cargo build --release && mkdir image && cp target/release/lapse image/
+#   packaging/build && mkdir image && tar -C image --strip-components 1 -xf dist/*-linux.tar.gz
 #   docker build -t lapse -f examples/deploy/Dockerfile image
-# The base needs a glibc at least as new as that of the machine that built the binary.
+# For a base without glibc, take the static archive.
 ARG BASE=debian:trixie-slim
 FROM ${BASE}
 
