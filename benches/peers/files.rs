@@ -33,7 +33,7 @@ fn tree(top: &Path, folders: usize, files: usize, data: &[u8]) {
     (0..folders)
         .into_par_iter()
         .for_each(|number| fill(&top.join(number.to_string()), files, data));
-    rustix::fs::syncfs(File::open(top).unwrap()).unwrap();
+    rustix::fs::sync();
 }
 
 fn read_only(title: &str, contenders: Vec<Contender>) -> Times {

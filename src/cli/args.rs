@@ -55,7 +55,7 @@ pub struct Common {
     /// Print only totals, warnings and errors
     #[arg(short, long, global = true, conflicts_with = "verbose")]
     pub quiet: bool,
-    /// Exit 3 after any warning that [guard] allow does not name
+    /// Exit 3 after any warning that `[guard]` allow does not name
     #[arg(long, global = true)]
     pub deny_warnings: bool,
 }

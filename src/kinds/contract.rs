@@ -99,7 +99,7 @@ pub enum Lifetime {
     Run,
 }
 
-/// Implemented by a family's `Nodes`, its part of one graph. Methods with a namesake in [`Kinds`]
+/// Implemented by a family's `Nodes`, its part of one graph. Methods with a namesake in `plan::Kinds`
 /// are described there, and are called only for the family's own nodes.
 pub trait Nodes<'a>: Sized {
     type Settings;

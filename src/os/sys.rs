@@ -16,7 +16,7 @@ use crate::model::{FileId, FileKind, Text, Time, last_part, parent_of, parts};
 pub struct Meta {
     pub id: FileId,
     pub kind: FileKind,
-    pub mode: u32,
+    pub mode: Mode,
     pub owner: u32,
     /// Immutable or append-only, so that not even root can remove it.
     pub frozen: bool,
@@ -73,7 +73,7 @@ impl Meta {
                 inode: stat.st_ino as u64,
             },
             kind: kind_of(FileType::from_raw_mode(stat.st_mode)).unwrap_or(FileKind::Special),
-            mode: stat.st_mode as u32 & 0o7777,
+            mode: Mode::from_raw_mode(stat.st_mode),
             owner: stat.st_uid,
             frozen: false,
             modified: Time::from_seconds(stat.st_mtime as i64, stat.st_mtime_nsec as u32),

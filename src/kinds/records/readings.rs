@@ -85,7 +85,7 @@ pub struct Record {
     /// Where it is in a JSON file.
     pub steps: Vec<Step>,
     pub value: Arc<Value>,
-    /// The [`value_digest`] of all that it says.
+    /// The `value_digest` of all that it says.
     pub version: Text,
     /// When it was last written, if its store says.
     pub written: Option<Time>,

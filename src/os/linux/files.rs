@@ -5,8 +5,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
 
 use rustix::fs::{
-    AtFlags, CWD, FileType, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp, statat,
-    statx,
+    AtFlags, CWD, FileType, Mode, OFlags, RawDir, StatxAttributes, StatxFlags, StatxTimestamp,
+    statat, statx,
 };
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
@@ -61,7 +61,7 @@ fn meta_of_name(at: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Meta> {
             inode: found.stx_ino,
         },
         kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())).unwrap_or(FileKind::Special),
-        mode: u32::from(found.stx_mode) & 0o7777,
+        mode: Mode::from_raw_mode(found.stx_mode.into()),
         owner: found.stx_uid,
         frozen: found
             .stx_attributes

@@ -8,6 +8,8 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::sync::{Mutex, MutexGuard};
 
+use rustix::fs::Mode;
+
 use crate::model::{FileId, HashMap, HashSet, Text, Time};
 use crate::os::arrivals::News;
 use crate::os::names::Names;
@@ -33,7 +35,7 @@ struct Contents {
 }
 
 /// A folder's mode, owner and atime.
-type Attributes = (u32, u32, Time);
+type Attributes = (Mode, u32, Time);
 
 fn attributes(folder: &OwnedFd) -> io::Result<Attributes> {
     let meta = sys::meta_of(folder)?;

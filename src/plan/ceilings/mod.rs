@@ -1,12 +1,12 @@
 //! Stage: ceilings. Each takes the oldest resources that can really go, and no more than it needs.
 //!
 //! Every `max_count` group, every `max_size` and every filesystem with a ceiling on its free space has a
-//! [`Queue`]. The queues take their turns in order, users before what they use, and each counts
+//! `Queue`. The queues take their turns in order, users before what they use, and each counts
 //! what retention and the queues before it free.
 //!
 //! Doubt is what makes this hard. The promise is that a failed reading never adds a deletion: a
 //! ceiling may take only what it would take however the doubts turned out. So the stage follows two
-//! [`Outlook`]s at once:
+//! `Outlook`s at once:
 //!
 //! - in `maybe`, everything in doubt goes, so it frees the most that could be freed;
 //! - in `surely`, nothing in doubt goes, so it frees the least.

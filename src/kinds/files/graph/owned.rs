@@ -15,7 +15,7 @@ pub struct OwnedPath {
     pub rule: RuleId,
     /// Whether a second look is about the owner.
     pub is_judged: bool,
-    /// [`FOLDER`] or [`FILE`].
+    /// `FOLDER` or `FILE`.
     pub kind: Kind,
     /// The absolute folder that the path may not leave.
     pub within: Text,

@@ -110,9 +110,9 @@ pub fn enter(at: impl AsFd, name: &[u8], mount: &Meta) -> Result<(OwnedFd, Meta)
     if meta.is_mounted_on(mount) {
         return Err(RemoveError::MountPoint(name.into()));
     }
-    if meta.mode & 0o700 != 0o700 {
+    if !meta.mode.contains(Mode::RWXU) {
         // If this is refused and it matters, the first removal inside says so.
-        let _ = rustix::fs::fchmod(&open, Mode::from_raw_mode(meta.mode | 0o700));
+        let _ = rustix::fs::fchmod(&open, meta.mode | Mode::RWXU);
     }
     Ok((open, meta))
 }

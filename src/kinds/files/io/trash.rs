@@ -33,12 +33,12 @@ fn moving(
     meta: &Meta,
     rename: impl FnOnce() -> rustix::io::Result<()>,
 ) -> rustix::io::Result<()> {
-    if meta.kind != FileKind::Folder || meta.mode & 0o200 != 0 {
+    if meta.kind != FileKind::Folder || meta.mode.contains(Mode::WUSR) {
         return rename();
     }
     let folder = sys::open_folder(from, name)?;
-    rustix::fs::fchmod(&folder, Mode::from_raw_mode(meta.mode | 0o200))?;
-    rename().and(rustix::fs::fchmod(&folder, Mode::from_raw_mode(meta.mode)))
+    rustix::fs::fchmod(&folder, meta.mode | Mode::WUSR)?;
+    rename().and(rustix::fs::fchmod(&folder, meta.mode))
 }
 
 /// Makes a folder in the trash, and locks it. Until it has its item it looks like what a crash

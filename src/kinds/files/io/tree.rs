@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use rayon::Scope;
-use rustix::fs::{Access, AtFlags};
+use rustix::fs::{Access, AtFlags, Mode};
 use rustix::io::{Errno, Result};
 
 use super::{Touched, young};
@@ -390,7 +390,6 @@ impl Walker<'_> {
         name: &CStr,
         part: &mut Tree,
     ) -> Result<()> {
-        const STICKY: u32 = 0o1000;
         let meta = sys::meta(&folder.open, name)?;
         let bytes = name.to_bytes();
         let path = || folder.path.join(bytes);
@@ -438,7 +437,7 @@ impl Walker<'_> {
         if meta.frozen {
             self.stuck(&path(), "it is immutable");
         }
-        if folder.meta.mode & STICKY != 0
+        if folder.meta.mode.contains(Mode::SVTX)
             && ![0, meta.owner, folder.meta.owner].contains(&self.shared.user)
         {
             self.stuck(&folder.path, "it is sticky, and holds another user's file");
