@@ -53,6 +53,7 @@ impl Case {
     }
 
     /// The form in which names and patterns are compared.
+    #[inline]
     pub fn fold(self, text: &[u8]) -> Cow<'_, [u8]> {
         if self.matters() {
             return text.into();

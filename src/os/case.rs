@@ -60,6 +60,37 @@ fn try_names_in(folder: &Text, queue: &mut VecDeque<Text>) -> Result<Option<Case
     Ok(None)
 }
 
+/// A path whose folders are no links, in the spelling that its volume has stored. Linux has no call
+/// for that. Where case matters, it costs one lookup.
+#[cfg(target_os = "linux")]
+pub(super) fn as_stored(path: Text) -> Text {
+    use crate::model::{last_part, parent_of};
+
+    let Some(folder) = parent_of(&path).map(Text::from) else {
+        return path;
+    };
+    let name = last_part(&path);
+    let swapped = swap_case(name);
+    if swapped == name {
+        return as_stored(folder).join(name);
+    }
+    if sys::cached_meta(CWD, &folder.join(swapped.as_slice())[..]).is_err() {
+        return path;
+    }
+    let names = sys::open_folder(CWD, &folder[..])
+        .and_then(Names::all)
+        .unwrap_or_default();
+    let listed = || names.iter().map(|(listed, _)| listed.to_bytes());
+    let folded = Case::Ignored.fold(name);
+    let exists = || sys::cached_meta(CWD, &path[..]).is_ok();
+    let stored = listed().find(|listed| *listed == name).or_else(|| {
+        listed()
+            .find(|listed| Case::Ignored.fold(listed) == folded)
+            .filter(|_| exists())
+    });
+    as_stored(folder).join(stored.unwrap_or(name))
+}
+
 fn swap_case(name: &[u8]) -> Vec<u8> {
     let swap = |byte: &u8| match byte {
         b'a'..=b'z' => byte.to_ascii_uppercase(),

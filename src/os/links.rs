@@ -59,6 +59,13 @@ impl Way {
     }
 }
 
+/// The one name of a path that exists: with no link in it, and as its volume spells it.
+pub fn real_path(path: &Text) -> io::Result<Text> {
+    Ok(super::stored_path(Text::of_path(
+        path.path().canonicalize()?,
+    )))
+}
+
 /// Where a link leads; `None` for what is missing, or is no link.
 pub fn link_target(path: &Text) -> io::Result<Option<Text>> {
     match std::fs::read_link(path.path()) {

@@ -37,7 +37,7 @@ pub use clock::{Clock, Deadline, now};
 pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, with_tries};
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};
-pub use links::rebased;
+pub use links::{real_path, rebased};
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
 pub use system::{

@@ -155,6 +155,12 @@ pub fn through<T: Send + 'static>(
     on(&end, move || work(&path))?
 }
 
+/// Each link that an absolute path passes, and where it ends, as their volumes spell them.
+pub fn stored_way_of(path: &[u8]) -> io::Result<Vec<Text>> {
+    let stored = |step: Text| on(&step.clone(), move || super::stored_path(step));
+    way_of(path)?.into_paths().map(stored).collect()
+}
+
 pub fn way_of(path: &[u8]) -> io::Result<Way> {
     Way::of(path, |next| {
         let link = next.clone();

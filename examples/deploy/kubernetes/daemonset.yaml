@@ -17,7 +17,7 @@ spec:
       containers:
         - name: lapse
           # Built from ../Dockerfile, and pushed to your registry.
-          image: lapse:0.1.0
+          image: lapse:0.2.0
           args: [watch, --yes, --every, 1h, --format, json, --metrics, /var/lib/lapse/lapse.prom]
           securityContext:
             runAsUser: 0

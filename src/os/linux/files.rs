@@ -125,7 +125,7 @@ pub fn list(folder: BorrowedFd, wanted: usize, names: &mut Names) -> Result<()> 
     Ok(())
 }
 
-/// Linux has no call that gives a path's stored spelling, so it stays as it was written.
+/// The one spelling of a path whose folders are no links.
 pub fn stored_path(path: Text) -> Text {
-    path
+    crate::os::case::as_stored(path)
 }

@@ -15,14 +15,15 @@ pub struct Extras {
 }
 
 #[cfg(target_os = "linux")]
-pub use linux::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras};
+pub use linux::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case};
 #[cfg(target_os = "macos")]
-pub use macos::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras};
+pub use macos::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case};
 
 /// The numbers are those of XNU's `sys/fcntl.h` and `sys/stat.h`.
 #[cfg(target_os = "macos")]
 mod macos {
     use super::{BorrowedFd, CStr, Extras, OFlags, Stat, Time};
+    use crate::model::{Text, last_part, parent_of};
 
     /// `O_EXEC`, which with `O_DIRECTORY` is `O_SEARCH`.
     pub const SEARCH_ONLY: OFlags = OFlags::from_bits_retain(0x4000_0000);
@@ -30,6 +31,16 @@ mod macos {
     pub const HAS_LOCKED: Option<u64> = Some(0x4000);
     pub const MOUNT_NAMES_TYPE: bool = false;
     pub const UTF8_LOCALE: &str = "UTF-8";
+
+    /// `realpath` gives the stored case here, but would follow a link at the end.
+    pub fn in_stored_case(path: Text) -> Text {
+        let real = |path: &Text| path.path().canonicalize().map(Text::of_path);
+        let stored = match parent_of(&path).filter(|_| path.path().is_symlink()) {
+            Some(folder) => real(&folder.into()).map(|folder| folder.join(last_part(&path))),
+            None => real(&path),
+        };
+        stored.unwrap_or(path)
+    }
 
     pub fn extras(_: BorrowedFd, _: &CStr, stat: &Stat) -> Extras {
         /// `UF_IMMUTABLE`, which is Finder's "Locked", `UF_APPEND`, their `SF_` twins,
@@ -54,6 +65,10 @@ mod linux {
     pub const HAS_LOCKED: Option<u64> = None;
     pub const MOUNT_NAMES_TYPE: bool = true;
     pub const UTF8_LOCALE: &str = "C.UTF-8";
+
+    pub fn in_stored_case(path: crate::model::Text) -> crate::model::Text {
+        crate::os::case::as_stored(path)
+    }
 
     /// An empty `name` means `at` itself.
     pub fn extras(at: BorrowedFd, name: &CStr, _: &Stat) -> Extras {

@@ -10,7 +10,7 @@ use rustix::path::Arg;
 
 pub use super::dialect::SEARCH_ONLY;
 use super::{dialect, mounts};
-use crate::model::{Space, Text, last_part, parent_of};
+use crate::model::{Space, Text};
 use crate::os::names::Names;
 use crate::os::rebased;
 use crate::os::sys::Meta;
@@ -78,15 +78,7 @@ pub fn list(folder: BorrowedFd, _wanted: usize, names: &mut Names) -> Result<()>
 /// The one spelling of a path whose folders are no links: in the letter case that the volume has
 /// stored, and through its firmlink. A path that cannot be looked up stays as it is.
 pub fn stored_path(path: Text) -> Text {
-    // macOS's `realpath` gives the stored case, but would follow a link at the end.
-    let resolved = match parent_of(&path).filter(|_| path.path().is_symlink()) {
-        Some(folder) => {
-            let folder = Text::from(folder).path().canonicalize();
-            folder.map(|folder| Text::of_path(folder).join(last_part(&path)))
-        }
-        None => path.path().canonicalize().map(Text::of_path),
-    };
-    through_firmlink(resolved.unwrap_or(path), DATA_VOLUME)
+    through_firmlink(dialect::in_stored_case(path), DATA_VOLUME)
 }
 
 /// `/System/Volumes/Data/Users/ann` becomes `/Users/ann`, provided that both are the same file.

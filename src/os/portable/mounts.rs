@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::RwLock;
 
 use super::dialect::MOUNT_NAMES_TYPE;
-use super::files::{DATA_VOLUME, stored_path};
+use super::files::DATA_VOLUME;
 use super::tools::{garbled, lines, output_of};
 use crate::model::{FileId, Reading, Text, Unknown, at_or_below, parent_of};
 use crate::os::{rebased, shares};
@@ -116,10 +116,10 @@ impl Mounts {
         above.max_by_key(|point| point.len()).cloned()
     }
 
-    /// The other paths that lead to the same place as `path`: here, its stored spelling.
-    pub fn aliases(&self, path: &Text) -> Vec<Text> {
-        let stored = shares::through(path, |path| Ok(stored_path(path.clone())));
-        Vec::from_iter(stored)
+    /// Every path that leads to the same place as `path` through another mount. macOS has no bind
+    /// mounts.
+    pub fn aliases(&self, _path: &Text) -> Vec<Text> {
+        Vec::new()
     }
 }
 

@@ -24,6 +24,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
         if let Decision::Keep { reason, .. } = resource.decision
             && let Some(remedy) = remedy(tables, claim.node, reason)
             && let Some(Retention::After(span)) = policy.rule(claim.rule).retention
+            && !span.is_zero()
             && resource
                 .since
                 .is_some_and(|since| now.since(since) > 2 * span)

@@ -1,6 +1,6 @@
 //! Volumes that ignore letter case, as a Mac's do. exFAT stands in for them.
 
-use crate::harness::{World, has};
+use crate::harness::{World, days_ago, has};
 
 const RULE: &str = "[folders.r]\npaths = 'v/jobs/*'\nretention = '7d'\n";
 
@@ -61,4 +61,33 @@ fn case_matters_where_the_volume_says_so() {
     let world = World::new();
     fill(&world);
     assert_eq!(world.plan("", 0).deletions().len(), 6);
+}
+
+#[test]
+fn a_folder_is_kept_by_a_record_a_link_a_rule_or_a_marker_in_another_spelling() {
+    let Some(world) = on_exfat() else { return };
+    for file in [
+        "Owned/x",
+        "Linked/x",
+        "Off/x",
+        "Marked/.LAPSE-KEEP",
+        "Busy/x",
+        "Idle/x",
+    ] {
+        world.write(format!("v/Jobs/{file}"), "x");
+    }
+    world.age("v/Jobs", 30);
+    world.sh("mkdir links; ln -s ../v/jobs/linked links/current");
+    let _shell = world.process("cd v/Jobs/Busy; echo; exec sleep 600");
+    world.write(
+        "s.json",
+        format!(r#"{{"a": {{"at": "{}", "dir": "owned"}}}}"#, days_ago(0)),
+    );
+    world.policy(&format!(
+        "{RULE}keep_if = [{{ linked_from = 'links/*' }}]\n\
+         [folders.off]\npaths = 'v/JOBS/of*'\nretention = 'off'\n\
+         [records.s]\nfiles = 's.json'\nselect = '{{key}}'\nsince = '{{field.at}}'\nretention = '7d'\n\
+         owns = [{{ folder = '{{field.dir}}', within = 'v/jobs' }}]"
+    ));
+    assert_eq!(world.plan("", 0).deletions(), ["v/Jobs/Idle"]);
 }

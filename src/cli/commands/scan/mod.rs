@@ -109,8 +109,8 @@ pub fn real_folder(path: &Path) -> Result<Text, Failure> {
     shares::discover(MOUNT_TIMEOUT);
     let cannot = |error| Failure::CannotScan(Unknown::cannot_read(path.display(), error));
     let absolute = Text::of_path(std::path::absolute(path).map_err(cannot)?);
-    let real = shares::through(&absolute, |path| path.path().join(".").canonicalize());
-    Ok(Text::of_path(real.map_err(cannot)?))
+    let real = shares::through(&absolute, |path| os::real_path(&path.join(".")));
+    real.map_err(cannot)
 }
 
 /// Also returns who uses what. If that cannot be told, or not all of it, a line is added to `gaps`.
@@ -248,13 +248,12 @@ fn next(common: &Common, census: &Census, path: &Path) -> (String, &'static str)
                 format!("lapse scan {}", quoted(branch.path.path())),
                 "looks closer",
             ),
-            None if path == Path::new(".") => (
-                "lapse init".into(),
-                "writes a rule for each of these, all off",
-            ),
+            None if path == Path::new(".") => {
+                ("lapse init".into(), "writes rules for these, all off")
+            }
             None => (
                 format!("lapse init --policy {}", quoted(path)),
-                "writes a rule for each of these, all off",
+                "writes rules for these, all off",
             ),
         };
     };

@@ -205,10 +205,10 @@ impl Gathered<'_> {
             // Whoever passes the flag knows.
             Ok(Some(_)) if is_asked_for => None,
             Ok(Some(_)) => Some(
-                "start the engine; until then, paths are held by live mounts and by the binds last seen",
+                "start the engine, or let lapse reach it; until then, paths are held by live mounts and by the binds last seen",
             ),
             Ok(None) => Some(
-                "no apply of this policy has seen the engine, so only live mounts hold paths; start it if a stopped container may need one",
+                "no apply of this policy has seen the engine, so only live mounts hold paths; start it, or let lapse reach it, if a stopped container may need one",
             ),
             Err(unread) if cause.is_some() => {
                 draft.paths.unknown_mounts = Some(may_be_mounted(unread));

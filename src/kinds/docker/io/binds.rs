@@ -45,8 +45,10 @@ impl View {
             .chain([written.clone()]);
         // A source that leads through a folder which lapse may not enter holds only as it is written.
         let ways = seen.flat_map(|path| {
-            let way = shares::way_of(&path).into_iter();
-            way.flat_map(|way| way.into_paths()).chain([path])
+            shares::stored_way_of(&path)
+                .into_iter()
+                .flatten()
+                .chain([path])
         });
         ways.flat_map(|path| self.mounts.aliases(&path).into_iter().chain([path]))
             .collect()

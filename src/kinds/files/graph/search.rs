@@ -151,8 +151,15 @@ impl<'a> Searched<'a> {
                 matcher: Some(&pattern.matcher),
                 ..Site::new(context, rule, &scope.exclude, written, real)?
             };
+            let mut glob = pattern.glob.clone();
+            // A rule that is off keeps what it matches.
+            if context.policy.rule(rule).is_off() {
+                glob.case = *context.asker.ask(ask::Case {
+                    folder: real.clone(),
+                })?;
+            }
             let search = Search {
-                glob: pattern.glob.clone(),
+                glob,
                 kind: if context.policy.rule(rule).kind.resource == FOLDER {
                     FileKind::Folder
                 } else {

@@ -74,10 +74,11 @@ pub fn found(place: &Place) -> Reading<Vec<Found>> {
     let one = |path: Text| {
         let folder = real(&parent_of(&path).unwrap_or(b"/").into())?;
         let path = folder.join(last_part(&path));
-        let way = shares::way_of(&path).map_err(|error| Unknown::cannot_read(&path, error))?;
+        let way =
+            shares::stored_way_of(&path).map_err(|error| Unknown::cannot_read(&path, error))?;
         // The way starts with the path itself.
         Ok(Found {
-            leads_to: way.into_paths().skip(1).collect(),
+            leads_to: way.into_iter().skip(1).collect(),
             path,
         })
     };

@@ -13,16 +13,14 @@ use crate::model::{
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path, if_present};
-use crate::os::{now, shares, stored_path};
+use crate::os::{now, real_path, shares, stored_path};
 
 fn meta(path: &[u8]) -> rustix::io::Result<Meta> {
     at_path(path, |at, name| sys::meta(at, name))
 }
 
 fn canonical(path: &Text) -> std::io::Result<Text> {
-    shares::through(path, |path| {
-        Ok(stored_path(Text::of_path(path.path().canonicalize()?)))
-    })
+    shares::through(path, real_path)
 }
 
 /// A path with the links resolved in as much of it as exists.

@@ -12,10 +12,10 @@ use rustix::io::Result;
 
 use super::{Touched, aside};
 use crate::kinds::files::readings::{ASIDE_PREFIX, Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
-use crate::model::{Doubt, FileKind, HashSet, Reading, Text, Time, Unknown, parts};
+use crate::model::{Case, Doubt, FileKind, HashSet, Reading, Text, Time, Unknown, parts};
 use crate::os::names::{Name, Names};
 use crate::os::sys::{self, Meta, if_present};
-use crate::os::{interrupt, now, shares, start_thread_pool};
+use crate::os::{interrupt, now, real_path, shares, start_thread_pool};
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 
 /// How many names of one folder are sorted at a time, and how many one thread takes.
@@ -25,6 +25,7 @@ const PIECE: usize = 512;
 struct Scanner<'a> {
     kind: FileKind,
     matcher: PathMatcher,
+    case: Case,
     exclude: PathSet,
     contains: Option<Pattern>,
     beside: Option<Pattern>,
@@ -50,8 +51,8 @@ fn invalid(error: impl std::fmt::Display) -> Unknown {
 
 pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     start_thread_pool();
-    let path = match std::fs::canonicalize(search.glob.folder.path()) {
-        Ok(path) => Text::of_path(path),
+    let path = match real_path(&search.glob.folder) {
+        Ok(path) => path,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Matches::default()),
         Err(error) => return Err(Unknown::cannot_read(&search.glob.folder, error)),
     };
@@ -62,7 +63,9 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     };
     let scanner = Scanner {
         kind: search.kind,
-        matcher: PathMatcher::new(&search.glob.rest, search.hidden).map_err(invalid)?,
+        matcher: PathMatcher::new(&search.glob.case.fold(&search.glob.rest), search.hidden)
+            .map_err(invalid)?,
+        case: search.glob.case,
         exclude: PathSet::new(&search.exclude).map_err(invalid)?,
         contains: name(&search.contains)?,
         beside: name(&search.beside)?,
@@ -181,7 +184,7 @@ impl Scanner<'_> {
                 return Ok(None);
             }
         }
-        let progress = self.matcher.step(folder.progress, bytes);
+        let progress = self.matcher.step(folder.progress, &self.case.fold(bytes));
         let is_leftover = bytes.starts_with(LEFTOVER_PREFIX.as_bytes());
         let is_match = |kind: FileKind| {
             self.matcher.is_match(progress)

@@ -425,7 +425,7 @@ impl Walker<'_> {
         if self.shared.open.contains(&meta.id) {
             self.found().0.open.push((path(), meta.id));
         }
-        if bytes == KEEP_MARKER.as_bytes() {
+        if bytes.eq_ignore_ascii_case(KEEP_MARKER.as_bytes()) {
             self.pin(path(), Pin::Marker);
         }
         if self.has_patterns
