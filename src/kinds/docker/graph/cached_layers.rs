@@ -20,7 +20,8 @@ fn fits(record: &CacheRecord, layer: &Layer, is_containerd: bool) -> bool {
     let most_compressed = layer.unpacked + layer.unpacked / 32 + 4096;
     let is_as_large =
         (layer.unpacked + 1..=layer.unpacked + most_compressed).contains(&record.shared_bytes);
-    is_as_large && seconds_apart(record, layer) == 0
+    // The two are dated moments apart, and a layer in whole seconds, so a second may begin between them.
+    is_as_large && seconds_apart(record, layer) <= 1
 }
 
 fn seconds_apart(record: &CacheRecord, layer: &Layer) -> u64 {
@@ -72,4 +73,26 @@ pub fn pair<'a>(
         }
     }
     layers
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Time;
+
+    #[test]
+    fn a_record_fits_its_layer_although_a_second_began_between_them() {
+        let layer = Layer {
+            unpacked: 8_000_000,
+            created: Some(Time::from_seconds(1_800_000_001, 0)),
+            ..Layer::default()
+        };
+        let made_at = |seconds| CacheRecord {
+            shared_bytes: 16_000_000,
+            created: Some(Time::from_seconds(seconds, 999_000_000)),
+            ..CacheRecord::default()
+        };
+        assert!(fits(&made_at(1_800_000_000), &layer, true));
+        assert!(!fits(&made_at(1_799_999_990), &layer, true));
+    }
 }
