@@ -23,6 +23,7 @@ impl Postgres {
             skip("PostgreSQL");
             return None;
         };
+        crate::harness::has("psql").then_some(())?;
         let folder = world.top.join("pg");
         fs::create_dir(&folder).unwrap();
         let program = |name: &str| {

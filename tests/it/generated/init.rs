@@ -141,6 +141,9 @@ fn every_example_can_be_written_from_the_binary_with_the_files_that_it_needs() {
 
 #[test]
 fn a_process_at_the_top_of_a_project_holds_the_same_for_the_scan_and_for_the_rules_of_init() {
+    if !crate::harness::has("git") {
+        return;
+    }
     let world = World::new();
     for project in [
         "mono/packages/ui",

@@ -67,6 +67,9 @@ fn a_socket_is_known_by_its_inode_in_any_network_namespace() {
 #[test]
 #[cfg_attr(feature = "portable", ignore = "it needs inotify")]
 fn a_watch_keeps_only_an_empty_folder() {
+    if !has("python3") {
+        return;
+    }
     let world = old_jobs(&["indexed"], "");
     world.sh("mkdir jobs/inbox jobs/empty jobs/indexed/empty");
     world.age("jobs", 30);
@@ -174,7 +177,9 @@ fn a_snapshot_has_the_uses_in_the_policys_folders_and_no_others() {
     let world = old_jobs(&["mounted", "idle"], "");
     world.sh("mkdir jobs/inbox view secret-source");
     world.age("jobs", 30);
-    let _watcher = watching(&world, "jobs/inbox");
+    let Some(_watcher) = watching(&world, "jobs/inbox") else {
+        return;
+    };
     let Some(_service) = super::in_namespace(
         &world,
         "mount --bind jobs/mounted view; mount --bind secret-source /mnt",

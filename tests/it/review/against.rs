@@ -10,6 +10,9 @@ fn commit(world: &World) {
 
 #[test]
 fn against_a_ref_or_a_file_says_what_each_resource_was() {
+    if !crate::harness::has("git") {
+        return;
+    }
     let world = world();
     world.folder("caches/a", 40);
     world.folder("scratch/b", 40);
@@ -38,6 +41,9 @@ fn against_a_ref_or_a_file_says_what_each_resource_was() {
 
 #[test]
 fn against_reads_a_policy_folder_at_the_ref() {
+    if !crate::harness::has("git") {
+        return;
+    }
     let world = world();
     let rule = |retention| {
         format!(
@@ -69,6 +75,9 @@ fn against_reads_a_policy_folder_at_the_ref() {
 
 #[test]
 fn all_that_a_new_policy_deletes_is_newly_deleted() {
+    if !crate::harness::has("git") {
+        return;
+    }
     let world = world();
     world.sh("git init -q .; git commit -q --allow-empty -m start");
     assert_eq!(
@@ -82,6 +91,9 @@ fn all_that_a_new_policy_deletes_is_newly_deleted() {
 
 #[test]
 fn against_refuses_an_unknown_ref_and_a_broken_policy() {
+    if !crate::harness::has("git") {
+        return;
+    }
     let world = world();
     world
         .lapse("plan --against HEAD")
