@@ -92,16 +92,19 @@ fn a_layer_counts_only_if_every_image_that_shares_it_goes() {
     load(&world, &docker, "app:1", 30, &["base", "one"]);
     load(&world, &docker, "app:2", 20, &["base", "two"]);
     load(&world, &docker, "app:3", 10, &["other"]);
+    let layer = docker.copies_of_a_layer() * MIB;
+    let [room_for_3, room_for_2] =
+        [7, 5].map(|halves| format!("max_size = '{}B'", halves * layer / 2));
     for (terms, going, freed) in [
         ("retention = '25d'", 1, 1),
         ("retention = '15d'", 2, 3),
-        ("max_size = '3.5MiB'", 1, 1),
-        ("max_size = '2.5MiB'", 2, 3),
+        (&room_for_3, 1, 1),
+        (&room_for_2, 2, 3),
     ] {
         world.policy(&format!("{IMAGES}\nsince = 'created'\n{terms}"));
         let plan = world.plan("", 0);
         assert_eq!(plan.deletions().len(), going, "{terms}");
-        assert_within_two_percent(planned_bytes(&plan), freed * MIB);
+        assert_within_two_percent(planned_bytes(&plan), freed * layer);
     }
     settle(&world);
     assert_eq!(docker.left("image"), ["app:3"]);
@@ -113,7 +116,7 @@ fn a_tag_frees_nothing_while_another_names_its_image() {
     let Some(docker) = world.docker() else { return };
     let image = load(&world, &docker, "app:1", 30, &["base"]);
     docker.run(&["tag", &image, &format!("{}/app:stable", world.tag)]);
-    for (names, freed) in [("app:1", 0), ("app", MIB)] {
+    for (names, freed) in [("app:1", 0), ("app", docker.copies_of_a_layer() * MIB)] {
         world.policy(&format!(
             "[images.i]\nnames = 'TAG/{names}'\nretention = 'immediate'"
         ));
@@ -234,13 +237,18 @@ fn min_free_on_a_docker_rule_means_the_engines_data_folder() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let image = load(&world, &docker, "app:1", 30, &["a"]);
+    let folder = if docker.has_containerd_store() {
+        "containerd's data folder"
+    } else {
+        "the engine's data folder"
+    };
     for (target, decision) in [("1kB", "keep young"), ("99.9%", "delete over-budget")] {
         world.policy(&format!(
             "{IMAGES}\nsince = 'created'\nmin_free = '{target}'"
         ));
         assert_eq!(
             world.plan("", 0).says(&image, decision).json["ceilings"][0]["scope"],
-            "the engine's data folder"
+            folder
         );
     }
 }

@@ -211,9 +211,15 @@ fn a_cache_record_frees_nothing_while_an_image_shares_its_layer() {
             .unwrap()
             >> 20
     };
-    assert_eq!(freed(), 0);
+    // On the containerd store each of the two records has an unpacked copy of its own.
+    let own_copies = if build.docker.has_containerd_store() {
+        2
+    } else {
+        0
+    };
+    assert_eq!(freed(), own_copies);
     build.docker.run(&["rmi", &build.image]);
-    assert_eq!(freed(), 2);
+    assert_eq!(freed(), own_copies + 2);
 
     build.rule("max_size = '1kB'\nmin_age = '0'");
     let applied = world.document(&format!("apply --yes {}", only(&build.chain[1..])), 0);

@@ -262,3 +262,15 @@ impl Drop for Docker<'_> {
         }
     }
 }
+
+impl Docker<'_> {
+    pub fn has_containerd_store(&self) -> bool {
+        self.run(&["info", "--format", "{{.DriverStatus}}"])
+            .contains("containerd")
+    }
+
+    /// The containerd store keeps a layer both unpacked and as it came.
+    pub fn copies_of_a_layer(&self) -> u64 {
+        if self.has_containerd_store() { 2 } else { 1 }
+    }
+}
