@@ -14,6 +14,7 @@ mod policy;
 mod render;
 mod scan;
 mod state;
+mod verify;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

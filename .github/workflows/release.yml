@@ -1,4 +1,4 @@
-# Tests, builds and publishes the packages for a tag such as v0.2.0.
+# Tests, builds and publishes the packages for a tag such as v0.3.0.
 name: Release
 
 on:

@@ -1,6 +1,8 @@
 //! Walks the graph of tasks, each after a fresh look. A failure skips what had to wait; the rest
 //! goes on.
 
+use std::collections::HashMap;
+
 use super::freshness::Freshness;
 use super::journal::Journal;
 use super::lanes::{Job, Lanes};
@@ -8,15 +10,19 @@ use super::look::{Care, LookResult, Looker};
 use super::pool::with_workers;
 use super::rationing::{Rationing, Wave};
 use super::tasks::{Phase, Task, Tasks};
+use super::work::Item;
 use super::work::Work;
 use super::{Readings, Run, work};
 use crate::kinds::{Attempt, Providers, Tickets};
 use crate::model::{Event, HashSet, Outcome, Plan, Report, RuleId};
 use crate::observe::Interrupted;
 use crate::os::interrupt;
+use crate::verify::{Permit, Refusal, Timing};
 
 /// How many jobs run at once in all lanes together.
 const MOST_JOBS: usize = 320;
+/// How often a resource is looked at anew because something changed just before its deletion.
+const MOST_OUTDATED: u32 = 3;
 
 struct Executor<'p, 'e> {
     run: Run<'p>,
@@ -31,6 +37,8 @@ struct Executor<'p, 'e> {
     later_tickets: Tickets,
     /// The resources whose removal has found them changed, and which get one more look.
     changed: HashSet<usize>,
+    /// How often each removal has found its look outdated.
+    outdated: HashMap<usize, u32>,
     /// The tasks that have found the disk too full, each with its error.
     out_of_room: Vec<(usize, String)>,
     /// Whether anything has been deleted since those were last tried.
@@ -70,7 +78,8 @@ pub fn execute(
         waits,
         lanes,
         freshness: Freshness::new(*run, readings.taken),
-        looker: Looker::new(*run, readings.inventory),
+        looker: Looker::new(*run, readings.inventory, readings.glances),
+        outdated: HashMap::default(),
         later_tickets: Tickets::default(),
         changed: HashSet::default(),
         out_of_room: Vec::new(),
@@ -82,10 +91,30 @@ pub fn execute(
         },
         observe,
     };
-    // While a person read the plan, anything may have changed, floors and ceilings too.
-    if readings.taken.is_none() {
-        let all: Vec<usize> = plan.deletions().map(|(index, _)| index).collect();
-        executor.take_in(&all, |executor| executor.looker.look_at_all());
+    let all = plan.deletions().map(|(index, _)| index);
+    match readings.taken {
+        Some(taken) => {
+            let timing = Timing {
+                taken,
+                ended: taken,
+            };
+            let places: Vec<usize> = all.collect();
+            let refused =
+                executor
+                    .looker
+                    .verifier
+                    .examine(plan, places.iter().map(|it| (*it, *it)), timing);
+            executor.drop_all(
+                refused
+                    .into_iter()
+                    .map(|(index, refusal)| (index, refusal.into()))
+                    .collect(),
+            );
+        }
+        // While a person read the plan, anything may have changed, floors and ceilings too.
+        None => executor.take_in(&Vec::from_iter(all), |executor| {
+            executor.looker.look_at_all()
+        }),
     }
     executor.walk_and_retry(id, journal);
     while let Some(wave) = rationing.next_wave(&executor.report.outcomes) {
@@ -137,7 +166,7 @@ impl<'p> Executor<'p, '_> {
 
     fn walk(&mut self, id: &str, journal: &Journal) {
         let run = self.run;
-        let work = |(job, work): (Job, Work)| (work::work(&run, id, journal, &work), job);
+        let work = |(job, work): (Job, Work<'p>)| (work::work(&run, id, journal, &work), job);
         with_workers(work, |mut pool| {
             loop {
                 while let Some(job) = pool.has_room(MOST_JOBS).then(|| self.next_job()).flatten() {
@@ -180,7 +209,7 @@ impl<'p> Executor<'p, '_> {
         }
     }
 
-    fn next_job(&mut self) -> Option<(Job, Work)> {
+    fn next_job(&mut self) -> Option<(Job, Work<'p>)> {
         loop {
             let mut job = self.lanes.start()?;
             self.drop_closed(&mut job.tasks);
@@ -210,34 +239,68 @@ impl<'p> Executor<'p, '_> {
                 });
                 self.drop_closed(&mut job.tasks);
             }
+            let permits = self.permits(&mut job.tasks);
             if job.tasks.is_empty() {
                 self.lanes.end(job.lane);
                 continue;
             }
-            let work = self.start(&job);
+            let work = self.start(&job, permits);
             return Some((job, work));
         }
     }
 
-    fn start(&mut self, job: &Job) -> Work {
+    /// One for each removal among `tasks`. A removal that gets none is taken out.
+    fn permits(&mut self, tasks: &mut Vec<usize>) -> Vec<Permit<'p>> {
+        let now = self.run.stopwatch();
+        let mut permits = Vec::new();
+        tasks.retain(|&task| {
+            let Task { resource, phase } = self.tasks.get(task);
+            if phase != Phase::Remove {
+                return true;
+            }
+            match self
+                .looker
+                .verifier
+                .permit(resource, &self.report.outcomes, now)
+            {
+                Ok(permit) => {
+                    permits.push(permit);
+                    return true;
+                }
+                Err(Refusal::Stale) => self.finish(task, Some(Attempt::Stale)),
+                Err(refusal) => self.finish(task, Some(Outcome::from(refusal).into())),
+            }
+            false
+        });
+        permits
+    }
+
+    fn start(&mut self, job: &Job, permits: Vec<Permit<'p>>) -> Work<'p> {
+        let mut permits = permits.into_iter();
         let tasks = self.tasks;
         let resources = job.tasks.iter().map(|task| tasks.get(*task).resource);
         let mut work = Work {
             phase: tasks.get(job.tasks[0]).phase,
-            resources: Vec::with_capacity(job.tasks.len()),
+            items: Vec::with_capacity(job.tasks.len()),
             fresh_until: self.freshness.deadline(resources.clone()),
         };
         for resource in resources {
-            let mut ticket = None;
+            let mut item = Item {
+                resource,
+                ticket: None,
+                permit: permits.next(),
+                glances: Vec::new(),
+            };
             match work.phase {
                 Phase::Before => self.freshness.start_hook(resource, self.run.stopwatch()),
                 Phase::Remove => {
                     self.freshness.pass(resource);
-                    ticket = self.later_tickets.remove(&resource);
+                    item.ticket = self.later_tickets.remove(&resource);
+                    item.glances = self.looker.glances(resource);
                 }
                 Phase::Check | Phase::After => {}
             }
-            work.resources.push((resource, ticket));
+            work.items.push(item);
         }
         work
     }
@@ -253,13 +316,12 @@ impl<'p> Executor<'p, '_> {
         let Ok(LookResult {
             dropped,
             tickets,
-            taken,
+            timing,
         }) = look(self)
         else {
             return;
         };
-        self.freshness
-            .saw(judged, [start, taken, self.run.stopwatch()]);
+        self.freshness.saw(judged, start, timing);
         self.later_tickets.extend(tickets);
         self.drop_all(dropped);
     }
@@ -291,11 +353,14 @@ impl<'p> Executor<'p, '_> {
             {
                 Some(Outcome::Skipped(Attempt::CHANGED.into()))
             }
+            Some(Attempt::Outdated) if self.is_outdated_too_often(resource) => {
+                Some(Outcome::Skipped(Attempt::CHANGED.into()))
+            }
             Some(Attempt::NoRoom(why)) => {
                 self.freshness.reopen(resource);
                 return self.out_of_room.push((task, why));
             }
-            Some(Attempt::Changed | Attempt::Stale) => {
+            Some(Attempt::Changed | Attempt::Stale | Attempt::Outdated) => {
                 self.freshness.reopen(resource);
                 return self.lanes.add(task);
             }
@@ -308,6 +373,7 @@ impl<'p> Executor<'p, '_> {
                     failure.why().unwrap_or_default(),
                 ));
             }
+            (Phase::After, None) => (self.observe)(Event::HookRan(resource)),
             // A look settled it while its hook ran.
             _ if self.report.outcomes[resource].is_some() => self.pass_if_gone(task),
             (_, None) => self.release(task),
@@ -318,15 +384,19 @@ impl<'p> Executor<'p, '_> {
         }
     }
 
+    fn is_outdated_too_often(&mut self, resource: usize) -> bool {
+        let count = self.outdated.entry(resource).or_default();
+        *count += 1;
+        *count >= MOST_OUTDATED
+    }
+
     /// Whether a hook, a probe or something that this run has stopped may have written to a resource.
     fn may_have_changed_it(&self, resource: usize) -> bool {
         let Plan {
             resources, edges, ..
         } = self.plan;
-        let runs_commands = |rule: &RuleId| {
-            let rule = self.run.rulebook.policy.rule(*rule);
-            rule.before_delete.is_some() || rule.keep_if.iter().any(|it| it.runs_a_command)
-        };
+        let runs_commands =
+            |rule: &RuleId| self.run.rulebook.policy.rule(*rule).runs_commands_first();
         let is_stopped = |index: usize| {
             resources[index]
                 .removal()

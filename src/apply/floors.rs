@@ -1,12 +1,17 @@
 //! What floors have kept in the stead of each deletion. If one of those has gone, the floors have to
 //! pick anew.
 
-use crate::model::{HashMap, HashSet, Identity, Plan};
+use std::sync::Arc;
+
+use crate::kinds::Glance;
+use crate::model::{HashMap, HashSet, Identity, Plan, Text};
 
 #[derive(Default)]
 pub struct Floors {
     /// For each group, what its floors have picked.
     picked: Vec<Vec<Identity>>,
+    /// For each group, a glance at those of its picks that are paths.
+    glances: Vec<Option<Arc<Glance>>>,
     /// Each deletion with a group that it is in, sorted.
     groups: Vec<(usize, usize)>,
 }
@@ -33,7 +38,16 @@ impl Floors {
                 .picked
                 .iter()
                 .map(|index| plan.resources[*index].identity.clone());
-            floors.picked.push(picked.collect());
+            let picked: Vec<Identity> = picked.collect();
+            let paths: Arc<[Text]> = picked
+                .iter()
+                .filter(|it| it.kind.is_path())
+                .map(|it| it.alias.clone())
+                .collect();
+            floors
+                .glances
+                .push((!paths.is_empty()).then(|| Arc::new(Glance::at_picks(paths))));
+            floors.picked.push(picked);
             let going = group.going.iter().filter_map(|index| planned(*index));
             floors.groups.extend(going.map(|index| (index, number)));
         }
@@ -41,15 +55,24 @@ impl Floors {
         floors
     }
 
+    fn groups_of(&self, deletion: usize) -> impl Iterator<Item = usize> {
+        let first = self.groups.partition_point(|(index, _)| *index < deletion);
+        let own = self.groups[first..]
+            .iter()
+            .take_while(move |(index, _)| *index == deletion);
+        own.map(|(_, group)| *group)
+    }
+
+    pub fn glances(&self, deletion: usize) -> impl Iterator<Item = &Arc<Glance>> {
+        self.groups_of(deletion)
+            .flat_map(|group| &self.glances[group])
+    }
+
     pub fn picked_instead_of(&self, deletions: &[usize]) -> Vec<Identity> {
-        let groups_of = |deletion: &usize| {
-            let first = self.groups.partition_point(|(index, _)| index < deletion);
-            let own = self.groups[first..]
-                .iter()
-                .take_while(|(index, _)| index == deletion);
-            own.map(|(_, group)| *group).collect::<Vec<_>>()
-        };
-        let groups: HashSet<usize> = deletions.iter().flat_map(groups_of).collect();
+        let groups: HashSet<usize> = deletions
+            .iter()
+            .flat_map(|it| self.groups_of(*it))
+            .collect();
         groups
             .into_iter()
             .flat_map(|group| self.picked[group].clone())

@@ -8,9 +8,8 @@ use std::time::Duration;
 use super::run::Run;
 use crate::kinds::Providers;
 use crate::model::{HashMap, HashSet, Link, Need, Resource};
+use crate::verify::{FRESH, Timing};
 
-/// How long a reading is fresh.
-pub const FRESH: Duration = Duration::from_secs(5);
 /// The fewest and the most resources that a second look takes along. The most bounds its memory.
 const LOOK_AHEAD: RangeInclusive<usize> = 32..=32_768;
 /// About how many files one look may walk.
@@ -100,18 +99,15 @@ impl<'p> Freshness<'p> {
         resources.map(of_one).min().unwrap_or_default()
     }
 
-    /// Notes a look that lasted from `start` to `end`, and whose oldest reading is from `taken`.
-    ///
-    /// Where even its quick readings take over half of [`FRESH`], they count for twice as long as
-    /// they took. Otherwise a run would do nothing but look.
-    pub fn saw(&mut self, resources: &[usize], [start, taken, end]: [Duration; 3]) {
-        let until = taken + FRESH.max(2 * end.saturating_sub(taken));
+    /// Notes a look that began at `start`.
+    pub fn saw(&mut self, resources: &[usize], start: Duration, timing: Timing) {
+        let until = timing.fresh_until();
         for &resource in resources {
             if self.is_pending(resource) {
                 self.seen[resource] = Seen::FreshUntil(until);
             }
         }
-        let share_of_fresh = end.saturating_sub(start).div_duration_f64(FRESH);
+        let share_of_fresh = timing.ended.saturating_sub(start).div_duration_f64(FRESH);
         self.affordable = (resources.len() as f64 / share_of_fresh.max(f64::EPSILON)) as usize;
     }
 

@@ -1,5 +1,6 @@
 //! Writes history beside the deletions, so that they never wait for it and a full disk does not
-//! stop them. Only an undo is written before its deletion, so that no kill can lose it.
+//! stop them. Before a deletion come only its undo, and a line in the run's journal file, from which
+//! `recovery` finishes what a kill has cut short.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, MutexGuard};
@@ -7,9 +8,9 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::kinds::Local;
-use crate::model::{Event, HashMap, Outcome, Plan, Time, Undo};
+use crate::model::{Event, HashMap, Hook, Outcome, Plan, Report, Resource, Time, Undo};
 use crate::os::Clock;
-use crate::state::{HistoryChange, HistoryRow, State, StateError};
+use crate::state::{HistoryChange, HistoryRow, JournalFile, Line, State, StateError};
 
 /// How long rows are gathered for one transaction; less once one of them is an entry's only copy.
 const GATHER: Duration = Duration::from_secs(2);
@@ -19,6 +20,11 @@ pub struct Journal<'a> {
     notes: Sender<Note>,
     clock: &'a Clock,
     writer: &'a Writer<'a>,
+    file: &'a JournalFile,
+    /// Whether that file has each resource.
+    is_begun: Mutex<Vec<bool>>,
+    /// Why it lacks a hook.
+    failure: &'a Mutex<Option<StateError>>,
 }
 
 /// A row is made only when it is written, since a run may delete far faster than SQLite inserts.
@@ -36,12 +42,12 @@ enum News {
 }
 
 /// Calls `run` with a journal, and returns its result with whether all the history was saved.
-pub fn with_journal<T>(
+pub fn with_journal(
     local: &Local,
     plan: &Plan,
     id: &str,
-    run: impl FnOnce(&Journal) -> T,
-) -> (T, Result<(), StateError>) {
+    run: impl FnOnce(&Journal) -> Report,
+) -> (Report, Result<(), StateError>) {
     let (notes, incoming) = channel();
     let incoming = Mutex::new(incoming);
     let writer = &Writer {
@@ -51,20 +57,44 @@ pub fn with_journal<T>(
         early_rows: Mutex::default(),
     };
     let write = || writer.write_all(&incoming.lock().expect("there is one writer"));
-    thread::scope(|scope| {
+    let file = &local.state.new_journal(id, local.clock.now());
+    let failure = &Mutex::default();
+    let (report, saved) = thread::scope(|scope| {
         let thread = thread::Builder::new().spawn_scoped(scope, write);
-        let result = run(&Journal {
+        let is_begun = vec![false; plan.resources.len()].into();
+        let report = run(&Journal {
             notes,
             clock: &local.clock,
             writer,
+            file,
+            is_begun,
+            failure,
         });
         // Where the system gave no thread, the notes have waited in the channel.
         let saved = thread.map_or_else(
             |_| write(),
             |thread| thread.join().expect("the writer does not panic"),
         );
-        (result, saved)
-    })
+        (report, saved)
+    });
+    // A removal that failed may have taken effect all the same, as one whose reply was lost.
+    let has_failed = report.count("failed") > 0
+        && report
+            .outcomes
+            .iter()
+            .zip(&plan.resources)
+            .any(|(outcome, resource)| {
+                matches!(outcome, Some(Outcome::Failed(_))) && !hooks_of(resource).is_empty()
+            });
+    if saved.is_ok() && report.failed_hooks == 0 && !has_failed {
+        file.keep(&[]);
+    }
+    let failure = failure.lock().expect("no holder panics").take();
+    (report, saved.and(failure.map_or(Ok(()), Err)))
+}
+
+fn hooks_of(resource: &Resource) -> &[Hook] {
+    resource.removal().map_or(&[], |removal| &removal.after)
 }
 
 impl Journal<'_> {
@@ -73,7 +103,7 @@ impl Journal<'_> {
         let at = self.clock.now();
         let row = |(resource, undo)| {
             let row = HistoryRow {
-                outcome: "started".into(),
+                outcome: HistoryRow::STARTED.into(),
                 detail: Some("what came of it was not noted".into()),
                 undo: Some(undo),
                 ..self.writer.row(resource, at)
@@ -98,8 +128,59 @@ impl Journal<'_> {
         }
     }
 
+    /// Notes in the file that these removals are about to be tried, with all that goes with them.
+    pub fn note_begun(&self, resources: impl Iterator<Item = usize>) {
+        let plan = self.writer.plan;
+        let mut resources: Vec<usize> = resources.collect();
+        let mut next = 0;
+        while let Some(&parent) = resources.get(next) {
+            resources.extend(plan.deleted_with(parent));
+            next += 1;
+        }
+        let mut is_begun = self.is_begun.lock().expect("no holder panics");
+        resources.retain(|resource| !std::mem::replace(&mut is_begun[*resource], true));
+        drop(is_begun);
+        let at = self.clock.now();
+        let line =
+            |index: &usize| Line::Begun(*index, super::recovery::begun(plan, *index, at).into());
+        if !resources.is_empty() {
+            let has_hooks = resources
+                .iter()
+                .any(|it| !hooks_of(&plan.resources[*it]).is_empty());
+            self.add(resources.iter().map(line), has_hooks);
+        }
+    }
+
+    /// On a full disk the deletions go ahead without their lines. That is worth a warning only for a hook.
+    fn add(&self, lines: impl IntoIterator<Item = Line>, has_hooks: bool) {
+        if let Err(error) = self.file.add(self.writer.state, lines, has_hooks)
+            && has_hooks
+        {
+            *self.failure.lock().expect("no holder panics") = Some(error);
+        }
+    }
+
+    fn note_in_file(&self, event: &Event) {
+        let has_hooks = |index: usize| !hooks_of(&self.writer.plan.resources[index]).is_empty();
+        let is_begun = |index: usize| self.is_begun.lock().expect("no holder panics")[index];
+        match *event {
+            Event::Settled(index, outcome) if outcome.is_done() && has_hooks(index) => {
+                self.note_begun([index].into_iter());
+                self.add([Line::Done(index)], false);
+            }
+            Event::Settled(
+                index,
+                Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_),
+            ) if is_begun(index) => self.add([Line::Stayed(index)], false),
+            Event::HookRan(index) => self.add([Line::Hooked(index)], false),
+            Event::Settled(..) | Event::HookFailed(..) => {}
+        }
+    }
+
     pub fn note(&self, event: &Event) {
+        self.note_in_file(event);
         let (resource, news) = match *event {
+            Event::HookRan(_) => return,
             Event::Settled(
                 resource,
                 Outcome::Skipped(_) | Outcome::Spared | Outcome::Abandoned(_),

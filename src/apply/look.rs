@@ -8,10 +8,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::floors::Floors;
-use super::freshness::FRESH;
 use super::run::Run;
 use crate::kinds::{
-    Absence, Answer, Inventory, Lifetime, Planned, Providers, Question, Speed, Ticket,
+    Absence, Answer, Glance, Glances, Inventory, Lifetime, Planned, Providers, Question, Speed,
+    Ticket,
 };
 use crate::model::{
     Answered, HashMap, HashSet, Identity, Kind, Naming, Outcome, Plan, Reading, Resource, SOURCE,
@@ -19,6 +19,8 @@ use crate::model::{
 };
 use crate::observe::{Interrupted, Observer};
 use crate::plan::{Bound, Focus, Selection, Shown};
+use crate::verify::FRESH;
+use crate::verify::{Timing, Verifier};
 
 pub struct Looker<'a> {
     run: Run<'a>,
@@ -26,17 +28,17 @@ pub struct Looker<'a> {
     /// Each link between two deletions as its end and its start, sorted.
     links_in: Vec<(usize, usize)>,
     floors: Floors,
+    glances: Glances,
+    pub verifier: Verifier<'a>,
 }
 
 /// What a look has found.
-#[derive(Default)]
 pub struct LookResult {
     /// Those that are not to be deleted after all.
     pub dropped: Vec<(usize, Outcome)>,
     /// For some of the others, a ticket with what this look has seen.
     pub tickets: Vec<(usize, Ticket)>,
-    /// The stopwatch when the oldest of the readings that count was taken.
-    pub taken: Duration,
+    pub timing: Timing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +50,7 @@ pub enum Care {
 }
 
 impl<'a> Looker<'a> {
-    pub fn new(run: Run<'a>, inventory: Inventory) -> Self {
+    pub fn new(run: Run<'a>, inventory: Inventory, glances: Glances) -> Self {
         let Plan {
             resources, edges, ..
         } = run.plan;
@@ -62,7 +64,15 @@ impl<'a> Looker<'a> {
             inventory,
             links_in,
             floors: Floors::of(run.plan),
+            glances,
+            verifier: Verifier::new(run.plan),
         }
+    }
+
+    /// The quick readings that the latest look at a deletion rests on.
+    pub fn glances(&self, resource: usize) -> Vec<Arc<Glance>> {
+        let own = self.glances.get(&resource).into_iter().flatten();
+        own.chain(self.floors.glances(resource)).cloned().collect()
     }
 
     /// Judges the whole plan again, floors and ceilings too, before anything has been deleted.
@@ -139,11 +149,23 @@ impl<'a> Looker<'a> {
         mut fresh: Planned,
         taken: Duration,
     ) -> Result<LookResult, Interrupted> {
-        let mut findings = LookResult {
+        let timing = Timing {
             taken,
-            ..LookResult::default()
+            ended: self.run.stopwatch(),
+        };
+        let going = found(judged, places).filter(|(_, place)| fresh.plan.resources[*place].goes());
+        let refused = self.verifier.examine(&fresh.plan, going, timing);
+        let mut findings = LookResult {
+            dropped: refused
+                .into_iter()
+                .map(|(index, refusal)| (index, refusal.into()))
+                .collect(),
+            tickets: Vec::new(),
+            timing,
         };
         for (index, place) in found(judged, places) {
+            self.glances
+                .extend(fresh.glances.remove(&place).map(|glances| (index, glances)));
             let resource = &fresh.plan.resources[place];
             findings
                 .dropped
@@ -368,7 +390,7 @@ impl<'a> Looker<'a> {
                 .and_then(|other| other.decision.instead());
             let is_replaced = planned.kind().naming != Naming::Shared
                 && names.contains(&(planned.kind(), &planned.name));
-            let outcome = match (absence, hidden_by) {
+            let outcome = match (absence.need(), hidden_by) {
                 _ if is_replaced => Outcome::Skipped("it was replaced since the plan".into()),
                 (Err(cause), _) => Outcome::Abandoned(cause.to_string()),
                 (Ok(Absence::Gone), _) | (Ok(Absence::NotListed), None) => Outcome::AlreadyGone,
@@ -397,7 +419,7 @@ fn as_planned(resource: &Resource) -> (Identity, Option<Version>) {
 fn found<'a>(
     indices: &'a [usize],
     places: &'a [Option<usize>],
-) -> impl Iterator<Item = (usize, usize)> + 'a {
+) -> impl Iterator<Item = (usize, usize)> + Clone + 'a {
     indices
         .iter()
         .zip(places)

@@ -9,10 +9,12 @@ mod look;
 mod pool;
 mod rationing;
 pub mod reckoning;
+mod recovery;
 mod run;
 mod tasks;
 mod work;
 
+pub use recovery::{Owed, Retry};
 pub use run::{Readings, Run};
 
 use self::journal::with_journal;

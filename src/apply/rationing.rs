@@ -7,7 +7,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::model::{Disk, Eviction, Goal, Measured, Outcome, Plan, Reading, Space};
+use crate::model::{Disk, Eviction, Goal, Measured, Outcome, Plan, Space, Unknown};
 use crate::os::{disk, interrupt};
 
 /// By how much an estimate may be too low, unless it has been seen to be worse.
@@ -28,7 +28,7 @@ pub struct Wave {
 struct Gauge<'p> {
     disk: &'p Disk,
     before: Space,
-    now: Reading<Space>,
+    now: Result<Space, Unknown>,
     waiting: &'p [Eviction],
     /// How many evictions have been let go.
     released: usize,

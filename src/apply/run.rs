@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::kinds::{Deletion, Inventory, Providers, Rulebook, Ticket, Tickets};
+use crate::kinds::{Deletion, Glances, Inventory, Providers, Rulebook, Ticket, Tickets};
 use crate::model::Plan;
 use crate::plan::Selection;
 
@@ -16,11 +16,14 @@ pub struct Run<'a> {
     pub zone: &'a TimeZone,
     pub plan: &'a Plan,
     pub tickets: &'a Tickets,
+    /// Whether the policy has hooks or probes.
+    pub has_commands: bool,
 }
 
 /// The readings behind a plan.
 pub struct Readings {
     pub inventory: Inventory,
+    pub glances: Glances,
     /// The stopwatch when the first of them was taken; `None` once a person has been asked.
     pub taken: Option<Duration>,
 }

@@ -252,7 +252,7 @@ pub struct Select {
     /// Replace each selected rule's retention, other than "off"; 0 is any age
     #[arg(long, value_name = "DURATION", value_parser = age)]
     pub older_than: Option<Duration>,
-    /// Go on although the plan is over a max_deletes, max_bytes or max_share
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
     #[arg(long)]
     pub ignore_limits: bool,
 }
@@ -335,7 +335,7 @@ pub struct DestroyArgs {
     /// Leave the engine and its rules out; live mounts and the binds last seen hold paths
     #[arg(long)]
     pub without_docker: bool,
-    /// Go on although the plan is over a max_deletes, max_bytes or max_share
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
     #[arg(long)]
     pub ignore_limits: bool,
     #[command(flatten)]

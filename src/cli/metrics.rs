@@ -1,5 +1,7 @@
 //! Writes `--metrics`, whether or not the run got as far as a plan.
 
+use super::output_file;
+use std::io::ErrorKind;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -7,7 +9,7 @@ use super::console::Console;
 use super::session::Session;
 use super::{Exit, select, stored};
 use crate::model::{Plan, Report, Time, WarningCode};
-use crate::os::{OsError, now};
+use crate::os::now;
 use crate::render::metrics::{self, PolicyFacts};
 
 /// The file for one run.
@@ -17,6 +19,7 @@ pub struct Metrics<'a> {
     started: Time,
     is_dry_run: bool,
     policy_path: String,
+    policy_file: PathBuf,
     /// `None` until the policy has loaded.
     policy: Option<PolicyFacts>,
 }
@@ -36,6 +39,7 @@ impl<'a> Metrics<'a> {
             started: now(),
             is_dry_run,
             policy_path,
+            policy_file: policy.into(),
             policy: None,
         }
     }
@@ -56,11 +60,28 @@ impl<'a> Metrics<'a> {
         let Some(path) = &self.path else {
             return;
         };
-        // A first run has no earlier file, and to read a pipe would be to wait for ever.
-        let file = stored::file_to_replace(path).ok().flatten();
-        let previous = file
-            .and_then(|file| std::fs::read_to_string(file).ok())
-            .unwrap_or_default();
+        let warn = |message: String| {
+            let help = "put it where lapse may write, on another disk than the one that fills";
+            self.console
+                .warn(&WarningCode::MetricsNotSaved.says(message).help(help));
+        };
+        let (own, policy) = (path.clone(), self.policy_file.clone());
+        let read = move || {
+            // On a share, this is the first look at it.
+            if let Err(failure) = output_file::check(&own, &policy) {
+                return Err(failure.to_string());
+            }
+            // A first run has no earlier file, and to read a pipe would be to wait for ever.
+            let file = stored::file_to_replace(&own).ok().flatten();
+            Ok(file
+                .and_then(|file| std::fs::read_to_string(file).ok())
+                .unwrap_or_default())
+        };
+        let previous = match output_file::beside(path, read) {
+            Ok(Ok(previous)) => previous,
+            Ok(Err(refusal)) => return warn(refusal),
+            Err(error) => return warn(error.to_string()),
+        };
         let text = metrics::metrics(&metrics::Run {
             policy: self.policy.as_ref(),
             policy_path: &self.policy_path,
@@ -72,13 +93,20 @@ impl<'a> Metrics<'a> {
             report,
             previous: &previous,
         });
-        if let Err(failure) = stored::replace(path, &text, 0o644) {
-            let message = failure.to_string();
-            if !OsError(failure.error).is_out_of_space() || overwrite(path, &text).is_err() {
-                let help = "put it where lapse may write, on another disk than the one that fills";
-                self.console
-                    .warn(&WarningCode::MetricsNotSaved.says(message).help(help));
+        let own = path.clone();
+        let write = move || match stored::replace(&own, &text, 0o644) {
+            Err(failure)
+                if matches!(
+                    failure.error.kind(),
+                    ErrorKind::StorageFull | ErrorKind::QuotaExceeded
+                ) =>
+            {
+                overwrite(&own, &text).or(Err(failure))
             }
+            other => other,
+        };
+        if let Err(failure) = output_file::beside(path, write).flatten() {
+            warn(failure.to_string());
         }
     }
 }

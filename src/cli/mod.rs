@@ -131,8 +131,17 @@ fn dispatch(
         .map(|path| var_file::read(path))
         .collect::<Result<_, _>>()?;
     common.vars.splice(..0, from_files.concat());
+    if !command.outputs().is_empty() {
+        // A share may hang, and the policy, which says how long to wait for one, has not been read yet.
+        crate::os::shares::discover(session::MOUNT_TIMEOUT);
+    }
     for path in command.outputs() {
-        output_file::check(path, &common.policy)?;
+        if !output_file::is_on_a_share(path)
+            || !matches!(command, Command::Apply(_) | Command::Watch(_))
+        {
+            output_file::reach(path).map_err(Failure::from)?;
+            output_file::check(path, &common.policy)?;
+        }
     }
 
     let common = &common;

@@ -1,5 +1,8 @@
 //! Keeps `--out` and `--metrics` from damaging a policy.
 
+use super::stored::WriteError;
+use crate::model::Text;
+use crate::os::shares;
 use std::path::{Path, PathBuf};
 
 use super::Failure;
@@ -31,6 +34,32 @@ pub fn check(path: &Path, policy: &Path) -> Result<(), Failure> {
             folder: policy.into(),
         })
     }
+}
+
+fn absolute(path: &Path) -> Text {
+    Text::of_path(std::path::absolute(path).unwrap_or_else(|_| path.into()))
+}
+
+pub fn is_on_a_share(path: &Path) -> bool {
+    shares::leads_to_one(&absolute(path))
+}
+
+/// Does work on an output file, which a mount that hangs cannot make last for ever.
+pub fn beside<T: Send + 'static>(
+    path: &Path,
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, WriteError> {
+    if !is_on_a_share(path) {
+        return Ok(work());
+    }
+    shares::through(&absolute(path), |_| Ok(work())).map_err(|error| WriteError {
+        path: path.into(),
+        error,
+    })
+}
+
+pub fn reach(path: &Path) -> Result<(), WriteError> {
+    beside(path, || ())
 }
 
 /// Whether `path` leads to the policy in use, or to any `*.toml` file that exists.

@@ -244,6 +244,7 @@ impl Session {
     pub fn host(&self, inventory: &mut Inventory) -> Result<Host, Failure> {
         self.observer()
             .ask(inventory, files::readings::ask::Host {})?
+            .need()
             .map_err(Failure::UnknownHost)
     }
 

@@ -11,7 +11,7 @@ use super::formats::Snapshot;
 use super::session::{self, Session};
 use super::stored::Stored;
 use crate::kinds::{self, Inventory, Planned, Rulebook, docker, files};
-use crate::model::{Doubt, HashSet, Plan, Space, Text, Time, Warning, WarningCode};
+use crate::model::{Doubt, HashSet, Plan, Reading, Space, Text, Time, Warning, WarningCode};
 use crate::observe::Observer;
 use crate::os::now;
 use crate::plan::Selection;
@@ -187,6 +187,7 @@ impl<'a> Sites<'a> {
             let surroundings = snapshot.surroundings(here.clone());
             let mut rulebook =
                 session::parse(self.common, self.console, &self.sources, &surroundings)?;
+            snapshot.restore_digest(&mut rulebook.policy);
             let zone = snapshot.zone();
             let age = Some(now().since(snapshot.at));
             visit(Ok(Site {
@@ -234,7 +235,7 @@ fn snapshots_in(folder: &Path) -> Result<Vec<PathBuf>, Failure> {
 
 fn fullest(readings: &Inventory) -> Option<Space> {
     let of_paths = readings.iter().filter_map(|(_, reading)| {
-        let Ok(kinds::Answer::Files(answer)) = reading else {
+        let Reading::Known(kinds::Answer::Files(answer)) = reading else {
             return None;
         };
         if let files::Answer::Space(space) = **answer {
@@ -243,13 +244,13 @@ fn fullest(readings: &Inventory) -> Option<Space> {
             None
         }
     });
-    let storage = readings
-        .get(docker::readings::ask::EngineSpace {})
-        .and_then(Result::ok);
-    let of_engine = storage
+    let folders = match readings.get(docker::readings::ask::EngineSpace {}) {
+        Some(Reading::Known(storage)) => vec![&storage.layers, &storage.rest],
+        Some(Reading::Unknown(_)) | None => Vec::new(),
+    };
+    let of_engine = folders
         .into_iter()
-        .flat_map(|it| [&it.layers, &it.rest])
-        .flatten()
+        .flat_map(|folder| folder.as_ref().need())
         .map(|folder| folder.space);
     let share = |space: &Space| space.free as f64 / space.total as f64;
     of_paths

@@ -16,7 +16,8 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::failure::describe;
-use crate::model::{value_digest, without_bom};
+use crate::kinds::files;
+use crate::model::{Text, value_digest, without_bom};
 use crate::os::interrupt;
 
 /// `format`, `format_version`, `checksum` and `body`.
@@ -140,9 +141,10 @@ pub fn replace(path: &Path, text: &str, mode: u32) -> Result<(), WriteError> {
 }
 
 fn replace_file(path: &Path, text: &str, mode: u32) -> io::Result<()> {
-    let mut file = tempfile::Builder::new()
-        .prefix(".lapse-tmp-")
-        .tempfile_in(folder_of(path))?;
+    let folder = folder_of(path);
+    // What an earlier run has left only takes room.
+    let _ = files::io::remove_abandoned(&Text::of_path(folder.join(".")), &Default::default());
+    let mut file = files::io::temporary_in(&folder)?;
     file.write_all(text.as_bytes())?;
     file.as_file()
         .set_permissions(PermissionsExt::from_mode(mode))?;

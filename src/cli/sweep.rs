@@ -1,5 +1,7 @@
 //! Lock, plan, show, ask, delete: the steps that `apply`, `destroy` and `watch` share.
 
+use crate::apply::Retry;
+use crate::model::printable;
 use std::time::Duration;
 
 use jiff::tz::TimeZone;
@@ -9,7 +11,7 @@ use super::console::Console;
 use super::formats::SavedPlan;
 use super::session::Session;
 use super::{Exit, Failure, edits, prompt, rounds};
-use crate::apply::{self, Readings, Run, reckoning};
+use crate::apply::{self, Owed, Readings, Run, reckoning};
 use crate::kinds::files::readings::Aside;
 use crate::kinds::{Inventory, Planned, Tickets, files};
 use crate::model::{Event, Outcome, Plan, Report, Summary, Warning, WarningCode, plainly};
@@ -37,6 +39,9 @@ pub struct Sweep<'a> {
     skipped: Vec<(usize, Outcome)>,
     /// `None` for a dry run.
     lock: Option<Lock>,
+    /// What earlier runs have left undone. `None` until the first plan has settled that.
+    owed: Option<Owed>,
+    has_failed_hooks: bool,
 }
 
 pub fn guard(review: &Review) -> Result<(), Failure> {
@@ -83,6 +88,8 @@ impl<'a> Sweep<'a> {
             tickets: Tickets::default(),
             readings: None,
             skipped: Vec::new(),
+            owed: None,
+            has_failed_hooks: false,
             lock: lock.map(|wait| session.lock(wait)).transpose()?,
         };
         sweep.review.is_narrow = sweep.selection.is_for_particular_things();
@@ -118,7 +125,10 @@ impl<'a> Sweep<'a> {
         }
         let (
             Planned {
-                mut plan, tickets, ..
+                mut plan,
+                tickets,
+                glances,
+                ..
             },
             mut inventory,
             taken,
@@ -128,6 +138,17 @@ impl<'a> Sweep<'a> {
                 session.providers.remember(asker, &plan)
             })?);
         }
+        if self.lock.is_some() && self.owed.is_none() {
+            let (owed, warning) = Owed::settle(&session.providers, &plan, &mut inventory)?;
+            self.owed = Some(owed);
+            warnings.extend(warning);
+        }
+        // Each family finds out for itself that the state cannot be written.
+        warnings.dedup_by_key(|warning| {
+            (warning.code == WarningCode::StateNotSaved)
+                .then_some(())
+                .ok_or_else(|| warning.clone())
+        });
         plan.warnings.extend(
             warnings
                 .into_iter()
@@ -136,6 +157,7 @@ impl<'a> Sweep<'a> {
         self.tickets = tickets;
         self.readings = Some(Readings {
             inventory,
+            glances,
             taken: Some(taken),
         });
         Ok(plan)
@@ -235,6 +257,11 @@ impl<'a> Sweep<'a> {
             zone,
             plan,
             tickets: &self.tickets,
+            has_commands: rulebook
+                .policy
+                .rules
+                .iter()
+                .any(|rule| rule.runs_commands_first() || rule.has_hooks()),
         };
         let id = match &self.earlier {
             Some((_, report)) => report.run.clone(),
@@ -249,6 +276,36 @@ impl<'a> Sweep<'a> {
         self.report = Some(report);
     }
 
+    /// Runs the hooks that earlier runs still owe. `destroy` is about particular things, and leaves them.
+    pub fn run_owed_hooks(&mut self, console: &Console) {
+        if let Some(owed) = self
+            .owed
+            .take()
+            .filter(|_| !self.selection.is_for_particular_things())
+        {
+            let Session {
+                rulebook,
+                providers,
+                ..
+            } = self.session;
+            owed.run_hooks(rulebook, &self.selection, providers, |name, retry| {
+                let went = format!("{} went in an earlier run", printable(name));
+                match retry {
+                    Retry::Ran => {
+                        console.aside(&format!("{went}, and its after_delete has now run.\n"))
+                    }
+                    Retry::NameIsTaken => console.aside(&format!(
+                        "{went}. Its after_delete waits, since something else has that name now.\n"
+                    )),
+                    Retry::Failed(why) => {
+                        self.has_failed_hooks = true;
+                        console.error(format_args!("{went}, but {why}"));
+                    }
+                }
+            });
+        }
+    }
+
     /// Shows the plan, asks, and deletes. `confirmed` runs just before the first deletion.
     pub fn carry_out(
         &mut self,
@@ -259,6 +316,9 @@ impl<'a> Sweep<'a> {
         // A refusal is returned only at the end, because the JSON document is printed either way.
         let agreed = self.one_round(console, confirm, confirmed);
         let later = self.later_rounds(console, confirm);
+        if agreed.is_ok() {
+            self.run_owed_hooks(console);
+        }
         self.conclude(console);
         if console.is_json() {
             console.json(&json::document(&self.review, self.report.as_ref()));
@@ -328,9 +388,10 @@ impl<'a> Sweep<'a> {
             bar.suspend(|| console.print("\n"));
         }
         self.execute(console, &mut |plan, event| match event {
+            Event::HookRan(_) => {}
             Event::HookFailed(index, why) => bar.suspend(|| {
                 console.error(format_args!(
-                    "{} is gone, but {why}",
+                    "{} is gone, but {why}; the next apply tries again",
                     plan.resources[index].name
                 ))
             }),
@@ -371,7 +432,8 @@ impl<'a> Sweep<'a> {
     pub fn exit(&self) -> Exit {
         // `destroy` is asked for particular things, so it is incomplete while any of them stays.
         let resists = self.selection.is_for_particular_things() && self.leaves_something();
-        let is_carried_out = self.report.as_ref().is_none_or(Report::is_complete);
+        let is_carried_out =
+            self.report.as_ref().is_none_or(Report::is_complete) && !self.has_failed_hooks;
         Exit::complete_if(self.planned().is_complete() && !resists && is_carried_out)
     }
 

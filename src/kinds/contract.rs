@@ -9,13 +9,14 @@ use super::inventory::{Asker, Inventory};
 use super::local::Local;
 use crate::model::{
     Asked, Identity, Kind, NodeId, Notes, Outcome, Pending, Plan, Pool, Reading, Report, Resource,
-    RuleId, Text, Time, Undo, Version, Warning,
+    RuleId, Text, Time, Undo, Unknown, Version, Warning,
 };
 use crate::os::Deadline;
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
 use crate::policy::{
     AskingRule, Condition, Dialect, Field, Pattern, Policy, RuleHead, Scope, Table, Thing, Values,
 };
+use crate::verify::Permit;
 
 /// Implemented by a family's `Settings`, which collect what a policy says about it.
 pub trait Keys: Default {
@@ -60,7 +61,7 @@ pub trait Questions {
     fn infer(snapshot: &Inventory, questions: &[&Self]) -> Vec<Option<Self::Answer>>;
 
     /// Takes out of a snapshot what is none of its reader's business.
-    fn redact(inventory: &mut Inventory);
+    fn redact(inventory: &mut Inventory, policy: &Policy);
 }
 
 /// What answering a question does. `--no-exec`, `--light` and batching all follow from it.
@@ -106,6 +107,10 @@ pub trait Nodes<'a>: Sized {
     /// What the family's `io` needs to delete one resource, besides what the plan has.
     type Ticket;
 
+    /// What the family has to read, each with all that it could hold. [`Self::gather`] lists them in the
+    /// draft. What a source reaches stays unknown until then.
+    fn sources(settings: &Self::Settings, policy: &Policy) -> Vec<crate::model::sources::Source>;
+
     /// Adds the family's resources, the claims on them and their links to the draft.
     fn gather(settings: &'a Self::Settings, draft: &mut Draft<'a>) -> Result<Self, Pending>;
 
@@ -138,7 +143,12 @@ pub trait Nodes<'a>: Sized {
     /// Called for the family's own conditions, on a claim of any family.
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said>;
     /// What it means that one of the family's own conditions says no: `no process 41 lives`.
-    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String>;
+    fn denial(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        condition: &Condition,
+    ) -> Result<String, Unknown>;
 
     fn ticket(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Option<Self::Ticket>;
 
@@ -165,7 +175,11 @@ pub trait Described: Default {
         thing: &Thing,
     ) -> Option<Subject>;
 
-    fn answer(&self, host: &DescribedHost, question: &Self::Question) -> Reading<Self::Answer>;
+    fn answer(
+        &self,
+        host: &DescribedHost,
+        question: &Self::Question,
+    ) -> Result<Self::Answer, Unknown>;
 }
 
 /// Implemented by a family's `Io`, its way to the world.
@@ -188,7 +202,7 @@ pub trait Io: Sync {
         local: &Local,
         inventory: &Inventory,
         questions: &[&Self::Question],
-    ) -> Vec<Reading<Self::Answer>>;
+    ) -> Vec<Result<Self::Answer, Unknown>>;
 
     /// Drops what it has cached, before a second look.
     fn refresh(&self);
@@ -234,7 +248,7 @@ pub trait Io: Sync {
         &self,
         local: &Local,
         occasion: &Occasion,
-        deletions: &[Deletion<Self::Ticket>],
+        permitted: &[Permitted<Self::Ticket>],
     ) -> Vec<Attempt>;
 
     /// Whether `content` is gone, although the removal of `parent`, which it was to go with, failed
@@ -249,6 +263,8 @@ pub struct Occasion<'p> {
     pub run: &'p str,
     /// When the latest look at them goes stale.
     pub fresh: Deadline,
+    /// The policy has hooks or probes, which may have run since that look.
+    pub follows_commands: bool,
 }
 
 /// What came of trying one removal.
@@ -257,6 +273,8 @@ pub enum Attempt {
     Settled(Outcome),
     /// The look at it went stale before its turn came. It is looked at again.
     Stale,
+    /// Something that the look rested on has changed. It is looked at again, but only a few times.
+    Outdated,
     /// It has changed since the look at it, and so is skipped. But if lapse has run or stopped
     /// something that may have done that, the rules judge it once more.
     Changed,
@@ -273,7 +291,7 @@ impl Attempt {
             Self::Settled(outcome) => outcome.why(),
             Self::NoRoom(why) => Some(why),
             Self::Stale => None,
-            Self::Changed => Some(Self::CHANGED),
+            Self::Changed | Self::Outdated => Some(Self::CHANGED),
         }
     }
 }
@@ -299,6 +317,22 @@ impl<Ticket> Clone for Deletion<'_, Ticket> {
 }
 
 impl<Ticket> Copy for Deletion<'_, Ticket> {}
+
+/// A deletion that the verifier has permitted.
+pub struct Permitted<'p, Ticket> {
+    pub permit: &'p Permit<'p>,
+    pub ticket: Option<&'p Ticket>,
+}
+
+impl<'p, Ticket> Permitted<'p, Ticket> {
+    pub fn deletion(&self) -> Deletion<'p, Ticket> {
+        Deletion {
+            index: self.permit.index(),
+            resource: self.permit.resource(),
+            ticket: self.ticket,
+        }
+    }
+}
 
 /// Deletions that wait on the same thing share a lane, and with it a limit on how many run at once.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

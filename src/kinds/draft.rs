@@ -1,11 +1,14 @@
 //! The graph while the families add to it, and once they have.
 
+use std::sync::Arc;
+
 use jiff::tz::TimeZone;
 
 use super::described::{DescribedHost, Told};
 use super::inventory::{Ask, Asker};
 use super::names::Names;
 use crate::kinds::files;
+use crate::model::sources::{Gaps, Sources};
 use crate::model::{Asked, Doubt, HashMap, NodeId, RuleId, SOURCE, Text, Time, Unknown, Warning};
 use crate::plan::{Claim, Graph, Item, Kinds, Role, Said, Selection};
 use crate::policy::{Captures, Policy, Probed, Rule};
@@ -26,9 +29,12 @@ pub struct Draft<'a> {
     pub context: Context<'a>,
     pub graph: Graph,
     pub names: Names,
+    /// Each family lists here the sources that it has declared, once it has read them.
+    pub sources: Sources,
     /// What other families have to say about paths, which `files` reads when its turn comes.
     pub paths: files::Pointers<'a>,
-    sources: HashMap<Text, NodeId>,
+    /// What stands in the plan for each source that could not be read.
+    stand_ins: HashMap<Text, NodeId>,
     /// What is known of each unread source for `--where`, by its claims' `origin`.
     source_values: Vec<Captures>,
     late_claims: Vec<Claim>,
@@ -52,7 +58,8 @@ impl<'a> Draft<'a> {
             graph: Graph::default(),
             names: Names::default(),
             paths: files::Pointers::default(),
-            sources: HashMap::default(),
+            sources: Sources::default(),
+            stand_ins: HashMap::default(),
             source_values: Vec::new(),
             late_claims: Vec::new(),
         }
@@ -68,7 +75,7 @@ impl<'a> Draft<'a> {
             life: None,
         };
         let node = *self
-            .sources
+            .stand_ins
             .entry(name)
             .or_insert_with(|| self.graph.add(item, []));
         self.graph.findings.mark_unknown(node, cause.clone());
@@ -97,8 +104,9 @@ impl<'a> Draft<'a> {
         self.graph.findings.warn(warning);
     }
 
-    pub(super) fn finish(self) -> (Graph, Names, Vec<Captures>) {
-        (self.graph, self.names, self.source_values)
+    pub(super) fn finish(self) -> (Graph, Names, Vec<Captures>, Arc<Gaps>) {
+        let gaps = Arc::new(self.sources.into_gaps());
+        (self.graph, self.names, self.source_values, gaps)
     }
 }
 

@@ -75,9 +75,10 @@ impl Inventory {
 
     fn look_up<Q: Ask>(&self, question: &Question) -> Option<Reading<&Q::Answer>> {
         Some(match self.0.get(question)? {
-            Ok(answer) => Q::unwrap(answer)
-                .ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question")),
-            Err(unknown) => Err(unknown.clone()),
+            Reading::Known(answer) => Q::unwrap(answer)
+                .ok_or_else(|| Doubt::Invalid.because("a stored answer does not fit its question"))
+                .into(),
+            Reading::Unknown(cause) => Reading::Unknown(cause.clone()),
         })
     }
 
@@ -95,6 +96,28 @@ impl Inventory {
             .retain(|question, reading| !is_stale(question, reading));
     }
 
+    /// Changes each question and its reading, for a snapshot. If two questions become one and were
+    /// answered differently, it has no answer.
+    pub fn rewrite(&mut self, mut change: impl FnMut(&mut Question, &mut Reading<Answer>)) {
+        let same = |a: &Reading<Answer>, b: &Reading<Answer>| matches!((serde_json::to_vec(a), serde_json::to_vec(b)), (Ok(a), Ok(b)) if a == b);
+        for (mut question, mut reading) in std::mem::take(&mut self.0) {
+            change(&mut question, &mut reading);
+            if self
+                .0
+                .get(&question)
+                .is_some_and(|other| !same(other, &reading))
+            {
+                reading =
+                    Reading::Unknown(Doubt::Uncovered.because("the snapshot does not cover it"));
+            }
+            self.0.insert(question, reading);
+        }
+    }
+
+    pub fn reading(&self, question: &Question) -> Option<&Reading<Answer>> {
+        self.0.get(question)
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = (&Question, &Reading<Answer>)> {
         self.0.iter()
     }
@@ -110,6 +133,7 @@ impl Extend<(Question, Reading<Answer>)> for Inventory {
 }
 
 impl Serialize for Inventory {
+    #[expect(clippy::disallowed_methods, reason = "it only sorts")]
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         // Sorted, so that two snapshots of one host can be compared.
         let mut readings: Vec<_> = self.iter().collect();
@@ -132,6 +156,8 @@ impl<'de> Deserialize<'de> for Inventory {
 pub struct Asker<'a> {
     inventory: &'a Inventory,
     open: RefCell<Vec<Question>>,
+    /// Set while [`Self::readings_behind`] runs.
+    used: RefCell<Option<Vec<Question>>>,
 }
 
 impl<'a> Asker<'a> {
@@ -144,6 +170,7 @@ impl<'a> Asker<'a> {
         let asker = Asker {
             inventory,
             open: RefCell::default(),
+            used: RefCell::default(),
         };
         let result = attempt(&asker);
         let open = asker.open.into_inner();
@@ -156,8 +183,11 @@ impl<'a> Asker<'a> {
 
     pub fn ask<Q: Ask>(&self, question: Q) -> Asked<&'a Q::Answer> {
         let question = question.into();
+        if let Some(used) = &mut *self.used.borrow_mut() {
+            used.push(question.clone());
+        }
         match self.inventory.look_up::<Q>(&question) {
-            Some(reading) => Ok(reading?),
+            Some(reading) => Ok(reading.need()?),
             None => {
                 self.open.borrow_mut().push(question);
                 Err(Missing::Pending)
@@ -168,14 +198,17 @@ impl<'a> Asker<'a> {
     /// Asks `question`, unless the answer to a broader one is at hand.
     pub fn ask_or<Q: Ask>(&self, broader: Q, question: Q) -> Asked<&'a Q::Answer> {
         match self.inventory.get(broader) {
-            Some(reading) => Ok(reading?),
+            Some(reading) => Ok(reading.need()?),
             None => self.ask(question),
         }
     }
 
     /// The answer, if an earlier round happened to get one.
     pub fn at_hand<Q: Ask>(&self, question: Q) -> Option<&'a Q::Answer> {
-        self.inventory.get(question)?.ok()
+        match self.inventory.get(question)? {
+            Reading::Known(answer) => Some(answer),
+            Reading::Unknown(_) => None,
+        }
     }
 
     /// All that has been read so far.
@@ -186,6 +219,17 @@ impl<'a> Asker<'a> {
     /// Notes a question whose answer a later stage reads, to save a round.
     pub fn prefetch<Q: Ask>(&self, question: Q) {
         let _ = self.ask(question);
+    }
+
+    /// The readings at hand that `look` uses. It notes no new question.
+    pub fn readings_behind<T>(
+        &self,
+        look: impl FnOnce() -> Asked<T>,
+    ) -> impl Iterator<Item = (&'a Question, &'a Reading<Answer>)> {
+        self.used.replace(Some(Vec::new()));
+        let _ = self.without_asking(look);
+        let used = self.used.take().into_iter().flatten();
+        used.filter_map(|question| self.inventory.0.get_key_value(&question))
     }
 
     /// Runs `look`, and forgets whatever it asked. It is pending if it asked anything.

@@ -11,11 +11,13 @@
 //! | `io` | answering a question, and removing | yes |
 //!
 //! Nothing outside this folder has to change for a new family but its line below.
+#![deny(clippy::disallowed_methods)]
 
 mod contract;
 mod described;
 mod draft;
 
+mod glance;
 mod inventory;
 mod local;
 mod names;
@@ -25,6 +27,7 @@ mod planning;
 mod properties;
 mod registry;
 mod runtime;
+mod secrets;
 mod testing;
 
 pub mod docker;
@@ -36,7 +39,10 @@ pub mod records;
 #[cfg(test)]
 pub mod toy;
 
-pub use contract::{Absence, Attempt, Batch, Deletion, Effects, Lane, Lifetime, Occasion, Speed};
+pub use contract::{
+    Absence, Attempt, Batch, Deletion, Effects, Lane, Lifetime, Occasion, Permitted, Speed,
+};
+pub use glance::{Glance, Glances};
 pub use inventory::{Ask, Asker, Inventory};
 pub use local::Local;
 pub use planning::{Planned, Rulebook, Tickets, plan};

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::model::{Doubt, HashMap, Kind, NodeId, Reading, Text};
+use crate::model::{Doubt, HashMap, Kind, NodeId, Text, Unknown};
 
 /// Another spelling to try for a name that the directory does not have, such as `app:latest` for
 /// `app`.
@@ -13,11 +13,11 @@ pub struct Names {
     nodes: HashMap<(Kind, Text), SmallVec<[NodeId; 2]>>,
     /// For each kind that a family has listed, how to respell its names, or why it could not be
     /// listed.
-    listings: HashMap<Kind, Reading<Respell>>,
+    listings: HashMap<Kind, Result<Respell, Unknown>>,
 }
 
 impl Names {
-    pub fn declare(&mut self, kind: Kind, listing: Reading<Respell>) {
+    pub fn declare(&mut self, kind: Kind, listing: Result<Respell, Unknown>) {
         self.listings.insert(kind, listing);
     }
 
@@ -37,7 +37,7 @@ impl Names {
 
     /// The resources that a person means by this name. Unknown if the kind was not listed: that is
     /// not "none".
-    pub fn find(&self, kind: Kind, name: &Text) -> Reading<&[NodeId]> {
+    pub fn find(&self, kind: Kind, name: &Text) -> Result<&[NodeId], Unknown> {
         let not_listed =
             || Doubt::Unreadable.because(format_args!("no {} was listed", kind.word()));
         let respell = self.listings.get(&kind).ok_or_else(not_listed)?.clone()?;

@@ -1,6 +1,11 @@
 //! From a policy and readings to a plan: the families build the graph, and answer the planner's
 //! questions about it.
 
+use crate::kinds::Question;
+use std::cell::OnceCell;
+use std::sync::Arc;
+use std::time::Duration;
+
 use jiff::tz::TimeZone;
 
 use super::draft::{Context, Draft, View};
@@ -8,10 +13,10 @@ use super::inventory::Asker;
 use super::joined::{AllNodes, Family};
 use super::names::Names;
 use super::{Settings, Ticket, probes};
-use crate::kinds::files;
+use crate::kinds::{Glance, Glances, files};
 use crate::model::{
-    Asked, Cause, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, Resource, RuleId,
-    SOURCE, Serial, Text, Time, Version,
+    Asked, Cause, Doubt, HashMap, Identity, Link, NodeId, Notes, Pending, Plan, Pool, Reading,
+    Resource, RuleId, SOURCE, Serial, Text, Time, Version, WarningCode,
 };
 use crate::plan::{
     AgeRequest, Asking, Claim, Effort, Findings, Fit, Graph, Input, Kinds, Likeness, Measure, Name,
@@ -32,6 +37,7 @@ pub struct Planned {
     pub plan: Plan,
     /// By the index of the resource. Most deletions need none.
     pub tickets: Tickets,
+    pub glances: Glances,
     /// The folders that an interrupted run has set aside, and that this plan therefore lacks.
     pub abandoned: Vec<files::readings::Aside>,
     /// For `why`: the resources that its name means, and how well it fits them.
@@ -84,13 +90,15 @@ pub(super) fn plan_in<'a>(
     } = context;
     let mut draft = Draft::new(context);
     let nodes = AllNodes::gather(settings, &mut draft)?;
-    let (graph, names, source_values) = draft.finish();
+    let (mut graph, names, source_values, gaps) = draft.finish();
+    graph.doubt(gaps.clone());
     let mut joined = Joined {
         context,
         graph,
         names,
         source_values,
         nodes,
+        clock_jump: OnceCell::new(),
     };
 
     let mut plan = crate::plan::plan(joined.input())?;
@@ -104,6 +112,7 @@ pub(super) fn plan_in<'a>(
         while joined.nodes.owners.len() < joined.graph.next_node().index() {
             joined.nodes.owners.push(Family::Files);
         }
+        joined.graph.doubt(gaps);
         drop(plan);
         plan = crate::plan::plan(joined.input())?;
     }
@@ -153,6 +162,7 @@ pub(super) fn plan_in<'a>(
         );
     }
     Ok(Planned {
+        glances: joined.glances(&plan),
         plan,
         tickets,
         abandoned: std::mem::take(&mut joined.nodes.files.abandoned),
@@ -169,6 +179,7 @@ struct Joined<'a> {
     names: Names,
     source_values: Vec<Captures>,
     nodes: AllNodes<'a>,
+    clock_jump: OnceCell<Asked<Duration>>,
 }
 
 impl<'a> Joined<'a> {
@@ -209,12 +220,13 @@ impl<'a> Joined<'a> {
     fn add_notes(&self, plan: &mut Plan) {
         for disk in &mut plan.disks {
             let path = disk.pool.path.clone();
-            disk.mount_point = self
+            if let Ok(point) = self
                 .context
                 .asker
                 .ask(files::readings::ask::MountPoint { path })
-                .ok()
-                .cloned();
+            {
+                disk.mount_point = Some(point.clone());
+            }
         }
         for node in self
             .graph
@@ -229,6 +241,56 @@ impl<'a> Joined<'a> {
                 plan.resources[node.index()].notes = Some(Box::new(notes));
             }
         }
+    }
+
+    /// For each deletion, the quick readings behind its conditions and those of all that it goes with.
+    fn glances(&self, plan: &Plan) -> Glances {
+        let Context { policy, asker, .. } = self.context;
+        let mut glances = Glances::default();
+        if policy.rules.iter().all(|rule| rule.keep_if.is_empty()) {
+            return glances;
+        }
+        let mut known: HashMap<&Question, Option<Arc<Glance>>> = HashMap::default();
+        for (index, _) in plan
+            .deletions()
+            .filter(|(_, resource)| !resource.is_forced())
+        {
+            for (_, claim) in self.graph.governing(NodeId::at(index)) {
+                for condition in policy
+                    .rule(claim.rule)
+                    .keep_if
+                    .iter()
+                    .filter(|it| !it.is_costly)
+                {
+                    let ask = || self.nodes.condition(self.view(), claim, condition);
+                    for (question, reading) in asker.readings_behind(ask) {
+                        let glance = known
+                            .entry(question)
+                            .or_insert_with(|| Glance::of(question, reading).map(Arc::new));
+                        glances.entry(index).or_default().extend(glance.clone());
+                    }
+                }
+            }
+        }
+        // A unit's links all pass through its first member, so they are followed twice.
+        for link in [Link::Unit, Link::Unit, Link::Owns] {
+            for edge in plan.edges.iter().filter(|edge| edge.link == link) {
+                if let Some(theirs) = glances.get(&edge.from).cloned() {
+                    let own = glances.entry(edge.to).or_default();
+                    own.extend(theirs);
+                    own.sort_by_key(Arc::as_ptr);
+                    own.dedup_by_key(|glance| Arc::as_ptr(glance));
+                }
+            }
+        }
+        glances
+    }
+
+    /// How far the clock may be ahead. Unknown if that is too far to judge any age by.
+    fn clock_jump(&self) -> Asked<Duration> {
+        self.clock_jump
+            .get_or_init(|| probes::clock_jump(self.context))
+            .clone()
     }
 
     fn view(&self) -> View<'_, 'a> {
@@ -295,13 +357,29 @@ impl Kinds for Joined<'_> {
             young_after,
         }: AgeRequest,
     ) -> Asked<Time> {
+        let jump = self.clock_jump();
         let since = match stated {
             Some(stated) => stated,
             None => self.nodes.age(self.view(), claim, young_after)?,
         };
-        self.nodes
+        let since = self
+            .nodes
             .files
-            .renewed(self.view(), claim, since, young_after)
+            .renewed(self.view(), claim, since, young_after)?;
+        Ok(since.plus(jump?))
+    }
+
+    fn arrival(&self, claim: &Claim, since: Time) -> Asked<Option<Time>> {
+        let jump = self.clock_jump()?;
+        let arrival = self
+            .nodes
+            .files
+            .arrival(self.view(), claim, since.minus(jump))?;
+        Ok(arrival.map(|time| time.plus(jump)))
+    }
+
+    fn is_empty(&self, node: NodeId) -> Asked<bool> {
+        self.nodes.files.is_empty(self.view(), node)
     }
 
     fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness {
@@ -338,7 +416,8 @@ impl Kinds for Joined<'_> {
             &self.identity(node),
             &self.version(node),
         );
-        Ok(noted.get(&key).copied())
+        let jump = self.clock_jump()?;
+        Ok(noted.get(&key).map(|since| since.plus(jump)))
     }
 
     fn trash(&self, claim: &Claim) -> Option<Trash> {
@@ -346,6 +425,15 @@ impl Kinds for Joined<'_> {
     }
 
     fn condition(&self, claim: &Claim, condition: &Condition, asking: Asking) -> Asked<Said> {
+        let is_allowed = self
+            .context
+            .policy
+            .guard
+            .allow
+            .contains(&WarningCode::NotAPlaceholder);
+        if let Some(slip) = condition.slip.as_ref().filter(|_| !is_allowed) {
+            return Err(Doubt::Invalid.because(slip).into());
+        }
         let answer = || self.nodes.condition(self.view(), claim, condition);
         match asking {
             Asking::IfAtHand => self.context.asker.without_asking(answer),

@@ -13,8 +13,7 @@ macro_rules! families {
             use serde::{Deserialize, Serialize};
 
             use $crate::kinds::contract::{
-                Absence, Attempt, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Occasion,
-                Questions,
+                Absence, Attempt, Deletion, Effects, Io, Keys, Lane, Lifetime, Nodes, Occasion, Permitted, Questions,
             };
             use $crate::kinds::contract::Described;
             use $crate::kinds::described::{DescribedHost, Subject};
@@ -22,7 +21,7 @@ macro_rules! families {
             use $crate::kinds::{Asker, Inventory, Local};
             use $crate::model::{
                 Asked, Identity, Kind, NodeId, Notes, Outcome, Pending, Plan, Pool, Reading, Report, Resource, RuleId,
-                Table, Time, Undo, Version, Warning, all_answered,
+                Table, Time, Undo, Unknown, Version, Warning, all_answered,
             };
             use $crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
             use $crate::policy::{self, AskingRule, Condition, Dialect, Field, KindReader, Pattern, RuleHead, Scope, Values};
@@ -113,7 +112,7 @@ macro_rules! families {
                 pub fn lifetime(&self, reading: &Reading<Answer>) -> Lifetime {
                     match self {
                         $($(#[$cfg])* Self::$name(question) => {
-                            question.lifetime(if let Ok(Answer::$name(answer)) = reading { Some(answer) } else { None })
+                            question.lifetime(if let Reading::Known(Answer::$name(answer)) = reading { Some(answer) } else { None })
                         })*
                     }
                 }
@@ -132,7 +131,7 @@ macro_rules! families {
                     }
                 }
 
-                pub fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+                pub fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
                     match question {
                         $($(#[$cfg])* Question::$name(own) => self.$module.answer(host, own).map(Box::new).map(Answer::$name),)*
                     }
@@ -140,8 +139,7 @@ macro_rules! families {
             }
 
             impl Inventory {
-                /// Adds the answers to `questions` that follow from a snapshot's other readings.
-                pub fn infer(&mut self, questions: &[Question]) {
+                pub(in $crate::kinds) fn infer_each_family(&mut self, questions: &[Question]) {
                     $($(#[$cfg])* {
                         let own = questions.iter().filter_map(|question| {
                             if let Question::$name(own) = question { Some(own) } else { None }
@@ -149,14 +147,13 @@ macro_rules! families {
                         let own: Vec<_> = own.collect();
                         let answers = own.iter().zip($module::Question::infer(self, &own));
                         self.extend(answers.filter_map(|(question, answer)| {
-                            Some((Question::$name((*question).clone()), Ok(Answer::$name(Box::new(answer?)))))
+                            Some((Question::$name((*question).clone()), Reading::Known(Answer::$name(Box::new(answer?)))))
                         }));
                     })*
                 }
 
-                /// Makes the readings fit to leave their host.
-                pub fn redact(&mut self) {
-                    $($(#[$cfg])* $module::Question::redact(self);)*
+                pub(in $crate::kinds) fn redact_each_family(&mut self, policy: &policy::Policy) {
+                    $($(#[$cfg])* $module::Question::redact(self, policy);)*
                 }
             }
 
@@ -173,6 +170,7 @@ macro_rules! families {
                 /// serves them all.
                 pub fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
                     let mut owners = Vec::new();
+                    $($(#[$cfg])* draft.sources.declare($module::Nodes::sources(&settings.$module, draft.context.policy));)*
                     $(
                         $(#[$cfg])*
                         let $module = {
@@ -256,7 +254,7 @@ macro_rules! families {
                     }
                 }
 
-                pub fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+                pub fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Result<String, Unknown> {
                     match Family::of_condition(condition.key) {
                         $($(#[$cfg])* Family::$name => self.$module.denial(view, claim, condition),)*
                     }
@@ -320,7 +318,7 @@ macro_rules! families {
                                 if own.is_empty() { Vec::new() } else { self.$module.answer(&self.local, inventory, &own) };
                             assert_eq!(readings.len(), own.len(), "each question has one reading");
                             for (question, reading) in own.into_iter().zip(readings) {
-                                answers.push((Question::$name(question.clone()), reading.map(Box::new).map(Answer::$name)));
+                                answers.push((Question::$name(question.clone()), reading.map(Box::new).map(Answer::$name).into()));
                             }
                         }
                     )*
@@ -385,10 +383,11 @@ macro_rules! families {
                 }
 
                 /// The deletions are all of one lane, and so of one family.
-                pub fn remove(&self, occasion: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
-                    match Family::of(deletions[0].resource.kind()) {
+                pub fn remove(&self, occasion: &Occasion, permitted: &[Permitted<Ticket>]) -> Vec<Attempt> {
+                    match Family::of(permitted[0].permit.resource().kind()) {
                         $($(#[$cfg])* Family::$name => {
-                            let own: Vec<_> = deletions.iter().copied().map($module).collect();
+                            let own = permitted.iter().map(|it| Permitted { permit: it.permit, ticket: $module(it.deletion()).ticket });
+                            let own: Vec<_> = own.collect();
                             self.$module.remove(&self.local, occasion, &own)
                         })*
                     }

@@ -3,7 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
+use http_body_util::BodyExt;
+use hyper::body::{Body, Bytes};
 use tokio::sync::oneshot;
+
+use crate::model::MAX_REPLY_BYTES;
 
 /// A current-thread runtime, because tokio's multi-threaded one panics when the system refuses it a
 /// thread.
@@ -31,4 +35,23 @@ impl Runtime {
     pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
         self.tokio.block_on(work)
     }
+}
+
+/// A whole body; `None` as soon as it is over [`MAX_REPLY_BYTES`].
+pub async fn read_body<B: Body<Data = Bytes> + Unpin>(
+    mut body: B,
+) -> Result<Option<Vec<u8>>, B::Error> {
+    if body.size_hint().lower() > MAX_REPLY_BYTES as u64 {
+        return Ok(None);
+    }
+    let mut bytes = Vec::new();
+    while let Some(frame) = body.frame().await {
+        if let Some(chunk) = frame?.data_ref() {
+            if bytes.len() + chunk.len() > MAX_REPLY_BYTES {
+                return Ok(None);
+            }
+            bytes.extend_from_slice(chunk);
+        }
+    }
+    Ok(Some(bytes))
 }

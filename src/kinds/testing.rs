@@ -194,7 +194,7 @@ impl DescribedHost {
                 Ok(planned) => return planned,
                 Err(questions) => inventory.extend(questions.into_iter().map(|question| {
                     let reading = self.things.answer(self, &question);
-                    (question, reading)
+                    (question, reading.into())
                 })),
             }
         }

@@ -12,6 +12,23 @@ pub struct Invocation {
     pub argv: Vec<Text>,
     pub env: Vec<(String, Text)>,
     pub timeout: Duration,
+    #[serde(skip)]
+    pub key: Key,
+}
+
+/// What a snapshot knows an invocation by, since its arguments may hold secrets. It plays no part in
+/// comparing two.
+#[derive(Clone, Debug, Default, Eq)]
+pub struct Key(pub Text);
+
+impl PartialEq for Key {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl std::hash::Hash for Key {
+    fn hash<H: std::hash::Hasher>(&self, _: &mut H) {}
 }
 
 /// How a probe's exit is read, and how often it is tried.

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{CeilingKey, HashMap, Outcome, Reading, RuleId, Text};
+use super::{CeilingKey, HashMap, Outcome, RuleId, Text};
+use crate::model::Unknown;
 
 /// The room on one filesystem, counted as `df` does.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -63,7 +64,7 @@ pub struct Eviction {
 #[derive(Clone, Debug)]
 pub struct Measured {
     pub before: Space,
-    pub after: Reading<Space>,
+    pub after: Result<Space, Unknown>,
 }
 
 impl Space {

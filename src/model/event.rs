@@ -76,6 +76,8 @@ impl Outcome {
 #[derive(Debug)]
 pub enum Event<'a> {
     Settled(usize, &'a Outcome),
+    /// Its `after_delete` has succeeded.
+    HookRan(usize),
     /// It is gone, but its `after_delete` failed.
     HookFailed(usize, &'a str),
 }

@@ -4,6 +4,7 @@
 mod ceiling;
 pub mod census;
 mod command;
+mod concealed;
 mod cycles;
 mod decision;
 mod disk;
@@ -18,6 +19,7 @@ mod plan;
 mod process;
 mod reading;
 mod removal;
+pub mod sources;
 mod spent;
 mod table;
 mod text;
@@ -26,7 +28,8 @@ mod unit;
 mod warning;
 
 pub use ceiling::{Ceiling, CeilingKey};
-pub use command::{Invocation, Tries};
+pub use command::{Invocation, Key, Tries};
+pub use concealed::{conceal, is_concealed};
 pub use cycles::Cycles;
 pub use decision::{Cause, Decision, Evidence, Keeping};
 pub use disk::{Disk, Eviction, Goal, Measured, Pool, Space};
@@ -38,18 +41,20 @@ pub use identity::{Identity, Serial, Version};
 pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use notes::Notes;
 pub use place::{Case, FileId, FileKind, Glob, Place};
-pub use plan::{FloorGroup, Plan, Resource, RuleId, RuleSummary, Summary};
-pub use process::{How, MountNeed, Namespace, Process, Processes, Reach, Use, User, parse_pid};
+pub use plan::{FloorGroup, Grounds, Plan, Resource, RuleId, RuleSummary, Summary};
+pub use process::{
+    Blindness, Downward, How, MountNeed, Namespace, Process, Processes, Use, User, parse_pid,
+};
 pub use reading::{
     Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly,
 };
-pub use removal::{Quarantine, Removal};
+pub use removal::{Hook, Quarantine, Removal};
 pub use spent::Spent;
 pub use table::{ClaimId, NodeId, Table};
 pub use text::unprinted;
 pub use text::{
-    Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, parent_of,
-    parts, path_order, printable, show_bytes, value_digest, without_bom,
+    Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, number_in,
+    parent_of, parts, path_order, printable, show_bytes, value_digest, without_bom,
 };
 pub use time::{DAY, OWN_DRIFT, Time};
 pub use unit::{Unit, Units};
@@ -57,6 +62,8 @@ pub use warning::{Warning, WarningCode};
 
 /// The most that one JSON store, or one command's output, may hold.
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
+/// The most that one reply of an engine or a cluster may hold.
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
 /// How deep JSON from outside may nest.
 pub const MAX_JSON_DEPTH: usize = 128;
 

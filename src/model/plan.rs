@@ -39,6 +39,20 @@ pub struct Plan {
     pub warnings: Vec<Warning>,
     /// Why the whole plan is refused.
     pub refusal: Option<String>,
+    /// It was made with `--ignore-limits`, by which a person vouches for what lapse would doubt.
+    pub ignores_limits: bool,
+    pub grounds: Grounds,
+}
+
+/// What was found out about a plan's resources, apart from any decision. The verifier goes by this.
+#[derive(Clone, Debug, Default)]
+pub struct Grounds {
+    pub gaps: Arc<super::sources::Gaps>,
+    /// For each resource: it was inspected, its conditions were asked, and neither gave a hold or a
+    /// doubt.
+    pub is_clear: Vec<bool>,
+    /// What a readable record owns, and lapse's own leftovers and trash.
+    pub owned: super::HashSet<usize>,
 }
 
 /// Some resources go only while others stay. Each is an index into [`Plan::resources`].

@@ -13,6 +13,15 @@ pub struct Processes {
     pub hidden: Option<u32>,
     /// `/proc` does not even list other users' processes.
     pub hidepid: bool,
+    /// Set if lapse has no right to look into other users' processes.
+    #[serde(default)]
+    pub blindness: Option<Blindness>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Blindness {
+    /// One of those processes may be in lapse's own group.
+    pub shares_group: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -61,6 +70,8 @@ pub enum How {
     Locks,
     /// It is an interpreter, and this is its script.
     Runs,
+    /// Its script was named through a link that has been switched since, and may have been this one.
+    MayRun,
     /// Its script is in this folder.
     RunsIn,
     /// Its script may load packages from this folder.
@@ -80,25 +91,26 @@ pub enum How {
 
 /// What a use of a folder keeps below it, if that folder is below a rule's fixed one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Reach {
+pub enum Downward {
     Nothing,
     Folders,
     Everything,
 }
 
 impl How {
-    pub fn reach(self) -> Reach {
+    pub fn reach(self) -> Downward {
         match self {
-            Self::Locks => Reach::Everything,
-            Self::WorksIn | Self::RunsIn | Self::Mounts | Self::Layer => Reach::Folders,
+            Self::Locks => Downward::Everything,
+            Self::WorksIn | Self::RunsIn | Self::Mounts | Self::Layer => Downward::Folders,
             Self::Open
             | Self::Mapped
             | Self::Runs
+            | Self::MayRun
             | Self::Loads
             | Self::Watches
             | Self::MountsIdly
             | Self::MountsOn
-            | Self::Backs => Reach::Nothing,
+            | Self::Backs => Downward::Nothing,
         }
     }
 }

@@ -7,9 +7,46 @@ use serde::{Deserialize, Serialize};
 
 use super::Text;
 
-/// A value that is known, or why it is not. A failure to look never becomes an empty list or a
-/// `false`.
-pub type Reading<T> = Result<T, Unknown>;
+/// A value that is known, or why it is not.
+///
+/// It has no `ok()`, `unwrap_or` or `Default`, so a failure to look cannot become an empty list or a
+/// `false` by accident. Code either says what each case means, or passes the failure on with
+/// [`Self::need`] and `?`. For the `Result` that this gives, `clippy.toml` bans the same shortcuts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[must_use]
+pub enum Reading<T> {
+    #[serde(rename = "Ok")]
+    Known(T),
+    #[serde(rename = "Err")]
+    Unknown(Unknown),
+}
+
+impl<T> Reading<T> {
+    /// For `?`: whatever needs the value is unknown without it.
+    pub fn need(self) -> Result<T, Unknown> {
+        match self {
+            Self::Known(value) => Ok(value),
+            Self::Unknown(cause) => Err(cause),
+        }
+    }
+
+    pub fn as_ref(&self) -> Reading<&T> {
+        match self {
+            Self::Known(value) => Reading::Known(value),
+            Self::Unknown(cause) => Reading::Unknown(cause.clone()),
+        }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Reading<U> {
+        self.need().map(change).into()
+    }
+}
+
+impl<T> From<Result<T, Unknown>> for Reading<T> {
+    fn from(result: Result<T, Unknown>) -> Self {
+        result.map_or_else(Self::Unknown, Self::Known)
+    }
+}
 
 /// A question has been noted, and has no answer yet. The caller answers it and tries again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,8 +81,8 @@ pub trait Answered<T> {
 impl<T> Answered<T> for Asked<T> {
     fn answered(self) -> Result<Reading<T>, Pending> {
         match self {
-            Ok(value) => Ok(Ok(value)),
-            Err(Missing::Unknown(unknown)) => Ok(Err(unknown)),
+            Ok(value) => Ok(Reading::Known(value)),
+            Err(Missing::Unknown(unknown)) => Ok(Reading::Unknown(unknown)),
             Err(Missing::Pending) => Err(Pending),
         }
     }

@@ -16,8 +16,14 @@ pub struct Removal {
     /// It runs, and has this long to exit.
     pub drain: Option<Duration>,
     pub quarantine: Option<Quarantine>,
-    pub before: Vec<Invocation>,
-    pub after: Vec<Invocation>,
+    pub before: Vec<Hook>,
+    pub after: Vec<Hook>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Hook {
+    pub rule: RuleId,
+    pub run: Invocation,
 }
 
 /// The fixed folder into whose trash a path is moved, and the rule that will purge it.

@@ -318,6 +318,11 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The number that a text spells, if it spells one.
+pub fn number_in<T: std::str::FromStr>(text: impl AsRef<[u8]>) -> Option<T> {
+    str::from_utf8(text.as_ref()).ok()?.parse().ok()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -76,7 +76,7 @@ impl Observer<'_> {
             .filter(|question| !inventory.has(question) && seen.insert(*question))
         {
             match self.refusal(question) {
-                Some(cause) => refused.push((question.clone(), Err(cause))),
+                Some(cause) => refused.push((question.clone(), Reading::Unknown(cause))),
                 None => allowed.push(question),
             }
         }

@@ -19,7 +19,8 @@ use super::error::OsError;
 use super::input::too_large;
 use super::interrupt;
 use super::turns::{COMMANDS, Turn};
-use crate::model::{Doubt, Invocation, MAX_INPUT_BYTES, Reading, Text, Tries, Unknown};
+use crate::model::{Doubt, Invocation, MAX_INPUT_BYTES, Text, Tries, Unknown};
+use crate::os::shares;
 use crate::policy::{absolute, show_duration};
 
 const MAX_STDERR: usize = 64 << 10;
@@ -86,9 +87,8 @@ pub enum Purpose {
     Output,
     /// It may finish after an interrupt, and what it starts in the background is not killed.
     Hook,
-    /// It tells lapse about the system. What it prints is kept, and it runs after an interrupt too,
-    /// since work that has begun needs it to finish.
-    #[cfg(any(not(target_os = "linux"), feature = "portable"))]
+    /// What it prints is kept, and it runs after an interrupt too, since work that has begun needs it to
+    /// finish.
     Lookup,
 }
 
@@ -138,6 +138,48 @@ impl Purpose {
     fn is_interrupted(self) -> bool {
         matches!(self, Self::Probe | Self::Output) && interrupt::requested()
     }
+}
+
+/// Fails if starting the command would touch a mount that hangs: for its folder, its program, that
+/// program's interpreter or the search of `PATH`. No time-out can end a start that is stuck there.
+pub fn check_reachable(command: &Command) -> Result<(), RunError> {
+    if shares::points().is_empty() {
+        return Ok(());
+    }
+    let folder = command
+        .get_current_dir()
+        .map_or_else(|| "/".into(), Text::of_path);
+    let start_of = |path: &Text| match shares::through(path, |path| {
+        super::read_limited(super::open_file(path, true)?.take(256))
+    }) {
+        Ok(start) => Ok(Some(start)),
+        Err(error) if error.kind() == ErrorKind::TimedOut => {
+            Err(RunError::NotStarted(error.into()))
+        }
+        Err(_) => Ok(None),
+    };
+    start_of(&folder)?;
+    let program = command.get_program().as_bytes();
+    let search = std::env::var_os("PATH")
+        .filter(|_| !program.contains(&b'/'))
+        .unwrap_or_default();
+    for place in search.as_bytes().split(|&byte| byte == b':') {
+        if let Some(start) = start_of(&absolute(&absolute(&folder, place), program))? {
+            let mut words = start
+                .strip_prefix(b"#!")
+                .unwrap_or_default()
+                .split(u8::is_ascii_whitespace);
+            let interpreter = words.find(|word| !word.is_empty());
+            return interpreter.map_or(Ok(()), |it| start_of(&absolute(&folder, it)).map(drop));
+        }
+    }
+    Ok(())
+}
+
+fn invoke(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Result<Exit, RunError> {
+    let command = prepare(invocation, folder);
+    check_reachable(&command)?;
+    run(command, invocation.timeout, purpose)
 }
 
 fn prepare(run: &Invocation, folder: &Text) -> Command {
@@ -327,7 +369,7 @@ pub fn interpret(
     exit: Result<Exit, impl std::fmt::Display>,
     run: &Invocation,
     tries: &Tries,
-) -> Reading<bool> {
+) -> Result<bool, Unknown> {
     let exit = exit.map_err(|how| failed(run, how))?;
     let stderr = String::from_utf8_lossy(&exit.stderr);
     match exit.code {
@@ -341,7 +383,10 @@ pub fn interpret(
 
 /// Repeats a probe until it gives the answer that keeps the resource. Short of that, one failed try
 /// makes it unknown.
-pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading<bool> {
+pub fn with_tries(
+    tries: &Tries,
+    attempt: impl Fn() -> Result<bool, Unknown>,
+) -> Result<bool, Unknown> {
     let mut answer = attempt();
     for _ in 1..tries.count {
         if answer == Ok(tries.keeping) {
@@ -358,14 +403,10 @@ pub fn with_tries(tries: &Tries, attempt: impl Fn() -> Reading<bool>) -> Reading
     answer
 }
 
-pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Reading<bool> {
+pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Result<bool, Unknown> {
     with_tries(tries, || {
         interpret(
-            run(
-                prepare(invocation, folder),
-                invocation.timeout,
-                Purpose::Probe,
-            ),
+            invoke(invocation, folder, Purpose::Probe),
             invocation,
             tries,
         )
@@ -377,7 +418,7 @@ fn succeed(
     folder: &Text,
     purpose: Purpose,
 ) -> Result<Vec<u8>, CommandError> {
-    match run(prepare(invocation, folder), invocation.timeout, purpose) {
+    match invoke(invocation, folder, purpose) {
         Ok(Exit {
             code: 0, stdout, ..
         }) => Ok(stdout),
@@ -393,8 +434,13 @@ fn succeed(
 }
 
 /// What a command prints, if it succeeds.
-pub fn output(invocation: &Invocation, folder: &Text) -> Reading<Vec<u8>> {
+pub fn output(invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
     succeed(invocation, folder, Purpose::Output).map_err(|error| Doubt::ProbeFailed.because(error))
+}
+
+/// As [`output`], but an interrupt does not end it.
+pub fn output_to_the_end(invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
+    succeed(invocation, folder, Purpose::Lookup).map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
 pub fn hook(invocation: &Invocation, folder: &Text) -> Result<(), CommandError> {

@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 
 use super::system::{self, measure};
 use super::{Mounts, shares};
-use crate::model::{Doubt, Reading, Space, Text, Unknown, parent_of};
+use crate::model::{Doubt, Space, Text, Unknown, parent_of};
 
 /// As `measure`. A folder that does not exist yet would be on the filesystem of the one above it.
 fn measure_nearest(path: &Text) -> io::Result<Space> {
@@ -16,7 +16,7 @@ fn measure_nearest(path: &Text) -> io::Result<Space> {
     }
 }
 
-fn reading(path: &Text, measure: fn(&Text) -> io::Result<Space>) -> Reading<Space> {
+fn reading(path: &Text, measure: fn(&Text) -> io::Result<Space>) -> Result<Space, Unknown> {
     let space = shares::through(path, measure)
         .map_err(|error| Unknown::cannot_read(format_args!("the free space of {path}"), error))?;
     if space.total == 0 {
@@ -28,17 +28,17 @@ fn reading(path: &Text, measure: fn(&Text) -> io::Result<Space>) -> Reading<Spac
 }
 
 /// Of the filesystem that `path` is on.
-pub fn space(path: &Text) -> Reading<Space> {
+pub fn space(path: &Text) -> Result<Space, Unknown> {
     reading(path, measure)
 }
 
 /// Of the filesystem that `path` is on, or would be on if it were made.
-pub fn space_for(path: &Text) -> Reading<Space> {
+pub fn space_for(path: &Text) -> Result<Space, Unknown> {
     reading(path, measure_nearest)
 }
 
 /// Where the filesystem is mounted that `path` is on, or would be on.
-pub fn mount_point(path: &Text) -> Reading<Text> {
+pub fn mount_point(path: &Text) -> Result<Text, Unknown> {
     let find = |path: &Text| {
         let existing = path
             .path()

@@ -11,6 +11,7 @@ mod clock;
 mod command;
 pub mod disk;
 mod error;
+mod filesystem;
 mod input;
 pub mod interrupt;
 mod links;
@@ -34,17 +35,21 @@ use linux as system;
 use portable as system;
 
 pub use clock::{Clock, Deadline, now};
-pub use command::{Exit, Purpose, RunError, hook, interpret, output, probe, run, with_tries};
+pub use command::{
+    Exit, Purpose, RunError, check_reachable, hook, interpret, output, output_to_the_end, probe,
+    run, with_tries,
+};
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};
 pub use links::{real_path, rebased};
 pub use stop::{kill_in_container, stop};
 pub use sys::open_file;
 pub use system::{
-    Mounts, all_writers_append, arguments_of_all, cut, deleted_but_open, in_initial_pid_namespace,
-    lock_holder, own_container, own_pid_and_ticks, process, processes, stored_path, watches,
+    Mounts, all_writers_append, arguments_of_all, boot, cut, deleted_but_open,
+    in_initial_pid_namespace, is_from_outside, lock_holder, own_container, own_pid_and_ticks,
+    process, processes, stored_path, watches,
 };
-pub use threads::{has_threads, start_thread_pool};
+pub use threads::{has_threads, start_thread_pool, within};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())
@@ -65,6 +70,17 @@ pub fn uid() -> u32 {
 /// `None` if the user has no entry, as in many containers.
 pub fn user_name() -> Option<String> {
     Some(nix::unistd::User::from_uid(uid().into()).ok()??.name)
+}
+
+/// Whether the user's group is named after the user, and lists no other member.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+fn has_group_to_itself() -> bool {
+    let group = nix::unistd::Group::from_gid(nix::unistd::getegid())
+        .ok()
+        .flatten();
+    group
+        .zip(user_name())
+        .is_some_and(|(group, user)| group.name == user && group.mem.iter().all(|it| *it == user))
 }
 
 pub fn hostname() -> String {

@@ -162,6 +162,28 @@ pub fn may_be_an_interpreter(program: &[u8]) -> bool {
     last_part(program) == b"busybox" || Interpreter::named(program).is_some()
 }
 
+/// The interpreter that a process is, after taking its own name off the command line.
+fn interpreter_of<'w>(
+    program: &[u8],
+    words: &mut impl Iterator<Item = &'w [u8]>,
+) -> Option<&'static Interpreter> {
+    let is_busybox = last_part(program) == b"busybox";
+    let mut name = words.next().unwrap_or_default();
+    if is_busybox && last_part(name) == b"busybox" {
+        name = words.next().unwrap_or_default();
+    }
+    Interpreter::named(if is_busybox { name } else { program })
+}
+
+/// The words of a command line that may name its script.
+#[cfg(all(target_os = "linux", not(feature = "portable")))]
+pub fn scripts_among<'w>(
+    program: &[u8],
+    mut words: impl Iterator<Item = &'w [u8]>,
+) -> Vec<&'w [u8]> {
+    interpreter_of(program, &mut words).map_or(Vec::new(), |it| it.scripts(words))
+}
+
 /// The script of a process, its folder, and the folders that it loads packages from.
 ///
 /// `program` is the process's executable, and `words` its command line. `locate` says where a word
@@ -171,12 +193,7 @@ pub fn needed_by<'w>(
     mut words: impl Iterator<Item = &'w [u8]>,
     locate: impl Fn(&[u8]) -> Option<(Text, Option<FileKind>)>,
 ) -> Vec<(Text, How)> {
-    let is_busybox = last_part(program) == b"busybox";
-    let mut name = words.next().unwrap_or_default();
-    if is_busybox && last_part(name) == b"busybox" {
-        name = words.next().unwrap_or_default();
-    }
-    let Some(interpreter) = Interpreter::named(if is_busybox { name } else { program }) else {
+    let Some(interpreter) = interpreter_of(program, &mut words) else {
         return Vec::new();
     };
 

@@ -124,6 +124,15 @@ pub fn point_of(path: &[u8]) -> Option<Text> {
     share_of(path).map(|share| share.point.clone())
 }
 
+/// Whether an absolute path leads to a share. It contacts none.
+pub fn leads_to_one(path: &[u8]) -> bool {
+    let way = Way::of(path, |next| match share_of(next) {
+        Some(_) => Err(ErrorKind::TimedOut.into()),
+        None => link_target(next),
+    });
+    way.is_err_and(|error| error.kind() == ErrorKind::TimedOut)
+}
+
 /// Each share's mount point.
 pub fn points() -> Vec<Text> {
     let shares = SHARES.read().expect("no holder panics");

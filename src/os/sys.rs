@@ -18,6 +18,8 @@ pub struct Meta {
     pub kind: FileKind,
     pub mode: Mode,
     pub owner: u32,
+    pub group: u32,
+    pub length: u64,
     /// Immutable or append-only, so that not even root can remove it.
     pub frozen: bool,
     pub modified: Time,
@@ -75,6 +77,8 @@ impl Meta {
             kind: kind_of(FileType::from_raw_mode(stat.st_mode)).unwrap_or(FileKind::Special),
             mode: Mode::from_raw_mode(stat.st_mode),
             owner: stat.st_uid,
+            group: stat.st_gid,
+            length: stat.st_size as u64,
             frozen: false,
             modified: Time::from_seconds(stat.st_mtime as i64, stat.st_mtime_nsec as u32),
             bytes: (stat.st_blocks as u64).saturating_mul(512),
@@ -137,18 +141,45 @@ pub fn open_file(path: &Text, follow: bool) -> io::Result<File> {
 
 /// Opens a folder only to look at names in it, following any links.
 pub fn open_place(folder: &[u8]) -> Result<OwnedFd> {
-    at_path(folder, |at, name| {
+    open_place_in(CWD, folder)
+}
+
+/// As [`open_place`], by a path of any length from `at`.
+pub fn open_place_in(at: impl AsFd, path: &[u8]) -> Result<OwnedFd> {
+    in_stretches(at.as_fd(), path, |at, stretch| {
         openat(
             at,
-            name,
+            stretch,
             SEARCH_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC,
             Mode::empty(),
         )
     })
 }
 
-/// Reaches an absolute folder one name at a time. Fails if any of them is a link.
+/// Follows a path in stretches that are each short enough for one system call.
+fn in_stretches(
+    at: BorrowedFd,
+    path: &[u8],
+    open: impl Fn(BorrowedFd, &[u8]) -> Result<OwnedFd>,
+) -> Result<OwnedFd> {
+    let slash = path
+        .get(..PATH_MAX - 1)
+        .and_then(|start| start.iter().rposition(|&byte| byte == b'/'));
+    match slash {
+        Some(slash @ 1..) => {
+            in_stretches(open(at, &path[..slash])?.as_fd(), &path[slash + 1..], open)
+        }
+        Some(0) | None => open(at, path),
+    }
+}
+
+/// Reaches an absolute folder. Fails if any name on the way is a link.
 pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
+    match in_stretches(CWD, folder, super::system::files::open_without_links) {
+        // The system cannot do that in one call.
+        Err(Errno::NOSYS | Errno::PERM | Errno::INVAL) => {}
+        other => return other,
+    }
     let step = |at: BorrowedFd, name: &[u8]| {
         openat(
             at,
@@ -166,4 +197,26 @@ pub fn at_path<T>(path: &[u8], look: impl FnOnce(BorrowedFd, &[u8]) -> Result<T>
         Some(folder) => look(reach(folder)?.as_fd(), last_part(path)),
         None => look(CWD, path),
     }
+}
+
+/// What a path leads to. Unlike `Path::is_dir` and its like, it does not take a failure for a no.
+pub fn kind_at(path: &[u8]) -> std::io::Result<Option<FileKind>> {
+    let found = if_present(rustix::fs::stat(path))?;
+    Ok(found
+        .map(|stat| kind_of(FileType::from_raw_mode(stat.st_mode)).unwrap_or(FileKind::Special)))
+}
+
+/// Whether a path cannot be followed for a reason that lasts: lapse's rights, a loop or a dead share.
+/// No search gets past that either.
+pub fn is_out_of_reach(error: &io::Error) -> bool {
+    let lasting = [
+        Errno::ACCESS,
+        Errno::PERM,
+        Errno::LOOP,
+        Errno::NAMETOOLONG,
+        Errno::NOTCONN,
+        Errno::STALE,
+    ];
+    error.kind() == io::ErrorKind::TimedOut
+        || Errno::from_io_error(error).is_some_and(|it| lasting.contains(&it))
 }

@@ -84,3 +84,19 @@ fn start_waiting_thread() -> io::Result<Sender<ThreadBuilder>> {
     })?;
     Ok(sender)
 }
+
+/// `None` if `work` takes longer than `limit`. Its thread is left behind then.
+pub fn within<T: Send + 'static>(
+    limit: std::time::Duration,
+    work: impl FnOnce() -> T + Send + Clone + 'static,
+) -> Option<T> {
+    let (done, result) = mpsc::channel();
+    let here = work.clone();
+    if thread::Builder::new()
+        .spawn(move || drop(done.send(work())))
+        .is_err()
+    {
+        return Some(here());
+    }
+    result.recv_timeout(limit).ok()
+}

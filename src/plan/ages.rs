@@ -1,6 +1,8 @@
 //! Stage: when each claim's age counts from. What is slow to date is dated only as far as a
 //! decision needs.
 
+use std::time::Duration;
+
 use super::findings::Findings;
 use super::graph::{Claim, Graph, Role};
 use super::input::Input;
@@ -8,7 +10,8 @@ use super::kinds::AgeRequest;
 use super::select::Selected;
 use super::units::{Unit, Units};
 use crate::model::{
-    Answered, Asked, ClaimId, Doubt, HashMap, NodeId, Pending, Table, Time, all_answered,
+    Answered, Asked, ClaimId, DAY, Doubt, HashMap, NodeId, Pending, Reading, Table, Time,
+    all_answered,
 };
 use crate::policy::{Floor, Retention, Rule, Since};
 
@@ -26,6 +29,8 @@ pub struct Ages {
     since: Table<ClaimId, Option<Time>>,
     /// Each with the earliest time that its age can count from, if anything dates it.
     unknown: HashMap<ClaimId, Option<Time>>,
+    /// The time of its own, for each whose age counts from its arrival instead.
+    own: HashMap<ClaimId, Time>,
 }
 
 impl Ages {
@@ -40,7 +45,25 @@ impl Ages {
     /// Its place in a queue: when its age counts from, or if that is unknown, the earliest that it
     /// can. `None` is the head.
     pub fn place(&self, claim: ClaimId) -> Option<Time> {
-        self.since[claim].or_else(|| *self.unknown.get(&claim)?)
+        self.rank(claim).or_else(|| *self.unknown.get(&claim)?)
+    }
+
+    /// What it is ordered by. That is when its age counts from, except that all which arrived on one
+    /// day come at its end, in the order of their own times. Otherwise a ceiling would take thirty
+    /// dumps that were copied in by the order of the copying.
+    pub fn rank(&self, claim: ClaimId) -> Option<Time> {
+        let since = self.since[claim]?;
+        let Some(own) = self.own.get(&claim) else {
+            return Some(since);
+        };
+        let day = DAY.as_secs().cast_signed();
+        let end_of_day = Time::from_seconds((since.seconds() / day + 1) * day, 0);
+        Some(end_of_day.plus(Duration::from_nanos(own.seconds().unsigned_abs())))
+    }
+
+    /// The time that it bears itself, however lately it has arrived.
+    pub fn own(&self, claim: ClaimId) -> Option<Time> {
+        self.own.get(&claim).copied().or(self.since[claim])
     }
 }
 
@@ -67,6 +90,7 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
     let ranking = ranking_rules(input, selected);
     let mut findings = Findings::default();
     let mut unknown = HashMap::default();
+    let mut own = HashMap::default();
     let age_of = |(id, claim): (ClaimId, &Claim)| {
         // A unit is as old as its youngest member, so any member's age may matter to any of its rules.
         let is_in_unit = claim.role == Role::Match
@@ -76,17 +100,27 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
             return Ok(None);
         }
         let young_after = young_after(input, selected, claim.node).filter(|_| !is_in_unit);
-        match since(input, claim, young_after).answered()? {
-            Ok(time) => Ok(Some(time)),
-            Err(cause) => {
+        let with_arrival = |time| Ok((time, input.kinds.arrival(claim, time)?));
+        match since(input, claim, young_after)
+            .and_then(with_arrival)
+            .answered()?
+        {
+            Reading::Known((time, arrival)) => {
+                own.extend(arrival.map(|_| (id, time)));
+                Ok(arrival.or(Some(time)))
+            }
+            Reading::Unknown(cause) => {
                 let is_needed = depends_on_age(input, input.rule(claim))
                     || is_needed_by_unit(input, units, claim);
                 if is_needed && !selected.is_forced(claim.node) {
                     findings.mark_unknown(claim.node, cause);
                 }
                 // Any activity at all ends this search, so it gives the first sign of some.
-                let earliest = since(input, claim, Some(Time::default())).answered()?;
-                unknown.insert(id, earliest.ok());
+                let earliest = match since(input, claim, Some(Time::default())).answered()? {
+                    Reading::Known(time) => Some(time),
+                    Reading::Unknown(_) => None,
+                };
+                unknown.insert(id, earliest);
                 Ok(None)
             }
         }
@@ -94,11 +128,26 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
     let mut since: Table<ClaimId, Option<Time>> = all_answered(input.graph.claims().map(age_of))?;
     for Unit { claims, .. } in &units.all {
         let youngest = claims.iter().filter_map(|id| since[*id]).max();
+        let own_youngest = claims
+            .iter()
+            .filter_map(|id| own.get(id).copied().or(since[*id]))
+            .max();
         for id in claims {
             since[*id] = since[*id].and(youngest);
+            match own_youngest.filter(|time| Some(*time) < since[*id]) {
+                Some(time) => own.insert(*id, time),
+                None => own.remove(id),
+            };
         }
     }
-    Ok((Ages { since, unknown }, findings))
+    Ok((
+        Ages {
+            since,
+            unknown,
+            own,
+        },
+        findings,
+    ))
 }
 
 /// For each rule, whether it needs the ages of all its resources, selected or not, to put them in
@@ -151,7 +200,9 @@ fn is_needed(input: Input, selected: &Selected, ranking: &[bool], claim: &Claim)
 fn depends_on_age(input: Input, rule: &Rule) -> bool {
     let is_due_at_any_age = input.selection.retention(rule) == Some(Retention::Immediate);
     let has_min_age = rule.min_age.is_some_and(|age| !age.is_zero());
-    !rule.is_off() && (!is_due_at_any_age || has_min_age || !rule.floors.is_empty())
+    // A stated time may lie ahead, and then not even `"immediate"` finds the resource due.
+    let is_stated = matches!(rule.since, Since::Template(_));
+    !rule.is_off() && (!is_due_at_any_age || has_min_age || is_stated || !rule.floors.is_empty())
 }
 
 /// Whether another rule of the claim's unit depends on an age. A rule that can give none leaves that
@@ -172,7 +223,13 @@ fn since(input: Input, claim: &Claim, young_after: Option<Time>) -> Asked<Time> 
         _ if claim.role == Role::Trashed => None,
         Since::Own => None,
         Since::Template(template) => {
-            Some(template.read(&*input.kinds.placeholders(claim), input.zone, input.now)?)
+            let read = |now| template.read(&*input.kinds.placeholders(claim), input.zone, now);
+            // Under `"immediate"` the time is a deadline, which may lie any way ahead.
+            let is_deadline = rule.retention == Some(Retention::Immediate);
+            Some(match read(input.now) {
+                Err(_) if is_deadline => read(input.now.plus(100 * 365 * DAY))?,
+                other => other?,
+            })
         }
         Since::Never => {
             let cause = format_args!("{} has no `since`, so it has no age", rule.address);

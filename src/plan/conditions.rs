@@ -11,9 +11,10 @@ use super::graph::Graph;
 use super::input::Input;
 use super::judgement::Judgement;
 use super::kinds::{Asking, Said};
+use super::kinds::{HasTo, Proviso};
 use super::obstacles::Obstacles;
 use super::removal;
-use crate::model::{Answered, ClaimId, HashMap, HashSet, Keeping, Link, NodeId};
+use crate::model::{Answered, ClaimId, HashMap, HashSet, Keeping, Link, NodeId, Reading};
 use crate::policy::Condition;
 
 #[derive(Default)]
@@ -58,6 +59,8 @@ pub fn weigh(
     {
         return (conditions, findings);
     }
+    // Each resource that is held for the sake of another, with that other.
+    let mut waiting = HashSet::default();
     for node in candidates(input, judgement, contents, obstacles) {
         if let Err(cause) = removal::hooks(input, node) {
             findings.mark_unknown(node, cause);
@@ -76,17 +79,41 @@ pub fn weigh(
             };
             conditions.answered.insert(node);
             match reading {
-                Ok(Said::Yes(evidence)) => findings.hold(node, Hold::new(Keeping::Live, evidence)),
-                Ok(Said::No(unless)) => {
-                    for (keeper, evidence) in unless {
-                        if goes_only_with(graph, contents, keeper, node) {
-                            findings.hold(node, Hold::new(Keeping::Live, evidence));
-                        } else {
-                            findings.link(keeper, node, Link::Keeps);
+                Reading::Known(Said::Yes(evidence)) => {
+                    findings.hold(node, Hold::new(Keeping::Live, evidence))
+                }
+                Reading::Known(Said::No(provisos)) => {
+                    for Proviso {
+                        other,
+                        has_to,
+                        evidence,
+                    } in provisos
+                    {
+                        match has_to {
+                            HasTo::Go if !goes_only_with(graph, contents, other, node) => {
+                                findings.link(other, node, Link::Keeps)
+                            }
+                            HasTo::Stay | HasTo::Wait if judgement.must_stay(obstacles, other) => {}
+                            // Of two that need each other, the first goes and the second stays.
+                            HasTo::Wait if waiting.contains(&(node, other)) => {}
+                            HasTo::Wait => {
+                                waiting.insert((other, node));
+                                let name = &graph[node].name;
+                                let detail = format!(
+                                    "{name} may go only because this has a copy of its work"
+                                );
+                                findings.hold(
+                                    other,
+                                    Hold::new(Keeping::InUse, detail).by(name.clone()),
+                                );
+                            }
+                            HasTo::Go | HasTo::Stay => {
+                                findings.hold(node, Hold::new(Keeping::Live, evidence))
+                            }
                         }
                     }
                 }
-                Err(cause) => findings.mark_unknown(node, cause),
+                Reading::Unknown(cause) => findings.mark_unknown(node, cause),
             }
         }
     }

@@ -7,7 +7,7 @@ use super::graph::{Claim, Role};
 use super::input::Input;
 use super::select::Selected;
 use crate::model::{Cause, ClaimId, SOURCE, Table, Time};
-use crate::policy::{CEILING_MIN_AGE, Floor, Retention, Rule};
+use crate::policy::{CEILING_MIN_AGE, Floor, Retention, Rule, Since};
 
 /// `evictable` says whether a ceiling of the same rule may take the resource.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -77,6 +77,13 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
             Role::Match => {
                 let retention = retentions[claim.rule as usize];
                 match ages.of(id) {
+                    Age::Since(time)
+                        if time > input.now
+                            && retention == Some(Retention::Immediate)
+                            && matches!(rule.since, Since::Template(_)) =>
+                    {
+                        Verdict::Young { evictable: false }
+                    }
                     Age::Since(time) => {
                         let has_ceiling = input.selection.has_ceiling(rule);
                         by_age(

@@ -11,7 +11,8 @@ use super::obstacles::Obstacles;
 use super::trace::Trace;
 use super::{holds, select, units};
 use crate::model::{
-    Answered, ClaimId, Doubt, Exposure, Keeping, Link, NodeId, Pending, Shield, Table, all_answered,
+    Answered, ClaimId, Doubt, Exposure, Keeping, Link, NodeId, Pending, Reading, Shield, Table,
+    all_answered,
 };
 
 pub fn exposures(input: Input) -> Result<Vec<Exposure>, Pending> {
@@ -113,15 +114,15 @@ fn ask_conditions(input: Input, node: NodeId, findings: &mut Findings) -> Result
                     findings.mark_unknown(node, Doubt::ProbeFailed.because("it was not asked"))
                 }
                 Err(Pending) => return Err(Pending),
-                Ok(Ok(Said::Yes(evidence))) => {
+                Ok(Reading::Known(Said::Yes(evidence))) => {
                     findings.hold(node, Hold::new(Keeping::Live, evidence))
                 }
-                Ok(Ok(Said::No(unless))) => {
+                Ok(Reading::Known(Said::No(unless))) => {
                     unless
                         .into_iter()
-                        .for_each(|(keeper, _)| findings.link(keeper, node, Link::Keeps));
+                        .for_each(|keeper| findings.link(keeper.other, node, Link::Keeps));
                 }
-                Ok(Err(cause)) => findings.mark_unknown(node, cause),
+                Ok(Reading::Unknown(cause)) => findings.mark_unknown(node, cause),
             }
         }
     }

@@ -10,6 +10,8 @@ pub struct Findings {
     pub(super) doubts: HashMap<NodeId, Unknown>,
     pub(super) links: Vec<Dependency>,
     pub(super) warnings: BTreeSet<Warning>,
+    /// The resources whose kinds have been asked what holds them.
+    pub(super) inspected: Vec<NodeId>,
 }
 
 /// What keeps a resource, whatever becomes of the rest of the graph.
@@ -68,9 +70,9 @@ impl Findings {
     /// Notes the hold that a reading found, or that the reading failed.
     pub fn note(&mut self, node: NodeId, reading: Reading<Option<Hold>>) {
         match reading {
-            Ok(Some(hold)) => self.hold(node, hold),
-            Ok(None) => {}
-            Err(cause) => self.mark_unknown(node, cause),
+            Reading::Known(Some(hold)) => self.hold(node, hold),
+            Reading::Known(None) => {}
+            Reading::Unknown(cause) => self.mark_unknown(node, cause),
         }
     }
 
@@ -93,5 +95,6 @@ impl Findings {
         }
         self.links.extend(later.links);
         self.warnings.extend(later.warnings);
+        self.inspected.extend(later.inspected);
     }
 }

@@ -2,8 +2,10 @@
 //! related.
 
 use std::ops::Index;
+use std::sync::Arc;
 
 use super::findings::Findings;
+use crate::model::sources::Gaps;
 use crate::model::{ClaimId, HashMap, HashSet, Kind, Link, NodeId, RuleId, SOURCE, Table, Text};
 
 #[derive(Default)]
@@ -20,6 +22,7 @@ pub struct Graph {
     pub(super) alternatives: Vec<(NodeId, Vec<NodeId>, Link)>,
     /// The links, holds and doubts that are known without a closer look.
     pub findings: Findings,
+    pub(super) gaps: Arc<Gaps>,
 }
 
 /// One resource. What is costly to find out, or seldom needed, is asked for through
@@ -152,6 +155,23 @@ impl Graph {
     /// the last.
     pub fn hold_any(&mut self, holder: NodeId, choices: Vec<NodeId>, link: Link) {
         self.alternatives.push((holder, choices, link));
+    }
+
+    /// Marks as unknown all that a source could hold, as far as it was not read.
+    pub fn doubt(&mut self, gaps: Arc<Gaps>) {
+        for node in self.nodes() {
+            let Item { kind, name, .. } = &self[node];
+            if let Some(cause) = gaps.covering(*kind, name, || self.is_owned(node)) {
+                self.findings.mark_unknown(node, cause.clone());
+            }
+        }
+        self.gaps = gaps;
+    }
+
+    /// Whether it belongs to something that has been read, or to lapse itself.
+    pub(super) fn is_owned(&self, node: NodeId) -> bool {
+        self.claims_on(node)
+            .any(|(_, claim)| matches!(claim.role, Role::Owned | Role::Leftover | Role::Trashed))
     }
 
     pub fn nodes(&self) -> impl DoubleEndedIterator<Item = NodeId> + use<> {

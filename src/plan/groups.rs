@@ -8,7 +8,7 @@ use super::graph::Graph;
 use super::input::Input;
 use super::kinds::Likeness;
 use super::units::Units;
-use crate::model::{ClaimId, HashMap, HashSet, Reading, RuleId, Text, Time};
+use crate::model::{ClaimId, HashMap, HashSet, RuleId, Text, Time, Unknown};
 use crate::policy::Since;
 
 #[derive(Default)]
@@ -99,11 +99,6 @@ impl Group {
     }
 }
 
-/// When a set's age counts from.
-pub fn since(ages: &Ages, set: &[ClaimId]) -> Option<Time> {
-    ages.of(*set.last()?).since()
-}
-
 /// Also marks as unknown what fits no group.
 pub fn sort(input: Input, units: &Units, ages: &Ages) -> (Groups, Findings) {
     let mut groups = Groups::default();
@@ -159,7 +154,7 @@ fn apart_from(group: &Text, how: &str) -> Text {
 }
 
 /// The name of a member's group, and its set there.
-fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Member)> {
+fn place(input: Input, units: &Units, member: ClaimId) -> Result<(Text, Member), Unknown> {
     let in_set = |set: Option<SetKey>| Member {
         claim: member,
         set,
@@ -176,7 +171,14 @@ fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Member)
         return Ok((name, in_set(Some(SetKey::Unit(unit)))));
     }
     let stated = match &rule.since {
-        Since::Template(template) => template.read(&*values(), input.zone, input.now).ok(),
+        Since::Template(template) =>
+        {
+            #[expect(
+                clippy::disallowed_methods,
+                reason = "its age is unknown then, which says why"
+            )]
+            template.read(&*values(), input.zone, input.now).ok()
+        }
         Since::Own | Since::Never => None,
     };
     Ok(match input.kinds.likeness(claim.node, stated) {
@@ -197,7 +199,7 @@ fn place(input: Input, units: &Units, member: ClaimId) -> Reading<(Text, Member)
 /// generation is older, and then the earlier name: `a.log` is older than `b.log`, but `app.log-1`
 /// is older than `app.log`.
 pub fn oldest_first(graph: &Graph, ages: &Ages, claims: Vec<ClaimId>) -> Vec<ClaimId> {
-    in_order_of(graph, claims, |claim| ages.of(claim).since())
+    in_order_of(graph, claims, |claim| ages.rank(claim))
 }
 
 /// As [`oldest_first`], by other times.

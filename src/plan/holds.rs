@@ -48,6 +48,7 @@ pub fn find(
             findings.hold(node, Hold::new(Keeping::Overruled, detail).by(name.clone()));
         }
         let inspected = inspect_one(input, node, &mut findings);
+        findings.inspected.push(node);
         if super::waiting::span(input, &judgement.selected, node).is_some() {
             findings.note(node, input.kinds.due_since(node).map(|_| None).answered()?);
         }

@@ -31,6 +31,13 @@ pub trait Kinds {
     /// When the resource's age counts from, for the claim's rule.
     fn age(&self, claim: &Claim, request: AgeRequest) -> Asked<Time>;
 
+    /// When the resource came to be where it is, if that is after `since`, the time of its own, and
+    /// its rule counts from then.
+    fn arrival(&self, claim: &Claim, since: Time) -> Asked<Option<Time>>;
+
+    /// Whether it has no content of its own, as a dump that failed has none.
+    fn is_empty(&self, node: NodeId) -> Asked<bool>;
+
     /// How floors and `max_count` count the resource. `stated` is the time that its rule's `since`
     /// template gives.
     fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness;
@@ -168,9 +175,28 @@ pub enum Asking {
 pub enum Said {
     /// With the evidence.
     Yes(String),
-    /// No, provided that the plan deletes these resources. Each comes with the evidence for yes,
-    /// should it stay.
-    No(Vec<(NodeId, String)>),
+    /// No, provided that all of these hold.
+    No(Vec<Proviso>),
+}
+
+/// What has to become of another resource for a condition's no to be true.
+#[derive(Clone, Debug)]
+pub struct Proviso {
+    pub other: NodeId,
+    pub has_to: HasTo,
+    /// For yes, should it turn out otherwise.
+    pub evidence: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum HasTo {
+    /// As a marker file has to, if its absence is to be believed.
+    Go,
+    /// As the only other copy of a commit has to.
+    Stay,
+    /// As [`Self::Stay`], but its own rule asks the same question before it deletes. So it is enough
+    /// that it outlasts this plan, and it can be held for that long.
+    Wait,
 }
 
 impl Size {
@@ -227,7 +253,10 @@ impl Size {
 
 impl From<Reading<Size>> for Size {
     fn from(reading: Reading<Size>) -> Self {
-        reading.unwrap_or_else(|cause| Self::Unknown(Box::new(cause)))
+        match reading {
+            Reading::Known(size) => size,
+            Reading::Unknown(cause) => Self::Unknown(Box::new(cause)),
+        }
     }
 }
 
@@ -249,9 +278,9 @@ impl Said {
         let mut doubt = None;
         for answer in answers {
             match answer {
-                Ok(yes @ Self::Yes(_)) => return Ok(yes),
-                Ok(Self::No(more)) => unless.extend(more),
-                Err(cause) => doubt = doubt.or(Some(cause)),
+                Reading::Known(yes @ Self::Yes(_)) => return Ok(yes),
+                Reading::Known(Self::No(more)) => unless.extend(more),
+                Reading::Unknown(cause) => doubt = doubt.or(Some(cause)),
             }
         }
         doubt.map_or(Ok(Self::No(unless)), |cause| Err(cause.into()))

@@ -11,7 +11,7 @@
 //! that it can see it will need. The caller takes those readings and plans again from the start.
 //! That is how a walk or a probe is spent only on what earlier stages left open, without any I/O
 //! here.
-#![deny(clippy::wildcard_enum_match_arm)]
+#![deny(clippy::wildcard_enum_match_arm, clippy::disallowed_methods)]
 
 mod ages;
 mod candidates;
@@ -50,7 +50,8 @@ pub use findings::{Findings, Hold};
 pub use graph::{Claim, Graph, Item, Life, Role};
 pub use input::Input;
 pub use kinds::{
-    AgeRequest, Asking, Effort, Extent, Fit, Kinds, Likeness, Measure, Said, Share, Size, Trash,
+    AgeRequest, Asking, Effort, Extent, Fit, HasTo, Kinds, Likeness, Measure, Proviso, Said, Share,
+    Size, Trash,
 };
 pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown, ShownSizes};
 
@@ -65,7 +66,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let (ages, undated) = ages::read(input, &selected, &units)?;
     let (groups, ungrouped) = groups::sort(input, &units, &ages);
     let verdicts = due::judge(input, &selected, &ages);
-    let (verdicts, picked) = floors::apply(input, &groups, &ages, verdicts);
+    let (verdicts, picked, unpicked) = floors::apply(input, &groups, &ages, verdicts)?;
     let wishes = wishes::combine(input, &selected, &ages, &verdicts);
     let judgement = Judgement {
         selected,
@@ -78,7 +79,13 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     };
 
     // What stands in the way?
-    let obstacles = Obstacles::new([input.graph.findings.clone(), joined, undated, ungrouped]);
+    let obstacles = Obstacles::new([
+        input.graph.findings.clone(),
+        joined,
+        undated,
+        ungrouped,
+        unpicked,
+    ]);
     let (contents, carried) = contents::mark(input, &judgement, &obstacles);
     let obstacles = obstacles
         .with(carried)
@@ -131,6 +138,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let tables = conclude::Tables {
         input,
         judgement: &judgement,
+        conditions: &conditions,
         obstacles: &obstacles,
         sizes: &sizes,
         evictions: &evictions,

@@ -47,6 +47,12 @@ impl Obstacles {
         self.doubt(node).is_some()
     }
 
+    /// What has been inspected, and has neither a hold nor a doubt of its own.
+    pub fn clear(&self) -> impl Iterator<Item = NodeId> {
+        let inspected = self.findings.inspected.iter().copied();
+        inspected.filter(|node| !self.has_hold(*node) && !self.has_doubt(*node))
+    }
+
     pub fn links(&self) -> &[Dependency] {
         &self.findings.links
     }

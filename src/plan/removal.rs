@@ -5,16 +5,16 @@ use super::graph::Life;
 use super::input::Input;
 use super::kinds::Trash;
 use super::select::Selected;
-use crate::model::{ClaimId, Invocation, NodeId, Quarantine, Reading, Removal, RuleId};
+use crate::model::{ClaimId, Hook, NodeId, Quarantine, Removal, RuleId, Unknown};
 
 #[derive(Default)]
 pub struct Hooks {
-    before: Vec<Invocation>,
-    after: Vec<Invocation>,
+    before: Vec<Hook>,
+    after: Vec<Hook>,
 }
 
 /// The hooks of every rule that matches `node`. Unknown if one cannot be filled in.
-pub fn hooks(input: Input, node: NodeId) -> Reading<Hooks> {
+pub fn hooks(input: Input, node: NodeId) -> Result<Hooks, Unknown> {
     let mut hooks = Hooks::default();
     for (_, claim) in input
         .graph
@@ -24,10 +24,16 @@ pub fn hooks(input: Input, node: NodeId) -> Reading<Hooks> {
         let rule = input.rule(claim);
         let values = input.kinds.placeholders(claim);
         if let Some(command) = &rule.before_delete {
-            hooks.before.push(command.render(&*values)?);
+            hooks.before.push(Hook {
+                rule: claim.rule,
+                run: command.render(&*values)?,
+            });
         }
         if let Some(command) = &rule.after_delete {
-            hooks.after.push(command.render(&*values)?);
+            hooks.after.push(Hook {
+                rule: claim.rule,
+                run: command.render(&*values)?,
+            });
         }
     }
     Ok(hooks)
@@ -53,7 +59,7 @@ pub fn describe(
     selected: &Selected,
     contents: &Contents,
     node: NodeId,
-) -> Reading<Option<Box<Removal>>> {
+) -> Result<Option<Box<Removal>>, Unknown> {
     let graph = input.graph;
     let Hooks { before, after } = hooks(input, node)?;
     let forced = selected.is_forced(node);

@@ -6,8 +6,8 @@ use super::input::Input;
 use super::kinds::Fit;
 use super::selection::{Earlier, Name};
 use crate::model::{
-    Answered, ClaimId, HashSet, NodeId, Pending, RuleId, Table, Text, Warning, WarningCode,
-    all_answered,
+    Answered, ClaimId, HashSet, NodeId, Pending, Reading, RuleId, Table, Text, Warning,
+    WarningCode, all_answered,
 };
 
 pub struct Selected<'a> {
@@ -178,7 +178,8 @@ fn check_name(
         ));
     }
     if taken.is_empty() {
-        let may_exist = !nodes.is_empty() || input.kinds.is_there(name).answered()? != Ok(false);
+        let may_exist =
+            !nodes.is_empty() || input.kinds.is_there(name).answered()? != Reading::Known(false);
         let is_unread = |rule: &RuleId| input.selection.has_rule(input.policy.rule(*rule));
         let message = if input.fits(name).iter().any(|(fit, _)| *fit == Fit::Trashed) && !may_exist
         {

@@ -11,7 +11,8 @@ use super::obstacles::Obstacles;
 use super::selection::ShownSizes;
 use super::wishes::{Reason, Wish};
 use crate::model::{
-    Answered, CeilingKey, HashMap, HashSet, NodeId, Pending, RuleId, Table, Unknown, all_answered,
+    Answered, CeilingKey, HashMap, HashSet, NodeId, Pending, Reading, RuleId, Table, Unknown,
+    all_answered,
 };
 
 pub type SizeTable = Table<NodeId, Size>;
@@ -140,7 +141,7 @@ fn needs(
         let mut is_needed = is_weighed || (may_go[node] && has_max_bytes);
         // A ceiling on free space counts whatever else the plan frees, from any rule.
         if !is_needed && may_go[node] && frees_space {
-            is_needed = !matches!(kinds.pool(node).answered()?, Ok(None));
+            is_needed = !matches!(kinds.pool(node).answered()?, Reading::Known(None));
         }
         Ok(if is_needed {
             Need::ToDecide

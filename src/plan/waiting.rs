@@ -22,8 +22,12 @@ pub fn span(input: Input, selected: &Selected, node: NodeId) -> Option<Duration>
 }
 
 /// When the wait is over, if an earlier apply has started it.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "if that cannot be read, the resource is already unknown"
+)]
 pub fn end(input: Input, selected: &Selected, node: NodeId) -> Option<Time> {
     let span = span(input, selected, node)?;
-    // If that cannot be read, the resource is already unknown.
+
     Some(input.kinds.due_since(node).ok()??.plus(span))
 }

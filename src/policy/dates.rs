@@ -8,7 +8,7 @@ use jiff::{Timestamp, civil};
 use regex::Regex;
 
 use super::Invalid;
-use crate::model::{DAY, Doubt, Reading, Text, Time};
+use crate::model::{DAY, Doubt, Text, Time, Unknown};
 
 /// Formats that need no `since_format`, and give a month or a week.
 const PERIODS: [&str; 2] = ["%Y-%m", "%G-W%V"];
@@ -123,7 +123,12 @@ fn by_format(text: &str, format: &str, zone: &TimeZone) -> Option<Span> {
 /// Reads a time that an age may count from. One before 2000, or over a day after `now`, is unknown.
 ///
 /// A month or a week counts from its end, since what bears its name may be written until then.
-pub fn read_time(text: &Text, format: Option<&str>, zone: &TimeZone, now: Time) -> Reading<Time> {
+pub fn read_time(
+    text: &Text,
+    format: Option<&str>,
+    zone: &TimeZone,
+    now: Time,
+) -> Result<Time, Unknown> {
     let trimmed = text.utf8().unwrap_or_default().trim();
     let mut meanings: Vec<Span> = match format {
         Some(format) => Vec::from_iter(by_format(trimmed, format, zone)),

@@ -174,12 +174,12 @@ pub(super) const GUARD: &[Key] = &[
     Key::new(
         "allow",
         Shape::Texts,
-        "The codes of warnings that are not given, such as `\"hidden-processes\"`.",
+        "The codes of warnings that are not given. `\"hidden-processes\"` and `\"hidden-mounts\"` also let paths go whose users lapse cannot see.",
     ),
     Key::new(
         "local_pids",
         Shape::Flag,
-        "The policy's pids belong to lapse's own pid namespace, so a missing process is dead.",
+        "The policy's pids belong to lapse's own pid namespace, so a missing process is dead, and no process outside it uses the paths.",
     ),
     Key::new(
         "mount_timeout",
@@ -277,7 +277,7 @@ pub(super) const EVERY_RULE: &[Key] = &[
     Key::new(
         "after_delete",
         Shape::Command,
-        "Run by `apply` after each deletion, also if something else got there first.",
+        "Run by `apply` after each deletion, also if something else got there first. After a failure or a kill, the next apply runs it again.",
     ),
     Key::new(
         "timeout",

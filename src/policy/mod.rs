@@ -9,6 +9,8 @@ mod invalid;
 pub mod keys;
 mod label_pattern;
 mod loosened;
+mod named;
+mod near_miss;
 mod path_pattern;
 mod pattern;
 mod read;
@@ -30,6 +32,8 @@ pub use invalid::Invalid;
 pub use keys::{Key, Lean, Shape};
 pub use label_pattern::LabelPattern;
 pub use loosened::loosened;
+pub use named::Named;
+pub use near_miss::is_near_miss;
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::tests::{Probed, Test, Thing, read_given, tests};
@@ -41,7 +45,7 @@ pub use rule::{
 };
 pub use schema::schema;
 pub use source::{MAX_POLICY_BYTES, Source, Sources};
-pub use template::{Command, PlaceTemplate, Template, Values, absolute, variable_name};
+pub use template::{Command, Form, PlaceTemplate, Template, Values, absolute, variable_name};
 pub use units::{Minutes, Sizing, parse_duration, parse_size, show_age, show_duration};
 pub use vars::Surroundings;
 
@@ -61,6 +65,7 @@ pub struct Policy {
     /// The value of each `var.x` and `env.X` that the policy uses.
     pub variables: BTreeMap<String, String>,
     pub variables_digest: String,
+    pub named: Named,
     /// The variables that it declares or uses.
     pub variable_names: Vec<String>,
     /// What the policy says to no effect, in the order of its text. `validate` warns of these.

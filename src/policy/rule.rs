@@ -11,7 +11,7 @@ use super::dialect::RuleKind;
 use super::path_pattern::PathMatcher;
 use super::template::{Command, Template, Values};
 use super::units::{Sizing, show_duration};
-use crate::model::{CeilingKey, Glob, Kind, Reading, Text, Time, Tries, show_bytes};
+use crate::model::{CeilingKey, Glob, Kind, Text, Time, Tries, Unknown, show_bytes};
 
 #[derive(Debug)]
 pub struct Rule {
@@ -73,6 +73,8 @@ pub struct KeepPattern {
     pub glob: Glob,
     /// The pattern to apply below a rule's fixed folder.
     pub below_fixed: Option<Text>,
+    /// It starts with `/` or `./`, so `below_fixed` counts only for a rule that it would otherwise miss.
+    pub names_one_place: bool,
 }
 
 /// The placeholders that a rule's resources can have.
@@ -126,6 +128,8 @@ pub struct Condition {
     /// It is asked after the others, since a yes from one of those makes it needless.
     pub is_costly: bool,
     pub runs_a_command: bool,
+    /// Something in it is nearly a placeholder. It gets no value, so a no would mean nothing.
+    pub slip: Option<String>,
 }
 
 /// A command whose exit answers a condition.
@@ -136,7 +140,7 @@ pub struct Probe {
 }
 
 impl GroupBy {
-    pub fn render(&self, values: &dyn Values) -> Reading<Text> {
+    pub fn render(&self, values: &dyn Values) -> Result<Text, Unknown> {
         self.template
             .render(values)
             .or_else(|cause| self.fallback.map(Text::from).ok_or(cause))
@@ -144,7 +148,7 @@ impl GroupBy {
 }
 
 impl TimeTemplate {
-    pub fn read(&self, values: &dyn Values, zone: &TimeZone, now: Time) -> Reading<Time> {
+    pub fn read(&self, values: &dyn Values, zone: &TimeZone, now: Time) -> Result<Time, Unknown> {
         read_time(
             &self.template.render(values)?,
             self.format.as_deref(),
@@ -252,6 +256,11 @@ impl Rule {
             .any(|key| key.name == super::keys::MIN_FREE.name);
         let deletes = !self.is_off() && !self.only_trims() && self.quarantine.is_none();
         takes_space && deletes && !matches!(self.since, Since::Never)
+    }
+
+    /// Whether a hook or a probe runs before it deletes.
+    pub fn runs_commands_first(&self) -> bool {
+        self.before_delete.is_some() || self.keep_if.iter().any(|it| it.runs_a_command)
     }
 
     pub fn has_hooks(&self) -> bool {

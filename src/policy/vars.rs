@@ -1,6 +1,6 @@
 //! `${var.x}`, `${env.X}` and `${sys.x}` in a policy's strings.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::pattern::escape;
 use super::{Invalid, MAX_POLICY_BYTES, nearest};
@@ -33,6 +33,19 @@ struct Part {
 }
 
 impl Spelled {
+    /// The same, with a change to the text that the policy itself has.
+    pub fn rewritten(&self, change: impl Fn(&str) -> String) -> Self {
+        let part = |part: &Part| Part {
+            text: if part.from_variable {
+                part.text.clone()
+            } else {
+                change(&part.text)
+            },
+            from_variable: part.from_variable,
+        };
+        Self(self.0.iter().map(part).collect())
+    }
+
     /// A string that holds no variable.
     pub fn written(text: &str) -> Self {
         Self(vec![Part {
@@ -68,6 +81,17 @@ impl Spelled {
 
     /// A `${…}` that was written and is no variable, such as `${HOME}` or `${vars.x}`.
     pub fn false_variable(&self) -> Option<&str> {
+        // As a shell has it, at the start of a path: `$HOME/keep`.
+        let is_a_name = |name: &str| {
+            name.starts_with(char::is_alphabetic)
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        };
+        if let Some((text, false)) = self.pieces().next()
+            && let Some((first, _)) = text.split_once('/')
+            && first.strip_prefix('$').is_some_and(is_a_name)
+        {
+            return Some(first);
+        }
         let mut written = self.pieces().filter(|(_, from_variable)| !from_variable);
         written.find_map(|(text, _)| {
             let mut starts = text.match_indices("${").map(|(start, _)| start);
@@ -131,6 +155,10 @@ pub struct Variables<'a> {
     /// The variables whose values are being filled in, outermost first. Meeting one again is a
     /// cycle.
     expanding: Vec<String>,
+    /// Set while a command is read.
+    pub is_in_command: bool,
+    /// The variables that have been read for anything else.
+    plain: BTreeSet<String>,
     /// How much more text variables may add to the policy.
     bytes_left: usize,
 }
@@ -144,6 +172,8 @@ impl<'a> Variables<'a> {
             declared,
             used: BTreeMap::new(),
             expanding: Vec::new(),
+            is_in_command: false,
+            plain: BTreeSet::new(),
             bytes_left: MAX_POLICY_BYTES as usize,
         }
     }
@@ -161,6 +191,14 @@ impl<'a> Variables<'a> {
                 let invalid = Invalid::new("variables do not nest")
                     .help("give the default its own entry in [vars]");
                 return Err(invalid.into());
+            }
+            if !self.is_in_command
+                && self
+                    .plain
+                    .insert(reference.split(":-").next().unwrap_or(reference).into())
+            {
+                // It is read anew, so that the variables in it count as plain too.
+                self.used.remove(reference);
             }
             let value = match reference.split_at("var.".len()) {
                 ("var.", name) => self.var(name)?,
@@ -194,9 +232,23 @@ impl<'a> Variables<'a> {
     /// As [`Self::spell`], for a text that has been read before, and so has counted for the limit.
     pub fn spell_again(&mut self, text: &str) -> String {
         let bytes_left = std::mem::replace(&mut self.bytes_left, MAX_POLICY_BYTES as usize);
+        let was_in_command = std::mem::replace(&mut self.is_in_command, true);
         let spelled = self.spell(text);
-        self.bytes_left = bytes_left;
+        (self.bytes_left, self.is_in_command) = (bytes_left, was_in_command);
         spelled.map_or(text.into(), |spelled| spelled.text())
+    }
+
+    /// Those that only commands get, less any whose value the policy spells out.
+    pub fn secrets(&self) -> BTreeSet<String> {
+        let is_written = |name: &str, value| {
+            name.strip_prefix("var.")
+                .and_then(|name| self.declared.get(name))
+                == Some(value)
+        };
+        let secret = self.used.iter().filter(|(name, value)| {
+            !self.plain.contains(*name) && !name.starts_with("sys.") && !is_written(name, value)
+        });
+        secret.map(|(name, _)| name.clone()).collect()
     }
 
     fn var(&mut self, name: &str) -> Result<String, VariableError> {

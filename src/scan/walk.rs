@@ -17,7 +17,7 @@ use rustix::io::Errno;
 use super::recognise::{Class, Interest, Signs, classify, is_log};
 use crate::kinds::files::is_rotated;
 use crate::model::census::{Branch, Unreadable};
-use crate::model::{FileId, FileKind, HashSet, Reading, Text, Time, Unknown, last_part};
+use crate::model::{FileId, FileKind, HashSet, Text, Time, Unknown, last_part};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta};
 use crate::os::{interrupt, now, shares, start_thread_pool};
@@ -98,7 +98,11 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 /// Walks the folder `root`, which has no link in it. `used` has the files that processes use, and
 /// `entries` counts those that have been seen.
-pub fn walk(root: &Text, used: HashSet<FileId>, entries: Arc<AtomicU64>) -> Reading<Walked> {
+pub fn walk(
+    root: &Text,
+    used: HashSet<FileId>,
+    entries: Arc<AtomicU64>,
+) -> Result<Walked, Unknown> {
     let own = root.clone();
     let work = move || {
         start_thread_pool();

@@ -25,6 +25,8 @@ pub struct HistoryRow {
 }
 
 impl HistoryRow {
+    /// The outcome of a row that was written before its removal.
+    pub const STARTED: &str = "started";
     /// The detail of a purge, whose row has a name from the trash.
     pub fn purge_of(origin: &Text) -> String {
         format!("it was {origin}")
@@ -137,6 +139,19 @@ impl State {
             }
             Ok(added)
         })
+    }
+
+    /// The rows of one run, each with its number.
+    pub fn history_of(&self, run: &str) -> Result<Vec<(i64, HistoryRow)>, StateError> {
+        let rows = self.read(|transaction| {
+            transaction
+                .prepare(&format!(
+                    "SELECT {COLUMNS}, number FROM history WHERE run = ?1"
+                ))?
+                .query_and_then([run], |row| Ok((row.get(10)?, from_row(row)?)))?
+                .collect()
+        })?;
+        Ok(rows.unwrap_or_else(Vec::new))
     }
 
     /// Oldest first.

@@ -2,10 +2,12 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::State;
-use crate::model::digest;
+use crate::model::{Time, digest};
+use crate::state::StateError;
 
 /// Held until dropped, or until the process dies.
 pub struct Lock {
@@ -52,6 +54,27 @@ impl State {
             }
         }
         Ok(lock)
+    }
+
+    /// Notes that an apply could not save what it has seen. The note is the lock file's mtime, which needs
+    /// no room.
+    pub fn mark_missed_apply(&self) {
+        // If not even this can be done, the apply has already warned that it cannot write its state.
+        let _ = self
+            .open_lock(&self.file("lock"))
+            .and_then(|file| file.set_modified(std::time::SystemTime::now()));
+    }
+
+    /// No apply has been missed since this time.
+    pub fn missed_apply(&self) -> Result<Option<Time>, StateError> {
+        match self.file("lock").metadata() {
+            Ok(meta) => Ok(Some(Time::from_seconds(
+                meta.mtime(),
+                meta.mtime_nsec() as u32,
+            ))),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(self.failure("lock", error)),
+        }
     }
 
     fn open_lock(&self, path: &Path) -> io::Result<File> {

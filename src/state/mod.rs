@@ -4,7 +4,9 @@
 //! writes its own tables.
 
 mod history;
+mod journal;
 mod lock;
+mod reserve;
 
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior};
 use std::fs::DirBuilder;
@@ -13,12 +15,17 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use history::{HistoryChange, HistoryRow};
+pub use journal::{Begun, Entry, JournalFile, Line};
 pub use lock::{Lock, LockError};
 
 use crate::model::{Doubt, Text, Unknown, digest, plainly};
 
 /// The statements that bring a database from each version to the next. Only ever append.
-const MIGRATIONS: [&str; 2] = [include_str!("v1.sql"), include_str!("v2.sql")];
+const MIGRATIONS: [&str; 3] = [
+    include_str!("v1.sql"),
+    include_str!("v2.sql"),
+    include_str!("v3.sql"),
+];
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug)]
@@ -120,6 +127,38 @@ impl State {
         self.folder.join(format!("{}.{extension}", self.stem))
     }
 
+    fn failure(&self, extension: &str, error: std::io::Error) -> StateError {
+        StateError {
+            path: self.file(extension),
+            problem: Problem::Io(plainly(error)),
+        }
+    }
+
+    /// Whether an empty file of this extension is beside the database. It says one thing about a state whose
+    /// database is damaged.
+    pub fn has_flag(&self, extension: &str) -> Result<bool, StateError> {
+        self.has_file(extension)
+            .map_err(|error| self.failure(extension, error))
+    }
+
+    pub fn set_flag(&self, extension: &str) -> Result<(), StateError> {
+        if self.has_flag(extension)? {
+            return Ok(());
+        }
+        self.make_folder()
+            .and_then(|()| std::fs::write(self.file(extension), ""))
+            .map_err(|error| self.failure(extension, error))
+    }
+
+    fn has_file(&self, extension: &str) -> std::io::Result<bool> {
+        self.check_reach()?;
+        match self.file(extension).try_exists() {
+            // No state can ever have been written there.
+            Err(error) if error.kind() == std::io::ErrorKind::NotADirectory => Ok(false),
+            other => other,
+        }
+    }
+
     fn make_folder(&self) -> std::io::Result<()> {
         self.check_reach()?;
         DirBuilder::new()
@@ -145,8 +184,7 @@ impl State {
     ) -> Result<Option<T>, StateError> {
         let attempt = || {
             if !self
-                .check_reach()
-                .and_then(|()| self.file("db").try_exists())
+                .has_file("db")
                 .map_err(|error| Problem::Io(plainly(error)))?
             {
                 return Ok(None);
@@ -193,6 +231,7 @@ impl State {
         let attempt = || {
             self.make_folder()
                 .map_err(|error| Problem::Io(plainly(error)))?;
+            self.tend_reserve();
             let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;
             // A write-ahead log would make readers create files. A journal that stays needs no new
             // space to commit.

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use crate::harness::{Plan, REPOSITORY, World, skip};
 
 /// The same host in each version of the formats, with its state in use.
-fn each_version() -> [World; 2] {
-    ["v1", "v2"].map(|version| {
+fn each_version() -> [World; 3] {
+    ["v1", "v2", "v3"].map(|version| {
         let world = World::new();
         let fixtures = format!("{REPOSITORY}/tests/fixtures");
         world.sh(&format!(
@@ -100,14 +100,10 @@ fn a_saved_plan_is_still_accepted_on_its_own_host() {
             root: world.root.clone(),
         };
         for name in DELETIONS {
-            // Only the command store is as it was.
+            // Only the command store is as it was. Its `delete` runs, and removes nothing.
             assert_eq!(
                 applied.get(name)["outcome"],
-                if name == "lease" {
-                    "deleted"
-                } else {
-                    "skipped"
-                },
+                if name == "lease" { "failed" } else { "skipped" },
                 "{name}"
             );
         }
@@ -117,9 +113,17 @@ fn a_saved_plan_is_still_accepted_on_its_own_host() {
 #[test]
 fn a_snapshot_still_gives_the_same_plan() {
     for world in each_version() {
-        let plan = world.plan("--snapshot snapshot.json", 0);
+        // From version 3 on, a snapshot shows that a pid file is older than its process.
+        let is_dated = crate::records::read_json(&world, "snapshot.json")["format_version"] == 3;
+        let (code, running) = if is_dated {
+            (3, "unknown invalid")
+        } else {
+            (0, "keep live")
+        };
+        let plan = world.plan("--snapshot snapshot.json", code);
         assert_eq!(plan.deletions(), DELETIONS);
-        for job in ["live", "dirty", "running", "pinned", "linked"] {
+        plan.says("/srv/ci/jobs/running", running);
+        for job in ["live", "dirty", "pinned", "linked"] {
             plan.says(&format!("/srv/ci/jobs/{job}"), "keep live");
         }
         plan.says("a", "keep live")
@@ -131,11 +135,11 @@ fn a_snapshot_still_gives_the_same_plan() {
                 .any(|resource| resource["kind"] == "build_cache")
         );
         world
-            .plan("--snapshot snapshot.json --var age=1d", 0)
+            .plan("--snapshot snapshot.json --var age=1d", code)
             .says("/srv/ci/jobs/young", "delete expired");
         let later = world.plan(
             &format!("--snapshot snapshot.json {}", days_later(&world, 31)),
-            0,
+            code,
         );
         later
             .says("b", "delete expired")

@@ -7,19 +7,25 @@ use petgraph::graph::DiGraph;
 
 use crate::harness::REPOSITORY;
 
-const MAY_USE: [(&str, &[&str]); 11] = [
+const MAY_USE: [(&str, &[&str]); 12] = [
     ("model", &[]),
+    ("verify", &["model"]),
     ("policy", &["model"]),
     ("plan", &["model", "policy"]),
     ("render", &["model", "policy"]),
     ("state", &["model"]),
     ("os", &["model", "policy"]),
-    ("kinds", &["model", "policy", "plan", "os", "state"]),
+    (
+        "kinds",
+        &["model", "policy", "plan", "os", "state", "verify"],
+    ),
     ("scan", &["model", "policy", "os", "kinds"]),
     ("observe", &["model", "plan", "os", "kinds"]),
     (
         "apply",
-        &["model", "plan", "os", "state", "kinds", "observe"],
+        &[
+            "model", "policy", "plan", "os", "state", "kinds", "observe", "verify",
+        ],
     ),
     (
         "cli",
@@ -136,7 +142,7 @@ fn the_planner_and_the_views_touch_no_disk_socket_or_clock() {
         "crate::state",
         "super::io",
     ];
-    for module in ["model", "plan", "render"] {
+    for module in ["model", "plan", "render", "verify"] {
         assert_eq!(files_that_say(module, &contact), [""; 0]);
     }
     let is_pure_part = |path: &String| {

@@ -8,10 +8,13 @@ mod apply;
 mod budget;
 mod cli;
 mod compatibility;
+mod defaults;
 mod deploy;
 mod docker;
 mod docs;
 mod examples;
+#[cfg(target_os = "linux")]
+mod faults;
 mod full_disk;
 mod generated;
 mod harness;

@@ -63,7 +63,7 @@ spec:
           containers:
             - name: lapse
               # Built from ../Dockerfile, and pushed to your registry.
-              image: lapse:0.2.0
+              image: lapse:0.3.0
               args: [apply, --yes, --policy, /etc/lapse/lapse.toml]
               env:
                 - { name: POD_NAME, valueFrom: { fieldRef: { fieldPath: metadata.name } } }

@@ -13,7 +13,7 @@ permissions:
 env:
   # The GitHub repository that publishes your lapse releases, and the tag to use.
   RELEASES: OWNER/REPOSITORY
-  RELEASE: v0.2.0
+  RELEASE: v0.3.0
 
 jobs:
   plan:

@@ -11,13 +11,13 @@ spec:
       labels:
         app.kubernetes.io/name: lapse
     spec:
-      # Without this, lapse sees no other process, and a folder that one works in looks unused.
+      # Without this, lapse sees no other process, and so cannot tell that any folder is unused.
       hostPID: true
       automountServiceAccountToken: false
       containers:
         - name: lapse
           # Built from ../Dockerfile, and pushed to your registry.
-          image: lapse:0.2.0
+          image: lapse:0.3.0
           args: [watch, --yes, --every, 1h, --format, json, --metrics, /var/lib/lapse/lapse.prom]
           securityContext:
             runAsUser: 0

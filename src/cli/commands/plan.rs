@@ -166,6 +166,7 @@ fn add_plan(
         let host = site
             .observer
             .ask(&mut site.inventory, files::readings::ask::Host {})?
+            .need()
             .map_err(Failure::UnknownHost)?;
         let hypothetical = site.facts.as_ref().map(|_| "--snapshot").or(args
             .elsewhere

@@ -15,7 +15,9 @@ pub fn run(common: &Common, console: &Console, name: &str) -> Ending {
     let mut inventory = Inventory::default();
     let discover = || {
         let asked = session.observer().ask(&mut inventory, ask::Discovery {});
-        asked.unwrap_or_else(|_| Err(Doubt::Unreadable.because("interrupted")))
+        asked
+            .map_err(|_| Doubt::Unreadable.because("interrupted"))?
+            .need()
     };
     let roles = kubernetes::roles(policy, &settings.kubernetes, name, discover)
         .map_err(Failure::UnknownHost)?;

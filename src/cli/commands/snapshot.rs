@@ -24,7 +24,7 @@ pub fn run(common: &Common, console: &Console, out: &Path) -> Ending {
     let Planned { plan, .. } =
         session.plan(console, session.observer(), &mut readings, &everything)?;
     let host = session.host(&mut readings)?.name;
-    readings.redact();
+    readings.redact(&session.rulebook.policy);
     Snapshot::new(
         host.clone(),
         plan.at,

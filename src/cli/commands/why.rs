@@ -159,7 +159,7 @@ fn name_in_snapshot(site: &mut Site, given: &OsStr) -> Result<Name, Failure> {
         .map(|folder| folder.join(last_part(&path)));
     Ok(Name {
         text,
-        path: Some(real.unwrap_or(path)),
+        path: Some(real.need().unwrap_or(path)),
     })
 }
 

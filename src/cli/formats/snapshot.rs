@@ -1,6 +1,6 @@
 //! A snapshot: all that a policy needs to know of one host, for planning elsewhere.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::tz::{Offset, TimeZone};
 use serde::{Deserialize, Serialize};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::v1::{self, Upgrade};
 use crate::cli::stored::Stored;
 use crate::kinds::Inventory;
-use crate::model::{Text, Time};
+use crate::model::{Text, Time, conceal, value_digest};
 use crate::policy::{Policy, Surroundings};
 
 #[derive(Serialize, Deserialize)]
@@ -23,6 +23,9 @@ pub struct Snapshot {
     pub(super) env: BTreeMap<String, String>,
     pub(super) system: BTreeMap<String, String>,
     pub(super) overrides: BTreeMap<String, String>,
+    /// A digest of the variables as they stand here, with some concealed, and their true digest.
+    #[serde(default)]
+    pub(super) digests: Option<(String, String)>,
     /// In the types of each family's `readings`.
     pub readings: Inventory,
 }
@@ -30,7 +33,7 @@ pub struct Snapshot {
 impl Stored for Snapshot {
     const WHAT: &str = "snapshot";
     const FORMAT: &str = "lapse-snapshot";
-    const VERSION: u64 = 2;
+    const VERSION: u64 = 3;
 
     fn to_body(&self) -> serde_json::Result<serde_json::Value> {
         let mut body = serde_json::to_value(self)?;
@@ -49,6 +52,26 @@ impl Stored for Snapshot {
     }
 }
 
+/// The policy's variables, with a stand-in for the value of each of `secrets`.
+fn concealed(policy: &Policy, secrets: &BTreeSet<String>) -> BTreeMap<String, String> {
+    let mut variables = policy.variables.clone();
+    for (_, value) in variables
+        .iter_mut()
+        .filter(|(name, _)| secrets.contains(*name))
+    {
+        *value = conceal(value.as_bytes());
+    }
+    variables
+}
+
+/// The same whether its secrets are real or concealed.
+fn digest_of(policy: &Policy) -> String {
+    let mut variables = concealed(policy, &policy.named.secrets);
+    // A secret variable stands in for those that it was made of.
+    variables.retain(|name, _| name.starts_with("var.") || !policy.named.secrets.contains(name));
+    value_digest(&serde_json::json!(variables)).to_string()
+}
+
 impl Snapshot {
     pub fn new(
         host: String,
@@ -58,9 +81,21 @@ impl Snapshot {
         surroundings: Surroundings,
         readings: Inventory,
     ) -> Self {
-        let env = policy.variables.iter().filter_map(|(name, value)| {
+        let variables = concealed(policy, &policy.named.secrets);
+        let env = variables.iter().filter_map(|(name, value)| {
             Some((name.strip_prefix("env.")?.to_owned(), value.clone()))
         });
+        let mut overrides = surroundings.overrides;
+        overrides
+            .iter_mut()
+            .filter(|(name, _)| !variables.contains_key(&format!("var.{name}")))
+            .for_each(|(_, unused)| *unused = conceal(unused.as_bytes()));
+        for name in &policy.named.secrets {
+            overrides.extend(
+                name.strip_prefix("var.")
+                    .map(|short| (short.into(), variables[name].clone())),
+            );
+        }
         Self {
             host,
             at,
@@ -70,7 +105,8 @@ impl Snapshot {
             home: surroundings.home,
             env: env.collect(),
             system: surroundings.system,
-            overrides: surroundings.overrides,
+            overrides,
+            digests: Some((digest_of(policy), policy.variables_digest.clone())),
             readings,
         }
     }
@@ -89,6 +125,17 @@ impl Snapshot {
                 .into_iter()
                 .chain(here.overrides)
                 .collect(),
+        }
+    }
+
+    /// Gives a policy that has the host's variables their true digest, by which waits are noted.
+    pub fn restore_digest(&self, policy: &mut Policy) {
+        if let Some((_, true_digest)) = self
+            .digests
+            .as_ref()
+            .filter(|(own, _)| *own == digest_of(policy))
+        {
+            policy.variables_digest.clone_from(true_digest);
         }
     }
 

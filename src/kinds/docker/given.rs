@@ -10,7 +10,7 @@ use super::readings::{
 use super::{Answer, Question, Settings};
 use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject};
-use crate::model::{Doubt, HashMap, Reading, Text, digest};
+use crate::model::{Doubt, HashMap, Text, Unknown, digest};
 use crate::policy::keys::SIZE;
 use crate::policy::{Invalid, Key, Policy, Shape, Thing, ThingKind};
 
@@ -178,7 +178,7 @@ impl Described for Given {
         Some(Subject::named(kind, name))
     }
 
-    fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+    fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         if self.is_down && crate::kinds::contract::Questions::effects(question).uses_network {
             return Err(Doubt::Unreadable.because("the engine is down"));
         }
@@ -195,6 +195,7 @@ impl Described for Given {
                     .map(|it| self.linked(it, host))
                     .collect(),
             ),
+            Question::HadBinds(_) => Answer::HadBinds(false),
             Question::Networks(_) => Answer::Networks(self.networks.clone()),
             Question::Volumes(_) => Answer::Volumes(self.volumes.clone()),
             Question::Images(_) => Answer::Images(self.images.clone()),
@@ -214,8 +215,8 @@ impl Described for Given {
                 });
                 Answer::EngineSpace(Storage {
                     is_containerd: false,
-                    layers: folder.clone(),
-                    rest: folder,
+                    layers: folder.clone().into(),
+                    rest: folder.into(),
                 })
             }
             Question::Exec(asked) => Answer::Exec(!asked.tries.keeping),

@@ -355,23 +355,21 @@ impl Keys for Settings {
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
         let kind = rule.kind.resource;
         let selecting = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
-        let keeping = |field: Field| {
-            let field = field.warned_of_regex(Names::OfObjects);
-            if kind == IMAGE || field.key == "exclude_images" {
-                field.keeping_image_pattern()
-            } else {
-                field.pattern()
-            }
+        let keeping = |key| {
+            let each = table.each(key, |field| {
+                Some(field.warned_of_regex(Names::OfObjects).keeping_patterns())
+            });
+            each.concat()
         };
         let mut scope = DockerScope {
             names: table.some("names", selecting),
-            exclude: table.each("exclude", keeping),
+            exclude: keeping("exclude"),
             labels: table.some("labels", |field| field.label_pattern()),
             exclude_labels: table.each("exclude_labels", |field| {
                 field.warned_of_regex(Names::OfPaths).label_pattern()
             }),
             images: table.some("images", selecting),
-            exclude_images: table.each("exclude_images", keeping),
+            exclude_images: keeping("exclude_images"),
             nameless: table
                 .get("anonymous")
                 .or(table.get("dangling"))
@@ -442,6 +440,7 @@ impl Keys for Settings {
         });
         let key = if is_exec { "exec" } else { "container" };
         Some(Condition {
+            slip: None,
             key,
             test: self.tests.len() - 1,
             is_costly: is_exec,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
 use crate::kinds::inventory::{Inventory, questions};
-use crate::model::{Invocation, Reading, Space, Text, Time, Tries};
+use crate::model::{Invocation, Reading, Space, Text, Time, Tries, conceal};
 
 questions! {
     Docker;
@@ -32,6 +32,8 @@ questions! {
     EngineSpace {} -> Storage;
     /// What earlier applies saw mounted, on each local engine.
     LastBinds {} -> BTreeMap<String, Binds>;
+    /// Whether any of those had a path mounted. This can be told even of a damaged state.
+    HadBinds {} -> bool;
     Exec { container: String, user: Option<Text>, run: Invocation, tries: Tries } -> bool;
     /// What earlier applies remember of the engine at this address.
     Memory { engine: String } -> self::Memory;
@@ -42,11 +44,13 @@ impl Questions for Question {
 
     fn effects(&self) -> Effects {
         match self {
-            Self::Endpoint(_) | Self::Memory(_) | Self::LastBinds(_) => Effects {
-                runs_a_command: false,
-                uses_network: false,
-                speed: Speed::Quick,
-            },
+            Self::Endpoint(_) | Self::Memory(_) | Self::HadBinds(_) | Self::LastBinds(_) => {
+                Effects {
+                    runs_a_command: false,
+                    uses_network: false,
+                    speed: Speed::Quick,
+                }
+            }
             Self::Exec(_) => Effects {
                 runs_a_command: true,
                 uses_network: true,
@@ -78,7 +82,35 @@ impl Questions for Question {
         vec![None; questions.len()]
     }
 
-    fn redact(_: &mut Inventory) {}
+    /// A label may hold a password, as those for a proxy do.
+    fn redact(inventory: &mut Inventory, policy: &crate::policy::Policy) {
+        let named = &policy.named;
+        let is_named = |key: &str| {
+            key.starts_with("com.docker.")
+                || named.placeholders.contains(&format!("label.{key}"))
+                || named.label_keys.iter().any(|it| it.matches(key.as_bytes()))
+        };
+        inventory.rewrite(|_, reading| {
+            let Reading::Known(crate::kinds::Answer::Docker(answer)) = reading else {
+                return;
+            };
+            #[expect(clippy::wildcard_enum_match_arm, reason = "only objects have labels")]
+            let labels: Vec<&mut Labels> = match &mut **answer {
+                Answer::Containers(all) => all.iter_mut().map(|it| &mut it.labels).collect(),
+                Answer::Networks(all) => all.iter_mut().map(|it| &mut it.labels).collect(),
+                Answer::Volumes(all) => all.iter_mut().map(|it| &mut it.labels).collect(),
+                Answer::Images(all) => all.iter_mut().map(|it| &mut it.labels).collect(),
+                _ => Vec::new(),
+            };
+            for (_, value) in labels
+                .into_iter()
+                .flatten()
+                .filter(|(key, _)| !is_named(key))
+            {
+                *value = conceal(value.as_bytes());
+            }
+        });
+    }
 }
 
 pub type Labels = BTreeMap<String, String>;

@@ -2,8 +2,9 @@
 
 use super::pins::Pins;
 use super::readings::{Answer, Keep, Matches, Pin, Question, Search, Tree, ask};
+use crate::kinds::files::readings::Filling;
 use crate::kinds::{self, Inventory};
-use crate::model::{Case, Doubt, Glob, HashMap, Text, below, folders_above};
+use crate::model::{Case, Doubt, Glob, HashMap, Reading, Text, below, folders_above};
 use crate::policy::PathSet;
 
 #[derive(Default)]
@@ -16,7 +17,7 @@ struct Known<'a> {
 pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer>> {
     let mut known = Known::default();
     for (question, reading) in snapshot.iter() {
-        let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) =
+        let (kinds::Question::Files(question), Reading::Known(kinds::Answer::Files(answer))) =
             (question, reading)
         else {
             continue;
@@ -49,6 +50,16 @@ pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer
         // A snapshot of version 1 has searched for stores as for any file.
         Question::Stores(asked) => known.scan(&asked.search).map(Answer::Stores),
         Question::Tree(asked) => known.tree(asked).map(Answer::Tree),
+        // Only a snapshot from before version 3 lacks these for a path that it has. It gives the plan that
+        // its own lapse made.
+        Question::Unpruned(_) => Some(Answer::Unpruned(Vec::new())),
+        Question::HadStores(_) => Some(Answer::HadStores(false)),
+        Question::Marker(_) => Some(Answer::Marker(None)),
+        Question::Hollow(_) => Some(Answer::Hollow(false)),
+        Question::Sightings(_) => Some(Answer::Sightings(Default::default())),
+        Question::Outsiders(_) => Some(Answer::Outsiders(None)),
+        Question::Footing(_) => Some(Answer::Footing(Default::default())),
+        Question::Filling(_) => Some(Answer::Filling(Filling::Emptied)),
         _ => None,
     };
     questions.iter().map(answer).collect()
@@ -93,6 +104,10 @@ impl Known<'_> {
         })
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "`None` leaves the question unknown"
+    )]
     fn tree(&self, asked: &ask::Tree) -> Option<Tree> {
         let pins = Pins::new(&asked.keep).ok()?;
         let walks = self.trees.get(&asked.path)?.iter();
@@ -102,6 +117,10 @@ impl Known<'_> {
 }
 
 /// The matches of `taken` that `search` has too. What only `taken` excludes was never seen.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "`None` leaves the question unknown"
+)]
 fn narrowed(search: &Search, taken: &Search, matches: &Matches) -> Option<Matches> {
     let exclude = PathSet::new(&search.exclude).ok()?;
     let mut matches = matches.clone();

@@ -48,7 +48,7 @@ const PRUNE_EMPTY: Key = Key::new(
     "Also remove the folders below the fixed folder that the plan empties.",
 )
 .leaning(Lean::Widens);
-const PATHS: Key = Key::new(
+const PATHS_KEY: Key = Key::new(
     "paths",
     Shape::Texts,
     "Patterns for the paths that the rule matches.",
@@ -89,7 +89,7 @@ const WORKTREE_KEYS: &[Key] = &[
 ];
 
 const FOLDER_KEYS: &[Key] = &[
-    PATHS,
+    PATHS_KEY,
     keys::EXCLUDE,
     HIDDEN,
     Key::new(
@@ -113,7 +113,7 @@ const FOLDER_KEYS: &[Key] = &[
     keys::QUARANTINE,
 ];
 const FILE_KEYS: &[Key] = &[
-    PATHS,
+    PATHS_KEY,
     keys::EXCLUDE,
     HIDDEN,
     PRUNE_EMPTY,
@@ -124,7 +124,7 @@ const FILE_KEYS: &[Key] = &[
     keys::QUARANTINE,
 ];
 const LOG_KEYS: &[Key] = &[
-    PATHS,
+    PATHS_KEY,
     keys::EXCLUDE,
     HIDDEN,
     PRUNE_EMPTY,
@@ -159,6 +159,8 @@ pub struct PathScope {
     pub beside: Option<Text>,
     /// `None` for a template.
     pub since: Option<PathSince>,
+    /// The rule leaves `since` out, so a path is no older than its arrival.
+    pub counts_arrival: bool,
     pub age_of: Vec<PlaceTemplate>,
     pub age_ignore: Vec<Text>,
     pub prune_empty: bool,
@@ -287,6 +289,7 @@ impl Keys for Settings {
             contains: table.get("contains").and_then(one_name),
             beside: table.get("beside").and_then(one_name),
             since: word.map(|(_, since)| since),
+            counts_arrival: !table.has("since"),
             age_of: table.each("age_of", |field| field.place(Some(&vocabulary))),
             age_ignore: table.each("age_ignore", one_name),
             prune_empty: table.flag("prune_empty"),
@@ -362,3 +365,6 @@ fn one_name(field: Field) -> Option<Text> {
     }
     Some(pattern.text().into())
 }
+
+/// Every kind of the family.
+pub const PATHS: &[Kind] = &[FOLDER, FILE, LOG_START];

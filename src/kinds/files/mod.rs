@@ -1,6 +1,7 @@
 //! Folders, files and logs. This is the one family that others point into: a record owns paths, and
 //! a container mounts them.
 
+mod arrivals;
 mod given;
 mod graph;
 mod inference;
@@ -15,10 +16,10 @@ mod uses;
 pub use given::Given;
 pub use graph::is_rotated;
 pub use graph::{
-    Nodes, OwnedPath, Pointers, Ticket, is_mentioned, is_there, own, pool_at, refuse,
-    report_unsearched,
+    Nodes, OwnedPath, Pointers, Ticket, check_mounted, is_mentioned, is_there, locate, own,
+    pool_at, report_unsearched,
 };
 pub use io::Io;
-pub use keys::{FOLDER, Settings};
+pub use keys::{FILE, FOLDER, PATHS, Settings};
 pub use readings::{Answer, Question};
 pub use uses::{Uses, within};

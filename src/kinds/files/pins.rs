@@ -1,7 +1,7 @@
 //! The paths that keep the folder which they are in, by a policy's patterns.
 
 use super::readings::{Keep, Pin};
-use crate::model::{Doubt, Glob, Reading};
+use crate::model::{Doubt, Glob, Unknown};
 use crate::policy::PathSet;
 
 /// A [`Keep`], compiled.
@@ -13,7 +13,7 @@ pub struct Pins {
 }
 
 impl Pins {
-    pub fn new(keep: &Keep) -> Reading<Self> {
+    pub fn new(keep: &Keep) -> Result<Self, Unknown> {
         let compile =
             |globs: &[Glob]| PathSet::new(globs).map_err(|error| Doubt::Invalid.because(error));
         Ok(Self {

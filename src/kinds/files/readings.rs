@@ -1,6 +1,7 @@
 //! Questions about the filesystem, and their answers. Snapshots store these types, field by field.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -53,6 +54,22 @@ questions! {
     Restored {} -> Vec<(Text, Time)>;
     /// The folders that an earlier run was removing from when it ended.
     Unfinished {} -> Vec<self::Unfinished>;
+    /// The folders that an earlier run was to prune when it ended.
+    Unpruned {} -> Vec<Text>;
+    /// The name of a folder's keep marker, in whichever letter case it is written.
+    Marker { folder: Text } -> Option<Text>;
+    /// Whether a path has no content: no bytes, nothing but such files, or a compressed nothing.
+    Hollow { path: Text } -> bool;
+    /// What earlier applies found where the rules search.
+    Sightings {} -> self::Sightings;
+    /// Who else has the filesystem that a folder is on. The folder has no link in it.
+    Outsiders { folder: Text } -> Option<self::Outsiders>;
+    /// The mount that a folder is on, or would be on.
+    Footing { folder: Text } -> self::Footing;
+    /// Whether a folder has anything in it, or ever had.
+    Filling { folder: Text } -> self::Filling;
+/// Whether an earlier apply found a store by this search, and did not delete it.
+HadStores { search: Arc<Search> } -> bool;
 }
 
 impl Questions for Question {
@@ -83,6 +100,14 @@ impl Questions for Question {
             | Self::MountPoint(_)
             | Self::GitRoot(_)
             | Self::Trashes(_)
+            | Self::Unpruned(_)
+            | Self::Marker(_)
+            | Self::Hollow(_)
+            | Self::Sightings(_)
+            | Self::Outsiders(_)
+            | Self::Footing(_)
+            | Self::Filling(_)
+            | Self::HadStores(_)
             | Self::Unfinished(_) => Speed::Quick,
         };
         Effects {
@@ -104,6 +129,11 @@ impl Questions for Question {
             | Self::Trash(_)
             | Self::Trashes(_)
             | Self::MountPoint(_)
+            | Self::Unpruned(_)
+            | Self::Sightings(_)
+            | Self::Outsiders(_)
+            | Self::Filling(_)
+            | Self::HadStores(_)
             | Self::Unfinished(_) => Lifetime::Run,
             Self::Stores(_) => Lifetime::Destroy,
             Self::Tree(_) => Lifetime::Checked,
@@ -124,6 +154,9 @@ impl Questions for Question {
             | Self::Trimmed(_)
             | Self::Newer(_)
             | Self::GitRoot(_)
+            | Self::Marker(_)
+            | Self::Hollow(_)
+            | Self::Footing(_)
             | Self::Restored(_) => Lifetime::Look,
         }
     }
@@ -132,7 +165,7 @@ impl Questions for Question {
         super::inference::infer(snapshot, questions)
     }
 
-    fn redact(inventory: &mut Inventory) {
+    fn redact(inventory: &mut Inventory, _: &crate::policy::Policy) {
         super::redaction::redact(inventory);
     }
 }
@@ -165,6 +198,10 @@ pub struct Search {
 }
 
 impl Search {
+    /// Tells it from a search that could have other matches.
+    pub fn key(&self) -> String {
+        crate::model::digest(serde_json::to_vec(self).expect("plain data serialises"))
+    }
     /// Every match of a pattern, hidden names aside.
     pub fn of(glob: Glob, kind: FileKind) -> Self {
         Self {
@@ -243,6 +280,86 @@ pub struct Stat {
     pub bytes: u64,
     pub links: u32,
     pub mount_point: bool,
+    /// Who but lapse's user may write to it.
+    #[serde(default)]
+    pub writers: Others,
+}
+
+/// Other users who have some right to a path, from the fewest to the most. Root's power to go anywhere
+/// does not count.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Others {
+    #[default]
+    Nobody,
+    /// Those in lapse's own group, which often has no other member.
+    OwnGroup,
+    /// Another group, an access list or everybody.
+    Strangers,
+    /// It belongs to one of them.
+    Owner,
+}
+
+/// Those who can use a filesystem without lapse seeing their processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outsiders {
+    /// Other hosts, by this mount point.
+    Network(Text),
+    /// Whatever runs outside lapse's container, which has it at this mount point.
+    Host(Text),
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Footing {
+    pub point: Text,
+    /// What is on it does not outlast its mount.
+    pub is_memory: bool,
+    /// A mount point on the way that an earlier apply found mounted, and that is not now.
+    pub unmounted: Option<Text>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Filling {
+    /// With what tells it from another folder at that path.
+    Filled(Text),
+    /// An earlier apply found something in this very folder.
+    Emptied,
+    /// It looks as a mount point does while nothing is mounted on it.
+    NeverFilled,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Sightings {
+    /// `None` until the policy's first apply.
+    pub first: Option<Time>,
+    /// By [`Search::key`].
+    pub searches: BTreeMap<String, Sighted>,
+}
+
+/// What one search found in an earlier apply. Each path stands here by its [`Stat::key`].
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Sighted {
+    /// The fixed folder, as the policy writes it.
+    pub folder: Text,
+    pub at: Time,
+    /// Sorted.
+    pub paths: Vec<u64>,
+    /// Those that arrived later than their own times say, sorted.
+    pub arrivals: Vec<(u64, Time)>,
+}
+
+impl Stat {
+    /// The same for a file under any name, and after a restart, which may number the devices anew.
+    pub fn key(&self) -> u64 {
+        file_key(self.id, self.born)
+    }
+}
+
+/// The state has these, so the sum must never change.
+pub fn file_key(id: FileId, born: Option<Time>) -> u64 {
+    let born = born.map_or(0, |time| time.nanos().cast_unsigned());
+    id.inode
+        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        .wrapping_add(born)
 }
 
 /// A path with no symbolic link among its folders.
@@ -273,6 +390,9 @@ pub struct Matches {
     pub mounts: Vec<Text>,
     pub has_trash: bool,
     pub asides: Vec<Aside>,
+    /// The keep markers in the folders that were searched, sorted by the bytes of their folders.
+    #[serde(default)]
+    pub markers: Vec<Text>,
 }
 
 /// A folder that another run has renamed for its last look.
@@ -331,6 +451,15 @@ pub struct Tree {
     pub unreadable: Option<Unknown>,
     /// A part that could be read but not removed.
     pub stuck: Option<Unknown>,
+    /// The latest birth of something that bears an older time, as what is unpacked does.
+    #[serde(default)]
+    pub unpacked: Option<Time>,
+    /// The path inside that the most other users may write to.
+    #[serde(default)]
+    pub writers: Option<(Others, Text)>,
+    /// The folders inside that have a trash.
+    #[serde(default)]
+    pub trashes: Vec<Text>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -356,6 +485,11 @@ pub struct Above {
     pub marked: bool,
     /// lapse may not remove what is in it.
     pub is_read_only: bool,
+    /// Who but lapse's user may enter it.
+    #[serde(default)]
+    pub visitors: Others,
+    #[serde(default)]
+    pub times: Times,
 }
 
 /// A folder that a plan may leave empty.

@@ -2,13 +2,13 @@
 
 use super::readings::{Answer, Question, ask};
 use crate::kinds::{self, Inventory};
-use crate::model::{HashMap, HashSet, Text, User, folders_above};
+use crate::model::{HashMap, HashSet, Reading, Text, User, folders_above};
 
 /// Keeps only the uses of what is in the policy's folders.
 pub fn redact(inventory: &mut Inventory) {
-    let Some(Ok(mut processes)) = inventory
+    let Some(Reading::Known(mut processes)) = inventory
         .get(ask::Processes {})
-        .map(|reading| reading.cloned())
+        .map(|reading| reading.map(Clone::clone))
     else {
         return;
     };
@@ -16,7 +16,7 @@ pub fn redact(inventory: &mut Inventory) {
     let mut ids = HashSet::default();
     let mut above = Vec::new();
     for (question, reading) in inventory.iter() {
-        let (kinds::Question::Files(question), Ok(kinds::Answer::Files(answer))) =
+        let (kinds::Question::Files(question), Reading::Known(kinds::Answer::Files(answer))) =
             (question, reading)
         else {
             continue;
@@ -66,9 +66,9 @@ pub fn redact(inventory: &mut Inventory) {
         .retain(|namespace| !namespace.needs.is_empty());
     let mut watches = inventory
         .get(ask::Watches {})
-        .map(|reading| reading.cloned());
+        .map(|reading| reading.map(Clone::clone));
     let mut holders: HashSet<u32> = HashSet::default();
-    if let Some(Ok(watches)) = &mut watches {
+    if let Some(Reading::Known(watches)) = &mut watches {
         watches.retain(|(id, _)| ids.contains(id));
         holders.extend(watches.iter().map(|(_, pid)| pid));
     }
@@ -84,7 +84,7 @@ pub fn redact(inventory: &mut Inventory) {
     if let Some(watches) = watches {
         inventory.set(ask::Watches {}, watches);
     }
-    inventory.set(ask::Processes {}, Ok(processes));
+    inventory.set(ask::Processes {}, Reading::Known(processes));
 }
 
 /// A holder is stopped with its ancestors, so those stay too, without their commands. Any other process

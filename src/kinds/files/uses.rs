@@ -1,8 +1,8 @@
 //! Who uses which path. The planner and the last look before a removal both ask here.
 
 use crate::model::{
-    FileId, HashMap, How, MountNeed, Namespace, NodeId, Processes, Reach, Text, Use, User, below,
-    path_order,
+    Downward, FileId, HashMap, How, MountNeed, Namespace, NodeId, Processes, Text, Use, User,
+    below, path_order,
 };
 
 #[derive(Clone)]
@@ -121,9 +121,9 @@ impl Uses {
         to_a_folder: bool,
     ) -> impl Iterator<Item = &Usage> {
         let needed = if to_a_folder {
-            Reach::Folders
+            Downward::Folders
         } else {
-            Reach::Everything
+            Downward::Everything
         };
         self.of(folder, id)
             .filter(move |usage| usage.how.reach() >= needed)
@@ -187,6 +187,9 @@ impl Usage {
             How::Mapped => format!("{holder} has {path} mapped"),
             How::Locks => format!("{holder} has {path} locked"),
             How::Runs => format!("{holder} runs {path}"),
+            How::MayRun => format!(
+                "{holder} may have been started from {path}, through a link that was switched since"
+            ),
             How::RunsIn => format!("{holder} runs a script in {path}"),
             How::Loads => format!("{holder} runs a script that loads from {path}"),
             How::Watches => format!("{holder} watches {path}"),

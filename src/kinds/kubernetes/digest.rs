@@ -40,6 +40,10 @@ fn text(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the shape is checked before, and `None` gives no age"
+)]
 fn time(value: &Value) -> Option<Time> {
     Time::from(value.as_str()?.parse::<jiff::Timestamp>().ok()?).believed()
 }
@@ -52,8 +56,11 @@ pub fn needs_only_metadata(of: &Type, wanted: &BTreeSet<String>) -> bool {
     (of.is("Secret") || of.is("ConfigMap") || of.is_reserved()) && wanted.iter().all(is_in_metadata)
 }
 
-/// `None` if it lacks what every object has.
+/// `None` if it lacks what every object has, or has the wrong shape.
 pub fn digest(of: &Type, object: &Value, wanted: &BTreeSet<String>) -> Option<Object> {
+    if !super::shape::is_well_formed(of, object) {
+        return None;
+    }
     let metadata = &object["metadata"];
     let filled = |key: &str| Some(text(&metadata[key])).filter(|text| !text.is_empty());
     let labels = metadata["labels"].as_object().into_iter().flatten();

@@ -12,7 +12,7 @@ use super::readings::{
 use super::{Answer, Question, Settings};
 use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject};
-use crate::model::{Doubt, Reading};
+use crate::model::{Doubt, Unknown};
 use crate::policy::{Field, Invalid, Key, Policy, Shape, Since, Thing, ThingKind};
 
 pub const THINGS: &[ThingKind] = &[
@@ -207,7 +207,7 @@ impl Described for Given {
         Some(subject)
     }
 
-    fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+    fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         let namespaces = type_of("Namespace", false);
         Ok(match question {
             Question::Cluster(_) => Answer::Cluster(Cluster {

@@ -214,15 +214,21 @@ impl Keys for Settings {
     fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope {
         self.need_cluster(table.field);
         let pattern = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
+        let keeping = |key| {
+            let each = table.each(key, |field| {
+                Some(field.warned_of_regex(Names::OfObjects).keeping_patterns())
+            });
+            each.concat()
+        };
         let mut scope = ObjectScope {
             kind: table
                 .need("kind", "\"Job\"")
                 .and_then(|field| field.text())
                 .unwrap_or_default(),
             namespaces: table.some("namespaces", pattern),
-            exclude_namespaces: table.each("exclude_namespaces", pattern),
+            exclude_namespaces: keeping("exclude_namespaces"),
             names: table.some("names", pattern),
-            exclude: table.each("exclude", pattern),
+            exclude: keeping("exclude"),
             labels: table.some("labels", |field| field.label_pattern()),
             exclude_labels: table.each("exclude_labels", |field| field.label_pattern()),
             fields: table.some("fields", field_pattern),
@@ -280,6 +286,7 @@ impl Keys for Settings {
         let named = self.named(field, table, field.template(&rule.scope.vocabulary)?)?;
         self.tests.push(named);
         Some(Condition {
+            slip: None,
             key: "object",
             test: self.tests.len() - 1,
             is_costly: false,
@@ -346,6 +353,10 @@ fn field_pattern(field: Field) -> Option<(String, Option<Pattern>)> {
 }
 
 /// A rule that would match everything has to say so. Of a custom kind, only the cluster knows more.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the cluster resolves the other kinds"
+)]
 fn check_selectors(scope: &ObjectScope, table: &Table) {
     let built_in = Discovery::built_in();
     let known = built_in.resolve(&scope.kind).ok();

@@ -8,6 +8,7 @@ mod keys;
 mod rbac;
 pub mod readings;
 mod references;
+mod shape;
 mod types;
 
 pub use given::Given;

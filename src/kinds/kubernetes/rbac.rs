@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::keys::Settings;
 use super::readings::{Discovery, Type};
 use super::types::Neighbours;
-use crate::model::Reading;
+use crate::model::Unknown;
 use crate::policy::Policy;
 
 /// The verbs for each group and resource.
@@ -46,7 +46,7 @@ impl Rights {
         namespace: Option<&str>,
         holders: &[Type],
         deletes: bool,
-    ) -> Reading<()> {
+    ) -> Result<(), Unknown> {
         self.grant_on(namespace, of, "list");
         if deletes {
             self.grant_on(namespace, of, "delete");
@@ -138,8 +138,8 @@ pub fn roles(
     policy: &Policy,
     settings: &Settings,
     name: &str,
-    mut discover: impl FnMut() -> Reading<Discovery>,
-) -> Reading<String> {
+    mut discover: impl FnMut() -> Result<Discovery, Unknown>,
+) -> Result<String, Unknown> {
     let built_in = Discovery::built_in();
     let mut resolve = |kind: &String| {
         built_in
@@ -152,7 +152,7 @@ pub fn roles(
         .iter()
         .flat_map(|cluster| &cluster.holders)
         .map(&mut resolve)
-        .collect::<Reading<_>>()?;
+        .collect::<Result<_, Unknown>>()?;
     let mut rights = Rights::default();
     for (rule, scope) in &settings.rules {
         let of = resolve(&scope.kind)?;

@@ -55,7 +55,7 @@ impl Questions for Question {
         vec![None; questions.len()]
     }
 
-    fn redact(_: &mut Inventory) {}
+    fn redact(_: &mut Inventory, _: &crate::policy::Policy) {}
 }
 
 /// The label or annotation that keeps an object.

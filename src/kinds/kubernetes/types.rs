@@ -1,7 +1,7 @@
 //! Which type a policy means, and which others have to be listed before one of its objects may go.
 
 use super::readings::{Discovery, Type};
-use crate::model::{Doubt, Reading};
+use crate::model::{Doubt, Unknown};
 use crate::policy::nearest;
 
 pub const CLAIM: &str = "PersistentVolumeClaim";
@@ -171,7 +171,7 @@ impl Discovery {
 
     /// The type that `Kind`, `Kind.group` or a plural means. With no group, a built-in one wins, so that
     /// installing an operator cannot change what `Service` means.
-    pub fn resolve(&self, spelling: &str) -> Reading<&Type> {
+    pub fn resolve(&self, spelling: &str) -> Result<&Type, Unknown> {
         let (name, group) = spelling
             .split_once('.')
             .map_or((spelling, None), |(name, group)| (name, Some(group)));
@@ -225,7 +225,7 @@ impl Discovery {
     }
 
     /// Unknown if a type may be missing.
-    pub fn is_whole(&self) -> Reading<()> {
+    pub fn is_whole(&self) -> Result<(), Unknown> {
         let stale =
             |group| Err(Doubt::Unreadable.because(format_args!("discovery of {group} is stale")));
         self.stale.first().map_or(Ok(()), stale)

@@ -3,12 +3,13 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use super::readings::{GitWork, ListSource};
 use super::{Answer, Question, Settings};
 use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject};
-use crate::model::{Doubt, Reading, Text, last_part, list_item};
+use crate::model::{Doubt, Text, Unknown, last_part, list_item};
 use crate::policy::{Key, Policy, Shape, Thing, ThingKind};
 
 pub const THINGS: &[ThingKind] = &[ThingKind {
@@ -54,11 +55,12 @@ impl Described for Given {
         None
     }
 
-    fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+    fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         Ok(match question {
             Question::Pid(asked) => Answer::Pid(host.things.records.process(asked.pid)),
             Question::PidFiles(_) => Answer::PidFiles(Vec::new()),
             Question::Locked(_) => Answer::Locked(false),
+            Question::ClockJump(_) => Answer::ClockJump(Duration::ZERO),
             Question::Git(asked) => {
                 let clone = asked
                     .repository
@@ -67,6 +69,7 @@ impl Described for Given {
                 let worktrees = host.things.files.worktrees_of(&clone.into());
                 Answer::Git(GitWork {
                     unsaved: None,
+                    copies: Vec::new(),
                     worktrees: worktrees.into_iter().map(|it| it.path).collect(),
                 })
             }

@@ -1,22 +1,56 @@
 //! Answers conditions from readings. A failure to look is never a no.
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use std::collections::BTreeSet;
+use crate::policy::Form;
+use std::cell::RefCell;
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::convert::Infallible;
+use std::time::Duration;
 
 use super::keys::{List, ListKind, Settings, Test};
 use super::readings::{ListSource, ask};
 use crate::kinds::draft::{Context, Draft, View};
 use crate::kinds::files::readings::Found;
+use crate::kinds::probes::readings::{PidFile, in_any_case};
 use crate::kinds::{contract, files};
+use crate::model::Answered;
+use crate::model::sources::Source;
 use crate::model::{
-    Asked, Doubt, Identity, Invocation, NodeId, Notes, Pending, Plan, Pool, Process, Reading,
-    RuleId, Text, Time, Version, at_or_below, below, list_item, parent_of, parse_pid,
+    Asked, DAY, Doubt, Identity, Invocation, NodeId, Notes, Pending, Place, Plan, Pool, Process,
+    Reading, RuleId, Text, Time, Unknown, Version, at_or_below, below, conceal, list_item,
+    parent_of, parse_pid,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
-use crate::policy::{Condition, Pattern, PlaceTemplate, Probe, Values};
+use crate::plan::{
+    Claim, Effort, Findings, Fit, HasTo, Likeness, Measure, Name, Proviso, Said, Size,
+};
+use crate::policy::{
+    Condition, Pattern, PlaceTemplate, Policy, Probe, Values, is_near_miss, show_age,
+};
 
-pub struct Nodes<'a>(&'a Settings);
+pub struct Nodes<'a> {
+    settings: &'a Settings,
+    /// The items of each list that has missed a key, in any letter case.
+    folded: RefCell<HashMap<*const BTreeSet<Text>, HashSet<Text>>>,
+}
+
+/// How far the clock may be ahead. A small jump, as when a virtual machine wakes, is taken off every age.
+/// After a large one no age is believed.
+pub fn clock_jump(context: Context) -> Asked<Duration> {
+    // A state that cannot be read has no earlier time that could contradict the clock.
+    let Reading::Known(&jump) = context.asker.ask(ask::ClockJump {}).answered()? else {
+        return Ok(Duration::ZERO);
+    };
+    if context.selection.ignore_limits {
+        return Ok(Duration::ZERO);
+    } else if jump <= DAY {
+        return Ok(jump);
+    }
+    let cause = format_args!(
+        "the clock has jumped {} ahead since an earlier apply; set it right, or if it is right now, wait a day or apply once with --ignore-limits",
+        show_age(jump)
+    );
+    Err(Doubt::Invalid.because(cause).into())
+}
 
 /// `None` only if the process is surely dead: from inside a pid namespace, one outside looks dead
 /// too.
@@ -49,7 +83,7 @@ pub fn said(probe: &Probe, run: &Invocation, answer: bool) -> Said {
 }
 
 /// A probe's answer that keeps nothing, in words.
-pub fn denied_by(probe: &Probe, values: &dyn Values) -> Reading<String> {
+pub fn denied_by(probe: &Probe, values: &dyn Values) -> Result<String, Unknown> {
     let answer = if probe.tries.keeping { "no" } else { "yes" };
     Ok(format!(
         "`{}` said {answer}",
@@ -60,7 +94,16 @@ pub fn denied_by(probe: &Probe, values: &dyn Values) -> Reading<String> {
 /// Whether deleting a folder would lose work in git.
 pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
     let values = Box::new(crate::policy::Captures::new());
-    view.probed(node, Subject { view, node, values }.git(node)?)
+    view.probed(
+        node,
+        Subject {
+            view,
+            node,
+            values,
+            family: None,
+        }
+        .git(node)?,
+    )
 }
 
 /// One resource, as one rule asks about it.
@@ -68,6 +111,7 @@ struct Subject<'v, 'a> {
     view: View<'v, 'a>,
     node: NodeId,
     values: Box<dyn Values + 'v>,
+    family: Option<&'v Nodes<'a>>,
 }
 
 impl<'a> Subject<'_, 'a> {
@@ -93,15 +137,18 @@ impl<'a> Subject<'_, 'a> {
                     })?,
                 )
             }
-            Test::PidFile(place) => Said::any(
-                view.ask(ask::PidFiles {
-                    place: place.render(values)?,
-                })?
-                .iter()
-                .map(|pid| self.lives(*pid)),
-            ),
+            Test::PidFile(place) => {
+                let place = self.locate(place)?;
+                Said::any(
+                    view.ask(ask::PidFiles {
+                        place: place.clone(),
+                    })?
+                    .iter()
+                    .map(|file| self.wrote(file, &place)),
+                )
+            }
             Test::Lock(place) => {
-                let place = place.render(values)?;
+                let place = self.locate(place)?;
                 Ok(Said::yes_if(
                     *view.ask(ask::Locked {
                         place: place.clone(),
@@ -116,15 +163,40 @@ impl<'a> Subject<'_, 'a> {
                 let is_listed = is
                     .iter()
                     .any(|listed| list_item(listed.as_bytes(), false) == list_item(&text, false));
+                let wanted: Vec<&str> = is.iter().map(|it| it.trim()).collect();
+                let is_text = value
+                    .placeholders()
+                    .all(|name| values.form(name) == Form::Text);
+                if !is_listed && !*not && is_near_miss(&text.to_string(), is_text, &wanted) {
+                    let cause = format_args!(
+                        "its value `{text}` may mean `{}`; add it to `is`, or mend the value",
+                        wanted.join("` or `")
+                    );
+                    return Err(Doubt::Invalid.because(cause).into());
+                }
                 Ok(Said::yes_if(is_listed != *not, || {
                     format!("its value is `{text}`")
                 }))
             }
             Test::ListedIn { list, key, not } => {
                 let key = key.render_name(values)?;
-                let is_listed = self
-                    .items(list)?
-                    .contains(&list_item(&key, list.ignore_case));
+                let items = self.items(list)?;
+                let has =
+                    |item: Text| items.contains(&item) || items.contains(&conceal(&item).into());
+                let is_listed = has(list_item(&key, list.ignore_case));
+                if !is_listed
+                    && !*not
+                    && (has(in_any_case(&key))
+                        || self
+                            .family
+                            .is_some_and(|it| it.has_in_any_case(items, &key)))
+                {
+                    let cause = format_args!(
+                        "`{key}` is listed in {} in another letter case; if that counts, set ignore_case = true",
+                        list.name
+                    );
+                    return Err(Doubt::Invalid.because(cause).into());
+                }
                 Ok(Said::yes_if(is_listed != *not, || {
                     format!(
                         "`{key}` is {}listed in {}",
@@ -147,9 +219,13 @@ impl<'a> Subject<'_, 'a> {
         }
     }
 
+    fn locate(&self, place: &PlaceTemplate) -> Asked<Place> {
+        files::locate(self.view.context, place, &*self.values)
+    }
+
     fn find(&self, place: &PlaceTemplate) -> Asked<&'a Vec<Found>> {
         self.view.ask(files::readings::ask::Find {
-            place: place.render(&*self.values)?,
+            place: self.locate(place)?,
         })
     }
 
@@ -176,7 +252,11 @@ impl<'a> Subject<'_, 'a> {
             .enclosing(path)
             .filter(|node| !is_at_or_around_own(node))
         {
-            Some(node) => Said::No(vec![(node, evidence)]),
+            Some(other) => Said::No(vec![Proviso {
+                other,
+                has_to: HasTo::Go,
+                evidence,
+            }]),
             None => Said::Yes(evidence),
         }
     }
@@ -212,6 +292,55 @@ impl<'a> Subject<'_, 'a> {
         ))
     }
 
+    /// Whether the process that wrote a pid file lives. One that started later mostly just has its pid.
+    /// But a clock that was set meanwhile makes the true one look later too, so that is no sure no.
+    fn wrote(&self, file: &PidFile, place: &Place) -> Asked<Said> {
+        const SLACK: Duration = Duration::from_secs(2);
+        let PidFile { pid, written } = *file;
+        let started = find_process(self.view.context, pid)?.map(|process| process.started);
+        if started
+            .zip(written)
+            .is_some_and(|(started, written)| started > written.plus(SLACK))
+        {
+            let cause = format_args!(
+                "process {pid} started after {place} was written, so it may only have the same pid; remove that file if it is stale"
+            );
+            return Err(Doubt::Invalid.because(cause).into());
+        }
+        self.lives(pid)
+    }
+
+    /// No, as long as the repository at `copy` outlasts the plan.
+    fn saved_in(&self, copy: &Text, folder: &Text) -> Said {
+        let View { graph, paths, .. } = self.view;
+        let evidence =
+            format!("unsaved git work (its only other copy is in {copy}, which may go too)");
+        if at_or_below(copy, folder) {
+            return Said::Yes(evidence);
+        }
+        let asks_too = |other: NodeId| {
+            let mut conditions = graph
+                .matches(other)
+                .flat_map(|(_, claim)| &self.view.rule(claim).keep_if);
+            conditions.any(|it| {
+                it.key == "git"
+                    && self.family.is_some_and(|family| {
+                        matches!(family.settings.tests[it.test], Test::GitUnsaved)
+                    })
+            })
+        };
+        let proviso = |other| Proviso {
+            other,
+            has_to: if asks_too(other) {
+                HasTo::Wait
+            } else {
+                HasTo::Stay
+            },
+            evidence,
+        };
+        Said::No(Vec::from_iter(paths.enclosing(copy).map(proviso)))
+    }
+
     fn git(&self, node: NodeId) -> Asked<Said> {
         let folder = &self.view.graph[node].name;
         Said::any(
@@ -240,9 +369,11 @@ impl<'a> Subject<'_, 'a> {
                         .worktrees
                         .iter()
                         .filter(|worktree| !at_or_below(worktree, folder));
-                    Said::any(elsewhere.map(|worktree| {
-                        Ok(self.outlasts_the_plan(worktree, "is a linked worktree of it"))
-                    }))
+                    let worktrees = elsewhere.map(|worktree| {
+                        self.outlasts_the_plan(worktree, "is a linked worktree of it")
+                    });
+                    let copies = work.copies.iter().map(|copy| self.saved_in(copy, folder));
+                    Said::any(worktrees.chain(copies).map(Ok))
                 }),
         )
     }
@@ -269,8 +400,8 @@ impl<'a> Subject<'_, 'a> {
         let places = |places: &[PlaceTemplate]| {
             places
                 .iter()
-                .map(|place| place.render(&*self.values))
-                .collect::<Reading<Vec<_>>>()
+                .map(|place| self.locate(place))
+                .collect::<Asked<Vec<_>>>()
         };
         let source = match &list.source {
             ListKind::Command(command) => {
@@ -304,21 +435,42 @@ impl<'a> Subject<'_, 'a> {
     }
 }
 
+impl Nodes<'_> {
+    fn has_in_any_case(&self, items: &BTreeSet<Text>, key: &Text) -> bool {
+        let mut folded = self.folded.borrow_mut();
+        let fold = || items.iter().map(|item| in_any_case(item)).collect();
+        folded
+            .entry(items)
+            .or_insert_with(fold)
+            .contains(&in_any_case(key))
+    }
+}
+
 /// The family adds no node, so it is asked only for conditions.
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Infallible;
 
-    fn gather(settings: &'a Settings, _: &mut Draft<'a>) -> Result<Self, Pending> {
-        Ok(Self(settings))
+    /// A condition is asked about one resource, which stays unless it says no.
+    fn sources(_: &Settings, _: &Policy) -> Vec<Source> {
+        Vec::new()
+    }
+
+    fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
+        draft.context.asker.prefetch(ask::ClockJump {});
+        Ok(Self {
+            settings,
+            folded: RefCell::default(),
+        })
     }
 
     fn condition(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Asked<Said> {
-        let test = &self.0.tests[condition.test];
+        let test = &self.settings.tests[condition.test];
         let said = Subject {
             view,
             node: claim.node,
             values: view.kinds.placeholders(claim),
+            family: Some(self),
         }
         .answer(test)?;
         if test.is_a_probe() {
@@ -372,9 +524,14 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         no_resource()
     }
 
-    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        condition: &Condition,
+    ) -> Result<String, Unknown> {
         let values = &*view.kinds.placeholders(claim);
-        Ok(match &self.0.tests[condition.test] {
+        Ok(match &self.settings.tests[condition.test] {
             Test::Path(place) => format!("nothing stays at {}", place.render(values)?),
             Test::LinkedFrom(place) => format!("not linked from {}", place.render(values)?),
             Test::Pid(pid) => format!("no process {} lives", pid.render(values)?),

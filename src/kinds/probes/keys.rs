@@ -155,7 +155,7 @@ impl Keys for Settings {
                 key: Key::new(
                     "pid_file",
                     Shape::Text,
-                    "Yes if the process named in this file lives. No file is no; an empty or garbled one is unknown.",
+                    "Yes if the process named in this file lives. No file is no; an empty or garbled one is unknown, and so is one that is older than its process.",
                 ),
                 options: &[],
             },
@@ -247,6 +247,7 @@ impl Keys for Settings {
             test: self.tests.len() - 1,
             is_costly,
             runs_a_command,
+            slip: None,
         })
     }
 }
@@ -322,7 +323,10 @@ impl Settings {
             }
         };
         for template in templates {
-            field.understood(template, vocabulary);
+            match list.source {
+                ListKind::Command(_) => field.understood_in_command(template, vocabulary),
+                ListKind::Files(_) | ListKind::Paths(_) => field.understood(template, vocabulary),
+            }
         }
         Some(list)
     }

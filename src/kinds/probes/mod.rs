@@ -7,7 +7,7 @@ mod keys;
 pub mod readings;
 
 pub use given::Given;
-pub use graph::{Nodes, denied_by, find_process, said, unsaved_in};
+pub use graph::{Nodes, clock_jump, denied_by, find_process, said, unsaved_in};
 pub use io::Io;
 pub use keys::Settings;
 pub use readings::{Answer, Question};

@@ -2,19 +2,23 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use crate::kinds::contract::{Effects, Lifetime, Questions, Speed};
 use crate::kinds::inventory::{Inventory, questions};
-use crate::model::{Identity, Invocation, Place, Process, Text, Time, Tries, Version, digest};
+use crate::model::{
+    Identity, Invocation, Place, Process, Reading, Text, Time, Tries, Version, conceal, digest,
+    list_item,
+};
 
 questions! {
     Probes;
     /// `None` if no such process lives.
     Pid { pid: u32 } -> Option<Process>;
     /// The pid in each file.
-    PidFiles { place: Place } -> Vec<u32>;
+    PidFiles { place: Place } -> Vec<PidFile>;
     Locked { place: Place } -> bool;
     Git { repository: Text } -> GitWork;
     Command { run: Invocation, tries: Tries } -> bool;
@@ -27,6 +31,8 @@ questions! {
     WorktreeEntry { link: Text } -> Option<self::WorktreeEntry>;
     /// For `due_for`: since when applies have agreed on each resource, by its [`due_key`].
     DueSince {} -> BTreeMap<Text, Time>;
+    /// How far the clock has jumped ahead since an earlier apply, unless that has stood for a day.
+    ClockJump {} -> std::time::Duration;
 }
 
 impl Questions for Question {
@@ -46,6 +52,7 @@ impl Questions for Question {
             | Self::PidFiles(_)
             | Self::Locked(_)
             | Self::List(_)
+            | Self::ClockJump(_)
             | Self::DueSince(_) => (false, Speed::Quick),
         };
         Effects {
@@ -56,14 +63,60 @@ impl Questions for Question {
     }
 
     fn lifetime(&self, _: Option<&Answer>) -> Lifetime {
-        Lifetime::Look
+        if matches!(self, Self::ClockJump(_)) {
+            Lifetime::Run
+        } else {
+            Lifetime::Look
+        }
     }
 
+    /// A snapshot is judged at the time that it states.
     fn infer(_: &Inventory, questions: &[&Self]) -> Vec<Option<Answer>> {
-        vec![None; questions.len()]
+        let infer = |question: &&Self| {
+            matches!(question, Self::ClockJump(_)).then(|| Answer::ClockJump(Duration::ZERO))
+        };
+        questions.iter().map(infer).collect()
     }
 
-    fn redact(_: &mut Inventory) {}
+    /// A list may be one of tokens, and a plan prints none of its items.
+    fn redact(inventory: &mut Inventory, _: &crate::policy::Policy) {
+        inventory.rewrite(|_, reading| {
+            if let Reading::Known(crate::kinds::Answer::Probes(answer)) = reading
+                && let Answer::List(items) = &mut **answer
+            {
+                let both =
+                    |item: &Text| [item.clone(), in_any_case(item)].map(|it| conceal(&it).into());
+                *items = items.iter().flat_map(both).collect();
+            }
+        });
+    }
+}
+
+/// The same for all spellings of a list's item, and no item itself.
+pub fn in_any_case(item: &[u8]) -> Text {
+    [b"\0", &list_item(item, true)[..]]
+        .concat()
+        .as_slice()
+        .into()
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value")]
+pub struct PidFile {
+    pub pid: u32,
+    pub written: Option<Time>,
+}
+
+/// Before version 3, a snapshot has only the pid.
+impl TryFrom<serde_json::Value> for PidFile {
+    type Error = serde_json::Error;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, Self::Error> {
+        Ok(Self {
+            pid: u32::deserialize(value.get("pid").unwrap_or(&value))?,
+            written: Deserialize::deserialize(&value["written"])?,
+        })
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,6 +132,9 @@ pub struct GitWork {
     pub unsaved: Option<String>,
     /// Linked worktrees that need this repository.
     pub worktrees: Vec<Text>,
+    /// Repositories on this host, if some commit is saved only because one of them has it.
+    #[serde(default)]
+    pub copies: Vec<Text>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

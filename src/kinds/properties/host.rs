@@ -1,5 +1,6 @@
 //! A made-up host, which answers the planner's questions.
 
+use crate::model::Reading;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
@@ -70,6 +71,7 @@ fn entry(path: String, kind: FileKind, time: Time, bytes: u64) -> Entry {
             times,
             bytes,
             links: 1,
+            writers: Default::default(),
             mount_point: false,
         },
     }
@@ -253,9 +255,9 @@ impl Host {
             };
             inventory.extend(questions.into_iter().map(|question| {
                 let reading = if fails(&question) {
-                    Err(Doubt::Unreadable.because("injected"))
+                    Reading::Unknown(Doubt::Unreadable.because("injected"))
                 } else {
-                    Ok(self.answer(&question))
+                    Reading::Known(self.answer(&question))
                 };
                 (question, reading)
             }));
@@ -282,6 +284,9 @@ impl Host {
             Question::Probes(probes::Question::Command(asked)) => Answer::Probes(
                 probes::Answer::Command(self.live.contains(&asked.run.argv[1])).into(),
             ),
+            Question::Probes(probes::Question::ClockJump(_)) => {
+                Answer::Probes(probes::Answer::ClockJump(Duration::ZERO).into())
+            }
             Question::Records(records::Question::JsonStore(_)) => {
                 let record = |(position, (id, at, folder)): (usize, &(String, Time, Text))| {
                     let value = json!({ "at": at.to_string(), "dir": folder });
@@ -355,7 +360,7 @@ impl Host {
                 asked
                     .paths
                     .iter()
-                    .map(|path| Ok(self.at(path).cloned()))
+                    .map(|path| Reading::Known(self.at(path).cloned()))
                     .collect(),
             ),
             Question::Tree(asked) => {
@@ -370,6 +375,8 @@ impl Host {
                 id: FileId::default(),
                 marked: false,
                 is_read_only: false,
+                times: Times::default(),
+                visitors: Default::default(),
             }),
             Question::Owned(asked) => Answer::Owned(Located {
                 within: asked.within.clone(),
@@ -377,6 +384,13 @@ impl Host {
             }),
             Question::Space(_) => Answer::Space(self.space()),
             Question::Newer(_) => Answer::Newer(None),
+            Question::Unpruned(_) => Answer::Unpruned(Vec::new()),
+            Question::Marker(_) => Answer::Marker(None),
+            Question::Hollow(_) => Answer::Hollow(false),
+            Question::Sightings(_) => Answer::Sightings(Default::default()),
+            Question::Outsiders(_) => Answer::Outsiders(None),
+            Question::Footing(_) => Answer::Footing(Default::default()),
+            Question::Filling(_) => Answer::Filling(files::Filling::Emptied),
             Question::Trimmed(_) => Answer::Trimmed(Vec::new()),
             Question::MountPoint(_) => Answer::MountPoint("/".into()),
             Question::Restored(_) => Answer::Restored(Vec::new()),
@@ -412,8 +426,8 @@ impl Host {
                 });
                 Answer::EngineSpace(docker::Storage {
                     is_containerd: false,
-                    layers: folder.clone(),
-                    rest: folder,
+                    layers: folder.clone().into(),
+                    rest: folder.into(),
                 })
             }
             other => panic!("the made-up policies have no reason to ask {other:?}"),

@@ -5,6 +5,7 @@ mod host;
 mod promises;
 mod rare;
 mod sketch;
+mod verified;
 
 use std::collections::BTreeSet;
 

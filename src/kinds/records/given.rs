@@ -9,7 +9,7 @@ use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject, tidy};
 use crate::kinds::docker;
 use crate::model::{
-    How, Process, Reading, Text, Time, Use, User, Version, below, parse_pid, parts,
+    Doubt, How, Process, Text, Time, Unknown, Use, User, Version, below, parse_pid, parts,
 };
 use crate::policy::{
     Captures, Key, PathPattern, Pattern, Policy, Rule, Shape, Since, Template, Thing, ThingKind,
@@ -84,6 +84,7 @@ impl Described for Given {
     type Question = Question;
     type Answer = Answer;
 
+    #[expect(clippy::disallowed_methods, reason = "a test deletes nothing")]
     fn read(&mut self, settings: &Settings, policy: &Policy, thing: &Thing) -> Option<Subject> {
         if thing.kind.resource == Some(PROCESS) {
             return self.add_process(thing);
@@ -167,7 +168,7 @@ impl Described for Given {
         })
     }
 
-    fn answer(&self, _: &DescribedHost, question: &Question) -> Reading<Answer> {
+    fn answer(&self, _: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         let store = |home: Home| {
             let own = self.records.iter().filter(|(other, _)| *other == home);
             Store::Entries(own.map(|(_, record)| record.clone()).collect())
@@ -182,6 +183,9 @@ impl Described for Given {
             }
             Question::Ledger(asked) => Answer::Ledger(store(Home::Ledger(asked.rule.clone()))),
             Question::LedgerRules(_) => Answer::LedgerRules(Vec::new()),
+            Question::KeptFields(_) => {
+                return Err(Doubt::Invalid.because("only a snapshot leaves fields out"));
+            }
         })
     }
 }
@@ -212,6 +216,7 @@ fn rule_of<'p>(
     }
 }
 
+#[expect(clippy::disallowed_methods, reason = "a test deletes nothing")]
 fn file_of(patterns: &[PathPattern], thing: &Thing) -> Option<Text> {
     if let [PathPattern { glob, matcher }] = patterns
         && !matcher.has_wildcard()
@@ -268,6 +273,7 @@ fn steps(select: &[Pattern], id: &str, thing: &Thing) -> Vec<Step> {
 }
 
 /// The test's `fields`, with the id and the time where the rule looks for them.
+#[expect(clippy::disallowed_methods, reason = "a test deletes nothing")]
 fn fields(rule: &Rule, scope: &RecordScope, id: &str, time: Time, thing: &Thing) -> Option<Value> {
     let mut value = thing
         .table

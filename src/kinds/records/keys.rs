@@ -9,7 +9,7 @@ use toml::de::DeValue;
 
 use super::readings::Layout;
 use crate::kinds::contract::Keys;
-use crate::model::{Kind, KindTraits, Naming, RuleId};
+use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
 use crate::policy::{
     AskingRule, Command, Condition, Dialect, Field, Key, Lean, PathPattern, Pattern, RuleHead,
     RuleKind, Scope, Shape, Table, Template, Vocabulary, keys,
@@ -45,7 +45,7 @@ const KEYS: &[Key] = &[
     Key::new(
         "require",
         Shape::Values,
-        "With `files`: top-level values that a file must have. Others are skipped with a warning.",
+        "With `files`: top-level values that a file must have. Another is left alone, and what it could own is unknown.",
     ).leaning(Lean::Keeps),
     Key::new(
         "lock",
@@ -133,6 +133,14 @@ pub struct Owns {
 pub enum LedgerSince {
     Created,
     Stopped,
+}
+
+impl Owns {
+    /// Its `within`, if that is the same for every entry.
+    pub fn fixed_folder(&self) -> Option<Text> {
+        let (folder, is_whole) = self.within.as_ref()?.start(|_| None);
+        is_whole.then_some(folder)
+    }
 }
 
 impl Settings {
@@ -344,6 +352,7 @@ fn json(table: &Table) -> (Option<StoreKind>, Vocabulary, Option<String>) {
     (store, vocabulary, last_capture)
 }
 
+#[expect(clippy::disallowed_methods, reason = "`None` is reported as a mistake")]
 fn required(field: Field) -> Option<(String, String)> {
     let json = match field.value.get_ref() {
         DeValue::String(_) => Some(Value::from(field.spelled()?.text())),

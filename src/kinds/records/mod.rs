@@ -5,6 +5,7 @@ mod graph;
 pub mod io;
 mod keys;
 pub mod readings;
+mod redaction;
 pub mod undo;
 
 pub use given::Given;

@@ -2,6 +2,8 @@
 //! field by field.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use crate::model::number_in;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -19,6 +21,8 @@ questions! {
     Ledger { rule: String } -> Store;
     /// Each rule name that the ledger has entries for, and how many.
     LedgerRules {} -> Vec<(String, usize)>;
+    /// Which fields of its records a snapshot has. Only a snapshot answers this.
+    KeptFields {} -> self::KeptFields;
 }
 
 impl Questions for Question {
@@ -28,7 +32,7 @@ impl Questions for Question {
         let (runs_a_command, speed) = match self {
             Self::CommandStore(_) => (true, Speed::Waits),
             Self::JsonStore(_) => (false, Speed::Waits),
-            Self::Ledger(_) | Self::LedgerRules(_) => (false, Speed::Quick),
+            Self::Ledger(_) | Self::LedgerRules(_) | Self::KeptFields(_) => (false, Speed::Quick),
         };
         Effects {
             runs_a_command,
@@ -51,7 +55,28 @@ impl Questions for Question {
         vec![None; questions.len()]
     }
 
-    fn redact(_: &mut Inventory) {}
+    fn redact(inventory: &mut Inventory, policy: &crate::policy::Policy) {
+        super::redaction::redact(inventory, &policy.named);
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct KeptFields {
+    /// As placeholders: `field.dir`.
+    pub plain: BTreeSet<String>,
+    /// As variables: `LAPSE_FIELD_TOKEN`.
+    pub concealed: BTreeSet<String>,
+}
+
+/// A key that `select` spells out, and that a document does not have where it should.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Lack {
+    /// The dotted path that is missing.
+    pub path: String,
+    /// How many levels of `select` come after it.
+    pub levels_below: usize,
+    /// Something beside it has members, and so could be it under another name.
+    pub has_neighbour: bool,
 }
 
 /// Where the entries are in a JSON file.
@@ -105,6 +130,8 @@ pub struct LedgerFacts {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Store {
     Entries(Vec<Record>),
+    /// The entries of a document that may have more where `select` does not look.
+    Partial(Vec<Record>, Vec<Lack>),
     /// A JSON file that is not the store that the rule expects, and how.
     Foreign(String),
 }
@@ -126,7 +153,7 @@ pub(super) fn keys_of(path: &str) -> impl Iterator<Item = &str> {
 /// missing.
 pub fn field<'a>(value: &'a Value, path: &str) -> Option<&'a Value> {
     let step = |value: &'a Value, key: &str| match value.as_array() {
-        Some(items) => items.get(key.parse::<usize>().ok()?),
+        Some(items) => items.get(number_in::<usize>(key)?),
         None => value.get(key),
     };
     value

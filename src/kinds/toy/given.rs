@@ -7,7 +7,7 @@ use super::readings::Toy;
 use super::{Answer, Question, Settings};
 use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject};
-use crate::model::Reading;
+use crate::model::Unknown;
 use crate::policy::keys::SIZE;
 use crate::policy::{Key, Policy, Shape, Thing, ThingKind};
 
@@ -38,7 +38,7 @@ impl Described for Given {
         Some(Subject::named(TOY, name))
     }
 
-    fn answer(&self, _: &DescribedHost, Question::Shelf(_): &Question) -> Reading<Answer> {
+    fn answer(&self, _: &DescribedHost, Question::Shelf(_): &Question) -> Result<Answer, Unknown> {
         Ok(Answer::Shelf(self.0.clone()))
     }
 }

@@ -1,5 +1,7 @@
 //! Toys as items of the graph.
 
+use crate::model::sources::Source;
+use crate::policy::Policy;
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use crate::kinds::draft::{Draft, View};
 use crate::kinds::placeholders::Placeholders;
 use crate::model::{
     Answered, Asked, Doubt, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, RuleId,
-    Serial, Text, Time, Version,
+    Serial, Text, Time, Unknown, Version,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Item, Likeness, Measure, Name, Role, Said, Size};
 use crate::policy::{Captures, Condition, Pattern, Values, parse_time};
@@ -24,6 +26,11 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Infallible;
 
+    /// No toy holds anything.
+    fn sources(_: &Settings, _: &Policy) -> Vec<Source> {
+        Vec::new()
+    }
+
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         let mut nodes = HashMap::default();
         let mut toys = HashMap::default();
@@ -36,8 +43,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 })
                 .answered()?
             {
-                Err(cause) => draft.add_source(shelf.clone(), rule, &cause, Captures::new()),
-                Ok(found) => {
+                Reading::Unknown(cause) => {
+                    draft.add_source(shelf.clone(), rule, &cause, Captures::new())
+                }
+                Reading::Known(found) => {
                     for (name, toy) in found {
                         let item = Item {
                             kind: TOY,
@@ -132,7 +141,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Result<String, Unknown> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 

@@ -1,5 +1,6 @@
 //! Reading a shelf, and removing a toy.
 
+use crate::kinds::Permitted;
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::{fs, io};
@@ -11,8 +12,8 @@ use crate::kinds::contract::{Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Text, Undo, Unknown,
-    Version, Warning, plainly,
+    Asked, Identity, Outcome, Pending, Plan, Report, Resource, Text, Undo, Unknown, Version,
+    Warning, plainly,
 };
 
 pub struct Io;
@@ -42,7 +43,12 @@ impl contract::Io for Io {
         false
     }
 
-    fn answer(&self, _: &Local, _: &Inventory, questions: &[&Question]) -> Vec<Reading<Answer>> {
+    fn answer(
+        &self,
+        _: &Local,
+        _: &Inventory,
+        questions: &[&Question],
+    ) -> Vec<Result<Answer, Unknown>> {
         let answer = |Question::Shelf(ask::Shelf { folder }): &Question| {
             read_shelf(folder)
                 .map(Answer::Shelf)
@@ -94,8 +100,9 @@ impl contract::Io for Io {
         None
     }
 
-    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Deletion<Infallible>]) -> Vec<Attempt> {
-        let remove = |Deletion { resource, .. }: &Deletion<Infallible>| {
+    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Permitted<Infallible>]) -> Vec<Attempt> {
+        let remove = |it: &Permitted<Infallible>| {
+            let resource = it.permit.resource();
             let shelf = Text::from(
                 resource
                     .identity

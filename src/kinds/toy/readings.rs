@@ -39,5 +39,5 @@ impl Questions for Question {
         vec![None; questions.len()]
     }
 
-    fn redact(_: &mut Inventory) {}
+    fn redact(_: &mut Inventory, _: &crate::policy::Policy) {}
 }

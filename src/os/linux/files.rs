@@ -63,6 +63,8 @@ fn meta_of_name(at: BorrowedFd, name: &CStr, flags: AtFlags) -> Result<Meta> {
         kind: kind_of(FileType::from_raw_mode(found.stx_mode.into())).unwrap_or(FileKind::Special),
         mode: Mode::from_raw_mode(found.stx_mode.into()),
         owner: found.stx_uid,
+        group: found.stx_gid,
+        length: found.stx_size,
         frozen: found
             .stx_attributes
             .intersects(StatxAttributes::IMMUTABLE | StatxAttributes::APPEND),
@@ -128,4 +130,15 @@ pub fn list(folder: BorrowedFd, wanted: usize, names: &mut Names) -> Result<()> 
 /// The one spelling of a path whose folders are no links.
 pub fn stored_path(path: Text) -> Text {
     crate::os::case::as_stored(path)
+}
+
+pub fn open_without_links(at: BorrowedFd, folder: &[u8]) -> Result<std::os::fd::OwnedFd> {
+    let flags = SEARCH_ONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;
+    rustix::fs::openat2(
+        at,
+        folder,
+        flags,
+        Mode::empty(),
+        rustix::fs::ResolveFlags::NO_SYMLINKS,
+    )
 }

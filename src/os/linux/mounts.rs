@@ -2,7 +2,8 @@
 
 use std::io;
 
-use crate::model::{FileId, HashMap, Reading, Text, Unknown, folders_above};
+use crate::model::{FileId, HashMap, Text, Unknown, folders_above};
+use crate::os::filesystem::Filesystem;
 use crate::os::{rebased, shares};
 
 pub struct Mounts {
@@ -99,7 +100,7 @@ impl Mount {
 
 impl Mounts {
     /// lapse's own.
-    pub fn read() -> Reading<Self> {
+    pub fn read() -> Result<Self, Unknown> {
         Self::own().map_err(|error| Unknown::cannot_read("the mounts", error))
     }
 
@@ -117,11 +118,19 @@ impl Mounts {
         Some(self.containing(path)?.point.clone())
     }
 
+    /// The filesystem that `path`, which has no link in it, is on.
+    pub fn describe(&self, path: &[u8]) -> Option<Filesystem> {
+        let mount = self.containing(path)?;
+        Some(Filesystem::new(&mount.point, &mount.kind, &mount.source))
+    }
+
     /// `process` is its folder in `/proc`.
     pub(super) fn of_process(process: &str) -> io::Result<Self> {
-        Ok(Self::parse(&super::proc::read(&format!(
-            "{process}/mountinfo"
-        ))?))
+        let table = super::proc::read(&format!("{process}/mountinfo"))?;
+        if !table.is_empty() && !table.ends_with(b"\n") {
+            return Err(io::Error::other("the table of mounts is cut off"));
+        }
+        Ok(Self::parse(&table))
     }
 
     fn parse(table: &[u8]) -> Self {

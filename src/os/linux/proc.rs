@@ -15,7 +15,8 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::{Process, Reading, Text, Unknown, last_part};
+use crate::model::{Process, Text, Time, Unknown, last_part};
+use crate::os::filesystem::Filesystem;
 use crate::os::processes::{Living, shown_command};
 
 const INITIAL_PID_NAMESPACE: u64 = 4_026_531_836;
@@ -75,6 +76,13 @@ impl Status {
         Ok(last.map_or(own, |thread| thread.path().display().to_string()))
     }
 
+    /// To the tick before.
+    pub fn started(&self) -> Time {
+        let after_boot =
+            Duration::from_millis(self.ticks * 1000 / rustix::param::clock_ticks_per_second());
+        crate::os::now().minus(uptime()).plus(after_boot)
+    }
+
     pub fn lives(&self) -> bool {
         !self.leader_exited || self.threads > 1
     }
@@ -106,7 +114,7 @@ pub fn pids() -> io::Result<Vec<u32>> {
         .collect())
 }
 
-pub fn process(pid: u32) -> Reading<Option<Process>> {
+pub fn process(pid: u32) -> Result<Option<Process>, Unknown> {
     let cannot = |error: io::Error| Unknown::cannot_read(format_args!("process {pid}"), error);
     let Some(status) = Status::of(pid).map_err(cannot)? else {
         // With `hidepid`, another user's process is missing from `/proc`, but refuses a signal.
@@ -115,11 +123,7 @@ pub fn process(pid: u32) -> Reading<Option<Process>> {
             Some(_) => Err(cannot(ErrorKind::PermissionDenied.into())),
         };
     };
-    let uptime = clock_gettime(ClockId::Boottime);
-    let booted = crate::os::now().minus(Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32));
-    let started = booted.plus(Duration::from_millis(
-        status.ticks * 1000 / rustix::param::clock_ticks_per_second(),
-    ));
+    let started = status.started();
     let mut lapse_and_ancestors = std::iter::successors(Some(std::process::id()), |pid| {
         Some(Status::of(*pid).ok()??.parent)
     });
@@ -200,6 +204,40 @@ pub fn ignores_hangup() -> bool {
 pub fn in_initial_pid_namespace() -> bool {
     fs::metadata("/proc/self/ns/pid")
         .is_ok_and(|namespace| namespace.ino() == INITIAL_PID_NAMESPACE)
+}
+
+fn uptime() -> Duration {
+    let uptime = clock_gettime(ClockId::Boottime);
+    Duration::new(uptime.tv_sec as u64, uptime.tv_nsec as u32)
+}
+
+/// What tells this boot from any other, and how long ago it was by a clock that nobody can set.
+pub fn boot() -> Option<(String, Duration)> {
+    let id = read("/proc/sys/kernel/random/boot_id").ok()?;
+    Some((String::from_utf8_lossy(&id).trim().into(), uptime()))
+}
+
+/// Whether processes outside lapse's pid namespace may have this filesystem too. A container has only its
+/// root to itself, and what was made in memory since its first process started.
+pub fn is_from_outside(mount: &Filesystem) -> io::Result<bool> {
+    if &mount.point[..] == b"/" || in_initial_pid_namespace() || is_wsl() {
+        return Ok(false);
+    }
+    if !mount.is_memory {
+        return Ok(true);
+    }
+    let born = super::files::meta(rustix::fs::CWD, &mount.point[..])?.born;
+    let first = Status::of(1)?.map(|status| status.started().minus(Duration::from_millis(10)));
+    Ok(born.zip(first).is_none_or(|(born, first)| born < first))
+}
+
+/// Each of WSL's distributions has a pid namespace, and its disks to itself.
+fn is_wsl() -> bool {
+    let release = rustix::system::uname()
+        .release()
+        .to_string_lossy()
+        .to_lowercase();
+    release.contains("microsoft") && std::path::Path::new("/run/WSL").exists()
 }
 
 /// The last run of 64 hex digits, which is how every engine names a container's cgroup and folder.

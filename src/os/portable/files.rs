@@ -114,6 +114,11 @@ pub fn release_deleted(_: &Text) -> io::Result<()> {
     Ok(())
 }
 
+/// POSIX has no such call.
+pub fn open_without_links(_: BorrowedFd, _: &[u8]) -> Result<std::os::fd::OwnedFd> {
+    Err(rustix::io::Errno::NOSYS)
+}
+
 #[cfg(test)]
 mod tests {
     use std::fs;

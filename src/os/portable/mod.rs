@@ -18,7 +18,7 @@ pub use arrivals::{Arrivals, Watch};
 pub use files::{measure, release_deleted, stored_path};
 pub use mounts::Mounts;
 pub use processes::{
-    arguments_of_all, exit_notice, ignores_hangup, in_initial_pid_namespace, living, own_container,
-    own_pid_and_ticks, own_program, process, signal, ticks_if_in,
+    arguments_of_all, boot, exit_notice, ignores_hangup, in_initial_pid_namespace, is_from_outside,
+    living, own_container, own_pid_and_ticks, own_program, process, signal, ticks_if_in,
 };
 pub use users::{all_writers_append, deleted_but_open, lock_holder, processes, watches};

@@ -27,6 +27,7 @@ pub struct Mounts(Vec<Mount>);
 struct Mount {
     point: Text,
     is_share: bool,
+    kind: Text,
 }
 
 /// What is before and after the last `mark`.
@@ -49,12 +50,13 @@ impl Mount {
         Some(Self {
             point: point.into(),
             is_share: shares::is_kind_of_share(kind),
+            kind: kind.into(),
         })
     }
 }
 
 impl Mounts {
-    pub fn read() -> Reading<Self> {
+    pub fn read() -> Result<Self, Unknown> {
         Self::own().map_err(|error| Unknown::cannot_read("the mounts", error))
     }
 
@@ -74,11 +76,11 @@ impl Mounts {
             let mount = Mount::parse(line, names_type)?;
             // A share that is listed on the data volume is reached through a firmlink too.
             let short = rebased(&mount.point, DATA_VOLUME, &"/".into());
-            all.extend(
-                short
-                    .filter(|_| mount.is_share)
-                    .map(|point| Mount { point, ..mount }),
-            );
+            all.extend(short.filter(|_| mount.is_share).map(|point| Mount {
+                point,
+                kind: mount.kind.clone(),
+                ..mount
+            }));
             all.push(mount);
         }
         Some(Self(all))
@@ -111,6 +113,15 @@ impl Mounts {
     }
 
     /// Where the filesystem is mounted that `path`, which has no link in it, is on.
+    pub fn describe(&self, path: &[u8]) -> Option<Filesystem> {
+        let above = self
+            .0
+            .iter()
+            .filter(|mount| at_or_below(path, &mount.point));
+        let mount = above.max_by_key(|mount| mount.point.len())?;
+        Some(Filesystem::new(&mount.point, &mount.kind, b""))
+    }
+
     pub fn point_of(&self, path: &[u8]) -> Option<Text> {
         let above = self.points().filter(|point| at_or_below(path, point));
         above.max_by_key(|point| point.len()).cloned()

@@ -21,7 +21,7 @@ fn is_missing(error: &io::Error) -> bool {
     Errno::from_io_error(error) == Some(Errno::SRCH)
 }
 
-pub fn process(pid: u32) -> Reading<Option<Process>> {
+pub fn process(pid: u32) -> Result<Option<Process>, Unknown> {
     let cannot = |error: io::Error| Unknown::cannot_read(format_args!("process {pid}"), error);
     let exists = || pid_of(pid).and_then(|pid| Ok(test_kill_process(pid)?));
     // Most pids that a policy asks about are dead, and that needs no `ps`.
@@ -106,5 +106,15 @@ pub fn own_container() -> Option<String> {
 
 /// For the same reason, no process of this machine is in a container.
 pub fn ticks_if_in(_pid: u32, _container: &str) -> Option<u64> {
+    None
+}
+
+/// There are no containers here.
+pub fn is_from_outside(_: &crate::os::filesystem::Filesystem) -> io::Result<bool> {
+    Ok(false)
+}
+
+/// POSIX cannot tell one boot from another.
+pub fn boot() -> Option<(String, std::time::Duration)> {
     None
 }

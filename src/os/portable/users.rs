@@ -24,7 +24,7 @@ use crate::os::scripts::{may_be_an_interpreter, needed_by};
 /// How many words of a command line may be one path.
 const MOST_WORDS_IN_A_PATH: usize = 8;
 
-pub fn processes() -> Reading<Processes> {
+pub fn processes() -> Result<Processes, Unknown> {
     read().map_err(|error| Unknown::cannot_read("the processes", error))
 }
 
@@ -61,6 +61,8 @@ fn read() -> io::Result<Processes> {
         }],
         hidden,
         hidepid: table.get(1).is_none(),
+        // `ps` is not asked for groups, and on a Mac every user is in `staff`.
+        blindness: (crate::os::uid() != 0).then_some(Blindness { shares_group: true }),
     })
 }
 
@@ -199,7 +201,7 @@ impl Place<'_> {
 
 /// Each watched file, with the pid of a watcher. A kqueue watch needs an open descriptor, and so is
 /// among the uses already. Nobody can list the watches of FSEvents.
-pub fn watches() -> Reading<Vec<(FileId, u32)>> {
+pub fn watches() -> Result<Vec<(FileId, u32)>, Unknown> {
     Ok(Vec::new())
 }
 

@@ -62,7 +62,15 @@ impl QueueBuilder<'_> {
     ) {
         let input = self.input;
         let graph = input.graph;
-        for pool in pools.iter().flatten() {
+        let mut unread = None;
+        for pool in pools {
+            let pool = match pool {
+                Reading::Known(pool) => pool,
+                Reading::Unknown(cause) => {
+                    unread.get_or_insert(cause);
+                    continue;
+                }
+            };
             queue_for(input, by_disk, key, id, pool);
             if key == CeilingKey::MinFreeInodes && pool.space.inodes == 0 {
                 let complaint = WarningCode::NoEffect.says(format_args!(
@@ -76,7 +84,7 @@ impl QueueBuilder<'_> {
                 );
             }
         }
-        if let Some(cause) = pools.iter().find_map(|pool| pool.as_ref().err()) {
+        if let Some(cause) = unread {
             self.queues.unjudged.push((id, key, cause.clone()));
         } else if pools.is_empty() && graph.unread_rules().contains(&id) {
             let cause = Doubt::Unreadable.because("what the rule matches could not be read");
@@ -89,7 +97,7 @@ impl QueueBuilder<'_> {
             let node = graph[member].node;
             match graph
                 .with_parts(node)
-                .find_map(|part| homes[part].as_ref().map(Option::as_ref).transpose())
+                .find_map(|part| homes[part].as_ref().map(Option::as_ref).need().transpose())
             {
                 None => {}
                 Some(Err(cause)) => {
@@ -139,10 +147,10 @@ impl QueueBuilder<'_> {
         for (&(key, device), queue) in by_disk {
             for (node, home) in homes.iter() {
                 let may_be_here = match home {
-                    Ok(pool) => pool
+                    Reading::Known(pool) => pool
                         .as_ref()
                         .is_some_and(|pool| pool.space.device == device),
-                    Err(_) => true,
+                    Reading::Unknown(_) => true,
                 };
                 let is_left_out = key == CeilingKey::Free && left_out.stays(node);
                 if !may_be_here || never_goes.stays(node) {
@@ -154,7 +162,7 @@ impl QueueBuilder<'_> {
                     let counts = may_delete(node) && (is_selected || key != CeilingKey::Free);
                     queue.maybe_counted.extend(counts.then_some(node));
                 } else if self.frees_space(node) && !is_left_out {
-                    let counted = if home.is_ok() {
+                    let counted = if matches!(home, Reading::Known(_)) {
                         &mut queue.counted
                     } else {
                         &mut queue.maybe_counted
@@ -221,7 +229,10 @@ impl QueueBuilder<'_> {
             .filter_map(|queue| Some(queue.pool.as_ref()?.space.device))
             .collect();
         for (rule, pools) in &on_disks {
-            for Pool { label, space, .. } in pools.iter().flatten() {
+            for pool in pools {
+                let Reading::Known(Pool { label, space, .. }) = pool else {
+                    continue;
+                };
                 if space.free_inodes < space.inodes.div_ceil(LOW_INODES)
                     && !seen.contains(&space.device)
                 {

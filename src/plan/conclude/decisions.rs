@@ -218,7 +218,7 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
         let span = match input.selection.retention(rule)? {
             _ if claim.role == Role::Trashed => rule.quarantine?,
             Retention::After(span) => span.max(rule.min_age.unwrap_or(span)),
-            Retention::Immediate => rule.min_age?,
+            Retention::Immediate => rule.min_age.unwrap_or_default(),
             Retention::Off => return None,
         };
         Some(judgement.ages.of(id).since()?.plus(span))

@@ -20,7 +20,7 @@ use super::limits::{self, Limits};
 use super::order::Order;
 use super::wishes::Reason;
 use super::{ages, ceilings};
-use crate::model::{ClaimId, FloorGroup, NodeId, Plan, Resource, RuleId, Units, Warning};
+use crate::model::{ClaimId, FloorGroup, Grounds, NodeId, Plan, Resource, RuleId, Units, Warning};
 
 pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Plan {
     let Tables {
@@ -100,6 +100,29 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         })),
         ceilings,
         warnings,
+        ignores_limits: input.selection.ignore_limits,
+        grounds: grounds(tables),
+    }
+}
+
+fn grounds(
+    Tables {
+        input,
+        obstacles,
+        conditions,
+        ..
+    }: Tables,
+) -> Grounds {
+    let graph = input.graph;
+    let mut is_clear = graph.for_each_node(false);
+    for node in obstacles.clear() {
+        is_clear[node] = conditions.open(node).is_empty();
+    }
+    let owned = graph.nodes().filter(|node| graph.is_owned(*node));
+    Grounds {
+        gaps: graph.gaps.clone(),
+        is_clear: is_clear.into_rows(),
+        owned: owned.map(NodeId::index).collect(),
     }
 }
 

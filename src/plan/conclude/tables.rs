@@ -13,6 +13,7 @@ pub struct Tables<'a> {
     pub input: Input<'a>,
     pub judgement: &'a Judgement<'a>,
     pub obstacles: &'a Obstacles,
+    pub conditions: &'a crate::plan::conditions::Conditions,
     pub sizes: &'a Sizes,
     pub evictions: &'a Evictions,
     pub contents: &'a Contents,

@@ -5,6 +5,7 @@ use std::time::Duration;
 use super::kinds::{AskingRule, KindReader};
 use super::table::{Field, Table};
 use crate::model::Tries;
+use crate::policy::WarningCode;
 use crate::policy::rule::{Condition, Probe};
 use crate::policy::units::Minutes;
 
@@ -29,7 +30,16 @@ pub fn read(item: Field, rule: &AskingRule, kinds: &mut dyn KindReader) -> Optio
     let options = language.condition_options.iter().map(|option| option.name);
     let stray: Vec<&str> = options.filter(|option| !allowed.contains(option)).collect();
     table.refuse(&stray, &format!("beside `{}`", field.key));
-    kinds.read_condition(field, &table, rule)
+    let earlier = item.reader.warnings.borrow().len();
+    let condition = kinds.read_condition(field, &table, rule)?;
+    let warnings = item.reader.warnings.borrow();
+    let slip = warnings[earlier..]
+        .iter()
+        .find(|it| it.code == WarningCode::NotAPlaceholder);
+    Some(Condition {
+        slip: slip.map(ToString::to_string),
+        ..condition
+    })
 }
 
 impl Table<'_> {

@@ -45,6 +45,7 @@ pub fn read_files<T>(
         variables,
         mistakes: RefCell::default(),
         remarks: RefCell::default(),
+        named: RefCell::default(),
         warnings: RefCell::default(),
     };
     let top = documents

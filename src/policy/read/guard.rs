@@ -70,9 +70,11 @@ fn read_one(field: Field) -> Option<Guard> {
                         .into_iter()
                         .flatten(),
                 );
-                guard
-                    .protect_names
-                    .extend(item.keeping_image_pattern().map(|pattern| (None, pattern)));
+                guard.protect_names.extend(
+                    item.keeping_patterns()
+                        .into_iter()
+                        .map(|pattern| (None, pattern)),
+                );
             }
             guard.protect = field.written_items();
         }
@@ -154,12 +156,12 @@ fn protect_by_kind(field: Field, guard: &mut Guard) {
                     .or_default()
                     .extend(patterns);
             } else {
-                let pattern = item
-                    .warned_of_regex(Names::OfObjects)
-                    .keeping_image_pattern();
-                guard
-                    .protect_names
-                    .extend(pattern.map(|pattern| (Some(resource), pattern)));
+                let patterns = item.warned_of_regex(Names::OfObjects).keeping_patterns();
+                guard.protect_names.extend(
+                    patterns
+                        .into_iter()
+                        .map(|pattern| (Some(resource), pattern)),
+                );
             }
         }
     }

@@ -20,6 +20,7 @@ use super::diagnostic::{At, Mistake};
 use super::keys::Shape;
 use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
 use crate::model::RuleId;
+use crate::policy::Named;
 
 pub fn parse(
     files: &[Source],
@@ -100,6 +101,10 @@ fn read<'a>(
         .chain(used)
         .map(Into::into)
         .collect();
+    let named = Named {
+        secrets: reader.variables.borrow().secrets(),
+        ..reader.named.take()
+    };
     let remarks = Remark::locate(files, reader.remarks.take());
     Some(Policy {
         name,
@@ -109,6 +114,7 @@ fn read<'a>(
         rule_kinds: reader.language.rules.iter().map(|kind| kind.word).collect(),
         variables_digest: crate::model::value_digest(&serde_json::json!(variables)).to_string(),
         variables,
+        named,
         variable_names,
         remarks,
         warnings: reader.warnings.take(),

@@ -12,7 +12,7 @@ use crate::policy::diagnostic::{At, Mistake, PendingRemark};
 use crate::policy::dialect::{Language, RuleKind};
 use crate::policy::keys::Key;
 use crate::policy::vars::{Spelled, Surroundings, VariableError, Variables};
-use crate::policy::{Invalid, Minutes, Spot, nearest, parse_duration};
+use crate::policy::{Invalid, Minutes, Named, Spot, nearest, parse_duration};
 
 /// What all the fields of one policy share.
 pub struct Reader<'a> {
@@ -22,6 +22,7 @@ pub struct Reader<'a> {
     pub(in crate::policy) mistakes: RefCell<Vec<Mistake>>,
     pub(in crate::policy) remarks: RefCell<Vec<PendingRemark>>,
     pub(in crate::policy) warnings: RefCell<Vec<Warning>>,
+    pub(in crate::policy) named: RefCell<Named>,
 }
 
 /// One value, and the key it stands under.

@@ -15,9 +15,33 @@ use crate::policy::{
 impl Field<'_> {
     pub fn pattern(&self) -> Option<Pattern> {
         let text = self.filled()?.pattern();
+        self.refuse_negation(&text)?;
         let pattern = self.check(Pattern::new(&text))?;
         self.check(distinct_captures(pattern.capture_names().iter()))?;
         Some(pattern)
+    }
+
+    /// `!x` would match only a name that starts with `!`, and so keep nothing.
+    pub fn refuse_negation(&self, pattern: &str) -> Option<()> {
+        let is_written = self
+            .value
+            .get_ref()
+            .as_str()
+            .is_some_and(|text| text.starts_with('!'));
+        let Some(rest) = pattern.strip_prefix('!').filter(|_| is_written) else {
+            return Some(());
+        };
+        let help = match self.key {
+            "labels" => format!("write exclude_labels = [\"{rest}\"]"),
+            key if key.starts_with("exclude") || key == "protect" => {
+                format!("to keep it, write \"{rest}\"; to let it go, narrow the other patterns")
+            }
+            _ => format!("write exclude = [\"{rest}\"]"),
+        };
+        self.wrong(
+            "`!` does not negate a pattern",
+            format!("{help}; a name that starts with `!` is written '\\!'"),
+        )
     }
 
     /// A dotted path into a JSON document, as a pattern for each level.
@@ -98,6 +122,7 @@ impl Field<'_> {
 
     pub fn path_patterns(&self, hidden: bool) -> Option<Vec<PathPattern>> {
         let path = self.path()?;
+        self.refuse_negation(&path.pattern())?;
         if path.ends_in_no_name() {
             return self.wrong(
                 "the variable at its end holds no name, so this would match the folder above",
@@ -122,28 +147,80 @@ impl Field<'_> {
     pub fn keep_patterns(&self) -> Option<Vec<KeepPattern>> {
         let compile = |(glob, text): (Glob, String)| {
             self.check(PathMatcher::new(&glob.rest, true))?;
-            let below_fixed = match split(text.trim_end_matches('/'), '/')[..] {
-                // An absolute pattern, or one that starts with `.` or `..`, names one place only.
-                [""] | ["" | "." | "..", ..] => None,
+            let relative = text.trim_start_matches("./").trim_start_matches('/');
+            let names_one_place = relative.len() < text.len();
+            let below_fixed = match split(relative.trim_end_matches('/'), '/')[..] {
+                [""] | ["." | "..", ..] => None,
                 // A bare name matches at any depth.
-                [name] => Some(format!("**/{name}")),
-                _ => PathMatcher::new(text.as_bytes(), true)
+                [name] if !names_one_place => Some(format!("**/{name}")),
+                _ => PathMatcher::new(relative.as_bytes(), true)
                     .is_ok()
-                    .then(|| text.clone()),
+                    .then(|| relative.into()),
             };
             Some(KeepPattern {
                 glob,
                 below_fixed: below_fixed.map(Into::into),
+                names_one_place,
             })
         };
-        self.globs(&self.keeping_path()?)?
+        let path = self.keeping_path()?;
+        self.refuse_negation(&path.pattern())?;
+        let mut globs = self.globs(&path)?;
+        // What is meant to keep keeps under each way of reading it.
+        let written = self.value.get_ref().as_str().unwrap_or_default();
+        let others = [
+            // A name with brackets in it.
+            (written.contains('[') && !written.contains('\\'))
+                .then(|| path.rewritten(|text| text.replace('[', "\\[").replace(']', "\\]"))),
+            // From the policy's folder, as in `.gitignore`.
+            written
+                .strip_prefix('/')
+                .filter(|rest| rest.contains('/') && !rest.contains("${"))
+                .map(|rest| Spelled::written(&format!("./{rest}"))),
+            written.contains('\\').then(|| path.rewritten(with_slashes)),
+            (written.trim() != written).then(|| path.rewritten(|text| text.trim().into())),
+            regex_like::as_glob(written, Names::OfPaths)
+                .filter(|_| !written.contains("${"))
+                .map(|glob| Spelled::written(&glob)),
+        ];
+        for other in others.into_iter().flatten() {
+            let base = &self.reader.surroundings.folder;
+            let texts = spell_out(&other.pattern()).into_iter().flatten();
+            let others = texts.filter_map(|text| Some((split_fixed(&text, base).ok()?, text)));
+            globs.extend(others.filter(|(glob, _)| {
+                !glob.rest.is_empty() && PathMatcher::new(&glob.rest, true).is_ok()
+            }));
+        }
+        globs.into_iter().map(compile).collect()
+    }
+
+    /// Patterns for the names that `protect` or `exclude` keeps. One that reads as a regular expression also
+    /// keeps what that would match.
+    pub fn keeping_patterns(&self) -> Vec<Pattern> {
+        let written = self.value.get_ref().as_str().unwrap_or_default();
+        let others = [
+            regex_like::as_glob(written, Names::OfObjects),
+            (written.trim() != written).then(|| written.trim().into()),
+        ];
+        let others = others
             .into_iter()
-            .map(compile)
+            .flatten()
+            .flat_map(|glob| Pattern::new(&glob));
+        self.keeping_image_pattern()
+            .into_iter()
+            .chain(others)
             .collect()
     }
 
     /// Notes each placeholder of `template` that a rule with this vocabulary cannot have.
     pub fn understood(&self, template: &Template, vocabulary: &Vocabulary) {
+        let names = template.placeholders().map(|name| name.replace('"', ""));
+        self.reader.named.borrow_mut().placeholders.extend(names);
+        self.understood_in_command(template, vocabulary);
+    }
+
+    /// As [`Self::understood`], for an argument, whose values a snapshot need not have.
+    pub fn understood_in_command(&self, template: &Template, vocabulary: &Vocabulary) {
         for name in template.placeholders().filter(|name| !vocabulary.has(name)) {
             let known = || {
                 vocabulary
@@ -239,27 +316,51 @@ impl Field<'_> {
             );
         };
         let argument = |(index, item): (usize, &Field)| {
-            let mut spelled = if index == 0 {
-                item.filled()?
+            self.reader.variables.borrow_mut().is_in_command = true;
+            let spelled = if index == 0 {
+                item.filled()
             } else {
-                item.spelled()?
+                item.spelled()
             };
+            self.reader.variables.borrow_mut().is_in_command = false;
+            let mut spelled = spelled?;
             // `exec` runs inside a container, where this machine's home folder means nothing.
             if self.key != "exec" && spelled.text().starts_with("~/") {
                 spelled = item.check(spelled.at_home(self.reader.surroundings.home.as_deref()))?;
             }
             let template = Template::new(&spelled);
             if let Some(vocabulary) = vocabulary {
-                item.understood(&template, vocabulary);
+                item.understood_in_command(&template, vocabulary);
             }
             Some(template)
         };
         // Read every argument before giving up, so that each mistake is noted.
         let argv: Vec<_> = items.iter().enumerate().map(argument).collect();
-        let command = Command {
-            argv: argv.into_iter().collect::<Option<_>>()?,
-            timeout,
+        let is_inherited = |variable: &str| {
+            let names = vocabulary.iter().flat_map(|it| {
+                it.captures
+                    .iter()
+                    .map(String::as_str)
+                    .chain(it.built_in.iter().copied())
+            });
+            let mut own = names
+                .chain(["field.", "label."])
+                .map(|name| (variable_name(name), name.ends_with('.')));
+            self.reader.surroundings.env.contains_key(variable)
+                && !own.any(|(own, is_start)| {
+                    own == variable || (is_start && variable.starts_with(&own))
+                })
         };
+        let command = Command::new(
+            argv.into_iter().collect::<Option<_>>()?,
+            timeout,
+            is_inherited,
+        );
+        self.reader
+            .named
+            .borrow_mut()
+            .passed
+            .extend(command.passed());
         if let Some(name) = command.placeholder_in_a_script() {
             return self.wrong(
                 format!("the shell would run {{{name}}} as code"),
@@ -271,6 +372,20 @@ impl Field<'_> {
         }
         Some(command)
     }
+}
+
+/// `work\thesis`, as Windows writes a path. Before a letter or a digit, a `\` escapes nothing.
+fn with_slashes(text: &str) -> String {
+    let is_separator = |at: usize| text[at + 1..].starts_with(char::is_alphanumeric);
+    text.char_indices()
+        .map(|(at, c)| {
+            if c == '\\' && is_separator(at) {
+                '/'
+            } else {
+                c
+            }
+        })
+        .collect()
 }
 
 /// Refuses a pattern in which two captures have the same name.

@@ -7,7 +7,14 @@ pub use command::{Command, variable_name};
 pub use place::PlaceTemplate;
 
 use super::vars::Spelled;
-use crate::model::{Doubt, Reading, Text, parts};
+use crate::model::{Doubt, Text, Unknown, is_concealed, parts};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Form {
+    Text,
+    NumberOrFlag,
+    Structure,
+}
 
 /// The placeholders of one resource.
 pub trait Values {
@@ -16,9 +23,24 @@ pub trait Values {
     /// Every placeholder that it has, for a command's environment.
     fn all(&self) -> Vec<(String, Text)>;
 
-    fn need(&self, placeholder: &str) -> Reading<Text> {
-        self.value(placeholder)
-            .ok_or_else(|| Doubt::Invalid.because(format_args!("it has no {{{placeholder}}}")))
+    /// What its value was before it was made text.
+    fn form(&self, _placeholder: &str) -> Form {
+        Form::Text
+    }
+
+    fn takes_concealed(&self) -> bool {
+        false
+    }
+
+    fn need(&self, placeholder: &str) -> Result<Text, Unknown> {
+        match self.value(placeholder) {
+            Some(value) if is_concealed(&value) && !self.takes_concealed() => Err(Doubt::Uncovered
+                .because(format_args!(
+                    "the snapshot was taken without {{{placeholder}}}"
+                ))),
+            Some(value) => Ok(value),
+            None => Err(Doubt::Invalid.because(format_args!("it has no {{{placeholder}}}"))),
+        }
     }
 }
 
@@ -124,7 +146,7 @@ impl Template {
         self.0.iter().map_while(text).collect()
     }
 
-    pub fn render(&self, values: &dyn Values) -> Reading<Text> {
+    pub fn render(&self, values: &dyn Values) -> Result<Text, Unknown> {
         if let [Piece::Placeholder(name)] = &self.0[..] {
             return values.need(name);
         }
@@ -138,9 +160,33 @@ impl Template {
         Ok(bytes.as_slice().into())
     }
 
+    /// The text up to the first placeholder that `value` has nothing for, and whether that is all of it.
+    pub fn start(&self, value: impl Fn(&str) -> Option<Text>) -> (Text, bool) {
+        let mut bytes = Vec::new();
+        for piece in &self.0 {
+            match piece {
+                Piece::Written(text) | Piece::Variable(text) => bytes.extend(text.as_bytes()),
+                Piece::Placeholder(name) => match value(name) {
+                    Some(value) => bytes.extend(value.iter()),
+                    None => return (bytes.as_slice().into(), false),
+                },
+            }
+        }
+        (bytes.as_slice().into(), true)
+    }
+
     /// Renders a name, and refuses an empty placeholder: `jobs/{job}` would then name all of
     /// `jobs/`.
-    pub fn render_name(&self, values: &dyn Values) -> Reading<Text> {
+    pub fn render_name(&self, values: &dyn Values) -> Result<Text, Unknown> {
+        // Nothing has such a name, so it would read as missing.
+        if let Some(name) = self
+            .placeholders()
+            .find(|name| values.form(name) == Form::Structure)
+        {
+            return Err(Doubt::Invalid.because(format_args!(
+                "its {{{name}}} is a list or a table, and not a name"
+            )));
+        }
         match self
             .placeholders()
             .find(|name| values.value(name).is_some_and(|value| value.is_empty()))
@@ -152,7 +198,7 @@ impl Template {
 
     /// Renders a path, and refuses a value that starts with `~/`: lapse cannot know whose home
     /// folder is meant.
-    pub fn render_path(&self, values: &dyn Values) -> Reading<Text> {
+    pub fn render_path(&self, values: &dyn Values) -> Result<Text, Unknown> {
         let path = self.render_name(values)?;
         if self.starts_with_placeholder() && path.starts_with(b"~/") {
             return Err(Doubt::Invalid.because(format_args!(
@@ -247,10 +293,11 @@ mod tests {
     }
 
     fn command(argv: &[&str]) -> Command {
-        Command {
-            argv: argv.iter().map(|arg| template(arg)).collect(),
-            timeout: Duration::ZERO,
-        }
+        Command::new(
+            argv.iter().map(|arg| template(arg)).collect(),
+            Duration::ZERO,
+            |_| false,
+        )
     }
 
     fn job(value: &str) -> Vec<(String, Text)> {

@@ -1,7 +1,7 @@
 //! Templates for the paths that a condition or a list reads.
 
 use super::{Piece, Template, Values, absolute};
-use crate::model::{Doubt, Glob, Place, Reading, Text, parent_of};
+use crate::model::{Doubt, Glob, Place, Text, Unknown, parent_of};
 use crate::policy::path_pattern::split_fixed;
 use crate::policy::{Invalid, PathMatcher, escape};
 
@@ -37,7 +37,7 @@ impl PlaceTemplate {
     }
 
     /// The template as a pattern, in which `fill` gives the text for each placeholder.
-    fn pattern(&self, fill: impl Fn(&str) -> Reading<String>) -> Reading<String> {
+    fn pattern(&self, fill: impl Fn(&str) -> Result<String, Unknown>) -> Result<String, Unknown> {
         let spell = |piece: &Piece| match piece {
             Piece::Written(text) if self.has_wildcard => Ok(text.clone()),
             Piece::Written(text) | Piece::Variable(text) => Ok(escape(text)),
@@ -46,7 +46,7 @@ impl PlaceTemplate {
         self.template.0.iter().map(spell).collect()
     }
 
-    pub fn render(&self, values: &dyn Values) -> Reading<Place> {
+    pub fn render(&self, values: &dyn Values) -> Result<Place, Unknown> {
         let literal = absolute(&self.base, &self.template.render_path(values)?);
         let glob = if self.has_wildcard {
             let fill = |name: &str| {

@@ -48,7 +48,7 @@ fn kill_after(world: &World, job: usize) {
 fn a_crash_at_any_point_harms_nothing_and_the_next_apply_finishes() {
     let world = World::new();
     world.policy(&format!(
-        "{JOBS}exclude = 'excluded'\nkeep_if = [{{ path = '{{job}}.pin' }}]"
+        "{JOBS}since = 'modified'\nexclude = 'excluded'\nkeep_if = [{{ path = '{{job}}.pin' }}]"
     ));
     world.write("live.pin", "");
     let kept = ["excluded", "live", "young"];

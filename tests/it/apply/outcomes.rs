@@ -92,7 +92,7 @@ fn what_was_already_gone_is_not_counted_as_freed() {
             "before_delete = ['sh', '-c', 'test $LAPSE_NAME = there || rm $LAPSE_PATH; {then}']"
         );
         world.policy(&format!(
-            "[files.d]\npaths = 'd/*'\nretention = '1d'\n{hook}"
+            "[files.d]\npaths = 'd/*'\nsince = 'modified'\nretention = '1d'\n{hook}"
         ));
         let fill = || {
             weighty(&world, "d/gone", 4, 9);

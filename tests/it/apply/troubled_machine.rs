@@ -17,13 +17,18 @@ fn apply_works_on_a_full_disk() {
             }
             world.env("LAPSE_STATE", world.path("disk/state").to_str());
             world.policy(&JOBS.replace("jobs/", "disk/jobs/"));
+            world.folder("disk/jobs/a", 30);
             if has_state {
                 world.folder("disk/jobs/earlier", 30);
-                world.apply(0);
+                world.lapse("apply --yes --where job=earlier").exits(0);
             }
-            world.folder("disk/jobs/a", 30);
             world.sh(&format!("cat /dev/zero > disk/filler || true; {fill}"));
-            world.apply(0).says("warning");
+            // A state keeps room in reserve.
+            let warnings = world.apply(0).stderr;
+            assert!(
+                has_state || warnings.contains("state-not-saved"),
+                "{warnings}"
+            );
             assert!(world.left("disk/jobs").is_empty());
         }
     }
@@ -87,13 +92,17 @@ fn a_kernel_without_statx_pidfds_and_renameat2_holds_stops_and_deletes_all_the_s
         return;
     }
     let owner = "[records.r]\nfiles = 'store.json'\nselect = 's.{key}'\nretention = 'immediate'\n\
-                 owns = [{ process = '{field.pid}' }]\n[guard]\nlocal_pids = true";
+                 owns = [{ process = '{field.pid}', started_by = '{field.at}' }]\n[guard]\nlocal_pids = true";
     let world = crate::paths::old_jobs(&["busy", "idle"], owner);
     let _shell = world.process("cd jobs/busy/sub; echo; exec sleep 600");
     let mut owned = world.process("cd /; echo; exec sleep 600");
     world.write(
         "store.json",
-        format!(r#"{{"s": {{"a": {{"pid": {}}}}}}}"#, owned.0.id()),
+        format!(
+            r#"{{"s": {{"a": {{"pid": {}, "at": "{}"}}}}}}"#,
+            owned.0.id(),
+            crate::harness::days_ago(0)
+        ),
     );
     let inject = "--inject=statx,pidfd_open,renameat2:error=ENOSYS";
     let old_kernel = ["strace", "--follow-forks", "--output=../trace", inject];

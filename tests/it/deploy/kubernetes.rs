@@ -185,7 +185,7 @@ fn the_daemonset_cleans_its_node_and_spares_what_is_in_use_and_itself() {
             .cloned()
             .collect();
         let json = Output::of(start(&fewer).args(["--rm", &image, "plan", "--format", "json"]))
-            .exits(0)
+            .exits(3)
             .json();
         (
             needed,
@@ -213,11 +213,11 @@ fn the_daemonset_cleans_its_node_and_spares_what_is_in_use_and_itself() {
         log.stdout
     );
     for (needed, plan) in blind {
-        plan.says("srv/ci/jobs/worked-in", "delete expired")
+        plan.says("srv/ci/jobs/worked-in", "unknown unreadable")
             .says(&name, "keep protected");
         assert!(
-            plan.json["warnings"].to_string().contains("process"),
-            "no warning without {needed}"
+            plan.json.to_string().contains("hidden-processes"),
+            "without {needed}"
         );
     }
 }

@@ -12,7 +12,7 @@ fn load_image(world: &World, cluster: &Cluster) -> Option<()> {
     let image = build_image(world, &docker);
     world.sh(&format!(
         "mkdir saved; docker save {image} | tar -x -C saved; rm -f saved/index.json saved/oci-layout
-         sed -i 's|{image}:latest|lapse:0.2.0|' saved/manifest.json; cd saved; tar -cf ../image.tar *"
+         sed -i 's|{image}:latest|lapse:0.3.0|' saved/manifest.json; cd saved; tar -cf ../image.tar *"
     ));
     cluster.script("import", &[world.path("image.tar").to_str().unwrap()]);
     Some(())

@@ -343,13 +343,15 @@ fn a_container_that_cannot_be_probed_or_stopped_runs_on() {
 }
 
 #[test]
-fn a_policy_that_is_not_about_docker_goes_on_without_the_engine_and_warns() {
+fn paths_wait_for_an_engine_whose_binds_were_never_seen() {
     let world = World::new();
     let Some(docker) = world.docker() else { return };
     let proxy = Proxy::start(&world, &docker);
     proxy.inject(|_| Some(Fault::Error));
     world.folder("work/old", 30);
     world.policy("[folders.work]\npaths = 'work/*'\nretention = '7d'");
-    world.apply(0).says("injected");
+    world.apply(3).says("injected").says("--without-docker");
+    assert_eq!(world.left("work"), ["old"]);
+    world.lapse("apply --yes --without-docker").exits(0);
     assert_eq!(world.left("work"), NOTHING);
 }

@@ -16,7 +16,7 @@ use std::process::Command;
 use crate::harness::{REPOSITORY, World, run};
 
 /// A world that holds a copy of the example and of its fixtures, whose `bin` leads the `PATH`.
-fn with_fixtures_of(name: &str) -> World {
+pub fn with_fixtures_of(name: &str) -> World {
     let world = World::new();
     for folder in ["examples", "tests/fixtures"] {
         run(Command::new("cp")
@@ -37,7 +37,7 @@ fn with_fixtures_of(name: &str) -> World {
 }
 
 /// A world whose policy is the example's, to the letter.
-fn with_policy_of(name: &str) -> World {
+pub fn with_policy_of(name: &str) -> World {
     let world = World::new();
     std::fs::copy(
         format!("{REPOSITORY}/examples/{name}/lapse.toml"),

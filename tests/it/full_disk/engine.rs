@@ -161,7 +161,8 @@ fn paths_go_ahead_without_the_engine_and_the_binds_last_seen_hold() {
         State::Created,
         &["-v", &format!("{}:/w", bound.display())],
     );
-    let with_docker = jobs("retention = '14d'") + "[networks.n]\nnames = 'TAG-*'\nretention = '1d'";
+    let without = jobs("since = 'modified'\nretention = '14d'");
+    let with_docker = format!("{without}[networks.n]\nnames = 'TAG-*'\nretention = '1d'");
     world.policy(&with_docker);
     world.apply(0);
 
@@ -171,7 +172,7 @@ fn paths_go_ahead_without_the_engine_and_the_binds_last_seen_hold() {
         (&with_docker, "", 3, 2),
         (&with_docker, "--without-docker", 0, 1),
         (&optional, "", 3, 1),
-        (&jobs("retention = '14d'"), "", 0, 1),
+        (&without, "", 0, 1),
     ] {
         world.folder("disk/jobs/free", 30);
         world.policy(policy);

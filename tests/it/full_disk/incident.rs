@@ -143,7 +143,7 @@ fn the_entry_that_made_a_folder_young_is_read_anew() {
         world.age(format!("disk/jobs/{job}"), 40);
         world.age(format!("disk/jobs/{job}/deep/young"), 1);
     }
-    world.policy(&jobs("retention = '30d'"));
+    world.policy(&jobs("since = 'modified'\nretention = '30d'"));
     world.apply(0);
     assert_eq!(world.left("disk/jobs"), ["a", "b"]);
 

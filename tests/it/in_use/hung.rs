@@ -163,7 +163,7 @@ fn a_mount_that_hangs_in_the_middle_of_an_apply_costs_only_what_is_on_it() {
 }
 
 #[test]
-fn a_state_on_a_hung_mount_stops_no_deletion() {
+fn a_state_on_a_hung_mount_ends_the_run_and_is_not_taken_for_an_empty_one() {
     let world = world();
     let Some(share) = Share::mount(&world, "source", "share") else {
         return;
@@ -171,8 +171,29 @@ fn a_state_on_a_hung_mount_stops_no_deletion() {
     world.env("LAPSE_STATE", world.path("share/state").to_str());
     world.policy(&format!("{QUICKLY}{JOBS}"));
     share.hang();
-    world.apply(0).says("gave no answer");
-    assert!(world.left("jobs").is_empty());
+    world.apply(3).says("gave no answer");
+    assert_eq!(world.left("jobs"), ["a"]);
+}
+
+#[test]
+fn a_probe_a_path_or_metrics_on_a_hung_mount_stall_nothing_else() {
+    let world = world();
+    world.sh("printf '#!/bin/sh\\nexit 1' > source/probe; chmod +x source/probe");
+    world.file("logs/old", 30);
+    let Some(share) = Share::mount(&world, "source", "share") else {
+        return;
+    };
+
+    world.policy(&format!(
+        "{QUICKLY}{JOBS}keep_if = [{{ command = ['share/probe'] }}, {{ command = ['probe'] }}]
+[files.logs]\npaths = 'logs/*'\nretention = '7d'"
+    ));
+    share.hang();
+    let mut apply = world.command(["apply", "--yes", "--metrics", "share/lapse.prom"]);
+    crate::harness::Output::of(apply.env("PATH", world.path("share")))
+        .exits(3)
+        .says("metrics-not-saved");
+    assert_eq!((world.left("jobs").len(), world.left("logs").len()), (1, 0));
 }
 
 #[test]

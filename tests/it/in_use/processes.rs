@@ -152,12 +152,13 @@ fn a_script_that_is_read_from_a_descriptor_is_not_taken_for_one_of_lapses() {
 }
 
 #[test]
-fn hidepid_is_warned_of() {
+fn under_hidepid_what_others_may_write_to_is_unknown() {
     if !is_root() {
         return skip("root");
     }
     let world = old_jobs(&["a"], "");
     world.as_ordinary_user();
+    world.sh("chmod o+w jobs/a/sub");
     let script = "mount -t proc -o hidepid=2 proc /proc; exec setpriv --reuid 65534 --regid 65534 --clear-groups ../lapse plan";
     let mut command = std::process::Command::new("unshare");
     command
@@ -168,7 +169,7 @@ fn hidepid_is_warned_of() {
         .env("DOCKER_HOST", "unix:///nonexistent");
     // In a container, the warning about the pid namespace would come first.
     world.policy(&format!("guard.local_pids = true\n{}", crate::paths::JOBS));
-    Output::of(&mut command).exits(0).says("hidepid");
+    Output::of(&mut command).exits(3).says("hidden-processes");
 }
 
 #[test]

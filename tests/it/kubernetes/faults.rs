@@ -58,12 +58,12 @@ fn usual(line: &str) -> Value {
         }
         ["GET", "/apis"] => groups("Current"),
         ["GET", "/api/v1/namespaces/ci"] => {
-            json!({ "metadata": { "name": "ci", "uid": "ci", "resourceVersion": "1" } })
+            json!({ "metadata": { "name": "ci", "uid": "ci", "resourceVersion": "1", "creationTimestamp": "2020-01-01T00:00:00Z" } })
         }
         ["GET", "/api/v1/namespaces/ci/configmaps"] => {
-            json!({ "kind": "List", "items": [map("junk")] })
+            json!({ "kind": "List", "metadata": {}, "items": [map("junk")] })
         }
-        ["GET", _] => json!({ "kind": "List", "items": [] }),
+        ["GET", _] => json!({ "kind": "List", "metadata": {}, "items": [] }),
         _ => json!({ "kind": "Status", "status": "Success" }),
     }
 }
@@ -130,7 +130,18 @@ fn deletions(requests: &Mutex<Vec<(String, String)>>) -> Vec<(String, String)> {
 
 #[test]
 fn no_failure_to_look_is_nothing_there() {
-    let faults: [(Fault, &str); 9] = [
+    let faults: [(Fault, &str); 10] = [
+        (
+            |line, _| {
+                line.contains("/pods").then(|| {
+                    (
+                        200,
+                        json!({ "kind": "List", "metadata": { "continue": "again" }, "items": [] }),
+                    )
+                })
+            },
+            "the list does not end",
+        ),
         (|_, _| Some((401, json!({}))), "credentials (401)"),
         (
             |line, _| {

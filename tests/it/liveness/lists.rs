@@ -23,7 +23,10 @@ fn a_list_has_three_sources_and_trims_its_lines() {
         "paths = 'open/*'",
     ] {
         listed(&world, "", source);
-        expect(&world, &[("a", LIVE), ("b", GOES), ("C", GOES)]);
+        expect(
+            &world,
+            &[("a", LIVE), ("b", GOES), ("C", "unknown invalid")],
+        );
         listed(
             &world,
             ", not = true",
@@ -140,7 +143,7 @@ fn an_error_in_place_of_the_items_is_no_empty_list() {
         r#"[{"error": "busy"}]"#,
     ] {
         world.write("reply", reply);
-        world.lapse("plan").exits(3).says("has no `data.items`");
+        world.lapse("plan").exits(3).says("has no `data");
     }
     world.write("reply", r#"{"data": {"items": []}}"#);
     expect(&world, &[("a", GOES)]);

@@ -88,7 +88,7 @@ fn a_working_folder_keeps_matched_folders_below_it_only_inside_the_fixed_folder(
 }
 
 #[test]
-fn processes_that_cannot_be_inspected_cause_one_warning_and_keep_nothing() {
+fn what_belongs_to_an_ordinary_user_alone_goes_with_no_warning() {
     if !is_root() {
         return skip("root");
     }
@@ -98,7 +98,7 @@ fn processes_that_cannot_be_inspected_cause_one_warning_and_keep_nothing() {
     assert_eq!(plan.deletions().len(), 2);
     assert_eq!(
         plan.json["warnings"].as_array().unwrap().len(),
-        1,
+        0,
         "{:#}",
         plan.json
     );

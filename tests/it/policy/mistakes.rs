@@ -221,10 +221,10 @@ fn a_mistyped_variable_does_not_switch_off_what_keeps() {
 }
 
 #[test]
-fn what_is_nearly_a_placeholder_is_warned_of() {
+fn what_is_nearly_a_placeholder_is_warned_of_and_deletes_nothing() {
     let probes = "keep_if = [{ command = ['test', '-e', '{Path}/pin'] }, \
                   { command = ['sh', '-c', 'test -e \"$LAPSE_JOBB$LAPSE_NAME\"'] }]";
-    let output = old_jobs(&["a"], probes).lapse("plan").exits(0);
+    let output = old_jobs(&["a"], probes).lapse("plan").exits(3);
     let output = output
         .says("did you mean `{path}`")
         .says("did you mean `$LAPSE_JOB`");

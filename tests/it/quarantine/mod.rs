@@ -12,7 +12,7 @@ const TRASH: &str = ".lapse-trash";
 fn quarantining(kind: &str, pattern: &str, more: &str) -> World {
     let world = World::new();
     world.policy(&format!(
-        "[{kind}.d]\npaths = '{pattern}'\nretention = '5d'\nquarantine = '7d'\n{more}"
+        "[{kind}.d]\npaths = '{pattern}'\nsince = 'modified'\nretention = '5d'\nquarantine = '7d'\n{more}"
     ));
     world
 }

@@ -121,7 +121,7 @@ fn entries_are_selected_from_a_listed_document_and_a_key_may_have_a_dot() {
         id = '{field.name}'
         since = '{field.labels."app.io/at"}'
         retention = '7d'
-        delete = ['touch', 'gone-{id}-{n}']"#,
+        delete = ['sh', '-c', 'touch "$0"; sed -i s/old/older/ reply', 'gone-{id}-{n}']"#,
     );
     world.apply(0);
     assert_eq!(world.left("."), ["gone-old-0", "lapse.toml", "reply"]);

@@ -6,6 +6,7 @@ use super::*;
 fn agent(world: &World, session: &str, script: &str) -> Running {
     let process = world.process(&format!("cd data/{session}; {script}"));
     set(world, session, "pid", process.0.id());
+    set(world, session, "at", days_ago(0));
     process
 }
 

@@ -184,7 +184,7 @@ fn a_slip_in_select_is_worth_a_warning_and_an_empty_store_is_not() {
     );
     world.apply(0).says("does `select` mean `sessions`?");
     assert_left(&world, &["a"]);
-    world.write(STORE, r#"{"version": 1, "sesion_count": 0}"#);
+    world.write(STORE, r#"{"version": 1, "sesions": {}}"#);
     assert!(!world.apply(0).stderr.contains("select"));
 }
 

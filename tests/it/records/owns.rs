@@ -206,7 +206,11 @@ fn gone_after_yields_to_floors_off_and_a_missing_within() {
     );
     world.sh("rm -r data");
     assert!(world.plan("", 3).deletions().is_empty());
+    // This is how a mount point looks while nothing is mounted.
     world.sh("mkdir data");
+    assert!(world.plan("", 0).deletions().is_empty());
+    world.lapse("plan").says("mount its disk");
+    world.sh("mkdir data/other");
     world
         .plan("", 0)
         .says("older", "delete gone")

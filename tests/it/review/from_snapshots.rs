@@ -303,7 +303,7 @@ fn a_bad_snapshot_is_refused_with_the_cause() {
     world.lapse("plan --out plan.json").exits(0);
     let good = world.read("host.json");
     let mut newer: Value = serde_json::from_str(&good).unwrap();
-    newer["format_version"] = json!(3);
+    newer["format_version"] = json!(4);
     for (text, cause) in [
         (good[..good.len() / 2].to_owned(), "truncated"),
         (good.replace("jobs/old", "jobs/odd"), "edited"),

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-const JOBS: &str = "[folders.jobs]\npaths = 'jobs/{job}'\nretention = '30d'\n";
+const JOBS: &str = "[folders.jobs]\npaths = 'jobs/{job}'\nsince = 'modified'\nretention = '30d'\n";
 const BROKEN: &str = "[folders.jobs]\npaths = 'jobs/{job}'\nretension = '1d'\n";
 
 /// A running `lapse watch`, and the events that it prints.

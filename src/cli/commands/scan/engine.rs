@@ -6,7 +6,7 @@ use crate::cli::session::Session;
 use crate::kinds::Inventory;
 use crate::kinds::docker::readings::{Container, Storage, ask};
 use crate::model::census::Finding;
-use crate::model::{Decision, Keeping, Reading, Resource, Text};
+use crate::model::{Decision, Keeping, Reading, Resource, Text, Unknown};
 use crate::plan::{Purpose, Selection};
 
 /// A container is never due, so that it holds what it needs whether or not it runs.
@@ -36,16 +36,16 @@ pub fn look(root: &Text, device: u64) -> Result<OnEngine, Failure> {
     let mut inventory = Inventory::default();
     let mut on_engine = OnEngine::default();
     let endpoint = observer.ask(&mut inventory, ask::Endpoint {})?;
-    let storage: Reading<Storage> = match endpoint {
-        Ok(endpoint) if endpoint.absent => {
+    let storage: Result<Storage, Unknown> = match endpoint {
+        Reading::Known(endpoint) if endpoint.absent => {
             return Ok(OnEngine {
                 gap: Some("There is no Docker engine here.".into()),
                 ..on_engine
             });
         }
-        Ok(endpoint) if !endpoint.local => return Ok(on_engine),
-        Ok(_) => observer.ask(&mut inventory, ask::EngineSpace {})?,
-        Err(cause) => Err(cause),
+        Reading::Known(endpoint) if !endpoint.local => return Ok(on_engine),
+        Reading::Known(_) => observer.ask(&mut inventory, ask::EngineSpace {})?.need(),
+        Reading::Unknown(cause) => Err(cause),
     };
     let storage = match storage {
         Ok(storage) => storage,
@@ -57,15 +57,17 @@ pub fn look(root: &Text, device: u64) -> Result<OnEngine, Failure> {
         }
     };
     let [layers, rest] = [storage.layers, storage.rest].map(|folder| match folder {
-        Ok(folder) => (folder.space.device == device).then_some(folder.path),
-        Err(cause) => {
+        Reading::Known(folder) => (folder.space.device == device).then_some(folder.path),
+        Reading::Unknown(cause) => {
             on_engine.gap = Some(format!("Docker is left out: {cause}."));
             None
         }
     });
     match observer.ask(&mut inventory, ask::Containers { inspected: true })? {
-        Ok(containers) => on_engine.containers = containers,
-        Err(cause) => on_engine.gap = Some(format!("What containers mount is left out: {cause}.")),
+        Reading::Known(containers) => on_engine.containers = containers,
+        Reading::Unknown(cause) => {
+            on_engine.gap = Some(format!("What containers mount is left out: {cause}."))
+        }
     }
     if layers.is_none() && rest.is_none() {
         return Ok(on_engine);

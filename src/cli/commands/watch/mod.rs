@@ -150,9 +150,13 @@ impl Watch<'_> {
                 sweep.execute(console, &mut |plan, event| self.settled(plan, event));
             }
             if !sweep.go_round_again(console)? {
-                return Ok(());
+                break;
             }
         }
+        if !self.args.dry_run {
+            sweep.run_owed_hooks(console);
+        }
+        Ok(())
     }
 
     fn sum_up(&self, sweep: &Sweep, exit: Exit) {
@@ -240,6 +244,7 @@ impl Watch<'_> {
     fn settled(&self, plan: &Plan, event: Event) {
         let (index, outcome) = match event {
             Event::Settled(index, outcome) => (index, outcome.clone()),
+            Event::HookRan(_) => return,
             Event::HookFailed(index, why) => {
                 (index, Outcome::Failed(format!("it is gone, but {why}")))
             }

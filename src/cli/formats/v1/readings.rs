@@ -12,7 +12,7 @@ use crate::kinds::files::readings as files;
 use crate::kinds::probes::readings as probes;
 use crate::kinds::records::readings as records;
 use crate::kinds::{self, Ask};
-use crate::model::{self, Text};
+use crate::model::{self, Reading, Text};
 
 type Labels = BTreeMap<String, String>;
 
@@ -20,15 +20,15 @@ frozen! {
     Snapshot => snapshot::Snapshot {
         host: String, at: Nanos, zone: Option<String>, offset_seconds: i32, folder: Text, home: Option<String>,
         env: BTreeMap<String, String>, overrides: BTreeMap<String, String>, readings: Readings
-    } + system
+    } + system + digests
 
     Unknown => model::Unknown { doubt: Doubt, cause: Text }
     FileId => model::FileId { device: u64, inode: u64 }
     Glob => model::Glob { folder: Text, rest: Text } + case
     Place => model::Place { fixed: Text, glob: Glob }
-    Invocation => model::Invocation { argv: Vec<Text>, env: Vec<(String, Text)>, timeout: Duration }
+    Invocation => model::Invocation { argv: Vec<Text>, env: Vec<(String, Text)>, timeout: Duration } + key
     Tries => model::Tries { count: u32, keeping: bool, interval: Duration, no_says: Vec<String> }
-    Processes => model::Processes { users: Vec<User>, hidden: Option<u32> } + namespaces + hidepid
+    Processes => model::Processes { users: Vec<User>, hidden: Option<u32> } + namespaces + hidepid + blindness
     User => model::User { pid: u32, parent: u32, command: Text, container: Option<String>, uses: Vec<Use> }
     Use => model::Use { id: FileId, how: How, path: Option<Text> }
     Process => model::Process { pid: u32, ticks: u64, started: Nanos, ours: bool } + command
@@ -44,18 +44,18 @@ frozen! {
     Times => files::Times { modified: Nanos, changed: Nanos, used: Nanos }
     Stat => files::Stat {
         id: FileId, kind: FileKind, born: Option<Nanos>, times: Times, bytes: u64, links: u32, mount_point: bool
-    }
+    } + writers
     Entry => files::Entry { path: Text, stat: Stat }
     Matches => files::Matches {
         folder: Option<Text>, entries: Vec<Entry>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)>,
         has_trash: bool
-    } + asides + mounts
+    } + asides + mounts + markers
     Tree => files::Tree {
         times: Times, cut_short: bool, entries: u64, bytes: u64, links: Vec<HardLink>, open: Vec<(Text, FileId)>,
         repositories: Vec<Text>, pinned: Option<(Text, Pin)>, unreadable: Option<Unknown>, stuck: Option<Unknown>
-    } + inodes + young_entry + git_files
+    } + inodes + young_entry + git_files + trashes + unpacked + writers
     HardLink => files::HardLink { id: FileId, bytes: u64, names_here: u32, names: u32 }
-    Above => files::Above { id: FileId, marked: bool } + is_read_only
+    Above => files::Above { id: FileId, marked: bool } + is_read_only + times + visitors
     Listing => files::Listing { entry: Entry, children: usize }
     Found => files::Found { path: Text, leads_to: Vec<Text> }
     Located => files::Located { within: Text, entry: Option<Entry> }
@@ -63,7 +63,7 @@ frozen! {
     TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise + worktrees
     Trash => files::Trash { items: Vec<Trashed>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)> }
     Space => model::Space { device: u64, total: u64, free: u64 } + unused + inodes + free_inodes
-    GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> }
+    GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> } + copies
 
     Endpoint => docker::Endpoint { address: String, local: bool, absent: bool }
     Container => docker::Container {
@@ -151,7 +151,7 @@ frozen_questions! {
     files::Find { place: Place } -> Vec<Found>;
     files::Restored {} -> Vec<(Text, Nanos)>;
     probes::Pid { pid: u32 } -> Option<Process>;
-    probes::PidFiles { place: Place } -> Vec<u32>;
+    probes::PidFiles { place: Place } -> Vec<PidFile>;
     probes::Locked { place: Place } -> bool;
     probes::Git { repository: Text } -> GitWork;
     probes::Command { run: Invocation, tries: Tries } -> bool;
@@ -173,6 +173,21 @@ frozen_questions! {
     records::Ledger { rule: String } -> Store;
 }
 
+/// Version 1 did not say when a pid file was written.
+#[derive(Deserialize)]
+struct PidFile(u32);
+
+impl Upgrade for PidFile {
+    type Today = probes::PidFile;
+
+    fn upgrade(self) -> probes::PidFile {
+        probes::PidFile {
+            pid: self.0,
+            written: None,
+        }
+    }
+}
+
 /// Version 1 took all of an engine's objects to be in its own folder, and did not say where that is.
 #[derive(Deserialize)]
 struct EngineSpace(Space);
@@ -187,8 +202,8 @@ impl Upgrade for EngineSpace {
         });
         docker::Storage {
             is_containerd: false,
-            layers: folder.clone(),
-            rest: folder,
+            layers: folder.clone().into(),
+            rest: folder.into(),
         }
     }
 }
@@ -203,15 +218,18 @@ impl Upgrade for Readings {
         let upgrade = |(question, reading): (Question, Result<Answer, Unknown>)| {
             (
                 question.upgrade(),
-                reading.map(Answer::upgrade).map_err(Unknown::upgrade),
+                reading
+                    .map(Answer::upgrade)
+                    .map_err(Unknown::upgrade)
+                    .into(),
             )
         };
         let mut inventory = kinds::Inventory::default();
         inventory.extend(self.0.into_iter().map(upgrade));
         // Version 1 knew of no watches and no services, and remembered no binds.
-        inventory.set(docker::ask::LastBinds {}, Ok(BTreeMap::new()));
-        inventory.set(docker::ask::Services {}, Ok(Vec::new()));
-        inventory.set(files::ask::Watches {}, Ok(Vec::new()));
+        inventory.set(docker::ask::LastBinds {}, Reading::Known(BTreeMap::new()));
+        inventory.set(docker::ask::Services {}, Reading::Known(Vec::new()));
+        inventory.set(files::ask::Watches {}, Reading::Known(Vec::new()));
         inventory
     }
 }

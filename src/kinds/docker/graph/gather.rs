@@ -15,9 +15,10 @@ use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files;
 use crate::kinds::inventory::Asker;
 use crate::kinds::names::{Names, Respell};
+use crate::model::sources::{self, Reach, Source};
 use crate::model::{
-    Answered, Asked, Doubt, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, RuleId,
-    Text, Unknown, WarningCode, all_answered,
+    Answered, Asked, Doubt, Firmness, Keeping, Kind, Link, Missing, Need, NodeId, Pending, Reading,
+    RuleId, Text, Unknown, WarningCode, all_answered,
 };
 use crate::plan::{Claim, Graph, Hold, Item, Life, Role};
 use crate::policy::{Captures, Rule};
@@ -36,6 +37,16 @@ const BUILT_ON: Link = Link::Needs(&Need {
 });
 
 static NO_SERVICES: Vec<Service> = Vec::new();
+
+const ENGINE: &str = "the Docker engine";
+
+/// A container may mount any path.
+pub fn sources() -> Vec<Source> {
+    vec![Source::new(
+        ENGINE,
+        [Reach::all(&[files::FOLDER, files::FILE])],
+    )]
+}
 
 /// The engine's objects, and the address that it was asked at.
 #[derive(Default)]
@@ -65,18 +76,17 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
     let is_left_out = selection.without.contains(&DOCKER);
     let endpoint = asker.ask(ask::Endpoint {}).answered()?;
     if !is_mentioned
-        && let Ok(endpoint) = &endpoint
+        && let Reading::Known(endpoint) = &endpoint
         && (endpoint.absent || !endpoint.local)
     {
         // An engine that has stopped may have taken its socket along, and a context that is remote
         // now does not remove the local containers.
-        gathered.go_on_without(draft, None)?;
+        gathered.go_on_without(draft, None, false)?;
         return Ok(gathered);
     }
-    gathered.endpoint = endpoint
-        .as_ref()
-        .ok()
-        .map(|endpoint| Arc::new(endpoint.address.clone()));
+    if let Reading::Known(endpoint) = &endpoint {
+        gathered.endpoint = Some(Arc::new(endpoint.address.clone()));
+    }
     if let Some(engine) = gathered
         .endpoint
         .as_deref()
@@ -89,16 +99,15 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         });
     }
 
-    let may_be_local = !endpoint.as_ref().is_ok_and(|endpoint| !endpoint.local);
-    let endpoint = match endpoint {
-        _ if is_left_out => {
-            Err(Doubt::Unreadable.because("--without-docker leaves the engine out"))
-        }
-        other => other,
+    let may_be_local = !matches!(&endpoint, Reading::Known(endpoint) if !endpoint.local);
+    let endpoint = if is_left_out {
+        Err(Doubt::Unreadable.because("--without-docker leaves the engine out"))
+    } else {
+        endpoint.need()
     };
 
     // Every kind needs the containers and the services, since they are what holds the rest.
-    let services = endpoint.as_ref().ok().map(|_| asker.ask(ask::Services {}));
+    let services = endpoint.is_ok().then(|| asker.ask(ask::Services {}));
     let containers = match &endpoint {
         Ok(_) => asker
             .ask_or(
@@ -107,27 +116,27 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
                     inspected: is_mentioned,
                 },
             )
-            .answered()?,
+            .answered()?
+            .need(),
         Err(cause) => Err(cause.clone()),
     };
-    let services = services.map_or(Ok(Ok(&NO_SERVICES)), Answered::answered)?;
+    let services = services.unwrap_or(Ok(&NO_SERVICES)).answered()?.need();
     let containers = containers.and_then(|containers| services.clone().map(|_| containers));
-    if let Err(cause) = &containers {
-        let is_optional = settings
-            .engine
-            .as_ref()
-            .is_some_and(|engine| engine.is_optional);
-        if is_left_out || is_optional || !is_mentioned {
-            gathered.go_on_without(draft, Some(cause).filter(|_| may_be_local))?;
+    let is_optional = settings
+        .engine
+        .as_ref()
+        .is_some_and(|engine| engine.is_optional);
+    match &containers {
+        Err(cause) if is_left_out || is_optional || !is_mentioned => {
+            gathered.go_on_without(draft, Some(cause).filter(|_| may_be_local), is_optional)?;
             gathered.absence = Some(cause.clone());
-        } else if may_be_local {
-            draft.paths.unknown_mounts = Some(may_be_mounted(&cause.doubt.because(format_args!(
-                "{cause}; --without-docker goes ahead without it"
-            ))));
+            if !is_mentioned {
+                return Ok(gathered);
+            }
         }
-        if !is_mentioned {
-            return Ok(gathered);
-        }
+        Err(cause) if may_be_local => draft.sources.fail(ENGINE, &may_be_mounted(cause)),
+        // A remote engine's containers mount nothing of this host's.
+        Ok(_) | Err(_) => draft.sources.list(ENGINE, sources::Listing::Complete),
     }
     let is_wanted = |kind: Kind| {
         kind == CONTAINER
@@ -142,7 +151,7 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
             .clone()
             .map_err(Missing::from)
             .and_then(|containers| (listing.list)(asker, containers));
-        Ok((listing, objects.answered()?))
+        Ok((listing, objects.answered()?.need()))
     };
     let listed: Vec<_> = all_answered(
         LISTINGS
@@ -190,50 +199,72 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
 }
 
 fn may_be_mounted(cause: &Unknown) -> Unknown {
-    cause
-        .doubt
-        .because(format_args!("a container may mount it: {cause}"))
+    cause.doubt.because(format_args!(
+        "a container may mount it: {cause}; --without-docker goes ahead without the engine"
+    ))
 }
 
 impl Gathered<'_> {
     /// Lets the binds that were last seen hold paths, in the engine's stead. `cause` is why a local
     /// engine is not asked, if there is such an engine.
-    fn go_on_without(&mut self, draft: &mut Draft, cause: Option<&Unknown>) -> Result<(), Pending> {
-        let is_asked_for = draft.context.selection.without.contains(&DOCKER);
-        let holders = last_binds::add(draft)?;
-        let stand_in = match &holders {
-            // Whoever passes the flag knows.
-            Ok(Some(_)) if is_asked_for => None,
-            Ok(Some(_)) => Some(
-                "start the engine, or let lapse reach it; until then, paths are held by live mounts and by the binds last seen",
-            ),
-            Ok(None) => Some(
+    fn go_on_without(
+        &mut self,
+        draft: &mut Draft,
+        cause: Option<&Unknown>,
+        is_optional: bool,
+    ) -> Result<(), Pending> {
+        let Context {
+            policy,
+            selection,
+            asker,
+            ..
+        } = draft.context;
+        let is_asked_for = selection.without.contains(&DOCKER);
+        let is_accepted =
+            is_asked_for || is_optional || policy.guard.allow.contains(&WarningCode::HiddenMounts);
+        let help = match (last_binds::add(draft)?, cause) {
+            (Reading::Known(Some(holders)), _) => {
+                self.objects
+                    .extend(holders.into_iter().map(|holder| (holder, Object::LastSeen)));
+                // Whoever passes the flag knows.
+                (!is_asked_for).then_some("start the engine, or let lapse reach it; until then, paths are held by live mounts and by the binds last seen")
+            }
+            (Reading::Known(None), Some(cause)) if !is_accepted => {
+                let cause = format_args!(
+                    "{}, and so does allow = [\"hidden-mounts\"] in [guard]",
+                    may_be_mounted(cause)
+                );
+                draft
+                    .sources
+                    .fail(ENGINE, &Doubt::Unreadable.because(cause));
+                return Ok(());
+            }
+            (Reading::Known(None), _) => Some(
                 "no apply of this policy has seen the engine, so only live mounts hold paths; start it, or let lapse reach it, if a stopped container may need one",
             ),
-            Err(unread) if cause.is_some() => {
-                draft.paths.unknown_mounts = Some(may_be_mounted(unread));
+            // With no engine and no bind ever noted, a damaged state has lost nothing.
+            (Reading::Unknown(_), None)
+                if asker.ask(ask::HadBinds {}).answered()? == Reading::Known(&false) =>
+            {
                 None
             }
-            // Most likely there never was an engine, and a damaged state must not stop all cleaning.
-            Err(unread) => {
-                let complaint = WarningCode::HiddenMounts.says(format_args!(
-                    "lapse cannot see which paths containers had mounted: {unread}"
-                ));
-                draft.warn(
-                    complaint.help("mend the state, or start the engine if this host has one"),
+            (Reading::Unknown(unread), _) => {
+                draft.sources.fail(
+                    ENGINE,
+                    &unread
+                        .doubt
+                        .because(format_args!("a container may mount it: {unread}")),
                 );
-                None
+                return Ok(());
             }
         };
-        if let Some((cause, help)) = cause.zip(stand_in) {
+        if let Some((cause, help)) = cause.zip(help) {
             let complaint = WarningCode::HiddenMounts.says(format_args!(
                 "lapse cannot see which paths containers have mounted: {cause}"
             ));
             draft.warn(complaint.help(help));
         }
-        let holders = holders.into_iter().flatten().flatten();
-        self.objects
-            .extend(holders.map(|holder| (holder, Object::LastSeen)));
+        draft.sources.list(ENGINE, sources::Listing::Complete);
         Ok(())
     }
 }
@@ -332,8 +363,16 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
             is_stopped_first: true,
         }));
     }
+    let cannot_tell = |scope: &DockerScope| {
+        let mut patterns = scope.labels.iter().chain(&scope.exclude_labels);
+        object
+            .labels()
+            .is_some_and(|labels| patterns.any(|it| it.cannot_tell(labels)))
+    };
     let matches = |(rule, scope): &(&RuleId, &DockerScope)| {
-        policy.rule(**rule).kind.resource == kind && !object.is_built_in() && selects(scope, object)
+        policy.rule(**rule).kind.resource == kind
+            && !object.is_built_in()
+            && (selects(scope, object) || cannot_tell(scope))
     };
     let reservation = object.reservation();
     let claims = settings
@@ -361,6 +400,16 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
         },
         claims,
     );
+    if draft
+        .graph
+        .claims_on(node)
+        .any(|(_, claim)| cannot_tell(&settings.rules[&claim.rule]))
+    {
+        draft.graph.findings.mark_unknown(
+            node,
+            Doubt::Uncovered.because("the snapshot was taken without the value of a label"),
+        );
+    }
     if let Some(why) = reservation {
         draft
             .graph

@@ -12,8 +12,8 @@ use crate::plan::Item;
 /// `None` if no engine was ever seen.
 pub fn add(draft: &mut Draft) -> Result<Reading<Option<Vec<NodeId>>>, Pending> {
     let engines = match draft.context.asker.ask(ask::LastBinds {}).answered()? {
-        Ok(engines) => engines,
-        Err(cause) => return Ok(Err(cause)),
+        Reading::Known(engines) => engines,
+        Reading::Unknown(cause) => return Ok(Reading::Unknown(cause)),
     };
     let mut holders: BTreeMap<&Text, NodeId> = BTreeMap::new();
     for (container, source) in engines.values().flatten() {
@@ -36,7 +36,7 @@ pub fn add(draft: &mut Draft) -> Result<Reading<Option<Vec<NodeId>>>, Pending> {
             .or_default()
             .push(holder);
     }
-    Ok(Ok(
-        (!engines.is_empty()).then(|| holders.into_values().collect())
+    Ok(Reading::Known(
+        (!engines.is_empty()).then(|| holders.into_values().collect()),
     ))
 }

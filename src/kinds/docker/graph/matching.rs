@@ -208,7 +208,12 @@ pub fn failing_key(scope: &DockerScope, object: Object) -> Option<&'static str> 
             "exclude_images",
             scope.exclude_images.iter().any(has_image_id) || is_from(&scope.exclude_images),
         ),
-        ("exclude_labels", scope.exclude_labels.iter().any(has_label)),
+        (
+            "exclude_labels",
+            object
+                .labels()
+                .is_some_and(|labels| scope.exclude_labels.iter().any(|it| it.keeps(labels))),
+        ),
     ];
     failures
         .into_iter()

@@ -17,12 +17,15 @@ use crate::kinds::draft::{Draft, View};
 use crate::kinds::files::readings::Host;
 use crate::kinds::placeholders::Placeholders;
 use crate::kinds::{contract, files, probes};
+use crate::model::sources::Source;
 use crate::model::{
     Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Notes, Pending, Plan,
-    Pool, Reading, RuleId, Serial, Text, Time, Version,
+    Pool, Reading, RuleId, Serial, Text, Time, Unknown, Version,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Hold, Likeness, Measure, Name, Said, Size};
-use crate::policy::{Condition, Pattern, Values};
+use crate::plan::{
+    Claim, Effort, Findings, Fit, HasTo, Hold, Likeness, Measure, Name, Proviso, Said, Size,
+};
+use crate::policy::{Condition, Pattern, Policy, Values};
 
 pub struct Nodes<'a> {
     settings: &'a Settings,
@@ -41,6 +44,10 @@ pub struct Ticket;
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Ticket;
+
+    fn sources(_: &Settings, _: &Policy) -> Vec<Source> {
+        super::gather::sources()
+    }
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         let Gathered {
@@ -107,6 +114,10 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         }
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a name that cannot be looked up selects nothing"
+    )]
     fn fit(&self, view: View<'_, 'a>, node: NodeId, name: &Name) -> Option<Fit> {
         let object = self.objects[&node];
         let is_named = view
@@ -282,7 +293,11 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 Ok(Said::No(
                     containers
                         .iter()
-                        .map(|node| (*node, format!("container {name} exists")))
+                        .map(|node| Proviso {
+                            other: *node,
+                            has_to: HasTo::Go,
+                            evidence: format!("container {name} exists"),
+                        })
                         .collect(),
                 ))
             }
@@ -308,7 +323,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         }
     }
 
-    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        condition: &Condition,
+    ) -> Result<String, Unknown> {
         let values = &*view.kinds.placeholders(claim);
         match &self.settings.tests[condition.test] {
             Test::Container(name) => Ok(format!("no container {} stays", name.render(values)?)),

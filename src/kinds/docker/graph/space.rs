@@ -92,12 +92,20 @@ impl<'a> Sizer<'a> {
             })
         };
         let cache = self.cache.get_or_init(|| match self.looks_at_cache {
-            true => Ok(read().answered()?.unwrap_or_default()),
+            true => Ok(match read().answered()? {
+                Reading::Known(cache) => cache,
+                // An image then counts as freeing its layers, so a ceiling takes fewer.
+                Reading::Unknown(_) => Cache::default(),
+            }),
             false => Ok(Cache::default()),
         });
         cache.as_ref().map_err(|pending| *pending)
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "only root can measure a log, and a plan notes the lack"
+    )]
     pub fn size(
         &self,
         view: View<'_, 'a>,
@@ -137,7 +145,7 @@ impl<'a> Sizer<'a> {
                 Some(_) | None => Ok(record.bytes),
             },
             Object::Container(container) if effort == Effort::Full => {
-                let (layer, log) = layer_and_log(view, container)?;
+                let [layer, log] = layer_and_log(view, container)?;
                 layer.map(|layer| layer + log.unwrap_or(0))
             }
             Object::Volume(Volume { name, folder, .. }) if effort > Effort::None => {
@@ -149,12 +157,13 @@ impl<'a> Sizer<'a> {
                 view.context
                     .asker
                     .ask_or(question(true), question(effort == Effort::Full))
-                    .answered()?
                     .copied()
+                    .answered()?
+                    .need()
             }
             Object::Container(_) | Object::Volume(_) => return Ok(Size::NotMeasured),
         };
-        Ok(bytes.map(Size::Exclusive).into())
+        Ok(Reading::from(bytes.map(Size::Exclusive)).into())
     }
 
     /// The engine counts no files. So an object is taken to have as many for its bytes as its whole
@@ -166,7 +175,8 @@ impl<'a> Sizer<'a> {
         effort: Effort,
     ) -> Result<Size, Pending> {
         let size = self.size(view, object, Measure::Freed, effort)?;
-        let Ok(Some(Pool { space, .. })) = self.pool(view, object.kind()).answered()? else {
+        let Reading::Known(Some(Pool { space, .. })) = self.pool(view, object.kind()).answered()?
+        else {
             return Ok(size);
         };
         let used_inodes = space.inodes.saturating_sub(space.free_inodes);
@@ -188,7 +198,7 @@ impl<'a> Sizer<'a> {
             false => (&storage.layers, "the engine's data folder"),
             true => (&storage.rest, "the engine's data folder"),
         };
-        let Folder { path, space } = folder.clone()?;
+        let Folder { path, space } = folder.clone().need()?;
         Ok(Some(space.pool(label.into(), path)))
     }
 
@@ -201,7 +211,7 @@ impl<'a> Sizer<'a> {
         let [of_layer, of_log] = [CONTAINER, VOLUME].map(|kind| self.pool(view, kind));
         if let (Ok(Some(first)), Ok(Some(second))) = (&of_layer, &of_log)
             && first.space.device != second.space.device
-            && let (Ok(layer), Ok(log)) = layer_and_log(view, container)?
+            && let [Ok(layer), Ok(log)] = layer_and_log(view, container)?
             && log > layer
         {
             return of_log;
@@ -215,7 +225,7 @@ impl<'a> Sizer<'a> {
             .filter(|kind| [CONTAINER, VOLUME, IMAGE, BUILD_CACHE].contains(kind))
             .collect();
         if let Some(cause) = self.absence.as_ref().filter(|_| !kinds.is_empty()) {
-            return Ok(vec![Err(cause.clone())]);
+            return Ok(vec![Reading::Unknown(cause.clone())]);
         }
         // Their logs lie beside the volumes.
         kinds.extend(kinds.contains(&CONTAINER).then_some(VOLUME));
@@ -224,7 +234,11 @@ impl<'a> Sizer<'a> {
                 .into_iter()
                 .map(|kind| self.pool(view, kind).answered()),
         )?;
-        Ok(pools.into_iter().filter_map(Reading::transpose).collect())
+        Ok(pools
+            .into_iter()
+            .filter_map(|pool| pool.need().transpose())
+            .map(Reading::from)
+            .collect())
     }
 
     /// Warns where a ceiling's figures for an object are not what its user would expect.
@@ -248,7 +262,7 @@ impl<'a> Sizer<'a> {
             return Ok(());
         };
         if let Object::Container(container) = object
-            && layer_and_log(view, container)?.1.is_err()
+            && layer_and_log(view, container)?[1].is_err()
         {
             let complaint = WarningCode::UnknownSize
                 .says("its sizes leave out the containers' logs, which lapse cannot read");
@@ -278,10 +292,7 @@ impl<'a> Sizer<'a> {
     }
 }
 
-fn layer_and_log(
-    view: View,
-    container: &Container,
-) -> Result<(Reading<u64>, Reading<u64>), Pending> {
+fn layer_and_log(view: View, container: &Container) -> Result<[Result<u64, Unknown>; 2], Pending> {
     let layer = view
         .ask(ask::ContainerSize {
             id: container.id.clone(),
@@ -292,5 +303,5 @@ fn layer_and_log(
             id: container.id.clone(),
         })
         .answered();
-    Ok((layer?.copied(), log?.copied()))
+    Ok([layer?.need().copied(), log?.need().copied()])
 }

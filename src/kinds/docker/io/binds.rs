@@ -1,7 +1,8 @@
 //! A local engine's bind mounts, as the paths that lapse may find them under.
 
 use super::replies::ContainerSummary;
-use crate::model::{Reading, Text};
+use crate::model::{Text, Unknown};
+use crate::os::sys::is_out_of_reach;
 use crate::os::{Mounts, own_container, rebased, shares};
 use crate::policy::absolute;
 
@@ -12,7 +13,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn new(containers: &[ContainerSummary]) -> Reading<Self> {
+    pub fn new(containers: &[ContainerSummary]) -> Result<Self, Unknown> {
         let id = own_container();
         let mounts = containers
             .iter()
@@ -36,21 +37,30 @@ impl View {
 
     /// A source as written, each link on its way, where it leads, and that place through other
     /// mounts.
-    pub fn spellings(&self, source: &Text) -> Vec<Text> {
+    pub fn spellings(&self, source: &Text) -> Result<Vec<Text>, Unknown> {
         let written = absolute(&"/".into(), source);
         let seen = self
             .own
             .iter()
             .filter_map(|(theirs, ours)| rebased(&written, theirs, ours))
             .chain([written.clone()]);
-        // A source that leads through a folder which lapse may not enter holds only as it is written.
-        let ways = seen.flat_map(|path| {
-            shares::stored_way_of(&path)
-                .into_iter()
-                .flatten()
-                .chain([path])
-        });
-        ways.flat_map(|path| self.mounts.aliases(&path).into_iter().chain([path]))
-            .collect()
+        let mut ways = Vec::new();
+        for path in seen {
+            match shares::stored_way_of(&path) {
+                Ok(way) => ways.extend(way),
+                // A source behind a folder that lapse may not enter, or on a dead share, holds as it is
+                // written.
+                Err(error) if is_out_of_reach(&error) => {}
+                Err(error) => {
+                    return Err(Unknown::cannot_read(
+                        format_args!("{path}, which a container mounts"),
+                        error,
+                    ));
+                }
+            }
+            ways.push(path);
+        }
+        let with_aliases = |path: Text| self.mounts.aliases(&path).into_iter().chain([path]);
+        Ok(ways.into_iter().flat_map(with_aliases).collect())
     }
 }

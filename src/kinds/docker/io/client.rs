@@ -1,11 +1,12 @@
 //! The connection: an agreed API version on every path, and a time-out on every whole request.
 
+use super::failure::Refusal;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
 use futures_util::future::{Either, select};
-use http_body_util::BodyExt;
+
 use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
 
@@ -15,9 +16,10 @@ use super::replies;
 use super::transport::Transport;
 use crate::kinds::docker::keys::EngineSettings;
 use crate::kinds::docker::readings::Endpoint;
-use crate::kinds::runtime::Runtime;
-use crate::model::{Doubt, HashMap, Reading, Unknown};
+use crate::kinds::runtime::{Runtime, read_body};
+use crate::model::{Doubt, HashMap, Unknown};
 use crate::os::interrupt;
+use hyper::Method;
 
 /// The newest API whose replies lapse is written for.
 const API_MINOR: u32 = 47;
@@ -26,7 +28,7 @@ const NEVER: u64 = 1 << 30;
 
 pub struct Engine {
     pub(super) settings: EngineSettings,
-    address: OnceLock<Reading<Address>>,
+    address: OnceLock<Result<Address, Unknown>>,
     runtime: OnceLock<Runtime>,
     client: Mutex<Option<Client>>,
     /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather
@@ -34,13 +36,14 @@ pub struct Engine {
     down: Mutex<Option<Unknown>>,
     /// `/system/df` is slow and refuses a second caller, so its answer for each type of object is kept until
     /// [`Self::refresh`].
-    pub(super) usage: Mutex<HashMap<&'static str, Reading<std::sync::Arc<replies::DiskUsage>>>>,
+    pub(super) usage:
+        Mutex<HashMap<&'static str, Result<std::sync::Arc<replies::DiskUsage>, Unknown>>>,
     pub(super) info: OnceLock<replies::Info>,
 }
 
 /// lapse reads with plain GETs and its own reply types, because bollard's reject states that they
-/// do not know and lose `df` on older engines. It removes objects and runs commands through
-/// bollard.
+/// do not know and lose `df` on older engines. bollard also reads a reply of any size, so it
+/// only runs commands.
 #[derive(Clone)]
 pub(super) struct Client {
     pub docker: Docker,
@@ -89,16 +92,31 @@ impl Client {
 
     /// Sends a GET, and returns the body of a successful reply before it has been read.
     pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
-        let request = BollardRequest::new(body_full(Bytes::new()));
+        self.request(Method::GET, path).await
+    }
+
+    /// Sends a request that changes something, and returns its reply.
+    pub async fn change(&self, method: Method, path: &str) -> Result<Vec<u8>, Failure> {
+        read_body(self.request(method, path).await?)
+            .await?
+            .ok_or(Failure::TooLarge)
+    }
+
+    async fn request(&self, method: Method, path: &str) -> Result<Incoming, Failure> {
+        let mut request = BollardRequest::new(body_full(Bytes::new()));
+        *request.method_mut() = method;
         let response = self
             .transport
             .send(&format!("{}{path}", self.prefix), request)
             .await?;
         let status = response.status();
-        if status.is_success() {
+        // That is the answer to stopping a container that has stopped.
+        if status.is_success() || status == hyper::StatusCode::NOT_MODIFIED {
             return Ok(response.into_body());
         }
-        let body = response.into_body().collect().await?.to_bytes();
+        let body = read_body(response.into_body())
+            .await?
+            .ok_or(Failure::TooLarge)?;
         let message = match serde_json::from_slice::<replies::Error>(&body) {
             Ok(error) => error.message,
             Err(_) => String::from_utf8_lossy(&body).into_owned(),
@@ -106,17 +124,26 @@ impl Client {
         Err(Failure::refused(status.as_u16(), &message))
     }
 
-    pub async fn bytes(&self, path: &str) -> Result<Bytes, Failure> {
-        Ok(self.open(path).await?.collect().await?.to_bytes())
+    pub async fn bytes(&self, path: &str) -> Result<Vec<u8>, Failure> {
+        read_body(self.open(path).await?)
+            .await?
+            .ok_or(Failure::TooLarge)
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        let body = self.bytes(path).await?;
-        serde_json::from_slice(&body).map_err(|cause| Failure::InvalidReply {
-            path: path.into(),
-            cause,
-        })
+        let body = match self.bytes(path).await {
+            Err(failure) if failure.is(Refusal::ListedWhileRemoving) => self.bytes(path).await?,
+            other => other?,
+        };
+        parse(path, &body)
     }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(path: &str, body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body).map_err(|cause| Failure::InvalidReply {
+        path: path.into(),
+        cause,
+    })
 }
 
 impl Engine {
@@ -133,7 +160,7 @@ impl Engine {
         }
     }
 
-    pub(super) fn address(&self) -> Reading<&Address> {
+    pub(super) fn address(&self) -> Result<&Address, Unknown> {
         self.address
             .get_or_init(|| Address::resolve(self.settings.host.as_deref()))
             .as_ref()
@@ -148,7 +175,7 @@ impl Engine {
             .is_some_and(|host| !host.starts_with("unix://"))
     }
 
-    pub fn endpoint(&self) -> Reading<Endpoint> {
+    pub fn endpoint(&self) -> Result<Endpoint, Unknown> {
         self.address().map(Address::endpoint)
     }
 
@@ -195,7 +222,7 @@ impl Engine {
     pub(super) fn look<T>(
         &self,
         requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
-    ) -> Reading<T> {
+    ) -> Result<T, Unknown> {
         let address = self.address()?;
         if let Some(timed_out) = self.down.lock().expect("no holder panics").clone() {
             return Err(timed_out);
@@ -222,7 +249,7 @@ pub(super) async fn within<T>(
 ) -> Result<T, Failure> {
     tokio::time::timeout(limit, work)
         .await
-        .unwrap_or(Err(Failure::TimedOut(limit)))
+        .map_err(|_| Failure::TimedOut(limit))?
 }
 
 /// Ends `work` once `is_over` says so.

@@ -20,6 +20,7 @@ struct Daemon {
 
 /// The root of the containerd at `socket`. An old engine names no socket, and then there has to be
 /// just one. `engine_root` is the engine's own folder.
+#[expect(clippy::disallowed_methods, reason = "`None` makes the space unknown")]
 pub fn root(socket: Option<&str>, engine_root: &Text) -> Option<Text> {
     if socket.is_some_and(|socket| socket.ends_with(ENGINES_OWN)) {
         return Some(engine_root.join("containerd/daemon"));
@@ -54,6 +55,7 @@ fn option(arguments: &[Text], names: &[&str]) -> Option<Text> {
 
 impl Daemon {
     /// `None` if its configuration cannot be read.
+    #[expect(clippy::disallowed_methods, reason = "`None` makes the space unknown")]
     fn started_with(arguments: &[Text]) -> Option<Self> {
         let file = option(arguments, &["config", "c"]).unwrap_or(DEFAULT_CONFIG.into());
         let config = match std::fs::read_to_string(file.path()) {
@@ -65,6 +67,7 @@ impl Daemon {
         Self::configured(arguments, &config)
     }
 
+    #[expect(clippy::disallowed_methods, reason = "`None` makes the space unknown")]
     fn configured(arguments: &[Text], config: &str) -> Option<Self> {
         let config = toml::de::DeTable::parse(config).ok()?.into_inner();
         let text = |value: Option<&toml::Spanned<toml::de::DeValue>>| {

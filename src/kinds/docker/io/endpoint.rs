@@ -7,7 +7,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::kinds::docker::readings::Endpoint;
-use crate::model::{Doubt, Reading, Text, Unknown, without_bom};
+use crate::model::{Doubt, Text, Unknown, without_bom};
 use crate::os::{home, shares};
 
 const DEFAULT_SOCKET: &str = "unix:///var/run/docker.sock";
@@ -26,7 +26,7 @@ fn env(name: &str) -> Option<String> {
 }
 
 /// `None` if the file does not exist.
-fn read_json(path: &Path) -> Reading<Option<Value>> {
+fn read_json(path: &Path) -> Result<Option<Value>, Unknown> {
     match shares::through(&Text::of_path(path), |path| {
         std::fs::read_to_string(path.path())
     }) {
@@ -52,7 +52,7 @@ fn with_port(url: String, tls: bool) -> String {
 }
 
 impl Address {
-    pub fn resolve(from_policy: Option<&str>) -> Reading<Self> {
+    pub fn resolve(from_policy: Option<&str>) -> Result<Self, Unknown> {
         let config = env("DOCKER_CONFIG")
             .map(PathBuf::from)
             .or_else(|| Some(home()?.join(".docker")))
@@ -125,7 +125,7 @@ impl Address {
             local: self.socket().is_some() || loopback,
             absent: self
                 .socket()
-                .is_some_and(|path| Path::new(path).try_exists().is_ok_and(|exists| !exists)),
+                .is_some_and(|path| matches!(Path::new(path).try_exists(), Ok(false))),
         }
     }
 }

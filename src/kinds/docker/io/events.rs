@@ -12,7 +12,7 @@ use super::client::{Client, Engine, until};
 use super::failure::Failure;
 use super::{inventory, replies};
 use crate::kinds::docker::readings::Uses;
-use crate::model::{Reading, Time};
+use crate::model::{Time, Unknown};
 use crate::os::{OsError, interrupt, now};
 
 /// An event that shows an image or a volume to be in use.
@@ -24,33 +24,33 @@ struct UseEvent {
 }
 
 /// Reads one event from each line. Events of a shape that lapse does not know are passed over.
-fn uses_in(lines: &[u8]) -> Vec<UseEvent> {
-    let parse = |line: &[u8]| {
-        let event: replies::Event = serde_json::from_slice(line).ok()?;
-        let name = inventory::used_by(&event)?.to_owned();
-        Some(UseEvent {
-            name,
+fn uses_in(lines: &[u8]) -> Result<Vec<UseEvent>, Failure> {
+    let mut uses = Vec::new();
+    for line in lines
+        .split(|&byte| byte == b'\n')
+        .filter(|line| !line.trim_ascii().is_empty())
+    {
+        let event: replies::Event = super::client::parse("/events", line)?;
+        uses.extend(inventory::used_by(&event).map(|name| UseEvent {
+            name: name.into(),
             time: Time::from_nanos(event.time_nano),
             is_volume: event.kind == "volume",
-        })
-    };
-    lines
-        .split(|&byte| byte == b'\n')
-        .filter_map(parse)
-        .collect()
+        }));
+    }
+    Ok(uses)
 }
 
 impl Engine {
     /// The uses among the last events that the engine still has.
-    pub fn recent_uses(&self) -> Reading<Uses> {
+    pub fn recent_uses(&self) -> Result<Uses, Unknown> {
         // The engine waits for `until` by its own clock.
         let clock = if self.is_on_this_machine()? {
             None
         } else {
-            inventory::time(self.read::<replies::Info>("/info")?.system_time.as_deref())
+            inventory::time(self.read::<replies::Info>("/info")?.system_time)
         };
         let until = clock.unwrap_or_else(now);
-        let lines = self.look(async |client| {
+        let uses = self.look(async |client| {
             // Podman cuts the replay off once `until` has passed, and Docker knows no other way to
             // end it.
             let end = match client.bytes("/libpod/_ping").await {
@@ -64,9 +64,9 @@ impl Engine {
                 }
                 Err(failure) => return Err(failure),
             };
-            client.bytes(&format!("/events?since=1&{end}")).await
+            uses_in(&client.bytes(&format!("/events?since=1&{end}")).await?)
         })?;
-        Ok(uses_in(&lines)
+        Ok(uses
             .into_iter()
             .map(|event| (event.name, event.time))
             .collect())
@@ -141,11 +141,19 @@ impl Shared {
                 continue;
             };
             pending.extend(chunk);
+            if pending.len() > crate::model::MAX_REPLY_BYTES {
+                return Err(Failure::TooLarge);
+            }
             let Some(last_break) = pending.iter().rposition(|&byte| byte == b'\n') else {
                 continue;
             };
             let whole_lines: Vec<_> = pending.drain(..=last_break).collect();
-            for event in uses_in(&whole_lines) {
+            // The next sweep reads a line that makes no sense once more, and reports it.
+            for event in whole_lines
+                .split(|&byte| byte == b'\n')
+                .flat_map(uses_in)
+                .flatten()
+            {
                 *since = event.time.max(*since);
                 self.note(client, event).await;
             }

@@ -11,7 +11,7 @@ use futures_util::future::{Either, select};
 use super::client::{Client, Engine, interruptible, within};
 use super::failure::{Failure, Refusal};
 use crate::kinds::docker::readings::ask;
-use crate::model::{Reading, Text};
+use crate::model::{Text, Unknown};
 use crate::os::{Exit, interpret, kill_in_container, with_tries};
 
 const POLL: Duration = Duration::from_millis(50);
@@ -45,7 +45,7 @@ impl Engine {
             run,
             tries,
         }: &ask::Exec,
-    ) -> Reading<bool> {
+    ) -> Result<bool, Unknown> {
         let config = ExecConfig {
             cmd: Some(run.argv.iter().map(Text::to_string).collect()),
             env: Some(
@@ -130,10 +130,12 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
         Either::Left((read, exited)) => read.and(exited.await)?,
         // The end of stderr may still be on its way, and it decides whether exit code 1 is a no or
         // a failure.
-        Either::Right((code, read)) => tokio::time::timeout(Duration::from_secs(1), read)
-            .await
-            .unwrap_or(Ok(()))
-            .and(code)?,
+        Either::Right((code, read)) => {
+            match tokio::time::timeout(Duration::from_secs(1), read).await {
+                Ok(read) => read.and(code)?,
+                Err(_) => code?,
+            }
+        }
     };
     // The engine reports a missing program on stdout.
     if code > 1 && exit.stderr.is_empty() {

@@ -1,6 +1,7 @@
 //! How a request to the engine fails. This is the only place that reads the engine's error
 //! messages.
 
+use crate::model::number_in;
 use std::error::Error;
 use std::io;
 use std::path::PathBuf;
@@ -42,6 +43,8 @@ pub enum Failure {
         path: String,
         cause: serde_json::Error,
     },
+    #[error("its reply is larger than the limit of {} MiB", crate::model::MAX_REPLY_BYTES >> 20)]
+    TooLarge,
     #[error("the engine did not attach to it")]
     NotAttached,
     #[error("it is not a Docker object")]
@@ -63,9 +66,11 @@ pub enum Refusal {
     NotRunning,
     /// Another client is asking for `/system/df`.
     DiskUsageBusy,
-    /// The engine is in no swarm, or is only a worker.
+    /// The engine fails a listing if another client removes one of its images meanwhile.
+    ListedWhileRemoving,
     /// A 404 alone may also be about an exec, or come from a proxy.
     NoContainer,
+    /// The engine is in no swarm, or is only a worker.
     NoManager,
 }
 
@@ -77,8 +82,28 @@ impl Failure {
         }
     }
 
+    /// Whether the engine says that it has no such object. A proxy's 404 page says nothing of the kind.
     pub fn is_not_found(&self) -> bool {
-        matches!(self, Self::Refused { status: 404, .. })
+        let Self::Refused {
+            status: 404,
+            message,
+        } = self
+        else {
+            return false;
+        };
+        let message = message.to_lowercase();
+        let has = |words: &[&str]| words.iter().any(|word| message.contains(word));
+        let names_an_object = has(&[
+            "container",
+            "image",
+            "network",
+            "volume",
+            "exec",
+            "content",
+            "manifest",
+            "snapshot",
+        ]);
+        names_an_object && has(&["no such", "not found", "not known"]) && !has(&["<", "/v1."])
     }
 
     /// One message can fit several reasons ("running or paused containers cannot be removed"), so a
@@ -96,6 +121,9 @@ impl Failure {
             Refusal::NoContainer => {
                 self.is_not_found() && message.to_lowercase().contains("no such container")
             }
+            Refusal::ListedWhileRemoving => {
+                *status == 500 && message.contains("layer does not exist")
+            }
             Refusal::NoManager => message.contains("not a swarm manager"),
             Refusal::DiskUsageBusy => message.contains("already running"),
         }
@@ -112,10 +140,7 @@ impl Failure {
             return None;
         };
         let (_, rest) = message.split_once("supported API version is 1.")?;
-        rest.split(|c: char| !c.is_ascii_digit())
-            .next()?
-            .parse()
-            .ok()
+        number_in(rest.split(|c: char| !c.is_ascii_digit()).next()?)
     }
 }
 

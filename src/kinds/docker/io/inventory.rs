@@ -9,8 +9,8 @@ use crate::model::{HashMap, Text, Time, digest};
 use crate::os::rebased;
 
 /// `None` for Go's zero time, which stands for never.
-pub fn time(text: Option<&str>) -> Option<Time> {
-    Time::from(text?.parse::<jiff::Timestamp>().ok()?).believed()
+pub fn time(stamp: Option<replies::Stamp>) -> Option<Time> {
+    stamp?.0?.believed()
 }
 
 fn is_running(state: &str) -> bool {
@@ -159,9 +159,9 @@ pub fn container(reply: replies::Container) -> Container {
         image_id: reply.image,
         running: reply.state.running || is_running(&reply.state.status),
         state: reply.state.status,
-        created: time(Some(&reply.created)).unwrap_or_default(),
-        started: time(reply.state.started_at.as_deref()),
-        finished: time(reply.state.finished_at.as_deref()),
+        created: time(Some(reply.created)).unwrap_or_default(),
+        started: time(reply.state.started_at),
+        finished: time(reply.state.finished_at),
         networks: networks
             .chain(network_mode.clone())
             .filter(|name| !name.is_empty())
@@ -185,7 +185,7 @@ pub fn network(reply: replies::Network) -> Network {
         id: reply.id,
         name: reply.name.into(),
         labels: reply.labels.into_iter().flatten().collect(),
-        created: time(reply.created.as_deref()),
+        created: time(reply.created),
     }
 }
 
@@ -204,7 +204,7 @@ pub fn volume(reply: replies::Volume) -> Volume {
     Volume {
         name: reply.name.into(),
         labels: reply.labels.into_iter().flatten().collect(),
-        created: time(reply.created_at.as_deref()),
+        created: time(reply.created_at),
         folder: reply.mountpoint.filter(|_| is_plain).map(Text::from),
         reserved: reply.cluster_volume.is_some(),
     }
@@ -237,8 +237,8 @@ pub fn cache_record(reply: &replies::CacheRecord) -> CacheRecord {
         } else {
             0
         },
-        created: time(reply.created_at.as_deref()),
-        used: time(reply.last_used_at.as_deref()).or_else(|| time(reply.created_at.as_deref())),
+        created: time(reply.created_at),
+        used: time(reply.last_used_at).or_else(|| time(reply.created_at)),
     }
 }
 
@@ -319,7 +319,7 @@ fn sized_layers(
             chain: chain.clone(),
             bytes,
             unpacked,
-            created: made.or(time(reply.created.as_deref())),
+            created: made.or(time(reply.created)),
         });
     }
     let mut beyond = reply
@@ -380,13 +380,8 @@ pub fn images(mut replies: Vec<(replies::Image, Vec<replies::Instruction>)>) -> 
                 .into_iter()
                 .flatten()
                 .collect(),
-            created: time(reply.created.as_deref()),
-            tagged: time(
-                reply
-                    .metadata
-                    .and_then(|metadata| metadata.last_tag_time)
-                    .as_deref(),
-            ),
+            created: time(reply.created),
+            tagged: time(reply.metadata.and_then(|metadata| metadata.last_tag_time)),
             parents: reply
                 .parent
                 .into_iter()
@@ -529,7 +524,8 @@ mod tests {
         let listed = |state: &str| {
             summary(
                 from_str(
-                    &json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state}).to_string(),
+                    &json!({"Id": "1", "Names": ["/web/db", "/db"], "State": state, "Mounts": []})
+                        .to_string(),
                 )
                 .unwrap(),
             )

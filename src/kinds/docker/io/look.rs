@@ -12,7 +12,7 @@ use super::client::{Client, Engine};
 use super::failure::{Failure, Refusal, if_present};
 use super::{inventory, replies};
 use crate::kinds::docker::readings::{CacheRecord, Container, Image, Network, Service, Volume};
-use crate::model::{Doubt, HashMap, Reading, Text};
+use crate::model::{Doubt, HashMap, Text, Unknown};
 
 /// How many requests are under way at once.
 const AT_ONCE: usize = 8;
@@ -24,7 +24,7 @@ impl Engine {
     fn each<T: DeserializeOwned>(
         &self,
         paths: impl Iterator<Item = String>,
-    ) -> Reading<Vec<Option<T>>> {
+    ) -> Result<Vec<Option<T>>, Unknown> {
         let mut replies = Vec::new();
         for some in paths.collect::<Vec<_>>().chunks(PER_LOOK) {
             let all = async |client: &Client| {
@@ -39,11 +39,11 @@ impl Engine {
         Ok(replies)
     }
 
-    pub(super) fn read<T: DeserializeOwned>(&self, path: &str) -> Reading<T> {
+    pub(super) fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unknown> {
         self.look(async |client| client.get(path).await)
     }
 
-    pub fn containers(&self, inspected: bool) -> Reading<Vec<Container>> {
+    pub fn containers(&self, inspected: bool) -> Result<Vec<Container>, Unknown> {
         let listed: Vec<replies::ContainerSummary> = self.read("/containers/json?all=1")?;
         let view = View::new(&listed)?;
         let mut containers: Vec<_> = match inspected {
@@ -68,7 +68,7 @@ impl Engine {
         Ok(containers)
     }
 
-    pub fn services(&self) -> Reading<Vec<Service>> {
+    pub fn services(&self) -> Result<Vec<Service>, Unknown> {
         let ask = async |client: &Client| match client.get("/services").await {
             Err(failure) if failure.is(Refusal::NoManager) => Ok(Vec::new()),
             other => other,
@@ -107,7 +107,7 @@ impl Engine {
         &self,
         view: &View,
         mounters: Vec<(&[String], &mut Vec<Text>)>,
-    ) -> Reading<()> {
+    ) -> Result<(), Unknown> {
         if !self.endpoint()?.local {
             mounters.into_iter().for_each(|(_, binds)| binds.clear());
             return Ok(());
@@ -125,17 +125,15 @@ impl Engine {
             .collect();
         for (volumes, binds) in mounters {
             binds.extend(volumes.iter().filter_map(|name| bound.get(name)).cloned());
-            *binds = binds
-                .iter()
-                .flat_map(|source| view.spellings(source))
-                .collect();
+            let each = binds.iter().map(|source| view.spellings(source));
+            *binds = each.collect::<Result<Vec<_>, _>>()?.concat();
             binds.sort();
             binds.dedup();
         }
         Ok(())
     }
 
-    pub fn networks(&self) -> Reading<Vec<Network>> {
+    pub fn networks(&self) -> Result<Vec<Network>, Unknown> {
         let mut networks: Vec<_> = self
             .read::<Vec<_>>("/networks")?
             .into_iter()
@@ -145,7 +143,7 @@ impl Engine {
         Ok(networks)
     }
 
-    pub fn volumes(&self) -> Reading<Vec<Volume>> {
+    pub fn volumes(&self) -> Result<Vec<Volume>, Unknown> {
         let replies::Volumes { volumes, warnings } = self.read("/volumes")?;
         // If a volume driver does not answer, the engine only warns and leaves that driver's
         // volumes out.
@@ -165,7 +163,7 @@ impl Engine {
 
     /// The containerd store fails a whole list with "not found" if another client removes an image
     /// meanwhile, so that is tried again.
-    fn list_images(&self, path: &str) -> Reading<Vec<replies::Listed>> {
+    fn list_images(&self, path: &str) -> Result<Vec<replies::Listed>, Unknown> {
         const RETRIES: usize = 4;
         self.look(async |client| {
             for _ in 0..RETRIES {
@@ -177,7 +175,7 @@ impl Engine {
         })
     }
 
-    pub fn images(&self) -> Reading<Vec<Image>> {
+    pub fn images(&self) -> Result<Vec<Image>, Unknown> {
         let listed: Vec<replies::Listed> = self.list_images("/images/json?all=1")?;
         let totals: BTreeMap<String, Option<i64>> = listed
             .into_iter()
@@ -223,7 +221,7 @@ impl Engine {
 
     /// The classic store calls an image that has only a digest dangling, and the containerd store does
     /// not.
-    fn note_kept_by_digest(&self, images: &mut [Image]) -> Reading<()> {
+    fn note_kept_by_digest(&self, images: &mut [Image]) -> Result<(), Unknown> {
         const DANGLING: &str = "/images/json?all=1&filters=%7B%22dangling%22%3A%5B%22true%22%5D%7D";
         let untagged: Vec<&mut Image> = images
             .iter_mut()
@@ -239,7 +237,7 @@ impl Engine {
     }
 
     /// What does not change while the engine runs.
-    pub(super) fn info(&self) -> Reading<&replies::Info> {
+    pub(super) fn info(&self) -> Result<&replies::Info, Unknown> {
         if let Some(info) = self.info.get() {
             return Ok(info);
         }
@@ -247,7 +245,7 @@ impl Engine {
         Ok(self.info.get_or_init(|| info))
     }
 
-    fn disk_usage(&self, of: &'static str) -> Reading<Arc<replies::DiskUsage>> {
+    fn disk_usage(&self, of: &'static str) -> Result<Arc<replies::DiskUsage>, Unknown> {
         let ask = || {
             self.look(async |client| disk_usage(client, of).await)
                 .map(Arc::new)
@@ -260,7 +258,7 @@ impl Engine {
             .clone()
     }
 
-    pub fn build_cache(&self) -> Reading<Vec<CacheRecord>> {
+    pub fn build_cache(&self) -> Result<Vec<CacheRecord>, Unknown> {
         let mut records: Vec<_> = self
             .disk_usage("build-cache")?
             .build_cache
@@ -273,7 +271,7 @@ impl Engine {
     }
 
     /// The size of its writable layer. One that has gone meanwhile takes no room.
-    pub fn container_size(&self, id: &str) -> Reading<u64> {
+    pub fn container_size(&self, id: &str) -> Result<u64, Unknown> {
         let reply = self
             .each::<replies::Container>([format!("/containers/{id}/json?size=1")].into_iter())?
             .pop()
@@ -284,7 +282,8 @@ impl Engine {
     }
 
     /// The engine's own count, which walks every volume.
-    pub fn volume_size(&self, name: &Text) -> Reading<u64> {
+    #[expect(clippy::disallowed_methods, reason = "it ends as an error")]
+    pub fn volume_size(&self, name: &Text) -> Result<u64, Unknown> {
         let usage = self.disk_usage("volume")?;
         let size = usage
             .volumes

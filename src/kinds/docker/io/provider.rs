@@ -10,10 +10,10 @@ use crate::kinds::docker::keys::{Settings, VOLUME};
 use crate::kinds::docker::readings::{Answer, Binds, Memory, Question, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
-use crate::kinds::{contract, files};
+use crate::kinds::{Permitted, contract, files};
 use crate::model::{
-    Answered, Asked, Decision, Doubt, Identity, Keeping, Outcome, Pending, Plan, Reading, Report,
-    Resource, Undo, Version, Warning,
+    Answered, Asked, Decision, Doubt, Identity, Keeping, Outcome, Pending, Plan, Report, Resource,
+    Undo, Unknown, Version, Warning,
 };
 
 const ENGINE: Lane = Lane {
@@ -28,7 +28,7 @@ pub struct Io {
 }
 
 impl Io {
-    fn answer_one(&self, local: &Local, question: &Question) -> Reading<Answer> {
+    fn answer_one(&self, local: &Local, question: &Question) -> Result<Answer, Unknown> {
         let engine = &self.engine;
         match question {
             Question::Endpoint(_) => engine.endpoint().map(Answer::Endpoint),
@@ -49,6 +49,7 @@ impl Io {
                 .container_log(local, &asked.id)
                 .map(Answer::ContainerLog),
             Question::EngineSpace(_) => engine.storage().map(Answer::EngineSpace),
+            Question::HadBinds(_) => Ok(Answer::HadBinds(local.state.had_binds()?)),
             Question::LastBinds(_) => Ok(Answer::LastBinds(local.state.last_binds()?)),
             Question::Exec(asked) => engine.exec(asked).map(Answer::Exec),
             Question::Memory(asked) => Ok(Answer::Memory(local.state.memory(&asked.engine)?)),
@@ -65,7 +66,7 @@ impl Io {
             folder,
             insist,
         }: &ask::VolumeSize,
-    ) -> Reading<u64> {
+    ) -> Result<u64, Unknown> {
         let is_here = self.engine.is_on_this_machine()?;
         let walked = folder
             .as_ref()
@@ -101,6 +102,15 @@ fn sightings(asker: &Asker, plan: &Plan) -> Asked<Memory> {
             .entry(volume.name.to_string())
             .or_default()
             .used = Some(plan.at);
+    }
+    // What was noted under a wrong clock must not stay young until that time comes.
+    for sighting in memory.sightings.values_mut() {
+        for time in [&mut sighting.arrived, &mut sighting.used]
+            .into_iter()
+            .flatten()
+        {
+            *time = plan.at.min(*time);
+        }
     }
     Ok(memory)
 }
@@ -146,7 +156,7 @@ impl contract::Io for Io {
         local: &Local,
         _: &Inventory,
         questions: &[&Question],
-    ) -> Vec<Reading<Answer>> {
+    ) -> Vec<Result<Answer, Unknown>> {
         questions
             .iter()
             .map(|question| self.answer_one(local, question))
@@ -174,6 +184,7 @@ impl contract::Io for Io {
         if asker.at_hand(ask::Containers { inspected: true }).is_some() {
             let saved = sightings(asker, plan)
                 .answered()?
+                .need()
                 .and_then(|memory| Ok(local.state.save_memory(&endpoint.address, &memory)?));
             if let Err(cause) = saved {
                 return Ok(Some(Warning::of_state(
@@ -231,9 +242,10 @@ impl contract::Io for Io {
         None
     }
 
-    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
-        deletions
+    fn remove(&self, _: &Local, _: &Occasion, permitted: &[Permitted<Ticket>]) -> Vec<Attempt> {
+        permitted
             .iter()
+            .map(Permitted::deletion)
             .map(|deletion| {
                 self.engine
                     .remove(deletion.resource, deletion.ticket.is_some())

@@ -8,6 +8,8 @@ use crate::kinds::docker::memory;
 use crate::kinds::docker::readings::{Binds, Memory, Sighting, Uses};
 use crate::state::{Problem, State, StateError, text_at};
 
+const BINDS: &str = "binds";
+
 fn load(transaction: &Transaction, engine: &str) -> Result<Memory, Problem> {
     let json: Option<String> = transaction
         .query_row(
@@ -58,8 +60,15 @@ impl State {
         Ok(engines)
     }
 
+    pub fn had_binds(&self) -> Result<bool, StateError> {
+        self.has_flag(BINDS)
+    }
+
     /// Replaces one engine's binds. It writes nothing if they are the same.
     pub fn save_binds(&self, engine: &str, binds: &Binds) -> Result<(), StateError> {
+        if !binds.is_empty() {
+            self.set_flag(BINDS)?;
+        }
         if self.last_binds()?.get(engine) == Some(binds) {
             return Ok(());
         }

@@ -2,10 +2,7 @@
 
 use std::time::Duration;
 
-use bollard::query_parameters::{
-    PruneBuildOptions, RemoveContainerOptions, RemoveImageOptions, RemoveVolumeOptions,
-    StopContainerOptions,
-};
+use hyper::Method;
 
 use super::client::{Client, Engine};
 use super::failure::{Failure, Refusal, if_present};
@@ -56,31 +53,24 @@ type Left = Result<Option<&'static str>, Failure>;
 
 async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
     if let Some(drain) = drain {
-        let seconds = i32::try_from(drain.as_millis().div_ceil(1000)).unwrap_or(i32::MAX);
-        let stop = || {
-            client.docker.stop_container(
-                id,
-                Some(StopContainerOptions {
-                    t: Some(seconds),
-                    ..Default::default()
-                }),
-            )
-        };
-        match stop().await.map_err(Failure::from) {
+        let seconds = drain.as_millis().div_ceil(1000).min(i32::MAX as u128);
+        let path = format!("/containers/{id}/stop?t={seconds}");
+        let stop = || client.change(Method::POST, &path);
+        match stop().await {
             // Docker wakes a paused container to stop it. Podman has to be told.
             Err(failure) if failure.is(Refusal::Paused) => {
-                client.docker.unpause_container(id).await?;
+                client
+                    .change(Method::POST, &format!("/containers/{id}/unpause"))
+                    .await?;
                 stop().await?
             }
             other => other?,
-        }
+        };
     }
     loop {
         match client
-            .docker
-            .remove_container(id, None::<RemoveContainerOptions>)
+            .change(Method::DELETE, &format!("/containers/{id}"))
             .await
-            .map_err(Failure::from)
         {
             // It was started with `--rm`, and the engine is removing it already.
             Err(failure) if failure.is(Refusal::BeingRemoved) => {
@@ -91,7 +81,7 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
             }
             // Stopping it was enough to remove it.
             other if drain.is_some() => return if_present(other).map(|_| None),
-            other => return other.map(|()| None),
+            other => return other.map(|_| None),
         }
     }
 }
@@ -103,7 +93,9 @@ async fn network(client: &Client, id: &str, resource: &Resource) -> Left {
     if now.created.map_or(Version::None, Version::Time) != resource.version {
         return Ok(Some("it was made anew since the plan"));
     }
-    client.docker.remove_network(id).await?;
+    client
+        .change(Method::DELETE, &format!("/networks/{id}"))
+        .await?;
     Ok(None)
 }
 
@@ -115,27 +107,15 @@ async fn volume(client: &Client, name: &str, resource: &Resource, may_differ: bo
         return Ok(Some("it was written to or made anew since the plan"));
     }
     client
-        .docker
-        .remove_volume(name, None::<RemoveVolumeOptions>)
+        .change(Method::DELETE, &format!("/volumes/{name}"))
         .await?;
     Ok(None)
 }
 
 async fn image(client: &Client, id: &str, tag: Option<String>) -> Left {
     let remove = async |name: &str| {
-        let options = RemoveImageOptions {
-            force: false,
-            noprune: true,
-            ..Default::default()
-        };
-        if_present(
-            client
-                .docker
-                .remove_image(name, Some(options), None)
-                .await
-                .map_err(Failure::from),
-        )
-        .map(|_| None)
+        let path = format!("/images/{name}?force=false&noprune=true");
+        if_present(client.change(Method::DELETE, &path).await).map(|_| None)
     };
     let now: replies::Image = client
         .get(&format!("/images/{}/json", tag.as_deref().unwrap_or(id)))
@@ -163,16 +143,11 @@ async fn image(client: &Client, id: &str, tag: Option<String>) -> Left {
 
 /// The engine answers 200 whether or not it removed the record, so the reply has to name it.
 async fn cache_record(client: &Client, id: &str) -> Left {
-    let options = PruneBuildOptions {
-        all: Some(true),
-        filters: Some([("id".to_owned(), vec![id.to_owned()])].into()),
-        ..Default::default()
-    };
-    let pruned = client
-        .docker
-        .prune_build(Some(options))
-        .await?
-        .caches_deleted;
+    // The filter is `{"id":["ID"]}`.
+    let path = format!("/build/prune?all=true&filters=%7B%22id%22%3A%5B%22{id}%22%5D%7D");
+    let pruned =
+        super::client::parse::<replies::Pruned>(&path, &client.change(Method::POST, &path).await?)?
+            .caches_deleted;
     if pruned.iter().flatten().any(|gone| gone == id)
         || !disk_usage(client, "build-cache")
             .await?

@@ -6,6 +6,36 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::kinds::docker::readings::Labels;
+use crate::model::Time;
+
+/// A time, or for an empty text none. Any other text is an error: read as "never", it would make its
+/// object as old as can be.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Stamp(pub Option<Time>);
+
+impl TryFrom<String> for Stamp {
+    type Error = jiff::Error;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        Ok(Self(if text.is_empty() {
+            None
+        } else {
+            Some(text.parse::<jiff::Timestamp>()?.into())
+        }))
+    }
+}
+
+/// For a field that may be null but has to be there. By itself, serde takes a missing `Option` for `None`.
+fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(field: D) -> Result<T, D::Error> {
+    T::deserialize(field)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Pruned {
+    pub caches_deleted: Option<Vec<String>>,
+}
 
 /// The body of a refusal.
 #[derive(Deserialize)]
@@ -17,7 +47,7 @@ pub struct Error {
 #[serde(rename_all = "PascalCase")]
 pub struct Info {
     pub docker_root_dir: String,
-    pub system_time: Option<String>,
+    pub system_time: Option<Stamp>,
     pub swarm: Option<Swarm>,
     pub driver: Option<String>,
     /// Pairs of a name and a value.
@@ -90,6 +120,7 @@ pub struct ContainerSummary {
     pub names: Option<Vec<String>>,
     pub state: String,
     pub labels: Option<Labels>,
+    #[serde(deserialize_with = "mounts_of_a_container")]
     pub mounts: Option<Vec<Mount>>,
 }
 
@@ -108,13 +139,15 @@ pub struct Mount {
 pub struct Container {
     pub id: String,
     pub name: String,
-    pub created: String,
+    pub created: Stamp,
     /// The image's id.
     pub image: String,
     pub state: ContainerState,
     pub config: Config,
     pub host_config: HostConfig,
+    #[serde(deserialize_with = "mounts_of_a_container")]
     pub mounts: Option<Vec<Mount>>,
+    #[serde(deserialize_with = "present")]
     pub network_settings: Option<NetworkSettings>,
     pub size_rw: Option<u64>,
 }
@@ -124,8 +157,10 @@ pub struct Container {
 pub struct ContainerState {
     pub status: String,
     pub running: bool,
-    pub started_at: Option<String>,
-    pub finished_at: Option<String>,
+    #[serde(deserialize_with = "present")]
+    pub started_at: Option<Stamp>,
+    #[serde(deserialize_with = "present")]
+    pub finished_at: Option<Stamp>,
 }
 
 #[derive(Default, Deserialize)]
@@ -162,7 +197,7 @@ pub struct Attachment {
 pub struct Network {
     pub id: String,
     pub name: String,
-    pub created: Option<String>,
+    pub created: Option<Stamp>,
     pub scope: Option<String>,
     pub config_only: Option<bool>,
     pub labels: Option<Labels>,
@@ -171,6 +206,7 @@ pub struct Network {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Volumes {
+    #[serde(deserialize_with = "present")]
     pub volumes: Option<Vec<Volume>>,
     pub warnings: Option<Vec<String>>,
 }
@@ -181,7 +217,7 @@ pub struct Volume {
     pub name: String,
     pub driver: Option<String>,
     pub mountpoint: Option<String>,
-    pub created_at: Option<String>,
+    pub created_at: Option<Stamp>,
     pub labels: Option<Labels>,
     pub options: Option<Labels>,
     pub cluster_volume: Option<serde::de::IgnoredAny>,
@@ -199,10 +235,11 @@ pub struct Sized {
 #[serde(rename_all = "PascalCase")]
 pub struct Image {
     pub id: String,
+    #[serde(deserialize_with = "present")]
     pub repo_tags: Option<Vec<String>>,
     pub repo_digests: Option<Vec<String>>,
     pub parent: Option<String>,
-    pub created: Option<String>,
+    pub created: Option<Stamp>,
     /// With all its parents.
     pub size: u64,
     pub config: Option<Config>,
@@ -220,7 +257,7 @@ pub struct RootFs {
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
 pub struct Metadata {
-    pub last_tag_time: Option<String>,
+    pub last_tag_time: Option<Stamp>,
 }
 
 /// One instruction of an image's history.
@@ -253,8 +290,8 @@ pub struct CacheRecord {
     pub in_use: bool,
     pub shared: bool,
     pub size: i64,
-    pub created_at: Option<String>,
-    pub last_used_at: Option<String>,
+    pub created_at: Option<Stamp>,
+    pub last_used_at: Option<Stamp>,
 }
 
 #[derive(Deserialize)]
@@ -274,4 +311,19 @@ pub struct Actor {
     pub id: String,
     #[serde(rename = "Attributes")]
     pub attributes: Option<Labels>,
+}
+
+/// Unlike a service's, each of these says what is mounted.
+fn mounts_of_a_container<'de, D: serde::Deserializer<'de>>(
+    field: D,
+) -> Result<Option<Vec<Mount>>, D::Error> {
+    let mounts: Option<Vec<Mount>> = present(field)?;
+    for mount in mounts.iter().flatten() {
+        match (mount.kind.as_str(), &mount.name, &mount.source) {
+            ("volume", None, _) => return Err(serde::de::Error::missing_field("Name")),
+            ("bind", _, None) => return Err(serde::de::Error::missing_field("Source")),
+            _ => {}
+        }
+    }
+    Ok(mounts)
 }

@@ -52,6 +52,7 @@ impl Dialer {
     fn dial(&self) -> io::Result<Connection> {
         let (ours, theirs) = UnixStream::pair()?;
         let mut ssh = Command::new("ssh");
+        crate::os::check_reachable(&ssh).map_err(io::Error::other)?;
         ssh.args([
             "-T",
             "-o",

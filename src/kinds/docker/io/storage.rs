@@ -4,7 +4,7 @@ use super::client::Engine;
 use super::{containerd, replies};
 use crate::kinds::docker::readings::{Folder, Storage};
 use crate::kinds::{Local, files};
-use crate::model::{Doubt, Reading, Text, Unknown};
+use crate::model::{Doubt, Text, Unknown};
 use crate::os::disk;
 
 const SNAPSHOTTER: &str = "io.containerd.snapshotter.v1";
@@ -19,7 +19,7 @@ impl replies::Info {
     }
 }
 
-fn folder(path: Text) -> Reading<Folder> {
+fn folder(path: Text) -> Result<Folder, Unknown> {
     Ok(Folder {
         space: disk::space(&path)?,
         path,
@@ -34,11 +34,11 @@ fn needs_data(why: impl std::fmt::Display) -> Unknown {
 
 impl Engine {
     /// Whether the engine's disk is this machine's.
-    pub fn is_on_this_machine(&self) -> Reading<bool> {
+    pub fn is_on_this_machine(&self) -> Result<bool, Unknown> {
         Ok(self.address()?.socket().is_some())
     }
 
-    pub fn storage(&self) -> Reading<Storage> {
+    pub fn storage(&self) -> Result<Storage, Unknown> {
         let info = self.info()?;
         let is_containerd = info.is_containerd();
         let is_here = self.is_on_this_machine()?;
@@ -81,13 +81,13 @@ impl Engine {
         };
         Ok(Storage {
             is_containerd,
-            layers,
-            rest,
+            layers: layers.into(),
+            rest: rest.into(),
         })
     }
 
     /// The engine's own size for a container leaves out the folder that has its log.
-    pub fn container_log(&self, local: &Local, id: &str) -> Reading<u64> {
+    pub fn container_log(&self, local: &Local, id: &str) -> Result<u64, Unknown> {
         let own = Text::from(self.info()?.docker_root_dir.as_str());
         let roots = self
             .is_on_this_machine()?

@@ -49,6 +49,10 @@ struct ClientCertificate {
 
 impl ResolvesClientCert for ClientCertificate {
     /// Without a usable certificate lapse offers none, and the engine decides whether it needs one.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "with no certificate, the engine refuses the connection"
+    )]
     fn resolve(&self, _: &[&[u8]], _: &[SignatureScheme]) -> Option<Arc<CertifiedKey>> {
         let chain: Result<Vec<_>, _> = CertificateDer::pem_file_iter(self.folder.join("cert.pem"))
             .ok()?

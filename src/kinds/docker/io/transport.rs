@@ -42,7 +42,9 @@ impl Transport {
             .ok_or(Failure::UnknownScheme)?;
         let mut tcp = HttpConnector::new_with_resolver(Resolver);
         match (scheme, &address.certificates) {
-            ("unix", _) if !Path::new(place).exists() => Err(Failure::NoSocket(place.into())),
+            ("unix", _) if matches!(Path::new(place).try_exists(), Ok(false)) => {
+                Err(Failure::NoSocket(place.into()))
+            }
             ("unix", _) => {
                 let origin = Uri::from(hyperlocal::Uri::new(place, "/"));
                 Ok(Self::over(

@@ -5,13 +5,14 @@
 use super::Given;
 use crate::kinds::described::{DescribedHost, HOME};
 use crate::kinds::files::pins::Pins;
+use crate::kinds::files::readings::Filling;
 use crate::kinds::files::readings::{
     Above, Answer, Entry, Found, Host, KEEP_MARKER, Listing, Located, Matches, Pin, Question,
     Search, Stat, Surplus, Times, Trash, Tree, ask,
 };
 use crate::model::{
-    Case, Doubt, FileId, FileKind, How, Processes, Reading, Text, Use, User, below, digest,
-    folders_above, last_part, parent_of, parts,
+    Case, Doubt, FileId, FileKind, How, Processes, Reading, Text, Unknown, Use, User, below,
+    digest, folders_above, last_part, parent_of, parts,
 };
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 
@@ -23,7 +24,7 @@ pub struct Disk<'a> {
     pub host: &'a DescribedHost,
 }
 
-fn pattern(name: &Text) -> Reading<Pattern> {
+fn pattern(name: &Text) -> Result<Pattern, Unknown> {
     Pattern::new(&name.to_string()).map_err(|why| Doubt::Invalid.because(why))
 }
 
@@ -66,7 +67,7 @@ impl Scanner<'_> {
 }
 
 impl Disk<'_> {
-    pub fn answer(&self, question: &Question) -> Reading<Answer> {
+    pub fn answer(&self, question: &Question) -> Result<Answer, Unknown> {
         let paths = &self.given.paths;
         Ok(match question {
             Question::Host(_) => Answer::Host(Host {
@@ -77,6 +78,26 @@ impl Disk<'_> {
             }),
             Question::Processes(_) => Answer::Processes(self.processes()),
             Question::Case(_) => Answer::Case(Case::Matters),
+            Question::Unpruned(_) => Answer::Unpruned(Vec::new()),
+            Question::Marker(asked) => {
+                let mut names = paths
+                    .children(&asked.folder)
+                    .map(|(path, _)| last_part(path));
+                Answer::Marker(
+                    names
+                        .find(|name| name.eq_ignore_ascii_case(KEEP_MARKER.as_bytes()))
+                        .map(Text::from),
+                )
+            }
+            Question::Hollow(asked) => Answer::Hollow(
+                self.entry(&asked.path)
+                    .is_some_and(|it| !it.is_folder() && it.stat.bytes == 0),
+            ),
+            Question::Sightings(_) => Answer::Sightings(Default::default()),
+            Question::Outsiders(_) => Answer::Outsiders(None),
+            Question::Footing(_) => Answer::Footing(Default::default()),
+            Question::HadStores(_) => Answer::HadStores(false),
+            Question::Filling(_) => Answer::Filling(Filling::Emptied),
             Question::Real(asked) => Answer::Real(paths.real(&asked.path)),
             Question::Scan(asked) => Answer::Scan(self.scan(&asked.search)?),
             Question::Stores(asked) => Answer::Stores(self.scan(&asked.search)?),
@@ -84,7 +105,7 @@ impl Disk<'_> {
                 asked
                     .paths
                     .iter()
-                    .map(|path| Ok(self.entry(path)))
+                    .map(|path| Reading::Known(self.entry(path)))
                     .collect(),
             ),
             Question::Tree(asked) => Answer::Tree(self.tree(asked)?),
@@ -113,6 +134,8 @@ impl Disk<'_> {
                 id: self.id(&asked.folder),
                 marked: paths.get(&asked.folder.join(KEEP_MARKER)).is_some(),
                 is_read_only: false,
+                times: Times::default(),
+                visitors: Default::default(),
             }),
             Question::Listing(asked) => Answer::Listing(Listing {
                 entry: self
@@ -172,6 +195,7 @@ impl Disk<'_> {
             times,
             bytes: node.bytes,
             links: 1,
+            writers: Default::default(),
             mount_point: self.is_mount_point(path),
         };
         Some(Entry {
@@ -206,7 +230,7 @@ impl Disk<'_> {
     }
 
     /// Every fixed folder exists, so that a test need not list those of other rules.
-    fn scan(&self, search: &Search) -> Reading<Matches> {
+    fn scan(&self, search: &Search) -> Result<Matches, Unknown> {
         let invalid = |why| Doubt::Invalid.because(why);
         let scanner = Scanner {
             disk: self,
@@ -228,7 +252,7 @@ impl Disk<'_> {
         })
     }
 
-    fn tree(&self, asked: &ask::Tree) -> Reading<Tree> {
+    fn tree(&self, asked: &ask::Tree) -> Result<Tree, Unknown> {
         let pins = Pins::new(&asked.keep)?;
         let inside = self.given.paths.inside(&asked.path).map(|(path, _)| path);
         let mut tree = Tree::default();
@@ -259,8 +283,8 @@ impl Disk<'_> {
     }
 
     /// The times of all that is at or below a path. Empty if it is missing.
-    fn activity(&self, path: &Text, ignore: &[Text]) -> Reading<Vec<(Text, Times)>> {
-        let ignore: Vec<Pattern> = ignore.iter().map(pattern).collect::<Reading<_>>()?;
+    fn activity(&self, path: &Text, ignore: &[Text]) -> Result<Vec<(Text, Times)>, Unknown> {
+        let ignore: Vec<Pattern> = ignore.iter().map(pattern).collect::<Result<_, Unknown>>()?;
         let top = self.given.real(path);
         let counts = |path: &&Text| {
             !parts(below(path, &top).unwrap_or_default())
@@ -273,7 +297,7 @@ impl Disk<'_> {
             .collect())
     }
 
-    fn owned(&self, ask::Owned { within, path }: &ask::Owned) -> Reading<Located> {
+    fn owned(&self, ask::Owned { within, path }: &ask::Owned) -> Result<Located, Unknown> {
         let real = self.given.real(within);
         let invalid =
             |why: &str| Doubt::Invalid.because(format_args!("it owns {path}, which {why}"));

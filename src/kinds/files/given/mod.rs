@@ -9,7 +9,7 @@ use super::{Answer, Question, Settings};
 use crate::kinds::contract::Described;
 use crate::kinds::described::{DescribedHost, Subject, tidy};
 use crate::kinds::probes::readings::Worktree;
-use crate::model::{FileKind, Reading, Space, Text, Time, at_or_below, parent_of};
+use crate::model::{FileKind, Space, Text, Time, Unknown, at_or_below, parent_of};
 use crate::policy::keys::SIZE;
 use crate::policy::{Key, Policy, Shape, Sizing, Thing, ThingKind, absolute};
 
@@ -185,7 +185,7 @@ impl Described for Given {
         Some(Subject::named(thing.kind.resource?, path))
     }
 
-    fn answer(&self, host: &DescribedHost, question: &Question) -> Reading<Answer> {
+    fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         answers::Disk { given: self, host }.answer(question)
     }
 }
@@ -265,7 +265,7 @@ impl Given {
         self.paths.real(path)
     }
 
-    pub fn find(&self, place: &crate::model::Place) -> Reading<Vec<Text>> {
+    pub fn find(&self, place: &crate::model::Place) -> Result<Vec<Text>, Unknown> {
         self.paths.find(&place.glob)
     }
 }

@@ -6,7 +6,7 @@ use super::Node;
 use crate::kinds::described::tidy;
 use crate::kinds::files::readings::Times;
 use crate::model::{
-    Doubt, FileKind, Glob, Reading, Text, Time, at_or_below, below, folders_above, last_part,
+    Doubt, FileKind, Glob, Text, Time, Unknown, at_or_below, below, folders_above, last_part,
     parent_of, parts,
 };
 use crate::policy::PathMatcher;
@@ -118,7 +118,7 @@ impl Paths {
     }
 
     /// What a condition's pattern matches.
-    pub fn find(&self, glob: &Glob) -> Reading<Vec<Text>> {
+    pub fn find(&self, glob: &Glob) -> Result<Vec<Text>, Unknown> {
         if glob.rest.is_empty() {
             let path = self
                 .real(&parent_of(&glob.folder).unwrap_or(b"/").into())

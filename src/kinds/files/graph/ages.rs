@@ -4,13 +4,16 @@ use std::time::Duration;
 
 use super::index::Nodes;
 use crate::kinds::draft::View;
+use crate::kinds::files::arrivals::Arrivals;
+use crate::kinds::files::arrivals::SETTLING;
 use crate::kinds::files::keys::{PathScope, PathSince};
 use crate::kinds::files::readings::{TimeField, Times, Trimmed, ask};
 use crate::model::{
-    Answered, Asked, Doubt, HashMap, Missing, NodeId, Pending, Reading, Text, Time, all_answered,
+    Answered, Asked, DAY, Doubt, FileKind, HashMap, Missing, NodeId, Pending, Reading, Text, Time,
+    all_answered, below, folders_above,
 };
 use crate::plan::{Claim, Role};
-use crate::policy::PlaceTemplate;
+use crate::policy::{PlaceTemplate, Retention};
 
 impl<'a> Nodes<'a> {
     /// By the rule's `since` word.
@@ -113,6 +116,88 @@ impl<'a> Nodes<'a> {
             .map_or(newest, |back| newest.max(*back)))
     }
 
+    /// When a match arrived, if its rule counts from then and that is after `since`.
+    pub fn arrival(&self, view: View<'_, 'a>, claim: &Claim, since: Time) -> Asked<Option<Time>> {
+        let scope = self.settings.rules.get(&claim.rule);
+        let Some(scope) = scope.filter(|it| {
+            it.counts_arrival && claim.role == Role::Match && self.index.get(claim.node).is_some()
+        }) else {
+            return Ok(None);
+        };
+        let site = self.site(claim);
+        let Some(search) = &site.search else {
+            return Ok(None);
+        };
+        let entry = self.entry(claim.node);
+        let above = |folder: &[u8]| {
+            Ok(view
+                .ask(ask::Above {
+                    folder: folder.into(),
+                })?
+                .times)
+        };
+        let unpacked = self
+            .walked(claim.node)
+            .filter(|_| scope.age_ignore.is_empty())
+            .and_then(|tree| tree.unpacked);
+        let now = view.context.now;
+        let remembered = site
+            .arrivals
+            .get_or_init(|| Ok(Arrivals::of(view.ask(ask::Sightings {})?, search)));
+        let arrival = match remembered {
+            Ok(arrivals) => arrivals
+                .time(entry, &site.folder, above)?
+                .max(unpacked.filter(|time| arrivals.counts(*time))),
+            Err(Missing::Pending) => return Err(Missing::Pending),
+            // Without the notes, the ctimes still say how lately it can have come.
+            Err(Missing::Unknown(cause)) => {
+                let mut latest = entry.stat.times.changed.max(unpacked.unwrap_or(since));
+                for folder in
+                    folders_above(&entry.path).take_while(|it| below(it, &site.folder).is_some())
+                {
+                    latest = latest.max(above(folder)?.changed);
+                }
+                let rule = view.rule(claim);
+                let is_young = |time: Time| match view.context.selection.retention(rule) {
+                    Some(Retention::After(span)) if !view.context.selection.has_ceiling(rule) => {
+                        Some(now.since(time) < span)
+                    }
+                    Some(_) | None => None,
+                };
+                if latest > since.plus(SETTLING)
+                    && (is_young(since).is_none() || is_young(since) != is_young(latest))
+                {
+                    return Err(cause
+                        .doubt
+                        .because(format_args!("it may have only just arrived: {cause}"))
+                        .into());
+                }
+                None
+            }
+        };
+        Ok(arrival
+            .map(|time| time.min(now))
+            .filter(|time| *time > since))
+    }
+
+    /// A checksum or a link has no content of its own.
+    pub fn is_empty(&self, view: View<'_, 'a>, node: NodeId) -> Asked<bool> {
+        let Some(entry) = self.index.get(node) else {
+            return Ok(false);
+        };
+        if entry.stat.kind == FileKind::Link
+            || (!entry.is_folder() && super::checksums::subject(&entry.path) != entry.path)
+        {
+            return Ok(true);
+        }
+        /// No empty archive takes this much room, even on a filesystem with large blocks.
+        const ROOM: u64 = 1 << 20;
+        Ok((entry.is_folder() || entry.stat.bytes <= ROOM)
+            && *view.ask(ask::Hollow {
+                path: entry.path.clone(),
+            })?)
+    }
+
     /// The entry, in a folder or in its rule's `age_of`, that has the time `since`.
     pub(super) fn dated_by(&self, view: View<'_, 'a>, node: NodeId, since: Time) -> Option<Text> {
         let entry = self.entry(node);
@@ -131,13 +216,14 @@ impl<'a> Nodes<'a> {
                 .into_iter()
                 .chain(others);
             paths.find_map(|path| {
-                view.ask(ask::Newer {
+                match view.ask(ask::Newer {
                     path,
                     than,
                     ignore: scope.age_ignore.clone(),
-                })
-                .ok()?
-                .clone()
+                }) {
+                    Ok(newer) => newer.clone(),
+                    Err(_) => None,
+                }
             })
         })
     }
@@ -179,7 +265,7 @@ fn field_of(scope: &PathScope) -> TimeField {
 }
 
 fn paths_at(view: View, claim: &Claim, template: &PlaceTemplate) -> Asked<Vec<Text>> {
-    let place = template.render(&*view.kinds.placeholders(claim))?;
+    let place = super::locate(view.context, template, &*view.kinds.placeholders(claim))?;
     if place.glob.rest.is_empty() {
         return Ok(vec![place.glob.folder]);
     }
@@ -208,7 +294,10 @@ fn activity_of(
             .answered()
     };
     let readings: Vec<_> = all_answered(paths.into_iter().map(activity))?;
-    let found: Vec<&Option<Times>> = readings.into_iter().collect::<Reading<_>>()?;
+    let found: Vec<&Option<Times>> = readings
+        .into_iter()
+        .map(Reading::need)
+        .collect::<Result<_, _>>()?;
     Ok(found.into_iter().flatten().copied().collect())
 }
 
@@ -223,8 +312,10 @@ fn trimmed_logs<'a>(view: View<'_, 'a>) -> Result<HashMap<&'a Text, &'a Trimmed>
     {
         return Ok(HashMap::default());
     }
-    let notes = view.ask(ask::Trimmed {}).answered()?.into_iter().flatten();
-    Ok(notes.map(|note| (&note.path, note)).collect())
+    Ok(match view.ask(ask::Trimmed {}).answered()? {
+        Reading::Known(notes) => notes.iter().map(|note| (&note.path, note)).collect(),
+        Reading::Unknown(_) => HashMap::default(),
+    })
 }
 
 fn restored_paths<'a>(view: View<'_, 'a>) -> Asked<HashMap<&'a Text, Time>> {
@@ -237,9 +328,11 @@ fn restored_paths<'a>(view: View<'_, 'a>) -> Asked<HashMap<&'a Text, Time>> {
     {
         return Ok(HashMap::default());
     }
+    // A note from the future was made under a wrong clock.
     Ok(view
         .ask(ask::Restored {})?
         .iter()
+        .filter(|(_, time)| *time <= view.context.now.plus(DAY))
         .map(|(path, time)| (path, *time))
         .collect())
 }

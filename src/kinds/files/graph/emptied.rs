@@ -9,8 +9,8 @@ use crate::kinds::draft::Context;
 use crate::kinds::files::keys::FOLDER;
 use crate::kinds::files::readings::{Entry, ask};
 use crate::model::{
-    Answered, Cause, HashMap, Link, NodeId, Pending, Plan, Text, WarningCode, all_answered,
-    at_or_below, below, folders_above, parent_of,
+    Answered, Cause, HashMap, Link, NodeId, Pending, Plan, Reading, Text, WarningCode,
+    all_answered, at_or_below, below, folders_above, parent_of,
 };
 use crate::plan::{Bound, Claim, Graph, Item, Role};
 
@@ -44,7 +44,25 @@ impl<'a> Nodes<'a> {
         let focus = context.selection.focus();
         let prunable = match &context.selection.bound {
             Some(bound) if focus.is_some() => self.shown_as_emptied(bound),
-            _ => self.above_removed(graph, &removed),
+            _ => {
+                let mut prunable = self.above_removed(graph, &removed);
+                // Without the note, what an interrupted run has emptied only stays.
+                if let Reading::Known(left) = context.asker.ask(ask::Unpruned {}).answered()?
+                    && !context.selection.is_for_particular_things()
+                {
+                    let is_selected = |(_, site): &(Text, u32)| {
+                        context
+                            .selection
+                            .has_rule(context.policy.rule(self.sites[*site as usize].rule))
+                    };
+                    prunable.extend(
+                        left.iter()
+                            .filter_map(|folder| self.with_site(folder))
+                            .filter(is_selected),
+                    );
+                }
+                prunable
+            }
         };
         let listing = |folder: &Text| {
             context
@@ -60,8 +78,8 @@ impl<'a> Nodes<'a> {
         // A folder comes after all that is in it.
         for ((folder, site), listing) in prunable.into_iter().zip(listings).rev() {
             let listing = match listing {
-                Ok(listing) => listing,
-                Err(cause) => {
+                Reading::Known(listing) => listing,
+                Reading::Unknown(cause) => {
                     let warning = WarningCode::NotPruned
                         .says(format_args!("{folder} is not pruned: {cause}"))
                         .help("let lapse list it");
@@ -109,20 +127,25 @@ impl<'a> Nodes<'a> {
         prunable
     }
 
-    fn shown_as_emptied(&self, bound: &Bound) -> Prunable {
-        let with_site = |folder: &Text| {
-            let site = self
-                .sites
-                .iter()
-                .position(|site| self.prunes(site) && below(folder, &site.folder).is_some())?;
-            Some((folder.clone(), site as u32))
+    fn with_site(&self, folder: &Text) -> Option<(Text, u32)> {
+        let prunes_it = |site: &Site| {
+            self.prunes(site)
+                && below(folder, &site.folder).is_some()
+                && site.exclude.covering(folder).is_none()
         };
+        Some((
+            folder.clone(),
+            self.sites.iter().position(prunes_it)? as u32,
+        ))
+    }
+
+    fn shown_as_emptied(&self, bound: &Bound) -> Prunable {
         let emptied = bound
             .shown
             .iter()
             .filter(|(_, shown)| shown.cause == Cause::Emptied);
         emptied
-            .filter_map(|(identity, _)| with_site(&identity.alias))
+            .filter_map(|(identity, _)| self.with_site(&identity.alias))
             .collect()
     }
 
@@ -156,9 +179,7 @@ impl<'a> Nodes<'a> {
         for child in children {
             graph.findings.link(child, node, Link::Inside);
         }
-        if let Some(cause) = &self.unknown_mounts {
-            graph.findings.mark_unknown(node, cause.clone());
-        }
+
         let mounts = self
             .mounts
             .range::<Text, _>(folder..)

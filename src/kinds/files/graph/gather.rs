@@ -1,5 +1,6 @@
 //! Adds the paths to the graph, and joins them to what other families say about them.
 
+use crate::kinds::files::keys::PATHS;
 use std::cell::{OnceCell, RefCell};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,14 +12,16 @@ use super::search::{Candidate, Searched, search};
 use super::second_look::folders_around;
 use super::{holds, rotation, sites};
 use crate::kinds::draft::{Context, Draft};
+use crate::kinds::files::graph::sites::Site;
 use crate::kinds::files::keys::{FILE, FOLDER, Settings};
 use crate::kinds::files::readings::{AsideState, ask};
 use crate::kinds::files::uses::Uses;
+use crate::model::sources::{Listing, Reach, Source};
 use crate::model::{
-    Answered, Firmness, HashMap, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Text, User,
-    WarningCode, all_answered, below, last_part,
+    Answered, Firmness, HashMap, Keeping, Kind, Link, Need, NodeId, Pending, Processes, Reading,
+    Text, User, all_answered, at_or_below, below, last_part,
 };
-use crate::plan::{Claim, Graph, Hold, Item, Role};
+use crate::plan::{Claim, Graph, Hold, Item};
 use crate::policy::{Policy, Rule};
 
 const STORED_IN: Link = Link::Needs(&Need {
@@ -31,6 +34,26 @@ const STORED_IN: Link = Link::Needs(&Need {
 /// Whether the policy can delete a path.
 pub fn is_mentioned(policy: &Policy) -> bool {
     policy.rules.iter().flat_map(Rule::kinds).any(Kind::is_path)
+}
+
+const PROCESSES: &str = "the process table";
+const SEARCH: &str = "a rule's folder";
+
+/// Any process may use any path. And a folder that cannot be searched may have something in it that a
+/// rule would keep.
+pub fn sources(settings: &Settings) -> Vec<Source> {
+    let patterns = settings
+        .rules
+        .values()
+        .flat_map(|scope| &scope.paths)
+        .chain(settings.repositories.values().flatten());
+    vec![
+        Source::new(PROCESSES, [Reach::all(&[FOLDER, FILE])]),
+        Source::new(
+            SEARCH,
+            patterns.map(|it| Reach::around(PATHS, &it.glob.folder)),
+        ),
+    ]
 }
 
 pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes<'a>, Pending> {
@@ -56,6 +79,13 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
             .map(|candidate| &candidate.entry.path),
     );
     let above = all_answered::<(), ()>(folders.map(|folder| {
+        // A first search has come by the markers in its own folders.
+        let is_searched = |site: &Site| site.search.is_some() && at_or_below(folder, &site.folder);
+        if searched.narrowed.is_some() || !searched.sites.iter().any(is_searched) {
+            context.asker.prefetch(ask::Marker {
+                folder: folder.into(),
+            });
+        }
         context
             .asker
             .ask(ask::Above {
@@ -65,9 +95,23 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
             .map(drop)
     }));
     if let Some(narrowed) = &searched.narrowed {
-        narrowed.refresh(draft, &mut searched.candidates)?;
+        searched
+            .gaps
+            .extend(narrowed.refresh(draft, &mut searched.candidates)?);
+    }
+    for site in searched
+        .sites
+        .iter()
+        .filter(|_| !searched.candidates.is_empty())
+    {
+        context.asker.prefetch(ask::Outsiders {
+            folder: site.folder.clone(),
+        });
     }
     above?;
+    draft
+        .sources
+        .list(SEARCH, searched.gaps.drain(..).collect());
     if context.selection.is_survey() {
         for site in &searched.sites {
             context.asker.prefetch(ask::Case {
@@ -82,11 +126,17 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         }
     }
 
+    if context.selection.is_survey() {
+        for Candidate { entry, .. } in &searched.candidates {
+            context.asker.prefetch(ask::Hollow {
+                path: entry.path.clone(),
+            });
+        }
+    }
     let index = add_items(draft, settings, &searched);
     let pointers = std::mem::take(&mut draft.paths);
-    // A second look may be about emptied folders alone, and those join the graph later.
-    let may_get_folders =
-        searched.narrowed.is_some() && settings.rules.values().any(|scope| scope.prune_empty);
+    // A plan may be about emptied folders alone, and those join the graph later.
+    let may_get_folders = settings.rules.values().any(|scope| scope.prune_empty);
     let has_paths = !searched.candidates.is_empty() || may_get_folders;
     let surroundings = if has_paths {
         Some(host_use(draft, &pointers)?)
@@ -105,7 +155,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
             .cloned()
             .collect(),
         mounts: BTreeMap::new(),
-        unknown_mounts: pointers.unknown_mounts.clone(),
+        unread_repository: searched.unread_repository,
         surroundings,
         trees: RefCell::default(),
         keep_nothing: Arc::default(),
@@ -117,7 +167,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     nodes.link_records(&mut draft.graph, &pointers);
     nodes.link_mounts(&mut draft.graph, &pointers);
     nodes.link_checksums(&mut draft.graph, context.policy);
-    nodes.mark_unseen(&mut draft.graph, &pointers);
+
     nodes.add_log_starts(draft, &pointers)?;
     nodes.mounts = pointers.mounts;
     Ok(nodes)
@@ -143,6 +193,12 @@ fn ask_ahead(context: Context, settings: &Settings) {
     }
     if has_host && is_mentioned(policy) {
         asker.prefetch(ask::Processes {});
+    }
+    if settings.rules.values().any(|scope| scope.counts_arrival) {
+        asker.prefetch(ask::Sightings {});
+    }
+    if settings.rules.values().any(|scope| scope.prune_empty) {
+        asker.prefetch(ask::Unpruned {});
     }
     if selection.is_survey() {
         asker.prefetch(ask::Restored {});
@@ -211,34 +267,12 @@ fn add_items<'a>(draft: &mut Draft, settings: &Settings, searched: &Searched<'a>
 }
 
 fn host_use<'a>(draft: &mut Draft<'a>, pointers: &Pointers) -> Result<HostUse<'a>, Pending> {
-    let Context { asker, policy, .. } = draft.context;
+    let asker = draft.context.asker;
     let processes = asker.ask(ask::Processes {}).answered()?;
     let host = asker.ask(ask::Host {}).answered()?;
-    let hidden = |which: &str| {
-        WarningCode::HiddenProcesses.says(format_args!(
-            "lapse cannot see what is open in processes {which}"
-        ))
-    };
-    if host.as_ref().is_ok_and(|host| !host.initial_pid_namespace) && !policy.guard.local_pids {
-        draft.warn(
-            hidden("outside its pid namespace")
-                .help("give it the host's; if nothing outside uses these paths, set [guard] local_pids = true"),
-        );
-    } else if let Ok(Processes { hidepid: true, .. }) = processes {
-        draft.warn(
-            hidden("of other users, since /proc is mounted with hidepid").help("run it as root"),
-        );
-    } else if let Ok(Processes {
-        hidden: Some(pid), ..
-    }) = processes
-    {
-        let help = "run it as root, on Linux with CAP_SYS_PTRACE; if none of those uses these paths, add the code to [guard] allow";
-        draft.warn(
-            hidden(&format!(
-                "that it has no right to inspect, such as pid {pid}"
-            ))
-            .help(help),
-        );
+    match &processes {
+        Reading::Known(_) => draft.sources.list(PROCESSES, Listing::Complete),
+        Reading::Unknown(cause) => draft.sources.fail(PROCESSES, cause),
     }
     let graph = &draft.graph;
     let mut stoppers = pointers
@@ -305,10 +339,10 @@ impl Nodes<'_> {
     /// A container's bind mount holds its source, and the matched folders below it. One of lapse's
     /// own container holds only its source.
     fn link_mounts(&self, graph: &mut Graph, pointers: &Pointers) {
-        let own_id = self
-            .surroundings
-            .as_ref()
-            .and_then(|it| it.host.as_ref().ok()?.container.as_deref());
+        let own_id = match self.surroundings.as_ref().map(|it| &it.host) {
+            Some(Reading::Known(host)) => host.container.as_deref(),
+            Some(Reading::Unknown(_)) | None => None,
+        };
         let own_container = own_id.and_then(|id| pointers.stops_container.get(id));
         for (source, mounters) in &pointers.mounts {
             let mut held_below = Vec::new();
@@ -325,33 +359,6 @@ impl Nodes<'_> {
                 let held_below = held_below.iter().filter(|_| Some(mounter) != own_container);
                 for path in self.enclosing(source).iter().chain(held_below) {
                     graph.findings.link(*mounter, *path, MOUNTS);
-                }
-            }
-        }
-    }
-
-    fn mark_unseen(&self, graph: &mut Graph, pointers: &Pointers) {
-        if let Some(cause) = &pointers.unknown_mounts {
-            for node in self.index.all() {
-                graph.findings.mark_unknown(node, cause.clone());
-            }
-        }
-        let in_or_around = |folder: &Text| self.index.below(folder).chain(self.enclosing(folder));
-        for (folder, cause) in &pointers.unseen {
-            for node in in_or_around(folder) {
-                graph.findings.mark_unknown(node, cause.clone());
-            }
-        }
-        for (folder, kind, cause) in &pointers.maybe_owned {
-            for node in in_or_around(folder) {
-                // A folder may have an owned file in it. What a readable record owns is taken to be
-                // that record's alone, or one torn store would stop the cleaning of all the others.
-                let fits = graph[node].kind == *kind || *kind == FILE;
-                if fits
-                    && !graph.has_role(node, Role::Owned)
-                    && !graph.has_role(node, Role::Leftover)
-                {
-                    graph.findings.mark_unknown(node, cause.clone());
                 }
             }
         }

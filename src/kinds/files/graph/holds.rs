@@ -2,11 +2,13 @@
 
 use super::index::{HostUse, Nodes};
 use crate::kinds::draft::View;
-use crate::kinds::files::readings::{KEEP_MARKER, Pin, Tree, ask};
+use crate::kinds::files::graph::index::NearestMarker;
+use crate::kinds::files::graph::sites::Site;
+use crate::kinds::files::readings::{KEEP_MARKER, Pin, Trashed, Tree, ask};
 use crate::kinds::files::uses::{Usage, watchers, within};
 use crate::model::{
-    Answered, Asked, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Text, Unknown,
-    at_or_below, below, folders_above, last_part, parent_of,
+    Answered, Asked, DAY, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Reading,
+    Text, at_or_below, below, folders_above, last_part, parent_of,
 };
 use crate::plan::{Findings, Graph, Hold, Role};
 
@@ -55,16 +57,16 @@ impl<'a> Nodes<'a> {
         // matter.
         if self.entry(node).is_folder() && !view.graph.has_role(node, Role::Emptied) {
             match self.walk(view, node, None).answered()? {
-                Ok(walked) => tree = Some(walked),
-                Err(cause) => findings.mark_unknown(node, cause),
+                Reading::Known(walked) => tree = Some(walked),
+                Reading::Unknown(cause) => findings.mark_unknown(node, cause),
             }
         }
         let protection = self.protection(view, surroundings, node, tree).answered();
         let uses = self.uses(view, surroundings, node, tree).answered();
         findings.note(node, protection?);
         match uses? {
-            Ok(uses) => note_uses(node, &self.entry(node).path, uses, findings),
-            Err(cause) => findings.mark_unknown(node, cause),
+            Reading::Known(uses) => note_uses(node, &self.entry(node).path, uses, findings),
+            Reading::Unknown(cause) => findings.mark_unknown(node, cause),
         }
         if let Some(cause) = tree.and_then(|tree| tree.unreadable.as_ref().or(tree.stuck.as_ref()))
         {
@@ -75,12 +77,124 @@ impl<'a> Nodes<'a> {
             self.check_removable(view, node).map(|()| None).answered()?,
         );
         self.hold_unsaved(view, node, findings)?;
+        if let Some(cause) = self.unread_repository.as_ref().filter(|_| {
+            tree.is_some_and(|tree| !tree.git_files.is_empty())
+                && !self.is_a_known_worktree(view, node)
+        }) {
+            findings.mark_unknown(
+                node,
+                cause
+                    .doubt
+                    .because(format_args!("a `worktrees` rule may keep it: {cause}")),
+            );
+        }
+        findings.note(
+            node,
+            self.check_users_are_seen(view, node, tree)
+                .map(|()| None)
+                .answered()?,
+        );
+        for folder in tree.iter().flat_map(|tree| &tree.trashes) {
+            findings.note(node, self.promised(view, surroundings, folder).answered()?);
+        }
         if surroundings.may_stop_something {
             for writer in self.writers_above(view, surroundings, node)? {
                 findings.link(writer, node, Link::Precedes);
             }
         }
         Ok(())
+    }
+
+    /// The hold of a trash that has something whose time is not up, and that no rule here looks after.
+    fn promised(
+        &self,
+        view: View<'_, 'a>,
+        surroundings: &HostUse,
+        folder: &Text,
+    ) -> Asked<Option<Hold>> {
+        /// A label of version 1 does not say for how long.
+        const USUAL: std::time::Duration = DAY.saturating_mul(30);
+        let host = surroundings.host.clone().need()?;
+        let trash = view.ask(ask::Trash {
+            folder: folder.clone(),
+        })?;
+        if let Some((_, cause)) = trash.unreadable.first() {
+            return Err(cause.clone().into());
+        }
+        let is_second_look = view.context.selection.focus().is_some();
+        let hold = |Trashed { entry, label }: &Trashed| {
+            let (is_foreign, until) = match &label.promise {
+                Some((policy, until)) => (*policy != host.policy, *until),
+                None => (false, label.at.plus(USUAL)),
+            };
+            let is_judged_here =
+                self.index.at(&entry.path).is_some() || (is_second_look && !is_foreign);
+            (!is_judged_here && view.context.now < until).then(|| {
+                let detail = format!(
+                    "{} is in quarantine in it until {until}",
+                    folder.join(&label.path)
+                );
+                Hold::new(Keeping::Overruled, detail).by(entry.path.clone())
+            })
+        };
+        Ok(trash.items.iter().find_map(hold))
+    }
+
+    /// The nearest keep marker in `folder` or above it.
+    fn nearest_marker(&self, view: View<'_, 'a>, folder: &'a [u8]) -> NearestMarker {
+        let mut known = self.markers.borrow_mut();
+        let way = std::iter::once(folder).chain(folders_above(folder));
+        let new: Vec<&[u8]> = way.take_while(|it| !known.contains_key(it)).collect();
+        for &folder in new.iter().rev() {
+            let above = parent_of(folder).map_or(Ok(None), |above| known[above].clone());
+            let nearest = self
+                .marker_in(view, folder)
+                .and_then(|own| Ok(own.or(above?)));
+            known.insert(folder, nearest);
+        }
+        known[folder].clone()
+    }
+
+    fn marker_in(&self, view: View<'_, 'a>, folder: &[u8]) -> NearestMarker {
+        let asker = view.context.asker;
+        let folder = Text::from(folder);
+        if view
+            .ask(ask::Above {
+                folder: folder.clone(),
+            })?
+            .marked
+        {
+            return Ok(Some(folder.join(KEEP_MARKER)));
+        }
+        let question = ask::Marker {
+            folder: folder.clone(),
+        };
+        let mut searches = self
+            .sites
+            .iter()
+            .filter(|site| site.search.is_some() && at_or_below(&folder, &site.folder))
+            .peekable();
+        // Only a search that has passed through the folder can tell, and an owned path may lie beside its way.
+        let is_searched = searches.peek().is_some()
+            && self.index.below(&folder).next().is_some_and(|node| {
+                view.graph.matches(node).any(|(_, claim)| {
+                    self.site(claim).search.is_some()
+                        && at_or_below(&folder, &self.site(claim).folder)
+                })
+            });
+        if !is_searched || asker.readings().has(&question.clone().into()) {
+            return Ok(view.ask(question)?.as_ref().map(|name| folder.join(name)));
+        }
+        let own = |site: &Site| {
+            let first = site
+                .markers
+                .partition_point(|marker| parent_of(marker) < Some(&folder[..]));
+            site.markers
+                .get(first)
+                .filter(|marker| parent_of(marker) == Some(&folder[..]))
+                .cloned()
+        };
+        Ok(searches.find_map(own))
     }
 
     /// A ceiling on free space must not count on a path whose removal is bound to fail, or it would
@@ -117,7 +231,7 @@ impl<'a> Nodes<'a> {
         if parent == b"/" || (entry.is_folder() && last_part(path) == b"lost+found") {
             return Ok(Some(Hold::new(Keeping::Protected, "a system folder")));
         }
-        let host = surroundings.host.clone()?;
+        let host = surroundings.host.clone().need()?;
         if let Some((kept, what)) = host
             .protected
             .iter()
@@ -171,13 +285,7 @@ impl<'a> Nodes<'a> {
             let detail = format!("another policy has quarantined it until {until}");
             return Ok(Some(Hold::new(Keeping::Overruled, detail)));
         }
-        let marked = self
-            .markers
-            .borrow_mut()
-            .entry(parent)
-            .or_insert_with(|| nearest_marked(view, path))
-            .clone()?;
-        let Some(marker) = marked.map(|folder| Text::from(folder).join(KEEP_MARKER)) else {
+        let Some(marker) = self.nearest_marker(view, parent)? else {
             return Ok(None);
         };
         Ok(protected(
@@ -194,7 +302,7 @@ impl<'a> Nodes<'a> {
         node: NodeId,
         tree: Option<&'a Tree>,
     ) -> Asked<Vec<(Usage, &'s [u8])>> {
-        let uses = surroundings.uses.as_ref().map_err(Unknown::clone)?;
+        let uses = surroundings.uses.as_ref().need()?;
         let entry = self.entry(node);
         let mut found: Vec<(Usage, &[u8])> = Vec::new();
         let open = tree
@@ -242,8 +350,8 @@ impl<'a> Nodes<'a> {
             writers.extend(self.mounts.get(&folder).into_iter().flatten());
             // Nearly every process has `/` as its root.
             if &folder[..] != b"/"
-                && let Ok(uses) = &surroundings.uses
-                && let Ok(above) = view
+                && let Reading::Known(uses) = &surroundings.uses
+                && let Reading::Known(above) = view
                     .ask(ask::Above {
                         folder: folder.clone(),
                     })
@@ -255,22 +363,6 @@ impl<'a> Nodes<'a> {
         writers.retain(|writer| may_be_stopped(view.graph, *writer));
         Ok(writers)
     }
-}
-
-/// The nearest folder above `path` that has a keep marker.
-fn nearest_marked<'a>(view: View, path: &'a Text) -> Asked<Option<&'a [u8]>> {
-    let mut nearest = None;
-    for folder in folders_above(path) {
-        if view
-            .ask(ask::Above {
-                folder: folder.into(),
-            })?
-            .marked
-        {
-            nearest = nearest.or(Some(folder));
-        }
-    }
-    Ok(nearest)
 }
 
 /// A process that a resource would take down holds the path through that resource. Any other holds
@@ -297,5 +389,5 @@ fn note_uses(node: NodeId, own_path: &Text, uses: Vec<(Usage, &[u8])>, findings:
             hold.by.push(holder);
         }
     }
-    findings.note(node, Ok(hold));
+    findings.note(node, Reading::Known(hold));
 }

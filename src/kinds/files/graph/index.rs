@@ -27,8 +27,8 @@ pub struct Nodes<'a> {
     /// The folders that an apply has to put back before it plans.
     pub abandoned: Vec<Aside>,
     pub(super) mounts: BTreeMap<Text, Vec<NodeId>>,
-    /// Why it is not known what containers mount.
-    pub(super) unknown_mounts: Option<Unknown>,
+    /// Why a `worktrees` rule may have more worktrees than were found.
+    pub(super) unread_repository: Option<Unknown>,
     /// `None` if the graph has no path.
     pub(super) surroundings: Option<HostUse<'a>>,
     /// By node: the folders that earlier stages of this planning have had walked.
@@ -36,15 +36,15 @@ pub struct Nodes<'a> {
     /// Shared by the walks that have nothing to keep, which are most.
     pub(super) keep_nothing: Arc<Keep>,
     /// For each folder that holds a resource.
-    pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarked<'a>>>,
+    pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarker>>,
     pub(super) restored: OnceCell<Asked<HashMap<&'a Text, Time>>>,
     pub(super) trimmed: OnceCell<Result<HashMap<&'a Text, &'a Trimmed>, Pending>>,
     /// These share their entry with their log.
     pub(super) log_starts: HashMap<NodeId, Start>,
 }
 
-/// The nearest folder, at or above some folder, that has a keep marker.
-pub type NearestMarked<'a> = Asked<Option<&'a [u8]>>;
+/// The nearest keep marker in or above some folder.
+pub type NearestMarker = Asked<Option<Text>>;
 
 /// What is known of this host that may hold any path.
 pub struct HostUse<'a> {
@@ -94,7 +94,10 @@ impl<'a> PathIndex<'a> {
     pub fn at(&self, path: &[u8]) -> Option<NodeId> {
         let found =
             self.entries[..self.sorted].binary_search_by(|entry| path_order(&entry.path, path));
-        Some(NodeId::at(self.first + found.ok()?))
+        found
+            .into_iter()
+            .next()
+            .map(|place| NodeId::at(self.first + place))
     }
 
     /// The nearest path at or above `path`.

@@ -4,8 +4,10 @@
 mod ages;
 mod checksums;
 mod emptied;
+mod footing;
 mod fresh_copies;
 mod gather;
+mod hidden;
 mod holds;
 mod index;
 mod near_misses;
@@ -20,10 +22,11 @@ mod surplus;
 mod unfinished;
 mod worktrees;
 
+pub use footing::{check_mounted, locate};
 pub use gather::is_mentioned;
 pub use index::Nodes;
 pub use nodes::{Ticket, is_there, pool_at};
-pub use owned::{OwnedPath, own, refuse};
+pub use owned::{OwnedPath, own};
 pub use pointers::Pointers;
 pub use rotation::is_rotated;
 pub use search::report_unsearched;

@@ -5,7 +5,7 @@ use super::sites::Site;
 use crate::kinds::draft::View;
 use crate::kinds::files::keys::{FOLDER, PathScope};
 use crate::kinds::files::readings::{Entry, ask};
-use crate::model::{FileKind, Glob, Place, RuleId, Text, below, parent_of, parts};
+use crate::model::{FileKind, Glob, Place, Reading, RuleId, Text, below, parent_of, parts};
 use crate::policy::PathMatcher;
 
 fn fits(matcher: &PathMatcher, rest: &[u8]) -> bool {
@@ -13,6 +13,7 @@ fn fits(matcher: &PathMatcher, rest: &[u8]) -> bool {
 }
 
 /// Whether `folder` is known to have nothing in it that the pattern `name` matches.
+#[expect(clippy::disallowed_methods, reason = "it only words a hint")]
 fn lacks(view: View, folder: &[u8], name: &Text) -> bool {
     let glob = Glob::new(folder.into(), name.clone());
     let place = Place {
@@ -22,6 +23,7 @@ fn lacks(view: View, folder: &[u8], name: &Text) -> bool {
     view.ask(ask::Find { place }).is_ok_and(Vec::is_empty)
 }
 
+#[expect(clippy::disallowed_methods, reason = "it only words a hint")]
 fn reason(view: View, scope: &PathScope, site: &Site, entry: &Entry) -> Option<String> {
     let path = &entry.path;
     let rest = below(path, &site.folder)?;
@@ -68,7 +70,7 @@ fn reason(view: View, scope: &PathScope, site: &Site, entry: &Entry) -> Option<S
 
 impl<'a> Nodes<'a> {
     pub(super) fn misses_of(&self, view: View<'_, 'a>, path: &Text) -> Vec<(RuleId, String)> {
-        let Ok([Ok(Some(entry))]) = view
+        let Ok([Reading::Known(Some(entry))]) = view
             .ask(ask::Stat {
                 paths: [path.clone()].into(),
             })
@@ -99,7 +101,7 @@ impl<'a> Nodes<'a> {
                 paths: [path.join(".git")].into(),
             })
             .map(Vec::as_slice);
-        if matches!(git_file, Ok([Ok(Some(found))]) if !found.is_folder()) {
+        if matches!(git_file, Ok([Reading::Known(Some(found))]) if !found.is_folder()) {
             let why = "`exclude` has it, or no repository that `repos` matches lists it; if it or its clone was moved, run `git worktree repair`";
             let others = self
                 .settings

@@ -9,15 +9,17 @@ use crate::kinds::files::keys::Settings;
 use crate::kinds::files::readings::{Entry, HardLink, Tree, ask};
 use crate::kinds::inventory::Asker;
 use crate::kinds::placeholders::Placeholders;
+use crate::model::sources::Source;
 use crate::model::{
     Answered, Asked, Doubt, FileId, FileKind, Identity, NodeId, Notes, Pending, Plan, Pool,
-    Reading, RuleId, Serial, Text, Time, Version, all_answered, below, last_part, parent_of,
+    Reading, RuleId, Serial, Text, Time, Unknown, Version, all_answered, below, last_part,
+    parent_of,
 };
 use crate::plan;
 use crate::plan::{
     Claim, Effort, Extent, Findings, Fit, Likeness, Measure, Name, Role, Said, Share, Size,
 };
-use crate::policy::{Condition, Pattern, Values};
+use crate::policy::{Condition, Pattern, Policy, Values};
 
 pub struct Ticket {
     /// How many files a second look has to read.
@@ -60,12 +62,16 @@ pub fn is_there(asker: &Asker, name: &Name) -> Asked<bool> {
     let readings = asker.ask(ask::Stat {
         paths: [name.text.clone()].into(),
     })?;
-    Ok(readings[0].clone()?.is_some())
+    Ok(readings[0].clone().need()?.is_some())
 }
 
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Ticket;
+
+    fn sources(settings: &Settings, _: &Policy) -> Vec<Source> {
+        gather::sources(settings)
+    }
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         gather::gather(settings, draft)
@@ -142,9 +148,11 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             "parent" => parent_of(path).map(Text::from),
             "family" => Some(rotation::family(last_part(path))),
             // Outside a repository, a project is the folder around the match.
-            "git_root" => match view.ask(ask::GitRoot { path: path.clone() }).ok()? {
-                Some(root) => Some(root.clone()),
-                None => parent_of(path).map(Text::from),
+            "git_root" => match view.ask(ask::GitRoot { path: path.clone() }) {
+                Ok(Some(root)) => Some(root.clone()),
+                Ok(None) => parent_of(path).map(Text::from),
+                // Whatever needs a placeholder that has no value is unknown.
+                Err(_) => None,
             },
             _ => site.values.value(placeholder),
         };
@@ -227,8 +235,8 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         };
         Ok(self
             .walk(view, node, None)
+            .and_then(|tree| Ok(of_tree(tree)?))
             .answered()?
-            .and_then(of_tree)
             .into())
     }
 
@@ -263,7 +271,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Result<String, Unknown> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 

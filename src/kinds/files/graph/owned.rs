@@ -5,9 +5,7 @@ use super::pointers::Ownership;
 use crate::kinds::draft::Draft;
 use crate::kinds::files::keys::FOLDER;
 use crate::kinds::files::readings::ask;
-use crate::model::{
-    Answered, Asked, Doubt, FileKind, Kind, NodeId, RuleId, Text, Unknown, below, parent_of,
-};
+use crate::model::{Asked, Doubt, FileKind, Kind, NodeId, RuleId, Text, below, parent_of};
 use crate::policy::absolute;
 
 pub struct OwnedPath {
@@ -44,19 +42,13 @@ pub fn own(
         within: within.clone(),
         path: written.clone(),
     });
-    let real = real.answered()?.unwrap_or(&within);
+    let mounted = super::check_mounted(draft.context, &within);
+    let (real, located) = (real?, located?);
+    if located.entry.is_none() {
+        mounted?;
+    }
     let path = below(&written, &within).map_or(written.clone(), |rest| real.join(rest));
 
-    let located = match located.answered()? {
-        Ok(located) => located,
-        Err(cause) if cause.doubt == Doubt::Invalid => return refuse(draft, &within, &name, cause),
-        Err(cause) => {
-            // A path that cannot be looked at is still the record's, whatever another rule makes
-            // of it.
-            draft.paths.unseen.push((path, cause.clone()));
-            return Err(cause.into());
-        }
-    };
     if located
         .entry
         .as_ref()
@@ -66,7 +58,7 @@ pub fn own(
             "it owns `{name}`, which is not a {}",
             kind.word()
         ));
-        return refuse(draft, &within, &name, cause);
+        return Err(cause.into());
     }
     let is_missing_folder = kind == FOLDER && located.entry.is_none();
     let leftovers_in = parent_of(&path)
@@ -82,19 +74,4 @@ pub fn own(
         path,
     });
     Ok(located.entry.is_some())
-}
-
-/// Fails with `cause`, for a path that lapse will not delete on a record's word. Where it leads
-/// inside `within` all the same, as through a link or `..`, no other rule may delete it either.
-pub fn refuse<T>(draft: &mut Draft, within: &Text, name: &Text, cause: Unknown) -> Asked<T> {
-    let asker = draft.context.asker;
-    let real = |path: Text| asker.ask(ask::Real { path }).answered();
-    let folder = real(within.clone());
-    let path = real(absolute(within, name));
-    if let (Ok(folder), Ok(path)) = (folder?, path?)
-        && below(path, folder).is_some()
-    {
-        draft.paths.unseen.push((path.clone(), cause.clone()));
-    }
-    Err(cause.into())
 }

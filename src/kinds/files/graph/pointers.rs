@@ -4,14 +4,13 @@
 use std::collections::BTreeMap;
 
 use crate::kinds::files::readings::Located;
-use crate::model::{HashMap, HashSet, Kind, NodeId, RuleId, Text, Unknown};
+use crate::model::{HashMap, HashSet, NodeId, RuleId, Text};
 
 #[derive(Default)]
 pub struct Pointers<'a> {
     /// For each bind-mounted path, the resources that mount it.
     pub mounts: BTreeMap<Text, Vec<NodeId>>,
-    /// Why any path at all may be mounted.
-    pub unknown_mounts: Option<Unknown>,
+
     /// Each resource that is kept in a file, and that file.
     pub stored_in: Vec<(NodeId, Text)>,
     /// Files that keep whatever they are in, each with why.
@@ -20,22 +19,18 @@ pub struct Pointers<'a> {
     pub stops_pid: HashMap<u32, NodeId>,
     /// The resources whose deletion stops all the processes of a container, by that container's id.
     pub stops_container: HashMap<&'a str, NodeId>,
-    /// Places that could not be looked at, where a rule might have kept something.
-    pub unseen: Vec<(Text, Unknown)>,
-    /// Folders in which an unreadable store may own paths of this kind.
-    pub maybe_owned: Vec<(Text, Kind, Unknown)>,
+
     /// The folders that a rule's records own folders in, whatever those records say.
     pub homes: Vec<(RuleId, Text)>,
     pub(super) owned: Vec<Ownership<'a>>,
 }
 
 impl Pointers<'_> {
-    /// The files that some rule has read, or has tried to read, as its store.
+    /// The files that some rule has read as its store.
     pub fn store_files(&self) -> HashSet<&Text> {
         let read = self.stored_in.iter().map(|(_, file)| file);
         let foreign = self.protected.iter().map(|(file, _)| file);
-        let unreadable = self.unseen.iter().map(|(file, _)| file);
-        read.chain(foreign).chain(unreadable).collect()
+        read.chain(foreign).collect()
     }
 }
 

@@ -3,6 +3,7 @@
 //! Two logs that are taken for one family share a floor, and one of them loses it. So a number is taken
 //! off only where it can hardly be a host, a port or a job.
 
+use crate::model::number_in;
 use std::sync::LazyLock;
 
 use regex::bytes::{Captures, Regex};
@@ -117,13 +118,7 @@ pub fn has_date(name: &[u8]) -> bool {
 
 /// 2 for `app.log.2.gz` and `app.2.log.gz`, and 0 for a name that rotation has not numbered.
 pub fn number(name: &[u8]) -> u16 {
-    let number = |part: &[u8]| {
-        str::from_utf8(part)
-            .ok()
-            .filter(|digits| digits.len() <= 3)?
-            .parse()
-            .ok()
-    };
+    let number = |part: &[u8]| number_in(part).filter(|_| part.len() <= 3);
     name.rsplit(|&byte| byte == b'.')
         .take(3)
         .find_map(number)

@@ -1,7 +1,9 @@
 //! Finding the paths that rules have an interest in: matches, owned paths, leftovers and what is in
 //! the trash.
 
+use crate::kinds::files::keys::PATHS;
 use std::collections::{BTreeMap, BTreeSet, hash_map};
+use std::sync::Arc;
 
 use super::pointers::Ownership;
 use super::second_look::Narrowed;
@@ -11,8 +13,9 @@ use crate::kinds::files::keys::{FOLDER, PathScope, Settings};
 use crate::kinds::files::readings::{
     Aside, Entry, Matches, Search, TRASH, TrashLabel, Trashed, ask,
 };
+use crate::model::sources::{Gap, Reach};
 use crate::model::{
-    Answered, FileKind, HashMap, Pending, Reading, RuleId, Text, WarningCode, all_answered,
+    Answered, FileKind, HashMap, Pending, Reading, RuleId, Text, Unknown, WarningCode, all_answered,
 };
 use crate::plan::Role;
 use crate::policy::{Captures, PathPattern};
@@ -33,6 +36,9 @@ pub struct Searched<'a> {
     pub asides: BTreeSet<&'a Aside>,
     /// In a second look, the only paths that matter.
     pub narrowed: Option<Narrowed>,
+    /// The places that could not be looked at, where a rule might have kept something.
+    pub gaps: Vec<Gap>,
+    pub unread_repository: Option<Unknown>,
 }
 
 pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searched<'a>, Pending> {
@@ -47,6 +53,8 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
         labels: HashMap::default(),
         asides: BTreeSet::new(),
         narrowed,
+        gaps: Vec::new(),
+        unread_repository: None,
     };
     let mut with_trash: BTreeMap<Text, Vec<u32>> = BTreeMap::new();
     let mut results = Vec::new();
@@ -68,12 +76,13 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
 }
 
 /// Reports a fixed folder that is missing, and the places below it that could not be searched.
+#[must_use]
 pub fn report_unsearched(
     draft: &mut Draft,
     rule: RuleId,
     pattern: &PathPattern,
     matches: &Matches,
-) {
+) -> Vec<Gap> {
     if matches.folder.is_none() {
         let warning = WarningCode::MatchesNothing.says(format_args!(
             "the folder {} does not exist",
@@ -102,10 +111,11 @@ pub fn report_unsearched(
                 .help(help),
         );
     }
-    for (path, cause) in &matches.unreadable {
+    let gap = |(path, cause): &(Text, Unknown)| {
         draft.add_source(path.clone(), rule, cause, Captures::new());
-        draft.paths.unseen.push((path.clone(), cause.clone()));
-    }
+        Reach::around(PATHS, path).unread(cause)
+    };
+    matches.unreadable.iter().map(gap).collect()
 }
 
 impl<'a> Searched<'a> {
@@ -158,7 +168,7 @@ impl<'a> Searched<'a> {
                     folder: real.clone(),
                 })?;
             }
-            let search = Search {
+            let search = Arc::new(Search {
                 glob,
                 kind: if context.policy.rule(rule).kind.resource == FOLDER {
                     FileKind::Folder
@@ -169,31 +179,36 @@ impl<'a> Searched<'a> {
                 exclude: site.exclude_globs.clone(),
                 contains: scope.contains.clone(),
                 beside: scope.beside.clone(),
-            };
+            });
+            let matches = context.asker.ask(ask::Scan {
+                search: search.clone(),
+            })?;
             Ok((
-                site,
-                context.asker.ask(ask::Scan {
-                    search: search.into(),
-                })?,
+                Site {
+                    search: Some(search),
+                    markers: &matches.markers,
+                    ..site
+                },
+                matches,
             ))
         });
         let (site, matches) = match scanned.answered()? {
-            Ok(scanned) => scanned,
-            Err(cause) => {
+            Reading::Known(scanned) => scanned,
+            Reading::Unknown(cause) => {
                 draft.add_source(
                     pattern.glob.to_string().into(),
                     rule,
                     &cause,
                     Captures::new(),
                 );
-                draft
-                    .paths
-                    .unseen
-                    .push((real.unwrap_or(written).clone(), cause));
+                let folders = [written].into_iter().chain(real);
+                self.gaps
+                    .extend(folders.map(|folder| Reach::around(PATHS, folder).unread(&cause)));
                 return Ok(());
             }
         };
-        report_unsearched(draft, rule, pattern, matches);
+        self.gaps
+            .extend(report_unsearched(draft, rule, pattern, matches));
         let folder = site.folder.clone();
         let site = self.add_site(site);
         if matches.has_trash {
@@ -252,8 +267,8 @@ impl<'a> Searched<'a> {
             })
             .answered()?
         {
-            Ok(trash) => trash,
-            Err(cause) => {
+            Reading::Known(trash) => trash,
+            Reading::Unknown(cause) => {
                 draft.add_source(folder.join(TRASH), first_rule, &cause, Captures::new());
                 return Ok(());
             }
@@ -305,15 +320,15 @@ impl<'a> Searched<'a> {
                 vacant.insert(site.map(|site| self.add_site(site)));
             }
             match &sites[&(*rule, within)] {
-                Ok(site) => {
+                Reading::Known(site) => {
                     self.add(&located.entry, *site, Role::Owned);
                     if let Some(folder) = leftovers_in {
                         gaps.entry(folder.clone()).or_insert((*rule, *site));
                     }
                 }
-                Err(cause) => {
+                Reading::Unknown(cause) => {
                     draft.graph.findings.mark_unknown(*owner, cause.clone());
-                    draft.paths.unseen.push((path.clone(), cause.clone()));
+                    self.gaps.push(Reach::around(PATHS, path).unread(cause));
                 }
             }
         }

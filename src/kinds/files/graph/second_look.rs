@@ -1,12 +1,14 @@
 //! A second look costs what it looks at. It does not search again, takes only its own paths from
 //! the first search, and reads those anew.
 
+use crate::kinds::files::keys::PATHS;
 use std::sync::Arc;
 
 use super::pointers::Ownership;
 use super::search::Candidate;
 use crate::kinds::draft::Draft;
 use crate::kinds::files::readings::ask;
+use crate::model::sources::{Gap, Reach};
 use crate::model::{
     Answered, HashSet, Identity, Pending, Text, folders_above, parent_of, path_order,
 };
@@ -85,7 +87,8 @@ impl Narrowed {
         &self,
         draft: &mut Draft<'a>,
         candidates: &mut Vec<Candidate<'a>>,
-    ) -> Result<(), Pending> {
+    ) -> Result<Vec<Gap>, Pending> {
+        let mut gaps = Vec::new();
         let readings = draft
             .context
             .asker
@@ -104,16 +107,17 @@ impl Narrowed {
                 return true;
             }
             match readings
-                .as_ref()
-                .and_then(|readings| readings[next].as_ref())
+                .clone()
+                .need()
+                .and_then(|readings| readings[next].as_ref().need())
             {
                 Ok(Some(fresh)) => candidate.entry = fresh,
                 Ok(None) => return false,
-                Err(cause) => draft.paths.unseen.push((path.clone(), cause.clone())),
+                Err(cause) => gaps.push(Reach::around(PATHS, path).unread(&cause)),
             }
             true
         });
-        Ok(())
+        Ok(gaps)
     }
 }
 

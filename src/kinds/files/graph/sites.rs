@@ -2,15 +2,18 @@
 //! are resolved.
 
 use super::nodes::pool_at;
+use crate::kinds::files::arrivals::Arrivals;
+use crate::kinds::files::readings::Outsiders;
 use crate::model::{
-    Asked, Doubt, Glob, Kind, Pool, Reading, RuleId, Text, Time, last_part, parent_of,
+    Asked, Doubt, Glob, Kind, Pool, RuleId, Text, Time, Unknown, last_part, parent_of,
 };
 use crate::policy::{Captures, KeepPattern, PathMatcher, PathSet, Pattern, escape};
 use std::cell::OnceCell;
+use std::sync::Arc;
 
 use crate::kinds::draft::{Context, View};
 use crate::kinds::files::keys::{FILE, FOLDER};
-use crate::kinds::files::readings::{Entry, ask};
+use crate::kinds::files::readings::{Entry, Search, ask};
 use crate::kinds::inventory::Asker;
 
 /// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
@@ -21,6 +24,11 @@ pub struct Site<'a> {
     pub folder: Text,
     /// `None` for the `within` of an owned path.
     pub matcher: Option<&'a PathMatcher>,
+    /// The search that has found its matches, and what earlier applies remember of that.
+    pub search: Option<Arc<Search>>,
+    pub arrivals: OnceCell<Asked<Arrivals<'a>>>,
+    /// The keep markers that the search has come by.
+    pub markers: &'a [Text],
     /// The placeholders of a worktree, which has a site to itself.
     pub values: Captures,
     /// When git was last used in that worktree.
@@ -31,6 +39,7 @@ pub struct Site<'a> {
     pub exclude: PathSet,
     pub exclude_globs: Vec<Glob>,
     pub pool: OnceCell<Asked<Pool>>,
+    pub outsiders: OnceCell<Asked<Option<&'a Outsiders>>>,
 }
 
 impl<'a> Site<'a> {
@@ -61,6 +70,9 @@ impl<'a> Site<'a> {
             rule,
             folder: real.clone(),
             matcher: None,
+            search: None,
+            arrivals: OnceCell::new(),
+            markers: &[],
             values: Captures::new(),
             moved: None,
             protect: compile(&protect?)?,
@@ -69,6 +81,7 @@ impl<'a> Site<'a> {
             exclude: compile(&exclude_globs)?,
             exclude_globs,
             pool: OnceCell::new(),
+            outsiders: OnceCell::new(),
         })
     }
 
@@ -100,7 +113,7 @@ impl<'a> Site<'a> {
     }
 }
 
-fn compile(globs: &[Glob]) -> Reading<PathSet> {
+fn compile(globs: &[Glob]) -> Result<PathSet, Unknown> {
     PathSet::new(globs).map_err(|why| Doubt::Invalid.because(why))
 }
 
@@ -114,8 +127,9 @@ pub fn resolve(asker: &Asker, patterns: &[KeepPattern]) -> Asked<Vec<Glob>> {
             real(glob.folder.clone()).map(|folder| Glob::new(folder.clone(), glob.rest.clone())),
         );
         // Keeping a link by its name keeps what it leads to.
-        let name = glob.rest.utf8().and_then(|rest| Pattern::new(rest).ok());
-        if let Some(name) = name.as_ref().and_then(Pattern::exact) {
+        if let Some(Ok(pattern)) = glob.rest.utf8().map(Pattern::new)
+            && let Some(name) = pattern.exact()
+        {
             globs.push(real(glob.folder.join(name)).map(|target| {
                 let name = escape(&String::from_utf8_lossy(last_part(target)));
                 Glob::new(parent_of(target).unwrap_or(b"/").into(), name.into())
@@ -138,12 +152,25 @@ fn globs_at(
         folder: real.clone(),
     })?;
     let mut globs = resolve(asker, patterns)?;
-    let below_fixed = patterns
-        .iter()
-        .filter_map(|pattern| pattern.below_fixed.clone());
-    let below_fixed: Vec<Glob> = below_fixed
-        .map(|rest| Glob::new(real.clone(), rest))
-        .collect();
+    let mut below_fixed = Vec::new();
+    for pattern in patterns {
+        // `/thesis` would keep nothing as the one place that it names. It is meant as in `.gitignore`.
+        let is_elsewhere = || {
+            let own = compile(&resolve(asker, std::slice::from_ref(pattern))?)?;
+            let misses = |folder: &&Text| {
+                own.covering(folder).is_none() && own.reaching_into(folder).is_empty()
+            };
+            Asked::Ok([written, real].iter().all(misses))
+        };
+        if !pattern.names_one_place || is_elsewhere()? {
+            below_fixed.extend(
+                pattern
+                    .below_fixed
+                    .clone()
+                    .map(|rest| Glob::new(real.clone(), rest)),
+            );
+        }
+    }
     // Each pattern also stays as it is written, since `[!A-Z]` matches less once case is ignored.
     let in_both_cases = |glob: Glob| {
         [

@@ -6,8 +6,8 @@ use crate::kinds::draft::Draft;
 use crate::kinds::files::keys::LOG_START;
 use crate::kinds::files::readings::{Entry, Surplus, ask};
 use crate::model::{
-    Answered, FileKind, HashSet, Identity, NodeId, Pending, Serial, Text, Warning, WarningCode,
-    all_answered, last_part, parts,
+    Answered, FileKind, HashSet, Identity, NodeId, Pending, Reading, Serial, Text, Warning,
+    WarningCode, all_answered, last_part, parts,
 };
 use crate::plan::{Claim, Item, Role};
 
@@ -134,15 +134,15 @@ impl<'a> Nodes<'a> {
         };
         match &found {
             // An archive is meant to be left to a retention.
-            Ok(Surplus::None | Surplus::Compressed) => return Ok(()),
-            Ok(Surplus::Binary) => {
+            Reading::Known(Surplus::None | Surplus::Compressed) => return Ok(()),
+            Reading::Known(Surplus::Binary) => {
                 draft.warn(refusal(
                     "is not plain text",
                     "have its program rotate it, or `exclude` it",
                 ));
                 return Ok(());
             }
-            Ok(Surplus::Lines {
+            Reading::Known(Surplus::Lines {
                 bytes,
                 start: digest,
             }) => {
@@ -154,7 +154,7 @@ impl<'a> Nodes<'a> {
                 start.bytes = Some(shown.map_or(*bytes, |shown| shown.min(*bytes)));
                 start.digest = digest.clone();
             }
-            Err(_) => {}
+            Reading::Unknown(_) => {}
         }
         let item = Item {
             kind: LOG_START,
@@ -169,7 +169,7 @@ impl<'a> Nodes<'a> {
                 ..*claim
             }),
         );
-        if let Err(cause) = found {
+        if let Reading::Unknown(cause) = found {
             draft.graph.findings.mark_unknown(node, cause);
         }
         self.index.append(entry);

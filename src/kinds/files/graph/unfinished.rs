@@ -11,7 +11,7 @@ use crate::kinds::files::readings::{
 };
 use crate::kinds::inventory::Asker;
 use crate::model::{
-    Answered, Asked, Doubt, FileKind, Glob, HashSet, Pending, RuleId, Text, WarningCode,
+    Answered, Asked, Doubt, FileKind, Glob, HashSet, Pending, Reading, RuleId, Text, WarningCode,
     all_answered, last_part,
 };
 use crate::plan::Role;
@@ -46,8 +46,8 @@ impl<'a> Searched<'a> {
     ) -> Result<(), Pending> {
         all_answered(gaps.into_iter().map(|(folder, (rule, site))| {
             match leftovers_in(draft.context.asker, &folder).answered()? {
-                Ok(matches) => self.add_left_in(matches, site),
-                Err(cause) => draft.add_source(folder, rule, &cause, Captures::new()),
+                Reading::Known(matches) => self.add_left_in(matches, site),
+                Reading::Unknown(cause) => draft.add_source(folder, rule, &cause, Captures::new()),
             }
             Ok(())
         }))
@@ -63,13 +63,14 @@ impl<'a> Searched<'a> {
         let context = draft.context;
         all_answered(draft.paths.homes.iter().map(|(rule, within)| {
             // If it cannot be read, each record that owns something there says so.
-            if let Ok(
+            if let Reading::Known(
                 matches @ Matches {
                     folder: Some(real), ..
                 },
             ) = leftovers_in(context.asker, within).answered()?
                 && !(matches.leftovers.is_empty() && matches.asides.is_empty())
-                && let Ok(site) = Site::new(context, *rule, &[], within, real).answered()?
+                && let Reading::Known(site) =
+                    Site::new(context, *rule, &[], within, real).answered()?
             {
                 let site = self.add_site(site);
                 self.add_left_in(matches, site);
@@ -82,7 +83,7 @@ impl<'a> Searched<'a> {
     pub(super) fn add_unfinished(&mut self, draft: &mut Draft<'a>) -> Result<(), Pending> {
         let context = draft.context;
         // A state that cannot be read is reported by whatever needs it to decide.
-        let Ok(all) = context.asker.ask(ask::Unfinished {}).answered()? else {
+        let Reading::Known(all) = context.asker.ask(ask::Unfinished {}).answered()? else {
             return Ok(());
         };
         if all.is_empty() {
@@ -100,8 +101,8 @@ impl<'a> Searched<'a> {
             let site = Site::new(context, rule, &[], folder, folder).answered()?;
             match left
                 .as_ref()
-                .map_err(Clone::clone)
-                .and_then(|left| Ok((left, site?)))
+                .need()
+                .and_then(|left| Ok((left, site.need()?)))
             {
                 Ok(((leftovers, asides), site)) => {
                     let site = self.add_site(site);

@@ -15,10 +15,10 @@ use crate::kinds::files::readings::{Search, ask};
 use crate::kinds::probes::readings::{Worktree, ask as git};
 use crate::kinds::probes::unsaved_in;
 use crate::model::{
-    Answered, Asked, FileKind, Keeping, Link, NodeId, Notes, Pending, Plan, RuleId, Text,
+    Answered, Asked, FileKind, Keeping, Link, NodeId, Notes, Pending, Plan, Reading, RuleId, Text,
     all_answered, below, parent_of,
 };
-use crate::plan::{Findings, Hold, Role, Said};
+use crate::plan::{Findings, HasTo, Hold, Proviso, Role, Said};
 use crate::policy::{Captures, PathPattern};
 
 /// A name that a working tree or a bare repository has in it.
@@ -65,9 +65,10 @@ impl<'a> Searched<'a> {
 impl<'a> Finder<'_, 'a> {
     /// What could not be read stands in the plan for the worktrees that it may have.
     fn note(&mut self, source: Text, result: Asked<()>) -> Result<(), Pending> {
-        if let Err(cause) = result.answered()? {
+        if let Reading::Unknown(cause) = result.answered()? {
             self.draft
                 .add_source(source, self.rule, &cause, Captures::new());
+            self.searched.unread_repository.get_or_insert(cause);
         }
         Ok(())
     }
@@ -96,7 +97,13 @@ impl<'a> Finder<'_, 'a> {
         let matches = asker.ask(ask::Scan {
             search: search.into(),
         })?;
-        report_unsearched(self.draft, self.rule, pattern, matches);
+        let gaps = report_unsearched(self.draft, self.rule, pattern, matches);
+        self.searched.unread_repository = self
+            .searched
+            .unread_repository
+            .take()
+            .or(gaps.first().map(|gap| gap.cause.clone()));
+        self.searched.gaps.extend(gaps);
         self.homes.insert(real.clone());
         Ok(all_answered(matches.entries.iter().map(|repository| {
             let mut values = pattern
@@ -134,8 +141,7 @@ impl<'a> Finder<'_, 'a> {
                 site.values = values.clone();
                 site.values.push(("branch".into(), worktree.branch.clone()));
                 let site = self.searched.add_site(site);
-                self.searched
-                    .add(entry.as_ref().map_err(Clone::clone)?, site, Role::Match);
+                self.searched.add(entry.as_ref().need()?, site, Role::Match);
             }
         }
         Ok(())
@@ -146,12 +152,10 @@ impl<'a> Finder<'_, 'a> {
         let context = self.draft.context;
         let rule = context.policy.rule(self.rule);
         // If the state cannot be read, a trash is only purged later.
-        let noted = context
-            .asker
-            .ask(ask::Trashes {})
-            .answered()?
-            .into_iter()
-            .flatten();
+        let noted = match context.asker.ask(ask::Trashes {}).answered()? {
+            Reading::Known(noted) => noted.iter(),
+            Reading::Unknown(_) => [].iter(),
+        };
         let is_orphaned = |address: &str| {
             context
                 .policy
@@ -184,6 +188,12 @@ pub struct GitEntry {
 }
 
 impl<'a> Nodes<'a> {
+    pub(super) fn is_a_known_worktree(&self, view: View, node: NodeId) -> bool {
+        view.graph
+            .matches(node)
+            .any(|(_, claim)| self.settings.repositories.contains_key(&claim.rule))
+    }
+
     /// A `worktrees` rule needs no `keep_if` for this, and `destroy` does not overrule it.
     pub(super) fn hold_unsaved(
         &self,
@@ -191,22 +201,33 @@ impl<'a> Nodes<'a> {
         node: NodeId,
         findings: &mut Findings,
     ) -> Result<(), Pending> {
-        let mut rules = view.graph.matches(node).map(|(_, claim)| claim.rule);
-        if !rules.any(|rule| self.settings.repositories.contains_key(&rule)) {
+        if !self.is_a_known_worktree(view, node) {
             return Ok(());
         }
         match unsaved_in(view, node).answered()? {
-            Ok(Said::Yes(evidence)) => findings.hold(
+            Reading::Known(Said::Yes(evidence)) => findings.hold(
                 node,
                 Hold {
                     remedy: Some("commit or discard that work, or `exclude` the worktree"),
                     ..Hold::new(Keeping::Live, evidence)
                 },
             ),
-            Ok(Said::No(unless)) => unless
-                .into_iter()
-                .for_each(|(keeper, _)| findings.link(keeper, node, Link::Keeps)),
-            Err(cause) => findings.mark_unknown(node, cause),
+            Reading::Known(Said::No(provisos)) => {
+                for Proviso {
+                    other,
+                    has_to,
+                    evidence,
+                } in provisos
+                {
+                    match has_to {
+                        HasTo::Go => findings.link(other, node, Link::Keeps),
+                        HasTo::Stay | HasTo::Wait => {
+                            findings.hold(node, Hold::new(Keeping::Live, evidence))
+                        }
+                    }
+                }
+            }
+            Reading::Unknown(cause) => findings.mark_unknown(node, cause),
         }
         Ok(())
     }
@@ -242,9 +263,11 @@ impl<'a> Nodes<'a> {
                 .ask(git::WorktreeEntry { link: link.clone() })
                 .answered()
             {
-                Err(Pending) | Ok(Ok(None)) => {}
-                Ok(Err(cause)) => remarks.push(format!("git's entry for it stays ({cause})")),
-                Ok(Ok(Some(entry))) => match &entry.needed_for {
+                Err(Pending) | Ok(Reading::Known(None)) => {}
+                Ok(Reading::Unknown(cause)) => {
+                    remarks.push(format!("git's entry for it stays ({cause})"))
+                }
+                Ok(Reading::Known(Some(entry))) => match &entry.needed_for {
                     _ if self.goes_with_repository(view, &entry.folder, plan) => {}
                     Some(what) => remarks.push(format!("git's entry for it stays ({what})")),
                     None => entries.push(GitEntry {

@@ -1,5 +1,7 @@
 //! Answers the family's questions. Whatever touches a path goes through `os::shares`.
 
+use super::above::Cursor;
+use rayon::iter::IntoParallelIterator;
 use std::cell::LazyCell;
 use std::io;
 use std::sync::Arc;
@@ -9,6 +11,8 @@ use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 use super::touched::Touched;
 use super::tree::Walk;
 use super::{find, host, log_start, look, scan, trash, tree, unfinished};
+use crate::kinds::files::io::footing::Ground;
+use crate::kinds::files::io::hollow;
 use crate::kinds::files::readings::{
     Answer, Entry, Matches, Question, Search, TimeField, Times, Trash, Tree, ask,
 };
@@ -22,11 +26,15 @@ pub fn answer(
     local: &Local,
     inventory: &Inventory,
     questions: &[&Question],
-) -> Vec<Reading<Answer>> {
-    let answers: Vec<_> = questions
+) -> Vec<Result<Answer, Unknown>> {
+    let ground = Ground::new(&local.state);
+    let mut answers: Vec<_> = questions
         .par_iter()
-        .map(|question| answer_one(local, question))
+        .map(|question| answer_one(local, &ground, question))
         .collect();
+    for (place, answer) in look_above(&local.touched, questions) {
+        answers[place] = Some(answer);
+    }
     let mut trees = walk_trees(local, inventory, questions)
         .into_iter()
         .map(|tree| Ok(Answer::Tree(tree)));
@@ -36,12 +44,77 @@ pub fn answer(
         .collect()
 }
 
-/// `None` for a tree, since all the trees of a round are walked together.
+/// Answers the questions about the folders above resources, each with its place among `questions`. They
+/// are taken in the order of their paths, so that each folder is mostly one step from the last.
+fn look_above(
+    touched: &Arc<Touched>,
+    questions: &[&Question],
+) -> Vec<(usize, Result<Answer, Unknown>)> {
+    /// How many one thread takes at a time.
+    const PIECE: usize = 256;
+    let asked = questions
+        .iter()
+        .enumerate()
+        .filter_map(|(place, question)| match question {
+            Question::Above(ask::Above { folder }) => Some((folder.clone(), place, false)),
+            Question::Marker(ask::Marker { folder }) => Some((folder.clone(), place, true)),
+            _ => None,
+        });
+    let mut asked: Vec<(Text, usize, bool)> = asked.collect();
+    asked.sort();
+    let mounts = asked.chunk_by(|a, b| shares::point_of(&a.0) == shares::point_of(&b.0));
+    let pieces: Vec<_> = mounts.flat_map(|on_one| on_one.chunks(PIECE)).collect();
+    let of_piece = |piece: &[(Text, usize, bool)]| {
+        let (own, touched) = (piece.to_vec(), touched.clone());
+        let look = move || {
+            let mut cursor = Cursor::default();
+            let one = |(folder, place, is_for_marker): (Text, usize, bool)| match is_for_marker {
+                true => (place, cursor.marker(&folder).map(Answer::Marker)),
+                false => (place, cursor.above(&folder, &touched).map(Answer::Above)),
+            };
+            own.into_iter().map(one).collect::<Vec<_>>()
+        };
+        match shares::on(&piece[0].0, look) {
+            Ok(answers) => answers,
+            Err(error) => {
+                let cause = Unknown::cannot_read(&piece[0].0, error);
+                piece
+                    .iter()
+                    .map(|(_, place, _)| (*place, Err(cause.clone())))
+                    .collect()
+            }
+        }
+    };
+    pieces.into_par_iter().flat_map_iter(of_piece).collect()
+}
+
+/// `None` for the questions that are answered together.
 #[deny(clippy::wildcard_enum_match_arm)]
-fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
+fn answer_one(
+    local: &Local,
+    ground: &Ground,
+    question: &Question,
+) -> Option<Result<Answer, Unknown>> {
     let touched = &local.touched;
     Some(match question {
-        Question::Tree(_) => return None,
+        Question::Tree(_) | Question::Above(_) | Question::Marker(_) => return None,
+        Question::Unpruned(_) => local
+            .state
+            .unpruned()
+            .map(Answer::Unpruned)
+            .map_err(Unknown::from),
+        Question::Hollow(asked) => {
+            at(&asked.path, touched, |path, _| hollow::is_hollow(path)).map(Answer::Hollow)
+        }
+        Question::Sightings(_) => local
+            .state
+            .sightings(local.clock.now())
+            .map(Answer::Sightings)
+            .map_err(Unknown::from),
+        Question::Outsiders(asked) => ground.outsiders(&asked.folder).map(Answer::Outsiders),
+        Question::Footing(asked) => ground.footing(&asked.folder).map(Answer::Footing),
+        Question::HadStores(asked) => ground.had_stores(&asked.search).map(Answer::HadStores),
+        Question::Filling(asked) => ground.filling(&asked.folder).map(Answer::Filling),
         Question::Host(_) => host::host(local).map(Answer::Host),
         Question::Processes(_) => os::processes().map(Answer::Processes),
         Question::Watches(_) => os::watches().map(Answer::Watches),
@@ -52,7 +125,12 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
         .map(Answer::Case),
         Question::Scan(asked) => search(asked.search.clone(), touched).map(Answer::Scan),
         Question::Stores(asked) => search(asked.search.clone(), touched).map(Answer::Stores),
-        Question::Stat(asked) => Ok(Answer::Stat(stat_all(&asked.paths, touched))),
+        Question::Stat(asked) => Ok(Answer::Stat(
+            stat_all(&asked.paths, touched)
+                .into_iter()
+                .map(Reading::from)
+                .collect(),
+        )),
         Question::Activity(asked) => activity(asked, touched).map(Answer::Activity),
         Question::Newer(asked) => newer(asked, touched).map(Answer::Newer),
         Question::GitRoot(asked) => {
@@ -63,9 +141,7 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
             .trashes()
             .map(Answer::Trashes)
             .map_err(Unknown::from),
-        Question::Above(asked) => {
-            at(&asked.folder, touched, |folder, _| look::above(folder)).map(Answer::Above)
-        }
+
         Question::Listing(asked) => at(&asked.folder, touched, look::listing).map(Answer::Listing),
         Question::Owned(asked) => {
             look::owned(&asked.within, &asked.path, touched).map(Answer::Owned)
@@ -95,7 +171,7 @@ fn answer_one(local: &Local, question: &Question) -> Option<Reading<Answer>> {
     })
 }
 
-fn reading<T>(path: &Text, guarded: io::Result<Reading<T>>) -> Reading<T> {
+fn reading<T>(path: &Text, guarded: io::Result<Result<T, Unknown>>) -> Result<T, Unknown> {
     guarded.map_err(|error| Unknown::cannot_read(path, error))?
 }
 
@@ -103,14 +179,14 @@ fn reading<T>(path: &Text, guarded: io::Result<Reading<T>>) -> Reading<T> {
 fn at<T: Send + 'static>(
     path: &Text,
     touched: &Arc<Touched>,
-    look: fn(&Text, &Touched) -> Reading<T>,
-) -> Reading<T> {
+    look: fn(&Text, &Touched) -> Result<T, Unknown>,
+) -> Result<T, Unknown> {
     let (own, touched) = (path.clone(), touched.clone());
     reading(path, shares::on(path, move || look(&own, &touched)))
 }
 
 /// The paths that a pattern matches.
-pub fn search(search: Arc<Search>, touched: &Arc<Touched>) -> Reading<Matches> {
+pub fn search(search: Arc<Search>, touched: &Arc<Touched>) -> Result<Matches, Unknown> {
     let folder = search.glob.folder.clone();
     let touched = touched.clone();
     reading(
@@ -120,11 +196,11 @@ pub fn search(search: Arc<Search>, touched: &Arc<Touched>) -> Reading<Matches> {
 }
 
 /// What is in the trash of a fixed folder.
-pub fn trash_of(folder: &Text, touched: &Arc<Touched>) -> Reading<Trash> {
+pub fn trash_of(folder: &Text, touched: &Arc<Touched>) -> Result<Trash, Unknown> {
     at(folder, touched, trash::trash)
 }
 
-fn stat_all(paths: &[Text], touched: &Arc<Touched>) -> Vec<Reading<Option<Entry>>> {
+fn stat_all(paths: &[Text], touched: &Arc<Touched>) -> Vec<Result<Option<Entry>, Unknown>> {
     if shares::points().is_empty() {
         return look::stat_all(paths, touched);
     }
@@ -157,7 +233,7 @@ fn walk_for_activity(
     until: Option<(TimeField, Time)>,
     ignore: &[Text],
     touched: &Arc<Touched>,
-) -> Reading<Option<(Text, Tree)>> {
+) -> Result<Option<(Text, Tree)>, Unknown> {
     let root = shares::through(path, |path| Ok(tree::activity_root(path)));
     let Some(root) = reading(path, root)? else {
         return Ok(None);
@@ -166,7 +242,7 @@ fn walk_for_activity(
         |name: &Text| Pattern::new(&name.to_string()).map_err(|why| Doubt::Invalid.because(why));
     let walk = Walk {
         until,
-        ignore: ignore.iter().map(pattern).collect::<Reading<_>>()?,
+        ignore: ignore.iter().map(pattern).collect::<Result<_, Unknown>>()?,
         ..Walk::of(root.clone())
     };
     match tree::walk(vec![walk], HashSet::default(), touched).remove(0) {
@@ -179,12 +255,12 @@ fn walk_for_activity(
     }
 }
 
-fn activity(asked: &ask::Activity, touched: &Arc<Touched>) -> Reading<Option<Times>> {
+fn activity(asked: &ask::Activity, touched: &Arc<Touched>) -> Result<Option<Times>, Unknown> {
     let walked = walk_for_activity(&asked.path, asked.until, &asked.ignore, touched)?;
     Ok(walked.map(|(_, tree)| tree.times))
 }
 
-fn newer(asked: &ask::Newer, touched: &Arc<Touched>) -> Reading<Option<Text>> {
+fn newer(asked: &ask::Newer, touched: &Arc<Touched>) -> Result<Option<Text>, Unknown> {
     let walked = walk_for_activity(&asked.path, Some(asked.than), &asked.ignore, touched)?;
     let entry = |(root, tree): (Text, Tree)| {
         tree.young_entry
@@ -193,8 +269,11 @@ fn newer(asked: &ask::Newer, touched: &Arc<Touched>) -> Reading<Option<Text>> {
     Ok(walked.filter(|(_, tree)| tree.cut_short).map(entry))
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "without the hints, the walks only take longer"
+)]
 fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> Vec<Tree> {
-    // Without the hints, the walks only take longer.
     let young = LazyCell::new(|| local.state.young_entries().unwrap_or_default());
     let walk = |question: &&Question| {
         let Question::Tree(ask::Tree { path, keep, until }) = question else {
@@ -212,12 +291,15 @@ fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> 
     if walks.is_empty() {
         return Vec::new();
     }
-    // If the processes could not be read, the planner knows, and every path is unknown.
-    let users = inventory
-        .get(ask::Processes {})
-        .into_iter()
-        .flatten()
-        .flat_map(|processes| &processes.users);
+    // Without this note, a file of lapse's own only makes its folder young.
+    local
+        .touched
+        .recall_made(|| local.state.made().into_iter().flatten().collect());
+    let users = match inventory.get(ask::Processes {}) {
+        Some(Reading::Known(processes)) => processes.users.iter(),
+        // The process table reaches every path, so they are all unknown.
+        Some(Reading::Unknown(_)) | None => [].iter(),
+    };
     let open = users
         .flat_map(|user| &user.uses)
         .filter_map(|used| used.id)

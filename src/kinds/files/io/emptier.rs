@@ -61,6 +61,10 @@ impl Emptier {
     }
 
     /// `None` if the system refuses the threads.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "with no helpers, this thread does it all"
+    )]
     fn helpers(&self) -> Option<&rayon::ThreadPool> {
         let start = || {
             rayon::ThreadPoolBuilder::new()
@@ -189,6 +193,7 @@ impl Emptying<'_> {
         result
     }
 
+    #[expect(clippy::disallowed_methods, reason = "the first error stands")]
     fn entry(
         &self,
         folder: BorrowedFd,

@@ -1,6 +1,7 @@
 //! From what the kernel says of a file to a reading.
 
 use super::touched::Touched;
+use crate::kinds::files::io::rights::Rights;
 use crate::kinds::files::readings::{Entry, Stat, Times};
 use crate::model::{FileKind, Text, Time};
 use crate::os::sys::Meta;
@@ -38,9 +39,11 @@ impl Meta {
             ..
         } = *self;
         let times = self.times(now, touched);
+        let writers = Rights::own().listed_writers(self, || path.clone());
         Entry {
             path,
             stat: Stat {
+                writers,
                 id,
                 kind,
                 born,

@@ -6,11 +6,11 @@ use std::io::{self, ErrorKind};
 
 use super::look::real;
 use crate::kinds::files::readings::{ASIDE_PREFIX, Found, LEFTOVER_PREFIX, TRASH};
-use crate::model::{Doubt, Place, Reading, Text, Unknown, last_part, parent_of};
+use crate::model::{Doubt, Place, Text, Unknown, last_part, parent_of};
 use crate::os::{case, shares};
 use crate::policy::PathMatcher;
 
-fn if_present<T>(path: &Text, result: io::Result<T>) -> Reading<Option<T>> {
+fn if_present<T>(path: &Text, result: io::Result<T>) -> Result<Option<T>, Unknown> {
     match result {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             Ok(None)
@@ -22,7 +22,7 @@ fn if_present<T>(path: &Text, result: io::Result<T>) -> Reading<Option<T>> {
 }
 
 /// Sorted. Unknown if the fixed folder is missing, as when a share is not mounted.
-pub fn find(place: &Place) -> Reading<Vec<Text>> {
+pub fn find(place: &Place) -> Result<Vec<Text>, Unknown> {
     let fixed = shares::through(&place.fixed, |path| path.path().metadata());
     if !if_present(&place.fixed, fixed)?.is_some_and(|meta| meta.is_dir()) {
         return Err(
@@ -70,7 +70,7 @@ pub fn find(place: &Place) -> Reading<Vec<Text>> {
 }
 
 /// Each match as the planner names paths, and where it leads if it is a link.
-pub fn found(place: &Place) -> Reading<Vec<Found>> {
+pub fn found(place: &Place) -> Result<Vec<Found>, Unknown> {
     let one = |path: Text| {
         let folder = real(&parent_of(&path).unwrap_or(b"/").into())?;
         let path = folder.join(last_part(&path));

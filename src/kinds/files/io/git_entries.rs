@@ -28,6 +28,7 @@ fn folder_of(path: &[u8]) -> Text {
 
 impl GitEntry {
     /// Whether it is still this worktree's, and nobody has locked it.
+    #[expect(clippy::disallowed_methods, reason = "a failure keeps the entry")]
     pub(super) fn may_go(&self) -> bool {
         let is_locked = self
             .folder
@@ -47,7 +48,7 @@ impl GitEntry {
         // This keeps the repository from looking young, and follows no link.
         let _entries = Parent::reach(&folder_of(&self.folder), touched)?;
         // Somebody has already made a new worktree at that path.
-        if self.link.path().exists() {
+        if self.link.path().try_exists()? {
             return Ok(());
         }
         let removed = match trash {
@@ -83,12 +84,12 @@ pub(super) fn restore(
     let wanted = absolute(&folder_of(&origin), named);
     let entries = lexically_plain(&folder_of(&wanted));
     let repository = folder_of(&entries);
-    if last_part(&entries) != b"worktrees" || !repository.join("HEAD").path().exists() {
+    if last_part(&entries) != b"worktrees" || !repository.join("HEAD").path().try_exists()? {
         return Err(io::Error::other(format!(
             "its repository {repository} is gone; restore that first"
         )));
     }
-    if !entries.path().exists() {
+    if !entries.path().try_exists()? {
         fs::create_dir(entries.path())?;
         own_like(entries.path(), &repository.path().metadata()?);
     }
@@ -97,7 +98,7 @@ pub(super) fn restore(
 
     // Git may have given the name to another worktree meanwhile.
     let mut name = last_part(&wanted).to_vec();
-    while entries.join(&name).path().exists() {
+    while entries.join(&name).path().try_exists()? {
         name.push(b'1');
     }
     let entry = entries.join(&name);
@@ -119,6 +120,7 @@ fn rewrite(file: &Path, parts: &[&[u8]]) -> io::Result<()> {
 
 /// Makes a worktree that has come back agree with its repository as that is now. `link` is its `.git`
 /// file.
+#[expect(clippy::disallowed_methods, reason = "the warning says what is left")]
 pub(super) fn settle(link: &Text, commit: &Text) -> Option<Warning> {
     let worktree = folder_of(link);
     let warning = |what: String, help: &str| {

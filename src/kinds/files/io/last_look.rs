@@ -17,29 +17,18 @@ use rustix::io::Errno;
 
 use super::emptier::{THREADS, enter, leftover_name};
 use super::lookout::Survey;
-use super::parent::Parent;
 use super::remove::Remover;
-use super::target::{Method, RemoveError, Target, replaced, unlinked, unreached};
+use super::target::{Method, RemoveError, Target, replaced, unlinked};
 use super::tree::{self, Walk};
-use super::{aside, look, trash};
+use super::{aside, trash};
 use crate::kinds::contract::Attempt;
 use crate::kinds::files::graph::GitEntry;
-use crate::kinds::files::readings::{KEEP_MARKER, LEFTOVER_PREFIX, Pin, Tree};
+use crate::kinds::files::io::remove::Home;
+use crate::kinds::files::readings::{LEFTOVER_PREFIX, Pin, Tree};
 use crate::kinds::files::uses::{Uses, watchers, within};
-use crate::model::{
-    FileId, HashMap, How, Outcome, Reading, Text, Unknown, folders_above, last_part, plainly,
-};
+use crate::model::{HashMap, How, Outcome, Text, Unknown, last_part, plainly};
 use crate::os::sys::{self, Meta};
 use crate::os::{descriptor_limit, interrupt};
-
-/// A folder that some targets are in.
-struct Home<'t> {
-    parent: Parent<'t>,
-    /// It and each folder above it.
-    above: Vec<(Text, FileId)>,
-    /// The nearest keep marker in those.
-    marker: Option<Text>,
-}
 
 /// A folder that is on its way out.
 struct Leaving<'a> {
@@ -48,6 +37,8 @@ struct Leaving<'a> {
     meta: Meta,
     /// Where it is now. That is its own path where it could not be set aside.
     path: Text,
+    /// For a long name.
+    note: Option<aside::Note<'a>>,
 }
 
 /// A folder, or what has already come of it.
@@ -66,26 +57,28 @@ fn for_its_unit(member: &Target, attempt: &Attempt) -> Option<Attempt> {
                 .passed_on(format!("it goes only with {}", member.path))
                 .into(),
         ),
-        Attempt::Changed | Attempt::Stale | Attempt::NoRoom(_) => Some(Attempt::Stale),
+        Attempt::Changed | Attempt::Stale | Attempt::Outdated | Attempt::NoRoom(_) => {
+            Some(Attempt::Stale)
+        }
     }
 }
 
 impl Remover {
-    pub fn remove_folders(&self, targets: &[Target]) -> Vec<Attempt> {
+    pub fn remove_folders(&self, targets: &[Target], follows_commands: bool) -> Vec<Attempt> {
         // Each home takes a descriptor, and all the removals together get an eighth of those.
         let most_homes = (descriptor_limit() / 8 / THREADS).max(1);
         let siblings: Vec<&[Target]> = targets.chunk_by(|a, b| a.folder() == b.folder()).collect();
         siblings
             .chunks(most_homes)
-            .flat_map(|siblings| self.remove_together(siblings))
+            .flat_map(|siblings| self.remove_together(siblings, follows_commands))
             .collect()
     }
 
-    fn remove_together(&self, siblings: &[&[Target]]) -> Vec<Attempt> {
+    fn remove_together(&self, siblings: &[&[Target]], follows_commands: bool) -> Vec<Attempt> {
         let started = Instant::now();
         let homes: Vec<_> = siblings
             .iter()
-            .map(|targets| self.home(&targets[0]))
+            .map(|targets| self.home(&targets[0], follows_commands))
             .collect();
         let mut folders: Vec<Progress> = Vec::new();
         for (targets, home) in siblings.iter().zip(&homes) {
@@ -125,39 +118,18 @@ impl Remover {
         folders.into_iter().map(finish).collect()
     }
 
-    fn home(&self, target: &Target) -> Result<Home<'_>, Outcome> {
-        let parent = Parent::reach(target.folder(), &self.touched).map_err(unreached)?;
-        let mut home = Home {
-            parent,
-            above: Vec::new(),
-            marker: None,
-        };
-        for folder in folders_above(&target.path).map(Text::from) {
-            let found = look::above(&folder).map_err(|cause| cannot_tell(&cause))?;
-            if found.marked {
-                home.marker.get_or_insert_with(|| folder.join(KEEP_MARKER));
-            }
-            home.above.push((folder, found.id));
-        }
-        Ok(home)
-    }
-
     fn set_aside<'a>(
         &self,
         target: &'a Target,
         home: &'a Home,
         started: Instant,
     ) -> Result<Leaving<'a>, Outcome> {
-        if let Some(marker) = &home.marker {
-            return Err(Outcome::Skipped(format!(
-                "{marker} keeps all below its folder"
-            )));
-        }
         let mut folder = Leaving {
             target,
             home,
             meta: home.parent.meta,
             path: target.path.clone(),
+            note: None,
         };
         // A job that is known to be there is spared even a moment without its path.
         self.unless_used(started, |survey| folder.is_unused(survey))?;
@@ -171,15 +143,20 @@ impl Remover {
             return Ok(folder);
         }
 
-        let name = aside::name_for(target.name());
-        self.touched.begin(&folder.meta);
-        match aside::rename(
-            &home.parent,
-            &folder.meta,
-            target.name(),
-            &name,
-            &self.touched,
-        ) {
+        let meta = folder.meta;
+        let rename = |name: &Text| {
+            self.touched.begin(&meta);
+            aside::rename(&home.parent, &meta, target.name(), name, &self.touched)
+        };
+        let mut name = aside::name_for(target.name());
+        let mut renamed = rename(&name);
+        if renamed == Err(Errno::NAMETOOLONG) {
+            renamed = aside::Note::make(&home.parent, &meta, target.name()).and_then(|note| {
+                name = folder.note.insert(note).aside.clone();
+                rename(&name)
+            });
+        }
+        match renamed {
             Ok(()) => folder.path = Text::from(target.folder()).join(name),
             Err(Errno::NOENT) => return Err(Outcome::AlreadyGone),
             // Whatever forbids the rename would forbid the last step too, with the folder already
@@ -187,8 +164,16 @@ impl Remover {
             Err(error @ (Errno::ACCESS | Errno::PERM | Errno::ROFS | Errno::BUSY)) => {
                 return Err(RemoveError::from(error).into());
             }
-            // The filesystem refuses: overlayfs for a lower folder, or any for a name too long.
-            Err(_) => {}
+            // The filesystem refuses: overlayfs for a lower folder, or one that is too full for a new name.
+            Err(
+                Errno::XDEV
+                | Errno::NOSPC
+                | Errno::DQUOT
+                | Errno::NOTSUP
+                | Errno::NOSYS
+                | Errno::INVAL,
+            ) => {}
+            Err(error) => return Err(RemoveError::from(error).into()),
         }
         Ok(folder)
     }
@@ -371,7 +356,7 @@ impl Leaving<'_> {
         }
     }
 
-    fn hold_in(&self, tree: &Tree, survey: &Survey) -> Reading<Option<String>> {
+    fn hold_in(&self, tree: &Tree, survey: &Survey) -> Result<Option<String>, Unknown> {
         let uses = survey.uses.as_ref().map_err(Unknown::clone)?;
         for (path, id) in &tree.open {
             if let Some(usage) = uses.of(path, *id).next() {

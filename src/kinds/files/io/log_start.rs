@@ -8,7 +8,7 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use rustix::fs::{Access, AtFlags, CWD, accessat};
 
 use crate::kinds::files::readings::Surplus;
-use crate::model::{Reading, Text, Unknown, digest, plainly};
+use crate::model::{Text, Unknown, digest, plainly};
 use crate::os::{cut, interrupt, sys};
 
 /// How much of its start tells whether a file is text.
@@ -36,7 +36,7 @@ pub struct Log {
     block: u64,
 }
 
-pub fn surplus(path: &Text, keep: u64) -> Reading<Surplus> {
+pub fn surplus(path: &Text, keep: u64) -> Result<Surplus, Unknown> {
     let read = || Log::new(sys::open_file(path, false)?)?.surplus(keep);
     let found = match read() {
         Err(error) if error.kind() == ErrorKind::NotFound => Surplus::None,

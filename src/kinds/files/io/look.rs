@@ -1,15 +1,14 @@
 //! Looks at single paths.
 
-use rustix::fs::{Access, AtFlags, accessat};
 use std::io::ErrorKind;
 
 use rayon::prelude::{ParallelIterator, ParallelSlice};
 use rustix::io::Errno;
 
 use super::Touched;
-use crate::kinds::files::readings::{Above, Entry, KEEP_MARKER, Listing, Located, TRASH};
+use crate::kinds::files::readings::{Entry, Listing, Located, TRASH};
 use crate::model::{
-    Doubt, FileKind, Reading, Text, Unknown, below, folders_above, last_part, parent_of, parts,
+    Doubt, FileKind, Text, Unknown, below, folders_above, last_part, parent_of, parts,
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path, if_present};
@@ -24,21 +23,27 @@ fn canonical(path: &Text) -> std::io::Result<Text> {
 }
 
 /// A path with the links resolved in as much of it as exists.
-pub fn real(path: &Text) -> Reading<Text> {
-    match canonical(path) {
-        Ok(real) => Ok(real),
-        Err(error) => {
-            match parent_of(path)
-                .filter(|_| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
-            {
-                Some(folder) => Ok(real(&folder.into())?.join(last_part(path))),
-                None => Err(Unknown::cannot_read(path, error)),
-            }
-        }
+pub fn real(path: &Text) -> Result<Text, Unknown> {
+    resolved(path).map_err(|error| Unknown::cannot_read(path, error))
+}
+
+/// As [`real`], but a path that is out of lapse's reach stays as it is written.
+pub fn real_within_reach(path: &Text) -> Result<Text, Unknown> {
+    match resolved(path) {
+        Err(error) if sys::is_out_of_reach(&error) => Ok(path.clone()),
+        other => other.map_err(|error| Unknown::cannot_read(path, error)),
     }
 }
 
-pub fn stat(path: &Text, touched: &Touched) -> Reading<Option<Entry>> {
+fn resolved(path: &Text) -> std::io::Result<Text> {
+    canonical(path).or_else(|error| {
+        let is_missing = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory);
+        let folder = parent_of(path).filter(|_| is_missing).ok_or(error)?;
+        Ok(resolved(&folder.into())?.join(last_part(path)))
+    })
+}
+
+pub fn stat(path: &Text, touched: &Touched) -> Result<Option<Entry>, Unknown> {
     let entry = meta(path).and_then(|own| {
         Ok(own.entry(
             path.clone(),
@@ -51,14 +56,13 @@ pub fn stat(path: &Text, touched: &Touched) -> Reading<Option<Entry>> {
 }
 
 /// As [`stat`] for each of many paths. Neighbours share one look at their folder.
-pub fn stat_all(paths: &[Text], touched: &Touched) -> Vec<Reading<Option<Entry>>> {
+pub fn stat_all(paths: &[Text], touched: &Touched) -> Vec<Result<Option<Entry>, Unknown>> {
     /// How many paths one thread takes at a time.
     const PIECE: usize = 512;
     let now = now();
     let of_siblings = |siblings: &[Text]| -> Vec<_> {
-        let opened = parent_of(&siblings[0]).and_then(|folder| sys::open_place(folder).ok());
-        let Some((folder, open)) = opened.and_then(|open| Some((sys::meta_of(&open).ok()?, open)))
-        else {
+        let opened = sys::open_place(parent_of(&siblings[0]).unwrap_or(b"/"));
+        let Ok((folder, open)) = opened.and_then(|open| Ok((sys::meta_of(&open)?, open))) else {
             return siblings.iter().map(|path| stat(path, touched)).collect();
         };
         let one = |path: &Text| {
@@ -77,22 +81,8 @@ pub fn stat_all(paths: &[Text], touched: &Touched) -> Vec<Reading<Option<Entry>>
     paths.par_chunks(PIECE).flat_map_iter(of_piece).collect()
 }
 
-pub fn above(folder: &Text) -> Reading<Above> {
-    let found = meta(folder).and_then(|own| {
-        Ok(Above {
-            id: own.id,
-            marked: if_present(meta(&folder.join(KEEP_MARKER)))?.is_some(),
-            is_read_only: at_path(folder, |at, name| {
-                accessat(at, name, Access::WRITE_OK, AtFlags::EACCESS)
-            })
-            .is_err(),
-        })
-    });
-    found.map_err(|error| Unknown::cannot_read(folder, error))
-}
-
 /// Some tools leave an empty `.git` in their caches, which makes no repository.
-pub fn git_root(path: &Text) -> Reading<Option<Text>> {
+pub fn git_root(path: &Text) -> Result<Option<Text>, Unknown> {
     for folder in std::iter::once(&path[..])
         .chain(folders_above(path))
         .map(Text::from)
@@ -110,7 +100,7 @@ pub fn git_root(path: &Text) -> Reading<Option<Text>> {
     Ok(None)
 }
 
-pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {
+pub fn listing(folder: &Text, touched: &Touched) -> Result<Listing, Unknown> {
     let names = at_path(folder, |at, name| Names::all(sys::open_folder(at, name)?))
         .map_err(|error| Unknown::cannot_read(folder, error))?;
     let entry = stat(folder, touched)?.ok_or_else(|| Unknown::cannot_read(folder, Errno::NOENT))?;
@@ -122,7 +112,7 @@ pub fn listing(folder: &Text, touched: &Touched) -> Reading<Listing> {
 
 /// Finds a path that a record owns, strictly inside `within`, with no link or mount on the way from
 /// there.
-pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Reading<Located> {
+pub fn owned(within: &Text, path: &Text, touched: &Touched) -> Result<Located, Unknown> {
     let real = canonical(within).map_err(|error| Unknown::cannot_read(within, error))?;
     let invalid = |why: &str| Doubt::Invalid.because(format_args!("it owns {path}, which {why}"));
     let rest = below(path, within)

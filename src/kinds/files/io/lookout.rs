@@ -5,7 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::kinds::files::uses::Uses;
-use crate::model::{FileId, Reading};
+use crate::model::{FileId, Unknown};
 use crate::os;
 
 /// How long a survey counts as recent; longer where reading the processes would otherwise take over
@@ -18,8 +18,8 @@ pub struct Lookout(Mutex<Option<Arc<Survey>>>);
 pub struct Survey {
     began: Instant,
     recent_until: Instant,
-    pub uses: Reading<Uses>,
-    watches: OnceLock<Reading<Vec<(FileId, u32)>>>,
+    pub uses: Result<Uses, Unknown>,
+    watches: OnceLock<Result<Vec<(FileId, u32)>, Unknown>>,
 }
 
 impl Lookout {
@@ -55,7 +55,7 @@ impl Survey {
         }
     }
 
-    pub fn watches(&self) -> &Reading<Vec<(FileId, u32)>> {
+    pub fn watches(&self) -> &Result<Vec<(FileId, u32)>, Unknown> {
         os::shares::away(|| self.watches.get_or_init(|| off_the_share(os::watches)))
     }
 }

@@ -99,6 +99,10 @@ impl<'t> Parent<'t> {
 
     /// Sets the mtime back. Returns the folder as it is then, if all that happened to it was lapse's
     /// doing.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "without it, the folder only looks younger"
+    )]
     fn restore(&self, watch: Watch, modified: Time) -> Option<Meta> {
         let strangers = &self.touched.parents.strangers;
         if strangers.have_come(watch, &self.open) {

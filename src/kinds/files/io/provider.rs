@@ -1,5 +1,8 @@
 //! The family's way to the world.
 
+use crate::kinds;
+use crate::kinds::files::readings::Filling;
+use crate::kinds::files::readings::Unfinished;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
@@ -9,16 +12,18 @@ use super::target::{Method, Target};
 use super::touched::Touched;
 use super::trim::{Cut, trim};
 use super::{answers, look};
+use crate::kinds::Permitted;
 use crate::kinds::contract::{self, Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::files::graph::{GitEntry, Ticket};
+use crate::kinds::files::io::trash;
 use crate::kinds::files::keys::{FILE, FOLDER, LOG_START, Settings};
 use crate::kinds::files::readings::{Answer, LEFTOVER_PREFIX, Question, Trash, TrashLabel, ask};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::model::{
     Answered, Asked, Cause, FileId, Identity, Outcome, Pending, Plan, Quarantine, Reading, Report,
-    Resource, RuleId, Serial, Text, Time, Undo, Version, Warning, below, last_part, parent_of,
-    plainly,
+    Resource, RuleId, Serial, Text, Time, Undo, Unknown, Version, Warning, below, last_part,
+    parent_of, plainly,
 };
 use crate::os;
 use crate::os::shares;
@@ -192,6 +197,20 @@ fn renamed(plan: &Plan) -> impl Iterator<Item = (usize, &[u8])> {
     folders.filter_map(|(index, resource)| Some((index, parent_of(&resource.name)?)))
 }
 
+fn pruned(plan: &Plan) -> Vec<&Text> {
+    let emptied = plan
+        .deletions()
+        .filter(|(_, it)| it.cause() == Some(Cause::Emptied));
+    emptied.map(|(_, folder)| &folder.name).collect()
+}
+
+/// Removes the temporary files that a crash has left in a folder. One that cannot be removed now is
+/// tried again by the next apply.
+pub fn tidy(folder: &[u8], local: &Local) {
+    let (own, touched) = (Text::from(folder), local.touched.clone());
+    let _ = shares::on(folder, move || super::remove_abandoned(&own, &touched));
+}
+
 impl contract::Io for Io {
     type Settings = Settings;
     type Question = Question;
@@ -214,42 +233,77 @@ impl contract::Io for Io {
         local: &Local,
         inventory: &Inventory,
         questions: &[&Question],
-    ) -> Vec<Reading<Answer>> {
+    ) -> Vec<Result<Answer, Unknown>> {
         answers::answer(local, inventory, questions)
     }
 
     fn refresh(&self) {}
 
-    /// Notes what made folders young, and drops the notes of those in which earlier runs turn out to have left nothing.
-    fn remember(&self, local: &Local, asker: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
-        let noted = asker
-            .ask(ask::Unfinished {})
-            .answered()?
-            .into_iter()
-            .flatten();
-        let clean: Vec<&[u8]> = noted
-            .filter(|it| {
-                it.left
-                    .as_ref()
-                    .is_ok_and(|(leftovers, asides)| leftovers.is_empty() && asides.is_empty())
-            })
-            .map(|it| &it.folder[..])
-            .collect();
-        if !clean.is_empty() {
-            // A note that stays only costs the next run a look.
-            let _ = local.state.note_finished(None, clean);
+    /// Notes what the searches have found and what made folders young. Drops the notes of the folders in
+    /// which earlier runs turn out to have left nothing.
+    fn remember(
+        &self,
+        local: &Local,
+        asker: &Asker,
+        plan: &Plan,
+    ) -> Result<Option<Warning>, Pending> {
+        if let Reading::Known(noted) = asker.ask(ask::Unfinished {}).answered()? {
+            let is_clean = |it: &&Unfinished| matches!(&it.left, Reading::Known((leftovers, asides)) if leftovers.is_empty() && asides.is_empty());
+            let clean: Vec<&[u8]> = noted
+                .iter()
+                .filter(is_clean)
+                .map(|it| &it.folder[..])
+                .collect();
+            for Unfinished { folder, .. } in noted {
+                tidy(folder, local);
+            }
+            if !clean.is_empty() {
+                // A note that stays only costs the next run a look.
+                let _ = local.state.note_finished(None, clean);
+            }
         }
         for (folder, _) in asker.at_hand(ask::Trashes {}).into_iter().flatten() {
-            let is_empty = |trash: Trash| {
-                trash.items.is_empty() && trash.leftovers.is_empty() && trash.unreadable.is_empty()
-            };
-            if answers::trash_of(folder, &local.touched).is_ok_and(is_empty) {
+            if matches!(answers::trash_of(folder, &local.touched), Ok(Trash { items, leftovers, unreadable }) if items.is_empty() && leftovers.is_empty() && unreadable.is_empty())
+            {
                 let _ = local.state.forget_trash(folder);
             }
         }
         // Without it the next run only takes longer.
         let _ = local.state.note_young_entries(asker.readings());
-        Ok(None)
+
+        let (mut footings, mut filled, mut stores) = (Vec::new(), Vec::new(), Vec::new());
+        for (question, reading) in asker.readings().iter() {
+            let (kinds::Question::Files(question), Reading::Known(kinds::Answer::Files(answer))) =
+                (question, reading)
+            else {
+                continue;
+            };
+            match (question, &**answer) {
+                (_, Answer::Footing(footing)) => footings.push(footing),
+                (Question::Filling(asked), Answer::Filling(Filling::Filled(serial))) => {
+                    filled.push((&asked.folder, serial))
+                }
+                (Question::Stores(asked), Answer::Stores(found)) => match &found.entries[..] {
+                    [] => stores.extend(plan.ignores_limits.then(|| (asked.search.key(), false))),
+                    [store, ..] => stores.push((
+                        asked.search.key(),
+                        plan.deletions().all(|(_, it)| it.name != store.path),
+                    )),
+                },
+                (_, Answer::Trash(trash)) => {
+                    trash.items.iter().for_each(trash::start_anew_if_ahead)
+                }
+                _ => {}
+            }
+        }
+        let saved = [
+            local.state.note_sightings(asker, plan.at),
+            local.state.note_mounts(&footings, plan.ignores_limits),
+            local.state.note_filled(filled),
+            local.state.note_stores(stores),
+        ];
+        let failure = saved.into_iter().find_map(Result::err);
+        Ok(failure.map(|error| Warning::of_state("which paths are there was not saved", error)))
     }
 
     fn begin(&self, local: &Local, plan: &Plan, run: &str) {
@@ -263,6 +317,10 @@ impl contract::Io for Io {
         {
             let _ = local.state.note_trash(folder, plan.address(rule));
         }
+        let pruned = pruned(plan);
+        if !pruned.is_empty() {
+            let _ = local.state.note_unpruned(&pruned);
+        }
         let with_rule = |(index, folder): (usize, _)| {
             let rule = plan.resources[index].rules.first();
             (folder, rule.map_or("", |rule| plan.address(*rule)))
@@ -275,6 +333,14 @@ impl contract::Io for Io {
     }
 
     fn end(&self, local: &Local, plan: &Plan, report: &Report) {
+        let made = local.touched.take_made();
+        if !made.is_empty() {
+            // Without the note, they only look young.
+            let _ = local.state.note_made(&made);
+        }
+        if !pruned(plan).is_empty() && !report.interrupted {
+            let _ = local.state.note_unpruned(&[]);
+        }
         let mut has_failed: BTreeMap<&[u8], bool> = BTreeMap::new();
         for (index, folder) in renamed(plan) {
             *has_failed.entry(folder).or_default() |=
@@ -315,7 +381,7 @@ impl contract::Io for Io {
         let readings = asker.ask(ask::Stat {
             paths: [resource.name.clone()].into(),
         })?;
-        Ok(if readings[0].clone()?.is_some() {
+        Ok(if readings[0].clone().need()?.is_some() {
             Absence::StillThere
         } else {
             Absence::Gone
@@ -334,8 +400,9 @@ impl contract::Io for Io {
         &self,
         local: &Local,
         occasion: &Occasion,
-        deletions: &[Deletion<Ticket>],
+        permitted: &[Permitted<Ticket>],
     ) -> Vec<Attempt> {
+        let deletions = &Vec::from_iter(permitted.iter().map(Permitted::deletion));
         if deletions[0].resource.kind() == LOG_START {
             return trim_logs(local, deletions);
         }
@@ -350,21 +417,23 @@ impl contract::Io for Io {
         let first = deletions[0].resource;
         let are_files = first.kind() == FILE;
         let remover = self.remover.clone();
-        let fresh = occasion.fresh.clone();
+        let (fresh, follows_commands) = (occasion.fresh.clone(), occasion.follows_commands);
         let remove = move || {
             if are_files {
-                remover.remove_files(&targets, &fresh)
+                remover.remove_files(&targets, &fresh, follows_commands)
             } else {
-                remover.remove_folders(&targets)
+                remover.remove_folders(&targets, follows_commands)
             }
         };
-        shares::on(&first.name, remove).unwrap_or_else(|error| {
-            let mut why = plainly(error);
-            if !are_files {
-                why += "; if it is left under a `.lapse-` name, the next apply sees to that";
-            }
-            vec![Outcome::Failed(why).into(); deletions.len()]
-        })
+        let error = match shares::on(&first.name, remove) {
+            Ok(attempts) => return attempts,
+            Err(error) => error,
+        };
+        let mut why = plainly(error);
+        if !are_files {
+            why += "; if it is left under a `.lapse-` name, the next apply sees to that";
+        }
+        vec![Outcome::Failed(why).into(); deletions.len()]
     }
 
     /// A folder is renamed before it is emptied, so what is left of it may be under either name.
@@ -386,6 +455,6 @@ impl contract::Io for Io {
                 .iter()
                 .all(|path| matches!(look::stat(path, &Touched::default()), Ok(None)))
         };
-        shares::on(above, is_nowhere).unwrap_or(false)
+        matches!(shares::on(above, is_nowhere), Ok(true))
     }
 }

@@ -1,6 +1,8 @@
 //! Removing paths, each only if it is still the file that was planned, and nobody has come to use it.
 
-use std::sync::Arc;
+use super::above::Cursor;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use rustix::fs::{AtFlags, unlinkat};
@@ -11,8 +13,8 @@ use super::parent::Parent;
 use super::target::{Method, RemoveError, Target, unlinked, unreached};
 use super::{Touched, trash};
 use crate::kinds::contract::Attempt;
-use crate::kinds::files::readings::TrashLabel;
-use crate::model::{Outcome, Text};
+use crate::kinds::files::readings::{KEEP_MARKER, TrashLabel};
+use crate::model::{FileId, Outcome, Text, Unknown, folders_above};
 use crate::os::sys::Meta;
 use crate::os::{Deadline, now};
 
@@ -20,7 +22,19 @@ pub struct Remover {
     pub(super) touched: Arc<Touched>,
     pub(super) lookout: Lookout,
     pub(super) emptier: Emptier,
+    /// The locked folders that have already sent a file back for another look.
+    locked: Mutex<HashSet<FileId>>,
 }
+
+/// A folder that some targets are in.
+pub(super) struct Home<'t> {
+    pub parent: Parent<'t>,
+    /// It and the folders above it.
+    pub above: Vec<(Text, FileId)>,
+}
+
+/// How many folders above a path are a few system calls.
+const NEAR: usize = 32;
 
 impl Remover {
     pub fn new(touched: Arc<Touched>) -> Self {
@@ -28,16 +42,78 @@ impl Remover {
             touched,
             lookout: Lookout::default(),
             emptier: Emptier::new(),
+            locked: Mutex::default(),
         }
+    }
+
+    /// Opens a target's folder, unless a keep marker has come to be in it or above it. A command may
+    /// have put one anywhere and in any letter case. Otherwise, the far and the odd ones are left to
+    /// the looks.
+    pub(super) fn home(
+        &self,
+        target: &Target,
+        follows_commands: bool,
+    ) -> Result<Home<'_>, Outcome> {
+        let parent = Parent::reach(target.folder(), &self.touched).map_err(unreached)?;
+        let count = if follows_commands {
+            usize::MAX
+        } else {
+            NEAR.max(target.holding_folders)
+        };
+        let folders: Vec<Text> = folders_above(&target.path)
+            .take(count)
+            .map(Text::from)
+            .collect();
+        let cannot_tell = |cause: Unknown| Outcome::Abandoned(cause.to_string());
+        let mut cursor = Cursor::default();
+        let mut above = Vec::new();
+        for folder in folders.into_iter().rev() {
+            let found = cursor.above(&folder, &self.touched).map_err(cannot_tell)?;
+            let mut marker = found.marked.then(|| KEEP_MARKER.into());
+            if follows_commands {
+                marker = cursor.marker(&folder).map_err(cannot_tell)?;
+            }
+            if let Some(name) = marker {
+                return Err(Outcome::Skipped(format!(
+                    "{} keeps all below its folder",
+                    folder.join(name)
+                )));
+            }
+            above.push((folder, found.id));
+        }
+        above.reverse();
+        Ok(Home { parent, above })
+    }
+
+    /// Whether a folder above has a lock that no look is known to have weighed. Only the planner knows
+    /// which of those folders can keep a file.
+    fn has_new_lock(&self, home: &Home) -> bool {
+        let survey = self.lookout.recent();
+        let Ok(uses) = &survey.uses else {
+            return false;
+        };
+        let locked = home
+            .above
+            .iter()
+            .filter(|(folder, id)| uses.reaching_down(folder, *id, false).next().is_some());
+        let mut known = self.locked.lock().expect("no holder panics");
+        locked.filter(|(_, id)| known.insert(*id)).count() > 0
     }
 
     /// Removes files that share one folder, for as long as the look at them is fresh. The first is
     /// always tried, so that a run gets on however slow its looks are.
-    pub fn remove_files(&self, targets: &[Target], fresh: &Deadline) -> Vec<Attempt> {
+    pub fn remove_files(
+        &self,
+        targets: &[Target],
+        fresh: &Deadline,
+        follows_commands: bool,
+    ) -> Vec<Attempt> {
         let started = Instant::now();
-        let parent = match Parent::reach(targets[0].folder(), &self.touched) {
-            Ok(parent) => parent,
-            Err(error) => return vec![unreached(error).into(); targets.len()],
+
+        let parent = match self.home(&targets[0], follows_commands) {
+            Ok(home) if self.has_new_lock(&home) => return vec![Attempt::Stale; targets.len()],
+            Ok(home) => home.parent,
+            Err(outcome) => return vec![outcome.into(); targets.len()],
         };
         let attempt = |(place, target): (usize, &Target)| {
             if place > 0 && fresh.has_passed() {

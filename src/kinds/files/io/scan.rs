@@ -8,11 +8,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon::Scope;
 use rayon::slice::ParallelSliceMut;
 use rustix::fs::CWD;
-use rustix::io::Result;
+use rustix::io::Errno;
 
 use super::{Touched, aside};
-use crate::kinds::files::readings::{ASIDE_PREFIX, Entry, LEFTOVER_PREFIX, Matches, Search, TRASH};
-use crate::model::{Case, Doubt, FileKind, HashSet, Reading, Text, Time, Unknown, parts};
+use crate::kinds::files::readings::{
+    ASIDE_PREFIX, Entry, KEEP_MARKER, LEFTOVER_PREFIX, Matches, Search, TRASH,
+};
+use crate::model::{Case, Doubt, FileKind, HashSet, Text, Time, Unknown, parent_of, parts};
 use crate::os::names::{Name, Names};
 use crate::os::sys::{self, Meta, if_present};
 use crate::os::{interrupt, now, real_path, shares, start_thread_pool};
@@ -42,14 +44,14 @@ struct Folder {
     progress: Progress,
     is_fixed: bool,
     /// Whether it has an entry that `beside` matches. All its candidates share that.
-    has_beside: OnceLock<Result<bool>>,
+    has_beside: OnceLock<Result<bool, Errno>>,
 }
 
 fn invalid(error: impl std::fmt::Display) -> Unknown {
     Doubt::Invalid.because(error)
 }
 
-pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
+pub fn scan(search: &Search, touched: &Touched) -> Result<Matches, Unknown> {
     start_thread_pool();
     let path = match real_path(&search.glob.folder) {
         Ok(path) => path,
@@ -96,12 +98,15 @@ pub fn scan(search: &Search, touched: &Touched) -> Reading<Matches> {
     found.leftovers.sort_by(|a, b| a.path.cmp(&b.path));
     found.asides.sort();
     found.mounts.sort();
+    found
+        .markers
+        .sort_by(|a, b| parent_of(a).cmp(&parent_of(b)));
     found.unreadable.sort_by(|a, b| a.0.cmp(&b.0));
     Ok(found)
 }
 
 /// Whether the folder `name` has an entry that matches.
-fn has(at: impl AsFd, name: &CStr, pattern: &Pattern) -> Result<bool> {
+fn has(at: impl AsFd, name: &CStr, pattern: &Pattern) -> Result<bool, Errno> {
     match pattern.exact() {
         Some(exact) => Ok(if_present(sys::meta(
             at,
@@ -120,7 +125,7 @@ impl Scanner<'_> {
     }
 
     /// What has vanished meanwhile is no failure.
-    fn note<T>(&self, path: impl FnOnce() -> Text, result: Result<T>) -> Option<T> {
+    fn note<T>(&self, path: impl FnOnce() -> Text, result: Result<T, Errno>) -> Option<T> {
         if_present(result).unwrap_or_else(|error| {
             let path = path();
             self.found()
@@ -169,11 +174,14 @@ impl Scanner<'_> {
         folder: &Arc<Folder>,
         name: &CStr,
         listed: Option<FileKind>,
-    ) -> Result<Option<Entry>> {
+    ) -> Result<Option<Entry>, Errno> {
         let bytes = name.to_bytes();
         if bytes == TRASH.as_bytes() {
             self.found().has_trash |= folder.is_fixed;
             return Ok(None);
+        }
+        if bytes.eq_ignore_ascii_case(KEEP_MARKER.as_bytes()) {
+            self.found().markers.push(folder.path.join(bytes));
         }
         if bytes.starts_with(ASIDE_PREFIX.as_bytes()) {
             let meta = sys::meta(&folder.open, name)?;

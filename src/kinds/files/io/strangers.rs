@@ -38,6 +38,10 @@ impl Changing {
 }
 
 impl Strangers {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "with no watch, a folder only looks younger"
+    )]
     fn arrivals(&self) -> Option<&Arrivals> {
         self.arrivals.get_or_init(|| Arrivals::new().ok()).as_ref()
     }
@@ -66,6 +70,10 @@ impl Strangers {
         folders
     }
 
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "with no watch, a folder only looks younger"
+    )]
     pub fn watch(&self, folder: &OwnedFd) -> Option<Watch> {
         let watch = self.arrivals()?.watch(folder).ok()?;
         let mut folders = self.folders();

@@ -41,7 +41,9 @@ pub enum Method {
 pub enum RemoveError {
     #[error(transparent)]
     Os(OsError),
-    #[error("cannot move it to the trash ({0})")]
+    #[error(
+        "cannot move it to the trash ({0}); a rule without `quarantine` would delete it outright"
+    )]
     Quarantine(OsError),
     #[error("cannot remove {name} ({cause})")]
     Entry { name: Text, cause: OsError },

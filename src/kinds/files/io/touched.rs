@@ -1,12 +1,14 @@
 //! What this run has changed itself, which a second look must not take for somebody's activity.
 
+use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::sync::RwLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, OnceLock, RwLock};
 
 use super::parent::Parents;
 use crate::kinds::files::keys::FILE;
+use crate::kinds::files::readings::file_key;
 use crate::model::{FileId, HashMap, Identity, OWN_DRIFT, Resource, Serial, Text, Time, Version};
 use crate::os::now;
 use crate::os::sys::{self, Meta};
@@ -19,6 +21,9 @@ pub struct Touched {
     /// The stores that this run has emptied, each with its new identity and mtime.
     emptied: RwLock<HashMap<Text, (Identity, Time)>>,
     pub(super) parents: Parents,
+    /// The keys of the files that earlier runs have made, and of those that this one has.
+    made_earlier: OnceLock<HashSet<u64>>,
+    made: Mutex<Vec<u64>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -72,6 +77,29 @@ impl Touched {
     /// Notes files whose ctime this run moves.
     pub fn add_files(&self, ids: impl IntoIterator<Item = FileId>) {
         ids.into_iter().for_each(|id| self.set(id, Own::File));
+    }
+
+    /// Notes a file that lapse has made and given an old time, so that it does not count as unpacked.
+    pub fn add_made(&self, meta: &Meta) {
+        self.set(meta.id, Own::File);
+        self.made
+            .lock()
+            .expect("no holder panics")
+            .push(file_key(meta.id, meta.born));
+    }
+
+    pub(super) fn take_made(&self) -> Vec<u64> {
+        std::mem::take(&mut self.made.lock().expect("no holder panics"))
+    }
+
+    pub(super) fn recall_made(&self, read: impl FnOnce() -> HashSet<u64>) {
+        self.made_earlier.get_or_init(read);
+    }
+
+    pub(super) fn has_made(&self, meta: &Meta) -> bool {
+        let earlier = self.made_earlier.get();
+        matches!(self.get(meta.id), Some(Own::File))
+            || earlier.is_some_and(|made| made.contains(&file_key(meta.id, meta.born)))
     }
 
     /// The times that a file would have but for this run. `asked` is a moment before `meta` was read.

@@ -15,16 +15,18 @@ use super::parent::{Parent, modified_at};
 use super::target::{RemoveError, unlinked};
 use crate::kinds::files::label;
 use crate::kinds::files::readings::{LEFTOVER_PREFIX, TRASH, Trash, TrashLabel, Trashed};
-use crate::model::{FileKind, Outcome, Reading, Text, Unknown, Warning, digest, last_part, parts};
+use crate::model::{FileKind, Outcome, Text, Unknown, Warning, digest, last_part, parts};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, if_present};
-use crate::os::{OsError, now};
+use crate::os::{OsError, now, shares};
 
 const ITEM: &str = "item";
 const LABEL: &str = "label.json";
 /// Keeps a trash in a working tree out of `git status` and `git add`.
 const IGNORE: &str = ".gitignore";
 const MAX_LABEL_BYTES: u64 = 1 << 20;
+/// Hosts that share a trash differ by less than this.
+const AHEAD: std::time::Duration = std::time::Duration::from_secs(60);
 
 /// Moving a folder to another parent rewrites its `..`, which needs it to be writable.
 fn moving(
@@ -169,8 +171,36 @@ fn read_label(slot: &Text) -> io::Result<TrashLabel> {
     }
 }
 
+/// A label from the future was written under a wrong clock. Its quarantine then counts from its slot's
+/// ctime, which [`start_anew_if_ahead`] has put right.
+fn by_a_right_clock(mut label: TrashLabel, slot: &Meta) -> TrashLabel {
+    if label.at > now().plus(AHEAD) {
+        let start = slot.changed.min(now());
+        if let Some((_, until)) = &mut label.promise {
+            *until = start.plus(until.since(label.at));
+        }
+        label.at = start;
+    }
+    label
+}
+
+pub(super) fn start_anew_if_ahead(Trashed { entry, .. }: &Trashed) {
+    if entry.stat.times.changed > now().plus(AHEAD) {
+        let slot = entry.path.clone();
+        // If this fails, the next apply tries again.
+        let _ = shares::on(&entry.path, move || {
+            rustix::fs::utimensat(
+                sys::reach(&slot)?,
+                c".",
+                &modified_at(now()),
+                AtFlags::empty(),
+            )
+        });
+    }
+}
+
 /// What is in the trash of a fixed folder.
-pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
+pub fn trash(folder: &Text, touched: &Touched) -> Result<Trash, Unknown> {
     let path = folder.join(TRASH);
     let cannot = |error| Unknown::cannot_read(&path, error);
     let mut trash = Trash::default();
@@ -207,7 +237,7 @@ pub fn trash(folder: &Text, touched: &Touched) -> Reading<Trash> {
             } else {
                 trash.items.push(Trashed {
                     entry,
-                    label: read_label(&slot)?,
+                    label: by_a_right_clock(read_label(&slot)?, &meta),
                 });
             }
             io::Result::Ok(())
@@ -247,7 +277,7 @@ pub fn restore(
     if place.path().symlink_metadata().is_ok() {
         return Err(RestoreError::Occupied);
     }
-    let device = |path: &Text| sys::meta(CWD, &path[..]).map(|meta| meta.id.device).ok();
+    let device = |path: &Text| sys::meta(CWD, &path[..]).map(|meta| meta.id.device);
     if device(top) != device(folder) {
         return Err(RestoreError::OtherFilesystem(item.entry.path.join(ITEM)));
     }

@@ -3,6 +3,7 @@
 //! Each folder is a task that gives up its parent's descriptor once it has its own, so depth costs
 //! neither stack nor descriptors, and memory does not grow with the files.
 
+use rustix::fs::CWD;
 use std::ffi::CStr;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,16 +12,17 @@ use std::sync::{Arc, Mutex};
 
 use rayon::Scope;
 use rustix::fs::{Access, AtFlags, Mode};
-use rustix::io::{Errno, Result};
+use rustix::io::Errno;
 
 use super::{Touched, young};
+use crate::kinds::files::arrivals::SETTLING;
+use crate::kinds::files::io::rights::Rights;
 use crate::kinds::files::pins::Pins;
 use crate::kinds::files::readings::{
-    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Pin, TRASH, TimeField, Times, Tree,
+    HardLink, KEEP_MARKER, Keep, LEFTOVER_PREFIX, Others, Pin, TRASH, TimeField, Times, Tree,
 };
 use crate::model::{
-    Doubt, FileId, FileKind, HashMap, HashSet, Reading, Text, Time, Unknown, below, parent_of,
-    plainly,
+    Doubt, FileId, FileKind, HashMap, HashSet, Text, Time, Unknown, below, parent_of, plainly,
 };
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, at_path};
@@ -61,6 +63,7 @@ struct Shared<'a> {
     share_parents: HashSet<Text>,
     now: Time,
     user: u32,
+    rights: Rights,
     /// Chunks of large folders that wait for a thread.
     queued: AtomicUsize,
 }
@@ -71,7 +74,7 @@ struct Walker<'a> {
     until: Option<(TimeField, Time)>,
     likely_young: Option<&'a Text>,
     ignore: &'a [Pattern],
-    patterns: Reading<Arc<Pins>>,
+    patterns: Result<Arc<Pins>, Unknown>,
     has_patterns: bool,
     stop: AtomicBool,
     found: Mutex<(Tree, HashMap<FileId, HardLink>)>,
@@ -85,6 +88,8 @@ struct Folder {
     in_git: bool,
     /// Inside a folder that is being removed, whose times say nothing.
     in_leftover: bool,
+    /// Who else can get here from the top.
+    visitors: Others,
 }
 
 /// Walks all the folders, those of one mount side by side.
@@ -132,6 +137,7 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
         share_points: points.into_iter().collect(),
         now: now(),
         user: rustix::process::geteuid().as_raw(),
+        rights: Rights::own(),
         queued: AtomicUsize::new(0),
     };
     let mut compiled = HashMap::default();
@@ -171,12 +177,12 @@ fn walk_together(walks: &[Walk], open: &HashSet<FileId>, touched: &Touched) -> V
 }
 
 /// Where to walk for the activity of a path, or `None` if it is missing from a folder that exists.
-pub fn activity_root(path: &Text) -> Reading<Option<Text>> {
+pub fn activity_root(path: &Text) -> Result<Option<Text>, Unknown> {
     let is_missing = |error: &std::io::Error| {
         error.kind() == std::io::ErrorKind::NotFound
-            && path.path().parent().is_some_and(std::path::Path::is_dir)
+            && parent_of(path).is_some_and(|folder| matches!(sys::kind_at(folder), Ok(Some(FileKind::Folder))))
             // A link that leads nowhere may lead to a share that is not mounted.
-            && !path.path().is_symlink()
+            && matches!(sys::meta(CWD, &path[..]), Err(Errno::NOENT))
     };
     match std::fs::canonicalize(path.path()) {
         Ok(real) => Ok(Some(Text::of_path(real))),
@@ -258,6 +264,7 @@ impl Walker<'_> {
                     meta,
                     in_git: false,
                     in_leftover: false,
+                    visitors: self.shared.rights.visitors(&meta),
                 },
             );
         }
@@ -294,6 +301,8 @@ impl Walker<'_> {
         tree.times = tree.times.newest(part.times);
         tree.entries += part.entries;
         tree.inodes += part.inodes;
+        tree.unpacked = tree.unpacked.max(part.unpacked);
+        tree.writers = tree.writers.take().max(part.writers);
         if tree.young_entry.is_none() {
             tree.young_entry = part.young_entry;
         }
@@ -389,7 +398,7 @@ impl Walker<'_> {
         folder: &Arc<Folder>,
         name: &CStr,
         part: &mut Tree,
-    ) -> Result<()> {
+    ) -> Result<(), Errno> {
         let meta = sys::meta(&folder.open, name)?;
         let bytes = name.to_bytes();
         let path = || folder.path.join(bytes);
@@ -405,6 +414,21 @@ impl Walker<'_> {
             part.times = part
                 .times
                 .newest(meta.times(self.shared.now, self.shared.touched));
+        }
+        let is_unpacked = |born: &Time| {
+            *born > meta.modified.plus(SETTLING)
+                && Some(*born) > part.unpacked
+                && *born <= self.shared.now
+        };
+        if let Some(born) = meta.born.filter(is_unpacked)
+            && !in_leftover
+            && !self.shared.touched.has_made(&meta)
+        {
+            part.unpacked = Some(born);
+        }
+        self.note_writers(folder, &meta, path, part);
+        if is_folder && bytes == TRASH.as_bytes() {
+            self.found().0.trashes.push(folder.path.clone());
         }
         if is_folder || meta.links == 1 {
             part.bytes = part.bytes.saturating_add(meta.bytes);
@@ -462,6 +486,7 @@ impl Walker<'_> {
             let name = name.to_owned();
             let path = path();
             let in_git = folder.in_git || is_git;
+            let visitors = folder.visitors.min(self.shared.rights.visitors(&meta));
             scope.spawn(move |scope| {
                 let open =
                     (!self.is_over()).then(|| sys::open_folder(&parent.open, name.as_c_str()));
@@ -475,6 +500,7 @@ impl Walker<'_> {
                             meta,
                             in_git,
                             in_leftover,
+                            visitors,
                         },
                     ),
                     Some(Err(error)) => self.unreadable(&path, error),
@@ -483,6 +509,29 @@ impl Walker<'_> {
             });
         }
         Ok(())
+    }
+
+    #[inline]
+    fn note_writers(&self, folder: &Folder, meta: &Meta, path: impl Fn() -> Text, part: &mut Tree) {
+        let rights = self.shared.rights;
+        let writers = match rights.writers(meta) {
+            Others::Nobody => return,
+            Others::Owner => Others::Owner,
+            // Tools such as uv leave an empty lock file that anybody may write to.
+            _ if meta.kind != FileKind::Folder && meta.length == 0 => return,
+            Others::OwnGroup if meta.kind == FileKind::Folder => {
+                rights.listed_writers(meta, &path).min(folder.visitors)
+            }
+            writers => writers.min(folder.visitors),
+        };
+        if writers
+            > part
+                .writers
+                .as_ref()
+                .map_or(Others::Nobody, |(most, _)| *most)
+        {
+            part.writers = Some((writers, path()));
+        }
     }
 
     fn finish(self) -> Tree {
@@ -499,6 +548,7 @@ impl Walker<'_> {
         tree.open.sort();
         tree.repositories.sort();
         tree.git_files.sort();
+        tree.trashes.sort();
         tree.unreadable = self.patterns.err().or(tree.unreadable);
         tree
     }

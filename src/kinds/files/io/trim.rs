@@ -17,7 +17,7 @@ use super::target::{replaced, unreached};
 use super::touched::Touched;
 use crate::kinds::files::readings::{Surplus, Trimmed};
 use crate::model::{
-    FileId, Outcome, Processes, Reading, Text, Time, last_part, parent_of, plainly,
+    FileId, Outcome, Processes, Text, Time, Unknown, last_part, parent_of, plainly,
 };
 use crate::os::sys::{self, Meta};
 use crate::os::{all_writers_append, cut, now};
@@ -43,9 +43,10 @@ enum TrimError {
 }
 
 /// Also returns a note of the log's times, if nothing else has written to it meanwhile.
+#[expect(clippy::disallowed_methods, reason = "in doubt, no line is moved")]
 pub fn trim(
     planned: &Cut,
-    processes: &Reading<Processes>,
+    processes: &Result<Processes, Unknown>,
     touched: &Touched,
 ) -> (Outcome, Option<Trimmed>) {
     let file = match open(&planned.path) {

@@ -9,7 +9,7 @@ use rustix::io::Errno;
 
 use super::{Touched, aside};
 use crate::kinds::files::readings::{ASIDE_PREFIX, Aside, Entry, LEFTOVER_PREFIX, Unfinished};
-use crate::model::{FileKind, Reading, Text, Unknown};
+use crate::model::{FileKind, Text, Unknown};
 use crate::os::names::Names;
 use crate::os::sys::{self, if_present};
 use crate::os::{now, shares};
@@ -20,6 +20,33 @@ impl State {
     fn unfinished(&self) -> Result<Vec<(Text, String)>, StateError> {
         self.rows("unfinished", "SELECT folder, rule FROM unfinished", |row| {
             Ok((text_at(row, 0)?, row.get(1)?))
+        })
+    }
+
+    /// Those that still exist.
+    pub(super) fn unpruned(&self) -> Result<Vec<Text>, StateError> {
+        let mut folders = self.rows("unpruned", "SELECT folder FROM unpruned", |row| {
+            text_at(row, 0)
+        })?;
+        folders.retain(|folder| {
+            let own = folder.clone();
+            matches!(
+                shares::on(folder, move || sys::reach(&own).is_ok()),
+                Ok(true)
+            )
+        });
+        Ok(folders)
+    }
+
+    /// Replaces the note of the folders that a run is to prune.
+    pub(super) fn note_unpruned(&self, folders: &[&Text]) -> Result<(), StateError> {
+        self.write(|transaction| {
+            transaction.execute("DELETE FROM unpruned", [])?;
+            let mut insert = transaction.prepare("INSERT OR IGNORE INTO unpruned VALUES (?1)")?;
+            for folder in folders {
+                insert.execute([&folder[..]])?;
+            }
+            Ok(())
         })
     }
 
@@ -56,12 +83,16 @@ impl State {
     }
 }
 
-pub fn unfinished(state: &State, touched: &Arc<Touched>) -> Reading<Vec<Unfinished>> {
+pub fn unfinished(state: &State, touched: &Arc<Touched>) -> Result<Vec<Unfinished>, Unknown> {
     let look = |(folder, rule): (Text, String)| {
         let (path, touched) = (folder.clone(), touched.clone());
         let left = shares::on(&folder, move || Ok(left_in(&path, &touched)?)).flatten();
         let left = left.map_err(|error| Unknown::cannot_read(&folder, error));
-        Unfinished { folder, rule, left }
+        Unfinished {
+            folder,
+            rule,
+            left: left.into(),
+        }
     };
     Ok(state.unfinished()?.into_iter().map(look).collect())
 }

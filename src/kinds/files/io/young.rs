@@ -7,7 +7,7 @@ use rusqlite::params;
 
 use crate::kinds::files::readings::{Answer, Question};
 use crate::kinds::{self, Inventory};
-use crate::model::{HashMap, Text, last_part, parts};
+use crate::model::{HashMap, Reading, Text, last_part, parts};
 use crate::os::sys::{self, Meta};
 use crate::state::{State, StateError, text_at};
 
@@ -30,8 +30,10 @@ impl State {
         let earlier = self.young_entries()?;
         let mut found = YoungEntries::default();
         for (question, reading) in readings.iter() {
-            if let (kinds::Question::Files(Question::Tree(asked)), Ok(kinds::Answer::Files(answer))) =
-                (question, reading)
+            if let (
+                kinds::Question::Files(Question::Tree(asked)),
+                Reading::Known(kinds::Answer::Files(answer)),
+            ) = (question, reading)
                 && let Answer::Tree(tree) = &**answer
                 && let Some(entry) = &tree.young_entry
                 && (tree.entries > QUICK_WALK || earlier.get(&asked.path) == Some(entry))
@@ -54,6 +56,7 @@ impl State {
 }
 
 /// The entry at a path from `folder`, if a walk would come to it: by no link, and on the same mount.
+#[expect(clippy::disallowed_methods, reason = "`None` leads to a full walk")]
 pub fn look_at(folder: &OwnedFd, top: &Meta, entry: &[u8]) -> Option<Meta> {
     let mut inner: Option<OwnedFd> = None;
     let names: Vec<&[u8]> = parts(entry).collect();

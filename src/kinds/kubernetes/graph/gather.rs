@@ -11,6 +11,7 @@ use super::listing::{Lister, Listing};
 use super::matching::failing_key;
 use crate::kinds::draft::Draft;
 use crate::kinds::names::Respell;
+use crate::model::sources::{Gap, Reach, Source};
 use crate::model::{
     Answered, Doubt, Firmness, HashMap, HashSet, Keeping, Link, Need, NodeId, Pending, Reading,
     RuleId, Unknown, all_answered,
@@ -58,6 +59,14 @@ pub struct Gathered<'a> {
     /// For each namespace, its bound claims that are resources, but have no retention of their own.
     /// They would go with it, just as passengers do.
     pub unretained_claims: HashMap<NodeId, Vec<Listed<'a>>>,
+    gaps: Vec<Gap>,
+}
+
+const CLUSTER: &str = "the cluster";
+
+/// Any object may need another.
+pub fn sources() -> Vec<Source> {
+    vec![Source::new(CLUSTER, [Reach::all(&[OBJECT])])]
 }
 
 /// An object that is to be a resource.
@@ -66,17 +75,12 @@ struct Chosen<'a> {
     rules: Vec<RuleId>,
     /// The names by which records can own it.
     aliases: Vec<String>,
-    doubt: Option<Unknown>,
 }
 
 /// In the order of the graph: namespaces first, since they are the others' parents.
 type Choice<'a> = BTreeMap<(bool, Option<&'a str>, &'a str, &'a str, &'a str), Chosen<'a>>;
 
-fn choose<'c, 'a>(
-    choice: &'c mut Choice<'a>,
-    listed: Listed<'a>,
-    doubt: &Option<Unknown>,
-) -> &'c mut Chosen<'a> {
+fn choose<'c, 'a>(choice: &'c mut Choice<'a>, listed: Listed<'a>) -> &'c mut Chosen<'a> {
     let Listed { of, object } = listed;
     let key = (
         !of.is("Namespace"),
@@ -85,14 +89,11 @@ fn choose<'c, 'a>(
         &object.name[..],
         &object.uid[..],
     );
-    let chosen = choice.entry(key).or_insert(Chosen {
+    choice.entry(key).or_insert(Chosen {
         listed,
         rules: Vec::new(),
         aliases: Vec::new(),
-        doubt: None,
-    });
-    chosen.doubt = chosen.doubt.take().or(doubt.clone());
-    chosen
+    })
 }
 
 pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered<'a>, Pending> {
@@ -106,7 +107,9 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         asker.ask(ask::Discovery {}).answered(),
     );
     let (cluster, discovery) = (cluster?, discovery?);
-    gathered.cluster = cluster.clone().ok();
+    if let Reading::Known(cluster) = cluster {
+        gathered.cluster = Some(cluster);
+    }
     gathered.endpoint = gathered
         .cluster
         .map(|cluster| Arc::new(cluster.address.clone()));
@@ -118,11 +121,14 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
             cluster: cluster.address.clone(),
         });
     }
-    let lister = cluster.and(discovery).map(|discovery| Lister {
-        settings,
-        asker,
-        discovery,
-    });
+    let lister = cluster
+        .need()
+        .and(discovery.need())
+        .map(|discovery| Lister {
+            settings,
+            asker,
+            discovery,
+        });
     let mut choice = Choice::new();
     let matched =
         all_answered::<(), ()>(settings.rules.iter().map(|(rule, scope)| {
@@ -130,13 +136,16 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         }));
     gathered.choose_ownable(draft, settings, &lister, &mut choice)?;
     matched?;
+    draft
+        .sources
+        .list(CLUSTER, gathered.gaps.drain(..).collect());
     gathered.add(draft, choice);
     gathered.link(draft);
     Ok(gathered)
 }
 
 /// The namespaces to list a rule's kind in. `None` is the whole cluster.
-fn areas<'s>(scope: &'s ObjectScope, of: &Type) -> Reading<Vec<Option<&'s str>>> {
+fn areas<'s>(scope: &'s ObjectScope, of: &Type) -> Result<Vec<Option<&'s str>>, Unknown> {
     let invalid = |what: &str| Err(Doubt::Invalid.because(format_args!("{} {what}", of.kind)));
     match (of.is_namespaced, scope.literal_namespaces()) {
         (true, _) if scope.namespaces.is_empty() => {
@@ -154,7 +163,7 @@ impl<'a> Gathered<'a> {
     fn choose_matches(
         &mut self,
         draft: &mut Draft,
-        lister: &Reading<Lister<'_, 'a>>,
+        lister: &Result<Lister<'_, 'a>, Unknown>,
         (rule, scope): (RuleId, &ObjectScope),
         choice: &mut Choice<'a>,
     ) -> Result<(), Pending> {
@@ -181,12 +190,13 @@ impl<'a> Gathered<'a> {
         };
         all_answered(areas.into_iter().map(|namespace| {
             match lister.list(&mut self.catalogue, of, namespace)? {
-                Ok(Listing { objects, doubt }) => {
+                Ok(Listing { objects, gap }) => {
+                    self.gaps.extend(gap);
                     for listed in objects
                         .into_iter()
                         .filter(|listed| failing_key(scope, *listed).is_none())
                     {
-                        let rules = &mut choose(choice, listed, &doubt).rules;
+                        let rules = &mut choose(choice, listed).rules;
                         rules.extend((!rules.contains(&rule)).then_some(rule));
                     }
                 }
@@ -201,43 +211,45 @@ impl<'a> Gathered<'a> {
         &mut self,
         draft: &mut Draft,
         settings: &Settings,
-        lister: &Reading<Lister<'_, 'a>>,
+        lister: &Result<Lister<'_, 'a>, Unknown>,
         choice: &mut Choice<'a>,
     ) -> Result<(), Pending> {
-        let listings: Vec<Reading<()>> = all_answered(settings.owned.iter().map(|owned| {
-            let found = lister
-                .clone()
-                .and_then(|lister| Ok((lister, lister.discovery.resolve(&owned.kind)?)));
-            let listing = match found {
-                Ok((_, of)) if of.is_namespaced != owned.has_a_namespace() => {
-                    Err(super::nodes::misnamed(of))
-                }
-                Ok((lister, of)) => {
-                    lister.list(&mut self.catalogue, of, owned.namespace().as_deref())?
-                }
-                Err(cause) => Err(cause),
-            };
-            Ok(listing.map(|Listing { objects, doubt }| {
-                let could_be_named = |listed: &Listed| {
-                    owned
-                        .name
-                        .could_give(listed.address().as_bytes(), &Captures::new())
+        let listings: Vec<Result<(), Unknown>> =
+            all_answered(settings.owned.iter().map(|owned| {
+                let found = lister
+                    .clone()
+                    .and_then(|lister| Ok((lister, lister.discovery.resolve(&owned.kind)?)));
+                let listing = match found {
+                    Ok((_, of)) if of.is_namespaced != owned.has_a_namespace() => {
+                        Err(super::nodes::misnamed(of))
+                    }
+                    Ok((lister, of)) => {
+                        lister.list(&mut self.catalogue, of, owned.namespace().as_deref())?
+                    }
+                    Err(cause) => Err(cause),
                 };
-                for listed in objects.into_iter().filter(could_be_named) {
-                    choose(choice, listed, &doubt).aliases.push(format!(
-                        "{}/{}",
-                        owned.kind,
-                        listed.address()
-                    ));
-                }
-            }))
-        }))?;
+                Ok(listing.map(|Listing { objects, gap }| {
+                    self.gaps.extend(gap);
+                    let could_be_named = |listed: &Listed| {
+                        owned
+                            .name
+                            .could_give(listed.address().as_bytes(), &Captures::new())
+                    };
+                    for listed in objects.into_iter().filter(could_be_named) {
+                        choose(choice, listed).aliases.push(format!(
+                            "{}/{}",
+                            owned.kind,
+                            listed.address()
+                        ));
+                    }
+                }))
+            }))?;
         let as_written: Respell = |_| None;
         draft.names.declare(
             OBJECT,
             listings
                 .into_iter()
-                .collect::<Reading<()>>()
+                .collect::<Result<(), Unknown>>()
                 .map(|()| as_written),
         );
         Ok(())
@@ -316,7 +328,6 @@ impl<'a> Gathered<'a> {
                 listed,
                 rules,
                 aliases,
-                doubt,
             },
         ) in nodes().zip(choice.into_values())
         {
@@ -356,8 +367,7 @@ impl<'a> Gathered<'a> {
                 },
                 claims,
             );
-            draft.graph.findings.note(node, Ok(hold));
-            draft.graph.findings.note(node, doubt.map_or(Ok(None), Err));
+            draft.graph.findings.note(node, Reading::Known(hold));
             aliases
                 .into_iter()
                 .for_each(|alias| draft.names.add(OBJECT, alias.into(), node));

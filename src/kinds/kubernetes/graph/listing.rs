@@ -3,8 +3,11 @@
 use super::super::keys::Settings;
 use super::super::readings::{Discovery, Object, Type, ask};
 use super::super::types::Neighbours;
+use super::catalogue::full_name;
 use super::catalogue::{Catalogue, Listed};
 use crate::kinds::Asker;
+use crate::kinds::kubernetes::keys::OBJECT;
+use crate::model::sources::{Gap, Reach};
 use crate::model::{Answered, Asked, Doubt, Pending, Reading, Unknown, all_answered};
 
 #[derive(Clone, Copy)]
@@ -17,8 +20,8 @@ pub struct Lister<'l, 'a> {
 /// A type's objects in one namespace, or in the whole cluster.
 pub struct Listing<'a> {
     pub objects: Vec<Listed<'a>>,
-    /// Why it is not known what holds them, or what would go with them.
-    pub doubt: Option<Unknown>,
+    /// Covers them if it is not known what holds them, or what would go with them.
+    pub gap: Option<Gap>,
 }
 
 impl<'a> Lister<'_, 'a> {
@@ -56,7 +59,7 @@ impl<'a> Lister<'_, 'a> {
     }
 
     /// The types without which nothing of this one can be judged.
-    fn neighbours(self, of: &Type) -> Reading<Vec<&'a Type>> {
+    fn neighbours(self, of: &Type) -> Result<Vec<&'a Type>, Unknown> {
         match of.neighbours() {
             Neighbours::All => self
                 .discovery
@@ -83,9 +86,10 @@ impl<'a> Lister<'_, 'a> {
         catalogue: &mut Catalogue<'a>,
         of: &'a Type,
         namespace: Option<&str>,
-    ) -> Result<Reading<Listing<'a>>, Pending> {
-        let own_namespace = namespace.map(|name| self.namespace(name).answered());
-        let own = self.objects(of, namespace).answered();
+    ) -> Result<Result<Listing<'a>, Unknown>, Pending> {
+        let own_namespace =
+            namespace.map(|name| self.namespace(name).answered().map(Reading::need));
+        let own = self.objects(of, namespace).answered().map(Reading::need);
         let mut neighbours = self.neighbours(of);
         if let (Ok(types), None) = (&mut neighbours, namespace) {
             types.extend(self.discovery.resolve("Namespace"));
@@ -113,21 +117,22 @@ impl<'a> Lister<'_, 'a> {
         let is_needed = |other: &Type| neighbours.iter().flatten().any(|needed| *needed == other);
         for (other, objects) in others {
             match objects {
-                Ok(objects) => catalogue.add_listing(other, area(other), objects),
-                Err(cause)
+                Reading::Known(objects) => catalogue.add_listing(other, area(other), objects),
+                Reading::Unknown(cause)
                     if matches!(cause.doubt, Doubt::Barred | Doubt::Uncovered)
                         && !is_needed(other) => {}
-                Err(cause) => failure = failure.or(Some(cause)),
+                Reading::Unknown(cause) => failure = failure.or(Some(cause)),
             }
         }
-        let doubt = failure.map(|cause| {
-            cause.doubt.because(format_args!(
+        let gap = failure.map(|cause| {
+            let cause = cause.doubt.because(format_args!(
                 "something may need it, or go with it: {cause}"
-            ))
+            ));
+            Reach::starting(&[OBJECT], full_name(&of.kind, namespace, "").into()).unread(&cause)
         });
         Ok(Ok(Listing {
             objects: own.iter().map(|object| Listed { of, object }).collect(),
-            doubt,
+            gap,
         }))
     }
 }

@@ -70,7 +70,7 @@ pub fn failing_key(scope: &ObjectScope, listed: Listed) -> Option<&'static str> 
             scope
                 .exclude_labels
                 .iter()
-                .any(|label| label.find(&object.labels).is_some()),
+                .any(|label| label.keeps(&object.labels)),
         ),
     ];
     failures

@@ -13,12 +13,15 @@ use super::matching::{captures, failing_key, is_kept_by};
 use crate::kinds::contract;
 use crate::kinds::draft::{Draft, View};
 use crate::kinds::placeholders::Placeholders;
+use crate::model::sources::Source;
 use crate::model::{
     Asked, Doubt, HashMap, Identity, NodeId, Notes, Pending, Plan, Pool, Reading, RuleId, Serial,
     Text, Time, Unknown, Version, digest,
 };
-use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
-use crate::policy::{Condition, Pattern, Values};
+use crate::plan::{
+    Claim, Effort, Findings, Fit, HasTo, Likeness, Measure, Name, Proviso, Said, Size,
+};
+use crate::policy::{Condition, Pattern, Policy, Values};
 
 /// How many passengers a plan's line names. `why` and the JSON have all.
 const NAMED: usize = 4;
@@ -120,6 +123,10 @@ impl<'a> Nodes<'a> {
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Ticket;
+
+    fn sources(_: &Settings, _: &Policy) -> Vec<Source> {
+        super::gather::sources()
+    }
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         Ok(Self {
@@ -247,7 +254,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
                 .get(&node)
                 .map_or(&[], Vec::as_slice),
         };
-        findings.note(node, Ok(inspection.hold()));
+        findings.note(node, Reading::Known(inspection.hold()));
         Ok(())
     }
 
@@ -306,12 +313,21 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         Ok(Said::No(
             deleted_with
                 .into_iter()
-                .map(|node| (node, evidence.clone()))
+                .map(|node| Proviso {
+                    other: node,
+                    has_to: HasTo::Go,
+                    evidence: evidence.clone(),
+                })
                 .collect(),
         ))
     }
 
-    fn denial(&self, view: View<'_, 'a>, claim: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        condition: &Condition,
+    ) -> Result<String, Unknown> {
         let test = &self.settings.tests[condition.test];
         Ok(format!(
             "no {} {} stays",

@@ -1,15 +1,19 @@
 //! The API server's discovery, lists and deletions, and what each of its replies means.
 
+use std::collections::{BTreeSet, HashSet};
 use std::fmt::Write;
 
+use super::client::Failure;
 use hyper::{Method, StatusCode};
+use serde::Deserialize;
 use serde_json::{Value, json};
+use std::time::Instant;
 
 use super::super::digest::{digest, needs_only_metadata, termination};
 use super::super::graph::{Ticket, waiting_for};
 use super::super::readings::{Discovery, Object, Type, ask};
 use super::client::{Client, Reply};
-use crate::model::{Doubt, Outcome, Reading, Unknown};
+use crate::model::{Doubt, Outcome, Unknown};
 
 const JSON: &str = "application/json";
 /// A server that lacks the first form answers with the second.
@@ -18,7 +22,11 @@ const METADATA: &str =
 const DISCOVERY: &str =
     "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json";
 
-const PAGE: usize = 1000;
+/// How many objects a page has, and how many once such a page has proved too large.
+const PAGES: [usize; 2] = [1000, 25];
+/// A list may have this many pages, and take this many times the time-out of one.
+const MOST_PAGES: usize = 10_000;
+const MOST_TIMEOUTS: u32 = 10;
 /// How often a list is begun, if it keeps expiring between its pages.
 const MOST_STARTS: usize = 3;
 
@@ -38,14 +46,14 @@ fn encoded(text: &str) -> String {
 }
 
 /// A name as one part of a path. An empty one, or a dot, would name the whole collection.
-fn segment(name: &str) -> Reading<String> {
+fn segment(name: &str) -> Result<String, Unknown> {
     if name.trim_matches('.').is_empty() || name.contains('/') {
         return Err(Doubt::Invalid.because(format_args!("`{name}` is not an object's name")));
     }
     Ok(encoded(name))
 }
 
-fn collection(of: &Type, namespace: Option<&str>) -> Reading<String> {
+fn collection(of: &Type, namespace: Option<&str>) -> Result<String, Unknown> {
     let root = if of.group.is_empty() {
         "api".into()
     } else {
@@ -112,12 +120,12 @@ pub enum Deleted {
 }
 
 impl Client {
-    fn get(&self, path: &str, accept: &str) -> Reading<Reply> {
+    fn get(&self, path: &str, accept: &str) -> Result<Reply, Unknown> {
         self.send(&Method::GET, path, accept, None)
             .map_err(|failure| Doubt::Unreadable.because(failure))
     }
 
-    pub fn discovery(&self) -> Reading<Discovery> {
+    pub fn discovery(&self) -> Result<Discovery, Unknown> {
         let mut discovery = Discovery::default();
         for path in ["/api", "/apis"] {
             let reply = self.get(path, DISCOVERY)?;
@@ -129,14 +137,18 @@ impl Client {
                     "the cluster has no aggregated discovery, which came with Kubernetes 1.30",
                 ));
             }
-            items(&reply.body["items"])
-                .iter()
+            let groups = Groups::deserialize(&reply.body)
+                .map_err(|_| malformed("read the cluster's discovery"))?;
+            groups
+                .items
+                .into_iter()
+                .flatten()
                 .for_each(|group| add_group(&mut discovery, group));
         }
         Ok(discovery)
     }
 
-    pub fn namespace(&self, name: &str) -> Reading<Option<Object>> {
+    pub fn namespace(&self, name: &str) -> Result<Option<Object>, Unknown> {
         let what = right("get", "namespaces", Some(name));
         let reply = self.get(&format!("/api/v1/namespaces/{}", segment(name)?), JSON)?;
         if says_missing(&reply, name) {
@@ -155,7 +167,7 @@ impl Client {
     }
 
     /// Sorted by name.
-    pub fn objects(&self, asked: &ask::Objects) -> Reading<Vec<Object>> {
+    pub fn objects(&self, asked: &ask::Objects) -> Result<Vec<Object>, Unknown> {
         let what = right("list", &asked.of.resource(), asked.namespace.as_deref());
         // The token that comes with a 410 can miss objects, so the list starts again.
         for _ in 0..MOST_STARTS {
@@ -176,7 +188,7 @@ impl Client {
             wanted,
         }: &ask::Objects,
         what: &str,
-    ) -> Reading<Option<Vec<Object>>> {
+    ) -> Result<Option<Vec<Object>>, Unknown> {
         let path = collection(of, namespace.as_deref())?;
         let accept = if needs_only_metadata(of, wanted) {
             METADATA
@@ -184,31 +196,42 @@ impl Client {
             JSON
         };
         let (mut objects, mut token) = (Vec::new(), String::new());
+        let (start, mut page, mut seen) = (Instant::now(), PAGES[0], HashSet::new());
         loop {
-            let reply = self.get(
-                &format!("{path}?limit={PAGE}&continue={}", encoded(&token)),
+            let reply = match self.send(
+                &Method::GET,
+                &format!("{path}?limit={page}&continue={}", encoded(&token)),
                 accept,
-            )?;
+                None,
+            ) {
+                Err(Failure::TooLarge(_)) if page > PAGES[1] => {
+                    page = PAGES[1];
+                    continue;
+                }
+                other => other.map_err(|failure| Doubt::Unreadable.because(failure))?,
+            };
             if reply.status == StatusCode::GONE {
                 return Ok(None);
             } else if !reply.status.is_success() {
                 return Err(refusal(&reply, what));
-            } else if !reply.body["kind"]
-                .as_str()
-                .is_some_and(|kind| kind.ends_with("List"))
-            {
-                return Err(malformed(what));
             }
-            for item in items(&reply.body["items"]) {
-                objects.push(digest(of, item, wanted).ok_or_else(|| malformed(what))?);
-            }
-            token = reply.body["metadata"]["continue"]
-                .as_str()
-                .unwrap_or_default()
-                .into();
-            if token.is_empty() {
+            let (more, next) = page_of(of, &reply.body, wanted).ok_or_else(|| malformed(what))?;
+            // A server that goes round in circles repeats a token, or at least an object.
+            let is_new = more.iter().all(|object| seen.insert(object.uid.clone()))
+                && seen.insert(format!("token {next}"));
+            objects.extend(more);
+            if next.is_empty() {
                 return Ok(Some(objects));
+            } else if !is_new
+                || seen.len() - objects.len() > MOST_PAGES
+                || start.elapsed() > MOST_TIMEOUTS * self.timeout
+                || crate::os::interrupt::requested()
+            {
+                return Err(
+                    Doubt::Unreadable.because(format_args!("cannot {what}: the list does not end"))
+                );
             }
+            token = next;
         }
     }
 
@@ -221,7 +244,7 @@ impl Client {
             uid,
             resource_version,
         }: &Ticket,
-    ) -> Reading<Deleted> {
+    ) -> Result<Deleted, Unknown> {
         let path = format!(
             "{}/{}",
             collection(of, namespace.as_deref())?,
@@ -249,6 +272,27 @@ impl Client {
     }
 }
 
+/// The objects of one page, and the token of the next. `None` if it is not a page.
+pub(super) fn page_of(
+    of: &Type,
+    body: &Value,
+    wanted: &BTreeSet<String>,
+) -> Option<(Vec<Object>, String)> {
+    body["kind"]
+        .as_str()
+        .filter(|kind| kind.ends_with("List"))?;
+    // Go writes an empty list as null.
+    let listed = body
+        .get("items")
+        .filter(|items| items.is_array() || items.is_null())?;
+    let token = match body.get("metadata")?.as_object()?.get("continue") {
+        Some(token) => token.as_str()?,
+        None => "",
+    };
+    let objects = items(listed).iter().map(|item| digest(of, item, wanted));
+    Some((objects.collect::<Option<_>>()?, token.into()))
+}
+
 /// The reply to a deletion is a status, or the object. That has a time of deletion even if it is gone.
 fn outcome(of: &Type, body: &Value) -> Outcome {
     let has_grace = body["metadata"]["deletionGracePeriodSeconds"]
@@ -264,32 +308,72 @@ fn outcome(of: &Type, body: &Value) -> Outcome {
     }
 }
 
-/// A group's versions come in the order of their preference.
-fn add_group(discovery: &mut Discovery, group: &Value) {
-    let name = group["metadata"]["name"].as_str().unwrap_or_default();
-    for version in items(&group["versions"]) {
-        if version["freshness"] == "Stale" {
-            discovery.stale.push(name.into());
+#[derive(Deserialize)]
+struct Groups {
+    #[serde(deserialize_with = "Option::deserialize")]
+    items: Option<Vec<Group>>,
+}
+
+#[derive(Deserialize)]
+struct Group {
+    #[serde(default)]
+    metadata: GroupName,
+    /// In the order of their preference.
+    versions: Vec<GroupVersion>,
+}
+
+/// The core group has none.
+#[derive(Default, Deserialize)]
+struct GroupName {
+    #[serde(default)]
+    name: String,
+}
+
+#[derive(Deserialize)]
+struct GroupVersion {
+    version: String,
+    freshness: Option<String>,
+    #[serde(default)]
+    resources: Vec<ApiResource>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ApiResource {
+    resource: String,
+    /// What has only subresources has none.
+    response_kind: Option<ResponseKind>,
+    scope: String,
+    #[serde(deserialize_with = "Option::deserialize")]
+    verbs: Option<Vec<String>>,
+}
+
+#[derive(Deserialize)]
+struct ResponseKind {
+    kind: String,
+}
+
+fn add_group(discovery: &mut Discovery, group: Group) {
+    let name = group.metadata.name;
+    for version in group.versions {
+        if version.freshness.as_deref() == Some("Stale") {
+            discovery.stale.push(name.clone());
         }
-        for resource in items(&version["resources"]) {
-            let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-            let found = Type {
-                group: name.into(),
-                version: text(&version["version"]),
-                kind: text(&resource["responseKind"]["kind"]),
-                plural: text(&resource["resource"]),
-                is_namespaced: resource["scope"] == "Namespaced",
-            };
-            let is_usable = ["list", "delete"]
-                .iter()
-                .all(|verb| items(&resource["verbs"]).iter().any(|own| own == verb));
-            if is_usable
-                && !discovery
-                    .types
-                    .iter()
-                    .any(|known| (&known.group, &known.plural) == (&found.group, &found.plural))
-            {
-                discovery.types.push(found);
+        for resource in version.resources {
+            let has = |verb: &str| resource.verbs.iter().flatten().any(|own| own == verb);
+            let is_known = |known: &Type| known.group == name && known.plural == resource.resource;
+            if !has("list") || !has("delete") || discovery.types.iter().any(is_known) {
+                continue;
+            }
+            match resource.response_kind {
+                Some(ResponseKind { kind }) => discovery.types.push(Type {
+                    group: name.clone(),
+                    version: version.version.clone(),
+                    kind,
+                    plural: resource.resource,
+                    is_namespaced: resource.scope == "Namespaced",
+                }),
+                None => discovery.stale.push(name.clone()),
             }
         }
     }

@@ -3,14 +3,13 @@
 
 use std::time::Duration;
 
-use http_body_util::BodyExt;
 use hyper::{Method, Request, StatusCode, header};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::Value;
 
 use super::super::keys::ClusterSettings;
 use crate::kinds::runtime::Runtime;
-use crate::model::{Doubt, Reading, plainly};
+use crate::model::{Doubt, Unknown, plainly};
 use crate::os::interrupt;
 use crate::policy::show_duration;
 
@@ -21,7 +20,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 pub struct Client {
     runtime: Runtime,
     kube: kube::Client,
-    timeout: Duration,
+    pub timeout: Duration,
     pub address: String,
 }
 
@@ -36,6 +35,8 @@ pub enum Failure {
     TimedOut(String, String),
     #[error("cannot reach the cluster at {0} ({1})")]
     Unreachable(String, String),
+    #[error("a reply of the cluster at {0} is larger than the limit of {limit} MiB", limit = crate::model::MAX_REPLY_BYTES >> 20)]
+    TooLarge(String),
     #[error("the cluster at {0} answered {1} with something that is not JSON")]
     Garbled(String, StatusCode),
 }
@@ -46,7 +47,7 @@ fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     plainly(std::io::Error::other(last.unwrap_or(error).to_string()))
 }
 
-async fn configuration(settings: &ClusterSettings) -> Reading<kube::Config> {
+async fn configuration(settings: &ClusterSettings) -> Result<kube::Config, Unknown> {
     let Some(context) = &settings.context else {
         let outside = |error| {
             Doubt::Unreadable.because(format_args!(
@@ -89,7 +90,7 @@ async fn configuration(settings: &ClusterSettings) -> Reading<kube::Config> {
 
 impl Client {
     /// Sends nothing yet.
-    pub fn new(settings: &ClusterSettings) -> Reading<Self> {
+    pub fn new(settings: &ClusterSettings) -> Result<Self, Unknown> {
         let runtime =
             Runtime::start().map_err(|error| Doubt::Unreadable.because(plainly(error)))?;
         let (kube, address) = runtime.block_on(async {
@@ -106,7 +107,7 @@ impl Client {
                     root_cause(&error)
                 ))
             };
-            Reading::Ok((kube::Client::try_from(config).map_err(unusable)?, address))
+            Ok::<_, Unknown>((kube::Client::try_from(config).map_err(unusable)?, address))
         })?;
         Ok(Self {
             runtime,
@@ -117,6 +118,7 @@ impl Client {
     }
 
     /// Any status is a reply. Only 429 is tried again, since the server has then done nothing.
+    #[expect(clippy::disallowed_methods, reason = "it only sets a pause")]
     pub fn send(
         &self,
         method: &Method,
@@ -160,7 +162,7 @@ impl Client {
         path: &str,
         accept: &str,
         body: Option<&Value>,
-    ) -> Result<(hyper::http::response::Parts, hyper::body::Bytes), Failure> {
+    ) -> Result<(hyper::http::response::Parts, Vec<u8>), Failure> {
         let unreachable = |error: &(dyn std::error::Error + 'static)| {
             Failure::Unreachable(self.address.clone(), root_cause(error))
         };
@@ -182,13 +184,17 @@ impl Client {
             .map_err(|error| unreachable(&error))?;
         let exchange = async {
             let (parts, body) = self.kube.send(request).await?.into_parts();
-            Ok::<_, kube::Error>((parts, body.collect().await?.to_bytes()))
+            Ok::<_, kube::Error>((parts, crate::kinds::runtime::read_body(body).await?))
         };
         let timed = self
             .runtime
             .block_on(async { tokio::time::timeout(self.timeout, exchange).await });
-        timed
+        let (parts, bytes) = timed
             .map_err(|_| Failure::TimedOut(self.address.clone(), show_duration(self.timeout)))?
-            .map_err(|error| unreachable(&error))
+            .map_err(|error| unreachable(&error))?;
+        Ok((
+            parts,
+            bytes.ok_or_else(|| Failure::TooLarge(self.address.clone()))?,
+        ))
     }
 }

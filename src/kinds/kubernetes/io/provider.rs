@@ -2,7 +2,7 @@
 
 #![deny(clippy::wildcard_enum_match_arm)]
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::OnceLock;
 
 use super::super::graph::{Catalogue, Ticket};
 use super::super::keys::{ClusterSettings, Settings};
@@ -10,12 +10,13 @@ use super::super::readings::{Answer, Cluster, Question, ask};
 use super::api::Deleted;
 use super::client::Client;
 use crate::kinds::contract::{self, Absence, Attempt, Batch, Deletion, Lane, Occasion};
-use crate::kinds::{self, Asker, Inventory, Local};
+use crate::kinds::{self, Asker, Inventory, Local, Permitted};
 use crate::model::{
-    Asked, Doubt, HashMap, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Undo,
+    Asked, Doubt, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Undo, Unknown,
     Version, Warning,
 };
 use crate::os;
+use crate::policy::show_duration;
 use crate::state::StateError;
 
 const CLUSTER: Lane = Lane {
@@ -25,19 +26,18 @@ const CLUSTER: Lane = Lane {
     batch: Batch::One,
 };
 
-/// How often an object is looked at anew because it changed just before its deletion.
-const MOST_CONFLICTS: u32 = 3;
-
 const OWN_NAMESPACE: &str = "/var/run/secrets/kubernetes.io/serviceaccount/namespace";
 
 pub struct Io {
     settings: Option<ClusterSettings>,
-    client: OnceLock<Reading<Client>>,
-    /// By uid.
-    conflicts: Mutex<HashMap<String, u32>>,
+    client: OnceLock<Result<Client, Unknown>>,
 }
 
 /// A pod's host name is its own name, unless it sets another or shares its node's network.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a pod that runs lapse is running, and so live"
+)]
 fn own_pod() -> Option<(String, String)> {
     let namespace = std::fs::read_to_string(OWN_NAMESPACE).ok()?.trim().into();
     Some((
@@ -47,13 +47,20 @@ fn own_pod() -> Option<(String, String)> {
 }
 
 impl Io {
-    fn client(&self) -> Reading<&Client> {
+    fn client(&self) -> Result<&Client, Unknown> {
         let connect = || {
-            Client::new(
-                self.settings
-                    .as_ref()
-                    .ok_or_else(|| Doubt::Invalid.because("the policy has no [cluster]"))?,
-            )
+            let settings = self
+                .settings
+                .clone()
+                .ok_or_else(|| Doubt::Invalid.because("the policy has no [cluster]"))?;
+            let limit = settings.timeout;
+            // The kubeconfig may be on a mount that hangs, or name a command that never ends.
+            os::within(limit, move || Client::new(&settings)).ok_or_else(|| {
+                Doubt::Unreadable.because(format_args!(
+                    "the kubeconfig and its credentials were not ready within {}",
+                    show_duration(limit)
+                ))
+            })?
         };
         self.client
             .get_or_init(connect)
@@ -61,7 +68,7 @@ impl Io {
             .map_err(Clone::clone)
     }
 
-    fn answer_one(&self, local: &Local, question: &Question) -> Reading<Answer> {
+    fn answer_one(&self, local: &Local, question: &Question) -> Result<Answer, Unknown> {
         Ok(match question {
             Question::Cluster(_) => Answer::Cluster(Cluster {
                 address: self.client()?.address.clone(),
@@ -82,16 +89,7 @@ impl Io {
         match self.client().and_then(|client| client.delete(ticket)) {
             Ok(Deleted::Settled(outcome)) => outcome.into(),
             Err(cause) => Outcome::Failed(cause.to_string()).into(),
-            Ok(Deleted::Conflict) => {
-                let mut conflicts = self.conflicts.lock().expect("no holder panics");
-                let count = conflicts.entry(ticket.uid.clone()).or_default();
-                *count += 1;
-                if *count < MOST_CONFLICTS {
-                    Attempt::Stale
-                } else {
-                    Outcome::Skipped(Attempt::CHANGED.into()).into()
-                }
-            }
+            Ok(Deleted::Conflict) => Attempt::Outdated,
         }
     }
 }
@@ -111,7 +109,7 @@ fn remember_claims(
                 Some(objects) => {
                     catalogue.add_listing(&asked.of, asked.namespace.as_deref(), objects)
                 }
-                None => is_complete &= reading.is_ok(),
+                None => is_complete &= matches!(reading, Reading::Known(_)),
             }
         }
     }
@@ -123,6 +121,9 @@ fn remember_claims(
             .and_modify(|last| *last = time.max(*last))
             .or_insert(time);
     }
+    // A use that was noted under a wrong clock must not keep its claim until that time comes.
+    uses.values_mut()
+        .for_each(|time| *time = plan.at.min(*time));
     if uses == before {
         Ok(())
     } else {
@@ -140,7 +141,6 @@ impl contract::Io for Io {
         Self {
             settings: settings.cluster.clone(),
             client: OnceLock::new(),
-            conflicts: Mutex::default(),
         }
     }
 
@@ -154,7 +154,7 @@ impl contract::Io for Io {
         local: &Local,
         _: &Inventory,
         questions: &[&Question],
-    ) -> Vec<Reading<Answer>> {
+    ) -> Vec<Result<Answer, Unknown>> {
         questions
             .iter()
             .map(|question| self.answer_one(local, question))
@@ -200,7 +200,7 @@ impl contract::Io for Io {
     fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
         let uid = resource.identity.serial.to_string();
         let has_it = |(_, reading): (_, &Reading<kinds::Answer>)| {
-            let Ok(kinds::Answer::Kubernetes(answer)) = reading else {
+            let Reading::Known(kinds::Answer::Kubernetes(answer)) = reading else {
                 return false;
             };
             matches!(&**answer, Answer::Objects(objects) if objects.iter().any(|object| object.uid == uid))
@@ -220,8 +220,8 @@ impl contract::Io for Io {
         None
     }
 
-    fn remove(&self, _: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
-        deletions
+    fn remove(&self, _: &Local, _: &Occasion, permitted: &[Permitted<Ticket>]) -> Vec<Attempt> {
+        permitted
             .iter()
             .map(|deletion| self.remove_one(deletion.ticket.expect("each object has a ticket")))
             .collect()

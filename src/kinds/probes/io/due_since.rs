@@ -17,7 +17,19 @@ fn key(plan: &Plan, resource: &Resource) -> Text {
 }
 
 impl State {
+    /// Less the waits that have to start again: those that an apply could not bring up to date, and those
+    /// that began in the future, under a wrong clock.
     pub(super) fn due_since(&self) -> Result<DueSince, StateError> {
+        let now = crate::os::now();
+        let mut waits = self.noted_waits()?;
+        if !waits.is_empty() {
+            let missed = self.missed_apply()?.filter(|time| *time <= now);
+            waits.retain(|_, since| *since <= now && Some(*since) > missed);
+        }
+        Ok(waits)
+    }
+
+    fn noted_waits(&self) -> Result<DueSince, StateError> {
         let rows = self.rows("due", "SELECT key, since FROM due", |row| {
             Ok((text_at(row, 0)?, Time::from_nanos(row.get(1)?)))
         })?;
@@ -54,7 +66,7 @@ impl State {
                 .map(|resource| key(plan, resource));
             notes.extend(unjudged.filter_map(|key| Some((key.clone(), *earlier.get(&key)?))));
         }
-        if notes == earlier {
+        if notes == self.noted_waits()? {
             Ok(())
         } else {
             self.replace_due(&notes)

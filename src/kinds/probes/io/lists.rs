@@ -1,5 +1,6 @@
 //! Reading the items of a `[lists.X]` table.
 
+use crate::model::without_bom;
 use std::collections::BTreeSet;
 use std::fmt::Display;
 
@@ -8,23 +9,23 @@ use serde_json::Value;
 use crate::kinds::files::io::find;
 use crate::kinds::probes::readings::{ListSource, ask};
 use crate::kinds::records;
-use crate::model::{Doubt, Place, Reading, Text, Unknown, last_part, list_item};
+use crate::model::{Doubt, Place, Text, Unknown, last_part, list_item};
 use crate::os::{output, read_file, shares};
 use crate::policy::{Captures, Pattern};
 
-pub fn list(asked: &ask::List, folder: &Text) -> Reading<BTreeSet<Text>> {
+pub fn list(asked: &ask::List, folder: &Text) -> Result<BTreeSet<Text>, Unknown> {
     let mut lines = Vec::new();
     match &asked.source {
         ListSource::Command(run) => {
             let from = format!("the output of `{}`", run.shown());
-            lines = lines_in(&output(run, folder)?, &asked.select, from)?;
+            lines = lines_in(&output(run, folder)?, asked, from)?;
         }
         ListSource::Files(places) => {
             for place in places {
                 for path in files_at(place)? {
                     let bytes =
                         read_file(&path).map_err(|error| Unknown::cannot_read(&path, error))?;
-                    lines.extend(lines_in(&bytes, &asked.select, path)?);
+                    lines.extend(lines_in(&bytes, asked, path)?);
                 }
             }
         }
@@ -44,7 +45,7 @@ pub fn list(asked: &ask::List, folder: &Text) -> Reading<BTreeSet<Text>> {
         lines = lines
             .into_iter()
             .map(|line| item_of(line, &each))
-            .collect::<Reading<_>>()?;
+            .collect::<Result<_, Unknown>>()?;
     }
     Ok(lines
         .iter()
@@ -53,11 +54,11 @@ pub fn list(asked: &ask::List, folder: &Text) -> Reading<BTreeSet<Text>> {
 }
 
 /// A pattern passes over folders, and may match nothing. A plain path has to be a file.
-fn files_at(place: &Place) -> Reading<Vec<Text>> {
+fn files_at(place: &Place) -> Result<Vec<Text>, Unknown> {
     let mut paths = find(place)?;
     if !place.glob.rest.is_empty() {
         paths.retain(|path| {
-            !shares::through(path, |path| Ok(path.path().is_dir())).unwrap_or(false)
+            !matches!(shares::through(path, |path| path.path().metadata()), Ok(meta) if meta.is_dir())
         });
     } else if paths.is_empty() {
         return Err(Unknown::cannot_read(place, rustix::io::Errno::NOENT));
@@ -65,13 +66,28 @@ fn files_at(place: &Place) -> Reading<Vec<Text>> {
     Ok(paths)
 }
 
-fn lines_in(bytes: &[u8], select: &[Text], from: impl Display) -> Reading<Vec<Text>> {
+fn lines_in(bytes: &[u8], asked: &ask::List, from: impl Display) -> Result<Vec<Text>, Unknown> {
+    let (select, is_plain) = (&asked.select, asked.each.is_none());
     let invalid = |why: &dyn Display| Doubt::Invalid.because(format_args!("{from} {why}"));
     // Read as bytes, the lines of a UTF-16 file would match nothing, and so keep nothing.
     if bytes.contains(&0) {
         return Err(invalid(&"holds NUL bytes; a list must be lines of UTF-8"));
     }
     if select.is_empty() {
+        // Read as lines, `["a", "b"]` and `"a"` would keep nothing.
+        let text = String::from_utf8_lossy(bytes);
+        let mut values =
+            serde_json::Deserializer::from_str(without_bom(&text)).into_iter::<Value>();
+        if is_plain
+            && matches!(
+                values.next(),
+                Some(Ok(Value::Array(_) | Value::Object(_) | Value::String(_)))
+            )
+        {
+            return Err(invalid(
+                &"is JSON; give the list a `select`, or have it printed as plain lines",
+            ));
+        }
         let lines = bytes.split(|byte| b"\r\n".contains(byte));
         return Ok(lines.map(|line| list_item(line, false)).collect());
     }
@@ -82,30 +98,19 @@ fn lines_in(bytes: &[u8], select: &[Text], from: impl Display) -> Reading<Vec<Te
             &"has something at `select` that is neither a string nor a number",
         )),
     };
-    let selected = records::io::selected(bytes, select).map_err(|why| invalid(&why))?;
-
-    let is_wildcard =
-        |level: &Text| Pattern::new(&level.to_string()).is_ok_and(|it| it.exact().is_none());
-    // An error such as `{"data": null}` lacks the way to the items, and is no empty list.
-    let way = &select[..select.iter().position(is_wildcard).unwrap_or(select.len())];
-    if !way.is_empty() && records::io::selected(bytes, way).is_ok_and(|found| found.is_empty()) {
-        let way: Vec<String> = way.iter().map(Text::to_string).collect();
+    let (selected, lacks) = records::io::selected(bytes, select).map_err(|why| invalid(&why))?;
+    // An error such as `{"data": null}` is no empty list, and an item that lacks the field would drop out
+    // of the list and keep nothing.
+    if let Some(lack) = lacks.first() {
         return Err(invalid(&format_args!(
             "has no `{}` to select from",
-            way.join(".")
+            lack.path
         )));
-    }
-    // An item that lacks the field would drop out of the list, and so keep nothing.
-    if let Some(last) = select.iter().rposition(is_wildcard)
-        && records::io::selected(bytes, &select[..=last])
-            .is_ok_and(|items| items.len() > selected.len())
-    {
-        return Err(invalid(&"has an item that lacks the end of `select`"));
     }
     selected.into_iter().map(as_line).collect()
 }
 
-fn item_of(line: Text, each: &Pattern) -> Reading<Text> {
+fn item_of(line: Text, each: &Pattern) -> Result<Text, Unknown> {
     if !each.matches(&line) {
         let cause = format_args!(
             "a list has the line `{:.80}`, which does not fit `{}`",

@@ -1,5 +1,6 @@
 //! The looks behind `keep_if`.
 
+mod clock;
 mod due_since;
 mod files;
 mod git;

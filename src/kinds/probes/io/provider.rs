@@ -6,21 +6,21 @@ use std::convert::Infallible;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::{files, git};
-use crate::kinds::contract;
 use crate::kinds::contract::{Absence, Attempt, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
 use crate::kinds::local::Local;
 use crate::kinds::probes::graph::no_resource;
 use crate::kinds::probes::keys::Settings;
 use crate::kinds::probes::readings::{Answer, Question};
+use crate::kinds::{Permitted, contract};
 use crate::model::{
-    Asked, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Undo, Version, Warning,
+    Asked, Identity, Outcome, Pending, Plan, Report, Resource, Undo, Unknown, Version, Warning,
 };
 use crate::os;
 
 pub struct Io;
 
-fn answer_one(local: &Local, question: &Question) -> Reading<Answer> {
+fn answer_one(local: &Local, question: &Question) -> Result<Answer, Unknown> {
     match question {
         Question::Pid(asked) => os::process(asked.pid).map(Answer::Pid),
         Question::PidFiles(asked) => files::pid_files(&asked.place).map(Answer::PidFiles),
@@ -36,6 +36,7 @@ fn answer_one(local: &Local, question: &Question) -> Reading<Answer> {
             git::worktree_entry(&asked.link).map(Answer::WorktreeEntry)
         }
         Question::DueSince(_) => Ok(Answer::DueSince(local.state.due_since()?)),
+        Question::ClockJump(_) => Ok(Answer::ClockJump(local.state.clock_jump()?)),
     }
 }
 
@@ -58,7 +59,7 @@ impl contract::Io for Io {
         local: &Local,
         _: &Inventory,
         questions: &[&Question],
-    ) -> Vec<Reading<Answer>> {
+    ) -> Vec<Result<Answer, Unknown>> {
         match questions {
             // What waits comes alone, on a thread of its own, and must not take one of the cores'
             // threads.
@@ -74,6 +75,11 @@ impl contract::Io for Io {
 
     fn remember(&self, local: &Local, _: &Asker, plan: &Plan) -> Result<Option<Warning>, Pending> {
         let noted = local.state.note_due(plan, local.clock.now());
+        if noted.is_err() {
+            local.state.mark_missed_apply();
+        }
+        // Without the note a later jump goes unseen, and whatever else the state lacks is warned of.
+        let _ = local.state.note_clock(plan.ignores_limits);
         let has_due_for = plan.rules.iter().any(|rule| rule.has_due_for);
         let warning = |error| Warning::of_state("`due_for` cannot count this apply", error);
         Ok(noted.err().filter(|_| has_due_for).map(warning))
@@ -83,7 +89,9 @@ impl contract::Io for Io {
 
     fn end(&self, local: &Local, plan: &Plan, report: &Report) {
         // The history fails too then, and is warned of.
-        let _ = local.state.note_due_settled(plan, report);
+        if local.state.note_due_settled(plan, report).is_err() {
+            local.state.mark_missed_apply();
+        }
     }
 
     fn lane(_: Deletion<Infallible>) -> Lane {
@@ -110,7 +118,7 @@ impl contract::Io for Io {
         no_resource()
     }
 
-    fn remove(&self, _: &Local, _: &Occasion, _: &[Deletion<Infallible>]) -> Vec<Attempt> {
+    fn remove(&self, _: &Local, _: &Occasion, _: &[Permitted<Infallible>]) -> Vec<Attempt> {
         no_resource()
     }
 

@@ -2,8 +2,10 @@
 
 use crate::kinds::records::keys::{RecordScope, Settings, StoreKind};
 use crate::kinds::records::readings::{Record, Step, field};
-use crate::model::{Reading, RuleId, Text, below};
+use crate::model::{RuleId, Text, Unknown, below};
+use crate::policy::Form;
 use crate::policy::{Captures, Policy, Rule, Values};
+use serde_json::Value;
 
 #[derive(Clone, Copy)]
 pub struct Fields<'a> {
@@ -16,6 +18,10 @@ pub struct Fields<'a> {
 
 /// The name that plans give an entry of the ledger, which the rule's `id` template may make of its
 /// id and fields.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "a record with no id is already unknown"
+)]
 pub fn ledger_name(
     settings: &Settings,
     policy: &Policy,
@@ -33,7 +39,7 @@ pub fn ledger_name(
 }
 
 impl Fields<'_> {
-    pub fn id(self) -> Reading<Text> {
+    pub fn id(self) -> Result<Text, Unknown> {
         match &self.scope.id {
             Some(template) => template.render_name(&BeforeId(self)),
             None => BeforeId(self).need("id"),
@@ -105,10 +111,14 @@ impl Fields<'_> {
 }
 
 impl Values for Fields<'_> {
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "a record with no id is already unknown"
+    )]
     fn value(&self, placeholder: &str) -> Option<Text> {
         match placeholder {
             _ if self.rule.vocabulary.is_capture(placeholder) => self.captured(placeholder),
-            // A record with no id is already unknown, with the cause.
+
             "id" | "name" => self.id().ok(),
             "group" => self
                 .record
@@ -129,6 +139,17 @@ impl Values for Fields<'_> {
         }
     }
 
+    fn form(&self, placeholder: &str) -> Form {
+        match placeholder
+            .strip_prefix("field.")
+            .and_then(|path| field(&self.record.value, path))
+        {
+            None | Some(Value::String(_) | Value::Null) => Form::Text,
+            Some(Value::Number(_) | Value::Bool(_)) => Form::NumberOrFlag,
+            Some(Value::Array(_) | Value::Object(_)) => Form::Structure,
+        }
+    }
+
     fn all(&self) -> Vec<(String, Text)> {
         self.rule.vocabulary.fill_in(self, self.field_names())
     }
@@ -144,6 +165,10 @@ impl Values for BeforeId<'_> {
             return Some(fields.record.ledger.as_ref()?.id.as_str().into());
         }
         fields.value(placeholder)
+    }
+
+    fn form(&self, placeholder: &str) -> Form {
+        self.0.form(placeholder)
     }
 
     fn all(&self) -> Vec<(String, Text)> {

@@ -2,17 +2,17 @@
 
 use super::fields::Fields;
 use super::owned::{Belongings, Owner};
-use super::stores::{MaybeOwned, OpenStore, Opener, StoreAddress};
+use super::stores::{OpenStore, Opener, StoreAddress};
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files::FOLDER;
-use crate::kinds::records::keys::{RECORD, Settings, StoreKind};
+use crate::kinds::records::keys::{Owns, RECORD, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record, Step, ask, field};
 use crate::model::{
     Answered, Firmness, HashMap, HashSet, Identity, Invocation, Link, Need, NodeId, Pending,
-    Serial, Text, WarningCode, all_answered, digest,
+    Reading, Serial, Text, WarningCode, all_answered, digest,
 };
 use crate::plan::{Claim, Graph, Item, Life, Role};
-use crate::policy::{Captures, Template, absolute};
+use crate::policy::{Template, absolute};
 
 pub struct Gathered<'a> {
     pub stores: Vec<OpenStore<'a>>,
@@ -33,6 +33,8 @@ pub struct Placed<'a> {
     /// A digest of its store, and of its place or its naming fields.
     pub serial: Text,
     pub anchor: Anchor,
+    /// Another entry of its store has the same anchor.
+    pub has_namesake: bool,
 }
 
 pub fn identity(serial: &Text) -> Identity {
@@ -52,7 +54,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
     let mut opener = Opener {
         draft,
         stores: Vec::new(),
-        maybe_owned: Vec::new(),
+        gaps: HashMap::default(),
     };
     let opened = all_answered::<(), ()>(
         settings
@@ -60,17 +62,14 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
             .iter()
             .map(|(rule, scope)| opener.open_all(*rule, scope)),
     );
-    let Opener {
-        stores,
-        maybe_owned,
-        ..
-    } = opener;
+    let Opener { stores, gaps, .. } = opener;
     note_homes(settings, draft);
     warn_of_orphans(settings, draft)?;
     opened?;
 
     let mut entries: HashMap<NodeId, Placed> = HashMap::default();
     let mut belongings = Belongings::default();
+    belongings.gaps = gaps;
     // Two rules that select one entry share its node.
     let mut by_place: HashMap<(&Text, &[Step]), NodeId> = HashMap::default();
     let mut serials = HashSet::default();
@@ -133,7 +132,32 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
         link_nested(&mut draft.graph, &by_place);
     }
     draft.settle_claims();
-    mark_maybe_owned(&mut draft.graph, &maybe_owned);
+    for rule in settings.rules.keys() {
+        let gaps = belongings.take_gaps(*rule).into_iter();
+        draft
+            .sources
+            .list(&policy.rule(*rule).address, gaps.collect());
+    }
+    let has_namesake: HashSet<&[u8]> = serials
+        .iter()
+        .filter_map(|serial| {
+            serial
+                .split(|byte| *byte == b'-')
+                .next()
+                .filter(|first| first.len() < serial.len())
+        })
+        .collect();
+    if !has_namesake.is_empty() {
+        for placed in entries.values_mut() {
+            placed.has_namesake = has_namesake.contains(
+                placed
+                    .serial
+                    .split(|byte| *byte == b'-')
+                    .next()
+                    .unwrap_or_default(),
+            );
+        }
+    }
     Ok(Gathered {
         stores,
         entries,
@@ -144,9 +168,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
 fn note_homes(settings: &Settings, draft: &mut Draft) {
     for (rule, scope) in &settings.rules {
         let folders = scope.owns.iter().filter(|owns| owns.kind == FOLDER);
-        // One with a placeholder cannot be filled in without a record.
-        let fixed =
-            folders.filter_map(|owns| owns.within.as_ref()?.render_path(&Captures::new()).ok());
+        let fixed = folders.filter_map(Owns::fixed_folder);
         for within in fixed {
             draft
                 .paths
@@ -168,7 +190,7 @@ fn warn_of_orphans(settings: &Settings, draft: &mut Draft) -> Result<(), Pending
         return Ok(());
     }
     // If the ledger cannot be read, each rule that uses it says so.
-    let Ok(rules) = asker.ask(ask::LedgerRules {}).answered()? else {
+    let Reading::Known(rules) = asker.ask(ask::LedgerRules {}).answered()? else {
         return Ok(());
     };
     for (name, count) in rules {
@@ -260,11 +282,13 @@ fn place<'a>(
     ));
     if !taken.insert(serial.clone()) {
         serial = format!("{serial}-{}", dotted(&record.steps)).into();
+        taken.insert(serial.clone());
     }
     Placed {
         record,
         serial,
         anchor,
+        has_namesake: false,
     }
 }
 
@@ -276,18 +300,6 @@ fn link_nested(graph: &mut Graph, by_place: &HashMap<(&Text, &[Step]), NodeId>) 
             .find_map(|depth| by_place.get(&(*store, &steps[..depth])))
         {
             graph.findings.link(*inner, *outer, Link::Inside);
-        }
-    }
-}
-
-/// What a readable record owns is taken to be that record's alone, or one torn store would stop the
-/// cleaning of all the others.
-fn mark_maybe_owned(graph: &mut Graph, maybe_owned: &MaybeOwned) {
-    for (kind, cause) in maybe_owned {
-        for node in graph.nodes() {
-            if graph[node].kind == *kind && !graph.has_role(node, Role::Owned) {
-                graph.findings.mark_unknown(node, cause.clone());
-            }
         }
     }
 }

@@ -6,6 +6,7 @@ mod gather;
 mod nodes;
 mod owned;
 mod process;
+mod reach;
 mod stores;
 
 pub use fields::ledger_name;

@@ -7,15 +7,16 @@ use super::gather;
 use super::gather::{Gathered, Placed};
 use super::stores::StoreAddress;
 use crate::kinds::draft::{Draft, View};
-use crate::kinds::records::keys::{LedgerSince, PROCESS, Settings, StoreKind};
+use crate::kinds::records::keys::{LedgerSince, Owns, PROCESS, Settings, StoreKind};
 use crate::kinds::records::readings::{Anchor, Record};
 use crate::kinds::{contract, files};
+use crate::model::sources::Source;
 use crate::model::{
     Answered, Asked, Doubt, Identity, Invocation, NodeId, Notes, Pending, Plan, Pool, Reading,
-    RuleId, Serial, Text, Time, Version, all_answered,
+    RuleId, Serial, Text, Time, Unknown, Version, all_answered,
 };
 use crate::plan::{Claim, Effort, Findings, Fit, Likeness, Measure, Name, Said, Size};
-use crate::policy::{Captures, Condition, Pattern, Values, absolute};
+use crate::policy::{Captures, Condition, Pattern, Policy, Values, absolute};
 
 pub struct Nodes<'a> {
     settings: &'a Settings,
@@ -29,6 +30,8 @@ pub struct Ticket {
     pub lane: Text,
     pub record: Record,
     pub anchor: Anchor,
+    /// Another entry of its store has the same anchor.
+    pub has_namesake: bool,
     /// The `delete` command, for a store behind commands.
     pub command: Option<Invocation>,
 }
@@ -43,7 +46,11 @@ impl<'a> Nodes<'a> {
         })
     }
 
-    fn delete_command(&self, view: View<'_, 'a>, node: NodeId) -> Reading<Option<Invocation>> {
+    fn delete_command(
+        &self,
+        view: View<'_, 'a>,
+        node: NodeId,
+    ) -> Result<Option<Invocation>, Unknown> {
         let Some(fields) = view
             .graph
             .matches(node)
@@ -62,6 +69,16 @@ impl<'a> Nodes<'a> {
 impl<'a> contract::Nodes<'a> for Nodes<'a> {
     type Settings = Settings;
     type Ticket = Ticket;
+
+    fn sources(settings: &Settings, policy: &Policy) -> Vec<Source> {
+        let source = |(rule, scope): (&RuleId, _)| {
+            Source::new(
+                &policy.rule(*rule).address,
+                super::reach::declared(policy, scope),
+            )
+        };
+        settings.rules.iter().map(source).collect()
+    }
 
     fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         Ok(Self {
@@ -160,8 +177,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .get(&rule)
             .into_iter()
             .flat_map(|scope| &scope.owns);
-        let fixed =
-            owns.filter_map(|owns| owns.within.as_ref()?.render_path(&Captures::new()).ok());
+        let fixed = owns.filter_map(Owns::fixed_folder);
         let pool = |within: Text| {
             let path = absolute(&view.context.policy.folder, &within);
             let real = view.ask(files::readings::ask::Real { path })?;
@@ -174,7 +190,7 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
-    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Reading<String> {
+    fn denial(&self, _: View<'_, 'a>, _: &Claim, condition: &Condition) -> Result<String, Unknown> {
         unreachable!("the family has no condition `{}`", condition.key)
     }
 
@@ -185,6 +201,13 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             .next()
             .and_then(|(_, claim)| self.fields(view, claim));
         Notes {
+            remarks: self
+                .gathered
+                .belongings
+                .left_running
+                .get(&node)
+                .cloned()
+                .unwrap_or_default(),
             verb: (view.graph[node].kind == PROCESS).then_some("stopped"),
             place: fields.and_then(|fields| fields.place(&view.context.policy.folder)),
             ..Notes::default()
@@ -197,7 +220,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
     }
 
     fn ticket(&self, view: View<'_, 'a>, node: NodeId, _: &Plan) -> Option<Ticket> {
-        let Placed { record, anchor, .. } = self.gathered.entries.get(&node)?;
+        let Placed {
+            record,
+            anchor,
+            has_namesake,
+            ..
+        } = self.gathered.entries.get(&node)?;
         let claims = view.graph.matches(node);
         let stores = claims.map(|(_, claim)| &self.gathered.stores[claim.origin as usize]);
         // If any of its rules knows the owner's lock, the edit takes it.
@@ -209,8 +237,12 @@ impl<'a> contract::Nodes<'a> for Nodes<'a> {
             lane: store.lane.clone(),
             record: Record::clone(record),
             anchor: anchor.clone(),
+            has_namesake: *has_namesake,
             // A record whose command cannot be filled in is unknown, and so is no deletion.
-            command: self.delete_command(view, node).ok()?,
+            command: match self.delete_command(view, node) {
+                Ok(command) => command,
+                Err(_) => return None,
+            },
         })
     }
 }

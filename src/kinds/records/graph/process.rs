@@ -6,7 +6,7 @@ use super::fields::Fields;
 use crate::kinds::draft::Context;
 use crate::kinds::probes;
 use crate::kinds::records::keys::Owns;
-use crate::model::{Asked, Doubt, Process, Reading, Text, Time, parse_pid};
+use crate::model::{Asked, Doubt, Process, Text, Time, Unknown, parse_pid};
 use crate::policy::{Since, TimeTemplate};
 
 /// File times lag the clock by a tick, and start times are rounded to one.
@@ -16,7 +16,7 @@ const STARTING: Duration = Duration::from_secs(60);
 
 pub enum Found<'a> {
     Recorded(&'a Process),
-    /// The store allows that it is the recorded one, but `started_by` does not.
+    /// The store allows that it is the recorded one, but the entry's own times do not.
     Late(&'a Process),
     Missing,
 }
@@ -38,6 +38,13 @@ pub fn identify<'a>(
         return Ok(Found::Missing);
     }
     let in_time = started_in_time(context, fields, owns, process)?;
+    // A file's mtime is that of its latest entry, and says nothing of an old one beside it.
+    let shares_a_file = fields.record.written.is_some()
+        && fields.record.ledger.is_none()
+        && !fields.record.steps.is_empty();
+    let by_since =
+        || Some(stated(context, fields).is_some_and(|time| process.started <= time.plus(STARTING)));
+    let in_time = in_time.or_else(|| shares_a_file.then(by_since).flatten());
     match (by_store, in_time) {
         (_, Some(true)) | (Some(_), None) => Ok(Found::Recorded(process)),
         (Some(_), Some(false)) => Ok(Found::Late(process)),
@@ -50,13 +57,25 @@ pub fn identify<'a>(
     }
 }
 
+/// The time that the rule's `since` reads from the entry.
+fn stated(context: Context, fields: Fields) -> Option<Time> {
+    match &fields.rule.since {
+        Since::Template(template)
+            if let Ok(time) = template.read(&fields, context.zone, context.now) =>
+        {
+            Some(time)
+        }
+        Since::Template(_) | Since::Own | Since::Never => None,
+    }
+}
+
 /// By `started_by`; `None` without that key.
 fn started_in_time(
     context: Context,
     fields: Fields,
     owns: &Owns,
     process: &Process,
-) -> Reading<Option<bool>> {
+) -> Result<Option<bool>, Unknown> {
     let Some(template) = owns.started_by.clone() else {
         return Ok(None);
     };
@@ -84,14 +103,15 @@ fn started_before_its_entry(context: Context, fields: Fields, process: &Process)
     let rounding = |time: Time| {
         Duration::from_secs(u64::from(time.nanos() % 1_000_000_000 == 0)) + CLOCK_SLACK
     };
-    let stated = || match &fields.rule.since {
-        Since::Template(template) => template.read(&fields, context.zone, context.now).ok(),
-        Since::Own | Since::Never => None,
-    };
+
     match fields.record.written {
         Some(written) if started_by(written, CLOCK_SLACK) => Some(true),
         Some(written) if !started_by(written, rounding(written)) => Some(false),
-        None if stated().is_some_and(|stated| started_by(stated, rounding(stated))) => Some(true),
+        None if stated(context, fields)
+            .is_some_and(|stated| started_by(stated, rounding(stated))) =>
+        {
+            Some(true)
+        }
         _ => None,
     }
 }

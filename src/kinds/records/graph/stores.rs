@@ -1,16 +1,22 @@
 //! Finding and reading each rule's stores.
 
+use crate::kinds::records::readings::KeptFields;
+use crate::model::HashMap;
 use std::sync::Arc;
 
+use super::reach;
 use crate::kinds::draft::{Context, Draft};
 use crate::kinds::files;
 use crate::kinds::files::readings::{Entry, Search};
-use crate::kinds::records::keys::{Owns, RecordScope, StoreKind};
-use crate::kinds::records::readings::{Layout, Record, Store, ask};
+use crate::kinds::files::{FILE, PATHS};
+use crate::kinds::records::keys::{RecordScope, StoreKind};
+use crate::kinds::records::readings::{Lack, Layout, Record, Store, ask};
+use crate::model::sources::{Gap, Reach};
 use crate::model::{
-    Answered, Doubt, FileKind, HashSet, Kind, Pending, RuleId, Text, Unknown, WarningCode,
+    Answered, Doubt, FileKind, HashSet, Pending, Reading, RuleId, Text, Unknown, WarningCode,
     all_answered, below, parent_of,
 };
+use crate::policy::Values;
 use crate::policy::{Captures, PathPattern, absolute};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -40,13 +46,11 @@ pub struct OpenStore<'a> {
     pub records: &'a [Record],
 }
 
-/// What a store that could not be read may own, besides paths.
-pub type MaybeOwned = Vec<(Kind, Unknown)>;
-
 pub struct Opener<'d, 'a> {
     pub draft: &'d mut Draft<'a>,
     pub stores: Vec<OpenStore<'a>>,
-    pub maybe_owned: MaybeOwned,
+    /// What each rule's stores could hold, as far as they could not be read.
+    pub gaps: HashMap<RuleId, Vec<Gap>>,
 }
 
 impl<'a> Opener<'_, 'a> {
@@ -133,30 +137,46 @@ impl<'a> Opener<'_, 'a> {
         scope: &RecordScope,
         pattern: &PathPattern,
     ) -> Result<Vec<(Text, Captures)>, Pending> {
-        let search = Search::of(pattern.glob.clone(), FileKind::File).into();
-        let matches = match self
-            .draft
-            .context
-            .asker
-            .ask(files::readings::ask::Stores { search })
-            .answered()?
-        {
-            Ok(matches) => matches,
-            Err(cause) => {
-                self.unreadable(
-                    rule,
-                    scope,
+        let search = Arc::new(Search::of(pattern.glob.clone(), FileKind::File));
+        let is_mounted = files::check_mounted(self.draft.context, &pattern.glob.folder);
+        let found = self.draft.context.asker.ask(files::readings::ask::Stores {
+            search: search.clone(),
+        });
+        let found = found.and_then(|matches| {
+            if matches.entries.is_empty() {
+                is_mounted.map(|()| matches)
+            } else {
+                Ok(matches)
+            }
+        });
+        let matches = match found.answered()? {
+            Reading::Known(matches) => matches,
+            Reading::Unknown(cause) => {
+                self.draft.add_source(
                     pattern.glob.to_string().into(),
+                    rule,
                     &cause,
                     Captures::new(),
-                )?;
+                );
+                self.unread_at(rule, scope, &pattern.glob.folder, &cause)?;
                 return Ok(Vec::new());
             }
         };
-        files::report_unsearched(self.draft, rule, pattern, matches);
+        let unsearched = files::report_unsearched(self.draft, rule, pattern, matches);
+        self.gaps.entry(rule).or_default().extend(unsearched);
         // A folder that cannot be searched may have a store in it.
-        for (_, cause) in &matches.unreadable {
-            self.may_own(scope, cause, &Captures::new())?;
+        for (path, cause) in &matches.unreadable {
+            self.may_own(
+                rule,
+                scope,
+                cause,
+                &Captures::new(),
+                parent_of(path).map(Text::from).as_ref(),
+            )?;
+        }
+        for point in &matches.mounts {
+            let cause = Doubt::Barred.because(format_args!("the mount point {point} is not searched for stores; give it a pattern, or narrow `files`"));
+            self.may_own(rule, scope, &cause, &Captures::new(), Some(point))?;
         }
         let Some(folder) = &matches.folder else {
             // As when a share is not mounted: its stores may own what another rule finds due.
@@ -164,9 +184,30 @@ impl<'a> Opener<'_, 'a> {
                 "the folder {} does not exist",
                 pattern.glob.folder
             ));
-            self.may_own(scope, &cause, &Captures::new())?;
+            self.may_own(
+                rule,
+                scope,
+                &cause,
+                &Captures::new(),
+                Some(&pattern.glob.folder),
+            )?;
             return Ok(Vec::new());
         };
+        // One file among many goes when its sandbox does. But a store that the policy spells out has more
+        // likely been moved. A second look is spared this, since the run itself may have deleted it.
+        let context = self.draft.context;
+        if matches.entries.is_empty()
+            && !pattern.matcher.has_wildcard()
+            && !scope.owns.is_empty()
+            && context.selection.focus().is_none()
+        {
+            let cause = match context.asker.ask(files::readings::ask::HadStores { search }).answered()? {
+Reading::Known(false) => return Ok(Vec::new()),
+Reading::Known(true) => Doubt::Unreadable.because(format_args!("{} has gone since an earlier apply; put it back, or if it is gone for good, apply once with --ignore-limits", pattern.glob)),
+Reading::Unknown(cause) => cause,
+};
+            self.may_own(rule, scope, &cause, &Captures::new(), Some(folder))?;
+        }
         let with_values = |Entry { path, .. }: &Entry| {
             let mut values = below(path, folder)
                 .map(|rest| pattern.matcher.captures(rest))
@@ -210,8 +251,25 @@ impl<'a> Opener<'_, 'a> {
                 }),
             ),
         };
+        let needed = || KeptFields::for_plans_of(&policy.named);
+        if let Some(field) = asker
+            .at_hand(ask::KeptFields {})
+            .and_then(|kept| kept.lacks(&needed()))
+        {
+            let cause =
+                Doubt::Uncovered.because(format_args!("the snapshot was taken without {field}"));
+            return self.unreadable(rule, scope, name, &cause, values);
+        }
         match reading.answered()? {
-            Ok(Store::Entries(records)) => {
+            Reading::Known(store @ (Store::Entries(records) | Store::Partial(records, _))) => {
+                if let Store::Partial(_, lacks) = store {
+                    let prune = if let StoreAddress::Json { prune, .. } = address {
+                        Some(prune)
+                    } else {
+                        None
+                    };
+                    self.note_lacks(rule, scope, &name, lacks, prune, &values)?;
+                }
                 let lane = format!("{rule_address} {key}").into();
                 self.stores.push(OpenStore {
                     rule,
@@ -222,7 +280,7 @@ impl<'a> Opener<'_, 'a> {
                     records,
                 });
             }
-            Ok(Store::Foreign(why)) => {
+            Reading::Known(Store::Foreign(why)) => {
                 self.draft.warn(
                     WarningCode::ForeignStore
                         .says(format_args!("skipped {name}: {why}"))
@@ -231,12 +289,52 @@ impl<'a> Opener<'_, 'a> {
                             "narrow the rule's `files` pattern, or mend its `select` or `require`",
                         ),
                 );
+                let cause = Doubt::Invalid.because(format_args!("{name} is not the store that {rule_address} expects ({why}); mend its `select` or `require`, or narrow its `files`"));
+                self.may_own(rule, scope, &cause, &values, None)?;
                 let why = format!("{name} is a store that the policy cannot read");
                 self.draft.paths.protected.push((name, why));
             }
-            Err(cause) => self.unreadable(rule, scope, name, &cause, values)?,
+            Reading::Unknown(cause) => self.unreadable(rule, scope, name, &cause, values)?,
         }
         Ok(())
+    }
+
+    /// Notes a document that does not have all that `select` spells out. Its entries may have been moved.
+    fn note_lacks(
+        &mut self,
+        rule: RuleId,
+        scope: &RecordScope,
+        name: &Text,
+        lacks: &[Lack],
+        prune: Option<usize>,
+        values: &Captures,
+    ) -> Result<(), Pending> {
+        // lapse itself removes an entry, and `prune` levels above it.
+        let may_be_own_doing = |lack: &Lack| lack.levels_below <= prune.unwrap_or(0);
+        let lack = lacks.iter().find(|lack| !may_be_own_doing(lack));
+        let Some(lack) = lack.or(lacks.iter().find(|lack| lack.has_neighbour)) else {
+            return Ok(());
+        };
+        let (message, help) = (
+            format!("{name} has no `{}`", lack.path),
+            "mend the rule's `select`, or have the store's writer leave that empty rather than out",
+        );
+        if !may_be_own_doing(lack) {
+            let address = &self.draft.context.policy.rule(rule).address;
+            self.draft.warn(
+                WarningCode::ForeignStore
+                    .says(&message)
+                    .of_rule(address)
+                    .help(help),
+            );
+        }
+        self.may_own(
+            rule,
+            scope,
+            &Doubt::Invalid.because(format_args!("{message}; {help}")),
+            values,
+            None,
+        )
     }
 
     /// Notes a store that could not be read, and so may own anything that its rule allows.
@@ -249,56 +347,63 @@ impl<'a> Opener<'_, 'a> {
         values: Captures,
     ) -> Result<(), Pending> {
         if name.starts_with(b"/") {
-            self.draft.paths.unseen.push((name.clone(), cause.clone()));
+            self.gaps
+                .entry(rule)
+                .or_default()
+                .push(Reach::around(PATHS, &name).unread(cause));
         }
-        self.may_own(scope, cause, &values)?;
+        self.may_own(rule, scope, cause, &values, None)?;
         self.draft.add_source(name, rule, cause, values);
         Ok(())
     }
 
+    /// Notes a fixed folder that could not be searched. Any file in it may be a store.
+    fn unread_at(
+        &mut self,
+        rule: RuleId,
+        scope: &RecordScope,
+        folder: &Text,
+        cause: &Unknown,
+    ) -> Result<(), Pending> {
+        let mut folders = vec![folder];
+        if let Reading::Known(real) = self
+            .draft
+            .context
+            .asker
+            .ask(files::readings::ask::Real {
+                path: folder.clone(),
+            })
+            .answered()?
+        {
+            folders.push(real);
+        }
+        let gaps = folders
+            .into_iter()
+            .map(|folder| Reach::around(&[FILE], folder).unread(cause));
+        self.gaps.entry(rule).or_default().extend(gaps);
+        self.may_own(rule, scope, cause, &Captures::new(), Some(folder))
+    }
+
+    /// `home` is a folder that the store is in or below, if `values` does not say where it is.
     fn may_own(
         &mut self,
+        rule: RuleId,
         scope: &RecordScope,
         cause: &Unknown,
         values: &Captures,
+        home: Option<&Text>,
     ) -> Result<(), Pending> {
-        let Context { asker, policy, .. } = self.draft.context;
         let cause = cause
             .doubt
             .because(format_args!("a record may own it: {cause}"));
-        for Owns { kind, within, .. } in &scope.owns {
-            let Some(within) = within else {
-                self.maybe_owned.push((*kind, cause.clone()));
-                continue;
-            };
-            // Where `within` depends on the entry, the folder before its first placeholder covers
-            // every entry.
-            let before_placeholders = || {
-                within
-                    .lead()
-                    .rsplit_once('/')
-                    .map(|(folder, _)| folder)
-                    .filter(|folder| !folder.is_empty())
-                    .unwrap_or("/")
-                    .into()
-            };
-            let written = absolute(
-                &policy.folder,
-                &within
-                    .render(values)
-                    .unwrap_or_else(|_| before_placeholders()),
-            );
-            let real = asker
-                .ask(files::readings::ask::Real {
-                    path: written.clone(),
-                })
-                .answered()?;
-            self.draft.paths.maybe_owned.push((
-                real.map_or(written, Text::clone),
-                *kind,
-                cause.clone(),
-            ));
-        }
+        let gaps = reach::gaps(
+            self.draft.context,
+            &scope.owns,
+            &|name| values.value(name),
+            home,
+            &cause,
+        )?;
+        self.gaps.entry(rule).or_default().extend(gaps);
         Ok(())
     }
 }

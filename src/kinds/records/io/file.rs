@@ -1,5 +1,6 @@
 //! Another program's file: read under its lock, and replaced atomically.
 
+use crate::model::FileKind;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
@@ -15,7 +16,6 @@ use rustix::process::geteuid;
 
 use super::error::{LockError, StoreError, WriteError};
 use crate::kinds::files::io::{Parent, Touched, stat};
-use crate::kinds::files::readings::TEMPORARY_PREFIX;
 use crate::model::{MAX_INPUT_BYTES, Text, Time, last_part, parent_of};
 use crate::os::{interrupt, open_file, read_limited, shares, sys, too_large};
 
@@ -57,7 +57,7 @@ fn create_lock(path: &Text, store: &Metadata, touched: &Touched) -> io::Result<(
         .mode(store.mode() & 0o666);
     match options.open(path.path()) {
         Ok(file) => {
-            touched.add_files([sys::meta_of(&file)?.id]);
+            touched.add_made(&sys::meta_of(&file)?);
             file.set_modified(store.modified()?)?;
             copy_owner(&file, store)
         }
@@ -68,6 +68,10 @@ fn create_lock(path: &Text, store: &Metadata, touched: &Touched) -> io::Result<(
     }
 }
 
+#[expect(
+    clippy::disallowed_methods,
+    reason = "in doubt, the lock is taken anew"
+)]
 fn take(path: &Text, store: &Text, writer: Option<&Touched>) -> Result<Option<File>, LockError> {
     let start = Instant::now();
     let identity = |meta: Metadata| (meta.dev(), meta.ino());
@@ -84,7 +88,10 @@ fn take(path: &Text, store: &Text, writer: Option<&Touched>) -> Result<Option<Fi
             // folder does not, the policy names the wrong path, and that stays an error.
             (Err(error), store)
                 if error.kind() == ErrorKind::NotFound
-                    && (store.is_err() || path.path().parent().is_some_and(Path::is_dir)) =>
+                    && (store.is_err()
+                        || parent_of(path).is_some_and(|folder| {
+                            matches!(sys::kind_at(folder), Ok(Some(FileKind::Folder)))
+                        })) =>
             {
                 return Ok(None);
             }
@@ -135,6 +142,7 @@ fn copy_owner(file: &File, store: &Metadata) -> io::Result<()> {
 
 /// Extended attributes hold access lists and security labels, without which the owner might be
 /// locked out.
+#[expect(clippy::disallowed_methods, reason = "in doubt, the attribute is set")]
 fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
     /// The kernel's limit on a list of names, and on one value.
     const MOST: usize = 1 << 16;
@@ -206,9 +214,7 @@ impl Contents {
     pub fn replace(&self, path: &Text, text: &str, touched: &Touched) -> io::Result<Option<File>> {
         let folder = path.path().parent().unwrap_or(Path::new("/"));
         let _parent = parent(path, touched)?;
-        let mut new = tempfile::Builder::new()
-            .prefix(TEMPORARY_PREFIX)
-            .tempfile_in(folder)?;
+        let mut new = crate::kinds::files::io::temporary_in(folder)?;
         new.write_all(text.as_bytes())?;
         copy_owner(new.as_file(), &self.meta)?;
         copy_attributes(path, new.as_file())?;
@@ -218,7 +224,7 @@ impl Contents {
         new.as_file()
             .set_modified(self.meta.modified()? + Duration::from_micros(1))?;
         new.as_file().sync_all()?;
-        touched.add_files([sys::meta_of(new.as_file())?.id]);
+        touched.add_made(&sys::meta_of(new.as_file())?);
 
         // Two rules may edit one store, which may have no lock. Neither may write between the
         // other's last comparison and its exchange.
@@ -244,12 +250,15 @@ impl Contents {
         // Unlike a rename, an exchange cannot bring back a file that was removed at the last
         // moment.
         match rustix::fs::renameat_with(CWD, new.path(), CWD, path.path(), RenameFlags::EXCHANGE) {
-            Ok(()) => new.close()?,
+            // That removes the old text, which the next apply would otherwise do.
+            Ok(()) => drop(new),
             Err(Errno::NOENT) => return Ok(None),
             Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => drop(new.persist(path.path())?),
             Err(error) => return Err(error.into()),
         }
         drop(turn);
+        // The owner may lock its store itself.
+        let _ = written.unlock();
         File::open(folder)?.sync_all().map(|()| Some(written))
     }
 }

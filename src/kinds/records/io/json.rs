@@ -12,9 +12,9 @@ use super::file::{Contents, lock};
 use super::ledger::Removing;
 use super::stores::changed;
 use crate::kinds::files::io::Touched;
-use crate::kinds::records::readings::{Anchor, Layout, Record, Step, Store, field};
+use crate::kinds::records::readings::{Anchor, Lack, Layout, Record, Step, Store, field};
 use crate::kinds::records::undo::Removed;
-use crate::model::{Doubt, HashMap, HashSet, Outcome, Reading, Text, Unknown, value_digest};
+use crate::model::{Doubt, HashMap, HashSet, Outcome, Text, Unknown, value_digest};
 use crate::policy::{Pattern, escape};
 
 /// How often an edit starts again because an owner that takes no lock wrote meanwhile.
@@ -31,6 +31,13 @@ fn pattern(level: &Text) -> Result<Pattern, JsonError> {
 }
 
 fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry<'a>>, JsonError> {
+    Ok(selection(document, select)?.0)
+}
+
+fn selection<'a>(
+    document: &mut Document<'a>,
+    select: &[Text],
+) -> Result<(Vec<Entry<'a>>, Vec<Lack>), JsonError> {
     let select = select.iter().map(pattern).collect::<Result<Vec<_>, _>>()?;
     // An entry lies at least one level down, so serde_json's limit of 127 levels admits all that
     // lapse's does.
@@ -41,28 +48,50 @@ fn entries<'a>(document: &mut Document<'a>, select: &[Text]) -> Result<Vec<Entry
             value: serde_json::from_str(text)?,
         })
     };
-    document.entries(&select)?.into_iter().map(entry).collect()
+    let found = document.selection(&select)?;
+    Ok((
+        found
+            .entries
+            .into_iter()
+            .map(entry)
+            .collect::<Result<_, JsonError>>()?,
+        found.lacks,
+    ))
 }
+
+pub fn store_of(records: Vec<Record>, mut lacks: Vec<Lack>) -> Store {
+    lacks.dedup_by_key(|lack| (lack.levels_below, lack.has_neighbour));
+    if lacks.is_empty() {
+        Store::Entries(records)
+    } else {
+        Store::Partial(records, lacks)
+    }
+}
+
+/// Each entry with the way to it, and what the document lacks.
+pub type Selected = (Vec<(Vec<Step>, Value)>, Vec<Lack>);
 
 /// What `select` picks from a document that a command has printed. One that lacks the first level is
 /// some other document, such as an error.
-pub fn selected(bytes: &[u8], select: &[Text]) -> Result<Vec<(Vec<Step>, Value)>, JsonError> {
+pub fn selected(bytes: &[u8], select: &[Text]) -> Result<Selected, JsonError> {
     let mut document = Document::parse(str::from_utf8(bytes).map_err(|_| JsonError::NotUtf8)?)?;
-    if let Some(wanted) = pattern(&select[0])?.exact() {
-        let members = document.root.open()?.map_or(&[][..], |root| &root.members);
-        if !members
-            .iter()
-            .any(|member| member.key.as_deref().is_none_or(|key| key == wanted))
-        {
-            return Err(JsonError::NoFirstLevel(wanted.into()));
-        }
+    let (entries, lacks) = selection(&mut document, select)?;
+    if let Some(lack) = lacks
+        .iter()
+        .find(|lack| lack.levels_below + 1 == select.len())
+    {
+        return Err(JsonError::NoFirstLevel(lack.path.clone()));
     }
-    let entries = entries(&mut document, select)?.into_iter();
-    Ok(entries.map(|entry| (entry.steps, entry.value)).collect())
+    Ok((
+        entries
+            .into_iter()
+            .map(|entry| (entry.steps, entry.value))
+            .collect(),
+        lacks,
+    ))
 }
 
-/// Looks for a top-level key that differs by one letter from the first level of `select`. A key
-/// that is merely missing is no mistake: the file's owner may leave it out while it has no entries.
+/// Looks for a top-level key that differs by one letter from the first level of `select`.
 fn misspelt_select(
     document: &mut Document,
     select: &[Text],
@@ -100,8 +129,8 @@ fn unmet_requirement(
         };
         let mut text = String::new();
         member.value.write(&mut text);
-        let [found, expected] =
-            [&text, wanted].map(|text| serde_json::from_str(text).unwrap_or(Value::Null));
+        let (found, expected): (Value, Value) =
+            (serde_json::from_str(&text)?, serde_json::from_str(wanted)?);
         let is_same =
             found == expected || (found.is_number() && found.as_f64() == expected.as_f64());
         if !is_same {
@@ -121,7 +150,7 @@ fn contents(file: &Text) -> Result<Option<Contents>, StoreError> {
     Contents::read(file).map_err(|error| StoreError::Unreadable(Unknown::cannot_read(file, error)))
 }
 
-pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Reading<Store> {
+pub fn read(file: &Text, lock_file: Option<&Text>, layout: &Layout) -> Result<Store, Unknown> {
     let unreadable = |error: StoreError| Doubt::Unreadable.because(error);
     let found = lock(lock_file, file, None)
         .and_then(|_held| contents(file))
@@ -146,12 +175,8 @@ fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError>
         written,
         ledger: None,
     };
-    Ok(Store::Entries(
-        entries(&mut document, &layout.select)?
-            .into_iter()
-            .map(record)
-            .collect(),
-    ))
+    let (entries, lacks) = selection(&mut document, &layout.select)?;
+    Ok(store_of(entries.into_iter().map(record).collect(), lacks))
 }
 
 fn keys(steps: &[Step]) -> Vec<Option<&str>> {
@@ -160,7 +185,7 @@ fn keys(steps: &[Step]) -> Vec<Option<&str>> {
 
 /// A name for an entry that survives a change to its value: its keys, and the fields that make up
 /// its id. `None` for an entry in an array whose id uses no field.
-fn stable_name(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
+pub fn stable_name(steps: &[Step], value: &Value, anchor: &Anchor) -> Option<Text> {
     let keys = keys(steps);
     let fields: Vec<_> = anchor.iter().map(|(name, _)| field(value, name)).collect();
     (!anchor.is_empty() || !keys.contains(&None))
@@ -273,8 +298,12 @@ pub fn check(
     planned: &[Planned],
     touched: &Touched,
 ) -> Result<Vec<Removing>, StoreError> {
-    let Some(contents) = lock(lock_file, file, Some(touched)).and_then(|_held| contents(file))?
-    else {
+    // A full disk has no room for a lock file that is missing, until what the entries own is gone.
+    let held = match lock(lock_file, file, Some(touched)) {
+        Err(error) if error.is_out_of_space() => lock(lock_file, file, None),
+        other => other,
+    };
+    let Some(contents) = held.and_then(|_held| contents(file))? else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
     contents.check_replaceable(file)?;

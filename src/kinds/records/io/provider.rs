@@ -1,6 +1,8 @@
 //! Answers the family's questions, and removes its resources.
 #![deny(clippy::wildcard_enum_match_arm)]
 
+use std::collections::HashSet;
+
 use super::{json, stores};
 use crate::kinds::contract::{Absence, Attempt, Batch, Deletion, Lane, Occasion};
 use crate::kinds::inventory::{Asker, Inventory};
@@ -8,10 +10,10 @@ use crate::kinds::local::Local;
 use crate::kinds::records::graph::Ticket;
 use crate::kinds::records::keys::Settings;
 use crate::kinds::records::readings::{Answer, Question, Store};
-use crate::kinds::{contract, probes};
+use crate::kinds::{Permitted, contract, probes};
 use crate::model::{
-    Asked, Doubt, Identity, Outcome, Pending, Plan, Reading, Report, Resource, Serial, Undo,
-    Version, Warning,
+    Asked, Doubt, Identity, Outcome, Pending, Plan, Report, Resource, Serial, Undo, Unknown,
+    Version, Warning, parent_of,
 };
 use crate::os;
 
@@ -26,6 +28,7 @@ fn entries<'p>(deletions: &[Deletion<'p, Ticket>]) -> Vec<stores::Planned<'p>> {
 }
 
 /// The pid of a process, and its start in clock ticks.
+#[expect(clippy::disallowed_methods, reason = "`None` fails the deletion")]
 fn process_of(resource: &Resource) -> Option<(u32, u64)> {
     let Serial::Numbers(pid, ticks, _) = resource.identity.serial else {
         return None;
@@ -64,7 +67,7 @@ impl contract::Io for Io {
         local: &Local,
         _: &Inventory,
         questions: &[&Question],
-    ) -> Vec<Reading<Answer>> {
+    ) -> Vec<Result<Answer, Unknown>> {
         let answer = |question: &&Question| match question {
             Question::JsonStore(asked) => {
                 let asked = asked.clone();
@@ -80,6 +83,7 @@ impl contract::Io for Io {
             Question::Ledger(asked) => Ok(Answer::Ledger(Store::Entries(
                 local.state.records(&asked.rule)?,
             ))),
+            Question::KeptFields(_) => Err(Doubt::Invalid.because("a host has all its fields")),
             Question::LedgerRules(_) => Ok(Answer::LedgerRules(local.state.ledger_rules()?)),
         };
         questions.iter().map(answer).collect()
@@ -87,7 +91,17 @@ impl contract::Io for Io {
 
     fn refresh(&self) {}
 
-    fn remember(&self, _: &Local, _: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
+    /// Removes the copies of stores that a crash has left.
+    fn remember(&self, local: &Local, asker: &Asker, _: &Plan) -> Result<Option<Warning>, Pending> {
+        let folders = asker.readings().iter().filter_map(|(question, _)| {
+            let crate::kinds::Question::Records(Question::JsonStore(asked)) = question else {
+                return None;
+            };
+            parent_of(&asked.file)
+        });
+        for folder in folders.collect::<HashSet<_>>() {
+            crate::kinds::files::io::tidy(folder, local);
+        }
         Ok(None)
     }
 
@@ -98,20 +112,8 @@ impl contract::Io for Io {
     fn lane(deletion: Deletion<Ticket>) -> Lane {
         match deletion.ticket {
             None => Lane::DRAIN,
-            Some(Ticket {
-                lane,
-                command: Some(_),
-                ..
-            }) => Lane {
-                instance: Some(lane.clone()),
-                ..Lane::COMMANDS
-            },
-            // One edit at a time, which takes every entry that is ready.
-            Some(Ticket {
-                lane,
-                command: None,
-                ..
-            }) => Lane {
+            // One edit, or one round of commands, at a time. It takes every entry that is ready.
+            Some(Ticket { lane, .. }) => Lane {
                 name: "store",
                 instance: Some(lane.clone()),
                 width: 1,
@@ -158,13 +160,19 @@ impl contract::Io for Io {
             .map(|ticket| stores::as_planned(ticket).into_undo())
     }
 
-    fn remove(&self, local: &Local, _: &Occasion, deletions: &[Deletion<Ticket>]) -> Vec<Attempt> {
+    fn remove(
+        &self,
+        local: &Local,
+        occasion: &Occasion,
+        permitted: &[Permitted<Ticket>],
+    ) -> Vec<Attempt> {
+        let deletions = &Vec::from_iter(permitted.iter().map(Permitted::deletion));
         match entries(deletions).as_slice() {
             [] => deletions
                 .iter()
                 .map(|deletion| stop(deletion.resource).into())
                 .collect(),
-            entries => stores::remove(local, entries),
+            entries => stores::remove(local, entries, &occasion.fresh),
         }
     }
 

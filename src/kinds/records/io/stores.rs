@@ -1,27 +1,38 @@
 //! Reading, checking, removing and restoring entries, whichever of the three stores they are in.
 
 use std::io::ErrorKind;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
 use super::error::{RestoreError, StoreError};
 use super::json;
 use super::ledger::Removing;
 use super::stream::objects;
 use crate::kinds::Attempt;
+use crate::kinds::Lane;
 use crate::kinds::local::Local;
 use crate::kinds::records::graph::{StoreAddress, Ticket};
 use crate::kinds::records::readings::{Record, Step, Store, ask};
 use crate::kinds::records::undo::Removed;
-use crate::model::{Doubt, HashSet, Outcome, Reading, Text, Unknown, value_digest};
-use crate::os::{self, shares};
+use crate::model::{Doubt, HashSet, Outcome, Text, Unknown, value_digest};
+use crate::os::{self, Deadline, interrupt, shares};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 /// An entry to remove, and whether to take it even if it changed.
 pub type Planned<'a> = (&'a Ticket, bool);
 
-pub fn read_commands(
+/// How long an entry may still be listed after its `delete` has succeeded.
+const LAG: Duration = Duration::from_secs(3);
+
+pub fn read_commands(list: &ask::CommandStore, folder: &Text) -> Result<Store, Unknown> {
+    parse_listing(list, &os::output(&list.run, folder)?)
+}
+
+fn parse_listing(
     ask::CommandStore { run, select }: &ask::CommandStore,
-    folder: &Text,
-) -> Reading<Store> {
-    let printed = os::output(run, folder)?;
+    printed: &[u8],
+) -> Result<Store, Unknown> {
     let in_order = |(position, object)| {
         (
             vec![Step {
@@ -32,11 +43,16 @@ pub fn read_commands(
         )
     };
     let entries = if select.is_empty() {
-        objects(&printed).map(|all| all.into_iter().enumerate().map(in_order).collect())
+        objects(printed).map(|all| {
+            (
+                all.into_iter().enumerate().map(in_order).collect(),
+                Vec::new(),
+            )
+        })
     } else {
-        json::selected(&printed, select)
+        json::selected(printed, select)
     };
-    let entries = entries.map_err(|why| {
+    let (entries, lacks) = entries.map_err(|why| {
         Doubt::Invalid.because(format_args!("the output of `{}` {why}", run.shown()))
     })?;
     let record = |(steps, value)| Record {
@@ -46,11 +62,20 @@ pub fn read_commands(
         written: None,
         ledger: None,
     };
-    Ok(Store::Entries(entries.into_iter().map(record).collect()))
+    Ok(json::store_of(
+        entries.into_iter().map(record).collect(),
+        lacks,
+    ))
 }
 
-fn listed(local: &Local, list: &ask::CommandStore, planned: &[Planned]) -> Reading<Vec<Removing>> {
-    let Store::Entries(records) = read_commands(list, &local.folder)? else {
+fn listed(
+    local: &Local,
+    list: &ask::CommandStore,
+    planned: &[Planned],
+) -> Result<Vec<Removing>, Unknown> {
+    let (Store::Entries(records) | Store::Partial(records, _)) =
+        read_commands(list, &local.folder)?
+    else {
         return Ok(vec![Removing::Changed; planned.len()]);
     };
     let versions: HashSet<_> = records.iter().map(|record| &record.version).collect();
@@ -169,7 +194,7 @@ pub fn check(local: &Local, planned: &[Planned]) -> Vec<Option<Outcome>> {
 }
 
 /// Removes entries of one store, in one edit where the store allows it.
-pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Attempt> {
+pub fn remove(local: &Local, planned: &[Planned], fresh: &Deadline) -> Vec<Attempt> {
     let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Json {
             file,
@@ -190,18 +215,8 @@ pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Attempt> {
             };
             found.into_iter().zip(planned).map(outcome).collect()
         }),
-        Some(StoreAddress::Commands(_)) | None => {
-            let delete = |(entry, _): &Planned| {
-                let Some(command) = &entry.command else {
-                    return Outcome::Failed("it has no delete command".into());
-                };
-                match os::hook(command, &local.folder) {
-                    Ok(()) => as_planned(entry).into_outcome(),
-                    Err(error) => Outcome::Failed(error.to_string()),
-                }
-            };
-            Ok(planned.iter().map(delete).collect())
-        }
+        Some(StoreAddress::Commands(list)) => return delete_listed(local, list, planned, fresh),
+        None => Ok(Vec::new()),
     };
     match outcomes {
         Ok(outcomes) => outcomes.into_iter().map(Attempt::from).collect(),
@@ -209,6 +224,94 @@ pub fn remove(local: &Local, planned: &[Planned]) -> Vec<Attempt> {
             vec![Attempt::NoRoom(error.to_string()); planned.len()]
         }
         Err(error) => vec![Outcome::Failed(error.to_string()).into(); planned.len()],
+    }
+}
+
+/// Runs `delete` for each entry, for as long as the look at them is fresh. A command can exit 0 and remove
+/// nothing, so the store is then listed again.
+fn delete_listed(
+    local: &Local,
+    list: &ask::CommandStore,
+    planned: &[Planned],
+    fresh: &Deadline,
+) -> Vec<Attempt> {
+    let attempts = Mutex::new(vec![Attempt::Stale; planned.len()]);
+    let next = AtomicUsize::new(0);
+    let delete_some = || loop {
+        let place = next.fetch_add(1, Relaxed);
+        let Some((entry, _)) = planned
+            .get(place)
+            .filter(|_| place == 0 || !(fresh.has_passed() || interrupt::requested()))
+        else {
+            return;
+        };
+        let outcome = match entry
+            .command
+            .as_ref()
+            .map(|command| os::hook(command, &local.folder))
+        {
+            Some(Ok(())) => as_planned(entry).into_outcome(),
+            Some(Err(error)) => Outcome::Failed(error.to_string()),
+            None => Outcome::Failed("it has no delete command".into()),
+        };
+        attempts.lock().expect("no holder panics")[place] = outcome.into();
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..Lane::COMMANDS.width.min(planned.len()) {
+            // With fewer threads it only takes longer.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, delete_some);
+        }
+        delete_some();
+    });
+    let mut attempts = attempts.into_inner().expect("no holder panics");
+
+    let is_deleted =
+        |place: &usize| matches!(attempts[*place], Attempt::Settled(Outcome::Deleted(_)));
+    let mut unconfirmed: Vec<usize> = (0..planned.len()).filter(is_deleted).collect();
+    let (start, mut pause) = (Instant::now(), Duration::from_millis(50));
+    while !unconfirmed.is_empty() {
+        let why = match os::output_to_the_end(&list.run, &local.folder)
+            .and_then(|printed| parse_listing(list, &printed))
+        {
+            Ok(store) => {
+                let is_listed = still_listed(&store, planned[0].0);
+                unconfirmed.retain(|place| is_listed(planned[*place].0));
+                "`delete` succeeded, but `list` still has the entry".into()
+            }
+            Err(cause) => format!(
+                "`delete` succeeded, but lapse cannot tell whether the entry is gone: {cause}"
+            ),
+        };
+        if start.elapsed() >= LAG {
+            unconfirmed
+                .drain(..)
+                .for_each(|place| attempts[place] = Outcome::Failed(why.clone()).into());
+        } else if !unconfirmed.is_empty() {
+            std::thread::sleep(pause);
+            pause *= 2;
+        }
+    }
+    attempts
+}
+
+/// Tells whether a store has an entry: as it was, or changed but with the same id.
+fn still_listed(store: &Store, sample: &Ticket) -> impl Fn(&Ticket) -> bool + use<> {
+    let records = match store {
+        Store::Entries(records) | Store::Partial(records, _) => &records[..],
+        Store::Foreign(_) => &[],
+    };
+    let name = |record: &Record, anchor| json::stable_name(&record.steps, &record.value, anchor);
+    let versions: HashSet<(Option<Text>, Text)> = records
+        .iter()
+        .map(|it| (name(it, &sample.anchor), it.version.clone()))
+        .collect();
+    let names: HashSet<Text> = versions
+        .iter()
+        .filter_map(|(name, _)| name.clone())
+        .collect();
+    move |entry| match json::stable_name(&entry.record.steps, &entry.record.value, &entry.anchor) {
+        Some(name) if !entry.has_namesake => names.contains(&name),
+        name => versions.contains(&(name, entry.record.version.clone())),
     }
 }
 

@@ -1,5 +1,6 @@
 //! What one process works in, has open, has locked, has mapped and runs.
 
+use crate::os::sys::Meta;
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
@@ -43,6 +44,29 @@ pub fn target(link: &str) -> io::Result<Option<Text>> {
 }
 
 impl Paths<'_> {
+    /// The use of what a link leads to. If that could not be looked at, its names stand for it.
+    fn uses(&self, meta: Option<Meta>, how: How, target: &Text) -> Vec<Use> {
+        let Some(meta) = meta else {
+            let names = if self.are_lapses {
+                vec![target.clone()]
+            } else {
+                self.view.names_in(self.own, target)
+            };
+            return names
+                .into_iter()
+                .map(|name| Use {
+                    id: None,
+                    how,
+                    path: Some(name),
+                })
+                .collect();
+        };
+        vec![Use {
+            id: Some(meta.id),
+            how,
+            path: self.are_lapses.then(|| target.clone()),
+        }]
+    }
     /// A path that the process has named, as an absolute one of `self.view`.
     pub fn absolute(&self, named: &[u8]) -> Option<Text> {
         let (start, rest) = match named.strip_prefix(b"/") {
@@ -86,11 +110,7 @@ impl<'a> Descriptors<'a> {
             let Some(target) = target(&link)? else {
                 continue;
             };
-            uses.extend(target_of(&link.into()).map(|meta| Use {
-                id: Some(meta.id),
-                how,
-                path: are_lapses.then(|| target.clone()),
-            }));
+            uses.extend(paths.uses(target_of(&link.into()), how, &target));
             if name == "exe" {
                 uses.extend(scripts::uses(&paths, &target)?);
             }
@@ -120,17 +140,11 @@ impl<'a> Descriptors<'a> {
             if !target.starts_with(b"/") {
                 continue;
             }
-            // A file on a dead share or a closed descriptor is not one that lapse could delete.
-            let Some(meta) = target_of(&link.into()) else {
-                continue;
-            };
-            let is_locked = meta.kind == FileKind::Folder
+            let meta = target_of(&link.into());
+            let is_locked = meta.is_some_and(|meta| meta.kind == FileKind::Folder)
                 && has_flock(&format!("{process}/fdinfo/{}", number.display()))?;
-            uses.push(Use {
-                id: Some(meta.id),
-                how: if is_locked { How::Locks } else { How::Open },
-                path: paths.are_lapses.then_some(target),
-            });
+            let how = if is_locked { How::Locks } else { How::Open };
+            uses.extend(paths.uses(meta, how, &target));
         }
         uses.extend(self.sockets.uses(paths, &sockets)?);
         Ok(uses)

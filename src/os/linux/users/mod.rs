@@ -22,8 +22,10 @@ pub use writers::all_writers_append;
 use self::descriptors::Descriptors;
 use self::view::{View, Views};
 use super::proc::{self, Status, is_gone};
-use crate::model::{FileId, HashSet, How, Processes, Reading, Unknown, Use, User};
+use crate::model::{Blindness, FileId, HashSet, How, Processes, Unknown, Use, User};
 use crate::os::processes::{LISTINGS, forget_own_uses};
+use rustix::thread::{CapabilitySet, capabilities};
+use std::os::unix::fs::MetadataExt;
 
 /// One process, as far as lapse may look into it.
 struct Seen {
@@ -32,7 +34,7 @@ struct Seen {
     is_hidden: bool,
 }
 
-pub fn processes() -> Reading<Processes> {
+pub fn processes() -> Result<Processes, Unknown> {
     crate::os::start_thread_pool();
     read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
 }
@@ -64,6 +66,7 @@ fn read() -> io::Result<Processes> {
         .map(|seen| seen.user.pid)
         .min();
     let hidepid = !listed.contains(&1);
+    let blindness = blindness(&seen, hidepid)?;
     let members = seen
         .iter()
         .filter_map(|seen| Some((seen.user.pid, seen.view.as_ref()?)));
@@ -80,7 +83,50 @@ fn read() -> io::Result<Processes> {
         namespaces,
         hidden,
         hidepid,
+        blindness,
     })
+}
+
+/// Even root is refused a look into some processes, such as pid 1 in a sandbox. That is no blindness: it
+/// takes the lack of a right.
+fn blindness(seen: &[Seen], hidepid: bool) -> io::Result<Option<Blindness>> {
+    const INITIAL_USER_NAMESPACE: u64 = 4_026_531_837;
+    let hidden: Vec<u32> = seen
+        .iter()
+        .filter(|it| it.is_hidden)
+        .map(|it| it.user.pid)
+        .collect();
+    let may_inspect = capabilities(None)?
+        .effective
+        .contains(CapabilitySet::SYS_PTRACE);
+    // A right that was gained in a user namespace does not hold outside it.
+    let holds_everywhere =
+        hidden.len() < 2 || fs::metadata("/proc/self/ns/user")?.ino() == INITIAL_USER_NAMESPACE;
+    if may_inspect && holds_everywhere && !hidepid {
+        return Ok(None);
+    }
+    let (user, group) = (crate::os::uid(), rustix::process::getegid().as_raw());
+    let shares_it = |pid: &u32| match proc::read(&format!("/proc/{pid}/status")) {
+        Ok(status) => {
+            let status = String::from_utf8_lossy(&status);
+            let has = |keys: &[&str], id: u32| {
+                let lines = status
+                    .lines()
+                    .filter(|line| keys.iter().any(|key| line.starts_with(key)));
+                lines
+                    .flat_map(str::split_whitespace)
+                    .any(|word| word.parse() == Ok(id))
+            };
+            !has(&["Uid:"], user) && !has(&["Uid:"], 0) && has(&["Gid:", "Groups:"], group)
+        }
+        Err(error) => !is_gone(&error),
+    };
+    let shares_group = if hidepid {
+        !crate::os::has_group_to_itself()
+    } else {
+        hidden.iter().any(shares_it)
+    };
+    Ok(Some(Blindness { shares_group }))
 }
 
 /// `None` for a kernel thread, and for a process that has exited.
@@ -120,7 +166,7 @@ fn look_into(pid: u32, views: &Views, descriptors: &Descriptors) -> io::Result<O
 
 /// Adds the `flock`s of processes that lapse may not look into.
 fn add_listed_locks(users: &mut Vec<User>, own: &View) {
-    // A `/proc` that shows only processes has no such table, and the plan warns of those anyway.
+    // A `/proc` that shows only processes has no such table.
     let locks = procfs::locks().unwrap_or_default();
     for lock in locks
         .iter()

@@ -8,12 +8,12 @@ use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 
 use super::descriptors::target;
 use super::kernel_device;
-use crate::model::{FileId, HashMap, Reading, Unknown};
+use crate::model::{FileId, HashMap, Unknown};
 use crate::os::Mounts;
 use crate::os::linux::proc::{self, is_gone};
 
 /// Each watched file, with the pid of a watcher, sorted.
-pub fn watches() -> Reading<Vec<(FileId, u32)>> {
+pub fn watches() -> Result<Vec<(FileId, u32)>, Unknown> {
     crate::os::start_thread_pool();
     let cannot = |error| Unknown::cannot_read("the watches in /proc", error);
     let of_process = |pid: u32| match watched_by(pid) {

@@ -4,13 +4,17 @@
 //! no note of where a tag came from, so that has to be inferred, and a tag counts as local unless
 //! something speaks for a fetch.
 
+use crate::model::number_in;
+use crate::os::sys;
+use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
 use super::unsaved::lines_of;
 use super::{Git, GitError};
-use crate::kinds::files::io::real;
 use crate::model::{HashSet, Text, at_or_below};
+use crate::os::shares;
 use crate::policy::absolute;
+use std::cell::RefCell;
 
 /// Only a fetch makes refs here.
 const FROM_SERVERS: &str = "pipelines merge-requests pull pull-requests changes environments keep-around workloads prefetch";
@@ -26,6 +30,36 @@ pub struct Repository<'a> {
     pub common: &'a Text,
     /// Its working trees. A commit that was fetched from one of them has no other copy.
     pub folders: &'a [Text],
+    /// Each remote's name, with its folder if it is on this host.
+    pub remotes: &'a [(String, Option<Text>)],
+    /// Whether a fetch from a folder on this host saves a commit.
+    pub trusts_this_host: bool,
+    /// The folders that were trusted.
+    pub copies: RefCell<BTreeSet<Text>>,
+}
+
+/// The folder that a remote's address names, unless that is on another host.
+fn folder_at(git: &Git, address: &str) -> Option<Text> {
+    let path = address.strip_prefix("file://").unwrap_or(address);
+    let is_remote = path
+        .split('/')
+        .next()
+        .is_some_and(|start| start.contains(':'));
+    (!is_remote).then(|| absolute(&git.folder, path.as_bytes()))
+}
+
+pub fn remotes(git: &Git) -> Result<Vec<(String, Option<Text>)>, GitError> {
+    let remote = |entry: &Text| {
+        let entry = entry.to_string();
+        let (key, address) = entry.split_once('\n')?;
+        let name = key.strip_prefix("remote.")?.strip_suffix(".url")?;
+        Some((name.to_owned(), folder_at(git, address)))
+    };
+    Ok(git
+        .lines(&["config", "--list", "-z"])?
+        .iter()
+        .filter_map(remote)
+        .collect())
 }
 
 pub struct Ref {
@@ -68,7 +102,7 @@ pub fn refs(git: &Git) -> Result<Vec<Ref>, GitError> {
         Ok(Ref {
             name: name.into(),
             id: id.into(),
-            committed: date.parse().ok(),
+            committed: number_in(date),
             committer: committer.trim_matches(['<', '>']).into(),
         })
     };
@@ -127,16 +161,33 @@ impl Repository<'_> {
                 let is_tracked = tracked.iter().any(|start| it.name.starts_with(start));
                 is_tracked || self.is_fetched_tag(it, &reflogs, has_remote)
             };
-            inferred.extend(refs.iter().filter(was_fetched).map(|it| &it.id));
+
+            let untrusted: Vec<&str> = self
+                .remotes
+                .iter()
+                .map(|(name, _)| &name[..])
+                .filter(|name| self.is_own(name))
+                .collect();
             args.extend(
-                [
-                    "--exclude=refs/stash",
-                    "--glob=refs/*",
-                    "--not",
-                    "--remotes",
-                ]
-                .map(Into::into),
+                untrusted
+                    .iter()
+                    .map(|name| format!("--exclude=refs/remotes/{name}/*")),
             );
+            args.extend(["--exclude=refs/stash", "--glob=refs/*", "--not"].map(Into::into));
+            args.extend(untrusted.iter().map(|name| format!("--exclude={name}/*")));
+            args.push("--remotes".into());
+            let is_untrusted = |it: &&Ref| {
+                untrusted
+                    .iter()
+                    .any(|name| it.name.starts_with(&format!("refs/remotes/{name}/")))
+            };
+            let trusted: HashSet<&String> = refs
+                .iter()
+                .filter(|it| !is_untrusted(it))
+                .filter(was_fetched)
+                .map(|it| &it.id)
+                .collect();
+            inferred.extend(trusted);
         } else {
             args.extend(PER_WORKTREE.map(|refs| format!("--glob={refs}")));
             args.push("--not".into());
@@ -159,14 +210,35 @@ impl Repository<'_> {
             .map_err(|_| GitError::NoCount)
     }
 
-    /// Whether the source of a fetch is one of the repository's own folders.
+    /// Whether a fetch from this remote, or this address, has saved nothing. That is so for one of the
+    /// repository's own folders, and for a folder that is gone.
     fn is_own(&self, source: &str) -> bool {
-        let source = source.trim_start_matches("file://");
-        let is_own_path = |path: Text| {
-            path.path().exists() && self.folders.iter().any(|folder| at_or_below(&path, folder))
+        let folder = match self.remotes.iter().find(|(name, _)| name == source) {
+            Some((_, folder)) => folder.clone(),
+            // A bare word is a remote that has been renamed since.
+            None => folder_at(self.git, source).filter(|_| {
+                source.starts_with('/') || (source.contains(['/', '.']) && !source.contains(' '))
+            }),
         };
-        !source.contains(':')
-            && real(&absolute(&self.git.folder, source.as_bytes())).map_or(true, is_own_path)
+        let Some(folder) = folder else {
+            return false;
+        };
+        // Git notes an address without its `.git`.
+        let with_ending = Text::from([&folder[..], b".git"].concat().as_slice());
+        let found = [folder, with_ending].into_iter().find_map(|path| {
+            shares::through(&path, crate::os::real_path)
+                .into_iter()
+                .next()
+        });
+        match found.filter(|path| {
+            self.trusts_this_host && !self.folders.iter().any(|own| at_or_below(path, own))
+        }) {
+            Some(copy) => {
+                self.copies.borrow_mut().insert(copy);
+                false
+            }
+            None => true,
+        }
     }
 
     fn reflogs(&self) -> Result<Reflogs, GitError> {
@@ -193,16 +265,20 @@ impl Repository<'_> {
             let time: Option<i64> = selector
                 .rsplit('{')
                 .next()
-                .and_then(|it| it.trim_end_matches('}').parse().ok());
+                .and_then(|it| number_in(it.trim_end_matches('}')));
             reflogs.oldest = reflogs.oldest.into_iter().chain(time).min();
             let is_fast_forward = line.to_lowercase().ends_with("fast-forward");
             match action.trim_end_matches(':') {
                 "clone" | "fetch" => {
                     let command = line.rsplit_once(": ").map_or("", |(command, _)| command);
-                    let source = command
+                    let named = command
                         .split(' ')
                         .skip(3)
                         .find(|word| !word.starts_with('-'));
+                    let source = line
+                        .split_once(" clone: from ")
+                        .map(|(_, address)| address)
+                        .or(named);
                     // `origin` is no folder, but `.` and `../worktree` are.
                     if !source.is_some_and(|source| self.is_own(source)) {
                         reflogs.fetched.insert(id.into());
@@ -247,6 +323,10 @@ impl Repository<'_> {
     }
 
     /// Whether a tag's commit came from elsewhere, given that no reflog says that it was made here.
+    #[expect(
+        clippy::disallowed_methods,
+        reason = "in doubt, a tag counts as unsaved"
+    )]
     fn is_fetched_tag(&self, tag: &Ref, reflogs: &Reflogs, has_remote: bool) -> bool {
         const HOUR: i64 = 3600;
         let Some(committed) = tag.committed.filter(|_| tag.name.starts_with("refs/tags/")) else {
@@ -269,7 +349,7 @@ impl Repository<'_> {
             .ok()
             .map(|meta| meta.ctime());
         // A clone packs its tags, so a loose one has come later.
-        let is_loose = self.common.join(&tag.name).path().exists();
+        let is_loose = !matches!(sys::kind_at(&self.common.join(&tag.name)), Ok(None));
         if fetched_at.is_none() && (is_loose || !has_remote) {
             return false;
         }

@@ -12,6 +12,10 @@ use crate::model::{HashMap, Text};
 use crate::os::{open_file, shares};
 
 /// How many of the `modified` paths still have the contents that their pointers name.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "in doubt, a file counts as changed"
+)]
 pub fn count_unchanged(git: &Git, modified: &[&[u8]]) -> Result<usize, GitError> {
     if modified.is_empty() {
         return Ok(0);

@@ -6,6 +6,8 @@ mod policy;
 mod unsaved;
 mod worktrees;
 
+use crate::model::FileKind;
+use crate::os::{shares, sys};
 use std::process::Command;
 use std::time::Duration;
 
@@ -124,6 +126,7 @@ impl Git {
             .args(self.options.iter().map(Text::path))
             .args(args)
             .args(self.paths.iter().map(Text::path));
+        crate::os::check_reachable(&command)?;
         Ok(run(command, TIMEOUT, Purpose::Output)?)
     }
 
@@ -180,4 +183,9 @@ fn split(bytes: &[u8], separator: u8) -> Vec<Text> {
         .filter(|line| !line.is_empty())
         .map(Text::from)
         .collect()
+}
+
+fn is_a(kind: FileKind, path: &Text) -> Result<bool, Unknown> {
+    let found = shares::through(path, |path| sys::kind_at(path));
+    Ok(found.map_err(|error| Unknown::cannot_read(path, error))? == Some(kind))
 }

@@ -1,17 +1,21 @@
 //! The work that would be lost with a repository.
 
+use super::is_a;
+use crate::model::FileKind;
+use crate::os::sys;
+use rustix::fs::CWD;
 use std::io::ErrorKind;
 
 use super::commits::{self, Repository};
 use super::{Git, GitError, cannot_ask, lfs, split, working_tree};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::GitWork;
-use crate::model::{Reading, Text, Unknown, counted, last_part, parent_of};
+use crate::model::{Text, Unknown, counted, last_part, parent_of};
 use crate::os::{open_file, read_file};
 use crate::policy::absolute;
 
 /// The lines of one of a repository's own files. A missing file has none.
-pub(super) fn lines_of(path: &Text) -> Reading<Vec<Text>> {
+pub(super) fn lines_of(path: &Text) -> Result<Vec<Text>, Unknown> {
     match read_file(path) {
         Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
         other => other
@@ -21,11 +25,11 @@ pub(super) fn lines_of(path: &Text) -> Reading<Vec<Text>> {
 }
 
 /// What would be lost with a `.git` file or folder and its working tree, or with a bare repository.
-pub fn git(repository: &Text) -> Reading<GitWork> {
+pub fn git(repository: &Text) -> Result<GitWork, Unknown> {
     inspect(repository, Extent::WithFiles).map_err(|why| cannot_ask(repository, why))
 }
 
-pub fn tracks(root: &Text, path: &Text) -> Reading<bool> {
+pub fn tracks(root: &Text, path: &Text) -> Result<bool, Unknown> {
     let ask = || {
         let (mut git, [own, _]) = Git::open(&root.join(".git"))?;
         git.options.push("--literal-pathspecs".into());
@@ -42,6 +46,7 @@ pub(super) enum Extent {
     GitFolderAlone,
 }
 
+#[expect(clippy::disallowed_methods, reason = "in doubt, git is asked")]
 pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitError> {
     // Some tools leave an empty `.git` in their caches, to hide them from git.
     if repository
@@ -78,14 +83,24 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
         .unwrap_or(&common);
     let mut own_folders = worktrees.clone();
     own_folders.push(main_folder.into());
+    let mut repository_at = Repository {
+        git: &git,
+        own: &own,
+        common: &common,
+        folders: &own_folders,
+        remotes: &commits::remotes(&git)?,
+        trusts_this_host: false,
+        copies: Default::default(),
+    };
+    let mut commits = repository_at.local_commits(&refs)?;
+    // A copy on this host is weighed only if it is needed, since the plan may delete it.
+    if commits > 0 {
+        repository_at.trusts_this_host = true;
+        commits = repository_at.local_commits(&refs)?;
+    }
+    let mut copies = Vec::from_iter(repository_at.copies.take());
     note(
-        Repository {
-            git: &git,
-            own: &own,
-            common: &common,
-            folders: &own_folders,
-        }
-        .local_commits(&refs)?,
+        commits,
         "commit",
         if is_linked {
             " on no branch"
@@ -101,7 +116,7 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
         "MERGE_HEAD",
         "MERGE_AUTOSTASH",
     ];
-    let signs: Reading<Vec<bool>> = under_way
+    let signs: Result<Vec<bool>, Unknown> = under_way
         .iter()
         .map(|name| exists(&own.join(name)))
         .collect();
@@ -112,13 +127,16 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
         unsaved.push("the worktree is locked".into());
     }
     for module in submodules(&own.join("modules"))? {
+        let inner = inspect(&module, extent)?;
+        copies.extend(inner.copies);
         unsaved.extend(
-            inspect(&module, extent)?
+            inner
                 .unsaved
                 .map(|what| format!("{what} in the submodule {}", Text::from(last_part(&module)))),
         );
     }
     Ok(GitWork {
+        copies,
         unsaved: (!unsaved.is_empty()).then(|| unsaved.join(", ")),
         worktrees: if is_linked { Vec::new() } else { worktrees },
     })
@@ -126,7 +144,7 @@ pub(super) fn inspect(repository: &Text, extent: Extent) -> Result<GitWork, GitE
 
 /// Git updates the mtime of a split index's shared file whenever it reads it, which would make the
 /// folder young.
-fn keeping_times<T>(own: &Text, read_index: impl FnOnce() -> T) -> Reading<T> {
+fn keeping_times<T>(own: &Text, read_index: impl FnOnce() -> T) -> Result<T, Unknown> {
     let shared = entries(own)?
         .into_iter()
         .filter(|path| last_part(path).starts_with(b"sharedindex."));
@@ -183,7 +201,7 @@ fn only_modified(line: &Text) -> Option<&[u8]> {
 }
 
 /// What is in one of a repository's own folders. A missing folder is empty.
-pub(super) fn entries(folder: &Text) -> Reading<Vec<Text>> {
+pub(super) fn entries(folder: &Text) -> Result<Vec<Text>, Unknown> {
     match folder.path().read_dir().and_then(|entries| {
         entries
             .map(|entry| Ok(Text::of_path(entry?.path())))
@@ -195,36 +213,36 @@ pub(super) fn entries(folder: &Text) -> Reading<Vec<Text>> {
 }
 
 /// The repositories of submodules, which outlive their working trees. Their names may hold slashes.
-fn submodules(modules: &Text) -> Reading<Vec<Text>> {
+fn submodules(modules: &Text) -> Result<Vec<Text>, Unknown> {
     let is_folder = |path: &Text| {
-        path.path()
-            .symlink_metadata()
-            .is_ok_and(|meta| meta.is_dir())
+        let found = sys::if_present(sys::meta(CWD, &path[..]))
+            .map_err(|error| Unknown::cannot_read(path, error))?;
+        Ok::<_, Unknown>(found.is_some_and(|meta| meta.kind == FileKind::Folder))
     };
-    if !is_folder(modules) {
-        return Ok(Vec::new());
-    }
     let mut found = Vec::new();
     let mut folders = vec![modules.clone()];
     while let Some(folder) = folders.pop() {
-        if folder.join("HEAD").path().is_file() {
+        if !is_folder(&folder)? {
+            continue;
+        }
+        if is_a(FileKind::File, &folder.join("HEAD"))? {
             found.push(folder);
         } else {
-            folders.extend(entries(&folder)?.into_iter().filter(is_folder));
+            folders.extend(entries(&folder)?);
         }
     }
     found.sort();
     Ok(found)
 }
 
-fn exists(path: &Text) -> Reading<bool> {
+fn exists(path: &Text) -> Result<bool, Unknown> {
     path.path()
         .try_exists()
         .map_err(|error| Unknown::cannot_read(path, error))
 }
 
 /// The linked worktrees that still exist.
-fn worktrees(common: &Text) -> Reading<Vec<Text>> {
+fn worktrees(common: &Text) -> Result<Vec<Text>, Unknown> {
     let mut found = Vec::new();
     for admin in entries(&common.join("worktrees"))? {
         let Some(link) = lines_of(&admin.join("gitdir"))?

@@ -4,14 +4,16 @@
 //! that entry names the `.git` file. They belong together only while both say so: a copy of a
 //! worktree names its original's entry.
 
+use super::is_a;
+use crate::model::FileKind;
 use rustix::fs::CWD;
 
 use super::unsaved::{Extent, entries, inspect, lines_of};
 use super::{Git, GitError, cannot_ask};
 use crate::kinds::files::io::real;
 use crate::kinds::probes::readings::{Worktree, WorktreeEntry};
-use crate::model::{Doubt, Reading, Text, Unknown, last_part, parent_of};
-use crate::os::{shares, sys};
+use crate::model::{Doubt, Text, Unknown, last_part, parent_of};
+use crate::os::sys;
 use crate::policy::absolute;
 
 fn folder_of(path: &Text) -> Text {
@@ -19,9 +21,8 @@ fn folder_of(path: &Text) -> Text {
 }
 
 /// The folder that a `.git` file names, with links resolved. `None` if it is no such file.
-fn named_by(link: &Text) -> Reading<Option<Text>> {
-    let is_file = shares::through(link, |link| Ok(link.path().is_file()));
-    if !is_file.map_err(|error| Unknown::cannot_read(link, error))? {
+fn named_by(link: &Text) -> Result<Option<Text>, Unknown> {
+    if !is_a(FileKind::File, link)? {
         return Ok(None);
     }
     let lines = lines_of(link)?;
@@ -34,7 +35,7 @@ fn named_by(link: &Text) -> Reading<Option<Text>> {
 }
 
 /// The entry that a `.git` file names, if that names the file in turn.
-pub fn entry_of(link: &Text) -> Reading<Option<Text>> {
+pub fn entry_of(link: &Text) -> Result<Option<Text>, Unknown> {
     let is_an_entry = |entry: &Text| last_part(&folder_of(entry)) == b"worktrees";
     let Some(entry) = named_by(link)?.filter(is_an_entry) else {
         return Ok(None);
@@ -46,7 +47,7 @@ pub fn entry_of(link: &Text) -> Reading<Option<Text>> {
     Ok((back == *link).then_some(entry))
 }
 
-pub fn worktree_entry(link: &Text) -> Reading<Option<WorktreeEntry>> {
+pub fn worktree_entry(link: &Text) -> Result<Option<WorktreeEntry>, Unknown> {
     let Some(folder) = entry_of(link)? else {
         return Ok(None);
     };
@@ -80,7 +81,7 @@ pub enum Meanwhile {
 }
 
 /// Looks at a worktree that has just come back, and that had `commit` checked out.
-pub fn settle_restored(link: &Text, commit: &Text) -> Reading<Meanwhile> {
+pub fn settle_restored(link: &Text, commit: &Text) -> Result<Meanwhile, Unknown> {
     let settle = || {
         let (git, [_, common]) = Git::open(link)?;
         let id = commit.to_string();
@@ -116,11 +117,11 @@ pub fn settle_restored(link: &Text, commit: &Text) -> Reading<Meanwhile> {
     settle().map_err(|why| cannot_ask(link, why))
 }
 
-pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
+pub fn worktrees(repository: &Text) -> Result<Vec<Worktree>, Unknown> {
     let dot_git = repository.join(".git");
     let common = match named_by(&dot_git)? {
         Some(separate) => separate,
-        None if dot_git.path().exists() => real(&dot_git)?,
+        None if is_a(FileKind::Folder, &dot_git)? => real(&dot_git)?,
         None => repository.clone(),
     };
     // Most clones have none, and neither has a folder that is itself a linked worktree.
@@ -129,8 +130,10 @@ pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
         return Ok(Vec::new());
     }
     // Git passes over an entry that it cannot read.
-    for entry in known.iter().filter(|entry| entry.path().is_dir()) {
-        lines_of(&entry.join("gitdir"))?;
+    for entry in &known {
+        if is_a(FileKind::Folder, entry)? {
+            lines_of(&entry.join("gitdir"))?;
+        }
     }
     let mut found = Vec::new();
     for Worktree { path, branch, .. } in
@@ -146,9 +149,12 @@ pub fn worktrees(repository: &Text) -> Reading<Vec<Worktree>> {
             let cause = format_args!("git cannot read {}", entry.join("HEAD"));
             return Err(Doubt::ProbeFailed.because(cause));
         }
-        let written =
-            ["HEAD", "COMMIT_EDITMSG"].map(|name| sys::meta(CWD, &entry.join(name)[..]).ok());
-        let moved = written.iter().flatten().map(|meta| meta.modified).max();
+        let mut moved = None;
+        for file in ["HEAD", "COMMIT_EDITMSG"].map(|name| entry.join(name)) {
+            let found = sys::if_present(sys::meta(CWD, &file[..]))
+                .map_err(|error| Unknown::cannot_read(&file, error))?;
+            moved = moved.max(found.map(|meta| meta.modified));
+        }
         found.push(Worktree {
             path,
             branch,
@@ -180,11 +186,11 @@ fn listed(common: &Text) -> Result<Vec<Worktree>, GitError> {
 }
 
 /// Fails unless lapse may read all in a repository's folder of objects, which is two levels deep.
-fn check_readable(objects: &Text) -> Reading<()> {
+fn check_readable(objects: &Text) -> Result<(), Unknown> {
     let check = || {
         for folder in objects.path().read_dir()? {
             let folder = folder?.path();
-            if folder.is_dir() {
+            if folder.metadata()?.is_dir() {
                 for file in folder.read_dir()? {
                     std::fs::File::open(file?.path())?;
                 }

@@ -13,7 +13,7 @@ use serde_json::value::RawValue;
 
 use super::depth::check_depth;
 use super::error::JsonError;
-use crate::kinds::records::readings::Step;
+use crate::kinds::records::readings::{Lack, Step};
 use crate::model::{HashSet, without_bom};
 use crate::policy::Pattern;
 
@@ -77,6 +77,12 @@ impl<'de> Visitor<'de> for Slices<'de> {
     }
 }
 
+#[derive(Default)]
+pub struct Selection<'a> {
+    pub entries: Vec<(Vec<Step>, &'a str)>,
+    pub lacks: Vec<Lack>,
+}
+
 fn offset(part: &str, whole: &str) -> usize {
     part.as_ptr().addr() - whole.as_ptr().addr()
 }
@@ -99,15 +105,15 @@ impl<'a> Document<'a> {
         text + self.after
     }
 
-    /// Each entry that `select` reaches, with the way to it.
-    pub fn entries(&mut self, select: &[Pattern]) -> Result<Vec<(Vec<Step>, &'a str)>, JsonError> {
-        let mut entries = Vec::new();
+    /// Each entry that `select` reaches, and each key that it spells out and the document lacks.
+    pub fn selection(&mut self, select: &[Pattern]) -> Result<Selection<'a>, JsonError> {
+        let mut found = Selection::default();
         self.root
-            .select(select, true, &mut Vec::new(), &mut entries)?;
-        Ok(entries)
+            .select(select, true, &mut Vec::new(), &mut found)?;
+        Ok(found)
     }
 
-    /// Removes entries that [`Self::entries`] gave, in its order, and up to `prune` levels of
+    /// Removes entries that [`Self::selection`] gave, in its order, and up to `prune` levels of
     /// parents that this empties.
     pub fn remove(&mut self, entries: &[&[Step]], prune: usize) {
         self.root.remove(entries, 0, prune);
@@ -153,27 +159,30 @@ impl<'a> Node<'a> {
         select: &[Pattern],
         spelled_out: bool,
         steps: &mut Vec<Step>,
-        entries: &mut Vec<(Vec<Step>, &'a str)>,
+        found: &mut Selection<'a>,
     ) -> Result<(), JsonError> {
         let Some((level, deeper)) = select.split_first() else {
             if let Self::Raw(text) = self {
-                entries.push((steps.clone(), *text));
+                found.entries.push((steps.clone(), *text));
             }
             return Ok(());
         };
-        // Under a wildcard, a plain value is just a neighbour of the entries.
+        // Under a wildcard, a plain value in an object is just a neighbour of the entries.
+        let may_be_a_neighbour =
+            !spelled_out && steps.last().is_some_and(|step| step.key.is_some());
         if matches!(self, Self::Raw(text) if *text != "null" && !text.starts_with(['{', '[']))
-            && spelled_out
+            && !may_be_a_neighbour
         {
             let place = steps.iter().map(Step::text).collect::<Vec<_>>().join(".");
             return Err(JsonError::PlainValue { place });
         }
-        for (position, member) in self
+        let is_a_neighbour =
+            matches!(self, Self::Raw(text) if !text.starts_with(['{', '['])) && !spelled_out;
+        let members = self
             .open()?
-            .into_iter()
-            .flat_map(|container| &mut container.members)
-            .enumerate()
-        {
+            .map_or(&mut [][..], |container| &mut container.members);
+        let mut has_level = false;
+        for (position, member) in members.iter_mut().enumerate() {
             let step = Step {
                 key: member.key.clone(),
                 position,
@@ -182,9 +191,22 @@ impl<'a> Node<'a> {
                 steps.push(step);
                 member
                     .value
-                    .select(deeper, level.exact().is_some(), steps, entries)?;
+                    .select(deeper, level.exact().is_some(), steps, found)?;
                 steps.pop();
+                has_level = true;
             }
+        }
+        if let Some(key) = level.exact().filter(|_| !has_level && !is_a_neighbour) {
+            let has_members = |member: &Member| match &member.value {
+                Node::Raw(text) => text.starts_with(['{', '[']) && text[1..].trim().len() > 1,
+                Node::Open(container) => !container.members.is_empty(),
+            };
+            let path: Vec<String> = steps.iter().map(Step::text).chain([key.into()]).collect();
+            found.lacks.push(Lack {
+                path: path.join("."),
+                levels_below: deeper.len(),
+                has_neighbour: members.iter().any(has_members),
+            });
         }
         Ok(())
     }
@@ -278,7 +300,7 @@ mod tests {
     /// original.
     fn without_x(text: &str, path: &str, prune: usize) -> String {
         let mut document = Document::parse(text).unwrap();
-        let mut entries = document.entries(&select(path)).unwrap();
+        let mut entries = document.selection(&select(path)).unwrap().entries;
         entries.retain(|(_, text)| text.contains('x'));
         document.remove(
             &entries
@@ -332,7 +354,8 @@ mod tests {
         let mut document = Document::parse(r#"{"s":{"a":1,"\u0061":2}}"#).unwrap();
         assert!(
             document
-                .entries(&select("s.*"))
+                .selection(&select("s.*"))
+                .map(|found| found.entries)
                 .unwrap_err()
                 .to_string()
                 .contains("twice")
