@@ -1,5 +1,7 @@
 //! What a policy's plan makes of the scanned bytes.
 
+use crate::kinds::files::FOLDER;
+use crate::model::HashSet;
 use std::collections::BTreeMap;
 
 use crate::model::census::{Coverage, Finding};
@@ -24,7 +26,16 @@ pub fn cover(
         .filter(|it| it.kind().is_path())
         .map(|it| (&it.name[..], it))
         .collect();
-    let around = |path: &[u8]| folders_above(path).find_map(|folder| paths.get(folder).copied());
+    // In a deep tree, looking each folder up would take long.
+    let lengths: HashSet<usize> = paths
+        .values()
+        .filter(|it| it.kind() == FOLDER)
+        .map(|it| it.name.len())
+        .collect();
+    let around = |path: &[u8]| {
+        let mut folders = folders_above(path).filter(|folder| lengths.contains(&folder.len()));
+        folders.find_map(|folder| paths.get(folder).copied())
+    };
 
     let by_name: HashMap<&[u8], &Resource> = listed().map(|it| (&it.name[..], it)).collect();
     // Several logs go by their folder, and so does what is in a trash.

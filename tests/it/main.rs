@@ -13,8 +13,6 @@ mod deploy;
 mod docker;
 mod docs;
 mod examples;
-#[cfg(target_os = "linux")]
-mod faults;
 mod full_disk;
 mod generated;
 mod harness;
@@ -32,6 +30,8 @@ mod quarantine;
 mod records;
 mod review;
 mod scan;
+#[cfg(target_os = "linux")]
+mod simulation;
 mod units;
 mod watch;
 mod worktrees;

@@ -242,6 +242,7 @@ pub struct Image {
     pub created: Option<Stamp>,
     /// With all its parents.
     pub size: u64,
+    #[serde(deserialize_with = "present")]
     pub config: Option<Config>,
     #[serde(rename = "RootFS")]
     pub root_fs: Option<RootFs>,

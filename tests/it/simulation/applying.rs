@@ -79,8 +79,13 @@ fn no_failed_read_makes_an_apply_delete_more() {
     world.write("jobs/marked/data", "x");
     save(&world);
     let before = contents(&world);
+    // A folder that could not have its name back is not lost.
+    let by_own_name = |path: String| match path.split_once(".lapse-aside-") {
+        Some((folder, aside)) => format!("{folder}{}", aside.split_once('-').unwrap().1),
+        None => path,
+    };
     let seen = |output: Output| Seen {
-        deleted: &before - &contents(&world),
+        deleted: &before - &contents(&world).into_iter().map(by_own_name).collect(),
         ..Seen::of_plan(&output)
     };
 

@@ -71,7 +71,7 @@ fn with_server(world: &World, recorder: &Recorder, table: &str, flags: &str) -> 
     trial
 }
 
-/// Cuts and garbles replies at seeded places, and sends one that never ends.
+/// Cuts and garbles replies at seeded places. The reply to `list` then never ends.
 fn mangle(trial: &mut Trial, world: &World, recorder: &Recorder, flags: &str, list: &str) {
     let args = format!("{PLAN} {flags}");
     let mut dice = super::dice();
@@ -195,7 +195,7 @@ fn session_registry() {
 fn session_ledger() {
     let world = with_fixtures_of("session-registry");
     let flags = "--policy ledger.toml --var grace=0";
-    for ids in ["ended\nlive", "live"] {
+    for ids in [r#"{"id": "ended"} {"id": "live"}"#, r#"{"id": "live"}"#] {
         world
             .lapse_with_input(&format!("record sync sessions {flags}"), ids)
             .exits(0);
@@ -415,6 +415,6 @@ fn previews() {
         "open.json",
         |_| false,
     );
-    mangle(&mut trial, &world, &recorder, &flags, "/jobs");
+    mangle(&mut trial, &world, &recorder, &flags, "/apis");
     trial.finish();
 }

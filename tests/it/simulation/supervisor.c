@@ -89,6 +89,8 @@ static int describe(const struct call *call, const struct seccomp_notif *asked, 
     link_of(asked->pid, "exe", path);
     int is_the_programs = !strcmp(path, program);
     if (call->number == SYS_exit_group) return !is_the_programs;
+    // With no path, `statx` only asks whether the kernel has that call.
+    if (call->number == SYS_statx && !asked->data.args[1]) return 0;
     if (is_the_programs) path_of(call, asked, path);
     // A search of `PATH` tries programs that do not exist.
     return is_the_programs && (call->number != SYS_execve || !access(path, X_OK));

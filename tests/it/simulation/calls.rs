@@ -16,7 +16,7 @@ static SUPERVISOR: LazyLock<String> = LazyLock::new(|| {
         env!("CARGO_TARGET_TMPDIR"),
         std::process::id()
     );
-    let source = format!("{REPOSITORY}/tests/it/faults/supervisor.c");
+    let source = format!("{REPOSITORY}/tests/it/simulation/supervisor.c");
     run(Command::new("cc").args(["-O1", "-Wall", "-o", &program, &source]));
     let lasting = format!("{}/supervisor", env!("CARGO_TARGET_TMPDIR"));
     std::fs::rename(program, &lasting).unwrap();
