@@ -36,6 +36,11 @@ fn tree(top: &Path, folders: usize, files: usize, data: &[u8]) {
     rustix::fs::sync();
 }
 
+/// A tree that is made after an apply would count from its arrival.
+fn forget_applies(bench: &Bench) {
+    let _ = fs::remove_dir_all(bench.path("state"));
+}
+
 fn read_only(title: &str, contenders: Vec<Contender>) -> Times {
     race(title, 31, contenders, |_| {}, |_| {})
 }
@@ -213,7 +218,10 @@ fn apply(
         title,
         rounds,
         contenders,
-        |_| tree(&top, folders, files, data),
+        |_| {
+            forget_applies(bench);
+            tree(&top, folders, files, data)
+        },
         is_empty,
     )
 }
@@ -242,6 +250,7 @@ pub fn apply_synced(bench: &Bench) {
 pub fn apply_million(bench: &Bench) {
     let top = bench.path("tree");
     let cost_of = |folders: usize| {
+        forget_applies(bench);
         tree(&top, folders, 1000, b"");
         let cost =
             bench.cost(&bench.lapse("apply --yes", "a", &FILES.replace("tree/*", "tree/*/*")));

@@ -50,7 +50,12 @@ fn the_daemonset_cleans_the_node_and_spares_what_a_pod_has_mounted(
     let container = json!({ "name": "c", "image": "lab/busybox:1", "volumeMounts": [{ "name": "work", "mountPath": "/work" }] });
     cluster.create(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "job" }, "spec": { "containers": [container], "volumes": [volume] } }));
     cluster.kubectl("wait --for condition=Ready pod/job --timeout 60s");
-    cluster.kubectl(&format!("apply -f {}", example("kubernetes").display()));
+    // As with kind, this node is itself a container.
+    world.sh(&format!(
+        "cp -r {} node; sed -i 's/^    .guard.$/&\\n    local_pids = true/' node/configmap.yaml",
+        example("kubernetes").display()
+    ));
+    cluster.kubectl(&format!("apply -f {}", world.path("node").display()));
     cluster.kubectl("rollout status daemonset/lapse --timeout 60s");
     wait_for("the first sweep", || {
         cluster

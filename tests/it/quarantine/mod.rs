@@ -11,8 +11,14 @@ const TRASH: &str = ".lapse-trash";
 /// old.
 fn quarantining(kind: &str, pattern: &str, more: &str) -> World {
     let world = World::new();
+    // The tests back-date what they add between applies.
+    let since = if more.contains("since") {
+        ""
+    } else {
+        "since = 'modified'"
+    };
     world.policy(&format!(
-        "[{kind}.d]\npaths = '{pattern}'\nsince = 'modified'\nretention = '5d'\nquarantine = '7d'\n{more}"
+        "[{kind}.d]\npaths = '{pattern}'\n{since}\nretention = '5d'\nquarantine = '7d'\n{more}"
     ));
     world
 }

@@ -12,7 +12,7 @@ fn no_exec_runs_no_probe_list_or_store_command() {
     let command = r#"["sh", "-c", "touch ran; echo '{\"id\": \"a\"}'"]"#;
     let probe = format!("{}keep_if = [{{ command = {command} }}]", jobs("30d"));
     let list = format!(
-        "[lists.l]\ncommand = {command}\n{}keep_if = [{{ listed_in = 'l', key = '{{job}}' }}]",
+        "[lists.l]\ncommand = {command}\nselect = 'id'\n{}keep_if = [{{ listed_in = 'l', key = '{{job}}' }}]",
         jobs("30d")
     );
     let store =
