@@ -56,6 +56,8 @@ pub struct Gaps {
     by_start: BTreeMap<Vec<u8>, Vec<Gap>>,
     /// Of those starts, so that a name is looked up once for each length and not for each gap.
     lengths: BTreeSet<usize>,
+    /// Of all the gaps. Mostly a resource is of none of these.
+    kinds: Vec<Kind>,
 }
 
 impl Reach {
@@ -145,6 +147,11 @@ impl Sources {
 impl Gaps {
     fn add(&mut self, gap: Gap) {
         self.lengths.insert(gap.reach.start.len());
+        for kind in &gap.reach.kinds {
+            if !self.kinds.contains(kind) {
+                self.kinds.push(*kind);
+            }
+        }
         let alike = self.by_start.entry(gap.reach.start.to_vec()).or_default();
         if alike.iter().all(|other| other.reach != gap.reach) {
             alike.push(gap);
@@ -158,7 +165,7 @@ impl Gaps {
         name: &[u8],
         is_owned: impl Fn() -> bool,
     ) -> Option<&Unknown> {
-        if self.by_start.is_empty() {
+        if !self.kinds.contains(&kind) {
             return None;
         }
         let starts = self.lengths.range(..=name.len());

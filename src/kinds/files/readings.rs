@@ -281,7 +281,7 @@ pub struct Stat {
     pub links: u32,
     pub mount_point: bool,
     /// Who but lapse's user may write to it.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Others::is_nobody")]
     pub writers: Others,
 }
 
@@ -297,6 +297,12 @@ pub enum Others {
     Strangers,
     /// It belongs to one of them.
     Owner,
+}
+
+impl Others {
+    fn is_nobody(&self) -> bool {
+        *self == Self::Nobody
+    }
 }
 
 /// Those who can use a filesystem without lapse seeing their processes.
@@ -438,27 +444,34 @@ pub struct Tree {
     /// Allocated bytes, less those of `links`.
     pub bytes: u64,
     /// Hard-linked files that also have a name outside.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub links: Vec<HardLink>,
     /// Paths inside that some process uses.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub open: Vec<(Text, FileId)>,
     /// Git repositories: each path is a `.git` file or folder, or a bare repository.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub repositories: Vec<Text>,
     /// Those of `repositories` that are files, as a linked worktree's is.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub git_files: Vec<Text>,
     /// A path inside that keeps the whole folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pinned: Option<(Text, Pin)>,
     /// A part that could not be read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unreadable: Option<Unknown>,
     /// A part that could be read but not removed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stuck: Option<Unknown>,
     /// The latest birth of something that bears an older time, as what is unpacked does.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unpacked: Option<Time>,
     /// The path inside that the most other users may write to.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub writers: Option<(Others, Text)>,
     /// The folders inside that have a trash.
-    #[serde(default)]
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub trashes: Vec<Text>,
 }
 

@@ -1,5 +1,6 @@
 //! Looks at the folders above resources: what each is, and whether it has a keep marker.
 
+use crate::model::FileId;
 use std::os::fd::OwnedFd;
 
 use rustix::fs::{Access, AtFlags, accessat};
@@ -45,6 +46,18 @@ impl Cursor {
                 visitors: Rights::own().visitors(&own),
                 times: own.times(now(), touched),
             })
+        };
+        look().map_err(|error| Unknown::cannot_read(folder, error))
+    }
+
+    /// The folder's id, and whether it has a keep marker in the usual spelling.
+    pub fn glance(&mut self, folder: &Text) -> std::result::Result<(FileId, bool), Unknown> {
+        let mut look = || {
+            let open = self.to(folder)?;
+            Result::Ok((
+                sys::meta_of(open)?.id,
+                if_present(sys::meta(open, KEEP_MARKER))?.is_some(),
+            ))
         };
         look().map_err(|error| Unknown::cannot_read(folder, error))
     }

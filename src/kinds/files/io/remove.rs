@@ -68,8 +68,8 @@ impl Remover {
         let mut cursor = Cursor::default();
         let mut above = Vec::new();
         for folder in folders.into_iter().rev() {
-            let found = cursor.above(&folder, &self.touched).map_err(cannot_tell)?;
-            let mut marker = found.marked.then(|| KEEP_MARKER.into());
+            let (id, is_marked) = cursor.glance(&folder).map_err(cannot_tell)?;
+            let mut marker = is_marked.then(|| KEEP_MARKER.into());
             if follows_commands {
                 marker = cursor.marker(&folder).map_err(cannot_tell)?;
             }
@@ -79,7 +79,7 @@ impl Remover {
                     folder.join(name)
                 )));
             }
-            above.push((folder, found.id));
+            above.push((folder, id));
         }
         above.reverse();
         Ok(Home { parent, above })
