@@ -23,7 +23,7 @@ fn host(more: &str) -> World {
          owns = [{{ folder = '{{field.dir}}', within = 'sessions' }}]\n{hook}"
     ));
     for file in [
-        "jobs/old/data",
+        "jobs/done/data",
         "parked/old/data",
         "cache/a/old.bin",
         "sessions/old/data",
@@ -140,7 +140,7 @@ fn after_a_kill_at_any_step_the_next_apply_ends_as_an_unbroken_one() {
     let mut trial = Trial::new(Seen::of_plan(&output));
     let unbroken = ending();
     assert!(
-        ["hook: old", "record new"]
+        ["hook: done", "hook: old", "record new"]
             .iter()
             .all(|it| unbroken.contains(&it.to_string())),
         "{unbroken:?}"

@@ -357,12 +357,12 @@ fn orphaned_handles() {
     );
     stand_in(&world, "psql", "exec cat rows.json");
     let recorder = Recorder::before_cluster(&world, &cluster);
-    let flags = format!(
-        "--var context=lab --var namespace={} --var settle=1ms",
-        world.tag
+    let flags = format!("--var context=lab --var namespace={}", world.tag);
+    // The wait would hide what a fault adds.
+    world.write(
+        "lapse.toml",
+        world.read("lapse.toml").replace("\ndue_for", "\n# due_for"),
     );
-    // This begins the wait.
-    world.lapse(&format!("apply --yes {flags}")).exits(0);
     let mut trial = with_server(&world, &recorder, "[cluster]", &flags);
     damage_file(
         &mut trial,

@@ -50,8 +50,7 @@ impl Seen {
         // A run that refuses has no plan.
         let plan: Value = serde_json::from_str(&output.stdout).unwrap_or_default();
         let all = |key: &str| plan[key].as_array().into_iter().flatten();
-        // What has changed waits anew, and the plan says so.
-        let waiting = all("resources").filter(|it| it["reason"] == "waiting");
+
         let deletions = all("resources").filter(|it| it["action"] == "delete");
         Self {
             deleted: deletions
@@ -60,7 +59,6 @@ impl Seen {
             code: output.code,
             warnings: all("warning_details")
                 .map(|it| it["code"].to_string())
-                .chain(waiting.map(|it| it["name"].to_string()))
                 .collect(),
         }
     }
