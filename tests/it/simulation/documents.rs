@@ -72,8 +72,8 @@ impl Damage {
 /// Damages each value of `document` that `is_a_fault`, and has `run` plan with the result.
 ///
 /// lapse reads few of a reply's hundreds of fields. So all at one depth are damaged together, and
-/// only a group that makes a difference is halved, down to single fields. If that would take over `most`
-/// runs, the seed picks the fields.
+/// only a group that makes a difference is halved, down to single fields. Those below the top
+/// level get `most` runs, and the seed picks among them.
 pub fn damage_each(
     trial: &mut Trial,
     (name, document): (&str, &Value),
@@ -85,9 +85,16 @@ pub fn damage_each(
     for group in &mut groups {
         group.retain(|pointer| damage.fits(document, pointer) && is_a_fault(pointer));
     }
-    let (mut dice, end) = (dice(), trial.runs.saturating_add(most));
+    let (mut dice, mut deep_runs) = (dice(), 0);
     groups.sort_by_cached_key(|_| dice.next_u32());
-    while let Some(mut group) = groups.pop().filter(|_| trial.runs < end) {
+    while let Some(mut group) = groups.pop() {
+        let is_deep = group
+            .first()
+            .is_some_and(|pointer| pointer.matches('/').count() > 1);
+        deep_runs += usize::from(is_deep);
+        if is_deep && deep_runs > most {
+            continue;
+        }
         group.sort_by_cached_key(|_| dice.next_u32());
         let mut damaged = document.clone();
         group

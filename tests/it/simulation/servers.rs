@@ -146,7 +146,7 @@ impl Recorder {
                 damage_each(
                     trial,
                     (&request, &document),
-                    (damage, setting("LAPSE_FAULT_RUNS", 10)),
+                    (damage, setting("LAPSE_FAULT_RUNS", 6)),
                     is_a_fault,
                     |text| plan(Reply::Whole(status, text), args),
                 );
