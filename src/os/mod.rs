@@ -49,7 +49,9 @@ pub use system::{
     in_initial_pid_namespace, is_from_outside, lock_holder, own_container, own_pid_and_ticks,
     process, processes, stored_path, watches,
 };
-pub use threads::{has_threads, start_thread_pool, within};
+#[cfg(feature = "kubernetes")]
+pub use threads::within;
+pub use threads::{has_threads, start_thread_pool};
 
 pub fn home() -> Option<std::path::PathBuf> {
     std::env::home_dir().filter(|home| home.is_absolute())

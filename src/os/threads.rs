@@ -86,6 +86,7 @@ fn start_waiting_thread() -> io::Result<Sender<ThreadBuilder>> {
 }
 
 /// `None` if `work` takes longer than `limit`. Its thread is left behind then.
+#[cfg(feature = "kubernetes")]
 pub fn within<T: Send + 'static>(
     limit: std::time::Duration,
     work: impl FnOnce() -> T + Send + Clone + 'static,

@@ -1,5 +1,6 @@
 //! The mounts, from `mount`.
 
+use crate::os::filesystem::Filesystem;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::sync::RwLock;
@@ -7,7 +8,7 @@ use std::sync::RwLock;
 use super::dialect::MOUNT_NAMES_TYPE;
 use super::files::DATA_VOLUME;
 use super::tools::{garbled, lines, output_of};
-use crate::model::{FileId, Reading, Text, Unknown, at_or_below, parent_of};
+use crate::model::{FileId, Text, Unknown, at_or_below, parent_of};
 use crate::os::{rebased, shares};
 
 /// The tops of the mounts that have the device of the folder around them, as macOS's data volume
@@ -168,7 +169,7 @@ map auto_home on /System/Volumes/Data/home (autofs, automounted, nobrowse)
         fn any_name_of_a_volume_is_read_back(name in "( on /| type |[ (),a/é]){0,8}", names_type: bool) {
             let ending = if names_type { "type nfs (rw)" } else { "(nfs, nodev)" };
             let line = format!("host:/ on /{name} {ending}");
-            let expected = Mount { point: format!("/{name}").into(), is_share: true };
+            let expected = Mount { point: format!("/{name}").into(), is_share: true, kind: "nfs".into() };
             assert_eq!(Mount::parse(line.as_bytes(), names_type), Some(expected));
         }
     }
@@ -178,6 +179,7 @@ map auto_home on /System/Volumes/Data/home (autofs, automounted, nobrowse)
         let line = b"host:/ on /mnt/a type b type fuse.sshfs (rw,nosuid)";
         let expected = Mount {
             point: "/mnt/a type b".into(),
+            kind: "fuse.sshfs".into(),
             is_share: true,
         };
         assert_eq!(Mount::parse(line, true), Some(expected));

@@ -9,7 +9,7 @@ use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::ps::Table;
 use super::tools::exit_of;
-use crate::model::{Process, Reading, Text, Time, Unknown, last_part};
+use crate::model::{Process, Text, Time, Unknown, last_part};
 use crate::os::processes::{Living, shown_command};
 
 fn pid_of(number: u32) -> io::Result<Pid> {

@@ -2,6 +2,7 @@
 //!
 //! If one of them fails, or prints what lapse cannot read, the whole reading is unknown.
 
+use crate::model::Blindness;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -14,8 +15,8 @@ use super::lsof::{self, Kind, Listed, Open, Slot};
 use super::ps::Table;
 use crate::model::census::DeletedFile;
 use crate::model::{
-    FileId, FileKind, HashSet, How, MountNeed, Namespace, Processes, Reading, Text, Unknown, Use,
-    User, at_or_below,
+    FileId, FileKind, HashSet, How, MountNeed, Namespace, Processes, Text, Unknown, Use, User,
+    at_or_below,
 };
 use crate::os::links::{Way, link_target};
 use crate::os::processes::{LISTINGS, forget_own_uses};
