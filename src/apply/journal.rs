@@ -2,13 +2,14 @@
 //! stop them. Before a deletion come only its undo, and a line in the run's journal file, from which
 //! `recovery` finishes what a kill has cut short.
 
+use super::recovery::{begun, hooks_of};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Mutex, MutexGuard};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::kinds::Local;
-use crate::model::{Event, HashMap, Hook, Outcome, Plan, Report, Resource, Time, Undo};
+use crate::model::{Event, HashMap, Outcome, Plan, Report, Time, Undo};
 use crate::os::Clock;
 use crate::state::{HistoryChange, HistoryRow, JournalFile, Line, State, StateError};
 
@@ -93,10 +94,6 @@ pub fn with_journal(
     (report, saved.and(failure.map_or(Ok(()), Err)))
 }
 
-fn hooks_of(resource: &Resource) -> &[Hook] {
-    resource.removal().map_or(&[], |removal| &removal.after)
-}
-
 impl Journal<'_> {
     /// Writes a row for each resource, which stands until its outcome is known.
     pub fn note_undos(&self, undos: impl Iterator<Item = (usize, Undo)>) {
@@ -141,8 +138,7 @@ impl Journal<'_> {
         resources.retain(|resource| !std::mem::replace(&mut is_begun[*resource], true));
         drop(is_begun);
         let at = self.clock.now();
-        let line =
-            |index: &usize| Line::Begun(*index, super::recovery::begun(plan, *index, at).into());
+        let line = |index: &usize| Line::Begun(*index, begun(plan, *index, at).into());
         if !resources.is_empty() {
             let has_hooks = resources
                 .iter()

@@ -11,8 +11,8 @@ use std::time::Duration;
 use super::pool::with_workers;
 use crate::kinds::{Absence, Inventory, Lane, Providers, Rulebook, kind_named};
 use crate::model::{
-    Answered, DAY, HashMap, HashSet, Identity, Invocation, Kind, Plan, Reading, Resource, Serial,
-    Text, Time, Warning, all_answered,
+    Answered, DAY, HashMap, HashSet, Hook, Identity, Invocation, Kind, Plan, Reading, Resource,
+    Serial, Text, Time, Warning, all_answered,
 };
 use crate::observe::{Interrupted, Observer};
 use crate::os::{self, interrupt};
@@ -50,13 +50,14 @@ fn id_of(resource: &Resource) -> String {
     }
 }
 
+pub(super) fn hooks_of(resource: &Resource) -> &[Hook] {
+    resource.removal().map_or(&[], |removal| &removal.after)
+}
+
 pub(super) fn begun(plan: &Plan, index: usize, at: Time) -> Begun {
     let resource = &plan.resources[index];
-    let hooks = resource
-        .removal()
-        .into_iter()
-        .flat_map(|removal| &removal.after);
-    let hooks: Vec<_> = hooks
+    let hooks: Vec<_> = hooks_of(resource)
+        .iter()
         .map(|hook| (plan.address(hook.rule).into(), hook.run.clone()))
         .collect();
     Begun {

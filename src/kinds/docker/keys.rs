@@ -355,21 +355,16 @@ impl Keys for Settings {
     fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
         let kind = rule.kind.resource;
         let selecting = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
-        let keeping = |key| {
-            let each = table.each(key, |field| {
-                Some(field.warned_of_regex(Names::OfObjects).keeping_patterns())
-            });
-            each.concat()
-        };
+
         let mut scope = DockerScope {
             names: table.some("names", selecting),
-            exclude: keeping("exclude"),
+            exclude: table.names_to_keep("exclude"),
             labels: table.some("labels", |field| field.label_pattern()),
             exclude_labels: table.each("exclude_labels", |field| {
                 field.warned_of_regex(Names::OfPaths).label_pattern()
             }),
             images: table.some("images", selecting),
-            exclude_images: keeping("exclude_images"),
+            exclude_images: table.names_to_keep("exclude_images"),
             nameless: table
                 .get("anonymous")
                 .or(table.get("dangling"))

@@ -214,21 +214,16 @@ impl Keys for Settings {
     fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope {
         self.need_cluster(table.field);
         let pattern = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
-        let keeping = |key| {
-            let each = table.each(key, |field| {
-                Some(field.warned_of_regex(Names::OfObjects).keeping_patterns())
-            });
-            each.concat()
-        };
+
         let mut scope = ObjectScope {
             kind: table
                 .need("kind", "\"Job\"")
                 .and_then(|field| field.text())
                 .unwrap_or_default(),
             namespaces: table.some("namespaces", pattern),
-            exclude_namespaces: keeping("exclude_namespaces"),
+            exclude_namespaces: table.names_to_keep("exclude_namespaces"),
             names: table.some("names", pattern),
-            exclude: keeping("exclude"),
+            exclude: table.names_to_keep("exclude"),
             labels: table.some("labels", |field| field.label_pattern()),
             exclude_labels: table.each("exclude_labels", |field| field.label_pattern()),
             fields: table.some("fields", field_pattern),

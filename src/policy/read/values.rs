@@ -416,3 +416,13 @@ impl Table<'_> {
             .unwrap_or(default)
     }
 }
+
+impl super::table::Table<'_> {
+    /// The patterns of a key such as `exclude`, for the names of objects.
+    pub fn names_to_keep(&self, key: &'static str) -> Vec<Pattern> {
+        let each = self.each(key, |field| {
+            Some(field.warned_of_regex(Names::OfObjects).keeping_patterns())
+        });
+        each.concat()
+    }
+}

@@ -24,16 +24,17 @@ pub fn with_fixtures_of(name: &str) -> World {
             .arg(format!("{REPOSITORY}/{folder}/{name}/."))
             .arg(&world.root));
     }
-    world.env(
-        "PATH",
-        format!(
-            "{}:{}",
-            world.path("bin").display(),
-            std::env::var("PATH").unwrap()
-        )
-        .as_str(),
-    );
+    lead_path_with_bin(&world);
     world
+}
+
+pub fn lead_path_with_bin(world: &World) {
+    let path = format!(
+        "{}:{}",
+        world.path("bin").display(),
+        std::env::var("PATH").unwrap()
+    );
+    world.env("PATH", path.as_str());
 }
 
 /// A world whose policy is the example's, to the letter.

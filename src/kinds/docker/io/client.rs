@@ -97,9 +97,7 @@ impl Client {
 
     /// Sends a request that changes something, and returns its reply.
     pub async fn change(&self, method: Method, path: &str) -> Result<Vec<u8>, Failure> {
-        read_body(self.request(method, path).await?)
-            .await?
-            .ok_or(Failure::TooLarge)
+        whole(self.request(method, path).await?).await
     }
 
     async fn request(&self, method: Method, path: &str) -> Result<Incoming, Failure> {
@@ -114,9 +112,7 @@ impl Client {
         if status.is_success() || status == hyper::StatusCode::NOT_MODIFIED {
             return Ok(response.into_body());
         }
-        let body = read_body(response.into_body())
-            .await?
-            .ok_or(Failure::TooLarge)?;
+        let body = whole(response.into_body()).await?;
         let message = match serde_json::from_slice::<replies::Error>(&body) {
             Ok(error) => error.message,
             Err(_) => String::from_utf8_lossy(&body).into_owned(),
@@ -125,9 +121,7 @@ impl Client {
     }
 
     pub async fn bytes(&self, path: &str) -> Result<Vec<u8>, Failure> {
-        read_body(self.open(path).await?)
-            .await?
-            .ok_or(Failure::TooLarge)
+        whole(self.open(path).await?).await
     }
 
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
@@ -137,6 +131,10 @@ impl Client {
         };
         parse(path, &body)
     }
+}
+
+async fn whole(body: Incoming) -> Result<Vec<u8>, Failure> {
+    read_body(body).await?.ok_or(Failure::TooLarge)
 }
 
 pub(super) fn parse<T: DeserializeOwned>(path: &str, body: &[u8]) -> Result<T, Failure> {

@@ -85,12 +85,13 @@ impl<'s> Ground<'s> {
                 unmounted,
             }
         };
-        if among(self.mounts()?).unmounted.is_some() {
+        let footing = among(self.mounts()?);
+        if footing.unmounted.is_some() {
             // An automounter brings it back when somebody looks inside.
             let _ = shares::through(&end, |end| end.path().join(".").metadata());
             return Ok(among(&Mounts::read()?));
         }
-        Ok(among(self.mounts()?))
+        Ok(footing)
     }
 
     pub fn had_stores(&self, search: &Search) -> Result<bool, Unknown> {
@@ -128,6 +129,11 @@ impl<'s> Ground<'s> {
 
 /// How many of each are remembered.
 const MOST: i64 = 10_000;
+
+fn keep_newest(database: &rusqlite::Connection, table: &str) -> rusqlite::Result<usize> {
+    let older = format!("DELETE FROM {table} WHERE rowid <= (SELECT max(rowid) FROM {table}) - ?1");
+    database.execute(&older, [MOST])
+}
 
 impl State {
     fn seen_mounts(&self) -> Result<HashMap<Text, bool>, StateError> {
@@ -174,10 +180,7 @@ impl State {
             for point in &lost {
                 transaction.execute("DELETE FROM mounts WHERE point = ?1", [&point[..]])?;
             }
-            transaction.execute(
-                "DELETE FROM mounts WHERE rowid <= (SELECT max(rowid) FROM mounts) - ?1",
-                [MOST],
-            )?;
+            keep_newest(transaction, "mounts")?;
             Ok(())
         })
     }
@@ -204,10 +207,7 @@ impl State {
                 };
                 transaction.execute(change, [search])?;
             }
-            transaction.execute(
-                "DELETE FROM stores WHERE rowid <= (SELECT max(rowid) FROM stores) - ?1",
-                [MOST],
-            )?;
+            keep_newest(transaction, "stores")?;
             Ok(())
         })
     }
@@ -227,10 +227,7 @@ impl State {
                     [&folder[..], &serial[..]],
                 )?;
             }
-            transaction.execute(
-                "DELETE FROM filled WHERE rowid <= (SELECT max(rowid) FROM filled) - ?1",
-                [MOST],
-            )?;
+            keep_newest(transaction, "filled")?;
             Ok(())
         })
     }

@@ -38,7 +38,12 @@ pub fn ledger_name(
     .ok()
 }
 
-impl Fields<'_> {
+impl<'a> Fields<'a> {
+    /// The field that a placeholder names, with its type.
+    pub fn stored(self, placeholder: &str) -> Option<&'a Value> {
+        field(&self.record.value, placeholder.strip_prefix("field.")?)
+    }
+
     pub fn id(self) -> Result<Text, Unknown> {
         match &self.scope.id {
             Some(template) => template.render_name(&BeforeId(self)),
@@ -129,7 +134,7 @@ impl Values for Fields<'_> {
                 .map(Text::from),
             "file" | "dir" => self.store.value(placeholder),
             _ => {
-                let value = field(&self.record.value, placeholder.strip_prefix("field.")?)?;
+                let value = self.stored(placeholder)?;
                 Some(
                     value
                         .as_str()
@@ -140,10 +145,7 @@ impl Values for Fields<'_> {
     }
 
     fn form(&self, placeholder: &str) -> Form {
-        match placeholder
-            .strip_prefix("field.")
-            .and_then(|path| field(&self.record.value, path))
-        {
+        match self.stored(placeholder) {
             None | Some(Value::String(_) | Value::Null) => Form::Text,
             Some(Value::Number(_) | Value::Bool(_)) => Form::NumberOrFlag,
             Some(Value::Array(_) | Value::Object(_)) => Form::Structure,

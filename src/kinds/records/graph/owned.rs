@@ -2,16 +2,16 @@
 
 use super::fields::Fields;
 use super::process::{self, Found};
+use super::reach::climbs;
 use crate::kinds::draft::Draft;
 use crate::kinds::files;
 use crate::kinds::files::OwnedPath;
 use crate::kinds::files::readings::Filling;
 use crate::kinds::records::keys::{Owns, PROCESS};
-use crate::kinds::records::readings::field;
 use crate::model::sources::Gap;
 use crate::model::{
     Answered, Asked, Doubt, HashMap, HashSet, Keeping, NodeId, Pending, Process, Reading, RuleId,
-    Text, WarningCode, all_answered, parts,
+    Text, WarningCode, all_answered,
 };
 use crate::plan::{Claim, Hold, Item, Life, Role};
 use crate::policy::{Values, absolute};
@@ -107,7 +107,7 @@ impl<'a> Belongings<'a> {
         let mut values = owns
             .name
             .placeholders()
-            .filter_map(|name| stored(fields, name));
+            .filter_map(|name| fields.stored(name));
         let Some(number) = values
             .find(|value| value.is_number() && is_all_of_the_name(value))
             .filter(|_| owns.kind != PROCESS)
@@ -157,7 +157,6 @@ impl<'a> Belongings<'a> {
         }
 
         if let Some(within) = &owns.within {
-            let climbs = |path: &Text| parts(path).any(|part| part == b"..");
             let climbing = || invalid("leads out of its folder through `..`");
             let mut parts_of_within = within.placeholders().filter_map(|name| fields.value(name));
             if parts_of_within.any(|value| climbs(&value)) {
@@ -268,12 +267,9 @@ impl<'a> Belongings<'a> {
 
 /// Whether a placeholder's value can be part of a name. A flag or a structure cannot.
 fn is_a_name(fields: Fields, placeholder: &str) -> bool {
-    stored(fields, placeholder).is_none_or(|value| value.is_string() || value.is_number())
-}
-
-/// The field that a placeholder names, with its type.
-fn stored<'f>(fields: Fields<'f>, placeholder: &str) -> Option<&'f Value> {
-    field(&fields.record.value, placeholder.strip_prefix("field.")?)
+    fields
+        .stored(placeholder)
+        .is_none_or(|value| value.is_string() || value.is_number())
 }
 
 /// `running sleep 90`. A pid alone does not tell a person what is about to be stopped.

@@ -27,7 +27,7 @@ struct Start {
     is_whole: bool,
 }
 
-fn climbs(path: &[u8]) -> bool {
+pub fn climbs(path: &[u8]) -> bool {
     parts(path).any(|part| part == b"..")
 }
 
