@@ -4,7 +4,12 @@
 //! A stored file is an envelope around a body. The envelope names the format and its version, and
 //! has a checksum that shows damage and edits. It is the same for every version; only
 //! [`Stored::from_body`] knows the versions.
+//!
+//! The checksum is of the body in its plain form: no spaces, and the keys in order. lapse writes that
+//! form, so its own files are checked and read without building a tree of JSON values.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -13,15 +18,14 @@ use std::path::{Path, PathBuf};
 use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use super::failure::describe;
 use crate::kinds::files;
-use crate::model::{Text, value_digest, without_bom};
+use crate::model::{Text, digest, without_bom};
 use crate::os::interrupt;
 
-/// `format`, `format_version`, `checksum` and `body`.
-const ENVELOPE_KEYS: usize = 4;
 /// Linux's own limit on a chain of symbolic links.
 const MOST_LINKS: usize = 40;
 
@@ -65,10 +69,10 @@ pub trait Stored: Serialize + DeserializeOwned {
     /// The version that `save` writes, and the newest that `load` reads.
     const VERSION: u64;
 
-    /// Reads a body whose envelope has been checked. The version is in `1..=VERSION`.
+    /// Reads a body in its plain form, whose envelope has been checked. The version is in `1..=VERSION`.
     ///
     /// Upgrades a body of an older version.
-    fn from_body(version: u64, body: Value) -> Result<Self, serde_json::Error>;
+    fn from_body(version: u64, body: &str) -> Result<Self, serde_json::Error>;
 
     fn to_body(&self) -> Result<Value, serde_json::Error> {
         serde_json::to_value(self)
@@ -79,14 +83,12 @@ pub trait Stored: Serialize + DeserializeOwned {
             path: path.into(),
             error: error.into(),
         })?;
-        let mut file = json!({
-            "format": Self::FORMAT,
-            "format_version": Self::VERSION,
-            "checksum": value_digest(&body),
-        });
-        // Moved in, since `json!` would copy it.
-        file["body"] = body;
-        replace(path, &(file.to_string() + "\n"), 0o600)
+        let body = plain_form(body);
+        let (format, version, checksum) = (Self::FORMAT, Self::VERSION, digest(&body));
+        let file = format!(
+            r#"{{"format":"{format}","format_version":{version},"checksum":"{checksum}","body":{body}}}"#
+        );
+        replace(path, &(file + "\n"), 0o600)
     }
 
     fn load(path: &Path) -> Result<Self, LoadError> {
@@ -95,35 +97,57 @@ pub trait Stored: Serialize + DeserializeOwned {
             what: Self::WHAT,
             problem,
         };
-        let (version, body) = open_envelope(path, Self::FORMAT, Self::VERSION).map_err(refuse)?;
-        Self::from_body(version, body).map_err(|error| refuse(Problem::Damaged(error)))
+        let text = fs::read_to_string(path).map_err(|error| refuse(Problem::Unreadable(error)))?;
+        let (version, body) =
+            open_envelope(without_bom(&text), Self::FORMAT, Self::VERSION).map_err(refuse)?;
+        Self::from_body(version, &body).map_err(|error| refuse(Problem::Damaged(error)))
     }
 }
 
-/// Checks a file's envelope, and returns its format version and its body.
-fn open_envelope(path: &Path, format: &str, newest_version: u64) -> Result<(u64, Value), Problem> {
-    let text = fs::read_to_string(path).map_err(Problem::Unreadable)?;
-    let mut file: Value = match serde_json::from_str(without_bom(&text)) {
+fn plain_form(mut body: Value) -> String {
+    body.sort_all_objects();
+    body.to_string()
+}
+
+/// Checks a file's envelope, and returns its format version and its body in the plain form.
+fn open_envelope<'t>(
+    text: &'t str,
+    format: &str,
+    newest_version: u64,
+) -> Result<(u64, Cow<'t, str>), Problem> {
+    let mut file: BTreeMap<String, &RawValue> = match serde_json::from_str(text) {
         Ok(file) => file,
         Err(error) if error.is_eof() => return Err(Problem::Truncated),
+        Err(error) if error.is_data() => return Err(Problem::OtherFormat),
         Err(error) => return Err(Problem::NotJson(error)),
     };
-    if file["format"] != format {
+    let body = file.remove("body").ok_or(Problem::Edited);
+    let mut take = |key| {
+        let json = file.remove(key).map_or("null", RawValue::get);
+        serde_json::from_str::<Value>(json).map_err(Problem::NotJson)
+    };
+    if take("format")? != format {
         return Err(Problem::OtherFormat);
     }
-    let Some(version @ 1..) = file["format_version"].as_u64() else {
+    let Some(version @ 1..) = take("format_version")?.as_u64() else {
         return Err(Problem::Edited);
     };
     if version > newest_version {
         return Err(Problem::NewerVersion(version));
     }
-    let has_only_its_keys = file
-        .as_object()
-        .is_some_and(|keys| keys.len() == ENVELOPE_KEYS);
-    if !has_only_its_keys || file["checksum"] != value_digest(&file["body"]).to_string() {
+    let (checksum, body) = (take("checksum")?, body?.get());
+    if !file.is_empty() {
         return Err(Problem::Edited);
     }
-    Ok((version, file["body"].take()))
+    if checksum == digest(body) {
+        return Ok((version, body.into()));
+    }
+    // A formatter may have been at it.
+    let body = plain_form(serde_json::from_str(body).map_err(Problem::NotJson)?);
+    if checksum != digest(&body) {
+        return Err(Problem::Edited);
+    }
+    Ok((version, body.into()))
 }
 
 /// Writes a file so that a reader sees the old or the new one, and never half. A symbolic link

@@ -122,10 +122,10 @@ impl Stored for SavedPlan {
     const FORMAT: &str = "lapse-plan";
     const VERSION: u64 = 2;
 
-    fn from_body(version: u64, body: serde_json::Value) -> serde_json::Result<Self> {
+    fn from_body(version: u64, body: &str) -> serde_json::Result<Self> {
         match version {
-            1 => serde_json::from_value(body).map(v1::SavedPlan::upgrade),
-            _ => serde_json::from_value(body),
+            1 => serde_json::from_str(body).map(v1::SavedPlan::upgrade),
+            _ => serde_json::from_str(body),
         }
     }
 }

@@ -41,13 +41,10 @@ impl Stored for Snapshot {
         Ok(body)
     }
 
-    fn from_body(version: u64, mut body: serde_json::Value) -> serde_json::Result<Self> {
+    fn from_body(version: u64, body: &str) -> serde_json::Result<Self> {
         match version {
-            1 => serde_json::from_value(body).map(v1::Snapshot::upgrade),
-            _ => {
-                super::wide_numbers::unquote(&mut body);
-                serde_json::from_value(body)
-            }
+            1 => serde_json::from_str(body).map(v1::Snapshot::upgrade),
+            _ => serde_json::from_str(&super::wide_numbers::unquote(body)?),
         }
     }
 }
