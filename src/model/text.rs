@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
-use std::fmt::{self, Write};
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -268,12 +268,10 @@ pub fn without_bom(text: &str) -> &str {
 
 /// A digest that is the same in every release: the first 128 bits of SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    Sha256::digest(bytes)[..16]
-        .iter()
-        .fold(String::with_capacity(32), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+    let first_half = Sha256::digest(bytes)[..16]
+        .try_into()
+        .expect("it is 16 bytes");
+    format!("{:032x}", u128::from_be_bytes(first_half))
 }
 
 /// A digest of a JSON value that does not depend on its key order or spacing.

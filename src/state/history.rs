@@ -1,6 +1,6 @@
 //! What was deleted, when and why.
 
-use rusqlite::{Row, Transaction, params};
+use rusqlite::{Row, Statement, params};
 
 use super::{Problem, State, StateError};
 use crate::model::{Cause, Text, Time, Undo};
@@ -84,7 +84,7 @@ const TRIM_PLAIN: &str = "DELETE FROM history WHERE removed IS NULL AND run != ?
 const TRIM_UNDOS: &str = "DELETE FROM history WHERE removed IS NOT NULL AND run NOT IN
     (SELECT run FROM history WHERE removed IS NOT NULL ORDER BY number DESC LIMIT ?1)";
 
-fn add(transaction: &Transaction, row: HistoryRow) -> rusqlite::Result<i64> {
+fn add(insert: &mut Statement, row: HistoryRow) -> rusqlite::Result<i64> {
     let HistoryRow {
         run,
         at,
@@ -111,7 +111,7 @@ fn add(transaction: &Transaction, row: HistoryRow) -> rusqlite::Result<i64> {
         detail,
         undo
     ];
-    transaction.prepare_cached(INSERT)?.insert(values)
+    insert.insert(values)
 }
 
 impl State {
@@ -123,10 +123,11 @@ impl State {
     ) -> Result<Vec<i64>, StateError> {
         self.write(|transaction| {
             let mut added = Vec::new();
+            let mut insert = transaction.prepare(INSERT)?;
             let mut remove = transaction.prepare("DELETE FROM history WHERE number = ?1")?;
             for change in changes {
                 match change {
-                    HistoryChange::Add(row) => added.push(add(transaction, *row)?),
+                    HistoryChange::Add(row) => added.push(add(&mut insert, *row)?),
                     HistoryChange::Remove(number) => drop(remove.execute([number])?),
                     HistoryChange::Detail { kind, name, detail } => {
                         transaction.execute(SET_DETAIL, params![run, kind, &name[..], detail])?;
