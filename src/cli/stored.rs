@@ -23,7 +23,7 @@ use serde_json::value::RawValue;
 
 use super::failure::describe;
 use crate::kinds::files;
-use crate::model::{Text, digest, without_bom};
+use crate::model::{Text, digest, plain_form, without_bom};
 use crate::os::interrupt;
 
 /// Linux's own limit on a chain of symbolic links.
@@ -83,7 +83,7 @@ pub trait Stored: Serialize + DeserializeOwned {
             path: path.into(),
             error: error.into(),
         })?;
-        let body = plain_form(body);
+        let body = plain_form(&body);
         let (format, version, checksum) = (Self::FORMAT, Self::VERSION, digest(&body));
         let file = format!(
             r#"{{"format":"{format}","format_version":{version},"checksum":"{checksum}","body":{body}}}"#
@@ -102,11 +102,6 @@ pub trait Stored: Serialize + DeserializeOwned {
             open_envelope(without_bom(&text), Self::FORMAT, Self::VERSION).map_err(refuse)?;
         Self::from_body(version, &body).map_err(|error| refuse(Problem::Damaged(error)))
     }
-}
-
-fn plain_form(mut body: Value) -> String {
-    body.sort_all_objects();
-    body.to_string()
 }
 
 /// Checks a file's envelope, and returns its format version and its body in the plain form.
@@ -143,7 +138,7 @@ fn open_envelope<'t>(
         return Ok((version, body.into()));
     }
     // A formatter may have been at it.
-    let body = plain_form(serde_json::from_str(body).map_err(Problem::NotJson)?);
+    let body = plain_form(&serde_json::from_str(body).map_err(Problem::NotJson)?);
     if checksum != digest(&body) {
         return Err(Problem::Edited);
     }

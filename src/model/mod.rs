@@ -54,7 +54,7 @@ pub use table::{ClaimId, NodeId, Table};
 pub use text::unprinted;
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, number_in,
-    parent_of, parts, path_order, printable, show_bytes, value_digest, without_bom,
+    parent_of, parts, path_order, plain_form, printable, show_bytes, value_digest, without_bom,
 };
 pub use time::{DAY, OWN_DRIFT, Time};
 pub use unit::{Unit, Units};

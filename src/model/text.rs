@@ -276,6 +276,11 @@ pub fn digest(bytes: impl AsRef<[u8]>) -> String {
 
 /// A digest of a JSON value that does not depend on its key order or spacing.
 pub fn value_digest(value: &Value) -> Text {
+    digest(plain_form(value)).into()
+}
+
+/// A JSON value with no spaces, and with its keys in order.
+pub fn plain_form(value: &Value) -> String {
     struct Sorted<'a>(&'a Value);
     impl Serialize for Sorted<'_> {
         fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -292,7 +297,7 @@ pub fn value_digest(value: &Value) -> Text {
             }
         }
     }
-    digest(serde_json::to_vec(&Sorted(value)).expect("a JSON value serialises")).into()
+    serde_json::to_string(&Sorted(value)).expect("a JSON value serialises")
 }
 
 /// A line of a list, or a text to look up in one, as they are compared: trimmed, and if asked in
