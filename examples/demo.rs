@@ -2,6 +2,9 @@
 //! answers, on Docker objects made for the purpose. It touches nothing else, and leaves nothing
 //! behind.
 
+#[path = "../src/cli/mod.rs"]
+mod cli;
+
 use std::fs::{self, File};
 use std::io::{Error, Result};
 use std::path::{Path, PathBuf};
@@ -40,7 +43,7 @@ fn main() -> ExitCode {
     // With arguments this program is lapse, so that the demo can give lapse an environment of its
     // own.
     if std::env::args_os().len() > 1 {
-        return lapse::run(std::env::args_os());
+        return cli::run();
     }
     demo().map_or_else(
         |error| {

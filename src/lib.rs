@@ -1,32 +1,75 @@
-//! Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and
-//! records.
+//! Terraform for cleanup: plan and apply retention policies over folders, logs, Docker and Kubernetes
+//! objects, records, and kinds of your own.
 //!
-//! The product is the `lapse` command line. The library exposes it as one function, [`run`].
+//! A [`Policy`] says what may go. A [`Lapse`] binds it to this host and makes a [`Plan`], which changes
+//! nothing. Applying the plan deletes what it shows and no more, and gives a [`Report`].
+//!
+//! ```
+//! use lapse::{Lapse, Policy, Selection};
+//!
+//! # let home = tempfile::tempdir()?;
+//! # let folder = home.path();
+//! std::fs::create_dir_all(folder.join("jobs/1041"))?;
+//! let policy = r#"
+//!     version = 1
+//!     folders.jobs = { paths = ["jobs/*"], retention = "immediate" }
+//! "#;
+//! let lapse = Lapse::builder(Policy::from_text(policy, folder)?)
+//!     .env(std::env::vars_os())
+//! #   .env([("DOCKER_HOST", "unix:///nonexistent")])
+//!     .state(folder.join("state"))
+//!     .build()?;
+//!
+//! let plan = lapse.plan(&Selection::all())?;
+//! assert_eq!(plan.summary().delete, 1);
+//!
+//! let report = lapse.apply(&plan, |event| println!("{event}"))?;
+//! assert!(report.is_complete() && !folder.join("jobs/1041").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The library prints nothing, reads no environment variable, handles no signal and has no mutable
+//! global, so any number of instances can run in one process. Its calls block. In an async program, make
+//! them where blocking is allowed, such as in tokio's `spawn_blocking`.
+//!
+//! | To | See |
+//! |---|---|
+//! | Delete what is due, in one call | [`Lapse::sweep`] |
+//! | Delete particular things now | [`Lapse::destroy`] |
+//! | Ask a person between the plan and the deletions | [`Lapse::begin`] |
+//! | Find out why something stays | [`Lapse::why`] |
+//! | Undo a deletion | [`Lapse::restore`] |
+//! | Tell lapse what your program has made | [`Lapse::ledger`] |
+//! | Add a kind of resource | [`provider`] |
+//! | Print what the `lapse` command prints | [`view`] |
+//!
+//! With `default-features = false` it has paths, git and records. The features `docker` and
+//! `kubernetes` add those kinds, and `cli` the command.
 
-mod apply;
-mod cli;
-mod kinds;
+#![deny(missing_docs)]
+
+mod api;
+mod engine;
+mod error;
+mod formats;
 mod model;
-mod observe;
 mod os;
 mod plan;
 mod policy;
+pub mod provider;
+mod providers;
 mod render;
 mod scan;
 mod state;
 mod verify;
+pub mod view;
 
-use std::ffi::OsString;
-use std::process::ExitCode;
-
-/// Runs the command line `args`, whose first item is the program's name, and returns its exit code.
-///
-/// Like the binary, it uses the process's standard streams and environment, and handles SIGINT,
-/// SIGTERM and SIGHUP. It expects the process to end soon after, and leaves some memory for that to
-/// free. Call it first in `main`: to try a network mount, it starts the program once more.
-pub fn run(args: impl IntoIterator<Item = impl Into<OsString>>) -> ExitCode {
-    if os::shares::try_mount_if_asked() {
-        return ExitCode::SUCCESS;
-    }
-    cli::run(args.into_iter().map(Into::into).collect())
-}
+pub use api::{
+    Action, Builder, Entry, Event, Explanation, Lapse, Ledger, Metrics, Plan, Policy, Report,
+    Resource, Restored, Review, Selection, Sweep, Target, Watcher,
+};
+pub use error::{Error, ErrorKind};
+pub use jiff;
+pub use model::{Outcome, Summary, Warning};
+pub use os::Cancel;
+pub use plan::ShownSizes;

@@ -1,5 +1,7 @@
-//! The `lapse` binary.
+//! The `lapse` command. It is a client of the library, and can use nothing but its public API.
+
+mod cli;
 
 fn main() -> std::process::ExitCode {
-    lapse::run(std::env::args_os())
+    cli::run()
 }

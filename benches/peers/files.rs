@@ -69,7 +69,7 @@ pub fn plan_folders(bench: &Bench) {
         "plan: 2,000 folders of 100 files, all due",
         contenders("2000 to delete", "tree\n"),
     )
-    .compare(&["du", "diskus", "find"], 0.85)
+    .compare(&["du", "diskus", "find"], 0.8)
     .compare(&["du"], 1.0);
     verdict(
         "peak memory in MB",
@@ -141,6 +141,19 @@ pub fn scan(bench: &Bench) {
     ];
     read_only("scan: 2,000 folders of 100 files", contenders)
         .compare(&["du", "diskus", "gdu"], 1.0);
+    let contenders = vec![
+        Contender(
+            "lapse scan",
+            bench.lapse("scan tree --format json", "a", FOLDERS),
+            "\"due_bytes\"".into(),
+        ),
+        Contender("diskus", bench.command("diskus tree"), String::new()),
+    ];
+    read_only(
+        "scan: the same, with a policy that finds it all due",
+        contenders,
+    )
+    .compare(&["diskus"], 1.0);
     tree(&bench.path("tree/more"), 8000, 100, b"");
     verdict(
         "peak memory in MB for 1,000,000 files",
@@ -167,12 +180,17 @@ pub fn plan_files(bench: &Bench) {
         "plan: a files rule on 200,000 files in one folder",
         contenders,
     )
-    .compare(&["find"], 1.3);
-    verdict(
-        "peak memory in MB",
-        bench.cost(&bench.lapse("plan", "a", FILES)).peak_megabytes,
-        200.0,
-    );
+    .compare(&["find"], 0.9);
+    for (args, target) in [
+        ("plan", 40.0),
+        ("plan --out plan.json", 100.0),
+        ("snapshot --out host.json", 100.0),
+        ("apply plan.json --yes", 100.0),
+    ] {
+        let peak = bench.cost(&bench.lapse(args, "a", FILES)).peak_megabytes;
+        verdict(&format!("peak memory in MB of `{args}`"), peak, target);
+    }
+    assert!(bench.path("tree").read_dir().unwrap().next().is_none());
 }
 
 fn apply(
@@ -272,9 +290,9 @@ pub fn apply_million(bench: &Bench) {
     verdict(
         "CPU for ten times the files",
         large.cpu_seconds / small[1],
-        12.0,
+        11.0,
     );
-    verdict("peak memory in MB", large.peak_megabytes, 500.0);
+    verdict("peak memory in MB", large.peak_megabytes, 200.0);
 }
 
 pub fn scale(bench: &Bench) {
@@ -309,4 +327,31 @@ pub fn scale(bench: &Bench) {
             memory[0], memory[1]
         );
     }
+}
+
+/// Each rule has five files in the one folder, and keeps the newest.
+pub fn rules(bench: &Bench) {
+    let cpu_of = |count: usize| {
+        let folder = format!("logs-{count}");
+        fill(&bench.path(&folder), 0, b"");
+        let mut policy = String::new();
+        for rule in 0..count {
+            for file in 0..5 {
+                File::create(bench.path(format!("{folder}/r{rule}-{file}")))
+                    .unwrap()
+                    .set_modified(old())
+                    .unwrap();
+            }
+            policy += &format!(
+                "[files.r{rule}]\npaths = '{folder}/r{rule}-*'\nretention = '14d'\nkeep_last = 1\n"
+            );
+        }
+        let mut plan = bench.lapse("plan", &folder, &policy);
+        assert!(output(&mut plan).contains(&format!("{} to delete", 4 * count)));
+        (0..21).map(|_| bench.cost(&plan).cpu_seconds).sum::<f64>() / 21.0
+    };
+    println!("\nplan: many rules on one folder (mean of 21)");
+    let (few, many) = (cpu_of(200), cpu_of(2000));
+    println!("  {few:.3} s of CPU for 200, and {many:.3} s for 2,000");
+    verdict("CPU for ten times the rules", many / few, 12.0);
 }

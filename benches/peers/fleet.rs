@@ -39,7 +39,7 @@ pub fn review(bench: &Bench) {
         |_| {},
         |_| {},
     )
-    .compare(&["20 snapshots"], 12.0);
+    .compare(&["20 snapshots"], 10.0);
     println!(
         "  200 snapshots: {peak:.0} MB, and a comment of {} bytes",
         comment.len()

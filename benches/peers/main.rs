@@ -15,7 +15,7 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 14] = [
+const GROUPS: [Group; 17] = [
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
     ("plan-files", files::plan_files),
@@ -24,6 +24,9 @@ const GROUPS: [Group; 14] = [
     ("apply-synced", files::apply_synced),
     ("apply-million", files::apply_million),
     ("scale", files::scale),
+    ("rules", files::rules),
+    ("owners", records::owners),
+    ("large-store", records::large_store),
     ("probes", records::probes),
     ("store", records::store),
     ("ledger", records::ledger),

@@ -6,8 +6,10 @@ use std::time::Duration;
 
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum};
 
-use super::failure::Cause;
-use crate::policy::{Minutes, parse_duration, parse_size};
+use lapse::view::Format;
+use lapse::{Policy, Selection, ShownSizes};
+
+type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 const EXIT_CODES: &str = "Exit codes:
   0  done, or nothing to do
@@ -60,15 +62,6 @@ pub struct Common {
     pub deny_warnings: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-    Markdown,
-    Dot,
-    Mermaid,
-}
-
 #[derive(Subcommand)]
 pub enum Command {
     /// Show what fills the disk, and what is safe to free; needs no policy, and changes nothing
@@ -79,7 +72,7 @@ pub enum Command {
     /// Write a starter policy from what a scan finds, with every rule off
     Init {
         /// Write this recipe instead
-        #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(super::commands::init::recipe_names()))]
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::PossibleValuesParser::new(super::recipes::RECIPES.iter().map(|recipe| recipe.name)))]
         recipe: Option<String>,
     },
     /// Check the policy, reading nothing else and running nothing
@@ -192,18 +185,6 @@ impl Command {
             _ => false,
         }
     }
-
-    /// The files that the command writes: its `--out` and `--metrics`.
-    pub fn outputs(&self) -> Vec<&PathBuf> {
-        match self {
-            Self::Plan(PlanArgs { out, metrics, .. }) => out.iter().chain(metrics).collect(),
-            Self::Apply(ApplyArgs { metrics, .. }) | Self::Watch(WatchArgs { metrics, .. }) => {
-                metrics.iter().collect()
-            }
-            Self::Snapshot { out } => vec![out],
-            _ => Vec::new(),
-        }
-    }
 }
 
 /// Another time, or other hosts.
@@ -255,6 +236,44 @@ pub struct Select {
     /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
     #[arg(long)]
     pub ignore_limits: bool,
+}
+
+impl Select {
+    pub fn selection(&self) -> Selection {
+        let Self {
+            only,
+            except,
+            without_docker,
+            filters,
+            older_than,
+            ignore_limits,
+        } = self.clone();
+        Selection {
+            only,
+            except,
+            filters,
+            older_than,
+            without_docker,
+            ignore_limits,
+            ..Selection::all()
+        }
+    }
+}
+
+impl Incident {
+    /// Adds `--free`, and the sizes that `--sort` and `--metrics` show.
+    pub fn with(self, selection: Selection, has_metrics: bool) -> Selection {
+        let sizes = match self.sort {
+            Order::Size => ShownSizes::All,
+            Order::Step if has_metrics => ShownSizes::Overdue,
+            Order::Step => ShownSizes::Cheap,
+        };
+        Selection {
+            free: self.free,
+            sizes,
+            ..selection
+        }
+    }
 }
 
 #[derive(Args)]
@@ -434,15 +453,15 @@ fn filled_pair(text: &str) -> Result<(String, String), BadValue> {
 }
 
 fn age(text: &str) -> Result<Duration, Cause> {
-    Ok(parse_duration(text, Minutes::Ambiguous)?)
+    Ok(Policy::duration(text, false)?)
 }
 
 fn size(text: &str) -> Result<u64, Cause> {
-    Ok(parse_size(text)?)
+    Ok(Policy::size(text)?)
 }
 
 fn interval(text: &str) -> Result<Duration, Cause> {
-    Ok(parse_duration(text, Minutes::Implied)?)
+    Ok(Policy::duration(text, true)?)
 }
 
 fn pause(text: &str) -> Result<Duration, Cause> {
@@ -466,7 +485,7 @@ fn as_meant(name: OsString) -> OsString {
         .to_str()
         .filter(|text| text.contains('\\') && std::fs::symlink_metadata(text).is_err())
     {
-        Some(text) => crate::model::unprinted(text).path().into(),
+        Some(text) => lapse::view::name(text),
         None => name,
     }
 }

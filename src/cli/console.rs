@@ -10,18 +10,22 @@ use std::sync::atomic::AtomicU64;
 use anstream::{AutoStream, ColorChoice};
 use serde::Serialize;
 
-use super::args::{Common, Format};
+use super::args::Common;
 use super::progress_bar::Progress;
 use super::{Exit, Failure};
-use crate::model::{HashSet, Plan, SOURCE, Warning, WarningCode, plainly, printable};
-use crate::render::{
-    DIM, RED, Review, YELLOW, json, markdown, paint, progress, text, without_figures,
-};
+
+use super::failure::plainly;
+use anstyle::AnsiColor;
+use lapse::view::{self, Format, Page, Style, printable};
+use lapse::{Event, Warning};
+use std::collections::{HashMap, HashSet};
+
+const RED: anstyle::Style = AnsiColor::Red.on_default().bold();
+const YELLOW: anstyle::Style = AnsiColor::Yellow.on_default().bold();
+const DIM: anstyle::Style = anstyle::Style::new().dimmed();
 
 pub struct Console {
-    pub format: Format,
-    pub verbose: bool,
-    pub quiet: bool,
+    pub style: Style,
     colour: ColorChoice,
     /// Why the last write to stdout that failed did so.
     lost: RefCell<Option<String>>,
@@ -31,10 +35,9 @@ pub struct Console {
 
 #[derive(Default)]
 struct Warnings {
-    allowed: Vec<WarningCode>,
-    /// The lines of this run, or of this sweep.
-    given: HashSet<String>,
-    /// Those of the sweep before, without their figures.
+    /// The lines of this run, or of this sweep, each with its gist.
+    given: HashMap<String, String>,
+    /// The gists of the sweep before.
     standing: HashSet<String>,
 }
 
@@ -46,9 +49,14 @@ impl Console {
             clap::ColorChoice::Never => ColorChoice::Never,
         };
         Self {
-            format: common.format,
-            verbose: common.verbose > 0,
-            quiet: common.quiet,
+            style: Style {
+                format: common.format,
+                verbose: common.verbose > 0,
+                quiet: common.quiet,
+                width: terminal_size::terminal_size()
+                    .filter(|_| io::stdout().is_terminal())
+                    .map(|(width, _)| width.0.into()),
+            },
             colour,
             lost: RefCell::default(),
             denies_warnings: common.deny_warnings,
@@ -57,7 +65,11 @@ impl Console {
     }
 
     pub fn is_json(&self) -> bool {
-        self.format == Format::Json
+        self.style.format == Format::Json
+    }
+
+    pub fn is_talkative(&self) -> bool {
+        !self.style.quiet && !self.is_json()
     }
 
     /// Remembers a failed write. A closed pipe is not one: a reader such as `head` has seen enough.
@@ -65,7 +77,7 @@ impl Console {
         if let Err(error) = written
             && error.kind() != ErrorKind::BrokenPipe
         {
-            self.lost.replace(Some(plainly(error)));
+            self.lost.replace(Some(plainly(&error)));
         }
     }
 
@@ -99,16 +111,18 @@ impl Console {
         });
     }
 
-    pub fn json_line(&self, value: &impl Serialize) {
-        self.write(|out| {
-            serde_json::to_writer(&mut *out, value)?;
-            writeln!(out)
-        });
+    /// One line of `watch`.
+    pub fn line(&self, line: &str) {
+        if self.is_json() {
+            self.write(|out| writeln!(out, "{line}"))
+        } else {
+            self.print(&format!("{line}\n"))
+        }
     }
 
     /// Says what a command did, unless told to be quiet or to print JSON.
     pub fn say(&self, message: impl Display) {
-        if !self.quiet && !self.is_json() {
+        if self.is_talkative() {
             self.print(&(printable(message) + "\n"));
         }
     }
@@ -119,46 +133,26 @@ impl Console {
         let _ = AutoStream::new(io::stderr().lock(), self.colour).write_all(text.as_bytes());
     }
 
-    /// Silences what the policy's `[guard] allow` names.
-    pub fn allow(&self, codes: &[WarningCode]) {
-        self.warnings.borrow_mut().allowed = codes.to_vec();
-    }
-
-    /// Whether a warning is to be given.
-    pub fn is_wanted(&self, warning: &Warning) -> bool {
-        !self.warnings.borrow().allowed.contains(&warning.code)
-    }
-
-    pub fn warn(&self, warning: &Warning) {
-        self.warn_as(warning, warning);
-    }
-
     /// Says each warning once.
-    fn warn_as(&self, warning: &Warning, words: impl Display) {
-        if !self.is_wanted(warning) {
-            return;
-        }
+    pub fn warn(&self, warning: &Warning) {
+        self.warn_in(warning, warning.gist(), warning.code());
+    }
+
+    pub fn warn_in(&self, words: impl Display, gist: String, code: &str) {
         let line = printable(words);
         let mut warnings = self.warnings.borrow_mut();
-        if warnings.given.insert(line.clone())
-            && !warnings.standing.contains(&without_figures(&line))
-        {
-            let code = paint(DIM, format_args!("[{}]", warning.code.word()));
+        if !warnings.standing.contains(&gist) && !warnings.given.contains_key(&line) {
             self.aside(&format!(
-                "{} {line} {code}\n",
-                paint(YELLOW.bold(), "warning:")
+                "{YELLOW}warning:{YELLOW:#} {line} {DIM}[{code}]{DIM:#}\n"
             ));
         }
+        warnings.given.insert(line, gist);
     }
 
     /// From here on, a warning that the last sweep has given is not said again.
     pub fn begin_sweep(&self) {
         let mut warnings = self.warnings.borrow_mut();
-        warnings.standing = warnings
-            .given
-            .drain()
-            .map(|line| without_figures(&line))
-            .collect();
+        warnings.standing = warnings.given.drain().map(|(_, gist)| gist).collect();
     }
 
     /// The exit code, once `--deny-warnings` has had its say.
@@ -172,88 +166,51 @@ impl Console {
     }
 
     pub fn error(&self, message: impl Display) {
-        self.aside(&format!(
-            "{} {}\n",
-            paint(RED.bold(), "error:"),
-            printable(message)
-        ));
+        self.aside(&format!("{RED}error:{RED:#} {}\n", printable(message)));
     }
 
     pub fn fail(&self, failure: &Failure) -> Exit {
         match failure {
-            Failure::Policy(mistakes) => self.aside(&(mistakes.render() + "\n")),
-            _ => self.error(failure.message()),
+            Failure::Lapse(error) => self.aside(&(view::error(error) + "\n")),
+            _ => self.error(failure),
         }
         failure.exit()
     }
 
-    /// Shows a plan, with its warnings on stderr. JSON is printed later, when the outcomes are
-    /// known.
-    pub fn show(&self, review: &Review) {
-        self.warn_of(review);
-        let lists_unknowns =
-            self.format == Format::Text && !self.quiet && review.shows_plan(self.verbose);
-        if !lists_unknowns {
-            self.name_unknowns(review.hosts.iter().map(|host| &host.plan));
+    pub fn show(&self, page: &Page) {
+        page.warnings.iter().for_each(|warning| self.warn(warning));
+        if !page.asides.is_empty() {
+            self.aside(&page.asides);
         }
-        match self.format {
-            Format::Json => {}
-            Format::Markdown => self.print(&markdown::review(review, self.verbose)),
-            _ if self.quiet => self.print(&text::summary(review)),
-            _ => self.print(&text::review(review, self.verbose)),
+        match &page.json {
+            Some(json) => self.json(json),
+            None if page.text.is_empty() => {}
+            None => self.print(&page.text),
         }
     }
 
-    pub fn warn_of(&self, review: &Review) {
-        for on_host in review.merged_warnings() {
-            self.warn_as(on_host.warning, &on_host);
-        }
+    /// Shows a command's last page.
+    pub fn conclude(&self, page: &Page) -> Exit {
+        self.show(page);
+        Exit::complete_if(!page.is_incomplete)
     }
 
-    /// For a command that shows decisions, none of which an apply would carry out.
-    pub fn note_refusal(&self, review: &Review) {
-        if let Some(refusal) = review.refusal() {
-            self.aside(&(printable(format_args!("An apply would be refused: {refusal}.")) + "\n"));
-        }
-    }
-
-    /// Names the first few unknown resources, so that a view which does not list them still
-    /// explains its exit 3. A source stands for many, so those come first.
-    pub fn name_unknowns<'p>(&self, plans: impl Iterator<Item = &'p Plan>) {
-        let mut unknown: Vec<_> = plans
-            .flat_map(Plan::listed)
-            .map(|(_, it)| it)
-            .filter(|it| it.is_unknown())
-            .collect();
-        unknown.sort_by_key(|resource| resource.kind() != SOURCE);
-        let mut said = HashSet::default();
-        for line in unknown
-            .into_iter()
-            .map(progress::unknown)
-            .filter(|line| said.insert(line.clone()))
-            .take(10)
-        {
-            self.aside(&(line + "\n"));
-        }
-    }
-
-    /// The warnings and unknowns of a plan that is not shown itself.
-    pub fn report_doubts(&self, plan: &Plan) {
-        plan.warnings.iter().for_each(|warning| self.warn(warning));
-        self.name_unknowns([plan].into_iter());
-    }
-
-    /// Shows a plan that will not be applied, so its JSON has no outcomes to wait for.
-    pub fn show_final(&self, review: &Review) {
-        self.show(review);
-        if self.is_json() {
-            self.json(&json::document(review, None));
+    /// For the events that every command reports alike.
+    pub fn tell(&self, event: Event) {
+        match event {
+            Event::Warning(warning) => self.warn(warning),
+            Event::GroupClosed { .. } => self.say(event),
+            Event::HookFailed(..)
+            | Event::EarlierHook {
+                has_failed: true, ..
+            } => self.error(event),
+            _ => self.aside(&format!("{event}\n")),
         }
     }
 
     /// A spinner that shows a growing count. It is drawn only on a terminal.
     pub fn counter(&self, message: &'static str, count: Arc<AtomicU64>) -> Progress {
-        if self.quiet || !io::stderr().is_terminal() {
+        if self.style.quiet || !io::stderr().is_terminal() {
             return Progress::hidden();
         }
         Progress::counting(message, count)
@@ -262,7 +219,7 @@ impl Console {
     /// A bar for `length` deletions, or a spinner if there is no length. It is drawn only on a
     /// terminal.
     pub fn progress(&self, message: &'static str, length: Option<usize>) -> Progress {
-        if self.quiet || !io::stderr().is_terminal() {
+        if self.style.quiet || !io::stderr().is_terminal() {
             return Progress::hidden();
         }
         Progress::start(message, length)

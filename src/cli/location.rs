@@ -2,9 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::os::home;
-use crate::policy::Sources;
-
 pub const HERE: &str = "lapse.toml";
 
 /// Where the policy was found, in the order that lapse looks.
@@ -25,11 +22,6 @@ fn variable(name: &str) -> Option<PathBuf> {
         .map(PathBuf::from)
 }
 
-fn has_a_policy(folder: &Path) -> bool {
-    let mut entries = folder.read_dir().into_iter().flatten().flatten();
-    entries.any(|entry| Sources::belongs(&entry.file_name().to_string_lossy()))
-}
-
 pub fn find(given: Option<&Path>) -> (PathBuf, Found) {
     if let Some(given) = given {
         return (given.into(), Found::Given);
@@ -42,12 +34,18 @@ pub fn find(given: Option<&Path>) -> (PathBuf, Found) {
     }
     let users = variable("XDG_CONFIG_HOME")
         .filter(|folder| folder.is_absolute())
-        .or_else(|| Some(home()?.join(".config")));
+        .or_else(|| {
+            Some(
+                std::env::home_dir()
+                    .filter(|home| home.is_absolute())?
+                    .join(".config"),
+            )
+        });
     let mut folders = users
         .into_iter()
         .chain(["/etc".into()])
         .map(|folder| folder.join("lapse"));
-    match folders.find(|folder| has_a_policy(folder)) {
+    match folders.find(|folder| lapse::Policy::is_in(folder)) {
         Some(folder) => (folder, Found::Configuration),
         None => (HERE.into(), Found::Nowhere),
     }

@@ -1,8 +1,7 @@
 //! The debug log. `LAPSE_LOG` switches it on, and it goes to stderr.
 //!
-//! The value is a level, such as `debug`, or a list such as `warn,lapse::apply=trace`.
+//! The value is a level, such as `debug`, or a list such as `warn,lapse::engine=trace`.
 
-use crate::model::WarningCode;
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::layer::SubscriberExt;
 
@@ -16,9 +15,11 @@ pub fn start(console: &Console) {
         return;
     }
     let Some(filter) = value.to_str().and_then(parse_filter) else {
-        let complaint =
-            WarningCode::NoEffect.says(format_args!("{VARIABLE}={} is ignored", value.display()));
-        console.warn(&complaint.help("write a level such as `debug`, or MODULE=LEVEL"));
+        let words = format!(
+            "{VARIABLE}={} is ignored; write a level such as `debug`, or MODULE=LEVEL",
+            value.display()
+        );
+        console.warn_in(&words, words.clone(), "no-effect");
         return;
     };
     // The layer would report a failed write with `eprintln!`, which panics when stderr is what
@@ -27,9 +28,7 @@ pub fn start(console: &Console) {
         .with_writer(std::io::stderr)
         .log_internal_errors(false);
     let subscriber = tracing_subscriber::registry().with(filter).with(lines);
-    // A process has one subscriber. If an earlier call of `lapse::run` or its caller has set one,
-    // that one stays.
-    let _ = tracing::subscriber::set_global_default(subscriber);
+    tracing::subscriber::set_global_default(subscriber).expect("no other has been set");
 }
 
 fn parse_filter(value: &str) -> Option<Targets> {

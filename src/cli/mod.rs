@@ -3,34 +3,29 @@
 mod args;
 mod commands;
 mod console;
-mod edits;
+mod context;
 mod failure;
-mod formats;
 mod location;
 mod log;
-mod metrics;
-mod output_file;
 mod picker;
 mod progress_bar;
 mod prompt;
-mod rounds;
-mod select;
-mod session;
-mod sites;
-mod stored;
-mod sweep;
+mod recipes;
+mod signals;
 mod var_file;
 
-use std::ffi::OsString;
+use context::Context;
+use lapse::view::{self, Format};
+use lapse::{Review, Selection, Target};
+
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use self::args::{Cli, Command, Format};
+use self::args::{Cli, Command};
 use self::console::Console;
 use self::failure::Failure;
 use self::location::Found;
-use crate::model::printable;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Exit {
@@ -42,8 +37,8 @@ enum Exit {
 
 type Ending = Result<Exit, Failure>;
 
-pub fn run(args: Vec<OsString>) -> ExitCode {
-    let cli = match Cli::try_parse_from(args) {
+pub fn run() -> ExitCode {
+    let cli = match Cli::try_parse() {
         Ok(cli) => cli,
         // clap's own code for bad usage is 2, which here means that there is something to delete.
         Err(error) => {
@@ -98,16 +93,17 @@ fn locate_policy(
             | Command::Man
     );
     if common.found == Found::Configuration && command.deletes_unasked() {
-        return Err(Failure::PolicyNotNamed {
-            path: common.policy.clone(),
-        });
+        return Err(Failure::usage(format_args!(
+            "there is no lapse.toml here, and --yes does not fall back to {}; name it with --policy or LAPSE_POLICY",
+            common.policy.display()
+        )));
     }
     if reads_it
         && matches!(common.found, Found::Environment | Found::Configuration)
-        && !console.quiet
+        && !console.style.quiet
     {
         console.aside(
-            &(printable(format_args!(
+            &(view::printable(format_args!(
                 "Using the policy {}.",
                 common.policy.display()
             )) + "\n"),
@@ -131,70 +127,108 @@ fn dispatch(
         .map(|path| var_file::read(path))
         .collect::<Result<_, _>>()?;
     common.vars.splice(..0, from_files.concat());
-    if !command.outputs().is_empty() {
-        // A share may hang, and the policy, which says how long to wait for one, has not been read yet.
-        crate::os::shares::discover(session::MOUNT_TIMEOUT);
-    }
-    for path in command.outputs() {
-        if !output_file::is_on_a_share(path)
-            || !matches!(command, Command::Apply(_) | Command::Watch(_))
-        {
-            output_file::reach(path).map_err(Failure::from)?;
-            output_file::check(path, &common.policy)?;
+    let (context, style) = (
+        &Context {
+            common,
+            console,
+            signals: signals::Signals::new(),
+        },
+        console.style,
+    );
+    let page = match command {
+        Command::Scan { path } => return commands::scan::run(context, &path),
+        Command::Init { recipe } => return commands::init::run(context, recipe.as_deref()),
+        Command::Plan(args) => return commands::plan::run(context, &args),
+        Command::Apply(args) => return commands::apply::apply(context, args),
+        Command::Destroy(args) => return commands::apply::destroy(context, args),
+        Command::Trash(args::TrashCommand::Empty {
+            name,
+            ignore_limits,
+            confirm,
+        }) => {
+            let selection = Selection {
+                target: Target::Trash(name),
+                ignore_limits,
+                ..Selection::all()
+            };
+            return commands::apply::run(context, selection, confirm, false, None);
         }
-    }
+        Command::Watch(args) => return commands::watch::run(context, &args),
+        Command::Record(command) => return commands::record::run(context, command),
+        Command::Restore { name, run, to } => {
+            return commands::restore::run(context, name.as_deref(), run.as_deref(), to.as_deref());
+        }
+        Command::Schema => return commands::generate::schema(console),
+        Command::Completions { shell } => return commands::generate::completions(console, shell),
+        Command::Man => return commands::generate::man(console),
+        Command::Test => {
+            let exit = console.conclude(&view::test(&context.builder()?, style)?);
+            return Ok(if exit == Exit::Done {
+                exit
+            } else {
+                Exit::Refused
+            });
+        }
 
-    let common = &common;
-    match command {
-        Command::Scan { path } => commands::scan::run(common, console, &path),
-        Command::Init { recipe } => commands::init::run(common, console, recipe.as_deref()),
-        Command::Trash(command) => commands::trash::run(common, console, command),
-        Command::Validate => commands::validate::run(common, console),
-        Command::Plan(args) => commands::plan::run(common, console, args),
-        Command::Apply(args) => commands::apply::run(common, console, args),
-        Command::Destroy(args) => commands::destroy::run(common, console, args),
-        Command::Test => commands::test::run(common, console),
+        Command::Validate => view::validate(&context.load()?, &context.common.policy, style)?,
+        Command::Trash(args::TrashCommand::List) => view::trash(&context.open(&[])?, style)?,
+        Command::History { name, since, run } => view::history(
+            &context.load()?,
+            name.as_deref(),
+            since.as_deref(),
+            run.as_deref(),
+            style,
+        )?,
         Command::Why {
             name,
             select,
             elsewhere,
-        } => commands::why::run(common, console, &name, &select, &elsewhere),
-        Command::Graph(select) => commands::graph::run(common, console, &select),
-        Command::Status { light, elsewhere } => {
-            commands::status::run(common, console, light, &elsewhere)
+        } => {
+            let (lapse, review) = (
+                context.open(&elsewhere.snapshot)?,
+                Review {
+                    at: elsewhere.at,
+                    ..Review::default()
+                },
+            );
+            view::why(
+                &context.looking(|| lapse.why(name, &select.selection(), &review))?,
+                style,
+            )
         }
-        Command::Snapshot { out } => commands::snapshot::run(common, console, &out),
-        Command::Watch(args) => commands::watch::run(common, console, args),
-        Command::Record(command) => commands::record::run(common, console, command),
-        Command::History { name, since, run } => commands::history::run(
-            common,
-            console,
-            name.as_deref(),
-            since.as_deref(),
-            run.as_deref(),
-        ),
-        Command::Restore { name, run, to } => commands::restore::run(
-            common,
-            console,
-            name.as_deref(),
-            run.as_deref(),
-            to.as_deref(),
-        ),
+        Command::Graph(select) => {
+            let lapse = context.open(&[])?;
+            view::graph(&context.looking(|| lapse.plan(&select.selection()))?, style)
+        }
+        Command::Status { light, elsewhere } => {
+            let lapse = if light {
+                context.load()?
+            } else {
+                context.open(&elsewhere.snapshot)?
+            };
+            context.looking(|| view::status(&lapse, light, elsewhere.at.as_deref(), style))?
+        }
+        Command::Snapshot { out } => {
+            let lapse = context.open(&[])?;
+            view::snapshot(&context.looking(|| lapse.snapshot(&out))?, &out, style)
+        }
         #[cfg(feature = "kubernetes")]
-        Command::Rbac { name } => commands::rbac::run(common, console, &name),
-        Command::Schema => commands::generate::schema(console),
-        Command::Completions { shell } => commands::generate::completions(console, shell),
-        Command::Man => commands::generate::man(console),
-    }
+        Command::Rbac { name } => view::roles(&context.open(&[])?, &name)?,
+    };
+    Ok(console.conclude(&page))
 }
 
 fn check_format(command: &Command, format: Format) -> Result<(), Failure> {
     match (command, format) {
-        (Command::Graph(_), Format::Json | Format::Markdown) => Err(Failure::GraphFormat),
+        (Command::Graph(_), Format::Json | Format::Markdown) => {
+            Err(Failure::usage("`graph` prints --format dot or mermaid"))
+        }
         (Command::Graph(_), _)
         | (Command::Plan(_), Format::Markdown)
         | (_, Format::Text | Format::Json) => Ok(()),
-        _ => Err(Failure::UnsupportedFormat),
+        _ => Err(Failure::usage(
+            "this command prints --format text or json; markdown is for `plan`, dot and mermaid for `graph`",
+        )),
     }
 }
 

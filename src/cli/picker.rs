@@ -5,32 +5,21 @@ use std::io::{self, IsTerminal};
 use dialoguer::MultiSelect;
 
 use super::failure::Failure;
-use crate::model::{Cause, Plan, Resource};
-use crate::plan::{Bound, Shown};
-use crate::render::progress;
 
-/// Whether it goes only because something else does, so that there is nothing to choose.
-fn follows(resource: &Resource) -> bool {
-    resource.is_deleted_with_parent()
-        || matches!(resource.cause(), Some(Cause::Owned | Cause::Emptied))
-}
+use super::Context;
+use lapse::{Action, Resource, Sweep, view};
 
-/// The deletions that a second plan may have. All are picked at first.
-pub fn pick(plan: &Plan) -> Result<Bound, Failure> {
+/// Narrows the sweep to what a person picks. All are picked at first.
+pub fn pick(context: &Context, sweep: &mut Sweep) -> Result<(), Failure> {
     if !io::stdin().is_terminal() || !io::stderr().is_terminal() {
-        return Err(Failure::NoTerminalToPick);
+        return Err(Failure::usage(
+            "nothing was deleted: --interactive needs a terminal",
+        ));
     }
-    let (mut picked, offered): (Vec<&Resource>, Vec<&Resource>) = plan
-        .deletions()
-        .map(|(_, it)| it)
-        .partition(|it| follows(it));
+    let is_offered = |it: &Resource| it.action() == Action::Delete && !it.follows_another();
+    let offered = sweep.plan().resources().filter(is_offered);
     let width = terminal_size::terminal_size().map_or(80, |(width, _)| usize::from(width.0));
-    let items = offered.iter().map(|resource| {
-        (
-            progress::choice(plan, resource, width.saturating_sub(8)),
-            true,
-        )
-    });
+    let items = offered.map(|resource| (view::choice(resource, width.saturating_sub(8)), true));
     let list = MultiSelect::new()
         .with_prompt("What is ticked goes. Space toggles one, `a` all; Enter goes on, Esc gives up")
         .items_checked(items)
@@ -41,20 +30,15 @@ pub fn pick(plan: &Plan) -> Result<Bound, Failure> {
         if error.kind() == io::ErrorKind::Interrupted {
             Failure::Interrupted
         } else {
-            Failure::AnswerUnreadable(error)
+            super::prompt::unreadable(&error)
         }
     })?;
-    picked.extend(
-        answer
-            .ok_or(Failure::NotConfirmed)?
-            .into_iter()
-            .map(|place| offered[place]),
-    );
-    let shown = picked
-        .into_iter()
-        .filter_map(|it| Some((it.identity.clone(), Shown::of(it)?)));
-    Ok(Bound {
-        shown: shown.collect(),
-        focus: None,
-    })
+    let (picked, mut places) = (answer.ok_or(Failure::NotConfirmed)?, 0..);
+    let is_picked = |it: Resource| {
+        !is_offered(&it)
+            || places
+                .next()
+                .is_some_and(|place| picked.binary_search(&place).is_ok())
+    };
+    context.looking(|| sweep.narrow(is_picked))
 }

@@ -5,24 +5,38 @@ use std::io::{self, BufRead, IsTerminal};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::Failure;
-use super::args::Format;
-use super::console::Console;
-use crate::model::counted;
-use crate::os::interrupt;
-use crate::render::{BOLD, Review, paint, text};
 
-pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
-    let stdin = io::stdin();
+use super::Context;
+use super::failure::plainly;
+use lapse::view::{self, Format, Style};
+
+pub fn unreadable(error: &io::Error) -> Failure {
+    Failure::usage(format_args!("cannot read the answer ({})", plainly(error)))
+}
+
+pub fn confirm(context: &Context, plan: &lapse::Plan) -> Result<(), Failure> {
+    let (console, stdin) = (context.console, io::stdin());
     if !stdin.is_terminal() {
-        return Err(Failure::NoTerminal);
+        return Err(Failure::usage(
+            "nothing was deleted: there is no terminal to ask on; pass --yes to delete what the plan shows",
+        ));
     }
-    if console.format != Format::Text || console.quiet || !io::stdout().is_terminal() {
-        console.aside(&text::review(review, console.verbose));
+    if console.style.format != Format::Text || console.style.quiet || !io::stdout().is_terminal() {
+        console.aside(
+            &view::plan(
+                plan,
+                Style {
+                    verbose: console.style.verbose,
+                    ..Style::default()
+                },
+            )
+            .text,
+        );
     }
-    let resources = counted(review.summary().delete, "resource");
+    let (bold, count) = (anstyle::Style::new().bold(), plan.summary().delete);
     let question = format!(
-        "\n{} [y/N] ",
-        paint(BOLD, format_args!("Delete {resources}?"))
+        "\n{bold}Delete {count} resource{}?{bold:#} [y/N] ",
+        if count == 1 { "" } else { "s" }
     );
     if io::stdout().is_terminal() && !io::stderr().is_terminal() {
         console.print(&question)
@@ -32,13 +46,13 @@ pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
     // Wait in short steps, since a blocking read would not notice Ctrl-C.
     let tick = Timespec {
         tv_sec: 0,
-        tv_nsec: interrupt::TICK.as_nanos() as _,
+        tv_nsec: 25_000_000,
     };
     while matches!(
         poll(&mut [PollFd::new(&stdin, PollFlags::IN)], Some(&tick)),
         Ok(0) | Err(rustix::io::Errno::INTR)
     ) {
-        if interrupt::requested() {
+        if context.signals.cancel().is_cancelled() {
             console.aside("\n");
             return Err(Failure::Interrupted);
         }
@@ -47,7 +61,7 @@ pub fn confirm(console: &Console, review: &Review) -> Result<(), Failure> {
     stdin
         .lock()
         .read_until(b'\n', &mut answer)
-        .map_err(Failure::AnswerUnreadable)?;
+        .map_err(|error| unreadable(&error))?;
     match answer.trim_ascii().to_ascii_lowercase().as_slice() {
         b"y" | b"yes" => Ok(()),
         _ => Err(Failure::NotConfirmed),

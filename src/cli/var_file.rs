@@ -4,8 +4,7 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use super::failure::{Cause, Failure};
-use crate::model::without_bom;
+use super::failure::{Failure, plainly};
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a string, a whole number or a flag; write it in quotes")]
@@ -13,27 +12,30 @@ struct NotPlain(String);
 
 /// The file has `name = "value"` lines, which may stand under `[vars]` as in a policy.
 pub fn read(path: &Path) -> Result<Vec<(String, String)>, Failure> {
-    values(path).map_err(|cause| Failure::VarFile {
-        path: path.into(),
-        cause,
+    values(path).map_err(|cause| {
+        Failure::usage(format_args!(
+            "cannot read the variables in {}: {cause}",
+            path.display()
+        ))
     })
 }
 
-fn values(path: &Path) -> Result<Vec<(String, String)>, Cause> {
-    let text = std::fs::read_to_string(path).map_err(crate::model::plainly)?;
-    let mut table: Table = without_bom(&text)
-        .parse()
-        .map_err(|error: toml::de::Error| {
-            let line = error.span().map_or(1, |span| {
-                text.as_bytes()[..span.start]
-                    .split(|byte| *byte == b'\n')
-                    .count()
-            });
-            format!(
-                "line {line} is not TOML ({}); write name = \"value\"",
-                error.message()
-            )
-        })?;
+fn values(path: &Path) -> Result<Vec<(String, String)>, Box<dyn std::error::Error>> {
+    let text = std::fs::read_to_string(path).map_err(|error| plainly(&error))?;
+    let mut table: Table =
+        text.trim_start_matches('\u{feff}')
+            .parse()
+            .map_err(|error: toml::de::Error| {
+                let line = error.span().map_or(1, |span| {
+                    text.as_bytes()[..span.start]
+                        .split(|byte| *byte == b'\n')
+                        .count()
+                });
+                format!(
+                    "line {line} is not TOML ({}); write name = \"value\"",
+                    error.message()
+                )
+            })?;
     if let Some(Value::Table(vars)) = table.get("vars").cloned() {
         table.remove("vars");
         table.extend(vars);

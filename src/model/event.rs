@@ -2,14 +2,17 @@
 
 use super::{Measured, Plan};
 
-#[derive(Clone, Debug)]
+/// What came of a planned deletion.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Outcome {
-    Deleted(Option<Box<Undo>>),
-    /// Somebody else deleted it first. That counts as deleted, but this run freed nothing by it.
+    /// This run deleted it.
+    Deleted,
+    /// Somebody else deleted it first.
     AlreadyGone,
+    /// It was moved to the trash.
     Quarantined,
     /// Its deletion has begun and cannot be undone, but it is still there. With what it waits for.
-    #[cfg_attr(not(feature = "kubernetes"), expect(dead_code))]
     Terminating(String),
     /// A second look found it changed or held, which is no failure.
     Skipped(String),
@@ -18,6 +21,7 @@ pub enum Outcome {
     /// Not tried: what it waited for failed, a second look could not tell, or the run was
     /// interrupted.
     Abandoned(String),
+    /// It was tried, and this went wrong.
     Failed(String),
 }
 
@@ -27,20 +31,33 @@ pub enum Outcome {
 pub struct Undo(pub String);
 
 impl Outcome {
+    pub(crate) const WORDS: [&str; 7] = [
+        "deleted",
+        "already-gone",
+        "quarantined",
+        "terminating",
+        "spared",
+        "skipped",
+        "failed",
+    ];
+
+    /// As the JSON, the history and the metrics call it.
     pub fn word(&self) -> &'static str {
         match self {
-            Self::Deleted(_) | Self::AlreadyGone => "deleted",
+            Self::Deleted => "deleted",
+            Self::AlreadyGone => "already-gone",
+            Self::Spared => "spared",
             Self::Quarantined => "quarantined",
             Self::Terminating(_) => "terminating",
-            Self::Skipped(_) | Self::Spared | Self::Abandoned(_) => "skipped",
+            Self::Skipped(_) | Self::Abandoned(_) => "skipped",
             Self::Failed(_) => "failed",
         }
     }
 
+    /// Its reason, for a person.
     pub fn why(&self) -> Option<&str> {
         match self {
-            Self::Deleted(_) | Self::Quarantined => None,
-            Self::AlreadyGone => Some("it was already gone"),
+            Self::Deleted | Self::Quarantined | Self::AlreadyGone => None,
             Self::Spared => Some("enough space is free without it"),
             Self::Skipped(why)
             | Self::Abandoned(why)
@@ -50,31 +67,31 @@ impl Outcome {
     }
 
     /// What becomes of a deletion that depended on this one, which was not done.
-    pub fn passed_on(&self, why: String) -> Self {
-        if matches!(self, Self::Skipped(_) | Self::Spared) {
-            Self::Skipped(why)
-        } else {
-            Self::Abandoned(why)
+    pub(crate) fn passed_on(&self, why: String) -> Self {
+        match self {
+            Self::Spared => Self::Spared,
+            Self::Skipped(_) => Self::Skipped(why),
+            _ => Self::Abandoned(why),
         }
     }
 
     /// Whether this run has given its space back.
-    pub fn frees(&self) -> bool {
-        matches!(self, Self::Deleted(_))
+    pub(crate) fn frees(&self) -> bool {
+        matches!(self, Self::Deleted)
     }
 
     /// Whether the resource is no longer where it was.
     pub fn is_done(&self) -> bool {
         matches!(
             self,
-            Self::Deleted(_) | Self::AlreadyGone | Self::Quarantined | Self::Terminating(_)
+            Self::Deleted | Self::AlreadyGone | Self::Quarantined | Self::Terminating(_)
         )
     }
 }
 
 /// What the executor reports as it goes. Each names a resource of the plan by its index.
 #[derive(Debug)]
-pub enum Event<'a> {
+pub enum Progress<'a> {
     Settled(usize, &'a Outcome),
     /// Its `after_delete` has succeeded.
     HookRan(usize),
@@ -106,7 +123,7 @@ impl Report {
     /// What this run's own deletions gave back to the disk.
     pub fn freed(&self, plan: &Plan) -> u64 {
         let settled = plan.resources.iter().zip(&self.outcomes);
-        let deleted = settled.filter(|(_, outcome)| matches!(outcome, Some(Outcome::Deleted(_))));
+        let deleted = settled.filter(|(_, outcome)| matches!(outcome, Some(Outcome::Deleted)));
         deleted.map(|(resource, _)| resource.frees()).sum()
     }
 

@@ -1,4 +1,4 @@
-//! What sort of thing a resource is. Each kind is declared in its own folder under `kinds/`.
+//! What sort of thing a resource is. Each kind is declared in its own folder under `providers/`.
 
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
@@ -36,13 +36,20 @@ pub enum Naming {
 
 /// An engine, store or pattern that could not be read. It stands in the plan for whatever it may
 /// hold.
-pub const SOURCE: Kind = Kind(&KindTraits {
-    word: "source",
-    naming: Naming::Unique,
-    can_run: false,
-    is_slow_to_date: false,
-    is_unguarded: false,
-});
+pub const SOURCE: Kind = Kind(&KindTraits::named("source", Naming::Unique));
+
+impl KindTraits {
+    /// The traits of a plain kind.
+    pub const fn named(word: &'static str, naming: Naming) -> Self {
+        Self {
+            word,
+            naming,
+            can_run: false,
+            is_slow_to_date: false,
+            is_unguarded: false,
+        }
+    }
+}
 
 impl Kind {
     pub fn word(self) -> &'static str {

@@ -21,6 +21,7 @@ mod reading;
 mod removal;
 pub mod sources;
 mod spent;
+mod subject;
 mod table;
 mod text;
 mod time;
@@ -34,7 +35,7 @@ pub use cycles::Cycles;
 pub use decision::{Cause, Decision, Evidence, Keeping};
 pub use disk::{Disk, Eviction, Goal, Measured, Pool, Space};
 pub use edge::{Edge, Firmness, Link, Need};
-pub use event::{Event, Outcome, Report, Undo};
+pub use event::{Outcome, Progress, Report, Undo};
 pub use exposure::{Exposure, Shield};
 pub use foldhash::{HashMap, HashSet};
 pub use identity::{Identity, Serial, Version};
@@ -50,8 +51,9 @@ pub use reading::{
 };
 pub use removal::{Hook, Quarantine, Removal};
 pub use spent::Spent;
+pub use subject::{Listed, Rows, Subject};
 pub use table::{ClaimId, NodeId, Table};
-pub use text::unprinted;
+pub use text::{Sorted, digest_of, parse_stored, unprinted};
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, number_in,
     parent_of, parts, path_order, plain_form, printable, show_bytes, value_digest, without_bom,
@@ -60,9 +62,12 @@ pub use time::{DAY, OWN_DRIFT, Time};
 pub use unit::{Unit, Units};
 pub use warning::{Warning, WarningCode};
 
+pub type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+
 /// The most that one JSON store, or one command's output, may hold.
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
 /// The most that one reply of an engine or a cluster may hold.
+#[cfg(any(feature = "docker", feature = "kubernetes"))]
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 /// How deep JSON from outside may nest.
 pub const MAX_JSON_DEPTH: usize = 128;

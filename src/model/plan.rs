@@ -84,9 +84,7 @@ pub struct RuleSummary {
 
 #[derive(Debug)]
 pub struct Resource {
-    pub name: Text,
-    pub identity: Identity,
-    pub version: Version,
+    pub subject: super::Subject,
     /// Empty for what is outside the policy. For a deletion, those that find it due come first.
     pub rules: Arc<Vec<RuleId>>,
     pub decision: Decision,
@@ -94,13 +92,18 @@ pub struct Resource {
     pub since: Option<Time>,
     /// For a deletion, what it frees once the steps before it are done.
     pub bytes: Option<u64>,
-    pub notes: Option<Box<super::Notes>>,
+    /// Neighbours often have the same, and then share them.
+    pub notes: Option<Arc<super::Notes>>,
 }
 
+/// The totals of a plan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {
+    /// How many resources go.
     pub delete: usize,
+    /// How many stay for a known reason.
     pub keep: usize,
+    /// How many could not be judged.
     pub unknown: usize,
     /// What the deletions free, as far as it was measured. A move to the trash frees nothing.
     pub bytes: u64,
@@ -119,9 +122,7 @@ impl Resource {
             due: None,
         };
         Self {
-            name,
-            identity,
-            version: Version::None,
+            subject: super::Subject::new(name, identity, Version::None),
             rules: Arc::default(),
             decision,
             since: None,
@@ -131,7 +132,19 @@ impl Resource {
     }
 
     pub fn kind(&self) -> Kind {
-        self.identity.kind
+        self.subject.kind()
+    }
+
+    pub fn name(&self) -> &Text {
+        self.subject.name()
+    }
+
+    pub fn identity(&self) -> Identity {
+        self.subject.identity()
+    }
+
+    pub fn version(&self) -> Version {
+        self.subject.version()
     }
 
     pub fn place(&self) -> Option<&Text> {

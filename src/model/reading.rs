@@ -128,7 +128,8 @@ impl Doubt {
 
     pub fn word(self) -> &'static str {
         match self {
-            Self::Unreadable | Self::Barred | Self::Uncovered => "unreadable",
+            Self::Unreadable | Self::Barred => "unreadable",
+            Self::Uncovered => "not-in-snapshot",
             Self::ProbeFailed => "probe-failed",
             Self::EmptyReading => "empty-reading",
             Self::Invalid => "invalid",

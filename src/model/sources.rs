@@ -128,6 +128,11 @@ impl Sources {
         }
     }
 
+    /// For a source that is known only once it has failed.
+    pub fn doubt(&mut self, gap: Gap) {
+        self.gaps.add(gap);
+    }
+
     /// Notes why a source could not be read at all, which leaves its whole reach in doubt.
     pub fn fail(&mut self, name: &str, cause: &Unknown) {
         for reach in self.unread.remove(name).into_iter().flatten() {

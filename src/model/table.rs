@@ -57,6 +57,10 @@ impl<I: Id, T> Table<I, T> {
         I::at(self.rows.len() - 1)
     }
 
+    pub fn reserve(&mut self, more: usize) {
+        self.rows.reserve_exact(more);
+    }
+
     pub fn len(&self) -> usize {
         self.rows.len()
     }

@@ -7,7 +7,6 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::Arc;
 
 use serde::de::{SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -18,25 +17,63 @@ use sha2::{Digest, Sha256};
 ///
 /// Sorts `/` before every other byte, so that a folder is directly followed by all that is below
 /// it.
-#[derive(Clone, Default, Eq)]
-pub struct Text(Arc<[u8]>);
+///
+/// It is a part of a buffer that others may share, so the paths of a search take no allocation each.
+#[derive(Clone)]
+pub struct Text {
+    buffer: triomphe::ThinArc<(), u8>,
+    start: u32,
+    end: u32,
+}
+
+impl Default for Text {
+    fn default() -> Self {
+        "".into()
+    }
+}
+
+impl Eq for Text {}
 
 /// Equal texts mostly share their bytes, which then need not be read.
 impl PartialEq for Text {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+        std::ptr::eq(&self[..], &other[..]) || self[..] == other[..]
     }
 }
 
 impl Hash for Text {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        self.0.hash(state);
+        self[..].hash(state);
     }
 }
 
 impl Text {
     pub fn of_path(path: impl AsRef<OsStr>) -> Self {
         path.as_ref().as_bytes().into()
+    }
+
+    /// `part`, which lies in this text, without copying it.
+    pub fn slice(&self, part: &[u8]) -> Self {
+        let start = part.as_ptr().addr() - self.as_ptr().addr();
+        assert!(
+            start + part.len() <= self.len(),
+            "it is a part of this text"
+        );
+        let start = self.start + start as u32;
+        Self {
+            buffer: self.buffer.clone(),
+            start,
+            end: start + part.len() as u32,
+        }
+    }
+
+    /// The text that this is a [`Self::slice`] of, or else itself.
+    pub fn whole_buffer(&self) -> Self {
+        Self {
+            buffer: self.buffer.clone(),
+            start: 0,
+            end: self.buffer.slice.len() as u32,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -57,8 +94,9 @@ impl Text {
 impl std::ops::Deref for Text {
     type Target = [u8];
 
+    #[inline]
     fn deref(&self) -> &[u8] {
-        &self.0
+        &self.buffer.slice[self.start as usize..self.end as usize]
     }
 }
 
@@ -70,7 +108,12 @@ impl AsRef<[u8]> for Text {
 
 impl From<&[u8]> for Text {
     fn from(bytes: &[u8]) -> Self {
-        Self(bytes.into())
+        let end = u32::try_from(bytes.len()).expect("no input is as large as 4 GB");
+        Self {
+            buffer: triomphe::ThinArc::from_header_and_slice((), bytes),
+            start: 0,
+            end,
+        }
     }
 }
 
@@ -88,7 +131,7 @@ impl From<String> for Text {
 
 impl Ord for Text {
     fn cmp(&self, other: &Self) -> Ordering {
-        if Arc::ptr_eq(&self.0, &other.0) {
+        if std::ptr::eq(&self[..], &other[..]) {
             Ordering::Equal
         } else {
             path_order(self, other)
@@ -268,9 +311,11 @@ pub fn without_bom(text: &str) -> &str {
 
 /// A digest that is the same in every release: the first 128 bits of SHA-256, in hex.
 pub fn digest(bytes: impl AsRef<[u8]>) -> String {
-    let first_half = Sha256::digest(bytes)[..16]
-        .try_into()
-        .expect("it is 16 bytes");
+    digest_of(Sha256::new_with_prefix(bytes))
+}
+
+pub fn digest_of(hash: Sha256) -> String {
+    let first_half = hash.finalize()[..16].try_into().expect("it is 16 bytes");
     format!("{:032x}", u128::from_be_bytes(first_half))
 }
 
@@ -281,23 +326,26 @@ pub fn value_digest(value: &Value) -> Text {
 
 /// A JSON value with no spaces, and with its keys in order.
 pub fn plain_form(value: &Value) -> String {
-    struct Sorted<'a>(&'a Value);
-    impl Serialize for Sorted<'_> {
-        fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-            match self.0 {
-                Value::Object(members) => {
-                    let sorted: BTreeMap<_, _> = members
-                        .iter()
-                        .map(|(key, value)| (key, Sorted(value)))
-                        .collect();
-                    sorted.serialize(serializer)
-                }
-                Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
-                scalar => scalar.serialize(serializer),
+    serde_json::to_string(&Sorted(value)).expect("a JSON value serialises")
+}
+
+/// Serialises a JSON value with its keys in order.
+pub struct Sorted<'a>(pub &'a Value);
+
+impl Serialize for Sorted<'_> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match self.0 {
+            Value::Object(members) => {
+                let sorted: BTreeMap<_, _> = members
+                    .iter()
+                    .map(|(key, value)| (key, Sorted(value)))
+                    .collect();
+                sorted.serialize(serializer)
             }
+            Value::Array(items) => serializer.collect_seq(items.iter().map(Sorted)),
+            scalar => scalar.serialize(serializer),
         }
     }
-    serde_json::to_string(&Sorted(value)).expect("a JSON value serialises")
 }
 
 /// A line of a list, or a text to look up in one, as they are compared: trimmed, and if asked in
@@ -324,6 +372,16 @@ pub fn counted(count: usize, noun: &str) -> String {
 /// The number that a text spells, if it spells one.
 pub fn number_in<T: std::str::FromStr>(text: impl AsRef<[u8]>) -> Option<T> {
     str::from_utf8(text.as_ref()).ok()?.parse().ok()
+}
+
+/// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json
+/// alone would refuse.
+pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
+    let mut parser = serde_json::Deserializer::from_str(json);
+    parser.disable_recursion_limit();
+    let value = T::deserialize(&mut parser)?;
+    parser.end()?;
+    Ok(value)
 }
 
 #[cfg(test)]

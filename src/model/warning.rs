@@ -4,11 +4,16 @@ use std::fmt;
 
 use serde::{Serialize, Serializer};
 
+/// What a person should know about a run, although it decides nothing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Warning {
-    pub code: WarningCode,
+    /// The snapshot's host that it is about.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    pub(crate) code: WarningCode,
     /// The address of the rule that it is about.
     pub rule: Option<String>,
+    /// What is the matter.
     pub message: String,
     /// What to do about it.
     pub help: String,
@@ -118,6 +123,7 @@ impl Complaint {
             message,
         } = self;
         Warning {
+            host: None,
             code,
             rule,
             message,
@@ -127,8 +133,12 @@ impl Complaint {
 }
 
 impl Warning {
+    /// The word by which `[guard] allow` and the metrics name it, such as `ceiling-unmet`.
+    pub fn code(&self) -> &'static str {
+        self.code.word()
+    }
     /// `what` is said not to have been saved, or done, because the state could not be written.
-    pub fn of_state(what: impl fmt::Display, error: impl fmt::Display) -> Self {
+    pub(crate) fn of_state(what: impl fmt::Display, error: impl fmt::Display) -> Self {
         WarningCode::StateNotSaved
             .says(format_args!("{what}: {error}"))
             .help("set LAPSE_STATE to a folder that has room, and that lapse may write to")
@@ -137,8 +147,8 @@ impl Warning {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(rule) = &self.rule {
-            write!(f, "{rule}: ")?;
+        for subject in self.host.iter().chain(&self.rule) {
+            write!(f, "{subject}: ")?;
         }
         write!(f, "{}; {}", self.message, self.help)
     }

@@ -1,6 +1,6 @@
 //! What arrives in some folders.
 
-pub use super::system::{Arrivals, Watch};
+pub use super::backend::{Arrivals, Watch};
 use crate::model::Text;
 
 pub enum News {

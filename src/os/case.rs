@@ -1,5 +1,6 @@
 //! Whether a filesystem ignores letter case, as most of a Mac's do, and FAT and SMB everywhere.
 
+use crate::os::System;
 use std::collections::VecDeque;
 
 use rustix::fs::{CWD, OFlags};
@@ -14,13 +15,13 @@ const MOST_FOLDERS: usize = 64;
 
 /// Finds out by looking one name up in the other case, so that nothing is written. Where it cannot
 /// tell, case counts as ignored, since that keeps more.
-pub fn below(folder: &Text) -> Case {
+pub fn below(system: &System, folder: &Text) -> Case {
     let mut folders = VecDeque::from([folder.clone()]);
     for _ in 0..MOST_FOLDERS {
         let Some(next) = folders.pop_front() else {
             break;
         };
-        if let Ok(Some(case)) = try_names_in(&next, &mut folders) {
+        if let Ok(Some(case)) = try_names_in(system, &next, &mut folders) {
             return case;
         }
     }
@@ -28,7 +29,11 @@ pub fn below(folder: &Text) -> Case {
 }
 
 /// `None` if no name in it has a letter. Its own folders then join the `queue`.
-fn try_names_in(folder: &Text, queue: &mut VecDeque<Text>) -> Result<Option<Case>> {
+fn try_names_in(
+    system: &System,
+    folder: &Text,
+    queue: &mut VecDeque<Text>,
+) -> Result<Option<Case>> {
     let open = sys::open_quietly(CWD, &folder[..], OFlags::DIRECTORY)?;
     let names = Names::next(&open, 1)?.unwrap_or_default();
     for (name, _) in names.iter() {
@@ -53,7 +58,7 @@ fn try_names_in(folder: &Text, queue: &mut VecDeque<Text>) -> Result<Option<Case
     let own = sys::meta_of(&open)?;
     for (name, _) in names.iter().take(MOST_FOLDERS) {
         let meta = sys::cached_meta(&open, name)?;
-        if meta.kind == FileKind::Folder && !meta.is_mounted_on(&own) {
+        if meta.kind == FileKind::Folder && !meta.is_mounted_on(system, &own) {
             queue.push_back(folder.join(name.to_bytes()));
         }
     }

@@ -1,6 +1,7 @@
 //! Running a command so that it cannot hang lapse, even if it floods its output, stalls or leaves a
 //! child behind.
 
+use crate::os::System;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
@@ -8,7 +9,6 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -17,16 +17,16 @@ use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, wa
 
 use super::error::OsError;
 use super::input::too_large;
-use super::interrupt;
-use super::turns::{COMMANDS, Turn};
+use super::turns::Turn;
 use crate::model::{Doubt, Invocation, MAX_INPUT_BYTES, Text, Tries, Unknown};
 use crate::os::shares;
 use crate::policy::{absolute, show_duration};
+use rustix::fs::Access;
 
 const MAX_STDERR: usize = 64 << 10;
 const TICK: Timespec = Timespec {
     tv_sec: 0,
-    tv_nsec: interrupt::TICK.as_nanos() as _,
+    tv_nsec: crate::os::TICK.as_nanos() as _,
 };
 
 const MOMENT: Timespec = Timespec {
@@ -135,87 +135,142 @@ impl std::fmt::Display for Exit {
 }
 
 impl Purpose {
-    fn is_interrupted(self) -> bool {
-        matches!(self, Self::Probe | Self::Output) && interrupt::requested()
+    fn is_interrupted(self, system: &System) -> bool {
+        matches!(self, Self::Probe | Self::Output) && system.is_cancelled()
     }
 }
 
-/// Fails if starting the command would touch a mount that hangs: for its folder, its program, that
-/// program's interpreter or the search of `PATH`. No time-out can end a start that is stuck there.
-pub fn check_reachable(command: &Command) -> Result<(), RunError> {
-    if shares::points().is_empty() {
-        return Ok(());
-    }
-    let folder = command
-        .get_current_dir()
-        .map_or_else(|| "/".into(), Text::of_path);
-    let start_of = |path: &Text| match shares::through(path, |path| {
-        super::read_limited(super::open_file(path, true)?.take(256))
-    }) {
-        Ok(start) => Ok(Some(start)),
+/// A command that runs in `folder`, with the run's environment.
+///
+/// It fails if the start would touch a mount that hangs: for the folder, the program, that program's
+/// interpreter or the search of `PATH`. No time-out can end a start that is stuck there.
+pub fn command(system: &System, program: &[u8], folder: &Text) -> Result<Command, RunError> {
+    let reach = |path: &Text| match shares::through(system, path, start_of_program) {
         Err(error) if error.kind() == ErrorKind::TimedOut => {
             Err(RunError::NotStarted(error.into()))
         }
-        Err(_) => Ok(None),
+        found => Ok(found),
     };
-    start_of(&folder)?;
-    let program = command.get_program().as_bytes();
-    let search = std::env::var_os("PATH")
-        .filter(|_| !program.contains(&b'/'))
-        .unwrap_or_default();
-    for place in search.as_bytes().split(|&byte| byte == b':') {
-        if let Some(start) = start_of(&absolute(&absolute(&folder, place), program))? {
-            let mut words = start
-                .strip_prefix(b"#!")
-                .unwrap_or_default()
-                .split(u8::is_ascii_whitespace);
-            let interpreter = words.find(|word| !word.is_empty());
-            return interpreter.map_or(Ok(()), |it| start_of(&absolute(&folder, it)).map(drop));
+    reach(folder).map(drop)?;
+
+    let is_a_path = program.contains(&b'/');
+    let search = if is_a_path {
+        b""
+    } else {
+        system.env.search_path().as_bytes()
+    };
+    let mut refusal = io::Error::from(Errno::NOENT);
+    for place in search.split(|&byte| byte == b':') {
+        let path = absolute(&absolute(folder, place), program);
+        let start = match reach(&path)? {
+            Ok(start) => start,
+            Err(error) => {
+                if error.kind() == ErrorKind::PermissionDenied {
+                    refusal = error;
+                }
+                continue;
+            }
+        };
+        let mut words = start
+            .strip_prefix(b"#!")
+            .unwrap_or_default()
+            .split(u8::is_ascii_whitespace);
+        if let Some(interpreter) = words.find(|word| !word.is_empty()) {
+            reach(&absolute(folder, interpreter)).map(drop)?;
         }
+
+        // If this lapse was started by another's hook, the fields that it inherited describe some other
+        // resource.
+        let is_a_field =
+            |name: &[u8]| name.starts_with(b"LAPSE_FIELD_") || name.starts_with(b"LAPSE_LABEL_");
+        let env = system
+            .env
+            .iter()
+            .filter(|(name, _)| !is_a_field(name.as_bytes()));
+        let mut command = Command::new(path.path());
+        if !is_a_path {
+            command.arg0(OsStr::from_bytes(program));
+        }
+        command.current_dir(folder.path()).env_clear().envs(env);
+        return Ok(command);
     }
-    Ok(())
+    Err(RunError::NotStarted(refusal.into()))
 }
 
-fn invoke(invocation: &Invocation, folder: &Text, purpose: Purpose) -> Result<Exit, RunError> {
-    let command = prepare(invocation, folder);
-    check_reachable(&command)?;
-    run(command, invocation.timeout, purpose)
+/// The first bytes of a file that lapse may run. It need not be allowed to read them.
+fn start_of_program(path: &Text) -> io::Result<Vec<u8>> {
+    rustix::fs::access(&path[..], Access::EXEC_OK)?;
+    if path.path().is_dir() {
+        return Err(Errno::ACCESS.into());
+    }
+    let start = super::open_file(path, true).and_then(|file| super::read_limited(file.take(256)));
+    Ok(start.unwrap_or_default())
 }
 
-fn prepare(run: &Invocation, folder: &Text) -> Command {
-    let mut program = run.argv.first().cloned().unwrap_or_default();
-    if program.contains(&b'/') {
-        program = absolute(folder, &program);
-    }
-    let mut command = Command::new(program.path());
+/// A program that comes with the system. It gets no environment but `PATH`, so that nothing changes the
+/// form of its output.
+pub(super) fn of_the_system(system: &System, program: &str) -> Command {
+    // cron's `PATH` lacks the folders of `lsof` and `mount`.
+    let given = system
+        .env
+        .search_path()
+        .as_bytes()
+        .split(|&byte| byte == b':');
+    let local = given
+        .filter(|folder| folder.starts_with(b"/") && shares::point_of(system, folder).is_none());
+    let path = [
+        &local.collect::<Vec<_>>().join(&b':')[..],
+        b":/usr/bin:/bin:/usr/sbin:/sbin",
+    ]
+    .concat();
+    let mut command = Command::new(program);
+    command.current_dir("/").env_clear().env(
+        "PATH",
+        OsStr::from_bytes(path.strip_prefix(b":").unwrap_or(&path)),
+    );
     command
-        .args(run.argv.iter().skip(1).map(|arg| OsStr::from_bytes(arg)))
-        .current_dir(folder.path());
-    // If this lapse was started by another's hook, the fields that it inherited describe some other
-    // resource.
-    for (name, _) in std::env::vars_os() {
-        if name.as_bytes().starts_with(b"LAPSE_FIELD_")
-            || name.as_bytes().starts_with(b"LAPSE_LABEL_")
-        {
-            command.env_remove(name);
-        }
-    }
-    for (name, value) in &run.env {
-        if name != "LAPSE_STATE" {
-            command.env(name, OsStr::from_bytes(value));
-        }
-    }
-    command
+}
+
+fn invoke(
+    system: &System,
+    invocation: &Invocation,
+    folder: &Text,
+    purpose: Purpose,
+) -> Result<Exit, RunError> {
+    let program = invocation.argv.first().cloned().unwrap_or_default();
+    let mut command = command(system, &program, folder)?;
+    command.args(
+        invocation
+            .argv
+            .iter()
+            .skip(1)
+            .map(|arg| OsStr::from_bytes(arg)),
+    );
+    let env = invocation
+        .env
+        .iter()
+        .filter(|(name, _)| name != "LAPSE_STATE");
+    command.envs(env.map(|(name, value)| (name, OsStr::from_bytes(value))));
+    run(system, command, invocation.timeout, purpose)
 }
 
 /// Waits for a turn, and runs the command. `timeout` counts from the command's own start.
-pub fn run(command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
+pub fn run(
+    system: &System,
+    command: Command,
+    timeout: Duration,
+    purpose: Purpose,
+) -> Result<Exit, RunError> {
     // The arguments are not logged, since placeholders put a record's fields into them.
     let program = command.get_program().to_owned();
-    let mut turn = COMMANDS.wait();
+    let mut turn = system.commands.wait();
     let start = Instant::now();
-    let result =
-        spawn(command, purpose, &mut turn).and_then(|child| finish(child, timeout, purpose));
+    let result = spawn(system, command, purpose, &mut turn).and_then(|child| {
+        let pid = child.id();
+        let exit = finish(system, child, timeout, purpose);
+        system.own_commands.has_ended(pid);
+        exit
+    });
     match &result {
         Ok(exit) => {
             tracing::debug!(?program, code = exit.code, took = ?start.elapsed(), "command exited")
@@ -227,7 +282,12 @@ pub fn run(command: Command, timeout: Duration, purpose: Purpose) -> Result<Exit
     result
 }
 
-fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Child, RunError> {
+fn spawn(
+    system: &System,
+    mut command: Command,
+    purpose: Purpose,
+    turn: &mut Turn,
+) -> Result<Child, RunError> {
     let stdout = if matches!(purpose, Purpose::Probe | Purpose::Hook) {
         Stdio::null()
     } else {
@@ -239,10 +299,10 @@ fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Chil
         .stderr(Stdio::piped())
         .process_group(0);
     loop {
-        if purpose.is_interrupted() {
+        if purpose.is_interrupted(system) {
             return Err(RunError::Interrupted);
         }
-        let error = match command.spawn() {
+        let error = match system.own_commands.spawn(&mut command) {
             Ok(child) => return Ok(child),
             Err(error) => error,
         };
@@ -256,8 +316,13 @@ fn spawn(mut command: Command, purpose: Purpose, turn: &mut Turn) -> Result<Chil
     }
 }
 
-fn finish(mut child: Child, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
-    let watched = watch(&mut child, timeout, purpose);
+fn finish(
+    system: &System,
+    mut child: Child,
+    timeout: Duration,
+    purpose: Purpose,
+) -> Result<Exit, RunError> {
+    let watched = watch(system, &mut child, timeout, purpose);
     if watched.is_err() || purpose != Purpose::Hook {
         // The child has not been reaped, so its pid still names its group.
         let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
@@ -278,18 +343,16 @@ fn finish(mut child: Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
 }
 
 /// A killed command may be stuck in the kernel, as on a dead share, so lapse waits for it only
-/// briefly. One that takes longer is reaped when the next command is killed.
+/// briefly. One that takes longer is left to a thread of its own.
 fn reap_killed(mut child: Child) {
     const PATIENCE: Duration = Duration::from_millis(250);
-    static STUCK: Mutex<Vec<Child>> = Mutex::new(Vec::new());
-    let is_running = |child: &mut Child| matches!(child.try_wait(), Ok(None));
     let start = Instant::now();
-    while is_running(&mut child) && start.elapsed() < PATIENCE {
+    while matches!(child.try_wait(), Ok(None)) {
+        if start.elapsed() >= PATIENCE {
+            return drop(std::thread::Builder::new().spawn(move || child.wait()));
+        }
         std::thread::sleep(Duration::from_millis(1));
     }
-    let mut stuck = STUCK.lock().expect("no holder panics");
-    stuck.push(child);
-    stuck.retain_mut(is_running);
 }
 
 /// One of a command's outputs. `None` if it is not captured, or has been closed.
@@ -323,12 +386,17 @@ impl Pipe {
 
 /// Collects the output until the child itself exits, even if its own children still hold the pipes.
 /// Leaves the child unreaped, and so the exit code unset.
-fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit, RunError> {
+fn watch(
+    system: &System,
+    child: &mut Child,
+    timeout: Duration,
+    purpose: Purpose,
+) -> Result<Exit, RunError> {
     let start = Instant::now();
     let pid = Pid::from_child(child);
     let mut stdout = Pipe::new(child.stdout.take())?;
     let mut stderr = Pipe::new(child.stderr.take())?;
-    let exit_notice = super::system::exit_notice(pid);
+    let exit_notice = super::backend::exit_notice(pid);
     let mut exit = Exit::default();
     let mut buffer = vec![0; 1 << 16];
     loop {
@@ -342,7 +410,7 @@ fn watch(child: &mut Child, timeout: Duration, purpose: Purpose) -> Result<Exit,
             return Ok(exit);
         } else if start.elapsed() >= timeout {
             return Err(RunError::TimedOut(timeout));
-        } else if purpose.is_interrupted() {
+        } else if purpose.is_interrupted(system) {
             return Err(RunError::Interrupted);
         }
         let pipes = stdout.0.iter().chain(&stderr.0).map(AsFd::as_fd);
@@ -384,6 +452,7 @@ pub fn interpret(
 /// Repeats a probe until it gives the answer that keeps the resource. Short of that, one failed try
 /// makes it unknown.
 pub fn with_tries(
+    system: &System,
     tries: &Tries,
     attempt: impl Fn() -> Result<bool, Unknown>,
 ) -> Result<bool, Unknown> {
@@ -392,7 +461,7 @@ pub fn with_tries(
         if answer == Ok(tries.keeping) {
             break;
         }
-        if !interrupt::sleep(tries.interval) {
+        if !system.cancel.sleep(tries.interval) {
             return Err(Doubt::ProbeFailed.because("interrupted"));
         }
         answer = match attempt() {
@@ -403,10 +472,15 @@ pub fn with_tries(
     answer
 }
 
-pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Result<bool, Unknown> {
-    with_tries(tries, || {
+pub fn probe(
+    system: &System,
+    invocation: &Invocation,
+    tries: &Tries,
+    folder: &Text,
+) -> Result<bool, Unknown> {
+    with_tries(system, tries, || {
         interpret(
-            invoke(invocation, folder, Purpose::Probe),
+            invoke(system, invocation, folder, Purpose::Probe),
             invocation,
             tries,
         )
@@ -414,11 +488,12 @@ pub fn probe(invocation: &Invocation, tries: &Tries, folder: &Text) -> Result<bo
 }
 
 fn succeed(
+    system: &System,
     invocation: &Invocation,
     folder: &Text,
     purpose: Purpose,
 ) -> Result<Vec<u8>, CommandError> {
-    match invoke(invocation, folder, purpose) {
+    match invoke(system, invocation, folder, purpose) {
         Ok(Exit {
             code: 0, stdout, ..
         }) => Ok(stdout),
@@ -434,15 +509,21 @@ fn succeed(
 }
 
 /// What a command prints, if it succeeds.
-pub fn output(invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
-    succeed(invocation, folder, Purpose::Output).map_err(|error| Doubt::ProbeFailed.because(error))
+pub fn output(system: &System, invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
+    succeed(system, invocation, folder, Purpose::Output)
+        .map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
 /// As [`output`], but an interrupt does not end it.
-pub fn output_to_the_end(invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
-    succeed(invocation, folder, Purpose::Lookup).map_err(|error| Doubt::ProbeFailed.because(error))
+pub fn output_to_the_end(
+    system: &System,
+    invocation: &Invocation,
+    folder: &Text,
+) -> Result<Vec<u8>, Unknown> {
+    succeed(system, invocation, folder, Purpose::Lookup)
+        .map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
-pub fn hook(invocation: &Invocation, folder: &Text) -> Result<(), CommandError> {
-    succeed(invocation, folder, Purpose::Hook).map(drop)
+pub fn hook(system: &System, invocation: &Invocation, folder: &Text) -> Result<(), CommandError> {
+    succeed(system, invocation, folder, Purpose::Hook).map(drop)
 }

@@ -1,5 +1,6 @@
 //! Reading input whose size lapse does not control.
 
+use crate::os::System;
 use std::io::{self, Read};
 
 use crate::model::{MAX_INPUT_BYTES, Text};
@@ -18,8 +19,10 @@ pub fn read_limited(input: impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// All of a regular file, which may be on a share.
-pub fn read_file(path: &Text) -> io::Result<Vec<u8>> {
-    super::shares::through(path, |path| read_limited(super::open_file(path, true)?))
+pub fn read_file(system: &System, path: &Text) -> io::Result<Vec<u8>> {
+    super::shares::through(system, path, |path| {
+        read_limited(super::open_file(path, true)?)
+    })
 }
 
 pub fn too_large() -> io::Error {

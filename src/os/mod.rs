@@ -6,21 +6,24 @@
 //! with the feature `portable`, which is how it is tested. The files beside them serve both.
 
 pub mod arrivals;
+mod cancel;
 pub mod case;
 mod clock;
 mod command;
 pub mod disk;
+mod environment;
 mod error;
 mod filesystem;
 mod input;
-pub mod interrupt;
 mod links;
 pub mod names;
+mod own_commands;
 mod processes;
 mod scripts;
 pub mod shares;
 mod stop;
 pub mod sys;
+mod system;
 mod threads;
 mod turns;
 
@@ -30,32 +33,31 @@ mod linux;
 mod portable;
 
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
-use linux as system;
+use linux as backend;
 #[cfg(any(not(target_os = "linux"), feature = "portable"))]
-use portable as system;
+use portable as backend;
 
-pub use clock::{Clock, Deadline, now};
-pub use command::{
-    Exit, Purpose, RunError, check_reachable, hook, interpret, output, output_to_the_end, probe,
-    run, with_tries,
+pub use backend::{
+    Mounts, all_writers_append, boot, cut, deleted_but_open, in_initial_pid_namespace,
+    is_from_outside, lock_holder, own_container, process, processes, stored_path, watches,
 };
+pub use cancel::{Cancel, TICK};
+pub use clock::{Clock, Deadline, now};
+pub use command::{Exit, Purpose, RunError, command, hook, output, output_to_the_end, probe, run};
+pub use environment::Environment;
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};
 pub use links::{real_path, rebased};
-pub use stop::{kill_in_container, stop};
+pub use stop::stop;
 pub use sys::open_file;
-pub use system::{
-    Mounts, all_writers_append, arguments_of_all, boot, cut, deleted_but_open,
-    in_initial_pid_namespace, is_from_outside, lock_holder, own_container, own_pid_and_ticks,
-    process, processes, stored_path, watches,
+pub use system::System;
+pub use threads::unless;
+#[cfg(feature = "docker")]
+pub use {
+    backend::arguments_of_all,
+    command::{interpret, with_tries},
+    stop::kill_in_container,
 };
-#[cfg(feature = "kubernetes")]
-pub use threads::within;
-pub use threads::{has_threads, start_thread_pool};
-
-pub fn home() -> Option<std::path::PathBuf> {
-    std::env::home_dir().filter(|home| home.is_absolute())
-}
 
 /// How many descriptors this process may have open.
 pub fn descriptor_limit() -> usize {

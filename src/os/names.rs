@@ -6,8 +6,8 @@ use std::os::fd::AsFd;
 use rustix::fs::FileType;
 use rustix::io::Result;
 
+use super::backend;
 use super::sys::kind_of;
-use super::system;
 use crate::model::FileKind;
 
 /// Some of a folder's names.
@@ -65,7 +65,7 @@ impl Names {
     /// The next names of an open folder, at least `wanted` if there are as many; `None` at its end.
     pub fn next(folder: impl AsFd, wanted: usize) -> Result<Option<Self>> {
         let mut names = Self::with_room_for(128);
-        system::files::list(folder.as_fd(), wanted, &mut names)?;
+        backend::files::list(folder.as_fd(), wanted, &mut names)?;
         Ok(Some(names).filter(|names| !names.items.is_empty()))
     }
 
@@ -80,18 +80,36 @@ impl Names {
         self
     }
 
-    /// Sorted by name, and cut into pieces of this size.
-    pub fn in_sorted_pieces(mut self, size: usize) -> Vec<Self> {
+    pub fn by_name(mut self) -> Self {
         self.items
             .sort_unstable_by_key(|item| item.name(&self.bytes));
-        let piece = |items: &[Item]| {
-            let mut piece = Self::with_room_for(items.len());
-            items
-                .iter()
-                .for_each(|item| piece.push(item.name(&self.bytes), item.inode, item.kind));
-            piece
-        };
-        self.items.chunks(size).map(piece).collect()
+        self
+    }
+
+    fn part<'i>(&self, items: impl Iterator<Item = &'i Item>) -> Self {
+        let mut part = Self::with_room_for(items.size_hint().0);
+        items.for_each(|item| part.push(item.name(&self.bytes), item.inode, item.kind));
+        part
+    }
+
+    pub fn in_pieces(&self, size: usize) -> impl Iterator<Item = Self> {
+        self.items.chunks(size).map(|items| self.part(items.iter()))
+    }
+
+    /// Of names that are sorted, those that have either start.
+    pub fn starting_with(&self, starts: [&str; 2]) -> Self {
+        let [first, second] = starts.map(str::as_bytes).map(|start| {
+            let from = self
+                .items
+                .partition_point(|item| item.name(&self.bytes) < start);
+            from..from
+                + self.items[from..]
+                    .partition_point(|item| item.name(&self.bytes).starts_with(start))
+        });
+        let places = first
+            .clone()
+            .chain(second.filter(|place| !first.contains(place)));
+        self.part(places.map(|place| &self.items[place]))
     }
 
     /// Each name, with its inode.

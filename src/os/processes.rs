@@ -1,6 +1,6 @@
 //! What both back ends do with the processes that they have read.
 
-use crate::model::{HashMap, How, Text, User, last_part};
+use crate::model::{HashMap, HashSet, Text, User, last_part};
 
 /// A process may start a child and leave a folder while the others are read. So the processes are
 /// listed again until there is no new one, at most this often.
@@ -33,16 +33,15 @@ pub fn shown_command(line: &[u8]) -> Option<Text> {
     Some(shown.join(&b' ').as_slice().into())
 }
 
-/// What lapse has open, and all that its own commands use, does not count as in use.
-pub fn forget_own_uses(users: &mut [User]) {
-    let own = std::process::id();
+/// Forgets all that the run's own `commands` use, and all that their descendants do.
+pub fn forget_own_commands(users: &mut [User], commands: &HashSet<u32>) {
     let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
     for user in users {
-        let ancestors = std::iter::successors(Some(user.parent), |pid| parents.get(pid).copied());
-        if user.pid == own {
-            user.uses
-                .retain(|used| matches!(used.how, How::WorksIn | How::Mapped));
-        } else if ancestors.take(parents.len()).any(|pid| pid == own) {
+        let lineage = std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied());
+        if lineage
+            .take(parents.len())
+            .any(|pid| commands.contains(&pid))
+        {
             user.uses.clear();
         }
     }

@@ -9,19 +9,19 @@
 //! A thread that is stuck in FUSE can keep even a killed process from ending. So the first request
 //! to each share comes from a child process, which is easier to leave behind.
 
+use crate::os::System;
 use std::cell::OnceCell;
 use std::io::{self, ErrorKind};
-use std::process::Command;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::mpsc::{RecvTimeoutError, channel};
-use std::sync::{Arc, OnceLock, RwLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::links::{Way, link_target};
-use super::{Mounts, Purpose, RunError, interrupt};
+use super::{Mounts, Purpose, RunError};
 use crate::model::{Text, at_or_below};
 use crate::policy::show_duration;
 
@@ -29,14 +29,13 @@ use crate::policy::show_duration;
 const KINDS: &str = "9p afpfs afs autofs beegfs ceph cifs coda fuse fuseblk gpfs lustre macfuse nfs nfs4 \
                      osxfuse smb3 smbfs vboxsf virtiofs webdav";
 const THREADS: usize = 16;
-/// Set for the child process, to the mount point that it is to try.
-const TO_TRY: &str = "LAPSE_TRY_MOUNT";
-
 /// The deepest first.
-static SHARES: RwLock<Vec<Arc<Share>>> = RwLock::new(Vec::new());
+#[derive(Default)]
+pub struct Shares(OnceLock<Vec<Arc<Share>>>);
 
 thread_local! {
-    /// On a share's own threads, its progress.
+    /// On a share's own threads, its progress. It is set as each starts, and on no other thread.
+
     static PROGRESS: OnceCell<Arc<Progress>> = const { OnceCell::new() };
 }
 
@@ -64,10 +63,12 @@ pub(super) fn is_kind_of_share(kind: &[u8]) -> bool {
         .any(|known| Some(known.as_bytes()) == family)
 }
 
-/// Finds the shares, and forgets which of them were hung. It contacts none.
-pub fn discover(timeout: Duration) {
+/// Finds the shares. It contacts none.
+pub(super) fn discover(system: &System, timeout: Duration) {
     // Without the mounts, the processes cannot be read either, and every path is unknown.
-    let Ok(mounts) = Mounts::read() else { return };
+    let Ok(mounts) = Mounts::read(system) else {
+        return;
+    };
     // If `/` hangs, lapse does not get this far.
     let found = mounts.share_points().filter(|point| &point[..] != b"/");
     let mut shares: Vec<_> = found
@@ -82,14 +83,11 @@ pub fn discover(timeout: Duration) {
         })
         .collect();
     shares.sort_by_key(|share| std::cmp::Reverse(share.point.len()));
-    *SHARES.write().expect("no holder panics") = shares;
+    system.shares.0.get_or_init(|| shares);
 }
 
-/// If this process is the child that makes the first request to a share, makes it. Any reply will
-/// do, even a refusal.
-pub fn try_mount_if_asked() -> bool {
-    let point = std::env::var_os(TO_TRY);
-    point.map(rustix::fs::statvfs).is_some()
+fn all(system: &System) -> &[Arc<Share>] {
+    system.shares.0.get().map_or(&[], Vec::as_slice)
 }
 
 /// Says that long work is still getting answers.
@@ -111,22 +109,20 @@ pub fn is_on_a_shares_thread() -> bool {
     PROGRESS.with(|progress| progress.get().is_some())
 }
 
-fn share_of(path: &[u8]) -> Option<Arc<Share>> {
-    let shares = SHARES.read().expect("no holder panics");
-    shares
+fn share_of<'s>(system: &'s System, path: &[u8]) -> Option<&'s Arc<Share>> {
+    all(system)
         .iter()
         .find(|share| at_or_below(path, &share.point))
-        .cloned()
 }
 
 /// The mount point of the share that `path`, which has no link in it, is on.
-pub fn point_of(path: &[u8]) -> Option<Text> {
-    share_of(path).map(|share| share.point.clone())
+pub fn point_of(system: &System, path: &[u8]) -> Option<Text> {
+    share_of(system, path).map(|share| share.point.clone())
 }
 
 /// Whether an absolute path leads to a share. It contacts none.
-pub fn leads_to_one(path: &[u8]) -> bool {
-    let way = Way::of(path, |next| match share_of(next) {
+pub fn leads_to_one(system: &System, path: &[u8]) -> bool {
+    let way = Way::of(path, |next| match share_of(system, next) {
         Some(_) => Err(ErrorKind::TimedOut.into()),
         None => link_target(next),
     });
@@ -134,46 +130,50 @@ pub fn leads_to_one(path: &[u8]) -> bool {
 }
 
 /// Each share's mount point.
-pub fn points() -> Vec<Text> {
-    let shares = SHARES.read().expect("no holder panics");
-    shares.iter().map(|share| share.point.clone()).collect()
+pub fn points(system: &System) -> Vec<Text> {
+    all(system)
+        .iter()
+        .map(|share| share.point.clone())
+        .collect()
 }
 
 /// Does work that stays on the mount of `path`, which has no link in it.
 pub fn on<T: Send + 'static>(
+    system: &System,
     path: &[u8],
     work: impl FnOnce() -> T + Send + 'static,
 ) -> io::Result<T> {
-    match share_of(path) {
+    match share_of(system, path) {
         Some(share) if share.is_this_threads() => Ok(work()),
-        Some(share) => away(|| share.run(work)),
+        Some(share) => away(|| share.run(system, work)),
         None => Ok(work()),
     }
 }
 
 /// Calls `work` with `path`, which may lead to a share through links.
 pub fn through<T: Send + 'static>(
+    system: &System,
     path: &Text,
     work: impl FnOnce(&Text) -> io::Result<T> + Send + 'static,
 ) -> io::Result<T> {
-    if SHARES.read().expect("no holder panics").is_empty() {
+    if all(system).is_empty() {
         return work(path);
     }
-    let end = way_of(path)?.end;
+    let end = way_of(system, path)?.end;
     let path = path.clone();
-    on(&end, move || work(&path))?
+    on(system, &end, move || work(&path))?
 }
 
 /// Each link that an absolute path passes, and where it ends, as their volumes spell them.
-pub fn stored_way_of(path: &[u8]) -> io::Result<Vec<Text>> {
-    let stored = |step: Text| on(&step.clone(), move || super::stored_path(step));
-    way_of(path)?.into_paths().map(stored).collect()
+pub fn stored_way_of(system: &System, path: &[u8]) -> io::Result<Vec<Text>> {
+    let stored = |step: Text| on(system, &step.clone(), move || super::stored_path(step));
+    way_of(system, path)?.into_paths().map(stored).collect()
 }
 
-pub fn way_of(path: &[u8]) -> io::Result<Way> {
+pub fn way_of(system: &System, path: &[u8]) -> io::Result<Way> {
     Way::of(path, |next| {
         let link = next.clone();
-        on(next, move || link_target(&link))?
+        on(system, next, move || link_target(&link))?
     })
 }
 
@@ -185,9 +185,13 @@ impl Share {
         })
     }
 
-    fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-        let threads = self.threads.get_or_init(|| self.start());
-        self.check()?;
+    fn run<T: Send + 'static>(
+        &self,
+        system: &System,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let threads = self.threads.get_or_init(|| self.start(system));
+        self.check(system)?;
         let Some(threads) = threads else {
             return Ok(work());
         };
@@ -200,7 +204,7 @@ impl Share {
         let mut steps = self.progress.steps.load(Relaxed);
         let mut last_progress = Instant::now();
         loop {
-            match result.recv_timeout(interrupt::TICK) {
+            match result.recv_timeout(crate::os::TICK) {
                 Ok(result) => return Ok(result),
                 Err(RecvTimeoutError::Disconnected) => unreachable!("a panic there ends lapse"),
                 Err(RecvTimeoutError::Timeout) => {}
@@ -209,35 +213,37 @@ impl Share {
             if std::mem::replace(&mut steps, now) != now || self.progress.away.load(Relaxed) > 0 {
                 last_progress = Instant::now();
             }
-            if last_progress.elapsed() >= self.patience() {
+            if last_progress.elapsed() >= self.patience(system) {
                 self.is_hung.store(true, Relaxed);
             }
-            self.check()?;
+            self.check(system)?;
         }
     }
 
-    fn patience(&self) -> Duration {
-        if interrupt::requested() {
+    fn patience(&self, system: &System) -> Duration {
+        if system.is_cancelled() {
             self.timeout.min(Duration::from_secs(1))
         } else {
             self.timeout
         }
     }
 
-    fn check(&self) -> io::Result<()> {
+    fn check(&self, system: &System) -> io::Result<()> {
         if !self.is_hung.load(Relaxed) {
             return Ok(());
         }
-        let waited = show_duration(self.patience());
+        let waited = show_duration(self.patience(system));
         let message = format!("the mount {} gave no answer for {waited}", self.point);
         Err(io::Error::new(ErrorKind::TimedOut, message))
     }
 
-    fn start(&self) -> Option<ThreadPool> {
-        let mut child = Command::new(super::system::own_program());
-        child.env(TO_TRY, self.point.path()).current_dir("/");
+    fn start(&self, system: &System) -> Option<ThreadPool> {
+        let [program, option] = super::backend::ASKS_A_FILESYSTEM;
+        // Any reply will do, even a refusal. Where the program is missing, the threads ask first.
+        let mut child = super::command::of_the_system(system, program);
+        child.arg(option).arg(self.point.path());
         if let Err(RunError::TimedOut(_) | RunError::Interrupted) =
-            super::run(child, self.timeout, Purpose::Probe)
+            super::run(system, child, self.timeout, Purpose::Probe)
         {
             self.is_hung.store(true, Relaxed);
             return None;

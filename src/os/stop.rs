@@ -1,12 +1,14 @@
 //! Stopping a process with its descendants.
 
+use crate::os::System;
+use crate::os::backend;
 use std::io;
 use std::time::{Duration, Instant};
 
 use rustix::process::Signal;
 
+use super::OsError;
 use super::processes::Living;
-use super::{OsError, system};
 
 /// How long a killed process may take to be gone.
 const DYING: Duration = Duration::from_secs(10);
@@ -25,9 +27,9 @@ struct Family(Vec<(u32, u64)>);
 impl Family {
     /// Drops the members that have exited, and adds the children of the others. A child has to be
     /// found while its parent lives, because an orphan gets a new parent.
-    fn update(&mut self) -> io::Result<()> {
+    fn update(&mut self, system: &System) -> io::Result<()> {
         let is_member = |pid: u32| self.0.iter().any(|(member, _)| *member == pid);
-        let mut all = system::living(is_member)?;
+        let mut all = backend::living(system, is_member)?;
         let mut members: Vec<Living> = all
             .extract_if(.., |status| self.0.contains(&(status.pid, status.ticks)))
             .collect();
@@ -44,16 +46,16 @@ impl Family {
     }
 
     fn signal(&self, signal: Signal) -> io::Result<()> {
-        let send = |&(pid, ticks): &(u32, u64)| system::signal(pid, ticks, signal);
+        let send = |&(pid, ticks): &(u32, u64)| backend::signal(pid, ticks, signal);
         self.0.iter().try_for_each(send)
     }
 
     /// Whether all have exited in time. `again` is sent to those that are found meanwhile.
-    fn wait(&mut self, span: Duration, again: Option<Signal>) -> io::Result<bool> {
+    fn wait(&mut self, system: &System, span: Duration, again: Option<Signal>) -> io::Result<bool> {
         let start = Instant::now();
         let mut pause = Duration::from_millis(5);
         loop {
-            self.update()?;
+            self.update(system)?;
             if self.0.is_empty() {
                 return Ok(true);
             }
@@ -70,13 +72,13 @@ impl Family {
 }
 
 /// SIGTERM, up to `drain` to exit, then SIGKILL.
-pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
+pub fn stop(system: &System, pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
     let mut family = Family(vec![(pid, ticks)]);
-    let stopped = family.update().and_then(|()| {
+    let stopped = family.update(system).and_then(|()| {
         family.signal(Signal::TERM)?;
         // A suspended process handles no signal until it runs again.
         family.signal(Signal::CONT)?;
-        Ok(family.wait(drain, None)? || family.wait(DYING, Some(Signal::KILL))?)
+        Ok(family.wait(system, drain, None)? || family.wait(system, DYING, Some(Signal::KILL))?)
     });
     match stopped {
         Ok(true) => Ok(()),
@@ -87,9 +89,11 @@ pub fn stop(pid: u32, ticks: u64, drain: Duration) -> Result<(), StopError> {
 
 /// Ends a probe that the engine started for lapse, if this machine's process with that pid is in
 /// that container.
-pub fn kill_in_container(pid: u32, container: &str) {
-    if let Some(ticks) = system::ticks_if_in(pid, container) {
+#[cfg(feature = "docker")]
+pub fn kill_in_container(system: &System, pid: u32, container: &str) {
+    if let Some(ticks) = backend::ticks_if_in(pid, container) {
         // Without the right to signal it, it runs on, and its answer is unknown all the same.
-        let _ = Family(vec![(pid, ticks)]).wait(Duration::from_millis(200), Some(Signal::KILL));
+        let _ =
+            Family(vec![(pid, ticks)]).wait(system, Duration::from_millis(200), Some(Signal::KILL));
     }
 }

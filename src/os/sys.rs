@@ -1,5 +1,6 @@
 //! Looking at files, and opening them without following links.
 
+use crate::os::System;
 use std::fs::File;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -8,8 +9,8 @@ use rustix::fs::{CWD, FileType, Mode, OFlags, RenameFlags, Stat, openat, renamea
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
-use super::system::files::{KEEP_ATIME, Mounting, PATH_MAX, SEARCH_ONLY};
-pub use super::system::files::{cached_meta, meta, meta_of};
+use super::backend::files::{KEEP_ATIME, Mounting, PATH_MAX, SEARCH_ONLY};
+pub use super::backend::files::{cached_meta, meta, meta_of};
 use crate::model::{FileId, FileKind, Text, Time, last_part, parent_of, parts};
 
 #[derive(Clone, Copy)]
@@ -90,11 +91,11 @@ impl Meta {
         }
     }
 
-    pub fn is_mounted_on(&self, folder: &Self) -> bool {
+    pub fn is_mounted_on(&self, system: &System, folder: &Self) -> bool {
         let has_another_device =
             self.kind == FileKind::Folder && self.id.device != folder.id.device;
         self.mounting
-            .differs_from(folder.mounting)
+            .differs_from(system, folder.mounting)
             .unwrap_or(has_another_device)
     }
 
@@ -175,7 +176,7 @@ fn in_stretches(
 
 /// Reaches an absolute folder. Fails if any name on the way is a link.
 pub fn reach(folder: &[u8]) -> Result<OwnedFd> {
-    match in_stretches(CWD, folder, super::system::files::open_without_links) {
+    match in_stretches(CWD, folder, super::backend::files::open_without_links) {
         // The system cannot do that in one call.
         Err(Errno::NOSYS | Errno::PERM | Errno::INVAL) => {}
         other => return other,

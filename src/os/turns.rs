@@ -1,20 +1,16 @@
-//! The limit on how many commands run at once in the whole process.
+//! The limit on how many commands run at once.
 //!
 //! A command that finds no descriptor would make its resource unknown, so it waits for its turn
 //! instead. lapse does not raise its own limit on descriptors, because the commands would inherit
 //! the raised one.
 
-use std::sync::{Condvar, LazyLock, Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard};
 
 use super::descriptor_limit;
 
 /// The most that starting one command takes: two pipes, `/dev/null`, and a pipe that reports a
 /// failed `exec`.
 const DESCRIPTORS_PER_COMMAND: usize = 8;
-
-/// Commands get half of the descriptors. Walks, stores and Docker requests go on beside them.
-pub static COMMANDS: LazyLock<Turns> =
-    LazyLock::new(|| Turns::new(descriptor_limit() / 2 / DESCRIPTORS_PER_COMMAND));
 
 pub struct Turns {
     usual_limit: usize,
@@ -37,6 +33,11 @@ pub struct Turn<'a> {
 }
 
 impl Turns {
+    /// Commands get half of the descriptors. Walks, stores and Docker requests go on beside them.
+    pub fn for_commands() -> Self {
+        Self::new(descriptor_limit() / 2 / DESCRIPTORS_PER_COMMAND)
+    }
+
     fn new(limit: usize) -> Self {
         let limit = limit.max(1);
         let counts = Counts {

@@ -5,13 +5,13 @@
 //! their own: nothing can delete one for its folder's sake and then leave the folder. What
 //! `destroy` finds inside a folder is treated alike.
 
+use super::combined::CombinedVerdict;
 use super::due::Verdict;
 use super::findings::Findings;
 use super::graph::{Claim, Graph, Role};
 use super::input::Input;
 use super::judgement::Judgement;
 use super::obstacles::Obstacles;
-use super::wishes::Wish;
 use crate::model::{ClaimId, HashSet, Link, NodeId};
 use crate::policy::Rule;
 
@@ -79,7 +79,10 @@ pub fn mark(input: Input, judgement: &Judgement, obstacles: &Obstacles) -> (Cont
             } else {
                 contents.insert(node);
             }
-        } else if matches!(judgement.wish(node), Wish::KeepUnlessEvicted(_)) {
+        } else if matches!(
+            judgement.combined_verdict(node),
+            CombinedVerdict::KeepUnlessEvicted(_)
+        ) {
             let is_unprotected = |(id, claim): (ClaimId, &Claim)| {
                 matches!(verdicts[id], Verdict::UnderCeiling { .. })
                     && may_go_with_parent(input.rule(claim))

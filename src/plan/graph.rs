@@ -15,6 +15,8 @@ pub struct Graph {
     claims: Table<ClaimId, Claim>,
     /// For each node, the index just past its last claim.
     claims_end: Table<NodeId, u32>,
+    /// The claims that [`Self::members`] gives, sorted by rule. Worked out at its first call.
+    by_rule: std::cell::OnceCell<Vec<ClaimId>>,
     parents: HashSet<NodeId>,
     parts: HashMap<NodeId, Vec<NodeId>>,
     surpluses: Vec<NodeId>,
@@ -93,6 +95,13 @@ impl Graph {
         NodeId::at(self.items.len())
     }
 
+    /// Makes room for this many items, with one claim each.
+    pub fn reserve(&mut self, more: usize) {
+        self.items.reserve(more);
+        self.claims.reserve(more);
+        self.claims_end.reserve(more);
+    }
+
     pub fn add(&mut self, item: Item, claims: impl IntoIterator<Item = Claim>) -> NodeId {
         if let Some(parent) = item.parent {
             self.findings.link(self.next_node(), parent, Link::Inside);
@@ -117,6 +126,7 @@ impl Graph {
             assert!(parent < node, "a parent is added before what is in it");
             self.parents.insert(parent);
         }
+        self.by_rule.take();
         self.items.push(item);
         for claim in claims {
             self.claims.push(Claim { node, ..claim });
@@ -131,6 +141,7 @@ impl Graph {
         if more.is_empty() {
             return;
         }
+        self.by_rule.take();
         let mut claims = std::mem::take(&mut self.claims).into_rows();
         claims.extend(more);
         claims.sort_by_key(|claim| claim.node);
@@ -207,12 +218,19 @@ impl Graph {
 
     /// The claims on the resources that a rule matches.
     pub fn members(&self, rule: RuleId) -> impl Iterator<Item = ClaimId> {
-        let is_member = move |claim: &Claim| {
-            claim.rule == rule && claim.role == Role::Match && !self.is_source(claim.node)
-        };
-        self.claims()
-            .filter(move |(_, claim)| is_member(claim))
-            .map(|(id, _)| id)
+        let all = self.by_rule.get_or_init(|| {
+            let members = self
+                .claims()
+                .filter(|(_, claim)| claim.role == Role::Match && !self.is_source(claim.node));
+            let mut all: Vec<ClaimId> = members.map(|(id, _)| id).collect();
+            all.sort_by_key(|id| self[*id].rule);
+            all
+        });
+        let first = all.partition_point(|id| self[*id].rule < rule);
+        all[first..]
+            .iter()
+            .copied()
+            .take_while(move |id| self[*id].rule == rule)
     }
 
     pub fn is_claimed(&self, node: NodeId) -> bool {

@@ -6,7 +6,7 @@ use super::ages::Ages;
 use super::findings::Findings;
 use super::graph::Graph;
 use super::input::Input;
-use super::kinds::Likeness;
+use super::kinds::Counted;
 use super::units::Units;
 use crate::model::{ClaimId, HashMap, HashSet, RuleId, Text, Time, Unknown};
 use crate::policy::Since;
@@ -181,17 +181,17 @@ fn place(input: Input, units: &Units, member: ClaimId) -> Result<(Text, Member),
         }
         Since::Own | Since::Never => None,
     };
-    Ok(match input.kinds.likeness(claim.node, stated) {
-        Likeness::Single => (name, in_set(None)),
-        Likeness::Alike(key) => (name, in_set(Some(SetKey::Alike(key)))),
-        Likeness::Companion(key) => (
+    Ok(match input.kinds.counted(claim.node, stated) {
+        Counted::Single => (name, in_set(None)),
+        Counted::Alike(key) => (name, in_set(Some(SetKey::Alike(key)))),
+        Counted::Companion(key) => (
             name,
             Member {
                 is_companion: true,
                 ..in_set(Some(SetKey::Alike(key)))
             },
         ),
-        Likeness::Apart(how) => (apart_from(&name, how), in_set(None)),
+        Counted::Apart(how) => (apart_from(&name, how), in_set(None)),
     })
 }
 

@@ -1,6 +1,7 @@
 //! Stage: the holds that need no `keep_if`.
 
 use super::candidates::candidates;
+use super::combined::CombinedVerdict;
 use super::contents::Contents;
 use super::due::Verdict;
 use super::findings::{Findings, Hold};
@@ -10,7 +11,6 @@ use super::judgement::Judgement;
 use super::kinds::Trash;
 use super::obstacles::Obstacles;
 use super::removal;
-use super::wishes::Wish;
 use crate::model::{Answered, ClaimId, Keeping, Kind, NodeId, Pending, all_answered};
 use crate::policy::Pattern;
 
@@ -20,7 +20,8 @@ pub fn choose_alternatives(input: Input, judgement: &Judgement) -> Findings {
     let mut findings = Findings::default();
     for (holder, choices, link) in &input.graph.alternatives {
         let stays = |node: &&NodeId| {
-            matches!(judgement.wish(**node), Wish::Keep(_)) || judgement.is_left_out(**node)
+            matches!(judgement.combined_verdict(**node), CombinedVerdict::Keep(_))
+                || judgement.is_left_out(**node)
         };
         if let Some(choice) = choices.iter().find(stays).or(choices.last()) {
             findings.link(*holder, *choice, *link);

@@ -41,7 +41,7 @@ impl<'a> Input<'a> {
             .into_iter()
             .filter(|(fit, _)| *fit <= best.max(Fit::Name))
             .map(|(_, node)| node);
-        // Of several folders around a path, the innermost tells its fate.
+        // Of several folders around a path, the innermost tells its decision.
         if best == Fit::Inside {
             nodes.max().into_iter().collect()
         } else {

@@ -4,17 +4,15 @@ use super::findings::Findings;
 use super::graph::Claim;
 use super::selection::Name;
 use crate::model::{
-    Answered, Asked, FileId, Identity, NodeId, Pending, Pool, Reading, RuleId, Text, Time, Unknown,
-    Version, all_answered,
+    Answered, Asked, FileId, NodeId, Pending, Pool, Reading, RuleId, Text, Time, Unknown,
+    all_answered,
 };
 use crate::policy::{Condition, Pattern, Values};
 
 /// Each method is pure: it looks its answer up in readings that were taken earlier. Where one is
 /// missing, it notes the question and says that it is pending.
 pub trait Kinds {
-    fn identity(&self, node: NodeId) -> Identity;
-
-    fn version(&self, node: NodeId) -> Version;
+    fn subject(&self, node: NodeId) -> crate::model::Subject;
 
     /// How well a name from the command line fits the resource, if it does.
     fn fit(&self, node: NodeId, name: &Name) -> Option<Fit>;
@@ -40,7 +38,7 @@ pub trait Kinds {
 
     /// How floors and `max_count` count the resource. `stated` is the time that its rule's `since`
     /// template gives.
-    fn likeness(&self, node: NodeId, stated: Option<Time>) -> Likeness;
+    fn counted(&self, node: NodeId, stated: Option<Time>) -> Counted;
 
     /// Notes what holds the resource with no configuration. It is asked only about what might
     /// otherwise go.
@@ -88,7 +86,7 @@ pub struct AgeRequest {
     pub young_after: Option<Time>,
 }
 
-pub enum Likeness {
+pub enum Counted {
     Single,
     /// It counts as one with those of its group that have the same key.
     Alike(Text),

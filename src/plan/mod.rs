@@ -16,19 +16,19 @@
 mod ages;
 mod candidates;
 mod ceilings;
+mod combined;
 mod conclude;
 mod conditions;
 mod contents;
 mod due;
 mod exposures;
-mod fates;
+mod final_verdicts;
 mod findings;
 mod floors;
 mod graph;
 mod groups;
 mod holds;
 mod input;
-mod intents;
 mod judgement;
 mod kinds;
 mod limits;
@@ -41,16 +41,16 @@ mod selection;
 mod sets;
 mod sizes;
 mod trace;
+mod traced;
 mod units;
 mod waiting;
-mod wishes;
 
 pub use exposures::exposures;
 pub use findings::{Findings, Hold};
 pub use graph::{Claim, Graph, Item, Life, Role};
 pub use input::Input;
 pub use kinds::{
-    AgeRequest, Asking, Effort, Extent, Fit, HasTo, Kinds, Likeness, Measure, Proviso, Said, Share,
+    AgeRequest, Asking, Counted, Effort, Extent, Fit, HasTo, Kinds, Measure, Proviso, Said, Share,
     Size, Trash,
 };
 pub use selection::{Bound, Focus, Name, Purpose, Selection, Shown, ShownSizes};
@@ -67,7 +67,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let (groups, ungrouped) = groups::sort(input, &units, &ages);
     let verdicts = due::judge(input, &selected, &ages);
     let (verdicts, picked, unpicked) = floors::apply(input, &groups, &ages, verdicts)?;
-    let wishes = wishes::combine(input, &selected, &ages, &verdicts);
+    let combined = combined::combine(input, &selected, &ages, &verdicts);
     let judgement = Judgement {
         selected,
         units,
@@ -75,7 +75,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         groups,
         verdicts,
         picked,
-        wishes,
+        combined,
     };
 
     // What stands in the way?
@@ -112,17 +112,17 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let evictions = ceilings::meet(facts, &queues, &conditions);
 
     // What goes, and in which order?
-    let (mut intents, carried) =
-        intents::settle(input, &judgement, contents, &evictions, &obstacles);
+    let (mut final_verdicts, carried) =
+        final_verdicts::settle(input, &judgement, contents, &evictions, &obstacles);
     let obstacles = obstacles.with(carried);
     let facts = ceilings::Facts {
         input,
         judgement: &judgement,
-        contents: &intents.contents,
+        contents: &final_verdicts.contents,
         obstacles: &obstacles,
         sizes: &sizes,
     };
-    probes::ask(facts, &intents, &conditions, &queues, &evictions)?;
+    probes::ask(facts, &final_verdicts, &conditions, &queues, &evictions)?;
     let facts = limits::Facts {
         input,
         judgement: &judgement,
@@ -131,9 +131,9 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         sizes: &sizes,
         evictions: &evictions,
     };
-    let (fates, limits) = limits::apply(facts, &mut intents);
-    let contents = intents.into_contents();
-    let order = order::order(input, &fates, &contents, &obstacles);
+    let (traced, limits) = limits::apply(facts, &mut final_verdicts);
+    let contents = final_verdicts.into_contents();
+    let order = order::order(input, &traced, &contents, &obstacles);
 
     let tables = conclude::Tables {
         input,
@@ -143,7 +143,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         sizes: &sizes,
         evictions: &evictions,
         contents: &contents,
-        fates: &fates,
+        traced: &traced,
     };
     Ok(conclude::plan(tables, &queues, limits, order))
 }

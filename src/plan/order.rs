@@ -1,11 +1,11 @@
 //! Stage: the order of the deletions. Users go before what they use.
 
 use super::contents::Contents;
-use super::fates::Fates;
 use super::findings::Dependency;
 use super::graph::Graph;
 use super::input::Input;
 use super::obstacles::Obstacles;
+use super::traced::TracedDecisions;
 use crate::model::{Cycles, Edge, Firmness, Link, NodeId, Table};
 
 pub struct Order {
@@ -15,7 +15,12 @@ pub struct Order {
     pub steps: Table<NodeId, u32>,
 }
 
-pub fn order(input: Input, fates: &Fates, contents: &Contents, obstacles: &Obstacles) -> Order {
+pub fn order(
+    input: Input,
+    traced: &TracedDecisions,
+    contents: &Contents,
+    obstacles: &Obstacles,
+) -> Order {
     let graph = input.graph;
     let mut edges = Vec::new();
     for &Dependency { from, to, link } in obstacles.links() {
@@ -25,7 +30,7 @@ pub fn order(input: Input, fates: &Fates, contents: &Contents, obstacles: &Obsta
             link,
             orders,
         };
-        let orders = link.goes_before() && fates.goes(from) && fates.goes(to);
+        let orders = link.goes_before() && traced.goes(from) && traced.goes(to);
         // What has no removal of its own is ordered through the resource that it goes with.
         let removals = (
             contents.removed_as(graph, from),

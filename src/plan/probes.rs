@@ -1,16 +1,16 @@
 //! Stage: asks the open conditions of what would otherwise go.
 
 use super::ceilings::{Evictions, Facts, Queues};
+use super::combined::{CombinedVerdict, LeftOut};
 use super::conditions::Conditions;
+use super::final_verdicts::{FinalVerdict, FinalVerdicts};
 use super::graph::Graph;
 use super::input::Input;
-use super::intents::{Intent, Intents};
 use super::judgement::Judgement;
 use super::kinds::Asking;
 use super::selection::Purpose;
 use super::sizes::Sharers;
 use super::trace::Trace;
-use super::wishes::{LeftOut, Wish};
 use crate::model::{
     Answered, CeilingKey, ClaimId, HashMap, HashSet, NodeId, Pending, all_answered,
 };
@@ -18,7 +18,7 @@ use crate::model::{
 /// Pending if it asked anything. The next round of planning has the answers.
 pub fn ask(
     facts: Facts,
-    intents: &Intents,
+    final_verdicts: &FinalVerdicts,
     conditions: &Conditions,
     queues: &Queues,
     evictions: &Evictions,
@@ -36,8 +36,13 @@ pub fn ask(
     // Also ask about a resource that only a saved plan leaves out. If it is live, the ceiling
     // passes over it, as it did when that plan was made.
     let stays_anyway = |node: NodeId| {
-        let is_kept = matches!(intents.of[node], Intent::Keep(_) | Intent::PassedOver(_));
-        is_kept || obstacles.has_hold(node) || intents.left_out[node] == Some(LeftOut::ByFlags)
+        let is_kept = matches!(
+            final_verdicts.of[node],
+            FinalVerdict::Keep(_) | FinalVerdict::PassedOver(_)
+        );
+        is_kept
+            || obstacles.has_hold(node)
+            || final_verdicts.left_out[node] == Some(LeftOut::ByFlags)
     };
     let staying = Trace::from_roots(input.graph, obstacles, stays_anyway);
     let subjects = match &input.selection.purpose {
@@ -95,7 +100,10 @@ pub fn ask(
 }
 
 fn is_up_to_ceilings(judgement: &Judgement, node: NodeId) -> bool {
-    matches!(judgement.wish(node), Wish::KeepUnlessEvicted(_))
+    matches!(
+        judgement.combined_verdict(node),
+        CombinedVerdict::KeepUnlessEvicted(_)
+    )
 }
 
 /// What a ceiling in bytes has assumed could go, although this plan may keep it.
@@ -176,7 +184,7 @@ fn next_in_line(
     next
 }
 
-/// The resources whose fate can change that of `subjects`: they themselves, what holds them, and
+/// The resources whose decision can change that of `subjects`: they themselves, what holds them, and
 /// what decides whether a ceiling comes to them.
 fn bearing_on(facts: Facts, queues: &Queues, subjects: Vec<NodeId>) -> HashSet<NodeId> {
     let Facts {

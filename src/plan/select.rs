@@ -96,7 +96,7 @@ pub fn select(input: Input) -> Result<Selected, Pending> {
     if let Some(bound) = &selection.bound {
         let earlier: Table<NodeId, Earlier> = graph
             .nodes()
-            .map(|node| bound.look_up(&input.kinds.identity(node)))
+            .map(|node| bound.look_up(&input.kinds.subject(node).identity()))
             .collect();
         let was_forced = |earlier: &Earlier| {
             selection.destroy.is_some() && earlier.shown.is_some_and(|shown| shown.forced)

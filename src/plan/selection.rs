@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Cause, CeilingKey, HashMap, Identity, Resource, Spent, Text, Time, Version};
+use crate::model::{Cause, CeilingKey, Identity, Resource, Spent, Text, Time, Version};
 use crate::policy::{Retention, Rule, Values};
 
 #[derive(Clone, Debug, Default)]
@@ -12,7 +12,7 @@ pub struct Selection {
     pub only: Vec<String>,
     /// `--except`: likewise.
     pub except: Vec<String>,
-    /// The families of kinds whose engine is not to be asked, by the word of their table.
+    /// The providers whose engine is not to be asked, by the word of their table.
     pub without: Vec<&'static str>,
     /// `--where`: placeholders and their values. A resource needs one of the values of each.
     pub filters: Vec<(String, Text)>,
@@ -64,13 +64,14 @@ pub enum ShownSizes {
     Cheap,
     /// Those of all that is due or alive, but not of what is young.
     Overdue,
+    /// Those of everything. The plan is then listed by size.
     All,
 }
 
 /// The deletions of an earlier plan, which this one may not go beyond.
 #[derive(Debug, Default)]
 pub struct Bound {
-    pub shown: HashMap<Identity, Shown>,
+    pub shown: crate::model::IndexMap<Identity, Shown>,
     /// Set for a second look at some of them. Floors and ceilings then stand as they were decided.
     pub focus: Option<Focus>,
 }
@@ -128,7 +129,7 @@ pub struct Earlier<'a> {
 impl Shown {
     pub fn of(resource: &Resource) -> Option<Self> {
         Some(Self {
-            version: Some(resource.version.clone()),
+            version: Some(resource.version()),
             cause: resource.cause()?,
             since: resource.since,
             bytes: resource.bytes.filter(|_| resource.kind().is_part()),
@@ -191,7 +192,8 @@ impl Selection {
     }
 
     pub(super) fn needs_exact_ages(&self) -> bool {
-        !matches!(self.purpose, Purpose::Decide)
+        // If every folder is walked to its end for its size, a walk that stops early saves nothing.
+        !matches!(self.purpose, Purpose::Decide) || self.shows_sizes == ShownSizes::All
     }
 
     pub(super) fn needs_all_sizes(&self) -> bool {

@@ -3,11 +3,11 @@
 //! It is no use to take a checksum and leave its dump. So each member that only a ceiling would take
 //! is held by the rest of its set. Unlike in a unit, nothing that is due anyway is held.
 
+use super::combined::CombinedVerdict;
 use super::contents::Contents;
 use super::findings::Findings;
 use super::input::Input;
 use super::judgement::Judgement;
-use super::wishes::Wish;
 use crate::model::{Link, NodeId};
 
 pub fn tie(input: Input, judgement: &Judgement, contents: &Contents) -> Findings {
@@ -23,7 +23,10 @@ pub fn tie(input: Input, judgement: &Judgement, contents: &Contents) -> Findings
         let nodes = set.iter().map(|member| input.graph[*member].node);
         // Leave out files that go with their folder. Linking them to their set would keep it.
         let waits = |node: &NodeId| {
-            matches!(judgement.wish(*node), Wish::KeepUnlessEvicted(_)) && !contents.has(*node)
+            matches!(
+                judgement.combined_verdict(*node),
+                CombinedVerdict::KeepUnlessEvicted(_)
+            ) && !contents.has(*node)
         };
         let Some(first) = nodes.clone().find(waits) else {
             continue;

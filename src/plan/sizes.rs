@@ -1,6 +1,7 @@
 //! Stage: the sizes that ceilings, the guard and the plan's figures need. And how sizes add up.
 
 use super::candidates::candidates;
+use super::combined::{CombinedVerdict, Reason};
 use super::contents::Contents;
 use super::findings::Findings;
 use super::graph::Graph;
@@ -9,7 +10,6 @@ use super::judgement::Judgement;
 use super::kinds::{Effort, Extent, Measure, Share, Size};
 use super::obstacles::Obstacles;
 use super::selection::ShownSizes;
-use super::wishes::{Reason, Wish};
 use crate::model::{
     Answered, CeilingKey, HashMap, HashSet, NodeId, Pending, Reading, RuleId, Table, Unknown,
     all_answered,
@@ -65,9 +65,17 @@ pub fn read(
             .any(|(_, rule)| rule.ceilings().any(|own| own == key))
     };
     let shows_totals = has(CeilingKey::MaxSize) || selection.needs_all_sizes();
+    let freed = table(Measure::Freed)?;
+    // Mostly the two are the same, and one table will do.
+    let is_same =
+        |sizes: (&Size, &Size)| matches!(sizes, (Size::Exclusive(a), Size::Exclusive(b)) if a == b);
+    let differs = |taken: &SizeTable| !taken.rows().iter().zip(freed.rows()).all(is_same);
     let sizes = Sizes {
-        freed: table(Measure::Freed)?,
-        taken: shows_totals.then(|| table(Measure::Taken)).transpose()?,
+        taken: shows_totals
+            .then(|| table(Measure::Taken))
+            .transpose()?
+            .filter(differs),
+        freed,
         inodes: has(CeilingKey::MinFreeInodes)
             .then(|| table(Measure::Inodes))
             .transpose()?,
@@ -129,8 +137,8 @@ fn needs(
         _ if selection.needs_all_sizes() => true,
         ShownSizes::Cheap => false,
         ShownSizes::Overdue => matches!(
-            judgement.wish(node),
-            Wish::Delete(_) | Wish::Keep(Reason::Live)
+            judgement.combined_verdict(node),
+            CombinedVerdict::Delete(_) | CombinedVerdict::Keep(Reason::Live)
         ),
         ShownSizes::All => true,
     };

@@ -1,18 +1,17 @@
-//! Mistakes in a policy and remarks on it, shown with the line they are on and what to write
+//! Mistakes in a policy , shown with the line they are on and what to write
 //! instead.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
-use std::sync::Arc;
 
 use miette::{
     GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteDiagnostic, MietteError,
-    MietteSpanContents, Report, SourceCode, SourceSpan, SpanContents,
+    MietteSpanContents, SourceCode, SourceSpan, SpanContents,
 };
 
 use super::{Invalid, Source};
-use crate::model::{Warning, WarningCode, counted, printable};
+use crate::model::{counted, printable};
 
 /// A place in one of a policy's files.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -67,56 +66,10 @@ impl Mistake {
 /// Every mistake of a policy.
 #[derive(Debug)]
 pub struct Mistakes {
+    /// Says which test they showed in, if any.
+    heading: String,
     files: Vec<Source>,
     found: Vec<Mistake>,
-}
-
-/// Something in a valid policy that has no effect.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Remark {
-    /// The file's name, as diagnostics show it.
-    pub file: String,
-    /// Counted from 1.
-    pub line: usize,
-    pub problem: String,
-    pub help: String,
-}
-
-/// A [`Remark`] whose line has not been counted yet.
-pub(super) struct PendingRemark {
-    pub at: At,
-    pub problem: String,
-    pub help: String,
-}
-
-impl Remark {
-    /// Gives each remark its file's name and its line, and sorts them by place.
-    pub(super) fn locate(files: &[Source], mut pending: Vec<PendingRemark>) -> Vec<Self> {
-        pending.sort_by_key(|remark| (remark.at.file, remark.at.span.start));
-        let lines: Vec<_> = files.iter().map(|file| Lines::of(&file.text)).collect();
-        let locate = |PendingRemark { at, problem, help }| Self {
-            file: files[at.file].name.clone(),
-            line: lines[at.file].index_at(at.span.start) + 1,
-            problem,
-            help,
-        };
-        pending.into_iter().map(locate).collect()
-    }
-}
-
-impl From<&Remark> for Warning {
-    fn from(
-        Remark {
-            file,
-            line,
-            problem,
-            help,
-        }: &Remark,
-    ) -> Self {
-        WarningCode::NoEffect
-            .says(format_args!("{file}:{line}: {problem}"))
-            .help(help)
-    }
 }
 
 /// The candidate that `word` is probably a misspelling of.
@@ -150,6 +103,7 @@ impl Mistakes {
             None => true,
         });
         Self {
+            heading: String::new(),
             files: files.to_vec(),
             found,
         }
@@ -158,19 +112,26 @@ impl Mistakes {
     fn reports(&self) -> String {
         let handler =
             GraphicalReportHandler::new_themed(GraphicalTheme::unicode()).with_wrap_lines(false);
-        let listings: Vec<_> = self.files.iter().map(Listing::of).map(Arc::new).collect();
+        let listings: Vec<_> = self.files.iter().map(Listing::of).collect();
         let mut out = String::new();
         for mistake in self.found.iter().take(Self::MOST_SHOWN) {
             let report = self.report(mistake, &listings[mistake.at.file]);
-            let _ = handler.render_report(&mut out, report.as_ref());
+            let _ = handler.render_report(&mut out, &report);
             out.push('\n');
         }
         out
     }
 
     /// With terminal colours, which the caller strips where they are not wanted.
+    pub fn in_test(self, name: &str) -> Self {
+        Self {
+            heading: crate::model::printable(format_args!("In the test \"{name}\":")) + "\n",
+            ..self
+        }
+    }
+
     pub fn render(&self) -> String {
-        let mut out = self.reports();
+        let mut out = self.heading.clone() + &self.reports();
         let _ = write!(
             out,
             "The policy has {}",
@@ -186,7 +147,7 @@ impl Mistakes {
         out + "."
     }
 
-    fn report(&self, mistake: &Mistake, listing: &Arc<Listing>) -> Report {
+    fn report<'l>(&self, mistake: &Mistake, listing: &'l Listing) -> Quoted<'l> {
         let shown = |message: &str| {
             printable(
                 message
@@ -205,7 +166,7 @@ impl Mistakes {
         let text = &self.files[mistake.at.file].text;
         let line = listing.source_lines.content(text, index);
         if line.len() > Self::LONGEST_QUOTE {
-            return Report::new(diagnostic);
+            return Quoted(diagnostic, None);
         }
         // Escapes make the listing longer than the source. A value of several lines is marked on
         // its first.
@@ -214,11 +175,31 @@ impl Mistakes {
             listing.lines.starts[index] + safe_to_print(&text[line.start..offset]).len()
         };
         let label = LabeledSpan::underline(in_listing(span.start)..in_listing(span.end));
-        Report::new(diagnostic.with_label(label)).with_source_code(Arc::clone(listing))
+        Quoted(diagnostic.with_label(label), Some(listing))
+    }
+}
+
+/// A mistake with the text that it points into. miette's own `Report` would read the environment.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Quoted<'l>(MietteDiagnostic, Option<&'l Listing>);
+
+impl miette::Diagnostic for Quoted<'_> {
+    fn help(&self) -> Option<Box<dyn std::fmt::Display + '_>> {
+        self.0.help()
+    }
+
+    fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
+        self.0.labels()
+    }
+
+    fn source_code(&self) -> Option<&dyn miette::SourceCode> {
+        Some(self.1?)
     }
 }
 
 /// Where each line of a text starts.
+#[derive(Debug)]
 struct Lines {
     starts: Vec<usize>,
 }
@@ -250,6 +231,7 @@ impl Lines {
 ///
 /// miette's own source for strings does not serve. It scans from the start of the file three times
 /// for each label, and it quotes a whole line only together with its neighbours, which may be huge.
+#[derive(Debug)]
 struct Listing {
     name: String,
     text: String,
@@ -309,8 +291,8 @@ fn safe_to_print(part_of_a_line: &str) -> String {
 
 #[cfg(test)]
 mod tests {
-    use crate::kinds::Rulebook;
     use crate::policy::{Mistakes, Policy, Source, Surroundings};
+    use crate::providers::Rulebook;
 
     const RULE: &str = "version = 1\n[files.a]\npaths = 'd/*'\nretention = '1d'\n";
 
@@ -320,6 +302,7 @@ mod tests {
             text: text.into(),
         };
         Rulebook::parse(
+            &[],
             &[source],
             &Surroundings {
                 folder: "/p".into(),
@@ -331,15 +314,6 @@ mod tests {
 
     fn rendered(text: &str) -> String {
         anstream::adapter::strip_str(&parsed(text).unwrap_err().render()).to_string()
-    }
-
-    fn remarks(text: &str) -> Vec<String> {
-        parsed(text)
-            .unwrap()
-            .remarks
-            .iter()
-            .map(|remark| crate::model::Warning::from(remark).to_string())
-            .collect()
     }
 
     #[test]
@@ -425,29 +399,5 @@ mod tests {
             rendered(&format!("{RULE}exclude = ['${{var.a', '${{var.a']"))
                 .ends_with("has 2 mistakes.")
         );
-    }
-
-    #[test]
-    fn an_unused_list_gets_a_remark() {
-        let lists = "[lists.used]\nfiles = 'a'\n[lists.spare]\nfiles = 'b'";
-        let found = remarks(&format!(
-            "{RULE}keep_if = [{{ listed_in = 'used', key = '{{name}}' }}]\n{lists}"
-        ));
-        assert_eq!(
-            found,
-            ["p.toml:8: no rule uses the list `spare`; name it in a `listed_in`, or take it out"]
-        );
-    }
-
-    #[test]
-    fn hidden_without_a_wildcard_gets_a_remark() {
-        let with_paths =
-            |paths: &str| remarks(&format!("{}hidden = true", RULE.replace("'d/*'", paths)));
-        let expected =
-            "p.toml:5: `hidden` has no effect without a wildcard in `paths`; take it out";
-        assert_eq!(with_paths("['d/a', 'd/.b']"), [expected]);
-        for paths in ["['d/a', 'd/*']", "'**/a'", "'d/{job}'"] {
-            assert!(with_paths(paths).is_empty(), "{paths}");
-        }
     }
 }

@@ -12,8 +12,8 @@ use super::source::Source;
 use super::template::{PlaceTemplate, Template};
 use super::units::{Minutes, Sizing, parse_duration, show_duration};
 use super::vars::{Spelled, Surroundings};
-use crate::kinds::Rulebook;
 use crate::model::{Case, Glob, Time, parts, seeded};
+use crate::providers::Rulebook;
 
 /// Text that is mostly made of the pieces that a parser gives a meaning to.
 fn text(pieces: &'static [&'static str]) -> impl Strategy<Value = String> {
@@ -106,7 +106,7 @@ proptest! {
         let files = format!("[files.f]\npaths = {select}\nexclude = {value}\nretention = '1d'");
         for rule in [records, files, raw] {
             let source = Source { name: "p".into(), text: format!("version = 1\nvars.v = {value}\n{rule}") };
-            if let Err(mistakes) = Rulebook::parse(&[source], &Surroundings { folder: "/p".into(), home: Some("/h".into()), ..Surroundings::default() }) {
+            if let Err(mistakes) = Rulebook::parse(&[], &[source], &Surroundings { folder: "/p".into(), home: Some("/h".into()), ..Surroundings::default() }) {
                 prop_assert!(mistakes.render().contains(" p:"));
             }
         }

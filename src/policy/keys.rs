@@ -1,18 +1,19 @@
-//! The keys that every policy and every rule has. Each family of kinds declares its own beside its
+//! The keys that every policy and every rule has. Each provider declares its own beside its
 //! code.
 //!
 //! A key is declared once: the parser's idea of an unknown key, the JSON Schema and the book's
 //! reference all come from these declarations.
 
-use super::dialect::RuleKind;
+use super::description::RuleKind;
 
+/// A key of a rule. Its `doc` is one sentence for the policy's schema.
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
-    pub name: &'static str,
-    pub shape: Shape,
-    pub doc: &'static str,
+    pub(crate) name: &'static str,
+    pub(crate) shape: Shape,
+    pub(crate) doc: &'static str,
     /// `None` if a review has nothing to say of its text.
-    pub lean: Option<Lean>,
+    pub(crate) lean: Option<Lean>,
 }
 
 /// Which change to a key may let a rule delete more, so that a review names it.
@@ -50,13 +51,28 @@ pub enum Shape {
     Named(&'static [Key]),
     /// A list of inline tables: the conditions of `keep_if`, or the things of `owns`.
     Items,
-    Rules(&'static RuleKind),
+    Rules(RuleKind),
     /// A list of tables, each written as `[[key]]`.
     Tables(&'static [Key]),
 }
 
 impl Key {
-    pub const fn new(name: &'static str, shape: Shape, doc: &'static str) -> Self {
+    /// It takes a string, or a duration.
+    pub const fn text(name: &'static str, doc: &'static str) -> Self {
+        Self::new(name, Shape::Text, doc).leaning(Lean::Either)
+    }
+
+    /// It takes a list of strings.
+    pub const fn texts(name: &'static str, doc: &'static str) -> Self {
+        Self::new(name, Shape::Texts, doc).leaning(Lean::Either)
+    }
+
+    /// It takes `true` or `false`.
+    pub const fn flag(name: &'static str, doc: &'static str) -> Self {
+        Self::new(name, Shape::Flag, doc).leaning(Lean::Either)
+    }
+
+    pub(crate) const fn new(name: &'static str, shape: Shape, doc: &'static str) -> Self {
         Self {
             name,
             shape,
@@ -65,7 +81,7 @@ impl Key {
         }
     }
 
-    pub const fn leaning(self, lean: Lean) -> Self {
+    pub(crate) const fn leaning(self, lean: Lean) -> Self {
         Self {
             lean: Some(lean),
             ..self
@@ -306,7 +322,7 @@ pub(super) const OWNS_OPTIONS: &[Key] = &[
     ),
 ];
 
-/// What may stand beside a condition of any family.
+/// What may stand beside a condition of any provider.
 pub(super) const CONDITION_OPTIONS: &[Key] = &[
     Key::new(
         "not",
@@ -378,3 +394,30 @@ pub const EXCLUDE: Key = Key::new(
     "Patterns for paths (with all below them) or names that the rule leaves alone.",
 )
 .leaning(Lean::Keeps);
+
+// The keys that select by name and label.
+
+pub const NAMES: Key = Key::new(
+    "names",
+    Shape::Texts,
+    "Patterns for the names that the rule matches.",
+)
+.leaning(Lean::Widens);
+pub const LABELS: Key = Key::new(
+    "labels",
+    Shape::Texts,
+    "`\"key\"` or `\"key=pattern\"`; all must hold.",
+)
+.leaning(Lean::Keeps);
+pub const EXCLUDE_LABELS: Key = Key::new(
+    "exclude_labels",
+    Shape::Texts,
+    "`\"key\"` or `\"key=pattern\"`; any one takes an object out of the rule.",
+)
+.leaning(Lean::Keeps);
+pub const ALL: Key = Key::new(
+    "all",
+    Shape::Flag,
+    "Match everything of the kind. Needed where there is no other selector.",
+)
+.leaning(Lean::Widens);

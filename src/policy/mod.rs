@@ -1,11 +1,12 @@
 //! TOML to a checked [`Policy`]. Nothing downstream validates again.
 
 mod dates;
+mod description;
 mod diagnostic;
-mod dialect;
 #[cfg(test)]
 mod fuzz;
 mod invalid;
+mod item_kind;
 pub mod keys;
 mod label_pattern;
 mod loosened;
@@ -26,9 +27,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use dates::parse_time;
-pub use diagnostic::{Mistakes, Remark, Spot, nearest};
-pub use dialect::{ConditionKey, Dialect, RuleKind, ThingKind};
+pub use description::{ConditionKey, Description, Language, RuleKind, ThingKind};
+pub use diagnostic::{Mistakes, Spot, nearest};
 pub use invalid::Invalid;
+pub use item_kind::ItemKind;
 pub use keys::{Key, Lean, Shape};
 pub use label_pattern::LabelPattern;
 pub use loosened::loosened;
@@ -37,7 +39,7 @@ pub use near_miss::is_near_miss;
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::tests::{Probed, Test, Thing, read_given, tests};
-pub use read::{AskingRule, Field, KindReader, RuleHead, Scope, Table, parse};
+pub use read::{AskingRule, Field, KindReader, Part, RuleHead, Scope, Table, parse};
 pub use regex_like::Names;
 pub use rule::{
     Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since,
@@ -68,8 +70,7 @@ pub struct Policy {
     pub named: Named,
     /// The variables that it declares or uses.
     pub variable_names: Vec<String>,
-    /// What the policy says to no effect, in the order of its text. `validate` warns of these.
-    pub remarks: Vec<Remark>,
+
     /// What every plan warns of.
     pub warnings: Vec<Warning>,
 }
@@ -116,6 +117,10 @@ pub enum OverLimit {
 }
 
 impl Policy {
+    /// Whether a warning is to be given, since `[guard] allow` does not name it.
+    pub fn gives(&self, warning: &Warning) -> bool {
+        !self.guard.allow.contains(&warning.code)
+    }
     pub fn rule(&self, id: RuleId) -> &Rule {
         &self.rules[id as usize]
     }

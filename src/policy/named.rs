@@ -15,3 +15,10 @@ pub struct Named {
     /// Each `var.x` and `env.X` that only commands get, and whose value is not in the policy's text.
     pub secrets: BTreeSet<String>,
 }
+
+impl Named {
+    pub fn has_label(&self, key: &str) -> bool {
+        self.placeholders.contains(&format!("label.{key}"))
+            || self.label_keys.iter().any(|it| it.matches(key.as_bytes()))
+    }
+}

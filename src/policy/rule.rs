@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use super::dates::read_time;
-use super::dialect::RuleKind;
+use super::description::RuleKind;
 use super::path_pattern::PathMatcher;
 use super::template::{Command, Template, Values};
 use super::units::{Sizing, show_duration};
@@ -15,7 +15,7 @@ use crate::model::{CeilingKey, Glob, Kind, Text, Time, Tries, Unknown, show_byte
 
 #[derive(Debug)]
 pub struct Rule {
-    pub kind: &'static RuleKind,
+    pub kind: RuleKind,
     /// `KIND.NAME`.
     pub address: String,
     pub vocabulary: Vocabulary,
@@ -119,11 +119,11 @@ pub enum Floor {
     Yearly,
 }
 
-/// One item of `keep_if`. The family that declares its key has the rest, and answers it.
+/// One item of `keep_if`. The provider that declares its key has the rest, and answers it.
 #[derive(Debug)]
 pub struct Condition {
     pub key: &'static str,
-    /// Its number among that family's conditions.
+    /// Its number among that provider's conditions.
     pub test: usize,
     /// It is asked after the others, since a yes from one of those makes it needless.
     pub is_costly: bool,

@@ -3,13 +3,13 @@
 use serde_json::{Map, Value, json};
 
 use super::ThingKind;
-use super::dialect::Language;
+use super::description::Language;
 use super::keys::{Key, Shape};
 use super::read::KindReader;
 
 pub fn schema(kinds: &dyn KindReader) -> Value {
-    let language = Language::new(kinds.dialects());
-    let thing = |kind: &&ThingKind| {
+    let language = Language::new(kinds.descriptions());
+    let thing = |kind: &ThingKind| {
         let mut thing = table(&kind.all_keys());
         merge(&mut thing, json!({ "required": [kind.key.name] }));
         thing

@@ -83,18 +83,19 @@ impl<'p> Blindness<'p> {
 /// One entry for each of the plan's resources. What only `other` matches, and would delete, is added to
 /// the plan first.
 pub fn compare(plan: &mut Plan, other: &Plan) -> Vec<Compared> {
-    let before: HashMap<&Identity, usize> = other
+    let before: HashMap<Identity, usize> = other
         .listed()
-        .map(|(index, it)| (&it.identity, index))
+        .map(|(index, it)| (it.identity(), index))
         .collect();
     add_dropped(plan, other);
     let folders = other.listed().filter(|(_, it)| it.kind().is_path());
-    let by_path: HashMap<&[u8], usize> = folders.map(|(index, it)| (&it.name[..], index)).collect();
+    let by_path: HashMap<&[u8], usize> =
+        folders.map(|(index, it)| (&it.name()[..], index)).collect();
     let (mut was_blind, mut is_blind) = (Blindness::of(other), Blindness::of(plan));
     // A plan that the guard refused deleted nothing.
     let is_unblocked = other.refusal.is_some() && plan.refusal.is_none();
     let compared = |(index, now): (usize, &Resource)| {
-        let own = before.get(&now.identity).copied();
+        let own = before.get(&now.identity()).copied();
         let was = own.map(|index| &other.resources[index]);
         let old_doubt = was.map_or_else(
             || was_blind.to(now.kind()).filter(|_| now.is_listed()),
@@ -107,7 +108,7 @@ pub fn compare(plan: &mut Plan, other: &Plan) -> Vec<Compared> {
         };
         // What lay in a folder that could go could go with it.
         let around = || {
-            folders_above(&now.name)
+            folders_above(now.name())
                 .find_map(|folder| by_path.get(folder).copied())
                 .filter(|_| now.kind().is_path())
         };
@@ -153,13 +154,13 @@ pub fn compare(plan: &mut Plan, other: &Plan) -> Vec<Compared> {
 }
 
 fn add_dropped(plan: &mut Plan, other: &Plan) {
-    let now: crate::model::HashSet<&Identity> =
-        plan.resources.iter().map(|it| &it.identity).collect();
+    let now: crate::model::HashSet<Identity> =
+        plan.resources.iter().map(Resource::identity).collect();
     let mut blindness = Blindness::of(plan);
     let left_out = |(_, was): (usize, &Resource)| {
         let mut resource = Resource::left_out(
-            was.name.clone(),
-            was.identity.clone(),
+            was.name().clone(),
+            was.identity(),
             "no rule matches it any more",
         );
         if let Some(doubt) = blindness.to(was.kind()) {
@@ -176,7 +177,7 @@ fn add_dropped(plan: &mut Plan, other: &Plan) {
     };
     let dropped: Vec<Resource> = other
         .deletions()
-        .filter(|(_, was)| !now.contains(&was.identity))
+        .filter(|(_, was)| !now.contains(&was.identity()))
         .map(left_out)
         .collect();
     plan.resources.extend(dropped);

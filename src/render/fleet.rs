@@ -161,7 +161,7 @@ fn merged<'a>(sightings: impl Iterator<Item = Sighting<'a>>, limit: usize) -> Ve
     for sighting in sightings {
         let key = (
             sighting.resource.kind(),
-            &sighting.resource.name,
+            sighting.resource.name(),
             sighting.resource.place(),
             without_figures(&sighting.why),
         );

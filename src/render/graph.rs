@@ -53,7 +53,11 @@ impl Graph {
             } else {
                 ("outside", "no rule")
             };
-            let name = printable(format_args!("{} {}", resource.kind().word(), resource.name));
+            let name = printable(format_args!(
+                "{} {}",
+                resource.kind().word(),
+                resource.name()
+            ));
             let decision = format!("{action}: {reason}");
             graph.nodes.insert(index, ([name, decision], action));
         }

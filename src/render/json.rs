@@ -1,14 +1,13 @@
-//! The plan as JSON. Fields are only ever added.
+//! The plan as JSON. A change that takes a field away, or alters its meaning, raises the version.
 
 use serde::{Serialize, Serializer};
 
-use super::HostWarning;
 use super::comparison::Change;
 use super::review::{HostPlan, Review};
 use super::words::detail;
 use crate::model::{Ceiling, Disk, Outcome, Plan, Report, Serial, Summary, Text, Time};
 
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 
 /// Serializes a value as its `Display` text, so that a name which is not UTF-8 is still a JSON
 /// string.
@@ -25,7 +24,7 @@ pub struct ResourceView<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
     kind: &'static str,
-    id: Shown<&'a Serial>,
+    id: Shown<Serial>,
     name: Shown<&'a Text>,
     #[serde(skip_serializing_if = "Option::is_none")]
     place: Option<Shown<&'a Text>>,
@@ -54,7 +53,7 @@ pub struct ResourceView<'a> {
 #[derive(Serialize)]
 struct ComparisonView<'a> {
     change: Option<&'static str>,
-    newly_at_risk: bool,
+
     risk: Option<&'a str>,
 }
 
@@ -67,8 +66,8 @@ pub fn resource<'a>(
     ResourceView {
         host: None,
         kind: resource.kind().word(),
-        id: Shown(&resource.identity.serial),
-        name: Shown(&resource.name),
+        id: Shown(resource.identity().serial),
+        name: Shown(resource.name()),
         place: resource.place().map(Shown),
         rules: resource
             .rules
@@ -118,7 +117,7 @@ impl Serialize for Resources<'_> {
                 was: host.compared(index).map(|it| it.was),
                 comparison: host.compared(index).map(|it| ComparisonView {
                     change: it.change.map(Change::word),
-                    newly_at_risk: it.risk.is_some(),
+
                     risk: it.risk.as_deref(),
                 }),
                 ..resource(
@@ -194,8 +193,7 @@ pub struct Document<'a> {
     ceilings: Vec<CeilingView<'a>>,
     /// Only for a single host.
     filesystems: Vec<FilesystemView<'a>>,
-    warnings: Vec<String>,
-    warning_details: Vec<HostWarning<'a>>,
+    warnings: Vec<crate::model::Warning>,
     refused: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_diff: Option<&'a str>,
@@ -240,8 +238,7 @@ pub fn document<'a>(review: &'a Review, report: Option<&'a Report>) -> Document<
             [host] => filesystems(&host.plan, report),
             _ => Vec::new(),
         },
-        warnings: review.warnings().iter().map(ToString::to_string).collect(),
-        warning_details: review.warnings(),
+        warnings: review.warnings().collect(),
         refused: review.refusal(),
         policy_diff: review.policy_diff.as_deref(),
         loosened: review.policy_diff.as_ref().map(|_| &review.loosened[..]),

@@ -150,9 +150,7 @@ pub fn review(review: &Review, verbose: bool) -> String {
             review
                 .merged_warnings()
                 .iter()
-                .map(|warning| {
-                    format!("! {} [{}]", printable(warning), warning.warning.code.word())
-                })
+                .map(|warning| format!("! {} [{}]", printable(warning), warning.code()))
                 .collect(),
         ),
         ("The whole plan", false, whole_plan(review, verbose, limit)),

@@ -21,8 +21,8 @@ mod words;
 
 use anstyle::{AnsiColor, Style};
 pub use diff::{coloured_diff, diff};
-pub use review::{HostFacts, HostPlan, HostWarning, Review};
-pub use words::without_figures;
+pub use review::{HostFacts, HostPlan, Review};
+pub use words::{detail, without_figures};
 
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();

@@ -10,7 +10,7 @@ use crate::policy::show_age;
 /// `deleted container job-1`, or `skipped folder /a: why`.
 pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
     let colour = match outcome {
-        Outcome::Deleted(_)
+        Outcome::Deleted
         | Outcome::AlreadyGone
         | Outcome::Quarantined
         | Outcome::Terminating(_) => GREEN,
@@ -62,7 +62,7 @@ fn line(word: String, resource: &Resource, why: Option<&str>) -> String {
         printable(format_args!(
             "{} {}{why}",
             resource.kind().word(),
-            resource.name
+            resource.name()
         ))
     )
 }
@@ -113,8 +113,10 @@ pub fn summary(plan: &Plan, report: &Report) -> String {
         line += &format!(" ({} freed)", show_bytes(freed));
     }
     let counts = [
+        (report.count("already-gone"), "already gone"),
         (report.count("quarantined"), "quarantined"),
         (report.count("terminating"), "terminating"),
+        (report.count("spared"), "spared"),
         (report.count("skipped"), "skipped"),
         (report.count("failed"), "failed"),
         (report.failed_hooks, "with a failed after_delete"),

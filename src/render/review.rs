@@ -1,12 +1,8 @@
 //! What `plan` shows: one plan for each host, and what a change of policy does to them.
 
-use std::fmt;
 use std::time::Duration;
 
-use serde::Serialize;
-
 use super::comparison::{Change, Compared, compare};
-use super::words::without_figures;
 use crate::model::{HashMap, Plan, Resource, Space, Summary, Warning, WarningCode, counted};
 
 #[derive(Default)]
@@ -24,31 +20,6 @@ pub struct Review {
     pub is_narrow: bool,
     /// With `--sort size`.
     pub is_by_size: bool,
-}
-
-/// A warning, with its host if that is a snapshot's.
-#[derive(Serialize)]
-pub struct HostWarning<'a> {
-    #[serde(skip_serializing_if = "Option::is_none")]
-    host: Option<&'a str>,
-    /// How many more hosts have it, but for its figures.
-    #[serde(skip)]
-    others: usize,
-    #[serde(flatten)]
-    pub warning: &'a Warning,
-}
-
-impl fmt::Display for HostWarning<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.host, self.others) {
-            (None, _) => {}
-            (Some(host), 0) => write!(f, "{host}: ")?,
-            (Some(host), others) => {
-                write!(f, "{host}, and likewise {}: ", counted(others, "more host"))?
-            }
-        }
-        self.warning.fmt(f)
-    }
 }
 
 /// What a snapshot says of its host as a whole.
@@ -139,6 +110,48 @@ impl HostPlan {
 }
 
 impl Review {
+    pub fn of(plan: Plan) -> Self {
+        Self {
+            hosts: vec![HostPlan::alone(plan)],
+            ..Self::default()
+        }
+    }
+
+    /// Those of all hosts, each with its host if that is a snapshot's.
+    pub fn warnings(&self) -> impl Iterator<Item = Warning> {
+        self.hosts.iter().flat_map(|host| {
+            host.plan.warnings.iter().map(|warning| Warning {
+                host: host.name().map(Into::into),
+                ..warning.clone()
+            })
+        })
+    }
+
+    /// A warning that many hosts have is given once, as the first of them has it.
+    pub fn merged_warnings(&self) -> Vec<Warning> {
+        // Each with how many more hosts have it, but for its figures.
+        let mut merged: Vec<(Warning, usize)> = Vec::new();
+        // Each gist with its place in `merged`, and the last host that had it.
+        let mut seen: HashMap<String, (usize, Option<String>)> = HashMap::default();
+        for next in self.warnings() {
+            let (place, last) = seen
+                .entry(next.gist())
+                .or_insert((merged.len(), next.host.clone()));
+            if *last == next.host && (*place == merged.len() || merged[*place].0.host == next.host)
+            {
+                merged.push((next, 0));
+            } else if std::mem::replace(last, next.host.clone()) != next.host {
+                merged[*place].1 += 1;
+            }
+        }
+        let with_others = |(mut warning, others): (Warning, usize)| {
+            if let Some(host) = warning.host.as_mut().filter(|_| others > 0) {
+                *host += &format!(", and likewise {}", counted(others, "more host"));
+            }
+            warning
+        };
+        merged.into_iter().map(with_others).collect()
+    }
     pub fn summary(&self) -> Summary {
         self.hosts
             .iter()
@@ -180,36 +193,6 @@ impl Review {
     /// Whether the plan itself is shown, and not only what a change does to it.
     pub fn shows_plan(&self, verbose: bool) -> bool {
         verbose || self.policy_diff.is_none()
-    }
-
-    pub fn warnings(&self) -> Vec<HostWarning<'_>> {
-        let mut warnings = Vec::new();
-        for host in &self.hosts {
-            warnings.extend(host.plan.warnings.iter().map(|warning| HostWarning {
-                host: host.name(),
-                others: 0,
-                warning,
-            }));
-        }
-        warnings
-    }
-
-    /// A warning that many hosts have is given once, as the first of them has it.
-    pub fn merged_warnings(&self) -> Vec<HostWarning<'_>> {
-        let mut merged: Vec<HostWarning> = Vec::new();
-        // Each with its place in `merged`, and the last host that had it.
-        let mut seen: HashMap<String, (usize, Option<&str>)> = HashMap::default();
-        for next in self.warnings() {
-            let (place, last) = seen
-                .entry(without_figures(&next.warning.to_string()))
-                .or_insert((merged.len(), next.host));
-            if *last == next.host && (*place == merged.len() || merged[*place].host == next.host) {
-                merged.push(next);
-            } else if std::mem::replace(last, next.host) != next.host {
-                merged[*place].others += 1;
-            }
-        }
-        merged
     }
 
     /// ` for 3 hosts` or ` as of …`, where a plan is not about one host now.

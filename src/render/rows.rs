@@ -337,7 +337,7 @@ impl<'a> Rows<'a> {
         for &index in &members[..shown] {
             let resource = &resources[index];
             let name = if resource.kind().is_path() {
-                format!("  {}", resource.name)
+                format!("  {}", resource.name())
             } else {
                 format!("  {} {}", resource.kind().word(), name_with_place(resource))
             };
@@ -370,7 +370,7 @@ impl<'a> Rows<'a> {
         // `app.log.2` comes before `app.log.10`.
         let names: HashMap<usize, String> = members
             .iter()
-            .map(|index| (*index, resources[*index].name.to_string()))
+            .map(|index| (*index, resources[*index].name().to_string()))
             .collect();
         members.sort_by(|a, b| natord::compare(&names[a], &names[b]).then(a.cmp(b)));
         members.sort_by_key(|index| (resources[*index].step(), quiet_word(&resources[*index])));
@@ -403,7 +403,7 @@ impl<'a> Rows<'a> {
         let is_owned =
             is_of_another_kind && !resource.kind().is_path() && resource.kind() != SOURCE;
         let name = if is_owned {
-            format!("{} {}", resource.kind().word(), resource.name)
+            format!("{} {}", resource.kind().word(), resource.name())
         } else {
             name_with_place(resource)
         };
@@ -417,8 +417,8 @@ impl<'a> Rows<'a> {
             .map_or_else(|| why(resource), |host| why_changed(host, index));
         if let Some((first, count)) = self.waits.get(&index) {
             let first = &self.plan.resources[*first];
-            let name =
-                below(&first.name, &resource.name).map_or_else(|| first.name.clone(), Text::from);
+            let name = below(first.name(), resource.name())
+                .map_or_else(|| first.name().clone(), Text::from);
             why += &format!(", after {} {name}", first.kind().word());
             if *count > 1 {
                 why += &format!(" and {} more", count - 1);

@@ -20,8 +20,8 @@ pub fn detail(resource: &Resource) -> String {
 /// `s1 (sessions.json)`.
 pub fn name_with_place(resource: &Resource) -> String {
     match resource.place() {
-        Some(place) => format!("{} ({place})", resource.name),
-        None => resource.name.to_string(),
+        Some(place) => format!("{} ({place})", resource.name()),
+        None => resource.name().to_string(),
     }
 }
 
@@ -214,4 +214,17 @@ pub fn change_totals(review: &Review) -> String {
         parts.push(format!("cannot tell for {}", counted(unread, "host")));
     }
     parts.join(", ")
+}
+
+impl crate::model::Warning {
+    /// Its words without their figures and its host. It is the same from one run to the next, for as long as the cause stands.
+    pub fn gist(&self) -> String {
+        without_figures(
+            &Self {
+                host: None,
+                ..self.clone()
+            }
+            .to_string(),
+        )
+    }
 }

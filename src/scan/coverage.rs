@@ -1,7 +1,7 @@
 //! What a policy's plan makes of the scanned bytes.
 
-use crate::kinds::files::FOLDER;
 use crate::model::HashSet;
+use crate::providers::files::FOLDER;
 use std::collections::BTreeMap;
 
 use crate::model::census::{Coverage, Finding};
@@ -24,26 +24,26 @@ pub fn cover(
     };
     let paths: BTreeMap<&[u8], &Resource> = listed()
         .filter(|it| it.kind().is_path())
-        .map(|it| (&it.name[..], it))
+        .map(|it| (&it.name()[..], it))
         .collect();
     // In a deep tree, looking each folder up would take long.
     let lengths: HashSet<usize> = paths
         .values()
         .filter(|it| it.kind() == FOLDER)
-        .map(|it| it.name.len())
+        .map(|it| it.name().len())
         .collect();
     let around = |path: &[u8]| {
         let mut folders = folders_above(path).filter(|folder| lengths.contains(&folder.len()));
         folders.find_map(|folder| paths.get(folder).copied())
     };
 
-    let by_name: HashMap<&[u8], &Resource> = listed().map(|it| (&it.name[..], it)).collect();
+    let by_name: HashMap<&[u8], &Resource> = listed().map(|it| (&it.name()[..], it)).collect();
     // Several logs go by their folder, and so does what is in a trash.
     let mut by_folder: HashMap<&[u8], &Resource> = HashMap::default();
     by_folder.extend(
         paths
             .values()
-            .filter_map(|it| Some((parent_of(&it.name)?, *it))),
+            .filter_map(|it| Some((parent_of(it.name())?, *it))),
     );
     for finding in found {
         let name = &finding.name[..];
@@ -63,10 +63,10 @@ pub fn cover(
         .map(|(_, it)| it)
         .filter(|it| counts(it))
         .collect();
-    deepest_first.sort_by_key(|it| std::cmp::Reverse((it.name.len(), it.kind().is_part())));
+    deepest_first.sort_by_key(|it| std::cmp::Reverse((it.name().len(), it.kind().is_part())));
     for resource in deepest_first {
         let counted = inside
-            .get(&resource.name[..])
+            .get(&resource.name()[..])
             .copied()
             .filter(|_| !resource.kind().is_part())
             .unwrap_or(0);
@@ -78,12 +78,12 @@ pub fn cover(
         };
         *class_of(&mut coverage, resource) += own;
         let whole = if resource.kind().is_part() {
-            paths.get(&resource.name[..]).copied()
+            paths.get(&resource.name()[..]).copied()
         } else {
-            around(&resource.name)
+            around(resource.name())
         };
         if let Some(whole) = whole {
-            *inside.entry(&whole.name).or_default() += own + counted;
+            *inside.entry(whole.name()).or_default() += own + counted;
         }
     }
     let rest =

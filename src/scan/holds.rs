@@ -1,18 +1,24 @@
 //! What holds each finding, by the same readings that a plan takes.
 
+use crate::os::System;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::recognise::{Class, is_log};
 use super::walk::{Found, Walked};
-use crate::kinds::docker::readings::Container;
-use crate::kinds::files::io::git_root;
-use crate::kinds::files::readings::KEEP_MARKER;
-use crate::kinds::files::{Uses, within};
-use crate::kinds::probes::io::git;
 use crate::model::census::Finding;
 use crate::model::{FileId, Text, at_or_below, below, folders_above, last_part, parent_of};
+use crate::providers::docker::readings::Container;
+use crate::providers::files::io::git_root;
+use crate::providers::files::readings::KEEP_MARKER;
+use crate::providers::files::{Uses, within};
+use crate::providers::probes::io::git;
 
-pub fn describe(walked: &Walked, uses: &Uses, containers: &[Container]) -> Vec<Finding> {
+pub fn describe(
+    system: &System,
+    walked: &Walked,
+    uses: &Uses,
+    containers: &[Container],
+) -> Vec<Finding> {
     let finding = |found: &Found| {
         let mut held_by = if found.class.is_log() {
             log_users(walked, uses, found)
@@ -24,7 +30,7 @@ pub fn describe(walked: &Walked, uses: &Uses, containers: &[Container]) -> Vec<F
             held_by.push(format!("a {KEEP_MARKER} file"));
         }
         if let Class::Worktree(_) = found.class {
-            match git(&found.path.join(".git")) {
+            match git(system, &found.path.join(".git")) {
                 Ok(work) => held_by.extend(
                     work.unsaved
                         .map(|what| format!("unsaved git work ({what})")),
@@ -47,7 +53,7 @@ pub fn describe(walked: &Walked, uses: &Uses, containers: &[Container]) -> Vec<F
             rule: None,
         }
     };
-    walked.found.par_iter().map(finding).collect()
+    system.parallel(|| walked.found.par_iter().map(finding).collect())
 }
 
 fn open_at<'w>(walked: &'w Walked, path: &Text) -> impl Iterator<Item = &'w (Text, FileId)> {

@@ -12,4 +12,4 @@ mod walk;
 pub use coverage::cover;
 pub use holds::describe;
 pub use rules::{Suggestion, suggest, unnamed};
-pub use walk::{Walked, walk};
+pub use walk::{Walked, Wanted, walk};

@@ -1,16 +1,17 @@
 //! Telling what a folder is, from its name and from what is in it and beside it.
 
+use crate::os::System;
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::sync::LazyLock;
 
 use super::catalogue::{ARTEFACTS, Artefact, CACHE_SIGNATURE, LOGS, Proof, is_installed};
-use crate::kinds::files::readings::{KEEP_MARKER, TRASH};
-use crate::kinds::probes::io::entry_of;
 use crate::model::{FileKind, HashMap, Text, last_part, parent_of};
 use crate::os::names::Names;
 use crate::os::sys;
 use crate::policy::Pattern;
+use crate::providers::files::readings::{KEEP_MARKER, TRASH};
+use crate::providers::probes::io::entry_of;
 
 #[derive(Clone, Debug)]
 pub enum Class {
@@ -144,11 +145,11 @@ fn is_tagged(path: &Text) -> bool {
     read.is_ok() && start == CACHE_SIGNATURE
 }
 
-fn repository_of(folder: &OwnedFd, path: &Text) -> Option<Text> {
+fn repository_of(system: &System, folder: &OwnedFd, path: &Text) -> Option<Text> {
     sys::meta(folder, c".git")
         .ok()
         .filter(|meta| meta.kind == FileKind::File)?;
-    let entry = entry_of(&path.join(".git")).ok()??;
+    let entry = entry_of(system, &path.join(".git")).ok()??;
     let common = parent_of(parent_of(&entry)?)?;
     Some(
         if last_part(common) == b".git" {
@@ -178,6 +179,7 @@ fn runner(folder: &OwnedFd, path: &Text, signs: Signs) -> Option<Runner> {
 
 /// What the open folder at `path` is, if anything, and what to look for below it.
 pub fn classify(
+    system: &System,
     folder: &OwnedFd,
     path: &Text,
     signs: Signs,
@@ -203,7 +205,7 @@ pub fn classify(
         return (Some(Class::Workspace(runner)), Interest::Nothing);
     }
     if signs.git
-        && let Some(repository) = repository_of(folder, path)
+        && let Some(repository) = repository_of(system, folder, path)
     {
         return (Some(Class::Worktree(repository)), Interest::All);
     }

@@ -4,6 +4,7 @@
 //! last adds it to its parent's. So depth costs no stack, and a finished folder leaves only its totals,
 //! its larger children and its findings.
 
+use crate::os::System;
 use std::cmp::Reverse;
 use std::ffi::CStr;
 use std::os::fd::OwnedFd;
@@ -15,12 +16,14 @@ use rayon::Scope;
 use rustix::io::Errno;
 
 use super::recognise::{Class, Interest, Signs, classify, is_log};
-use crate::kinds::files::is_rotated;
 use crate::model::census::{Branch, Unreadable};
 use crate::model::{FileId, FileKind, HashSet, Text, Time, Unknown, last_part};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta};
-use crate::os::{interrupt, now, shares, start_thread_pool};
+use crate::os::{now, shares};
+use crate::providers::files::io::tree;
+use crate::providers::files::is_rotated;
+use crate::providers::files::readings::{Pin, Tree};
 
 /// A folder or file is kept as a branch only if it has one part in this many of all the bytes so far.
 const SMALLEST_SHARE: u64 = 200;
@@ -36,6 +39,16 @@ pub struct Walked {
     /// The paths that some process uses, sorted.
     pub open: Vec<(Text, FileId)>,
 }
+
+/// Folders that a policy's plan wants walked. Those that lie on the way cost no walk of their own.
+pub struct Wanted {
+    pub walks: Vec<tree::Walk>,
+    pub open: HashSet<FileId>,
+    pub local: crate::providers::Local,
+}
+
+/// A wanted folder that the walk is in, by its number, and where in it.
+type Within = Vec<(usize, tree::Folder)>;
 
 pub struct Found {
     pub class: Class,
@@ -70,6 +83,7 @@ struct Tally {
     class: Option<Class>,
     signs: Signs,
     interest: Interest,
+    within: Within,
     totals: Mutex<Totals>,
 }
 
@@ -81,8 +95,12 @@ struct Opened {
 
 struct Walker<'a> {
     used: &'a HashSet<FileId>,
+    wanted: &'a [tree::Walker<'a>],
+    /// The numbers of those, by their paths.
+    wanted_at: crate::model::HashMap<&'a Text, Vec<usize>>,
     share_points: Vec<Text>,
     now: Time,
+    system: &'a System,
     /// For a progress bar.
     entries: &'a AtomicU64,
     bytes: AtomicU64,
@@ -97,38 +115,59 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 /// Walks the folder `root`, which has no link in it. `used` has the files that processes use, and
-/// `entries` counts those that have been seen.
+/// `entries` counts those that have been seen. Also returns a tree for each that is `wanted`, which has no entries if the
+/// walk did not come by it.
 pub fn walk(
+    system: &System,
     root: &Text,
     used: HashSet<FileId>,
     entries: Arc<AtomicU64>,
-) -> Result<Walked, Unknown> {
-    let own = root.clone();
+    wanted: Option<Wanted>,
+) -> Result<(Walked, Vec<Tree>), Unknown> {
+    let (own, system_of_work) = (root.clone(), system.clone());
     let work = move || {
-        start_thread_pool();
+        let system = &system_of_work;
         let open = sys::open_folder(rustix::fs::CWD, &own[..])?;
         let meta = sys::meta_of(&open)?;
-        let walker = Walker {
-            used: &used,
-            share_points: shares::points(),
-            now: now(),
-            entries: &entries,
-            bytes: AtomicU64::new(0),
-            queued: AtomicUsize::new(0),
-            linked: Mutex::default(),
-            result: Mutex::new(Walked {
+        let walk = |wanted: &[tree::Walker]| {
+            let mut wanted_at = crate::model::HashMap::<_, Vec<usize>>::default();
+            for (number, tree) in wanted.iter().enumerate() {
+                wanted_at.entry(tree.root()).or_default().push(number);
+            }
+            let result = Walked {
                 top: Branch::default(),
                 found: Vec::new(),
                 unreadable: Unreadable::default(),
                 open: Vec::new(),
-            }),
+            };
+            let walker = Walker {
+                system,
+                used: &used,
+                wanted,
+                wanted_at,
+                share_points: shares::points(system),
+                now: now(),
+                entries: &entries,
+                bytes: AtomicU64::new(0),
+                queued: AtomicUsize::new(0),
+                linked: Mutex::default(),
+                result: Mutex::new(result),
+            };
+            system.parallel(|| {
+                rayon::scope(|scope| {
+                    walker.list(scope, Opened { open, meta }, own, None, Vec::new())
+                })
+            });
+            walker.result.into_inner().expect("no walk panics")
         };
-        rayon::scope(|scope| walker.list(scope, Opened { open, meta }, own, None));
-        let mut walked = walker.result.into_inner().expect("no walk panics");
+        let (trees, mut walked) = match &wanted {
+            Some(Wanted { walks, open, local }) => tree::with_walkers(walks, open, local, walk),
+            None => (Vec::new(), walk(&[])),
+        };
         walked.open.sort();
-        Ok(walked)
+        Ok((walked, trees))
     };
-    shares::on(root, work)
+    shares::on(system, root, work)
         .flatten()
         .map_err(|error| Unknown::cannot_read(root, error))
 }
@@ -173,7 +212,10 @@ impl Found {
 }
 
 impl Walker<'_> {
-    fn unreadable(&self, path: Text, error: Errno) {
+    fn unreadable(&self, within: &Within, path: Text, error: Errno) {
+        within
+            .iter()
+            .for_each(|(number, _)| self.wanted[*number].unreadable(&path, error));
         if error != Errno::NOENT {
             let unreadable = &mut locked(&self.result).unreadable;
             unreadable.count += 1;
@@ -203,17 +245,23 @@ impl Walker<'_> {
         folder: Opened,
         path: Text,
         parent: Option<Arc<Tally>>,
+        mut within: Within,
     ) {
-        let next = |folder: &Opened, path: &Text| {
+        let starting = self.wanted_at.get(&path).into_iter().flatten();
+        within.extend(starting.map(|number| (*number, self.wanted[*number].top(folder.meta))));
+        let next = |folder: &Opened, path: &Text, within: &Within| {
             let names = Names::next(&folder.open, 1).unwrap_or_else(|error| {
-                self.unreadable(path.clone(), error);
+                self.unreadable(within, path.clone(), error);
                 None
             });
             names
-                .filter(|_| !interrupt::requested())
+                .filter(|_| !self.system.is_cancelled())
                 .map(Names::by_inode)
         };
-        let first = next(&folder, &path).unwrap_or_default();
+        let first = next(&folder, &path, &within).unwrap_or_default();
+        for (number, place) in within.iter_mut().filter(|_| first.len() > 0) {
+            self.wanted[*number].enter(&folder.open, place, &first);
+        }
         // A batch with fewer names than that is the whole folder, however long they are.
         let signs = if first.len() < 100 {
             Signs::of(&first)
@@ -221,7 +269,7 @@ impl Walker<'_> {
             Signs::in_folder(&folder.open)
         };
         let (class, interest) = match &parent {
-            Some(parent) => classify(&folder.open, &path, signs, parent.interest),
+            Some(parent) => classify(self.system, &folder.open, &path, signs, parent.interest),
             None => (None, Interest::All),
         };
         let totals = Totals {
@@ -236,11 +284,12 @@ impl Walker<'_> {
             class,
             signs,
             interest,
+            within,
             totals: Mutex::new(totals),
         });
         let folder = Arc::new(folder);
         self.examine(scope, &folder, &tally, &first);
-        while let Some(names) = next(&folder, &tally.path) {
+        while let Some(names) = next(&folder, &tally.path, &tally.within) {
             if self.queued.load(Relaxed) >= 2 * rayon::current_num_threads() {
                 self.examine(scope, &folder, &tally, &names);
                 continue;
@@ -264,9 +313,14 @@ impl Walker<'_> {
         names: &Names,
     ) {
         let mut part = Totals::default();
+        let mut tree_parts = vec![Tree::default(); tally.within.len()];
         for (name, listed) in names.iter() {
             let path = || tally.path.join(name.to_bytes());
             if !self.share_points.is_empty() && self.share_points.contains(&path()) {
+                tally
+                    .within
+                    .iter()
+                    .for_each(|(number, _)| self.wanted[*number].pin(path(), Pin::MountPoint));
                 continue;
             }
             let meta = match listed {
@@ -275,16 +329,24 @@ impl Walker<'_> {
                 _ => match sys::meta(&folder.open, name) {
                     Ok(meta) => Some(meta).filter(|meta| meta.kind != FileKind::Folder),
                     Err(error) => {
-                        self.unreadable(path(), error);
+                        self.unreadable(&tally.within, path(), error);
                         continue;
                     }
                 },
             };
+            for ((number, place), part) in tally.within.iter().zip(&mut tree_parts) {
+                meta.and_then(|meta| {
+                    self.wanted[*number].note(place, name.to_bytes(), &meta, part)
+                });
+            }
             match meta {
                 None => self.descend(scope, folder.clone(), tally.clone(), name),
-                Some(meta) if meta.is_mounted_on(&folder.meta) => {}
+                Some(meta) if meta.is_mounted_on(self.system, &folder.meta) => {}
                 Some(meta) => self.add_file(&mut part, tally, name.to_bytes(), &meta),
             }
+        }
+        for ((number, _), part) in tally.within.iter().zip(tree_parts) {
+            self.wanted[*number].add(part);
         }
         self.entries.fetch_add(names.len() as u64, Relaxed);
         self.bytes.fetch_add(part.bytes, Relaxed);
@@ -340,20 +402,31 @@ impl Walker<'_> {
                     open,
                 })
             });
-            let is_here = |meta: &Meta| !meta.is_mounted_on(&parent.meta);
+            let note = |meta: &Meta| -> Within {
+                let inner = |(number, place): &(usize, tree::Folder)| {
+                    let mut part = Tree::default();
+                    let inner = self.wanted[*number].note(place, name.to_bytes(), meta, &mut part);
+                    self.wanted[*number].add(part);
+                    Some((*number, inner?))
+                };
+                tally.within.iter().filter_map(inner).collect()
+            };
+            let is_here = |meta: &Meta| !meta.is_mounted_on(self.system, &parent.meta);
             match opened {
                 Ok(folder) if is_here(&folder.meta) => {
                     drop(parent);
                     self.note_if_used(&folder.meta, || path.clone());
-                    return self.list(scope, folder, path, Some(tally));
+                    let within = note(&folder.meta);
+                    return self.list(scope, folder, path, Some(tally), within);
                 }
-                Ok(_) => {}
+                Ok(mounted) => drop(note(&mounted.meta)),
                 Err(error) => match sys::meta(&parent.open, name.as_c_str()) {
-                    Ok(meta) if !is_here(&meta) => {}
+                    Ok(meta) if !is_here(&meta) => drop(note(&meta)),
                     Err(Errno::NOENT) => {}
                     found => {
                         locked(&tally.totals).bytes += found.map_or(0, |meta| meta.bytes);
-                        self.unreadable(path, error);
+                        found.iter().for_each(|meta| drop(note(meta)));
+                        self.unreadable(&tally.within, path, error);
                     }
                 },
             }

@@ -1,5 +1,6 @@
 //! What was deleted, when and why.
 
+use crate::model::last_part;
 use rusqlite::{Row, Statement, params};
 
 use super::{Problem, State, StateError};
@@ -27,6 +28,22 @@ pub struct HistoryRow {
 impl HistoryRow {
     /// The outcome of a row that was written before its removal.
     pub const STARTED: &str = "started";
+    /// Whether a person may mean it by this name, or by this last part of a path.
+    pub fn is_called(&self, name: &Text) -> bool {
+        self.name == *name || (self.has_parts() && last_part(self.origin()) == &name[..])
+    }
+
+    /// A cluster's names have parts as paths do: `Job/ci/build-1`.
+    pub fn has_parts(&self) -> bool {
+        self.name.starts_with(b"/") || self.kind == "object"
+    }
+
+    /// Whether lapse took it from its place. A log that was only trimmed is still there.
+    pub fn is_a_removal(&self) -> bool {
+        matches!(&self.outcome[..], "deleted" | "quarantined" | "terminating")
+            && self.reason != Cause::Oversized.word()
+    }
+
     /// The detail of a purge, whose row has a name from the trash.
     pub fn purge_of(origin: &Text) -> String {
         format!("it was {origin}")

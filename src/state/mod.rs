@@ -1,6 +1,6 @@
 //! What lapse keeps between runs, in one SQLite file for each policy. Reading never creates it.
 //!
-//! This folder has the file, its schema, its lock and the history. Each family of kinds reads and
+//! This folder has the file, its schema, its lock and the history. Each provider reads and
 //! writes its own tables.
 
 mod history;
@@ -59,16 +59,6 @@ pub enum Problem {
 /// A column that holds a name or a path.
 pub fn text_at(row: &Row, column: usize) -> Result<Text, Problem> {
     Ok(row.get::<_, Vec<u8>>(column)?.as_slice().into())
-}
-
-/// Reads JSON that lapse stored. A record may nest as deep as `MAX_JSON_DEPTH`, which serde_json
-/// alone would refuse.
-pub fn parse_stored<T: serde::de::DeserializeOwned>(json: &str) -> serde_json::Result<T> {
-    let mut parser = serde_json::Deserializer::from_str(json);
-    parser.disable_recursion_limit();
-    let value = T::deserialize(&mut parser)?;
-    parser.end()?;
-    Ok(value)
 }
 
 impl StateError {

@@ -43,12 +43,46 @@ pub struct Permit<'p> {
 }
 
 impl<'p> Permit<'p> {
+    /// The word of its kind.
+    pub fn kind(&self) -> &'static str {
+        self.resource.kind().word()
+    }
+
+    /// The place that listed it.
+    pub fn place(&self) -> String {
+        self.resource
+            .identity()
+            .endpoint
+            .map_or(String::new(), |place| place.to_string())
+    }
+
+    /// Its name, as it was listed.
+    pub fn name(&self) -> String {
+        String::from_utf8_lossy(self.resource.name()).into()
+    }
+
+    /// Its id, as it was listed. Remove by this, since a name may have passed to another.
+    pub fn id(&self) -> String {
+        let crate::model::Serial::Text(id) = &self.resource.identity().serial else {
+            return String::new();
+        };
+        String::from_utf8_lossy(id).into()
+    }
+
+    /// The version that the plan has judged.
+    pub fn version(&self) -> String {
+        let crate::model::Version::Digest(version) = &self.resource.version() else {
+            return String::new();
+        };
+        String::from_utf8_lossy(version).into()
+    }
+
     /// Of the resource, in the confirmed plan.
-    pub fn index(&self) -> usize {
+    pub(crate) fn index(&self) -> usize {
         self.index
     }
 
-    pub fn resource(&self) -> &'p Resource {
+    pub(crate) fn resource(&self) -> &'p Resource {
         self.resource
     }
 }
@@ -83,14 +117,14 @@ impl From<Refusal> for Outcome {
 #[derive(PartialEq, Eq, Hash)]
 enum Key<'a> {
     Path(&'static str, &'a Text),
-    Other(&'a Identity),
+    Other(Box<Identity>),
 }
 
 fn key(resource: &Resource) -> Key<'_> {
     if resource.kind().is_path() {
-        Key::Path(resource.kind().word(), &resource.name)
+        Key::Path(resource.kind().word(), resource.name())
     } else {
-        Key::Other(&resource.identity)
+        Key::Other(resource.identity().into())
     }
 }
 
@@ -180,7 +214,7 @@ impl<'p> Verifier<'p> {
         }
         let grounds = &look.grounds;
         let is_owned = || grounds.owned.contains(&place);
-        if let Some(doubt) = grounds.gaps.covering(seen.kind(), &seen.name, is_owned) {
+        if let Some(doubt) = grounds.gaps.covering(seen.kind(), seen.name(), is_owned) {
             return Err(Refusal::InDoubt(doubt.cause.clone()));
         }
         if grounds.is_clear.get(place) != Some(&true) {
@@ -192,7 +226,7 @@ impl<'p> Verifier<'p> {
         // An emptied folder is removed only if it is empty by then.
         if seen.kind().naming == Naming::Path
             && seen.cause() != Some(Cause::Emptied)
-            && let Some(inner) = staying.path_inside(&seen.name)
+            && let Some(inner) = staying.path_inside(seen.name())
         {
             return Err(Refusal::TakesAlong(inner.clone()));
         }
@@ -215,7 +249,7 @@ impl<'p> Verifier<'p> {
             .take_while(|(waiting, _)| *waiting == index);
         for &(_, before) in own {
             if !outcomes[before].as_ref().is_some_and(Outcome::is_done) {
-                return Err(Refusal::Held(self.shown.resources[before].name.clone()));
+                return Err(Refusal::Held(self.shown.resources[before].name().clone()));
             }
         }
         Ok(Permit {
@@ -245,7 +279,7 @@ impl<'l, Stays: Fn(usize) -> bool> Staying<'l, Stays> {
         held.sort_unstable();
 
         // This goes by names and not by links, in case the graph lacks one.
-        let name = |place: usize| &look.resources[place].name;
+        let name = |place: usize| look.resources[place].name();
         let is_path = |place: &usize| look.resources[*place].kind().naming == Naming::Path;
         let mut inner_paths: Vec<usize> = (0..look.resources.len()).filter(is_path).collect();
         inner_paths.sort_by_key(|place| name(*place));
@@ -268,11 +302,11 @@ impl<'l, Stays: Fn(usize) -> bool> Staying<'l, Stays> {
     fn holder_of(&self, place: usize) -> Option<&'l Text> {
         let first = self.held.partition_point(|(held, _)| *held < place);
         let (_, holder) = self.held.get(first).filter(|(held, _)| *held == place)?;
-        Some(&self.look.resources[*holder].name)
+        Some(self.look.resources[*holder].name())
     }
 
     fn path_inside(&self, folder: &Text) -> Option<&'l Text> {
-        let name = |place: &usize| &self.look.resources[*place].name;
+        let name = |place: &usize| self.look.resources[*place].name();
         let first = self
             .inner_paths
             .partition_point(|place| name(place) <= folder);

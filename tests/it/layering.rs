@@ -7,36 +7,34 @@ use petgraph::graph::DiGraph;
 
 use crate::harness::REPOSITORY;
 
-const MAY_USE: [(&str, &[&str]); 12] = [
+const BELOW_THE_API: &str =
+    "model policy plan render os state providers verify scan formats engine Error ErrorKind error";
+
+/// `src/cli` is a crate of its own, so the compiler keeps it to the public API.
+const MAY_USE: [(&str, &[&str]); 13] = [
     ("model", &[]),
     ("verify", &["model"]),
     ("policy", &["model"]),
-    ("plan", &["model", "policy"]),
-    ("render", &["model", "policy"]),
+    ("plan", &["model policy"]),
+    ("render", &["model policy"]),
     ("state", &["model"]),
-    ("os", &["model", "policy"]),
+    ("os", &["model policy"]),
+    ("providers", &["model policy plan os state verify"]),
+    ("scan", &["model policy os providers"]),
     (
-        "kinds",
-        &["model", "policy", "plan", "os", "state", "verify"],
+        "formats",
+        &["model policy plan os providers Error ErrorKind Plan"],
     ),
-    ("scan", &["model", "policy", "os", "kinds"]),
-    ("observe", &["model", "plan", "os", "kinds"]),
-    (
-        "apply",
-        &[
-            "model", "policy", "plan", "os", "state", "kinds", "observe", "verify",
-        ],
-    ),
-    (
-        "cli",
-        &[
-            "model", "policy", "plan", "render", "os", "state", "kinds", "observe", "apply", "scan",
-        ],
-    ),
+    ("engine", &[BELOW_THE_API, THE_API]),
+    ("api", &[BELOW_THE_API, THE_API, "provider"]),
+    ("view", &[BELOW_THE_API, THE_API]),
 ];
 
+const THE_API: &str = "api view Action Builder Cancel Entry Event Explanation Lapse Outcome Plan Policy Report Resource \
+    Restored Review Selection ShownSizes Summary Sweep Target Warning";
+
 /// What is compiled only for tests, besides the `tests` module at the end of a file.
-const ONLY_TESTS: [&str; 3] = ["kinds/properties", "kinds/toy/tests.rs", "policy/fuzz.rs"];
+const ONLY_TESTS: [&str; 2] = ["providers/properties", "policy/fuzz.rs"];
 
 /// A file of the product, without its comments and its tests.
 struct Source {
@@ -90,14 +88,16 @@ fn each_module_uses_only_what_the_table_allows() {
         entries
             .filter(|entry| entry.as_ref().unwrap().path().is_dir())
             .count(),
-        MAY_USE.len()
+        MAY_USE.len() + 1
     );
     for (module, allowed) in MAY_USE {
         for Source { path, code } in sources(module) {
             let used = code.split("crate::").skip(1).flat_map(first_names);
             for used in used.filter(|used| *used != module) {
                 assert!(
-                    allowed.contains(&used),
+                    allowed
+                        .iter()
+                        .any(|names| names.split_whitespace().any(|it| it == used)),
                     "{} uses crate::{used}",
                     path.display()
                 );
@@ -150,7 +150,7 @@ fn the_planner_and_the_views_touch_no_disk_socket_or_clock() {
             .iter()
             .any(|part| path.contains(part))
     };
-    let impure: Vec<_> = files_that_say("kinds", &contact)
+    let impure: Vec<_> = files_that_say("providers", &contact)
         .into_iter()
         .filter(is_pure_part)
         .collect();
@@ -229,8 +229,8 @@ fn the_planner_has_no_circle_of_imports() {
 #[test]
 fn there_is_one_way_to_delete() {
     assert_eq!(
-        files_that_say("", &["providers.remove("]),
-        ["apply/work.rs"]
+        files_that_say("", &["Permits { world"]),
+        ["engine/apply/work.rs"]
     );
     let mut callers = files_that_say(
         "",
@@ -246,8 +246,13 @@ fn there_is_one_way_to_delete() {
     callers.sort();
     assert_eq!(
         callers,
-        ["docker", "files", "kubernetes", "records"]
-            .map(|family| format!("kinds/{family}/io/provider.rs"))
+        [
+            "docker/provider",
+            "files/io/apply",
+            "kubernetes/io/apply",
+            "records/io/apply"
+        ]
+        .map(|file| format!("providers/{file}.rs"))
     );
 }
 
@@ -258,9 +263,9 @@ fn the_network_libraries_stay_inside_the_providers() {
         .into_iter()
         .filter(|path| {
             ![
-                "kinds/docker/io/",
-                "kinds/kubernetes/io/",
-                "kinds/runtime.rs",
+                "providers/docker/io/engine/",
+                "providers/kubernetes/io/",
+                "providers/runtime.rs",
             ]
             .iter()
             .any(|own| path.starts_with(own))
@@ -275,4 +280,42 @@ fn no_error_is_a_bare_string() {
         files_that_say("", &["(), String>", "Self, String>", "Err(format!("]),
         [""; 0]
     );
+}
+
+#[test]
+fn the_library_leaves_its_host_program_alone() {
+    let words = [
+        "println!",
+        "print!",
+        "io::stdout",
+        "io::stderr",
+        "env::var",
+        "env::set_var",
+        "current_exe",
+        "signal_hook",
+        "process::exit",
+        "build_global",
+        "TimeZone::system",
+        "static mut",
+        "panic::set_hook",
+    ];
+    let is_of_the_library = |path: &String| !path.starts_with("cli/") && path != "main.rs";
+    let found: Vec<_> = files_that_say("", &words)
+        .into_iter()
+        .filter(is_of_the_library)
+        .collect();
+    assert_eq!(found, [""; 0]);
+
+    for Source { path, code } in sources("")
+        .into_iter()
+        .filter(|it| is_of_the_library(&it.path.display().to_string()))
+    {
+        let is_mutable = |line: &&str| {
+            line.trim_start_matches("pub ").starts_with("static ")
+                && ["Lock", "Mutex", "Atomic", "Cell"]
+                    .iter()
+                    .any(|it| line.contains(it))
+        };
+        assert_eq!(code.lines().find(is_mutable), None, "{}", path.display());
+    }
 }

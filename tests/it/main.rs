@@ -20,6 +20,7 @@ mod in_use;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod layering;
+mod library;
 mod liveness;
 mod paths;
 mod policy;

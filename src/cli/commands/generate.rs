@@ -5,10 +5,9 @@ use clap::CommandFactory;
 use crate::cli::args::Cli;
 use crate::cli::console::Console;
 use crate::cli::{Ending, Exit};
-use crate::kinds::Rulebook;
 
 pub fn schema(console: &Console) -> Ending {
-    console.json(&Rulebook::schema());
+    console.json(&lapse::view::schema());
     Ok(Exit::Done)
 }
 

@@ -1,5 +1,6 @@
 //! The room on a filesystem, with what is particular to btrfs.
 
+use crate::os::System;
 use std::io;
 
 use super::Mounts;
@@ -13,7 +14,7 @@ fn is_on_btrfs(path: &Text) -> io::Result<bool> {
     Ok(rustix::fs::statfs(&path[..])?.f_type as u32 == BTRFS)
 }
 
-pub fn measure(path: &Text) -> io::Result<Space> {
+pub fn measure(system: &System, path: &Text) -> io::Result<Space> {
     let room = rustix::fs::statvfs(&path[..])?;
     let bytes = |blocks: u64| blocks.saturating_mul(room.f_frsize);
     let used = room.f_blocks.saturating_sub(room.f_bfree);
@@ -21,7 +22,7 @@ pub fn measure(path: &Text) -> io::Result<Space> {
     // Each subvolume has a device of its own, although they share their space.
     if is_on_btrfs(path)? {
         let real = Text::of_path(path.path().canonicalize()?);
-        device = Mounts::own()?
+        device = Mounts::own(system)?
             .containing(&real)
             .map_or(device, |mount| mount.device);
     }

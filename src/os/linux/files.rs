@@ -1,5 +1,6 @@
 //! Looking at files with `statx`, and listing folders with `getdents`.
 
+use crate::os::System;
 use std::ffi::CStr;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -31,7 +32,7 @@ pub struct Mounting(Option<u64>);
 impl Mounting {
     /// `None` where only the devices can tell.
     #[inline]
-    pub fn differs_from(self, folder: Self) -> Option<bool> {
+    pub fn differs_from(self, _: &System, folder: Self) -> Option<bool> {
         Some(self.0? != folder.0?)
     }
 }

@@ -14,8 +14,16 @@ pub use disk::{measure, release_deleted};
 pub use files::stored_path;
 pub use mounts::Mounts;
 pub use pidfd::{exit_notice, signal};
+#[cfg(feature = "docker")]
+pub use proc::{arguments_of_all, ticks_if_in};
 pub use proc::{
-    arguments_of_all, boot, ignores_hangup, in_initial_pid_namespace, is_from_outside, living,
-    lock_holder, own_container, own_pid_and_ticks, own_program, process, ticks_if_in,
+    boot, in_initial_pid_namespace, is_from_outside, living, lock_holder, own_container,
+    own_pid_and_ticks, process,
 };
 pub use users::{all_writers_append, deleted_but_open, processes, watches};
+
+/// A command that sends one request to the filesystem of the path that follows it.
+pub const ASKS_A_FILESYSTEM: [&str; 2] = ["stat", "-f"];
+
+/// What this back end keeps during a run.
+pub type Memory = ();

@@ -1,5 +1,6 @@
 //! The mounts that one process sees, from Linux's `mountinfo`.
 
+use crate::os::System;
 use std::io;
 
 use crate::model::{FileId, HashMap, Text, Unknown, folders_above};
@@ -100,11 +101,11 @@ impl Mount {
 
 impl Mounts {
     /// lapse's own.
-    pub fn read() -> Result<Self, Unknown> {
-        Self::own().map_err(|error| Unknown::cannot_read("the mounts", error))
+    pub fn read(system: &System) -> Result<Self, Unknown> {
+        Self::own(system).map_err(|error| Unknown::cannot_read("the mounts", error))
     }
 
-    pub fn own() -> io::Result<Self> {
+    pub fn own(_: &System) -> io::Result<Self> {
         Self::of_process("/proc/self")
     }
 
@@ -224,6 +225,7 @@ impl Mounts {
     }
 
     /// Every path that leads to the same place as `path` through some mount of its filesystem.
+    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
     pub fn aliases(&self, path: &Text) -> Vec<Text> {
         self.locate(path)
             .map_or(Vec::new(), |location| self.paths_to(&location))

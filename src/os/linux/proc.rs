@@ -5,17 +5,17 @@
 //! name in `stat` and `fd/`. A file that is in use would then look unused, so this module, `mounts`
 //! and `users` read those as bytes.
 
+use crate::os::System;
 use std::fs;
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::{Process, Text, Time, Unknown, last_part};
+use crate::model::{Process, Text, Time, Unknown};
 use crate::os::filesystem::Filesystem;
 use crate::os::processes::{Living, shown_command};
 
@@ -114,7 +114,7 @@ pub fn pids() -> io::Result<Vec<u32>> {
         .collect())
 }
 
-pub fn process(pid: u32) -> Result<Option<Process>, Unknown> {
+pub fn process(_: &System, pid: u32) -> Result<Option<Process>, Unknown> {
     let cannot = |error: io::Error| Unknown::cannot_read(format_args!("process {pid}"), error);
     let Some(status) = Status::of(pid).map_err(cannot)? else {
         // With `hidepid`, another user's process is missing from `/proc`, but refuses a signal.
@@ -141,7 +141,7 @@ fn command_line(pid: u32) -> Option<Text> {
 }
 
 /// Every process that lapse may see. It is an error if it may not see one that `is_needed`.
-pub fn living(is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
+pub fn living(_: &System, is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
     let mut all = Vec::new();
     for pid in pids()? {
         match Status::of(pid) {
@@ -158,14 +158,10 @@ pub fn living(is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
     Ok(all)
 }
 
-/// This works even after an upgrade has replaced the file.
-pub fn own_program() -> PathBuf {
-    "/proc/self/exe".into()
-}
-
 /// The arguments of each process that runs `program`, less those that are seen to be in a container,
 /// where paths mean something else.
-pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
+#[cfg(feature = "docker")]
+pub fn arguments_of_all(_: &System, program: &str) -> io::Result<Vec<Vec<Text>>> {
     let namespace = |process: &str| {
         fs::metadata(format!("/proc/{process}/root")).map(|root| (root.dev(), root.ino()))
     };
@@ -173,7 +169,7 @@ pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
     let arguments = |pid: u32| {
         let line = read(&format!("/proc/{pid}/cmdline")).ok()?;
         let mut words = line.split(|&byte| byte == 0).map(Text::from);
-        let is_it = last_part(&words.next()?) == program.as_bytes();
+        let is_it = crate::model::last_part(&words.next()?) == program.as_bytes();
         let is_here = || {
             namespace(&pid.to_string())
                 .map_or_else(|_| container_of(pid).is_none(), |root| root == own)
@@ -184,7 +180,7 @@ pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
 }
 
 /// What tells this process from every other since the machine started.
-pub fn own_pid_and_ticks() -> (u32, u64) {
+pub fn own_pid_and_ticks(_: &System) -> (u32, u64) {
     let pid = std::process::id();
     (
         pid,
@@ -193,12 +189,6 @@ pub fn own_pid_and_ticks() -> (u32, u64) {
             .flatten()
             .map_or(0, |status| status.ticks),
     )
-}
-
-/// Whether this process was started with SIGHUP ignored, as `nohup` does.
-pub fn ignores_hangup() -> bool {
-    let status = procfs::process::Process::myself().and_then(|own| own.status());
-    status.is_ok_and(|status| status.sigign & (1 << (signal_hook::consts::SIGHUP - 1)) != 0)
 }
 
 pub fn in_initial_pid_namespace() -> bool {
@@ -256,6 +246,7 @@ pub fn container_of(pid: u32) -> Option<String> {
 }
 
 /// When a process started, if it is in this container.
+#[cfg(feature = "docker")]
 pub fn ticks_if_in(pid: u32, container: &str) -> Option<u64> {
     let status = Status::of(pid).ok()??;
     (container_of(pid)? == container).then_some(status.ticks)
@@ -263,9 +254,9 @@ pub fn ticks_if_in(pid: u32, container: &str) -> Option<u64> {
 
 /// A private cgroup namespace hides the id, but the engine mounts `/etc/hostname` from the
 /// container's folder.
-pub fn own_container() -> Option<String> {
+pub fn own_container(system: &System) -> Option<String> {
     let by_mount = || {
-        let mounts = super::Mounts::read().ok()?;
+        let mounts = super::Mounts::read(system).ok()?;
         let from_engine = mounts.iter().filter(|mount| {
             matches!(
                 &mount.point[..],
@@ -280,7 +271,7 @@ pub fn own_container() -> Option<String> {
 }
 
 /// A process that has a `flock` on this file, if lapse can see one.
-pub fn lock_holder(file: &fs::File) -> Option<u32> {
+pub fn lock_holder(_: &System, file: &fs::File) -> Option<u32> {
     let inode = file.metadata().ok()?.ino();
     let locks = procfs::locks().ok()?;
     let on_file = locks

@@ -1,5 +1,7 @@
 //! Looking at files with `fstatat`, and listing folders with `readdir`.
 
+use crate::model::FileId;
+use crate::os::System;
 use std::ffi::CStr;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -8,8 +10,8 @@ use rustix::fs::{AtFlags, CWD, Dir, OFlags, Stat, fstat, statat};
 use rustix::io::{Errno, Result};
 use rustix::path::Arg;
 
+use super::dialect;
 pub use super::dialect::SEARCH_ONLY;
-use super::{dialect, mounts};
 use crate::model::{Space, Text};
 use crate::os::names::Names;
 use crate::os::rebased;
@@ -21,24 +23,24 @@ pub const KEEP_ATIME: OFlags = OFlags::empty();
 /// Where macOS mounts the volume that `/Users`, `/private` and other firmlinks lead into.
 pub(super) const DATA_VOLUME: &[u8] = b"/System/Volumes/Data";
 
-/// Whether a file is the top of a mount that has the device of the folder around it.
+/// The file itself, since `stat` says nothing of its mount.
 #[derive(Clone, Copy)]
-pub struct Mounting(bool);
+pub struct Mounting(FileId);
 
 impl Mounting {
     /// `None` where only the devices can tell.
-    pub fn differs_from(self, _folder: Self) -> Option<bool> {
-        self.0.then_some(true)
+    pub fn differs_from(self, system: &System, _folder: Self) -> Option<bool> {
+        system.backend.is_a_disguised_top(self.0).then_some(true)
     }
 }
 
 fn from_stat(at: BorrowedFd, name: &CStr, stat: &Stat) -> Meta {
-    let plain = Meta::of_stat(stat, Mounting(false));
+    let plain = Meta::of_stat(stat, Mounting(FileId::default()));
     let extras = dialect::extras(at, name, stat);
     Meta {
         frozen: extras.frozen,
         born: extras.born,
-        mounting: Mounting(mounts::is_a_disguised_top(plain.id)),
+        mounting: Mounting(plain.id),
         ..plain
     }
 }
@@ -95,7 +97,7 @@ fn through_firmlink(path: Text, data_volume: &[u8]) -> Text {
     clippy::unnecessary_cast,
     reason = "the fields have other widths on each system"
 )]
-pub fn measure(path: &Text) -> io::Result<Space> {
+pub fn measure(_: &System, path: &Text) -> io::Result<Space> {
     let room = rustix::fs::statfs(&path[..])?;
     let bytes = |blocks: u64| blocks.saturating_mul(room.f_bsize as u64);
     let used = room.f_blocks.saturating_sub(room.f_bfree);

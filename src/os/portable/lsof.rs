@@ -3,6 +3,7 @@
 //! With `-F`, each line is a process or one of its files. It is a list of fields, each of which is a
 //! letter, a value and a NUL. lsof(8) has the letters, under "Output for other programs".
 
+use crate::os::System;
 use std::io;
 
 use super::dialect::HAS_LOCKED;
@@ -52,8 +53,8 @@ pub enum Kind {
 }
 
 /// Every process that `lsof` may look into. On Linux, it lists each once for each of its threads.
-pub fn all() -> io::Result<Vec<Listed>> {
-    let listed = parse(&output_of("lsof", &OPTIONS)?).ok_or_else(|| garbled("lsof"))?;
+pub fn all(system: &System) -> io::Result<Vec<Listed>> {
+    let listed = parse(&output_of(system, "lsof", &OPTIONS)?).ok_or_else(|| garbled("lsof"))?;
     // In an empty list, every file would look unused.
     if listed.iter().any(|it| it.pid == std::process::id()) {
         Ok(listed)
@@ -63,9 +64,13 @@ pub fn all() -> io::Result<Vec<Listed>> {
 }
 
 /// As [`all`], for some pids.
-pub fn of(pids: &[u32]) -> io::Result<Vec<Listed>> {
+pub fn of(system: &System, pids: &[u32]) -> io::Result<Vec<Listed>> {
     let pids: Vec<String> = pids.iter().map(u32::to_string).collect();
-    let exit = exit_of("lsof", &[&OPTIONS[..], &["-p", &pids.join(",")]].concat())?;
+    let exit = exit_of(
+        system,
+        "lsof",
+        &[&OPTIONS[..], &["-p", &pids.join(",")]].concat(),
+    )?;
     // It exits 1, and says nothing, if one of them has ended.
     if exit.code == 0 || (exit.code == 1 && exit.stderr.is_empty()) {
         parse(&exit.stdout).ok_or_else(|| garbled("lsof"))

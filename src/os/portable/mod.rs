@@ -16,9 +16,14 @@ mod users;
 
 pub use arrivals::{Arrivals, Watch};
 pub use files::{measure, release_deleted, stored_path};
-pub use mounts::Mounts;
+pub use mounts::{Memory, Mounts};
+#[cfg(feature = "docker")]
+pub use processes::{arguments_of_all, ticks_if_in};
 pub use processes::{
-    arguments_of_all, boot, exit_notice, ignores_hangup, in_initial_pid_namespace, is_from_outside,
-    living, own_container, own_pid_and_ticks, own_program, process, signal, ticks_if_in,
+    boot, exit_notice, in_initial_pid_namespace, is_from_outside, living, own_container,
+    own_pid_and_ticks, process, signal,
 };
 pub use users::{all_writers_append, deleted_but_open, lock_holder, processes, watches};
+
+/// A command that sends one request to the filesystem of the path that follows it.
+pub const ASKS_A_FILESYSTEM: [&str; 2] = ["df", "-P"];

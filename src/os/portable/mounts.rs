@@ -1,5 +1,6 @@
 //! The mounts, from `mount`.
 
+use crate::os::System;
 use crate::os::filesystem::Filesystem;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -13,13 +14,13 @@ use crate::os::{rebased, shares};
 
 /// The tops of the mounts that have the device of the folder around them, as macOS's data volume
 /// has. `stat` alone would not show them to be mounts. They are as last read.
-static DISGUISED_TOPS: RwLock<Vec<FileId>> = RwLock::new(Vec::new());
+#[derive(Default)]
+pub struct Memory(RwLock<Vec<FileId>>);
 
-pub fn is_a_disguised_top(file: FileId) -> bool {
-    DISGUISED_TOPS
-        .read()
-        .expect("no holder panics")
-        .contains(&file)
+impl Memory {
+    pub fn is_a_disguised_top(&self, file: FileId) -> bool {
+        self.0.read().expect("no holder panics").contains(&file)
+    }
 }
 
 pub struct Mounts(Vec<Mount>);
@@ -57,17 +58,17 @@ impl Mount {
 }
 
 impl Mounts {
-    pub fn read() -> Result<Self, Unknown> {
-        Self::own().map_err(|error| Unknown::cannot_read("the mounts", error))
+    pub fn read(system: &System) -> Result<Self, Unknown> {
+        Self::own(system).map_err(|error| Unknown::cannot_read("the mounts", error))
     }
 
-    pub fn own() -> io::Result<Self> {
-        let mounts = Self::parse(&output_of("mount", &[])?, MOUNT_NAMES_TYPE);
+    pub fn own(system: &System) -> io::Result<Self> {
+        let mounts = Self::parse(&output_of(system, "mount", &[])?, MOUNT_NAMES_TYPE);
         let mounts = mounts.ok_or_else(|| garbled("mount"))?;
         let tops = mounts
             .points()
             .filter_map(|point| mounts.disguised_top(point));
-        *DISGUISED_TOPS.write().expect("no holder panics") = tops.collect();
+        *system.backend.0.write().expect("no holder panics") = tops.collect();
         Ok(mounts)
     }
 
@@ -130,6 +131,7 @@ impl Mounts {
 
     /// Every path that leads to the same place as `path` through another mount. macOS has no bind
     /// mounts.
+    #[cfg_attr(not(feature = "docker"), allow(dead_code))]
     pub fn aliases(&self, _path: &Text) -> Vec<Text> {
         Vec::new()
     }

@@ -1,15 +1,16 @@
 //! Single processes, from `ps` and `kill`.
 
+use crate::os::System;
 use std::io;
 use std::os::fd::OwnedFd;
-use std::path::PathBuf;
 
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, kill_process, test_kill_process};
 
 use super::ps::Table;
-use super::tools::exit_of;
-use crate::model::{Process, Text, Time, Unknown, last_part};
+use crate::model::{Process, Time, Unknown};
+#[cfg(feature = "docker")]
+use crate::model::{Text, last_part};
 use crate::os::processes::{Living, shown_command};
 
 fn pid_of(number: u32) -> io::Result<Pid> {
@@ -21,14 +22,14 @@ fn is_missing(error: &io::Error) -> bool {
     Errno::from_io_error(error) == Some(Errno::SRCH)
 }
 
-pub fn process(pid: u32) -> Result<Option<Process>, Unknown> {
+pub fn process(system: &System, pid: u32) -> Result<Option<Process>, Unknown> {
     let cannot = |error: io::Error| Unknown::cannot_read(format_args!("process {pid}"), error);
     let exists = || pid_of(pid).and_then(|pid| Ok(test_kill_process(pid)?));
     // Most pids that a policy asks about are dead, and that needs no `ps`.
     if exists().is_err_and(|error| is_missing(&error)) {
         return Ok(None);
     }
-    let table = Table::read().map_err(cannot)?;
+    let table = Table::read(system).map_err(cannot)?;
     let Some(row) = table.get(pid) else {
         // A zombie takes a signal. What refuses one is another user's, and may be hidden from `ps`.
         return match exists() {
@@ -46,8 +47,8 @@ pub fn process(pid: u32) -> Result<Option<Process>, Unknown> {
 }
 
 /// Every process. `ps` shows all users', so none that is needed can be missing.
-pub fn living(_is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
-    Ok(Table::read()?.rows().map(|row| row.process).collect())
+pub fn living(system: &System, _is_needed: impl Fn(u32) -> bool) -> io::Result<Vec<Living>> {
+    Ok(Table::read(system)?.rows().map(|row| row.process).collect())
 }
 
 /// Signals a process that the caller has just found with [`living`]. POSIX cannot pin a process, so
@@ -60,12 +61,13 @@ pub fn signal(pid: u32, _ticks: u64, signal: Signal) -> io::Result<()> {
 }
 
 /// The arguments of each process that runs `program`, split at every space.
-pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
+#[cfg(feature = "docker")]
+pub fn arguments_of_all(system: &System, program: &str) -> io::Result<Vec<Vec<Text>>> {
     let arguments = |line: &Text| {
         let mut words = line.split(|&byte| byte == b' ').map(Text::from);
         (last_part(&words.next()?) == program.as_bytes()).then(|| words.collect())
     };
-    let table = Table::read()?;
+    let table = Table::read(system)?;
     Ok(table
         .rows()
         .filter_map(|row| arguments(&row.line))
@@ -73,20 +75,10 @@ pub fn arguments_of_all(program: &str) -> io::Result<Vec<Vec<Text>>> {
 }
 
 /// What tells this process from every other since the machine started.
-pub fn own_pid_and_ticks() -> (u32, u64) {
+pub fn own_pid_and_ticks(system: &System) -> (u32, u64) {
     let pid = std::process::id();
-    let own = process(pid).ok().flatten();
+    let own = process(system, pid).ok().flatten();
     (pid, own.map_or(0, |own| own.ticks))
-}
-
-/// Whether this process was started with SIGHUP ignored, as `nohup` does. A child inherits that,
-/// and so survives the signal.
-pub fn ignores_hangup() -> bool {
-    exit_of("sh", &["-c", "kill -HUP $$"]).is_ok_and(|exit| exit.code == 0)
-}
-
-pub fn own_program() -> PathBuf {
-    std::env::current_exe().unwrap_or_else(|_| "lapse".into())
 }
 
 /// POSIX has no descriptor that tells of a child's exit.
@@ -100,11 +92,12 @@ pub fn in_initial_pid_namespace() -> bool {
 }
 
 /// On macOS, containers run in a virtual machine, so lapse is in none.
-pub fn own_container() -> Option<String> {
+pub fn own_container(_: &System) -> Option<String> {
     None
 }
 
 /// For the same reason, no process of this machine is in a container.
+#[cfg(feature = "docker")]
 pub fn ticks_if_in(_pid: u32, _container: &str) -> Option<u64> {
     None
 }

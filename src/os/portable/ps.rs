@@ -1,5 +1,6 @@
 //! The table of processes, from `ps`.
 
+use crate::os::System;
 use std::io;
 
 use jiff::civil::DateTime;
@@ -20,11 +21,12 @@ pub struct Row {
 }
 
 impl Table {
-    pub fn read() -> io::Result<Self> {
+    pub fn read(system: &System) -> io::Result<Self> {
         let columns = ["pid=", "ppid=", "stat=", "lstart=", "args="];
         let mut arguments = vec!["-A", "-ww"];
         arguments.extend(columns.into_iter().flat_map(|column| ["-o", column]));
-        let table = Self::parse(&output_of("ps", &arguments)?).ok_or_else(|| garbled("ps"))?;
+        let table =
+            Self::parse(&output_of(system, "ps", &arguments)?).ok_or_else(|| garbled("ps"))?;
         // In an empty table, every process would look dead.
         match table.get(std::process::id()) {
             Some(_) => Ok(table),

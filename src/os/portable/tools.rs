@@ -1,37 +1,28 @@
 //! Running the system's own programs.
 
+use crate::os::System;
+use crate::os::command::of_the_system;
 use std::io;
-use std::process::Command;
 use std::time::Duration;
 
 use super::dialect::UTF8_LOCALE;
 use crate::os::{Exit, Purpose, run};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
-/// cron's `PATH` lacks the folders of `lsof` and `mount`.
-const SYSTEM_FOLDERS: &str = "/usr/bin:/bin:/usr/sbin:/sbin";
-
-/// How a program ends. It has none of lapse's environment but `PATH`, so that nothing changes the
-/// form of its output.
-pub fn exit_of(program: &str, arguments: &[&str]) -> io::Result<Exit> {
-    let mut path = std::env::var_os("PATH").unwrap_or_default();
-    if !path.is_empty() {
-        path.push(":");
-    }
-    path.push(SYSTEM_FOLDERS);
-    let mut command = Command::new(program);
-    command.args(arguments).current_dir("/").env_clear();
+/// How a program ends.
+pub fn exit_of(system: &System, program: &str, arguments: &[&str]) -> io::Result<Exit> {
+    let mut command = of_the_system(system, program);
     command
-        .env("PATH", path)
+        .args(arguments)
         .env("TZ", "UTC0")
         .env("LC_CTYPE", UTF8_LOCALE);
-    run(command, TIMEOUT, Purpose::Lookup)
+    run(system, command, TIMEOUT, Purpose::Lookup)
         .map_err(|error| io::Error::other(format!("`{program}` {error}")))
 }
 
 /// What a program prints, if it succeeds.
-pub fn output_of(program: &str, arguments: &[&str]) -> io::Result<Vec<u8>> {
-    let exit = exit_of(program, arguments)?;
+pub fn output_of(system: &System, program: &str, arguments: &[&str]) -> io::Result<Vec<u8>> {
+    let exit = exit_of(system, program, arguments)?;
     if exit.code == 0 {
         Ok(exit.stdout)
     } else {

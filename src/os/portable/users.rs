@@ -3,6 +3,7 @@
 //! If one of them fails, or prints what lapse cannot read, the whole reading is unknown.
 
 use crate::model::Blindness;
+use crate::os::System;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
@@ -19,28 +20,30 @@ use crate::model::{
     at_or_below,
 };
 use crate::os::links::{Way, link_target};
-use crate::os::processes::{LISTINGS, forget_own_uses};
+use crate::os::processes::{LISTINGS, forget_own_commands};
 use crate::os::scripts::{may_be_an_interpreter, needed_by};
 
 /// How many words of a command line may be one path.
 const MOST_WORDS_IN_A_PATH: usize = 8;
 
-pub fn processes() -> Result<Processes, Unknown> {
-    read().map_err(|error| Unknown::cannot_read("the processes", error))
+pub fn processes(system: &System) -> Result<Processes, Unknown> {
+    read(system).map_err(|error| Unknown::cannot_read("the processes", error))
 }
 
-fn read() -> io::Result<Processes> {
-    let mounts = Mounts::own()?;
-    let mut listed = lsof::all()?;
+fn read(system: &System) -> io::Result<Processes> {
+    let start = std::time::Instant::now();
+    let others = |table: &Table| others(table, &system.own_commands.since(start));
+    let mounts = Mounts::own(system)?;
+    let mut listed = lsof::all(system)?;
     let mut asked: HashSet<u32> = listed.iter().map(|process| process.pid).collect();
-    let mut table = Table::read()?;
+    let mut table = Table::read(system)?;
     for _ in 1..LISTINGS {
         let new: Vec<u32> = others(&table).filter(|pid| asked.insert(*pid)).collect();
         if new.is_empty() {
             break;
         }
-        listed.extend(lsof::of(&new)?);
-        table = Table::read()?;
+        listed.extend(lsof::of(system, &new)?);
+        table = Table::read(system)?;
     }
 
     let readable = listed.iter().filter(|it| it.working_folder().is_some());
@@ -48,7 +51,7 @@ fn read() -> io::Result<Processes> {
     let hidden = others(&table).filter(|pid| asked.contains(pid) && !readable.contains(pid));
     let hidden = hidden.min();
     let mut users = merged(&listed, &table, &mounts);
-    forget_own_uses(&mut users);
+    forget_own_commands(&mut users, &system.own_commands.since(start));
     let needs = mounts.points().map(|point| MountNeed {
         path: point.clone(),
         how: How::MountsOn,
@@ -68,9 +71,13 @@ fn read() -> io::Result<Processes> {
 }
 
 /// The pids of all but lapse, its own commands, and macOS's kernel, which is listed as 0.
-fn others(table: &Table) -> impl Iterator<Item = u32> {
+fn others(table: &Table, commands: &HashSet<u32>) -> std::vec::IntoIter<u32> {
+    let is_other = |pid: &u32| {
+        ![0, std::process::id()].contains(pid)
+            && !table.lineage(*pid).any(|above| commands.contains(&above))
+    };
     let pids = table.rows().map(|row| row.process.pid);
-    pids.filter(|pid| *pid != 0 && !table.lineage(*pid).any(|above| above == std::process::id()))
+    pids.filter(is_other).collect::<Vec<_>>().into_iter()
 }
 
 /// One user for each pid, however often it was listed.
@@ -88,8 +95,16 @@ fn merged(listed: &[Listed], table: &Table, mounts: &Mounts) -> Vec<User> {
             container: None,
             uses: place.scripts(process, table),
         });
+        // This process has a folder open because lapse is walking it, unless it has a lock on it.
+        let is_walked = |file: &Open| {
+            process.pid == std::process::id()
+                && file.slot == Slot::Descriptor
+                && file.kind == Kind::Folder
+                && !file.has_lock
+        };
+        let files = process.files.iter().filter(|file| !is_walked(file));
         user.uses
-            .extend(process.files.iter().filter_map(|file| place.use_of(file)));
+            .extend(files.filter_map(|file| place.use_of(file)));
     }
     for user in users.values_mut() {
         let mut seen = HashSet::default();
@@ -202,7 +217,7 @@ impl Place<'_> {
 
 /// Each watched file, with the pid of a watcher. A kqueue watch needs an open descriptor, and so is
 /// among the uses already. Nobody can list the watches of FSEvents.
-pub fn watches() -> Result<Vec<(FileId, u32)>, Unknown> {
+pub fn watches(_: &System) -> Result<Vec<(FileId, u32)>, Unknown> {
     Ok(Vec::new())
 }
 
@@ -212,10 +227,10 @@ pub fn all_writers_append(_: &Processes, _: FileId) -> bool {
 }
 
 /// Those on the devices that `is_wanted`, each once, as far as lapse may look.
-pub fn deleted_but_open(is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
+pub fn deleted_but_open(system: &System, is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
     let mut seen = HashSet::default();
     let mut found = Vec::new();
-    for process in lsof::all().unwrap_or_default() {
+    for process in lsof::all(system).unwrap_or_default() {
         for file in &process.files {
             if let (Kind::File, Some(0), Some(id)) = (file.kind, file.links, file.id)
                 && let Some(bytes @ 1..) = file.length
@@ -239,11 +254,11 @@ pub fn deleted_but_open(is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
 }
 
 /// Another process that has a lock on this file, if lapse can see one.
-pub fn lock_holder(file: &File) -> Option<u32> {
+pub fn lock_holder(system: &System, file: &File) -> Option<u32> {
     let id = meta_of(file).ok()?.id;
     let holds = |process: &Listed| {
         let mut files = process.files.iter();
         process.pid != std::process::id() && files.any(|it| it.id == Some(id) && it.has_lock)
     };
-    Some(lsof::all().ok()?.into_iter().find(holds)?.pid)
+    Some(lsof::all(system).ok()?.into_iter().find(holds)?.pid)
 }

@@ -9,11 +9,11 @@ use crate::model::{
     Answered, CeilingKey, Doubt, NodeId, Pending, Pool, Reading, RuleId, Table, WarningCode,
     all_answered,
 };
+use crate::plan::combined::CombinedVerdict;
 use crate::plan::groups::in_order_of;
 use crate::plan::input::Input;
 use crate::plan::removal;
 use crate::plan::trace::Trace;
-use crate::plan::wishes::Wish;
 use crate::policy::Rule;
 
 /// With less than one inode in this many free, a filesystem is about to run out.
@@ -102,7 +102,10 @@ impl QueueBuilder<'_> {
                 None => {}
                 Some(Err(cause)) => {
                     // What is due goes wherever it lies.
-                    if !matches!(self.judgement.wish(node), Wish::Delete(_)) {
+                    if !matches!(
+                        self.judgement.combined_verdict(node),
+                        CombinedVerdict::Delete(_)
+                    ) {
                         self.findings.mark_unknown(node, cause.clone());
                     }
                     self.queues.unplaced.push(member);

@@ -213,7 +213,7 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             .is_some_and(|hold| hold.reason == Keeping::InUse)
         {
             details.insert(
-                &resource.name,
+                resource.name(),
                 facts
                     .obstacles
                     .hold(graph[*member].node)
@@ -225,8 +225,10 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             Verdict::Young { evictable: false } | Verdict::UnderCeiling { evictable: false }
         ) {
             "younger than min_age"
-        } else if has_place_keepers && is_young {
+        } else if has_place_keepers && is_young && queue.key.is_free_space() {
             "waiting behind those, unless --free goes past them"
+        } else if has_place_keepers && is_young {
+            "waiting behind those"
         } else if is_young
             && facts.sizes.for_ceiling(queue.key)[graph[*member].node].is_only_shared()
         {
@@ -241,9 +243,9 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
             .iter()
             .rev()
             .max_by_key(|resource| resource.bytes)
-            .map(|resource| match details.get(&resource.name) {
-                Some(Some(detail)) => format!("{}: {detail}", resource.name),
-                _ => resource.name.to_string(),
+            .map(|resource| match details.get(resource.name()) {
+                Some(Some(detail)) => format!("{}: {detail}", resource.name()),
+                _ => resource.name().to_string(),
             });
         let more = if staying.len() > 1 { ", …" } else { "" };
         format!(

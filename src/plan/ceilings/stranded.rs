@@ -5,9 +5,9 @@
 //! itself, oldest first, as far as it needs them. A run without the flag is sure to delete each of
 //! them, so narrowing a run still adds no deletion.
 
+use super::cycles::HoldCycles;
 use super::facts::Facts;
-use super::knots::Knots;
-use super::outlook::Outlook;
+use super::projection::Projection;
 use super::queue::Queue;
 use super::tally::Tally;
 use crate::model::{ClaimId, HashSet, NodeId};
@@ -17,9 +17,9 @@ use crate::plan::conditions::Conditions;
 pub fn take(
     facts: Facts,
     queues: &[Queue],
-    knots: &Knots,
+    cycles: &HoldCycles,
     conditions: &Conditions,
-    [maybe, surely]: [&Outlook; 2],
+    [maybe, surely]: [&Projection; 2],
 ) -> Vec<ClaimId> {
     let Facts {
         input,
@@ -30,7 +30,7 @@ pub fn take(
     } = facts;
     let graph = input.graph;
     let is_sure = |parent: &NodeId| {
-        knots
+        cycles
             .members(parent)
             .iter()
             .all(|node| conditions.open(*node).is_empty())

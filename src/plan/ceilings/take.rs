@@ -1,41 +1,48 @@
-//! Taking from the queues.
+//! Decides which resources the ceilings delete. The [parent module](super) has the idea, with an example.
+//!
+//! [`meet`] gives each queue its turn, and repeats that until nothing changes. [`run_turn`] goes through one
+//! queue from its oldest member, with two running totals of what has been freed: `most`, if every unknown resource
+//! goes, and `least`, if none does and the ceiling takes others in their stead. Those others only count: they are
+//! not deleted. A member is deleted only if even `most` is short of the target without it. The turn ends once
+//! `least` meets the target.
 
+use super::cursor::Cursor;
+use super::cycles::HoldCycles;
 use super::doubts::DoubtsAhead;
 use super::evictions::{Evictions, Step};
 use super::facts::Facts;
-use super::knots::Knots;
-use super::line::Line;
-use super::outlook::{Change, Outlook, Stance};
+use super::projection::{Change, Deletability, Projection};
 use super::queue::{Queue, Queues};
 use super::stranded;
 use super::tally::Tally;
 use crate::model::{ClaimId, Doubt, HashSet, NodeId, Unknown};
 use crate::plan::ages::Age;
+use crate::plan::combined::{CombinedVerdict, Reason};
 use crate::plan::conditions::Conditions;
 use crate::plan::due::Verdict;
 use crate::plan::graph::Claim;
 use crate::plan::input::Input;
 use crate::plan::trace::Trace;
 use crate::plan::units::Unit;
-use crate::plan::wishes::{Reason, Wish};
 
+/// What all the ceilings take, given what the rules and the holds have decided.
 pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions {
     let graph = facts.input.graph;
-    let flagged = queues.unplaced.iter().chain(&queues.unmeasured).copied();
+    let in_no_queue = queues.unplaced.iter().chain(&queues.unmeasured).copied();
     if queues.all.is_empty() {
         return Evictions {
-            reached: flagged.collect(),
+            reached: in_no_queue.collect(),
             ..Evictions::default()
         };
     }
-    let knots = Knots::new(facts);
-    let mut maybe = Outlook::new(facts, &knots, if_doubts_clear(facts, queues));
-    let mut surely = Outlook::new(facts, &knots, if_doubts_hold(facts, conditions));
+    let cycles = HoldCycles::new(facts);
+    let mut maybe = Projection::new(facts, &cycles, if_doubts_clear(facts, queues));
+    let mut surely = Projection::new(facts, &cycles, if_doubts_hold(facts, conditions));
 
     // A later queue can free what an earlier one had to pass over, so they go round until nothing
     // changes.
-    let progress = |outlooks: [&Outlook; 2]| {
-        outlooks.map(|outlook| (outlook.taken.len(), outlook.reached.len()))
+    let progress = |projections: [&Projection; 2]| {
+        projections.map(|projection| (projection.taken.len(), projection.reached.len()))
     };
     let mut for_space = Vec::new();
     loop {
@@ -46,10 +53,10 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
             .iter()
             .filter(|id| facts.contents.has(graph[**id].node))
         {
-            maybe.take(member);
+            maybe.try_evict(member);
         }
         for turn in 0..queues.all.len() {
-            take(
+            run_turn(
                 facts,
                 &queues.all[turn..],
                 &mut maybe,
@@ -73,7 +80,7 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
         .filter(is_reserved)
         .map(|member| graph[*member].node)
         .collect();
-    let stranded = stranded::take(facts, &queues.all, &knots, conditions, [&maybe, &surely]);
+    let stranded = stranded::take(facts, &queues.all, &cycles, conditions, [&maybe, &surely]);
     let taken = surely
         .taken
         .into_iter()
@@ -83,7 +90,7 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
         .reached
         .into_iter()
         .chain(stranded)
-        .chain(flagged)
+        .chain(in_no_queue)
         .collect();
     Evictions {
         reached,
@@ -100,22 +107,23 @@ pub fn meet(facts: Facts, queues: &Queues, conditions: &Conditions) -> Evictions
 ///
 /// | Member | Most freed before it | Least | What happens |
 /// |---|---|---|---|
-/// | 1 | 0 | 0 | It is held in both outlooks, and is passed over. |
+/// | 1 | 0 | 0 | It is held in both projections, and is passed over. |
 /// | 2 | 0 | 0 | It goes in `maybe` alone. It keeps its place, and the plan shows it as unknown. |
 /// | 3 | 1 | 0 | It is needed however the doubt turns out, and is taken. |
 /// | 4 | 2 | 1 | Likewise. |
 /// | 5 | 3 | 2 | It is needed only if 2 stays. It is not taken, but later queues count it as maybe going. |
 /// | 6 | 4 | 3 | The target is met either way. |
-fn take(
+fn run_turn(
     facts: Facts,
     queues: &[Queue],
-    maybe: &mut Outlook,
-    surely: &mut Outlook,
+    maybe: &mut Projection,
+    surely: &mut Projection,
     for_space: &mut Vec<Step>,
 ) {
     let graph = facts.input.graph;
     let queue = &queues[0];
-    let frees = |surely: &Outlook, node| !queue.key.is_free_space() || !surely.goes_to_trash(node);
+    let frees =
+        |surely: &Projection, node| !queue.key.is_free_space() || !surely.goes_to_trash(node);
     let mut least = Tally::new(facts, queue, |node| {
         surely.goes(node) && frees(surely, node)
     });
@@ -129,30 +137,30 @@ fn take(
     let mut most = Tally::new(facts, queue, |_| false);
     most.add(may_go);
     // What frees nothing even if every doubtful resource goes, and what frees nothing if none does.
-    let futile = maybe.futile(queues);
-    let maybe_futile = surely.futile(queues);
+    let futile_either_way = maybe.futile(queues);
+    let futile_if_doubts_hold = surely.futile(queues);
     maybe.start_queue();
     surely.start_queue();
 
-    let mut line = Line::new(&queue.members);
-    while let Some(member) = line
+    let mut cursor = Cursor::new(&queue.members);
+    while let Some(member) = cursor
         .next_member()
         .filter(|_| !queue.is_met_by(least.total()))
     {
         let Claim { node, rule, .. } = graph[member];
         let may_be_needed = queue.is_incomplete || least.total() < queue.excess(rule);
         let is_settled =
-            surely.goes(node) || maybe.goes_with_parent(node) || futile.contains(&node);
+            surely.goes(node) || maybe.goes_with_parent(node) || futile_either_way.contains(&node);
         if !may_be_needed || is_settled || !facts.judgement.verdicts[member].is_evictable() {
             continue;
         }
         most.add(doubts.up_to(facts, member));
         let is_needed =
-            most.most_without(node) < queue.excess(rule) && !maybe_futile.contains(&node);
+            most.most_without(node) < queue.excess(rule) && !futile_if_doubts_hold.contains(&node);
 
-        let possible = maybe.take(member);
+        let possible = maybe.try_evict(member);
         let certain = if is_needed {
-            surely.take(member)
+            surely.try_evict(member)
         } else {
             Change::default()
         };
@@ -170,31 +178,36 @@ fn take(
                 .filter(|node| frees(surely, *node)),
         );
         least.add(certain.gone.into_iter().filter(|node| frees(surely, *node)));
-        if !is_needed && !maybe_futile.contains(&node) {
+        if !is_needed && !futile_if_doubts_hold.contains(&node) {
             // Either the doubtful resources go and meet the target, or this member would be taken.
             // Count it in `least`, so that younger members are left alone.
             least.add(surely.would_take(member));
         }
 
-        line.bring_back(&possible.unblocked);
-        line.bring_back(&certain.unblocked);
+        cursor.bring_back(&possible.unblocked);
+        cursor.bring_back(&certain.unblocked);
         if !surely.goes(node) {
-            line.pass_over(node);
+            cursor.pass_over(node);
         }
     }
 }
 
-fn own_stance(facts: Facts, node: NodeId) -> Stance {
-    match facts.judgement.wish(node) {
-        _ if facts.must_stay(node) => Stance::Stays,
-        Wish::KeepUnlessEvicted(_) if !facts.contents.has(node) => Stance::Waits,
-        Wish::KeepUnlessEvicted(_) | Wish::Delete(_) | Wish::MayDelete => Stance::Goes,
-        Wish::Keep(_) => Stance::Stays,
+fn own_deletability(facts: Facts, node: NodeId) -> Deletability {
+    match facts.judgement.combined_verdict(node) {
+        _ if facts.must_stay(node) => Deletability::Stays,
+        CombinedVerdict::KeepUnlessEvicted(_) if !facts.contents.has(node) => Deletability::Waits,
+        CombinedVerdict::KeepUnlessEvicted(_)
+        | CombinedVerdict::Delete(_)
+        | CombinedVerdict::MayDelete => Deletability::Goes,
+        CombinedVerdict::Keep(_) => Deletability::Stays,
     }
 }
 
-/// Each resource's stance if every failed reading would have let it go.
-fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> Stance + use<'a> {
+/// Each resource's deletability if every failed reading would have let it go.
+fn if_doubts_clear<'a>(
+    facts: Facts<'a>,
+    queues: &Queues,
+) -> impl Fn(NodeId) -> Deletability + use<'a> {
     let Facts {
         input: input @ Input { graph, .. },
         judgement,
@@ -231,27 +244,28 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
                 && unsure_rules.contains(&claim.rule)
         };
         let is_left_to_ceilings = matches!(
-            judgement.wish(node),
-            Wish::KeepUnlessEvicted(_) | Wish::Keep(Reason::TooYoungForCeiling)
+            judgement.combined_verdict(node),
+            CombinedVerdict::KeepUnlessEvicted(_)
+                | CombinedVerdict::Keep(Reason::TooYoungForCeiling)
         );
         // The missing claim may be that of an owner which is due. No ceiling is then needed.
         let may_lack_a_claim = graph.is_incomplete(node);
-        match own_stance(facts, node) {
+        match own_deletability(facts, node) {
             _ if is_left_to_ceilings && may_lack_a_claim && !obstacles.has_hold(node) => {
-                Stance::Goes
+                Deletability::Goes
             }
-            Stance::Stays
+            Deletability::Stays
                 if !obstacles.has_hold(node) && graph.claims_on(node).any(has_unsure_floor) =>
             {
-                Stance::Goes
+                Deletability::Goes
             }
-            Stance::Waits if unplaced.contains(&node) => Stance::Goes,
-            own @ (Stance::Goes | Stance::Waits | Stance::Stays) => own,
+            Deletability::Waits if unplaced.contains(&node) => Deletability::Goes,
+            own @ (Deletability::Goes | Deletability::Waits | Deletability::Stays) => own,
         }
     }
 }
 
-/// Each resource's stance if every failed reading would have held it.
+/// Each resource's deletability if every failed reading would have held it.
 ///
 /// What a flag leaves out of this run counts as going, since a run without the flag would delete
 /// it. But the conditions of such a resource, and of what it holds, are never asked, so any that
@@ -259,15 +273,15 @@ fn if_doubts_clear<'a>(facts: Facts<'a>, queues: &Queues) -> impl Fn(NodeId) -> 
 fn if_doubts_hold<'a>(
     facts: Facts<'a>,
     conditions: &'a Conditions,
-) -> impl Fn(NodeId) -> Stance + use<'a> {
+) -> impl Fn(NodeId) -> Deletability + use<'a> {
     let is_unselected = |node| facts.judgement.is_unselected(node) && !facts.must_stay(node);
     let out_of_this_run = Trace::from_roots(facts.input.graph, facts.obstacles, is_unselected);
     move |node| {
         let is_never_asked = out_of_this_run.stays(node) && !conditions.open(node).is_empty();
         if facts.obstacles.has_doubt(node) || is_never_asked {
-            Stance::Stays
+            Deletability::Stays
         } else {
-            own_stance(facts, node)
+            own_deletability(facts, node)
         }
     }
 }

@@ -1,11 +1,11 @@
-//! Each recorded fate, in the words of the plan.
+//! Each recorded decision, in the words of the plan.
 
 use super::tables::Tables;
 use crate::model::{ClaimId, Decision, Evidence, Keeping, NodeId, Text, Time, Unknown};
-use crate::plan::fates::Fate;
+use crate::plan::combined::{CombinedVerdict, Reason};
 use crate::plan::findings::Dependency;
 use crate::plan::graph::{Claim, Role};
-use crate::plan::wishes::{Reason, Wish};
+use crate::plan::traced::TracedDecision;
 use crate::plan::{removal, waiting};
 use crate::policy::CEILING_MIN_AGE;
 use crate::policy::{Retention, show_age, show_duration};
@@ -16,7 +16,7 @@ pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
         judgement,
         obstacles,
         contents,
-        fates,
+        traced,
         ..
     } = tables;
     if let Some(cause) = obstacles
@@ -33,26 +33,28 @@ pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
             keep(Keeping::Unselected, saying(cause.to_string()))
         };
     }
-    match fates.of(node) {
-        Fate::Goes(cause) if !judgement.selected.is_judged(node) => Decision::Delete {
+    match traced.of(node) {
+        TracedDecision::Goes(cause) if !judgement.selected.is_judged(node) => Decision::Delete {
             cause,
             step,
             removal: None,
         },
-        Fate::Goes(cause) => match removal::describe(input, &judgement.selected, contents, node) {
-            Ok(removal) => Decision::Delete {
-                cause,
-                step,
-                removal,
-            },
-            Err(cause) => unknown(&cause),
-        },
-        Fate::Kept(reason) => Decision::Keep {
+        TracedDecision::Goes(cause) => {
+            match removal::describe(input, &judgement.selected, contents, node) {
+                Ok(removal) => Decision::Delete {
+                    cause,
+                    step,
+                    removal,
+                },
+                Err(cause) => unknown(&cause),
+            }
+        }
+        TracedDecision::Kept(reason) => Decision::Keep {
             reason: reason.keeping(),
             evidence: detail(tables, node, reason).map(|detail| Box::new(saying(detail))),
             due: falls_due(tables, node, reason),
         },
-        Fate::OwnHold => {
+        TracedDecision::OwnHold => {
             let hold = obstacles
                 .hold(node)
                 .expect("this fate is given only to what has a hold");
@@ -66,8 +68,8 @@ pub fn decision(tables: Tables, node: NodeId, step: u32) -> Decision {
                 },
             )
         }
-        Fate::Held(reason) => keep(reason, through_its_holder(tables, node)),
-        Fate::Unknown(root) => {
+        TracedDecision::Held(reason) => keep(reason, through_its_holder(tables, node)),
+        TracedDecision::Unknown(root) => {
             let cause = obstacles
                 .doubt(root)
                 .expect("this fate starts only at what has a doubt");
@@ -108,7 +110,7 @@ fn keep(reason: Keeping, evidence: Evidence) -> Decision {
 
 fn through_its_holder(tables: Tables, node: NodeId) -> Evidence {
     let Dependency { from, link, .. } = tables
-        .fates
+        .traced
         .through(node)
         .expect("a held resource has its link recorded");
     Evidence {
@@ -123,11 +125,11 @@ fn holders(tables: Tables, node: NodeId) -> Vec<Text> {
     let Tables {
         input,
         obstacles,
-        fates,
+        traced,
         ..
     } = tables;
     let stays_by_itself = |holder: &NodeId| {
-        !fates.goes(*holder) && fates.through(*holder).is_none_or(|link| link.from != node)
+        !traced.goes(*holder) && traced.through(*holder).is_none_or(|link| link.from != node)
     };
     let holders = obstacles
         .holders(node)
@@ -178,7 +180,9 @@ fn detail(tables: Tables, node: NodeId, reason: Reason) -> Option<String> {
             show_duration(CEILING_MIN_AGE)
         )),
         Reason::UnderCeiling => Some("no ceiling takes it".into()),
-        Reason::Overruled { keeping, .. } => {
+        Reason::Overruled => {
+            let (_, keeping) =
+                crate::plan::final_verdicts::overruled(graph, judgement, tables.evictions, node)?;
             Some(format!("{} keeps it", input.rule(&graph[keeping]).address))
         }
         Reason::NotInEarlierPlan => Some("it was not in the plan".into()),
@@ -194,10 +198,10 @@ fn falls_due(tables: Tables, node: NodeId, reason: Reason) -> Option<Time> {
     } = tables;
     let is_only_young = match reason {
         Reason::Waiting => return waiting::end(input, &judgement.selected, node),
-        Reason::Overruled { .. } => {
+        Reason::Overruled => {
             matches!(
-                judgement.wish(node),
-                Wish::Keep(Reason::Young) | Wish::KeepUnlessEvicted(_)
+                judgement.combined_verdict(node),
+                CombinedVerdict::Keep(Reason::Young) | CombinedVerdict::KeepUnlessEvicted(_)
             )
         }
         Reason::Young

@@ -1,10 +1,10 @@
 //! The plan's sizes and counts.
 
 use super::tables::Tables;
-use crate::model::{ClaimId, HashSet, NodeId, Resource, RuleId, RuleSummary, Table};
+use crate::model::{ClaimId, NodeId, Resource, RuleId, RuleSummary, Table};
 use crate::plan::due::Verdict;
+use crate::plan::final_verdicts::is_due;
 use crate::plan::input::Input;
-use crate::plan::intents::is_due;
 use crate::plan::sizes::FreedBytes;
 use crate::policy::Rule;
 
@@ -14,7 +14,7 @@ pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut
     let Tables {
         input: Input { graph, .. },
         sizes,
-        fates,
+        traced,
         ..
     } = tables;
     let sizes = &sizes.freed;
@@ -23,7 +23,7 @@ pub fn fill_in_bytes(tables: Tables, steps: &Table<NodeId, u32>, resources: &mut
         let Some(exclusive) = sizes[node].exclusive() else {
             continue;
         };
-        if fates.goes(node) {
+        if traced.goes(node) {
             going.push(node);
         } else if sizes[node].shares().is_empty() {
             resources[node.index()].bytes = Some(exclusive);
@@ -84,10 +84,12 @@ pub fn rule_summaries(tables: Tables) -> Vec<RuleSummary> {
                     .count(),
             );
         }
-        let with_parts: HashSet<NodeId> = members
+        let mut with_parts: Vec<NodeId> = members
             .iter()
             .flat_map(|member| graph.with_parts(graph[*member].node))
             .collect();
+        with_parts.sort_unstable();
+        with_parts.dedup();
         if !with_parts.iter().any(|node| sizes[*node].is_missing()) {
             summary.bytes = Some(FreedBytes::of(graph, sizes, with_parts).total());
         }

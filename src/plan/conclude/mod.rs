@@ -12,13 +12,13 @@ use std::sync::Arc;
 pub use tables::Tables;
 
 use super::ceilings::Queues;
-use super::fates::Fate;
+use super::combined::Reason;
+use super::final_verdicts::is_due;
 use super::groups::Group;
 use super::input::Input;
-use super::intents::is_due;
 use super::limits::{self, Limits};
 use super::order::Order;
-use super::wishes::Reason;
+use super::traced::TracedDecision;
 use super::{ages, ceilings};
 use crate::model::{ClaimId, FloorGroup, Grounds, NodeId, Plan, Resource, RuleId, Units, Warning};
 
@@ -29,15 +29,13 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         obstacles,
         sizes,
         contents,
-        fates,
+        traced,
         ..
     } = tables;
     let graph = input.graph;
     let mut rule_lists = RuleLists::default();
     let resource = |node: NodeId| Resource {
-        name: graph[node].name.clone(),
-        identity: input.kinds.identity(node),
-        version: input.kinds.version(node),
+        subject: input.kinds.subject(node),
         rules: rule_lists.of(tables, node),
         decision: decisions::decision(tables, node, order.steps[node]),
         since: ages::latest(graph, &judgement.ages, node),
@@ -54,7 +52,7 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         obstacles,
         sizes,
     };
-    let is_unasked = |node: NodeId| fates.of(node) == Fate::Kept(Reason::NotAsked);
+    let is_unasked = |node: NodeId| traced.of(node) == TracedDecision::Kept(Reason::NotAsked);
     let (ceilings, unmet) = ceilings::report(facts, queues, &resources, is_unasked);
     let mut warnings: Vec<Warning> = input
         .policy
@@ -130,7 +128,7 @@ fn floor_groups(
     Tables {
         input,
         judgement,
-        fates,
+        traced,
         ..
     }: Tables,
 ) -> Vec<FloorGroup> {
@@ -148,7 +146,7 @@ fn floor_groups(
         going: members
             .iter()
             .map(node)
-            .filter(|node| fates.goes(*node))
+            .filter(|node| traced.goes(*node))
             .map(NodeId::index)
             .collect(),
     };
@@ -173,10 +171,10 @@ impl RuleLists {
             input: Input { graph, .. },
             judgement,
             evictions,
-            fates,
+            traced,
             ..
         } = tables;
-        if fates.of(node) == Fate::Kept(Reason::GoesWhole) {
+        if traced.of(node) == TracedDecision::Kept(Reason::GoesWhole) {
             return Arc::default();
         }
         let listed = graph
@@ -185,7 +183,7 @@ impl RuleLists {
         self.scratch.clear();
         self.scratch.extend(listed.map(|(_, claim)| claim.rule));
         self.scratch.dedup();
-        if fates.goes(node) {
+        if traced.goes(node) {
             let finds_it_due = |rule: RuleId| {
                 graph
                     .claims_on(node)

@@ -22,7 +22,12 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
     for (id, claim) in graph.nodes().flat_map(|node| graph.matches(node)) {
         let resource = &resources[claim.node.index()];
         if let Decision::Keep { reason, .. } = resource.decision
-            && let Some(remedy) = remedy(tables, claim.node, reason)
+            && let Some(remedy) = remedy(
+                tables,
+                claim.node,
+                policy.rule(claim.rule).kind.has_key("include_running"),
+                reason,
+            )
             && let Some(Retention::After(span)) = policy.rule(claim.rule).retention
             && !span.is_zero()
             && resource
@@ -54,7 +59,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
             counted(held.len(), "resource"),
             show_duration(2 * span),
             reason.replace('-', " "),
-            example.name,
+            example.name(),
         );
         WarningCode::OverdueHeld
             .says(message)
@@ -65,11 +70,12 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
 }
 
 /// `None` for what is not held, or has a warning of its own.
-fn remedy(tables: Tables, node: NodeId, reason: Keeping) -> Option<&'static str> {
+fn remedy(tables: Tables, node: NodeId, can_stop: bool, reason: Keeping) -> Option<&'static str> {
     let general = match reason {
-        Keeping::Live if tables.input.graph[node].life.is_some() => {
+        Keeping::Live if tables.input.graph[node].life.is_some() && can_stop => {
             "stop it, set `include_running`, or `exclude` it"
         }
+        Keeping::Live if tables.input.graph[node].life.is_some() => "stop it, or `exclude` it",
         Keeping::Live => "check that `keep_if` can ever say no for it, or `exclude` it",
         Keeping::InUse => "end that use, or `exclude` it; `lapse why` shows the chain of holders",
         Keeping::Protected => "lift the protection, or `exclude` it if it is to stay",

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::tables::Tables;
 use crate::model::{ClaimId, Keeping, NodeId, RuleId, Warning, WarningCode};
+use crate::plan::combined::Reason;
 use crate::plan::due::Verdict;
-use crate::plan::fates::Fate;
 use crate::plan::graph::Role;
 use crate::plan::holds::inside_what_is_off;
 use crate::plan::input::Input;
-use crate::plan::wishes::Reason;
+use crate::plan::traced::TracedDecision;
 
 /// The rule that wants a resource gone, the rule that keeps it, and the key by which it does.
 type Dispute = (RuleId, RuleId, &'static str);
@@ -41,7 +41,13 @@ pub fn warnings(tables: Tables) -> Vec<Warning> {
 
 fn overruled(tables: Tables, node: NodeId) -> Option<Dispute> {
     let graph = tables.input.graph;
-    if let Fate::Kept(Reason::Overruled { due, keeping }) = tables.fates.of(node) {
+    if tables.traced.of(node) == TracedDecision::Kept(Reason::Overruled) {
+        let (due, keeping) = crate::plan::final_verdicts::overruled(
+            graph,
+            tables.judgement,
+            tables.evictions,
+            node,
+        )?;
         return Some((
             graph[due].rule,
             graph[keeping].rule,

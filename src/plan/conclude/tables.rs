@@ -2,11 +2,11 @@
 
 use crate::plan::ceilings::Evictions;
 use crate::plan::contents::Contents;
-use crate::plan::fates::Fates;
 use crate::plan::input::Input;
 use crate::plan::judgement::Judgement;
 use crate::plan::obstacles::Obstacles;
 use crate::plan::sizes::Sizes;
+use crate::plan::traced::TracedDecisions;
 
 #[derive(Clone, Copy)]
 pub struct Tables<'a> {
@@ -17,5 +17,5 @@ pub struct Tables<'a> {
     pub sizes: &'a Sizes,
     pub evictions: &'a Evictions,
     pub contents: &'a Contents,
-    pub fates: &'a Fates,
+    pub traced: &'a TracedDecisions,
 }

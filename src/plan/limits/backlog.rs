@@ -3,8 +3,8 @@
 use super::facts::Facts;
 use crate::model::{HashMap, HashSet, NodeId, Warning, WarningCode, counted};
 use crate::plan::ages;
-use crate::plan::fates::Fates;
 use crate::plan::kinds::Extent;
+use crate::plan::traced::TracedDecisions;
 use crate::policy::OverLimit;
 
 /// What is left of the limits.
@@ -21,7 +21,7 @@ struct Allowance<'a> {
 }
 
 /// The deletions that have to wait for a later run, if there are any.
-pub fn beyond_the_guard(facts: Facts, fates: &Fates) -> Option<(Vec<NodeId>, Warning)> {
+pub fn beyond_the_guard(facts: Facts, traced: &TracedDecisions) -> Option<(Vec<NodeId>, Warning)> {
     let Facts {
         input, judgement, ..
     } = facts;
@@ -30,7 +30,7 @@ pub fn beyond_the_guard(facts: Facts, fates: &Fates) -> Option<(Vec<NodeId>, War
     {
         return None;
     }
-    let mut going: Vec<NodeId> = graph.nodes().filter(|node| fates.goes(*node)).collect();
+    let mut going: Vec<NodeId> = graph.nodes().filter(|node| traced.goes(*node)).collect();
     // What has no age, such as an emptied folder, comes last, unless something older needs it gone.
     going.sort_by_cached_key(|node| {
         let since = ages::latest(graph, &judgement.ages, *node);

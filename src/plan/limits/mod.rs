@@ -7,10 +7,10 @@ mod guard;
 mod oversized;
 mod rules;
 
-use super::fates::{self, Fates};
-use super::intents::Intents;
+use super::combined::LeftOut;
+use super::final_verdicts::FinalVerdicts;
+use super::traced::{self, TracedDecisions};
 use super::waiting;
-use super::wishes::LeftOut;
 use crate::model::{NodeId, Spent, Warning};
 
 pub use facts::Facts;
@@ -27,8 +27,8 @@ pub struct Limits {
     pub warnings: Vec<Warning>,
 }
 
-/// Leaves out what has to wait or is over a limit, and returns the fates that follow.
-pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
+/// Leaves out what has to wait or is over a limit, and returns the decisions that follow.
+pub fn apply(facts: Facts, final_verdicts: &mut FinalVerdicts) -> (TracedDecisions, Limits) {
     let Facts {
         input,
         judgement,
@@ -36,12 +36,13 @@ pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
         obstacles,
         ..
     } = facts;
-    let decide =
-        |intents: &Intents| fates::decide(input, judgement, intents, conditions, obstacles);
-    let mut fates = decide(intents);
+    let decide = |final_verdicts: &FinalVerdicts| {
+        traced::decide(input, judgement, final_verdicts, conditions, obstacles)
+    };
+    let mut traced = decide(final_verdicts);
     let mut limits = Limits::default();
     let has_due_for = |node: &NodeId| {
-        fates.goes(*node) && waiting::span(input, &judgement.selected, *node).is_some()
+        traced.goes(*node) && waiting::span(input, &judgement.selected, *node).is_some()
     };
     limits.found_due = input.graph.nodes().filter(has_due_for).collect();
     let mut early = limits.found_due.clone();
@@ -49,29 +50,29 @@ pub fn apply(facts: Facts, intents: &mut Intents) -> (Fates, Limits) {
         waiting::end(input, &judgement.selected, *node).is_none_or(|end| input.now < end)
     });
     if !early.is_empty() {
-        intents.leave_out(&early, LeftOut::Waiting);
-        fates = decide(intents);
+        final_verdicts.leave_out(&early, LeftOut::Waiting);
+        traced = decide(final_verdicts);
     }
     if input.selection.ignore_limits || input.selection.focus().is_some() {
-        return (fates, limits);
+        return (traced, limits);
     }
 
-    let (stopped, warnings) = rules::over_their_limits(facts, &fates);
+    let (stopped, warnings) = rules::over_their_limits(facts, &traced);
     if !stopped.is_empty() {
-        intents.leave_out(
-            &rules::wanted_only_by(facts, &fates, &stopped),
+        final_verdicts.leave_out(
+            &rules::wanted_only_by(facts, &traced, &stopped),
             LeftOut::RuleStopped,
         );
-        fates = decide(intents);
+        traced = decide(final_verdicts);
         limits.has_stopped_rule = true;
         limits.warnings = warnings;
     }
-    if let Some((waiting, warning)) = backlog::beyond_the_guard(facts, &fates) {
-        intents.leave_out(&waiting, LeftOut::Backlog);
-        fates = decide(intents);
+    if let Some((waiting, warning)) = backlog::beyond_the_guard(facts, &traced) {
+        final_verdicts.leave_out(&waiting, LeftOut::Backlog);
+        traced = decide(final_verdicts);
         limits.warnings.push(warning);
     }
-    limits.warnings.extend(oversized::warning(facts, &fates));
-    limits.spent = rules::spent(facts, &fates);
-    (fates, limits)
+    limits.warnings.extend(oversized::warning(facts, &traced));
+    limits.spent = rules::spent(facts, &traced);
+    (traced, limits)
 }

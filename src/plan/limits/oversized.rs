@@ -5,10 +5,10 @@
 
 use super::facts::Facts;
 use crate::model::{Keeping, NodeId, Warning, WarningCode, counted, show_bytes};
-use crate::plan::fates::{Fate, Fates};
 use crate::plan::findings::{Findings, Hold};
 use crate::plan::input::Input;
 use crate::plan::sizes::Sizes;
+use crate::plan::traced::{TracedDecision, TracedDecisions};
 use crate::policy::OverLimit;
 
 pub fn hold_oversized(input: Input, sizes: &Sizes) -> Findings {
@@ -42,10 +42,10 @@ pub fn warning(
     Facts {
         input, obstacles, ..
     }: Facts,
-    fates: &Fates,
+    traced: &TracedDecisions,
 ) -> Option<Warning> {
     let is_oversized = |node: &NodeId| {
-        fates.of(*node) == Fate::OwnHold
+        traced.of(*node) == TracedDecision::OwnHold
             && obstacles
                 .hold(*node)
                 .is_some_and(|hold| hold.reason == Keeping::OverLimit)

@@ -2,8 +2,8 @@
 
 use super::facts::Facts;
 use crate::model::{ClaimId, NodeId, RuleId, Spent, Warning, WarningCode, counted};
-use crate::plan::fates::Fates;
-use crate::plan::intents::is_due;
+use crate::plan::final_verdicts::is_due;
+use crate::plan::traced::TracedDecisions;
 use crate::policy::Rule;
 
 /// `max_share` leaves smaller groups alone, since taking two of three is no sign of a mistake.
@@ -14,12 +14,12 @@ fn wants_it_gone(facts: Facts, claim: ClaimId) -> bool {
 }
 
 /// What the rules with limits delete in this plan, added to what they did in earlier rounds.
-pub fn spent(facts: Facts, fates: &Fates) -> Spent {
+pub fn spent(facts: Facts, traced: &TracedDecisions) -> Spent {
     let Facts {
         input, judgement, ..
     } = facts;
     let deletes =
-        |claim: &ClaimId| fates.goes(input.graph[*claim].node) && wants_it_gone(facts, *claim);
+        |claim: &ClaimId| traced.goes(input.graph[*claim].node) && wants_it_gone(facts, *claim);
     let mut spent = input.selection.spent.clone();
     for (id, rule) in input.policy.each_rule() {
         if rule.max_deletes.is_some() {
@@ -40,8 +40,8 @@ pub fn spent(facts: Facts, fates: &Fates) -> Spent {
 }
 
 /// The rules that are to delete nothing, and a warning for each.
-pub fn over_their_limits(facts: Facts, fates: &Fates) -> (Vec<RuleId>, Vec<Warning>) {
-    let spent = spent(facts, fates);
+pub fn over_their_limits(facts: Facts, traced: &TracedDecisions) -> (Vec<RuleId>, Vec<Warning>) {
+    let spent = spent(facts, traced);
     let stop = |(id, rule): (RuleId, &Rule)| {
         let excess =
             too_many(&spent, id, rule).or_else(|| too_large_a_share(facts, &spent, id, rule))?;
@@ -87,7 +87,7 @@ fn too_large_a_share(facts: Facts, spent: &Spent, id: RuleId, rule: &Rule) -> Op
 }
 
 /// What would go, and what no other rule wants gone.
-pub fn wanted_only_by(facts: Facts, fates: &Fates, stopped: &[RuleId]) -> Vec<NodeId> {
+pub fn wanted_only_by(facts: Facts, traced: &TracedDecisions, stopped: &[RuleId]) -> Vec<NodeId> {
     let graph = facts.input.graph;
     let is_only_theirs = |node: &NodeId| {
         let wanting = graph
@@ -98,7 +98,7 @@ pub fn wanted_only_by(facts: Facts, fates: &Fates, stopped: &[RuleId]) -> Vec<No
             .peekable();
         are_stopped.peek().is_some() && are_stopped.all(|is_stopped| is_stopped)
     };
-    let going = graph.nodes().filter(|node| fates.goes(*node));
+    let going = graph.nodes().filter(|node| traced.goes(*node));
     going
         .chain(graph.surpluses().iter().copied())
         .filter(is_only_theirs)

@@ -83,6 +83,19 @@ impl PathMatcher {
         Ok(Self { parts, hidden })
     }
 
+    /// What each name in the fixed folder starts with, if it is to match.
+    pub fn literal_start(&self) -> &str {
+        let Some(Part::Name { pattern, .. }) = self.parts.first() else {
+            return "";
+        };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+        pattern
+            .text()
+            .split(|c| !is_plain(c))
+            .next()
+            .unwrap_or_default()
+    }
+
     pub fn start(&self) -> Progress {
         self.skip_double_stars(1)
     }

@@ -31,7 +31,9 @@ pub fn read(item: Field, rule: &AskingRule, kinds: &mut dyn KindReader) -> Optio
     let stray: Vec<&str> = options.filter(|option| !allowed.contains(option)).collect();
     table.refuse(&stray, &format!("beside `{}`", field.key));
     let earlier = item.reader.warnings.borrow().len();
-    let condition = kinds.read_condition(field, &table, rule)?;
+    let mut condition = None;
+    kinds.read(super::Part::Condition(field, &table, rule, &mut condition));
+    let condition = condition?;
     let warnings = item.reader.warnings.borrow();
     let slip = warnings[earlier..]
         .iter()

@@ -3,9 +3,9 @@
 use super::Field;
 use super::table::Reader;
 use crate::model::without_bom;
-use crate::policy::Dialect;
+use crate::policy::Description;
+use crate::policy::description::Language;
 use crate::policy::diagnostic::{At, Mistake};
-use crate::policy::dialect::Language;
 use crate::policy::vars::Variables;
 use crate::policy::{Invalid, Mistakes, Source, Surroundings};
 use std::cell::RefCell;
@@ -16,7 +16,7 @@ use toml::de::DeTable;
 pub fn read_files<T>(
     files: &[Source],
     surroundings: &Surroundings,
-    dialects: Vec<Dialect>,
+    descriptions: Vec<Description>,
     read: impl for<'a> FnOnce(&'a Reader<'a>, Vec<Field<'a>>) -> Option<T>,
 ) -> Result<T, Mistakes> {
     let mut documents = Vec::new();
@@ -40,11 +40,11 @@ pub fn read_files<T>(
     });
     let variables = RefCell::new(Variables::new(surroundings, declared.collect()));
     let reader = Reader {
-        language: Language::new(dialects),
+        language: Language::new(descriptions),
         surroundings,
         variables,
         mistakes: RefCell::default(),
-        remarks: RefCell::default(),
+
         named: RefCell::default(),
         warnings: RefCell::default(),
     };

@@ -97,7 +97,7 @@ fn over_limit(text: &str) -> Result<OverLimit, Invalid> {
 fn allowed(field: Field) -> Option<WarningCode> {
     let code = field.parsed(warning_code)?;
     if code == WarningCode::NewlyAtRisk {
-        field.remark(
+        field.misplaced(
             "a policy cannot silence `newly-at-risk`, which is about the policy itself",
             "take it out",
         );

@@ -1,32 +1,65 @@
-//! How the reader hands a family its own keys.
+//! How the reader hands a provider its own keys.
 
 use std::time::Duration;
 
 use super::table::{Field, Table};
 use crate::model::{Kind, RuleId};
-use crate::policy::dialect::{Dialect, RuleKind};
+use crate::policy::description::{Description, RuleKind};
 use crate::policy::rule::{Condition, GroupBy, Since, Vocabulary};
 
-/// All the families as one. Each call is for a key that one of their dialects declares.
+/// All the providers as one.
 pub trait KindReader {
-    fn dialects(&self) -> Vec<Dialect>;
-    fn read_table(&mut self, key: &str, field: Field);
-    fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope;
-    fn read_condition(
-        &mut self,
-        field: Field,
-        table: &Table,
-        rule: &AskingRule,
-    ) -> Option<Condition>;
-    fn read_owned(&mut self, field: Field, table: &Table);
-    fn review_table(&self, key: &str, field: Field);
+    fn descriptions(&self) -> Vec<Description>;
+
+    /// Hands the part to the provider that has described it.
+    fn read(&mut self, part: Part);
+}
+
+/// A part of a policy that one provider reads, with the place for what the common keys need of it.
+pub enum Part<'p, 'a> {
+    /// A top-level table, or one entry of a table of named tables. These come before the rules.
+    Table(&'p str, Field<'a>),
+    Rule(RuleHead, &'p Table<'a>, &'p mut Option<Scope>),
+    /// The condition that the field names. The table has its options.
+    Condition(
+        Field<'a>,
+        &'p Table<'a>,
+        &'p AskingRule<'p>,
+        &'p mut Option<Condition>,
+    ),
+    /// An item of a record's `owns`. The field has the name of what is owned.
+    Owned(
+        Field<'a>,
+        #[cfg_attr(not(feature = "kubernetes"), allow(dead_code))] &'p Table<'a>,
+    ),
+    /// Each [`Self::Table`] once more, so that one which no rule uses can be refused.
+    TableAfterRules(&'p str, Field<'a>),
+}
+
+impl Part<'_, '_> {
+    pub fn is_for(&self, provider: &Description) -> bool {
+        match self {
+            Self::Table(key, _) | Self::TableAfterRules(key, _) => {
+                provider.tables.iter().any(|own| own.name == *key)
+            }
+            Self::Rule(head, ..) => provider.all_rules().any(|own| own.word == head.kind.word),
+            Self::Condition(field, ..) => provider
+                .conditions
+                .iter()
+                .any(|own| own.key.name == field.key),
+            Self::Owned(field, _) => provider
+                .ownable
+                .iter()
+                .any(|(kind, _)| kind.word() == field.key),
+        }
+    }
 }
 
 /// What is known of a rule before its own keys are read.
 #[derive(Clone, Copy)]
 pub struct RuleHead {
     pub id: RuleId,
-    pub kind: &'static RuleKind,
+    pub kind: RuleKind,
     /// For each of its commands.
     pub timeout: Duration,
 }
@@ -46,6 +79,22 @@ pub struct Scope {
     pub has_commands: bool,
     /// It keeps its resources in lapse's state, which is found by the policy's `name`.
     pub needs_policy_name: bool,
+}
+
+impl Scope {
+    /// Of a rule that has no default group, spares what is alive, owns nothing and runs nothing.
+    pub fn plain(vocabulary: Vocabulary, since: Since, since_word: Option<&'static str>) -> Self {
+        Self {
+            vocabulary,
+            since,
+            since_word,
+            default_group: None,
+            includes_live: false,
+            owns: Vec::new(),
+            has_commands: false,
+            needs_policy_name: false,
+        }
+    }
 }
 
 /// The rule that a condition stands in.

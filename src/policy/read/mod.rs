@@ -12,13 +12,13 @@ mod values;
 
 use std::collections::BTreeMap;
 
-pub use kinds::{AskingRule, KindReader, RuleHead, Scope};
+pub use kinds::{AskingRule, KindReader, Part, RuleHead, Scope};
 pub use table::{Field, Table};
 
 use self::table::{Reader, known};
 use super::diagnostic::{At, Mistake};
 use super::keys::Shape;
-use super::{Invalid, Mistakes, Policy, Remark, Source, Surroundings, keys};
+use super::{Invalid, Mistakes, Policy, Source, Surroundings, keys};
 use crate::model::RuleId;
 use crate::policy::Named;
 
@@ -27,14 +27,13 @@ pub fn parse(
     surroundings: &Surroundings,
     kinds: &mut dyn KindReader,
 ) -> Result<Policy, Mistakes> {
-    document::read_files(files, surroundings, kinds.dialects(), |reader, top| {
-        read(reader, files, top, kinds)
+    document::read_files(files, surroundings, kinds.descriptions(), |reader, top| {
+        read(reader, top, kinds)
     })
 }
 
 fn read<'a>(
     reader: &'a Reader<'a>,
-    files: &[Source],
     top: Vec<Field<'a>>,
     kinds: &mut dyn KindReader,
 ) -> Option<Policy> {
@@ -63,7 +62,7 @@ fn read<'a>(
         tables.extend(fields.into_iter().map(|field| (key.name, field)));
     }
     for (key, field) in &tables {
-        kinds.read_table(key, *field);
+        kinds.read(Part::Table(key, *field));
     }
 
     let mut fields = Vec::new();
@@ -86,7 +85,7 @@ fn read<'a>(
         rules.push(rule);
     }
     for (key, field) in tables {
-        kinds.review_table(key, field);
+        kinds.read(Part::TableAfterRules(key, field));
     }
     let name = name.and_then(|field| field.text());
 
@@ -105,7 +104,7 @@ fn read<'a>(
         secrets: reader.variables.borrow().secrets(),
         ..reader.named.take()
     };
-    let remarks = Remark::locate(files, reader.remarks.take());
+
     Some(Policy {
         name,
         folder: reader.surroundings.folder.clone(),
@@ -116,7 +115,6 @@ fn read<'a>(
         variables,
         named,
         variable_names,
-        remarks,
         warnings: reader.warnings.take(),
     })
 }

@@ -7,7 +7,7 @@ use super::kinds::{AskingRule, KindReader, RuleHead};
 use super::table::{Field, Table};
 use crate::model::RuleId;
 use crate::policy::dates::check_format;
-use crate::policy::dialect::RuleKind;
+use crate::policy::description::RuleKind;
 use crate::policy::invalid::Invalid;
 use crate::policy::rule::{Floor, GroupBy, Retention, Rule, Since, TimeTemplate, Vocabulary};
 use crate::policy::units::{Minutes, Sizing, parse_duration, parse_percent, parse_size};
@@ -19,7 +19,7 @@ const TIMEOUT: Duration = Duration::from_secs(60);
 /// Also says whether the rule needs the policy to have a `name`.
 pub fn read(
     id: RuleId,
-    kind: &'static RuleKind,
+    kind: RuleKind,
     field: Field,
     kinds: &mut dyn KindReader,
 ) -> Option<(Rule, bool)> {
@@ -33,7 +33,9 @@ pub fn read(
     let table = field.table(&kind.all_keys())?;
     let timeout = table.timeout(TIMEOUT);
     let head = RuleHead { id, kind, timeout };
-    let scope = kinds.read_scope(head, &table);
+    let mut scope = None;
+    kinds.read(super::Part::Rule(head, &table, &mut scope));
+    let scope = scope.expect("a provider reads the rules that it describes");
     let keep_if = table.each("keep_if", |item| {
         conditions::read(
             item,
@@ -55,7 +57,7 @@ pub fn read(
             owned
                 .get(kind.word())
                 .into_iter()
-                .for_each(|field| kinds.read_owned(field, &owned));
+                .for_each(|field| kinds.read(super::Part::Owned(field, &owned)));
         }
     }
     let vocabulary = scope.vocabulary;
@@ -161,6 +163,17 @@ fn retention(text: &str) -> Result<Retention, Invalid> {
 }
 
 impl Table<'_> {
+    /// A rule that would match everything has to say so.
+    pub fn check_selects(&self, rule: RuleHead, has_selector: bool) {
+        match (has_selector, self.flag("all")) {
+            (false, false) => self.lacks(
+                format!("this rule would match all {}", rule.kind.word),
+                "narrow it with `names` or `labels`, or say all = true",
+            ),
+            (true, true) => self.refuse(&["all"], "beside a selector"),
+            (true, false) | (false, true) => {}
+        }
+    }
     /// Reads `since`. `words` has the kind's own, the default first; the one that is chosen is
     /// returned too. `example` is a template to suggest.
     pub fn since<T: Copy>(

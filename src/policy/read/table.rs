@@ -8,8 +8,8 @@ use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use crate::model::Warning;
-use crate::policy::diagnostic::{At, Mistake, PendingRemark};
-use crate::policy::dialect::{Language, RuleKind};
+use crate::policy::description::{Language, RuleKind};
+use crate::policy::diagnostic::{At, Mistake};
 use crate::policy::keys::Key;
 use crate::policy::vars::{Spelled, Surroundings, VariableError, Variables};
 use crate::policy::{Invalid, Minutes, Named, Spot, nearest, parse_duration};
@@ -20,7 +20,7 @@ pub struct Reader<'a> {
     pub surroundings: &'a Surroundings,
     pub variables: RefCell<Variables<'a>>,
     pub(in crate::policy) mistakes: RefCell<Vec<Mistake>>,
-    pub(in crate::policy) remarks: RefCell<Vec<PendingRemark>>,
+
     pub(in crate::policy) warnings: RefCell<Vec<Warning>>,
     pub(in crate::policy) named: RefCell<Named>,
 }
@@ -65,16 +65,6 @@ impl<'a> Field<'a> {
             self.at_key(),
             Invalid::new(problem).help(help),
         ));
-    }
-
-    /// Notes that the key has no effect, but leaves the policy valid.
-    pub fn remark(&self, problem: impl Into<String>, help: impl Into<String>) {
-        let remark = PendingRemark {
-            at: self.at_key(),
-            problem: problem.into(),
-            help: help.into(),
-        };
-        self.reader.remarks.borrow_mut().push(remark);
     }
 
     /// The parsed value; or `None`, after noting the parser's error as a mistake in this value.
@@ -268,7 +258,7 @@ pub fn known<'a>(mut entries: Vec<Field<'a>>, keys: &[Key]) -> Vec<Field<'a>> {
 
 fn note_unknown_key(entry: &Field, keys: &[Key]) {
     let name = entry.key;
-    let has_it = |kind: &&&RuleKind| kind.all_keys().iter().any(|key| key.name == name);
+    let has_it = |kind: &&RuleKind| kind.all_keys().iter().any(|key| key.name == name);
     let kinds: Vec<&str> = entry
         .reader
         .language

@@ -11,7 +11,7 @@ use super::{Field, Table};
 use crate::model::{Decision, Time};
 use crate::policy::diagnostic::{Mistakes, Spot, nearest};
 use crate::policy::{
-    Dialect, Invalid, Minutes, Source, Surroundings, ThingKind, keys, parse_size, parse_time,
+    Description, Invalid, Minutes, Source, Surroundings, ThingKind, keys, parse_size, parse_time,
 };
 
 /// Noon on 1 January 2030, so that a test says the same on any day.
@@ -28,7 +28,7 @@ pub struct Test {
 
 /// One item of `given`.
 pub struct Thing<'a> {
-    pub kind: &'static ThingKind,
+    pub kind: ThingKind,
     /// The entry that names it.
     pub field: Field<'a>,
     pub table: Table<'a>,
@@ -51,8 +51,8 @@ fn each_test<'a>(top: &[Field<'a>]) -> Vec<Field<'a>> {
         .collect()
 }
 
-pub fn tests(files: &[Source], dialects: Vec<Dialect>) -> Result<Vec<Test>, Mistakes> {
-    read_files(files, &Surroundings::default(), dialects, |_, top| {
+pub fn tests(files: &[Source], descriptions: Vec<Description>) -> Result<Vec<Test>, Mistakes> {
+    read_files(files, &Surroundings::default(), descriptions, |_, top| {
         let heads = each_test(&top).into_iter().enumerate();
         Some(
             heads
@@ -103,11 +103,11 @@ fn head(number: usize, field: Field) -> Option<Test> {
 pub fn read_given(
     files: &[Source],
     surroundings: &Surroundings,
-    dialects: Vec<Dialect>,
+    descriptions: Vec<Description>,
     (test, variables): (&Test, &[String]),
     mut take: impl FnMut(&Thing),
 ) -> Result<(), Mistakes> {
-    read_files(files, surroundings, dialects, |_, top| {
+    read_files(files, surroundings, descriptions, |_, top| {
         let table = each_test(&top)[test.number].table(keys::TEST)?;
         let vars = table
             .get("vars")
@@ -138,7 +138,6 @@ fn thing(item: Field, now: Time) -> Option<Thing> {
     let all = &item.reader.language.things;
     let named: Vec<&ThingKind> = all
         .iter()
-        .copied()
         .filter(|kind| entries.iter().any(|entry| entry.key == kind.key.name))
         .collect();
     // `{ container = "web", image = "app" }` is a container, since that has a key `image`.
@@ -169,7 +168,7 @@ fn thing(item: Field, now: Time) -> Option<Thing> {
     }
     let table = Table::of(item, entries);
     Some(Thing {
-        kind,
+        kind: *kind,
         field: table.get(kind.key.name)?,
         table,
         now,

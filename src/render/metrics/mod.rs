@@ -153,8 +153,7 @@ fn of_deletions(file: &mut File, Run { plan, report, .. }: &Run) {
             report.map_or(0, |report| report.count(word)) as f64,
         )
     };
-    let outcomes =
-        Series::from(["deleted", "quarantined", "terminating", "skipped", "failed"].map(count));
+    let outcomes = Series::from(crate::model::Outcome::WORDS.map(count));
     let freed = one(plan
         .zip(*report)
         .map_or(0, |(plan, report)| report.freed(plan)) as f64);

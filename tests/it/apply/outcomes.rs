@@ -78,7 +78,7 @@ fn already_gone_is_success() {
     let world = old_jobs(&["a"], "before_delete = ['mv', '{path}', 'archive']");
     assert_eq!(
         world.document("apply --yes", 0).get("jobs/a")["outcome"],
-        "deleted"
+        "already-gone"
     );
     assert!(world.path("archive/sub/data").exists());
 }
@@ -103,7 +103,8 @@ fn what_was_already_gone_is_not_counted_as_freed() {
         world
             .lapse("apply --yes --metrics lapse.prom")
             .exits(0)
-            .says("2 deleted (1.0 MB freed)");
+            .says("already-gone file")
+            .says("1 deleted (1.0 MB freed)");
         let metrics = world.read("lapse.prom");
         let freed = metrics
             .lines()
@@ -120,17 +121,26 @@ fn what_was_already_gone_is_not_counted_as_freed() {
                 .find(|row| row["name"] == world.path(name).to_str().unwrap())
                 .unwrap()
         };
-        assert_eq!(row("d/gone")["outcome"], "deleted");
+        assert_eq!(row("d/gone")["outcome"], "already-gone");
         assert!(row("d/gone")["bytes"].is_null(), "{history:#}");
         assert_eq!(row("d/there")["bytes"], MIB);
 
         fill();
         let applied = world.document("apply --yes", 0);
-        assert_eq!(applied.get("d/gone")["outcome"], "deleted");
-        assert_eq!(
-            applied.get("d/gone")["outcome_detail"],
-            "it was already gone"
-        );
+        assert_eq!(applied.get("d/gone")["outcome"], "already-gone");
+
         assert!(applied.get("d/there")["outcome_detail"].is_null());
     }
+}
+
+#[test]
+fn what_has_gone_is_not_in_use_although_its_inode_is() {
+    let world = World::new();
+    weighty(&world, "d/gone", 1, 9);
+    // The move stands for a new file that is given the inode.
+    let hook = "mv $LAPSE_PATH elsewhere; sleep 2 <elsewhere >/dev/null 2>&1 & sleep 0.5";
+    world.policy(&format!(
+        "[files.d]\npaths = 'd/*'\nsince = 'modified'\nretention = '1d'\nbefore_delete = ['sh', '-c', '{hook}']"
+    ));
+    world.lapse("apply --yes").exits(0).says("already-gone");
 }

@@ -30,11 +30,12 @@ fn request(docker: &Docker, path: &str, flags: &[&str]) -> String {
         .arg(format!("http://localhost{path}")))
 }
 
+/// The engine answers with an error if another test removes an image while it counts.
 fn records(docker: &Docker) -> Vec<Value> {
     let usage: Value = serde_json::from_str(&request(
         docker,
-        "/system/df",
-        &["--retry", "30", "--retry-delay", "1"],
+        "/system/df?type=build-cache",
+        &["--retry", "30", "--retry-delay", "1", "--retry-all-errors"],
     ))
     .unwrap();
     usage["BuildCache"].as_array().cloned().unwrap_or_default()

@@ -1,43 +1,15 @@
 //! `cargo run --example demo`, with an engine and without.
 
-use std::process::Command;
-
 use crate::harness::*;
-
-/// `cargo test --test it` builds no example, so cargo is asked for it.
-fn demo() -> String {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo
-        .args([
-            "build",
-            "--offline",
-            "--example",
-            "demo",
-            "--message-format",
-            "json",
-        ])
-        .current_dir(REPOSITORY);
-    // Build scripts watch these, and would run again.
-    for (name, _) in std::env::vars()
-        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.contains("_MANIFEST_"))
-    {
-        cargo.env_remove(name);
-    }
-    let executable = |line| {
-        Some(
-            serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
-                .as_str()?
-                .into(),
-        )
-    };
-    run(&mut cargo).lines().rev().find_map(executable).unwrap()
-}
 
 /// Runs the demo, checks that no file of it remains, and returns its unique name and what it says
 /// lapse left.
 #[track_caller]
 fn survivors(world: &World, says: &str) -> (String, Vec<String>) {
-    let printed = world.sh(&format!("TMPDIR=$PWD '{}'", demo()));
+    let printed = world.sh(&format!(
+        "TMPDIR=$PWD '{}'",
+        crate::harness::example("demo")
+    ));
     assert_eq!(
         (world.left("."), world.left("../home")),
         (vec![], vec![]),

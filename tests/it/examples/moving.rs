@@ -32,10 +32,6 @@ fn the_translations_work_beside_one_another() {
             "var/log/web/a.log.2.gz"
         ]
     );
-    assert!(
-        !plan.json["warning_details"]
-            .to_string()
-            .contains("overruled")
-    );
+    assert!(!plan.json["warnings"].to_string().contains("overruled"));
     assert_eq!(world.plan("--at +2d", 0).deletions().len(), 5);
 }

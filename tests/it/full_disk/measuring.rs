@@ -16,7 +16,7 @@ fn it_stops_at_the_target_although_each_deletion_frees_three_times_its_estimate(
 
     let applied = world.document("apply --yes", 0);
     assert_eq!(jobs_left(&world), 21);
-    assert_eq!(applied.get("disk/jobs/21")["outcome"], "skipped");
+    assert_eq!(applied.get("disk/jobs/21")["outcome"], "spared");
     let disk = &applied.json["filesystems"][0];
     assert_eq!(
         [&disk["free_bytes_before"], &disk["free_bytes_after"]],

@@ -64,7 +64,7 @@ fn real_disk(world: &World, make: &str, mebibytes: u64) -> bool {
 
 /// The plan's warnings with this code, each as its message and its help.
 fn warned(plan: &Plan, code: &str) -> Vec<String> {
-    let all = plan.json["warning_details"].as_array().unwrap().iter();
+    let all = plan.json["warnings"].as_array().unwrap().iter();
     let text = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
     all.filter(|it| it["code"] == code)
         .map(|it| format!("{}; {}", text(&it["message"]), text(&it["help"])))

@@ -8,7 +8,7 @@ const QUIET: &str = "[guard]\nallow = ['hidden-processes']\n";
 fn a_warning_can_be_allowed_or_denied() {
     let world = World::new();
     world.policy(&format!("{QUIET}{}", jobs("retention = '1d'")));
-    let warning = &world.plan("", 0).json["warning_details"][0];
+    let warning = &world.plan("", 0).json["warnings"][0];
     assert_eq!(
         [&warning["code"], &warning["rule"]],
         ["matches-nothing", "folders.jobs"]

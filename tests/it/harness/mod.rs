@@ -326,6 +326,11 @@ impl World {
         command
     }
 
+    /// Has `program` stand in for lapse.
+    pub fn use_program(&self, program: String) {
+        self.binary.replace(program.into());
+    }
+
     /// Runs lapse with the words of `args`.
     pub fn lapse(&self, args: &str) -> Output {
         Output::of(&mut self.command(args.split_whitespace()))
@@ -413,4 +418,33 @@ pub fn required_vars(policy: &str) -> String {
     required
         .map(|name| format!("--var {name}=given "))
         .collect()
+}
+
+/// `cargo test --test it` builds no example, so cargo is asked for it.
+pub fn example(name: &str) -> String {
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo
+        .args([
+            "build",
+            "--offline",
+            "--example",
+            name,
+            "--message-format",
+            "json",
+        ])
+        .current_dir(REPOSITORY);
+    // Build scripts watch these, and would run again.
+    for (name, _) in std::env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.contains("_MANIFEST_"))
+    {
+        cargo.env_remove(name);
+    }
+    let executable = |line| {
+        Some(
+            serde_json::from_str::<serde_json::Value>(line).ok()?["executable"]
+                .as_str()?
+                .into(),
+        )
+    };
+    run(&mut cargo).lines().rev().find_map(executable).unwrap()
 }

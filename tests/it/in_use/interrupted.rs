@@ -170,10 +170,15 @@ fn sigterm_ends_a_wait_for_the_reader_of_a_pipe() {
     let world = old_jobs(&["a"], "");
     world.sh("mkfifo pipe");
     let mut plan = start(&world, "plan --out pipe");
-    let waiting = format!("/proc/{}/wchan", plan.0.id());
+    let threads = format!("/proc/{}/task", plan.0.id());
     crate::harness::wait_for("the wait", || {
-        std::fs::read_to_string(&waiting)
-            .is_ok_and(|it| it.contains("partner") || it.contains("fifo"))
+        let waits_in =
+            |thread: std::fs::DirEntry| std::fs::read_to_string(thread.path().join("wchan"));
+        let mut all = std::fs::read_dir(&threads)
+            .unwrap()
+            .flatten()
+            .flat_map(waits_in);
+        all.any(|it| it.contains("partner") || it.contains("fifo"))
     });
     plan.signal(Signal::TERM);
     assert_eq!(plan.finish(), Some(3));

@@ -148,7 +148,13 @@ fn a_script_that_is_read_from_a_descriptor_is_not_taken_for_one_of_lapses() {
         &["sh", "-c", "exec \"$@\" < jobs/a/sub/data", "-"],
         ["plan"],
     );
-    Output::of(&mut plan).exits(0).says("1 to delete");
+    // lapse's input holds the folder, and the shell does not.
+    let plan = Output::of(plan.args(["--format", "json"])).exits(0).json();
+    let holders = plan["resources"][0]["held_by"].as_array().unwrap();
+    assert!(
+        matches!(&holders[..], [only] if only.as_str().unwrap().contains("lapse")),
+        "{holders:?}"
+    );
 }
 
 #[test]

@@ -104,11 +104,14 @@ fn no_pid_file_is_no_and_an_empty_one_is_unknown() {
 fn a_pid_file_that_is_a_pipe_does_not_hang() {
     let world = old_jobs(&["a"], "");
     world.sh("mkfifo pipe");
-    for condition in [
-        "{ pid_file = 'pipe' }",
-        "{ listed_in = 'l', key = '{job}' }",
+    for (condition, list) in [
+        ("{ pid_file = 'pipe' }", ""),
+        (
+            "{ listed_in = 'l', key = '{job}' }",
+            "[lists.l]\nfiles = 'pipe'",
+        ),
     ] {
-        keep_if(&world, condition, "[lists.l]\nfiles = 'pipe'");
+        keep_if(&world, condition, list);
         assert_eq!(world.plan("", 3).get("jobs/a")["action"], "unknown");
     }
 }

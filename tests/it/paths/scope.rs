@@ -227,7 +227,7 @@ fn only_a_missing_fixed_folder_gets_a_warning() {
     let world = World::new();
     world.policy(super::JOBS);
     assert!(
-        world.plan("", 0).json["warnings"][0]
+        world.plan("", 0).json["warnings"][0]["message"]
             .as_str()
             .unwrap()
             .contains("jobs")

@@ -16,14 +16,16 @@ fn validate_runs_nothing_and_makes_no_state() {
 }
 
 #[test]
-fn validate_warns_of_a_list_that_no_condition_uses() {
+fn a_list_that_no_condition_uses_is_a_mistake() {
     let lists = "[lists.needed]\nfiles = 'a.txt'\n[lists.spare]\nfiles = 'b.txt'";
     let world = old_jobs(
         &["a"],
         &format!("keep_if = [{{ listed_in = 'needed', key = '{{job}}' }}]\n{lists}"),
     );
-    let warnings = world.lapse("validate").exits(0).stderr;
-    assert!(warnings.contains("spare"), "{warnings}");
+    world
+        .lapse("validate")
+        .exits(1)
+        .says("no rule uses the list `spare`");
 
     world.write(
         "lapse.toml",
@@ -35,9 +37,9 @@ fn validate_warns_of_a_list_that_no_condition_uses() {
 }
 
 #[test]
-fn validate_warns_of_hidden_where_no_pattern_has_a_wildcard() {
+fn hidden_is_a_mistake_where_no_pattern_has_a_wildcard() {
     let world = old_jobs(&["a"], "");
-    for (paths, is_warned) in [
+    for (paths, is_refused) in [
         ("'jobs/a'", true),
         ("['jobs/a', 'jobs/b']", true),
         ("['jobs/a', 'jobs/*']", false),
@@ -45,11 +47,7 @@ fn validate_warns_of_hidden_where_no_pattern_has_a_wildcard() {
         world.policy(&format!(
             "[folders.jobs]\npaths = {paths}\nhidden = true\nretention = '7d'"
         ));
-        let warnings = world.lapse("validate").exits(0).stderr;
-        assert_eq!(
-            warnings.contains("hidden"),
-            is_warned,
-            "{paths}: {warnings}"
-        );
+        let said = world.lapse("validate").exits(is_refused.into()).stderr;
+        assert_eq!(said.contains("hidden"), is_refused, "{paths}: {said}");
     }
 }

@@ -128,3 +128,19 @@ fn entries_are_selected_from_a_listed_document_and_a_key_may_have_a_dot() {
     world.write("reply", r#"{"kind": "Status", "code": 403}"#);
     world.apply(3).says("has no `items`");
 }
+
+#[test]
+fn an_entry_under_an_empty_key_is_not_passed_over() {
+    let world = World::new();
+    world.write(
+        "store.json",
+        serde_json::json!({ "": { "at": days_ago(1), "dir": "a" } }).to_string(),
+    );
+    world.folder("work/a", 30);
+    world.policy(
+        "[records.r]\nfiles = 'store.json'\nselect = '{key}'\nsince = '{field.at}'\nretention = '7d'
+        owns = [{ folder = '{field.dir}', within = 'work' }]\n[folders.work]\npaths = 'work/*'\nretention = '7d'",
+    );
+    world.lapse("apply --yes");
+    assert_eq!(world.left("work"), ["a"]);
+}

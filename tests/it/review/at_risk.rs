@@ -4,10 +4,7 @@ use super::{change, in_order, jobs, world};
 use crate::harness::{Plan, State, World};
 
 fn at_risk(plan: &Plan) -> Vec<String> {
-    let flagged = plan
-        .resources()
-        .iter()
-        .filter(|it| it["newly_at_risk"] == true);
+    let flagged = plan.resources().iter().filter(|it| it["risk"].is_string());
     let line = |it: &serde_json::Value| {
         let name = it["name"]
             .as_str()
@@ -116,13 +113,15 @@ fn use_does_not_hide_a_dropped_protection_and_stopping_what_runs_is_a_risk() {
 fn the_policy_cannot_silence_the_warning_and_the_verdict_comes_last() {
     let world = world();
     world.policy(&(jobs("30d") + "exclude = 'new'"));
-    change(
-        &world,
-        &format!(
-            "[guard]\nallow = ['newly-at-risk', 'hidden-processes', 'hidden-mounts']\n{}",
-            jobs("30d")
-        ),
+    change(&world, &jobs("30d"));
+    let allowing = world.write(
+        "allowing.toml",
+        "version = 1\nguard.allow = ['newly-at-risk']",
     );
+    world
+        .lapse(&format!("validate --policy {}", allowing.display()))
+        .exits(1)
+        .says("cannot silence");
     let shown = world
         .lapse("plan --against before.toml --deny-warnings")
         .exits(3)

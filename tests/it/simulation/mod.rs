@@ -15,6 +15,7 @@ mod calls;
 mod documents;
 mod examples;
 mod generated;
+mod provider;
 mod servers;
 
 use std::collections::BTreeSet;
@@ -57,9 +58,7 @@ impl Seen {
                 .map(|it| format!("{} {}", it["kind"], it["name"]))
                 .collect(),
             code: output.code,
-            warnings: all("warning_details")
-                .map(|it| it["code"].to_string())
-                .collect(),
+            warnings: all("warnings").map(|it| it["code"].to_string()).collect(),
         }
     }
 }

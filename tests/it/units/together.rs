@@ -151,6 +151,9 @@ fn the_rest_of_a_unit_goes_although_its_first_member_has_gone_meanwhile() {
          before_delete = ['sh', '-c', 'rm -f d/u.a; {}']",
         crate::harness::MAKE_READINGS_STALE
     ));
-    world.apply(0).says("u.a: it was already gone");
+    world.apply(0).says(&format!(
+        "already-gone file {}",
+        world.path("d/u.a").display()
+    ));
     assert_eq!(world.left("d"), [""; 0]);
 }

@@ -1,5 +1,6 @@
 //! The files that have lost their last name, and still take space because a process has them open.
 
+use crate::os::System;
 use std::fs;
 
 use super::descriptors::target;
@@ -9,7 +10,7 @@ use crate::os::linux::files::target_of;
 use crate::os::linux::proc::{self, Status};
 
 /// Those on the devices that `is_wanted`, each once, as far as lapse may look.
-pub fn deleted_but_open(is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
+pub fn deleted_but_open(_: &System, is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
     let mut seen = HashSet::default();
     let mut found = Vec::new();
     for pid in proc::pids().unwrap_or_default() {

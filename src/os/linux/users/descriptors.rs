@@ -6,6 +6,8 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Mutex;
 
+use rustix::fs::OFlags;
+
 use super::scripts;
 use super::sockets::Sockets;
 use super::view::View;
@@ -115,9 +117,7 @@ impl<'a> Descriptors<'a> {
                 uses.extend(scripts::uses(&paths, &target)?);
             }
         }
-        if pid != std::process::id() {
-            uses.extend(self.open(&paths)?);
-        }
+        uses.extend(self.open(&paths, pid == std::process::id())?);
         let maps = proc::read(&format!("{process}/maps"))?;
         let lines = maps.split(|&byte| byte == b'\n');
         uses.extend(lines.filter_map(|line| self.mapping(&paths, line)));
@@ -126,7 +126,7 @@ impl<'a> Descriptors<'a> {
         Ok(uses)
     }
 
-    fn open(&self, paths: &Paths) -> io::Result<Vec<Use>> {
+    fn open(&self, paths: &Paths, is_this_process: bool) -> io::Result<Vec<Use>> {
         let process = paths.process;
         let mut uses = Vec::new();
         let mut sockets = Vec::new();
@@ -141,8 +141,12 @@ impl<'a> Descriptors<'a> {
                 continue;
             }
             let meta = target_of(&link.into());
-            let is_locked = meta.is_some_and(|meta| meta.kind == FileKind::Folder)
-                && has_flock(&format!("{process}/fdinfo/{}", number.display()))?;
+            let fdinfo = format!("{process}/fdinfo/{}", number.display());
+            if is_this_process && is_lapses_own(&fdinfo)? {
+                continue;
+            }
+            let is_locked =
+                meta.is_some_and(|meta| meta.kind == FileKind::Folder) && has_flock(&fdinfo)?;
             let how = if is_locked { How::Locks } else { How::Open };
             uses.extend(paths.uses(meta, how, &target));
         }
@@ -183,6 +187,13 @@ fn socket_inode(target: &Text) -> Option<u64> {
         .strip_suffix(']')?
         .parse()
         .ok()
+}
+
+/// Tells lapse's descriptors from those of the program that it is a part of. lapse opens all that it
+/// judges with one of these flags, and a program hardly ever keeps a file open with them.
+fn is_lapses_own(fdinfo: &str) -> io::Result<bool> {
+    let marks = OFlags::NONBLOCK | OFlags::DIRECTORY | OFlags::PATH;
+    Ok(super::writers::flags(fdinfo)?.is_none_or(|flags| flags.intersects(marks)))
 }
 
 fn has_flock(fdinfo: &str) -> io::Result<bool> {

@@ -11,6 +11,7 @@ mod view;
 mod watches;
 mod writers;
 
+use crate::os::System;
 use std::fs;
 use std::io::{self, ErrorKind};
 
@@ -23,7 +24,7 @@ use self::descriptors::Descriptors;
 use self::view::{View, Views};
 use super::proc::{self, Status, is_gone};
 use crate::model::{Blindness, FileId, HashSet, How, Processes, Unknown, Use, User};
-use crate::os::processes::{LISTINGS, forget_own_uses};
+use crate::os::processes::{LISTINGS, forget_own_commands};
 use rustix::thread::{CapabilitySet, capabilities};
 use std::os::unix::fs::MetadataExt;
 
@@ -34,14 +35,14 @@ struct Seen {
     is_hidden: bool,
 }
 
-pub fn processes() -> Result<Processes, Unknown> {
-    crate::os::start_thread_pool();
-    read().map_err(|error| Unknown::cannot_read("the processes in /proc", error))
+pub fn processes(system: &System) -> Result<Processes, Unknown> {
+    read(system).map_err(|error| Unknown::cannot_read("the processes in /proc", error))
 }
 
-fn read() -> io::Result<Processes> {
+fn read(system: &System) -> io::Result<Processes> {
     // Where the kernel has no such file, every process would look as if it had just exited.
     fs::metadata("/proc/self/ns/net")?;
+    let start = std::time::Instant::now();
     let views = Views::new()?;
     let descriptors = Descriptors::new(&views.own)?;
     let mut listed = HashSet::default();
@@ -53,11 +54,11 @@ fn read() -> io::Result<Processes> {
             break;
         }
         let one = |pid| look_into(pid, &views, &descriptors).transpose();
-        seen.extend(
+        seen.extend(system.parallel(|| {
             new.into_par_iter()
                 .filter_map(one)
-                .collect::<io::Result<Vec<_>>>()?,
-        );
+                .collect::<io::Result<Vec<_>>>()
+        })?);
     }
 
     let hidden = seen
@@ -70,14 +71,14 @@ fn read() -> io::Result<Processes> {
     let members = seen
         .iter()
         .filter_map(|seen| Some((seen.user.pid, seen.view.as_ref()?)));
-    let namespaces = mounted::namespaces(&views.own, members);
+    let namespaces = mounted::namespaces(system, &views.own, members);
     let mut users: Vec<User> = seen.into_iter().map(|seen| seen.user).collect();
     // Reading the table of locks stalls all of the machine's locking for some milliseconds. Root
     // has seen them on the descriptors.
     if (hidden.is_some() || hidepid) && !rustix::process::geteuid().is_root() {
         add_listed_locks(&mut users, &views.own);
     }
-    forget_own_uses(&mut users);
+    forget_own_commands(&mut users, &system.own_commands.since(start));
     Ok(Processes {
         users,
         namespaces,
@@ -173,6 +174,9 @@ fn add_listed_locks(users: &mut Vec<User>, own: &View) {
         .filter(|lock| lock.lock_type == procfs::LockType::FLock)
     {
         let pid = lock.pid.unwrap_or(0).unsigned_abs();
+        if pid == std::process::id() {
+            continue;
+        }
         let place = users
             .iter()
             .position(|user| user.pid == pid)

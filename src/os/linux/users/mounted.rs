@@ -1,5 +1,6 @@
 //! The paths that mounts need, in every namespace that has a process, whatever runtime made it.
 
+use crate::os::System;
 use std::fs;
 use std::sync::Arc;
 
@@ -27,6 +28,7 @@ struct Loop {
 
 /// `members` has each process's pid and view. lapse's own namespace comes last.
 pub fn namespaces<'v>(
+    system: &System,
     own: &View,
     members: impl Iterator<Item = (u32, &'v View)>,
 ) -> Vec<Namespace> {
@@ -55,7 +57,7 @@ pub fn namespaces<'v>(
 
     let mut needs = finder.needs(own);
     // A container is given its mounts so that lapse can clean them.
-    if proc::own_container().is_some() {
+    if proc::own_container(system).is_some() {
         for need in needs.iter_mut().filter(|need| need.how == How::Mounts) {
             need.how = How::MountsIdly;
         }

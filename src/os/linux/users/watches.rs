@@ -1,6 +1,7 @@
 //! What processes watch with inotify or fanotify. An indexer may watch a million folders, so this
 //! is read apart from the other uses, and only when it matters.
 
+use crate::os::System;
 use std::fs;
 use std::io::{self, ErrorKind};
 
@@ -13,8 +14,7 @@ use crate::os::Mounts;
 use crate::os::linux::proc::{self, is_gone};
 
 /// Each watched file, with the pid of a watcher, sorted.
-pub fn watches() -> Result<Vec<(FileId, u32)>, Unknown> {
-    crate::os::start_thread_pool();
+pub fn watches(system: &System) -> Result<Vec<(FileId, u32)>, Unknown> {
     let cannot = |error| Unknown::cannot_read("the watches in /proc", error);
     let of_process = |pid: u32| match watched_by(pid) {
         // The survey of the processes reports those that lapse may not look into.
@@ -25,9 +25,10 @@ pub fn watches() -> Result<Vec<(FileId, u32)>, Unknown> {
     };
     let mut pids = proc::pids().map_err(cannot)?;
     pids.retain(|pid| *pid != std::process::id());
-    let listed: io::Result<Vec<Vec<_>>> = pids.into_par_iter().map(of_process).collect();
+    let listed: io::Result<Vec<Vec<_>>> =
+        system.parallel(|| pids.into_par_iter().map(of_process).collect());
 
-    let mounts = Mounts::read()?;
+    let mounts = Mounts::read(system)?;
     let mut devices: HashMap<u64, Vec<FileId>> = HashMap::default();
     let mut watches = Vec::new();
     for (id, pid) in listed.map_err(cannot)?.into_iter().flatten() {

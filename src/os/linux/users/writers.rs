@@ -49,7 +49,7 @@ fn only_appends(pid: u32, file: FileId) -> io::Result<bool> {
 }
 
 /// `None` if the descriptor has been closed.
-fn flags(fdinfo: &str) -> io::Result<Option<OFlags>> {
+pub fn flags(fdinfo: &str) -> io::Result<Option<OFlags>> {
     let info = match proc::read(fdinfo) {
         Err(error) if is_gone(&error) => return Ok(None),
         other => other?,

@@ -1,0 +1,26 @@
+//! The public API. Its types wrap those of the other modules, which are therefore free to change.
+
+mod event;
+mod lapse;
+mod ledger;
+mod metrics;
+mod plan;
+mod policy;
+mod restore;
+mod selection;
+mod sweep;
+mod watcher;
+mod why;
+
+pub use event::Event;
+pub use lapse::{Builder, Lapse};
+pub use ledger::{Entry, Ledger};
+pub use metrics::Metrics;
+pub use plan::{Action, Plan, Report, Resource};
+pub use policy::Policy;
+pub use restore::Restored;
+pub use selection::{Review, Selection, Target};
+pub use sweep::Sweep;
+pub use watcher::Watcher;
+pub use why::Explanation;
+pub(crate) use why::Meaning;

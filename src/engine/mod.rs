@@ -1,0 +1,10 @@
+//! One run: observe, plan, confirm, look again, remove, record.
+
+pub mod apply;
+pub mod observe;
+pub mod review;
+pub mod rounds;
+pub mod select;
+pub mod session;
+pub mod setup;
+pub mod sites;

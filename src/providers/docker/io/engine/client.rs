@@ -1,0 +1,276 @@
+//! The connection: an agreed API version on every path, and a time-out on every whole request.
+
+use super::failure::Refusal;
+use crate::os::System;
+use std::sync::{Mutex, OnceLock};
+use std::time::Duration;
+
+use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
+use futures_util::future::{Either, select};
+
+use hyper::body::{Bytes, Incoming};
+use serde::de::DeserializeOwned;
+
+use super::super::endpoint::Address;
+use super::failure::Failure;
+use super::replies;
+use super::transport::Transport;
+use crate::model::{Doubt, HashMap, Unknown};
+use crate::providers::docker::keys::EngineSettings;
+use crate::providers::docker::readings::Endpoint;
+use crate::providers::runtime::{Runtime, read_body};
+use hyper::Method;
+
+/// The newest API whose replies lapse is written for.
+const API_MINOR: u32 = 47;
+/// In seconds. bollard's own time-out covers only a response's headers, so lapse brings its own.
+const NEVER: u64 = 1 << 30;
+
+pub struct Engine {
+    pub(super) system: System,
+    pub(super) settings: EngineSettings,
+    address: OnceLock<Result<Address, Unknown>>,
+    runtime: OnceLock<Runtime>,
+    client: Mutex<Option<Client>>,
+    /// Set when a request times out. Until [`Self::refresh`], further readings fail at once rather
+    /// than wait too.
+    down: Mutex<Option<Unknown>>,
+    /// `/system/df` is slow and refuses a second caller, so its answer for each type of object is kept until
+    /// [`Self::refresh`].
+    pub(super) usage:
+        Mutex<HashMap<&'static str, Result<std::sync::Arc<replies::DiskUsage>, Unknown>>>,
+    pub(super) info: OnceLock<replies::Info>,
+}
+
+/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they
+/// do not know and lose `df` on older engines. bollard also reads a reply of any size, so it
+/// only runs commands.
+#[derive(Clone)]
+pub(super) struct Client {
+    pub docker: Docker,
+    transport: Transport,
+    /// The agreed API version, as the start of a path.
+    prefix: String,
+}
+
+impl Client {
+    async fn connect(system: &System, address: &Address) -> Result<Self, Failure> {
+        let transport = Transport::to(system, address)?;
+        let client = Self::new(transport.clone(), API_MINOR)?;
+        // `/version` would name the API too, but the engine starts several programs to answer it.
+        match client.bytes("/_ping").await {
+            Ok(_) => Ok(client),
+            Err(failure) => Self::new(transport, failure.nearest_api().ok_or(failure)?),
+        }
+    }
+
+    fn new(transport: Transport, api_minor: u32) -> Result<Self, Failure> {
+        let prefix = format!("/v1.{api_minor}");
+        let send = {
+            let transport = transport.clone();
+            let prefix = prefix.clone();
+            // bollard drops the version that it is given from every path.
+            move |request: BollardRequest| {
+                let path = request
+                    .uri()
+                    .path_and_query()
+                    .map_or("/", |path| path.as_str());
+                transport.send(&format!("{prefix}{path}"), request)
+            }
+        };
+        let docker = Docker::connect_with_custom_transport(
+            send,
+            Some("http://docker"),
+            NEVER,
+            API_DEFAULT_VERSION,
+        )?;
+        Ok(Self {
+            docker,
+            transport,
+            prefix,
+        })
+    }
+
+    /// Sends a GET, and returns the body of a successful reply before it has been read.
+    pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
+        self.request(Method::GET, path).await
+    }
+
+    /// Sends a request that changes something, and returns its reply.
+    pub async fn change(&self, method: Method, path: &str) -> Result<Vec<u8>, Failure> {
+        whole(self.request(method, path).await?).await
+    }
+
+    async fn request(&self, method: Method, path: &str) -> Result<Incoming, Failure> {
+        let mut request = BollardRequest::new(body_full(Bytes::new()));
+        *request.method_mut() = method;
+        let response = self
+            .transport
+            .send(&format!("{}{path}", self.prefix), request)
+            .await?;
+        let status = response.status();
+        // That is the answer to stopping a container that has stopped.
+        if status.is_success() || status == hyper::StatusCode::NOT_MODIFIED {
+            return Ok(response.into_body());
+        }
+        let body = whole(response.into_body()).await?;
+        let message = match serde_json::from_slice::<replies::Error>(&body) {
+            Ok(error) => error.message,
+            Err(_) => String::from_utf8_lossy(&body).into_owned(),
+        };
+        Err(Failure::refused(status.as_u16(), &message))
+    }
+
+    pub async fn bytes(&self, path: &str) -> Result<Vec<u8>, Failure> {
+        whole(self.open(path).await?).await
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        let body = match self.bytes(path).await {
+            Err(failure) if failure.is(Refusal::ListedWhileRemoving) => self.bytes(path).await?,
+            other => other?,
+        };
+        parse(path, &body)
+    }
+}
+
+async fn whole(body: Incoming) -> Result<Vec<u8>, Failure> {
+    read_body(body).await?.ok_or(Failure::TooLarge)
+}
+
+pub(super) fn parse<T: DeserializeOwned>(path: &str, body: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(body).map_err(|cause| Failure::InvalidReply {
+        path: path.into(),
+        cause,
+    })
+}
+
+impl Engine {
+    /// Connects at the first request.
+    pub fn new(system: &System, settings: EngineSettings) -> Self {
+        Self {
+            system: system.clone(),
+            settings,
+            address: OnceLock::new(),
+            runtime: OnceLock::new(),
+            client: Mutex::default(),
+            down: Mutex::default(),
+            usage: Mutex::default(),
+            info: OnceLock::new(),
+        }
+    }
+
+    pub(super) fn address(&self) -> Result<&Address, Unknown> {
+        self.address
+            .get_or_init(|| Address::resolve(&self.system, self.settings.host.as_deref()))
+            .as_ref()
+            .map_err(Unknown::clone)
+    }
+
+    /// Whether the policy, and not the person who runs it, points lapse at another machine.
+    pub fn is_remote_by_policy(&self) -> bool {
+        self.settings
+            .host
+            .as_ref()
+            .is_some_and(|host| !host.starts_with("unix://"))
+    }
+
+    pub fn endpoint(&self) -> Result<Endpoint, Unknown> {
+        self.address().map(Address::endpoint)
+    }
+
+    pub(super) fn timeout(&self) -> Duration {
+        self.settings.timeout
+    }
+
+    /// Forgets the last time-out and disk usage, so that the next reading asks the engine again.
+    pub fn refresh(&self) {
+        *self.down.lock().expect("no holder panics") = None;
+        self.usage.lock().expect("no holder panics").clear();
+    }
+
+    fn runtime(&self) -> Result<&Runtime, Failure> {
+        if let Some(runtime) = self.runtime.get() {
+            return Ok(runtime);
+        }
+        // A failure is not kept: the next request may find the descriptors that this one lacked.
+        let started = Runtime::start().map_err(|error| Failure::NoRuntime(error.into()))?;
+        Ok(self.runtime.get_or_init(|| started))
+    }
+
+    /// Runs requests to their end, or for as long as `limit` allows.
+    pub(super) fn call<T>(
+        &self,
+        limit: Duration,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
+    ) -> Result<T, Failure> {
+        let runtime = self.runtime()?;
+        let address = self.address().map_err(Failure::NoAddress)?;
+        let connected = self.client.lock().expect("no holder panics").clone();
+        let client = match connected {
+            Some(client) => client,
+            None => runtime.block_on(within(
+                self.timeout(),
+                interruptible(&self.system, Client::connect(&self.system, address)),
+            ))?,
+        };
+        *self.client.lock().expect("no holder panics") = Some(client.clone());
+        runtime.block_on(within(limit, requests(&client)))
+    }
+
+    /// A reading of the engine, which an interrupt cuts short.
+    pub(super) fn look<T>(
+        &self,
+        requests: impl AsyncFnOnce(&Client) -> Result<T, Failure>,
+    ) -> Result<T, Unknown> {
+        let address = self.address()?;
+        if let Some(timed_out) = self.down.lock().expect("no holder panics").clone() {
+            return Err(timed_out);
+        }
+        self.call(self.timeout(), async |client| {
+            interruptible(&self.system, requests(client)).await
+        })
+        .map_err(|failure| {
+            let unknown = Doubt::Unreadable.because(format_args!(
+                "cannot read the Docker engine at {} ({failure})",
+                address.url
+            ));
+            if matches!(failure, Failure::TimedOut(_)) {
+                *self.down.lock().expect("no holder panics") = Some(unknown.clone());
+            }
+            unknown
+        })
+    }
+}
+
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    tokio::time::timeout(limit, work)
+        .await
+        .map_err(|_| Failure::TimedOut(limit))?
+}
+
+/// Ends `work` once `is_over` says so.
+pub(super) async fn until<T>(
+    is_over: impl Fn() -> bool,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let watch = async {
+        while !is_over() {
+            tokio::time::sleep(crate::os::TICK).await;
+        }
+    };
+    match select(std::pin::pin!(work), std::pin::pin!(watch)).await {
+        Either::Left((result, _)) => result,
+        Either::Right(_) => Err(Failure::Interrupted),
+    }
+}
+
+pub(super) async fn interruptible<T>(
+    system: &System,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    until(|| system.is_cancelled(), work).await
+}

@@ -1,0 +1,129 @@
+//! HTTP to the engine, over a Unix socket, TCP, TLS or ssh.
+//!
+//! lapse owns the HTTP client and lends it to bollard, because bollard has no call that sends a
+//! plain request.
+
+use crate::os::System;
+use std::io;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::Path;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use bollard::BollardRequest;
+use bollard::errors::Error;
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
+use hyper::body::Incoming;
+use hyper::{Response, Uri};
+use hyper_rustls::HttpsConnector;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::dns::Name;
+use hyper_util::client::legacy::connect::{Connect, HttpConnector};
+use hyper_util::rt::TokioExecutor;
+
+use super::super::endpoint::Address;
+use super::failure::Failure;
+use super::{ssh, tls};
+
+pub type Reply = BoxFuture<'static, Result<Response<Incoming>, Error>>;
+
+#[derive(Clone)]
+pub struct Transport {
+    /// The scheme and host of every request.
+    origin: String,
+    send: Arc<dyn Fn(BollardRequest) -> Reply + Send + Sync>,
+}
+
+impl Transport {
+    pub fn to(system: &System, address: &Address) -> Result<Self, Failure> {
+        let (scheme, place) = address
+            .url
+            .split_once("://")
+            .ok_or(Failure::UnknownScheme)?;
+        let mut tcp = HttpConnector::new_with_resolver(Resolver);
+        match (scheme, &address.certificates) {
+            ("unix", _) if matches!(Path::new(place).try_exists(), Ok(false)) => {
+                Err(Failure::NoSocket(place.into()))
+            }
+            ("unix", _) => {
+                let origin = Uri::from(hyperlocal::Uri::new(place, "/"));
+                Ok(Self::over(
+                    hyperlocal::UnixConnector,
+                    origin.to_string().trim_end_matches('/').into(),
+                ))
+            }
+            ("ssh", _) => Ok(Self {
+                origin: "http://docker".into(),
+                send: Arc::new(ssh::sender(system, &address.url)),
+            }),
+            ("tcp" | "https", Some(folder)) => {
+                tcp.enforce_http(false);
+                let connector = HttpsConnector::from((tcp, tls::config(folder)?));
+                Ok(Self::over(connector, format!("https://{}", host_of(place))))
+            }
+            ("tcp" | "http", _) => Ok(Self::over(tcp, format!("http://{}", host_of(place)))),
+            _ => Err(Failure::UnknownScheme),
+        }
+    }
+
+    /// Each request gets a connection of its own, so none is sent on one that the engine has closed
+    /// meanwhile.
+    fn over(connector: impl Connect + Clone + Send + Sync + 'static, origin: String) -> Self {
+        let client = Client::builder(TokioExecutor::new())
+            .pool_max_idle_per_host(0)
+            .build(connector);
+        Self {
+            origin,
+            send: Arc::new(move |request| client.request(request).err_into().boxed()),
+        }
+    }
+
+    /// Sends a request to `path`, whatever its own URI says.
+    pub fn send(&self, path: &str, mut request: BollardRequest) -> Reply {
+        let method = request.method().clone();
+        let path = path.to_owned();
+        let transport = self.clone();
+        Box::pin(async move {
+            *request.uri_mut() = format!("{}{path}", transport.origin).parse()?;
+            tracing::debug!(%method, path, "Docker request");
+            let reply = (transport.send)(request).await;
+            match &reply {
+                Ok(response) => {
+                    tracing::debug!(%method, path, status = response.status().as_u16(), "Docker replied")
+                }
+                Err(error) => tracing::debug!(%method, path, %error, "Docker request failed"),
+            }
+            reply
+        })
+    }
+}
+
+/// The host and port of an address, without any path after them.
+fn host_of(place: &str) -> &str {
+    place.split_once('/').map_or(place, |(host, _)| host)
+}
+
+/// Looks a host name up. hyper's own resolver panics when the system refuses it a thread.
+#[derive(Clone)]
+struct Resolver;
+
+impl tower_service::Service<Name> for Resolver {
+    type Response = std::vec::IntoIter<SocketAddr>;
+    type Error = io::Error;
+    type Future = BoxFuture<'static, io::Result<Self::Response>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, name: Name) -> Self::Future {
+        let look_up = move || (name.as_str(), 0).to_socket_addrs();
+        let look_up_here = look_up.clone();
+        let (sender, receiver) = tokio::sync::oneshot::channel();
+        // On a thread of its own, a slow lookup cannot hold up the request's time-out.
+        let _ = std::thread::Builder::new().spawn(move || drop(sender.send(look_up())));
+        // If there was no thread, the sender has been dropped.
+        Box::pin(async move { receiver.await.unwrap_or_else(|_| look_up_here()) })
+    }
+}

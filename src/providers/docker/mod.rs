@@ -1,0 +1,14 @@
+//! A Docker engine's containers, networks, volumes, images and build cache.
+
+mod given;
+mod graph;
+pub mod io;
+mod keys;
+mod memory;
+mod provider;
+pub mod readings;
+
+pub use given::{Given, id_of};
+pub use graph::Nodes;
+pub use keys::{DESCRIPTION, DOCKER, Settings, is_about_docker};
+pub use readings::{Answer, Question};

@@ -1,0 +1,372 @@
+//! The keys of a `kubernetes` rule, the `[cluster]` table, and `object` in `keep_if` and `owns`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::readings::Discovery;
+use crate::model::{Kind, KindTraits, Naming, RuleId, Text};
+use crate::policy::keys::EXCLUDE;
+use crate::policy::{
+    AskingRule, Condition, ConditionKey, Description, Field, Key, LabelPattern, Lean, Names,
+    Pattern, RuleHead, RuleKind, Scope, Shape, Table, Template, Vocabulary,
+};
+
+/// It is named `Kind/namespace/name`, or `Kind/name`.
+pub const OBJECT: Kind = Kind(&KindTraits {
+    can_run: true,
+    is_unguarded: true,
+    ..KindTraits::named("object", Naming::Unique)
+});
+
+const TIMEOUT: Duration = Duration::from_secs(30);
+
+const CLUSTER_KEYS: &[Key] = &[
+    Key::new(
+        "context",
+        Shape::Text,
+        "The kubeconfig's context. lapse never takes the current one.",
+    ),
+    Key::new(
+        "in_cluster",
+        Shape::Flag,
+        "In place of `context`: the cluster and account of the pod that lapse runs in.",
+    ),
+    Key::new(
+        "kubeconfig",
+        Shape::Text,
+        "With `context`. Default: `KUBECONFIG`, or `~/.kube/config`.",
+    ),
+    Key::new(
+        "timeout",
+        Shape::Text,
+        "How long one request may take. Default: `\"30s\"`.",
+    ),
+    Key::new(
+        "holders",
+        Shape::Texts,
+        "More kinds whose pod templates hold what they use, such as `\"Rollout.argoproj.io\"`.",
+    ),
+];
+
+const KEYS: &[Key] = &[
+    Key::new("kind", Shape::Text, "`\"Job\"`, or with its group `\"Certificate.cert-manager.io\"`. Required.").leaning(Lean::Either),
+    Key::new("namespaces", Shape::Texts, "Names or patterns. Required for a namespaced kind.").leaning(Lean::Widens),
+    Key::new("exclude_namespaces", Shape::Texts, "Patterns for namespaces that the rule leaves alone.").leaning(Lean::Keeps),
+    Key::new("names", Shape::Texts, "Patterns for the names that the rule matches.").leaning(Lean::Widens),
+    EXCLUDE,
+    Key::new("labels", Shape::Texts, "`\"key\"` or `\"key=pattern\"`; all must hold.").leaning(Lean::Keeps),
+    Key::new("exclude_labels", Shape::Texts, "`\"key\"` or `\"key=pattern\"`; any one takes an object out of the rule.").leaning(Lean::Keeps),
+    Key::new("fields", Shape::Texts, "`\"placeholder=pattern\"`, such as `\"field.status.phase=Failed\"`; all must hold.").leaning(Lean::Keeps),
+    Key::new("all", Shape::Flag, "Match everything of the kind. Needed where there is no other selector. Not for ConfigMaps and Secrets.").leaning(Lean::Widens),
+    Key::new("include_running", Shape::Flag, "Also delete running pods and unfinished Jobs, and what has them.").leaning(Lean::Widens),
+    Key::new("include_volumes", Shape::Flag, "Also delete a namespace or an owner that has a bound claim.").leaning(Lean::Widens),
+    Key::new("include_managed", Shape::Flag, "Also delete what Argo CD, Flux or Helm manages, and what has that.").leaning(Lean::Widens),
+];
+
+/// The placeholders whose values are read only if the policy names them.
+const READ_ON_DEMAND: [&str; 3] = ["annotation.", "field.", "condition."];
+
+#[derive(Debug, Default)]
+pub struct Settings {
+    pub(super) cluster: Option<ClusterSettings>,
+    has_table: bool,
+    pub(super) rules: BTreeMap<RuleId, ObjectScope>,
+    pub(super) tests: Vec<Named>,
+    /// What records can own.
+    pub(super) owned: Vec<Named>,
+    pub(super) wanted: Arc<BTreeSet<String>>,
+}
+
+impl Settings {
+    /// Whether both policies have a cluster, and name different ones.
+    pub fn names_another_cluster_than(&self, other: &Self) -> bool {
+        let both = self.cluster.as_ref().zip(other.cluster.as_ref());
+        both.is_some_and(|(a, b)| (&a.context, &a.kubeconfig) != (&b.context, &b.kubeconfig))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ClusterSettings {
+    /// `None` in a pod.
+    pub context: Option<String>,
+    pub kubeconfig: Option<Text>,
+    pub timeout: Duration,
+    pub holders: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct ObjectScope {
+    pub kind: String,
+    pub namespaces: Vec<Pattern>,
+    pub exclude_namespaces: Vec<Pattern>,
+    pub names: Vec<Pattern>,
+    pub exclude: Vec<Pattern>,
+    pub labels: Vec<LabelPattern>,
+    pub exclude_labels: Vec<LabelPattern>,
+    /// Each has a placeholder as its key.
+    pub fields: Vec<(String, Option<Pattern>)>,
+    /// Its `since` is `"created"`.
+    pub is_dated_by_creation: bool,
+    pub includes_volumes: bool,
+    pub includes_managed: bool,
+}
+
+/// `{ object = "NAMESPACE/NAME", kind = "…" }`.
+#[derive(Debug)]
+pub struct Named {
+    pub kind: String,
+    pub name: Template,
+}
+
+impl Named {
+    pub fn has_a_namespace(&self) -> bool {
+        self.name.writes('/')
+    }
+
+    /// The namespace, if it is the same for every resource.
+    pub fn namespace(&self) -> Option<String> {
+        self.name
+            .lead()
+            .split_once('/')
+            .map(|(namespace, _)| namespace.into())
+    }
+}
+
+impl ObjectScope {
+    /// `None` if one is a pattern, so that the whole cluster has to be listed.
+    pub fn literal_namespaces(&self) -> Option<Vec<&str>> {
+        self.namespaces.iter().map(Pattern::exact).collect()
+    }
+}
+
+pub const DESCRIPTION: Description = Description {
+    kinds: &[OBJECT],
+    items: &[],
+    // Before paths and engines, which a record may own beside an object.
+    rules: &[RuleKind {
+        word: "kubernetes",
+        doc: "Rules for a cluster's objects.",
+        resource: OBJECT,
+        keys: KEYS,
+        more_keys: &[],
+        turn: 15,
+        turn_as_contents: 16,
+    }],
+    tables: &[Key::new(
+        "cluster",
+        Shape::Table(CLUSTER_KEYS),
+        "Which Kubernetes cluster to use.",
+    )],
+    conditions: &[ConditionKey {
+        key: Key::new(
+            "object",
+            Shape::Text,
+            "Yes if the cluster has this `NAMESPACE/NAME`, or this `NAME` outside namespaces, and the plan leaves it.",
+        ),
+        options: &["kind"],
+    }],
+    condition_options: &[Key::new("kind", Shape::Text, "With `object`: its kind.")],
+    ownable: &[(
+        OBJECT,
+        "A cluster's object, as `NAMESPACE/NAME` or `NAME`. It needs `kind`.",
+    )],
+    things: super::given::THINGS,
+};
+
+impl Settings {
+    pub(super) fn read_table(&mut self, field: Field) {
+        self.has_table = true;
+        let Some(table) = field.table(CLUSTER_KEYS) else {
+            return;
+        };
+        if table.flag("in_cluster") {
+            table.refuse(&["context", "kubeconfig"], "beside `in_cluster`");
+        } else {
+            table.need(
+                "context",
+                "\"…\", or in_cluster = true; lapse never takes kubectl's current context",
+            );
+        }
+        self.cluster = Some(ClusterSettings {
+            context: table.get("context").and_then(|field| field.text()),
+            kubeconfig: table
+                .get("kubeconfig")
+                .and_then(|field| field.absolute_path()),
+            timeout: table.timeout(TIMEOUT),
+            holders: table.each("holders", |field| field.text()),
+        });
+    }
+
+    pub(super) fn review_table(&self, field: Field) {
+        if self.rules.is_empty() && self.tests.is_empty() && self.owned.is_empty() {
+            field.misplaced(
+                "no rule uses the cluster",
+                "add a [kubernetes.NAME] rule, or take this out",
+            );
+        }
+    }
+
+    pub(super) fn read_scope(&mut self, rule: RuleHead, table: &Table) -> Scope {
+        self.need_cluster(table.field);
+        let pattern = |field: Field| field.warned_of_regex(Names::OfObjects).pattern();
+
+        let mut scope = ObjectScope {
+            kind: table
+                .need("kind", "\"Job\"")
+                .and_then(|field| field.text())
+                .unwrap_or_default(),
+            namespaces: table.some("namespaces", pattern),
+            exclude_namespaces: table.names_to_keep("exclude_namespaces"),
+            names: table.some("names", pattern),
+            exclude: table.names_to_keep("exclude"),
+            labels: table.some("labels", |field| field.label_pattern()),
+            exclude_labels: table.each("exclude_labels", |field| field.label_pattern()),
+            fields: table.some("fields", field_pattern),
+            is_dated_by_creation: false,
+            includes_volumes: table.flag("include_volumes"),
+            includes_managed: table.flag("include_managed"),
+        };
+        check_selectors(&scope, table);
+        let labels = scope
+            .labels
+            .iter()
+            .flat_map(|label| [Some(&label.key), label.value.as_ref()])
+            .flatten();
+        let fields = scope
+            .fields
+            .iter()
+            .filter_map(|(_, pattern)| pattern.as_ref());
+        let patterns = scope
+            .names
+            .iter()
+            .chain(&scope.namespaces)
+            .chain(labels)
+            .chain(fields);
+        let built_in = [&["namespace", "kind", "label."], &READ_ON_DEMAND[..]].concat();
+        let vocabulary = Vocabulary::new(patterns.flat_map(Pattern::capture_names), &built_in);
+        let (since, word) = table.since(
+            rule,
+            &vocabulary,
+            &[("active", false), ("created", true)],
+            "{annotation.deployed-at}",
+        );
+        scope.is_dated_by_creation = word.is_some_and(|(_, is_created)| is_created);
+        let wanted = Arc::make_mut(&mut self.wanted);
+        wanted.extend(scope.fields.iter().map(|(name, _)| name.clone()));
+        note_placeholders(&table.field.data(), wanted);
+        self.rules.insert(rule.id, scope);
+        Scope {
+            includes_live: table.flag("include_running"),
+            ..Scope::plain(vocabulary, since, word.map(|(word, _)| word))
+        }
+    }
+
+    pub(super) fn read_condition(
+        &mut self,
+        field: Field,
+        table: &Table,
+        rule: &AskingRule,
+    ) -> Option<Condition> {
+        let named = self.named(field, table, field.template(&rule.scope.vocabulary)?)?;
+        self.tests.push(named);
+        Some(Condition {
+            slip: None,
+            key: "object",
+            test: self.tests.len() - 1,
+            is_costly: false,
+            runs_a_command: false,
+        })
+    }
+
+    pub(super) fn read_owned(&mut self, field: Field, table: &Table) {
+        let name = field.filled().map(|spelled| Template::new(&spelled));
+        let named = name.and_then(|name| self.named(field, table, name));
+        self.owned.extend(named);
+    }
+}
+
+impl Settings {
+    fn need_cluster(&self, field: Field) {
+        if !self.has_table {
+            field.misplaced(
+                "the policy does not say which cluster this is about",
+                "add a [cluster] table with context = \"…\", or with in_cluster = true",
+            );
+        }
+    }
+
+    fn named(&self, field: Field, table: &Table, name: Template) -> Option<Named> {
+        self.need_cluster(field);
+        Some(Named {
+            kind: table.need("kind", "\"ConfigMap\"")?.text()?,
+            name,
+        })
+    }
+
+    pub(super) fn is_used(&self) -> bool {
+        !self.rules.is_empty() || !self.owned.is_empty()
+    }
+}
+
+/// Notes each placeholder in a rule's strings that has to be read on demand.
+fn note_placeholders(value: &Value, wanted: &mut BTreeSet<String>) {
+    match value {
+        Value::String(text) => {
+            let template = Template::written(text);
+            let on_demand = template
+                .placeholders()
+                .filter(|name| READ_ON_DEMAND.iter().any(|start| name.starts_with(start)));
+            wanted.extend(on_demand.map(String::from));
+        }
+        Value::Array(items) => items
+            .iter()
+            .for_each(|item| note_placeholders(item, wanted)),
+        Value::Object(members) => members
+            .values()
+            .for_each(|member| note_placeholders(member, wanted)),
+        _ => {}
+    }
+}
+
+fn field_pattern(field: Field) -> Option<(String, Option<Pattern>)> {
+    let LabelPattern { key, value } = field.label_pattern()?;
+    match key.exact().filter(|name| READ_ON_DEMAND.iter().any(|start| name.starts_with(start))) {
+        Some(name) => Some((name.into(), value)),
+        None => field.wrong("this does not start with a placeholder's name", "write one such as \"field.status.phase=Failed\", \"condition.Ready.status=False\" or \"annotation.team\""),
+    }
+}
+
+/// A rule that would match everything has to say so. Of a custom kind, only the cluster knows more.
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the cluster resolves the other kinds"
+)]
+fn check_selectors(scope: &ObjectScope, table: &Table) {
+    let built_in = Discovery::built_in();
+    let known = built_in.resolve(&scope.kind).ok();
+    match known.map(|known| known.is_namespaced) {
+        Some(true) => drop(table.need("namespaces", "[\"…\"]")),
+        Some(false) => table.refuse(
+            &["namespaces", "exclude_namespaces"],
+            "on a kind outside namespaces",
+        ),
+        None => {}
+    }
+    let selects = ["names", "labels", "fields"]
+        .iter()
+        .any(|key| table.has(key));
+    if selects {
+        table.refuse(&["all"], "beside a selector");
+    } else if known.is_some_and(|known| known.is("Secret") || known.is("ConfigMap")) {
+        let help = "programs read those through the API, which lapse cannot see; narrow it with `names` or `labels`";
+        table.lacks("no rule may match all ConfigMaps or all Secrets", help);
+    } else if !table.flag("all") {
+        table.lacks(
+            "this rule would match all objects of its kind",
+            "narrow it with `names`, `labels` or `fields`, or say all = true",
+        );
+    }
+}

@@ -1,0 +1,20 @@
+//! A Kubernetes cluster's objects, of any kind that its discovery knows.
+
+mod digest;
+mod given;
+mod graph;
+mod io;
+mod keys;
+mod provider;
+mod rbac;
+pub mod readings;
+mod references;
+mod shape;
+mod types;
+
+pub use given::Given;
+pub use graph::{Nodes, Ticket};
+pub use io::{Io, still_has};
+pub use keys::{DESCRIPTION, Settings};
+pub use rbac::roles;
+pub use readings::{Answer, Question};

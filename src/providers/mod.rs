@@ -1,0 +1,63 @@
+//! The providers, one folder for each, and what joins them into one graph. [`Provider`] is all that they
+//! implement.
+//!
+//! A built-in provider's folder has these parts:
+//!
+//! | Part | Has | Touches the world |
+//! |---|---|---|
+//! | `provider` | its [`Provider`], which hands each call to one of the others | no |
+//! | `keys` | its policy keys, placeholders and `since` words | no |
+//! | `readings` | its questions and their answers, which snapshots store | no |
+//! | `graph` | readings to resources and links | no |
+//! | `given` | its things in a policy's tests, and the readings that they give | no |
+//! | `io` | answering a question, and removing | yes |
+//!
+//! For a provider that a program adds, `added` supplies the middle four.
+#![deny(clippy::disallowed_methods)]
+
+mod added;
+mod deletion;
+mod described;
+mod draft;
+mod glance;
+mod inspection;
+mod inventory;
+mod listing;
+mod local;
+mod moment;
+mod names;
+mod placeholders;
+mod planning;
+#[cfg(test)]
+mod properties;
+mod provider;
+#[cfg(feature = "http")]
+mod runtime;
+mod secrets;
+mod sensors;
+mod setting;
+mod testing;
+
+pub mod docker;
+pub mod files;
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
+pub mod probes;
+pub mod records;
+
+pub use added::{Facts, Item};
+pub use deletion::{
+    Absence, Batch, Deletion, Lane, Occasion, Permits, RemovalOutcome, RemoveResult, Removed,
+    Ticket,
+};
+pub use glance::{Glance, Glances};
+pub use inspection::Inspection;
+pub use inventory::{Ask, Asker, Inventory};
+pub use listing::Listing;
+pub use local::Local;
+pub use moment::{At, Moment, Stage};
+pub use planning::{Planned, Rulebook, Tickets, plan};
+pub use provider::Provider;
+pub use sensors::{Answer, Effects, Lifetime, Question, Speed, World};
+pub use setting::{Prototype, Setting, Settings};
+pub use testing::{Check, Tested, run_test};

@@ -1,0 +1,11 @@
+//! The looks behind `keep_if`.
+
+mod apply;
+mod clock;
+mod due_since;
+mod files;
+mod git;
+mod lists;
+
+pub use apply::{answer, end, remember};
+pub use git::{Meanwhile, entry_of, git, policy_at, settle_restored};
