@@ -3,10 +3,11 @@
 use crate::os::sys::Meta;
 use std::fs;
 use std::io::{self, ErrorKind};
+use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::sync::Mutex;
 
-use rustix::fs::OFlags;
+use rustix::fs::{Mode, OFlags};
 
 use super::scripts;
 use super::sockets::Sockets;
@@ -132,7 +133,16 @@ impl<'a> Descriptors<'a> {
         let mut sockets = Vec::new();
         for entry in fs::read_dir(format!("{process}/fd"))? {
             let number = entry?.file_name();
-            let link = format!("{process}/fd/{}", number.display());
+            let mut link = format!("{process}/fd/{}", number.display());
+            let fdinfo = format!("{process}/fdinfo/{}", number.display());
+            let _pinned;
+            if is_this_process {
+                let Some(pinned) = pin_unless_lapses_own(&link, &fdinfo)? else {
+                    continue;
+                };
+                link = format!("/proc/self/fd/{}", pinned.as_raw_fd());
+                _pinned = pinned;
+            }
             let Some(target) = target(&link)? else {
                 continue;
             };
@@ -141,10 +151,6 @@ impl<'a> Descriptors<'a> {
                 continue;
             }
             let meta = target_of(&link.into());
-            let fdinfo = format!("{process}/fdinfo/{}", number.display());
-            if is_this_process && is_lapses_own(&fdinfo)? {
-                continue;
-            }
             let is_locked =
                 meta.is_some_and(|meta| meta.kind == FileKind::Folder) && has_flock(&fdinfo)?;
             let how = if is_locked { How::Locks } else { How::Open };
@@ -191,14 +197,76 @@ fn socket_inode(target: &Text) -> Option<u64> {
 
 /// Tells lapse's descriptors from those of the program that it is a part of. lapse opens all that it
 /// judges with one of these flags, and a program hardly ever keeps a file open with them.
-fn is_lapses_own(fdinfo: &str) -> io::Result<bool> {
+///
+/// Other threads close and open descriptors meanwhile, so the number that was a program's file may by now be
+/// a folder that lapse walks. The result is a handle on the very file whose flags were read.
+fn pin_unless_lapses_own(link: &str, fdinfo: &str) -> io::Result<Option<OwnedFd>> {
     let marks = OFlags::NONBLOCK | OFlags::DIRECTORY | OFlags::PATH;
-    Ok(super::writers::flags(fdinfo)?.is_none_or(|flags| flags.intersects(marks)))
+    let pin = || {
+        let info = proc::read(fdinfo)?;
+        let flags = super::writers::flags_in(&info)?;
+        // A socket has that flag for reasons of its own.
+        if flags.intersects(marks) && target(link)?.as_ref().and_then(socket_inode).is_none() {
+            return Ok(None);
+        }
+        // Closing any other kind of descriptor would end the process's record locks on the file.
+        let pinned = rustix::fs::open(link, OFlags::PATH | OFlags::CLOEXEC, Mode::empty())?;
+        let pinned_info = proc::read(&format!("/proc/self/fdinfo/{}", pinned.as_raw_fd()))?;
+        io::Result::Ok(file_in(&info).eq(file_in(&pinned_info)).then_some(pinned))
+    };
+    match pin() {
+        Err(error) if is_gone(&error) => Ok(None),
+        other => other,
+    }
+}
+
+/// The lines of an `fdinfo` that say which file it is. Linux has the second since 5.14.
+fn file_in(info: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let lines = info.split(|&byte| byte == b'\n');
+    lines.filter(|line| line.starts_with(b"mnt_id:") || line.starts_with(b"ino:"))
 }
 
 fn has_flock(fdinfo: &str) -> io::Result<bool> {
     match proc::read(fdinfo) {
         Err(error) if is_gone(&error) => Ok(false),
         other => Ok(String::from_utf8_lossy(&other?).contains(" FLOCK ")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+    use super::super::view::Views;
+    use super::*;
+
+    #[test]
+    fn a_folder_that_lapse_walks_is_not_in_use_when_its_descriptor_passes_to_a_file() {
+        let walked = tempfile::tempdir().unwrap();
+        let held = tempfile::NamedTempFile::new().unwrap();
+        let id_of = |path| target_of(&Text::of_path(path)).map(|meta| meta.id);
+        let views = Views::new().unwrap();
+        let descriptors = Descriptors::new(&views.own).unwrap();
+        let is_over = AtomicBool::new(false);
+        let walk = || {
+            while !is_over.load(Relaxed) {
+                fs::read_dir(walked.path()).unwrap().count();
+                fs::read("/proc/self/stat").unwrap();
+            }
+        };
+        let surveys: Vec<_> = std::thread::scope(|scope| {
+            (0..3).for_each(|_| drop(scope.spawn(walk)));
+            let survey = |_| descriptors.uses(std::process::id(), "/proc/self", &views.own);
+            let surveys = (0..1000).map(survey).collect();
+            is_over.store(true, Relaxed);
+            surveys
+        });
+        for uses in surveys.into_iter().map(Result::unwrap) {
+            let has = |path| {
+                let is_it = |it: &Use| it.id == id_of(path) || it.path == Some(Text::of_path(path));
+                uses.iter().any(is_it)
+            };
+            assert!(has(held.path()) && !has(walked.path()));
+        }
     }
 }

@@ -23,8 +23,11 @@ pub fn watches(system: &System) -> Result<Vec<(FileId, u32)>, Unknown> {
         }
         other => Ok(other?.into_iter().map(|id| (id, pid)).collect()),
     };
+    let start = std::time::Instant::now();
     let mut pids = proc::pids().map_err(cannot)?;
-    pids.retain(|pid| *pid != std::process::id());
+    // A command that is being started still has lapse's own watches.
+    let own_commands = system.own_commands.since(start);
+    pids.retain(|pid| *pid != std::process::id() && !own_commands.contains(pid));
     let listed: io::Result<Vec<Vec<_>>> =
         system.parallel(|| pids.into_par_iter().map(of_process).collect());
 

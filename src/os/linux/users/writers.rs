@@ -49,15 +49,18 @@ fn only_appends(pid: u32, file: FileId) -> io::Result<bool> {
 }
 
 /// `None` if the descriptor has been closed.
-pub fn flags(fdinfo: &str) -> io::Result<Option<OFlags>> {
-    let info = match proc::read(fdinfo) {
-        Err(error) if is_gone(&error) => return Ok(None),
-        other => other?,
-    };
-    let info = String::from_utf8_lossy(&info);
+fn flags(fdinfo: &str) -> io::Result<Option<OFlags>> {
+    match proc::read(fdinfo) {
+        Err(error) if is_gone(&error) => Ok(None),
+        other => flags_in(&other?).map(Some),
+    }
+}
+
+pub fn flags_in(info: &[u8]) -> io::Result<OFlags> {
+    let info = String::from_utf8_lossy(info);
     let octal = info.lines().find_map(|line| line.strip_prefix("flags:"));
     let bits = octal.and_then(|octal| u32::from_str_radix(octal.trim(), 8).ok());
-    Ok(Some(OFlags::from_bits_retain(
+    Ok(OFlags::from_bits_retain(
         bits.ok_or(io::ErrorKind::InvalidData)?,
-    )))
+    ))
 }
