@@ -12,7 +12,7 @@ use std::error::Error;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use lapse::{Cancel, Entry, ErrorKind, Lapse, Policy, Selection};
+use lapse::{Cancel, Entry, ErrorKind, Lapse, Policy, Scan, Selection};
 
 /// A real daemon would keep a closed session for a while, with a `retention` such as `"1d"`.
 const POLICY: &str = r#"
@@ -40,6 +40,13 @@ fn sweep(lapse: &Lapse) -> Result<(), lapse::Error> {
     Ok(())
 }
 
+/// The daemon knows what it has open, so even an empty list is true, and each sync is believed.
+fn all_of(live: &BTreeSet<String>) -> Scan {
+    Scan::of(None)
+        .found(live.iter().map(Entry::new))
+        .vouched_for()
+}
+
 fn serve(lapse: &Lapse, work: PathBuf) -> Result<(), Box<dyn Error>> {
     let mut live = BTreeSet::new();
     for line in std::io::stdin().lines() {
@@ -53,11 +60,11 @@ fn serve(lapse: &Lapse, work: PathBuf) -> Result<(), Box<dyn Error>> {
                 // The entry comes first, so that a crash leaves no folder that lapse does not know. Only a sync
                 // makes an entry live.
                 live.insert(id.to_owned());
-                ledger.sync(live.iter().map(Entry::new), None)?;
+                let _ = ledger.sync(all_of(&live))?;
                 std::fs::create_dir_all(work.join(id))?;
             }
             Some(("close", id)) if live.remove(id) => {
-                ledger.sync(live.iter().map(Entry::new), None)?
+                let _ = ledger.sync(all_of(&live))?;
             }
             _ => eprintln!("say `open NAME`, or `close NAME` of an open session"),
         }

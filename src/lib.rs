@@ -40,6 +40,9 @@
 //! | Find out why something stays | [`Lapse::why`] |
 //! | Undo a deletion | [`Lapse::restore`] |
 //! | Tell lapse what your program has made | [`Lapse::ledger`] |
+//! | Keep something while your program uses it | [`Lapse::lease`] |
+//! | Ask whether one thing is still alive | [`Lapse::check`] |
+//! | Hear of what has been deleted | [`Lapse::gone`] |
 //! | Add a kind of resource | [`provider`] |
 //! | Print what the `lapse` command prints | [`view`] |
 //!
@@ -52,6 +55,7 @@ mod api;
 mod engine;
 mod error;
 mod formats;
+mod leases;
 mod model;
 mod os;
 mod plan;
@@ -65,8 +69,9 @@ mod verify;
 pub mod view;
 
 pub use api::{
-    Action, Builder, Entry, Event, Explanation, Lapse, Ledger, Metrics, Plan, Policy, Report,
-    Resource, Restored, Review, Selection, Sweep, Target, Watcher,
+    Action, Builder, Checked, Entry, Event, Explanation, Gone, Lapse, Leased, Ledger, Liveness,
+    Metrics, Plan, Policy, Presence, Report, Resource, Restored, Review, Scan, Selection, Sweep,
+    Synced, Target, Term, Watcher,
 };
 pub use error::{Error, ErrorKind};
 pub use jiff;

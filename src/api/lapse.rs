@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use jiff::tz::TimeZone;
 
@@ -19,6 +19,12 @@ pub struct Lapse {
     pub(crate) setup: Setup,
     /// `None` if it reads snapshots, each of which has its own values for the policy's variables.
     pub(crate) rulebook: Option<Arc<Rulebook>>,
+    /// Of the leases that last as long as this process, once there is one.
+    pub(super) own_end: Mutex<Option<crate::leases::End>>,
+    /// What the releases so far have read of the leases.
+    pub(super) leases: Mutex<Option<crate::leases::Follower>>,
+    /// The killed runs whose history [`Self::gone`] has seen to.
+    pub(super) recovered_runs: Mutex<Vec<String>>,
 }
 
 /// Makes a [`Lapse`].
@@ -96,6 +102,9 @@ impl Builder {
         Ok(Lapse {
             rulebook: rulebook.map(Arc::new),
             setup,
+            own_end: Mutex::default(),
+            leases: Mutex::default(),
+            recovered_runs: Mutex::default(),
         })
     }
 }
@@ -120,8 +129,16 @@ impl Lapse {
     /// another apply as long as the plan's [`Selection::lock_timeout`] says.
     pub fn apply(&self, plan: &Plan, on_event: impl FnMut(Event)) -> Result<Report, Error> {
         let session = self.session()?;
-        let shown = SavedPlan::new(&session.host()?, plan);
-        let mut report = Sweep::begin(session, &plan.selection, Some(shown))?.run(on_event)?;
+        let (shown, state) = (
+            SavedPlan::new(&session.host()?, plan),
+            session.world.local.state.clone(),
+        );
+        let sweep = Sweep::begin(session, &plan.selection, Some(shown))?;
+        if !plan.selection.dry_run {
+            // Only the earlier plan has asked about everything. A state that cannot be written is warned of already.
+            let _ = state.note_tallies(plan.own());
+        }
+        let mut report = sweep.run(on_event)?;
         report.0.take_reasons_from(plan);
         Ok(report)
     }
@@ -206,6 +223,11 @@ impl Lapse {
         self.rulebook
             .as_deref()
             .ok_or_else(|| Error::usage("this call needs a host, and has only snapshots"))
+    }
+
+    /// For a call that has to be quick. It does not guard against a mount that hangs, as a session does.
+    pub(crate) fn state(&self) -> Result<Arc<crate::state::State>, Error> {
+        Ok(self.setup.state_of(self.rulebook()?)?.into())
     }
 
     pub(crate) fn session(&self) -> Result<Session<'_>, Error> {

@@ -1,16 +1,24 @@
 //! lapse's own registry of what a program has made.
 
 use jiff::Timestamp;
+use std::cell::LazyCell;
 use std::io::Read;
+use std::sync::Arc;
+use std::time::Duration;
 
 use serde_json::{Map, Value};
 
+use crate::engine::revival::{Remains, Revival};
 use crate::engine::session::Session;
-use crate::model::{RuleId, Time, plainly};
+use crate::leases::{Mark, Underway};
+use crate::model::{Alias, HashSet, Named, RuleId, Time, plainly};
 use crate::os::{self, now};
+use crate::providers::Rulebook;
+use crate::providers::records::io::{Alive, Collapse, Refusal, Sync, Was};
+use crate::providers::records::liveness::Liveness;
 use crate::providers::records::{self, readings::Record};
-use crate::state::State;
-use crate::{Error, ErrorKind, Lapse};
+use crate::state::{State, StateError};
+use crate::{Error, ErrorKind, Lapse, Presence};
 
 /// The entries of one `records` rule that has no store of its own. What an entry `owns` goes with it.
 ///
@@ -38,8 +46,65 @@ use crate::{Error, ErrorKind, Lapse};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub struct Ledger<'l> {
-    session: Session<'l>,
+    lapse: &'l Lapse,
+    rulebook: &'l Rulebook,
+    state: Arc<State>,
     rule: RuleId,
+}
+
+/// What a program has found alive in one group, for [`Ledger::sync`]. Make it before you look, and fill it in afterwards.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Scan {
+    /// `None` stands for the entries that have no group.
+    pub group: Option<String>,
+    /// What was added or synced after this stays, although the scan lacks it.
+    pub began: Timestamp,
+    /// All that it has found.
+    pub alive: Vec<Entry>,
+    /// Believe it even if it is empty, or has collapsed. For a program that knows, and does not merely look.
+    pub is_vouched_for: bool,
+}
+
+impl Scan {
+    /// One that begins now.
+    pub fn of(group: Option<&str>) -> Self {
+        Self {
+            group: group.map(Into::into),
+            began: now().timestamp(),
+            alive: Vec::new(),
+            is_vouched_for: false,
+        }
+    }
+
+    /// Adds what is alive.
+    #[must_use]
+    pub fn found(mut self, alive: impl IntoIterator<Item = Entry>) -> Self {
+        self.alive.extend(alive);
+        self
+    }
+
+    /// Sets [`Self::is_vouched_for`].
+    #[must_use]
+    pub fn vouched_for(self) -> Self {
+        Self {
+            is_vouched_for: true,
+            ..self
+        }
+    }
+}
+
+/// How far a [`Scan`] was believed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use = "a scan that is not believed stops nothing"]
+pub enum Synced {
+    /// What it left out has stopped.
+    Believed,
+    /// It had no entry, so nothing has changed.
+    Empty,
+    /// Its entries are live, but it or an earlier one left out nearly all of the group. This many entries are unknown, until
+    /// syncs have agreed on that for an hour.
+    Collapsed(usize),
 }
 
 /// One entry of a [`Ledger`].
@@ -52,12 +117,31 @@ pub struct Entry {
     pub fields: Map<String, Value>,
     /// This field and those after it are filled in by [`Ledger::list`], and ignored elsewhere.
     pub group: Option<String>,
-    /// The last sync of its group had it.
+    /// The groups that report it. It is live until all have dropped it.
+    pub reported_by: Vec<String>,
+    /// A sync that is still true has it, or it is newer than the last sync of its group.
     pub is_live: bool,
     /// When it was first added or synced.
     pub created: Timestamp,
     /// When a sync first left it out.
     pub stopped: Option<Timestamp>,
+}
+
+/// As `lapse record list --format json` prints it.
+impl serde::Serialize for Entry {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let time = |time: Timestamp| format!("{time:.0}");
+        let Self {
+            id,
+            group,
+            reported_by,
+            fields,
+            is_live,
+            created,
+            stopped,
+        } = self;
+        serde_json::json!({ "id": id, "group": group, "reported_by": reported_by, "fields": fields, "live": is_live, "created": time(*created), "stopped": stopped.map(time) }).serialize(serializer)
+    }
 }
 
 impl Entry {
@@ -67,6 +151,7 @@ impl Entry {
             id: id.into(),
             fields: Map::new(),
             group: None,
+            reported_by: Vec::new(),
             is_live: false,
             created: now().timestamp(),
             stopped: None,
@@ -87,22 +172,36 @@ impl Entry {
         let bytes = os::read_limited(input)
             .map_err(|error| refuse(format!("cannot be read ({})", plainly(error))))?;
         let objects = records::io::objects(&bytes).map_err(|why| refuse(why.to_string()))?;
-        let entry = |(position, mut fields): (usize, Map<String, Value>)| {
-            let id = match fields.shift_remove("id") {
-                Some(Value::String(id)) if !id.trim().is_empty() => id,
-                Some(Value::Number(id)) => id.to_string(),
-                _ => return Err(refuse(format!("has no `id` in object {position}"))),
-            };
-            Ok(Self {
-                fields,
-                ..Self::new(id)
-            })
+        let entry = |(position, object)| {
+            Self::of_object(object)
+                .ok_or_else(|| refuse(format!("has no `id` in object {position}")))
         };
-        (1..).zip(objects).map(entry).collect()
+        (1usize..).zip(objects).map(entry).collect()
+    }
+
+    /// `None` if it has no `id`.
+    pub(crate) fn of_object(mut fields: Map<String, Value>) -> Option<Self> {
+        let id = match fields.shift_remove("id")? {
+            Value::String(id) if !id.trim().is_empty() => id,
+            Value::Number(id) => id.to_string(),
+            _ => return None,
+        };
+        Some(Self {
+            fields,
+            ..Self::new(id)
+        })
+    }
+
+    /// Whether it is in this group, or that group reports it too.
+    pub fn is_in(&self, group: &str) -> bool {
+        self.group
+            .iter()
+            .chain(&self.reported_by)
+            .any(|own| own == group)
     }
 
     /// An empty id would make a path of `{id}` name the whole of its `within`.
-    fn checked(self) -> Result<records::io::Alive, Error> {
+    fn checked(self) -> Result<Alive, Error> {
         if self.id.trim().is_empty() {
             Err(Error::usage("an entry's id cannot be empty"))
         } else {
@@ -127,7 +226,9 @@ impl Lapse {
             )));
         }
         Ok(Ledger {
-            session: Session::load(&self.setup, rulebook)?,
+            lapse: self,
+            rulebook,
+            state: Session::load(&self.setup, rulebook)?.world.local.state,
             rule,
         })
     }
@@ -135,46 +236,105 @@ impl Lapse {
 
 impl Ledger<'_> {
     fn state(&self) -> &State {
-        &self.session.world.local.state
+        &self.state
     }
 
     fn name(&self) -> &str {
-        self.session.rulebook.policy.rule(self.rule).name()
+        self.rulebook.policy.rule(self.rule).name()
     }
 
-    /// Notes an entry. Call it before making the thing, so that a crash in between leaks nothing. It is not live
-    /// until a [sync](Self::sync) has it, so only its rule's retention keeps it.
-    pub fn add(&self, entry: Entry, group: Option<&str>) -> Result<(), Error> {
+    /// Notes an entry, and returns what was there under its id. Call it before making the thing, so that a crash in between leaks nothing.
+    ///
+    /// It is live until the next [sync](Self::sync) of its group. In a group that has never been synced, only its rule's retention keeps it.
+    /// If the entry is being deleted, this waits for the end of that, as a [lease](Lapse::lease) does.
+    pub fn add(&self, entry: Entry, group: Option<&str>) -> Result<Presence, Error> {
         self.note(entry, group, false)
     }
 
     /// As [`Self::add`], but also opens a group that a destroy has closed.
-    pub fn reopen(&self, entry: Entry, group: Option<&str>) -> Result<(), Error> {
+    pub fn reopen(&self, entry: Entry, group: Option<&str>) -> Result<Presence, Error> {
         self.note(entry, group, true)
     }
 
-    fn note(&self, entry: Entry, group: Option<&str>, reopens: bool) -> Result<(), Error> {
-        let added =
+    fn note(&self, entry: Entry, group: Option<&str>, reopens: bool) -> Result<Presence, Error> {
+        let entry = [entry.checked()?];
+        let (was, partial) = self.revive(&entry, group, |is_underway| {
             self.state()
-                .add_record(self.name(), entry.checked()?, group, reopens, now())?;
-        added.map_err(|closed| ErrorKind::GroupClosed.says(closed))
+                .add_record(self.name(), &entry[0], group, reopens, is_underway)
+        })?;
+        Ok(partial.map_or(
+            if was == Was::There {
+                Presence::Whole
+            } else {
+                Presence::Gone
+            },
+            Presence::Partial,
+        ))
     }
 
-    /// Makes `alive` the live entries of a group. Those that it leaves out stop now. An empty list is
-    /// believed, so do not pass one for a failure to look. `None` stands for the entries that have no group.
-    pub fn sync(
-        &self,
-        alive: impl IntoIterator<Item = Entry>,
-        group: Option<&str>,
-    ) -> Result<(), Error> {
-        let alive = alive
+    /// Makes a scan's entries the live ones of its group. Those that it leaves out stop now, unless another group reports them or they are
+    /// newer than the scan. It waits for the deletion of any of its entries, so what is there afterwards stays.
+    pub fn sync(&self, scan: Scan) -> Result<Synced, Error> {
+        let alive: Vec<_> = scan
+            .alive
             .into_iter()
             .map(Entry::checked)
             .collect::<Result<_, _>>()?;
-        let synced = self
-            .state()
-            .sync_records(self.name(), group, alive, now())?;
-        synced.map_err(|closed| ErrorKind::GroupClosed.says(closed))
+        if alive.is_empty() && !scan.is_vouched_for {
+            return Ok(Synced::Empty);
+        }
+        let sync = Sync {
+            group: scan.group.as_deref(),
+            alive: &alive,
+            began: scan.began.into(),
+            is_vouched_for: scan.is_vouched_for,
+        };
+        let (collapse, _) = self.revive(&alive, sync.group, |is_underway| {
+            self.state().sync_records(self.name(), &sync, is_underway)
+        })?;
+        Ok(collapse.map_or(Synced::Believed, |Collapse { in_doubt }| {
+            Synced::Collapsed(in_doubt)
+        }))
+    }
+
+    /// Makes a write at a moment when none of these entries is being deleted. Also returns what is half deleted.
+    fn revive<T>(
+        &self,
+        entries: &[Alive],
+        group: Option<&str>,
+        write: impl Fn(&dyn Fn() -> bool) -> Result<Result<T, Refusal>, StateError>,
+    ) -> Result<(T, Option<String>), Error> {
+        if group.is_some_and(|group| group.trim().is_empty()) {
+            return Err(Error::usage("a group's name cannot be empty"));
+        }
+        let ids = LazyCell::new(|| {
+            entries
+                .iter()
+                .map(|(id, _)| id.as_bytes())
+                .collect::<HashSet<_>>()
+        });
+        let is_one = |it: &Named| {
+            let is_its_id =
+                |alias: &Alias| matches!(alias, Alias::Exactly(id) if ids.contains(&id[..]));
+            it.kind == records::RECORD.word()
+                && (ids.contains(&it.name[..]) || it.aliases.iter().any(is_its_id))
+        };
+        let covers = |mark: &Mark, is_own: bool| is_own && mark.members.iter().any(is_one);
+        let revival = Revival {
+            lapse: self.lapse,
+            underway: Underway::new(self.state.clone()),
+            covers: &covers,
+        };
+        loop {
+            let partial = revival.settle(Remains::Finish)?;
+            match write(&|| revival.is_underway())? {
+                Ok(done) => return Ok((done, partial)),
+                Err(Refusal::Underway)
+                    if self.lapse.setup.cancel.sleep(Duration::from_millis(1)) => {}
+                Err(Refusal::Underway) => return Err(Error::cancelled()),
+                Err(closed @ Refusal::Closed(_)) => return Err(ErrorKind::GroupClosed.says(closed)),
+            }
+        }
     }
 
     /// Drops the entry with this id, or else the one that plans give this name, and leaves what it owned.
@@ -183,8 +343,8 @@ impl Ledger<'_> {
         if self.state().forget_record(self.name(), name)? {
             return Ok(true);
         }
-        let rulebook = self.session.rulebook;
-        let mut named = self.state().records(self.name())?;
+        let rulebook = self.rulebook;
+        let mut named = self.state().records(self.name(), None)?;
         named.retain(|it| {
             records::ledger_name(&rulebook.settings.records, &rulebook.policy, self.rule, it)
                 == Some(name.into())
@@ -208,18 +368,32 @@ impl Ledger<'_> {
         let time = |time: Time| time.timestamp();
         let entry = |record: Record| {
             let facts = record.ledger?;
+            let liveness = facts.liveness(
+                self.rulebook.settings.records.live_for(self.rule),
+                now(),
+                false,
+            );
             Some(Entry {
+                reported_by: facts
+                    .reports
+                    .into_iter()
+                    .filter_map(|it| it.group)
+                    .collect(),
                 id: facts.id,
                 fields: record.value.parse().as_object()?.clone(),
                 group: facts.group,
-                is_live: facts.live,
+                is_live: !matches!(liveness, Liveness::No(_)),
                 created: time(facts.created),
-                stopped: facts.stopped.map(time),
+                stopped: if let Liveness::No(stopped) = liveness {
+                    stopped.map(time)
+                } else {
+                    None
+                },
             })
         };
         Ok(self
             .state()
-            .records(self.name())?
+            .records(self.name(), None)?
             .into_iter()
             .filter_map(entry)
             .collect())

@@ -1,20 +1,27 @@
 //! The public API. Its types wrap those of the other modules, which are therefore free to change.
 
+mod check;
 mod event;
+mod gone;
 mod lapse;
+mod lease;
 mod ledger;
 mod metrics;
 mod plan;
 mod policy;
 mod restore;
 mod selection;
+mod serve;
 mod sweep;
 mod watcher;
 mod why;
 
+pub use check::{Checked, Liveness};
 pub use event::Event;
+pub use gone::Gone;
 pub use lapse::{Builder, Lapse};
-pub use ledger::{Entry, Ledger};
+pub use lease::{Leased, Presence, Term};
+pub use ledger::{Entry, Ledger, Scan, Synced};
 pub use metrics::Metrics;
 pub use plan::{Action, Plan, Report, Resource};
 pub use policy::Policy;

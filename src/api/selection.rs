@@ -32,8 +32,10 @@ pub struct Selection {
     pub free: Option<u64>,
     /// Leaves the Docker engine and its rules out.
     pub without_docker: bool,
-    /// Goes past the policy's limits, a jump of the clock, and a mount or store that has gone.
+    /// Goes past the policy's limits, a jump of the clock, a mount or store that has gone, and a reading that has collapsed.
     pub ignore_limits: bool,
+    /// For a destroy: also deletes what is leased.
+    pub ignore_leases: bool,
     /// A file that [`Lapse::save`](crate::Lapse::save) wrote. Nothing goes that it does not show.
     pub saved_plan: Option<PathBuf>,
     /// Which sizes are measured although no decision needs them.
@@ -50,8 +52,8 @@ pub enum Target {
     /// What the rules find due.
     #[default]
     Due,
-    /// `lapse destroy`: what has these names, whatever its age and its `keep_if`. What is in use or
-    /// protected still stays. A relative path starts at the process's working folder. No name at all is an error.
+    /// `lapse destroy`: what has these names, whatever its age and its `keep_if`. What is in use,
+    /// leased or protected still stays. A relative path starts at the process's working folder. No name at all is an error.
     Destroy(Vec<OsString>),
     /// As [`Self::Destroy`], for all that is selected.
     DestroyAll,

@@ -4,13 +4,14 @@ use crate::engine::apply::{self, Owed, Readings, Retry, Run, measured_space};
 use crate::engine::session::Session;
 use crate::engine::{rounds, select};
 use crate::formats::SavedPlan;
-use crate::model::{self, Progress, WarningCode, plainly, printable};
+use crate::model::{self, HashSet, Progress, Text, WarningCode, plainly, printable};
 use crate::plan::{Bound, Shown};
 use crate::providers::files::{self, readings::Aside};
 use crate::providers::{Inventory, Planned};
 use crate::render::Review;
 use crate::state::Lock;
-use crate::{Error, Event, Plan, Report, Resource, Selection, Warning};
+use crate::{Error, Event, Lapse, Plan, Report, Resource, Selection, Warning};
+use std::sync::Arc;
 
 /// An apply, one step at a time. It holds the policy's lock until it is finished or dropped.
 ///
@@ -38,7 +39,7 @@ pub struct Sweep<'l> {
     earlier: Option<(model::Plan, model::Report)>,
     /// `None` once the round has been applied.
     readings: Option<Readings>,
-    /// `None` in a dry run.
+    /// `None` in a dry run, and beside another apply.
     lock: Option<Lock>,
     /// What earlier runs have left undone. `None` until the first plan has settled that.
     owed: Option<Owed>,
@@ -81,22 +82,10 @@ impl<'l> Sweep<'l> {
         if let Some(shown) = &mut shown {
             session.bind(shown, &mut resolved)?;
         }
-        let mut sweep = Self {
-            lock: (!selection.dry_run)
-                .then(|| session.lock(selection.lock_timeout))
-                .transpose()?,
-            plan: Plan {
-                selection: selection.clone(),
-                resolved,
-                policy: session.setup.policy.sources.digest(),
-                ..Plan::default()
-            },
-            session,
-            earlier: None,
-            readings: None,
-            owed: None,
-            is_confirmed: false,
-        };
+        let lock = (!selection.dry_run)
+            .then(|| session.lock(selection.lock_timeout))
+            .transpose()?;
+        let mut sweep = Self::new(session, selection, resolved, lock);
         let mut first = sweep.plan_round(warnings)?;
         if let Some((shown, bound)) = shown.zip(sweep.plan.resolved.bound.as_mut()) {
             sweep.plan.skipped = shown.skipped(bound, &mut first);
@@ -105,6 +94,68 @@ impl<'l> Sweep<'l> {
         }
         sweep.show(first);
         Ok(sweep)
+    }
+
+    fn new(
+        session: Session<'l>,
+        selection: &Selection,
+        resolved: crate::plan::Selection,
+        lock: Option<Lock>,
+    ) -> Self {
+        let plan = Plan {
+            selection: selection.clone(),
+            resolved,
+            policy: session.setup.policy.sources.digest(),
+            ..Plan::default()
+        };
+        Self {
+            session,
+            plan,
+            lock,
+            earlier: None,
+            readings: None,
+            owed: None,
+            is_confirmed: false,
+        }
+    }
+
+    /// Deletes just the resources of these kinds and names, as far as their rules find them due.
+    pub(crate) fn of_particular(
+        lapse: &'l Lapse,
+        names: Arc<HashSet<(String, Text)>>,
+    ) -> Result<Report, Error> {
+        let session = lapse.session()?;
+        let lock = session.lock(crate::engine::session::LOCK_WAIT)?;
+        let resolved = crate::plan::Selection {
+            particular: Some(names),
+            ..Default::default()
+        };
+        Self::new(session, &Selection::all(), resolved, Some(lock)).plan_and_run()
+    }
+
+    /// Deletes what is left of a family, as far as its rules still find that due. The leases on it are waiting for this, so they do
+    /// not count, and it cannot wait for another apply. It needs no lock, since those leases keep that one away.
+    pub(crate) fn finish_what_was_killed(
+        lapse: &'l Lapse,
+        mark: &crate::leases::Mark,
+    ) -> Result<Report, Error> {
+        let names = mark
+            .members
+            .iter()
+            .map(|it| (it.kind.clone(), it.name.clone()))
+            .collect();
+        let resolved = crate::plan::Selection {
+            particular: Some(Arc::new(names)),
+            ignores_leases: true,
+            ..Default::default()
+        };
+        Self::new(lapse.session()?, &Selection::all(), resolved, None).plan_and_run()
+    }
+
+    fn plan_and_run(mut self) -> Result<Report, Error> {
+        let plan = self.plan_round(Vec::new())?;
+        self.show(plan);
+        self.run(|_| ())
     }
 
     /// Takes every step, with nobody to ask.
@@ -166,7 +217,11 @@ impl<'l> Sweep<'l> {
     /// Deletes what the current round shows. Fails if the guard refuses that.
     pub fn apply(&mut self, mut on_event: impl FnMut(Event)) -> Result<(), Error> {
         self.plan.check()?;
-        let Some(readings) = self.readings.take().filter(|_| self.lock.is_some()) else {
+        let Some(readings) = self
+            .readings
+            .take()
+            .filter(|_| !self.plan.selection.dry_run)
+        else {
             return Ok(());
         };
         if !std::mem::replace(&mut self.is_confirmed, true) {
@@ -243,7 +298,9 @@ impl<'l> Sweep<'l> {
             measured_space::is_worth_another_round(self.plan.own(), report)
         };
         // An earlier plan is all that its reader has agreed to.
-        if self.plan.resolved.bound.is_some() || !self.plan.report.as_ref().is_some_and(is_worth_it)
+        if self.plan.resolved.bound.is_some()
+            || self.plan.resolved.particular.is_some()
+            || !self.plan.report.as_ref().is_some_and(is_worth_it)
         {
             return Ok(false);
         }
@@ -260,7 +317,10 @@ impl<'l> Sweep<'l> {
     /// Runs the hooks that earlier runs still owe, if a round was applied, and gives the lock up.
     pub fn finish(mut self, mut on_event: impl FnMut(Event)) -> Report {
         // `destroy` is about particular things, and leaves those hooks.
-        if self.is_confirmed && !self.plan.resolved.is_for_particular_things() {
+        if self.is_confirmed
+            && !self.plan.resolved.is_for_particular_things()
+            && self.plan.resolved.particular.is_none()
+        {
             self.run_owed_hooks(&mut on_event);
         }
         self.join_rounds();
@@ -274,6 +334,10 @@ impl<'l> Sweep<'l> {
 
     fn plan_round(&mut self, mut warnings: Vec<Warning>) -> Result<model::Plan, Error> {
         let session = &self.session;
+        let watches = !self.plan.resolved.ignores_leases && !self.plan.selection.dry_run;
+        let leases = watches.then(|| {
+            crate::leases::Store::new(session.world.local.state.clone()).watch(&session.world.local)
+        });
         let plan_now = || {
             session.world.refresh();
             let mut inventory = Inventory::default();
@@ -317,6 +381,10 @@ impl<'l> Sweep<'l> {
             let (owed, warning) =
                 Owed::settle(session.rulebook, &session.world, &plan, &mut inventory)?;
             self.owed = Some(owed);
+            let tidied = crate::engine::revival::tidy(session, &plan);
+            warnings.extend(tidied.err().map(|error| {
+                Warning::of_state("what an earlier run left undone was not finished", error)
+            }));
             warnings.extend(warning);
         }
         // Each provider finds out for itself that the state cannot be written.
@@ -331,6 +399,7 @@ impl<'l> Sweep<'l> {
         self.readings = Some(Readings {
             inventory,
             glances,
+            leases,
             taken: Some(taken),
         });
         Ok(plan)

@@ -26,6 +26,8 @@ pub struct Explanation {
 pub struct Meaning {
     pub subjects: Vec<(usize, Fit)>,
     pub near_misses: Vec<(RuleId, String)>,
+    /// Those on the name itself.
+    pub leases: Vec<std::sync::Arc<crate::model::Lease>>,
     /// Set if lapse has removed it from this host.
     pub removal: Option<HistoryRow>,
 }
@@ -121,7 +123,24 @@ fn look_up(
         near_misses,
         ..
     } = site.plan(&selection)?;
+    // If they cannot be read, the plan says so.
+    let all = site
+        .inventory
+        .get(crate::providers::probes::readings::ask::Leases {})
+        .and_then(|it| it.need().ok());
+    let is_on_it = |lease: &&std::sync::Arc<crate::model::Lease>| {
+        let is_around = |path: &Text| lease.paths.iter().any(|leased| at_or_below(path, leased));
+        lease.holds_at(plan.at)
+            && (lease.word.as_ref() == Some(&name.text)
+                || name.path.as_ref().is_some_and(is_around))
+    };
     let mut meaning = Meaning {
+        leases: all
+            .into_iter()
+            .flatten()
+            .filter(is_on_it)
+            .cloned()
+            .collect(),
         subjects,
         near_misses,
         removal: None,

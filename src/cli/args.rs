@@ -115,6 +115,14 @@ pub enum Command {
     /// Work with the ledger
     #[command(subcommand)]
     Record(RecordCommand),
+    /// Keep something while it is in use; says whether it is whole or gone
+    Lease(LeaseArgs),
+    /// Answer an owner's requests: JSON-RPC 2.0, a message to a line, on stdin and stdout
+    Serve {
+        /// Print the protocol's JSON Schema instead
+        #[arg(long)]
+        schema: bool,
+    },
     /// Show what was deleted, when and why
     History {
         /// Show only what had this path or name, or was in this folder
@@ -182,6 +190,7 @@ impl Command {
             | Self::Destroy(DestroyArgs { confirm, .. })
             | Self::Trash(TrashCommand::Empty { confirm, .. }) => confirm.yes && !confirm.dry_run,
             Self::Watch(args) => !args.dry_run,
+            Self::Serve { schema } => !schema,
             _ => false,
         }
     }
@@ -233,7 +242,7 @@ pub struct Select {
     /// Replace each selected rule's retention, other than "off"; 0 is any age
     #[arg(long, value_name = "DURATION", value_parser = age)]
     pub older_than: Option<Duration>,
-    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, a mount or store has gone, or a reading has collapsed
     #[arg(long)]
     pub ignore_limits: bool,
 }
@@ -357,8 +366,31 @@ pub struct DestroyArgs {
     /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
     #[arg(long)]
     pub ignore_limits: bool,
+    /// Also delete what is leased
+    #[arg(long)]
+    pub ignore_leases: bool,
     #[command(flatten)]
     pub confirm: Confirm,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("term").required(true), override_usage = "lapse lease [OPTIONS] <NAME> <--for <DURATION>|--release|-- <COMMAND>...>")]
+pub struct LeaseArgs {
+    /// A path, a record's id, or a name in an engine or a cluster; it need not exist yet
+    #[arg(value_parser = filled())]
+    pub name: OsString,
+    /// For this long from now; give it again to renew the lease
+    #[arg(long = "for", value_name = "DURATION", value_parser = pause, group = "term")]
+    pub span: Option<Duration>,
+    /// End the lease
+    #[arg(long, group = "term")]
+    pub release: bool,
+    /// Who holds it; each holder has a lease of its own
+    #[arg(long = "as", value_name = "NAME", value_parser = word)]
+    pub holder: Option<String>,
+    /// For as long as this command lives; lapse exits as it does
+    #[arg(last = true, group = "term")]
+    pub command: Vec<OsString>,
 }
 
 #[derive(Args)]
@@ -407,7 +439,7 @@ pub enum RecordCommand {
         /// The group that the reading speaks for
         #[arg(long, value_parser = word)]
         group: Option<String>,
-        /// Believe a reading with no entries
+        /// Believe a reading with no entries, or one that has collapsed
         #[arg(long)]
         allow_empty: bool,
     },

@@ -88,6 +88,7 @@ fn locate_policy(
         command,
         Command::Init { .. }
             | Command::Scan { .. }
+            | Command::Serve { schema: true }
             | Command::Schema
             | Command::Completions { .. }
             | Command::Man
@@ -155,6 +156,20 @@ fn dispatch(
         }
         Command::Watch(args) => return commands::watch::run(context, &args),
         Command::Record(command) => return commands::record::run(context, command),
+        Command::Lease(args) => return commands::lease::run(context, args),
+        Command::Serve { schema: true } => {
+            console.print(lapse::Lapse::PROTOCOL);
+            return Ok(Exit::Done);
+        }
+        Command::Serve { schema: false } => {
+            let served = context
+                .open(&[])?
+                .serve(std::io::stdin(), std::io::stdout());
+            // Exit 1 promises that nothing was changed.
+            return Ok(Exit::complete_if(
+                served.inspect_err(|error| console.error(error)).is_ok(),
+            ));
+        }
         Command::Restore { name, run, to } => {
             return commands::restore::run(context, name.as_deref(), run.as_deref(), to.as_deref());
         }

@@ -1,8 +1,10 @@
 //! One run: observe, plan, confirm, look again, remove, record.
 
 pub mod apply;
+pub mod lookup;
 pub mod observe;
 pub mod review;
+pub mod revival;
 pub mod rounds;
 pub mod select;
 pub mod session;

@@ -74,6 +74,10 @@ pub fn resolve(
 ) -> Result<Selection, Error> {
     let (system, policy) = (&session.world.local, &session.rulebook.policy);
     let mut selection = rules(system, policy, select)?;
+    selection.ignores_leases = select.ignore_leases;
+    if select.ignore_leases && !matches!(select.target, Target::Destroy(_) | Target::DestroyAll) {
+        return Err(Error::usage("only `destroy` can overrule a lease"));
+    }
     match &select.target {
         Target::Due => {}
         Target::DestroyAll => selection.destroy = Some(Vec::new()),

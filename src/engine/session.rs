@@ -11,7 +11,7 @@ use crate::os::{self, shares};
 use crate::plan::Selection;
 use crate::providers::files::readings::{Host, Trashed};
 use crate::providers::{Inventory, Local, Planned, Rulebook, World, files};
-use crate::state::{Lock, LockError, State};
+use crate::state::{Lock, LockError};
 use crate::{Error, ErrorKind};
 
 /// How long a call that is about particular things waits for a running sweep.
@@ -40,11 +40,7 @@ impl<'l> Session<'l> {
         let sources = &setup.policy.sources;
         tracing::debug!(path = ?sources.path, rules = rulebook.policy.rules.len(), "loaded the policy");
         let system = setup.system(Some(rulebook));
-        let mut state = State::new(
-            setup.state_folder()?,
-            rulebook.policy.name.as_deref(),
-            &sources.path,
-        );
+        let mut state = setup.state_of(rulebook)?;
         if let Err(error) = shares::through(&system, &Text::of_path(state.folder()), |_| Ok(()))
             && error.kind() == std::io::ErrorKind::TimedOut
         {

@@ -10,6 +10,7 @@ use crate::model::plainly;
 use crate::os::{self, Cancel, Environment, System};
 use crate::policy::{Source, Surroundings, nearest};
 use crate::providers::Rulebook;
+use crate::state::State;
 use crate::{Error, Policy};
 
 pub const MOUNT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -112,6 +113,14 @@ impl Setup {
             "the policy has no variable `{name}`{}",
             hint.unwrap_or_default()
         )))
+    }
+
+    pub fn state_of(&self, rulebook: &Rulebook) -> Result<State, Error> {
+        Ok(State::new(
+            self.state_folder()?,
+            rulebook.policy.name.as_deref(),
+            &self.policy.sources.path,
+        ))
     }
 
     pub fn state_folder(&self) -> Result<PathBuf, Error> {

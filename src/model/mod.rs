@@ -13,6 +13,7 @@ mod event;
 mod exposure;
 mod identity;
 mod kind;
+mod lease;
 mod notes;
 mod place;
 mod plan;
@@ -23,6 +24,7 @@ pub mod sources;
 mod spent;
 mod subject;
 mod table;
+mod tally;
 mod text;
 mod time;
 mod unit;
@@ -40,7 +42,8 @@ pub use exposure::{Exposure, Shield};
 pub use foldhash::{HashMap, HashSet};
 pub use identity::{Identity, Serial, Version};
 pub use kind::{Kind, KindTraits, Naming, SOURCE};
-pub use notes::Notes;
+pub use lease::{Alias, Lease, Leases, Named, Until};
+pub use notes::{Notes, Starts};
 pub use place::{Case, FileId, FileKind, Glob, Place};
 pub use plan::{FloorGroup, Grounds, Plan, Resource, RuleId, RuleSummary, Summary};
 pub use process::{
@@ -53,6 +56,7 @@ pub use removal::{Hook, Quarantine, Removal};
 pub use spent::Spent;
 pub use subject::{Listed, Rows, Subject};
 pub use table::{ClaimId, NodeId, Table};
+pub use tally::{CONFIRMATION, Tallies, Tally, has_collapsed};
 pub use text::{Sorted, digest_of, parse_stored, unprinted};
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, number_in,

@@ -1,6 +1,8 @@
 //! What a kind has to say about one of its resources, beside the decision.
 
-use super::Text;
+use serde::{Deserialize, Serialize};
+
+use super::{Alias, Text, Time};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Notes {
@@ -16,4 +18,22 @@ pub struct Notes {
     pub verb: Option<&'static str>,
     /// For `why`: what its age comes from.
     pub dated_by: Option<Text>,
+    /// What else a lease may call it.
+    pub aliases: Vec<Alias>,
+    pub starts: Option<Starts>,
+}
+
+/// How something that runs came to be running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Starts {
+    pub latest: Time,
+    /// How many times its supervisor has started it again, since a person last did.
+    pub automatic: u32,
+}
+
+impl Starts {
+    /// Whether nothing but crashes have come between. A start by hand sets the count back to zero.
+    pub fn follows(self, earlier: Self) -> bool {
+        self == earlier || self.automatic > earlier.automatic
+    }
 }

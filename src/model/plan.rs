@@ -25,6 +25,9 @@ pub struct Plan {
     pub floors: Vec<FloorGroup>,
     /// What has a `due_for`, and would go but for that or a limit.
     pub found_due: Vec<usize>,
+    pub tallies: super::Tallies,
+    /// By the index of the resource. Only a plan for `why`, or one that overrules them, has them.
+    pub leases: super::HashMap<usize, Vec<Arc<super::Lease>>>,
     /// Of the values that the policy's variables had.
     pub variables_digest: String,
     pub units: Units,

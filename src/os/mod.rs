@@ -39,7 +39,7 @@ use portable as backend;
 
 pub use backend::{
     Mounts, all_writers_append, boot, cut, deleted_but_open, in_initial_pid_namespace,
-    is_from_outside, lock_holder, own_container, process, processes, stored_path, watches,
+    is_from_outside, lock_holder, own_container, process, processes, stored_path, watches, writers,
 };
 pub use cancel::{Cancel, TICK};
 pub use clock::{Clock, Deadline, now};

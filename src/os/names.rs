@@ -53,6 +53,13 @@ impl Names {
         });
     }
 
+    /// A name that a folder may have.
+    pub fn one(name: &[u8]) -> Self {
+        let mut names = Self::default();
+        names.push(&[name, b"\0"].concat(), 0, None);
+        names
+    }
+
     /// Adds a name as the system has listed it.
     #[inline]
     pub(super) fn add(&mut self, name: &CStr, inode: u64, kind: FileType) {

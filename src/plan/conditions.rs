@@ -7,7 +7,7 @@
 use super::candidates::candidates;
 use super::contents::Contents;
 use super::findings::{Findings, Hold};
-use super::graph::Graph;
+use super::graph::{Claim, Graph};
 use super::input::Input;
 use super::judgement::Judgement;
 use super::kinds::{Asking, Said};
@@ -22,6 +22,18 @@ pub struct Conditions {
     /// For each resource, the conditions that have no answer yet, the cheapest first.
     open: HashMap<NodeId, Vec<(ClaimId, usize)>>,
     answered: HashSet<NodeId>,
+    /// For the claims of rules with a condition that can collapse.
+    pub votes: Vec<(ClaimId, Vote)>,
+}
+
+/// What a claim's answers say about the readings behind them. One that only another condition keeps says nothing.
+#[derive(Clone, Copy)]
+pub enum Vote {
+    /// A condition that can collapse keeps it.
+    Kept,
+    /// All its conditions say no.
+    Dead,
+    Unknown,
 }
 
 impl Conditions {
@@ -68,6 +80,24 @@ pub fn weigh(
         if judgement.selected.is_forced(node) {
             continue;
         }
+        let mut votes: Vec<(ClaimId, Option<Vote>)> = Vec::new();
+        let can_collapse = |(_, claim): &(ClaimId, &Claim)| {
+            input.rule(claim).keep_if.iter().any(|it| it.can_collapse)
+        };
+        votes.extend(
+            graph
+                .matches(node)
+                .filter(can_collapse)
+                .map(|(id, _)| (id, Some(Vote::Dead))),
+        );
+        let mut vote = |id: ClaimId, new: Option<Vote>| {
+            for (_, vote) in votes.iter_mut().filter(|(own, _)| *own == id) {
+                *vote = match (*vote, new) {
+                    (Some(Vote::Kept), _) | (Some(Vote::Unknown), None) => *vote,
+                    (_, new) => new,
+                };
+            }
+        };
         for (id, index, condition) in cheapest_first(input, node) {
             let Ok(reading) = input
                 .kinds
@@ -75,8 +105,14 @@ pub fn weigh(
                 .answered()
             else {
                 conditions.open.entry(node).or_default().push((id, index));
+                vote(id, None);
                 continue;
             };
+            match &reading {
+                Reading::Known(said) if said.is_plain_no() => {}
+                Reading::Known(_) => vote(id, condition.can_collapse.then_some(Vote::Kept)),
+                Reading::Unknown(_) => vote(id, Some(Vote::Unknown)),
+            }
             conditions.answered.insert(node);
             match reading {
                 Reading::Known(Said::Yes(evidence)) => {
@@ -116,6 +152,9 @@ pub fn weigh(
                 Reading::Unknown(cause) => findings.mark_unknown(node, cause),
             }
         }
+        conditions
+            .votes
+            .extend(votes.into_iter().filter_map(|(id, vote)| Some((id, vote?))));
     }
     (conditions, findings)
 }

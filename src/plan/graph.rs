@@ -251,6 +251,13 @@ impl Graph {
         self.findings.doubts.contains_key(&node)
     }
 
+    /// Why one of the patterns, stores and engines could not be read, if any could not.
+    pub fn unread_source(&self) -> Option<&crate::model::Unknown> {
+        self.nodes()
+            .filter(|node| self.is_source(*node))
+            .find_map(|node| self.findings.doubts.get(&node))
+    }
+
     /// The rules with a pattern, store or engine that could not be read.
     pub fn unread_rules(&self) -> HashSet<RuleId> {
         let sources = self

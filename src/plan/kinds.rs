@@ -17,6 +17,18 @@ pub trait Kinds {
     /// How well a name from the command line fits the resource, if it does.
     fn fit(&self, node: NodeId, name: &Name) -> Option<Fit>;
 
+    /// What a lease may call it, besides its name.
+    fn aliases(&self, node: NodeId) -> Vec<crate::model::Alias>;
+
+    fn leases(&self) -> Asked<&[std::sync::Arc<crate::model::Lease>]>;
+
+    /// What earlier applies have counted, by a digest of the reading. `None` where no reading is doubted for having
+    /// collapsed, as in a policy's test.
+    fn tallies(&self) -> Asked<Option<std::collections::BTreeMap<Text, crate::model::Tally>>>;
+
+    /// Which list the condition looks the resource up in, if the rule's resources do not all have the same.
+    fn own_list(&self, claim: &Claim, condition: &Condition) -> Option<Text>;
+
     /// Whether something that is no resource has this name.
     fn is_there(&self, name: &Name) -> Asked<bool>;
 
@@ -75,6 +87,13 @@ pub enum Fit {
     LastPart,
     /// The name, taken as a path, lies inside the resource.
     Inside,
+}
+
+impl Fit {
+    /// Whether the name means the resource itself, as it is now.
+    pub fn is_the_resource(self) -> bool {
+        matches!(self, Self::Path | Self::Name | Self::LastPart)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -175,6 +194,13 @@ pub enum Said {
     Yes(String),
     /// No, provided that all of these hold.
     No(Vec<Proviso>),
+}
+
+impl Said {
+    /// Whether it is no, whatever becomes of other resources.
+    pub fn is_plain_no(&self) -> bool {
+        matches!(self, Self::No(provisos) if provisos.is_empty())
+    }
 }
 
 /// What has to become of another resource for a condition's no to be true.

@@ -16,6 +16,7 @@
 mod ages;
 mod candidates;
 mod ceilings;
+mod collapse;
 mod combined;
 mod conclude;
 mod conditions;
@@ -31,6 +32,7 @@ mod holds;
 mod input;
 mod judgement;
 mod kinds;
+mod leases;
 mod limits;
 mod obstacles;
 mod order;
@@ -79,7 +81,9 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     };
 
     // What stands in the way?
+    let (leased, of_leases) = leases::hold(input, &joined)?;
     let obstacles = Obstacles::new([
+        of_leases,
         input.graph.findings.clone(),
         joined,
         undated,
@@ -96,7 +100,12 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let (sizes, unmeasured) = sizes::read(input, &judgement, &contents, &obstacles)?;
     let (conditions, kept) = conditions::weigh(input, &judgement, &contents, &obstacles);
     let oversized = limits::hold_oversized(input, &sizes);
-    let obstacles = obstacles.with(unmeasured).with(kept).with(oversized);
+    let (tallies, doubted) = collapse::doubt(input, &conditions)?;
+    let obstacles = obstacles
+        .with(unmeasured)
+        .with(kept)
+        .with(doubted)
+        .with(oversized);
     let contents = contents.without_held(&obstacles);
 
     // What more do the ceilings take?
@@ -145,5 +154,15 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         contents: &contents,
         traced: &traced,
     };
-    Ok(conclude::plan(tables, &queues, limits, order))
+    let shows_leases =
+        input.selection.ignores_leases || matches!(input.selection.purpose, Purpose::Explain(_));
+    let leases = leased
+        .into_iter()
+        .filter(|_| shows_leases)
+        .map(|(node, leases)| (node.index(), leases));
+    Ok(Plan {
+        tallies,
+        leases: leases.collect(),
+        ..conclude::plan(tables, &queues, limits, order)
+    })
 }

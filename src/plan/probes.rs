@@ -47,7 +47,7 @@ pub fn ask(
     let staying = Trace::from_roots(input.graph, obstacles, stays_anyway);
     let subjects = match &input.selection.purpose {
         Purpose::Decide | Purpose::Survey => None,
-        Purpose::Explain(name) => Some(input.subjects(name)),
+        Purpose::Explain(name) | Purpose::Check(name) => Some(input.subjects(name)),
         Purpose::Count => Some(
             input
                 .graph

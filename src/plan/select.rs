@@ -121,6 +121,14 @@ fn is_selected(
     if let Some(purges) = &selection.purges {
         return claim.role == Role::Trashed && purges.contains(&input.graph[claim.node].name);
     }
+    let is_named = |all: &HashSet<(String, Text)>| {
+        let Item { kind, name, .. } = &input.graph[claim.node];
+        all.contains(&(kind.word().into(), name.clone()))
+    };
+    let follows_another = matches!(claim.role, Role::Owned | Role::Emptied);
+    if !follows_another && !selection.particular.as_deref().is_none_or(is_named) {
+        return false;
+    }
     match claim.role {
         // What could not be read may hold anything that the filters do not rule out.
         Role::Match if input.graph.is_source(claim.node) => {

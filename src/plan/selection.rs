@@ -23,7 +23,10 @@ pub struct Selection {
     pub destroy: Option<Vec<Name>>,
     /// For `trash empty`: the names of what is in the trash and is to go now. Nothing else goes.
     pub purges: Option<Arc<crate::model::HashSet<Text>>>,
+    /// Only what has one of these kinds and names may go, if its rules find it due. It does not wait for its `due_for`.
+    pub particular: Option<Arc<crate::model::HashSet<(String, Text)>>>,
     pub ignore_limits: bool,
+    pub ignores_leases: bool,
     /// By the earlier rounds of this run.
     pub spent: Spent,
     pub purpose: Purpose,
@@ -54,6 +57,9 @@ pub enum Purpose {
     /// For a snapshot: everything, due or not, so that another policy can be judged on the same
     /// readings.
     Survey,
+    /// For a check: what the rules make of the one thing that has this name. A kind may leave all else out of the
+    /// graph, so there are no floors, ceilings or limits, and no wait.
+    Check(Name),
 }
 
 /// Which sizes are measured just to be shown.
@@ -182,6 +188,15 @@ impl Selection {
         self.bound.as_ref()?.focus.as_ref()
     }
 
+    /// The one name that a check is about.
+    pub fn checked(&self) -> Option<&Name> {
+        if let Purpose::Check(name) = &self.purpose {
+            Some(name)
+        } else {
+            None
+        }
+    }
+
     /// Whether it is a `destroy` or a `trash empty`.
     pub fn is_for_particular_things(&self) -> bool {
         self.destroy.is_some() || self.purges.is_some()
@@ -193,7 +208,8 @@ impl Selection {
 
     pub(super) fn needs_exact_ages(&self) -> bool {
         // If every folder is walked to its end for its size, a walk that stops early saves nothing.
-        !matches!(self.purpose, Purpose::Decide) || self.shows_sizes == ShownSizes::All
+        !matches!(self.purpose, Purpose::Decide | Purpose::Check(_))
+            || self.shows_sizes == ShownSizes::All
     }
 
     pub(super) fn needs_all_sizes(&self) -> bool {
@@ -202,7 +218,7 @@ impl Selection {
 
     /// Whether floors and ceilings are to be worked out.
     pub(super) fn weighs_groups(&self) -> bool {
-        !self.is_for_particular_things() && self.focus().is_none()
+        !self.is_for_particular_things() && self.focus().is_none() && self.checked().is_none()
     }
 
     /// Whether the filters let these values pass. `if_missing` is the answer for a placeholder with

@@ -9,7 +9,7 @@ use super::input::Input;
 use super::select::Selected;
 use crate::model::{NodeId, Time};
 
-/// The longest wait that a rule of the resource asks for. `destroy` does not wait, and a second look
+/// The longest wait that a rule of the resource asks for. `destroy` and a check do not wait, and a second look
 /// does not wait again.
 pub fn span(input: Input, selected: &Selected, node: NodeId) -> Option<Duration> {
     let spans = input
@@ -19,6 +19,7 @@ pub fn span(input: Input, selected: &Selected, node: NodeId) -> Option<Duration>
     spans
         .max()
         .filter(|_| !selected.is_forced(node) && input.selection.focus().is_none())
+        .filter(|_| input.selection.particular.is_none() && input.selection.checked().is_none())
 }
 
 /// When the wait is over, if an earlier apply has started it.

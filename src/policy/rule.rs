@@ -128,6 +128,8 @@ pub struct Condition {
     /// It is asked after the others, since a yes from one of those makes it needless.
     pub is_costly: bool,
     pub runs_a_command: bool,
+    /// Something other than this host's kernel answers it, and may be wrong about many resources at once.
+    pub can_collapse: bool,
     /// Something in it is nearly a placeholder. It gets no value, so a no would mean nothing.
     pub slip: Option<String>,
 }

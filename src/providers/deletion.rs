@@ -16,7 +16,14 @@ pub struct Occasion<'p> {
     pub fresh: Deadline,
     /// The policy has hooks or probes, which may have run since that look.
     pub follows_commands: bool,
+    /// The records that own any of them.
+    pub owners: std::sync::Arc<records::io::Owners>,
+    /// For removals that leases do not wait for as a batch. It takes the resource's index.
+    pub alone: &'p Alone<'p>,
 }
+
+/// Does one removal, unless a lease has come to forbid it. A lease that comes later waits for it.
+pub type Alone<'a> = dyn Fn(usize, &dyn Fn() -> RemovalOutcome) -> RemovalOutcome + Sync + 'a;
 
 /// What came of trying one removal.
 #[derive(Clone)]

@@ -21,6 +21,8 @@ pub struct Inspection<'i, 'v, 'a> {
 pub(super) enum Wanted<'i, 'v> {
     Subject(&'i mut Option<crate::model::Subject>),
     Fit(&'i Name, &'i mut Option<Fit>),
+    Aliases(&'i mut Vec<crate::model::Alias>),
+    Starts(&'i mut Option<crate::model::Starts>),
     IsNamedBy(&'i Pattern, &'i mut bool),
     Placeholders(&'i Claim, &'i mut Option<Box<dyn Values + 'v>>),
     /// The time that one of the kind's own `since` words gives, as in `AgeRequest`.
@@ -37,6 +39,7 @@ pub(super) enum Wanted<'i, 'v> {
     Condition(&'i Claim, &'i Condition, &'i mut Asked<Said>),
     /// What it means that such a condition says no: `no process 41 lives`.
     Denial(&'i Claim, &'i Condition, &'i mut Result<String, Unknown>),
+    OwnList(&'i Claim, &'i Condition, &'i mut Option<crate::model::Text>),
     /// About no one resource. Every provider is asked, since a rule may own another's resources.
     Pools(RuleId, &'i mut Result<Vec<Reading<Pool>>, Pending>),
     /// About no one resource. For `why`: each rule whose pattern fits the name although the rule does

@@ -20,6 +20,7 @@ pub struct Local {
     pub clock: Clock,
     /// What this run has changed, which a second look ignores.
     pub touched: Arc<files::io::Touched>,
+    pub stores: Arc<super::records::io::Lookout>,
 }
 
 impl std::ops::Deref for Local {
@@ -39,6 +40,7 @@ impl Local {
             policy_files: sources.paths.clone().into(),
             state: state.into(),
             touched: Arc::default(),
+            stores: Arc::default(),
         }
     }
 }

@@ -47,8 +47,8 @@ pub mod records;
 
 pub use added::{Facts, Item};
 pub use deletion::{
-    Absence, Batch, Deletion, Lane, Occasion, Permits, RemovalOutcome, RemoveResult, Removed,
-    Ticket,
+    Absence, Alone, Batch, Deletion, Lane, Occasion, Permits, RemovalOutcome, RemoveResult,
+    Removed, Ticket,
 };
 pub use glance::{Glance, Glances};
 pub use inspection::Inspection;
@@ -56,7 +56,7 @@ pub use inventory::{Ask, Asker, Inventory};
 pub use listing::Listing;
 pub use local::Local;
 pub use moment::{At, Moment, Stage};
-pub use planning::{Planned, Rulebook, Tickets, plan};
+pub use planning::{Meant, Planned, Rulebook, Tickets, find, plan};
 pub use provider::Provider;
 pub use sensors::{Answer, Effects, Lifetime, Question, Speed, World};
 pub use setting::{Prototype, Setting, Settings};

@@ -88,6 +88,56 @@ pub fn plan(
     )
 }
 
+/// A resource that a name means.
+pub struct Meant {
+    pub kind: crate::model::Kind,
+    /// Its rules say that it owns things, and they are all missing.
+    pub is_orphan: bool,
+}
+
+/// What the name of a check means. It only lists.
+pub fn find(
+    rulebook: &Rulebook,
+    asker: &Asker,
+    selection: &Selection,
+    now: Time,
+    zone: &TimeZone,
+) -> Result<Reading<Vec<Meant>>, Pending> {
+    let context = Context {
+        policy: &rulebook.policy,
+        selection,
+        asker,
+        now,
+        zone,
+        described: None,
+    };
+    let (joined, _) = Joined::list(&rulebook.settings, context)?;
+    let (graph, name) = (
+        &joined.graph,
+        selection.checked().expect("it is for a check"),
+    );
+    let is_it = |node: &NodeId| {
+        !graph.is_source(*node) && joined.fit(*node, name).is_some_and(Fit::is_the_resource)
+    };
+    let found = joined.input().subjects(name).into_iter().filter(is_it);
+    // What a record owns may be on an engine that could not be read.
+    let is_orphan = |node| {
+        !graph.is_incomplete(node)
+            && graph.matches(node).any(|(_, claim)| claim.is_orphan)
+            && graph.parts(node).is_empty()
+    };
+    let found: Vec<_> = found
+        .map(|node| Meant {
+            kind: graph[node].kind,
+            is_orphan: is_orphan(node),
+        })
+        .collect();
+    Ok(match graph.unread_source().filter(|_| found.is_empty()) {
+        Some(cause) => Reading::Unknown(cause.clone()),
+        None => Reading::Known(found),
+    })
+}
+
 pub(super) fn plan_in<'a>(
     settings: &'a Settings,
     context: Context<'a>,
@@ -95,27 +145,7 @@ pub(super) fn plan_in<'a>(
     let Context {
         policy, selection, ..
     } = context;
-    let providers = settings.providers();
-    let (
-        Listing {
-            draft, mut found, ..
-        },
-        starts,
-    ) = Listing::of(&providers, context)?;
-    let files = found.files.take().ok_or(Pending)?;
-    let (mut graph, names, source_values, gaps) = draft.finish();
-    graph.doubt(gaps.clone());
-    let mut joined = Joined {
-        context,
-        graph,
-        names,
-        source_values,
-        providers,
-        starts,
-        found,
-        files,
-        clock_jump: OnceCell::new(),
-    };
+    let (mut joined, gaps) = Joined::list(settings, context)?;
 
     let mut plan = crate::plan::plan(joined.input())?;
     // Which folders a plan empties is known only once it is made. They join the graph, and it is
@@ -156,7 +186,7 @@ pub(super) fn plan_in<'a>(
         .collect();
     let mut subjects = Vec::new();
     let mut near_misses = Vec::new();
-    if let Purpose::Explain(name) = &selection.purpose {
+    if let Purpose::Explain(name) | Purpose::Check(name) = &selection.purpose {
         for provider in &joined.providers {
             joined.ask_of(
                 *provider,
@@ -199,6 +229,42 @@ struct Joined<'a> {
 }
 
 impl<'a> Joined<'a> {
+    fn list(
+        settings: &'a Settings,
+        context: Context<'a>,
+    ) -> Result<(Self, Arc<crate::model::sources::Gaps>), Pending> {
+        let providers = settings.providers();
+        let (
+            Listing {
+                draft, mut found, ..
+            },
+            starts,
+        ) = Listing::of(&providers, context)?;
+        let files = found.files.take().ok_or(Pending)?;
+        let (mut graph, names, source_values, gaps) = draft.finish();
+        graph.doubt(gaps.clone());
+        Ok((
+            Self {
+                context,
+                graph,
+                names,
+                source_values,
+                providers,
+                starts,
+                found,
+                files,
+                clock_jump: OnceCell::new(),
+            },
+            gaps,
+        ))
+    }
+
+    fn starts_of(&self, node: NodeId) -> Option<crate::model::Starts> {
+        let mut starts = None;
+        self.ask(node, Wanted::Starts(&mut starts));
+        starts
+    }
+
     fn input(&self) -> Input<'_> {
         let Context {
             policy,
@@ -302,6 +368,13 @@ impl<'a> Joined<'a> {
         {
             let mut notes = Notes::default();
             self.ask(node, Wanted::Notes(plan, &mut notes));
+            (notes.aliases, notes.starts) = (self.aliases(node), self.starts_of(node));
+            if self.context.selection.ignores_leases {
+                let overruled = plan.leases.get(&node.index()).into_iter().flatten();
+                notes
+                    .remarks
+                    .extend(overruled.map(|lease| format!("{lease}, which is overruled")));
+            }
             if plan.resources[node.index()].cause() == Some(Cause::Gone) {
                 notes.remarks.splice(..0, self.why_gone(node));
             }
@@ -404,6 +477,44 @@ impl Kinds for Joined<'_> {
         fit
     }
 
+    fn aliases(&self, node: NodeId) -> Vec<crate::model::Alias> {
+        let mut aliases = Vec::new();
+        if !self.graph[node].kind.is_path() {
+            self.ask(node, Wanted::Aliases(&mut aliases));
+        }
+        aliases
+    }
+
+    fn leases(&self) -> Asked<&[Arc<crate::model::Lease>]> {
+        Ok(self.context.asker.ask(probes::readings::ask::Leases {})?)
+    }
+
+    fn tallies(&self) -> Asked<Option<std::collections::BTreeMap<Text, crate::model::Tally>>> {
+        let mut tallies = self
+            .context
+            .asker
+            .ask(probes::readings::ask::Tallies {})?
+            .clone();
+        for since in tallies
+            .iter_mut()
+            .flatten()
+            .filter_map(|(_, tally)| tally.doubted_since.as_mut())
+        {
+            *since = since.plus(self.clock_jump()?);
+        }
+        Ok(tallies)
+    }
+
+    fn own_list(&self, claim: &Claim, condition: &Condition) -> Option<Text> {
+        let mut list = None;
+        self.ask_of(
+            self.provider_of(condition),
+            claim.node,
+            Wanted::OwnList(claim, condition, &mut list),
+        );
+        list
+    }
+
     fn is_there(&self, name: &Name) -> Asked<bool> {
         files::is_there(self.context.asker, name)
     }
@@ -502,6 +613,16 @@ impl Kinds for Joined<'_> {
             &self.subject(node).version(),
         );
         let jump = self.clock_jump()?;
+        if let Some(starts) = self.starts_of(node)
+            && let Some(earlier) = self
+                .context
+                .asker
+                .ask(probes::readings::ask::DueStarts {})?
+                .get(&key)
+            && !starts.follows(*earlier)
+        {
+            return Ok(None);
+        }
         Ok(noted.get(&key).map(|since| since.plus(jump)))
     }
 

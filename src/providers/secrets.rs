@@ -105,6 +105,13 @@ impl Inventory {
                 Reading::Known(std::time::Duration::ZERO),
             );
         }
+        for question in questions {
+            if let Question::Probes(own) = question
+                && let Some(answer) = own.without_state().filter(|_| !self.has(question))
+            {
+                self.extend([(question.clone(), Reading::Known(answer.into()))]);
+            }
+        }
         for question in questions.iter().filter(|it| it.effects().runs_a_command) {
             let mut stored = question.clone();
             command_in(&mut stored).map(conceal);

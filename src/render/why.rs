@@ -102,6 +102,9 @@ pub fn explain(plan: &Plan, index: usize) -> String {
         .bytes
         .filter(|_| resource.is_listed())
         .inspect(|bytes| row("frees", show_bytes(*bytes)));
+    for lease in plan.leases.get(&index).into_iter().flatten() {
+        row("lease", printable(lease));
+    }
     row("decision", verdict(resource));
     for other in resource.notes.iter().flat_map(|notes| &notes.takes_along) {
         row("takes", printable(other));

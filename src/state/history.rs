@@ -72,11 +72,11 @@ pub enum HistoryChange {
         name: Text,
         detail: String,
     },
-    /// Drops the rows that are too old. It reads all of this run's, so it is for the end of a run.
+    /// Drops the rows that are too old, unless a listener has yet to acknowledge them. It reads all of this run's, so it is for the end of a run.
     Trim,
 }
 
-fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
+pub(super) fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
     Ok(HistoryRow {
         run: row.get(0)?,
         at: Time::from_nanos(row.get(1)?),
@@ -91,14 +91,17 @@ fn from_row(row: &Row) -> Result<HistoryRow, Problem> {
     })
 }
 
-const COLUMNS: &str = "run, at, kind, name, rule, reason, outcome, bytes, detail, removed";
-const INSERT: &str = "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+pub(super) const COLUMNS: &str =
+    "run, at, kind, name, rule, reason, outcome, bytes, detail, removed";
+const INSERT: &str = "INSERT INTO history VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0)";
 
 const SET_DETAIL: &str = "UPDATE history SET detail = ?4 WHERE number =
     (SELECT number FROM history WHERE run = ?1 AND kind = ?2 AND name = ?3 ORDER BY number DESC LIMIT 1)";
-const TRIM_PLAIN: &str = "DELETE FROM history WHERE removed IS NULL AND run != ?2 AND number <=
+const TRIM_PLAIN: &str =
+    "DELETE FROM history WHERE number <= ?3 AND removed IS NULL AND run != ?2 AND number <=
     (SELECT number FROM history WHERE removed IS NULL ORDER BY number DESC LIMIT 1 OFFSET ?1)";
-const TRIM_UNDOS: &str = "DELETE FROM history WHERE removed IS NOT NULL AND run NOT IN
+const TRIM_UNDOS: &str =
+    "DELETE FROM history WHERE number <= ?2 AND removed IS NOT NULL AND run NOT IN
     (SELECT run FROM history WHERE removed IS NOT NULL ORDER BY number DESC LIMIT ?1)";
 
 fn add(insert: &mut Statement, row: HistoryRow) -> rusqlite::Result<i64> {
@@ -150,8 +153,9 @@ impl State {
                         transaction.execute(SET_DETAIL, params![run, kind, &name[..], detail])?;
                     }
                     HistoryChange::Trim => {
-                        transaction.execute(TRIM_PLAIN, params![MAX_HISTORY, run])?;
-                        transaction.execute(TRIM_UNDOS, [MAX_HISTORY])?;
+                        let heard = super::gone::heard_up_to(transaction)?.unwrap_or(i64::MAX);
+                        transaction.execute(TRIM_PLAIN, params![MAX_HISTORY, run, heard])?;
+                        transaction.execute(TRIM_UNDOS, [MAX_HISTORY, heard])?;
                     }
                 }
             }

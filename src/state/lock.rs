@@ -42,7 +42,7 @@ impl State {
             .collect();
         real.sort();
         real.dedup();
-        for file in real.iter().filter(|_| !self.is_named) {
+        for file in real.iter().filter(|_| self.name.is_none()) {
             let name = format!(
                 "file-{}.lock",
                 &digest(file.as_os_str().as_encoded_bytes())[..16]

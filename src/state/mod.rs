@@ -3,6 +3,7 @@
 //! This folder has the file, its schema, its lock and the history. Each provider reads and
 //! writes its own tables.
 
+mod gone;
 mod history;
 mod journal;
 mod lock;
@@ -32,7 +33,7 @@ const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
 pub struct State {
     folder: PathBuf,
     stem: String,
-    is_named: bool,
+    name: Option<String>,
     /// Why the folder must not be touched.
     out_of_reach: Option<String>,
 }
@@ -62,6 +63,13 @@ pub fn text_at(row: &Row, column: usize) -> Result<Text, Problem> {
 }
 
 impl StateError {
+    pub fn of_file(path: PathBuf, error: std::io::Error) -> Self {
+        Self {
+            path,
+            problem: Problem::Io(plainly(error)),
+        }
+    }
+
     pub fn is_out_of_space(&self) -> bool {
         matches!(&self.problem, Problem::Sqlite(error) if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull))
     }
@@ -83,7 +91,7 @@ impl State {
             .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' });
         Self {
             folder,
-            is_named: name.is_some(),
+            name: name.map(Into::into),
             out_of_reach: None,
             stem: format!(
                 "{}-{}",
@@ -98,7 +106,7 @@ impl State {
         self.out_of_reach = Some(why);
     }
 
-    fn check_reach(&self) -> std::io::Result<()> {
+    pub fn check_reach(&self) -> std::io::Result<()> {
         self.out_of_reach
             .clone()
             .map_or(Ok(()), |why| Err(std::io::Error::other(why)))
@@ -107,6 +115,10 @@ impl State {
     /// What tells this policy's state from another's.
     pub fn key(&self) -> &str {
         &self.stem
+    }
+
+    pub fn policy_name(&self) -> Option<&str> {
+        self.name.as_deref()
     }
 
     pub fn folder(&self) -> &Path {
@@ -118,10 +130,7 @@ impl State {
     }
 
     fn failure(&self, extension: &str, error: std::io::Error) -> StateError {
-        StateError {
-            path: self.file(extension),
-            problem: Problem::Io(plainly(error)),
-        }
+        StateError::of_file(self.file(extension), error)
     }
 
     /// Whether an empty file of this extension is beside the database. It says one thing about a state whose
@@ -149,7 +158,7 @@ impl State {
         }
     }
 
-    fn make_folder(&self) -> std::io::Result<()> {
+    pub fn make_folder(&self) -> std::io::Result<()> {
         self.check_reach()?;
         DirBuilder::new()
             .recursive(true)
@@ -172,6 +181,22 @@ impl State {
         &self,
         read: impl FnOnce(&Transaction) -> Result<T, Problem>,
     ) -> Result<Option<T>, StateError> {
+        self.read_in(TransactionBehavior::Deferred, read)
+    }
+
+    /// As [`Self::read`], but it waits for a write that has begun, and so sees it.
+    pub fn read_after_writes<T>(
+        &self,
+        read: impl FnOnce(&Transaction) -> Result<T, Problem>,
+    ) -> Result<Option<T>, StateError> {
+        self.read_in(TransactionBehavior::Immediate, read)
+    }
+
+    fn read_in<T>(
+        &self,
+        behavior: TransactionBehavior,
+        read: impl FnOnce(&Transaction) -> Result<T, Problem>,
+    ) -> Result<Option<T>, StateError> {
         let attempt = || {
             if !self
                 .has_file("db")
@@ -180,7 +205,7 @@ impl State {
                 return Ok(None);
             }
             let mut connection = self.open(OpenFlags::empty())?;
-            let transaction = connection.transaction()?;
+            let transaction = connection.transaction_with_behavior(behavior)?;
             if version(&transaction)? == 0 {
                 Ok(None)
             } else {

@@ -45,3 +45,45 @@ CREATE TABLE clocks (
     jumped_to INTEGER,
     jumped_after INTEGER
 );
+
+-- A wait belongs to the digest of the variables that it began under. `latest_start` and `restarts` are of something that runs.
+ALTER TABLE due ADD COLUMN variables TEXT NOT NULL DEFAULT '';
+ALTER TABLE due ADD COLUMN latest_start INTEGER;
+ALTER TABLE due ADD COLUMN restarts INTEGER;
+
+-- How many resources each list or probe kept and found dead, when it was last believed. `doubted` is when an apply first
+-- found the collapse that is still in doubt.
+CREATE TABLE tallies (
+    key BLOB PRIMARY KEY,
+    variables TEXT NOT NULL,
+    rule TEXT NOT NULL,
+    kept INTEGER NOT NULL,
+    dead INTEGER NOT NULL,
+    doubted INTEGER
+) WITHOUT ROWID;
+
+-- Which groups speak for each entry of the ledger, and when they last did. `standing` is that of `Standing`.
+CREATE TABLE reports (
+    rule TEXT NOT NULL,
+    id TEXT NOT NULL,
+    grp TEXT NOT NULL,
+    at INTEGER NOT NULL,
+    standing INTEGER NOT NULL,
+    PRIMARY KEY (rule, id, grp)
+) WITHOUT ROWID;
+CREATE INDEX reports_by_group ON reports (rule, grp);
+INSERT INTO reports SELECT rule, id, grp, written, 0 FROM ledger WHERE live;
+
+-- The groups that have ever been synced.
+CREATE TABLE synced_groups (
+    rule TEXT NOT NULL,
+    grp TEXT NOT NULL,
+    PRIMARY KEY (rule, grp)
+) WITHOUT ROWID;
+INSERT INTO synced_groups SELECT DISTINCT rule, grp FROM reports;
+
+-- It has a row once a program has asked what is gone: all such rows of the history up to this one are acknowledged.
+CREATE TABLE listener (
+    heard INTEGER NOT NULL
+);
+ALTER TABLE history ADD COLUMN acknowledged INTEGER NOT NULL DEFAULT 0;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use std::ffi::OsString;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Page, Style};
 use crate::model::{self, Outcome};
@@ -97,26 +97,45 @@ pub fn sweep(whole: &Plan, exit_code: u8, style: Style) -> String {
     event("sweep", fields, words.trim_end(), style)
 }
 
+/// `lapse lease`. Its first word is what was there.
+pub fn leased(leased: &crate::Leased, style: Style) -> Page {
+    let (presence, lease) = (&leased.presence, &leased.lease);
+    let mut page = if style.is_json() {
+        Page::of_json(json!(leased))
+    } else {
+        Page::default()
+    };
+    let name = lease.word.clone().unwrap_or_default();
+    if style.quiet && !style.is_json() {
+        page.text = format!("{}\n", presence.word());
+    }
+    page.say(
+        style,
+        format_args!("{}: {name} is {lease}", presence.word()),
+    );
+    page.asides.extend(
+        presence
+            .detail()
+            .map(|why| printable(format_args!("{name}: {why}")) + "\n"),
+    );
+    page.is_incomplete = presence.detail().is_some();
+    page
+}
+
 /// `lapse record list`.
 pub fn entries(entries: &[Entry], style: Style) -> Page {
     let time = |time: Timestamp| format!("{time:.0}");
     if style.is_json() {
-        let entry = |it: &Entry| {
-            json!({
-                "id": it.id,
-                "group": it.group,
-                "fields": it.fields,
-                "live": it.is_live,
-                "created": time(it.created),
-                "stopped": it.stopped.map(time),
-            })
-        };
-        return Page::of_json(entries.iter().map(entry).collect::<Value>());
+        return Page::of_json(json!(entries));
     }
     let row = |it: &Entry| {
         [
             it.id.clone(),
-            it.group.clone().unwrap_or_default(),
+            if it.reported_by.len() > 1 {
+                it.reported_by.join(", ")
+            } else {
+                it.group.clone().unwrap_or_default()
+            },
             if it.is_live { "yes" } else { "no" }.into(),
             time(it.created),
             it.stopped.map(time).unwrap_or_default(),

@@ -20,8 +20,8 @@ mod why;
 pub use edits::edits;
 pub use history::history;
 pub use lines::{
-    applied, choice, entries, error, event, name, no_such_entry, outcome, printable, restored,
-    skipped, sweep, unknown,
+    applied, choice, entries, error, event, leased, name, no_such_entry, outcome, printable,
+    restored, skipped, sweep, unknown,
 };
 pub use page::{Format, Page, Style};
 pub use plan::{graph, plan, snapshot};

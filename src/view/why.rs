@@ -4,10 +4,13 @@ use super::{Page, Style};
 
 use serde_json::{Value, json};
 
-use crate::model::{Outcome, Plan, Resource, RuleId, SOURCE, Text, counted, printable};
+use crate::model::{
+    Lease, Outcome, Plan, Resource, RuleId, SOURCE, Text, Until, counted, printable,
+};
 use crate::plan::Fit;
 use crate::policy::show_age;
 use crate::render::{BOLD, HostPlan, json, paint, progress, why, without_figures};
+use std::sync::Arc;
 
 use crate::Explanation;
 use crate::api::Meaning;
@@ -122,6 +125,7 @@ fn document(all: &[Explained]) -> Value {
         "name": all[0].text.to_string(),
         "matched": all.iter().any(|it| !it.meaning.is_unmatched() && it.found().any(Resource::is_listed)),
         "removed": all[0].meaning.removal.as_ref().map(super::history::as_json),
+        "leases": all[0].meaning.leases.iter().map(lease_as_json).collect::<Value>(),
         "near_misses": near_misses,
         "resources": resources,
     })
@@ -187,11 +191,28 @@ impl Explained<'_> {
                 .iter()
                 .map(|(index, _)| why::explain(plan, *index)),
         );
+        if meaning.subjects.is_empty() && !meaning.leases.is_empty() {
+            paragraphs.push(
+                meaning
+                    .leases
+                    .iter()
+                    .map(|lease| printable(format_args!("That name is {lease}.")) + "\n")
+                    .collect(),
+            );
+        }
         if !meaning.near_misses.is_empty() {
             paragraphs.push(why::near_misses(plan, &meaning.near_misses));
         }
         paragraphs.join("\n")
     }
+}
+
+fn lease_as_json(lease: &Arc<Lease>) -> Value {
+    let (until, pid) = match lease.until {
+        Until::Time(end) => (Some(end.to_string()), None),
+        Until::Exit(pid) => (None, Some(pid)),
+    };
+    json!({ "name": lease.word.as_ref().unwrap_or(&lease.paths[0]).to_string(), "holder": lease.holder, "until": until, "pid": pid })
 }
 
 fn as_json(plan: &Plan, index: usize) -> Value {
@@ -203,6 +224,13 @@ fn as_json(plan: &Plan, index: usize) -> Value {
             .and_then(|notes| notes.dated_by.as_ref())
             .map(Text::to_string)
     );
+    view["leases"] = plan
+        .leases
+        .get(&index)
+        .into_iter()
+        .flatten()
+        .map(lease_as_json)
+        .collect();
     view["chain"] = why::chain(plan, index)[1..]
         .iter()
         .map(|holder| json!(json::resource(plan, *holder, None)))

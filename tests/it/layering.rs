@@ -7,11 +7,10 @@ use petgraph::graph::DiGraph;
 
 use crate::harness::REPOSITORY;
 
-const BELOW_THE_API: &str =
-    "model policy plan render os state providers verify scan formats engine Error ErrorKind error";
+const BELOW_THE_API: &str = "model policy plan render os state leases providers verify scan formats engine Error ErrorKind error";
 
 /// `src/cli` is a crate of its own, so the compiler keeps it to the public API.
-const MAY_USE: [(&str, &[&str]); 13] = [
+const MAY_USE: [(&str, &[&str]); 14] = [
     ("model", &[]),
     ("verify", &["model"]),
     ("policy", &["model"]),
@@ -19,7 +18,8 @@ const MAY_USE: [(&str, &[&str]); 13] = [
     ("render", &["model policy"]),
     ("state", &["model"]),
     ("os", &["model policy"]),
-    ("providers", &["model policy plan os state verify"]),
+    ("leases", &["model os state"]),
+    ("providers", &["model policy plan os state leases verify"]),
     ("scan", &["model policy os providers"]),
     (
         "formats",
@@ -31,7 +31,7 @@ const MAY_USE: [(&str, &[&str]); 13] = [
 ];
 
 const THE_API: &str = "api view Action Builder Cancel Entry Event Explanation Lapse Outcome Plan Policy Report Resource \
-    Restored Review Selection ShownSizes Summary Sweep Target Warning";
+    Leased Ledger Presence Restored Review Scan Synced Term Selection ShownSizes Summary Sweep Target Warning";
 
 /// What is compiled only for tests, besides the `tests` module at the end of a file.
 const ONLY_TESTS: [&str; 2] = ["providers/properties", "policy/fuzz.rs"];

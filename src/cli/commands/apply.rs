@@ -44,6 +44,7 @@ pub fn destroy(context: &Context, mut args: DestroyArgs) -> Ending {
         filters: args.filters,
         without_docker: args.without_docker,
         ignore_limits: args.ignore_limits,
+        ignore_leases: args.ignore_leases,
         ..Selection::all()
     };
     args.confirm.lock_timeout.get_or_insert(DESTROY_WAIT);

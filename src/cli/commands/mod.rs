@@ -3,6 +3,7 @@
 pub mod apply;
 pub mod generate;
 pub mod init;
+pub mod lease;
 pub mod plan;
 pub mod record;
 pub mod restore;

@@ -1,11 +1,13 @@
 //! `lapse record add|sync|forget|list`.
 
-use lapse::{Entry, view};
+use lapse::{Entry, Scan, Synced, view};
 
 use crate::cli::args::RecordCommand;
 use crate::cli::{Context, Ending, Exit};
 
 pub fn run(context: &Context, command: RecordCommand) -> Ending {
+    // In `scan | lapse record sync`, the scan begins about now.
+    let mut scan = Scan::of(None);
     let (console, lapse) = (context.console, context.load()?);
     match command {
         RecordCommand::Add {
@@ -25,7 +27,15 @@ pub fn run(context: &Context, command: RecordCommand) -> Ending {
             } else {
                 lapse::Ledger::add
             };
-            add(&lapse.ledger(&rule)?, entry, group.as_deref())?;
+            let found = add(&lapse.ledger(&rule)?, entry, group.as_deref())?;
+            if console.is_json() {
+                console
+                    .json(&serde_json::json!({ "found": found.word(), "detail": found.detail() }));
+            }
+            if let Some(why) = found.detail() {
+                console.error(format_args!("the entry was added, but {why}"));
+                return Ok(Exit::Incomplete);
+            }
         }
         RecordCommand::Sync {
             rule,
@@ -33,12 +43,13 @@ pub fn run(context: &Context, command: RecordCommand) -> Ending {
             allow_empty,
         } => {
             let ledger = lapse.ledger(&rule)?;
-            let alive = Entry::read_all(std::io::stdin().lock())?;
-            if alive.is_empty() && !allow_empty {
-                console.error("nothing was changed: the reading is empty; if nothing is alive, pass --allow-empty");
-                return Ok(Exit::Incomplete);
+            (scan.group, scan.is_vouched_for) = (group, allow_empty);
+            match ledger.sync(scan.found(Entry::read_all(std::io::stdin().lock())?))? {
+                Synced::Believed => return Ok(Exit::Done),
+                Synced::Empty => console.error("nothing was changed: the reading is empty; if nothing is alive, pass --allow-empty"),
+                Synced::Collapsed(count) => console.error(format_args!("the reading has collapsed, so {count} entries that it leaves out stay until syncs have agreed for an hour; if they have ended, pass --allow-empty")),
             }
-            ledger.sync(alive, group.as_deref())?;
+            return Ok(Exit::Incomplete);
         }
         RecordCommand::Forget { rule, id } => {
             if !lapse.ledger(&rule)?.forget(&id)? {
@@ -47,7 +58,7 @@ pub fn run(context: &Context, command: RecordCommand) -> Ending {
         }
         RecordCommand::List { rule, group } => {
             let mut entries = lapse.ledger(&rule)?.list()?;
-            entries.retain(|entry| group.is_none() || entry.group == group);
+            entries.retain(|entry| group.as_ref().is_none_or(|group| entry.is_in(group)));
             console.show(&view::entries(&entries, console.style));
         }
     }

@@ -3,15 +3,17 @@
 //! Each deletion is a short chain of tasks (`tasks`): its hook, its removal, its hook afterwards. A task is ready once
 //! all that it waits for is done. Ready tasks queue in lanes, and start as jobs (`lanes`). If the readings behind a job are
 //! over five seconds old, the planner first runs again on just those resources (`freshness`, `look`). Then the verifier
-//! gives a permit for each removal.
+//! gives a permit for each removal, and the `gate` lets it pass unless it has been leased.
 //!
 //! Say a container and its volume are to go, and the engine refuses to remove the container. The container has
 //! failed, the volume is skipped since it had to wait for that, and all else goes on.
 
 use std::collections::HashMap;
 
+use super::families::Families;
 use super::free_space_batches::{FreeSpaceBatch, FreeSpaceBatches};
 use super::freshness::Freshness;
+use super::gate::Gate;
 use super::journal::Journal;
 use super::lanes::{Job, Lanes};
 use super::look::{Care, LookResult, Looker};
@@ -34,6 +36,7 @@ struct Executor<'p, 'e> {
     run: Run<'p>,
     plan: &'p Plan,
     tasks: &'p Tasks,
+    gate: &'p Gate<'p>,
     /// How many tasks each still waits for.
     waits: Vec<u32>,
     lanes: Lanes<'p>,
@@ -62,7 +65,9 @@ pub fn execute(
     observe: &mut dyn FnMut(Progress),
 ) -> Report {
     let plan = run.plan;
-    let tasks = Tasks::new(plan);
+    let families = Families::of(plan);
+    let gate = Gate::new(&run.world.local, &families, readings.leases);
+    let tasks = Tasks::new(plan, &families);
     let mut waits = vec![0; tasks.len()];
     for waiting in (0..tasks.len()).flat_map(|task| tasks.waiting_on(task)) {
         waits[waiting] += 1;
@@ -74,7 +79,7 @@ pub fn execute(
     {
         waits[first] += 1;
     }
-    let mut lanes = Lanes::new(*run, &tasks);
+    let mut lanes = Lanes::new(*run, &tasks, &gate);
     for task in (0..tasks.len()).filter(|task| waits[*task] == 0) {
         lanes.add(task);
     }
@@ -82,6 +87,7 @@ pub fn execute(
         run: *run,
         plan,
         tasks: &tasks,
+        gate: &gate,
         waits,
         lanes,
         freshness: Freshness::new(*run, readings.taken),
@@ -173,10 +179,10 @@ impl<'p> Executor<'p, '_> {
     }
 
     fn walk(&mut self, id: &str, journal: &Journal) {
-        let run = self.run;
+        let (run, gate) = (self.run, self.gate);
         let work = |(job, work): (Job, Work<'p>)| {
             (
-                work::work(&self.run.world.local, &run, id, journal, &work),
+                work::work(&self.run.world.local, &run, id, journal, gate, &work),
                 job,
             )
         };
@@ -308,6 +314,7 @@ impl<'p> Executor<'p, '_> {
                 ticket: None,
                 permit: permits.next(),
                 glances: Vec::new(),
+                owners: Vec::new(),
             };
             match work.phase {
                 Phase::Before => self.freshness.start_hook(resource, self.run.stopwatch()),
@@ -315,6 +322,10 @@ impl<'p> Executor<'p, '_> {
                     self.freshness.pass(resource);
                     item.ticket = self.later_tickets.remove(&resource);
                     item.glances = self.looker.glances(resource);
+                    item.owners = self.gate.families.owners(resource);
+                    item.owners.retain(|it| {
+                        self.freshness.is_pending(*it) && !self.plan.resources[*it].is_forced()
+                    });
                 }
                 Phase::Check | Phase::After => {}
             }
@@ -433,6 +444,9 @@ impl<'p> Executor<'p, '_> {
     fn record(&mut self, resource: usize, outcome: Outcome) {
         if self.report.outcomes[resource].is_none() {
             self.freshness.pass(resource);
+            if !self.plan.resources[resource].is_deleted_with_parent() {
+                self.gate.settle(resource, &outcome);
+            }
             self.has_made_room |= outcome.frees();
             (self.observe)(Progress::Settled(resource, &outcome));
             self.report.outcomes[resource] = Some(outcome.clone());

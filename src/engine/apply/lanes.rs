@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Instant;
 
+use super::gate::Gate;
 use super::run::Run;
 use super::tasks::{Phase, Task, Tasks};
 use crate::model::{HashMap, Resource, parent_of};
@@ -37,6 +38,7 @@ struct Queue {
 pub struct Lanes<'p> {
     run: Run<'p>,
     tasks: &'p Tasks,
+    gate: &'p Gate<'p>,
     queues: Vec<Queue>,
     /// Checks have a lane beside that of the removals that they are for.
     numbers: HashMap<(Lane, bool), usize>,
@@ -47,8 +49,9 @@ pub struct Lanes<'p> {
 }
 
 impl<'p> Lanes<'p> {
-    pub fn new(run: Run<'p>, tasks: &'p Tasks) -> Self {
+    pub fn new(run: Run<'p>, tasks: &'p Tasks, gate: &'p Gate<'p>) -> Self {
         Self {
+            gate,
             run,
             tasks,
             queues: Vec::new(),
@@ -89,7 +92,12 @@ impl<'p> Lanes<'p> {
             self.to_try.push_back(number);
             *longest = 0;
         }
-        ready.push_back(task);
+        // A lease may be waiting for the rest of a family.
+        if phase != Phase::After && self.gate.is_open(resource) {
+            ready.push_front(task);
+        } else {
+            ready.push_back(task);
+        }
         *longest = ready.len().max(*longest);
     }
 

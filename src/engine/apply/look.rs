@@ -327,6 +327,8 @@ impl<'a> Looker<'a> {
         let has_focus = bound.focus.is_some();
         let selection = Selection {
             bound: Some(bound),
+            // The gate sees to those. A look would stop a family half way, while the lease waits for its end.
+            ignores_leases: true,
             ..selection.clone()
         };
         let lasts =

@@ -1,9 +1,11 @@
 //! The one way to delete: walk a plan's graph in parallel, look again, remove, and report.
 
 mod executor;
+mod families;
 mod floors;
 mod free_space_batches;
 mod freshness;
+mod gate;
 mod journal;
 mod lanes;
 mod look;

@@ -24,6 +24,8 @@ pub struct Run<'a> {
 pub struct Readings {
     pub inventory: Inventory,
     pub glances: Glances,
+    /// Begun before any of them was taken. `None` if leases are overruled.
+    pub leases: Option<crate::leases::Watch>,
     /// The stopwatch when the first of them was taken; `None` once a person has been asked.
     pub taken: Option<Duration>,
 }

@@ -1,13 +1,14 @@
 //! A plan's deletions as a graph of tasks.
 //!
 //! A record's hook and the check of its entry come before anything that it owns, and its own
-//! removal after. No member of a unit is removed before the hooks of all have passed, as far as their
+//! removal after. No member of a unit, and no thing of a record, is removed before the hooks of all have passed, as far as their
 //! order allows.
 
 use std::ops::Range;
 
 use petgraph::graph::{DiGraph, NodeIndex};
 
+use super::families::Families;
 use crate::model::{Cycles, Edge, HashMap, HashSet, Link, Plan, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,7 +33,7 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn new(plan: &Plan) -> Self {
+    pub fn new(plan: &Plan, families: &Families) -> Self {
         let is_removed = |resource: usize| {
             plan.resources[resource].goes() && !plan.resources[resource].is_deleted_with_parent()
         };
@@ -65,7 +66,32 @@ impl Tasks {
             .map(in_order)
             .filter(|it| it.len() > 1)
             .collect();
-        let gates: HashSet<usize> = units.iter().map(|members| members[0]).collect();
+        // A lease does not wait for hooks, so a family's all come before its first removal. A record's own already does.
+        let has_hook = |member: &usize| {
+            !owning.contains(member)
+                && plan.resources[*member]
+                    .removal()
+                    .is_some_and(|it| !it.before.is_empty())
+        };
+        let hooked: Vec<Vec<usize>> = families
+            .all_members()
+            .filter(|members| {
+                members.iter().any(has_hook) && members.iter().any(|it| owning.contains(it))
+            })
+            .map(|members| {
+                members
+                    .iter()
+                    .copied()
+                    .filter(|it| !owning.contains(it))
+                    .collect()
+            })
+            .filter(|parts: &Vec<usize>| parts.len() > 1)
+            .collect();
+        let gates: HashSet<usize> = units
+            .iter()
+            .chain(&hooked)
+            .map(|members| members[0])
+            .collect();
 
         let mut tasks = Self {
             graph: DiGraph::new(),
@@ -138,6 +164,7 @@ impl Tasks {
         }
         tasks.add_unless_circular(preferred);
         tasks.gate(&units);
+        tasks.gate(&hooked);
         tasks
     }
 

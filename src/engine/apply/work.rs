@@ -4,11 +4,13 @@ use crate::os::System;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::gate::Gate;
 use super::journal::Journal;
 use super::run::Run;
 use super::tasks::Phase;
 use crate::model::{HashMap, Hook, Outcome, Removal};
 use crate::os::{self, Deadline};
+use crate::providers::records::io::{Owner, Owners};
 use crate::providers::{Deletion, Glance, Occasion, Permits, RemovalOutcome, Ticket, records};
 use crate::verify::Permit;
 
@@ -26,6 +28,14 @@ pub struct Item<'p> {
     /// For a removal.
     pub permit: Option<Permit<'p>>,
     pub glances: Vec<Arc<Glance>>,
+    /// For a removal: the records that own it, and that must still be as they were planned.
+    pub owners: Vec<usize>,
+}
+
+impl Work<'_> {
+    fn resources(&self) -> Vec<usize> {
+        self.items.iter().map(|item| item.resource).collect()
+    }
 }
 
 impl Item<'_> {
@@ -44,6 +54,7 @@ pub fn work(
     run: &Run,
     id: &str,
     journal: &Journal,
+    gate: &Gate,
     work: &Work,
 ) -> Vec<Option<RemovalOutcome>> {
     let hooks = |key: &str, hooks_of: fn(&Removal) -> &[Hook]| {
@@ -61,6 +72,10 @@ pub fn work(
         work.items.iter().map(run_hooks).collect()
     };
     match work.phase {
+        // A hook often stops or moves something, so none starts for what is leased. Its jobs have one item.
+        Phase::Before if let Some(refusal) = gate.peek(&work.resources()).remove(0) => {
+            vec![Some(refusal.into())]
+        }
         Phase::Before => hooks("before_delete", |removal| &removal.before),
         Phase::Check => {
             let deletions: Vec<_> = work.items.iter().map(|item| item.deletion(run)).collect();
@@ -69,16 +84,89 @@ pub fn work(
                 .map(|outcome| outcome.map(RemovalOutcome::from))
                 .collect()
         }
-        Phase::Remove => remove(run, id, journal, work),
+        Phase::Remove => remove(run, id, journal, gate, work),
         Phase::After => hooks("after_delete", |removal| &removal.after),
     }
 }
 
-fn remove(run: &Run, id: &str, journal: &Journal, work: &Work) -> Vec<Option<RemovalOutcome>> {
+fn remove(
+    run: &Run,
+    id: &str,
+    journal: &Journal,
+    gate: &Gate,
+    work: &Work,
+) -> Vec<Option<RemovalOutcome>> {
     let undo = |item: &Item| Some((item.resource, records::io::undo(item.deletion(run))?));
     journal.note_undos(work.items.iter().filter_map(undo));
     journal.note_begun(work.items.iter().map(|item| item.resource));
 
+    // The deletions are all of one lane, and so of one provider.
+    let first = work.items[0].deletion(run);
+    if records::io::removes_one_by_one(first) {
+        return remove_admitted(run, id, gate, work, Vec::new());
+    }
+    let resources = work.resources();
+    let refusals = gate.enter(&resources);
+    let attempts = remove_admitted(run, id, gate, work, refusals.clone());
+    let admitted = resources
+        .into_iter()
+        .zip(&attempts)
+        .zip(refusals)
+        .filter(|(_, refusal)| refusal.is_none());
+    gate.leave(admitted.filter_map(|((resource, attempt), _)| Some((resource, attempt.as_ref()?))));
+    attempts
+}
+
+/// `refusals` has what becomes of each item that the gate has turned away.
+fn remove_admitted(
+    run: &Run,
+    id: &str,
+    gate: &Gate,
+    work: &Work,
+    mut refusals: Vec<Option<Outcome>>,
+) -> Vec<Option<RemovalOutcome>> {
+    refusals.resize(work.items.len(), None);
+    let admitted = || {
+        work.items
+            .iter()
+            .zip(&refusals)
+            .filter(|(_, refusal)| refusal.is_none())
+            .map(|(item, _)| item)
+    };
+    let owner = |thing: usize, record: usize| {
+        let record = run.deletion(record);
+        Some(Owner {
+            thing,
+            name: record.resource.name().clone(),
+            ticket: record.of_record()?.clone(),
+        })
+    };
+    let owners = admitted().flat_map(|item| {
+        item.owners
+            .iter()
+            .filter_map(|record| owner(item.resource, *record))
+    });
+    let (owners, mut revived) = Owners::look(&run.world.local, owners.collect());
+    // What is being stopped may need its store's lock in order to exit.
+    if admitted().any(|item| {
+        item.deletion(run)
+            .resource
+            .removal()
+            .is_some_and(|it| it.drain.is_some())
+    }) {
+        owners.let_go();
+    }
+    let alone = |resource: usize, remove: &dyn Fn() -> RemovalOutcome| match gate
+        .enter(&[resource])
+        .remove(0)
+    {
+        Some(refusal) => refusal.into(),
+        None => {
+            let attempt = remove();
+            gate.leave([(resource, &attempt)]);
+            attempt
+        }
+    };
     let occasion = Occasion {
         plan: run.plan,
         run: id,
@@ -87,6 +175,8 @@ fn remove(run: &Run, id: &str, journal: &Journal, work: &Work) -> Vec<Option<Rem
             at: work.fresh_until,
         },
         follows_commands: run.has_commands,
+        owners: owners.into(),
+        alone: &alone,
     };
     let mut news = HashMap::default();
     let mut has_news = |glance: &Arc<Glance>| {
@@ -96,15 +186,19 @@ fn remove(run: &Run, id: &str, journal: &Journal, work: &Work) -> Vec<Option<Rem
                 .or_insert_with(|| glance.has_news(run.world))
     };
     let mut attempts = vec![Some(RemovalOutcome::Outdated); work.items.len()];
-    let (places, permitted): (Vec<usize>, Vec<_>) = (0..)
-        .zip(&work.items)
-        .filter(|(_, item)| !item.glances.iter().any(&mut has_news))
-        .filter_map(|(place, item)| {
-            let ticket = item.deletion(run).ticket;
-            Some((place, (item.permit.as_ref()?, ticket)))
-        })
-        .unzip();
-    // The deletions are all of one lane, and so of one provider.
+    let (mut places, mut permitted) = (Vec::new(), Vec::new());
+    for (place, (item, refusal)) in work.items.iter().zip(&refusals).enumerate() {
+        if let Some(outcome) = refusal.clone().or_else(|| revived.remove(&item.resource)) {
+            attempts[place] = Some(outcome.into());
+        } else if let Some(permit) = item
+            .permit
+            .as_ref()
+            .filter(|_| !item.glances.iter().any(&mut has_news))
+        {
+            places.push(place);
+            permitted.push((permit, item.deletion(run).ticket));
+        }
+    }
     if let Some((first, _)) = permitted.first() {
         let provider = run.rulebook.settings.provider_of(first.resource().kind());
         let removed = provider.remove(Permits {
@@ -116,5 +210,6 @@ fn remove(run: &Run, id: &str, journal: &Journal, work: &Work) -> Vec<Option<Rem
             attempts[place] = Some(attempt);
         }
     }
+    occasion.owners.let_go();
     attempts
 }

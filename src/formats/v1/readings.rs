@@ -39,7 +39,7 @@ frozen! {
     } + policy
     Search => files::Search {
         glob: Glob, kind: FileKind, hidden: bool, exclude: Vec<Glob>, contains: Option<Text>, beside: Option<Text>
-    }
+    } + only
     Keep => files::Keep { protect: Vec<Glob>, exclude: Vec<Glob> } + protect_folders + protect_files
     Times => files::Times { modified: Nanos, changed: Nanos, used: Nanos }
     Stat => files::Stat {
@@ -70,7 +70,7 @@ frozen! {
         id: String, name: Text, labels: Labels, image: String, image_id: String, running: bool, state: String,
         created: Nanos, started: Option<Nanos>, finished: Option<Nanos>, networks: Vec<String>, volumes: Vec<String>,
         shares: Vec<String>, binds: Vec<Text>
-    } + mounted_images
+    } + mounted_images + restarts
     Network => docker::Network { id: String, name: Text, labels: Labels, created: Option<Nanos>, reserved: bool }
         + is_config_only
     Volume => docker::Volume {
@@ -95,7 +95,7 @@ frozen! {
     }
     LedgerFacts => records::LedgerFacts {
         id: String, group: Option<String>, live: bool, created: Nanos, stopped: Option<Nanos>
-    }
+    } + reports
 }
 
 frozen_enums! {

@@ -20,7 +20,7 @@ pub use proc::{
     boot, in_initial_pid_namespace, is_from_outside, living, lock_holder, own_container,
     own_pid_and_ticks, process,
 };
-pub use users::{all_writers_append, deleted_but_open, processes, watches};
+pub use users::{all_writers_append, deleted_but_open, processes, watches, writers};
 
 /// A command that sends one request to the filesystem of the path that follows it.
 pub const ASKS_A_FILESYSTEM: [&str; 2] = ["stat", "-f"];

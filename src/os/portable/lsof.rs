@@ -11,7 +11,7 @@ use super::tools::{exit_of, failed, garbled, lines, output_of};
 use crate::model::{FileId, Text};
 
 /// No call that may block, no warnings, and no lookup of hosts, ports or users.
-const OPTIONS: [&str; 3] = ["-bwnPl", "-F", "pRcftlGDiksn0"];
+const OPTIONS: [&str; 3] = ["-bwnPl", "-F", "pRcfatlGDiksn0"];
 
 pub struct Listed {
     pub pid: u32,
@@ -29,6 +29,7 @@ pub struct Open {
     /// comes first.
     pub name: Text,
     pub has_lock: bool,
+    pub is_for_writing: bool,
     pub links: Option<u64>,
     pub length: Option<u64>,
 }
@@ -136,6 +137,7 @@ fn open(fields: &Fields) -> Option<Open> {
         id: id.map(|(device, inode)| FileId { device, inode }),
         name: unescape(fields.get(b'n').unwrap_or_default()),
         has_lock: shows_lock || HAS_LOCKED.is_some_and(|flag| flags & flag != 0),
+        is_for_writing: matches!(fields.get(b'a'), Some(b"w" | b"u")),
         links: fields.number(b'k'),
         length: fields.number(b's'),
     })

@@ -23,7 +23,7 @@ pub use processes::{
     boot, exit_notice, in_initial_pid_namespace, is_from_outside, living, own_container,
     own_pid_and_ticks, process, signal,
 };
-pub use users::{all_writers_append, deleted_but_open, lock_holder, processes, watches};
+pub use users::{all_writers_append, deleted_but_open, lock_holder, processes, watches, writers};
 
 /// A command that sends one request to the filesystem of the path that follows it.
 pub const ASKS_A_FILESYSTEM: [&str; 2] = ["df", "-P"];

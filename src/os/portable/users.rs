@@ -226,6 +226,21 @@ pub fn all_writers_append(_: &Processes, _: FileId) -> bool {
     false
 }
 
+/// Each file that another process has open for writing, with the pid of one writer.
+pub fn writers(system: &System) -> Result<crate::model::HashMap<FileId, u32>, Unknown> {
+    let all = lsof::all(system).map_err(|error| Unknown::cannot_read("the processes", error))?;
+    let others = all.iter().filter(|it| it.pid != std::process::id());
+    Ok(others
+        .flat_map(|process| {
+            process
+                .files
+                .iter()
+                .filter(|it| it.is_for_writing)
+                .filter_map(|it| Some((it.id?, process.pid)))
+        })
+        .collect())
+}
+
 /// Those on the devices that `is_wanted`, each once, as far as lapse may look.
 pub fn deleted_but_open(system: &System, is_wanted: impl Fn(u64) -> bool) -> Vec<DeletedFile> {
     let mut seen = HashSet::default();

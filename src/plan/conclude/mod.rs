@@ -100,6 +100,7 @@ pub fn plan(tables: Tables, queues: &Queues, limits: Limits, order: Order) -> Pl
         warnings,
         ignores_limits: input.selection.ignore_limits,
         grounds: grounds(tables),
+        ..Plan::default()
     }
 }
 

@@ -53,7 +53,10 @@ pub fn apply(facts: Facts, final_verdicts: &mut FinalVerdicts) -> (TracedDecisio
         final_verdicts.leave_out(&early, LeftOut::Waiting);
         traced = decide(final_verdicts);
     }
-    if input.selection.ignore_limits || input.selection.focus().is_some() {
+    if input.selection.ignore_limits
+        || input.selection.focus().is_some()
+        || input.selection.checked().is_some()
+    {
         return (traced, limits);
     }
 

@@ -265,6 +265,9 @@ impl<'a> Nodes<'a> {
                 **fit = (is_named(item) || !self.0.values().any(|(_, it)| is_named(it)))
                     .then_some(Fit::Name);
             }
+            Wanted::Aliases(aliases) => {
+                aliases.push(crate::model::Alias::Exactly(item.id.as_str().into()))
+            }
             // A place is worth showing only beside others. A provider's items are in the order of their places.
             Wanted::Notes(_, notes)
                 if [self.0.values().next(), self.0.values().next_back()]

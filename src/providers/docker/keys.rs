@@ -391,6 +391,7 @@ impl Settings {
             key,
             test: self.tests.len() - 1,
             is_costly: is_exec,
+            can_collapse: is_exec,
             runs_a_command: is_exec,
         })
     }

@@ -38,6 +38,9 @@ impl Provider for Settings {
                 **subject = view.subject(node, nodes.identity(view, node), nodes.version(node))
             }
             Wanted::Fit(name, fit) => **fit = nodes.fit(view, node, name),
+            Wanted::Aliases(aliases) => **aliases = nodes.aliases(node),
+            Wanted::Starts(starts) => **starts = nodes.starts(node),
+            Wanted::OwnList(..) => {}
             Wanted::IsNamedBy(pattern, is_named) => **is_named = nodes.is_named_by(node, pattern),
             Wanted::Placeholders(claim, values) => **values = Some(nodes.placeholders(view, claim)),
             Wanted::Age(claim, _, age) => **age = nodes.age(view, claim),

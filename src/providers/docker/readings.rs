@@ -136,6 +136,9 @@ pub struct Container {
     pub state: String,
     pub created: Time,
     pub started: Option<Time>,
+    /// How often it has ended and was to be started again, since it was last started by hand.
+    #[serde(default)]
+    pub restarts: u32,
     pub finished: Option<Time>,
     /// Ids where the engine gives them, and names.
     pub networks: Vec<String>,

@@ -48,6 +48,7 @@ impl Provider for Settings {
             Wanted::NearMisses(name, misses) => misses.extend(nodes.near_misses(view, name)),
             // For a path, `protect` means path patterns, which depend on the fixed folder. They are among its holds.
             Wanted::IsNamedBy(..) | Wanted::Condition(..) | Wanted::Denial(..) => {}
+            Wanted::Aliases(_) | Wanted::Starts(_) | Wanted::OwnList(..) => {}
         }
     }
 

@@ -190,6 +190,9 @@ pub struct Search {
     pub exclude: Vec<Glob>,
     pub contains: Option<Text>,
     pub beside: Option<Text>,
+    /// Find only this path and the folders above it, and list no folder.
+    #[serde(skip)]
+    pub only: Option<Text>,
 }
 
 impl Search {
@@ -206,6 +209,7 @@ impl Search {
             exclude: Vec::new(),
             contains: None,
             beside: None,
+            only: None,
         }
     }
 }

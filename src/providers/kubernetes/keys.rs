@@ -277,6 +277,7 @@ impl Settings {
             key: "object",
             test: self.tests.len() - 1,
             is_costly: false,
+            can_collapse: true,
             runs_a_command: false,
         })
     }

@@ -3,7 +3,6 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use super::readings::{GitWork, ListSource};
 use super::{Answer, Question, Settings};
@@ -55,7 +54,10 @@ impl Given {
             Question::Pid(asked) => Answer::Pid(host.things.records.process(asked.pid)),
             Question::PidFiles(_) => Answer::PidFiles(Vec::new()),
             Question::Locked(_) => Answer::Locked(false),
-            Question::ClockJump(_) => Answer::ClockJump(Duration::ZERO),
+            Question::ClockJump(_)
+            | Question::DueStarts(_)
+            | Question::Leases(_)
+            | Question::Tallies(_) => question.without_state().expect("these are the state's"),
             Question::Git(asked) => {
                 let clone = asked
                     .repository

@@ -389,22 +389,25 @@ impl<'a> Asking<'_, 'a> {
         }))
     }
 
-    fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
+    fn source(&self, list: &List) -> Asked<ListSource> {
         let places = |places: &[PlaceTemplate]| {
             places
                 .iter()
                 .map(|place| self.locate(place))
                 .collect::<Asked<Vec<_>>>()
         };
-        let source = match &list.source {
+        Ok(match &list.source {
             ListKind::Command(command) => {
                 ListSource::Command(command.render_shared(&*self.values)?)
             }
             ListKind::Files(files) => ListSource::Files(places(files)?),
             ListKind::Paths(paths) => ListSource::Paths(places(paths)?),
-        };
+        })
+    }
+
+    fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
         let question = ask::List {
-            source,
+            source: self.source(list)?,
             lowercase: list.ignore_case,
             select: list.select.clone(),
             each: list.each.clone(),
@@ -442,6 +445,21 @@ impl Nodes<'_> {
 impl<'a> Nodes<'a> {
     pub fn gather(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Self, Pending> {
         draft.context.asker.prefetch(ask::ClockJump {});
+        let is_first_look = draft.context.selection.bound.is_none();
+        if is_first_look {
+            draft.context.asker.prefetch(ask::Leases {});
+        }
+        if is_first_look
+            && draft
+                .context
+                .policy
+                .rules
+                .iter()
+                .flat_map(|rule| &rule.keep_if)
+                .any(|it| it.can_collapse)
+        {
+            draft.context.asker.prefetch(ask::Tallies {});
+        }
         Ok(Self {
             settings,
             folded: RefCell::default(),
@@ -467,6 +485,40 @@ impl<'a> Nodes<'a> {
         } else {
             Ok(said)
         }
+    }
+
+    #[expect(clippy::disallowed_methods, reason = "the condition is unknown then")]
+    pub fn own_list(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        condition: &Condition,
+    ) -> Option<Text> {
+        let Test::ListedIn { list, .. } = &self.settings.tests[condition.test] else {
+            return None;
+        };
+        if list.templates().iter().all(|it| it.is_constant()) {
+            return None;
+        }
+        let values = view.kinds.placeholders(claim);
+        let filled = list
+            .templates()
+            .into_iter()
+            .flat_map(|it| it.placeholders())
+            .map(|name| values.need(name).ok());
+        let parts: Vec<Text> = [Some(list.name.as_str().into())]
+            .into_iter()
+            .chain(filled)
+            .collect::<Option<_>>()?;
+        Some(
+            parts
+                .iter()
+                .map(|it| &it[..])
+                .collect::<Vec<_>>()
+                .join(&0)
+                .as_slice()
+                .into(),
+        )
     }
 
     pub fn denial(

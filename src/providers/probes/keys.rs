@@ -50,7 +50,7 @@ const LIST_KEYS: &[Key] = &[
     Key::new(
         "allow_empty",
         Shape::Flag,
-        "Believe a reading with no items. Otherwise it is unknown.",
+        "Believe a reading with no items, or one that has collapsed. Otherwise it is unknown.",
     ),
 ];
 
@@ -116,6 +116,18 @@ pub enum ListKind {
     Command(Command),
     Files(Vec<PlaceTemplate>),
     Paths(Vec<PlaceTemplate>),
+}
+
+impl List {
+    /// Those of its source.
+    pub fn templates(&self) -> Vec<&Template> {
+        match &self.source {
+            ListKind::Command(command) => command.argv.iter().collect(),
+            ListKind::Files(places) | ListKind::Paths(places) => {
+                places.iter().map(|place| &place.template).collect()
+            }
+        }
+    }
 }
 
 pub const DESCRIPTION: Description = Description {
@@ -234,11 +246,15 @@ impl Settings {
         let test = self.test(field, table, rule)?;
         let runs_a_command = matches!(test, Test::Command(_));
         let is_costly = runs_a_command || matches!(test, Test::GitUnsaved | Test::GitTracked);
+        // A list that may be empty may also be short. And with `not`, a short one keeps more.
+        let can_collapse = runs_a_command
+            || matches!(&test, Test::ListedIn { list, not: false, .. } if !list.allow_empty);
         self.tests.push(test);
         Some(Condition {
             key,
             test: self.tests.len() - 1,
             is_costly,
+            can_collapse,
             runs_a_command,
             slip: None,
         })
@@ -309,13 +325,7 @@ impl Settings {
 
     fn named_list(&self, field: Field, vocabulary: &Vocabulary) -> Option<Arc<List>> {
         let list = self.list_named(field)?;
-        let templates: Vec<&Template> = match &list.source {
-            ListKind::Command(command) => command.argv.iter().collect(),
-            ListKind::Files(places) | ListKind::Paths(places) => {
-                places.iter().map(|place| &place.template).collect()
-            }
-        };
-        for template in templates {
+        for template in list.templates() {
             match list.source {
                 ListKind::Command(_) => field.understood_in_command(template, vocabulary),
                 ListKind::Files(_) | ListKind::Paths(_) => field.understood(template, vocabulary),

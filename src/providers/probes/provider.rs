@@ -39,6 +39,9 @@ impl Provider for Settings {
             Wanted::Denial(claim, condition, words) => {
                 **words = nodes.denial(view, claim, condition)
             }
+            Wanted::OwnList(claim, condition, list) => {
+                **list = nodes.own_list(view, claim, condition)
+            }
             _ => {}
         }
     }

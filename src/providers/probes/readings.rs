@@ -30,6 +30,12 @@ questions! {
     WorktreeEntry { link: Text } -> Option<self::WorktreeEntry>;
     /// For `due_for`: since when applies have agreed on each resource, by its [`due_key`].
     DueSince {} -> BTreeMap<Text, Time>;
+    /// By the same keys, how each that runs had come to be running at the last apply.
+    DueStarts {} -> BTreeMap<Text, crate::model::Starts>;
+    /// Those that have not ended.
+    Leases {} -> Vec<std::sync::Arc<crate::model::Lease>>;
+    /// See `plan::Kinds::tallies`.
+    Tallies {} -> Option<BTreeMap<Text, crate::model::Tally>>;
     /// How far the clock has jumped ahead since an earlier apply, unless that has stood for a day.
     ClockJump {} -> std::time::Duration;
 }
@@ -50,6 +56,9 @@ impl Question {
             | Self::Locked(_)
             | Self::List(_)
             | Self::ClockJump(_)
+            | Self::DueStarts(_)
+            | Self::Leases(_)
+            | Self::Tallies(_)
             | Self::DueSince(_) => (false, Speed::Quick),
         };
         Effects {
@@ -57,6 +66,21 @@ impl Question {
             uses_network: false,
             speed,
         }
+    }
+
+    /// The answer where no state has anything to say: in a policy's test, and in a snapshot that lacks the reading.
+    pub fn without_state(&self) -> Option<Answer> {
+        #[expect(
+            clippy::wildcard_enum_match_arm,
+            reason = "the rest are about the host"
+        )]
+        Some(match self {
+            Self::ClockJump(_) => Answer::ClockJump(std::time::Duration::ZERO),
+            Self::DueStarts(_) => Answer::DueStarts(BTreeMap::new()),
+            Self::Leases(_) => Answer::Leases(Vec::new()),
+            Self::Tallies(_) => Answer::Tallies(None),
+            _ => return None,
+        })
     }
 
     /// A list may be one of tokens, and a plan prints none of its items.

@@ -285,9 +285,7 @@ impl Host {
             Question::Probes(probes::Question::Command(asked)) => Answer::Probes(
                 probes::Answer::Command(self.live.contains(&asked.run.argv[1])).into(),
             ),
-            Question::Probes(probes::Question::ClockJump(_)) => {
-                Answer::Probes(probes::Answer::ClockJump(Duration::ZERO).into())
-            }
+            Question::Probes(own) if let Some(answer) = own.without_state() => answer.into(),
             Question::Records(records::Question::JsonStore(_)) => {
                 let record = |(position, (id, at, folder)): (usize, &(String, Time, Text))| {
                     let value = json!({ "at": at.to_string(), "dir": folder });

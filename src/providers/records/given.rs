@@ -110,6 +110,7 @@ impl Given {
                     live,
                     created: time,
                     stopped: (!live).then_some(time),
+                    reports: Vec::new(),
                 }));
                 record.steps = [Step {
                     key: Some(id.as_str().into()),
@@ -186,6 +187,7 @@ impl Given {
                 Answer::CommandStore(store(Home::Command(asked.clone())))
             }
             Question::Ledger(asked) => Answer::Ledger(store(Home::Ledger(asked.rule.clone()))),
+            Question::LedgerEntry(_) => unreachable!("a test makes no check"),
             Question::LedgerRules(_) => Answer::LedgerRules(Vec::new()),
             Question::KeptFields(_) => {
                 return Err(Doubt::Invalid.because("only a snapshot leaves fields out"));

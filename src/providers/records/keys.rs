@@ -63,6 +63,11 @@ const KEYS: &[Key] = &[
         Shape::Items,
         "What belongs to an entry, and goes with it.",
     ).leaning(Lean::Widens),
+    Key::new(
+        "live_for",
+        Shape::Text,
+        "For the ledger: how long a sync stays true. An entry that no sync has listed for this long has stopped. Default: until the next sync.",
+    ).leaning(Lean::Either),
     keys::GONE_AFTER,
     keys::MAX_SIZE,
     keys::MIN_FREE,
@@ -86,6 +91,7 @@ pub struct RecordScope {
     pub owns: Vec<Owns>,
     /// `None` for a template, and for any store but the ledger.
     pub since: Option<LedgerSince>,
+    pub live_for: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -134,6 +140,10 @@ impl Owns {
 }
 
 impl Settings {
+    pub fn live_for(&self, rule: RuleId) -> Option<Duration> {
+        self.rules.get(&rule)?.live_for
+    }
+
     pub fn uses_ledger(&self, rule: RuleId) -> bool {
         self.rules
             .get(&rule)
@@ -195,6 +205,12 @@ impl Settings {
             if is_ledger { LEDGER_SINCE } else { &[] },
             "{field.created_at}",
         );
+        if !is_ledger {
+            table.refuse(&["live_for"], "except for the ledger");
+        }
+        let live_for = table
+            .get("live_for")
+            .and_then(|field| field.positive_duration(crate::policy::Minutes::Ambiguous));
         let owned_kinds = owns.iter().map(|owns| owns.kind).collect();
         if let Some(store) = store {
             self.rules.insert(
@@ -203,6 +219,7 @@ impl Settings {
                     store,
                     id,
                     owns,
+                    live_for,
                     since: word.map(|(_, since)| since),
                 },
             );

@@ -5,6 +5,7 @@ mod given;
 mod graph;
 pub mod io;
 mod keys;
+pub mod liveness;
 mod provider;
 pub mod readings;
 mod redaction;
@@ -12,7 +13,7 @@ pub mod undo;
 
 pub use given::Given;
 pub use graph::{Nodes, Ticket, ledger_name};
-pub use keys::{DESCRIPTION, Settings};
+pub use keys::{DESCRIPTION, RECORD, Settings};
 pub use readings::{Answer, Question};
 
 pub use redaction::redact;

@@ -37,8 +37,9 @@ impl Provider for Settings {
             Wanted::Fit(name, fit) => {
                 **fit = (view.graph[node].name == name.text).then_some(Fit::Name)
             }
+            Wanted::Aliases(aliases) => aliases.extend(nodes.alias(view, node)),
             Wanted::Placeholders(claim, values) => **values = Some(nodes.placeholders(view, claim)),
-            Wanted::Age(claim, _, age) => **age = nodes.age(claim),
+            Wanted::Age(claim, _, age) => **age = nodes.age(view, claim),
             Wanted::Holds(findings, result) => **result = nodes.inspect(view, node, findings),
             Wanted::Pool(pool) => **pool = nodes.pool(view, node),
             Wanted::Notes(_, notes) => **notes = nodes.notes(view, node),
@@ -49,6 +50,8 @@ impl Provider for Settings {
             // A plain list in `protect` keeps a record through what it owns, and what it frees is what it owns.
             Wanted::IsNamedBy(..) | Wanted::Size(..) => {}
             Wanted::Counted(..)
+            | Wanted::Starts(_)
+            | Wanted::OwnList(..)
             | Wanted::Condition(..)
             | Wanted::Denial(..)
             | Wanted::NearMisses(..) => {}

@@ -19,6 +19,8 @@ questions! {
     /// `select` has a pattern for each level, or none.
     CommandStore { run: Invocation, select: Vec<Text> } -> Store;
     Ledger { rule: String } -> Store;
+    /// As `Ledger`, with only the entry that has this id.
+    LedgerEntry { rule: String, id: String } -> Store;
     /// Each rule name that the ledger has entries for, and how many.
     LedgerRules {} -> Vec<(String, usize)>;
     /// Which fields of its records a snapshot has. Only a snapshot answers this.
@@ -30,7 +32,9 @@ impl Question {
         let (runs_a_command, speed) = match self {
             Self::CommandStore(_) => (true, Speed::Waits),
             Self::JsonStore(_) => (false, Speed::Waits),
-            Self::Ledger(_) | Self::LedgerRules(_) | Self::KeptFields(_) => (false, Speed::Quick),
+            Self::Ledger(_) | Self::LedgerEntry(_) | Self::LedgerRules(_) | Self::KeptFields(_) => {
+                (false, Speed::Quick)
+            }
         };
         Effects {
             runs_a_command,
@@ -102,9 +106,32 @@ pub struct Record {
 pub struct LedgerFacts {
     pub id: String,
     pub group: Option<String>,
+    /// A sync has listed it, and no later one of that group is believed to have left it out.
     pub live: bool,
     pub created: Time,
     pub stopped: Option<Time>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reports: Vec<Report>,
+}
+
+/// What one group has last said of an entry.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Report {
+    pub group: Option<String>,
+    pub at: Time,
+    pub standing: Standing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Standing {
+    /// The group's last sync has it.
+    Listed,
+    /// It was added after that sync, which therefore could not have it.
+    Added,
+    /// A sync that had collapsed left it out.
+    Missed,
+    /// A later one has left it out too. The time is still that of the first.
+    MissedAgain,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -202,6 +202,7 @@ fn freeze_facts(
         live,
         created,
         stopped,
+        reports: _,
     }: LedgerFacts,
 ) -> LedgerFactsV1 {
     LedgerFactsV1 {
@@ -228,5 +229,6 @@ fn upgrade_facts(
         live,
         created: Time::from_nanos(created),
         stopped: stopped.map(Time::from_nanos),
+        reports: Vec::new(),
     }
 }

@@ -18,7 +18,7 @@ use std::io::{self, ErrorKind};
 pub use deleted::deleted_but_open;
 use rayon::prelude::{IntoParallelIterator, ParallelIterator};
 pub use watches::watches;
-pub use writers::all_writers_append;
+pub use writers::{all_writers_append, writers};
 
 use self::descriptors::Descriptors;
 use self::view::{View, Views};

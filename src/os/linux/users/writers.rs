@@ -2,10 +2,12 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 
 use rustix::fs::OFlags;
 
-use crate::model::{FileId, How, Processes};
+use crate::model::{FileId, FileKind, HashMap, How, Processes, Text, Unknown};
+use crate::os::System;
 use crate::os::linux::files::target_of;
 use crate::os::linux::proc::{self, Status, in_initial_pid_namespace, is_gone};
 
@@ -63,4 +65,50 @@ pub fn flags_in(info: &[u8]) -> io::Result<OFlags> {
     Ok(OFlags::from_bits_retain(
         bits.ok_or(io::ErrorKind::InvalidData)?,
     ))
+}
+
+/// Each file that is open for writing, with the pid of one writer, as far as lapse may look. lapse's own descriptors do not count.
+pub fn writers(_: &System) -> Result<HashMap<FileId, u32>, Unknown> {
+    let mut found = HashMap::default();
+    let mut read_one = |pid: u32| {
+        let Some(status) = Status::of(pid)? else {
+            return Ok(());
+        };
+        let process = status.folder()?;
+        for entry in fs::read_dir(format!("{process}/fd"))? {
+            let entry = entry?;
+            // The link's own mode tells how the file was opened.
+            let is_for_writing = match entry.metadata() {
+                Err(error) if is_gone(&error) => false,
+                other => other?.mode() & 0o200 != 0,
+            };
+            let target = is_for_writing
+                .then(|| target_of(&Text::of_path(entry.path())))
+                .flatten();
+            let Some(meta) = target.filter(|meta| meta.kind == FileKind::File) else {
+                continue;
+            };
+            let is_lapses = || {
+                io::Result::Ok(
+                    flags(&format!("{process}/fdinfo/{}", entry.file_name().display()))?
+                        .is_none_or(|it| it.contains(OFlags::NONBLOCK)),
+                )
+            };
+            if pid != std::process::id() || !is_lapses()? {
+                found.insert(meta.id, pid);
+            }
+        }
+        io::Result::Ok(())
+    };
+    let read_all = proc::pids().and_then(|pids| {
+        pids.into_iter().try_for_each(|pid| match read_one(pid) {
+            Err(error) if is_gone(&error) || error.kind() == io::ErrorKind::PermissionDenied => {
+                Ok(())
+            }
+            other => other,
+        })
+    });
+    read_all
+        .map(|()| found)
+        .map_err(|error| Unknown::cannot_read("the processes", error))
 }

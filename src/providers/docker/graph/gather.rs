@@ -67,9 +67,9 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         ..
     } = draft.context;
     let mut gathered = Gathered::default();
-    // A policy of paths alone still has to know what containers have mounted.
+    // A policy of paths alone still has to know what containers have mounted, unless it is to delete nothing.
     let is_mentioned = settings.is_mentioned(policy);
-    if !is_mentioned && !files::is_mentioned(policy) {
+    if !is_mentioned && (!files::is_mentioned(policy) || selection.checked().is_some()) {
         return Ok(gathered);
     }
     if selection.is_survey() {

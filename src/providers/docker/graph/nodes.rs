@@ -10,14 +10,14 @@ use super::object::Object;
 use super::space::Sizer;
 use super::{gather, matching};
 use crate::model::{
-    Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Notes, Pending, Pool,
-    RuleId, Serial, Text, Time, Unknown, Version,
+    Alias, Answered, Asked, Doubt, HashSet, Identity, Keeping, Missing, NodeId, Notes, Pending,
+    Pool, RuleId, Serial, Starts, Text, Time, Unknown, Version,
 };
 use crate::plan::{Claim, Counted, Findings, Fit, HasTo, Hold, Name, Proviso, Said};
 use crate::policy::{Condition, Pattern, Values};
 use crate::providers::docker::keys::{BUILD_CACHE, CONTAINER, DockerSince, IMAGE, Settings, Test};
 use crate::providers::docker::readings::{
-    Container, Image, KEEP_LABEL, Labels, Network, Volume, ask, split_tag,
+    Container, HUB, Image, KEEP_LABEL, Labels, Network, Volume, ask, split_tag,
 };
 use crate::providers::draft::{Draft, View};
 use crate::providers::files::readings::Host;
@@ -111,6 +111,51 @@ impl<'a> Nodes<'a> {
             .find(object.kind(), &name.text)
             .is_ok_and(|nodes| nodes.contains(&node));
         (is_named || object.has_id(&name.text)).then_some(Fit::Name)
+    }
+
+    /// Every name that [`Self::fit`] takes.
+    pub fn aliases(&self, node: NodeId) -> Vec<Alias> {
+        let object = self.objects[&node];
+        let mut names = matching::spellings(object);
+        if object.kind() == CONTAINER {
+            names.push(format!("/{}", object.name()).into());
+        } else if object.kind() == IMAGE {
+            let untagged: Vec<Text> = names
+                .iter()
+                .filter_map(|it| it.strip_suffix(b":latest"))
+                .map(Text::from)
+                .collect();
+            names.extend(untagged);
+            let on_hub = |name: &Text| {
+                HUB.into_iter()
+                    .flat_map(|hub| [format!("{hub}{name}"), format!("{hub}library/{name}")])
+                    .collect::<Vec<_>>()
+            };
+            names.extend(
+                names
+                    .iter()
+                    .filter(|it| !object.has_id(it))
+                    .flat_map(on_hub)
+                    .map(Text::from)
+                    .collect::<Vec<_>>(),
+            );
+        }
+        let id = Alias::short_id(&object.id()).filter(|_| object.has_id(&object.id()));
+        names.into_iter().map(Alias::Exactly).chain(id).collect()
+    }
+
+    /// A container's count goes up when it crashes, before its next start.
+    pub fn starts(&self, node: NodeId) -> Option<Starts> {
+        let Object::Container(container @ Container { running: true, .. }) = self.objects[&node]
+        else {
+            return None;
+        };
+        Some(Starts {
+            latest: container.started?,
+            automatic: container
+                .restarts
+                .saturating_sub((container.state == "restarting").into()),
+        })
     }
 
     pub fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {

@@ -82,7 +82,10 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     let above = all_answered::<(), ()>(folders.map(|folder| {
         // A first search has come by the markers in its own folders.
         let is_searched = |site: &Site| site.search.is_some() && at_or_below(folder, &site.folder);
-        if searched.narrowed.is_some() || !searched.sites.iter().any(is_searched) {
+        if searched.narrowed.is_some()
+            || context.selection.checked().is_some()
+            || !searched.sites.iter().any(is_searched)
+        {
             context.asker.prefetch(ask::Marker {
                 folder: folder.into(),
             });
@@ -120,7 +123,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
     for Site { folder, .. } in searched
         .sites
         .iter()
-        .filter(|_| searched.narrowed.is_none())
+        .filter(|_| searched.narrowed.is_none() && context.selection.checked().is_none())
     {
         context.asker.prefetch(ask::Space {
             path: folder.clone(),
@@ -211,7 +214,7 @@ fn ask_ahead(context: Context, settings: &Settings) {
     if has_host && is_mentioned(policy) {
         asker.prefetch(ask::Processes {});
     }
-    if settings.rules.values().any(|scope| scope.counts_arrival) {
+    if selection.checked().is_none() && settings.rules.values().any(|scope| scope.counts_arrival) {
         asker.prefetch(ask::Sightings {});
     }
     if settings.rules.values().any(|scope| scope.prune_empty) {

@@ -68,8 +68,10 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
         results.push(searched.add_trash(draft, &folder, &sites));
     }
     results.push(searched.add_owned(draft));
-    results.push(searched.add_homes(draft));
-    results.push(searched.add_unfinished(draft));
+    if draft.context.selection.checked().is_none() {
+        results.push(searched.add_homes(draft));
+        results.push(searched.add_unfinished(draft));
+    }
     all_answered::<(), ()>(results)?;
     searched.report_asides(draft);
     Ok(searched)
@@ -179,6 +181,10 @@ impl<'a> Searched<'a> {
                 exclude: site.exclude_globs.clone(),
                 contains: scope.contains.clone(),
                 beside: scope.beside.clone(),
+                only: context
+                    .selection
+                    .checked()
+                    .and_then(|name| name.path.clone()),
             });
             let matches = context.asker.ask(ask::Scan {
                 search: search.clone(),
@@ -219,7 +225,7 @@ impl<'a> Searched<'a> {
             .extend(report_unsearched(draft, rule, pattern, matches));
         let folder = site.folder.clone();
         let site = self.add_site(site);
-        if matches.has_trash {
+        if matches.has_trash && context.selection.checked().is_none() {
             with_trash.entry(folder).or_default().push(site);
         }
         let candidate = |entry| Candidate {
@@ -233,9 +239,18 @@ impl<'a> Searched<'a> {
                     .pick(&matches.entries, |entry| &entry.path)
                     .map(candidate),
             ),
-            None => self
-                .candidates
-                .extend(matches.entries.iter().map(candidate)),
+            None => {
+                // A check of a name that is no path is about the paths that end in it.
+                let last = context
+                    .selection
+                    .checked()
+                    .filter(|name| name.path.is_none());
+                let wanted = matches.entries.iter().filter(|entry| {
+                    last.is_none_or(|name| crate::model::last_part(&entry.path) == &name.text[..])
+                });
+                self.candidates.reserve(matches.entries.len());
+                self.candidates.extend(wanted.map(candidate))
+            }
         }
         self.add_left_in(matches, site);
         Ok(())
@@ -330,7 +345,10 @@ impl<'a> Searched<'a> {
             match &sites[&(*rule, within)] {
                 Reading::Known(site) => {
                     self.add(&located.entry, *site, Role::Owned);
-                    if let Some(folder) = leftovers_in {
+                    if let Some(folder) = leftovers_in
+                        .as_ref()
+                        .filter(|_| context.selection.checked().is_none())
+                    {
                         gaps.entry(folder.clone()).or_insert((*rule, *site));
                     }
                 }

@@ -116,6 +116,7 @@ fn target(local: &Local, occasion: &Occasion, deletion: Deletion) -> Target {
         .cloned()
         .collect();
     Target {
+        index,
         path: resource.name().clone(),
         file,
         born,
@@ -343,13 +344,13 @@ pub fn remove(
         .collect();
     let first = deletions[0].resource;
     let are_files = first.kind() == FILE;
-    let remover = world.remover.clone();
+    let (remover, owners) = (world.remover.clone(), occasion.owners.clone());
     let (fresh, follows_commands) = (occasion.fresh.clone(), occasion.follows_commands);
     let remove = move || {
         if are_files {
             remover.remove_files(&targets, &fresh, follows_commands)
         } else {
-            remover.remove_folders(&targets, follows_commands)
+            remover.remove_folders(&targets, &owners, follows_commands)
         }
     };
     let error = match shares::on(local, first.name(), remove) {

@@ -15,11 +15,13 @@ use rustix::io::Result;
 
 use super::parent::Parent;
 use super::touched::Stamps;
-use crate::model::{Text, last_part, parent_of};
+use crate::model::{FileKind, Glob, Text, Unknown, last_part, parent_of};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, if_present};
 use crate::os::{self};
-use crate::providers::files::readings::{ASIDE_PREFIX, Aside, AsideState, TEMPORARY_PREFIX};
+use crate::providers::files::readings::{
+    ASIDE_PREFIX, Aside, AsideState, Search, TEMPORARY_PREFIX,
+};
 use rustix::fs::{AtFlags, Mode, OFlags, openat, unlinkat};
 
 pub fn name_for(system: &System, name: &[u8]) -> Text {
@@ -171,6 +173,33 @@ pub fn rename(parent: &Parent, meta: &Meta, from: &[u8], to: &[u8], local: &Loca
     };
     local.touched.end(meta.id, after);
     renamed
+}
+
+/// Whether a path is there, once a folder that a killed run has set aside from there has been put back.
+pub fn is_there_after_a_crash(path: &Text, local: &Local) -> std::result::Result<bool, Unknown> {
+    if super::stat(path, local)?.is_some() {
+        return Ok(true);
+    }
+    let glob = Glob::new(
+        parent_of(path).unwrap_or(b"/").into(),
+        format!("{ASIDE_PREFIX}*").into(),
+    );
+    let found = super::answers::search(Search::of(glob, FileKind::Folder).into(), local)?;
+    if let Some((_, cause)) = found.unreadable.first() {
+        return Err(cause.clone());
+    }
+    let failure = found
+        .asides
+        .iter()
+        .filter(|it| it.origin == *path)
+        .find_map(|it| put_back(it, local).err());
+    match (super::stat(path, local)?, failure) {
+        (None, Some(error)) => Err(Unknown::cannot_read(
+            format_args!("{path}, which is set aside"),
+            error,
+        )),
+        (entry, _) => Ok(entry.is_some()),
+    }
 }
 
 /// Puts back a folder that an earlier run has abandoned.

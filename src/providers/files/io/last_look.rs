@@ -4,7 +4,7 @@
 //! |---|---|---|
 //! | 1. It is set aside, so that nobody new can enter. | `.lapse-aside-…` | put back |
 //! | 2. The processes are read. If one uses it, it is put back. | the same | put back |
-//! | 3. It is walked. If anything in it has changed, it is put back. | the same | put back |
+//! | 3. It is walked. If anything in it has changed, or its record has, it is put back. | the same | put back |
 //! | 4. It is renamed once more, and emptied. | `.lapse-rm-…` | removed |
 //!
 //! A job that got in before step 1 is either still there in step 2, or has done all its writing
@@ -28,6 +28,7 @@ use crate::providers::RemovalOutcome;
 use crate::providers::files::io::remove::Home;
 use crate::providers::files::readings::{LEFTOVER_PREFIX, Pin, Tree};
 use crate::providers::files::uses::{Uses, watchers, within};
+use crate::providers::records::io::Owners;
 
 /// A folder that is on its way out.
 struct Leaving<'a> {
@@ -68,20 +69,27 @@ impl Remover {
     pub fn remove_folders(
         &self,
         targets: &[Target],
+        owners: &Owners,
         follows_commands: bool,
     ) -> Vec<RemovalOutcome> {
         // Each home takes a descriptor, and all the removals together get an eighth of those.
         let most_homes = (descriptor_limit() / 8 / THREADS).max(1);
         let siblings: Vec<&[Target]> = targets.chunk_by(|a, b| a.folder() == b.folder()).collect();
-        siblings
-            .chunks(most_homes)
-            .flat_map(|siblings| self.remove_together(siblings, follows_commands))
+        let rounds = siblings.chunks(most_homes);
+        let count = rounds.len();
+        (1..)
+            .zip(rounds)
+            .flat_map(|(number, siblings)| {
+                self.remove_together(siblings, owners, number == count, follows_commands)
+            })
             .collect()
     }
 
     fn remove_together(
         &self,
         siblings: &[&[Target]],
+        owners: &Owners,
+        is_last: bool,
         follows_commands: bool,
     ) -> Vec<RemovalOutcome> {
         let started = Instant::now();
@@ -104,6 +112,12 @@ impl Remover {
             self.put_back_unless(&mut folders, |folder| {
                 folder.is_as_it_was(&trees.next().expect("each has been walked"), &survey)
             });
+            let revived = owners.look_again();
+            self.put_back_unless(&mut folders, |folder| {
+                revived
+                    .get(&folder.target.index)
+                    .map_or(Ok(()), |outcome| Err(outcome.clone().into()))
+            });
         }
         let all = siblings.iter().flat_map(|targets| *targets).zip(&folders);
         let staying: HashMap<usize, RemovalOutcome> = all
@@ -122,6 +136,9 @@ impl Remover {
                 .cloned()
                 .map_or(Ok(()), Err)
         });
+        if is_last && folders.iter().flatten().all(|it| it.path != it.target.path) {
+            owners.let_go();
+        }
         let finish =
             |folder: Progress| folder.map_or_else(|attempt| attempt, |it| self.finish(&it));
         folders.into_iter().map(finish).collect()

@@ -32,6 +32,7 @@ struct Scanner<'a> {
     exclude: PathSet,
     contains: Option<Pattern>,
     beside: Option<Pattern>,
+    only: Option<&'a Text>,
     now: Time,
     local: &'a Local,
     share_points: Vec<Text>,
@@ -91,6 +92,7 @@ pub fn scan(search: &Search, local: &Local, listings: &Listings) -> Result<Match
         exclude: PathSet::new(&search.exclude).map_err(invalid)?,
         contains: name(&search.contains)?,
         beside: name(&search.beside)?,
+        only: search.only.as_ref(),
         now: now(),
         local,
         share_points: shares::points(local),
@@ -115,6 +117,7 @@ pub fn scan(search: &Search, local: &Local, listings: &Listings) -> Result<Match
         let listing = listings
             .0
             .get(&search.glob.folder)
+            .filter(|_| search.only.is_none())
             .map(|it| it.get_or_init(|| Names::all(&top.open).map(Names::by_name)));
         local.parallel(|| {
             rayon::scope(|scope| match listing {
@@ -184,6 +187,15 @@ impl Scanner<'_> {
 
     fn list<'s>(&'s self, scope: &Scope<'s>, folder: Folder) {
         let folder = Arc::new(folder);
+        if let Some(only) = self.only {
+            let next = crate::model::below(only, &folder.path)
+                .and_then(|rest| rest.split(|byte| *byte == b'/').next());
+            return self.examine_all(
+                scope,
+                &folder,
+                &next.map(Names::one).unwrap_or_else(Names::default),
+            );
+        }
         while let Some(Some(names)) = self
             .note(|| folder.path.clone(), Names::next(&folder.open, BATCH))
             .filter(|_| !self.local.is_cancelled())

@@ -13,6 +13,8 @@ use crate::providers::files::graph::GitEntry;
 use crate::providers::files::readings::TrashLabel;
 
 pub struct Target {
+    /// In the plan.
+    pub index: usize,
     pub path: Text,
     pub file: FileId,
     pub born: Option<Time>,

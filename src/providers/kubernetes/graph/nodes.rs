@@ -48,15 +48,18 @@ pub fn misnamed(of: &Type) -> Unknown {
     Doubt::Invalid.because(format_args!("`object` has to name a {} as {form}", of.kind))
 }
 
-fn is_called(listed: Listed, name: &Text) -> bool {
-    let spellings = [
+fn spellings(listed: Listed) -> [String; 5] {
+    [
         listed.object.name.clone(),
         listed.address(),
         listed.short_name(),
         listed.full_name(),
         listed.object.uid.clone(),
-    ];
-    spellings
+    ]
+}
+
+fn is_called(listed: Listed, name: &Text) -> bool {
+    spellings(listed)
         .iter()
         .any(|spelling| spelling.as_bytes().eq_ignore_ascii_case(name))
 }
@@ -164,6 +167,22 @@ impl<'a> Nodes<'a> {
             .iter()
             .any(|passenger| is_called(*passenger, &name.text))
             .then_some(Fit::Inside)
+    }
+
+    pub fn is_terminating(&self, node: NodeId) -> bool {
+        self.listed(node).object.terminating.is_some()
+    }
+
+    /// A lease on what would go with it holds it too.
+    pub fn aliases(&self, node: NodeId) -> Vec<crate::model::Alias> {
+        let all = self
+            .passengers(node)
+            .iter()
+            .copied()
+            .chain([self.listed(node)]);
+        all.flat_map(spellings)
+            .map(|it| crate::model::Alias::in_any_case(it.as_bytes()))
+            .collect()
     }
 
     pub fn is_named_by(&self, node: NodeId, pattern: &Pattern) -> bool {

@@ -29,6 +29,11 @@ fn answer_one(local: &Local, question: &Question) -> Result<Answer, Unknown> {
             git::worktree_entry(local, &asked.link).map(Answer::WorktreeEntry)
         }
         Question::DueSince(_) => Ok(Answer::DueSince(local.state.due_since()?)),
+        Question::DueStarts(_) => Ok(Answer::DueStarts(local.state.due_starts()?)),
+        Question::Leases(_) => Ok(Answer::Leases(
+            crate::leases::Store::new(local.state.clone()).read(local)?,
+        )),
+        Question::Tallies(_) => Ok(Answer::Tallies(Some(local.state.tallies()?))),
         Question::ClockJump(_) => Ok(Answer::ClockJump(local.state.clock_jump()?)),
     }
 }
@@ -57,7 +62,12 @@ pub fn remember(local: &Local, plan: &Plan) -> Result<Option<Warning>, Pending> 
     let _ = local.state.note_clock(plan.ignores_limits);
     let has_due_for = plan.rules.iter().any(|rule| rule.has_due_for);
     let warning = |error| Warning::of_state("`due_for` cannot count this apply", error);
-    Ok(noted.err().filter(|_| has_due_for).map(warning))
+    let counted = local
+        .state
+        .note_tallies(plan)
+        .err()
+        .map(|error| Warning::of_state("what the lists and probes keep was not saved", error));
+    Ok(noted.err().filter(|_| has_due_for).map(warning).or(counted))
 }
 
 pub fn end(local: &Local, plan: &Plan, report: &Report) {

@@ -6,6 +6,7 @@ mod due_since;
 mod files;
 mod git;
 mod lists;
+mod tallies;
 
 pub use apply::{answer, end, remember};
 pub use git::{Meanwhile, entry_of, git, policy_at, settle_restored};

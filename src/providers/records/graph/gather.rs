@@ -4,16 +4,17 @@ use super::fields::Fields;
 use super::owned::{Belongings, Owner};
 use super::stores::{OpenStore, Opener, StoreAddress};
 use crate::model::{
-    Answered, Firmness, HashMap, HashSet, Identity, Invocation, Link, Need, NodeId, Pending,
+    Answered, Asked, Firmness, HashMap, HashSet, Identity, Invocation, Link, Need, NodeId, Pending,
     Reading, Serial, Text, WarningCode, all_answered, digest,
 };
-use crate::plan::{Claim, Graph, Item, Life, Role};
+use crate::plan::{Claim, Graph, Item, Life, Role, Selection};
 use crate::policy::{Template, absolute};
 use crate::providers::draft::{Context, Draft};
 use crate::providers::files::FOLDER;
 use crate::providers::records::entry_text::field;
 use crate::providers::records::keys::{Owns, RECORD, Settings, StoreKind};
-use crate::providers::records::readings::{Anchor, Record, Step, ask};
+use crate::providers::records::liveness::Liveness;
+use crate::providers::records::readings::{Anchor, Record, Report, Step, ask};
 
 pub struct Gathered<'a> {
     pub stores: Vec<OpenStore<'a>>,
@@ -109,8 +110,15 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
                 record,
                 store: &store.values,
             };
+            if selection
+                .checked()
+                .is_some_and(|name| fields.id() != Ok(name.text.clone()))
+            {
+                continue;
+            }
+            let liveness = liveness(draft.context, fields).answered()?;
             let mut add_it = || {
-                let node = add(draft, store, fields);
+                let node = add(draft, store, fields, &liveness);
                 entries.insert(node, place(&store.key, fields, record, &mut serials));
                 node
             };
@@ -145,6 +153,9 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
                         },
                     )
                     .map(|is_orphan| {
+                        if is_reported_by_others(selection, record) {
+                            return;
+                        }
                         draft.claim_later(Claim {
                             node,
                             rule,
@@ -195,6 +206,47 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Gathe
     })
 }
 
+/// Whether `--where group=…` leaves out a group that still reports the entry.
+fn is_reported_by_others(selection: &Selection, record: &Record) -> bool {
+    let groups = || {
+        selection
+            .filters
+            .iter()
+            .filter(|(key, _)| key == "group")
+            .map(|(_, group)| &group[..])
+    };
+    let mut reports = record.ledger.iter().flat_map(|facts| &facts.reports);
+    let is_selected = |report: &Report| {
+        groups().any(|group| {
+            report
+                .group
+                .as_ref()
+                .is_some_and(|own| own.as_bytes() == group)
+        })
+    };
+    reports.clone().any(is_selected) && reports.any(|report| !is_selected(report))
+}
+
+pub fn liveness(context: Context, fields: Fields) -> Asked<Liveness> {
+    let Some(facts) = &fields.record.ledger else {
+        return Ok(Liveness::No(None));
+    };
+    let depends_on_the_clock = facts
+        .reports
+        .iter()
+        .any(|it| fields.scope.live_for.is_some() || it.is_missed());
+    let jump = if depends_on_the_clock {
+        crate::providers::probes::clock_jump(context)?
+    } else {
+        Default::default()
+    };
+    Ok(facts.liveness(
+        fields.scope.live_for,
+        context.now.minus(jump),
+        context.selection.ignore_limits || context.selection.destroy.is_some(),
+    ))
+}
+
 fn note_homes(settings: &Settings, draft: &mut Draft) {
     for (rule, scope) in &settings.rules {
         let folders = scope.owns.iter().filter(|owns| owns.kind == FOLDER);
@@ -216,7 +268,7 @@ fn warn_of_orphans(settings: &Settings, draft: &mut Draft) -> Result<(), Pending
         asker,
         ..
     } = draft.context;
-    if policy.name.is_none() || selection.focus().is_some() {
+    if policy.name.is_none() || selection.focus().is_some() || selection.checked().is_some() {
         return Ok(());
     }
     // If the ledger cannot be read, each rule that uses it says so.
@@ -249,19 +301,28 @@ fn dotted(steps: &[Step]) -> String {
     steps.iter().map(Step::text).collect::<Vec<_>>().join(".")
 }
 
-fn add(draft: &mut Draft, store: &OpenStore, fields: Fields) -> NodeId {
+fn add(
+    draft: &mut Draft,
+    store: &OpenStore,
+    fields: Fields,
+    liveness: &Reading<Liveness>,
+) -> NodeId {
     let Fields { rule, record, .. } = fields;
     let id = fields.id();
     let name = id
         .clone()
         .unwrap_or_else(|_| format!("{}[{}]", rule.address, dotted(&record.steps)).into());
-    let is_live = record.ledger.as_ref().is_some_and(|facts| facts.live);
-    let life = is_live.then(|| {
-        Box::new(Life {
-            evidence: "in the last sync".into(),
-            is_stopped_first: false,
-        })
-    });
+    let (life, doubt) = match liveness {
+        Reading::Known(Liveness::Live(evidence)) => (
+            Some(Box::new(Life {
+                evidence: (*evidence).into(),
+                is_stopped_first: false,
+            })),
+            None,
+        ),
+        Reading::Known(Liveness::No(_)) => (None, None),
+        Reading::Known(Liveness::Doubted(cause)) | Reading::Unknown(cause) => (None, Some(cause)),
+    };
     let node = draft.graph.add(
         Item {
             kind: RECORD,
@@ -271,8 +332,8 @@ fn add(draft: &mut Draft, store: &OpenStore, fields: Fields) -> NodeId {
         },
         [],
     );
-    if let Err(cause) = id {
-        draft.graph.findings.mark_unknown(node, cause);
+    if let Err(cause) = id.as_ref().and(doubt.map_or(Ok(()), Err)) {
+        draft.graph.findings.mark_unknown(node, cause.clone());
     }
     if let StoreAddress::Json { file, .. } = &*store.address {
         draft.paths.stored_in.push((node, file.clone()));

@@ -16,6 +16,7 @@ use crate::policy::{Captures, Policy, Values, absolute};
 use crate::providers::draft::{Draft, View};
 use crate::providers::files;
 use crate::providers::records::keys::{LedgerSince, Owns, PROCESS, Settings, StoreKind};
+use crate::providers::records::liveness::Liveness;
 use crate::providers::records::readings::{Anchor, Record};
 
 pub struct Nodes<'a> {
@@ -112,19 +113,34 @@ impl<'a> Nodes<'a> {
         }
     }
 
-    pub fn age(&self, claim: &Claim) -> Asked<Time> {
-        let facts = self
+    pub fn age(&self, view: View<'_, 'a>, claim: &Claim) -> Asked<Time> {
+        let found = self
+            .fields(view, claim)
+            .and_then(|fields| Some((fields, fields.record.ledger.as_deref()?)));
+        let (fields, facts) =
+            found.ok_or_else(|| Doubt::Invalid.because("only the ledger dates its entries"))?;
+        if fields.scope.since != Some(LedgerSince::Stopped) {
+            return Ok(facts.created);
+        }
+        match gather::liveness(view.context, fields)? {
+            Liveness::No(Some(stopped)) => Ok(stopped),
+            Liveness::Doubted(cause) => Err(cause.into()),
+            Liveness::Live(_) | Liveness::No(None) => Ok(facts.created),
+        }
+    }
+
+    /// The ledger's own id, where the rule's `id` makes another name of it.
+    pub fn alias(&self, view: View<'_, 'a>, node: NodeId) -> Option<crate::model::Alias> {
+        let id = self
             .gathered
             .entries
-            .get(&claim.node)
-            .and_then(|entry| entry.record.ledger.as_deref());
-        let facts =
-            facts.ok_or_else(|| Doubt::Invalid.because("only the ledger dates its entries"))?;
-        let counts_from_stop = self.settings.rules[&claim.rule].since == Some(LedgerSince::Stopped);
-        Ok(facts
-            .stopped
-            .filter(|_| counts_from_stop)
-            .unwrap_or(facts.created))
+            .get(&node)?
+            .record
+            .ledger
+            .as_ref()?
+            .id
+            .as_bytes();
+        (*id != *view.graph[node].name).then(|| crate::model::Alias::Exactly(id.into()))
     }
 
     pub fn inspect(

@@ -226,13 +226,24 @@ Reading::Unknown(cause) => cause,
         address: StoreAddress,
         values: Captures,
     ) -> Result<(), Pending> {
-        let Context { asker, policy, .. } = self.draft.context;
+        let Context {
+            asker,
+            policy,
+            selection,
+            ..
+        } = self.draft.context;
         let rule_address = policy.rule(rule).address.as_str();
         let (name, key, reading): (Text, Text, _) = match &address {
             StoreAddress::Ledger { rule } => (
                 rule_address.into(),
                 rule_address.into(),
-                asker.ask(ask::Ledger { rule: rule.clone() }),
+                match selection.checked().filter(|_| scope.id.is_none()) {
+                    Some(name) => asker.ask(ask::LedgerEntry {
+                        rule: rule.clone(),
+                        id: name.text.to_string(),
+                    }),
+                    None => asker.ask(ask::Ledger { rule: rule.clone() }),
+                },
             ),
             StoreAddress::Commands(list) => (
                 rule_address.into(),

@@ -58,7 +58,10 @@ pub fn answer(local: &Local, question: &Question) -> Result<Answer, Unknown> {
             stores::read_commands(local, asked, &local.folder).map(Answer::CommandStore)
         }
         Question::Ledger(asked) => Ok(Answer::Ledger(Store::Entries(
-            local.state.records(&asked.rule)?,
+            local.state.records(&asked.rule, None)?,
+        ))),
+        Question::LedgerEntry(asked) => Ok(Answer::LedgerEntry(Store::Entries(
+            local.state.records(&asked.rule, Some(&asked.id))?,
         ))),
         Question::KeptFields(_) => Err(Doubt::Invalid.because("a host has all its fields")),
         Question::LedgerRules(_) => Ok(Answer::LedgerRules(local.state.ledger_rules()?)),
@@ -102,6 +105,13 @@ pub fn check(local: &Local, deletions: &[Deletion]) -> Vec<Option<Outcome>> {
     }
 }
 
+/// Whether it is removed by a command of its own, which may be slow. Each such removal is [`Occasion::alone`].
+pub fn removes_one_by_one(deletion: Deletion) -> bool {
+    deletion
+        .of_record()
+        .is_some_and(|ticket| ticket.command.is_some())
+}
+
 /// How to put the resource back. History has this before the removal starts.
 pub fn undo(deletion: Deletion) -> Option<Undo> {
     deletion
@@ -115,6 +125,8 @@ pub fn remove(local: &Local, occasion: &Occasion, deletions: &[Deletion]) -> Vec
             .iter()
             .map(|deletion| stop(local, deletion.resource).into())
             .collect(),
-        entries => stores::remove(local, entries, &occasion.fresh),
+        entries => stores::remove(local, entries, &occasion.fresh, &|place, remove| {
+            (occasion.alone)(deletions[place].index, remove)
+        }),
     }
 }

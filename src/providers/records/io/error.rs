@@ -73,6 +73,14 @@ pub enum StoreError {
     Gone { file: Text },
     #[error("{file} keeps changing; give the rule the `lock` that its owner takes")]
     KeepsChanging { file: Text },
+    #[error(
+        "process {pid} keeps {file} open for writing, and would lose its next save if lapse replaced the file; have it open the file anew for each save"
+    )]
+    OpenForWriting { file: Text, pid: u32 },
+    #[error(
+        "{file} was saved both before and after lapse replaced it; the earlier save is kept as {copy}"
+    )]
+    SavedTwice { file: Text, copy: Text },
     #[error(transparent)]
     Ledger(#[from] crate::state::StateError),
 }
@@ -94,6 +102,8 @@ impl StoreError {
             | Self::Unreadable(_)
             | Self::Json { .. }
             | Self::Gone { .. }
+            | Self::OpenForWriting { .. }
+            | Self::SavedTwice { .. }
             | Self::KeepsChanging { .. } => false,
         }
     }

@@ -1,6 +1,6 @@
 //! Another program's file: read under its lock, and replaced atomically.
 
-use crate::model::FileKind;
+use crate::model::{FileId, FileKind};
 use crate::providers::Local;
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
@@ -26,6 +26,29 @@ pub struct Contents {
     meta: Metadata,
 }
 
+/// What came of replacing a store.
+pub enum Replaced {
+    /// This is the store now.
+    By(File),
+    /// Its owner has saved it meanwhile, and that save stands.
+    No,
+    /// Its owner has written to both the old file and the new. The old one is kept under this name.
+    Conflict(Text),
+}
+
+/// Changes with each write to a file, and if another takes its place.
+pub type Stamp = (u64, u64, u64, i64, i64);
+
+pub fn stamp(meta: &Metadata) -> Stamp {
+    (
+        meta.dev(),
+        meta.ino(),
+        meta.len(),
+        meta.mtime(),
+        meta.mtime_nsec(),
+    )
+}
+
 /// Takes the owner's lock until the result is dropped. Only a writer creates the lock file.
 pub fn lock(
     local: &Local,
@@ -38,6 +61,18 @@ pub fn lock(
         lock: path.clone(),
         cause,
     })
+}
+
+/// As [`lock`] for a writer. But a full disk has no room for a lock file that is missing, until what the entries own is gone.
+pub fn lock_as_writer(
+    local: &Local,
+    path: Option<&Text>,
+    store: &Text,
+) -> Result<Option<File>, StoreError> {
+    match lock(local, path, store, true) {
+        Err(error) if error.is_out_of_space() => lock(local, path, store, false),
+        other => other,
+    }
 }
 
 /// The folder that `path` is in, as one that lapse changes.
@@ -167,6 +202,13 @@ fn copy_attributes(store: &Text, new: &File) -> io::Result<()> {
     Ok(())
 }
 
+fn has_stamp(path: &Path, expected: Stamp) -> io::Result<bool> {
+    match path.symlink_metadata() {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(false),
+        other => Ok(stamp(&other?) == expected),
+    }
+}
+
 /// Compares a megabyte at a time, since a store may have hundreds.
 fn starts_with(file: &mut File, bytes: &[u8]) -> io::Result<bool> {
     let mut found = Vec::new();
@@ -235,31 +277,35 @@ impl Contents {
 
     /// Whether the file is still as it was read, byte for byte.
     fn is_current(&self, path: &Text) -> io::Result<bool> {
-        let stamp = |meta: &Metadata| {
-            (
-                meta.dev(),
-                meta.ino(),
-                meta.len(),
-                meta.mtime(),
-                meta.mtime_nsec(),
-                meta.ctime(),
-                meta.ctime_nsec(),
-            )
-        };
         let mut file = match open_file(path, false) {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(false),
             other => other?,
         };
-        Ok(starts_with(&mut file, &self.bytes)? && stamp(&file.metadata()?) == stamp(&self.meta))
+        Ok(starts_with(&mut file, &self.bytes)? && has_stamp(path.path(), stamp(&self.meta))?)
+    }
+
+    pub fn id(&self) -> FileId {
+        FileId {
+            device: self.meta.dev(),
+            inode: self.meta.ino(),
+        }
     }
 
     pub fn written(&self) -> Time {
         Time::from_seconds(self.meta.mtime(), self.meta.mtime_nsec() as u32)
     }
 
-    /// Replaces the file, unless it has changed or gone since it was read. Returns the new one if
-    /// it did.
-    pub fn replace(&self, path: &Text, text: &str, local: &Local) -> io::Result<Option<File>> {
+    /// Replaces the file, unless it has changed or gone since it was read.
+    ///
+    /// An owner that takes no lock may save between the last comparison and the replacement. So the two files are exchanged, and
+    /// the old one is looked at once more. If it is not what was read, or somebody has it open for writing, it gets its place back.
+    pub fn replace(
+        &self,
+        path: &Text,
+        text: &str,
+        is_locked: bool,
+        local: &Local,
+    ) -> io::Result<Replaced> {
         let folder = path.path().parent().unwrap_or(Path::new("/"));
         let _parent = parent(path, local)?;
         let mut new = crate::providers::files::io::temporary_in(folder)?;
@@ -274,35 +320,58 @@ impl Contents {
         new.as_file().sync_all()?;
         local.touched.add_made(&sys::meta_of(new.as_file())?);
         let written = new.as_file().try_clone()?;
+        let own = stamp(&written.metadata()?);
+        let draft = Text::of_path(new.path());
+        // Unlike a rename, an exchange cannot bring back a file that was removed at the last moment.
         let exchange = || {
+            rustix::fs::renameat_with(CWD, draft.path(), CWD, path.path(), RenameFlags::EXCHANGE)
+        };
+        let is_unwritten = || {
+            let writer = (!is_locked).then(|| local.stores.writer_of(local, self.id()));
+            matches!(writer, None | Some(Ok(None))) && matches!(self.is_current(&draft), Ok(true))
+        };
+        // Dropping `new` removes whichever file has the draft's name by then.
+        let attempt = || {
             if !self.is_current(path)? {
-                return Ok(false);
+                return Ok(Replaced::No);
             }
-            // Unlike a rename, an exchange cannot bring back a file that was removed at the last
-            // moment.
-            match rustix::fs::renameat_with(
-                CWD,
-                new.path(),
-                CWD,
-                path.path(),
-                RenameFlags::EXCHANGE,
-            ) {
-                // That removes the old text, which the next apply would otherwise do.
-                Ok(()) => drop(new),
-                Err(Errno::NOENT) => return Ok(false),
-                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => drop(new.persist(path.path())?),
+            match exchange() {
+                Ok(()) => {}
+                Err(Errno::NOENT) => return Ok(Replaced::No),
+                Err(Errno::INVAL | Errno::NOSYS | Errno::NOTSUP) => {
+                    return Ok(Replaced::By(new.persist(path.path())?));
+                }
                 Err(error) => return Err(io::Error::from(error)),
             }
-            Ok(true)
+            if matches!(has_stamp(draft.path(), stamp(&self.meta)), Ok(true)) && is_unwritten() {
+                return Ok(Replaced::By(written));
+            }
+            if matches!(has_stamp(path.path(), own), Ok(true))
+                && exchange().is_ok()
+                && matches!(has_stamp(draft.path(), own), Ok(true))
+            {
+                return Ok(Replaced::No);
+            }
+            // Nothing says which of the two files has all that the owner has saved.
+            let copy = Text::from(
+                [
+                    &path[..],
+                    format!(".lapse-{}", local.clock.now().nanos()).as_bytes(),
+                ]
+                .concat()
+                .as_slice(),
+            );
+            new.keep().map_err(|error| error.error)?;
+            std::fs::rename(draft.path(), copy.path()).map(|()| Replaced::Conflict(copy))
         };
         // Two rules may edit one store, which may have no lock. Neither may write between the
         // other's last comparison and its exchange.
-        if !local.alone_on(self.meta.dev(), exchange)? {
-            return Ok(None);
+        let replaced = local.alone_on(self.meta.dev(), attempt)?;
+        if let Replaced::By(file) = &replaced {
+            // The owner may lock its store itself.
+            let _ = file.unlock();
+            File::open(folder)?.sync_all()?;
         }
-        // The owner may lock its store itself.
-
-        let _ = written.unlock();
-        File::open(folder)?.sync_all().map(|()| Some(written))
+        Ok(replaced)
     }
 }

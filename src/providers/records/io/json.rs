@@ -6,11 +6,12 @@ use crate::providers::RemovalOutcome;
 use crate::providers::records::entry_text::{EntryText, field};
 
 use serde_json::Value;
+use std::time::Duration;
 
 use super::Planned;
 use super::document::Document;
 use super::error::{JsonError, Mismatch, RestoreError, StoreError, WriteError};
-use super::file::{Contents, lock};
+use super::file::{Contents, Replaced, lock, lock_as_writer};
 use super::ledger::Removing;
 use super::stores::changed;
 use crate::model::{Doubt, HashMap, HashSet, Outcome, Text, Unknown, value_digest};
@@ -19,7 +20,9 @@ use crate::providers::records::readings::{Anchor, Lack, Layout, Record, Step, St
 use crate::providers::records::undo::Removed;
 
 /// How often an edit starts again because an owner that takes no lock wrote meanwhile.
-const ATTEMPTS: usize = 20;
+const ATTEMPTS: usize = 50;
+/// Without a lock, a store is edited only once nobody has saved it for this long.
+const QUIET: Duration = Duration::from_millis(20);
 
 struct Entry<'a> {
     steps: Vec<Step>,
@@ -142,7 +145,7 @@ fn unmet_requirement(
 }
 
 /// `None` if the file does not exist.
-fn contents(file: &Text, planned: &[Planned]) -> Result<Option<Contents>, StoreError> {
+pub fn contents(file: &Text, planned: &[Planned]) -> Result<Option<Contents>, StoreError> {
     Contents::read(
         file,
         planned.first().map(|(entry, _)| entry.record.value.store()),
@@ -166,7 +169,7 @@ pub fn read(
     parse_store(&contents, layout).map_err(|error| unreadable(error.in_file(file)))
 }
 
-fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError> {
+pub fn parse_store(contents: &Contents, layout: &Layout) -> Result<Store, JsonError> {
     let mut document = Document::parse(contents.text())?;
     let unmet = unmet_requirement(&mut document, &layout.require)?;
     if let Some(mismatch) = unmet.or(misspelt_select(&mut document, &layout.select)?) {
@@ -339,6 +342,40 @@ fn edit(
     attempt().map_err(|error: JsonError| error.in_file(file))
 }
 
+/// The file, at a moment when its owner is not in the middle of saving it. Each try counts as an `attempt`.
+fn at_rest(
+    local: &Local,
+    file: &Text,
+    is_locked: bool,
+    planned: &[Planned],
+    attempt: &mut usize,
+) -> Result<Option<Contents>, StoreError> {
+    let mut writer = None;
+    while *attempt < ATTEMPTS {
+        *attempt += 1;
+        let Some(contents) = contents(file, planned)? else {
+            return Ok(None);
+        };
+        let (written, now) = (contents.written(), local.clock.now());
+        if is_locked || written > now || now.since(written) >= QUIET {
+            writer = local
+                .stores
+                .writer_of(local, contents.id())
+                .map_err(StoreError::Unreadable)?;
+            if writer.is_none() {
+                return Ok(Some(contents));
+            }
+        }
+        std::thread::sleep(QUIET);
+        crate::os::shares::note_progress();
+    }
+    let file = file.clone();
+    Err(match writer {
+        Some(pid) => StoreError::OpenForWriting { file, pid },
+        None => StoreError::KeepsChanging { file },
+    })
+}
+
 pub fn check(
     file: &Text,
     lock_file: Option<&Text>,
@@ -346,14 +383,11 @@ pub fn check(
     planned: &[Planned],
     local: &Local,
 ) -> Result<Vec<Removing>, StoreError> {
-    // A full disk has no room for a lock file that is missing, until what the entries own is gone.
-    let held = match lock(local, lock_file, file, true) {
-        Err(error) if error.is_out_of_space() => lock(local, lock_file, file, false),
-        other => other,
-    };
-    let Some(contents) = held.and_then(|_held| contents(file, planned))? else {
+    let held = lock_as_writer(local, lock_file, file)?;
+    let Some(contents) = at_rest(local, file, lock_file.is_some(), planned, &mut 0)? else {
         return Ok(vec![Removing::Missing; planned.len()]);
     };
+    drop(held);
     contents.check_replaceable(local, file)?;
     let found = edit(file, &contents, layout, 0, planned)?.result;
     Ok(found
@@ -387,8 +421,10 @@ fn rewrite<T>(
     change: impl Fn(&Contents) -> Result<Edit<T>, StoreError>,
 ) -> Result<Option<T>, StoreError> {
     let _held = lock(local, lock_file, file, true)?;
-    for attempt in 1..=ATTEMPTS {
-        let Some(contents) = contents(file, planned)? else {
+    let mut attempt = 0;
+    loop {
+        let Some(contents) = at_rest(local, file, lock_file.is_some(), planned, &mut attempt)?
+        else {
             return Ok(None);
         };
         let Edit {
@@ -403,7 +439,16 @@ fn rewrite<T>(
             file: file.clone(),
             cause: WriteError::Os(error.into()),
         };
-        if let Some(new) = contents.replace(file, &text, local).map_err(cannot)? {
+        let replaced = contents
+            .replace(file, &text, lock_file.is_some(), local)
+            .map_err(cannot)?;
+        if let Replaced::Conflict(copy) = replaced {
+            return Err(StoreError::SavedTwice {
+                file: file.clone(),
+                copy,
+            });
+        }
+        if let Replaced::By(new) = replaced {
             tracing::debug!(%file, attempt, bytes_before = contents.bytes.len(), bytes = text.len(), "store rewritten");
             if has_no_entries {
                 local.touched.add_emptied(file, &new).map_err(cannot)?;
@@ -412,7 +457,6 @@ fn rewrite<T>(
         }
         tracing::debug!(%file, attempt, "store changed during the rewrite");
     }
-    Err(StoreError::KeepsChanging { file: file.clone() })
 }
 
 pub fn remove(

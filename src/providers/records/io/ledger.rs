@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use crate::model::Time;
 use crate::model::parse_stored;
-use crate::providers::records::readings::{LedgerFacts, Record, Step};
+use crate::providers::records::readings::{LedgerFacts, Record, Report, Standing, Step};
 use crate::providers::records::undo::ledger_version;
 use crate::state::{Problem, State, StateError};
 
@@ -13,6 +13,13 @@ const COLUMNS: &str = "id, grp, fields, live, created, stopped, written";
 
 /// An id, and fields to merge into its entry.
 pub type Alive = (String, Map<String, Value>);
+
+/// Whether the ledger had an entry before it was added.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Was {
+    There,
+    Missing,
+}
 
 /// What came of removing one entry.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,15 +29,34 @@ pub enum Removing {
     Changed,
 }
 
-/// A group that `destroy` has closed.
-#[derive(Debug, thiserror::Error)]
-#[error("the group `{0}` was destroyed and is closed; open it again with `record add --reopen`")]
-pub struct Closed(String);
-
-struct Entry {
-    facts: LedgerFacts,
+pub(super) struct Entry {
+    pub facts: LedgerFacts,
     fields: Map<String, Value>,
     written: Time,
+}
+
+/// The numbers that the table `reports` has for these.
+const STANDINGS: [Standing; 4] = [
+    Standing::Listed,
+    Standing::Added,
+    Standing::Missed,
+    Standing::MissedAgain,
+];
+
+/// A state of an earlier version has none, and reading does not migrate.
+fn has_reports(transaction: &Transaction) -> Result<bool, Problem> {
+    Ok(transaction.table_exists(None, "reports")?)
+}
+
+/// Whether there was such an entry.
+fn delete(transaction: &Transaction, rule: &str, id: &str) -> Result<bool, Problem> {
+    transaction
+        .prepare_cached("DELETE FROM reports WHERE rule = ?1 AND id = ?2")?
+        .execute([rule, id])?;
+    Ok(transaction
+        .prepare_cached("DELETE FROM ledger WHERE rule = ?1 AND id = ?2")?
+        .execute([rule, id])?
+        > 0)
 }
 
 impl Entry {
@@ -41,6 +67,7 @@ impl Entry {
             live: row.get(3)?,
             created: Time::from_nanos(row.get(4)?),
             stopped: row.get::<_, Option<i64>>(5)?.map(Time::from_nanos),
+            reports: Vec::new(),
         };
         Ok(Self {
             facts,
@@ -49,24 +76,83 @@ impl Entry {
         })
     }
 
-    fn load(transaction: &Transaction, rule: &str, id: &str) -> Result<Option<Self>, Problem> {
+    fn with_reports(
+        mut self,
+        transaction: &Transaction,
+        rule: &str,
+        has_reports: bool,
+    ) -> Result<Self, Problem> {
+        let facts = &mut self.facts;
+        if !has_reports {
+            facts.reports.extend(facts.live.then(|| Report {
+                group: facts.group.clone(),
+                at: self.written,
+                standing: Standing::Listed,
+            }));
+            return Ok(self);
+        }
+        let report = |row: &Row| {
+            let number = row.get::<_, u8>(2)?;
+            Ok(Report {
+                group: Some(row.get::<_, String>(0)?).filter(|group| !group.is_empty()),
+                at: Time::from_nanos(row.get(1)?),
+                standing: *STANDINGS
+                    .get(usize::from(number))
+                    .ok_or(rusqlite::Error::IntegralValueOutOfRange(2, number.into()))?,
+            })
+        };
+        let mut query = transaction
+            .prepare_cached("SELECT grp, at, standing FROM reports WHERE rule = ?1 AND id = ?2")?;
+        facts.reports = query
+            .query_and_then([rule, &facts.id], report)?
+            .collect::<Result<_, Problem>>()?;
+        Ok(self)
+    }
+
+    pub fn load(
+        transaction: &Transaction,
+        rule: &str,
+        id: &str,
+        has_reports: bool,
+    ) -> Result<Option<Self>, Problem> {
         let mut query = transaction.prepare_cached(&format!(
             "SELECT {COLUMNS} FROM ledger WHERE rule = ?1 AND id = ?2"
         ))?;
-        query
+        let found = query
             .query_row([rule, id], |row| Ok(Self::from_row(row)))
-            .optional()?
+            .optional()?;
+        found
+            .map(|entry| entry?.with_reports(transaction, rule, has_reports))
             .transpose()
     }
 
-    fn save(&self, transaction: &Transaction, rule: &str) -> Result<(), Problem> {
+    pub fn save(&self, transaction: &Transaction, rule: &str) -> Result<(), Problem> {
         let LedgerFacts {
             id,
             group,
             live,
             created,
             stopped,
+            reports,
         } = &self.facts;
+        transaction
+            .prepare_cached("DELETE FROM reports WHERE rule = ?1 AND id = ?2")?
+            .execute([rule, id])?;
+        for Report {
+            group,
+            at,
+            standing,
+        } in reports
+        {
+            let number = STANDINGS
+                .iter()
+                .position(|it| it == standing)
+                .map(|number| number as u8);
+            let values = params![rule, id, group.as_deref().unwrap_or(""), at.nanos(), number];
+            transaction
+                .prepare_cached("INSERT INTO reports VALUES (?, ?, ?, ?, ?)")?
+                .execute(values)?;
+        }
         let mut insert = transaction.prepare_cached(&format!(
             "INSERT OR REPLACE INTO ledger (rule, {COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?)"
         ))?;
@@ -88,13 +174,12 @@ impl Entry {
     }
 
     /// The entry with this id, new or as it is stored, with `fields` merged in.
-    fn merged(
+    pub fn merged(
         transaction: &Transaction,
         rule: &str,
         (id, fields): Alive,
-        group: Option<&str>,
         now: Time,
-    ) -> Result<Self, Problem> {
+    ) -> Result<(Self, Was), Problem> {
         let new = || Self {
             facts: LedgerFacts {
                 id: id.clone(),
@@ -102,15 +187,21 @@ impl Entry {
                 live: false,
                 created: now,
                 stopped: None,
+                reports: Vec::new(),
             },
             fields: Map::new(),
             written: now,
         };
-        let mut entry = Self::load(transaction, rule, &id)?.unwrap_or_else(new);
+        let stored = Self::load(transaction, rule, &id, true)?;
+        let was = if stored.is_some() {
+            Was::There
+        } else {
+            Was::Missing
+        };
+        let mut entry = stored.unwrap_or_else(new);
         merge(&mut entry.fields, fields);
-        entry.facts.group = group.map(Into::into).or(entry.facts.group);
         entry.written = now;
-        Ok(entry)
+        Ok((entry, was))
     }
 
     fn into_record(self) -> Record {
@@ -141,32 +232,27 @@ fn merge(known: &mut Map<String, Value>, new: Map<String, Value>) {
     }
 }
 
-fn check_open(
-    transaction: &Transaction,
-    rule: &str,
-    group: Option<&str>,
-) -> Result<Result<(), Closed>, Problem> {
-    let Some(group) = group else {
-        return Ok(Ok(()));
-    };
-    let closed = transaction
-        .prepare_cached("SELECT 1 FROM closed_groups WHERE rule = ?1 AND grp = ?2")?
-        .exists([rule, group])?;
-    Ok(if closed {
-        Err(Closed(group.into()))
-    } else {
-        Ok(())
-    })
-}
-
 impl State {
-    pub fn records(&self, rule: &str) -> Result<Vec<Record>, StateError> {
+    /// All of a rule's entries, or just the one with this id.
+    pub fn records(&self, rule: &str, id: Option<&str>) -> Result<Vec<Record>, StateError> {
         let records = self.read(|transaction| {
+            if let Some(id) = id {
+                return Ok(Vec::from_iter(
+                    Entry::load(transaction, rule, id, has_reports(transaction)?)?
+                        .map(Entry::into_record),
+                ));
+            }
             let mut query = transaction.prepare(&format!(
                 "SELECT {COLUMNS} FROM ledger WHERE rule = ?1 ORDER BY id"
             ))?;
-            query
-                .query_and_then([rule], |row| Entry::from_row(row).map(Entry::into_record))?
+            let has_reports = has_reports(transaction)?;
+            let entries = query.query_and_then([rule], Entry::from_row)?;
+            entries
+                .map(|entry| {
+                    Ok(entry?
+                        .with_reports(transaction, rule, has_reports)?
+                        .into_record())
+                })
                 .collect()
         })?;
         Ok(records.unwrap_or_else(Vec::new))
@@ -184,79 +270,9 @@ impl State {
         Ok(rules.unwrap_or_else(Vec::new))
     }
 
-    pub fn add_record(
-        &self,
-        rule: &str,
-        entry: Alive,
-        group: Option<&str>,
-        reopen: bool,
-        now: Time,
-    ) -> Result<Result<(), Closed>, StateError> {
-        self.write(|transaction| {
-            let mut entry = Entry::merged(transaction, rule, entry, group, now)?;
-            // Its thing is about to be made again, and needs the grace of a new one.
-            if entry.facts.stopped.take().is_some() {
-                entry.facts.created = now;
-            }
-            if reopen {
-                transaction.execute(
-                    "DELETE FROM closed_groups WHERE rule = ?1 AND grp = ?2",
-                    params![rule, entry.facts.group],
-                )?;
-            }
-            let open = check_open(transaction, rule, entry.facts.group.as_deref())?;
-            if open.is_ok() {
-                entry.save(transaction, rule)?;
-            }
-            Ok(open)
-        })
-    }
-
-    /// Makes `alive` the live entries of a group. Those that were live and are left out stop now.
-    pub fn sync_records(
-        &self,
-        rule: &str,
-        group: Option<&str>,
-        alive: Vec<Alive>,
-        now: Time,
-    ) -> Result<Result<(), Closed>, StateError> {
-        self.write(|transaction| {
-            if let Err(closed) = check_open(transaction, rule, group)? {
-                return Ok(Err(closed));
-            }
-            // A sync with no group stops only the entries that have no group.
-            let stop =
-                "UPDATE ledger SET live = 0, stopped = ?3 WHERE rule = ?1 AND grp = ?2 AND live";
-            transaction.execute(stop, params![rule, group.unwrap_or(""), now.nanos()])?;
-            for item in alive {
-                let mut entry = Entry::merged(transaction, rule, item, group, now)?;
-                (entry.facts.live, entry.facts.stopped) = (true, None);
-                entry.save(transaction, rule)?;
-            }
-            Ok(Ok(()))
-        })
-    }
-
     /// Whether there was such an entry.
     pub fn forget_record(&self, rule: &str, id: &str) -> Result<bool, StateError> {
-        self.write(|transaction| {
-            Ok(
-                transaction
-                    .execute("DELETE FROM ledger WHERE rule = ?1 AND id = ?2", [rule, id])?
-                    > 0,
-            )
-        })
-    }
-
-    pub fn close_group(&self, rule: &str, group: &str) -> Result<(), StateError> {
-        self.write(|transaction| {
-            Ok(transaction
-                .execute(
-                    "INSERT OR IGNORE INTO closed_groups VALUES (?1, ?2)",
-                    [rule, group],
-                )
-                .map(drop)?)
-        })
+        self.write(|transaction| delete(transaction, rule, id))
     }
 
     /// Removes each record that is as it was planned, or is forced. With `only_check`, just says
@@ -268,18 +284,21 @@ impl State {
         only_check: bool,
     ) -> Result<Vec<Removing>, StateError> {
         let each = |transaction: &Transaction| {
+            let has_reports = has_reports(transaction)?;
             let one = |(record, forced): &(&Record, bool)| {
                 let id = record.ledger.as_ref().map_or("", |facts| &facts.id);
-                let Some(stored) = Entry::load(transaction, rule, id)? else {
+                let Some(stored) = Entry::load(transaction, rule, id, has_reports)? else {
                     return Ok(Removing::Missing);
                 };
-                if !forced && stored.into_record().version != record.version {
+                // To add or sync it again is a sign of life, even if that changes nothing else.
+                if !forced
+                    && (Some(stored.written) != record.written
+                        || stored.into_record().version != record.version)
+                {
                     return Ok(Removing::Changed);
                 }
                 if !only_check {
-                    transaction
-                        .prepare_cached("DELETE FROM ledger WHERE rule = ?1 AND id = ?2")?
-                        .execute([rule, id])?;
+                    delete(transaction, rule, id)?;
                 }
                 Ok(Removing::Done)
             };
@@ -287,7 +306,7 @@ impl State {
         };
         if only_check {
             Ok(self
-                .read(each)?
+                .read_after_writes(each)?
                 .unwrap_or_else(|| vec![Removing::Missing; planned.len()]))
         } else {
             self.write(each)
@@ -308,12 +327,13 @@ impl State {
                 else {
                     return Ok(false);
                 };
-                let is_free = Entry::load(transaction, rule, &facts.id)?.is_none();
+                let is_free = Entry::load(transaction, rule, &facts.id, true)?.is_none();
                 if is_free {
                     Entry {
                         facts: LedgerFacts {
                             live: false,
                             stopped: facts.stopped.or(facts.live.then_some(now)),
+                            reports: Vec::new(),
                             ..(**facts).clone()
                         },
                         fields: fields.clone(),

@@ -11,12 +11,12 @@ use super::ledger::Removing;
 use super::stream::objects;
 use crate::model::{Doubt, HashSet, Outcome, Text, Unknown, value_digest};
 use crate::os::{self, Deadline, shares};
-use crate::providers::Lane;
 use crate::providers::RemovalOutcome;
 use crate::providers::local::Local;
 use crate::providers::records::graph::{StoreAddress, Ticket};
 use crate::providers::records::readings::{Record, Step, Store, ask};
 use crate::providers::records::undo::Removed;
+use crate::providers::{Alone, Lane};
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -207,7 +207,12 @@ pub fn check(local: &Local, planned: &[Planned]) -> Vec<Option<Outcome>> {
 }
 
 /// Removes entries of one store, in one edit where the store allows it.
-pub fn remove(local: &Local, planned: &[Planned], fresh: &Deadline) -> Vec<RemovalOutcome> {
+pub fn remove(
+    local: &Local,
+    planned: &[Planned],
+    fresh: &Deadline,
+    alone: &Alone,
+) -> Vec<RemovalOutcome> {
     let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Json {
             file,
@@ -234,7 +239,9 @@ pub fn remove(local: &Local, planned: &[Planned], fresh: &Deadline) -> Vec<Remov
             };
             found.into_iter().zip(planned).map(outcome).collect()
         }),
-        Some(StoreAddress::Commands(list)) => return delete_listed(local, list, planned, fresh),
+        Some(StoreAddress::Commands(list)) => {
+            return delete_listed(local, list, planned, fresh, alone);
+        }
         None => Ok(Vec::new()),
     };
     match outcomes {
@@ -253,7 +260,16 @@ fn delete_listed(
     list: &ask::CommandStore,
     planned: &[Planned],
     fresh: &Deadline,
+    alone: &Alone,
 ) -> Vec<RemovalOutcome> {
+    // A hook may have run since the look, and an entry may have been revived meanwhile.
+    let found = match planned.iter().all(|(_, forced)| *forced) {
+        true => vec![Removing::Done; planned.len()],
+        false => match listed(local, list, planned) {
+            Ok(found) => found,
+            Err(cause) => return vec![Outcome::Abandoned(cause.to_string()).into(); planned.len()],
+        },
+    };
     let attempts = Mutex::new(vec![RemovalOutcome::Stale; planned.len()]);
     let next = AtomicUsize::new(0);
     let delete_some = || loop {
@@ -264,7 +280,7 @@ fn delete_listed(
         else {
             return;
         };
-        let outcome = match entry
+        let delete = || match entry
             .command
             .as_ref()
             .map(|command| os::hook(local, command, &local.folder))
@@ -272,6 +288,11 @@ fn delete_listed(
             Some(Ok(())) => as_planned(entry).into_outcome(),
             Some(Err(error)) => Outcome::Failed(error.to_string()).into(),
             None => Outcome::Failed("it has no delete command".into()).into(),
+        };
+        let outcome = if found[place] == Removing::Done {
+            alone(place, &delete)
+        } else {
+            changed().into()
         };
         attempts.lock().expect("no holder panics")[place] = outcome;
     };
@@ -338,7 +359,7 @@ fn still_listed(store: &Store, sample: &Ticket) -> impl Fn(&Ticket) -> bool + us
     }
 }
 
-fn ledger(
+pub(super) fn ledger(
     local: &Local,
     rule: &str,
     planned: &[Planned],

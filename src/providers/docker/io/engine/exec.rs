@@ -94,9 +94,38 @@ impl Engine {
                 {
                     Ok(false)
                 }
+                // The command has ended with its container, or could not start in one that was ending.
+                Ok(Exit { code: 126.., .. }) | Err(_)
+                    if !matches!(attempt, Err(Failure::TimedOut(_)))
+                        && self.is_ending(container) =>
+                {
+                    Ok(false)
+                }
                 other => interpret(other.map_err(ExecError::from), run, tries),
             }
         })
+    }
+}
+
+impl Engine {
+    /// Whether a container has stopped or crashed. The engine takes a moment to notice.
+    fn is_ending(&self, container: &str) -> bool {
+        let has_ended = self.call(self.timeout(), async |client| {
+            for _ in 0..6 {
+                let state = client
+                    .docker
+                    .inspect_container(container, None)
+                    .await?
+                    .state;
+                if state.is_some_and(|it| it.running == Some(false) || it.restarting == Some(true))
+                {
+                    return Ok(true);
+                }
+                tokio::time::sleep(POLL).await;
+            }
+            Ok(false)
+        });
+        matches!(has_ended, Ok(true))
     }
 }
 

@@ -62,7 +62,7 @@ pub enum Refusal {
     BeingRemoved,
     /// The container cannot be removed because it runs.
     Running,
-    /// A command cannot be run in the container because it has stopped.
+    /// A command cannot be run in the container because it has stopped, or has crashed and waits for its restart.
     NotRunning,
     /// Another client is asking for `/system/df`.
     DiskUsageBusy,
@@ -117,7 +117,10 @@ impl Failure {
             Refusal::Paused => message.contains("paused"),
             Refusal::BeingRemoved => is_conflict && message.contains("in progress"),
             Refusal::Running => is_conflict && message.contains("running"),
-            Refusal::NotRunning => is_conflict && message.contains("is not running"),
+            Refusal::NotRunning => {
+                is_conflict
+                    && (message.contains("is not running") || message.contains("is restarting"))
+            }
             Refusal::NoContainer => {
                 self.is_not_found() && message.to_lowercase().contains("no such container")
             }

@@ -161,6 +161,7 @@ pub fn container(reply: replies::Container) -> Container {
         state: reply.state.status,
         created: time(Some(reply.created)).unwrap_or_default(),
         started: time(reply.state.started_at),
+        restarts: reply.restart_count,
         finished: time(reply.state.finished_at),
         networks: networks
             .chain(network_mode.clone())

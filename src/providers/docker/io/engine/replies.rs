@@ -143,6 +143,9 @@ pub struct Container {
     /// The image's id.
     pub image: String,
     pub state: ContainerState,
+    /// Without it, each start counts as one by hand, which only makes a wait longer.
+    #[serde(default)]
+    pub restart_count: u32,
     pub config: Config,
     pub host_config: HostConfig,
     #[serde(deserialize_with = "mounts_of_a_container")]

@@ -1,0 +1,231 @@
+//! An apply's half of what makes a lease atomic. See `crate::leases`.
+//!
+//! A family is *open* from just before its first removal. While it is, leases on it wait, and do not stop it. It closes once it is
+//! all gone, or as soon as it is clear that nothing of it has been lost, or that a part will stay.
+
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use super::families::Families;
+use crate::leases::{Mark, Underway, Watch, Writer};
+use crate::model::{HashMap, HashSet, Lease, Outcome};
+use crate::providers::{Local, RemovalOutcome};
+
+pub struct Gate<'p> {
+    local: &'p Local,
+    pub families: &'p Families<'p>,
+    inner: Mutex<Inner>,
+}
+
+struct Inner {
+    /// `None` if they are overruled.
+    leases: Option<Watch>,
+    underway: Writer,
+    /// By its number. A family that has not come to the gate, or is all gone, has none.
+    progress: HashMap<usize, Progress>,
+}
+
+#[derive(Default)]
+struct Progress {
+    /// While it is open, the number of its mark.
+    mark: Option<u64>,
+    /// How many of its removals are going on.
+    in_hand: usize,
+    gone: HashSet<usize>,
+    /// A removal has failed, perhaps part way.
+    is_damaged: bool,
+    /// A member is to stay.
+    is_broken: bool,
+}
+
+impl<'p> Gate<'p> {
+    pub fn new(local: &'p Local, families: &'p Families<'p>, leases: Option<Watch>) -> Self {
+        let inner = Inner {
+            leases,
+            underway: Underway::new(local.state.clone()).writer(),
+            progress: HashMap::default(),
+        };
+        Self {
+            local,
+            families,
+            inner: inner.into(),
+        }
+    }
+
+    fn inner(&self) -> MutexGuard<'_, Inner> {
+        self.inner.lock().expect("no holder panics")
+    }
+
+    /// Whether leases are waiting for its family, so that it should go next.
+    pub fn is_open(&self, resource: usize) -> bool {
+        let family = self.families.number(resource);
+        self.families.size(family) > 1
+            && self
+                .inner()
+                .progress
+                .get(&family)
+                .is_some_and(|it| it.mark.is_some())
+    }
+
+    /// The families of `resources` that are not open, each once, with their marks.
+    fn closed(&self, inner: &Inner, resources: &[usize]) -> (Vec<usize>, Vec<Arc<Mark>>) {
+        let mut families: Vec<usize> = resources
+            .iter()
+            .map(|it| self.families.number(*it))
+            .collect();
+        families.sort_unstable();
+        families.dedup();
+        families.retain(|family| {
+            inner
+                .progress
+                .get(family)
+                .is_none_or(|it| it.mark.is_none())
+        });
+        let marks = families
+            .iter()
+            .map(|family| self.families.mark(*family).into())
+            .collect();
+        (families, marks)
+    }
+
+    /// What becomes of each of `families` that is leased.
+    fn leased(
+        &self,
+        inner: &mut Inner,
+        families: &[usize],
+        marks: &[Arc<Mark>],
+    ) -> HashMap<usize, Outcome> {
+        let Some(watch) = inner.leases.as_mut().filter(|_| !marks.is_empty()) else {
+            return HashMap::default();
+        };
+        let families = families.iter().copied();
+        let now = self.local.clock.now();
+        let why = |lease: &Lease| {
+            if lease.holds_at(now) {
+                lease.to_string()
+            } else {
+                "it has been leased since the plan".into()
+            }
+        };
+        match watch.leases() {
+            Ok(leases) if leases.is_empty() => HashMap::default(),
+            Ok(leases) => families
+                .zip(marks)
+                .filter_map(|(family, mark)| {
+                    Some((family, Outcome::Skipped(why(mark.leases(leases).last()?))))
+                })
+                .collect(),
+            Err(error) => families
+                .map(|family| {
+                    (
+                        family,
+                        Outcome::Abandoned(format!("it may be leased: {error}")),
+                    )
+                })
+                .collect(),
+        }
+    }
+
+    fn for_each(
+        &self,
+        resources: &[usize],
+        leased: &HashMap<usize, Outcome>,
+    ) -> Vec<Option<Outcome>> {
+        resources
+            .iter()
+            .map(|it| leased.get(&self.families.number(*it)).cloned())
+            .collect()
+    }
+
+    /// As [`Self::enter`], but it opens nothing. For a step that loses nothing, such as a hook.
+    pub fn peek(&self, resources: &[usize]) -> Vec<Option<Outcome>> {
+        let inner = &mut *self.inner();
+        let (families, marks) = self.closed(inner, resources);
+        self.for_each(resources, &self.leased(inner, &families, &marks))
+    }
+
+    /// `None` for each that may be removed now. Each of those has to [`Self::leave`].
+    pub fn enter(&self, resources: &[usize]) -> Vec<Option<Outcome>> {
+        let inner = &mut *self.inner();
+        let (families, marks) = self.closed(inner, resources);
+        let numbers = inner.underway.begin(&marks);
+        let leased = self.leased(inner, &families, &marks);
+        let mut ended = Vec::new();
+        for (family, number) in families.into_iter().zip(numbers) {
+            match leased.contains_key(&family) {
+                true => ended.push(number),
+                false => inner.progress.entry(family).or_default().mark = Some(number),
+            }
+        }
+        inner.underway.end(ended, &[]);
+        for family in resources
+            .iter()
+            .map(|it| self.families.number(*it))
+            .filter(|it| !leased.contains_key(it))
+        {
+            inner.progress.entry(family).or_default().in_hand += 1;
+        }
+        self.for_each(resources, &leased)
+    }
+
+    pub fn leave<'o>(&self, attempts: impl IntoIterator<Item = (usize, &'o RemovalOutcome)>) {
+        let outcome = |attempt: &'o RemovalOutcome| match attempt {
+            RemovalOutcome::Settled(outcome) => Some(outcome),
+            RemovalOutcome::Undoable(_) => Some(&Outcome::Deleted),
+            RemovalOutcome::Stale
+            | RemovalOutcome::Outdated
+            | RemovalOutcome::Changed
+            | RemovalOutcome::NoRoom(_) => None,
+        };
+        self.note(
+            attempts
+                .into_iter()
+                .map(|(resource, attempt)| (resource, outcome(attempt))),
+            1,
+        );
+    }
+
+    /// For a member that was settled without a removal, as by a second look.
+    pub fn settle(&self, resource: usize, outcome: &Outcome) {
+        let family = self.families.number(resource);
+        if self.families.size(family) > 1
+            && (!outcome.is_done()
+                || self.inner().progress.contains_key(&family)
+                || *outcome == Outcome::AlreadyGone)
+        {
+            self.note([(resource, Some(outcome))].into_iter(), 0);
+        }
+    }
+
+    fn note<'o>(&self, news: impl Iterator<Item = (usize, Option<&'o Outcome>)>, leaving: usize) {
+        let inner = &mut *self.inner();
+        let (mut ended, mut stuck) = (Vec::new(), Vec::new());
+        for (resource, outcome) in news {
+            let family = self.families.number(resource);
+            let size = self.families.size(family);
+            let progress = inner.progress.entry(family).or_default();
+            progress.in_hand -= leaving;
+            match outcome {
+                Some(outcome) if outcome.is_done() && size > 1 => {
+                    _ = progress.gone.insert(resource)
+                }
+                Some(outcome) => {
+                    progress.is_damaged |= matches!(outcome, Outcome::Failed(_));
+                    // What an interrupt leaves, the next lease or apply can finish.
+                    progress.is_broken |= !self.local.is_cancelled();
+                }
+                None => {}
+            }
+            if progress.in_hand > 0 {
+                continue;
+            }
+            if size == 1 || progress.gone.len() == size {
+                ended.extend(inner.progress.remove(&family).and_then(|it| it.mark));
+            } else if progress.gone.is_empty() && !progress.is_damaged {
+                ended.extend(progress.mark.take());
+            } else if progress.is_broken {
+                stuck.extend(progress.mark.take());
+            }
+        }
+        inner.underway.end(ended, &stuck);
+    }
+}
