@@ -8,6 +8,7 @@ mod cluster;
 mod docker;
 mod files;
 mod fleet;
+mod owners;
 mod race;
 mod records;
 
@@ -15,7 +16,7 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 17] = [
+const GROUPS: [Group; 18] = [
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
     ("plan-files", files::plan_files),
@@ -30,6 +31,7 @@ const GROUPS: [Group; 17] = [
     ("probes", records::probes),
     ("store", records::store),
     ("ledger", records::ledger),
+    ("leases", owners::leases),
     ("fleet", fleet::review),
     ("cluster", cluster::config_maps),
     ("containers", docker::containers),

@@ -102,7 +102,7 @@ pub enum Synced {
     Believed,
     /// It had no entry, so nothing has changed.
     Empty,
-    /// Its entries are live, but it or an earlier one left out nearly all of the group. This many entries are unknown, until
+    /// Its entries are live, but it left out nearly all of the group. This many entries are unknown, until
     /// syncs have agreed on that for an hour.
     Collapsed(usize),
 }
@@ -119,7 +119,7 @@ pub struct Entry {
     pub group: Option<String>,
     /// The groups that report it. It is live until all have dropped it.
     pub reported_by: Vec<String>,
-    /// A sync that is still true has it, or it is newer than the last sync of its group.
+    /// A sync that is still true has it.
     pub is_live: bool,
     /// When it was first added or synced.
     pub created: Timestamp,
@@ -245,7 +245,7 @@ impl Ledger<'_> {
 
     /// Notes an entry, and returns what was there under its id. Call it before making the thing, so that a crash in between leaks nothing.
     ///
-    /// It is live until the next [sync](Self::sync) of its group. In a group that has never been synced, only its rule's retention keeps it.
+    /// It stays until the next [sync](Self::sync) of its group. In a group that has never been synced, only its rule's retention keeps it.
     /// If the entry is being deleted, this waits for the end of that, as a [lease](Lapse::lease) does.
     pub fn add(&self, entry: Entry, group: Option<&str>) -> Result<Presence, Error> {
         self.note(entry, group, false)
@@ -382,7 +382,7 @@ impl Ledger<'_> {
                 id: facts.id,
                 fields: record.value.parse().as_object()?.clone(),
                 group: facts.group,
-                is_live: !matches!(liveness, Liveness::No(_)),
+                is_live: facts.live && !matches!(liveness, Liveness::No(_)),
                 created: time(facts.created),
                 stopped: if let Liveness::No(stopped) = liveness {
                     stopped.map(time)

@@ -124,7 +124,7 @@ fn every_example_has_a_recipe_that_is_a_copy_of_it() {
         let mut page = format!(
             "<!-- Written by tests/it/docs.rs from `examples/{name}`. Do not edit. -->\n\n"
         );
-        page += &read(&example.join("README.md"));
+        page += &read(&example.join("README.md")).replace("](../../book/src/", "](../../");
         let mut files: Vec<PathBuf> = example
             .read_dir()
             .unwrap()

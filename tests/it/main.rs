@@ -22,6 +22,7 @@ mod kubernetes;
 mod layering;
 mod library;
 mod liveness;
+mod owners;
 mod paths;
 mod policy;
 mod policy_tests;

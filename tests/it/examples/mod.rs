@@ -10,6 +10,7 @@ mod runners;
 mod sandbox_gc;
 mod session_folders;
 mod session_registry;
+mod turmoil;
 
 use std::process::Command;
 

@@ -76,14 +76,17 @@ impl Drop for Postgres {
 
 /// Makes the claim `claimed` in a namespace of the world's own, and returns the flags for that.
 fn claims(world: &World) -> Option<String> {
-    let cluster = world.cluster()?;
+    Some(claims_in(world, &world.cluster()?))
+}
+
+fn claims_in(world: &World, cluster: &Cluster) -> String {
     cluster.define_sandbox_claims();
     cluster.create(json!({ "apiVersion": "extensions.agents.x-k8s.io/v1", "kind": "SandboxClaim", "metadata": { "name": "claimed" } }));
     world.env("KUBECONFIG", cluster.kubeconfig().to_str());
-    Some(format!(
+    format!(
         "--var context=lab --var namespace={} --var settle=1ms",
         world.tag
-    ))
+    )
 }
 
 fn world() -> World {
@@ -224,4 +227,69 @@ fn an_outage_or_a_late_session_clears_nothing() {
             .deletions()
             .is_empty()
     );
+}
+
+#[test]
+fn its_owner_loses_no_handle_and_leaves_nothing() {
+    let world = world();
+    let Some(_server) = Postgres::start(&world) else {
+        return;
+    };
+    let Some(cluster) = world.cluster() else {
+        return;
+    };
+    let vars = claims_in(&world, &cluster);
+    world.sh(&format!(
+        "psql -Xqc 'TRUNCATE threads'; mkdir -p bin; ln -s {} bin/kubectl",
+        cluster.script("which", &["kubectl"])
+    ));
+    let (program, tag, socket) = (
+        example("orphaned-handles"),
+        world.tag.clone(),
+        world.top.join("pg"),
+    );
+    let sql = |query: &str| {
+        run(Command::new("psql")
+            .args(["-XAt", "-U", "app", "-d", "postgres", "-h"])
+            .arg(&socket)
+            .args(["-c", query]))
+    };
+    super::turmoil::Turmoil {
+        sweep: world.command(["apply", "--yes"].into_iter().chain(vars.split(' '))),
+        owner: &|id| vec![program.clone(), "lab".into(), tag.clone(), id.into()],
+        // Each write gives a row another `xmin`.
+        identity: &|id| {
+            Some(sql(&format!(
+                "SELECT xmin FROM threads WHERE id = '{id}' AND metadata ? 'sandboxMap'"
+            )))
+            .filter(|it| !it.is_empty())
+        },
+        after_a_crash: &|id| {
+            drop(cluster.kubectl(&format!(
+                "delete sandboxclaim claim-{id} --ignore-not-found --wait=false"
+            )))
+        },
+    }
+    .run(|| {
+        // The request of an owner that was killed may have arrived late.
+        cluster.kubectl("delete sandboxclaims --all");
+        sql("SELECT count(*) FROM threads WHERE metadata ? 'sandboxMap'") != "0"
+    });
+}
+
+#[test]
+fn five_handles_are_no_orphans_for_being_looked_up_in_the_wrong_namespace() {
+    let world = world();
+    let Some(_server) = Postgres::start(&world) else {
+        return;
+    };
+    let Some(vars) = claims(&world) else { return };
+    let before = threads(&world);
+    for _ in 0..2 {
+        world
+            .lapse(&format!("apply --yes {vars} --var namespace=default"))
+            .exits(3)
+            .says("it keeps 0 of 5");
+    }
+    assert_eq!(threads(&world), before);
 }

@@ -310,5 +310,72 @@ fn real_tmux_is_asked_as_the_user_who_launched_it() {
     // lapse's own uid is another, so they are not its user's to judge.
     assert_eq!(sandy.lapse("plan", 0).deletions(), [""; 0]);
     sandy.lapse("apply --yes --var uid=4321", 0);
+    sandy.lapse("apply --yes --var uid=4321", 0);
     assert_eq!(sandy.docker.left("container"), ["live"]);
+}
+
+#[test]
+fn its_owner_loses_no_sandbox_and_leaves_nothing() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    docker.import(&format!("{}-full", world.tag), &[], 0);
+    world.sh(&format!("cp {REPOSITORY}/examples/sandbox-gc/* .; mkdir -p bin ~/.sandy/sandboxes ~/src; ln -s {} bin/lapse", env!("CARGO_BIN_EXE_lapse")));
+    super::lead_path_with_bin(&world);
+    world.env("SANDY_PREFIX", &*world.tag);
+    let (tag, label, client) = (world.tag.clone(), docker.label(), docker.command(&[]));
+    let identity = |id: &str| {
+        let mut inspect = std::process::Command::new("docker");
+        inspect.envs(
+            client
+                .get_envs()
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
+        let found = Output::of(inspect.args([
+            "container",
+            "inspect",
+            "--format",
+            "{{if .State.Running}}{{.Id}}{{end}}",
+            &format!("{tag}-{id}"),
+        ]));
+        Some(found.stdout).filter(|it| !it.trim().is_empty())
+    };
+    super::turmoil::Turmoil {
+        sweep: world.command(["apply", "--yes", "--var", &format!("prefix={tag}")]),
+        owner: &|id| {
+            ["sh", "owner.sh", id, "--network", "none", "--label", &label]
+                .map(String::from)
+                .into()
+        },
+        identity: &identity,
+        after_a_crash: &|_| (),
+    }
+    .run(|| !docker.left("container").is_empty());
+}
+
+#[test]
+fn skills_stay_for_every_sandbox_wherever_its_workspace_is() {
+    let world = World::new();
+    world.sh("mkdir -p ~/src empty");
+    let workspace = |sandbox: &str, path: &str| {
+        world.write(
+            format!("../home/.sandy/sandboxes/{sandbox}/WORKSPACE.json"),
+            format!(
+                "{{\r\n \"workspace_path\":\r\n \"{}/{path}\", \"n\": \"1\"}}",
+                world.root.display()
+            ),
+        )
+    };
+    world.write("a \"b\"/café😀/.sandy/config", "SANDY_SKILL_PACKS=web\n");
+    workspace("odd", r#"a \"b\"\/caf\u00e9\ud83d\ude00"#);
+    workspace("deleted", "no/more");
+    let list =
+        format!("sh {REPOSITORY}/examples/sandbox-gc/skill-packs.sh ~/.sandy ~/src 2>&1 || true");
+    assert_eq!(world.sh(&list), "web\nweb");
+    workspace("away", "empty/shop");
+    assert!(world.sh(&list).contains("is its disk mounted"));
+    world.write(
+        "../home/.sandy/sandboxes/away/WORKSPACE.json",
+        "{\"workspace_pa",
+    );
+    assert!(world.sh(&list).contains("has no workspace_path"));
 }

@@ -183,3 +183,35 @@ fn a_teardown_takes_a_log_that_was_replaced_during_a_long_drain() {
         ]
     );
 }
+
+#[test]
+fn its_owner_loses_no_session_and_leaves_nothing() {
+    let world = super::with_policy_of("session-folders");
+    let (program, root) = (example("session-folders"), world.path("sessions"));
+    let log = |id: &str| -> Option<serde_json::Value> {
+        serde_json::from_slice(
+            &std::fs::read(root.join(format!("sandbox_{}.json", &id[29..30]))).ok()?,
+        )
+        .ok()
+    };
+    let identity = |id: &str| {
+        let made = root
+            .join(format!("session-{id}"))
+            .metadata()
+            .ok()?
+            .created()
+            .ok()?;
+        Some(format!("{} {made:?}", log(id)?["sessions"].get(id)?))
+    };
+    super::turmoil::Turmoil {
+        sweep: world.command(["apply", "--yes", "--var", "retention=1ms"]),
+        owner: &|id| vec![program.clone(), id[29..30].into(), id.into()],
+        identity: &identity,
+        after_a_crash: &|_| (),
+    }
+    .run(|| {
+        world.left("sessions").iter().any(|name| {
+            !name.starts_with("sandbox_") || world.read(format!("sessions/{name}")).contains("dir")
+        })
+    });
+}

@@ -35,7 +35,10 @@ fn an_empty_or_failed_scan_freezes_its_sandbox_and_no_other() {
     world.plan("", 3).says(B1, "unknown probe-failed");
     world.write("scans/web", "");
     world
-        .document("apply --yes", 3)
+        .document("apply --yes --var settle=1ms", 3)
+        .says(A1, "keep waiting");
+    world
+        .document("apply --yes --var settle=1ms", 3)
         .says(B1, "unknown empty-reading")
         .says(A1, "delete gone");
     assert_eq!(
@@ -72,7 +75,14 @@ fn one_restore_undoes_a_mistaken_sweep_of_62_entries() {
     );
     let before = world.read(REGISTRY);
     world.write("scans/api", &many_ids()[31]);
-    assert_eq!(world.document("apply --yes", 0).deletions().len(), 62);
+    world.apply(3).says("it keeps 1 of 63");
+    let insist = || {
+        world
+            .document("apply --yes --ignore-limits --var settle=1ms", 0)
+            .deletions()
+            .len()
+    };
+    assert_eq!([insist(), insist()], [0, 62]);
     assert_eq!(sessions_of(&world, "api"), [many_ids()[31].clone()]);
     world
         .lapse(&format!("restore --run {}", last_run(&world, "")))
@@ -97,13 +107,13 @@ fn a_stray_line_freezes_its_sandbox_and_nothing_advises_to_believe_an_empty_scan
 #[test]
 fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
     let world = with_fixtures_of("session-registry");
-    let sync = |sandbox: &str, ids: &[String]| {
+    let sync = |sandbox_and_flags: &str, ids: &[String]| {
         let lines: Vec<_> = ids
             .iter()
             .map(|id| json!({ "id": id, "cwd": "/work", "pid": 40 }).to_string())
             .collect();
         world.lapse_with_input(
-            &format!("record sync sessions --group {sandbox} {LEDGER}"),
+            &format!("record sync sessions --group {sandbox_and_flags} {LEDGER}"),
             lines.join("\n"),
         )
     };
@@ -115,7 +125,7 @@ fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
     };
     sync("api", &many_ids()).exits(0);
     sync("web", &["w1".into()]).exits(0);
-    sync("api", &[many_ids()[31].clone()]).exits(0);
+    sync("api --allow-empty", &[many_ids()[31].clone()]).exits(0);
     sync("web", &[]).exits(3);
     let before = list();
 
@@ -147,4 +157,78 @@ fn the_ledger_freezes_destroys_and_restores_in_the_same_way() {
         list().as_array().unwrap()[..],
         before.as_array().unwrap()[..63]
     );
+}
+
+#[test]
+fn its_owner_loses_no_session_and_leaves_nothing_and_hears_of_each_that_went() {
+    if !has("python3") {
+        return;
+    }
+    let world = super::with_policy_of("session-registry");
+    let (owner, registry) = (
+        format!("{REPOSITORY}/examples/session-registry/owner.py"),
+        world.path("sandbox-sessions.json"),
+    );
+    world.sh(&format!(
+        "mkdir bin; ln -s {} bin/lapse; ln -s {owner} bin/list-sessions",
+        env!("CARGO_BIN_EXE_lapse")
+    ));
+    super::lead_path_with_bin(&world);
+    for (name, value) in [
+        ("PYTHONPATH", &*format!("{REPOSITORY}/clients")),
+        ("PYTHONDONTWRITEBYTECODE", "1"),
+        ("START_TIME", "10s"),
+    ] {
+        world.env(name, value);
+    }
+    // An empty scan is never believed, so the sandbox keeps one session to the end.
+    let last = "00000000-0000-4000-8000-999999999999";
+    let run_last = || {
+        let mut command = world.command(["lease", "unused", "--", &owner, "box", last]);
+        Running(
+            command
+                .stdin(std::process::Stdio::piped())
+                .stdout(std::process::Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
+    };
+    let entries = || -> Option<Vec<serde_json::Value>> {
+        serde_json::from_slice::<serde_json::Value>(&std::fs::read(&registry).ok()?).ok()?["sandboxes"]["box"].as_array().cloned()
+    };
+    let mut lasting = run_last();
+    wait_for("the last session", || entries().is_some());
+    super::turmoil::Turmoil {
+        sweep: world.command(["apply", "--yes", "--var", "settle=1ms"]),
+        owner: &|id| vec![owner.clone(), "box".into(), id.into()],
+        identity: &|id| {
+            Some(
+                entries()?
+                    .into_iter()
+                    .find(|it| it["session_id"] == id)?
+                    .to_string(),
+            )
+        },
+        after_a_crash: &|_| (),
+    }
+    .run(|| entries().unwrap().len() > 1);
+
+    let history = world.lapse("history --format json").json();
+    let count = history
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|row| row["outcome"] == "deleted" || row["outcome"] == "already-gone")
+        .count();
+    drop(lasting.0.stdin.take());
+    lasting.finish();
+    let _lasting = run_last();
+    wait_for("each event", || {
+        std::fs::read_to_string(world.path("ended.log"))
+            .unwrap_or_default()
+            .lines()
+            .collect::<std::collections::HashSet<_>>()
+            .len()
+            == count
+    });
 }

@@ -85,7 +85,7 @@ fn adding_again_merges_fields_and_keeps_the_first_time() {
     assert_eq!(
         list(&world),
         [
-            json!({ "id": "a", "group": "box", "fields": fields, "live": false, "created": created, "stopped": null })
+            json!({ "id": "a", "group": "box", "reported_by": [], "fields": fields, "live": false, "created": created, "stopped": null })
         ]
     );
     world.lapse("record list jobs").exits(0).says("second");
@@ -491,6 +491,9 @@ fn adding_a_stopped_entry_gives_it_the_grace_of_a_new_one() {
         after[0]["stopped"].is_null()
             && after[0]["created"].as_str() > before[0]["created"].as_str()
     );
+    world
+        .lapse_with_input("record sync jobs --allow-empty", "")
+        .exits(0);
     world.plan("", 0).says("a", "keep young");
 }
 

@@ -171,6 +171,8 @@ fn session_registry() {
     let world = with_fixtures_of("session-registry");
     world.write("scans/api", "00000000-0000-4000-8000-0000000000a2");
     world.write("scans/web", "00000000-0000-4000-8000-0000000000b1");
+    // An entry that has changed waits anew, which is no fault.
+    world.sh("sed -i '/^due_for/d' lapse.toml");
     let mut trial = fail_each(&world, PLAN, &[]);
     let is_a_sandbox = |pointer: &str| pointer.matches('/').count() == 2;
     damage_file(

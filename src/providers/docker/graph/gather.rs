@@ -67,9 +67,12 @@ pub fn gather<'a>(settings: &Settings, draft: &mut Draft<'a>) -> Result<Gathered
         ..
     } = draft.context;
     let mut gathered = Gathered::default();
-    // A policy of paths alone still has to know what containers have mounted, unless it is to delete nothing.
+    // A policy of paths alone still has to know what containers have mounted. A check deletes nothing, and need not.
     let is_mentioned = settings.is_mentioned(policy);
-    if !is_mentioned && (!files::is_mentioned(policy) || selection.checked().is_some()) {
+    if !is_mentioned && selection.checked().is_some() {
+        draft.sources.list(ENGINE, sources::Listing::Complete);
+        return Ok(gathered);
+    } else if !is_mentioned && !files::is_mentioned(policy) {
         return Ok(gathered);
     }
     if selection.is_survey() {

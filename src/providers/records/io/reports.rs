@@ -84,14 +84,14 @@ fn closed(
         .map(|group| Refusal::Closed(group.into())))
 }
 
-/// The ids that a group speaks for, each with whether its last sync listed it.
+/// The ids that a group speaks for, each with whether a sync has listed it.
 fn reported_by(
     transaction: &Transaction,
     rule: &str,
     group: Option<&str>,
 ) -> Result<Vec<(String, bool)>, Problem> {
-    let mut query =
-        transaction.prepare("SELECT id, standing = 0 FROM reports WHERE rule = ?1 AND grp = ?2")?;
+    let mut query = transaction
+        .prepare("SELECT id, standing != 1 FROM reports WHERE rule = ?1 AND grp = ?2")?;
     query
         .query_and_then([rule, group.unwrap_or("")], |row| {
             Ok((row.get(0)?, row.get(1)?))
@@ -199,8 +199,8 @@ impl State {
                 let new = match standing {
                     // It is newer than this reading.
                     Standing::Listed | Standing::Added if began < at && at <= now => continue,
-                    _ if is_vouched_for => None,
-                    Standing::Listed => is_collapse.then_some((Standing::Missed, now)),
+                    _ if is_vouched_for || !is_collapse => None,
+                    Standing::Listed => Some((Standing::Missed, now)),
                     Standing::Added => None,
                     Standing::Missed | Standing::MissedAgain => (now.since(at) < CONFIRMATION)
                         .then_some((Standing::MissedAgain, at.min(now))),

@@ -1,0 +1,137 @@
+//! What a lease makes of a deletion that was killed, or has failed.
+
+use super::*;
+use crate::records::keys;
+
+/// A record in a store behind commands, which owns `work/a`. Its `delete` does `script` first.
+fn behind_commands(script: &str) -> World {
+    let world = World::new();
+    world.folder("work/a", 40);
+    world.write("entry", "{\"id\": \"a\"}");
+    world.write("delete", format!("{script}\n: > entry"));
+    world.policy(&format!("[records.s]\nlist = ['cat', 'entry']\ndelete = ['sh', 'delete', '{{id}}']\nretention = 'immediate'\n{OWNS}"));
+    world
+}
+
+#[test]
+fn a_lease_finishes_a_deletion_that_was_killed_half_way() {
+    let world = behind_commands("[ -e killed ] || { touch killed; kill -KILL $PPID; exit; }");
+    assert_eq!(world.lapse("apply --yes").code, None);
+    assert_eq!(
+        (world.left("work"), world.read("entry").is_empty()),
+        (vec![], false)
+    );
+    assert_eq!(lease(&world, "a"), "gone");
+    assert_eq!(world.read("entry"), "");
+    assert_eq!(world.left("../state/underway"), [""; 0]);
+}
+
+#[test]
+fn a_deletion_that_is_stuck_half_way_is_called_partial_until_it_is_finished() {
+    let world = behind_commands("[ -e mended ] || exit 1");
+    world.apply(3);
+    world.apply(3);
+    world
+        .lapse("lease a -- touch ran")
+        .exits(3)
+        .says("has taken folder")
+        .says("left record a");
+    assert_eq!(
+        (lease(&world, "a"), world.path("ran").exists()),
+        ("partial".into(), false)
+    );
+    world.write("mended", "");
+    world.lapse("lease a --release").exits(0);
+    world.apply(0);
+    assert_eq!(lease(&world, "a"), "gone");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn wherever_an_apply_is_killed_a_lease_finds_all_or_nothing() {
+    if !has("strace") {
+        return;
+    }
+    let owns =
+        "owns = [{ folder = '{id}', within = 'work' }, { file = '{id}.log', within = 'logs' }]\n";
+    let mut answers = Vec::new();
+    // Setting the folder aside, naming it a leftover, removing the log or what is in the folder, and replacing the store.
+    for (call, path) in [
+        ("renameat2", "work"),
+        ("renameat", "work"),
+        ("unlinkat", "logs"),
+        ("unlinkat", "work"),
+        ("renameat2", "s.json"),
+    ] {
+        let world = sessions(&["a"], &format!("{STORE}{owns}"));
+        world.file("logs/a.log", 40);
+        let kill = [
+            "strace",
+            "-f",
+            "-o",
+            "/dev/null",
+            "-e",
+            &format!("inject={call}:signal=KILL"),
+            "-P",
+            &world.path(path).display().to_string(),
+        ]
+        .map(String::from);
+        let killed = Output::of(
+            &mut world.command_under(&kill.each_ref().map(String::as_str), ["apply", "--yes"]),
+        );
+        assert_eq!(killed.code, None, "{call} on {path}");
+
+        let found = lease(&world, "a");
+        let there = [
+            world.path("work/a/sub/data").exists(),
+            world.path("logs/a.log").exists(),
+            keys(&world, "s.json") == ["a"],
+        ];
+        assert_eq!(
+            there,
+            [found == "whole"; 3],
+            "{found} after {call} on {path}"
+        );
+        answers.push(found);
+        world.lapse("lease a --release").exits(0);
+        world.apply(0);
+        assert_eq!(
+            [
+                world.left("work"),
+                world.left("logs"),
+                keys(&world, "s.json")
+            ],
+            [[""; 0]; 3]
+        );
+    }
+    assert!(
+        answers.iter().all(|it| it == "whole" || it == "gone") && answers.contains(&"gone".into()),
+        "{answers:?}"
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_folder_that_a_killed_apply_had_set_aside_is_put_back_and_whole() {
+    if !has("strace") {
+        return;
+    }
+    let world = World::new();
+    world.folder("jobs/a", 30);
+    world.policy(JOBS);
+    let kill = [
+        "strace",
+        "-f",
+        "-o",
+        "/dev/null",
+        "-e",
+        "inject=renameat:signal=KILL",
+    ];
+    assert_eq!(
+        Output::of(&mut world.command_under(&kill, ["apply", "--yes"])).code,
+        None
+    );
+    assert!(world.left("jobs")[0].starts_with(".lapse-aside-"));
+    assert_eq!(lease(&world, "jobs/a"), "whole");
+    assert_eq!(world.read("jobs/a/sub/data"), "x");
+}
