@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::providers::records::undo::Removed;
 use crate::state::HistoryRow;
-use crate::{Error, Lapse, Selection};
+use crate::{Error, Lapse, Sweep};
 
 /// The most events that one call returns.
 const MOST: usize = 1000;
@@ -102,7 +102,7 @@ impl Lapse {
         Ok(self.state()?.acknowledge(numbers)?)
     }
 
-    /// A run that was killed may not have written its last rows. An apply writes them when it has planned, so this begins one.
+    /// A run that was killed may not have written its last rows.
     fn recover_history(&self) -> Result<(), Error> {
         let runs: Vec<String> = self
             .state()?
@@ -114,10 +114,10 @@ impl Lapse {
         if runs.iter().all(|run| recovered.contains(run)) {
             return Ok(());
         }
-        match self.begin(&Selection::all()) {
-            // The journal may be that of the apply which is running, and that may yet be killed.
+        match Sweep::recover(self) {
+            // The apply that is running does it, but may yet be killed.
             Err(error) if error.kind() == crate::ErrorKind::Busy => {}
-            begun => *recovered = begun.map(|_| runs)?,
+            done => *recovered = done.map(|()| runs)?,
         }
         Ok(())
     }

@@ -4,7 +4,7 @@ use std::ffi::OsStr;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
@@ -12,8 +12,10 @@ use serde::{Serialize, Serializer};
 use crate::engine::lookup::{self, Lookup};
 use crate::engine::revival::{Remains, Revival};
 use crate::engine::session::Session;
-use crate::leases::{End, Mark, Store, Underway};
-use crate::model::{Lease, Leases, Reading, Text, Until, last_part, parent_of, plainly};
+use crate::leases::{End, Mark, Store, Stored, Underway};
+use crate::model::{
+    Lease, Leases, Named, Reading, Text, Until, folders_above, last_part, parent_of, plainly,
+};
 use crate::plan::Name;
 use crate::policy::absolute;
 use crate::{Error, Lapse};
@@ -21,7 +23,7 @@ use crate::{Error, Lapse};
 /// How long a lease lasts, unless it is renewed or released.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Term {
-    /// This long from now.
+    /// This long from the answer.
     For(Duration),
     /// As long as this process lives, also if it becomes another program by `exec`.
     Process,
@@ -34,13 +36,13 @@ pub enum Presence {
     Whole,
     /// It has been deleted, or was never made. For a lease, that includes a record whose things are all missing.
     Gone,
-    /// A deletion took a part, and could not take the rest. With which parts those are.
+    /// A deletion took a part, and could not take the rest. With which parts those are. There is no lease, so that the next apply can go on.
     Partial(String),
     /// Something could not be read. With what that was.
     Unknown(String),
 }
 
-/// A lease that has been taken. It holds whatever its `presence` is. It serialises as `lapse lease --format json` prints it.
+/// A lease that has been taken. It holds unless its `presence` is partial. It serialises as `lapse lease --format json` prints it.
 #[derive(Clone, Debug)]
 #[must_use = "what was leased may be gone"]
 #[non_exhaustive]
@@ -143,8 +145,14 @@ pub(super) fn at(path: &Path) -> Presence {
 /// A lease that is written, and whose answer may take a while.
 pub(crate) struct Taken {
     name: Name,
-    lease: Arc<Lease>,
+    term: Term,
+    stored: Stored,
+    /// From just before it was written.
+    since: Instant,
 }
+
+/// An answer that takes no longer than this, nor than a tenth of the term, is not worth a renewal.
+const PROMPT: Duration = Duration::from_millis(100);
 
 impl Lapse {
     /// Keeps what has this name from being deleted, with its unit and all that it owns. The name is one that [`Self::why`] takes, and need not
@@ -176,7 +184,7 @@ impl Lapse {
     ) -> Result<Leased, Error> {
         let taken = self.take_lease(name.as_ref(), term, holder)?;
         self.answer_at_once(&taken)
-            .map_or_else(|| self.answer(&taken), Ok)
+            .map_or_else(|| self.answer(taken), Ok)
     }
 
     /// Ends a holder's lease on a name. Returns whether there was one.
@@ -233,16 +241,20 @@ impl Lapse {
             .into_iter()
             .chain(target.map(Text::of_path))
             .collect();
-        let lease = store
-            .take(
-                name.text.clone(),
-                paths,
-                holder.map(Into::into),
-                end,
-                system,
-            )?
-            .into();
-        Ok(Taken { name, lease })
+        let since = Instant::now();
+        let stored = store.take(
+            name.text.clone(),
+            paths,
+            holder.map(Into::into),
+            end,
+            system,
+        )?;
+        Ok(Taken {
+            name,
+            term,
+            stored,
+            since,
+        })
     }
 
     /// Calls `act` with the deletions that a lease would forbid.
@@ -259,11 +271,24 @@ impl Lapse {
         });
         let own = std::cell::LazyCell::new(|| Leases::from_iter([lease]));
         let covers = |mark: &Mark, is_own: bool| {
-            !mark
-                .leases(if is_own { &own } else { &of_others })
-                .is_empty()
+            Mark::leased([mark], if is_own { &own } else { &of_others }).any(|it| it.is_some())
+        };
+        let is_about = |mark: &Mark| {
+            let is_inside = |it: &Named| {
+                it.is_path
+                    && lease
+                        .paths
+                        .iter()
+                        .any(|path| folders_above(&it.name).any(|above| above == &path[..]))
+            };
+            let is_named = |it: &Named| {
+                own.on(&it.name, it.is_path, &it.aliases).next().is_some()
+                    || (it.is_path && own.inside(&it.name).next().is_some())
+            };
+            mark.members.iter().any(|it| is_named(it) && !is_inside(it))
         };
         act(Revival {
+            is_about: &is_about,
             lapse: self,
             underway: Underway::new(self.state()?),
             covers: &covers,
@@ -273,28 +298,57 @@ impl Lapse {
     /// `None` if that takes more than a few system calls.
     pub(crate) fn answer_at_once(&self, taken: &Taken) -> Option<Leased> {
         let is_clear = self
-            .with_revival(&taken.lease, |revival| Ok(revival.is_clear()?))
+            .with_revival(&taken.stored.lease().into(), |revival| {
+                Ok(revival.is_clear()?)
+            })
             .ok()?;
         is_clear
             .then(|| self.as_a_path(&taken.name))
             .flatten()
+            .filter(|_| taken.term_to_renew().is_none())
             .map(|presence| taken.found(presence))
     }
 
-    pub(crate) fn answer(&self, taken: &Taken) -> Result<Leased, Error> {
-        let look =
-            || match self.with_revival(&taken.lease, |revival| revival.settle(Remains::Finish))? {
-                Some(partial) => Ok(Presence::Partial(partial)),
-                None => self
-                    .as_a_path(&taken.name)
-                    .map_or_else(|| self.look_for(&taken.name), Ok),
+    /// The term counts from this answer, however long that takes.
+    pub(crate) fn answer(&self, mut taken: Taken) -> Result<Leased, Error> {
+        let (store, mut extra) = (Store::new(self.state()?), Duration::ZERO);
+        loop {
+            let presence = self.look(&taken)?;
+            if matches!(presence, Presence::Partial(_)) {
+                // The lease would only keep applies from clearing the rest.
+                store.prolong(&mut taken.stored, Duration::ZERO)?;
+                return Ok(taken.found(presence));
+            }
+            let Some(span) = taken
+                .term_to_renew()
+                .or_else(|| taken.span().filter(|_| !extra.is_zero()))
+            else {
+                return Ok(taken.found(presence));
             };
+            store.prolong(&mut taken.stored, span)?;
+            let took = taken.since.elapsed();
+            if took < span.saturating_add(extra) {
+                return Ok(taken.found(presence));
+            }
+            // It had run out, so another deletion may have begun. The next look gets more time.
+            (extra, taken.since) = (2 * took, Instant::now());
+            store.prolong(&mut taken.stored, span.saturating_add(extra))?;
+        }
+    }
+
+    fn look(&self, taken: &Taken) -> Result<Presence, Error> {
+        let look = || match self.with_revival(&taken.stored.lease().into(), |revival| {
+            revival.settle(Remains::Finish)
+        })? {
+            Some(partial) => Ok(Presence::Partial(partial)),
+            None => self
+                .as_a_path(&taken.name)
+                .map_or_else(|| self.look_for(&taken.name), Ok),
+        };
         match look() {
             Err(error) if error.kind() == crate::ErrorKind::Cancelled => Err(error),
             // An error would say that there is no lease.
-            found => {
-                Ok(taken.found(found.unwrap_or_else(|error| Presence::Unknown(error.to_string()))))
-            }
+            found => Ok(found.unwrap_or_else(|error| Presence::Unknown(error.to_string()))),
         }
     }
 
@@ -356,8 +410,22 @@ impl Lapse {
 }
 
 impl Taken {
+    fn span(&self) -> Option<Duration> {
+        match self.term {
+            Term::For(span) => Some(span),
+            Term::Process => None,
+        }
+    }
+
+    /// `None` unless the wait for the answer has used up a part of the term that matters.
+    fn term_to_renew(&self) -> Option<Duration> {
+        self.span()
+            .filter(|span| self.since.elapsed() > PROMPT.min(*span / 10))
+    }
+
     fn found(&self, presence: Presence) -> Leased {
-        let until = if let Until::Time(end) = self.lease.until {
+        let lease = Arc::new(self.stored.lease());
+        let until = if let Until::Time(end) = lease.until {
             Some(end.timestamp())
         } else {
             None
@@ -365,7 +433,7 @@ impl Taken {
         Leased {
             presence,
             until,
-            lease: self.lease.clone(),
+            lease,
         }
     }
 }

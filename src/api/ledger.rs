@@ -11,7 +11,7 @@ use serde_json::{Map, Value};
 use crate::engine::revival::{Remains, Revival};
 use crate::engine::session::Session;
 use crate::leases::{Mark, Underway};
-use crate::model::{Alias, HashSet, Named, RuleId, Time, plainly};
+use crate::model::{Alias, HashSet, RuleId, Time, plainly};
 use crate::os::{self, now};
 use crate::providers::Rulebook;
 use crate::providers::records::io::{Alive, Collapse, Refusal, Sync, Was};
@@ -234,6 +234,23 @@ impl Lapse {
     }
 }
 
+/// All that the records of a deletion go by.
+fn ids_in(mark: &Mark) -> impl Iterator<Item = &[u8]> {
+    mark.members
+        .iter()
+        .filter(|it| it.kind == records::RECORD.word())
+        .flat_map(|it| {
+            let ids = it.aliases.iter().filter_map(|alias| {
+                if let Alias::Exactly(id) = alias {
+                    Some(&id[..])
+                } else {
+                    None
+                }
+            });
+            ids.chain([&it.name[..]])
+        })
+}
+
 impl Ledger<'_> {
     fn state(&self) -> &State {
         &self.state
@@ -307,34 +324,63 @@ impl Ledger<'_> {
         if group.is_some_and(|group| group.trim().is_empty()) {
             return Err(Error::usage("a group's name cannot be empty"));
         }
-        let ids = LazyCell::new(|| {
-            entries
-                .iter()
-                .map(|(id, _)| id.as_bytes())
-                .collect::<HashSet<_>>()
-        });
-        let is_one = |it: &Named| {
-            let is_its_id =
-                |alias: &Alias| matches!(alias, Alias::Exactly(id) if ids.contains(&id[..]));
-            it.kind == records::RECORD.word()
-                && (ids.contains(&it.name[..]) || it.aliases.iter().any(is_its_id))
-        };
-        let covers = |mark: &Mark, is_own: bool| is_own && mark.members.iter().any(is_one);
-        let revival = Revival {
+        let ids = || entries.iter().map(|(id, _)| id.as_str());
+        self.with_revival(ids(), |revival| {
+            loop {
+                // Otherwise the apply would go on to the other entries during the wait.
+                if revival.marks()?.is_some_and(|it| !it.is_empty()) {
+                    self.state().touch_records(self.name(), || {
+                        let Ok(Some(marks)) = revival.marks() else {
+                            return Vec::new();
+                        };
+                        let going: HashSet<&[u8]> =
+                            marks.iter().flat_map(|it| ids_in(&it.mark)).collect();
+                        ids().filter(|id| !going.contains(id.as_bytes())).collect()
+                    })?;
+                }
+                let partial = revival.settle(Remains::Finish)?;
+                match write(&|| revival.is_underway())? {
+                    Ok(done) => return Ok((done, partial)),
+                    Err(Refusal::Underway)
+                        if self.lapse.setup.cancel.sleep(Duration::from_millis(1)) => {}
+                    Err(Refusal::Underway) => return Err(Error::cancelled()),
+                    Err(closed @ Refusal::Closed(_)) => {
+                        return Err(ErrorKind::GroupClosed.says(closed));
+                    }
+                }
+            }
+        })
+    }
+
+    /// Calls `act` with the deletions of the entries that have these ids.
+    fn with_revival<'i, T>(
+        &self,
+        ids: impl Iterator<Item = &'i str>,
+        act: impl FnOnce(&Revival) -> T,
+    ) -> T {
+        let ids = LazyCell::new(|| ids.map(str::as_bytes).collect::<HashSet<_>>());
+        let covers = |mark: &Mark, is_own: bool| is_own && ids_in(mark).any(|id| ids.contains(id));
+        act(&Revival {
             lapse: self.lapse,
             underway: Underway::new(self.state.clone()),
             covers: &covers,
+            is_about: &|_| true,
+        })
+    }
+
+    /// Whether to add or sync these would have to wait for a deletion.
+    pub(crate) fn would_wait(&self, entries: &[Entry]) -> bool {
+        let marks = |_| {
+            self.with_revival(entries.iter().map(|it| it.id.as_str()), |revival| {
+                revival.marks().transpose()
+            })
         };
-        loop {
-            let partial = revival.settle(Remains::Finish)?;
-            match write(&|| revival.is_underway())? {
-                Ok(done) => return Ok((done, partial)),
-                Err(Refusal::Underway)
-                    if self.lapse.setup.cancel.sleep(Duration::from_millis(1)) => {}
-                Err(Refusal::Underway) => return Err(Error::cancelled()),
-                Err(closed @ Refusal::Closed(_)) => return Err(ErrorKind::GroupClosed.says(closed)),
-            }
-        }
+        // Any lease has the state's folder locked for a moment.
+        let pause = |attempt: &u32| std::thread::sleep(Duration::from_millis(1) * *attempt);
+        (0..8)
+            .inspect(pause)
+            .find_map(marks)
+            .is_none_or(|marks| marks.is_ok_and(|it| !it.is_empty()))
     }
 
     /// Drops the entry with this id, or else the one that plans give this name, and leaves what it owned.

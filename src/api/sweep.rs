@@ -133,17 +133,28 @@ impl<'l> Sweep<'l> {
         Self::new(session, &Selection::all(), resolved, Some(lock)).plan_and_run()
     }
 
-    /// Deletes what is left of a family, as far as its rules still find that due. The leases on it are waiting for this, so they do
+    /// Writes the history that killed runs have not, and deletes nothing. Fails while an apply is running.
+    pub(crate) fn recover(lapse: &'l Lapse) -> Result<(), Error> {
+        let session = lapse.session()?;
+        let lock = session.lock(std::time::Duration::ZERO)?;
+        if session.world.local.state.journals()?.is_empty() {
+            return Ok(());
+        }
+        let resolved = crate::plan::Selection {
+            particular: Some(Arc::default()),
+            ..Default::default()
+        };
+        Self::new(session, &Selection::all(), resolved, Some(lock))
+            .plan_round(Vec::new())
+            .map(drop)
+    }
+
+    /// Deletes what is left of some families, as far as their rules still find that due. The leases on them are waiting for this, so they do
     /// not count, and it cannot wait for another apply. It needs no lock, since those leases keep that one away.
     pub(crate) fn finish_what_was_killed(
         lapse: &'l Lapse,
-        mark: &crate::leases::Mark,
+        names: HashSet<(String, Text)>,
     ) -> Result<Report, Error> {
-        let names = mark
-            .members
-            .iter()
-            .map(|it| (it.kind.clone(), it.name.clone()))
-            .collect();
         let resolved = crate::plan::Selection {
             particular: Some(Arc::new(names)),
             ignores_leases: true,
@@ -368,7 +379,8 @@ impl<'l> Sweep<'l> {
             mut inventory,
             taken,
         ) = first;
-        if self.lock.is_some() {
+        // A look at particular things starts no wait, and is no count for the next to compare with.
+        if self.lock.is_some() && self.plan.resolved.particular.is_none() {
             warnings.extend(session.observer().settle(&mut inventory, |asker| {
                 session.rulebook.settings.remember(
                     &session.world.local,

@@ -38,6 +38,12 @@ fn about(name: &Name) -> Selection {
 impl<'s> Lookup<'s> {
     /// It takes no process to use any path, until [`Self::read_processes`]. Reading those is slow, and can only keep more.
     pub fn new(session: &'s Session<'s>) -> Self {
+        session
+            .world
+            .local
+            .stores
+            .is_for_an_owner
+            .store(true, std::sync::atomic::Ordering::Relaxed);
         let mut inventory = Inventory::default();
         inventory.set(
             files::readings::ask::Processes {},

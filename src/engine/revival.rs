@@ -5,19 +5,20 @@
 //! | Is going on | Waits for it. |
 //! | Was killed before it lost anything | Puts back the folders that it had set aside. |
 //! | Was killed half way, or while an engine or a command may have been at work on it | Finishes it, if the rules still find the rest due. |
-//! | Is stuck half way, as after a failure | Says so. |
+//! | Is stuck half way, as after a failure | Tries that too, and says so if it fails. |
 
 use std::cell::LazyCell;
+use std::ffi::OsStr;
 use std::time::Duration;
 
 use super::lookup::Lookup;
 use super::session::Session;
-use crate::leases::{Mark, Noted, Underway, UnderwayFile};
+use crate::leases::{Mark, Noted, Stage, Underway, UnderwayFile};
 use crate::model::{Decision, HashMap, HashSet, Keeping, Named, Plan, Reading, Text, Unknown};
 use crate::plan::Name;
-use crate::providers::files;
-use crate::state::StateError;
-use crate::{Error, Lapse, Sweep};
+use crate::providers::files::io::AfterACrash;
+use crate::state::{Line, StateError};
+use crate::{Error, Lapse, Sweep, Term};
 
 /// Which deletions matter to one caller.
 pub struct Revival<'a> {
@@ -25,6 +26,8 @@ pub struct Revival<'a> {
     pub underway: Underway,
     /// It is also told whether the mark is of this policy.
     pub covers: &'a dyn Fn(&Mark, bool) -> bool,
+    /// Of those, the ones that take the caller's very thing. A folder is whole although something in it is half deleted.
+    pub is_about: &'a dyn Fn(&Mark) -> bool,
 }
 
 /// What to do about a deletion that was killed half way.
@@ -34,138 +37,271 @@ pub enum Remains {
     Leave,
 }
 
+/// A deletion that is no longer going on, and has not ended.
+struct Case {
+    /// Which of the files has it, and under which number.
+    place: (usize, u64),
+    noted: Noted,
+    is_own: bool,
+    /// Its apply has ended, so the file is the reviver's to change.
+    is_taken_over: bool,
+    /// Whether each member is there. Of another policy's, only the paths can be seen.
+    found: Vec<(Named, bool)>,
+}
+
+/// With the files that have been taken over for them.
+type Cases = (Vec<UnderwayFile>, Vec<Case>);
+
+impl Case {
+    fn look(&mut self, lookup: &mut Lookup, paths: &mut AfterACrash) -> Result<(), Error> {
+        self.found.clear();
+        for member in self
+            .noted
+            .mark
+            .members
+            .iter()
+            .filter(|it| it.is_path || self.is_own)
+        {
+            let is_there = match member.is_path {
+                true => paths.is_there(&member.name),
+                // No path is called "/", so this looks at no folder.
+                false => lookup
+                    .find(&Name {
+                        text: member.name.clone(),
+                        path: Some("/".into()),
+                    })?
+                    .map(|found| found.iter().any(|it| it.kind.word() == member.kind))
+                    .need(),
+            };
+            self.found
+                .push((member.clone(), is_there.map_err(Error::io)?));
+        }
+        Ok(())
+    }
+
+    fn one_that_is(&self, there: bool) -> Option<&Named> {
+        self.found
+            .iter()
+            .find(|(_, is_there)| *is_there == there)
+            .map(|(member, _)| member)
+    }
+
+    /// `None` if the family is whole, or wholly gone.
+    fn what_is_left(&self) -> Option<String> {
+        let (there, gone) = (self.one_that_is(true)?, self.one_that_is(false)?);
+        Some(format!(
+            "a deletion has taken {} {}, and left {} {}",
+            gone.kind, gone.name, there.kind, there.name
+        ))
+    }
+
+    fn is_unfinished(&self) -> bool {
+        self.one_that_is(true).is_some()
+            && (self.one_that_is(false).is_some() || may_go_on_by_itself(&self.noted))
+    }
+}
+
+/// Leases that keep every apply away from families that a reviver is about to finish. An `add` has none of its own.
+struct Fence<'a> {
+    lapse: &'a Lapse,
+    names: HashSet<Text>,
+}
+
+impl Fence<'_> {
+    const HOLDER: Option<&'static str> = Some("the end of an interrupted deletion");
+
+    /// Returns whether any was not yet fenced.
+    fn put_around<'c>(&mut self, cases: impl Iterator<Item = &'c Case>) -> Result<bool, Error> {
+        let count = self.names.len();
+        for name in cases.map(|it| &it.noted.mark.members[0].name) {
+            if self.names.insert(name.clone()) {
+                self.lapse
+                    .take_lease(OsStr::new(name.path()), Term::Process, Self::HOLDER)?;
+            }
+        }
+        Ok(self.names.len() > count)
+    }
+}
+
+impl Drop for Fence<'_> {
+    /// One that cannot be released ends with this process.
+    fn drop(&mut self) {
+        self.names
+            .iter()
+            .for_each(|name| drop(self.lapse.release(name.path(), Self::HOLDER)));
+    }
+}
+
 impl Revival<'_> {
-    fn is_open_in(&self, file: &UnderwayFile) -> bool {
-        file.marks
-            .values()
-            .any(|it| !it.is_stuck && (self.covers)(&it.mark, file.is_own))
+    fn covered<'f>(&self, file: &'f UnderwayFile) -> impl Iterator<Item = (&'f u64, &'f Noted)> {
+        let matters = |it: &Noted| {
+            (self.covers)(&it.mark, file.is_own)
+                && (it.stage != Stage::Stuck || (self.is_about)(&it.mark))
+        };
+        file.marks.iter().filter(move |(_, it)| matters(it))
+    }
+
+    /// The deletions that have not ended. `None` if any at all may be going on.
+    pub fn marks(&self) -> Result<Option<Vec<Noted>>, StateError> {
+        let files = self.underway.files()?;
+        Ok(files.map(|files| {
+            files
+                .iter()
+                .flat_map(|file| self.covered(file))
+                .map(|(_, it)| it.clone())
+                .collect()
+        }))
     }
 
     /// Whether [`Self::settle`] would return at once, with nothing to say.
     pub fn is_clear(&self) -> Result<bool, StateError> {
-        Ok(self.underway.files()?.iter().all(|file| {
-            !file
-                .marks
-                .values()
-                .any(|it| (self.covers)(&it.mark, file.is_own))
-        }))
+        Ok(self.marks()?.is_some_and(|it| it.is_empty()))
     }
 
     /// Whether a deletion may be going on.
     pub fn is_underway(&self) -> bool {
-        self.underway.has_unwritten()
-            || self
-                .underway
-                .files()
-                .map_or(true, |files| files.iter().any(|file| self.is_open_in(file)))
+        !matches!(self.marks(), Ok(Some(marks)) if marks.iter().all(|it| it.stage == Stage::Stuck))
+    }
+
+    /// `None` while a deletion is going on. The files of applies that have ended are taken over.
+    fn cases(&self) -> Result<Option<Cases>, StateError> {
+        let Some(files) = self.underway.files()? else {
+            return Ok(None);
+        };
+        let (mut taken, mut cases) = (Vec::new(), Vec::new());
+        for mut file in files
+            .into_iter()
+            .filter(|file| self.covered(file).next().is_some())
+        {
+            let is_taken_over = file
+                .take_over()
+                .map_err(|error| self.underway.failure(error))?;
+            for (number, noted) in self.covered(&file) {
+                if !is_taken_over && noted.stage != Stage::Stuck {
+                    return Ok(None);
+                }
+                cases.push(Case {
+                    place: (taken.len(), *number),
+                    noted: noted.clone(),
+                    is_own: file.is_own,
+                    is_taken_over,
+                    found: Vec::new(),
+                });
+            }
+            taken.extend(is_taken_over.then_some(file));
+        }
+        Ok(Some((taken, cases)))
     }
 
     /// Returns once no deletion is going on. If one has taken a part and left the rest, it says which.
     pub fn settle(&self, remains: Remains) -> Result<Option<String>, Error> {
-        let session = LazyCell::new(|| {
-            self.lapse
-                .rulebook()
-                .and_then(|rulebook| Session::load(&self.lapse.setup, rulebook))
-        });
-        let session = || session.as_ref().map_err(Error::io);
+        let mut fence = Fence {
+            lapse: self.lapse,
+            names: HashSet::default(),
+        };
+        let is_to_finish = |it: &&Case| {
+            remains == Remains::Finish && it.is_own && it.is_taken_over && it.is_unfinished()
+        };
         let mut pause = Duration::from_micros(250);
         loop {
-            let (mut is_waiting, mut partial) = (false, None);
-            for mut file in self.underway.files()? {
-                let is_own = file.is_own;
-                if !file
-                    .marks
-                    .values()
-                    .any(|it| (self.covers)(&it.mark, is_own))
-                {
-                    continue;
+            let Some((files, mut cases)) = self.cases()? else {
+                if !self.lapse.setup.cancel.sleep(pause) {
+                    return Err(Error::cancelled());
                 }
-                let is_abandoned = file
-                    .take_over()
-                    .map_err(|error| self.underway.failure(error))?;
-                if !is_abandoned && self.is_open_in(&file) {
-                    is_waiting = true;
-                    continue;
-                }
-                let mut ended = Vec::new();
-                for (number, Noted { mark, is_stuck }) in file
-                    .marks
-                    .iter_mut()
-                    .filter(|(_, it)| (self.covers)(&it.mark, is_own))
-                {
-                    let mut left = what_is_left(session()?, mark, is_own)?;
-                    let is_unfinished = left.is_some() || (may_go_on_by_itself(mark) && !*is_stuck);
-                    if is_unfinished && remains == Remains::Leave {
-                        partial = partial.or(left);
-                        continue;
-                    } else if is_unfinished && !std::mem::replace(is_stuck, true) && is_own {
-                        // What it could not delete shows in the next look.
-                        let _ = Sweep::finish_what_was_killed(self.lapse, mark);
-                        left = what_is_left(session()?, mark, is_own)?;
-                    }
-                    ended.extend(left.is_none().then_some(*number));
-                    partial = partial.or(left);
-                }
-                if is_abandoned {
-                    ended
-                        .iter()
-                        .for_each(|number| drop(file.marks.remove(number)));
-                    file.save().map_err(|error| self.underway.failure(error))?;
-                }
+                pause = crate::os::TICK.min(pause + pause / 4);
+                continue;
+            };
+            self.look_at(&mut cases)?;
+            // An apply may have begun on them before the fence stood.
+            if fence.put_around(cases.iter().filter(is_to_finish))? {
+                continue;
             }
-            if !is_waiting {
-                return Ok(partial);
-            } else if !self.lapse.setup.cancel.sleep(pause) {
-                return Err(Error::cancelled());
+            let rest: HashSet<_> = cases
+                .iter()
+                .filter(is_to_finish)
+                .flat_map(|it| it.noted.mark.members.iter())
+                .map(|it| (it.kind.clone(), it.name.clone()))
+                .collect();
+            let mut deleted = HashSet::default();
+            if !rest.is_empty() {
+                // What it could not delete shows in the next look.
+                if let Ok(report) = Sweep::finish_what_was_killed(self.lapse, rest) {
+                    let done = report
+                        .plan()
+                        .resources()
+                        .filter(|it| it.outcome().is_some_and(crate::Outcome::is_done));
+                    deleted.extend(done.map(|it| (it.kind().to_owned(), it.row().name().clone())));
+                }
+                self.look_at(&mut cases)?;
             }
-            pause = crate::os::TICK.min(pause + pause / 4);
+            self.close(files, &cases, remains, &deleted)?;
+            return Ok(cases
+                .iter()
+                .filter(|it| (self.is_about)(&it.noted.mark))
+                .find_map(Case::what_is_left));
         }
     }
-}
 
-/// Whether its first removal is done by something that outlives a killed apply, such as an engine or a store's `delete` command.
-fn may_go_on_by_itself(mark: &Mark) -> bool {
-    !mark.members[0].is_path
-        || mark
-            .members
-            .iter()
-            .any(|it| !it.is_path && it.kind != crate::providers::records::RECORD.word())
-}
-
-/// `None` if the family is whole, or wholly gone. Of another policy's, only the paths can be seen.
-fn what_is_left(session: &Session, mark: &Mark, is_own: bool) -> Result<Option<String>, Error> {
-    let mut lookup = Lookup::new(session);
-    let (mut there, mut gone) = (None, None);
-    for member in mark
-        .members
-        .iter()
-        .filter(|it| it.is_path || (is_own && mark.members.len() > 1))
-    {
-        let is_there = match member.is_path {
-            true => files::io::is_there_after_a_crash(&member.name, &session.world.local),
-            // No path is called "/", so this looks at no folder.
-            false => lookup
-                .find(&Name {
-                    text: member.name.clone(),
-                    path: Some("/".into()),
-                })?
-                .map(|found| found.iter().any(|it| it.kind.word() == member.kind))
-                .need(),
-        };
-        *(if is_there.map_err(Error::io)? {
-            &mut there
-        } else {
-            &mut gone
-        }) = Some(member);
+    fn look_at(&self, cases: &mut [Case]) -> Result<(), Error> {
+        if cases.is_empty() {
+            return Ok(());
+        }
+        let session = Session::load(&self.lapse.setup, self.lapse.rulebook()?)?;
+        let (mut lookup, mut paths) = (
+            Lookup::new(&session),
+            AfterACrash::new(&session.world.local),
+        );
+        cases
+            .iter_mut()
+            .try_for_each(|case| case.look(&mut lookup, &mut paths))
     }
-    let words = |it: &Named| format!("{} {}", it.kind, it.name);
-    Ok(there.zip(gone).map(|(there, gone)| {
-        format!(
-            "a deletion has taken {}, and left {}",
-            words(gone),
-            words(there)
-        )
-    }))
+
+    /// Writes down what has come of the cases. The killed run's journal has to know what went before its name is taken again, or
+    /// there would be no gone event. What the reviver has `deleted` has its row of history already.
+    fn close(
+        &self,
+        mut files: Vec<UnderwayFile>,
+        cases: &[Case],
+        remains: Remains,
+        deleted: &HashSet<(String, Text)>,
+    ) -> Result<(), Error> {
+        let mut lines = Vec::new();
+        for case in cases.iter().filter(|it| it.is_taken_over) {
+            let gone = case
+                .found
+                .iter()
+                .filter(|(_, is_there)| case.is_own && !is_there)
+                .map(|(it, _)| (it.kind.clone(), it.name.clone()));
+            lines.extend(gone.map(|name| {
+                if deleted.contains(&name) {
+                    Line::Redone(name)
+                } else {
+                    Line::FoundGone(name)
+                }
+            }));
+            let (marks, number) = (&mut files[case.place.0].marks, case.place.1);
+            if remains == Remains::Leave && case.is_unfinished() {
+                continue;
+            }
+            if case.what_is_left().is_some() {
+                marks.entry(number).and_modify(|it| it.stage = Stage::Stuck);
+            } else {
+                marks.remove(&number);
+            }
+        }
+        self.lapse.state()?.add_to_journals(lines)?;
+        Ok(files
+            .iter_mut()
+            .try_for_each(UnderwayFile::save)
+            .map_err(|error| self.underway.failure(error))?)
+    }
+}
+
+/// Whether its first removal may have been begun by something that outlives a killed apply, such as an engine.
+fn may_go_on_by_itself(Noted { mark, stage }: &Noted) -> bool {
+    let is_an_object =
+        |it: &Named| !it.is_path && it.kind != crate::providers::records::RECORD.word();
+    *stage != Stage::Stuck && (!mark.members[0].is_path || mark.members.iter().any(is_an_object))
 }
 
 /// Drops the marks that killed runs of this policy have left, but for families that are still half deleted. `plan` is an apply's first.
@@ -177,9 +313,10 @@ pub fn tidy(session: &Session, plan: &Plan) -> Result<(), StateError> {
             .map(|it| ((it.kind().word(), it.name()), &it.decision))
             .collect::<HashMap<_, _>>()
     });
-    let is_there = |member: &Named| -> Result<bool, Unknown> {
+    let mut paths = AfterACrash::new(&session.world.local);
+    let mut is_there = |member: &Named| -> Result<bool, Unknown> {
         if member.is_path {
-            return files::io::is_there_after_a_crash(&member.name, &session.world.local);
+            return paths.is_there(&member.name);
         }
         let unread = session
             .rulebook
@@ -203,21 +340,27 @@ pub fn tidy(session: &Session, plan: &Plan) -> Result<(), StateError> {
         )
     };
     let mut seen: HashSet<Vec<Text>> = HashSet::default();
-    for mut file in underway.files()?.into_iter().filter(|file| file.is_own) {
+    for mut file in underway
+        .files()?
+        .into_iter()
+        .flatten()
+        .filter(|file| file.is_own)
+    {
         if !file.take_over().map_err(|error| underway.failure(error))? {
             continue;
         }
         let count = file.marks.len();
-        file.marks.retain(|_, Noted { mark, is_stuck }| {
+        file.marks.retain(|_, noted| {
+            let mark = &noted.mark;
             let is_half_deleted = match mark
                 .members
                 .iter()
-                .map(is_there)
+                .map(&mut is_there)
                 .collect::<Result<Vec<bool>, _>>()
             {
                 Ok(found) => {
                     found.contains(&true)
-                        && (found.contains(&false) || (may_go_on_by_itself(mark) && !*is_stuck))
+                        && (found.contains(&false) || may_go_on_by_itself(noted))
                         && !mark.members.iter().any(is_revived)
                 }
                 Err(_) => true,

@@ -1,13 +1,15 @@
 //! A file with a JSON value on each line, which some processes append to while others read it.
 
-use std::fs::{File, Permissions};
+use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use rustix::fs::OFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+
+use crate::state::share_like_its_folder;
 
 /// `None` for what is missing.
 pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
@@ -37,15 +39,13 @@ pub fn open_or_create(path: &Path) -> io::Result<File> {
     if let Some(file) = if_there(options().append(true).open(path))? {
         return Ok(file);
     }
-    let file = options().append(true).create(true).open(path)?;
-    share_like_its_folder(path, 0o666).map(|()| file)
-}
-
-pub fn share_like_its_folder(path: &Path, mask: u32) -> io::Result<()> {
-    let mode = path.parent().unwrap_or(path).metadata()?.mode() & mask;
-    // Some filesystems have no modes.
-    let _ = std::fs::set_permissions(path, Permissions::from_mode(mode));
-    Ok(())
+    match options().append(true).create_new(true).open(path) {
+        Ok(file) => {
+            share_like_its_folder(&file, path.parent().unwrap_or(path), 0o666).map(|()| file)
+        }
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => options().append(true).open(path),
+        Err(error) => Err(error),
+    }
 }
 
 /// Whether `path` still leads to `file`.

@@ -19,11 +19,11 @@
 //! were cut short, and `engine::revival` sees to those before a lease answers.
 //!
 //! **Cost.** Both are files of lines that are only appended to, and not flushed to the disk. A lease appends one line, and
-//! an apply two for each batch of deletions. They are not in the database, since a commit there takes milliseconds.
+//! an apply three for each batch of deletions. They are not in the database, since a commit there takes milliseconds.
 
 mod lines;
 mod store;
 mod underway;
 
-pub use store::{End, Follower, Store, Watch};
-pub use underway::{Mark, Noted, Underway, UnderwayFile, Writer};
+pub use store::{End, Follower, Store, Stored, Watch};
+pub use underway::{LockedOut, Mark, Noted, Stage, Underway, UnderwayFile, Writer};

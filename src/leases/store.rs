@@ -33,8 +33,9 @@ pub struct Store {
     policy: String,
 }
 
+/// A lease as it was written.
 #[derive(Clone, Serialize, Deserialize)]
-struct Stored {
+pub struct Stored {
     policy: String,
     word: Text,
     paths: Vec<Text>,
@@ -106,6 +107,10 @@ impl Stored {
             self.holder.clone(),
             self.process,
         )
+    }
+
+    pub fn lease(&self) -> Lease {
+        self.seen_by(&self.policy, &None)
     }
 
     fn seen_by(&self, policy: &str, boot: &Boot) -> Lease {
@@ -189,7 +194,7 @@ impl Store {
         holder: Option<String>,
         end: End,
         system: impl FnOnce() -> System,
-    ) -> Result<Lease, StateError> {
+    ) -> Result<Stored, StateError> {
         let (process, end) = match end {
             End::After(span) => (None, Some(Deadline::after(span))),
             End::With(process) => (Some(process), None),
@@ -203,24 +208,51 @@ impl Store {
             process,
             end,
         };
-        let lease = stored.seen_by(&self.policy, &None);
         let write = || {
             let _lock = self.lock()?;
             // The lease stands even if the file stays long.
-            if self.append([stored])? {
+            if self.append(std::slice::from_ref(&stored))? {
                 let _ = self.compact(&system());
             }
-            Ok(lease)
+            Ok(stored)
+        };
+        write().map_err(|error| self.failure(error))
+    }
+
+    /// Has a lease end after `span` from now, unless its holder has renewed or released it since.
+    pub fn prolong(&self, lease: &mut Stored, span: Duration) -> Result<(), StateError> {
+        let mut write = || {
+            let (_lock, mut follower) = (self.lock()?, self.follow());
+            follower.read_on(|_, _| ())?;
+            if follower
+                .all
+                .get(&lease.key())
+                .is_none_or(|(latest, _)| latest.written == lease.written)
+            {
+                (lease.written, lease.end) = (os::now(), Some(Deadline::after(span)));
+                self.append(std::slice::from_ref(lease))?;
+            }
+            Ok(())
         };
         write().map_err(|error| self.failure(error))
     }
 
     /// Returns whether the file is due to be written anew.
-    fn append(&self, leases: impl IntoIterator<Item = Stored>) -> io::Result<bool> {
-        let file = lines::open_or_create(&self.path())?;
-        let length = lines::drop_torn_end(&file)?;
-        lines::append(&file, leases.into_iter().map(Line::Lease))?;
-        Ok(length > SMALL && length > 2 * kept(&file))
+    fn append(&self, leases: &[Stored]) -> io::Result<bool> {
+        let attempt = || {
+            let file = lines::open_or_create(&self.path())?;
+            let length = lines::drop_torn_end(&file)?;
+            lines::append(&file, leases.iter().cloned().map(Line::Lease))?;
+            if length == 0 {
+                self.state.tend_reserve();
+            }
+            Ok(length > SMALL && length > 2 * kept(&file))
+        };
+        // A live owner has to be able to renew just when the disk is full.
+        attempt().or_else(|_: io::Error| {
+            self.state.tend_reserve();
+            attempt()
+        })
     }
 
     fn compact(&self, system: &System) -> io::Result<()> {
@@ -277,6 +309,7 @@ impl Store {
                 Watch {
                     follower,
                     leases: holding.iter().collect(),
+                    news: Vec::new(),
                     seen,
                 }
             }
@@ -284,6 +317,7 @@ impl Store {
             Err(_) => Watch {
                 follower: self.follow(),
                 leases: Leases::default(),
+                news: Vec::new(),
                 seen: HashSet::default(),
             },
         }
@@ -386,11 +420,15 @@ impl Follower {
             };
             // An id is the same from every folder. But `out`, from two folders that each have one, is two things.
             let exists = |it: &Stored| it.paths[0].path().symlink_metadata().is_ok();
+            let has_slash = word.contains(&b'/');
+            let is_a_path = word.starts_with(b"./")
+                || word.starts_with(b"../")
+                || (has_slash && self.all.values().any(|(it, _)| it.paths[0] == *path));
             let is_it = |it: &Stored| {
                 if it.paths[0] == *path {
                     it.policy == *policy || exists(it)
                 } else {
-                    it.word == *word && it.policy == *policy && !exists(it)
+                    !is_a_path && it.word == *word && it.policy == *policy && !exists(it)
                 }
             };
             let ending = self
@@ -404,7 +442,7 @@ impl Follower {
                     ..it.clone()
                 })
                 .collect();
-            Ok(!ended.is_empty() && self.store.append(ended).map(|_| true)?)
+            Ok(!ended.is_empty() && self.store.append(&ended).map(|_| true)?)
         };
         write().map_err(|error| self.store.failure(error))
     }
@@ -416,6 +454,8 @@ impl Follower {
 pub struct Watch {
     follower: Follower,
     leases: Leases,
+    /// Those that have come since [`Self::news`] was called.
+    news: Vec<Arc<Lease>>,
     /// The lines that have been taken in. A file that is written anew has them again.
     seen: HashSet<(Key, Time)>,
 }
@@ -425,15 +465,23 @@ impl Watch {
         let Self {
             follower,
             leases,
+            news,
             seen,
         } = self;
         let read = follower.read_on(|stored, lease| {
             if seen.insert((stored.key(), stored.written)) {
                 leases.add(lease);
+                news.push(lease.clone());
             }
         });
         read.map(|()| &*leases)
             .map_err(|error| follower.store.failure(error))
+    }
+
+    /// The leases that have been written since the last call, as far as they can be read.
+    pub fn news(&mut self) -> Leases {
+        let _ = self.leases();
+        std::mem::take(&mut self.news).iter().collect()
     }
 }
 

@@ -191,7 +191,11 @@ pub fn command(system: &System, program: &[u8], folder: &Text) -> Result<Command
         if !is_a_path {
             command.arg0(OsStr::from_bytes(program));
         }
-        command.current_dir(folder.path()).env_clear().envs(env);
+        command
+            .current_dir(folder.path())
+            .env_clear()
+            .envs(env)
+            .stdin(Stdio::null());
         return Ok(command);
     }
     Err(RunError::NotStarted(refusal.into()))
@@ -224,10 +228,14 @@ pub(super) fn of_the_system(system: &System, program: &str) -> Command {
     ]
     .concat();
     let mut command = Command::new(program);
-    command.current_dir("/").env_clear().env(
-        "PATH",
-        OsStr::from_bytes(path.strip_prefix(b":").unwrap_or(&path)),
-    );
+    command
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .env_clear()
+        .env(
+            "PATH",
+            OsStr::from_bytes(path.strip_prefix(b":").unwrap_or(&path)),
+        );
     command
 }
 
@@ -236,9 +244,13 @@ fn invoke(
     invocation: &Invocation,
     folder: &Text,
     purpose: Purpose,
+    input: Option<File>,
 ) -> Result<Exit, RunError> {
     let program = invocation.argv.first().cloned().unwrap_or_default();
     let mut command = command(system, &program, folder)?;
+    if let Some(input) = input {
+        command.stdin(input);
+    }
     command.args(
         invocation
             .argv
@@ -294,7 +306,6 @@ fn spawn(
         Stdio::piped()
     };
     command
-        .stdin(Stdio::null())
         .stdout(stdout)
         .stderr(Stdio::piped())
         .process_group(0);
@@ -480,7 +491,7 @@ pub fn probe(
 ) -> Result<bool, Unknown> {
     with_tries(system, tries, || {
         interpret(
-            invoke(system, invocation, folder, Purpose::Probe),
+            invoke(system, invocation, folder, Purpose::Probe, None),
             invocation,
             tries,
         )
@@ -492,8 +503,9 @@ fn succeed(
     invocation: &Invocation,
     folder: &Text,
     purpose: Purpose,
+    input: Option<File>,
 ) -> Result<Vec<u8>, CommandError> {
-    match invoke(system, invocation, folder, purpose) {
+    match invoke(system, invocation, folder, purpose, input) {
         Ok(Exit {
             code: 0, stdout, ..
         }) => Ok(stdout),
@@ -510,7 +522,7 @@ fn succeed(
 
 /// What a command prints, if it succeeds.
 pub fn output(system: &System, invocation: &Invocation, folder: &Text) -> Result<Vec<u8>, Unknown> {
-    succeed(system, invocation, folder, Purpose::Output)
+    succeed(system, invocation, folder, Purpose::Output, None)
         .map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
@@ -520,10 +532,19 @@ pub fn output_to_the_end(
     invocation: &Invocation,
     folder: &Text,
 ) -> Result<Vec<u8>, Unknown> {
-    succeed(system, invocation, folder, Purpose::Lookup)
+    succeed(system, invocation, folder, Purpose::Lookup, None)
         .map_err(|error| Doubt::ProbeFailed.because(error))
 }
 
 pub fn hook(system: &System, invocation: &Invocation, folder: &Text) -> Result<(), CommandError> {
-    succeed(system, invocation, folder, Purpose::Hook).map(drop)
+    hook_with_input(system, invocation, folder, None)
+}
+
+pub fn hook_with_input(
+    system: &System,
+    invocation: &Invocation,
+    folder: &Text,
+    input: Option<File>,
+) -> Result<(), CommandError> {
+    succeed(system, invocation, folder, Purpose::Hook, input).map(drop)
 }

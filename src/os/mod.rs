@@ -43,7 +43,9 @@ pub use backend::{
 };
 pub use cancel::{Cancel, TICK};
 pub use clock::{Clock, Deadline, now};
-pub use command::{Exit, Purpose, RunError, command, hook, output, output_to_the_end, probe, run};
+pub use command::{
+    Exit, Purpose, RunError, command, hook, hook_with_input, output, output_to_the_end, probe, run,
+};
 pub use environment::Environment;
 pub use error::OsError;
 pub use input::{read_file, read_limited, too_large};

@@ -17,7 +17,7 @@ use super::kinds::Asking;
 use super::selection::Purpose;
 use crate::model::{
     Answered, CONFIRMATION, ClaimId, Doubt, HashSet, Pending, Reading, RuleId, Tallies, Tally,
-    Text, digest, has_collapsed,
+    Text, all_answered, digest, has_collapsed,
 };
 use crate::policy::{Retention, Rule, show_age};
 
@@ -26,7 +26,11 @@ use crate::policy::{Retention, Rule, show_age};
 struct Poll {
     kept: u64,
     dead: Vec<ClaimId>,
+    unknown: u64,
 }
+
+/// How many others a plan about a few resources asks about, before it asks about all.
+const SAMPLE: usize = 8;
 
 /// Also returns what an apply is to remember.
 pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings), Pending> {
@@ -60,7 +64,10 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
             match vote {
                 Vote::Kept => poll.kept += 1,
                 Vote::Dead => poll.dead.push(id),
-                Vote::Unknown => _ = unsure.insert(graph[id].rule),
+                Vote::Unknown => {
+                    poll.unknown += 1;
+                    unsure.insert(graph[id].rule);
+                }
             }
         }
     }
@@ -102,7 +109,13 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
         };
         let is_suspect = (is_collapse(poll.kept)
             && is_collapse(poll.kept + unasked.kept(input, conditions, *id, reading)))
-            || (!sees_all(rule) && before.doubted_since.is_some());
+            || (!sees_all(rule) && before.doubted_since.is_some())
+            || (!sees_all(rule)
+                && matches!(selection.purpose, Purpose::Decide)
+                && !selection.ignore_limits
+                && dead > 0
+                && has_collapsed(before.kept, poll.kept)
+                && has_collapsed_for_all(input, *id, reading, before.kept)?);
         let since = before.doubted_since.unwrap_or(input.now).min(input.now);
         let left = CONFIRMATION.saturating_sub(input.now.since(since));
         let is_doubted = is_suspect && !left.is_zero() && !selection.ignore_limits;
@@ -110,7 +123,7 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
             let cause = Doubt::EmptyReading.because(format_args!(
                 "the keep_if of {} has collapsed{}; lapse believes that once applies have found it for {} more, or with --ignore-limits",
                 rule.address,
-                if is_collapse(poll.kept) { format!(": it keeps {} of {}", poll.kept, poll.kept + dead) } else { " at the last apply".into() },
+                if is_collapse(poll.kept) { format!(": it keeps {} of {}", poll.kept, poll.kept + dead) } else { String::new() },
                 show_age(left),
             ));
             poll.dead
@@ -122,8 +135,9 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
                 doubted_since: Some(since),
                 ..before
             },
+            // What is unknown may still be alive. So a probe that first fails, and then says no to all, is doubted too.
             false => Tally {
-                kept: poll.kept,
+                kept: before.kept.clamp(poll.kept, poll.kept + poll.unknown),
                 dead,
                 doubted_since: None,
             },
@@ -133,6 +147,49 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
             .extend(sees_all(rule).then_some((*id, key, tally)));
     }
     Ok((tallies, findings))
+}
+
+/// For a plan about a few of a rule's resources, which would otherwise let a broken probe clear them one by one.
+fn has_collapsed_for_all(
+    input: Input,
+    rule: RuleId,
+    reading: &Text,
+    kept_before: u64,
+) -> Result<bool, Pending> {
+    let all: Vec<ClaimId> = input
+        .graph
+        .members(rule)
+        .filter(|id| readings(input, *id).any(|it| it == *reading))
+        .collect();
+    let count_kept = |some: &mut dyn Iterator<Item = &ClaimId>| {
+        let is_kept = |id: &ClaimId| {
+            let such = input
+                .policy
+                .rule(rule)
+                .keep_if
+                .iter()
+                .filter(|it| it.can_collapse);
+            let answers: Vec<_> = all_answered(such.map(|it| {
+                input
+                    .kinds
+                    .condition(&input.graph[*id], it, Asking::Now)
+                    .answered()
+            }))?;
+            Ok(answers
+                .iter()
+                .any(|it| matches!(it, Reading::Known(said) if !said.is_plain_no())))
+        };
+        Ok::<_, Pending>(
+            all_answered::<_, Vec<bool>>(some.map(is_kept))?
+                .into_iter()
+                .filter(|is_kept| *is_kept)
+                .count(),
+        )
+    };
+    let before = kept_before.min(all.len() as u64);
+    Ok(has_collapsed(before, 0)
+        && 4 * count_kept(&mut all.iter().step_by(all.len().div_ceil(SAMPLE)))? < SAMPLE
+        && has_collapsed(before, count_kept(&mut all.iter())? as u64))
 }
 
 /// The polls that a claim is counted in: its rule's, and that of its lists if those depend on the resource.

@@ -18,12 +18,22 @@ pub struct Occasion<'p> {
     pub follows_commands: bool,
     /// The records that own any of them.
     pub owners: std::sync::Arc<records::io::Owners>,
-    /// For removals that leases do not wait for as a batch. It takes the resource's index.
-    pub alone: &'p Alone<'p>,
+    pub one_by_one: &'p dyn OneByOne,
 }
 
-/// Does one removal, unless a lease has come to forbid it. A lease that comes later waits for it.
-pub type Alone<'a> = dyn Fn(usize, &dyn Fn() -> RemovalOutcome) -> RemovalOutcome + Sync + 'a;
+/// For removals that each run a command, so that leases cannot wait for the whole batch. Each number is a resource's index.
+pub trait OneByOne: Sync {
+    /// Those that a lease is waiting for.
+    fn awaited(&self) -> Vec<usize>;
+
+    /// Does one removal, unless a lease has come to forbid it. A lease that comes later waits for it. `run` gets the command's input.
+    fn remove(
+        &self,
+        resource: usize,
+        timeout: std::time::Duration,
+        run: &dyn Fn(Option<std::fs::File>) -> RemovalOutcome,
+    ) -> RemovalOutcome;
+}
 
 /// What came of trying one removal.
 #[derive(Clone)]

@@ -47,7 +47,7 @@ pub mod records;
 
 pub use added::{Facts, Item};
 pub use deletion::{
-    Absence, Alone, Batch, Deletion, Lane, Occasion, Permits, RemovalOutcome, RemoveResult,
+    Absence, Batch, Deletion, Lane, Occasion, OneByOne, Permits, RemovalOutcome, RemoveResult,
     Removed, Ticket,
 };
 pub use glance::{Glance, Glances};

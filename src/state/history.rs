@@ -231,5 +231,19 @@ mod tests {
             (MAX_HISTORY as usize + 1, "next")
         );
         assert_eq!(rows[0].run, "entry");
+
+        // Once a program listens, a row stays until it has acknowledged that and all before it.
+        let heard: Vec<i64> = state
+            .gone(3)
+            .unwrap()
+            .iter()
+            .map(|(number, _)| *number)
+            .collect();
+        state.acknowledge(&heard).unwrap();
+        add("unheard", 10);
+        assert_eq!(
+            state.history().unwrap().len(),
+            MAX_HISTORY as usize + 1 + 10 - 2
+        );
     }
 }

@@ -10,8 +10,7 @@
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
@@ -25,13 +24,17 @@ const EXTENSION: &str = "journal";
 #[derive(Serialize, Deserialize)]
 pub enum Line {
     Begun(usize, Box<Begun>),
-    /// It is gone. Only said of what has a hook: of the rest, the next apply sees for itself.
+    /// It is gone.
     Done(usize),
     /// It has its row of history.
     Noted(usize),
     /// Its hooks have run.
     Hooked(usize),
     Stayed(usize),
+    /// These two are added after a kill, by whoever is about to take the kind and name again. That one has found it gone,
+    FoundGone((String, Text)),
+    /// or has deleted it, with a row of history and hooks of its own.
+    Redone((String, Text)),
 }
 
 /// A removal that is about to be tried.
@@ -79,6 +82,22 @@ impl State {
         }
     }
 
+    /// Adds the lines to each journal that an earlier run has left.
+    pub fn add_to_journals(&self, lines: Vec<Line>) -> Result<(), StateError> {
+        if lines.is_empty() {
+            return Ok(());
+        }
+        let bytes = encode(lines).map_err(|error| self.failure(EXTENSION, error))?;
+        for journal in self.journals()? {
+            // On a full disk that costs an event, which is better than to refuse a lease.
+            let _ = File::options()
+                .append(true)
+                .open(journal.path)
+                .and_then(|mut file| file.write_all(&bytes));
+        }
+        Ok(())
+    }
+
     /// Those that earlier runs have left, oldest first.
     pub fn journals(&self) -> Result<Vec<JournalFile>, StateError> {
         let list = || {
@@ -88,6 +107,7 @@ impl State {
                 let name = entry?.file_name().to_string_lossy().into_owned();
                 if let [stem, run, _, EXTENSION] = name.split('.').collect::<Vec<_>>()[..]
                     && stem == self.stem
+                    && !is_being_written(&self.folder.join(&name))
                 {
                     found.push(JournalFile {
                         run: run.into(),
@@ -120,12 +140,19 @@ fn encode(lines: impl IntoIterator<Item = Line>) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-fn create(path: &PathBuf) -> io::Result<File> {
+/// It is locked for as long as it is open, since a lease may finish a deletion beside an apply.
+fn create(state: &State, path: &Path) -> io::Result<File> {
+    state.make_file(path, 0o600)?;
+    // Where there are no locks, a row of history may be written twice.
     File::options()
         .append(true)
-        .create(true)
-        .mode(0o600)
         .open(path)
+        .inspect(|file| drop(file.lock()))
+}
+
+fn is_being_written(path: &Path) -> bool {
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(fs::TryLockError::WouldBlock)))
 }
 
 impl JournalFile {
@@ -145,7 +172,11 @@ impl JournalFile {
             let mut slot = self.file.lock().expect("no holder panics");
             let file = match &mut *slot {
                 Some(file) => file,
-                empty => empty.insert(state.make_folder().and_then(|()| create(&self.path))?),
+                empty => empty.insert(
+                    state
+                        .make_folder()
+                        .and_then(|()| create(state, &self.path))?,
+                ),
             };
             file.write_all(&bytes)?;
             if is_precious {
@@ -160,6 +191,7 @@ impl JournalFile {
     pub fn entries(&self, state: &State) -> Result<Vec<Entry>, StateError> {
         let read = || {
             let mut entries: BTreeMap<usize, Entry> = BTreeMap::new();
+            let mut is_redone = BTreeMap::new();
             for line in BufReader::new(File::open(&self.path)?).split(b'\n') {
                 let mut change = |number, change: fn(&mut Entry)| {
                     entries.get_mut(&number).into_iter().for_each(change)
@@ -177,9 +209,16 @@ impl JournalFile {
                     Ok(Line::Noted(number)) => change(number, |entry| entry.is_noted = true),
                     Ok(Line::Hooked(number)) => change(number, |entry| entry.begun.hooks.clear()),
                     Ok(Line::Stayed(number)) => drop(entries.remove(&number)),
+                    Ok(Line::FoundGone(name)) => _ = is_redone.entry(name).or_insert(false),
+                    Ok(Line::Redone(name)) => _ = is_redone.entry(name).or_insert(true),
                     Err(_) => {}
                 }
             }
+            entries.retain(|_, Entry { begun, is_done, .. }| {
+                let is_redone = is_redone.get(&(begun.kind.clone(), begun.name.clone()));
+                *is_done |= is_redone == Some(&false);
+                *is_done || is_redone.is_none()
+            });
             io::Result::Ok(entries.into_values().collect())
         };
         read().map_err(|error| state.failure(EXTENSION, error))
@@ -187,7 +226,7 @@ impl JournalFile {
 
     /// Leaves just these entries, and with none no file. If that fails, the next apply reads the old ones
     /// once more, which at worst runs a hook again.
-    pub fn keep(&self, entries: &[Entry]) {
+    pub fn keep(&self, state: &State, entries: &[Entry]) {
         if entries.is_empty() {
             let _ = fs::remove_file(&self.path);
             return;
@@ -204,7 +243,7 @@ impl JournalFile {
         let new = self.path.with_extension("new");
         let _ = fs::remove_file(&new);
         let replace = || {
-            let mut file = create(&new)?;
+            let mut file = create(state, &new)?;
             file.write_all(&encode(lines)?)?;
             file.sync_data()?;
             fs::rename(&new, &self.path)

@@ -79,7 +79,8 @@ impl State {
 
     fn open_lock(&self, path: &Path) -> io::Result<File> {
         self.make_folder()?;
-        File::options().append(true).create(true).open(path)
+        self.make_file(path, 0o644)?;
+        File::options().append(true).open(path)
     }
 
     fn lock_own(&self, policy: &Path) -> Result<Lock, LockError> {

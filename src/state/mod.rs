@@ -8,6 +8,7 @@ mod history;
 mod journal;
 mod lock;
 mod reserve;
+mod shared;
 
 use rusqlite::{Connection, OpenFlags, Row, Transaction, TransactionBehavior};
 use std::fs::DirBuilder;
@@ -18,6 +19,7 @@ use std::time::Duration;
 pub use history::{HistoryChange, HistoryRow};
 pub use journal::{Begun, Entry, JournalFile, Line};
 pub use lock::{Lock, LockError};
+pub use shared::share_like_its_folder;
 
 use crate::model::{Doubt, Text, Unknown, digest, plainly};
 
@@ -247,6 +249,8 @@ impl State {
             self.make_folder()
                 .map_err(|error| Problem::Io(plainly(error)))?;
             self.tend_reserve();
+            // SQLite would make it for this user alone. It says what is wrong if this fails.
+            let _ = self.make_file(&self.file("db"), 0o644);
             let mut connection = self.open(OpenFlags::SQLITE_OPEN_CREATE)?;
             // A write-ahead log would make readers create files. A journal that stays needs no new
             // space to commit.

@@ -9,7 +9,7 @@ const BYTES: usize = 256 << 10;
 
 impl State {
     /// Gives the reserve up if the disk is about full, and makes it anew once there is room.
-    pub(super) fn tend_reserve(&self) {
+    pub fn tend_reserve(&self) {
         let Ok(disk) = rustix::fs::statvfs(&self.folder) else {
             return;
         };

@@ -109,10 +109,15 @@ pub fn leased(leased: &crate::Leased, style: Style) -> Page {
     if style.quiet && !style.is_json() {
         page.text = format!("{}\n", presence.word());
     }
-    page.say(
-        style,
-        format_args!("{}: {name} is {lease}", presence.word()),
-    );
+    match presence {
+        crate::Presence::Partial(_) => {
+            page.say(style, format_args!("partial: {name} is not leased"))
+        }
+        _ => page.say(
+            style,
+            format_args!("{}: {name} is {lease}", presence.word()),
+        ),
+    }
     page.asides.extend(
         presence
             .detail()

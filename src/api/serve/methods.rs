@@ -103,6 +103,18 @@ fn later<'a>(work: impl FnOnce() -> Result<Value, Error> + Send + 'a) -> Result<
     Ok(Begun::Later(Box::new(work)))
 }
 
+/// A write that has to wait for a deletion must not hold up the leases behind it.
+fn now_unless<'a>(
+    would_wait: bool,
+    work: impl FnOnce() -> Result<Value, Error> + Send + 'a,
+) -> Result<Begun<'a>, Fault> {
+    if would_wait {
+        later(work)
+    } else {
+        Ok(Begun::Done(work()?))
+    }
+}
+
 /// Only what went, was to go or is unknown. All that merely stays may be a million resources.
 fn told(report: Report, is_a_destroy: bool) -> Value {
     let plan = report.plan();
@@ -164,15 +176,17 @@ pub fn begin<'a>(
                 } else {
                     crate::Ledger::add
                 };
-                let found = add(
-                    &lapse.ledger(&rule)?,
+                let (ledger, entry) = (
+                    lapse.ledger(&rule)?,
                     Entry {
                         fields,
                         ..Entry::new(id)
                     },
-                    group.as_deref(),
-                )?;
-                json!({ "found": found.word(), "detail": found.detail() })
+                );
+                return now_unless(ledger.would_wait(std::slice::from_ref(&entry)), move || {
+                    let found = add(&ledger, entry, group.as_deref())?;
+                    Ok(json!({ "found": found.word(), "detail": found.detail() }))
+                });
             }
             Method::Sync {
                 rule,
@@ -190,8 +204,16 @@ pub fn begin<'a>(
                         Fault::params("`began` is a time such as 2030-01-31T12:00:00.250Z")
                     })?;
                 }
-                let synced = lapse.ledger(&rule)?.sync(scan)?;
-                json!({ "believed": synced == Synced::Believed, "in_doubt": if let Synced::Collapsed(count) = synced { count } else { 0 } })
+                let ledger = lapse.ledger(&rule)?;
+                return now_unless(ledger.would_wait(&scan.alive), move || {
+                    let synced = ledger.sync(scan)?;
+                    let in_doubt = if let Synced::Collapsed(count) = synced {
+                        count
+                    } else {
+                        0
+                    };
+                    Ok(json!({ "believed": synced == Synced::Believed, "in_doubt": in_doubt }))
+                });
             }
             Method::List { rule, group } => {
                 let mut entries = lapse.ledger(&rule)?.list()?;
@@ -209,7 +231,7 @@ pub fn begin<'a>(
                 )?;
                 match lapse.answer_at_once(&taken) {
                     Some(leased) => json!(leased),
-                    None => return later(move || Ok(json!(lapse.answer(&taken)?))),
+                    None => return later(move || Ok(json!(lapse.answer(taken)?))),
                 }
             }
             Method::Release { name, r#as } => {

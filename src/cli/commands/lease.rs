@@ -19,9 +19,9 @@ pub fn run(context: &Context, args: LeaseArgs) -> Ending {
         } else if !was_there {
             let whose = holder
                 .map(|holder| format!(" by {holder}"))
-                .unwrap_or_else(|| " without --as".into());
+                .unwrap_or_else(|| ", with no --as,".into());
             console.say(format_args!(
-                "{} was not leased{whose}.",
+                "No lease was taken{whose} under the name {}.",
                 args.name.display()
             ));
         }

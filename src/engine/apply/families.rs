@@ -1,5 +1,7 @@
 //! A *family* is what a plan deletes as one: a record with what it owns, a unit, or a single resource.
 
+use std::sync::{Arc, Mutex};
+
 use petgraph::unionfind::UnionFind;
 
 use crate::leases::Mark;
@@ -11,6 +13,8 @@ pub struct Families<'p> {
     first: HashMap<usize, usize>,
     /// By that first one, those that have a removal of their own, the earliest first.
     members: HashMap<usize, Vec<usize>>,
+    /// The latest resource that was a family by itself, with what is around it. Its neighbours have the same, which may be much.
+    latest: Mutex<Option<(usize, Arc<[Named]>)>>,
 }
 
 impl<'p> Families<'p> {
@@ -19,6 +23,7 @@ impl<'p> Families<'p> {
             plan,
             first: HashMap::default(),
             members: HashMap::default(),
+            latest: Mutex::default(),
         };
         let both_go =
             |edge: &&Edge| plan.resources[edge.from].goes() && plan.resources[edge.to].goes();
@@ -61,6 +66,14 @@ impl<'p> Families<'p> {
             .filter(|members| members.len() > 1)
     }
 
+    /// Those that have a removal of their own.
+    pub fn members(&self, number: usize) -> Vec<usize> {
+        self.members
+            .get(&number)
+            .cloned()
+            .unwrap_or_else(|| vec![number])
+    }
+
     pub fn size(&self, number: usize) -> usize {
         self.members.get(&number).map_or(1, Vec::len)
     }
@@ -92,39 +105,51 @@ impl<'p> Families<'p> {
         .collect()
     }
 
-    /// Every name that a lease could hold the family by. It follows the links of `plan::leases` backwards.
+    /// Every name that a lease could hold the family by.
     pub fn mark(&self, number: usize) -> Mark {
-        let named = |resource: &usize| Named::of(&self.plan.resources[*resource]);
         let members = self
             .members
             .get(&number)
             .map_or(std::slice::from_ref(&number), Vec::as_slice);
-        let mut around = Vec::new();
-        if members
-            .iter()
-            .any(|member| self.links_from(*member).next().is_some())
-        {
-            let mut seen: HashSet<usize> = members.iter().copied().collect();
-            let mut to_visit = members.to_vec();
-            while let Some(resource) = to_visit.pop() {
-                let is_followed = |edge: &&Edge| match edge.link {
-                    Link::Owns | Link::PartOf | Link::Unit | Link::Inside => true,
-                    Link::Carries => self.number(edge.from) == number,
-                    Link::Needs(_) | Link::Keeps | Link::Precedes => false,
-                };
-                for edge in self
-                    .links_from(resource)
-                    .filter(is_followed)
-                    .filter(|edge| seen.insert(edge.to))
-                {
-                    to_visit.push(edge.to);
-                    around.push(named(&edge.to));
-                }
-            }
-        }
+        let links = |resource| self.links_from(resource).map(|edge| (edge.to, &edge.link));
+        let mut latest = self.latest.lock().expect("no holder panics");
+        let around = match &*latest {
+            _ if self.first.contains_key(&number) => self.around(number, members),
+            Some((other, around)) if links(*other).eq(links(number)) => around.clone(),
+            _ => latest
+                .insert((number, self.around(number, members)))
+                .1
+                .clone(),
+        };
         Mark {
-            members: members.iter().map(named).collect(),
+            members: members
+                .iter()
+                .map(|it| Named::of(&self.plan.resources[*it]))
+                .collect(),
             around,
         }
+    }
+
+    /// It follows the links of `plan::leases` backwards.
+    fn around(&self, number: usize, members: &[usize]) -> Arc<[Named]> {
+        let mut around = Vec::new();
+        let mut seen: HashSet<usize> = members.iter().copied().collect();
+        let mut to_visit = members.to_vec();
+        while let Some(resource) = to_visit.pop() {
+            let is_followed = |edge: &&Edge| match edge.link {
+                Link::Owns | Link::PartOf | Link::Unit | Link::Inside => true,
+                Link::Carries => self.number(edge.from) == number,
+                Link::Needs(_) | Link::Keeps | Link::Precedes => false,
+            };
+            for edge in self
+                .links_from(resource)
+                .filter(is_followed)
+                .filter(|edge| seen.insert(edge.to))
+            {
+                to_visit.push(edge.to);
+                around.push(Named::of(&self.plan.resources[edge.to]));
+            }
+        }
+        around.into()
     }
 }

@@ -3,10 +3,10 @@
 //! A family is *open* from just before its first removal. While it is, leases on it wait, and do not stop it. It closes once it is
 //! all gone, or as soon as it is clear that nothing of it has been lost, or that a part will stay.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard};
 
 use super::families::Families;
-use crate::leases::{Mark, Underway, Watch, Writer};
+use crate::leases::{LockedOut, Mark, Stage, Underway, Watch, Writer};
 use crate::model::{HashMap, HashSet, Lease, Outcome};
 use crate::providers::{Local, RemovalOutcome};
 
@@ -22,6 +22,8 @@ struct Inner {
     underway: Writer,
     /// By its number. A family that has not come to the gate, or is all gone, has none.
     progress: HashMap<usize, Progress>,
+    /// The families that were leased while they were open.
+    awaited: HashSet<usize>,
 }
 
 #[derive(Default)]
@@ -43,6 +45,7 @@ impl<'p> Gate<'p> {
             leases,
             underway: Underway::new(local.state.clone()).writer(),
             progress: HashMap::default(),
+            awaited: HashSet::default(),
         };
         Self {
             local,
@@ -55,7 +58,45 @@ impl<'p> Gate<'p> {
         self.inner.lock().expect("no holder panics")
     }
 
-    /// Whether leases are waiting for its family, so that it should go next.
+    /// What is still to be removed, and is not being removed now, of the families that a lease is waiting for.
+    pub fn awaited(&self) -> Vec<usize> {
+        let Inner {
+            leases,
+            underway,
+            progress,
+            awaited,
+        } = &mut *self.inner();
+        if let Some(news) = leases.as_mut().map(Watch::news).filter(|it| !it.is_empty()) {
+            let open = progress
+                .iter()
+                .filter_map(|(family, it)| Some((*family, underway.mark(it.mark?))));
+            let (families, marks): (Vec<usize>, Vec<&Mark>) = open.unzip();
+            awaited.extend(
+                families
+                    .into_iter()
+                    .zip(Mark::leased(marks, &news))
+                    .filter_map(|(family, lease)| lease.map(|_| family)),
+            );
+        }
+        awaited.retain(|family| progress.get(family).is_some_and(|it| it.mark.is_some()));
+        let idle = awaited
+            .iter()
+            .map(|family| (self.families.members(*family), &progress[family]))
+            .filter(|(_, it)| it.in_hand == 0);
+        idle.flat_map(|(members, it)| {
+            members
+                .into_iter()
+                .filter(|member| !it.gone.contains(member))
+        })
+        .collect()
+    }
+
+    /// See [`Writer::input_for_a_command`]. `None` on a full disk.
+    pub fn input_for_a_command(&self, timeout: std::time::Duration) -> Option<std::fs::File> {
+        self.inner().underway.input_for_a_command(timeout).ok()
+    }
+
+    /// Whether a lease on its family would have to wait, so that it should go next.
     pub fn is_open(&self, resource: usize) -> bool {
         let family = self.families.number(resource);
         self.families.size(family) > 1
@@ -67,7 +108,7 @@ impl<'p> Gate<'p> {
     }
 
     /// The families of `resources` that are not open, each once, with their marks.
-    fn closed(&self, inner: &Inner, resources: &[usize]) -> (Vec<usize>, Vec<Arc<Mark>>) {
+    fn closed(&self, inner: &Inner, resources: &[usize]) -> (Vec<usize>, Vec<Mark>) {
         let mut families: Vec<usize> = resources
             .iter()
             .map(|it| self.families.number(*it))
@@ -82,7 +123,7 @@ impl<'p> Gate<'p> {
         });
         let marks = families
             .iter()
-            .map(|family| self.families.mark(*family).into())
+            .map(|family| self.families.mark(*family))
             .collect();
         (families, marks)
     }
@@ -92,7 +133,7 @@ impl<'p> Gate<'p> {
         &self,
         inner: &mut Inner,
         families: &[usize],
-        marks: &[Arc<Mark>],
+        marks: &[Mark],
     ) -> HashMap<usize, Outcome> {
         let Some(watch) = inner.leases.as_mut().filter(|_| !marks.is_empty()) else {
             return HashMap::default();
@@ -109,10 +150,8 @@ impl<'p> Gate<'p> {
         match watch.leases() {
             Ok(leases) if leases.is_empty() => HashMap::default(),
             Ok(leases) => families
-                .zip(marks)
-                .filter_map(|(family, mark)| {
-                    Some((family, Outcome::Skipped(why(mark.leases(leases).last()?))))
-                })
+                .zip(Mark::leased(marks, leases))
+                .filter_map(|(family, lease)| Some((family, Outcome::Skipped(why(lease?)))))
                 .collect(),
             Err(error) => families
                 .map(|family| {
@@ -147,16 +186,37 @@ impl<'p> Gate<'p> {
     pub fn enter(&self, resources: &[usize]) -> Vec<Option<Outcome>> {
         let inner = &mut *self.inner();
         let (families, marks) = self.closed(inner, resources);
-        let numbers = inner.underway.begin(&marks);
-        let leased = self.leased(inner, &families, &marks);
-        let mut ended = Vec::new();
+        let (numbers, leased) = match inner.underway.ask(&marks) {
+            Ok(numbers) => (numbers, self.leased(inner, &families, &marks)),
+            Err(LockedOut) => {
+                let refusal = Outcome::Abandoned(
+                    "the state cannot be written, and another program keeps its folder locked"
+                        .into(),
+                );
+                (
+                    0..0,
+                    families
+                        .iter()
+                        .map(|family| (*family, refusal.clone()))
+                        .collect(),
+                )
+            }
+        };
+        let (mut admitted, mut ended) = (Vec::new(), Vec::new());
         for (family, number) in families.into_iter().zip(numbers) {
             match leased.contains_key(&family) {
                 true => ended.push(number),
-                false => inner.progress.entry(family).or_default().mark = Some(number),
+                false => admitted.push(
+                    *inner
+                        .progress
+                        .entry(family)
+                        .or_default()
+                        .mark
+                        .insert(number),
+                ),
             }
         }
-        inner.underway.end(ended, &[]);
+        inner.underway.note(Stage::Admitted, admitted, ended);
         for family in resources
             .iter()
             .map(|it| self.families.number(*it))
@@ -226,6 +286,6 @@ impl<'p> Gate<'p> {
                 stuck.extend(progress.mark.take());
             }
         }
-        inner.underway.end(ended, &stuck);
+        inner.underway.note(Stage::Stuck, stuck, ended);
     }
 }

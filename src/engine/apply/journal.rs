@@ -91,7 +91,7 @@ pub fn with_journal(
                 matches!(outcome, Some(Outcome::Failed(_))) && !hooks_of(resource).is_empty()
             });
     if saved.is_ok() && report.failed_hooks == 0 && !has_failed {
-        file.keep(&[]);
+        file.keep(&local.state, &[]);
     }
     let failure = failure.lock().expect("no holder panics").take();
     (report, saved.and(failure.map_or(Ok(()), Err)))
@@ -148,6 +148,11 @@ impl Journal<'_> {
                 .any(|it| !hooks_of(&plan.resources[*it]).is_empty());
             self.add(resources.iter().map(line), has_hooks);
         }
+    }
+
+    /// Notes that these have gone. That comes before a lease can hear of it, and have the name taken again.
+    pub fn note_done(&self, resources: impl Iterator<Item = usize>) {
+        self.add(resources.map(Line::Done), false);
     }
 
     /// On a full disk the deletions go ahead without their lines. That is worth a warning only for a hook.

@@ -105,8 +105,10 @@ impl<'p> Lanes<'p> {
     pub fn start(&mut self) -> Option<Job> {
         loop {
             let is_idle = self.running == 0 && self.to_try.is_empty();
-            let is_rested =
-                |lane: &mut usize| is_idle || self.queues[*lane].clock <= Instant::now();
+            let is_awaited = || !self.gate.awaited().is_empty();
+            let is_rested = |lane: &mut usize| {
+                is_idle || self.queues[*lane].clock <= Instant::now() || is_awaited()
+            };
             self.to_try.extend(self.resting.extract_if(.., is_rested));
             let lane = *self.to_try.front()?;
             let ready = if self.resting.contains(&lane) {
@@ -136,11 +138,15 @@ impl<'p> Lanes<'p> {
         }
     }
 
-    /// When a lane that rests may start again.
+    /// When a lane that rests may start again, or it is time to see whether a lease waits for it.
     pub fn next_wake(&self) -> Option<Instant> {
         self.resting
             .iter()
-            .map(|lane| self.queues[*lane].clock)
+            .map(|lane| {
+                self.queues[*lane]
+                    .clock
+                    .min(Instant::now() + crate::os::TICK)
+            })
             .min()
     }
 

@@ -122,7 +122,7 @@ impl Owed {
                     && !is_given_up
                     && !(entry.is_noted && entry.begun.hooks.is_empty())
             });
-            file.keep(&entries);
+            file.keep(&world.local.state, &entries);
             owed.files.push((file, entries));
         }
         let all = owed.files.iter().flat_map(|(_, entries)| entries);
@@ -231,7 +231,7 @@ impl Owed {
                 }
             });
             entries.retain(|entry| !(entry.is_noted && entry.begun.hooks.is_empty()));
-            file.keep(&entries);
+            file.keep(&world.local.state, &entries);
         }
     }
 }

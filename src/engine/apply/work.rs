@@ -11,7 +11,9 @@ use super::tasks::Phase;
 use crate::model::{HashMap, Hook, Outcome, Removal};
 use crate::os::{self, Deadline};
 use crate::providers::records::io::{Owner, Owners};
-use crate::providers::{Deletion, Glance, Occasion, Permits, RemovalOutcome, Ticket, records};
+use crate::providers::{
+    Deletion, Glance, Occasion, OneByOne, Permits, RemovalOutcome, Ticket, records,
+};
 use crate::verify::Permit;
 
 /// One phase for some resources of one lane.
@@ -101,27 +103,71 @@ fn remove(
     journal.note_begun(work.items.iter().map(|item| item.resource));
 
     // The deletions are all of one lane, and so of one provider.
-    let first = work.items[0].deletion(run);
+    let (first, passage) = (work.items[0].deletion(run), &Passage { journal, gate });
     if records::io::removes_one_by_one(first) {
-        return remove_admitted(run, id, gate, work, Vec::new());
+        return remove_admitted(run, id, passage, work, Vec::new());
     }
     let resources = work.resources();
     let refusals = gate.enter(&resources);
-    let attempts = remove_admitted(run, id, gate, work, refusals.clone());
+    let attempts = remove_admitted(run, id, passage, work, refusals.clone());
     let admitted = resources
         .into_iter()
         .zip(&attempts)
         .zip(refusals)
         .filter(|(_, refusal)| refusal.is_none());
-    gate.leave(admitted.filter_map(|((resource, attempt), _)| Some((resource, attempt.as_ref()?))));
+    passage.leave(&Vec::from_iter(admitted.filter_map(
+        |((resource, attempt), _)| Some((resource, attempt.as_ref()?)),
+    )));
     attempts
+}
+
+/// The way through the gate.
+struct Passage<'a> {
+    journal: &'a Journal<'a>,
+    gate: &'a Gate<'a>,
+}
+
+impl Passage<'_> {
+    fn leave(&self, attempts: &[(usize, &RemovalOutcome)]) {
+        let has_gone = |attempt: &RemovalOutcome| match attempt {
+            RemovalOutcome::Settled(outcome) => outcome.is_done(),
+            other => matches!(other, RemovalOutcome::Undoable(_)),
+        };
+        self.journal.note_done(
+            attempts
+                .iter()
+                .filter(|(_, attempt)| has_gone(attempt))
+                .map(|(resource, _)| *resource),
+        );
+        self.gate.leave(attempts.iter().copied());
+    }
+}
+
+impl OneByOne for Passage<'_> {
+    fn awaited(&self) -> Vec<usize> {
+        self.gate.awaited()
+    }
+
+    fn remove(
+        &self,
+        resource: usize,
+        timeout: Duration,
+        run: &dyn Fn(Option<std::fs::File>) -> RemovalOutcome,
+    ) -> RemovalOutcome {
+        if let Some(refusal) = self.gate.enter(&[resource]).remove(0) {
+            return refusal.into();
+        }
+        let attempt = run(self.gate.input_for_a_command(timeout));
+        self.leave(&[(resource, &attempt)]);
+        attempt
+    }
 }
 
 /// `refusals` has what becomes of each item that the gate has turned away.
 fn remove_admitted(
     run: &Run,
     id: &str,
-    gate: &Gate,
+    passage: &Passage,
     work: &Work,
     mut refusals: Vec<Option<Outcome>>,
 ) -> Vec<Option<RemovalOutcome>> {
@@ -156,17 +202,6 @@ fn remove_admitted(
     }) {
         owners.let_go();
     }
-    let alone = |resource: usize, remove: &dyn Fn() -> RemovalOutcome| match gate
-        .enter(&[resource])
-        .remove(0)
-    {
-        Some(refusal) => refusal.into(),
-        None => {
-            let attempt = remove();
-            gate.leave([(resource, &attempt)]);
-            attempt
-        }
-    };
     let occasion = Occasion {
         plan: run.plan,
         run: id,
@@ -176,7 +211,7 @@ fn remove_admitted(
         },
         follows_commands: run.has_commands,
         owners: owners.into(),
-        alone: &alone,
+        one_by_one: passage,
     };
     let mut news = HashMap::default();
     let mut has_news = |glance: &Arc<Glance>| {

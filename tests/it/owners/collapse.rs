@@ -55,6 +55,46 @@ fn probes_that_keep_none_of_five_are_doubted_from_the_first_run_and_why_agrees()
     assert_eq!(world.left("jobs"), ["1"]);
 }
 
+/// Twelve jobs, all of which an apply has found alive. The probe fails for those in `broken`.
+fn probed() -> World {
+    let world = jobs(
+        12,
+        "[folders.jobs]\npaths = ['jobs/{job}']\nretention = '1d'\nkeep_if = [{ command = ['sh', 'probe', '{job}'] }]",
+    );
+    world.write("probe", "[ ! -e broken/$1 ] || exit 7; [ -e alive/$1 ]");
+    world.sh("mkdir alive broken; cd alive; touch $(seq 12)");
+    world.apply(0);
+    world
+}
+
+#[test]
+fn a_probe_that_first_fails_and_then_says_no_to_all_is_doubted() {
+    let world = probed();
+    world.sh("cd broken; touch $(seq 2 12)");
+    world.apply(3);
+    world.sh("rm broken/* alive/*");
+    world.apply(3).says("has collapsed");
+    assert_eq!(world.left("jobs").len(), 12);
+}
+
+#[test]
+fn a_probe_that_has_collapsed_does_not_clear_its_resources_one_by_one() {
+    let world = probed();
+    let clear = |job: u32| {
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "check", "params": { "name": format!("jobs/{job}"), "clear": true } });
+        world.lapse_with_input("serve", request.to_string()).json()["result"]["found"].clone()
+    };
+    world.sh("rm alive/1");
+    assert_eq!(clear(1), "gone");
+    world.sh("rm alive/*");
+    assert_eq!(clear(2), "unknown");
+    world
+        .lapse("apply --yes --where job=3")
+        .exits(3)
+        .says("has collapsed");
+    assert_eq!(world.left("jobs").len(), 11);
+}
+
 #[test]
 fn one_collapsed_list_among_healthy_ones_freezes_only_its_own() {
     let world = World::new();

@@ -40,10 +40,92 @@ fn a_deletion_that_is_stuck_half_way_is_called_partial_until_it_is_finished() {
         (lease(&world, "a"), world.path("ran").exists()),
         ("partial".into(), false)
     );
+    // What is around the remains can be leased as ever.
+    assert_eq!(lease(&world, "./work"), "whole");
+    world.lapse("lease ./work --release").exits(0);
     world.write("mended", "");
-    world.lapse("lease a --release").exits(0);
     world.apply(0);
+    assert_eq!(world.read("entry"), "");
     assert_eq!(lease(&world, "a"), "gone");
+}
+
+#[test]
+fn a_lease_leaves_the_remains_to_an_apply_that_is_at_work_on_them() {
+    let world = behind_commands(
+        "[ -e killed ] || { touch killed; kill -KILL $PPID; exit; }\necho run >> runs; touch paused; until [ -e go ]; do sleep 0.02; done",
+    );
+    assert_eq!(world.lapse("apply --yes").code, None);
+    let mut lease = None;
+    let exit = during_pause(&world, || {
+        lease = Some(start(&world, "lease a --for 1h"));
+        std::thread::sleep(std::time::Duration::from_secs(1));
+    });
+    assert_eq!(
+        (exit, lease.unwrap().finish(), world.read("runs")),
+        (Some(0), Some(0), "run\n".into())
+    );
+}
+
+#[test]
+fn each_lease_tries_again_to_finish_what_is_stuck() {
+    let world = behind_commands("[ -e mended ] || exit 1");
+    world.apply(3);
+    assert_eq!(lease(&world, "a"), "partial");
+    world.write("mended", "");
+    assert_eq!(
+        (lease(&world, "a"), world.read("entry")),
+        ("gone".into(), String::new())
+    );
+}
+
+#[test]
+fn a_lease_waits_for_a_delete_command_that_outlives_its_apply() {
+    let world = behind_commands(
+        "[ -e killed ] || { touch killed; kill -KILL $PPID; sleep 1; touch ended; }",
+    );
+    assert_eq!(world.lapse("apply --yes").code, None);
+    assert_eq!(
+        (lease(&world, "a"), world.path("ended").exists()),
+        ("gone".into(), true)
+    );
+    assert_eq!(world.left("../state/underway"), [""; 0]);
+}
+
+#[test]
+fn what_a_killed_apply_deleted_has_one_event_although_its_name_is_taken_again() {
+    for kills in ["", "exit;"] {
+        let world = behind_commands(&format!(
+            "[ -e killed ] || {{ touch killed; kill -KILL $PPID; {kills} }}"
+        ));
+        assert_eq!(world.lapse("apply --yes").code, None);
+        assert_eq!(lease(&world, "a"), "gone");
+        world.folder("work/a", 0);
+        world.write("entry", "{\"id\": \"a\"}");
+        let reply = world
+            .lapse_with_input("serve", r#"{"jsonrpc": "2.0", "id": 1, "method": "gone"}"#)
+            .json();
+        let mut kinds: Vec<_> = reply["result"]["events"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["kind"].to_string())
+            .collect();
+        kinds.sort();
+        assert_eq!(kinds, ["\"folder\"", "\"record\""], "{reply}");
+    }
+}
+
+#[test]
+fn a_deletion_that_was_killed_before_it_read_the_leases_is_not_finished() {
+    let world = behind_commands("kill -KILL $PPID; exit");
+    world.policy("[records.s]\nlist = ['cat', 'entry']\ndelete = ['sh', 'delete', '{id}']\nretention = 'immediate'");
+    assert_eq!(world.lapse("apply --yes").code, None);
+    world.write("delete", ": > entry");
+    world.sh("for file in ../state/underway/*[0-9]; do sed -i /Admitted/d $file; done");
+    assert_eq!(
+        (lease(&world, "a"), world.read("entry").is_empty()),
+        ("whole".into(), false)
+    );
 }
 
 #[cfg(target_os = "linux")]

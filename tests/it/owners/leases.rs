@@ -59,7 +59,7 @@ fn each_holder_has_its_own_lease_and_why_names_them_even_for_what_is_young_or_mi
     world
         .lapse("lease jobs/a --release")
         .exits(0)
-        .says("was not leased");
+        .says("No lease was taken");
     // Another spelling of the path is the same lease.
     world
         .lapse(&format!(
@@ -287,6 +287,130 @@ fn a_lease_waits_for_its_own_deletion_and_for_no_other() {
         (exit, waiting.unwrap().finish(), world.read("found")),
         (Some(0), Some(0), "gone\n".into())
     );
+}
+
+#[test]
+fn what_a_lease_waits_for_goes_before_the_other_entries_of_its_store() {
+    let world = World::new();
+    world.sh("mkdir db work; for id in $(seq 100 199); do touch db/$id; mkdir work/$id; done");
+    world.policy(&format!("[records.s]\nlist = ['sh', '-c', 'ls db | sed \"s/.*/{{\\\"id\\\": \\\"&\\\"}}/\"']\nretention = 'immediate'\ndelete = ['sh', 'delete', '{{id}}']\n{OWNS}"));
+    // Once `go` exists, it lets the leased one pass, and slows the others.
+    world.write("delete", "touch paused busy-$1; until [ -e go ]; do sleep 0.02; done; [ -e leased-$1 -o -e hurry ] || sleep 1; rm db/$1");
+    let mut apply = start(&world, "apply --yes");
+    wait_for("the folders", || {
+        world.path("paused").exists() && world.left("work").is_empty()
+    });
+    let id = (150..200)
+        .find(|id| !world.path(format!("busy-{id}")).exists())
+        .unwrap();
+    world.write(format!("leased-{id}"), "");
+    let mut lease = start(&world, &format!("lease {id} --for 1h"));
+    wait_for("the lease", || world.path("../state/leases").exists());
+    world.write("go", "");
+    assert_eq!(
+        (lease.finish(), world.path(format!("db/{id}")).exists()),
+        (Some(0), false)
+    );
+    assert!(world.left("db").len() > 50);
+    world.write("hurry", "");
+    assert_eq!((apply.finish(), world.left("db")), (Some(0), vec![]));
+}
+
+#[test]
+fn the_term_counts_from_the_answer() {
+    let world = World::new();
+    world.write("entry", "{\"id\": \"a\"}");
+    world.policy("[records.s]\nlist = ['cat', 'entry']\nretention = 'immediate'\ndelete = ['sh', '-c', 'touch paused; sleep 3; : > entry', '{id}']");
+    let mut apply = start(&world, "apply --yes");
+    wait_for("the deletion", || world.path("paused").exists());
+    let before = jiff::Timestamp::now();
+    let answer = world
+        .lapse("lease a --for 1s --format json")
+        .exits(0)
+        .json();
+    let until: jiff::Timestamp = answer["until"].as_str().unwrap().parse().unwrap();
+    let emptied =
+        jiff::Timestamp::try_from(world.path("entry").metadata().unwrap().modified().unwrap())
+            .unwrap();
+    let second = jiff::SignedDuration::from_millis(990);
+    assert!(
+        until > emptied.max(before) + second && until < jiff::Timestamp::now() + 2 * second,
+        "{answer}"
+    );
+    assert_eq!(apply.finish(), Some(0));
+}
+
+#[test]
+fn a_release_leaves_the_lease_on_a_namesake_in_another_folder() {
+    for name in ["./out", "sub/out"] {
+        let world = World::new();
+        world.sh("mkdir -p a/sub b/sub");
+        world.policy(&format!(
+            "[folders.out]\npaths = ['*/{}']\nretention = 'immediate'",
+            name.trim_start_matches("./")
+        ));
+        for (folder, flag) in [("a", "--for=1h"), ("b", "--for=1h"), ("b", "--release")] {
+            Output::of(
+                world
+                    .command(["lease", name, flag, "--policy", "../lapse.toml"])
+                    .current_dir(world.path(folder)),
+            )
+            .exits(0);
+        }
+        world.sh(&format!("mkdir a/{name} b/{name}"));
+        world.apply(0);
+        assert_eq!(
+            ["a", "b"].map(|folder| world.path(format!("{folder}/{name}")).exists()),
+            [true, false]
+        );
+    }
+}
+
+#[test]
+fn an_owner_may_hold_its_stores_lock_while_it_takes_a_lease() {
+    let world = sessions(&["a"], &format!("{STORE}lock = 's.lock'\n{OWNS}"));
+    let lock = std::fs::File::create(world.path("s.lock")).unwrap();
+    lock.lock().unwrap();
+    assert_eq!([lease(&world, "a"), lease(&world, "b")], ["whole", "gone"]);
+}
+
+#[test]
+fn a_lease_can_be_renewed_on_a_full_disk() {
+    let world = jobs(&["a", "b"]);
+    if !world.mount(&["-t", "tmpfs", "none", "-o", "size=4m"], "disk") {
+        return;
+    }
+    world.env("LAPSE_STATE", world.path("disk/state").to_str());
+    assert_eq!(lease(&world, "jobs/a"), "whole");
+    world.sh("cat /dev/zero > disk/filler || true");
+    (0..40).for_each(|_| assert_eq!(lease(&world, "jobs/a"), "whole"));
+    world.apply(0);
+    assert_eq!(world.left("jobs"), ["a"]);
+}
+
+#[test]
+fn root_may_sweep_a_state_that_another_user_keeps_a_ledger_in() {
+    if !is_root() {
+        return skip("root");
+    }
+    for (owner, mode) in [("0:65534", "770"), ("65534:65534", "700")] {
+        let world = sessions(&["a", "b"], &format!("{LEDGER}{OWNS}"));
+        world.as_ordinary_user();
+        world.sh(&format!(
+            "mkdir -p ../state; chown {owner} ../state; chmod {mode} ../state"
+        ));
+        let as_root = |args: &str| {
+            use std::os::unix::process::CommandExt;
+            Output::of(world.command(args.split(' ')).uid(0).gid(0)).exits(0)
+        };
+        for args in ["record add s b", "lease c --for 1h", "apply --yes"] {
+            as_root(args);
+        }
+        world.lapse("record add s a").exits(0);
+        assert_eq!(lease(&world, "a"), "whole");
+        world.apply(0);
+        assert_eq!(world.left("work"), ["a"]);
+    }
 }
 
 #[test]

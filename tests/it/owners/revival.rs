@@ -44,6 +44,42 @@ fn by_add_or_by_sync() {
 }
 
 #[test]
+fn a_sync_that_waits_for_one_entry_keeps_the_others_meanwhile() {
+    let world = slowed(LEDGER);
+    world.policy(&format!("{LEDGER}{OWNS}[folders.archive]\npaths = ['work/b']\nretention = '1d'\nbefore_delete = {PAUSE}"));
+    sync(&world, "", ["a", "b", "c"]).exits(0);
+    sync(&world, "", ["c"]).exits(0);
+    let mut apply = start(&world, "apply --yes");
+    wait_for("the pause", || {
+        world.path("paused").exists() && !world.path("work/a").exists()
+    });
+    // A file of deletions that stays locked stands for a deletion of `a` that takes long.
+    let own = world.left("../state/underway").remove(0);
+    let slow = world.path(format!("../state/underway/{own}0"));
+    std::fs::write(&slow, "{\"Asked\":{\"members\":[[0,[{\"kind\":\"record\",\"name\":\"a\",\"is_path\":false}]]],\"around\":[]}}\n").unwrap();
+    let lock = std::fs::File::open(slow).unwrap();
+    lock.lock().unwrap();
+    let alive = std::fs::File::open(world.write("alive", r#"{"id": "a"} {"id": "b"} {"id": "c"}"#))
+        .unwrap();
+    let mut sync = Running(
+        world
+            .command(["record", "sync", "s"])
+            .stdin(alive)
+            .spawn()
+            .unwrap(),
+    );
+    std::thread::sleep(std::time::Duration::from_secs(3));
+    world.write("go", "");
+    assert_eq!(
+        (apply.finish(), sync.0.try_wait().unwrap()),
+        (Some(0), None)
+    );
+    drop(lock);
+    assert_eq!(sync.finish(), Some(0));
+    assert_eq!(world.left("work"), ["b"]);
+}
+
+#[test]
 fn in_a_json_store_with_no_lock() {
     let world = slowed(STORE);
     let exit = during_pause(&world, || {

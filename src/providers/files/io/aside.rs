@@ -15,7 +15,7 @@ use rustix::io::Result;
 
 use super::parent::Parent;
 use super::touched::Stamps;
-use crate::model::{FileKind, Glob, Text, Unknown, last_part, parent_of};
+use crate::model::{FileKind, Glob, HashMap, Text, Unknown, last_part, parent_of};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta, if_present};
 use crate::os::{self};
@@ -175,30 +175,46 @@ pub fn rename(parent: &Parent, meta: &Meta, from: &[u8], to: &[u8], local: &Loca
     renamed
 }
 
-/// Whether a path is there, once a folder that a killed run has set aside from there has been put back.
-pub fn is_there_after_a_crash(path: &Text, local: &Local) -> std::result::Result<bool, Unknown> {
-    if super::stat(path, local)?.is_some() {
-        return Ok(true);
+/// Looks for paths that a killed run was at work on.
+pub struct AfterACrash<'l> {
+    local: &'l Local,
+    /// By the folder that they are in.
+    asides: HashMap<Text, Vec<Aside>>,
+}
+
+impl<'l> AfterACrash<'l> {
+    pub fn new(local: &'l Local) -> Self {
+        Self {
+            local,
+            asides: HashMap::default(),
+        }
     }
-    let glob = Glob::new(
-        parent_of(path).unwrap_or(b"/").into(),
-        format!("{ASIDE_PREFIX}*").into(),
-    );
-    let found = super::answers::search(Search::of(glob, FileKind::Folder).into(), local)?;
-    if let Some((_, cause)) = found.unreadable.first() {
-        return Err(cause.clone());
-    }
-    let failure = found
-        .asides
-        .iter()
-        .filter(|it| it.origin == *path)
-        .find_map(|it| put_back(it, local).err());
-    match (super::stat(path, local)?, failure) {
-        (None, Some(error)) => Err(Unknown::cannot_read(
-            format_args!("{path}, which is set aside"),
-            error,
-        )),
-        (entry, _) => Ok(entry.is_some()),
+
+    /// Whether a path is there, once a folder that the run had set aside from there has been put back.
+    pub fn is_there(&mut self, path: &Text) -> std::result::Result<bool, Unknown> {
+        let (local, folder) = (self.local, Text::from(parent_of(path).unwrap_or(b"/")));
+        if super::stat(path, local)?.is_some() {
+            return Ok(true);
+        }
+        if !self.asides.contains_key(&folder) {
+            let glob = Glob::new(folder.clone(), format!("{ASIDE_PREFIX}*").into());
+            let found = super::answers::search(Search::of(glob, FileKind::Folder).into(), local)?;
+            if let Some((_, cause)) = found.unreadable.first() {
+                return Err(cause.clone());
+            }
+            self.asides.insert(folder.clone(), found.asides.to_vec());
+        }
+        let failure = self.asides[&folder]
+            .iter()
+            .filter(|it| it.origin == *path)
+            .find_map(|it| put_back(it, local).err());
+        match (super::stat(path, local)?, failure) {
+            (None, Some(error)) => Err(Unknown::cannot_read(
+                format_args!("{path}, which is set aside"),
+                error,
+            )),
+            (entry, _) => Ok(entry.is_some()),
+        }
     }
 }
 

@@ -37,7 +37,7 @@ mod young;
 pub use answers::{answer, open_files};
 pub use answers::{trash_of, walk_one};
 pub use apply::{absence, begin, end, lane, remember, remove, tidy, went_with};
-pub use aside::{is_there_after_a_crash, put_back};
+pub use aside::{AfterACrash, put_back};
 pub use find::find;
 pub use look::{git_root, real, stat};
 pub use parent::Parent;

@@ -193,7 +193,7 @@ impl Scanner<'_> {
             return self.examine_all(
                 scope,
                 &folder,
-                &next.map(Names::one).unwrap_or_else(Names::default),
+                &next.map_or_else(Names::default, Names::one),
             );
         }
         while let Some(Some(names)) = self

@@ -105,7 +105,7 @@ pub fn check(local: &Local, deletions: &[Deletion]) -> Vec<Option<Outcome>> {
     }
 }
 
-/// Whether it is removed by a command of its own, which may be slow. Each such removal is [`Occasion::alone`].
+/// Whether it is removed by a command of its own, which may be slow. Such removals go through [`Occasion::one_by_one`].
 pub fn removes_one_by_one(deletion: Deletion) -> bool {
     deletion
         .of_record()
@@ -125,8 +125,11 @@ pub fn remove(local: &Local, occasion: &Occasion, deletions: &[Deletion]) -> Vec
             .iter()
             .map(|deletion| stop(local, deletion.resource).into())
             .collect(),
-        entries => stores::remove(local, entries, &occasion.fresh, &|place, remove| {
-            (occasion.alone)(deletions[place].index, remove)
-        }),
+        entries => stores::remove(
+            local,
+            entries,
+            &Vec::from_iter(deletions.iter().map(|it| it.index)),
+            occasion,
+        ),
     }
 }

@@ -6,6 +6,7 @@ use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt, fchown};
 use std::path::Path;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use rustix::fs::{
@@ -20,6 +21,7 @@ use crate::os::{open_file, read_limited, shares, sys, too_large};
 use crate::providers::files::io::{Parent, stat};
 
 const LOCK_WAIT: Duration = Duration::from_secs(60);
+const OWNERS_WAIT: Duration = Duration::from_millis(100);
 
 pub struct Contents {
     pub bytes: Text,
@@ -157,6 +159,10 @@ fn take(local: &Local, path: &Text, store: &Text, writes: bool) -> Result<Option
             Err(TryLockError::Error(error)) => return Err(error.into()),
         }
         shares::note_progress();
+        // A save that is half done is not JSON, so it makes the answer unknown and not wrong.
+        if !writes && start.elapsed() > OWNERS_WAIT && local.stores.is_for_an_owner.load(Relaxed) {
+            return Ok(None);
+        }
         if start.elapsed() > LOCK_WAIT || !local.cancel.sleep(Duration::from_micros(500)) {
             return Err(LockError::Held {
                 seconds: start.elapsed().as_secs(),

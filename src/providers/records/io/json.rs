@@ -352,7 +352,8 @@ fn at_rest(
 ) -> Result<Option<Contents>, StoreError> {
     let mut writer = None;
     while *attempt < ATTEMPTS {
-        *attempt += 1;
+        // The owner cannot save while lapse has its lock, so lapse gives up sooner.
+        *attempt += if is_locked { ATTEMPTS / 5 } else { 1 };
         let Some(contents) = contents(file, planned)? else {
             return Ok(None);
         };

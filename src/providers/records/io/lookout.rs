@@ -1,6 +1,7 @@
 //! What the removals of one run share of their looks at the stores.
 
 use std::os::unix::fs::MetadataExt;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -22,11 +23,16 @@ const REST: Duration = Duration::from_millis(50);
 /// Each file that is open for writing, with the pid of a writer.
 type Writers = Result<HashMap<FileId, u32>, Unknown>;
 
+/// The latest look at one store.
+type Latest = Arc<Mutex<Option<Seen>>>;
+
 #[derive(Default)]
 pub struct Lookout {
     /// With when the reading began.
     writers: Mutex<Option<(Instant, Writers)>>,
-    seen: Mutex<HashMap<Arc<StoreAddress>, Arc<Mutex<Option<Seen>>>>>,
+    seen: Mutex<HashMap<Arc<StoreAddress>, Latest>>,
+    /// The caller may itself hold a store's lock. So a read waits for that only briefly, and then does without.
+    pub is_for_an_owner: AtomicBool,
     /// For each lock, when it may be taken again. `None` while it is held.
     turns: Mutex<HashMap<Text, Option<Instant>>>,
 }

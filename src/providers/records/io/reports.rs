@@ -155,6 +155,24 @@ impl State {
         })
     }
 
+    /// Has a running apply leave the entries alone that `which` returns. It is called within the write.
+    pub fn touch_records<'i>(
+        &self,
+        rule: &str,
+        which: impl FnOnce() -> Vec<&'i str>,
+    ) -> Result<(), StateError> {
+        self.write(|transaction| {
+            let (mut update, now) = (
+                transaction
+                    .prepare("UPDATE ledger SET written = ?3 WHERE rule = ?1 AND id = ?2")?,
+                crate::os::now(),
+            );
+            which()
+                .into_iter()
+                .try_for_each(|id| Ok(update.execute(params![rule, id, now.nanos()]).map(drop)?))
+        })
+    }
+
     /// Those that the group spoke for and now leaves out stop, unless another group speaks for them.
     pub fn sync_records(
         &self,
@@ -200,8 +218,7 @@ impl State {
                     // It is newer than this reading.
                     Standing::Listed | Standing::Added if began < at && at <= now => continue,
                     _ if is_vouched_for || !is_collapse => None,
-                    Standing::Listed => Some((Standing::Missed, now)),
-                    Standing::Added => None,
+                    Standing::Listed | Standing::Added => Some((Standing::Missed, now)),
                     Standing::Missed | Standing::MissedAgain => (now.since(at) < CONFIRMATION)
                         .then_some((Standing::MissedAgain, at.min(now))),
                 };

@@ -9,16 +9,15 @@ use super::error::{RestoreError, StoreError};
 use super::json;
 use super::ledger::Removing;
 use super::stream::objects;
-use crate::model::{Doubt, HashSet, Outcome, Text, Unknown, value_digest};
-use crate::os::{self, Deadline, shares};
+use crate::model::{Doubt, HashMap, HashSet, Outcome, Text, Unknown, value_digest};
+use crate::os::{self, shares};
 use crate::providers::RemovalOutcome;
 use crate::providers::local::Local;
 use crate::providers::records::graph::{StoreAddress, Ticket};
 use crate::providers::records::readings::{Record, Step, Store, ask};
 use crate::providers::records::undo::Removed;
-use crate::providers::{Alone, Lane};
-use std::sync::atomic::AtomicUsize;
-use std::sync::atomic::Ordering::Relaxed;
+use crate::providers::{Lane, Occasion};
+use std::collections::BTreeSet;
 
 /// An entry to remove, and whether to take it even if it changed.
 pub type Planned<'a> = (&'a std::sync::Arc<Ticket>, bool);
@@ -206,12 +205,12 @@ pub fn check(local: &Local, planned: &[Planned]) -> Vec<Option<Outcome>> {
     )
 }
 
-/// Removes entries of one store, in one edit where the store allows it.
+/// Removes entries of one store, in one edit where the store allows it. `resources` has their indices in the plan.
 pub fn remove(
     local: &Local,
     planned: &[Planned],
-    fresh: &Deadline,
-    alone: &Alone,
+    resources: &[usize],
+    occasion: &Occasion,
 ) -> Vec<RemovalOutcome> {
     let outcomes = match planned.first().map(|(entry, _)| &*entry.store) {
         Some(StoreAddress::Json {
@@ -240,7 +239,7 @@ pub fn remove(
             found.into_iter().zip(planned).map(outcome).collect()
         }),
         Some(StoreAddress::Commands(list)) => {
-            return delete_listed(local, list, planned, fresh, alone);
+            return delete_listed(local, list, planned, resources, occasion);
         }
         None => Ok(Vec::new()),
     };
@@ -259,8 +258,8 @@ fn delete_listed(
     local: &Local,
     list: &ask::CommandStore,
     planned: &[Planned],
-    fresh: &Deadline,
-    alone: &Alone,
+    resources: &[usize],
+    occasion: &Occasion,
 ) -> Vec<RemovalOutcome> {
     // A hook may have run since the look, and an entry may have been revived meanwhile.
     let found = match planned.iter().all(|(_, forced)| *forced) {
@@ -271,30 +270,43 @@ fn delete_listed(
         },
     };
     let attempts = Mutex::new(vec![RemovalOutcome::Stale; planned.len()]);
-    let next = AtomicUsize::new(0);
-    let delete_some = || loop {
-        let place = next.fetch_add(1, Relaxed);
-        let Some((entry, _)) = planned
-            .get(place)
-            .filter(|_| place == 0 || !(fresh.has_passed() || local.is_cancelled()))
-        else {
-            return;
-        };
-        let delete = || match entry
-            .command
-            .as_ref()
-            .map(|command| os::hook(local, command, &local.folder))
-        {
-            Some(Ok(())) => as_planned(entry).into_outcome(),
-            Some(Err(error)) => Outcome::Failed(error.to_string()).into(),
-            None => Outcome::Failed("it has no delete command".into()).into(),
-        };
-        let outcome = if found[place] == Removing::Done {
-            alone(place, &delete)
-        } else {
-            changed().into()
-        };
-        attempts.lock().expect("no holder panics")[place] = outcome;
+    let places: HashMap<usize, usize> = resources.iter().copied().zip(0..).collect();
+    let waiting = Mutex::new(BTreeSet::from_iter(0..planned.len()));
+    // What a lease waits for goes first. If that is not in this batch, the batch ends, so that the next can take it.
+    let next = || {
+        let mut waiting = waiting.lock().expect("no holder panics");
+        let awaited = occasion.one_by_one.awaited();
+        let urgent = awaited
+            .iter()
+            .filter_map(|it| places.get(it))
+            .find(|place| waiting.contains(place))
+            .copied();
+        let gives_way = urgent.is_none() && awaited.iter().any(|it| !places.contains_key(it));
+        let has_ended = waiting.len() < planned.len()
+            && (gives_way || occasion.fresh.has_passed() || local.is_cancelled());
+        urgent
+            .or(waiting.first().copied())
+            .filter(|place| !has_ended && waiting.remove(place))
+    };
+    let delete_some = || {
+        while let Some(place) = next() {
+            let entry = planned[place].0;
+            let outcome = match &entry.command {
+                _ if found[place] != Removing::Done => changed().into(),
+                None => Outcome::Failed("it has no delete command".into()).into(),
+                Some(command) => {
+                    occasion
+                        .one_by_one
+                        .remove(resources[place], command.timeout, &|input| {
+                            match os::hook_with_input(local, command, &local.folder, input) {
+                                Ok(()) => as_planned(entry).into_outcome(),
+                                Err(error) => Outcome::Failed(error.to_string()).into(),
+                            }
+                        })
+                }
+            };
+            attempts.lock().expect("no holder panics")[place] = outcome;
+        }
     };
     std::thread::scope(|scope| {
         for _ in 1..Lane::COMMANDS.width.min(planned.len()) {
