@@ -1,6 +1,7 @@
 //! What a lease makes of a deletion that was killed, or has failed.
 
 use super::*;
+#[cfg(target_os = "linux")]
 use crate::records::keys;
 
 /// A record in a store behind commands, which owns `work/a`. Its `delete` does `script` first.
