@@ -96,8 +96,7 @@ impl Case {
     }
 
     fn is_unfinished(&self) -> bool {
-        self.one_that_is(true).is_some()
-            && (self.one_that_is(false).is_some() || may_go_on_by_itself(&self.noted))
+        is_unfinished(&self.noted, |there| self.one_that_is(there).is_some())
     }
 }
 
@@ -297,6 +296,11 @@ impl Revival<'_> {
     }
 }
 
+/// `has_one` says whether any member is there, or for `false` whether any is gone.
+fn is_unfinished(noted: &Noted, has_one: impl Fn(bool) -> bool) -> bool {
+    has_one(true) && (has_one(false) || may_go_on_by_itself(noted))
+}
+
 /// Whether its first removal may have been begun by something that outlives a killed apply, such as an engine.
 fn may_go_on_by_itself(Noted { mark, stage }: &Noted) -> bool {
     let is_an_object =
@@ -359,8 +363,7 @@ pub fn tidy(session: &Session, plan: &Plan) -> Result<(), StateError> {
                 .collect::<Result<Vec<bool>, _>>()
             {
                 Ok(found) => {
-                    found.contains(&true)
-                        && (found.contains(&false) || may_go_on_by_itself(noted))
+                    is_unfinished(noted, |there| found.contains(&there))
                         && !mark.members.iter().any(is_revived)
                 }
                 Err(_) => true,

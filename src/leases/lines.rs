@@ -9,17 +9,8 @@ use rustix::fs::OFlags;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::os::if_there;
 use crate::state::share_like_its_folder;
-
-/// `None` for what is missing.
-pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        other => other.map(Some),
-    }
-}
 
 /// With the flag that marks a descriptor as lapse's own.
 fn options() -> std::fs::OpenOptions {

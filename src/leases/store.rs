@@ -15,9 +15,9 @@ use rustix::fs::{FlockOperation, fcntl_lock};
 use rustix::io::{Errno, FdFlags, fcntl_setfd};
 use serde::{Deserialize, Serialize};
 
-use super::lines::{self, if_there};
+use super::lines;
 use crate::model::{HashSet, IndexMap, Lease, Leases, Text, Time, Until};
-use crate::os::{self, System};
+use crate::os::{self, System, if_there};
 use crate::state::{State, StateError};
 
 /// A file that is no longer than this is not worth writing anew.

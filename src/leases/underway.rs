@@ -9,9 +9,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-use super::lines::{self, if_there};
+use super::lines;
 use crate::model::{Lease, Leases, Named};
-use crate::os;
+use crate::os::{self, if_there};
 use crate::state::{State, StateError, share_like_its_folder};
 
 /// A file is written anew once it has grown by this much, and doubled.

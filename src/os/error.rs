@@ -1,10 +1,20 @@
 //! An error of the operating system, as part of one of lapse's messages.
 
-use std::io;
+use std::io::{self, ErrorKind};
 
 use rustix::io::Errno;
 
 use crate::model::plainly;
+
+/// `None` for what is missing.
+pub fn if_there<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
+        other => other.map(Some),
+    }
+}
 
 /// Shown as a phrase: `permission denied`, and not `Permission denied (os error 13)`.
 #[derive(Debug, thiserror::Error)]
@@ -15,7 +25,7 @@ impl OsError {
     pub fn is_out_of_space(&self) -> bool {
         matches!(
             self.0.kind(),
-            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded
         )
     }
 }

@@ -47,7 +47,7 @@ pub use command::{
     Exit, Purpose, RunError, command, hook, hook_with_input, output, output_to_the_end, probe, run,
 };
 pub use environment::Environment;
-pub use error::OsError;
+pub use error::{OsError, if_there};
 pub use input::{read_file, read_limited, too_large};
 pub use links::{real_path, rebased};
 pub use stop::stop;

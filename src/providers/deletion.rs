@@ -56,6 +56,15 @@ pub enum RemovalOutcome {
 impl RemovalOutcome {
     pub const CHANGED: &str = "it changed after the look at it";
 
+    /// `None` if it may be tried again.
+    pub fn outcome(&self) -> Option<&Outcome> {
+        match self {
+            Self::Settled(outcome) => Some(outcome),
+            Self::Undoable(_) => Some(&Outcome::Deleted),
+            Self::Stale | Self::Outdated | Self::Changed | Self::NoRoom(_) => None,
+        }
+    }
+
     pub fn why(&self) -> Option<&str> {
         match self {
             Self::Settled(outcome) => outcome.why(),

@@ -67,11 +67,10 @@ impl<'p> Families<'p> {
     }
 
     /// Those that have a removal of their own.
-    pub fn members(&self, number: usize) -> Vec<usize> {
+    pub fn members<'a>(&'a self, number: &'a usize) -> &'a [usize] {
         self.members
-            .get(&number)
-            .cloned()
-            .unwrap_or_else(|| vec![number])
+            .get(number)
+            .map_or(std::slice::from_ref(number), Vec::as_slice)
     }
 
     pub fn size(&self, number: usize) -> usize {
@@ -107,10 +106,7 @@ impl<'p> Families<'p> {
 
     /// Every name that a lease could hold the family by.
     pub fn mark(&self, number: usize) -> Mark {
-        let members = self
-            .members
-            .get(&number)
-            .map_or(std::slice::from_ref(&number), Vec::as_slice);
+        let members = self.members(&number);
         let links = |resource| self.links_from(resource).map(|edge| (edge.to, &edge.link));
         let mut latest = self.latest.lock().expect("no holder panics");
         let around = match &*latest {

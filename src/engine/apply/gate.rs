@@ -8,7 +8,7 @@ use std::sync::{Mutex, MutexGuard};
 use super::families::Families;
 use crate::leases::{LockedOut, Mark, Stage, Underway, Watch, Writer};
 use crate::model::{HashMap, HashSet, Lease, Outcome};
-use crate::providers::{Local, RemovalOutcome};
+use crate::providers::Local;
 
 pub struct Gate<'p> {
     local: &'p Local,
@@ -81,11 +81,12 @@ impl<'p> Gate<'p> {
         awaited.retain(|family| progress.get(family).is_some_and(|it| it.mark.is_some()));
         let idle = awaited
             .iter()
-            .map(|family| (self.families.members(*family), &progress[family]))
+            .map(|family| (self.families.members(family), &progress[family]))
             .filter(|(_, it)| it.in_hand == 0);
         idle.flat_map(|(members, it)| {
             members
-                .into_iter()
+                .iter()
+                .copied()
                 .filter(|member| !it.gone.contains(member))
         })
         .collect()
@@ -227,21 +228,9 @@ impl<'p> Gate<'p> {
         self.for_each(resources, &leased)
     }
 
-    pub fn leave<'o>(&self, attempts: impl IntoIterator<Item = (usize, &'o RemovalOutcome)>) {
-        let outcome = |attempt: &'o RemovalOutcome| match attempt {
-            RemovalOutcome::Settled(outcome) => Some(outcome),
-            RemovalOutcome::Undoable(_) => Some(&Outcome::Deleted),
-            RemovalOutcome::Stale
-            | RemovalOutcome::Outdated
-            | RemovalOutcome::Changed
-            | RemovalOutcome::NoRoom(_) => None,
-        };
-        self.note(
-            attempts
-                .into_iter()
-                .map(|(resource, attempt)| (resource, outcome(attempt))),
-            1,
-        );
+    /// A removal that is to be tried again has no outcome.
+    pub fn leave<'o>(&self, attempts: impl Iterator<Item = (usize, Option<&'o Outcome>)>) {
+        self.note(attempts, 1);
     }
 
     /// For a member that was settled without a removal, as by a second look.

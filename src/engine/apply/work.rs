@@ -86,25 +86,19 @@ pub fn work(
                 .map(|outcome| outcome.map(RemovalOutcome::from))
                 .collect()
         }
-        Phase::Remove => remove(run, id, journal, gate, work),
+        Phase::Remove => remove(run, id, &Passage { journal, gate }, work),
         Phase::After => hooks("after_delete", |removal| &removal.after),
     }
 }
 
-fn remove(
-    run: &Run,
-    id: &str,
-    journal: &Journal,
-    gate: &Gate,
-    work: &Work,
-) -> Vec<Option<RemovalOutcome>> {
+fn remove(run: &Run, id: &str, passage: &Passage, work: &Work) -> Vec<Option<RemovalOutcome>> {
+    let Passage { journal, gate } = passage;
     let undo = |item: &Item| Some((item.resource, records::io::undo(item.deletion(run))?));
     journal.note_undos(work.items.iter().filter_map(undo));
     journal.note_begun(work.items.iter().map(|item| item.resource));
 
     // The deletions are all of one lane, and so of one provider.
-    let (first, passage) = (work.items[0].deletion(run), &Passage { journal, gate });
-    if records::io::removes_one_by_one(first) {
+    if records::io::removes_one_by_one(work.items[0].deletion(run)) {
         return remove_admitted(run, id, passage, work, Vec::new());
     }
     let resources = work.resources();
@@ -115,9 +109,8 @@ fn remove(
         .zip(&attempts)
         .zip(refusals)
         .filter(|(_, refusal)| refusal.is_none());
-    passage.leave(&Vec::from_iter(admitted.filter_map(
-        |((resource, attempt), _)| Some((resource, attempt.as_ref()?)),
-    )));
+    passage
+        .leave(admitted.filter_map(|((resource, attempt), _)| Some((resource, attempt.as_ref()?))));
     attempts
 }
 
@@ -128,18 +121,13 @@ struct Passage<'a> {
 }
 
 impl Passage<'_> {
-    fn leave(&self, attempts: &[(usize, &RemovalOutcome)]) {
-        let has_gone = |attempt: &RemovalOutcome| match attempt {
-            RemovalOutcome::Settled(outcome) => outcome.is_done(),
-            other => matches!(other, RemovalOutcome::Undoable(_)),
-        };
-        self.journal.note_done(
-            attempts
-                .iter()
-                .filter(|(_, attempt)| has_gone(attempt))
-                .map(|(resource, _)| *resource),
-        );
-        self.gate.leave(attempts.iter().copied());
+    fn leave<'o>(&self, attempts: impl Iterator<Item = (usize, &'o RemovalOutcome)> + Clone) {
+        let outcomes = attempts.map(|(resource, attempt)| (resource, attempt.outcome()));
+        let gone = outcomes
+            .clone()
+            .filter(|(_, outcome)| outcome.is_some_and(Outcome::is_done));
+        self.journal.note_done(gone.map(|(resource, _)| resource));
+        self.gate.leave(outcomes);
     }
 }
 
@@ -158,7 +146,7 @@ impl OneByOne for Passage<'_> {
             return refusal.into();
         }
         let attempt = run(self.gate.input_for_a_command(timeout));
-        self.leave(&[(resource, &attempt)]);
+        self.leave([(resource, &attempt)].into_iter());
         attempt
     }
 }

@@ -389,25 +389,22 @@ impl<'a> Asking<'_, 'a> {
         }))
     }
 
-    fn source(&self, list: &List) -> Asked<ListSource> {
+    fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
         let places = |places: &[PlaceTemplate]| {
             places
                 .iter()
                 .map(|place| self.locate(place))
                 .collect::<Asked<Vec<_>>>()
         };
-        Ok(match &list.source {
+        let source = match &list.source {
             ListKind::Command(command) => {
                 ListSource::Command(command.render_shared(&*self.values)?)
             }
             ListKind::Files(files) => ListSource::Files(places(files)?),
             ListKind::Paths(paths) => ListSource::Paths(places(paths)?),
-        })
-    }
-
-    fn items(&self, list: &List) -> Asked<&'a BTreeSet<Text>> {
+        };
         let question = ask::List {
-            source: self.source(list)?,
+            source,
             lowercase: list.ignore_case,
             select: list.select.clone(),
             each: list.each.clone(),

@@ -129,6 +129,15 @@ fn a_deletion_that_was_killed_before_it_read_the_leases_is_not_finished() {
     );
 }
 
+/// `filter` has strace's options for which of those system calls it is.
+#[cfg(target_os = "linux")]
+fn kill_an_apply_at(world: &World, call: &str, filter: &[&str]) {
+    let inject = format!("inject={call}:signal=KILL");
+    let kill = [&["strace", "-f", "-o", "/dev/null", "-e", &inject], filter].concat();
+    let killed = Output::of(&mut world.command_under(&kill, ["apply", "--yes"]));
+    assert_eq!(killed.code, None, "{call} with {filter:?}");
+}
+
 #[cfg(target_os = "linux")]
 #[test]
 fn wherever_an_apply_is_killed_a_lease_finds_all_or_nothing() {
@@ -148,21 +157,7 @@ fn wherever_an_apply_is_killed_a_lease_finds_all_or_nothing() {
     ] {
         let world = sessions(&["a"], &format!("{STORE}{owns}"));
         world.file("logs/a.log", 40);
-        let kill = [
-            "strace",
-            "-f",
-            "-o",
-            "/dev/null",
-            "-e",
-            &format!("inject={call}:signal=KILL"),
-            "-P",
-            &world.path(path).display().to_string(),
-        ]
-        .map(String::from);
-        let killed = Output::of(
-            &mut world.command_under(&kill.each_ref().map(String::as_str), ["apply", "--yes"]),
-        );
-        assert_eq!(killed.code, None, "{call} on {path}");
+        kill_an_apply_at(&world, call, &["-P", world.path(path).to_str().unwrap()]);
 
         let found = lease(&world, "a");
         let there = [
@@ -202,18 +197,7 @@ fn a_folder_that_a_killed_apply_had_set_aside_is_put_back_and_whole() {
     let world = World::new();
     world.folder("jobs/a", 30);
     world.policy(JOBS);
-    let kill = [
-        "strace",
-        "-f",
-        "-o",
-        "/dev/null",
-        "-e",
-        "inject=renameat:signal=KILL",
-    ];
-    assert_eq!(
-        Output::of(&mut world.command_under(&kill, ["apply", "--yes"])).code,
-        None
-    );
+    kill_an_apply_at(&world, "renameat", &[]);
     assert!(world.left("jobs")[0].starts_with(".lapse-aside-"));
     assert_eq!(lease(&world, "jobs/a"), "whole");
     assert_eq!(world.read("jobs/a/sub/data"), "x");

@@ -3,23 +3,16 @@
 
 use crate::os::System;
 use std::fs::{DirEntry, FileType};
-use std::io::{self, ErrorKind};
+use std::io;
 
 use super::look::real;
 use crate::model::{Doubt, Place, Text, Unknown, last_part, parent_of};
-use crate::os::{case, shares};
+use crate::os::{case, if_there, shares};
 use crate::policy::PathMatcher;
 use crate::providers::files::readings::{ASIDE_PREFIX, Found, LEFTOVER_PREFIX, TRASH};
 
 fn if_present<T>(path: &Text, result: io::Result<T>) -> Result<Option<T>, Unknown> {
-    match result {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            Ok(None)
-        }
-        other => other
-            .map(Some)
-            .map_err(|error| Unknown::cannot_read(path, error)),
-    }
+    if_there(result).map_err(|error| Unknown::cannot_read(path, error))
 }
 
 /// Sorted. Unknown if the fixed folder is missing, as when a share is not mounted.
