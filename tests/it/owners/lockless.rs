@@ -35,6 +35,43 @@ fn a_store_that_is_kept_open_for_writing_is_left_with_all_that_it_owns() {
 
 #[cfg(target_os = "linux")]
 #[test]
+fn a_change_of_mode_while_the_new_file_is_written_stands() {
+    use std::os::unix::fs::MetadataExt;
+    if !has("strace") {
+        return;
+    }
+    let world = sessions(&["old"], STORE);
+    world.sh("chmod 644 s.json");
+    let slow = [
+        "strace",
+        "-f",
+        "-o",
+        "trace",
+        "-e",
+        "trace=utimensat",
+        "-e",
+        "inject=utimensat:delay_enter=1500000:when=1",
+    ];
+    let mut apply = Running(
+        world
+            .command_under(&slow, ["apply", "--yes"])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
+    wait_for("the new file", || {
+        std::fs::read_to_string(world.path("trace")).is_ok_and(|it| it.contains("utimensat"))
+    });
+    world.sh("chmod 600 s.json");
+    assert_eq!((apply.finish(), keys(&world, "s.json")), (Some(0), vec![]));
+    assert_eq!(
+        world.path("s.json").metadata().unwrap().mode() & 0o777,
+        0o600
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
 fn a_save_between_the_last_comparison_and_the_replacement_stands() {
     if !has("strace") {
         return;

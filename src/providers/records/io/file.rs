@@ -17,7 +17,7 @@ use rustix::process::geteuid;
 
 use super::error::{LockError, StoreError, WriteError};
 use crate::model::{MAX_INPUT_BYTES, Text, Time, last_part, parent_of};
-use crate::os::{open_file, read_limited, shares, sys, too_large};
+use crate::os::{if_there, open_file, read_limited, shares, sys, too_large};
 use crate::providers::files::io::{Parent, stat};
 
 const LOCK_WAIT: Duration = Duration::from_secs(60);
@@ -290,6 +290,13 @@ impl Contents {
         Ok(starts_with(&mut file, &self.bytes)? && has_stamp(path.path(), stamp(&self.meta))?)
     }
 
+    /// Whether its mode, owner and attributes are still those that were read. An exchange moves the ctime too, so this tells only before one.
+    fn has_its_ctime(&self, path: &Text) -> io::Result<bool> {
+        let ctime = |meta: &Metadata| (meta.ctime(), meta.ctime_nsec());
+        Ok(if_there(path.path().symlink_metadata())?
+            .is_some_and(|now| ctime(&now) == ctime(&self.meta)))
+    }
+
     pub fn id(&self) -> FileId {
         FileId {
             device: self.meta.dev(),
@@ -338,7 +345,7 @@ impl Contents {
         };
         // Dropping `new` removes whichever file has the draft's name by then.
         let attempt = || {
-            if !self.is_current(path)? {
+            if !self.is_current(path)? || !self.has_its_ctime(path)? {
                 return Ok(Replaced::No);
             }
             match exchange() {
