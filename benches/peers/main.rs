@@ -4,6 +4,7 @@
 //! Each contender runs in turn in every round, on the same tree or a fresh copy, and has to show
 //! that it did the same work. Figures are medians.
 
+mod clean;
 mod cluster;
 mod docker;
 mod files;
@@ -16,7 +17,8 @@ use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 18] = [
+const GROUPS: [Group; 19] = [
+    ("clean", clean::messy_home),
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
     ("plan-files", files::plan_files),

@@ -52,7 +52,7 @@ impl Bench {
         let program = words.next().unwrap();
         let peers = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers");
         let fetched = peers.join("bin").join(program);
-        let is_fetched = matches!(program, "diskus" | "rmz") && !is_installed(program);
+        let is_fetched = matches!(program, "diskus" | "kondo" | "rmz") && !is_installed(program);
         if is_fetched && !fetched.exists() {
             output(
                 Command::new(env!("CARGO"))

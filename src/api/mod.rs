@@ -1,6 +1,7 @@
 //! The public API. Its types wrap those of the other modules, which are therefore free to change.
 
 mod check;
+mod clean;
 mod event;
 mod gone;
 mod lapse;
@@ -23,6 +24,7 @@ pub use lapse::{Builder, Lapse};
 pub use lease::{Leased, Presence, Term};
 pub use ledger::{Entry, Ledger, Scan, Synced};
 pub use metrics::Metrics;
+pub(crate) use plan::Cleaned;
 pub use plan::{Action, Plan, Report, Resource};
 pub use policy::Policy;
 pub use restore::Restored;

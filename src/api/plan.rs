@@ -31,6 +31,14 @@ pub struct Plan {
     pub(crate) report: Option<model::Report>,
     /// A later round, or the hook of an earlier run, has failed.
     pub(crate) is_cut_short: bool,
+    /// Set for the plan of `lapse clean`, which is shown in a form of its own.
+    pub(crate) cleaned: Option<Cleaned>,
+}
+
+pub(crate) struct Cleaned {
+    pub folder: model::Text,
+    /// The home folder, under each of its names.
+    pub homes: Vec<model::Text>,
 }
 
 /// What came of an apply: its plan, in which each deletion has its [`Resource::outcome`]. It serialises as
@@ -119,6 +127,11 @@ impl Plan {
                     .and_then(|report| report.outcomes[index].as_ref()),
             })
         })
+    }
+
+    /// Whether it is of [`Policy::for_cleaning`](crate::Policy::for_cleaning).
+    pub fn is_of_cleaning(&self) -> bool {
+        self.cleaned.is_some()
     }
 
     /// Its totals.
@@ -242,6 +255,11 @@ impl<'p> Resource<'p> {
     /// What deleting it frees, if that was measured.
     pub fn bytes(&self) -> Option<u64> {
         self.row().bytes
+    }
+
+    /// Whether it goes to the trash, and so frees nothing yet.
+    pub fn is_quarantined(&self) -> bool {
+        self.row().is_quarantined()
     }
 
     /// Whether it goes only because something else does, as the folder that a record owns.

@@ -13,6 +13,8 @@ use crate::{Error, ErrorKind};
 pub struct Policy {
     pub(crate) sources: Sources,
     pub(crate) vars: BTreeMap<String, String>,
+    /// It is from [`Self::for_cleaning`], so it is in no file that a person could edit.
+    pub(crate) is_for_cleaning: bool,
 }
 
 impl Policy {
@@ -27,6 +29,7 @@ impl Policy {
         })?;
         Ok(Self {
             sources,
+            is_for_cleaning: false,
             vars: BTreeMap::new(),
         })
     }
@@ -56,6 +59,7 @@ impl Policy {
         };
         Ok(Self {
             sources,
+            is_for_cleaning: false,
             vars: BTreeMap::new(),
         })
     }

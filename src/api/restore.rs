@@ -34,6 +34,34 @@ impl Restored {
 }
 
 impl Lapse {
+    /// When the latest run that removed something did so, and its id. A run on a full disk may have left no history, so
+    /// the trash counts too.
+    pub fn last_run(&self) -> Result<Option<(jiff::Timestamp, String)>, Error> {
+        let session = self.session()?;
+        let trashed = session.trashed(None, &mut Vec::new()).into_iter();
+        let trashed = trashed.map(|it| (it.item.label.at, it.item.label.run));
+        let history = session.world.local.state.history()?.into_iter();
+        let removals = history
+            .filter(|it| it.is_a_removal())
+            .map(|it| (it.at, it.run));
+        Ok(trashed
+            .chain(removals)
+            .max()
+            .map(|(at, run)| (at.timestamp(), run)))
+    }
+
+    /// Whether the trash has something, or something with this name.
+    pub fn has_in_trash(&self, name: Option<&OsStr>) -> Result<bool, Error> {
+        let session = self.session()?;
+        let items = session.trashed(None, &mut Vec::new());
+        Ok(!match name {
+            Some(name) => {
+                select::named_in_trash(items, &select::name(&session.world.local, name))?.is_empty()
+            }
+            None => items.is_empty(),
+        })
+    }
+
     /// Brings back the quarantined path or the removed entry with this `name`, or all that one `run` removed. Paths
     /// are put into the folder `to`, or else where they were. Nothing is overwritten.
     pub fn restore(

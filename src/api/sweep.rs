@@ -102,7 +102,13 @@ impl<'l> Sweep<'l> {
         resolved: crate::plan::Selection,
         lock: Option<Lock>,
     ) -> Self {
+        let is_cleaning =
+            session.setup.policy.is_for_cleaning && !resolved.is_for_particular_things();
         let plan = Plan {
+            cleaned: is_cleaning.then(|| super::Cleaned {
+                folder: session.setup.policy.sources.folder.clone(),
+                homes: session.setup.homes(),
+            }),
             selection: selection.clone(),
             resolved,
             policy: session.setup.policy.sources.digest(),

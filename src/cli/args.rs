@@ -20,7 +20,7 @@ const EXIT_CODES: &str = "Exit codes:
 /// Terraform for cleanup: plan and apply retention policies over folders, logs, Docker objects and
 /// records.
 #[derive(Parser)]
-#[command(name = "lapse", bin_name = "lapse", version, after_help = EXIT_CODES, max_term_width = 100)]
+#[command(name = "lapse", bin_name = "lapse", version, after_help = EXIT_CODES, max_term_width = 80)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
@@ -64,7 +64,9 @@ pub struct Common {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what fills the disk, and what is safe to free; needs no policy, and changes nothing
+    /// Delete idle build output, caches and worktrees; needs no policy
+    Clean(CleanArgs),
+    /// Show what fills the disk, and what `clean` would free
     Scan {
         #[arg(default_value = ".")]
         path: PathBuf,
@@ -81,12 +83,13 @@ pub enum Command {
     Test,
     /// Show what would be deleted, in order, and why the rest stays
     Plan(PlanArgs),
-    /// Plan, show, ask and delete
+    /// Show the plan, ask, and delete
     Apply(ApplyArgs),
     /// Delete the selected things now, whatever their age
     Destroy(DestroyArgs),
-    /// Explain the decision for one path, record id, or name in an engine or a cluster
+    /// Explain why one thing goes or stays
     Why {
+        /// A path, a record's id, or a name in an engine or a cluster
         #[arg(value_parser = filled())]
         name: OsString,
         #[command(flatten)]
@@ -135,19 +138,9 @@ pub enum Command {
         #[arg(long, value_name = "ID")]
         run: Option<String>,
     },
-    /// Bring back a quarantined path or a removed entry
+    /// Bring back what is in the trash, or a removed entry
     #[command(arg_required_else_help = true)]
-    Restore {
-        /// A path, or a record's id
-        #[arg(value_parser = filled(), required_unless_present = "run")]
-        name: Option<OsString>,
-        /// Bring back all that this run removed
-        #[arg(long, value_name = "ID")]
-        run: Option<String>,
-        /// Put paths into this folder, and not where they were
-        #[arg(long, value_name = "DIR")]
-        to: Option<PathBuf>,
-    },
+    Restore(RestoreArgs),
     /// List or empty what is quarantined
     #[command(subcommand)]
     Trash(TrashCommand),
@@ -324,6 +317,55 @@ pub struct Confirm {
     /// How long to wait for another apply of this policy [default: none; 60s for destroy]
     #[arg(long, value_name = "DURATION", value_parser = interval)]
     pub lock_timeout: Option<Duration>,
+}
+
+#[derive(Args)]
+pub struct CleanArgs {
+    /// The folder to clean; nothing outside it is deleted
+    #[arg(default_value = ".")]
+    pub path: PathBuf,
+    /// Take what has been idle this long; 0 is any age [default: 30d]
+    #[arg(long, value_name = "DURATION", value_parser = age)]
+    pub older_than: Option<Duration>,
+    /// Pick from a list what goes
+    #[arg(short, long, conflicts_with = "yes")]
+    pub interactive: bool,
+    /// Free this much, oldest first, at any age
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub free: Option<u64>,
+    /// Take only this, such as node_modules, caches or images
+    #[arg(long, value_name = "WHAT")]
+    pub only: Vec<String>,
+    /// Leave this alone
+    #[arg(long, value_name = "WHAT")]
+    pub except: Vec<String>,
+    /// Accept a risk that lapse has named, such as hidden-mounts
+    #[arg(long, value_name = "CODE")]
+    pub allow: Vec<String>,
+    #[command(flatten)]
+    pub confirm: Confirm,
+    /// Do not ask Docker what its containers have mounted
+    #[arg(long)]
+    pub without_docker: bool,
+    /// Go on although the clock has jumped
+    #[arg(long)]
+    pub ignore_limits: bool,
+}
+
+#[derive(Args)]
+pub struct RestoreArgs {
+    /// A path, or a record's id
+    #[arg(value_parser = filled(), required_unless_present_any = ["run", "last"])]
+    pub name: Option<OsString>,
+    /// Bring back all that the latest run removed
+    #[arg(long, conflicts_with = "run")]
+    pub last: bool,
+    /// Bring back all that this run removed
+    #[arg(long, value_name = "ID")]
+    pub run: Option<String>,
+    /// Put paths into this folder, and not where they were
+    #[arg(long, value_name = "DIR")]
+    pub to: Option<PathBuf>,
 }
 
 #[derive(Args)]

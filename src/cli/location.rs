@@ -32,21 +32,37 @@ pub fn find(given: Option<&Path>) -> (PathBuf, Found) {
     if let Some(named) = variable("LAPSE_POLICY") {
         return (named, Found::Environment);
     }
-    let users = variable("XDG_CONFIG_HOME")
-        .filter(|folder| folder.is_absolute())
-        .or_else(|| {
-            Some(
-                std::env::home_dir()
-                    .filter(|home| home.is_absolute())?
-                    .join(".config"),
-            )
-        });
-    let mut folders = users
-        .into_iter()
-        .chain(["/etc".into()])
-        .map(|folder| folder.join("lapse"));
-    match folders.find(|folder| lapse::Policy::is_in(folder)) {
+    match configurations().next() {
         Some(folder) => (folder, Found::Configuration),
         None => (HERE.into(), Found::Nowhere),
     }
+}
+
+/// The user's and the system's, where they have a policy.
+fn configurations() -> impl Iterator<Item = PathBuf> {
+    let at_home = || {
+        Some(
+            std::env::home_dir()
+                .filter(|home| home.is_absolute())?
+                .join(".config"),
+        )
+    };
+    let users = variable("XDG_CONFIG_HOME").filter(|folder| folder.is_absolute());
+    let folders = users.or_else(at_home).into_iter().chain(["/etc".into()]);
+    folders
+        .map(|folder| folder.join("lapse"))
+        .filter(|folder| lapse::Policy::is_in(folder))
+}
+
+/// Every policy in the usual places, and any in `folder` or above it.
+pub fn all(folder: &Path) -> Vec<PathBuf> {
+    let folder = folder.canonicalize().unwrap_or(folder.into());
+    let near = folder
+        .ancestors()
+        .chain([Path::new(".")])
+        .map(|it| it.join(HERE));
+    let near = near.filter(|it| it.symlink_metadata().is_ok());
+    near.chain(variable("LAPSE_POLICY"))
+        .chain(configurations())
+        .collect()
 }

@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod context;
 mod failure;
+mod help;
 mod location;
 mod log;
 mod picker;
@@ -15,14 +16,15 @@ mod signals;
 mod var_file;
 
 use context::Context;
+use lapse::Review;
 use lapse::view::{self, Format};
-use lapse::{Review, Selection, Target};
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::FromArgMatches;
 
 use self::args::{Cli, Command};
+use self::commands::clean::with_a_past;
 use self::console::Console;
 use self::failure::Failure;
 use self::location::Found;
@@ -38,7 +40,8 @@ enum Exit {
 type Ending = Result<Exit, Failure>;
 
 pub fn run() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let matches = help::command().try_get_matches();
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         // clap's own code for bad usage is 2, which here means that there is something to delete.
         Err(error) => {
@@ -57,6 +60,7 @@ pub fn run() -> ExitCode {
     let deletes = matches!(
         cli.command,
         Command::Apply(_)
+            | Command::Clean(_)
             | Command::Destroy(_)
             | Command::Watch(_)
             | Command::Trash(args::TrashCommand::Empty { .. })
@@ -88,6 +92,7 @@ fn locate_policy(
         command,
         Command::Init { .. }
             | Command::Scan { .. }
+            | Command::Clean(_)
             | Command::Serve { schema: true }
             | Command::Schema
             | Command::Completions { .. }
@@ -146,14 +151,8 @@ fn dispatch(
             name,
             ignore_limits,
             confirm,
-        }) => {
-            let selection = Selection {
-                target: Target::Trash(name),
-                ignore_limits,
-                ..Selection::all()
-            };
-            return commands::apply::run(context, selection, confirm, false, None);
-        }
+        }) => return commands::restore::empty_trash(context, name, ignore_limits, confirm),
+        Command::Clean(args) => return commands::clean::run(context, args),
         Command::Watch(args) => return commands::watch::run(context, &args),
         Command::Record(command) => return commands::record::run(context, command),
         Command::Lease(args) => return commands::lease::run(context, args),
@@ -170,9 +169,7 @@ fn dispatch(
                 served.inspect_err(|error| console.error(error)).is_ok(),
             ));
         }
-        Command::Restore { name, run, to } => {
-            return commands::restore::run(context, name.as_deref(), run.as_deref(), to.as_deref());
-        }
+        Command::Restore(args) => return commands::restore::run(context, &args),
         Command::Schema => return commands::generate::schema(console),
         Command::Completions { shell } => return commands::generate::completions(console, shell),
         Command::Man => return commands::generate::man(console),
@@ -186,9 +183,9 @@ fn dispatch(
         }
 
         Command::Validate => view::validate(&context.load()?, &context.common.policy, style)?,
-        Command::Trash(args::TrashCommand::List) => view::trash(&context.open(&[])?, style)?,
+        Command::Trash(args::TrashCommand::List) => view::trash(&with_a_past(context)?, style)?,
         Command::History { name, since, run } => view::history(
-            &context.load()?,
+            &with_a_past(context)?,
             name.as_deref(),
             since.as_deref(),
             run.as_deref(),
@@ -199,8 +196,14 @@ fn dispatch(
             select,
             elsewhere,
         } => {
+            let is_about_clean =
+                context.common.found == Found::Nowhere && elsewhere.snapshot.is_empty();
+            let around = std::path::absolute(&name).ok().filter(|_| is_about_clean);
             let (lapse, review) = (
-                context.open(&elsewhere.snapshot)?,
+                match around.as_deref().and_then(std::path::Path::parent) {
+                    Some(folder) => commands::clean::own(context, folder)?,
+                    None => context.open(&elsewhere.snapshot)?,
+                },
                 Review {
                     at: elsewhere.at,
                     ..Review::default()

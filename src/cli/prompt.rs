@@ -33,11 +33,8 @@ pub fn confirm(context: &Context, plan: &lapse::Plan) -> Result<(), Failure> {
             .text,
         );
     }
-    let (bold, count) = (anstyle::Style::new().bold(), plan.summary().delete);
-    let question = format!(
-        "\n{bold}Delete {count} resource{}?{bold:#} [y/N] ",
-        if count == 1 { "" } else { "s" }
-    );
+    let bold = anstyle::Style::new().bold();
+    let question = format!("\n{bold}{}{bold:#} [y/N] ", view::question(plan));
     if io::stdout().is_terminal() && !io::stderr().is_terminal() {
         console.print(&question)
     } else {

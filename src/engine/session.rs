@@ -139,7 +139,7 @@ impl<'l> Session<'l> {
     /// `also` is one more folder to look in.
     pub fn trashed(&self, also: Option<&Text>, warnings: &mut Vec<Warning>) -> Vec<Quarantined> {
         let settings = &self.rulebook.settings.files;
-        let mut folders = files::io::folders_with_trash(settings);
+        let mut folders = settings.fixed_folders();
         folders.extend(also.cloned());
         let mut warn =
             |cause: &Unknown| {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use jiff::tz::TimeZone;
 
-use crate::model::plainly;
+use crate::model::{Text, plainly};
 use crate::os::{self, Cancel, Environment, System};
 use crate::policy::{Source, Surroundings, nearest};
 use crate::providers::Rulebook;
@@ -26,6 +26,8 @@ pub struct Setup {
     pub cancel: Cancel,
     pub snapshots: Vec<PathBuf>,
     pub providers: Vec<crate::providers::Prototype>,
+    /// Other policies whose `protect` holds too.
+    pub protectors: Vec<Arc<Rulebook>>,
 }
 
 impl Setup {
@@ -42,17 +44,34 @@ impl Setup {
             cancel: Cancel::default(),
             snapshots: Vec::new(),
             providers: Vec::new(),
+            protectors: Vec::new(),
         }
     }
 
     /// This machine, for one run.
     pub fn system(&self, rulebook: Option<&Rulebook>) -> System {
         let timeout = rulebook.and_then(|it| it.policy.guard.mount_timeout);
-        System::new(
+        let system = System::new(
             self.env.clone(),
             self.cancel.clone(),
             timeout.unwrap_or(MOUNT_TIMEOUT),
-        )
+        );
+        if self.policy.is_for_cleaning {
+            system
+                .cleaned_folder
+                .get_or_init(|| self.policy.sources.folder.clone());
+        }
+        system
+    }
+
+    /// The home folder, under each of its names.
+    pub fn homes(&self) -> Vec<Text> {
+        let home = self
+            .env
+            .home()
+            .map(|it| it.components().collect::<PathBuf>());
+        let real = home.as_ref().and_then(|it| it.canonicalize().ok());
+        real.into_iter().chain(home).map(Text::of_path).collect()
     }
 
     /// What the policy's variables can refer to on this host.
@@ -89,7 +108,12 @@ impl Setup {
     }
 
     pub fn parse(&self, surroundings: &Surroundings) -> Result<Rulebook, Error> {
-        let rulebook = self.parse_other(&self.policy.sources.files, surroundings)?;
+        let mut rulebook = self.parse_other(&self.policy.sources.files, surroundings)?;
+        let guard = &mut rulebook.policy.guard;
+        guard.is_of_flags = self.policy.is_for_cleaning;
+        for other in &self.protectors {
+            guard.protect_as(&other.policy.guard);
+        }
         self.check_variables(&rulebook.policy.variable_names)?;
         Ok(rulebook)
     }

@@ -10,6 +10,8 @@ pub struct Census {
     pub top: Branch,
     /// Largest first.
     pub found: Vec<Finding>,
+    /// What `lapse clean` would free.
+    pub cleaned_bytes: u64,
     /// Largest first.
     pub deleted_but_open: Vec<DeletedFile>,
     /// The folders that could not be read, so that all the totals are too low.
@@ -34,11 +36,12 @@ pub struct Branch {
 pub struct Finding {
     /// `npm dependencies`, `rotated logs`, `image`.
     pub what: &'static str,
+    /// The name of its entry in the catalogue.
+    pub entry: Option<String>,
     /// An absolute path, or a Docker name. Several logs go by their folder.
     pub name: Text,
     pub bytes: u64,
-    /// Without the findings that are in it, so that these add up.
-    pub own_bytes: u64,
+    pub fate: Fate,
     /// Its name is the folder of what it is about.
     pub is_several: bool,
     pub since: Option<Time>,
@@ -46,6 +49,22 @@ pub struct Finding {
     pub held_by: Vec<String>,
     /// The address of a rule of the policy that matches it.
     pub rule: Option<String>,
+}
+
+/// What `lapse clean` does with a finding.
+#[derive(Clone, Copy, Debug)]
+pub enum Fate {
+    Deleted,
+    Trashed,
+    Kept,
+    /// It never takes such a thing. This command leads to what does.
+    LeftTo(&'static str),
+}
+
+impl Fate {
+    pub fn goes(self) -> bool {
+        matches!(self, Self::Deleted | Self::Trashed)
+    }
 }
 
 pub struct DeletedFile {

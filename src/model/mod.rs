@@ -43,7 +43,7 @@ pub use foldhash::{HashMap, HashSet};
 pub use identity::{Identity, Serial, Version};
 pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use lease::{Alias, Lease, Leases, Named, Until};
-pub use notes::{Notes, Starts};
+pub use notes::{MadeBy, Notes, Starts};
 pub use place::{Case, FileId, FileKind, Glob, Place};
 pub use plan::{FloorGroup, Grounds, Plan, Resource, RuleId, RuleSummary, Summary};
 pub use process::{

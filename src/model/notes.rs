@@ -21,6 +21,16 @@ pub struct Notes {
     /// What else a lease may call it.
     pub aliases: Vec<Alias>,
     pub starts: Option<Starts>,
+    pub made: Option<MadeBy>,
+}
+
+/// What the catalogue says of a folder.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MadeBy {
+    /// The name of its entry.
+    pub entry: String,
+    pub what: &'static str,
+    pub project: Option<Text>,
 }
 
 /// How something that runs came to be running.

@@ -7,7 +7,7 @@ use rustix::fs::FileType;
 use rustix::io::Result;
 
 use super::backend;
-use super::sys::kind_of;
+use super::sys::{if_present, kind_of, meta};
 use crate::model::FileKind;
 
 /// Some of a folder's names.
@@ -58,6 +58,38 @@ impl Names {
         let mut names = Self::default();
         names.push(&[name, b"\0"].concat(), 0, None);
         names
+    }
+
+    pub fn of<'n>(all: impl IntoIterator<Item = (&'n [u8], FileKind)>) -> Self {
+        let mut names = Self::default();
+        for (name, kind) in all {
+            names.push(&[name, b"\0"].concat(), 0, Some(kind));
+        }
+        names
+    }
+
+    /// Asks for the kinds that the filesystem has not told. A name that has gone meanwhile gets none.
+    pub fn with_kinds(mut self, folder: impl AsFd) -> Result<Self> {
+        for item in self.items.iter_mut().filter(|item| item.kind.is_none()) {
+            let name = item
+                .name(&self.bytes)
+                .strip_suffix(b"\0")
+                .unwrap_or_default();
+            item.kind = if_present(meta(&folder, name))?.map(|meta| meta.kind);
+        }
+        Ok(self)
+    }
+
+    pub fn has(&self, name: &[u8]) -> bool {
+        let mut all = self.items.iter().map(|item| item.name(&self.bytes));
+        all.any(|own| own.strip_suffix(b"\0") == Some(name))
+    }
+
+    /// Each name whose kind is known.
+    pub fn each(&self) -> impl Iterator<Item = (&[u8], FileKind)> {
+        self.items
+            .iter()
+            .filter_map(|item| Some((item.name(&self.bytes).strip_suffix(b"\0")?, item.kind?)))
     }
 
     /// Adds a name as the system has listed it.

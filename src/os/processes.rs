@@ -1,6 +1,6 @@
 //! What both back ends do with the processes that they have read.
 
-use crate::model::{HashMap, HashSet, Text, User, last_part};
+use crate::model::{HashMap, HashSet, How, Text, User, last_part};
 
 /// A process may start a child and leave a folder while the others are read. So the processes are
 /// listed again until there is no new one, at most this often.
@@ -33,10 +33,18 @@ pub fn shown_command(line: &[u8]) -> Option<Text> {
     Some(shown.join(&b' ').as_slice().into())
 }
 
-/// Forgets all that the run's own `commands` use, and all that their descendants do.
-pub fn forget_own_commands(users: &mut [User], commands: &HashSet<u32>) {
+/// Forgets all that the run's own `commands` use, and all that their descendants do. Also forgets that lapse's
+/// ancestors work in the `cleaned` folder.
+pub fn forget_own_doing(users: &mut [User], commands: &HashSet<u32>, cleaned: Option<&Text>) {
     let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
+    let first = std::os::unix::process::parent_id();
+    let callers = std::iter::successors(Some(first), |pid| parents.get(pid).copied());
+    let callers: HashSet<u32> = callers.take(parents.len()).collect();
     for user in users {
+        if cleaned.is_some() && callers.contains(&user.pid) {
+            user.uses
+                .retain(|it| it.how != How::WorksIn || it.path.as_ref() != cleaned);
+        }
         let lineage = std::iter::successors(Some(user.pid), |pid| parents.get(pid).copied());
         if lineage
             .take(parents.len())

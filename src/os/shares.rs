@@ -122,11 +122,15 @@ pub fn point_of(system: &System, path: &[u8]) -> Option<Text> {
 
 /// Whether an absolute path leads to a share. It contacts none.
 pub fn leads_to_one(system: &System, path: &[u8]) -> bool {
-    let way = Way::of(path, |next| match share_of(system, next) {
-        Some(_) => Err(ErrorKind::TimedOut.into()),
-        None => link_target(next),
-    });
-    way.is_err_and(|error| error.kind() == ErrorKind::TimedOut)
+    way_within(system, path, None).is_err_and(|error| error.kind() == ErrorKind::TimedOut)
+}
+
+/// It contacts no share but `allowed`, and times out at once at any other.
+fn way_within(system: &System, path: &[u8], allowed: Option<&Text>) -> io::Result<Way> {
+    Way::of(path, |next| match share_of(system, next) {
+        Some(share) if Some(&share.point) != allowed => Err(ErrorKind::TimedOut.into()),
+        Some(_) | None => link_target(next),
+    })
 }
 
 /// Each share's mount point.
@@ -168,6 +172,11 @@ pub fn through<T: Send + 'static>(
 pub fn stored_way_of(system: &System, path: &[u8]) -> io::Result<Vec<Text>> {
     let stored = |step: Text| on(system, &step.clone(), move || super::stored_path(step));
     way_of(system, path)?.into_paths().map(stored).collect()
+}
+
+/// Where an absolute path leads, as its volume spells that. It times out at once at any share but `allowed`.
+pub fn end_of(system: &System, path: &[u8], allowed: Option<&Text>) -> io::Result<Text> {
+    Ok(super::stored_path(way_within(system, path, allowed)?.end))
 }
 
 pub fn way_of(system: &System, path: &[u8]) -> io::Result<Way> {

@@ -19,6 +19,9 @@ pub struct System(Arc<Parts>);
 pub struct Parts {
     pub env: Arc<Environment>,
     pub cancel: Cancel,
+    /// The folder that a person has asked `lapse clean` to clean. The shell that they asked from may work in it,
+    /// and holds nothing by that.
+    pub cleaned_folder: OnceLock<crate::model::Text>,
     pub(super) shares: Shares,
     pub(super) commands: Turns,
     pub(super) own_commands: super::own_commands::OwnCommands,
@@ -35,6 +38,7 @@ impl System {
         let system = Self(Arc::new(Parts {
             env,
             cancel,
+            cleaned_folder: OnceLock::new(),
             shares: Shares::default(),
             commands: Turns::for_commands(),
             own_commands: Default::default(),

@@ -39,7 +39,7 @@ pub use near_miss::is_near_miss;
 pub use path_pattern::{PathMatcher, PathSet, Progress};
 pub use pattern::{Captures, Pattern, escape, split};
 pub use read::tests::{Probed, Test, Thing, read_given, tests};
-pub use read::{AskingRule, Field, KindReader, Part, RuleHead, Scope, Table, parse};
+pub use read::{AskingRule, Field, KindReader, Part, RuleHead, Scope, Table, parse, warning_code};
 pub use regex_like::Names;
 pub use rule::{
     Condition, Floor, GroupBy, KeepPattern, PathPattern, Probe, Retention, Rule, Since,
@@ -106,6 +106,41 @@ pub struct Guard {
     pub allow: Vec<WarningCode>,
     pub local_pids: bool,
     pub mount_timeout: Option<Duration>,
+    /// The command's flags stand for this table, since the policy is in no file.
+    pub is_of_flags: bool,
+}
+
+impl Guard {
+    /// What a person writes to accept a risk.
+    pub fn allowing(&self, code: WarningCode) -> String {
+        if self.is_of_flags {
+            format!("`--allow {}`", code.word())
+        } else {
+            format!("allow = [\"{}\"] in [guard]", code.word())
+        }
+    }
+
+    /// Adds what another policy protects. That one's fixed folders may be anywhere below this one's, so a relative
+    /// pattern matches at any depth.
+    pub fn protect_as(&mut self, other: &Self) {
+        let anywhere = |it: &KeepPattern| KeepPattern {
+            glob: it.glob.clone(),
+            below_fixed: it
+                .below_fixed
+                .as_ref()
+                .map(|rest| Text::from("**").join(rest)),
+            names_one_place: it.names_one_place,
+        };
+        self.protect_paths
+            .extend(other.protect_paths.iter().map(anywhere));
+        for (kind, patterns) in &other.protect_paths_of {
+            self.protect_paths_of
+                .entry(kind)
+                .or_default()
+                .extend(patterns.iter().map(anywhere));
+        }
+        self.protect_names.extend_from_slice(&other.protect_names);
+    }
 }
 
 /// What becomes of a plan that is over `max_deletes` or `max_bytes`.

@@ -3,6 +3,7 @@
 //!
 //! Text views carry terminal colours, which the console strips where they are not wanted.
 
+pub mod clean;
 mod comparison;
 mod diff;
 pub mod fleet;
@@ -14,6 +15,8 @@ pub mod progress;
 mod review;
 mod rows;
 pub mod scan;
+pub mod screen;
+mod sized;
 pub mod table;
 pub mod text;
 pub mod why;

@@ -1,5 +1,6 @@
 //! What came of each deletion, and of the run.
 
+use super::screen::{Screen, cut_start};
 use super::words::name_with_place;
 use super::{BOLD, GREEN, RED, YELLOW, paint};
 use crate::model::{
@@ -29,16 +30,22 @@ pub fn outcome(resource: &Resource, outcome: &Outcome) -> String {
     )
 }
 
-/// One line of a pick list, no wider than `room`.
-pub fn choice(plan: &Plan, resource: &Resource, room: usize) -> String {
+/// One line of a pick list, no wider than `room`. `what` is the word for the resource.
+pub fn choice(
+    screen: &Screen,
+    plan: &Plan,
+    resource: &Resource,
+    what: &str,
+    room: usize,
+) -> String {
     let age = resource
         .since
         .map(|since| show_age(plan.at.since(since)))
         .unwrap_or_default();
     let bytes = resource.bytes.map(show_bytes).unwrap_or_default();
-    let start = format!("{bytes:>9} {age:>5}  {} ", resource.kind().word());
-    let name = super::scan::cut_start(
-        &printable(name_with_place(resource)),
+    let start = format!("{bytes:>9} {age:>5}  {what} ");
+    let name = cut_start(
+        &screen.words(name_with_place(resource)),
         room.saturating_sub(start.len()),
     );
     start + &name

@@ -3,29 +3,23 @@
 use std::fmt::Write;
 
 use serde_json::{Value, json};
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+use unicode_width::UnicodeWidthStr;
 
+use super::screen::{Screen, cut_start};
+use super::sized::{Row, list};
 use super::{BOLD, CYAN, DIM, GREEN, YELLOW, json::FORMAT_VERSION, paint};
-use crate::model::census::{Branch, Census, Coverage, Finding};
+use crate::model::census::{Branch, Census, Coverage, Fate, Finding};
 use crate::model::{Text, below, counted, printable, show_bytes};
-use crate::policy::show_age;
 
-/// How many lines each section has, without `-v`.
-const BRANCHES: usize = 8;
-const FINDINGS: usize = 8;
-const DELETED: usize = 3;
 /// A branch is shown only if it has one part in this many of all.
 const SMALLEST_SHARE: u64 = 100;
+const BAR: usize = 10;
 
-pub struct Screen<'a> {
+pub struct ScanPage<'a> {
     pub census: &'a Census,
-    /// `None` if the output is no terminal, so that no line is cut.
-    pub width: Option<usize>,
-    pub verbose: bool,
-    /// Only the totals are shown.
-    pub quiet: bool,
-    /// The command to run next, and what it does.
-    pub next: (String, &'a str),
+    pub screen: Screen,
+    /// Those with which `lapse clean` frees what the page shows.
+    pub arguments: Vec<Text>,
 }
 
 /// A branch that is shown, with how deep it is and the folder that its name starts from.
@@ -89,103 +83,56 @@ fn children_of(parent: &Branch, depth: usize) -> impl Iterator<Item = Twig<'_>> 
     })
 }
 
-fn bar(part: u64, whole: u64, width: usize) -> String {
+fn bar(part: u64, whole: u64) -> String {
     let share = part as f64 / whole.max(1) as f64;
-    let filled = ((share * width as f64).round() as usize).clamp(usize::from(part > 0), width);
-    "█".repeat(filled) + &paint(DIM, "░".repeat(width - filled))
+    let filled = ((share * BAR as f64).round() as usize).clamp(usize::from(part > 0), BAR);
+    "█".repeat(filled) + &paint(DIM, "░".repeat(BAR - filled))
 }
 
-/// Takes what is too much from the start, since the end of a path says most.
-pub(super) fn cut_start(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.into();
-    }
-    let end = fitting(text.chars().rev(), room);
-    "…".chars().chain(end.into_iter().rev()).collect()
-}
-
-fn cut_end(text: &str, room: usize) -> String {
-    if text.width() <= room {
-        return text.into();
-    }
-    fitting(text.chars(), room)
-        .into_iter()
-        .chain(['…'])
-        .collect()
-}
-
-/// As many as leave room for an ellipsis.
-fn fitting(characters: impl Iterator<Item = char>, room: usize) -> Vec<char> {
-    let mut used = 1;
-    let fits = |character: &char| {
-        used += character.width().unwrap_or(0);
-        used <= room
-    };
-    characters.take_while(fits).collect()
-}
-
-fn padded(text: &str, width: usize) -> String {
-    format!("{text}{}", " ".repeat(width.saturating_sub(text.width())))
-}
-
-impl Screen<'_> {
+impl ScanPage<'_> {
     pub fn text(&self) -> String {
-        let sections = [
-            self.filesystem(),
-            self.largest(),
-            self.found(),
-            self.deleted(),
-            self.coverage(),
-            self.gaps(),
-        ];
-        let mut out: String = sections
-            .iter()
-            .filter(|section| !section.is_empty())
-            .map(|section| format!("{section}\n"))
-            .collect();
-        let (command, purpose) = &self.next;
-        let _ = writeln!(
-            out,
-            "{} {}  {}",
-            paint(BOLD, "Next:"),
-            printable(command),
-            paint(DIM, purpose)
+        let Census {
+            found,
+            cleaned_bytes,
+            ..
+        } = self.census;
+        let (going, staying): (Vec<_>, Vec<_>) = found.iter().partition(|it| it.fate.goes());
+        let [going, staying] =
+            [going, staying].map(|it| Vec::from_iter(it.into_iter().map(|it| self.row(it))));
+        let deleted = self.deleted();
+        let title = format!(
+            "`lapse clean` frees {}, idle for 30 days or more:",
+            show_bytes(*cleaned_bytes)
         );
-        out
-    }
-
-    fn bar_width(&self) -> usize {
-        if self.width.is_some_and(|width| width >= 120) {
-            20
-        } else {
-            10
-        }
-    }
-
-    /// What is left of a line after a size and a bar.
-    fn room(&self) -> usize {
-        self.width.map_or(usize::MAX, |width| {
-            width.saturating_sub(self.bar_width() + 13).max(20)
+        let nothing = paint(BOLD, "`lapse clean` has nothing to free here today.") + "\n";
+        self.screen.fit(0, |most| {
+            let sections = [
+                if going.is_empty() {
+                    nothing.clone()
+                } else {
+                    list(&self.screen, &title, &going, most)
+                },
+                list(
+                    &self.screen,
+                    "It leaves:",
+                    &staying,
+                    most.saturating_sub(most / 4),
+                ),
+                list(
+                    &self.screen,
+                    "Deleted but still open, and free once closed:",
+                    &deleted,
+                    most.div_ceil(3),
+                ),
+                "\n".into(),
+                self.largest(most),
+                self.coverage(),
+                self.gaps(),
+                "\n".into(),
+                self.command(),
+            ];
+            sections.concat()
         })
-    }
-
-    fn limit(&self, usual: usize) -> usize {
-        if self.verbose {
-            usize::MAX
-        } else if self.quiet {
-            0
-        } else {
-            usual
-        }
-    }
-
-    fn row(&self, out: &mut String, bytes: u64, whole: u64, rest: impl std::fmt::Display) {
-        let _ = writeln!(
-            out,
-            "{:>10} {} {rest}",
-            show_bytes(bytes),
-            bar(bytes, whole, self.bar_width())
-        );
     }
 
     /// A path from the scanned folder.
@@ -193,184 +140,114 @@ impl Screen<'_> {
         match below(path, &self.census.top.path) {
             Some(rest) => printable(Text::from(rest)),
             None if *path == self.census.top.path => ".".into(),
-            None => printable(path),
+            None => self.screen.words(path),
         }
     }
 
-    fn filesystem(&self) -> String {
+    fn row(&self, finding: &Finding) -> Row {
+        // What holds it, or else what would take it.
+        let remark = match (&finding.held_by[..], &finding.rule, finding.fate) {
+            (_, _, Fate::Deleted) => None,
+            (_, _, Fate::Trashed) => Some((DIM, "to the trash".into())),
+            ([one], ..) => Some((CYAN, one.clone())),
+            ([first, rest @ ..], ..) => Some((CYAN, format!("{first}, and {} more", rest.len()))),
+            ([], Some(rule), _) => Some((GREEN, rule.clone())),
+            ([], None, Fate::LeftTo(command)) => Some((DIM, format!("see `{command}`"))),
+            ([], None, Fate::Kept) => Some((DIM, "used lately".into())),
+        };
+        Row {
+            bytes: Some(finding.bytes),
+            age: finding.since.map(|since| self.census.at.since(since)),
+            name: self.name(&finding.name),
+            what: finding.what.into(),
+            remark: remark.map(|(style, words)| (style, self.screen.words(words))),
+        }
+    }
+
+    fn deleted(&self) -> Vec<Row> {
+        let files = self.census.deleted_but_open.iter();
+        let rows = files.map(|file| Row {
+            bytes: Some(file.bytes),
+            age: None,
+            name: self.name(&file.name),
+            what: printable(format_args!("process {} ({})", file.pid, file.command)),
+            remark: None,
+        });
+        rows.collect()
+    }
+
+    fn largest(&self, most: usize) -> String {
         let Census {
-            mount_point, space, ..
+            top,
+            space,
+            unreadable,
+            ..
         } = self.census;
-        let used = space.total - space.free;
-        let percent = |part: u64, whole: u64| (part as f64 * 100.0 / whole as f64).ceil();
-        let mut words = format!(
-            "{}% of {} used, {} free",
-            percent(used, space.total),
-            show_bytes(space.total),
-            show_bytes(space.free)
-        );
-        if space.inodes > 0 {
-            words += &format!(
-                "; {}% of inodes",
-                percent(space.inodes.saturating_sub(space.free_inodes), space.inodes)
-            );
-        }
-        let mut out = paint(BOLD, printable(format_args!("Filesystem {mount_point}"))) + "\n";
-        self.row(&mut out, used, space.total, words);
-        out
-    }
-
-    fn largest(&self) -> String {
-        let top = &self.census.top;
-        let at_least = if self.census.unreadable.count > 0 {
+        let percent =
+            |free: u64, all: u64| (all.saturating_sub(free) as f64 * 100.0 / all as f64).ceil();
+        let at_least = if unreadable.count > 0 {
             "at least "
         } else {
             ""
         };
-        let title = printable(format_args!(
-            "{} has {at_least}{}",
-            top.path,
-            show_bytes(top.bytes)
-        ));
-        let mut out = paint(BOLD, title) + "\n";
+        let mut words = format!(
+            " has {at_least}{}. Its disk is {}% full, with {} free",
+            show_bytes(top.bytes),
+            percent(space.free, space.total),
+            show_bytes(space.free)
+        );
+        let inodes = percent(space.free_inodes, space.inodes);
+        if inodes > percent(space.free, space.total) {
+            words += &format!(" and {inodes}% of inodes used");
+        }
+        let name = cut_start(
+            &self.screen.words(&top.path),
+            self.screen.room(words.len() + 1),
+        );
+        let mut out = paint(
+            BOLD,
+            self.screen.wrapped("", format_args!("{name}{words}.")),
+        ) + "\n";
         for Twig {
             branch,
             depth,
             from,
-        } in twigs(top, self.limit(BRANCHES))
+        } in twigs(top, most)
         {
             let name = Text::from(below(&branch.path, from).unwrap_or(&branch.path));
             let name = printable(name) + if branch.is_folder { "/" } else { "" };
-            let name = cut_start(&name, self.room().saturating_sub(2 * depth));
-            self.row(
-                &mut out,
-                branch.bytes,
-                top.bytes,
-                "  ".repeat(depth) + &name,
-            );
-        }
-        out
-    }
-
-    fn found(&self) -> String {
-        let Census { found, at, .. } = self.census;
-        let Some(largest) = found.first() else {
-            return paint(BOLD, "Nothing here is recognised as clutter.") + "\n";
-        };
-        let idle: u64 = found
-            .iter()
-            .filter(|it| it.held_by.is_empty())
-            .map(|it| it.own_bytes)
-            .sum();
-        let mut out = paint(
-            BOLD,
-            format_args!("Recognised: {} that nothing holds", show_bytes(idle)),
-        ) + "\n";
-        let (shown, rest) = found.split_at(self.limit(FINDINGS).min(found.len()));
-        let what_width = shown.iter().map(|it| it.what.len()).max().unwrap_or(0);
-        let room = self.room().saturating_sub(what_width + 8);
-        let name_width = shown
-            .iter()
-            .map(|it| self.name(&it.name).width())
-            .max()
-            .unwrap_or(0)
-            .min(room);
-        for finding in shown {
-            let age = finding
-                .since
-                .map(|since| show_age(at.since(since)))
-                .unwrap_or_default();
-            let name = cut_start(&self.name(&finding.name), room);
-            let mut line = format!("{age:>5} {:<what_width$}  ", finding.what);
-            let mut below_it = None;
-            match status(finding) {
-                None => line += &name,
-                Some((style, words)) if name_width + 2 + words.width() <= room => {
-                    line += &format!("{}  {}", padded(&name, name_width), paint(style, words))
-                }
-                Some((style, words)) => {
-                    line += &name;
-                    below_it = Some(paint(style, cut_end(&words, self.room() - 6)));
-                }
-            }
-            self.row(&mut out, finding.bytes, largest.bytes, line);
-            if let Some(words) = below_it {
-                let _ = writeln!(out, "{}{words}", " ".repeat(self.bar_width() + 18));
-            }
-        }
-        if !rest.is_empty() {
-            let bytes = show_bytes(rest.iter().map(|it| it.own_bytes).sum());
+            let name =
+                "  ".repeat(depth) + &cut_start(&name, self.screen.room(BAR + 12 + 2 * depth));
             let _ = writeln!(
                 out,
-                "{}",
-                paint(
-                    DIM,
-                    format_args!("{bytes:>10} in {} more; -v lists all", rest.len())
-                )
-            );
-        }
-        out
-    }
-
-    fn deleted(&self) -> String {
-        let files = &self.census.deleted_but_open;
-        let Some(largest) = files.first() else {
-            return String::new();
-        };
-        let total = show_bytes(files.iter().map(|file| file.bytes).sum());
-        let title = format!(
-            "Deleted but still open: {total} in {}, free once closed",
-            counted(files.len(), "file")
-        );
-        let mut out = paint(BOLD, title) + "\n";
-        for file in files.iter().take(self.limit(DELETED)) {
-            let process = printable(format_args!("process {} ({})", file.pid, file.command));
-            let name = cut_start(
-                &self.name(&file.name),
-                self.room().saturating_sub(process.width() + 2),
-            );
-            self.row(
-                &mut out,
-                file.bytes,
-                largest.bytes,
-                format_args!("{name}  {}", paint(CYAN, process)),
+                "{:>10} {} {name}",
+                show_bytes(branch.bytes),
+                bar(branch.bytes, top.bytes)
             );
         }
         out
     }
 
     fn coverage(&self) -> String {
-        let Some(Coverage {
-            policy,
-            due,
-            held,
-            young,
-            unknown,
-            uncovered,
-        }) = &self.census.coverage
-        else {
+        let Some(it) = &self.census.coverage else {
             return String::new();
         };
-        let total = due + held + young + unknown + uncovered;
-        let mut out = paint(BOLD, printable(format_args!("By the policy {policy}"))) + "\n";
-        self.row(&mut out, *due, total, "would go now");
-        self.row(&mut out, *held, total, "is held");
-        self.row(
-            &mut out,
-            *young,
-            total,
-            "is too young, or kept by a floor or by \"off\"",
+        let rest = [
+            (it.held, "held"),
+            (it.young, "kept"),
+            (it.unknown, "unknown"),
+            (it.uncovered, "in no rule"),
+        ];
+        let rest = rest.iter().filter(|(bytes, _)| *bytes > 0);
+        let rest: String = rest
+            .map(|(bytes, words)| format!("; {} is {words}", show_bytes(*bytes)))
+            .collect();
+        let words = format!(
+            "By {}, `lapse apply` frees {}{rest}.",
+            it.policy,
+            show_bytes(it.due)
         );
-        if *unknown > 0 {
-            self.row(&mut out, *unknown, total, "is unknown");
-        }
-        self.row(
-            &mut out,
-            *uncovered,
-            total,
-            paint(BOLD, "is covered by no rule"),
-        );
-        out
+        self.screen.wrapped("", words) + "\n"
     }
 
     fn gaps(&self) -> String {
@@ -379,38 +256,57 @@ impl Screen<'_> {
         } = self.census;
         let mut lines = gaps.clone();
         if unreadable.count > 0 {
-            let names: Vec<String> = unreadable
-                .examples
-                .iter()
-                .map(|(path, _)| self.name(path))
-                .collect();
+            let names = Vec::from_iter(unreadable.examples.iter().map(|(path, _)| self.name(path)));
             let more = if unreadable.count > names.len() {
                 ", …"
             } else {
                 ""
             };
-            let count = counted(unreadable.count, "path");
             lines.push(format!(
-                "The totals are partial: {count} cannot be read ({}{more}).",
+                "The totals are partial: {} cannot be read ({}{more}).",
+                counted(unreadable.count, "path"),
                 names.join(", ")
             ));
         }
-        lines
-            .iter()
-            .map(|line| paint(YELLOW, printable(line)) + "\n")
-            .collect()
+        let line = |line: &String| paint(YELLOW, self.screen.wrapped("", line)) + "\n";
+        lines.iter().map(line).collect()
     }
-}
 
-/// What holds it, or else its rule.
-fn status(finding: &Finding) -> Option<(anstyle::Style, String)> {
-    match &finding.held_by[..] {
-        [] => finding.rule.as_ref().map(|rule| (GREEN, printable(rule))),
-        [one] => Some((CYAN, printable(one))),
-        [first, rest @ ..] => Some((
-            CYAN,
-            printable(format_args!("{first}, and {} more", rest.len())),
-        )),
+    /// As a shell reads it. A word that is too long goes on after a `\` at the end of the line.
+    fn command(&self) -> String {
+        let room = self.screen.room(2);
+        let mut lines = vec![String::from("lapse clean")];
+        for word in &self.arguments {
+            let short = self.screen.words(word);
+            let at_home = short.strip_prefix('~').filter(|_| word.starts_with(b"/"));
+            let whole = printable(word);
+            let (start, rest) = at_home.map_or((" ", &whole[..]), |rest| (" ~", rest));
+            let quoted = |letter: char| {
+                let is_plain = letter.is_alphanumeric() || "/.-_=@+,:".contains(letter);
+                if is_plain {
+                    letter.into()
+                } else {
+                    format!("\\{letter}")
+                }
+            };
+            for piece in [start.to_owned()]
+                .into_iter()
+                .chain(rest.chars().map(quoted))
+            {
+                match lines
+                    .last_mut()
+                    .filter(|line| line.width() + piece.width() <= room)
+                {
+                    Some(line) => *line += &piece,
+                    None => lines.push(piece),
+                }
+            }
+        }
+        let remark = format!("   # frees {}", show_bytes(self.census.cleaned_bytes));
+        let fits = lines
+            .last()
+            .is_some_and(|line| line.width() + remark.len() <= room);
+        paint(BOLD, lines.join("\\\n")) + &paint(DIM, if fits { &remark[..] } else { "" }) + "\n"
     }
 }
 
@@ -432,6 +328,12 @@ pub fn json(census: &Census) -> Value {
             "bytes": it.bytes,
             "age_seconds": it.since.map(|since| census.at.since(since).as_secs()),
             "held_by": it.held_by,
+            "entry": it.entry,
+            "clean": match it.fate {
+                Fate::Deleted => "delete",
+                Fate::Trashed => "quarantine",
+                Fate::Kept | Fate::LeftTo(_) => "keep",
+            },
             "rule": it.rule,
         })
     };
@@ -466,6 +368,7 @@ pub fn json(census: &Census) -> Value {
         },
         "largest": std::iter::once(branch(top, 0)).chain(below_top).collect::<Value>(),
         "found": census.found.iter().map(finding).collect::<Value>(),
+        "clean_bytes": census.cleaned_bytes,
         "deleted_but_open": deleted.collect::<Value>(),
         "policy": census.coverage.as_ref().map(coverage),
         "unreadable_count": unreadable.count,

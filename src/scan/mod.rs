@@ -1,8 +1,8 @@
-//! What fills a folder, found with no policy: one walk that adds up sizes and recognises clutter.
+//! What fills a folder: one walk that adds up sizes, and finds the logs and CI workspaces that the catalogue's
+//! search does not.
 //!
 //! It decides nothing. `scan` shows its findings, and `init` turns them into rules.
 
-mod catalogue;
 mod coverage;
 mod holds;
 mod recognise;
@@ -11,5 +11,7 @@ mod walk;
 
 pub use coverage::cover;
 pub use holds::describe;
-pub use rules::{Suggestion, suggest, unnamed};
+pub use rules::{
+    IDLE, ON_THE_ENGINE, Suggestion, left_to_their_tools, of_catalogue, suggest, unnamed,
+};
 pub use walk::{Walked, Wanted, walk};

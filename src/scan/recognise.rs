@@ -1,25 +1,22 @@
-//! Telling what a folder is, from its name and from what is in it and beside it.
+//! Telling logs and CI workspaces from what only looks like them.
 
-use crate::os::System;
 use std::io::Read;
 use std::os::fd::OwnedFd;
 use std::sync::LazyLock;
 
-use super::catalogue::{ARTEFACTS, Artefact, CACHE_SIGNATURE, LOGS, Proof, is_installed};
-use crate::model::{FileKind, HashMap, Text, last_part, parent_of};
+use rustix::fs::OFlags;
+
+use crate::model::{Text, last_part, parent_of, parts};
 use crate::os::names::Names;
 use crate::os::sys;
 use crate::policy::Pattern;
 use crate::providers::files::readings::{KEEP_MARKER, TRASH};
-use crate::providers::probes::io::entry_of;
 
-#[derive(Clone, Debug)]
+/// The names of logs. A database's `000003.log` is its data, so a name needs more than digits.
+pub const LOGS: &str = "{*[!0-9]*.{log,log.gz,log[.-][0-9]*},{syslog,messages,*_log}{,[.-][0-9]*}}";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
-    Artefact(&'static Artefact),
-    /// It has a `CACHEDIR.TAG`.
-    Cache,
-    /// With its main clone, or its bare repository.
-    Worktree(Text),
     Workspace(Runner),
     Trash,
     /// One log that rotation has not touched.
@@ -37,21 +34,9 @@ pub enum Runner {
     WithSibling(&'static str),
 }
 
-/// How much is looked for below a folder. Each includes those before it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Interest {
-    Nothing,
-    /// Below a hidden folder, a `node_modules` is an editor's or a tool's.
-    AllButArtefacts,
-    All,
-}
-
 impl Class {
-    pub fn what(&self) -> &'static str {
+    pub fn what(self) -> &'static str {
         match self {
-            Self::Artefact(artefact) => artefact.what,
-            Self::Cache => "cache",
-            Self::Worktree(_) => "git worktree",
             Self::Workspace(_) => "runner workspace",
             Self::Trash => "lapse's trash",
             Self::LiveLog => "live log",
@@ -60,7 +45,7 @@ impl Class {
         }
     }
 
-    pub fn is_log(&self) -> bool {
+    pub fn is_log(self) -> bool {
         matches!(self, Self::LiveLog | Self::SmallLogs | Self::RotatedLogs)
     }
 }
@@ -69,26 +54,21 @@ impl Class {
 #[derive(Clone, Copy, Default)]
 pub struct Signs {
     pub git: bool,
-    pub cache_tag: bool,
     pub keep_marker: bool,
 }
 
 impl Signs {
     pub fn of(names: &Names) -> Self {
-        let mut signs = Self::default();
-        for name in names.iter().map(|(name, _)| name.to_bytes()) {
-            signs.git |= name == b".git";
-            signs.cache_tag |= name == b"CACHEDIR.TAG";
-            signs.keep_marker |= name == KEEP_MARKER.as_bytes();
+        Self {
+            git: names.has(b".git"),
+            keep_marker: names.has(KEEP_MARKER.as_bytes()),
         }
-        signs
     }
 
     /// For a folder that is too large to be listed at once.
     pub fn in_folder(folder: &OwnedFd) -> Self {
         Self {
             git: has(folder, ".git"),
-            cache_tag: has(folder, "CACHEDIR.TAG"),
             keep_marker: has(folder, KEEP_MARKER),
         }
     }
@@ -101,141 +81,67 @@ pub fn is_log(name: &[u8]) -> bool {
     may_be && !name.starts_with(b".") && PATTERN.matches(name)
 }
 
+/// Whether a file with a log's name starts as no log does: a database's journal is not text. A log that was cut short
+/// under its writer starts with zeros, so those say nothing.
+pub fn is_binary(folder: &OwnedFd, name: &[u8]) -> bool {
+    let is_compressed = [".gz", ".xz", ".zst", ".bz2", ".zip", ".lz4"]
+        .iter()
+        .any(|it| name.ends_with(it.as_bytes()));
+    let mut start = Vec::with_capacity(512);
+    if !is_compressed
+        && let Ok(file) = sys::open_quietly(folder, name, OFlags::NONBLOCK | OFlags::NOFOLLOW)
+    {
+        // Most logs that lapse may not read are the system's.
+        let _ = std::fs::File::from(file).take(512).read_to_end(&mut start);
+    }
+    start
+        .iter()
+        .skip_while(|byte| **byte == 0)
+        .any(|byte| *byte == 0)
+}
+
 fn has(folder: &OwnedFd, name: impl AsRef<[u8]>) -> bool {
     sys::meta(folder, name.as_ref()).is_ok()
 }
 
-fn artefact(folder: &OwnedFd, name: &[u8]) -> Option<&'static Artefact> {
-    static BY_NAME: LazyLock<HashMap<&[u8], Vec<&Artefact>>> = LazyLock::new(|| {
-        let mut by_name: HashMap<_, Vec<_>> = HashMap::default();
-        for artefact in ARTEFACTS {
-            for name in artefact.names {
-                by_name.entry(name.as_bytes()).or_default().push(artefact);
-            }
-        }
-        by_name
-    });
-    let is_beside = |marker: &str| {
-        let pattern = Pattern::new(marker).expect("a tested pattern");
-        if pattern.exact().is_some() {
-            return has(folder, format!("../{marker}"));
-        }
-        let siblings = sys::open_folder(folder, c"..").and_then(Names::all);
-        siblings.is_ok_and(|names| {
-            names
-                .iter()
-                .any(|(name, _)| pattern.matches(name.to_bytes()))
-        })
-    };
-    BY_NAME
-        .get(name)?
-        .iter()
-        .copied()
-        .find(|artefact| match artefact.proof {
-            Proof::Beside(marker) => is_beside(marker),
-            Proof::Contains(marker) => has(folder, marker),
-            Proof::Name => true,
-        })
-}
-
-fn is_tagged(path: &Text) -> bool {
-    let mut start = [0; CACHE_SIGNATURE.len()];
-    let read = sys::open_file(&path.join("CACHEDIR.TAG"), false)
-        .and_then(|mut tag| tag.read_exact(&mut start));
-    read.is_ok() && start == CACHE_SIGNATURE
-}
-
-fn repository_of(system: &System, folder: &OwnedFd, path: &Text) -> Option<Text> {
-    sys::meta(folder, c".git")
-        .ok()
-        .filter(|meta| meta.kind == FileKind::File)?;
-    let entry = entry_of(system, &path.join(".git")).ok()??;
-    let common = parent_of(parent_of(&entry)?)?;
-    Some(
-        if last_part(common) == b".git" {
-            parent_of(common)?
-        } else {
-            common
-        }
-        .into(),
-    )
-}
-
+/// Anybody may keep a `site.tmp` beside a `site`, so it takes more than that.
 fn runner(folder: &OwnedFd, path: &Text, signs: Signs) -> Option<Runner> {
-    let name = last_part(path);
-    if last_part(parent_of(path)?) == b"_work"
+    let (name, parent) = (last_part(path), parent_of(path)?);
+    if last_part(parent) == b"_work"
         && !name.starts_with(b"_")
         && has(folder, "../_PipelineMapping")
     {
         return Some(Runner::GitHub);
     }
-    let has_sibling =
-        |ending: &&str| signs.git && has(folder, [b"../", name, ending.as_bytes()].concat());
-    [".tmp", "@tmp"]
-        .into_iter()
-        .find(has_sibling)
-        .map(Runner::WithSibling)
+    let sibling_has =
+        |ending: &str| signs.git && has(folder, [b"../", name, ending.as_bytes()].concat());
+    // `builds/TOKEN/0/GROUP/PROJECT`
+    let is_in_builds = || {
+        let slot = parts(parent).skip_while(|it| *it != b"builds").nth(2);
+        slot.is_some_and(|it| it.iter().all(u8::is_ascii_digit))
+    };
+    if sibling_has(".tmp") && (sibling_has(".tmp/git-template") || is_in_builds()) {
+        return Some(Runner::WithSibling(".tmp"));
+    }
+    let is_of_jenkins = || {
+        let mut beside_workspaces = ["remoting", "remoting.jar", "config.xml"].iter();
+        beside_workspaces
+            .any(|it| has(folder, format!("../../{it}")) || has(folder, format!("../../../{it}")))
+    };
+    (sibling_has("@tmp") && is_of_jenkins()).then_some(Runner::WithSibling("@tmp"))
 }
 
-/// What the open folder at `path` is, if anything, and what to look for below it.
-pub fn classify(
-    system: &System,
-    folder: &OwnedFd,
-    path: &Text,
-    signs: Signs,
-    interest: Interest,
-) -> (Option<Class>, Interest) {
-    let name = last_part(path);
-    if interest == Interest::Nothing {
-        return (None, interest);
+/// What the open folder at `path` is, if anything.
+pub fn classify(folder: &OwnedFd, path: &Text, signs: Signs) -> Option<Class> {
+    if last_part(path) == TRASH.as_bytes() {
+        return Some(Class::Trash);
     }
-    if name == TRASH.as_bytes() {
-        return (Some(Class::Trash), Interest::Nothing);
-    }
-    if interest == Interest::All
-        && let Some(artefact) = artefact(folder, name)
-    {
-        return (Some(Class::Artefact(artefact)), Interest::Nothing);
-    }
-    if signs.cache_tag && is_tagged(path) {
-        return (Some(Class::Cache), Interest::Nothing);
-    }
-    // A workspace goes whole, so what is in it would only be counted twice.
-    if let Some(runner) = runner(folder, path, signs) {
-        return (Some(Class::Workspace(runner)), Interest::Nothing);
-    }
-    if signs.git
-        && let Some(repository) = repository_of(system, folder, path)
-    {
-        return (Some(Class::Worktree(repository)), Interest::All);
-    }
-    let below = if is_installed(path, name) {
-        Interest::Nothing
-    } else if name.starts_with(b".") {
-        Interest::AllButArtefacts
-    } else {
-        interest
-    };
-    (None, below)
+    runner(folder, path, signs).map(Class::Workspace)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn every_marker_is_a_pattern_and_every_rule_has_its_own_name() {
-        for (place, artefact) in ARTEFACTS.iter().enumerate() {
-            if let Proof::Beside(marker) = artefact.proof {
-                assert!(Pattern::new(marker).is_ok(), "{marker}");
-            }
-            assert!(
-                ARTEFACTS[..place]
-                    .iter()
-                    .all(|earlier| earlier.rule != artefact.rule)
-            );
-        }
-    }
 
     #[test]
     fn a_databases_files_are_no_logs() {

@@ -1,37 +1,83 @@
-//! A rule for each class of findings, with patterns that reach only where the walk has been.
-//!
-//! `code/web/node_modules` gives `code/*/node_modules`: its neighbours were looked at, and so may match.
-//! `**` would also reach installed software, and what is inside other findings.
+//! The rules that `clean` goes by, and those that `init` writes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::catalogue::{LOGS, Proof};
-use super::holds::project_of;
-use super::recognise::{Class, Runner};
+use super::recognise::{Class, LOGS, Runner};
 use super::walk::{Found, Walked};
 use crate::model::{Text, below, last_part, parent_of};
 use crate::policy::escape;
+use crate::providers::files::catalogue::CATALOGUE;
+
+/// The retention of `clean`.
+pub const IDLE: &str = "30d";
+
+/// The address and the keys of each rule for Docker. A named volume may be the only copy of its data.
+pub const ON_THE_ENGINE: [(&str, &str); 5] = [
+    ("containers.stopped", "all = true\n"),
+    ("networks.unused", "all = true\n"),
+    ("volumes.anonymous", "anonymous = true\n"),
+    ("images.idle", "all = true\n"),
+    ("build_cache.layers", "all = true\n"),
+];
+
+const HOLDS_WORK: &str = "# If jobs always leave changes behind, add only = [\"commits\", \"stashes\"] to this condition.\n\
+                          keep_if = [{ git = \"unsaved\" }]\n";
 
 pub struct Suggestion {
     pub address: String,
     /// Its keys as TOML, but for `retention`.
-    pub keys: String,
+    keys: String,
 }
 
-/// One rule's keys, and the patterns that go under the first of them.
-struct Draft {
-    key: &'static str,
-    patterns: BTreeSet<String>,
-    rest: String,
+impl From<&(&str, &str)> for Suggestion {
+    fn from((address, keys): &(&str, &str)) -> Self {
+        Self {
+            address: (*address).into(),
+            keys: (*keys).into(),
+        }
+    }
 }
 
-const IN_A_PROJECT: &str = "age_of = \"{git_root}\"\nage_ignore = [\".git\", \".lapse-trash\"]\nkeep_if = [{ git = \"tracked\" }]\n";
+impl Suggestion {
+    pub fn table(&self, retention: &str) -> String {
+        format!(
+            "[{}]\n{}retention = \"{retention}\"\n",
+            self.address, self.keys
+        )
+    }
+}
 
-/// The findings that no pattern can name.
+/// One for each entry that lapse may delete, and one for worktrees. They look in the policy's folder.
+pub fn of_catalogue() -> Vec<Suggestion> {
+    let entries = CATALOGUE
+        .entries
+        .iter()
+        .filter(|(_, it)| it.group().is_some());
+    let rules = entries.map(|(name, _)| Suggestion {
+        address: format!("folders.{name}"),
+        keys: format!("catalogue = \"{name}\"\nwithin = \".\"\n"),
+    });
+    let worktrees = ("worktrees.all", "within = \".\"\nquarantine = \"7d\"\n");
+    rules.chain([Suggestion::from(&worktrees)]).collect()
+}
+
+/// One for all the other entries, so that a plan lists them.
+pub fn left_to_their_tools() -> Suggestion {
+    let entries = CATALOGUE
+        .entries
+        .iter()
+        .filter(|(_, it)| it.group().is_none());
+    let names = toml::Value::from(Vec::from_iter(entries.map(|(name, _)| name.as_str())));
+    Suggestion {
+        address: "folders.left_to_their_tools".into(),
+        keys: format!("catalogue = {names}\nwithin = \".\"\n"),
+    }
+}
+
+/// The findings that get no rule.
 pub fn unnamed(walked: &Walked) -> impl Iterator<Item = &Text> {
-    let lacks_a_rule = |found: &&Found| {
-        !matches!(found.class, Class::Trash) && draft(found, &walked.top.path).is_none()
-    };
+    let lacks_a_rule =
+        |found: &&Found| found.class != Class::Trash && draft(found, &walked.top.path).is_none();
     walked
         .found
         .iter()
@@ -39,41 +85,28 @@ pub fn unnamed(walked: &Walked) -> impl Iterator<Item = &Text> {
         .map(|found| &found.path)
 }
 
-/// Patterns start at the scanned folder.
+/// For the logs and workspaces. Each pattern starts at the scanned folder, and names one folder that the walk has seen.
 pub fn suggest(walked: &Walked) -> Vec<Suggestion> {
-    let mut drafts: BTreeMap<String, Draft> = BTreeMap::new();
-    for found in &walked.found {
-        if let Some((address, draft)) = draft(found, &walked.top.path) {
-            let patterns = draft.patterns.clone();
-            drafts
-                .entry(address)
-                .or_insert(draft)
-                .patterns
-                .extend(patterns);
-        }
+    let mut rules: BTreeMap<_, (BTreeSet<String>, String)> = BTreeMap::new();
+    for (address, pattern, rest) in walked
+        .found
+        .iter()
+        .filter_map(|it| draft(it, &walked.top.path))
+    {
+        let (patterns, _) = rules.entry(address).or_insert((BTreeSet::new(), rest));
+        patterns.insert(toml::Value::from(pattern).to_string());
     }
-    let suggestion = |(
-        address,
-        Draft {
-            key,
-            patterns,
-            rest,
-        },
-    )| {
-        let quoted: Vec<String> = patterns
-            .into_iter()
-            .map(|pattern| toml::Value::from(pattern).to_string())
-            .collect();
-        let list = match &quoted[..] {
+    let suggestion = |(address, (patterns, rest)): (&str, (BTreeSet<String>, String))| {
+        let list = match &Vec::from_iter(patterns)[..] {
             [one] => format!("[{one}]"),
             several => format!("[\n  {},\n]", several.join(",\n  ")),
         };
         Suggestion {
-            address,
-            keys: format!("{key} = {list}\n{rest}"),
+            address: address.into(),
+            keys: format!("paths = {list}\n{rest}"),
         }
     };
-    drafts.into_iter().map(suggestion).collect()
+    rules.into_iter().map(suggestion).collect()
 }
 
 /// Names as a pattern that matches only them. A dot or a dash means nothing there, and is left plain.
@@ -86,21 +119,6 @@ fn spelled(names: &[u8]) -> Option<String> {
         }
     };
     Some(str::from_utf8(names).ok()?.chars().map(spell).collect())
-}
-
-/// As [`with_neighbours`]. A project that is higher up becomes a capture, so that it lies below the
-/// fixed folder, and a process that works at its top holds all that is in it.
-fn in_its_project(folder: &[u8], root: &Text) -> Option<String> {
-    let project = project_of(folder, root);
-    if &project[..] == folder {
-        return with_neighbours(folder, root);
-    }
-    let name = spelled(last_part(&project))?;
-    let above = literal(parent_of(&project)?, root)?;
-    Some(format!(
-        "{above}{{project:{name}}}/{}",
-        with_neighbours(folder, &project)?
-    ))
 }
 
 /// `path` as a pattern from `root`, with a `/` at its end unless it is `root` itself.
@@ -116,95 +134,32 @@ fn literal(path: &[u8], root: &Text) -> Option<String> {
     })
 }
 
-/// As [`literal`], with a wildcard for the last part of `path`, where that can stand for it.
-fn with_neighbours(path: &[u8], root: &Text) -> Option<String> {
-    if path == &root[..] || last_part(path).starts_with(b".") {
-        return literal(path, root);
-    }
-    Some(literal(parent_of(path)?, root)? + "*/")
-}
-
-fn draft(Found { class, path, .. }: &Found, root: &Text) -> Option<(String, Draft)> {
-    let folder = parent_of(path)?;
-    let rule = |address: &str, key, pattern: String, rest: &str| {
-        Some((
-            address.into(),
-            Draft {
-                key,
-                patterns: [pattern].into(),
-                rest: rest.into(),
-            },
-        ))
+/// The address of a finding's rule, a pattern for it, and that rule's other keys.
+fn draft(found: &Found, root: &Text) -> Option<(&'static str, String, String)> {
+    let (path, folder) = (&found.path, parent_of(&found.path)?);
+    let logs_in = |folder| {
+        let pattern = literal(folder, root).filter(|_| !found.is_beside_a_journal)? + LOGS;
+        Some(("logs.all", pattern, "keep_last = 2\n".into()))
     };
-    match class {
-        Class::Artefact(artefact) => {
-            let proof = match artefact.proof {
-                Proof::Beside(marker) => format!("beside = \"{marker}\"\n"),
-                Proof::Contains(marker) => format!("contains = \"{marker}\"\n"),
-                Proof::Name => String::new(),
-            };
-            let pattern = in_its_project(folder, root)? + str::from_utf8(last_part(path)).ok()?;
-            rule(
-                &format!("folders.{}", artefact.rule),
-                "paths",
-                pattern,
-                &(proof + IN_A_PROJECT),
-            )
-        }
-        Class::Cache => {
-            let pattern = literal(path, root)?.trim_end_matches('/').into();
-            rule(
-                "folders.caches",
-                "paths",
-                pattern,
-                "contains = \"CACHEDIR.TAG\"\nsince = \"used\"\n",
-            )
-        }
-        Class::Worktree(repository) => {
-            let pattern = match literal(repository, root)?.trim_end_matches('/') {
-                // The scanned folder is itself the clone.
-                "" => format!("../{}", escape(str::from_utf8(last_part(root)).ok()?)),
-                below => below.into(),
-            };
-            rule(
-                "worktrees.all",
-                "repos",
-                pattern,
-                "quarantine = \"7d\"\n# It takes their later worktrees too, wherever those are made.\n",
-            )
-        }
-        Class::Workspace(Runner::GitHub) => {
-            let rest = "age_of = \"{parent}/_PipelineMapping/*/{repo}\"\nkeep_last = 1\ngroup_by = \"{parent}\"\n";
-            rule(
-                "folders.github_workspaces",
-                "paths",
-                literal(folder, root)? + "{repo:[!_]*}",
-                rest,
-            )
-        }
+    match found.class {
+        Class::Workspace(Runner::GitHub) => Some((
+            "folders.github_workspaces",
+            literal(folder, root)? + "{repo:[!_]*}",
+            format!(
+                "age_of = \"{{parent}}/_PipelineMapping/*/{{repo}}\"\nkeep_last = 1\ngroup_by = \"{{parent}}\"\n{HOLDS_WORK}"
+            ),
+        )),
         Class::Workspace(Runner::WithSibling(ending)) => {
             // Its neighbours may be whole groups of projects.
             let name = escape(str::from_utf8(last_part(path)).ok()?);
-            let pattern = format!("{}{{job:{name}}}{{{ending},}}", literal(folder, root)?);
-            rule(
+            Some((
                 "folders.workspaces",
-                "paths",
-                pattern,
-                "unit = \"{parent}/{job}\"\nmin_age = \"1d\"\n",
-            )
+                format!("{}{{job:{name}}}{{{ending},}}", literal(folder, root)?),
+                format!("unit = \"{{parent}}/{{job}}\"\nmin_age = \"1d\"\n{HOLDS_WORK}"),
+            ))
         }
-        Class::LiveLog => rule(
-            "logs.all",
-            "paths",
-            literal(folder, root)? + LOGS,
-            "keep_last = 2\n",
-        ),
-        Class::SmallLogs | Class::RotatedLogs => rule(
-            "logs.all",
-            "paths",
-            literal(path, root)? + LOGS,
-            "keep_last = 2\n",
-        ),
+        Class::LiveLog => logs_in(folder),
+        Class::SmallLogs | Class::RotatedLogs => logs_in(path),
         Class::Trash => None,
     }
 }

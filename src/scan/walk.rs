@@ -15,12 +15,13 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use rayon::Scope;
 use rustix::io::Errno;
 
-use super::recognise::{Class, Interest, Signs, classify, is_log};
+use super::recognise::{Class, Signs, classify, is_binary, is_log};
 use crate::model::census::{Branch, Unreadable};
-use crate::model::{FileId, FileKind, HashSet, Text, Time, Unknown, last_part};
+use crate::model::{FileId, FileKind, HashSet, Text, Time, Unknown, last_part, parent_of};
 use crate::os::names::Names;
 use crate::os::sys::{self, Meta};
 use crate::os::{now, shares};
+use crate::providers::files::catalogue::CATALOGUE;
 use crate::providers::files::io::tree;
 use crate::providers::files::is_rotated;
 use crate::providers::files::readings::{Pin, Tree};
@@ -40,9 +41,11 @@ pub struct Walked {
     pub open: Vec<(Text, FileId)>,
 }
 
-/// Folders that a policy's plan wants walked. Those that lie on the way cost no walk of their own.
+/// Folders that a plan wants walked. Those that lie on the way cost no walk of their own.
 pub struct Wanted {
     pub walks: Vec<tree::Walk>,
+    /// The folders that the catalogue knows. A log in one is that tool's own.
+    pub made: HashSet<Text>,
     pub open: HashSet<FileId>,
     pub local: crate::providers::Local,
 }
@@ -54,14 +57,11 @@ pub struct Found {
     pub class: Class,
     pub path: Text,
     pub bytes: u64,
-    /// Without the findings that are in it.
-    pub own_bytes: u64,
-    /// For an artefact, the newest change in its project.
     pub newest: Time,
     /// It has a keep marker in it, or in a folder above.
     pub is_marked: bool,
-    /// No repository around it has been found yet.
-    is_outside_git: bool,
+    /// A pattern for these logs would match something that is no log.
+    pub is_beside_a_journal: bool,
 }
 
 /// What has been found at and below one folder so far.
@@ -71,6 +71,8 @@ struct Totals {
     /// Not counting `.git`.
     newest: Time,
     has_marker: bool,
+    /// One of its own files has a log's name, and is not text.
+    has_journal: bool,
     children: Vec<Branch>,
     found: Vec<Found>,
     /// The bytes and the newest time of its own small logs, and of its rotated ones.
@@ -82,7 +84,8 @@ struct Tally {
     parent: Option<Arc<Tally>>,
     class: Option<Class>,
     signs: Signs,
-    interest: Interest,
+    /// It is no part of something else, such as installed software or a workspace.
+    may_have_findings: bool,
     within: Within,
     totals: Mutex<Totals>,
 }
@@ -95,6 +98,7 @@ struct Opened {
 
 struct Walker<'a> {
     used: &'a HashSet<FileId>,
+    made: &'a HashSet<Text>,
     wanted: &'a [tree::Walker<'a>],
     /// The numbers of those, by their paths.
     wanted_at: crate::model::HashMap<&'a Text, Vec<usize>>,
@@ -122,7 +126,12 @@ pub fn walk(
     root: &Text,
     used: HashSet<FileId>,
     entries: Arc<AtomicU64>,
-    wanted: Option<Wanted>,
+    Wanted {
+        walks,
+        made,
+        open: open_files,
+        local,
+    }: Wanted,
 ) -> Result<(Walked, Vec<Tree>), Unknown> {
     let (own, system_of_work) = (root.clone(), system.clone());
     let work = move || {
@@ -143,6 +152,7 @@ pub fn walk(
             let walker = Walker {
                 system,
                 used: &used,
+                made: &made,
                 wanted,
                 wanted_at,
                 share_points: shares::points(system),
@@ -160,10 +170,7 @@ pub fn walk(
             });
             walker.result.into_inner().expect("no walk panics")
         };
-        let (trees, mut walked) = match &wanted {
-            Some(Wanted { walks, open, local }) => tree::with_walkers(walks, open, local, walk),
-            None => (Vec::new(), walk(&[])),
-        };
+        let (trees, mut walked) = tree::with_walkers(&walks, &open_files, &local, walk);
         walked.open.sort();
         Ok((walked, trees))
     };
@@ -177,6 +184,7 @@ impl Totals {
         self.bytes += more.bytes;
         self.newest = self.newest.max(more.newest);
         self.has_marker |= more.has_marker;
+        self.has_journal |= more.has_journal;
         self.found.extend(more.found);
         for (which, logs) in more.logs.into_iter().enumerate() {
             logs.into_iter()
@@ -203,10 +211,9 @@ impl Found {
             class,
             path,
             bytes,
-            own_bytes: bytes,
             newest,
             is_marked: false,
-            is_outside_git: true,
+            is_beside_a_journal: false,
         }
     }
 }
@@ -268,10 +275,15 @@ impl Walker<'_> {
         } else {
             Signs::in_folder(&folder.open)
         };
-        let (class, interest) = match &parent {
-            Some(parent) => classify(self.system, &folder.open, &path, signs, parent.interest),
-            None => (None, Interest::All),
-        };
+        let is_open = parent.as_ref().is_none_or(|parent| {
+            parent.may_have_findings
+                && !(self.made.contains(&path) || CATALOGUE.is_installed(&path))
+                && !matches!(&path[..], b"/usr" | b"/nix" | b"/snap")
+                && last_part(&path) != b".git"
+        });
+        let class = (is_open && parent.is_some())
+            .then(|| classify(&folder.open, &path, signs))
+            .flatten();
         let totals = Totals {
             bytes: folder.meta.bytes,
             newest: self.modified(&folder.meta),
@@ -283,7 +295,7 @@ impl Walker<'_> {
             parent,
             class,
             signs,
-            interest,
+            may_have_findings: is_open && class.is_none(),
             within,
             totals: Mutex::new(totals),
         });
@@ -313,6 +325,8 @@ impl Walker<'_> {
         names: &Names,
     ) {
         let mut part = Totals::default();
+        let is_a_database =
+            std::cell::LazyCell::new(|| CATALOGUE.is_a_database(&tally.path, names));
         let mut tree_parts = vec![Tree::default(); tally.within.len()];
         for (name, listed) in names.iter() {
             let path = || tally.path.join(name.to_bytes());
@@ -342,7 +356,15 @@ impl Walker<'_> {
             match meta {
                 None => self.descend(scope, folder.clone(), tally.clone(), name),
                 Some(meta) if meta.is_mounted_on(self.system, &folder.meta) => {}
-                Some(meta) => self.add_file(&mut part, tally, name.to_bytes(), &meta),
+                Some(meta) => {
+                    let name = name.to_bytes();
+                    let is_named_so =
+                        tally.may_have_findings && meta.kind == FileKind::File && is_log(name);
+                    let is_a_journal =
+                        is_named_so && (*is_a_database || is_binary(&folder.open, name));
+                    part.has_journal |= is_a_journal;
+                    self.add_file(&mut part, tally, name, &meta, is_named_so && !is_a_journal)
+                }
             }
         }
         for ((number, _), part) in tally.within.iter().zip(tree_parts) {
@@ -353,7 +375,7 @@ impl Walker<'_> {
         locked(&tally.totals).add(part);
     }
 
-    fn add_file(&self, part: &mut Totals, tally: &Tally, name: &[u8], meta: &Meta) {
+    fn add_file(&self, part: &mut Totals, tally: &Tally, name: &[u8], meta: &Meta, is_a_log: bool) {
         let path = || tally.path.join(name);
         let modified = self.modified(meta);
         part.newest = part.newest.max(modified);
@@ -369,7 +391,7 @@ impl Walker<'_> {
                 ..Branch::default()
             });
         }
-        if tally.interest > Interest::Nothing && meta.kind == FileKind::File && is_log(name) {
+        if is_a_log {
             let is_rotated = is_rotated(name) && !self.used.contains(&meta.id);
             if !is_rotated && meta.bytes >= LARGE_LOG {
                 part.found
@@ -466,23 +488,20 @@ impl Tally {
                 logs.map(|(bytes, newest)| Found::new(class, self.path.clone(), bytes, newest)),
             );
         }
-        // An artefact is as old as its repository, or with none as the folder around it.
         for found in &mut totals.found {
             found.is_marked |= self.signs.keep_marker;
-            let is_project =
-                self.signs.git || crate::model::parent_of(&found.path) == Some(&self.path);
-            if matches!(found.class, Class::Artefact(_)) && found.is_outside_git && is_project {
-                found.newest = found.newest.max(totals.newest);
-                found.is_outside_git = !self.signs.git;
-            }
+            let folder = if found.class == Class::LiveLog {
+                parent_of(&found.path)
+            } else {
+                Some(&found.path[..])
+            };
+            found.is_beside_a_journal |= totals.has_journal && folder == Some(&self.path);
         }
+        totals.has_journal = false;
         if let Some(class) = self.class {
-            let found = Found::new(class, self.path.clone(), totals.bytes, totals.newest);
-            let inside: u64 = totals.found.iter().map(|inner| inner.own_bytes).sum();
             totals.found.push(Found {
                 is_marked: totals.has_marker,
-                own_bytes: totals.bytes - inside,
-                ..found
+                ..Found::new(class, self.path.clone(), totals.bytes, totals.newest)
             });
         }
         if last_part(&self.path) == b".git" {

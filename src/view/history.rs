@@ -1,6 +1,7 @@
 //! `lapse history`.
 
 use super::{Page, Style};
+use crate::engine::session::Session;
 use crate::{Error, Lapse};
 use std::ffi::OsStr;
 
@@ -37,27 +38,34 @@ fn start_of(when: &str, zone: &jiff::tz::TimeZone) -> Result<Time, Error> {
     })
 }
 
-/// `lapse history`: what was deleted, when and why. It can be narrowed to a `name`, a time `since`, and a `run`.
+/// `lapse history`: what these policies have deleted, when and why. It can be narrowed to a `name`, a time `since`, and a `run`.
 pub fn history(
-    lapse: &Lapse,
+    all: &[Lapse],
     name: Option<&OsStr>,
     since: Option<&str>,
     run: Option<&str>,
     style: Style,
 ) -> Result<Page, Error> {
-    let local = crate::engine::session::Session::load(&lapse.setup, lapse.rulebook()?)?
-        .world
-        .local;
-    let name = name.map(|name| crate::engine::select::name(&local, name));
-    let since = since
-        .map(|when| start_of(when, &lapse.setup.zone))
-        .transpose()?;
-    let mut rows = local.state.history()?;
-    rows.retain(|row| run.is_none_or(|run| row.run == run));
-    rows.retain(|row| {
-        since.is_none_or(|since| row.at >= since)
-            && name.as_ref().is_none_or(|name| is_about(row, name))
-    });
+    let mut rows: Vec<HistoryRow> = Vec::new();
+    for lapse in all {
+        let local = Session::load(&lapse.setup, lapse.rulebook()?)?.world.local;
+        let name = name.map(|name| crate::engine::select::name(&local, name));
+        let since = since
+            .map(|when| start_of(when, &lapse.setup.zone))
+            .transpose()?;
+        let mut own = local.state.history()?;
+        own.retain(|row| {
+            run.is_none_or(|run| row.run == run)
+                && since.is_none_or(|since| row.at >= since)
+                && name.as_ref().is_none_or(|name| is_about(row, name))
+        });
+        // One history alone stays in the order that it was written in, whatever the clock did.
+        let is_mixed = !rows.is_empty() && !own.is_empty();
+        rows.extend(own);
+        if is_mixed {
+            rows.sort_by_key(|row| row.at);
+        }
+    }
 
     let mut page = Page::default();
     if style.is_json() {
@@ -68,7 +76,7 @@ pub fn history(
                 page.say(style, "The history has nothing that fits.")
             }
             Some(run) => page.say(style, format_args!("The history has no run {run}.")),
-            None => page.say(style, "The history of this policy is empty."),
+            None => page.say(style, "The history is empty."),
         }
     } else {
         let earlier = if style.verbose || run.is_some() {

@@ -41,8 +41,32 @@ pub fn unknown(resource: Resource) -> String {
 }
 
 /// A deletion as an item of a list to pick from.
-pub fn choice(resource: Resource, columns: usize) -> String {
-    progress::choice(resource.plan, resource.row(), columns)
+pub fn choice(plan: &Plan, resource: Resource, columns: usize) -> String {
+    let (what, homes) = match &plan.cleaned {
+        Some(cleaned) => (render::clean::what(resource.row()), cleaned.homes.clone()),
+        None => (resource.kind(), Vec::new()),
+    };
+    progress::choice(
+        &Style::default().screen(homes),
+        resource.plan,
+        resource.row(),
+        what,
+        columns,
+    )
+}
+
+/// What to ask before the plan is applied.
+pub fn question(plan: &Plan) -> String {
+    let summary = plan.summary();
+    let (mut going, bytes) = (plan.own().deletions(), model::show_bytes(summary.bytes));
+    if plan.cleaned.is_some() && going.all(|(_, it)| it.kind().is_path()) {
+        format!(
+            "Remove {}, and free {bytes}?",
+            model::counted(summary.delete, "folder")
+        )
+    } else {
+        format!("Delete {}?", model::counted(summary.delete, "resource"))
+    }
 }
 
 /// A line for each deletion of a saved plan that the fresh one no longer has.

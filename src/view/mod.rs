@@ -11,6 +11,7 @@ mod plan;
 mod policy;
 mod scan;
 mod scan_engine;
+mod scan_plans;
 mod starter;
 mod status;
 mod test;
@@ -21,7 +22,7 @@ pub use edits::edits;
 pub use history::history;
 pub use lines::{
     applied, choice, entries, error, event, leased, name, no_such_entry, outcome, printable,
-    restored, skipped, sweep, unknown,
+    question, restored, skipped, sweep, unknown,
 };
 pub use page::{Format, Page, Style};
 pub use plan::{graph, plan, snapshot};

@@ -5,7 +5,8 @@ use std::fmt::Display;
 use serde_json::Value;
 
 use crate::Warning;
-use crate::model::{HashSet, Plan, SOURCE, printable};
+use crate::model::{HashSet, Plan, SOURCE, Text, printable};
+use crate::render::screen::Screen;
 use crate::render::{Review, progress};
 
 /// How to word a page.
@@ -55,6 +56,16 @@ pub struct Page {
 }
 
 impl Style {
+    /// `homes` has the names of the home folder.
+    pub(super) fn screen(self, homes: Vec<Text>) -> Screen {
+        Screen {
+            width: self.width,
+            verbose: self.verbose,
+            quiet: self.quiet,
+            homes,
+        }
+    }
+
     pub(super) fn is_json(self) -> bool {
         self.format == Format::Json
     }

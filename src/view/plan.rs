@@ -2,10 +2,20 @@
 
 use super::{Format, Page, Style};
 use crate::Plan;
+use crate::api::Cleaned;
+use crate::policy::show_duration;
+use crate::render::clean::Cleaning;
 use crate::render::{graph, markdown, text};
 
 /// The plan as a diff. For JSON it has no output: serialise the plan, or the report that comes of it.
 pub fn plan(plan: &Plan, style: Style) -> Page {
+    if let Some(cleaned) = plan
+        .cleaned
+        .as_ref()
+        .filter(|_| style.format == Format::Text)
+    {
+        return cleaning(plan, cleaned, style);
+    }
     let review = &plan.review;
     let lists_unknowns =
         style.format == Format::Text && !style.quiet && review.shows_plan(style.verbose);
@@ -23,6 +33,28 @@ pub fn plan(plan: &Plan, style: Style) -> Page {
         _ if style.quiet => page.text = text::summary(review),
         _ => page.text = text::review(review, style.verbose),
     }
+    page
+}
+
+/// The plan of `lapse clean`, by project and by tool.
+fn cleaning(plan: &Plan, Cleaned { folder, homes }: &Cleaned, style: Style) -> Page {
+    let mut page = doubts(plan);
+    if !style.quiet {
+        page.asides.clear();
+    }
+    let idle = match plan.selection.older_than {
+        _ if plan.selection.free.is_some() => None,
+        Some(span) => Some(span).filter(|it| !it.is_zero()).map(show_duration),
+        None => Some("30 days".into()),
+    };
+    let cleaning = Cleaning {
+        plan: plan.own(),
+        screen: style.screen(homes.clone()),
+        folder,
+        idle,
+    };
+    // The question takes one more line, and a warning about three.
+    page.text = cleaning.text(1 + 3 * page.warnings.len());
     page
 }
 

@@ -2,7 +2,7 @@
 //! work out each size, age and holder.
 
 use crate::Error;
-use crate::model::census::Finding;
+use crate::model::census::{Fate, Finding};
 use crate::model::{Decision, Keeping, Reading, Resource, Text, Unknown};
 use crate::plan::{Purpose, Selection};
 use crate::providers::Inventory;
@@ -29,21 +29,15 @@ pub struct OnEngine {
     pub gap: Option<String>,
 }
 
-pub fn look(builder: &crate::Builder, root: &Text, device: u64) -> Result<OnEngine, Error> {
-    let lapse = super::scan::of_own_policy(builder, EVERYTHING, root)?;
+pub fn look(clean: &crate::Lapse, device: u64) -> Result<OnEngine, Error> {
+    let lapse = super::scan::of_own_policy(clean, EVERYTHING)?;
     let session = lapse.session()?;
     let observer = session.observer();
     let mut inventory = Inventory::default();
     let mut on_engine = OnEngine::default();
     let endpoint = observer.ask(&mut inventory, ask::Endpoint {})?;
     let storage: Result<Storage, Unknown> = match endpoint {
-        Reading::Known(endpoint) if endpoint.absent => {
-            return Ok(OnEngine {
-                gap: Some("There is no Docker engine here.".into()),
-                ..on_engine
-            });
-        }
-        Reading::Known(endpoint) if !endpoint.local => return Ok(on_engine),
+        Reading::Known(endpoint) if endpoint.absent || !endpoint.local => return Ok(on_engine),
         Reading::Known(_) => observer.ask(&mut inventory, ask::EngineSpace {})?.need(),
         Reading::Unknown(cause) => Err(cause),
     };
@@ -119,7 +113,6 @@ fn add(found: &mut Vec<Finding>, what: &'static str, resource: &Resource) {
     {
         Some(cache) => {
             cache.bytes += bytes;
-            cache.own_bytes += bytes;
             cache.since = cache.since.max(resource.since);
         }
         None => found.push(Finding {
@@ -130,7 +123,13 @@ fn add(found: &mut Vec<Finding>, what: &'static str, resource: &Resource) {
                 resource.name().clone()
             },
             bytes,
-            own_bytes: bytes,
+            entry: None,
+            fate: Fate::LeftTo(match resource.kind().word() {
+                "container" => "lapse clean --only containers",
+                "image" => "lapse clean --only images",
+                "volume" => "lapse clean --only volumes",
+                _ => "lapse clean --only build_cache",
+            }),
             is_several: false,
             since: resource.since,
             held_by: evidence

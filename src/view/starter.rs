@@ -1,23 +1,18 @@
 //! A starter policy, with a rule for each kind of clutter that a scan finds, all off.
 
+use super::scan_plans::plan_on_the_way;
 use crate::Error;
-use crate::model::{
-    Plan, Resource, RuleId, SOURCE, Text, at_or_below, counted, printable, show_bytes,
-};
+use crate::model::{Plan, Resource, RuleId, SOURCE, counted, printable, show_bytes};
 use crate::plan::{Purpose, Selection};
-use crate::policy::{escape, show_age};
+use crate::policy::show_age;
 use crate::providers::Inventory;
-use crate::scan::{Suggestion, suggest, unnamed};
+use crate::scan::{ON_THE_ENGINE, Suggestion, of_catalogue, suggest, unnamed};
 
 const HEADER: &str = r#"# Every rule below is "off": it deletes nothing, and keeps what it matches. To see what they
 # would take, run `lapse plan --include-off --older-than 30d`. Then give one a retention such
 # as "30d", and read `lapse plan` before you run `lapse apply`.
 # Relative paths start at this file's folder.
 version = 1
-
-[guard]
-# A larger plan is refused whole.
-max_deletes = 1000
 "#;
 
 const EXAMPLE: &str = r#"
@@ -28,51 +23,42 @@ const EXAMPLE: &str = r#"
 # keep_if = [{ git = "unsaved" }]
 "#;
 
-const ON_THE_ENGINE: [(&str, &str); 5] = [
-    ("containers.stopped", "all = true\n"),
-    ("networks.unused", "all = true\n"),
-    ("volumes.anonymous", "anonymous = true\n"),
-    ("images.dangling", "dangling = true\n"),
-    ("build_cache.all", "all = true\n"),
-];
-
-fn table(Suggestion { address, keys }: &Suggestion) -> String {
-    format!("[{address}]\n{keys}retention = \"off\"\n")
-}
-
 /// For `lapse init`: a policy with a rule for each kind of clutter that the scan finds, all off. Also returns how many
 /// rules it has.
 pub fn starter(scan: &super::Scan) -> Result<(String, usize), Error> {
-    let (system, root) = &scan.start()?;
-    let (walked, ..) = scan.walk(system, root, &mut Vec::new(), None)?;
-    let mut suggestions = suggest(&walked);
-    suggestions.extend(ON_THE_ENGINE.map(|(address, keys)| Suggestion {
-        address: address.into(),
-        keys: keys.into(),
-    }));
+    let (session, mut inventory, mut walked) = (scan.clean.session()?, Inventory::default(), None);
+    let system = &session.world.local;
+    let root = scan.root(system)?;
+    plan_on_the_way(&session, false, &mut inventory, |wanted| {
+        let result = walked.insert(scan.walk(system, &root, &mut Vec::new(), wanted));
+        result
+            .as_mut()
+            .map_or(Vec::new(), |it| std::mem::take(&mut it.2))
+    })?;
+    let (walked, ..) = walked.expect("it walks once")?;
+    let mut suggestions = of_catalogue();
+    suggestions.extend(suggest(&walked));
+    suggestions.extend(ON_THE_ENGINE.iter().map(Suggestion::from));
 
     // What each matches is taken from a plan, so that the comments are true.
-    let tables: String = suggestions.iter().map(table).collect();
-    let lapse = super::scan::of_own_policy(
-        scan.builder,
-        &format!("version = 1\ndocker = {{ timeout = \"10s\" }}\n{tables}"),
-        root,
-    )?;
+    let tables: String = suggestions.iter().map(|it| it.table("off")).collect();
+    let text = format!("version = 1\ndocker = {{ timeout = \"10s\" }}\n{tables}");
+    let lapse = super::scan::of_own_policy(scan.clean, &text)?;
     let session = lapse.session()?;
     let selection = Selection {
         purpose: Purpose::Count,
         ..Selection::default()
     };
     let plan = session
-        .plan(session.observer(), &mut Inventory::default(), &selection)?
+        .plan(session.observer(), &mut inventory, &selection)?
         .plan;
     let rules: Vec<String> = (0..)
         .zip(suggestions)
-        .filter_map(|(id, rule)| commented(&plan, id, rule, root))
+        .filter_map(|(id, rule)| commented(&plan, id, &rule))
         .collect();
     let left_out = |path| {
         format!(
-            "\n# No rule covers {}: its name is not UTF-8, or its repository is outside this folder.\n",
+            "\n# No rule covers {}: its name is not UTF-8, or files there that are named like logs are not text.\n",
             printable(path)
         )
     };
@@ -84,26 +70,17 @@ pub fn starter(scan: &super::Scan) -> Result<(String, usize), Error> {
 }
 
 /// `None` for a rule that matches nothing.
-fn commented(plan: &Plan, id: RuleId, mut rule: Suggestion, root: &Text) -> Option<String> {
+fn commented(plan: &Plan, id: RuleId, rule: &Suggestion) -> Option<String> {
     let matched = plan
         .listed()
         .map(|(_, it)| it)
         .filter(|it| it.rules.contains(&id) && it.kind() != SOURCE);
-    let (inside, outside): (Vec<&Resource>, Vec<&Resource>) =
-        matched.partition(|it| !it.kind().is_path() || at_or_below(it.name(), root));
+    let inside: Vec<&Resource> = matched.collect();
     let place = if inside.first()?.kind().is_path() {
         "today"
     } else {
         "today on the Docker engine, whoever made them"
     };
-    // A repository's worktrees may be anywhere.
-    if !outside.is_empty() {
-        let names = outside.iter().map(|it| escape(&it.name().to_string()));
-        rule.keys += &format!(
-            "exclude = {}\n",
-            toml::Value::from(names.collect::<Vec<_>>())
-        );
-    }
     let mut facts = vec![format!(
         "Matches {} {place}",
         counted(inside.len(), &inside[0].kind().word().replace('_', " "))
@@ -122,5 +99,5 @@ fn commented(plan: &Plan, id: RuleId, mut rule: Suggestion, root: &Text) -> Opti
             .min()
             .map(|since| format!("the oldest {} old", show_age(plan.at.since(since)))),
     );
-    Some(format!("\n# {}.\n{}", facts.join("; "), table(&rule)))
+    Some(format!("\n# {}.\n{}", facts.join("; "), rule.table("off")))
 }

@@ -271,19 +271,21 @@ fn the_key_tables_match_the_schema() {
     is_current("keys.md", &page, str::to_owned);
 }
 
-/// The help of a command and of all below it. The common options stand once, at the top.
+/// The help of a command and of all below it. The common options stand once, under the first command.
 fn help(world: &World, words: &str) -> String {
     let text = world.lapse(&format!("{words} --help")).exits(0).stdout;
-    let own = if words.is_empty() {
+    let own = if words == " clean" {
         &text
     } else {
         text.split("\nCommon options:").next().unwrap()
     };
     let own: Vec<_> = own.trim_end().lines().map(str::trim_end).collect();
     let listed = found(r"(?s)\nCommands:\n(.*?)\n\n", &text).concat();
-    let below = found(r"(?m)^  (\w+)", &listed)
-        .into_iter()
-        .filter(|name| name != "help");
+    let below = match words {
+        "" => crate::generated::help::commands(world),
+        _ => found(r"(?m)^  (\w+)", &listed),
+    };
+    let below = below.into_iter().filter(|name| name != "help");
     let below: String = below
         .map(|name| help(world, &format!("{words} {name}")))
         .collect();

@@ -6,6 +6,7 @@
 
 mod apply;
 mod budget;
+mod clean;
 mod cli;
 mod compatibility;
 mod defaults;

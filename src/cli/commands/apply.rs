@@ -1,4 +1,4 @@
-//! Show, ask, delete: `lapse apply`, `lapse destroy` and `lapse trash empty`.
+//! Show, ask, delete: `lapse apply`, and each other command that deletes.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -21,7 +21,14 @@ pub fn apply(context: &Context, args: ApplyArgs) -> Ending {
             .incident
             .with(args.select.selection(), metrics.is_some())
     };
-    run(context, selection, args.confirm, args.interactive, metrics)
+    run(
+        context,
+        None,
+        selection,
+        args.confirm,
+        args.interactive,
+        metrics,
+    )
 }
 
 pub fn destroy(context: &Context, mut args: DestroyArgs) -> Ending {
@@ -48,11 +55,13 @@ pub fn destroy(context: &Context, mut args: DestroyArgs) -> Ending {
         ..Selection::all()
     };
     args.confirm.lock_timeout.get_or_insert(DESTROY_WAIT);
-    run(context, selection, args.confirm, false, None)
+    run(context, None, selection, args.confirm, false, None)
 }
 
+/// With no `lapse`, it goes by the command's policy.
 pub fn run(
     context: &Context,
+    lapse: Option<Lapse>,
     mut selection: Selection,
     confirm: Confirm,
     picks: bool,
@@ -62,7 +71,8 @@ pub fn run(
     selection.dry_run = confirm.dry_run;
     selection.lock_timeout = confirm.lock_timeout.unwrap_or_default();
     let mut meter = context.meter(metrics, false)?;
-    let lapse = &meter.open(&[])?;
+    let lapse = &lapse.map_or_else(|| meter.open(&[]), Ok)?;
+    context.signals.listen();
     let mut sweep = meter.unless_failed(context.looking(|| lapse.begin(&selection)))?;
     if picks && sweep.plan().summary().delete > 0 {
         meter.unless_failed(picker::pick(context, &mut sweep))?;
@@ -143,7 +153,13 @@ impl Round<'_> {
     fn apply_aloud(&self, sweep: &mut Sweep, count: usize) -> Result<(), Failure> {
         let (console, cancel) = (self.context.console, self.context.signals.cancel());
         let lists = console.is_talkative();
-        if lists {
+        // `clean` has shown its folders summed up, so their names would only push that off the screen.
+        let most = if sweep.plan().is_of_cleaning() {
+            0
+        } else {
+            LISTED
+        };
+        if lists && most > 0 {
             console.print("\n");
         }
         let bar = console.progress("Deleting", Some(count));
@@ -154,7 +170,7 @@ impl Round<'_> {
             };
             bar.inc(1);
             done += usize::from(!matches!(outcome, Outcome::Failed(_)));
-            let has_room = console.style.verbose || done <= LISTED;
+            let has_room = console.style.verbose || done <= most;
             let line = || view::outcome(resource, outcome) + "\n";
             match outcome {
                 Outcome::Failed(_) => bar.suspend(|| console.aside(&line())),
@@ -164,7 +180,7 @@ impl Round<'_> {
                 _ if lists && (has_room || matches!(outcome, Outcome::Skipped(_))) => {
                     bar.suspend(|| console.print(&line()))
                 }
-                _ if lists && done == LISTED + 1 => bar.suspend(|| console.print("…\n")),
+                _ if lists && most > 0 && done == most + 1 => bar.suspend(|| console.print("…\n")),
                 _ => {}
             }
         })?;

@@ -6,6 +6,7 @@ use crate::cli::recipes::RECIPES;
 use crate::cli::{Context, Ending, Exit, Failure};
 use lapse::view::{self, Scan};
 use std::io::Write;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 const SCHEMA: &str = "lapse.schema.json";
@@ -69,14 +70,15 @@ pub fn run(context: &Context, recipe: Option<&str>) -> Ending {
             (text, what, next)
         }
     };
-    create(&path, &format!("#:schema ./{SCHEMA}\n{text}"))?;
-    for (path, text) in others {
-        create(&path, text)?;
-    }
-    let schema = path.with_file_name(SCHEMA);
-    if schema.symlink_metadata().is_err() {
-        create(&schema, &format!("{:#}\n", view::schema()))?;
-    }
+    let (policy, schema) = (
+        format!("#:schema ./{SCHEMA}\n{text}"),
+        format!("{:#}\n", view::schema()),
+    );
+    let schema_path = Some(path.with_file_name(SCHEMA)).filter(|it| it.symlink_metadata().is_err());
+    let files = others
+        .into_iter()
+        .chain(schema_path.map(|it| (it, &schema[..])));
+    create_all(files.chain([(path.clone(), &policy[..])]))?;
     console.say(format_args!(
         "Wrote {} with {what}, and {SCHEMA} for editors.",
         path.display()
@@ -86,15 +88,14 @@ pub fn run(context: &Context, recipe: Option<&str>) -> Ending {
 }
 
 fn starter(context: &Context, path: &Path) -> Result<(String, usize), Failure> {
-    let builder = &super::scan::without_policy(context)?;
     let scan = Scan {
-        builder,
+        clean: &super::clean::own(context, path)?,
         path,
         entries: Default::default(),
         policy: None,
         is_named: false,
         no_exec: false,
-        gap: None,
+        gaps: Vec::new(),
     };
     context.signals.listen();
     let _spinner = context.console.counter("Scanning", scan.entries.clone());
@@ -109,8 +110,25 @@ fn unwritten(path: &Path, error: &std::io::Error) -> Failure {
     ))
 }
 
-fn create(path: &Path, text: &str) -> Result<(), Failure> {
-    let written =
-        std::fs::File::create_new(path).and_then(|mut file| file.write_all(text.as_bytes()));
-    written.map_err(|error| unwritten(path, &error))
+/// No file gets its name until all have been written, so a full disk leaves none.
+fn create_all<'t>(files: impl Iterator<Item = (PathBuf, &'t str)>) -> Result<(), Failure> {
+    let draft = |(path, text): (PathBuf, &str)| {
+        let mut builder = tempfile::Builder::new();
+        let builder = builder
+            .prefix(".lapse-tmp-")
+            .permissions(PermissionsExt::from_mode(0o666));
+        let written = builder
+            .tempfile_in(Path::new(".").join(&path).with_file_name(""))
+            .and_then(|draft| {
+                draft.as_file().write_all(text.as_bytes())?;
+                draft.as_file().sync_all().map(|()| draft)
+            });
+        Ok((written.map_err(|error| unwritten(&path, &error))?, path))
+    };
+    for (draft, path) in files.map(draft).collect::<Result<Vec<_>, Failure>>()? {
+        draft
+            .persist_noclobber(&path)
+            .map_err(|it| unwritten(&path, &it.error))?;
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The commands that are more than one call of the library.
 
 pub mod apply;
+pub mod clean;
 pub mod generate;
 pub mod init;
 pub mod lease;

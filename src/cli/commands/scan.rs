@@ -2,42 +2,44 @@
 
 use std::path::Path;
 
+use lapse::Policy;
 use lapse::view::{self, Scan};
-use lapse::{Builder, Policy};
 
+use super::clean;
 use crate::cli::location::Found;
-use crate::cli::{Context, Ending, Failure};
-
-/// For a scan that judges no policy.
-pub fn without_policy(context: &Context) -> Result<Builder, Failure> {
-    Ok(context.builder_of(Policy::from_text("version = 1", "/")?))
-}
+use crate::cli::{Context, Ending};
 
 pub fn run(context: &Context, path: &Path) -> Ending {
     let Context {
         common, console, ..
     } = context;
-    let builder = match (common.found != Found::Nowhere).then(|| context.builder()) {
-        Some(Err(failure)) if common.found == Found::Given => return Err(failure),
-        found => found,
-    };
-    let left_out = || {
-        format!(
-            "The policy {} is left out; `lapse validate` says why.",
-            common.policy.display()
-        )
-    };
-    let gap = matches!(builder, Some(Err(_))).then(left_out);
-    let builder = builder.and_then(Result::ok);
+    let path = &clean::at_home(path);
+    let mut builder = context.builder_of(Policy::for_cleaning(path, &[], &[])?);
+    let (mut policy, mut gaps) = (None, Vec::new());
+    for (place, protector) in clean::protectors(context, path).enumerate() {
+        let is_the_policy = place == 0 && common.found != Found::Nowhere;
+        match protector {
+            Ok(other) => {
+                builder = builder.protected_by(&other);
+                policy = policy.or(is_the_policy.then_some(other));
+            }
+            Err(failure) if is_the_policy && common.found == Found::Given => return Err(failure),
+            Err(_) if is_the_policy => gaps.push(format!(
+                "The policy {} is left out, and stops `lapse clean`; `lapse validate` says why.",
+                common.policy.display()
+            )),
+            Err(_) => gaps.push("A policy has a mistake, which `lapse clean` will name.".into()),
+        }
+    }
     let scan = Scan {
-        policy: builder.is_some().then_some(&common.policy),
-        builder: &builder.map_or_else(|| without_policy(context), Ok)?,
+        clean: &builder.build()?,
         path,
         entries: Default::default(),
+        policy: policy.as_ref().map(|it| (it, &*common.policy)),
         is_named: common.found == Found::Given,
         // Looking around in somebody's checkout must not run what its policy says.
         no_exec: common.found == Found::Here,
-        gap,
+        gaps,
     };
     context.signals.listen();
     let spinner = console.counter("Scanning", scan.entries.clone());

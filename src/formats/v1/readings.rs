@@ -41,7 +41,7 @@ frozen! {
         glob: Glob, kind: FileKind, hidden: bool, exclude: Vec<Glob>, contains: Option<Text>, beside: Option<Text>
     } + only
     Keep => files::Keep { protect: Vec<Glob>, exclude: Vec<Glob> } + protect_folders + protect_files
-    Times => files::Times { modified: Nanos, changed: Nanos, used: Nanos }
+    Times => files::Times { modified: Nanos, changed: Nanos, used: Nanos } + read
     Stat => files::Stat {
         id: FileId, kind: FileKind, born: Option<Nanos>, times: Times, bytes: u64, links: u32, mount_point: bool
     } + writers
@@ -63,7 +63,7 @@ frozen! {
     TrashLabel => files::TrashLabel { path: Text, rule: String, run: String, at: Nanos } + promise + worktrees
     Trash => files::Trash { items: Vec<Trashed>, leftovers: Vec<Entry>, unreadable: Vec<(Text, Unknown)> }
     Space => model::Space { device: u64, total: u64, free: u64 } + unused + inodes + free_inodes
-    GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> } + copies
+    GitWork => probes::GitWork { unsaved: Option<String>, worktrees: Vec<Text> } + copies + work
 
     Endpoint => docker::Endpoint { address: String, local: bool, absent: bool }
     Container => docker::Container {

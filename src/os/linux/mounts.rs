@@ -109,6 +109,10 @@ impl Mounts {
         Self::of_process("/proc/self")
     }
 
+    pub fn points(&self) -> impl Iterator<Item = &Text> {
+        self.iter().map(|mount| &mount.point)
+    }
+
     pub fn share_points(&self) -> impl Iterator<Item = &Text> {
         let shares = self.iter().filter(|mount| mount.is_share());
         shares.map(|mount| &mount.point)

@@ -100,7 +100,7 @@ impl Mounts {
         })
     }
 
-    pub(super) fn points(&self) -> impl Iterator<Item = &Text> {
+    pub fn points(&self) -> impl Iterator<Item = &Text> {
         self.0.iter().map(|mount| &mount.point)
     }
 

@@ -20,7 +20,7 @@ use crate::model::{
     at_or_below,
 };
 use crate::os::links::{Way, link_target};
-use crate::os::processes::{LISTINGS, forget_own_commands};
+use crate::os::processes::{LISTINGS, forget_own_doing};
 use crate::os::scripts::{may_be_an_interpreter, needed_by};
 
 /// How many words of a command line may be one path.
@@ -51,7 +51,11 @@ fn read(system: &System) -> io::Result<Processes> {
     let hidden = others(&table).filter(|pid| asked.contains(pid) && !readable.contains(pid));
     let hidden = hidden.min();
     let mut users = merged(&listed, &table, &mounts);
-    forget_own_commands(&mut users, &system.own_commands.since(start));
+    forget_own_doing(
+        &mut users,
+        &system.own_commands.since(start),
+        system.cleaned_folder.get(),
+    );
     let needs = mounts.points().map(|point| MountNeed {
         path: point.clone(),
         how: How::MountsOn,

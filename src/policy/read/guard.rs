@@ -106,7 +106,7 @@ fn allowed(field: Field) -> Option<WarningCode> {
     Some(code)
 }
 
-fn warning_code(text: &str) -> Result<WarningCode, Invalid> {
+pub fn warning_code(text: &str) -> Result<WarningCode, Invalid> {
     let word = text.trim().to_lowercase();
     let codes = WarningCode::ALL.iter().copied();
     codes

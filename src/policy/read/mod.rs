@@ -12,6 +12,7 @@ mod values;
 
 use std::collections::BTreeMap;
 
+pub use guard::warning_code;
 pub use kinds::{AskingRule, KindReader, Part, RuleHead, Scope};
 pub use table::{Field, Table};
 

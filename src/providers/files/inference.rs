@@ -58,6 +58,7 @@ pub fn infer(snapshot: &Inventory, questions: &[&Question]) -> Vec<Option<Answer
         // its own lapse made.
         Question::Unpruned(_) => Some(Answer::Unpruned(Vec::new())),
         Question::HadStores(_) => Some(Answer::HadStores(false)),
+        Question::Borrowers(_) => Some(Answer::Borrowers(Vec::new())),
         Question::Marker(_) => Some(Answer::Marker(None)),
 
         Question::Sightings(_) => Some(Answer::Sightings(Default::default())),

@@ -1,7 +1,8 @@
 //! The keys of `folders`, `files` and `logs` rules.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+use super::catalogue::{CATALOGUE, GROUPS};
 use super::readings::TimeField;
 use crate::model::{Kind, KindTraits, Naming, RuleId, Text, WarningCode, parts};
 use crate::policy;
@@ -62,6 +63,11 @@ const WORKTREE_KEYS: &[Key] = &[
         Shape::Texts,
         "Patterns for the main clones or bare repositories whose linked worktrees the rule matches.",
     ).leaning(Lean::Widens),
+    Key::new(
+        "within",
+        Shape::Texts,
+        "In place of `repos`: folders. The rule matches the linked worktrees in them, wherever their main clones are.",
+    ).leaning(Lean::Widens),
     keys::EXCLUDE,
     HIDDEN,
     AGE_OF,
@@ -74,6 +80,13 @@ const WORKTREE_KEYS: &[Key] = &[
 
 const FOLDER_KEYS: &[Key] = &[
     PATHS_KEY,
+    Key::new(
+        "catalogue",
+        Shape::Texts,
+        "In place of `paths`: entries of the built-in catalogue, such as `\"node_modules\"`, or all `\"projects\"` or `\"caches\"`. Unsaved work always keeps what they match.",
+    )
+    .leaning(Lean::Widens),
+    Key::new("within", Shape::Texts, "With `catalogue`: the folders to look in.").leaning(Lean::Widens),
     keys::EXCLUDE,
     HIDDEN,
     Key::new(
@@ -137,6 +150,10 @@ pub struct Settings {
 #[derive(Debug)]
 pub struct PathScope {
     pub paths: Vec<PathPattern>,
+    /// In place of patterns: the folders in which the catalogue's search finds the matches.
+    pub within: Vec<Text>,
+    /// The names of the entries that it matches there.
+    pub catalogue: BTreeSet<&'static str>,
     pub exclude: Vec<KeepPattern>,
     pub hidden: bool,
     pub contains: Option<Text>,
@@ -211,6 +228,15 @@ pub const DESCRIPTION: Description = Description {
 };
 
 impl Settings {
+    /// As the policy writes them.
+    pub fn fixed_folders(&self) -> BTreeSet<Text> {
+        let paths = self.rules.values().flat_map(|scope| &scope.paths);
+        let patterns = paths.chain(self.repositories.values().flatten());
+        let within = self.rules.values().flat_map(|scope| &scope.within);
+        let fixed = patterns.map(|pattern| &pattern.glob.folder);
+        fixed.chain(within).cloned().collect()
+    }
+
     pub(super) fn read_scope(&mut self, rule: RuleHead, table: &policy::Table) -> Scope {
         let is_for_worktrees = rule.kind.has_key("repos");
         let (key, example) = if is_for_worktrees {
@@ -218,7 +244,14 @@ impl Settings {
         } else {
             ("paths", "[\"jobs/*\"]")
         };
-        let patterns = table.need(key, example).map(|field| field.items());
+        let is_recognised = table.has("within") || table.has("catalogue");
+        if is_recognised {
+            check_recognised(table, key);
+        }
+        let patterns = (!is_recognised)
+            .then(|| table.need(key, example))
+            .flatten()
+            .map(|field| field.items());
         for pattern in patterns
             .iter()
             .flatten()
@@ -267,6 +300,12 @@ impl Settings {
         let is_rotated = rule.kind.word == "logs";
         let scope = PathScope {
             paths,
+            within: table.some("within", |field| field.absolute_path()),
+            catalogue: table
+                .some("catalogue", entries)
+                .into_iter()
+                .flatten()
+                .collect(),
             exclude: table
                 .each("exclude", |field| {
                     field.warned_of_regex(Names::OfPaths).keep_patterns()
@@ -297,6 +336,34 @@ impl Settings {
             ..Scope::plain(vocabulary, since, word.map(|(word, _)| word))
         }
     }
+}
+
+/// For a rule that has no patterns under `key`, since the catalogue's search finds its matches.
+fn check_recognised(table: &policy::Table, key: &str) {
+    table.need("within", "[\"~/code\"]");
+    table.refuse(&[key], "beside `within`");
+    if key == "paths" {
+        table.need("catalogue", "\"projects\"");
+        let its_own = ["contains", "beside", "since", "age_of", "age_ignore"];
+        table.refuse(
+            &its_own,
+            "beside `catalogue`, whose entries say that themselves",
+        );
+    }
+}
+
+fn entries(field: Field) -> Option<Vec<&'static str>> {
+    let word = field.text()?.trim().to_lowercase();
+    let named = Vec::from_iter(CATALOGUE.named(&word));
+    if named.is_empty() {
+        let words = CATALOGUE.entries.keys().map(String::as_str).chain(GROUPS);
+        let help = policy::nearest(&word, words).map_or(
+            "write \"projects\", \"caches\", or a name that `lapse scan --format json` gives as `entry`".into(),
+            |near| format!("did you mean \"{near}\"?"),
+        );
+        return field.wrong(format!("the catalogue has no entry `{word}`"), help);
+    }
+    Some(named)
 }
 
 /// The first pattern that fits gives the captures. With `{job}` before `{job}@tmp`, the job of `a@tmp`

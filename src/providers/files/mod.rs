@@ -2,6 +2,7 @@
 //! a container mounts them.
 
 mod arrivals;
+pub mod catalogue;
 mod given;
 mod graph;
 mod inference;

@@ -54,6 +54,7 @@ impl Provider for Settings {
 
     fn remove(&self, permits: Permits) -> Removed {
         Removed(io::remove(
+            self,
             permits.world,
             permits.occasion,
             &Vec::from_iter(permits.deletions()),
@@ -64,7 +65,7 @@ impl Provider for Settings {
         let (local, plan) = (moment.local, moment.plan);
         match moment.at {
             At::Planned(asker) => moment.result = io::remember(local, asker, plan),
-            At::Deleting(run) => io::begin(self, local, plan, run),
+            At::Deleting(run) => io::begin(local, plan, run),
             At::Finished(report) => io::end(local, plan, report),
         }
     }

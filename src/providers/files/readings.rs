@@ -2,10 +2,11 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use serde::{Deserialize, Serialize};
 
+use super::catalogue::{self, CATALOGUE};
 use crate::model::{FileId, FileKind, Glob, Place, Reading, Text, Time, Unknown};
 use crate::providers::inventory::questions;
 use crate::providers::{self, Inventory};
@@ -25,12 +26,16 @@ questions! {
     Scan { search: Arc<Search> } -> Matches;
     /// As `Scan`, for files that may hold others. A second look searches for those again.
     Stores { search: Arc<Search> } -> Matches;
+    /// All that the catalogue knows in a folder, which has no link in it.
+    Recognised { folder: Text } -> self::Recognised;
+    /// The repositories in a folder that read their objects from another.
+    Borrowers { folder: Text } -> Vec<Borrower>;
     /// Each path as it is now; `None` if it is missing.
     Stat { paths: Arc<[Text]> } -> Vec<Reading<Option<Entry>>>;
     /// All that is in a folder. The walk may end at the first entry that is newer than `until`.
     Tree { path: Text, keep: Arc<Keep>, until: Option<(TimeField, Time)> } -> self::Tree;
     /// The newest activity at or below a path; `None` if it is missing from a folder that exists.
-    /// `ignore` has patterns for the names that do not count, with all below them.
+    /// `ignore` has patterns for the names that do not count, with all below them, and the absolute paths of such folders.
     Activity { path: Text, until: Option<(TimeField, Time)>, ignore: Vec<Text> } -> Option<Times>;
     /// An entry at or below a path that is newer than `than`.
     Newer { path: Text, than: (TimeField, Time), ignore: Vec<Text> } -> Option<Text>;
@@ -71,8 +76,8 @@ questions! {
     Footing { folder: Text } -> self::Footing;
     /// Whether a folder has anything in it, or ever had.
     Filling { folder: Text } -> self::Filling;
-/// Whether an earlier apply found a store by this search, and did not delete it.
-HadStores { search: Arc<Search> } -> bool;
+    /// Whether an earlier apply found a store by this search, and did not delete it.
+    HadStores { search: Arc<Search> } -> bool;
 }
 
 impl Question {
@@ -83,11 +88,13 @@ impl Question {
             | Self::Tree(_)
             | Self::Activity(_)
             | Self::Newer(_)
+            | Self::Borrowers(_)
             | Self::Surplus(_) => Speed::Walks,
             Self::Host(_)
             | Self::Real(_)
             | Self::Case(_)
             | Self::Scan(_)
+            | Self::Recognised(_)
             | Self::Stores(_)
             | Self::Stat(_)
             | Self::Above(_)
@@ -127,6 +134,7 @@ impl Question {
             | Self::Real(_)
             | Self::Case(_)
             | Self::Scan(_)
+            | Self::Recognised(_)
             | Self::Listing(_)
             | Self::Trash(_)
             | Self::Trashes(_)
@@ -160,6 +168,7 @@ impl Question {
             | Self::Hollow(_)
             | Self::Hollows(_)
             | Self::Footing(_)
+            | Self::Borrowers(_)
             | Self::Restored(_) => Lifetime::Look,
         }
     }
@@ -179,6 +188,20 @@ pub struct Host {
     pub container: Option<String>,
     /// Whether every process of the machine is visible.
     pub initial_pid_namespace: bool,
+}
+
+/// The word for it in [`Host::protected`].
+pub const HOME_FOLDER: &str = "the home folder";
+
+impl Host {
+    /// The home folder, under each of its names.
+    pub fn homes(&self) -> impl Iterator<Item = &Text> {
+        let homes = self
+            .protected
+            .iter()
+            .filter(|(_, what)| what == HOME_FOLDER);
+        homes.map(|(path, _)| path)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -235,12 +258,28 @@ pub const TEMPORARY_PREFIX: &str = ".lapse-tmp-";
 /// The folder that quarantined paths are moved into.
 pub const TRASH: &str = ".lapse-trash";
 
-/// Which timestamps count as activity. Each includes those before it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+/// Which timestamps count as activity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TimeField {
     Modified,
+    /// The mtime and the ctime.
     Changed,
+    /// The mtime, and a file's atime. The ctime also moves when another name of a file goes, so a cache
+    /// would be made young by deleting what was linked from it.
+    Read,
+    /// All three.
     Used,
+}
+
+impl TimeField {
+    /// What both count.
+    pub fn shared_with(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Used, narrower) | (narrower, Self::Used) => narrower,
+            _ if self == other => self,
+            _ => Self::Modified,
+        }
+    }
 }
 
 /// The newest activity by each [`TimeField`].
@@ -248,6 +287,9 @@ pub enum TimeField {
 pub struct Times {
     pub modified: Time,
     pub changed: Time,
+    /// A snapshot from before version 3 lacks it, and has nothing that goes by it.
+    #[serde(default)]
+    pub read: Time,
     pub used: Time,
 }
 
@@ -256,6 +298,7 @@ impl Times {
         match clock {
             TimeField::Modified => self.modified,
             TimeField::Changed => self.changed,
+            TimeField::Read => self.read,
             TimeField::Used => self.used,
         }
     }
@@ -264,6 +307,7 @@ impl Times {
         Self {
             modified: self.modified.max(other.modified),
             changed: self.changed.max(other.changed),
+            read: self.read.max(other.read),
             used: self.used.max(other.used),
         }
     }
@@ -398,6 +442,54 @@ pub struct Matches {
     /// The keep markers in the folders that were searched, sorted by the bytes of their folders.
     #[serde(default)]
     pub markers: Vec<Text>,
+}
+
+/// What the catalogue knows in one folder.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Recognised {
+    pub is_missing: bool,
+    /// Sorted by path.
+    pub made: Vec<Made>,
+    /// The main clones and bare repositories, wherever they are, that have a linked worktree in it.
+    pub repositories: Vec<Text>,
+    /// The folders in which an interrupted run may have left something.
+    pub with_leftovers: Vec<Text>,
+    pub unreadable: Vec<(Text, Unknown)>,
+}
+
+/// A folder that a tool has made, and that can go by itself.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Made {
+    pub entry: Entry,
+    /// The name of its entry in the catalogue.
+    pub kind: String,
+    /// The folder that was recognised: itself, or one that it is a part of.
+    pub place: Text,
+    pub project: Option<Text>,
+    /// The top of the working tree that may track it.
+    pub repository: Option<Text>,
+    /// Why its entry keeps it.
+    pub held: Option<String>,
+    /// What needs it that is in no project, in words.
+    pub needed_by: Option<String>,
+    /// The other projects that need it.
+    pub users: Vec<Text>,
+}
+
+impl Made {
+    /// A snapshot may name an entry that this lapse lacks. No rule matches such a folder.
+    pub fn tool(&self) -> &'static catalogue::Entry {
+        static UNKNOWN: LazyLock<catalogue::Entry> = LazyLock::new(Default::default);
+        CATALOGUE.entries.get(&self.kind).unwrap_or(&UNKNOWN)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Borrower {
+    /// A clone, or a bare repository.
+    pub path: Text,
+    /// The folder of objects that it reads.
+    pub objects: Text,
 }
 
 /// A folder that another run has renamed for its last look.
@@ -555,6 +647,12 @@ pub struct Trash {
     pub items: Vec<Trashed>,
     pub leftovers: Vec<Entry>,
     pub unreadable: Vec<(Text, Unknown)>,
+}
+
+impl Trash {
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.leftovers.is_empty() && self.unreadable.is_empty()
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

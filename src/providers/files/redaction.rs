@@ -27,6 +27,13 @@ pub fn redact(inventory: &mut Inventory) {
                         .map(|entry| entry.stat.id),
                 );
             }
+            (Question::Recognised(asked), Answer::Recognised(found)) => {
+                let projects = found
+                    .made
+                    .iter()
+                    .flat_map(|it| it.project.iter().chain(&it.users));
+                folders.extend(projects.chain([&asked.folder]).map(|it| &it[..]));
+            }
             (_, Answer::Owned(located)) => {
                 folders.insert(&located.within[..]);
                 ids.extend(located.entry.iter().map(|entry| entry.stat.id));

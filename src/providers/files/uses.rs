@@ -2,7 +2,7 @@
 
 use crate::model::{
     Downward, FileId, HashMap, How, MountNeed, Namespace, NodeId, Processes, Text, Use, User,
-    below, path_order,
+    at_or_below, below, path_order,
 };
 
 #[derive(Clone)]
@@ -129,16 +129,22 @@ impl Uses {
             .filter(move |usage| usage.how.reach() >= needed)
     }
 
+    /// The uses of a folder and of all below it, by path.
+    pub fn at_or_inside(&self, folder: &[u8]) -> impl Iterator<Item = (&Usage, &[u8])> {
+        let start = self
+            .sorted
+            .partition_point(|(path, _)| path_order(path, folder).is_lt());
+        let inside = self.sorted[start..]
+            .iter()
+            .take_while(|(path, _)| at_or_below(path, folder));
+        inside.map(|(path, usage)| (usage, &path[..]))
+    }
+
     /// The uses strictly below a folder, by path. A walk finds most of them by inode too, but may be
     /// the older reading.
     pub fn inside(&self, folder: &[u8]) -> impl Iterator<Item = (&Usage, &[u8])> {
-        let start = self
-            .sorted
-            .partition_point(|(path, _)| path_order(path, folder).is_le());
-        let inside = self.sorted[start..]
-            .iter()
-            .take_while(|(path, _)| below(path, folder).is_some());
-        inside.map(|(path, usage)| (usage, &path[..]))
+        self.at_or_inside(folder)
+            .skip_while(move |(_, path)| *path == folder)
     }
 }
 

@@ -65,13 +65,13 @@ impl Given {
                     .unwrap_or(&asked.repository);
                 let worktrees = host.things.files.worktrees_of(&clone.into());
                 Answer::Git(GitWork {
-                    unsaved: None,
-                    copies: Vec::new(),
                     worktrees: worktrees.into_iter().map(|it| it.path).collect(),
+                    ..GitWork::default()
                 })
             }
             Question::Command(asked) => Answer::Command(!asked.tries.keeping),
             Question::Tracked(_) => Answer::Tracked(false),
+            Question::TrackedAmong(_) => Answer::TrackedAmong(BTreeSet::new()),
             Question::Worktrees(asked) => {
                 Answer::Worktrees(host.things.files.worktrees_of(&asked.repository))
             }

@@ -7,11 +7,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::time::Duration;
 
 use super::keys::{List, ListKind, Settings, Test};
-use super::readings::{ListSource, ask};
+use super::readings::{ListSource, Work, ask};
 use crate::model::Answered;
 use crate::model::{
     Asked, DAY, Doubt, Invocation, NodeId, Pending, Place, Process, Reading, Text, Unknown,
-    at_or_below, below, conceal, list_item, parent_of, parse_pid,
+    at_or_below, below, conceal, last_part, list_item, parent_of, parse_pid,
 };
 use crate::plan::{Claim, HasTo, Proviso, Said};
 use crate::policy::{Condition, PlaceTemplate, Probe, Values, is_near_miss, show_age};
@@ -85,7 +85,7 @@ pub fn denied_by(probe: &Probe, values: &dyn Values) -> Result<String, Unknown> 
 }
 
 /// Whether deleting a folder would lose work in git.
-pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
+pub fn unsaved_in(view: View, node: NodeId, counted: &[Work]) -> Asked<Said> {
     let values = Box::new(crate::policy::Captures::new());
     view.probed(
         node,
@@ -95,8 +95,20 @@ pub fn unsaved_in(view: View, node: NodeId) -> Asked<Said> {
             values,
             provider: None,
         }
-        .git(node)?,
+        .git(node, counted)?,
     )
+}
+
+/// The kinds of work that a rule's `git = "unsaved"` counts, if it has that condition.
+pub fn chosen_work<'a>(view: View<'_, 'a>, claim: &Claim) -> Option<&'a [Work]> {
+    let tests = &view.found.probes.as_ref()?.settings.tests;
+    let mut conditions = view.rule(claim).keep_if.iter().filter(|it| it.key == "git");
+    conditions.find_map(|it| {
+        let Test::GitUnsaved(counted) = &tests[it.test] else {
+            return None;
+        };
+        Some(&counted[..])
+    })
 }
 
 /// One resource, as one rule asks about it.
@@ -150,7 +162,9 @@ impl<'a> Asking<'_, 'a> {
                 ))
             }
             Test::GitTracked => Said::any(self.paths().map(|path| self.tracked(path))),
-            Test::GitUnsaved => Said::any(self.paths().map(|folder| self.git(folder))),
+            Test::GitUnsaved(counted) => {
+                Said::any(self.paths().map(|folder| self.git(folder, counted)))
+            }
             Test::Value { value, is, not } => {
                 let text = value.render(values)?;
                 let is_listed = is
@@ -312,15 +326,10 @@ impl<'a> Asking<'_, 'a> {
             return Said::Yes(evidence);
         }
         let asks_too = |other: NodeId| {
-            let mut conditions = graph
+            let mut chosen = graph
                 .matches(other)
-                .flat_map(|(_, claim)| &self.view.rule(claim).keep_if);
-            conditions.any(|it| {
-                it.key == "git"
-                    && self.provider.is_some_and(|provider| {
-                        matches!(provider.settings.tests[it.test], Test::GitUnsaved)
-                    })
-            })
+                .filter_map(|(_, claim)| chosen_work(self.view, claim));
+            chosen.any(|counted| counted.contains(&Work::Commits))
         };
         let proviso = |other| Proviso {
             other,
@@ -334,18 +343,21 @@ impl<'a> Asking<'_, 'a> {
         Said::No(Vec::from_iter(paths.enclosing(copy).map(proviso)))
     }
 
-    fn git(&self, node: NodeId) -> Asked<Said> {
+    fn git(&self, node: NodeId, counted: &[Work]) -> Asked<Said> {
         let folder = &self.view.graph[node].name;
+        let counts_commits = counted.contains(&Work::Commits);
         Said::any(
             self.view
                 .paths
                 .repositories(self.view, node)?
                 .iter()
+                // A bare repository has no other work.
+                .filter(|repository| counts_commits || last_part(repository) == b".git")
                 .map(|repository| {
                     let work = self.view.ask(ask::Git {
                         repository: repository.clone(),
                     })?;
-                    if let Some(what) = &work.unsaved {
+                    if let Some(what) = work.in_words(counted) {
                         let inner = below(repository, folder).filter(|inner| *inner != b".git");
                         let place = inner.map(|inner| {
                             format!(
@@ -365,7 +377,8 @@ impl<'a> Asking<'_, 'a> {
                     let worktrees = elsewhere.map(|worktree| {
                         self.outlasts_the_plan(worktree, "is a linked worktree of it")
                     });
-                    let copies = work.copies.iter().map(|copy| self.saved_in(copy, folder));
+                    let copies = work.copies.iter().filter(|_| counts_commits);
+                    let copies = copies.map(|copy| self.saved_in(copy, folder));
                     Said::any(worktrees.chain(copies).map(Ok))
                 }),
         )
@@ -531,7 +544,7 @@ impl<'a> Nodes<'a> {
             Test::Pid(pid) => format!("no process {} lives", pid.render(values)?),
             Test::PidFile(place) => format!("no live pid in {}", place.render(values)?),
             Test::Lock(place) => format!("{} is not locked", place.render(values)?),
-            Test::GitUnsaved => "no unsaved git work".into(),
+            Test::GitUnsaved(_) => "no unsaved git work".into(),
             Test::GitTracked => "not tracked by git".into(),
             Test::Value { value, .. } => {
                 format!(

@@ -3,6 +3,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use serde::Deserialize;
+
+use super::readings::Work;
 use crate::model::Text;
 use crate::policy;
 use crate::policy::{
@@ -68,7 +71,8 @@ pub enum Test {
     Pid(Template),
     PidFile(PlaceTemplate),
     Lock(PlaceTemplate),
-    GitUnsaved,
+    /// With the kinds of work that count.
+    GitUnsaved(Vec<Work>),
     GitTracked,
     Value {
         value: Template,
@@ -90,7 +94,7 @@ impl Test {
             Self::Pid(_)
             | Self::PidFile(_)
             | Self::Lock(_)
-            | Self::GitUnsaved
+            | Self::GitUnsaved(_)
             | Self::GitTracked
             | Self::Command(_) => true,
             Self::Path(_) | Self::LinkedFrom(_) | Self::Value { .. } | Self::ListedIn { .. } => {
@@ -183,7 +187,7 @@ pub const DESCRIPTION: Description = Description {
                 Shape::Text,
                 "`\"unsaved\"`: yes if deleting it would lose work in a repository at or in it. `\"tracked\"`: yes if the repository around it tracks it, or a file in it.",
             ),
-            options: &[],
+            options: &["only"],
         },
         ConditionKey {
             key: Key::new("value", Shape::Text, "Yes if this text is one of `is`."),
@@ -209,6 +213,11 @@ pub const DESCRIPTION: Description = Description {
     condition_options: &[
         Key::new("is", Shape::Texts, "With `value`: the texts that mean yes."),
         Key::new("key", Shape::Text, "With `listed_in`: what to look up."),
+        Key::new(
+            "only",
+            Shape::Texts,
+            "With `git = \"unsaved\"`: which of `\"changes\"`, `\"untracked\"`, `\"ignored\"`, `\"stashes\"` and `\"commits\"` count. Default: all.",
+        ),
     ],
     ownable: &[],
 };
@@ -245,7 +254,7 @@ impl Settings {
             .name;
         let test = self.test(field, table, rule)?;
         let runs_a_command = matches!(test, Test::Command(_));
-        let is_costly = runs_a_command || matches!(test, Test::GitUnsaved | Test::GitTracked);
+        let is_costly = runs_a_command || matches!(test, Test::GitUnsaved(_) | Test::GitTracked);
         // A list that may be empty may also be short. And with `not`, a short one keeps more.
         let can_collapse = runs_a_command
             || matches!(&test, Test::ListedIn { list, not: false, .. } if !list.allow_empty);
@@ -279,7 +288,7 @@ impl Settings {
             "pid" => Test::Pid(field.template(vocabulary)?),
             "pid_file" => Test::PidFile(field.place(Some(vocabulary))?),
             "lock" => Test::Lock(field.place(Some(vocabulary))?),
-            "git" => git(field, rule)?,
+            "git" => git(field, table, rule)?,
             "value" => {
                 table.need("is", "[\"…\"]");
                 let is = table.some("is", |field| plain_text(field, vocabulary));
@@ -362,7 +371,7 @@ fn varying(field: Field, vocabulary: &Vocabulary) -> Option<Template> {
     Some(template)
 }
 
-fn git(field: Field, rule: &AskingRule) -> Option<Test> {
+fn git(field: Field, table: &policy::Table, rule: &AskingRule) -> Option<Test> {
     let kind = rule.head.kind;
     match field.text()?.to_lowercase().as_str() {
         "unsaved" => rule.require(
@@ -376,6 +385,7 @@ fn git(field: Field, rule: &AskingRule) -> Option<Test> {
                 field,
                 "paths",
             );
+            table.refuse(&["only"], "beside git = \"tracked\"");
             return Some(Test::GitTracked);
         }
         _ => {
@@ -391,7 +401,24 @@ fn git(field: Field, rule: &AskingRule) -> Option<Test> {
             "use since = \"modified\"",
         );
     }
-    Some(Test::GitUnsaved)
+    Some(Test::GitUnsaved(if table.has("only") {
+        table.some("only", kind_of_work)
+    } else {
+        Work::ALL.into()
+    }))
+}
+
+fn kind_of_work(field: Field) -> Option<Work> {
+    let word = field.text()?.trim().to_lowercase();
+    let kind = Work::deserialize(serde_json::Value::from(&*word))
+        .into_iter()
+        .next();
+    kind.or_else(|| {
+        field.wrong(
+            format!("`{word}` is no kind of unsaved work"),
+            "write \"changes\", \"untracked\", \"ignored\", \"stashes\" or \"commits\"",
+        )
+    })
 }
 
 fn list(field: Field) -> Option<Arc<List>> {

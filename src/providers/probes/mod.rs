@@ -8,6 +8,6 @@ mod provider;
 pub mod readings;
 
 pub use given::Given;
-pub use graph::{Nodes, clock_jump, denied_by, find_process, said, unsaved_in};
+pub use graph::{Nodes, chosen_work, clock_jump, denied_by, find_process, said, unsaved_in};
 pub use keys::{DESCRIPTION, Settings};
 pub use readings::{Answer, Question};

@@ -24,6 +24,8 @@ questions! {
     List { source: ListSource, lowercase: bool, select: Vec<Text>, each: Option<Text> } -> BTreeSet<Text>;
     /// Whether the repository with the working tree `root` tracks `path`, or a file in it.
     Tracked { root: Text, path: Text } -> bool;
+    /// Those of `paths` for which that is so.
+    TrackedAmong { root: Text, paths: Vec<Text> } -> BTreeSet<Text>;
     /// The linked worktrees of a folder. It has none unless it is a main clone or a bare repository.
     Worktrees { repository: Text } -> Vec<Worktree>;
     /// `None` unless this `.git` file and an entry of a repository point at each other.
@@ -48,9 +50,11 @@ impl Question {
                 source: ListSource::Command(_),
                 ..
             }) => (true, Speed::Probes),
-            Self::Git(_) | Self::Tracked(_) | Self::Worktrees(_) | Self::WorktreeEntry(_) => {
-                (false, Speed::Probes)
-            }
+            Self::Git(_)
+            | Self::Tracked(_)
+            | Self::TrackedAmong(_)
+            | Self::Worktrees(_)
+            | Self::WorktreeEntry(_) => (false, Speed::Probes),
             Self::Pid(_)
             | Self::PidFiles(_)
             | Self::Locked(_)
@@ -134,12 +138,56 @@ pub enum ListSource {
 /// What deleting a git repository would lose.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct GitWork {
+    /// What counts whichever kinds a rule chooses, such as a worktree's lock. In a snapshot from before version 3, all.
     pub unsaved: Option<String>,
+    /// Each kind that it has, in words.
+    #[serde(default)]
+    pub work: Vec<(Work, String)>,
     /// Linked worktrees that need this repository.
     pub worktrees: Vec<Text>,
     /// Repositories on this host, if some commit is saved only because one of them has it.
     #[serde(default)]
     pub copies: Vec<Text>,
+}
+
+impl GitWork {
+    /// `None` if it has no work that is `counted`.
+    pub fn in_words(&self, counted: &[Work]) -> Option<String> {
+        let work = self.work.iter().filter(|(kind, _)| counted.contains(kind));
+        let words = Vec::from_iter(
+            work.map(|(_, words)| words)
+                .chain(&self.unsaved)
+                .map(String::as_str),
+        );
+        (!words.is_empty()).then(|| words.join(", "))
+    }
+}
+
+/// A commit or a change of branch writes one of these in the git folder, and need not touch any other file.
+pub const MOVES: [&str; 3] = ["HEAD", "COMMIT_EDITMSG", "reftable/tables.list"];
+
+/// A kind of unsaved work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Work {
+    /// To tracked files.
+    Changes,
+    Untracked,
+    /// Files that git ignores, and that nothing can make again.
+    Ignored,
+    /// Also a rebase or merge that is under way, which may have put changes aside.
+    Stashes,
+    Commits,
+}
+
+impl Work {
+    pub const ALL: &[Self] = &[
+        Self::Changes,
+        Self::Untracked,
+        Self::Ignored,
+        Self::Stashes,
+        Self::Commits,
+    ];
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

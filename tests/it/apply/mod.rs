@@ -4,7 +4,7 @@
 mod crash;
 mod lock;
 mod outcomes;
-mod prompt;
+pub mod prompt;
 mod saved_plans;
 mod second_look;
 mod signals;

@@ -10,18 +10,26 @@ use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use crate::harness::{Running, World, wait_for};
 use crate::paths::old_jobs;
 
-struct Terminal {
-    master: File,
+pub struct Terminal {
+    pub master: File,
     screen: Vec<u8>,
     lapse: Running,
 }
 
 impl Terminal {
-    fn start(world: &World, args: &str) -> Self {
+    /// It has 80 columns and 24 lines.
+    pub fn start(world: &World, args: &str) -> Self {
         let master = openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap();
         rustix::io::fcntl_setfd(&master, rustix::io::FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         rustix::io::ioctl_fionbio(&master, true).unwrap();
+        let size = rustix::termios::Winsize {
+            ws_row: 24,
+            ws_col: 80,
+            ws_xpixel: 0,
+            ws_ypixel: 0,
+        };
+        rustix::termios::tcsetwinsize(&master, size).unwrap();
         let name = ptsname(&master, Vec::new()).unwrap();
         let end = || {
             rustix::fs::open(
@@ -56,7 +64,7 @@ impl Terminal {
         terminal
     }
 
-    fn screen(&mut self) -> String {
+    pub fn screen(&mut self) -> String {
         // It always ends in an error: nothing more for now, or for good.
         let _ = self.master.read_to_end(&mut self.screen);
         String::from_utf8_lossy(&self.screen).into()
@@ -64,7 +72,7 @@ impl Terminal {
 
     /// Types `keys`, and returns the screen once lapse has exited with `code`.
     #[track_caller]
-    fn answer(mut self, keys: &str, code: i32) -> String {
+    pub fn answer(mut self, keys: &str, code: i32) -> String {
         self.master.write_all(keys.as_bytes()).unwrap();
         wait_for("lapse to exit", || {
             self.screen();
@@ -197,8 +205,8 @@ fn what_is_unpicked_stays_and_holds_what_it_needs() {
     );
     let mut terminal = Terminal::start(&world, "apply --interactive");
     wait_for("the list", || terminal.screen().contains("b/sub/data"));
-    // The second line is the file in `a`.
-    terminal.master.write_all(b"j \r").unwrap();
+    // After the two folders, which are larger, comes the file in `a`.
+    terminal.master.write_all(b"jj \r").unwrap();
     wait_for("the prompt", || {
         terminal.screen().trim_end().ends_with("[y/N]")
     });

@@ -33,9 +33,9 @@ fn the_laptop_loses_only_what_can_be_made_again() {
          git -C ../vendored add .; echo patch > ../vendored/b/node_modules/x/i.js",
     );
     world.write("me/code/idle-py/.venv/pyvenv.cfg", "");
-    world.folder("me/.cache/pip", 60);
+    world.folder("me/.cache/pip/http-v2", 60);
     world.file("me/Downloads/setup.deb", 400);
-    world.age("me", 60);
+    world.age("me", 61);
     world.age("me/code/older", 9);
     world.age("me/code/newer", 3);
     world.file("me/code/active/index.js", 1);
@@ -47,6 +47,7 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     assert_eq!(
         applied.deletions(),
         [
+            "me/.cache/pip/http-v2",
             "me/code/fetched/b/node_modules",
             "me/code/idle-py/.venv",
             "me/code/idle/node_modules",
@@ -59,7 +60,7 @@ fn the_laptop_loses_only_what_can_be_made_again() {
     assert_eq!(world.left("me/worktrees"), [".lapse-trash", "dirty"]);
     world
         .plan("--at +91d", 0)
-        .says("me/.cache/pip", "delete expired")
+        .says("me/code/active/node_modules", "delete expired")
         .says("me/Downloads/setup.deb", "delete expired");
     world.sh("git -C me/code/main worktree prune");
     world.lapse("restore me/worktrees/done").exits(0);

@@ -3,23 +3,36 @@
 use crate::harness::{World, has};
 
 /// The commands that `--help` lists.
-fn commands(world: &World) -> Vec<String> {
+pub fn commands(world: &World) -> Vec<String> {
     let help = world.lapse("--help").exits(0).stdout;
     let listed = help
-        .split_once("Commands:\n")
-        .unwrap()
-        .1
         .lines()
-        .take_while(|line| !line.is_empty());
-    let names = listed
-        .filter(|line| !line.starts_with("   "))
-        .filter_map(|line| line.split_whitespace().next());
-    let names: Vec<_> = names
-        .filter(|name| *name != "help")
-        .map(String::from)
-        .collect();
-    assert!(names.contains(&"apply".into()), "{help}");
+        .filter_map(|line| line.strip_prefix("  ")?.split_once(' '));
+    // A line has one command and what it does, or a group's title and its commands.
+    let names = listed.flat_map(
+        |(first, rest)| match first.starts_with(char::is_lowercase) {
+            true => vec![first],
+            false => rest.trim().split(", ").collect(),
+        },
+    );
+    let names: Vec<_> = names.map(String::from).collect();
+    assert!(
+        names.contains(&"apply".into()) && names.contains(&"man".into()),
+        "{help}"
+    );
     names
+}
+
+#[test]
+fn the_help_fits_one_screen_and_leads_with_what_to_do() {
+    let world = World::new();
+    let help = world.lapse("--help").exits(0).stdout;
+    assert!(
+        help.lines().count() < 24 && help.lines().all(|line| line.len() <= 80),
+        "{help}"
+    );
+    assert!(help.lines().next().unwrap().contains("lapse clean"));
+    assert_eq!(commands(&world)[..2], ["clean", "scan"]);
 }
 
 #[test]

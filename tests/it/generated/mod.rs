@@ -1,6 +1,6 @@
 //! What lapse writes about itself: the schema, a starter policy, completions and the man page.
 
-mod help;
+pub mod help;
 mod init;
 mod schema;
 

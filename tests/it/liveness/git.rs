@@ -254,7 +254,156 @@ fn nothing_that_a_repository_configures_runs() {
     let script = "clone; printf '#!/bin/sh\ntouch %s/ran\ncat' $top > $top/tool; chmod +x $top/tool
         for key in core.fsmonitor filter.a.clean filter.B.c.process diff.external core.pager; do git config $key $top/tool; done
         printf 'file filter=a\n.gitignore filter=B.c' > .git/info/attributes; cp $top/tool .git/hooks/post-index-change";
-    judge(&[("configured", script, GOES)]).inspect(|world| assert!(!world.path("ran").exists()));
+    // A branch that looks unsaved makes lapse compare patches.
+    let diffs = format!(
+        "{script}; echo 'file diff=d merge=d' >> .git/info/attributes; git config diff.d.textconv $top/tool
+        git config diff.d.command $top/tool; git config log.showSignature true; git config gpg.program $top/tool
+        git switch -qc side HEAD~1; echo 3 > file; git commit -qam 3; git switch -q main; rm $top/ran"
+    );
+    let own_git = format!("{script}; cp $top/tool git; echo /git >> .git/info/exclude");
+    let cases = [
+        ("configured", script, GOES),
+        ("diffs", &diffs, LIVE),
+        ("own-git", &own_git, GOES),
+    ];
+    let Some(world) = repositories(&cases) else {
+        return;
+    };
+    world.env("PATH", &*format!(".:{}", std::env::var("PATH").unwrap()));
+    expect(&world, &cases.map(|(job, _, decision)| (job, decision)));
+    assert!(!world.path("ran").exists());
+}
+
+#[test]
+fn a_branch_whose_changes_were_merged_by_squash_or_rebase_is_saved() {
+    // The branch has two commits, and main changes the same file meanwhile.
+    let case = |merge: &str, then: &str| {
+        format!(
+            "clone; name=${{PWD##*/}}; seq 20 > $name; git add .; commit; git push -q origin HEAD:$name; git switch -qc side
+            sed -i 2s/$/a/ $name; git commit -qam a; echo b > $name-b; git add .; git commit -qm b
+            git switch -qc up origin/$name; sed -i '$s/$/up/' $name; git commit -qam up
+            {merge}; git push -q origin HEAD:$name; git switch -q side; {then}; git switch -q main; git branch -qD up"
+        )
+    };
+    let squash = "git merge -q --squash side > /dev/null 2>&1; git commit -qm squashed";
+    let respaced = "git merge -q --squash side > /dev/null 2>&1; sed -i '2s/^/  /' $name; git commit -qam squashed";
+    judge(&[
+        ("squashed", &case(squash, ":"), GOES),
+        (
+            "rebased",
+            &case("git cherry-pick side~1 side > /dev/null", ":"),
+            GOES,
+        ),
+        ("rejected", &case(":", ":"), LIVE),
+        (
+            "half-picked",
+            &case("git cherry-pick side~1 > /dev/null", ":"),
+            LIVE,
+        ),
+        (
+            "continued",
+            &case(squash, "echo c >> $name-b; git commit -qam c"),
+            LIVE,
+        ),
+        ("indented", &case(respaced, ":"), LIVE),
+    ]);
+}
+
+#[test]
+fn an_ignored_file_is_unsaved_if_nothing_can_make_it_again() {
+    let with = |file: &str| {
+        format!(
+            "clone; printf '*\\n' > .git/info/exclude; mkdir -p $(dirname {file}); echo x > {file}"
+        )
+    };
+    let in_worktree = |text: &str| {
+        format!(
+            "[ -d $top/main ] || git clone -q $origin $top/main; echo .env > $top/main/.git/info/exclude; echo same > $top/main/.env
+            git -C $top/main worktree add -q --detach $PWD; echo {text} > .env"
+        )
+    };
+    judge(&[
+        ("env", &with(".env"), LIVE),
+        ("deep", &with("services/api/config/.env.local"), LIVE),
+        ("key", &with("build/certs/server.key"), LIVE),
+        ("state", &with("infra/terraform.tfstate"), LIVE),
+        ("database", &with("var/pg/PG_VERSION"), LIVE),
+        (
+            "keypair",
+            &format!("{}; touch Cargo.toml", with("target/deploy/a-keypair.json")),
+            LIVE,
+        ),
+        ("finder", &with(".DS_Store"), GOES),
+        ("bytecode", &with("app/main.pyc"), GOES),
+        ("package", &with("web/node_modules/pkg/.env"), GOES),
+        (
+            "built",
+            &format!("{}; touch Cargo.toml", with("target/debug/build/test.key")),
+            GOES,
+        ),
+        ("empty", &format!("{}; : > .env", with(".env")), GOES),
+        ("as-in-main", &in_worktree("same"), GOES),
+        ("not-as-in-main", &in_worktree("SAME"), LIVE),
+    ]);
+}
+
+#[test]
+fn a_rule_chooses_which_kinds_of_work_count() {
+    let Some(world) = repositories(&[
+        (
+            "dirty",
+            "clone; echo 3 > file; touch new; mkdir build; echo x > build/.env",
+            GOES,
+        ),
+        ("commit", "clone; commit", LIVE),
+        ("stash", "clone; echo 3 > file; git stash -q", GOES),
+    ]) else {
+        return;
+    };
+    keep_if(&world, "{ git = 'unsaved', only = ['Commits'] }", "");
+    expect(
+        &world,
+        &[("dirty", GOES), ("commit", LIVE), ("stash", GOES)],
+    );
+    keep_if(
+        &world,
+        "{ git = 'unsaved', only = ['ignored', 'stashes'] }",
+        "",
+    );
+    expect(
+        &world,
+        &[("dirty", LIVE), ("commit", GOES), ("stash", LIVE)],
+    );
+    for wrong in [
+        "'unsaved', only = ['dirt']",
+        "'unsaved', only = []",
+        "'tracked', only = 'commits'",
+    ] {
+        keep_if(&world, &format!("{{ git = {wrong} }}"), "");
+        world.lapse("validate").exits(1).says("only");
+    }
+}
+
+#[test]
+fn a_repository_stays_while_another_borrows_its_objects() {
+    let lends = |to: &str| format!("clone; git clone -q --shared . {to}");
+    let Some(world) = repositories(&[
+        ("for-young", &lends("../young"), ""),
+        ("for-old", &lends("../old"), ""),
+        ("for-outsider", &lends("$top/elsewhere/deep/clone"), ""),
+        ("for-itself", &lends("build/inner"), ""),
+    ]) else {
+        return;
+    };
+    world.write("jobs/young/new", "");
+    world.policy("[folders.jobs]\npaths = 'jobs/*'\nretention = '14d'");
+    let plan = world.plan("", 0);
+    assert!(plan.get("jobs/old")["step"].as_u64() < plan.get("jobs/for-old")["step"].as_u64());
+    world
+        .apply(0)
+        .says("elsewhere/deep/clone borrows its git objects");
+    assert_eq!(world.left("jobs"), ["for-outsider", "for-young", "young"]);
+    world.sh("git -C jobs/young fsck; git -C elsewhere/deep/clone fsck");
 }
 
 #[test]

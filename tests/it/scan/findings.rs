@@ -39,7 +39,10 @@ fn it_recognises_by_proof_and_leaves_installed_software_alone() {
         "runner/_work/_PipelineMapping/a",
         "runner/_work/app/app/a",
         "builds/app/.git/HEAD",
-        "builds/app.tmp/a",
+        "builds/app.tmp/git-template/config",
+        "site/.git/HEAD",
+        "site.tmp/a",
+        "db/commitlog/CommitLog-7-1.log",
         "jobs/.lapse-trash/a",
         "untagged/CACHEDIR.TAG",
     ] {
@@ -49,6 +52,7 @@ fn it_recognises_by_proof_and_leaves_installed_software_alone() {
         ".cache/tool/CACHEDIR.TAG",
         "Signature: 8a477f597d28d172789f06886806bc55\n",
     );
+    world.write("queue/redo.log", b"\0\xfe\x23\0");
     weighty(&world, "logs/app.log", 2, 0);
     world.sh("git init -q main; cd main; git commit -qm 1 --allow-empty; git worktree add -q ../tree; touch ../tree/draft");
     let scanned = scan(&world, "", 0);

@@ -136,11 +136,12 @@ fn laptop() {
     }
     let world = with_policy_of("laptop");
     world.env("HOME", world.path("me").to_str());
-    world.sh("mkdir -p me/code/idle/node_modules me/Downloads me/.cache/pip; touch me/code/idle/package.json me/.cache/pip/wheel
+    world.sh("mkdir -p me/code/idle/node_modules me/Downloads me/.cache/uv; touch me/code/idle/package.json me/.cache/uv/wheel
+              mkdir -p me/code/linked/node_modules me/bin; touch me/code/linked/package.json; ln -s ../code/linked/node_modules me/bin/tool
               git init -q --template= me/code/app; cd me/code/app; mkdir node_modules; touch package.json node_modules/patched.js
               git add .; git commit -qm 1; git worktree add -q ../../draft; touch ../../draft/notes");
     world.age("me", 100);
-    world.sh("touch me/.cache/pip/wheel");
+    world.sh("touch me/.cache/uv/wheel");
     fail_each(&world, PLAN, &[]).finish();
 }
 

@@ -24,7 +24,7 @@ use self::descriptors::Descriptors;
 use self::view::{View, Views};
 use super::proc::{self, Status, is_gone};
 use crate::model::{Blindness, FileId, HashSet, How, Processes, Unknown, Use, User};
-use crate::os::processes::{LISTINGS, forget_own_commands};
+use crate::os::processes::{LISTINGS, forget_own_doing};
 use rustix::thread::{CapabilitySet, capabilities};
 use std::os::unix::fs::MetadataExt;
 
@@ -78,7 +78,11 @@ fn read(system: &System) -> io::Result<Processes> {
     if (hidden.is_some() || hidepid) && !rustix::process::geteuid().is_root() {
         add_listed_locks(&mut users, &views.own);
     }
-    forget_own_commands(&mut users, &system.own_commands.since(start));
+    forget_own_doing(
+        &mut users,
+        &system.own_commands.since(start),
+        system.cleaned_folder.get(),
+    );
     Ok(Processes {
         users,
         namespaces,

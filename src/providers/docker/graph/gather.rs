@@ -236,8 +236,9 @@ impl Gathered<'_> {
             }
             (Reading::Known(None), Some(cause)) if !is_accepted => {
                 let cause = format_args!(
-                    "{}, and so does allow = [\"hidden-mounts\"] in [guard]",
-                    may_be_mounted(cause)
+                    "{}, and so does {}",
+                    may_be_mounted(cause),
+                    policy.guard.allowing(WarningCode::HiddenMounts)
                 );
                 draft
                     .sources

@@ -9,11 +9,12 @@ use crate::model::{
 };
 use crate::policy::{PathMatcher, PathSet, Pattern, Progress};
 use crate::providers::described::{DescribedHost, HOME};
+use crate::providers::files::catalogue::Disk as _;
 use crate::providers::files::pins::Pins;
 use crate::providers::files::readings::Filling;
 use crate::providers::files::readings::{
-    Above, Answer, Entry, Found, Host, KEEP_MARKER, Listing, Located, Matches, Pin, Question,
-    Search, Stat, Surplus, Times, Trash, Tree, ask,
+    Above, Answer, Entry, Found, HOME_FOLDER, Host, KEEP_MARKER, Listing, Located, Matches, Pin,
+    Question, Search, Stat, Surplus, Times, Trash, Tree, ask,
 };
 
 /// Above the highest that Linux gives, so that no given process has it.
@@ -71,7 +72,7 @@ impl Disk<'_> {
         let paths = &self.given.paths;
         Ok(match question {
             Question::Host(_) => Answer::Host(Host {
-                protected: vec![(HOME.into(), "the home folder".into())],
+                protected: vec![(HOME.into(), HOME_FOLDER.into())],
                 state: Text::from(HOME).join(".local/state/lapse"),
                 initial_pid_namespace: true,
                 ..Host::default()
@@ -102,6 +103,8 @@ impl Disk<'_> {
             Question::Real(asked) => Answer::Real(paths.real(&asked.path)),
             Question::Scan(asked) => Answer::Scan(self.scan(&asked.search)?),
             Question::Stores(asked) => Answer::Stores(self.scan(&asked.search)?),
+            Question::Recognised(asked) => Answer::Recognised(self.recognise(&asked.folder)?),
+            Question::Borrowers(_) => Answer::Borrowers(Vec::new()),
             Question::Stat(asked) => Answer::Stat(
                 asked
                     .paths
@@ -182,11 +185,7 @@ impl Disk<'_> {
         }
     }
 
-    fn is_mount_point(&self, path: &Text) -> bool {
-        self.given.disk_of(path).0 == *path
-    }
-
-    fn entry(&self, path: &Text) -> Option<Entry> {
+    pub(super) fn entry(&self, path: &Text) -> Option<Entry> {
         let node = self.given.paths.get(path)?;
         let times = self.given.paths.times(path, self.host.now);
         let stat = Stat {
@@ -285,11 +284,18 @@ impl Disk<'_> {
 
     /// The times of all that is at or below a path. Empty if it is missing.
     fn activity(&self, path: &Text, ignore: &[Text]) -> Result<Vec<(Text, Times)>, Unknown> {
-        let ignore: Vec<Pattern> = ignore.iter().map(pattern).collect::<Result<_, Unknown>>()?;
+        let (folders, names): (Vec<&Text>, _) = ignore.iter().partition(|it| it.starts_with(b"/"));
+        let ignore: Vec<Pattern> = names
+            .into_iter()
+            .map(pattern)
+            .collect::<Result<_, Unknown>>()?;
         let top = self.given.real(path);
         let counts = |path: &&Text| {
-            !parts(below(path, &top).unwrap_or_default())
-                .any(|name| ignore.iter().any(|it| it.matches(name)))
+            !folders
+                .iter()
+                .any(|folder| crate::model::at_or_below(path, folder))
+                && !parts(below(path, &top).unwrap_or_default())
+                    .any(|name| ignore.iter().any(|it| it.matches(name)))
         };
         let all = std::iter::once(&top).chain(self.given.paths.inside(&top).map(|(path, _)| path));
         Ok(all

@@ -2,6 +2,7 @@
 
 mod answers;
 mod paths;
+mod recognise;
 
 use self::paths::Paths;
 use super::keys::{FILE, FOLDER};

@@ -88,6 +88,7 @@ impl Paths {
         Times {
             modified,
             changed,
+            read: node.used.map_or(modified, |used| used.max(modified)),
             used: node.used.map_or(changed, |used| used.max(changed)),
         }
     }

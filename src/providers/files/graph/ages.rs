@@ -12,7 +12,7 @@ use crate::policy::{PlaceTemplate, Retention};
 use crate::providers::draft::View;
 use crate::providers::files::arrivals::Arrivals;
 use crate::providers::files::arrivals::SETTLING;
-use crate::providers::files::keys::{PathScope, PathSince};
+use crate::providers::files::keys::PathSince;
 use crate::providers::files::readings::{TimeField, Times, Trimmed, ask};
 
 impl<'a> Nodes<'a> {
@@ -39,6 +39,30 @@ impl<'a> Nodes<'a> {
                 .and_then(Time::believed)
                 .ok_or_else(unknown)?);
         };
+        let around = self
+            .made(claim)
+            .map(|made| self.age_around(view, made, young_after));
+        if let Some(Ok(time)) = around
+            && young_after.is_some_and(|young_after| time > young_after)
+        {
+            return Ok(time);
+        }
+        // Until its project is known to be idle, a walk of it may be for nothing.
+        if young_after.is_some() {
+            around.clone().transpose()?;
+        }
+        let own = self.activity_in(view, claim, field, young_after)?;
+        Ok(around.transpose()?.map_or(own, |around| around.max(own)))
+    }
+
+    fn activity_in(
+        &self,
+        view: View<'_, 'a>,
+        claim: &Claim,
+        field: TimeField,
+        young_after: Option<Time>,
+    ) -> Asked<Time> {
+        let entry = self.entry(claim.node);
         let until = self.until(view, claim.node, young_after);
         let is_young = |times: Times| until.is_some_and(|(field, until)| times.by(field) > until);
         if !entry.is_folder() {
@@ -103,7 +127,7 @@ impl<'a> Nodes<'a> {
                 until,
                 &scope.age_ignore,
             )? {
-                newest = newest.max(times.by(field_of(scope)));
+                newest = newest.max(times.by(field_of(scope.since)));
             }
         }
         let restored = self
@@ -210,26 +234,34 @@ impl<'a> Nodes<'a> {
                 .iter()
                 .flat_map(|template| paths_at(view, claim, template))
                 .flatten();
-            let than = (field_of(scope), since.minus(Duration::from_nanos(1)));
+            let than = (
+                field_of(self.since(claim)),
+                since.minus(Duration::from_nanos(1)),
+            );
             let mut paths = is_walked
                 .then(|| entry.path.clone())
                 .into_iter()
                 .chain(others);
-            paths.find_map(|path| {
-                match view.ask(ask::Newer {
-                    path,
-                    than,
-                    ignore: scope.age_ignore.clone(),
-                }) {
-                    Ok(newer) => newer.clone(),
-                    Err(_) => None,
-                }
-            })
+            paths
+                .find_map(|path| {
+                    match view.ask(ask::Newer {
+                        path,
+                        than,
+                        ignore: scope.age_ignore.clone(),
+                    }) {
+                        Ok(newer) => newer.clone(),
+                        Err(_) => None,
+                    }
+                })
+                .or_else(|| self.dated_around(view, claim, since))
         })
     }
 
     fn since(&self, claim: &Claim) -> Option<PathSince> {
-        self.settings.rules.get(&claim.rule)?.since
+        match self.made(claim) {
+            Some((made, _)) => Some(PathSince::Activity(made.tool().time_field())),
+            None => self.settings.rules.get(&claim.rule)?.since,
+        }
     }
 
     /// Where a walk may stop: at activity that every rule of the folder counts.
@@ -249,15 +281,15 @@ impl<'a> Nodes<'a> {
             let PathSince::Activity(field) = self.since(claim)? else {
                 return None;
             };
-            narrowest = narrowest.min(field);
+            narrowest = narrowest.shared_with(field);
         }
         Some((narrowest, young_after))
     }
 }
 
 /// Which times count in `age_of`.
-fn field_of(scope: &PathScope) -> TimeField {
-    if let Some(PathSince::Activity(field)) = scope.since {
+fn field_of(since: Option<PathSince>) -> TimeField {
+    if let Some(PathSince::Activity(field)) = since {
         field
     } else {
         TimeField::Modified
@@ -276,7 +308,7 @@ fn paths_at(view: View, claim: &Claim, template: &PlaceTemplate) -> Asked<Vec<Te
         .collect())
 }
 
-fn activity_of(
+pub(super) fn activity_of(
     view: View,
     paths: Vec<Text>,
     until: Option<(TimeField, Time)>,

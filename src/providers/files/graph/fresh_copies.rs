@@ -33,6 +33,7 @@ impl Nodes<'_> {
                     .born
                     .is_some_and(|born| context.now.since(born) < span)
                 && has_date(last_part(&entry.path))
+                && self.made(claim).is_none()
             {
                 found.entry(claim.rule).or_insert((claim.node, 0)).1 += 1;
             }

@@ -43,16 +43,14 @@ const SEARCH: &str = "a rule's folder";
 /// Any process may use any path. And a folder that cannot be searched may have something in it that a
 /// rule would keep.
 pub fn sources(settings: &Settings) -> Vec<Source> {
-    let patterns = settings
-        .rules
-        .values()
-        .flat_map(|scope| &scope.paths)
-        .chain(settings.repositories.values().flatten());
     vec![
         Source::new(PROCESSES, [Reach::all(&[FOLDER, FILE])]),
         Source::new(
             SEARCH,
-            patterns.map(|it| Reach::around(PATHS, &it.glob.folder)),
+            settings
+                .fixed_folders()
+                .iter()
+                .map(|it| Reach::around(PATHS, it)),
         ),
     ]
 }
@@ -182,6 +180,7 @@ pub fn gather<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Nodes
         markers: RefCell::default(),
         restored: OnceCell::new(),
         trimmed: OnceCell::new(),
+        shared: Default::default(),
         log_starts: HashMap::default(),
     };
     nodes.link_records(&mut draft.graph, &pointers);
@@ -372,7 +371,7 @@ impl Nodes<'_> {
             if self
                 .sites
                 .iter()
-                .any(|site| below(source, &site.folder).is_some())
+                .any(|site| site.recognised.is_some() || below(source, &site.folder).is_some())
             {
                 held_below.extend(self.index.below(source).filter(|node| {
                     graph[*node].kind == FOLDER && self.is_held_from(graph, *node, source)

@@ -29,7 +29,8 @@ impl<'a> Nodes<'a> {
         match found.filter(|_| !is_accepted) {
             Some(what) => Err(Doubt::Barred
                 .because(format_args!(
-                    "{what}, or accept the risk with allow = [\"hidden-processes\"] in [guard]"
+                    "{what}, or accept the risk with {}",
+                    guard.allowing(WarningCode::HiddenProcesses)
                 ))
                 .into()),
             None => Ok(()),

@@ -3,7 +3,7 @@
 use super::index::{HostUse, Nodes};
 use crate::model::{
     Answered, Asked, DAY, Doubt, Firmness, How, Keeping, Link, Need, NodeId, Pending, Reading,
-    Text, at_or_below, below, folders_above, last_part, parent_of,
+    Text, all_answered, at_or_below, below, folders_above, last_part, parent_of,
 };
 use crate::plan::{Findings, Graph, Hold, Role};
 use crate::providers::draft::View;
@@ -76,7 +76,16 @@ impl<'a> Nodes<'a> {
             node,
             self.check_removable(view, node).map(|()| None).answered()?,
         );
+        let of_catalogue = view
+            .graph
+            .matches(node)
+            .map(|(_, claim)| self.hold_made(view, surroundings, claim).answered());
+        let of_catalogue: Result<Vec<_>, _> = all_answered(of_catalogue);
+        let borrowed = tree.map(|tree| self.hold_borrowed(view, node, tree, findings).answered());
         self.hold_unsaved(view, node, findings)?;
+        for hold in of_catalogue?.into_iter().chain(borrowed.transpose()?) {
+            findings.note(node, hold);
+        }
         if let Some(cause) = self.unread_repository.as_ref().filter(|_| {
             tree.is_some_and(|tree| !tree.git_files.is_empty())
                 && !self.is_a_known_worktree(view, node)

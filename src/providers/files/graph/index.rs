@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::sites::Site;
 use super::surplus::Start;
 use crate::model::{
-    Asked, HashMap, Kind, NodeId, Pending, Reading, Text, Time, Unknown, below, folders_above,
-    path_order,
+    Asked, HashMap, Kind, NodeId, Pending, Reading, Text, Time, Unknown, at_or_below, below,
+    folders_above, path_order,
 };
 use crate::plan::{Claim, Graph, Role};
 use crate::providers::draft::View;
@@ -39,6 +39,7 @@ pub struct Nodes<'a> {
     pub(super) markers: RefCell<HashMap<&'a [u8], NearestMarker>>,
     pub(super) restored: OnceCell<Asked<HashMap<&'a Text, Time>>>,
     pub(super) trimmed: OnceCell<Result<HashMap<&'a Text, &'a Trimmed>, Pending>>,
+    pub(super) shared: super::made::Shared<'a>,
     /// These share their entry with their log.
     pub(super) log_starts: HashMap<NodeId, Start>,
 }
@@ -140,13 +141,19 @@ impl<'a> Nodes<'a> {
     }
 
     /// Whether a use of `folder` can keep the path `node` below it. That is so only inside a rule's
-    /// fixed folder, or a monitor that mounts `/` would keep everything.
+    /// fixed folder, or a monitor that mounts `/` would keep everything. For what the catalogue
+    /// has found, it is so inside its project.
     pub(super) fn is_held_from(&self, graph: &Graph, node: NodeId, folder: &[u8]) -> bool {
         graph.claims_on(node).any(|(_, claim)| {
             let scope = self.settings.rules.get(&claim.rule);
             matches!(claim.role, Role::Match | Role::Owned)
                 && scope.is_none_or(|scope| scope.is_held_from_above)
-                && below(folder, &self.site(claim).folder).is_some()
+                && match self.made(claim) {
+                    Some((made, _)) => {
+                        at_or_below(folder, made.project.as_ref().unwrap_or(&made.entry.path))
+                    }
+                    None => below(folder, &self.site(claim).folder).is_some(),
+                }
         })
     }
 

@@ -2,6 +2,7 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 mod ages;
+mod borrowed;
 mod checksums;
 mod emptied;
 mod footing;
@@ -10,6 +11,7 @@ mod gather;
 mod hidden;
 mod holds;
 mod index;
+mod made;
 mod near_misses;
 mod nodes;
 mod owned;

@@ -5,7 +5,8 @@ use super::worktrees::GitEntry;
 use super::{checksums, rotation, surplus};
 use crate::model::{
     Answered, Asked, Doubt, FileId, FileKind, Identity, NodeId, Notes, Pending, Plan, Pool,
-    Reading, RuleId, Serial, Text, Time, Version, all_answered, below, last_part, parent_of,
+    Reading, RuleId, Serial, Text, Time, Version, all_answered, at_or_below, below, last_part,
+    parent_of,
 };
 use crate::plan;
 use crate::plan::{Claim, Counted, Effort, Extent, Fit, Measure, Name, Role, Share, Size};
@@ -144,7 +145,7 @@ impl<'a> Nodes<'a> {
             "parent" => parent_of(path).map(Text::from),
             "family" => Some(rotation::family(last_part(path))),
             // Outside a repository, a project is the folder around the match.
-            "git_root" => match view.ask(ask::GitRoot { path: path.clone() }) {
+            "git_root" => match self.clone_around(view, path) {
                 Ok(Some(root)) => Some(root.clone()),
                 Ok(None) => parent_of(path).map(Text::from),
                 // Whatever needs a placeholder that has no value is unknown.
@@ -153,6 +154,15 @@ impl<'a> Nodes<'a> {
             _ => site.values.value(placeholder),
         };
         Placeholders::boxed(view.rule(claim), capture, built_in, Vec::new())
+    }
+
+    /// A repository of dotfiles does not make one project of all that is in the home folder.
+    fn clone_around(&self, view: View<'_, 'a>, path: &Text) -> Asked<Option<&'a Text>> {
+        let root = view.ask(ask::GitRoot { path: path.clone() })?;
+        let host = view.ask(ask::Host {})?;
+        Ok(root
+            .as_ref()
+            .filter(|root| !host.homes().any(|home| at_or_below(home, root))))
     }
 
     /// Files with one date are one backup, and a checksum belongs to its file. A link is no backup.
@@ -253,6 +263,11 @@ impl<'a> Nodes<'a> {
     pub fn notes(&self, view: View<'_, 'a>, node: NodeId, plan: &Plan) -> Notes {
         let mut notes = Notes {
             origin: self.origin(node),
+            made: self.made_at(view, node).map(|made| crate::model::MadeBy {
+                entry: made.kind.clone(),
+                what: &made.tool().what,
+                project: made.project.clone(),
+            }),
             ..Notes::default()
         };
         self.note_git_entries(view, node, plan, &mut notes);

@@ -62,6 +62,9 @@ pub fn search<'a>(settings: &'a Settings, draft: &mut Draft<'a>) -> Result<Searc
         for pattern in &scope.paths {
             results.push(searched.add_matches(draft, rule, scope, pattern, &mut with_trash));
         }
+        for folder in scope.within.iter().filter(|_| !scope.catalogue.is_empty()) {
+            results.push(searched.add_made(draft, rule, scope, folder, &mut with_trash));
+        }
     }
     results.push(searched.add_worktrees(settings, draft, &mut with_trash));
     for (folder, sites) in with_trash {
@@ -278,18 +281,20 @@ impl<'a> Searched<'a> {
                 policy.rule(*rule).quarantine.is_some() || selection.purges.is_some()
             })
             .collect();
-        let Some(&(first_site, first_rule)) = purging.first() else {
-            let warning = WarningCode::UnpurgedTrash
-                .says(format_args!("no rule purges {}", folder.join(TRASH)));
-            draft.warn(warning.help("give one a `quarantine`, or run `lapse trash empty`"));
-            return Ok(());
-        };
-        let trash = match asker
+        let trash = asker
             .ask(ask::Trash {
                 folder: folder.clone(),
             })
-            .answered()?
-        {
+            .answered()?;
+        let Some(&(first_site, first_rule)) = purging.first() else {
+            if !matches!(trash, Reading::Known(trash) if trash.is_empty()) {
+                let warning = WarningCode::UnpurgedTrash
+                    .says(format_args!("no rule purges {}", folder.join(TRASH)));
+                draft.warn(warning.help("give one a `quarantine`, or run `lapse trash empty`"));
+            }
+            return Ok(());
+        };
+        let trash = match trash {
             Reading::Known(trash) => trash,
             Reading::Unknown(cause) => {
                 draft.add_source(folder.join(TRASH), first_rule, &cause, Captures::new());

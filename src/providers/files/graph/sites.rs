@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use crate::providers::draft::{Context, View};
 use crate::providers::files::keys::{FILE, FOLDER};
-use crate::providers::files::readings::{Entry, Search, ask};
+use crate::providers::files::readings::{Entry, Recognised, Search, ask};
 use crate::providers::inventory::Asker;
 
 /// A fixed folder that one rule matches or owns paths in. A path's claim has its site's number as
@@ -28,6 +28,8 @@ pub struct Site<'a> {
     pub search: Option<Arc<Search>>,
     /// What that search has found, and the same for a plan's resources to point at.
     pub found: Option<(&'a [Entry], Arc<crate::model::Listed>)>,
+    /// For a rule with `catalogue`, which has no search of its own.
+    pub recognised: Option<&'a Recognised>,
     pub arrivals: OnceCell<Asked<Arrivals<'a>>>,
     /// The keep markers that the search has come by.
     pub markers: &'a [Text],
@@ -74,6 +76,7 @@ impl<'a> Site<'a> {
             matcher: None,
             search: None,
             found: None,
+            recognised: None,
             arrivals: OnceCell::new(),
             markers: &[],
             values: Captures::new(),

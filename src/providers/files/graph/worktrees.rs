@@ -11,21 +11,21 @@ use super::sites::Site;
 use super::unfinished::leftovers_in;
 use crate::model::{
     Answered, Asked, FileKind, Keeping, Link, NodeId, Notes, Pending, Plan, Reading, RuleId, Text,
-    all_answered, below, parent_of,
+    all_answered, at_or_below, below, parent_of,
 };
-use crate::plan::{Findings, HasTo, Hold, Proviso, Role, Said};
+use crate::plan::{Claim, Findings, HasTo, Hold, Proviso, Role, Said};
 use crate::policy::{Captures, PathPattern};
 use crate::providers::draft::{Draft, View};
 use crate::providers::files::keys::{PathScope, Settings};
 use crate::providers::files::readings::{Search, ask};
-use crate::providers::probes::readings::{Worktree, ask as git};
-use crate::providers::probes::unsaved_in;
+use crate::providers::probes::readings::{Work, Worktree, ask as git};
+use crate::providers::probes::{chosen_work, unsaved_in};
 
 /// A name that a working tree or a bare repository has in it.
 const SIGNS: &str = "{.git,HEAD}";
 
 /// For each fixed folder with a trash, the sites there.
-type WithTrash = BTreeMap<Text, Vec<u32>>;
+pub type WithTrash = BTreeMap<Text, Vec<u32>>;
 
 /// One `worktrees` rule, while its worktrees are found.
 struct Finder<'s, 'a> {
@@ -35,6 +35,8 @@ struct Finder<'s, 'a> {
     scope: &'a PathScope,
     /// The folders that its worktrees are in, or were.
     homes: BTreeSet<Text>,
+    /// Its `within` folders, with links resolved.
+    within: Vec<&'a Text>,
 }
 
 impl<'a> Searched<'a> {
@@ -52,12 +54,15 @@ impl<'a> Searched<'a> {
                 rule,
                 scope,
                 homes: BTreeSet::new(),
+                within: Vec::new(),
             };
             let found = all_answered::<(), ()>(patterns.iter().map(|pattern| {
                 let result = finder.search(pattern);
                 finder.note(pattern.glob.to_string().into(), result)
             }));
-            found.and(finder.look_in_homes(with_trash))
+            let within =
+                all_answered::<(), ()>(scope.within.iter().map(|it| finder.search_within(it)));
+            found.and(within).and(finder.look_in_homes(with_trash))
         }))
     }
 }
@@ -110,12 +115,30 @@ impl<'a> Finder<'_, 'a> {
                 .matcher
                 .captures(below(&repository.path, real).unwrap_or_default());
             values.push(("repo".into(), repository.path.clone()));
-            let result = self.add_those_of(&repository.path, &values);
+            let result = self.add_those_of(&repository.path, &values, &"/".into());
             self.note(repository.path.clone(), result)
         }))?)
     }
 
-    fn add_those_of(&mut self, repository: &Text, values: &Captures) -> Asked<()> {
+    fn search_within(&mut self, folder: &Text) -> Result<(), Pending> {
+        // Emptying the trash needs no search.
+        if self.draft.context.selection.purges.is_some() {
+            return Ok(());
+        }
+        let Some((real, found)) = self.searched.recognised(self.draft, self.rule, folder)? else {
+            return Ok(());
+        };
+        self.within.push(real);
+        self.homes.extend(found.with_leftovers.iter().cloned());
+        all_answered(found.repositories.iter().map(|repository| {
+            let values = vec![("repo".into(), repository.clone())];
+            let result = self.add_those_of(repository, &values, real);
+            self.note(repository.clone(), result)
+        }))
+    }
+
+    /// Those that are below the folder `within`.
+    fn add_those_of(&mut self, repository: &Text, values: &Captures, within: &Text) -> Asked<()> {
         let asker = self.draft.context.asker;
         let worktrees = asker.ask(git::Worktrees {
             repository: repository.clone(),
@@ -123,7 +146,7 @@ impl<'a> Finder<'_, 'a> {
         // One that has the main clone inside would take that along.
         let worktrees: Vec<&Worktree> = worktrees
             .iter()
-            .filter(|it| below(repository, &it.path).is_none())
+            .filter(|it| below(repository, &it.path).is_none() && below(&it.path, within).is_some())
             .collect();
         if worktrees.is_empty() {
             return Ok(());
@@ -163,7 +186,14 @@ impl<'a> Finder<'_, 'a> {
                 .iter()
                 .all(|rule| rule.address != address)
         };
-        let its_own = noted.filter(|(_, address)| *address == rule.address || is_orphaned(address));
+        let is_in_reach = |folder: &Text| {
+            self.scope.within.is_empty()
+                || context.selection.purges.is_some()
+                || self.within.iter().any(|within| at_or_below(folder, within))
+        };
+        let its_own = noted.filter(|(folder, address)| {
+            (*address == rule.address || is_orphaned(address)) && is_in_reach(folder)
+        });
         self.homes.extend(its_own.map(|(folder, _)| folder.clone()));
         all_answered(std::mem::take(&mut self.homes).into_iter().map(|home| {
             let result = leftovers_in(context.asker, &home).and_then(|matches| {
@@ -194,21 +224,34 @@ impl<'a> Nodes<'a> {
             .any(|(_, claim)| self.settings.repositories.contains_key(&claim.rule))
     }
 
-    /// A `worktrees` rule needs no `keep_if` for this, and `destroy` does not overrule it.
+    /// A rule for worktrees or with `catalogue` needs no `keep_if` for this, and `destroy` does not overrule it.
+    /// If it has such a condition, that chooses which work counts.
     pub(super) fn hold_unsaved(
         &self,
         view: View<'_, 'a>,
         node: NodeId,
         findings: &mut Findings,
     ) -> Result<(), Pending> {
-        if !self.is_a_known_worktree(view, node) {
+        let counted_by = |(_, claim): (_, &Claim)| {
+            let usual = match self.made(claim) {
+                Some((made, _)) => made.tool().unsaved.as_deref().unwrap_or(Work::ALL),
+                None => self
+                    .settings
+                    .repositories
+                    .get(&claim.rule)
+                    .map(|_| Work::ALL)?,
+            };
+            Some(chosen_work(view, claim).unwrap_or(usual))
+        };
+        let counted = Vec::from_iter(view.graph.matches(node).filter_map(counted_by));
+        if counted.is_empty() {
             return Ok(());
         }
-        match unsaved_in(view, node).answered()? {
+        match unsaved_in(view, node, &counted.concat()).answered()? {
             Reading::Known(Said::Yes(evidence)) => findings.hold(
                 node,
                 Hold {
-                    remedy: Some("commit or discard that work, or `exclude` the worktree"),
+                    remedy: Some("commit or discard that work, or `exclude` the folder"),
                     ..Hold::new(Keeping::Live, evidence)
                 },
             ),

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use super::tree::Walk;
-use super::{find, host, log_start, look, scan, trash, tree, unfinished};
+use super::{borrowers, find, host, log_start, look, recognise, scan, trash, tree, unfinished};
 use crate::model::{Doubt, HashSet, Reading, Text, Time, Unknown, parent_of};
 use crate::os::{self, shares};
 use crate::policy::Pattern;
@@ -136,6 +136,13 @@ fn answer_one(
         Question::Scan(asked) => {
             search_among(asked.search.clone(), local, listings.clone()).map(Answer::Scan)
         }
+        Question::Recognised(asked) => {
+            at(&asked.folder, local, recognise::recognise).map(Answer::Recognised)
+        }
+        Question::Borrowers(asked) => at(&asked.folder, local, |folder, local| {
+            borrowers::borrowers(local, folder)
+        })
+        .map(Answer::Borrowers),
         Question::Stores(asked) => search(asked.search.clone(), local).map(Answer::Stores),
         Question::Stat(asked) => Ok(Answer::Stat(
             stat_all(&asked.paths, local)
@@ -281,9 +288,14 @@ fn walk_for_activity(
     };
     let pattern =
         |name: &Text| Pattern::new(&name.to_string()).map_err(|why| Doubt::Invalid.because(why));
+    let (folders, names): (Vec<&Text>, _) = ignore.iter().partition(|it| it.starts_with(b"/"));
     let walk = Walk {
         until,
-        ignore: ignore.iter().map(pattern).collect::<Result<_, Unknown>>()?,
+        ignore: names
+            .into_iter()
+            .map(pattern)
+            .collect::<Result<_, Unknown>>()?,
+        ignore_folders: folders.into_iter().cloned().collect(),
         ..Walk::of(root.clone())
     };
     match tree::walk(vec![walk], HashSet::default(), local).remove(0) {
@@ -321,11 +333,13 @@ fn walk_trees(local: &Local, inventory: &Inventory, questions: &[&Question]) -> 
             return None;
         };
         Some(Walk {
-            path: path.clone(),
             keep: keep.clone(),
             until: *until,
-            likely_young: until.and_then(|_| young.get(path).cloned()),
-            ignore: Vec::new(),
+            // The note does not say whether the entry is one whose reading counts.
+            likely_young: until
+                .filter(|(field, _)| *field != TimeField::Read)
+                .and_then(|_| young.get(path).cloned()),
+            ..Walk::of(path.clone())
         })
     };
     let walks: Vec<Walk> = questions.iter().filter_map(walk).collect();

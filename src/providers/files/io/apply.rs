@@ -19,12 +19,11 @@ use crate::os::shares;
 use crate::providers::files::graph::GitEntry;
 use crate::providers::files::io::trash;
 use crate::providers::files::keys::{FILE, FOLDER, LOG_START, Settings};
-use crate::providers::files::readings::{
-    Answer, LEFTOVER_PREFIX, Question, Trash, TrashLabel, ask,
-};
+use crate::providers::files::readings::{Answer, LEFTOVER_PREFIX, Question, TrashLabel, ask};
 use crate::providers::inventory::Asker;
 use crate::providers::local::Local;
 use crate::providers::{Absence, Batch, Deletion, Lane, Occasion, RemovalOutcome};
+use crate::state::StateError;
 
 /// Deleting files that hold data waits on the disk, not on a core.
 const FILES: Lane = Lane {
@@ -211,8 +210,7 @@ pub fn remember(local: &Local, asker: &Asker, plan: &Plan) -> Result<Option<Warn
         }
     }
     for (folder, _) in asker.at_hand(ask::Trashes {}).into_iter().flatten() {
-        if matches!(answers::trash_of(folder, local), Ok(Trash { items, leftovers, unreadable }) if items.is_empty() && leftovers.is_empty() && unreadable.is_empty())
-        {
+        if matches!(answers::trash_of(folder, local), Ok(trash) if trash.is_empty()) {
             let _ = local.state.forget_trash(folder);
         }
     }
@@ -251,17 +249,7 @@ pub fn remember(local: &Local, asker: &Asker, plan: &Plan) -> Result<Option<Warn
 }
 
 /// Notes, before the first deletion, what the next run will need should this one be killed.
-pub fn begin(settings: &Settings, local: &Local, plan: &Plan, run: &str) {
-    let quarantines = plan
-        .deletions()
-        .filter_map(|(_, resource)| resource.removal()?.quarantine.as_ref());
-    let beside_worktrees = quarantines.filter(|it| settings.repositories.contains_key(&it.rule));
-    for (folder, rule) in beside_worktrees
-        .map(|it| (&it.folder, it.rule))
-        .collect::<BTreeSet<_>>()
-    {
-        let _ = local.state.note_trash(folder, plan.address(rule));
-    }
+pub fn begin(local: &Local, plan: &Plan, run: &str) {
     let pruned = pruned(plan);
     if !pruned.is_empty() {
         let _ = local.state.note_unpruned(&pruned);
@@ -325,7 +313,41 @@ pub fn absence(asker: &Asker, resource: &Resource) -> Asked<Absence> {
     })
 }
 
+/// Only the state leads to a worktree's trash, so nothing may go there before the state has that note.
+fn note_trashes(
+    settings: &Settings,
+    local: &Local,
+    plan: &Plan,
+    deletions: &[Deletion],
+) -> Result<(), StateError> {
+    let quarantines = deletions
+        .iter()
+        .filter_map(|it| it.resource.removal()?.quarantine.as_ref());
+    let beside_worktrees = quarantines.filter(|it| settings.repositories.contains_key(&it.rule));
+    let trashes: BTreeSet<_> = beside_worktrees.map(|it| (&it.folder, it.rule)).collect();
+    let note = |(folder, rule)| local.state.note_trash(folder, plan.address(rule));
+    trashes.into_iter().try_for_each(note)
+}
+
 pub fn remove(
+    settings: &Settings,
+    world: &crate::providers::World,
+    occasion: &Occasion,
+    deletions: &[Deletion],
+) -> Vec<RemovalOutcome> {
+    let Err(error) = note_trashes(settings, &world.local, occasion.plan, deletions) else {
+        return remove_all(world, occasion, deletions);
+    };
+    // The others may free the room for that note.
+    let why = format!("it could not be found in the trash again, since lapse {error}");
+    let one = |it: &Deletion| match note_trashes(settings, &world.local, occasion.plan, &[*it]) {
+        Ok(()) => remove_all(world, occasion, &[*it]),
+        Err(_) => vec![RemovalOutcome::NoRoom(why.clone())],
+    };
+    deletions.iter().flat_map(one).collect()
+}
+
+fn remove_all(
     world: &crate::providers::World,
     occasion: &Occasion,
     deletions: &[Deletion],

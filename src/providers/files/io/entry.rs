@@ -17,15 +17,16 @@ impl Meta {
         let modified = believed(others.modified);
         let changed = ctime.max(modified);
         // Listing a folder moves its atime, so only a file's counts.
-        let used = if self.kind == FileKind::File {
-            changed.max(believed(self.read))
+        let read = if self.kind == FileKind::File {
+            modified.max(believed(self.read))
         } else {
-            changed
+            modified
         };
         Times {
             modified,
             changed,
-            used,
+            read,
+            used: changed.max(read),
         }
     }
 

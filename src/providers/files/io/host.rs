@@ -3,7 +3,7 @@
 use super::look::real_within_reach;
 use crate::model::{Text, Unknown, digest, last_part, parent_of};
 use crate::os::{in_initial_pid_namespace, own_container};
-use crate::providers::files::readings::Host;
+use crate::providers::files::readings::{HOME_FOLDER, Host};
 use crate::providers::local::Local;
 
 pub fn host(local: &Local) -> Result<Host, Unknown> {
@@ -16,7 +16,7 @@ pub fn host(local: &Local) -> Result<Host, Unknown> {
         local
             .env
             .home()
-            .map(|home| (Text::of_path(home), "the home folder")),
+            .map(|home| (Text::of_path(home), HOME_FOLDER)),
     ) {
         // If it is a link, both the link and what it leads to.
         let link = real_within_reach(local, &parent_of(&path).unwrap_or(b"/").into())?

@@ -1,22 +1,10 @@
 //! Where a policy's trashes are. Most are in a fixed folder. A worktree's is beside it, and once git
 //! has forgotten the worktree, only the state's note leads there.
 
-use std::collections::BTreeSet;
-
 use rusqlite::params;
 
 use crate::model::Text;
-use crate::providers::files::Settings;
 use crate::state::{State, StateError, text_at};
-
-/// The fixed folders, as the policy writes them.
-pub fn folders_with_trash(settings: &Settings) -> BTreeSet<Text> {
-    let paths = settings.rules.values().flat_map(|scope| &scope.paths);
-    let patterns = paths.chain(settings.repositories.values().flatten());
-    patterns
-        .map(|pattern| pattern.glob.folder.clone())
-        .collect()
-}
 
 impl State {
     /// Each folder with the address of a rule.

@@ -40,6 +40,8 @@ pub struct Walk {
     pub likely_young: Option<Text>,
     /// The names that are passed over, with all below them.
     pub ignore: Vec<Pattern>,
+    /// The same for single folders.
+    pub ignore_folders: HashSet<Text>,
 }
 
 impl Walk {
@@ -50,6 +52,7 @@ impl Walk {
             until: None,
             likely_young: None,
             ignore: Vec::new(),
+            ignore_folders: HashSet::default(),
         }
     }
 }
@@ -76,6 +79,7 @@ pub struct Walker<'a> {
     until: Option<(TimeField, Time)>,
     likely_young: Option<&'a Text>,
     ignore: &'a [Pattern],
+    ignore_folders: &'a HashSet<Text>,
     patterns: Result<Arc<Pins>, Unknown>,
     has_patterns: bool,
     stop: AtomicBool,
@@ -88,6 +92,8 @@ pub struct Folder {
     meta: Meta,
     /// Inside a repository's own folder, where nothing is another repository.
     in_git: bool,
+    /// Inside a working tree or a repository. Asking git reads files there, so a read is no sign of use.
+    in_clone: bool,
     /// Inside a folder that is being removed, whose times say nothing.
     in_leftover: bool,
     /// Who else can get here from the top.
@@ -170,6 +176,7 @@ pub fn with_walkers<T>(
         until,
         likely_young,
         ignore,
+        ignore_folders,
     } in walks
     {
         let keep = &**keep;
@@ -183,6 +190,7 @@ pub fn with_walkers<T>(
             until: *until,
             likely_young: likely_young.as_ref(),
             ignore,
+            ignore_folders,
             patterns,
             has_patterns: *keep != nothing,
             stop: AtomicBool::new(false),
@@ -288,6 +296,7 @@ impl Walker<'_> {
             path: self.root.clone(),
             meta,
             in_git: false,
+            in_clone: false,
             in_leftover: false,
             visitors: self.shared.rights.visitors(&meta),
         }
@@ -349,6 +358,7 @@ impl Walker<'_> {
         if signs == 3 && !std::mem::replace(&mut folder.in_git, true) {
             self.found().0.repositories.push(folder.path.clone());
         }
+        folder.in_clone |= folder.in_git || first.has(b".git");
         // Its owner can make a folder writable, unless it is a read-only snapshot. Anyone else needs it
         // to be so already.
         const SUBVOLUME: u64 = 256;
@@ -402,12 +412,15 @@ impl Walker<'_> {
         let mut part = Tree::default();
         let has_shares = self.shared.share_parents.contains(&folder.path);
         // The highest inodes are mostly the newest files, at which a search for activity ends.
-        for (name, _) in names.iter().rev() {
+        for (name, listed) in names.iter().rev() {
             let path = || folder.path.join(name.to_bytes());
+            let may_be_ignored =
+                !self.ignore_folders.is_empty() && listed.is_none_or(|it| it == FileKind::Folder);
             if self
                 .ignore
                 .iter()
                 .any(|pattern| pattern.matches(name.to_bytes()))
+                || (may_be_ignored && self.ignore_folders.contains(&path()))
             {
                 continue;
             }
@@ -468,9 +481,12 @@ impl Walker<'_> {
             folder.in_leftover || (is_folder && bytes.starts_with(LEFTOVER_PREFIX.as_bytes()));
         part.entries += 1;
         if !in_leftover {
-            part.times = part
-                .times
-                .newest(meta.times(self.shared.now, self.shared.local));
+            let mut times = meta.times(self.shared.now, self.shared.local);
+            // Backup programs read a cache's tag in order to leave the cache alone.
+            if folder.in_clone || bytes == b"CACHEDIR.TAG" {
+                times.read = times.modified;
+            }
+            part.times = part.times.newest(times);
         }
         let is_unpacked = |born: &Time| {
             *born > meta.modified.plus(SETTLING)
@@ -542,6 +558,7 @@ impl Walker<'_> {
             path: path(),
             meta: *meta,
             in_git: folder.in_git || is_git,
+            in_clone: folder.in_clone,
             in_leftover,
             visitors: folder.visitors.min(self.shared.rights.visitors(meta)),
         })

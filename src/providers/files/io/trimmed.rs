@@ -19,6 +19,7 @@ impl State {
                 before: Times {
                     modified: time(2)?,
                     changed: time(3)?,
+                    read: time(4)?,
                     used: time(4)?,
                 },
             })
@@ -36,6 +37,7 @@ impl State {
                     modified,
                     changed,
                     used,
+                    ..
                 } = last_trim.map_or(log.before, |last| last.undone(log.before));
                 insert.execute(params![
                     &log.path[..],

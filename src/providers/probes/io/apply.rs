@@ -20,7 +20,11 @@ fn answer_one(local: &Local, question: &Question) -> Result<Answer, Unknown> {
         }
         Question::List(asked) => super::lists::list(local, asked, &local.folder).map(Answer::List),
         Question::Tracked(asked) => {
-            git::tracks(local, &asked.root, &asked.path).map(Answer::Tracked)
+            let tracked = git::tracked(local, &asked.root, std::slice::from_ref(&asked.path));
+            tracked.map(|paths| Answer::Tracked(!paths.is_empty()))
+        }
+        Question::TrackedAmong(asked) => {
+            git::tracked(local, &asked.root, &asked.paths).map(Answer::TrackedAmong)
         }
         Question::Worktrees(asked) => {
             git::worktrees(local, &asked.repository).map(Answer::Worktrees)

@@ -9,4 +9,4 @@ mod lists;
 mod tallies;
 
 pub use apply::{answer, end, remember};
-pub use git::{Meanwhile, entry_of, git, policy_at, settle_restored};
+pub use git::{Meanwhile, entry_of, policy_at, settle_restored};

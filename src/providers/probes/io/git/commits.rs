@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 
 use super::unsaved::lines_of;
-use super::{Git, GitError};
+use super::{Git, GitError, merged};
 use crate::model::{HashSet, Text, at_or_below};
 use crate::os::shares;
 use crate::policy::absolute;
@@ -49,18 +49,11 @@ fn folder_at(git: &Git, address: &str) -> Option<Text> {
     (!is_remote).then(|| absolute(&git.folder, path.as_bytes()))
 }
 
-pub fn remotes(git: &Git) -> Result<Vec<(String, Option<Text>)>, GitError> {
-    let remote = |entry: &Text| {
-        let entry = entry.to_string();
-        let (key, address) = entry.split_once('\n')?;
-        let name = key.strip_prefix("remote.")?.strip_suffix(".url")?;
-        Some((name.to_owned(), folder_at(git, address)))
-    };
-    Ok(git
-        .lines(&["config", "--list", "-z"])?
-        .iter()
-        .filter_map(remote)
-        .collect())
+pub fn remotes(git: &Git) -> Vec<(String, Option<Text>)> {
+    let remotes = git.of_remotes("url");
+    remotes
+        .map(|(name, address)| (name, folder_at(git, &address)))
+        .collect()
 }
 
 pub struct Ref {
@@ -121,7 +114,7 @@ fn id_in(line: &Text) -> Option<String> {
 }
 
 impl Repository<'_> {
-    /// Counts the commits that were neither fetched nor pushed. In a linked worktree, only those that no
+    /// Counts the commits that were neither fetched, pushed nor merged. In a linked worktree, only those that no
     /// shared ref has.
     pub fn local_commits(&self, system: &System, refs: &[Ref]) -> Result<usize, GitError> {
         let reflogs = self.reflogs(system)?;
@@ -151,12 +144,13 @@ impl Repository<'_> {
 
         let mut args = vec![
             "rev-list".to_owned(),
-            "--count".into(),
+            "--parents".into(),
             "--ignore-missing".into(),
             "HEAD".into(),
         ];
+        let mut remotes = vec!["--remotes".to_owned()];
         if self.own == self.common {
-            let tracked = self.tracked_namespaces()?;
+            let tracked = self.tracked_namespaces();
             let has_remote = refs.iter().any(|it| it.name.starts_with("refs/remotes/"))
                 || reflogs.last_fetch.is_some();
             let was_fetched = |it: &&Ref| {
@@ -176,8 +170,11 @@ impl Repository<'_> {
                     .map(|name| format!("--exclude=refs/remotes/{name}/*")),
             );
             args.extend(["--exclude=refs/stash", "--glob=refs/*", "--not"].map(Into::into));
-            args.extend(untrusted.iter().map(|name| format!("--exclude={name}/*")));
-            args.push("--remotes".into());
+            remotes.splice(
+                ..0,
+                untrusted.iter().map(|name| format!("--exclude={name}/*")),
+            );
+            args.extend(remotes.iter().cloned());
             let is_untrusted = |it: &&Ref| {
                 untrusted
                     .iter()
@@ -203,13 +200,18 @@ impl Repository<'_> {
                 .cloned(),
         );
         args.extend(saved.into_iter().take(MOST_SAVED).chain(["--".into()]));
-        let count = self
+        let lines = self
             .git
-            .output(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
-        String::from_utf8_lossy(&count)
-            .trim()
-            .parse()
-            .map_err(|_| GitError::NoCount)
+            .lines(&args.iter().map(String::as_str).collect::<Vec<_>>())?;
+        let with_parents = |line: &Text| {
+            let mut ids = Vec::from_iter(line.to_string().split(' ').map(String::from));
+            (ids.remove(0), ids)
+        };
+        merged::unmerged(
+            self.git,
+            &lines.iter().map(with_parents).collect(),
+            &remotes,
+        )
     }
 
     /// Whether a fetch from this remote, or this address, has saved nothing. That is so for one of the
@@ -299,29 +301,26 @@ impl Repository<'_> {
     }
 
     /// Where only fetches write: what servers name, and what a remote is set to fetch into.
-    fn tracked_namespaces(&self) -> Result<Vec<String>, GitError> {
+    fn tracked_namespaces(&self) -> Vec<String> {
         // A bare repository may be that server.
         if self.git.folder == *self.common {
-            return Ok(Vec::new());
+            return Vec::new();
         }
-        let exit = self
-            .git
-            .run(&["config", "--get-regexp", r"^remote\..*\.fetch$"])?;
-        let settings = String::from_utf8_lossy(&exit.stdout);
+        let settings = Vec::from_iter(self.git.of_remotes("fetch"));
         let configured = settings
-            .lines()
-            .filter_map(|line| line.rsplit_once(':')?.1.strip_suffix('*'));
+            .iter()
+            .filter_map(|(_, refs)| refs.rsplit_once(':')?.1.strip_suffix('*'));
         let is_for_work = |start: &&str| {
             ["refs/heads/", "refs/tags/", "refs/notes/"]
                 .iter()
                 .any(|own| own.starts_with(start))
         };
         let named = FROM_SERVERS.split(' ').map(|name| format!("refs/{name}/"));
-        Ok(configured
+        configured
             .filter(|start| !is_for_work(start))
             .map(String::from)
             .chain(named)
-            .collect())
+            .collect()
     }
 
     /// Whether a tag's commit came from elsewhere, given that no reflog says that it was made here.

@@ -1,7 +1,9 @@
 //! Asking git, in a way that writes nothing and runs nothing that a repository configures.
 
 mod commits;
+mod ignored;
 mod lfs;
+mod merged;
 mod policy;
 mod unsaved;
 mod worktrees;
@@ -12,7 +14,7 @@ use crate::os::{shares, sys};
 use std::time::Duration;
 
 pub use policy::policy_at;
-pub use unsaved::{git, tracks};
+pub use unsaved::{git, tracked};
 pub use worktrees::{Meanwhile, entry_of, settle_restored, worktree_entry, worktrees};
 
 use crate::model::{Text, Unknown, last_part, parent_of};
@@ -20,9 +22,8 @@ use crate::os::{Exit, Purpose, RunError, run};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 /// Given in the environment, these beat the repository's own.
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 4] = [
     ("safe.directory", "*"),
-    ("core.fsmonitor", "false"),
     ("core.hooksPath", "/dev/null"),
     ("core.untrackedCache", "false"),
     ("log.showSignature", "false"),
@@ -38,8 +39,6 @@ enum GitError {
     TooOld,
     #[error("git is older than 2.31, or its path holds a line break")]
     UnexpectedFolders,
-    #[error("git rev-list printed no count")]
-    NoCount,
     #[error("git for-each-ref printed something unexpected")]
     UnexpectedRef,
     #[error("{0}")]
@@ -61,6 +60,8 @@ struct Git {
     /// What comes after its arguments.
     paths: Vec<Text>,
     settings: Vec<(Text, &'static str)>,
+    /// Each key of the repository's configuration with its value, the one that wins last.
+    config: Vec<(Text, Text)>,
 }
 
 fn cannot_ask(about: &Text, why: GitError) -> Unknown {
@@ -71,15 +72,7 @@ impl Git {
     /// For a `.git` file or folder, or a bare repository. Also gives its own git folder, and the one
     /// that its worktrees share.
     fn open(system: &System, repository: &Text) -> Result<(Self, [Text; 2]), GitError> {
-        // A submodule's repository names a working tree that may be gone.
-        let folder = working_tree(repository).unwrap_or_else(|| repository.clone());
-        let options = vec![
-            "--git-dir".into(),
-            repository.clone(),
-            "--work-tree".into(),
-            folder.clone(),
-        ];
-        let mut git = Self::new(system, folder, options);
+        let mut git = Self::at(system, repository);
         let folders = git.lines(&[
             "rev-parse",
             "--path-format=absolute",
@@ -89,8 +82,21 @@ impl Git {
         let folders = folders
             .try_into()
             .map_err(|_| GitError::UnexpectedFolders)?;
-        git.turn_filters_off()?;
+        git.turn_commands_off()?;
         Ok((git, folders))
+    }
+
+    /// As [`Self::open`], for subcommands that read no file's contents and move no ref. Those run no filter or hook.
+    fn at(system: &System, repository: &Text) -> Self {
+        // A submodule's repository names a working tree that may be gone.
+        let folder = working_tree(repository).unwrap_or_else(|| repository.clone());
+        let options = vec![
+            "--git-dir".into(),
+            repository.clone(),
+            "--work-tree".into(),
+            folder.clone(),
+        ];
+        Self::new(system, folder, options)
     }
 
     fn new(system: &System, folder: Text, options: Vec<Text>) -> Self {
@@ -100,11 +106,17 @@ impl Git {
             options,
             paths: Vec::new(),
             settings: SETTINGS.map(|(key, value)| (key.into(), value)).into(),
+            config: Vec::new(),
         }
     }
 
     fn run(&self, args: &[&str]) -> Result<Exit, GitError> {
-        let mut command = crate::os::command(&self.system, b"git", &self.folder)?;
+        // With `.` on PATH, a search from the working tree would find the repository's own `git`.
+        let mut command = crate::os::command(&self.system, b"git", &"/".into())?;
+        is_a(&self.system, FileKind::Folder, &self.folder)?;
+        command.current_dir(self.folder.path());
+        // Even a git that is too old for the settings below heeds this one.
+        command.args(["-c", "core.fsmonitor="]);
         for (name, _) in self
             .system
             .env
@@ -154,24 +166,45 @@ impl Git {
         ))
     }
 
-    /// A filter is a command that the repository configures. Fails on git before 2.31, which
-    /// ignores settings in the environment and so would run them.
-    fn turn_filters_off(&mut self) -> Result<(), GitError> {
-        let keys = self.lines(&["config", "--list", "--name-only", "-z"])?;
-        if !keys.iter().any(|key| &key[..] == b"core.hookspath")
-            || self.output(&["config", "core.hooksPath"])? != b"/dev/null\n"
+    /// Filters, and hooks that are settings and not files, each have a name of the repository's choosing. Fails on git
+    /// before 2.31, which ignores settings in the environment and so would run them.
+    fn turn_commands_off(&mut self) -> Result<(), GitError> {
+        for line in self.lines(&["config", "--list", "-z"])? {
+            let mut halves = line.splitn(2, |byte| *byte == b'\n').map(Text::from);
+            let [key, value] = [(); 2].map(|()| halves.next().unwrap_or_default());
+            if key.starts_with(b"filter.") {
+                let is_a_flag = key.ends_with(b".required");
+                self.settings
+                    .push((key.clone(), if is_a_flag { "false" } else { "" }));
+            } else if let Some(hook) = key
+                .strip_suffix(b".command")
+                .filter(|it| it.starts_with(b"hook."))
+            {
+                self.settings
+                    .push(([hook, b".enabled"].concat().as_slice().into(), "false"));
+            }
+            self.config.push((key, value));
+        }
+        match self
+            .config
+            .iter()
+            .rfind(|(key, _)| &key[..] == b"core.hookspath")
         {
-            return Err(GitError::TooOld);
+            Some((_, value)) if &value[..] == b"/dev/null" => Ok(()),
+            Some(_) | None => Err(GitError::TooOld),
         }
-        for key in keys.into_iter().filter(|key| key.starts_with(b"filter.")) {
-            let value = if key.ends_with(b".required") {
-                "false"
-            } else {
-                ""
-            };
-            self.settings.push((key, value));
-        }
-        Ok(())
+    }
+
+    /// Each remote that has the setting `remote.NAME.ENDING`, with its value.
+    fn of_remotes(&self, ending: &str) -> impl Iterator<Item = (String, String)> {
+        self.config.iter().filter_map(move |(key, value)| {
+            let key = key.to_string();
+            let name = key
+                .strip_prefix("remote.")?
+                .strip_suffix(ending)?
+                .strip_suffix('.')?;
+            Some((name.into(), value.to_string()))
+        })
     }
 }
 

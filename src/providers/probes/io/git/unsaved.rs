@@ -8,12 +8,14 @@ use rustix::fs::CWD;
 use std::io::ErrorKind;
 
 use super::commits::{self, Repository};
-use super::{Git, GitError, cannot_ask, lfs, split, working_tree};
-use crate::model::{Text, Unknown, counted, last_part, parent_of};
+use super::worktrees::named_by;
+use super::{Git, GitError, cannot_ask, ignored, lfs, split, working_tree};
+use crate::model::{Text, Unknown, at_or_below, counted, last_part, parent_of};
 use crate::os::{open_file, read_file};
 use crate::policy::absolute;
 use crate::providers::files::io::real;
-use crate::providers::probes::readings::GitWork;
+use crate::providers::probes::readings::{GitWork, Work};
+use std::collections::BTreeSet;
 
 /// The lines of one of a repository's own files. A missing file has none.
 pub(super) fn lines_of(system: &System, path: &Text) -> Result<Vec<Text>, Unknown> {
@@ -30,12 +32,26 @@ pub fn git(system: &System, repository: &Text) -> Result<GitWork, Unknown> {
     inspect(system, repository, Extent::WithFiles).map_err(|why| cannot_ask(repository, why))
 }
 
-pub fn tracks(system: &System, root: &Text, path: &Text) -> Result<bool, Unknown> {
+/// Those of `paths` that the working tree `root` tracks, or tracks a file in.
+pub fn tracked(system: &System, root: &Text, paths: &[Text]) -> Result<BTreeSet<Text>, Unknown> {
+    /// How many fit on any command line.
+    const PIECE: usize = 200;
     let ask = || {
-        let (mut git, [own, _]) = Git::open(system, &root.join(".git"))?;
+        let link = root.join(".git");
+        let mut git = Git::at(system, &link);
         git.options.push("--literal-pathspecs".into());
-        git.paths.push(path.clone());
-        Ok(!keeping_times(&own, || git.output(&["ls-files", "-z", "--"]))??.is_empty())
+        let own = named_by(system, &link)?.unwrap_or(link);
+        let mut tracked = BTreeSet::new();
+        for piece in paths.chunks(PIECE) {
+            git.paths = piece.into();
+            let files = keeping_times(&own, || git.lines(&["ls-files", "-z", "--"]))??;
+            for file in files.iter().map(|it| root.join(it)) {
+                // Git may spell a name otherwise than the disk does, and then it could be in any of them.
+                let own = piece.iter().find(|path| at_or_below(&file, path));
+                tracked.extend(own.map_or(piece, std::slice::from_ref).iter().cloned());
+            }
+        }
+        Ok(tracked)
     };
     ask().map_err(|why| cannot_ask(root, why))
 }
@@ -64,36 +80,51 @@ pub(super) fn inspect(
     let (git, [own, common]) = Git::open(system, repository)?;
 
     let is_linked = own != common;
-    let mut unsaved = Vec::new();
-    let mut note = |count: usize, noun: &str, rest: &str| {
+    let main_folder = working_tree(&common).unwrap_or(common.clone());
+    let mut work = Vec::new();
+    let mut note = |kind: Work, count: usize, noun: &str, rest: &str| {
         if count > 0 {
-            unsaved.push(counted(count, noun) + rest);
+            work.push((kind, counted(count, noun) + rest));
         }
     };
     if extent == Extent::WithFiles && working_tree(repository).is_some() {
-        let [changed, untracked, overlooked] = keeping_times(&own, || changes(system, &git))??;
-        note(changed, "changed file", "");
-        note(untracked, "untracked path", "");
-        note(overlooked, "file", " that git is told to overlook");
+        let status = keeping_times(&own, || status(system, &git))??;
+        note(Work::Changes, status.changed, "changed file", "");
+        note(Work::Untracked, status.untracked, "untracked path", "");
+        note(
+            Work::Changes,
+            status.overlooked,
+            "file",
+            " that git is told to overlook",
+        );
+        let main = Some(&main_folder).filter(|_| is_linked);
+        let precious = ignored::precious(system, &git.folder, status.ignored, main)?;
+        if let Some(first) = precious.first() {
+            let such = if precious.len() > 1 { ", such as" } else { ":" };
+            note(
+                Work::Ignored,
+                precious.len(),
+                "ignored file",
+                &format!("{such} {first}"),
+            );
+        }
     }
     let refs = commits::refs(&git)?;
     note(
+        Work::Stashes,
         usize::from(!is_linked && refs.iter().any(|it| it.name == "refs/stash")),
         "stash",
         "",
     );
     let worktrees = worktrees(system, &common)?;
-    let main_folder = parent_of(&common)
-        .filter(|_| last_part(&common) == b".git")
-        .unwrap_or(&common);
     let mut own_folders = worktrees.clone();
-    own_folders.push(main_folder.into());
+    own_folders.push(main_folder);
     let mut repository_at = Repository {
         git: &git,
         own: &own,
         common: &common,
         folders: &own_folders,
-        remotes: &commits::remotes(&git)?,
+        remotes: &commits::remotes(&git),
         trusts_this_host: false,
         copies: Default::default(),
     };
@@ -105,6 +136,7 @@ pub(super) fn inspect(
     }
     let mut copies = Vec::from_iter(repository_at.copies.take());
     note(
+        Work::Commits,
         commits,
         "commit",
         if is_linked {
@@ -126,23 +158,20 @@ pub(super) fn inspect(
         .map(|name| exists(&own.join(name)))
         .collect();
     if signs?.contains(&true) {
-        unsaved.push("a rebase or merge is under way".into());
+        work.push((Work::Stashes, "a rebase or merge is under way".into()));
     }
-    if is_linked && exists(&own.join("locked"))? {
-        unsaved.push("the worktree is locked".into());
-    }
+    let is_locked = is_linked && exists(&own.join("locked"))?;
     for module in submodules(system, &own.join("modules"))? {
         let inner = inspect(system, &module, extent)?;
         copies.extend(inner.copies);
-        unsaved.extend(
-            inner
-                .unsaved
-                .map(|what| format!("{what} in the submodule {}", Text::from(last_part(&module)))),
-        );
+        let name = Text::from(last_part(&module));
+        let in_it = |(kind, what)| (kind, format!("{what} in the submodule {name}"));
+        work.extend(inner.work.into_iter().map(in_it));
     }
     Ok(GitWork {
         copies,
-        unsaved: (!unsaved.is_empty()).then(|| unsaved.join(", ")),
+        unsaved: is_locked.then(|| "the worktree is locked".into()),
+        work,
         worktrees: if is_linked { Vec::new() } else { worktrees },
     })
 }
@@ -166,8 +195,16 @@ fn keeping_times<T>(own: &Text, read_index: impl FnOnce() -> T) -> Result<T, Unk
     Ok(result)
 }
 
-/// How many files are changed, untracked, and marked so that `git status` does not look at them.
-fn changes(system: &System, git: &Git) -> Result<[usize; 3], GitError> {
+struct Status {
+    changed: usize,
+    untracked: usize,
+    /// Marked so that `git status` does not look at them.
+    overlooked: usize,
+    /// A folder's path ends in `/`.
+    ignored: Vec<Text>,
+}
+
+fn status(system: &System, git: &Git) -> Result<Status, GitError> {
     // Each submodule is asked by itself, with its own filters off.
     let status = git.lines(&[
         "status",
@@ -175,6 +212,7 @@ fn changes(system: &System, git: &Git) -> Result<[usize; 3], GitError> {
         "-z",
         "--no-renames",
         "--untracked-files=normal",
+        "--ignored=matching",
         "--ignore-submodules=dirty",
     ]);
     let index = git.lines(&["ls-files", "-v", "-z"]);
@@ -185,14 +223,17 @@ fn changes(system: &System, git: &Git) -> Result<[usize; 3], GitError> {
     // The settings may ask for headers.
     status.retain(|line| !line.starts_with(b"# "));
     let index = index?;
+    let ignored = status.extract_if(.., |line| line.starts_with(b"! "));
+    let ignored = ignored.map(|line| Text::from(&line[2..])).collect();
     let untracked = status.iter().filter(|line| line.starts_with(b"? ")).count();
     // A sparse checkout marks the files that it leaves out in the same way.
     let is_overlooked = |line: &&Text| matches!(&line[..], [b'S' | b'a'..=b'z', b' ', name @ ..] if git.folder.join(name).path().symlink_metadata().is_ok());
-    Ok([
-        status.len() - untracked - unchanged?,
+    Ok(Status {
+        changed: status.len() - untracked - unchanged?,
         untracked,
-        index.iter().filter(is_overlooked).count(),
-    ])
+        overlooked: index.iter().filter(is_overlooked).count(),
+        ignored,
+    })
 }
 
 /// The path in a line of `git status`, if only its contents differ, and only from the index.

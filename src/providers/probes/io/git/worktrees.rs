@@ -15,14 +15,14 @@ use crate::model::{Doubt, Text, Unknown, last_part, parent_of};
 use crate::os::sys;
 use crate::policy::absolute;
 use crate::providers::files::io::real;
-use crate::providers::probes::readings::{Worktree, WorktreeEntry};
+use crate::providers::probes::readings::{MOVES, Work, Worktree, WorktreeEntry};
 
 fn folder_of(path: &Text) -> Text {
     parent_of(path).unwrap_or(b"/").into()
 }
 
 /// The folder that a `.git` file names, with links resolved. `None` if it is no such file.
-fn named_by(system: &System, link: &Text) -> Result<Option<Text>, Unknown> {
+pub(super) fn named_by(system: &System, link: &Text) -> Result<Option<Text>, Unknown> {
     if !is_a(system, FileKind::File, link)? {
         return Ok(None);
     }
@@ -54,13 +54,11 @@ pub fn worktree_entry(system: &System, link: &Text) -> Result<Option<WorktreeEnt
     };
     let work =
         inspect(system, link, Extent::GitFolderAlone).map_err(|why| cannot_ask(link, why))?;
-    let commit = Git::open(system, link)
-        .and_then(|(git, _)| head(&git))
-        .map_err(|why| cannot_ask(link, why))?;
+    let commit = head(&Git::at(system, link)).map_err(|why| cannot_ask(link, why))?;
     Ok(Some(WorktreeEntry {
         folder,
         commit,
-        needed_for: work.unsaved,
+        needed_for: work.in_words(Work::ALL),
     }))
 }
 
@@ -153,7 +151,7 @@ pub fn worktrees(system: &System, repository: &Text) -> Result<Vec<Worktree>, Un
             return Err(Doubt::ProbeFailed.because(cause));
         }
         let mut moved = None;
-        for file in ["HEAD", "COMMIT_EDITMSG"].map(|name| entry.join(name)) {
+        for file in MOVES.map(|name| entry.join(name)) {
             let found = sys::if_present(sys::meta(CWD, &file[..]))
                 .map_err(|error| Unknown::cannot_read(&file, error))?;
             moved = moved.max(found.map(|meta| meta.modified));

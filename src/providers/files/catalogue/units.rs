@@ -1,0 +1,116 @@
+//! From a folder that has been recognised to the parts of it that can go.
+
+use super::disk::is_lapses;
+use super::{CATALOGUE, Disk, Entry};
+use crate::model::{FileKind, Text, Unknown, at_or_below, below, last_part, parent_of};
+use crate::os::names::Names;
+
+pub struct Unit {
+    pub path: Text,
+    /// Why it has to stay.
+    pub held: Option<String>,
+}
+
+impl Entry {
+    /// The units of `folder`, which has `names` in it.
+    pub(super) fn units_of(
+        &self,
+        disk: &impl Disk,
+        folder: &Text,
+        names: &Names,
+    ) -> Result<Vec<Unit>, Unknown> {
+        if self.units.is_empty() {
+            return self.without_what_is_kept(disk, folder, names);
+        }
+        let mut units = Vec::new();
+        let has_to_look = !(self.keep.is_empty() && self.held_by.is_empty());
+        for (path, kind) in self.units.find(disk, folder, names)? {
+            if kind == FileKind::Folder && !disk.is_mount_point(&path) {
+                let names = has_to_look.then(|| disk.list(&path)).transpose()?;
+                units.extend(self.without_what_is_kept(disk, &path, &names.unwrap_or_default())?);
+            }
+        }
+        Ok(units)
+    }
+
+    /// With `keep = ["outputs/mapping"]`, a `build` that has such a folder gives `build/classes` and
+    /// `build/outputs/apk`. The files beside those stay.
+    fn without_what_is_kept(
+        &self,
+        disk: &impl Disk,
+        unit: &Text,
+        names: &Names,
+    ) -> Result<Vec<Unit>, Unknown> {
+        let kept = self.keep.find(disk, unit, names)?;
+        let held = self.hold(disk, unit, names, !kept.is_empty())?;
+        if held.is_some() {
+            let path = unit.clone();
+            return Ok(vec![Unit { path, held }]);
+        }
+        let (mut units, mut open) = (Vec::new(), vec![unit.clone()]);
+        while let Some(path) = open.pop() {
+            match kept.iter().find(|(kept, _)| at_or_below(kept, &path)) {
+                None => units.push(Unit { path, held: None }),
+                Some((kept, _)) if *kept == path => {}
+                Some(_) => {
+                    let names = disk.list_here(&path)?;
+                    let is_a_part =
+                        |(name, kind): &(&[u8], _)| *kind == FileKind::Folder && !is_lapses(name);
+                    open.extend(
+                        names
+                            .each()
+                            .filter(is_a_part)
+                            .map(|(name, _)| path.join(name)),
+                    );
+                }
+            }
+        }
+        Ok(units)
+    }
+
+    /// If the unit `is_split`, the files directly in it stay in any case.
+    fn hold(
+        &self,
+        disk: &impl Disk,
+        unit: &Text,
+        names: &Names,
+        is_split: bool,
+    ) -> Result<Option<String>, Unknown> {
+        if let Some(command) = &self.remove_with {
+            return Ok(Some(format!("left to `{command}`")));
+        }
+        if let Some(name) = self.precious_among(names).next().filter(|_| !is_split) {
+            let name = Text::from(name);
+            return Ok(Some(format!("it has {name}, which nothing can make again")));
+        }
+        for held_by in &self.held_by {
+            let siblings = parent_of(unit).filter(|_| !held_by.unless_beside.is_empty());
+            let siblings = siblings.map(|it| disk.list(&it.into())).transpose()?;
+            if siblings.is_some_and(|names| held_by.unless_beside.is_among(&names)) {
+                continue;
+            }
+            for (path, _) in held_by.paths.find(disk, unit, names)? {
+                let says_so = match &held_by.saying {
+                    Some(words) => String::from_utf8_lossy(&disk.start_of(&path)?).contains(words),
+                    None => true,
+                };
+                if says_so && !self.own.matches(last_part(&path)) {
+                    let name = Text::from(below(&path, unit).map_or(&path[..], last_part));
+                    return Ok(Some(format!("it has {name}, {}", held_by.why)));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Of the files directly in a project's folder. A cache keeps its own databases there.
+    pub(super) fn precious_among<'n>(&self, names: &'n Names) -> impl Iterator<Item = &'n [u8]> {
+        let is_precious = |(name, kind): &(&[u8], FileKind)| {
+            *kind == FileKind::File
+                && !self.in_projects.is_empty()
+                && CATALOGUE.is_precious(name)
+                && !self.own.matches(name)
+        };
+        names.each().filter(is_precious).map(|(name, _)| name)
+    }
+}
