@@ -20,7 +20,7 @@ pub fn messy_home(bench: &Bench) {
         // It knows no cache, and checks neither processes nor git.
         Contender(
             "kondo",
-            bench.command("kondo --dry-run --all --older 30d home"),
+            bench.command("kondo --dry-run --older 30d home"),
             "cargo-older".into(),
         ),
     ];

@@ -60,6 +60,7 @@ fn entry(path: String, kind: FileKind, time: Time, bytes: u64) -> Entry {
     let times = Times {
         modified: time,
         changed: time,
+        read: time,
         used: time,
     };
     Entry {

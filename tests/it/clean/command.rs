@@ -177,6 +177,48 @@ fn a_worktree_goes_to_the_trash_without_its_dependencies_and_comes_back() {
 }
 
 #[test]
+fn the_timers_of_the_book_are_valid_and_their_commands_clean() {
+    if !has("systemd-analyze") {
+        return;
+    }
+    let world = home();
+    let book = include_str!("../../../book/src/clean.md");
+    let block = |start: &str| {
+        book.split("```")
+            .find(|it| it.starts_with(start))
+            .unwrap()
+            .split_once('\n')
+            .unwrap()
+            .1
+    };
+    let service =
+        block("ini\n[Service]").replace("%h/.cargo/bin/lapse", env!("CARGO_BIN_EXE_lapse"));
+    world.write("lapse-clean.service", &service);
+    world.write("lapse-clean.timer", block("ini\n[Timer]"));
+    world.write("lapse.clean.plist", block("xml"));
+    assert_eq!(world.sh("XDG_RUNTIME_DIR=$PWD systemd-analyze --user verify ./lapse-clean.timer 2>&1 | grep lapse || :"), "");
+    let of_launchd = world.sh("/usr/bin/python3 -c \"import plistlib; print(*plistlib.load(open('lapse.clean.plist', 'rb'))['ProgramArguments'][1:])\"");
+    let of_systemd = service
+        .split_once("lapse clean")
+        .unwrap()
+        .1
+        .lines()
+        .next()
+        .unwrap();
+    for args in [
+        of_launchd,
+        format!(
+            "clean {}",
+            of_systemd.replace("%h", world.root.to_str().unwrap())
+        ),
+    ] {
+        projects(&world, "a");
+        world.age(".", 60);
+        world.lapse(&args).exits(0).says("1 deleted");
+    }
+}
+
+#[test]
 fn a_docker_object_goes_only_if_its_kind_is_named() {
     let world = home();
     let Some(docker) = world.own_engine(Engine::Classic) else {

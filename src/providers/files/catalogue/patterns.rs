@@ -9,7 +9,11 @@ use crate::policy::{Invalid, Pattern};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub struct NamePatterns(Vec<Pattern>);
+pub struct NamePatterns {
+    patterns: Vec<Pattern>,
+    /// For each byte, whether a match can end in it. Every name on a disk is tried, and this turns most away.
+    endings: Vec<bool>,
+}
 
 /// Patterns for paths from some folder.
 #[derive(Debug, Default, Deserialize)]
@@ -29,18 +33,31 @@ impl TryFrom<Vec<String>> for NamePatterns {
     type Error = Invalid;
 
     fn try_from(texts: Vec<String>) -> Result<Self, Invalid> {
-        let patterns = texts.iter().map(|text| Pattern::new(text));
-        patterns.collect::<Result<_, _>>().map(Self)
+        let can_end_in = |byte: u8| {
+            let mut last = texts.iter().filter_map(|text| text.bytes().last());
+            last.any(|last| last == byte || b"*?]}".contains(&last))
+        };
+        Ok(Self {
+            patterns: texts
+                .iter()
+                .map(|text| Pattern::new(text))
+                .collect::<Result<_, _>>()?,
+            endings: (0..=u8::MAX).map(can_end_in).collect(),
+        })
     }
 }
 
 impl NamePatterns {
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.patterns.is_empty()
     }
 
+    #[inline]
     pub fn matches(&self, name: &[u8]) -> bool {
-        self.0.iter().any(|pattern| pattern.matches(name))
+        let ending = name
+            .last()
+            .and_then(|last| self.endings.get(usize::from(*last)));
+        ending == Some(&true) && self.patterns.iter().any(|pattern| pattern.matches(name))
     }
 
     pub fn is_among(&self, names: &Names) -> bool {

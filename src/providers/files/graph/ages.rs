@@ -130,6 +130,9 @@ impl<'a> Nodes<'a> {
                 newest = newest.max(times.by(field_of(scope.since)));
             }
         }
+        if young_after.is_some_and(|young_after| newest <= young_after) {
+            self.ask_git_ahead(view, claim);
+        }
         let restored = self
             .restored
             .get_or_init(|| restored_paths(view))

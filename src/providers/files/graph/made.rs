@@ -34,9 +34,12 @@ use crate::providers::probes::readings::{MOVES, ask as git};
 #[derive(Default)]
 pub struct Shared<'a> {
     /// By the folder, and the time after which any activity will do.
-    ages: RefCell<HashMap<(&'a Text, Option<Time>), Asked<Time>>>,
-    tracked: RefCell<HashMap<(&'a Text, *const Recognised), Asked<&'a BTreeSet<Text>>>>,
+    ages: Known<(&'a Text, Option<Time>), Time>,
+    /// By the working tree, and the search that found it.
+    tracked: Known<(&'a Text, *const Recognised), &'a BTreeSet<Text>>,
 }
+
+type Known<Key, Value> = RefCell<HashMap<Key, Asked<Value>>>;
 
 impl Recognised {
     /// Those at or below a folder.
@@ -229,6 +232,10 @@ impl<'a> Nodes<'a> {
             return Ok(time);
         }
         for made in all.inside(folder) {
+            // Git is asked beside the walks, which saves a round.
+            if let Some(root) = made.repository.as_ref().filter(|_| young_after.is_some()) {
+                let _ = self.tracked_in(view, root, all);
+            }
             let field = made.tool().time_field();
             let until = young_after.map(|time| (field, time));
             let tree = match self.index.at(&made.entry.path) {

@@ -224,6 +224,17 @@ impl<'a> Nodes<'a> {
             .any(|(_, claim)| self.settings.repositories.contains_key(&claim.rule))
     }
 
+    /// For a match that is old enough. Git takes long to say whether a worktree can go, and can do so beside the walks of others.
+    pub(super) fn ask_git_ahead(&self, view: View, claim: &Claim) {
+        if self.settings.repositories.contains_key(&claim.rule) {
+            let link = self.entry(claim.node).path.join(".git");
+            view.context.asker.prefetch(git::Git {
+                repository: link.clone(),
+            });
+            view.context.asker.prefetch(git::WorktreeEntry { link });
+        }
+    }
+
     /// A rule for worktrees or with `catalogue` needs no `keep_if` for this, and `destroy` does not overrule it.
     /// If it has such a condition, that chooses which work counts.
     pub(super) fn hold_unsaved(
