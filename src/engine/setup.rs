@@ -7,7 +7,7 @@ use std::time::Duration;
 use jiff::tz::TimeZone;
 
 use crate::model::{Text, plainly};
-use crate::os::{self, Cancel, Environment, System};
+use crate::os::{Cancel, Environment, System};
 use crate::policy::{Source, Surroundings, nearest};
 use crate::providers::Rulebook;
 use crate::state::State;
@@ -76,34 +76,11 @@ impl Setup {
 
     /// What the policy's variables can refer to on this host.
     pub fn surroundings(&self) -> Surroundings {
-        let sources = &self.policy.sources;
-        // A user's name may have to come over the network, so it is looked up only for a policy that asks.
-        let asks_for_user = sources
-            .files
-            .iter()
-            .any(|file| file.text.contains("${sys.user}"));
-        let system = [
-            ("uid", Some(os::uid().to_string())),
-            ("hostname", Some(os::hostname())),
-            ("user", asks_for_user.then(os::user_name).flatten()),
-        ];
+        let own = crate::providers::surroundings(&self.env, &self.policy.sources);
         Surroundings {
-            folder: sources.folder.clone(),
-            system: system
-                .into_iter()
-                .filter_map(|(name, value)| Some((name.into(), value?)))
-                .collect(),
-            home: self
-                .env
-                .home()
-                .filter(|_| self.is_env_given)
-                .and_then(|home| Some(home.to_str()?.into())),
-            env: self
-                .env
-                .iter()
-                .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())))
-                .collect(),
+            home: own.home.filter(|_| self.is_env_given),
             overrides: self.policy.vars.clone(),
+            ..own
         }
     }
 

@@ -174,9 +174,16 @@ pub fn stored_way_of(system: &System, path: &[u8]) -> io::Result<Vec<Text>> {
     way_of(system, path)?.into_paths().map(stored).collect()
 }
 
-/// Where an absolute path leads, as its volume spells that. It times out at once at any share but `allowed`.
-pub fn end_of(system: &System, path: &[u8], allowed: Option<&Text>) -> io::Result<Text> {
-    Ok(super::stored_path(way_within(system, path, allowed)?.end))
+/// As [`stored_way_of`], but it times out at once at any share but `allowed`.
+pub fn stored_way_within(
+    system: &System,
+    path: &[u8],
+    allowed: Option<&Text>,
+) -> io::Result<Vec<Text>> {
+    Ok(way_within(system, path, allowed)?
+        .into_paths()
+        .map(super::stored_path)
+        .collect())
 }
 
 pub fn way_of(system: &System, path: &[u8]) -> io::Result<Way> {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::model::Text;
-use crate::os::Clock;
-use crate::policy::Sources;
+use crate::os::{self, Clock, Environment};
+use crate::policy::{Sources, Surroundings};
 use crate::providers::files;
 use crate::state::State;
 
@@ -54,5 +54,32 @@ impl Local {
     ) -> std::io::Result<T> {
         let own = self.clone();
         crate::os::shares::on(self, path, move || work(&own))
+    }
+}
+
+/// What a policy's variables can refer to on this host, with no `--var`.
+pub fn surroundings(env: &Environment, sources: &Sources) -> Surroundings {
+    // A user's name may have to come over the network, so it is looked up only for a policy that asks.
+    let asks_for_user = sources
+        .files
+        .iter()
+        .any(|file| file.text.contains("${sys.user}"));
+    let system = [
+        ("uid", Some(os::uid().to_string())),
+        ("hostname", Some(os::hostname())),
+        ("user", asks_for_user.then(os::user_name).flatten()),
+    ];
+    Surroundings {
+        folder: sources.folder.clone(),
+        system: system
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.into(), value?)))
+            .collect(),
+        home: env.home().and_then(|home| Some(home.to_str()?.into())),
+        env: env
+            .iter()
+            .filter_map(|(name, value)| Some((name.to_str()?.into(), value.to_str()?.into())))
+            .collect(),
+        overrides: Default::default(),
     }
 }

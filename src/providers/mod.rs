@@ -54,7 +54,7 @@ pub use glance::{Glance, Glances};
 pub use inspection::Inspection;
 pub use inventory::{Ask, Asker, Inventory};
 pub use listing::Listing;
-pub use local::Local;
+pub use local::{Local, surroundings};
 pub use moment::{At, Moment, Stage};
 pub use planning::{Meant, Planned, Rulebook, Tickets, find, plan};
 pub use provider::Provider;

@@ -452,6 +452,14 @@ pub struct Recognised {
     pub made: Vec<Made>,
     /// The main clones and bare repositories, wherever they are, that have a linked worktree in it.
     pub repositories: Vec<Text>,
+    /// Each of those worktrees that a link or `PATH` leads into, with that in words.
+    pub needed_worktrees: Vec<(Text, String)>,
+    /// The `lapse.toml` files below it.
+    pub policies: Vec<Text>,
+    /// What those protect, if the search is for `lapse clean`.
+    pub protect: Vec<Glob>,
+    /// The folders that lapse's user may not read.
+    pub barred: Vec<Text>,
     /// The folders in which an interrupted run may have left something.
     pub with_leftovers: Vec<Text>,
     pub unreadable: Vec<(Text, Unknown)>,

@@ -116,9 +116,13 @@ fn the_protect_of_each_policy_that_is_found_holds() {
     world.write("code/lapse.toml", protecting("./b"));
     world.write("lapse.toml", protecting("~/code/c"));
     world.age(".", 60);
+    assert_eq!(dry_run(&world, "").deletions(), ["code/d/node_modules"]);
     assert_eq!(clean(&world, "code").deletions(), ["code/d/node_modules"]);
     world.write("code/lapse.toml", "version = 1\nguard.protetc = ['b']");
     world.lapse("clean code --yes").exits(1).says("protetc");
+    world.write("code/lapse.toml", protecting("${var.unset}"));
+    world.lapse("clean --yes").exits(3).says("cannot tell what");
+    assert!(world.path("code/b/node_modules").exists());
 }
 
 #[test]

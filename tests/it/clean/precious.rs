@@ -106,6 +106,76 @@ fn what_an_active_project_or_a_program_links_to_stays() {
 }
 
 #[test]
+fn links_hold_through_other_links_and_hold_worktrees_too() {
+    if !has("git") {
+        return;
+    }
+    let world = home();
+    projects(&world, "active middle last cli");
+    files(
+        &world,
+        "code/active/index.js code/py/.venv/pyvenv.cfg code/cli/bin/run .local/bin/other",
+    );
+    worktrees(&world, "trees/linked trees/free");
+    world.sh("ln -s ../../middle code/active/node_modules/; ln -s ../../last code/middle/node_modules/
+              ln -s /bin/sh code/py/.venv/python; ln -s ~/code/py/.venv/python ~/trees/linked/package.json .local/bin/");
+    world.env(
+        "PATH",
+        &*format!(
+            "{}:{}",
+            world.path("code/cli/bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
+    world.age(".", 60);
+    world.file("code/active/index.js", 0);
+    assert_eq!(dry_run(&world, "").deletions(), ["trees/free"]);
+    world.env("HOME", world.top.join("home").to_str());
+    assert_eq!(dry_run(&world, "code/last").deletions(), [""; 0]);
+}
+
+#[test]
+fn what_a_program_has_left_in_a_build_folder_stays_and_the_rest_goes() {
+    let world = home();
+    files(
+        &world,
+        "rs/Cargo.toml rs/target/release/.env rs/target/release/deps/a cs/a.csproj cs/bin/Debug/net8.0/app.db cs/bin/Release/a",
+    );
+    files(
+        &world,
+        ".cache/target/.rustc_info.json .cache/target/deploy/a-keypair.json .cache/target/debug/a shared/v6/a shared/notes",
+    );
+    world.write(
+        ".cache/target/CACHEDIR.TAG",
+        "Signature: 8a477f597d28d172789f06886806bc55",
+    );
+    world.env("YARN_CACHE_FOLDER", world.path("shared").to_str());
+    assert_eq!(
+        going(&world),
+        [
+            ".cache/target/debug",
+            "cs/bin/Release",
+            "rs/target/release/deps"
+        ]
+    );
+}
+
+#[test]
+fn neither_a_shared_file_nor_an_unreadable_folder_nor_an_empty_git_keeps_an_idle_project() {
+    let world = home();
+    projects(&world, "linked active compose");
+    files(&world, "code/compose/.data/a code/active/index.js");
+    world.sh("ln -f code/active/node_modules/pkg/index.js code/linked/node_modules/pkg/; mkdir code/linked/.git");
+    world.age(".", 60);
+    world.as_ordinary_user();
+    world.sh("touch code/active/index.js; touch -a code/active/node_modules/pkg/index.js; chmod 0 code/compose/.data");
+    assert_eq!(
+        clean(&world, "").deletions(),
+        ["code/compose/node_modules", "code/linked/node_modules"]
+    );
+}
+
+#[test]
 fn a_cache_that_an_active_project_runs_from_stays() {
     let world = home();
     files(

@@ -341,6 +341,27 @@ fn an_ignored_file_is_unsaved_if_nothing_can_make_it_again() {
             &format!("{}; touch Cargo.toml", with("target/debug/build/test.key")),
             GOES,
         ),
+        (
+            "starred",
+            &format!(
+                "{}; echo 'node_modules/*' > .git/info/exclude",
+                with("node_modules/pkg/test.pem")
+            ),
+            GOES,
+        ),
+        (
+            "self-ignoring",
+            &format!(
+                "{}; : > .git/info/exclude; echo '*' > .mypy_cache/.gitignore",
+                with(".mypy_cache/3/cache.db")
+            ),
+            GOES,
+        ),
+        (
+            "beside-a-program",
+            &format!("{}; touch Cargo.toml", with("target/debug/app.db")),
+            LIVE,
+        ),
         ("empty", &format!("{}; : > .env", with(".env")), GOES),
         ("as-in-main", &in_worktree("same"), GOES),
         ("not-as-in-main", &in_worktree("SAME"), LIVE),

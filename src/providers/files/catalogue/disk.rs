@@ -18,8 +18,12 @@ pub trait Disk {
     /// The first 64 KiB of a file. One that is missing has none.
     fn start_of(&self, file: &Text) -> Result<Vec<u8>, Unknown>;
 
-    /// Any path with its links resolved. `None` if it leads out of lapse's reach.
-    fn real(&self, path: &Text) -> Result<Option<Text>, Unknown>;
+    /// Each link that any path passes, and then where it ends. Empty if it leads out of lapse's reach.
+    fn way(&self, path: &Text) -> Result<Vec<Text>, Unknown>;
+
+    fn real(&self, path: &Text) -> Result<Option<Text>, Unknown> {
+        Ok(self.way(path)?.pop())
+    }
 
     /// The main clone or the bare repository, if the folder is a linked worktree.
     fn repository_of(&self, folder: &Text) -> Result<Option<Text>, Unknown>;
@@ -80,12 +84,10 @@ impl Disk for Real {
         Ok(start)
     }
 
-    fn real(&self, path: &Text) -> Result<Option<Text>, Unknown> {
-        match shares::end_of(&self.system, path, self.share.as_ref()) {
-            Err(error) if sys::is_out_of_reach(&error) => Ok(None),
-            other => other
-                .map(Some)
-                .map_err(|error| Unknown::cannot_read(path, error)),
+    fn way(&self, path: &Text) -> Result<Vec<Text>, Unknown> {
+        match shares::stored_way_within(&self.system, path, self.share.as_ref()) {
+            Err(error) if sys::is_out_of_reach(&error) => Ok(Vec::new()),
+            other => other.map_err(|error| Unknown::cannot_read(path, error)),
         }
     }
 

@@ -18,7 +18,7 @@ use serde::Deserialize;
 
 pub use disk::{Disk, Real};
 pub use places::Places;
-pub use precious::precious_at;
+pub use precious::precious_among;
 pub use search::{CACHE_SIGNATURE, Folder, Search};
 
 use self::patterns::{NamePatterns, PathPatterns};
@@ -64,9 +64,11 @@ pub struct Entry {
     units: PathPatterns,
     /// What stays in a unit. The folders beside that go one by one instead of the unit.
     keep: PathPatterns,
+    /// The folders in a unit where a program may have left a precious file, which is then kept in the same way.
+    precious_in: PathPatterns,
     /// What keeps a whole unit.
     held_by: Vec<HeldBy>,
-    /// The tool makes these names itself, so they keep nothing.
+    /// The tool makes these names itself, so they keep nothing. A moved folder goes whole only if it has no others.
     own: NamePatterns,
     /// Which work counts in a repository inside, if not all. That is for a tool that keeps clones of
     /// its own.
@@ -211,6 +213,13 @@ impl Catalogue {
         self.databases.names.matches(last_part(path)) || self.databases.contains.is_among(names)
     }
 
+    /// Whether a folder's name is one that tools give theirs.
+    fn may_be_a_tools(&self, name: &[u8]) -> bool {
+        let mut signs = self.entries.values().flat_map(|it| &it.in_projects);
+        self.precious.not_in.matches(name)
+            || signs.any(|it| it.names.matches(name) && !it.names.matches(b"any name"))
+    }
+
     fn is_precious(&self, name: &[u8]) -> bool {
         self.precious.names.matches(name) && !self.precious.except.matches(name)
     }
@@ -250,7 +259,7 @@ mod tests {
             assert!(is_found && !entry.what.is_empty(), "{name}");
             let is_safe = entry.moved_by.is_empty()
                 || entry.remove_with.is_some()
-                || !entry.proof.is_empty()
+                || (!entry.proof.is_empty() && !(entry.units.is_empty() && entry.own.is_empty()))
                 || (!entry.units.is_empty() && !entry.units.covers(b"any/other/folder/at/all"));
             assert!(is_safe && !GROUPS.contains(&name.as_str()), "{name}");
         }

@@ -2,14 +2,17 @@
 //!
 //! It starts at `/`, and goes straight to the folder that it was asked about, so that it knows which
 //! project or application that folder is in. If that is in the home folder, it passes through the rest
-//! of the home folder too, since a project there may link to what it finds.
+//! of the home folder too, since a project there may link to what it finds. Elsewhere, a project's
+//! siblings are passed through for that reason.
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::disk::is_lapses;
 use super::users::{Link, Users};
 use super::{CATALOGUE, Disk, Entry, Places};
-use crate::model::{Doubt, FileKind, Text, Unknown, at_or_below, below, last_part, parts};
+use crate::model::{
+    Doubt, FileKind, Text, Unknown, at_or_below, below, last_part, parent_of, parts,
+};
 use crate::os::names::Names;
 use crate::providers::files::readings::{
     self, ASIDE_PREFIX, LEFTOVER_PREFIX, Made, Recognised, Stat,
@@ -22,6 +25,8 @@ pub struct Search<'a, D> {
     disk: &'a D,
     places: Places,
     root: &'a Text,
+    /// All below this folder is passed through.
+    reach: Text,
     found: Mutex<(Recognised, Users)>,
 }
 
@@ -70,7 +75,18 @@ impl Folder {
 impl<'a, D: Disk> Search<'a, D> {
     /// `root` has no link in it.
     pub fn new(disk: &'a D, places: Places, root: &'a Text) -> Self {
+        let home = places.home.clone().filter(|it| at_or_below(root, it));
+        // If it cannot be read, the search itself says so.
+        let is_a_project =
+            |_: &&[u8]| matches!(disk.list(root), Ok(names) if CATALOGUE.marks_a_project(&names));
+        let siblings = || {
+            parent_of(root)
+                .filter(|it| *it != b"/")
+                .filter(is_a_project)
+                .map(Text::from)
+        };
         Self {
+            reach: home.or_else(siblings).unwrap_or(root.clone()),
             disk,
             places,
             root,
@@ -107,6 +123,9 @@ impl<'a, D: Disk> Search<'a, D> {
     /// worth a word only where something could have been found.
     fn note_unreadable(&self, path: Text, cause: Unknown, may_have_something: bool) {
         let is_inside = at_or_below(&path, self.root);
+        if cause.doubt == Doubt::Barred {
+            self.found().0.barred.push(path.clone());
+        }
         if cause.doubt != Doubt::Barred || (is_inside && may_have_something) {
             let reach = if is_inside { path } else { self.root.clone() };
             self.found().0.unreadable.push((reach, cause));
@@ -149,12 +168,13 @@ impl<'a, D: Disk> Search<'a, D> {
             zone = Zone::Projects;
         }
         let own = Arc::new(own);
-        let home = self
-            .places
-            .home
-            .as_ref()
-            .filter(|it| at_or_below(self.root, it));
-        let is_searched = at_or_below(&own.path, home.unwrap_or(self.root));
+        let is_searched = at_or_below(&own.path, &self.reach);
+        if below(&own.path, self.root).is_some()
+            && zone == Zone::Projects
+            && own.names.has(b"lapse.toml")
+        {
+            self.found().0.policies.push(own.path.join("lapse.toml"));
+        }
         if is_searched && zone != Zone::Installed {
             self.note_users(&own, zone)?;
         }
@@ -230,16 +250,29 @@ impl<'a, D: Disk> Search<'a, D> {
                 || entry.proof.is_empty()
                 || !entry.proof.find(self.disk, path, names)?.is_empty();
             if is_proved && self.places.may_be_a_project(path) {
-                is_a_place |= self.add(name, entry, path, names, None)? || !needs_proof;
+                let shared = entry.stranger_among(names).filter(|_| *needs_proof);
+                is_a_place |= self.add(name, entry, path, names, None, shared)? || !needs_proof;
             }
         }
         if is_a_place {
             return Ok(true);
         }
-        let in_a_project = (zone == Zone::Projects && self.places.may_be_a_project(path))
-            .then(|| CATALOGUE.recognise(path, names, &parent.names));
+        // Cargo's settings may put a tagged `target` in any hidden folder.
+        let may_be_moved = zone != Zone::Installed
+            && names.has(b"CACHEDIR.TAG")
+            && !CATALOGUE.has_installed(names);
+        let in_a_project = ((zone == Zone::Projects || may_be_moved)
+            && self.places.may_be_a_project(path))
+        .then(|| CATALOGUE.recognise(path, names, &parent.names));
         if let Some((name, entry)) = in_a_project.flatten() {
-            self.add(name, entry, path, names, Some(parent))?;
+            self.add(
+                name,
+                entry,
+                path,
+                names,
+                Some(parent).filter(|_| zone == Zone::Projects),
+                None,
+            )?;
             return Ok(true);
         }
         // A clone of a web site may well be called `example.app`.
@@ -247,22 +280,22 @@ impl<'a, D: Disk> Search<'a, D> {
             return Ok(true);
         }
         let is_tagged = zone == Zone::Caches
-            && names.has(b"CACHEDIR.TAG")
+            && may_be_moved
             && last_part(path) != b".cache"
             && !self.places.ways.contains(path)
-            && !CATALOGUE.has_installed(names)
             && self
                 .disk
                 .start_of(&path.join("CACHEDIR.TAG"))?
                 .starts_with(CACHE_SIGNATURE);
         let mut entries = CATALOGUE.entries.iter();
         if let Some((name, entry)) = entries.find(|(_, it)| is_tagged && it.in_caches) {
-            self.add(name, entry, path, names, None)?;
+            self.add(name, entry, path, names, None, None)?;
         }
         Ok(is_tagged)
     }
 
-    /// Notes the units of a folder, and returns whether it has any. It has a `parent` if it is in a project.
+    /// Notes the units of a folder, and returns whether it has any. It has a `parent` if it is in a project. All its
+    /// units are `held` if that is given.
     fn add(
         &self,
         name: &str,
@@ -270,6 +303,7 @@ impl<'a, D: Disk> Search<'a, D> {
         folder: &Text,
         names: &Names,
         parent: Option<&Parent>,
+        held: Option<String>,
     ) -> Result<bool, Unknown> {
         let project = parent.and_then(|parent| {
             let folder = self
@@ -303,7 +337,7 @@ impl<'a, D: Disk> Search<'a, D> {
             place: folder.clone(),
             project: project.clone(),
             repository: parent.and_then(|it| it.repository.clone()),
-            held: unit.held,
+            held: unit.held.or(held.clone()),
             needed_by: None,
             users: Vec::new(),
         }));
@@ -334,13 +368,20 @@ impl<'a, D: Disk> Search<'a, D> {
             Some(_) => None,
         };
         let is_a_submodule = main == Some(None) && folder.clone.is_some();
-        folder.repository = Some(path.clone());
+        // Git passes over a `.git` folder with no objects, and looks further up.
+        if !matches!(git, Some((_, FileKind::Folder)))
+            || self.disk.list(&path.join(".git"))?.has(b"objects")
+        {
+            folder.repository = Some(path.clone());
+        }
         if !is_a_submodule && self.places.may_be_a_project(path) {
             folder.clone = Some(path.clone());
         }
         let main = main.flatten();
-        if below(path, self.root).is_some() {
-            self.found().0.repositories.extend(main.clone());
+        if let Some(main) = main.clone().filter(|_| below(path, self.root).is_some()) {
+            let mut found = self.found();
+            found.0.repositories.push(main);
+            found.1.worktrees.push(path.clone());
         }
         Ok(main.is_some())
     }
@@ -365,15 +406,12 @@ impl<'a, D: Disk> Search<'a, D> {
     }
 
     fn note_link(&self, path: Text, project: Option<Text>, runs_it: bool) -> Result<(), Unknown> {
-        if let Some(target) = self
-            .disk
-            .real(&path)?
-            .filter(|it| at_or_below(it, self.root))
-        {
+        let steps = self.disk.way(&path)?.into_iter();
+        for target in steps.filter(|it| *it != path && at_or_below(it, &self.reach)) {
             self.found().1.links.push(Link {
-                path,
+                path: path.clone(),
                 target,
-                project,
+                project: project.clone(),
                 runs_it,
             });
         }
@@ -385,7 +423,10 @@ impl<'a, D: Disk> Search<'a, D> {
         self,
         stat: impl FnOnce(&[Text]) -> Vec<Result<Option<readings::Entry>, Unknown>>,
     ) -> Recognised {
-        let has_found = !self.found().0.made.is_empty();
+        let has_found = {
+            let (found, users) = &*self.found();
+            !(found.made.is_empty() && users.worktrees.is_empty())
+        };
         for folder in self.places.programs.iter().filter(|_| has_found) {
             let note = || {
                 let names = self.disk.list(folder)?;
@@ -408,7 +449,9 @@ impl<'a, D: Disk> Search<'a, D> {
                 Err(cause) => found.unreadable.push((made.entry.path, cause)),
             }
         }
-        users.attach(&mut found.made, &self.places.programs);
+        users.attach(&mut found, &self.places.programs);
+        found.barred.sort();
+        found.policies.sort();
         found.repositories.sort();
         found.repositories.dedup();
         found.with_leftovers.sort();

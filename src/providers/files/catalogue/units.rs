@@ -41,7 +41,17 @@ impl Entry {
         unit: &Text,
         names: &Names,
     ) -> Result<Vec<Unit>, Unknown> {
-        let kept = self.keep.find(disk, unit, names)?;
+        let mut kept = self.keep.find(disk, unit, names)?;
+        for (folder, kind) in self.precious_in.find(disk, unit, names)? {
+            if kind == FileKind::Folder {
+                let names = disk.list_here(&folder)?;
+                kept.extend(
+                    self.precious_among(&names)
+                        .map(|name| (folder.join(name), FileKind::File)),
+                );
+            }
+        }
+        kept.sort_by(|a, b| a.0.cmp(&b.0));
         let held = self.hold(disk, unit, names, !kept.is_empty())?;
         if held.is_some() {
             let path = unit.clone();
@@ -101,6 +111,18 @@ impl Entry {
             }
         }
         Ok(None)
+    }
+
+    /// For a folder that a variable or a link names, and that would go whole: why it is not the tool's alone.
+    pub(super) fn stranger_among(&self, names: &Names) -> Option<String> {
+        let goes_whole = self.units.is_empty() && self.remove_with.is_none();
+        let (name, _) = names
+            .each()
+            .find(|(name, _)| goes_whole && !self.own.matches(name))?;
+        Some(format!(
+            "it has {}, which is not the tool's",
+            Text::from(name)
+        ))
     }
 
     /// Of the files directly in a project's folder. A cache keeps its own databases there.

@@ -25,8 +25,8 @@ impl catalogue::Disk for Disk<'_> {
         Ok(catalogue::CACHE_SIGNATURE.into())
     }
 
-    fn real(&self, path: &Text) -> Result<Option<Text>, Unknown> {
-        Ok(Some(self.given.real(path)))
+    fn way(&self, path: &Text) -> Result<Vec<Text>, Unknown> {
+        Ok(self.given.paths.way(path))
     }
 
     fn repository_of(&self, folder: &Text) -> Result<Option<Text>, Unknown> {

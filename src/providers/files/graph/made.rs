@@ -136,16 +136,14 @@ impl<'a> Searched<'a> {
             {
                 return Ok(());
             }
-            let site = Site {
-                recognised: found.map(|(_, found)| found),
-                ..Site::new(
-                    context,
-                    rule,
-                    &scope.exclude,
-                    if is_itself { &folder } else { written },
-                    &folder,
-                )?
-            };
+            let site = Site::new(
+                context,
+                rule,
+                &scope.exclude,
+                if is_itself { &folder } else { written },
+                &folder,
+            )?
+            .of_search(found.map(|(_, found)| found))?;
             let matches = own
                 .into_iter()
                 .filter(|it| site.exclude.covering(&it.entry.path).is_none());
@@ -177,7 +175,8 @@ impl<'a> Searched<'a> {
 impl<'a> Nodes<'a> {
     /// What the catalogue says of a match, if its rule goes by that, and all else that the same search has found.
     pub(super) fn made(&self, claim: &Claim) -> Option<(&'a Made, &'a Recognised)> {
-        let path = &self.index.get(claim.node)?.path;
+        let is_of_folders = !self.settings.rules.get(&claim.rule)?.catalogue.is_empty();
+        let path = &self.index.get(claim.node).filter(|_| is_of_folders)?.path;
         let all = self.site(claim).recognised?;
         let made = all
             .inside(path)
@@ -302,7 +301,13 @@ impl<'a> Nodes<'a> {
         claim: &Claim,
     ) -> Asked<Option<Hold>> {
         let Some((made, all)) = self.made(claim) else {
-            return Ok(None);
+            let mut worktrees = self
+                .site(claim)
+                .recognised
+                .iter()
+                .flat_map(|it| &it.needed_worktrees);
+            let needed = worktrees.find(|(path, _)| *path == self.entry(claim.node).path);
+            return Ok(needed.map(|(_, why)| Hold::new(Keeping::InUse, why)));
         };
         if let Some(why) = &made.held {
             return Ok(Some(Hold::new(Keeping::Protected, why)));
@@ -377,12 +382,15 @@ fn git_moves(project: &Text) -> [Text; 3] {
 }
 
 /// What says nothing about work on a project, or is looked at by itself. A fetch changes `.git`, and the Finder `.DS_Store`.
+/// Nobody edits a folder that they may not read, such as the data of a container's database.
 fn not_sources(project: &Text, all: &Recognised) -> Vec<Text> {
     let made = all.inside(project).iter().map(|it| it.entry.path.clone());
+    let barred = all.barred.iter().filter(|it| below(it, project).is_some());
     [".git", ".lapse-*", ".DS_Store"]
         .map(Text::from)
         .into_iter()
         .chain(made)
+        .chain(barred.cloned())
         .collect()
 }
 

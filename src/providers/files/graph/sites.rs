@@ -28,7 +28,7 @@ pub struct Site<'a> {
     pub search: Option<Arc<Search>>,
     /// What that search has found, and the same for a plan's resources to point at.
     pub found: Option<(&'a [Entry], Arc<crate::model::Listed>)>,
-    /// For a rule with `catalogue`, which has no search of its own.
+    /// For a rule with `within`, which has no search of its own.
     pub recognised: Option<&'a Recognised>,
     pub arrivals: OnceCell<Asked<Arrivals<'a>>>,
     /// The keep markers that the search has come by.
@@ -38,6 +38,7 @@ pub struct Site<'a> {
     /// When git was last used in that worktree.
     pub moved: Option<Time>,
     pub protect: PathSet,
+    pub protect_globs: Vec<Glob>,
     pub protect_folders: PathSet,
     pub protect_files: PathSet,
     pub exclude: PathSet,
@@ -69,7 +70,7 @@ impl<'a> Site<'a> {
             exclude,
         ]
         .map(|patterns| globs_at(context.asker, patterns, written, real));
-        let exclude_globs = exclude?;
+        let (exclude_globs, protect_globs) = (exclude?, protect?);
         Ok(Self {
             rule,
             folder: real.clone(),
@@ -81,13 +82,28 @@ impl<'a> Site<'a> {
             markers: &[],
             values: Captures::new(),
             moved: None,
-            protect: compile(&protect?)?,
+            protect: compile(&protect_globs)?,
+            protect_globs,
             protect_folders: compile(&folders?)?,
             protect_files: compile(&files?)?,
             exclude: compile(&exclude_globs)?,
             exclude_globs,
             pool: OnceCell::new(),
             outsiders: OnceCell::new(),
+        })
+    }
+
+    /// For what the catalogue's search has found.
+    pub fn of_search(self, recognised: Option<&'a Recognised>) -> Result<Self, Unknown> {
+        let more = recognised.map_or(&[][..], |it| &it.protect);
+        let protect = match more {
+            [] => self.protect,
+            _ => compile(&[&self.protect_globs, more].concat())?,
+        };
+        Ok(Self {
+            recognised,
+            protect,
+            ..self
         })
     }
 

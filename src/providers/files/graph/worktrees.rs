@@ -17,7 +17,7 @@ use crate::plan::{Claim, Findings, HasTo, Hold, Proviso, Role, Said};
 use crate::policy::{Captures, PathPattern};
 use crate::providers::draft::{Draft, View};
 use crate::providers::files::keys::{PathScope, Settings};
-use crate::providers::files::readings::{Search, ask};
+use crate::providers::files::readings::{Recognised, Search, ask};
 use crate::providers::probes::readings::{Work, Worktree, ask as git};
 use crate::providers::probes::{chosen_work, unsaved_in};
 
@@ -115,7 +115,7 @@ impl<'a> Finder<'_, 'a> {
                 .matcher
                 .captures(below(&repository.path, real).unwrap_or_default());
             values.push(("repo".into(), repository.path.clone()));
-            let result = self.add_those_of(&repository.path, &values, &"/".into());
+            let result = self.add_those_of(&repository.path, &values, None);
             self.note(repository.path.clone(), result)
         }))?)
     }
@@ -132,13 +132,18 @@ impl<'a> Finder<'_, 'a> {
         self.homes.extend(found.with_leftovers.iter().cloned());
         all_answered(found.repositories.iter().map(|repository| {
             let values = vec![("repo".into(), repository.clone())];
-            let result = self.add_those_of(repository, &values, real);
+            let result = self.add_those_of(repository, &values, Some((real, found)));
             self.note(repository.clone(), result)
         }))
     }
 
-    /// Those that are below the folder `within`.
-    fn add_those_of(&mut self, repository: &Text, values: &Captures, within: &Text) -> Asked<()> {
+    /// With `within`, only those that are below that folder.
+    fn add_those_of(
+        &mut self,
+        repository: &Text,
+        values: &Captures,
+        within: Option<(&Text, &'a Recognised)>,
+    ) -> Asked<()> {
         let asker = self.draft.context.asker;
         let worktrees = asker.ask(git::Worktrees {
             repository: repository.clone(),
@@ -146,7 +151,8 @@ impl<'a> Finder<'_, 'a> {
         // One that has the main clone inside would take that along.
         let worktrees: Vec<&Worktree> = worktrees
             .iter()
-            .filter(|it| below(repository, &it.path).is_none() && below(&it.path, within).is_some())
+            .filter(|it| below(repository, &it.path).is_none())
+            .filter(|it| within.is_none_or(|(folder, _)| below(&it.path, folder).is_some()))
             .collect();
         if worktrees.is_empty() {
             return Ok(());
@@ -157,7 +163,9 @@ impl<'a> Finder<'_, 'a> {
             .collect();
         for (worktree, entry) in worktrees.into_iter().zip(asker.ask(ask::Stat { paths })?) {
             let home = Text::from(parent_of(&worktree.path).unwrap_or(b"/"));
-            let mut site = self.site(&home, &home)?;
+            let mut site = self
+                .site(&home, &home)?
+                .of_search(within.map(|(_, found)| found))?;
             self.homes.insert(home);
             if site.exclude.covering(&worktree.path).is_none() {
                 site.moved = worktree.moved;

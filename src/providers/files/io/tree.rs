@@ -483,7 +483,10 @@ impl Walker<'_> {
         if !in_leftover {
             let mut times = meta.times(self.shared.now, self.shared.local);
             // Backup programs read a cache's tag in order to leave the cache alone.
-            if folder.in_clone || bytes == b"CACHEDIR.TAG" {
+            let is_a_tag = bytes == b"CACHEDIR.TAG";
+            // uv and pnpm link one file into every project, so a read may have been for another.
+            let is_shared = meta.links > 1 && !meta.mode.contains(Mode::XUSR);
+            if folder.in_clone || is_a_tag || is_shared {
                 times.read = times.modified;
             }
             part.times = part.times.newest(times);

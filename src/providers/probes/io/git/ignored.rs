@@ -2,9 +2,9 @@
 
 use std::io::{self, Read};
 
-use crate::model::{FileKind, Text, Unknown, below};
+use crate::model::{Text, Unknown, below};
 use crate::os::{System, if_there, open_file, shares};
-use crate::providers::files::catalogue::{Real, precious_at};
+use crate::providers::files::catalogue::{Real, precious_among};
 
 /// The precious files among the `ignored` paths of the working tree `top`, as paths from there. A folder's path ends
 /// in `/`. A file does not count if the working tree `main` has the same at the same place.
@@ -18,17 +18,7 @@ pub fn precious(
         return Ok(Vec::new());
     }
     let (own, own_top) = (system.clone(), top.clone());
-    let search = move || {
-        let disk = Real::around(&own, &own_top)?;
-        let mut found = Vec::new();
-        for path in ignored {
-            found.extend(match path.strip_suffix(b"/") {
-                Some(folder) => precious_at(&disk, &own_top.join(folder), FileKind::Folder)?,
-                None => precious_at(&disk, &own_top.join(path), FileKind::File)?,
-            });
-        }
-        Ok::<_, Unknown>(found)
-    };
+    let search = move || precious_among(&Real::around(&own, &own_top)?, &own_top, &ignored);
     let mut only_here = Vec::new();
     for path in
         shares::on(system, top, search).map_err(|error| Unknown::cannot_read(top, error))??

@@ -1,6 +1,6 @@
 //! Commits that no remote has, although it has their changes: a forge has squashed or rebased them.
 //!
-//! Two commits make the same change if they add and remove the same lines in the same files. Git's own
+//! Two commits make the same change if they add and remove the same lines, among the same neighbours. Git's own
 //! patch ids would do, but for ignoring white space, which has a meaning in some languages.
 
 use super::{Git, GitError};
@@ -9,7 +9,7 @@ use crate::model::{HashMap, HashSet, Text, digest};
 /// A branch that changes more files than this counts as not merged.
 const MOST_FILES: usize = 2000;
 /// With these, a diff runs nothing that the repository configures, and is the same under any settings.
-const PLAIN_DIFF: &str = "--patch --unified=0 --inter-hunk-context=0 --full-index --no-renames --no-color \
+const PLAIN_DIFF: &str = "--patch --unified=3 --inter-hunk-context=0 --full-index --no-renames --no-color \
     --no-ext-diff --no-textconv --no-relative --no-prefix --submodule=short --ignore-submodules=none";
 
 /// Each commit with its parents.
