@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::model::WarningCode;
 use crate::policy::warning_code;
-use crate::providers::files::catalogue::{CATALOGUE, GROUPS};
+use crate::providers::files::catalogue::CATALOGUE;
 use crate::scan::{IDLE, ON_THE_ENGINE, of_catalogue};
 use crate::{Builder, Error, Lapse, Policy};
 
@@ -29,10 +29,7 @@ impl Policy {
             .collect::<Result<_, _>>()?;
         let allow = toml::Value::from(Vec::from_iter(allow.iter().map(|it| it.word())));
         let mut text = format!("version = 1\nname = \"lapse clean\"\nguard.allow = {allow}\n");
-        let is_named = |address: &str| {
-            only.iter()
-                .any(|word| word == address || address.split('.').any(|part| part == word))
-        };
+        let is_named = |address: &str| only.iter().any(|word| names(word, address));
         let on_engine = ON_THE_ENGINE
             .iter()
             .filter(|(address, _)| is_named(address));
@@ -55,13 +52,43 @@ impl Policy {
 
     /// The words for a [`Selection`](crate::Selection) of that policy, with `projects` and `caches` each spelled out as
     /// its rules.
-    pub fn cleaning_rules(words: &[String]) -> Vec<String> {
-        let rules = |word: &String| match GROUPS.contains(&word.as_str()) {
-            true => CATALOGUE.named(word).map(String::from).collect(),
-            false => vec![word.clone()],
-        };
-        words.iter().flat_map(rules).collect()
+    pub fn cleaning_rules(words: &[String]) -> Result<Vec<String>, Error> {
+        let others = ON_THE_ENGINE
+            .iter()
+            .map(|(address, _)| *address)
+            .chain(["worktrees.all", "folders"]);
+        let mut rules = Vec::new();
+        for word in words {
+            let entries =
+                Vec::from_iter(CATALOGUE.named(word.strip_prefix("folders.").unwrap_or(word)));
+            if let Some(command) = entries
+                .iter()
+                .find_map(|it| CATALOGUE.entries[*it].remove_with.as_ref())
+            {
+                return Err(Error::usage(format_args!(
+                    "`clean` leaves {word} to `{command}`"
+                )));
+            } else if !entries.is_empty() {
+                rules.extend(entries.into_iter().map(String::from));
+            } else if others.clone().any(|address| names(word, address)) {
+                rules.push(word.clone());
+            } else {
+                let near = CATALOGUE.resembling(word).join(", ");
+                let help = match near.is_empty() {
+                    true => "write projects, caches, worktrees, a kind such as images, or an entry such as node_modules".into(),
+                    false => format!("did you mean {near}?"),
+                };
+                return Err(Error::usage(format_args!(
+                    "`clean` knows nothing called `{word}`; {help}"
+                )));
+            }
+        }
+        Ok(rules)
     }
+}
+
+fn names(word: &str, address: &str) -> bool {
+    word == address || address.split('.').any(|part| part == word)
 }
 
 impl Builder {

@@ -330,7 +330,7 @@ pub struct CleanArgs {
     /// Pick from a list what goes
     #[arg(short, long, conflicts_with = "yes")]
     pub interactive: bool,
-    /// Free this much, oldest first, at any age
+    /// If that frees less than this, take younger things too
     #[arg(long, value_name = "SIZE", value_parser = size)]
     pub free: Option<u64>,
     /// Take only this, such as node_modules, caches or images

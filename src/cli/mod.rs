@@ -199,20 +199,18 @@ fn dispatch(
             let is_about_clean =
                 context.common.found == Found::Nowhere && elsewhere.snapshot.is_empty();
             let around = std::path::absolute(&name).ok().filter(|_| is_about_clean);
-            let (lapse, review) = (
-                match around.as_deref().and_then(std::path::Path::parent) {
-                    Some(folder) => commands::clean::own(context, folder)?,
-                    None => context.open(&elsewhere.snapshot)?,
-                },
-                Review {
-                    at: elsewhere.at,
-                    ..Review::default()
-                },
-            );
-            view::why(
-                &context.looking(|| lapse.why(name, &select.selection(), &review))?,
-                style,
-            )
+            let review = Review {
+                at: elsewhere.at,
+                ..Review::default()
+            };
+            let selection = select.selection();
+            let ask =
+                |lapse: &lapse::Lapse| context.looking(|| lapse.why(&name, &selection, &review));
+            let explanation = match around {
+                Some(path) => commands::clean::why(context, &path, ask)?,
+                None => ask(&context.open(&elsewhere.snapshot)?)?,
+            };
+            view::why(&explanation, style)
         }
         Command::Graph(select) => {
             let lapse = context.open(&[])?;

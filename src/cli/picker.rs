@@ -1,6 +1,8 @@
 //! `--interactive`: choosing among a plan's deletions.
 
+use std::collections::HashSet;
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 
 use ::console::{Key, Term};
 use lapse::{Action, Resource, Sweep, view};
@@ -17,6 +19,7 @@ struct Item {
     line: String,
     /// All that a filter may match, in lower case.
     words: String,
+    path: PathBuf,
     bytes: u64,
     is_ticked: bool,
 }
@@ -46,6 +49,7 @@ pub fn pick(context: &Context, sweep: &mut Sweep) -> Result<(), Failure> {
         place,
         line: view::choice(plan, it, usize::from(columns).saturating_sub(7)),
         words: view::choice(plan, it, usize::MAX).to_lowercase(),
+        path: it.name().into(),
         bytes: it.bytes().filter(|_| !it.is_quarantined()).unwrap_or(0),
         is_ticked: true,
     };
@@ -141,6 +145,7 @@ impl Picker {
 
     /// `Some` once the person has finished, with whether to go on.
     fn press(&mut self, key: Key, rows: usize) -> Option<bool> {
+        let before = Vec::from_iter(self.items.iter().map(|it| it.is_ticked));
         match key {
             Key::Enter if self.is_typing => self.is_typing = false,
             Key::Backspace if self.is_typing => drop(self.filter.pop()),
@@ -168,6 +173,16 @@ impl Picker {
                     .for_each(|it| it.is_ticked = !are_all_ticked);
             }
             _ => {}
+        }
+        // A folder cannot go without what is in it.
+        let ticked = self
+            .items
+            .iter()
+            .zip(before)
+            .filter(|(it, was)| it.is_ticked && !was);
+        let ticked = HashSet::<_>::from_iter(ticked.map(|(it, _)| it.path.clone()));
+        for item in self.items.iter_mut().filter(|it| it.path.is_absolute()) {
+            item.is_ticked |= item.path.ancestors().any(|it| ticked.contains(it));
         }
         self.cursor = self.cursor.min(self.shown().len().saturating_sub(1));
         None

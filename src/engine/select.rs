@@ -165,6 +165,7 @@ pub fn rules(
     let selection = Selection {
         only: resolve(&select.only)?,
         except,
+        takes_contents: policy.guard.is_of_flags,
         without,
         filters,
         older_than: select.older_than,

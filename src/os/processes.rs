@@ -33,13 +33,16 @@ pub fn shown_command(line: &[u8]) -> Option<Text> {
     Some(shown.join(&b' ').as_slice().into())
 }
 
-/// Forgets all that the run's own `commands` use, and all that their descendants do. Also forgets that lapse's
+/// Forgets all that the run's own `commands` use, and all that their descendants do. Also forgets that lapse and its
 /// ancestors work in the `cleaned` folder.
 pub fn forget_own_doing(users: &mut [User], commands: &HashSet<u32>, cleaned: Option<&Text>) {
     let parents: HashMap<_, _> = users.iter().map(|user| (user.pid, user.parent)).collect();
     let first = std::os::unix::process::parent_id();
     let callers = std::iter::successors(Some(first), |pid| parents.get(pid).copied());
-    let callers: HashSet<u32> = callers.take(parents.len()).collect();
+    let callers: HashSet<u32> = callers
+        .take(parents.len())
+        .chain([std::process::id()])
+        .collect();
     for user in users {
         if cleaned.is_some() && callers.contains(&user.pid) {
             user.uses

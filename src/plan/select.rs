@@ -62,9 +62,19 @@ pub fn select(input: Input) -> Result<Selected, Pending> {
         .iter()
         .map(|rule| selection.has_rule(rule))
         .collect();
-    let claims = graph
-        .claims()
-        .map(|(_, claim)| is_selected(input, claim, rules[claim.rule as usize], any_name.as_ref()));
+    let is_content = |claim: &Claim| {
+        let mut above = std::iter::successors(graph[claim.node].parent, |it| graph[*it].parent);
+        selection.has_contents_of(input.rule(claim))
+            && above.any(|node| graph.matches(node).any(|(_, it)| rules[it.rule as usize]))
+    };
+    let claims = graph.claims().map(|(_, claim)| {
+        is_selected(
+            input,
+            claim,
+            rules[claim.rule as usize] || is_content(claim),
+            any_name.as_ref(),
+        )
+    });
     let mut selected = Selected {
         claims: claims.collect(),
         forced: graph.for_each_node(false),

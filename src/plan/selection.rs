@@ -12,6 +12,8 @@ pub struct Selection {
     pub only: Vec<String>,
     /// `--except`: likewise.
     pub except: Vec<String>,
+    /// For `clean`: what lies in a selected thing is selected with it, unless `except` names its rule.
+    pub takes_contents: bool,
     /// The providers whose engine is not to be asked, by the word of their table.
     pub without: Vec<&'static str>,
     /// `--where`: placeholders and their values. A resource needs one of the values of each.
@@ -145,12 +147,22 @@ impl Shown {
     }
 }
 
+fn is_among(rule: &Rule, words: &[String]) -> bool {
+    words
+        .iter()
+        .any(|word| *word == rule.address || word == rule.kind.word)
+}
+
 impl Selection {
     pub fn has_rule(&self, rule: &Rule) -> bool {
-        let names_it = |word: &String| *word == rule.address || word == rule.kind.word;
-        let is_named = self.only.is_empty() || self.only.iter().any(names_it);
+        let is_named = self.only.is_empty() || is_among(rule, &self.only);
         let has_keys = self.filters.iter().all(|(key, _)| rule.vocabulary.has(key));
-        is_named && has_keys && !self.except.iter().any(names_it)
+        is_named && has_keys && !is_among(rule, &self.except)
+    }
+
+    /// Whether what the rule matches is selected where it lies in a selected thing.
+    pub(super) fn has_contents_of(&self, rule: &Rule) -> bool {
+        self.takes_contents && !is_among(rule, &self.except)
     }
 
     /// The rule's ceilings in this run: its own, and `--free`.
@@ -176,7 +188,8 @@ impl Selection {
     pub fn retention(&self, rule: &Rule) -> Option<Retention> {
         match self
             .older_than
-            .filter(|_| self.has_rule(rule) && !rule.is_off() && !rule.only_trims())
+            .filter(|_| self.has_rule(rule) || self.has_contents_of(rule))
+            .filter(|_| !rule.is_off() && !rule.only_trims())
         {
             Some(Duration::ZERO) => Some(Retention::Immediate),
             Some(span) => Some(Retention::After(span)),

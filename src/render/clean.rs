@@ -7,7 +7,7 @@ use super::sized::{Row, list};
 use super::words::detail;
 use super::{BOLD, CYAN, DIM, YELLOW, paint};
 use crate::model::{
-    Cause, Decision, Keeping, MadeBy, Plan, Resource, SOURCE, Text, at_or_below, counted,
+    Cause, DAY, Decision, Keeping, MadeBy, Plan, Resource, SOURCE, Text, at_or_below, counted,
     parent_of, show_bytes,
 };
 
@@ -57,7 +57,13 @@ impl Cleaning<'_> {
             what,
         );
         let trashed = self.summed(resources(&Resource::is_quarantined), |it| it.name().clone());
+        let going = resources(&Resource::goes);
+        let freed_in = |folder: &Text| {
+            let inside = going.iter().filter(|it| at_or_below(it.name(), folder));
+            inside.filter_map(|it| it.bytes).sum::<u64>()
+        };
         let with_reason = |it: &Resource| Row {
+            bytes: it.bytes.map(|all| all.saturating_sub(freed_in(it.name()))),
             remark: Some((
                 CYAN,
                 self.screen.words(
@@ -206,8 +212,14 @@ impl Cleaning<'_> {
         match resources.len() {
             0 => String::new(),
             count => {
-                let words =
-                    format!("Used too recently: {count}. `--older-than 7d` would take more.");
+                let mut words = format!("Used too recently: {count}.");
+                let mut ages = resources
+                    .iter()
+                    .filter_map(|it| it.since)
+                    .map(|it| self.plan.at.since(it));
+                if ages.any(|age| age > 7 * DAY) {
+                    words += " `--older-than 7d` may take more.";
+                }
                 paint(DIM, self.screen.wrapped("", words)) + "\n"
             }
         }

@@ -13,6 +13,9 @@ use crate::policy::show_age;
 /// The columns of the size and the age, with their gaps.
 const FIGURES: usize = 18;
 
+/// Where no line is cut, one long name does not push all the others' words aside.
+const MOST_PADDING: usize = 60;
+
 /// Its words are printable.
 pub struct Row {
     pub bytes: Option<u64>,
@@ -48,7 +51,10 @@ pub fn list(screen: &Screen, title: &str, rows: &[Row], most: usize) -> String {
     for row in shown {
         let bytes = row.bytes.map(show_bytes).unwrap_or_default();
         let age = row.age.map(show_age).unwrap_or_default();
-        let name = padded(&cut_start(&row.name, name_width), name_width);
+        let name = padded(
+            &cut_start(&row.name, name_width),
+            name_width.min(MOST_PADDING),
+        );
         let what = cut_end(&row.what, what_width);
         out += &format!("{bytes:>10} {age:>5}  {name}  ");
         out += &match &row.remark {

@@ -11,7 +11,8 @@ use crate::scan::{ON_THE_ENGINE, Suggestion, of_catalogue, suggest, unnamed};
 const HEADER: &str = r#"# Every rule below is "off": it deletes nothing, and keeps what it matches. To see what they
 # would take, run `lapse plan --include-off --older-than 30d`. Then give one a retention such
 # as "30d", and read `lapse plan` before you run `lapse apply`.
-# Relative paths start at this file's folder.
+# Relative paths start at this file's folder. `lapse clean` has rules of its own: from this file
+# it heeds only `protect` in [guard].
 version = 1
 "#;
 

@@ -315,6 +315,8 @@ fn the_library_leaves_its_host_program_alone() {
                 && ["Lock", "Mutex", "Atomic", "Cell"]
                     .iter()
                     .any(|it| line.contains(it))
+                // It is made from a constant, and never changes.
+                && !line.contains("LazyLock<Catalogue>")
         };
         assert_eq!(code.lines().find(is_mutable), None, "{}", path.display());
     }

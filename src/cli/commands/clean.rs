@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lapse::{Builder, Lapse, Policy, Selection};
+use lapse::{Builder, Explanation, Lapse, Policy, Selection};
 
 use crate::cli::args::CleanArgs;
 use crate::cli::location::{self, Found};
@@ -18,8 +18,8 @@ pub fn run(context: &Context, args: CleanArgs) -> Ending {
         .try_fold(context.builder_of(policy), protect)?
         .build()?;
     let selection = Selection {
-        only: Policy::cleaning_rules(&args.only),
-        except: Policy::cleaning_rules(&args.except),
+        only: Policy::cleaning_rules(&args.only)?,
+        except: Policy::cleaning_rules(&args.except)?,
         older_than: args.older_than,
         free: args.free,
         ignore_limits: args.ignore_limits,
@@ -62,6 +62,23 @@ pub fn own(context: &Context, folder: &Path) -> Result<Lapse, Failure> {
     Ok(context
         .builder_of(Policy::for_cleaning(folder, &[], &[])?)
         .build()?)
+}
+
+/// Why `clean` would take or leave a path.
+pub fn why(
+    context: &Context,
+    path: &Path,
+    ask: impl Fn(&Lapse) -> Result<Explanation, Failure>,
+) -> Result<Explanation, Failure> {
+    let explanation = ask(&own(context, path.parent().unwrap_or(path))?)?;
+    // It may lie in something that goes whole. Only a wider search, which takes longer, finds that.
+    let mut wider = [std::env::home_dir(), std::env::current_dir().ok()]
+        .into_iter()
+        .flatten();
+    match wider.find(|it| path.starts_with(it)) {
+        Some(folder) if explanation.resources().next().is_none() => ask(&own(context, &folder)?),
+        _ => Ok(explanation),
+    }
 }
 
 /// Whose history and trash a command is about: the policy's if there is one, and then those of `clean`, unless

@@ -87,6 +87,68 @@ fn the_shell_that_asks_holds_nothing_but_another_in_the_project_does() {
 }
 
 #[test]
+fn only_worktrees_takes_their_dependencies_along() {
+    if !has("git") {
+        return;
+    }
+    let world = home();
+    worktrees(&world, "code/task");
+    projects(&world, "other");
+    files(&world, "code/task/node_modules/pkg/index.js");
+    world.age(".", 10);
+    let flags = "--older-than 7d --only worktrees";
+    assert_eq!(
+        dry_run(&world, &format!("{flags} --except node_modules")).deletions(),
+        [""; 0]
+    );
+    assert_eq!(
+        clean(&world, flags).deletions(),
+        ["code/task", "code/task/node_modules"]
+    );
+    assert!(!world.path("code/task").exists() && world.path("code/other/node_modules").exists());
+}
+
+#[test]
+fn a_word_that_is_no_entry_gets_those_that_may_be_meant() {
+    let world = home();
+    for (word, help) in [
+        (
+            "target",
+            "did you mean cargo_shared_target, cargo_target, maven_target, sbt_target?",
+        ),
+        ("venv", "did you mean virtualenvs?"),
+        ("node_module", "did you mean node_modules?"),
+        ("code/app", "write projects, caches"),
+        ("pnpm_store", "`pnpm store prune`"),
+    ] {
+        world
+            .lapse(&format!("clean --except {word}"))
+            .exits(1)
+            .says(help);
+    }
+}
+
+#[test]
+fn why_finds_the_folder_that_a_file_goes_with_and_go_moves_its_cache_in_a_file() {
+    let world = home();
+    projects(&world, "a");
+    files(&world, "disk/go/trim.txt");
+    world.write(
+        ".config/go/env",
+        format!("GOCACHE={}\n", world.path("disk/go").display()),
+    );
+    world.age(".", 60);
+    world
+        .lapse("why code/a/node_modules/pkg/index.js")
+        .exits(0)
+        .says("lies in a folder that one does");
+    assert_eq!(
+        dry_run(&world, "").deletions(),
+        ["code/a/node_modules", "disk/go"]
+    );
+}
+
+#[test]
 fn flags_select_rules_or_an_amount() {
     let world = home();
     projects(&world, "older newer");

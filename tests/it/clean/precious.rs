@@ -176,6 +176,67 @@ fn neither_a_shared_file_nor_an_unreadable_folder_nor_an_empty_git_keeps_an_idle
 }
 
 #[test]
+fn what_a_script_on_path_or_a_service_names_stays() {
+    let world = home();
+    projects(&world, "wrapped served a%b noted");
+    world.write(
+        "bin/wrap",
+        "#!/bin/sh\nexec node ~/code/wrapped/cli.js \"$HOME/code/a b/cli.js\"\n",
+    );
+    world.write("bin/notes", "~/code/noted/cli.js\n");
+    world.write(
+        ".config/systemd/user/a.service",
+        "[Service]\r\nExecStart=%h/code/served/node_modules/.bin/serve\r\n",
+    );
+    world.env(
+        "PATH",
+        &*format!(
+            "{}:{}",
+            world.path("bin").display(),
+            std::env::var("PATH").unwrap()
+        ),
+    );
+    assert_eq!(going(&world), ["code/noted/node_modules"]);
+}
+
+#[test]
+fn an_environment_goes_only_if_a_file_beside_it_names_packages() {
+    let world = home();
+    for (project, file, text) in [
+        ("linted", "pyproject.toml", "[tool.ruff]"),
+        ("blank", "requirements.txt", "\n"),
+        ("yarn", "yarn.lock", "a"),
+        (
+            "declared",
+            "pyproject.toml",
+            "[project]\ndependencies = ['a']",
+        ),
+        ("split", "requirements/base.txt", "a"),
+    ] {
+        files(
+            &world,
+            &format!(
+                "{project}/.venv/pyvenv.cfg {project}/.venv/lib/python3/site-packages/a-1.dist-info/RECORD"
+            ),
+        );
+        world.write(format!("{project}/{file}"), text);
+    }
+    assert_eq!(going(&world), ["declared/.venv", "split/.venv"]);
+}
+
+#[test]
+fn a_worktree_that_has_lost_its_clone_stays_but_its_dependencies_go() {
+    if !has("git") {
+        return;
+    }
+    let world = home();
+    worktrees(&world, "code/lost");
+    files(&world, "code/lost/node_modules/pkg/index.js");
+    world.sh("mv code/app code/renamed");
+    assert_eq!(going(&world), ["code/lost/node_modules"]);
+}
+
+#[test]
 fn a_cache_that_an_active_project_runs_from_stays() {
     let world = home();
     files(

@@ -15,8 +15,12 @@ pub trait Disk {
 
     fn is_mount_point(&self, path: &Text) -> bool;
 
-    /// The first 64 KiB of a file. One that is missing has none.
-    fn start_of(&self, file: &Text) -> Result<Vec<u8>, Unknown>;
+    /// A file that is missing has none.
+    fn first(&self, bytes: u64, file: &Text) -> Result<Vec<u8>, Unknown>;
+
+    fn start_of(&self, file: &Text) -> Result<Vec<u8>, Unknown> {
+        self.first(1 << 16, file)
+    }
 
     /// Each link that any path passes, and then where it ends. Empty if it leads out of lapse's reach.
     fn way(&self, path: &Text) -> Result<Vec<Text>, Unknown>;
@@ -76,10 +80,9 @@ impl Disk for Real {
         self.mount_points.contains(path)
     }
 
-    fn start_of(&self, file: &Text) -> Result<Vec<u8>, Unknown> {
+    fn first(&self, bytes: u64, file: &Text) -> Result<Vec<u8>, Unknown> {
         let mut start = Vec::new();
-        let read =
-            sys::open_file(file, true).and_then(|it| it.take(1 << 16).read_to_end(&mut start));
+        let read = sys::open_file(file, true).and_then(|it| it.take(bytes).read_to_end(&mut start));
         if_there(read).map_err(|error| Unknown::cannot_enter(file, error))?;
         Ok(start)
     }

@@ -16,6 +16,7 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+pub use crate::os::names::Names;
 pub use disk::{Disk, Real};
 pub use places::Places;
 pub use precious::precious_among;
@@ -23,7 +24,7 @@ pub use search::{CACHE_SIGNATURE, Folder, Search};
 
 use self::patterns::{NamePatterns, PathPatterns};
 use crate::model::{last_part, parent_of};
-use crate::os::names::Names;
+use crate::policy::nearest;
 use crate::providers::files::readings::TimeField;
 use crate::providers::probes::readings::Work;
 
@@ -33,6 +34,10 @@ pub static CATALOGUE: LazyLock<Catalogue> =
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Catalogue {
+    /// The folders of files that start programs.
+    launchers: Vec<String>,
+    /// Files whose `NAME=VALUE` lines count as variables.
+    settings: Vec<String>,
     installed: Installed,
     precious: Precious,
     databases: Databases,
@@ -64,7 +69,8 @@ pub struct Entry {
     units: PathPatterns,
     /// What stays in a unit. The folders beside that go one by one instead of the unit.
     keep: PathPatterns,
-    /// The folders in a unit where a program may have left a precious file, which is then kept in the same way.
+    /// The folders in a unit where a program may have left a precious file, which is then kept in the same way. So is
+    /// one directly in such a unit. Any other unit is of no use in part, so a precious file in it keeps all of it.
     precious_in: PathPatterns,
     /// What keeps a whole unit.
     held_by: Vec<HeldBy>,
@@ -119,8 +125,12 @@ struct HeldBy {
     paths: PathPatterns,
     /// Only a file with this text in it counts.
     saying: Option<String>,
+    /// It does not count beside a folder with one of these names, or such a file that is not empty.
     #[serde(default)]
     unless_beside: NamePatterns,
+    /// The same for a file with one of these names, if it has the text.
+    #[serde(default)]
+    unless_beside_saying: BTreeMap<String, String>,
     /// It follows "it has PATH, ".
     why: String,
 }
@@ -171,6 +181,26 @@ impl Catalogue {
             .map(|(name, _)| name.as_str())
     }
 
+    /// The entries that a person may mean by a word such as `target` or `npm`.
+    pub fn resembling(&self, word: &str) -> Vec<&str> {
+        let word = word.to_lowercase();
+        let entries = self.entries.iter().filter(|(_, it)| it.group().is_some());
+        let near = nearest(&word, entries.clone().map(|(name, _)| name.as_str()));
+        let fits = |(name, entry): &(&String, &Entry)| {
+            let mut words = name.split('_').chain(entry.what.split(' '));
+            words.any(|it| it.eq_ignore_ascii_case(&word))
+                || entry
+                    .in_projects
+                    .iter()
+                    .any(|it| it.is_named(word.as_bytes()))
+                || near == Some(name)
+        };
+        entries
+            .filter(fits)
+            .map(|(name, _)| name.as_str())
+            .collect()
+    }
+
     /// The entry that a folder in a project is. It has `names` in it, and `siblings` beside it.
     fn recognise(&self, path: &[u8], names: &Names, siblings: &Names) -> Option<(&String, &Entry)> {
         let (name, parent) = (last_part(path), last_part(parent_of(path)?));
@@ -216,12 +246,18 @@ impl Catalogue {
     /// Whether a folder's name is one that tools give theirs.
     fn may_be_a_tools(&self, name: &[u8]) -> bool {
         let mut signs = self.entries.values().flat_map(|it| &it.in_projects);
-        self.precious.not_in.matches(name)
-            || signs.any(|it| it.names.matches(name) && !it.names.matches(b"any name"))
+        self.precious.not_in.matches(name) || signs.any(|it| it.is_named(name))
     }
 
     fn is_precious(&self, name: &[u8]) -> bool {
         self.precious.names.matches(name) && !self.precious.except.matches(name)
+    }
+}
+
+impl Sign {
+    /// A sign that takes any name has none of its own.
+    fn is_named(&self, name: &[u8]) -> bool {
+        self.names.matches(name) && !self.names.matches(b"any name")
     }
 }
 

@@ -1,6 +1,6 @@
 //! Where the catalogue's fixed places are for one user.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{CATALOGUE, Disk};
 use crate::model::{HashMap, HashSet, Text, Unknown, folders_above, last_part, parent_of};
@@ -16,8 +16,11 @@ pub struct Places {
     pub(super) installed: Vec<Text>,
     /// Those of `PATH`, but for the package manager's.
     pub(super) programs: Vec<Text>,
+    pub(super) launchers: Vec<Text>,
     /// The folders above the places.
     pub(super) ways: HashSet<Text>,
+    /// The variables that tools' own files set.
+    settings: Vec<(Text, Text)>,
 }
 
 impl Places {
@@ -39,8 +42,18 @@ impl Places {
             &places,
             &["$XDG_CACHE_HOME", "~/.cache", "~/Library/Caches"],
         )?;
-        let installed = Vec::from_iter(CATALOGUE.installed.at.iter().map(String::as_str));
-        places.installed = each(&places, &installed)?;
+        let words = |all: &'static [String]| Vec::from_iter(all.iter().map(String::as_str));
+        places.installed = each(&places, &words(&CATALOGUE.installed.at))?;
+        places.launchers = each(&places, &words(&CATALOGUE.launchers))?;
+        for file in each(&places, &words(&CATALOGUE.settings))? {
+            // A cache that is not found is only kept.
+            let text = disk.start_of(&file).unwrap_or_default();
+            let text = String::from_utf8_lossy(&text);
+            let lines = text.lines().filter_map(|line| line.split_once('='));
+            places
+                .settings
+                .extend(lines.map(|(name, value)| (name.into(), value.into())));
+        }
         let mut programs = places.spell_out(env, "$PATH");
         programs.retain(|it| !matches!(&it[..], b"/bin" | b"/sbin" | b"/usr/bin" | b"/usr/sbin"));
         places.programs = all_real(programs)?;
@@ -77,7 +90,12 @@ impl Places {
             "$CACHE" => self.caches.clone(),
             _ => {
                 let value = env.get(&first[1..]).unwrap_or_default().as_encoded_bytes();
-                let items = value.split(|byte| b":,".contains(byte));
+                let set = self
+                    .settings
+                    .iter()
+                    .filter(|(name, _)| name[..] == first.as_bytes()[1..]);
+                let values = set.map(|(_, value)| &value[..]).chain([value]);
+                let items = values.flat_map(|it| it.split(|byte| b":,".contains(byte)));
                 items
                     .filter(|it| it.starts_with(b"/"))
                     .map(Text::from)
@@ -92,6 +110,26 @@ impl Places {
             }
         };
         starts.into_iter().map(join).collect()
+    }
+
+    /// The paths that a script or a service's file may name. It is not parsed: `exec "$HOME/a b/run" ~/c` gives
+    /// `a b/run`, `a` and `c` in the home folder.
+    pub(super) fn named_in(&self, text: &[u8]) -> BTreeSet<Text> {
+        let quoted = text.split(|byte| b"\"'<>\r\n".contains(byte));
+        let words = quoted.flat_map(|it| it.split(|byte| b" \t=:;()".contains(byte)).chain([it]));
+        let path = |word: &[u8]| {
+            let at_home = ["~/", "$HOME/", "${HOME}/", "%h/"]
+                .iter()
+                .find_map(|it| word.strip_prefix(it.as_bytes()));
+            match at_home {
+                Some(rest) => Some(self.home.as_ref()?.join(rest)),
+                None => word.starts_with(b"/").then(|| word.into()),
+            }
+        };
+        words
+            .map(|it| it.strip_prefix(b"#!").unwrap_or(it))
+            .filter_map(path)
+            .collect()
     }
 
     /// The home folder is no project, and neither is a folder above it, even with a repository of

@@ -14,6 +14,7 @@ use crate::model::{
     Doubt, FileKind, Text, Unknown, at_or_below, below, last_part, parent_of, parts,
 };
 use crate::os::names::Names;
+use crate::policy::absolute;
 use crate::providers::files::readings::{
     self, ASIDE_PREFIX, LEFTOVER_PREFIX, Made, Recognised, Stat,
 };
@@ -364,6 +365,13 @@ impl<'a, D: Disk> Search<'a, D> {
             Some((_, FileKind::File)) if self.disk.start_of(&path.join(".git"))?.is_empty() => {
                 return Ok(false);
             }
+            // Git cannot be asked about it, so it is a project like one that git has never seen.
+            Some((_, FileKind::File)) if self.has_lost_its_repository(path)? => {
+                folder.clone = Some(path.clone()).filter(|it| self.places.may_be_a_project(it));
+                folder.repository = None;
+                let link = self.disk.start_of(&path.join(".git"))?;
+                return Ok(parent_of(&link).map(last_part) == Some(b"worktrees"));
+            }
             Some((_, FileKind::File)) => Some(self.disk.repository_of(path)?),
             Some(_) => None,
         };
@@ -386,6 +394,16 @@ impl<'a, D: Disk> Search<'a, D> {
         Ok(main.is_some())
     }
 
+    /// Whether a folder's `.git` file names nothing, as after its main clone was moved or deleted.
+    fn has_lost_its_repository(&self, folder: &Text) -> Result<bool, Unknown> {
+        let text = self.disk.start_of(&folder.join(".git"))?;
+        let Some(named) = text.trim_ascii_end().strip_prefix(b"gitdir: ") else {
+            return Ok(false);
+        };
+        let real = self.disk.real(&absolute(folder, named))?;
+        real.map_or(Ok(false), |it| Ok(!self.disk.list(&it)?.has(b"HEAD")))
+    }
+
     /// Notes what in a folder may need something else: its symbolic links, and files such as `.pnp.cjs`.
     fn note_users(&self, folder: &Parent, zone: Zone) -> Result<(), Unknown> {
         let project =
@@ -406,14 +424,44 @@ impl<'a, D: Disk> Search<'a, D> {
     }
 
     fn note_link(&self, path: Text, project: Option<Text>, runs_it: bool) -> Result<(), Unknown> {
-        let steps = self.disk.way(&path)?.into_iter();
-        for target in steps.filter(|it| *it != path && at_or_below(it, &self.reach)) {
+        self.note_way(&path, &path, project, runs_it)
+    }
+
+    /// Notes that the link or the file at `path` needs all on the way to `needed`.
+    fn note_way(
+        &self,
+        path: &Text,
+        needed: &Text,
+        project: Option<Text>,
+        runs_it: bool,
+    ) -> Result<(), Unknown> {
+        let steps = self.disk.way(needed)?.into_iter();
+        for target in steps.filter(|it| it != path && at_or_below(it, &self.reach)) {
             self.found().1.links.push(Link {
                 path: path.clone(),
                 target,
                 project: project.clone(),
                 runs_it,
             });
+        }
+        Ok(())
+    }
+
+    /// Notes what the links and scripts in a folder of `PATH` need, or all the files in a folder of `launchers`.
+    fn note_programs(&self, folder: &Text) -> Result<(), Unknown> {
+        let are_launchers = self.places.launchers.contains(folder);
+        let is_a_script = |file: &Text| matches!(self.disk.first(2, file).as_deref(), Ok(b"#!"));
+        for (name, kind) in self.disk.list(folder)?.each() {
+            let path = folder.join(name);
+            if kind == FileKind::Link {
+                self.note_link(path, None, true)?;
+            } else if kind == FileKind::File && (are_launchers || is_a_script(&path)) {
+                // Other text may look like a path that is too long, or that goes through a file.
+                let named = self.places.named_in(&self.disk.start_of(&path)?);
+                for needed in named.iter().filter(|it| at_or_below(it, &self.reach)) {
+                    let _ = self.note_way(&path, needed, None, true);
+                }
+            }
         }
         Ok(())
     }
@@ -427,13 +475,14 @@ impl<'a, D: Disk> Search<'a, D> {
             let (found, users) = &*self.found();
             !(found.made.is_empty() && users.worktrees.is_empty())
         };
-        for folder in self.places.programs.iter().filter(|_| has_found) {
-            let note = || {
-                let names = self.disk.list(folder)?;
-                let mut links = names.each().filter(|(_, kind)| *kind == FileKind::Link);
-                links.try_for_each(|(name, _)| self.note_link(folder.join(name), None, true))
-            };
-            note().unwrap_or_else(|cause| self.note_unreadable(folder.clone(), cause, false));
+        let Places {
+            programs,
+            launchers,
+            ..
+        } = &self.places;
+        for folder in programs.iter().chain(launchers).filter(|_| has_found) {
+            self.note_programs(folder)
+                .unwrap_or_else(|cause| self.note_unreadable(folder.clone(), cause, false));
         }
         let (mut found, users) = self.found.into_inner().expect("no search panics");
         found.made.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));

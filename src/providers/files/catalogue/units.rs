@@ -1,7 +1,7 @@
 //! From a folder that has been recognised to the parts of it that can go.
 
 use super::disk::is_lapses;
-use super::{CATALOGUE, Disk, Entry};
+use super::{CATALOGUE, Disk, Entry, HeldBy};
 use crate::model::{FileKind, Text, Unknown, at_or_below, below, last_part, parent_of};
 use crate::os::names::Names;
 
@@ -9,6 +9,34 @@ pub struct Unit {
     pub path: Text,
     /// Why it has to stay.
     pub held: Option<String>,
+}
+
+impl HeldBy {
+    fn is_lifted_beside(&self, disk: &impl Disk, unit: &Text) -> Result<bool, Unknown> {
+        let Some(folder) = parent_of(unit)
+            .filter(|_| !self.unless_beside.is_empty())
+            .map(Text::from)
+        else {
+            return Ok(false);
+        };
+        for (name, kind) in disk.list(&folder)?.each() {
+            let words = str::from_utf8(name)
+                .ok()
+                .and_then(|name| self.unless_beside_saying.get(name));
+            if words.is_none() && !self.unless_beside.matches(name) {
+                continue;
+            }
+            if kind != FileKind::File {
+                return Ok(true);
+            }
+            let text = disk.start_of(&folder.join(name))?;
+            let text = String::from_utf8_lossy(text.trim_ascii());
+            if words.map_or(!text.is_empty(), |words| text.contains(words)) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 impl Entry {
@@ -42,7 +70,13 @@ impl Entry {
         names: &Names,
     ) -> Result<Vec<Unit>, Unknown> {
         let mut kept = self.keep.find(disk, unit, names)?;
-        for (folder, kind) in self.precious_in.find(disk, unit, names)? {
+        let own = (!self.precious_in.is_empty()).then(|| (unit.clone(), FileKind::Folder));
+        for (folder, kind) in self
+            .precious_in
+            .find(disk, unit, names)?
+            .into_iter()
+            .chain(own)
+        {
             if kind == FileKind::Folder {
                 let names = disk.list_here(&folder)?;
                 kept.extend(
@@ -75,6 +109,15 @@ impl Entry {
                 }
             }
         }
+        // With no part to show, it is shown whole.
+        if let Some((kept, _)) = kept.first().filter(|_| units.is_empty()) {
+            let name = Text::from(below(kept, unit).unwrap_or(kept));
+            let held = Some(format!("it has {name}, which nothing can make again"));
+            units.push(Unit {
+                path: unit.clone(),
+                held,
+            });
+        }
         Ok(units)
     }
 
@@ -94,9 +137,7 @@ impl Entry {
             return Ok(Some(format!("it has {name}, which nothing can make again")));
         }
         for held_by in &self.held_by {
-            let siblings = parent_of(unit).filter(|_| !held_by.unless_beside.is_empty());
-            let siblings = siblings.map(|it| disk.list(&it.into())).transpose()?;
-            if siblings.is_some_and(|names| held_by.unless_beside.is_among(&names)) {
+            if held_by.is_lifted_beside(disk, unit)? {
                 continue;
             }
             for (path, _) in held_by.paths.find(disk, unit, names)? {

@@ -2,10 +2,8 @@
 
 use super::answers::Disk;
 use crate::model::{Text, Unknown, last_part};
-use crate::os::Environment;
-use crate::os::names::Names;
 use crate::providers::described::HOME;
-use crate::providers::files::catalogue::{self, Folder, Places, Search};
+use crate::providers::files::catalogue::{self, Folder, Names, Places, Search};
 use crate::providers::files::readings::Recognised;
 
 impl catalogue::Disk for Disk<'_> {
@@ -21,8 +19,11 @@ impl catalogue::Disk for Disk<'_> {
     }
 
     /// A described file has no contents. Each is taken for what its name says.
-    fn start_of(&self, _: &Text) -> Result<Vec<u8>, Unknown> {
-        Ok(catalogue::CACHE_SIGNATURE.into())
+    fn first(&self, _: u64, file: &Text) -> Result<Vec<u8>, Unknown> {
+        Ok(match last_part(file) {
+            b"CACHEDIR.TAG" => catalogue::CACHE_SIGNATURE.into(),
+            _ => b"dependencies".into(),
+        })
     }
 
     fn way(&self, path: &Text) -> Result<Vec<Text>, Unknown> {
@@ -40,7 +41,7 @@ impl catalogue::Disk for Disk<'_> {
 impl Disk<'_> {
     /// No variable moves a cache here, and every folder to look in exists.
     pub(super) fn recognise(&self, root: &Text) -> Result<Recognised, Unknown> {
-        let places = Places::new(self, &Environment::default(), Some(HOME.into()))?;
+        let places = Places::new(self, &Default::default(), Some(HOME.into()))?;
         let search = Search::new(self, places, root);
         let mut open = vec![Folder::top()];
         while let Some(folder) = open.pop() {
