@@ -165,7 +165,7 @@ fn neither_a_shared_file_nor_an_unreadable_folder_nor_an_empty_git_keeps_an_idle
     let world = home();
     projects(&world, "linked active compose");
     files(&world, "code/compose/.data/a code/active/index.js");
-    world.sh("ln -f code/active/node_modules/pkg/index.js code/linked/node_modules/pkg/; mkdir code/linked/.git");
+    world.sh("ln -f code/active/node_modules/pkg/index.js code/linked/node_modules/pkg/; chmod +x code/linked/node_modules/pkg/*; mkdir code/linked/.git");
     world.age(".", 60);
     world.as_ordinary_user();
     world.sh("touch code/active/index.js; touch -a code/active/node_modules/pkg/index.js; chmod 0 code/compose/.data");

@@ -484,8 +484,10 @@ impl Walker<'_> {
             let mut times = meta.times(self.shared.now, self.shared.local);
             // Backup programs read a cache's tag in order to leave the cache alone.
             let is_a_tag = bytes == b"CACHEDIR.TAG";
-            // uv and pnpm link one file into every project, so a read may have been for another.
-            let is_shared = meta.links > 1 && !meta.mode.contains(Mode::XUSR);
+            // uv and pnpm link one file into every project, so a read may have been for another. Cargo gives
+            // a program two names too. A library such as `_speedups.so` is no program, whatever its mode.
+            let is_a_program = || meta.mode.contains(Mode::XUSR) && !bytes.contains(&b'.');
+            let is_shared = meta.links > 1 && !is_a_program();
             if folder.in_clone || is_a_tag || is_shared {
                 times.read = times.modified;
             }
