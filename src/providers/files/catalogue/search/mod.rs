@@ -5,16 +5,18 @@
 //! of the home folder too, since a project there may link to what it finds. Elsewhere, a project's
 //! siblings are passed through for that reason.
 
+mod needs;
+mod projects;
+
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::disk::is_lapses;
-use super::users::{Link, Users};
+use super::users::Users;
 use super::{CATALOGUE, Disk, Entry, Places};
 use crate::model::{
     Doubt, FileKind, Text, Unknown, at_or_below, below, last_part, parent_of, parts,
 };
 use crate::os::names::Names;
-use crate::policy::absolute;
 use crate::providers::files::readings::{
     self, ASIDE_PREFIX, LEFTOVER_PREFIX, Made, Recognised, Stat,
 };
@@ -343,127 +345,6 @@ impl<'a, D: Disk> Search<'a, D> {
             users: Vec::new(),
         }));
         Ok(has_units)
-    }
-
-    /// The clone that a folder is in. With none, the outermost folder that has a file such as `package.json`.
-    fn project_of(&self, folder: &Parent) -> Option<Text> {
-        folder.clone.clone().or_else(|| {
-            let upwards = std::iter::successors(Some(folder), |it| it.above.as_deref());
-            let candidates = upwards.take_while(|it| self.places.may_be_a_project(&it.path));
-            let marked = candidates.filter(|it| CATALOGUE.marks_a_project(&it.names));
-            marked.last().map(|it| it.path.clone())
-        })
-    }
-
-    /// Returns whether the folder is a linked worktree.
-    fn note_git(&self, folder: &mut Parent) -> Result<bool, Unknown> {
-        let path = &folder.path;
-        let git = folder.names.each().find(|(name, _)| *name == b".git");
-        let main = match git {
-            None => return Ok(false),
-            // Some tools leave an empty `.git`, which makes no repository.
-            Some((_, FileKind::File)) if self.disk.start_of(&path.join(".git"))?.is_empty() => {
-                return Ok(false);
-            }
-            // Git cannot be asked about it, so it is a project like one that git has never seen.
-            Some((_, FileKind::File)) if self.has_lost_its_repository(path)? => {
-                folder.clone = Some(path.clone()).filter(|it| self.places.may_be_a_project(it));
-                folder.repository = None;
-                let link = self.disk.start_of(&path.join(".git"))?;
-                return Ok(parent_of(&link).map(last_part) == Some(b"worktrees"));
-            }
-            Some((_, FileKind::File)) => Some(self.disk.repository_of(path)?),
-            Some(_) => None,
-        };
-        let is_a_submodule = main == Some(None) && folder.clone.is_some();
-        // Git passes over a `.git` folder with no objects, and looks further up.
-        if !matches!(git, Some((_, FileKind::Folder)))
-            || self.disk.list(&path.join(".git"))?.has(b"objects")
-        {
-            folder.repository = Some(path.clone());
-        }
-        if !is_a_submodule && self.places.may_be_a_project(path) {
-            folder.clone = Some(path.clone());
-        }
-        let main = main.flatten();
-        if let Some(main) = main.clone().filter(|_| below(path, self.root).is_some()) {
-            let mut found = self.found();
-            found.0.repositories.push(main);
-            found.1.worktrees.push(path.clone());
-        }
-        Ok(main.is_some())
-    }
-
-    /// Whether a folder's `.git` file names nothing, as after its main clone was moved or deleted.
-    fn has_lost_its_repository(&self, folder: &Text) -> Result<bool, Unknown> {
-        let text = self.disk.start_of(&folder.join(".git"))?;
-        let Some(named) = text.trim_ascii_end().strip_prefix(b"gitdir: ") else {
-            return Ok(false);
-        };
-        let real = self.disk.real(&absolute(folder, named))?;
-        real.map_or(Ok(false), |it| Ok(!self.disk.list(&it)?.has(b"HEAD")))
-    }
-
-    /// Notes what in a folder may need something else: its symbolic links, and files such as `.pnp.cjs`.
-    fn note_users(&self, folder: &Parent, zone: Zone) -> Result<(), Unknown> {
-        let project =
-            std::cell::LazyCell::new(|| self.project_of(folder).filter(|_| zone == Zone::Projects));
-        for (name, kind) in folder.names.each() {
-            if kind == FileKind::Link {
-                let is_a_program = last_part(&folder.path) == b"bin";
-                self.note_link(folder.path.join(name), project.clone(), is_a_program)?;
-            }
-        }
-        for (name, entry) in CATALOGUE.entries.iter().filter(|_| zone == Zone::Projects) {
-            if entry.used_by.is_among(&folder.names) && self.places.may_be_a_project(&folder.path) {
-                let project = project.clone().unwrap_or(folder.path.clone());
-                self.found().1.of_entries.push((name, project));
-            }
-        }
-        Ok(())
-    }
-
-    fn note_link(&self, path: Text, project: Option<Text>, runs_it: bool) -> Result<(), Unknown> {
-        self.note_way(&path, &path, project, runs_it)
-    }
-
-    /// Notes that the link or the file at `path` needs all on the way to `needed`.
-    fn note_way(
-        &self,
-        path: &Text,
-        needed: &Text,
-        project: Option<Text>,
-        runs_it: bool,
-    ) -> Result<(), Unknown> {
-        let steps = self.disk.way(needed)?.into_iter();
-        for target in steps.filter(|it| it != path && at_or_below(it, &self.reach)) {
-            self.found().1.links.push(Link {
-                path: path.clone(),
-                target,
-                project: project.clone(),
-                runs_it,
-            });
-        }
-        Ok(())
-    }
-
-    /// Notes what the links and scripts in a folder of `PATH` need, or all the files in a folder of `launchers`.
-    fn note_programs(&self, folder: &Text) -> Result<(), Unknown> {
-        let are_launchers = self.places.launchers.contains(folder);
-        let is_a_script = |file: &Text| matches!(self.disk.first(2, file).as_deref(), Ok(b"#!"));
-        for (name, kind) in self.disk.list(folder)?.each() {
-            let path = folder.join(name);
-            if kind == FileKind::Link {
-                self.note_link(path, None, true)?;
-            } else if kind == FileKind::File && (are_launchers || is_a_script(&path)) {
-                // Other text may look like a path that is too long, or that goes through a file.
-                let named = self.places.named_in(&self.disk.start_of(&path)?);
-                for needed in named.iter().filter(|it| at_or_below(it, &self.reach)) {
-                    let _ = self.note_way(&path, needed, None, true);
-                }
-            }
-        }
-        Ok(())
     }
 
     /// All that was found. `stat` looks at each of some paths.
