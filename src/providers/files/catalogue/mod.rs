@@ -295,7 +295,7 @@ mod tests {
             assert!(is_found && !entry.what.is_empty(), "{name}");
             let is_safe = entry.moved_by.is_empty()
                 || entry.remove_with.is_some()
-                || (!entry.proof.is_empty() && !(entry.units.is_empty() && entry.own.is_empty()))
+                || !(entry.proof.is_empty() || (entry.units.is_empty() && entry.own.is_empty()))
                 || (!entry.units.is_empty() && !entry.units.covers(b"any/other/folder/at/all"));
             assert!(is_safe && !GROUPS.contains(&name.as_str()), "{name}");
         }

@@ -47,7 +47,9 @@ impl Places {
         places.launchers = each(&places, &words(&CATALOGUE.launchers))?;
         for file in each(&places, &words(&CATALOGUE.settings))? {
             // A cache that is not found is only kept.
-            let text = disk.start_of(&file).unwrap_or_default();
+            let Ok(text) = disk.start_of(&file) else {
+                continue;
+            };
             let text = String::from_utf8_lossy(&text);
             let lines = text.lines().filter_map(|line| line.split_once('='));
             places

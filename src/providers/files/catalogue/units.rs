@@ -20,9 +20,9 @@ impl HeldBy {
             return Ok(false);
         };
         for (name, kind) in disk.list(&folder)?.each() {
-            let words = str::from_utf8(name)
-                .ok()
-                .and_then(|name| self.unless_beside_saying.get(name));
+            let words = self
+                .unless_beside_saying
+                .get(&*String::from_utf8_lossy(name));
             if words.is_none() && !self.unless_beside.matches(name) {
                 continue;
             }
