@@ -68,14 +68,10 @@ fn precious_at(disk: &impl Disk, path: &Text, kind: FileKind) -> Result<Vec<Text
             None => Rc::new(disk.list(&parent_of(&path).unwrap_or(b"/").into())?),
         };
         if let Some((_, entry)) = CATALOGUE.recognise(&path, &names, &siblings) {
-            made.extend(
-                entry
-                    .units_of(disk, &path, &names)?
-                    .into_iter()
-                    .map(|it| it.path),
-            );
+            // A unit that has to stay is not the tool's alone, so it is searched like any folder.
+            let units = entry.units_of(disk, &path, &names)?.into_iter();
+            made.extend(units.filter(|it| it.held.is_none()).map(|it| it.path));
             if made.contains(&path) {
-                found.extend(entry.precious_among(&names).map(|name| path.join(name)));
                 continue;
             }
         }

@@ -167,7 +167,7 @@ impl Entry {
     }
 
     /// Of the files directly in a project's folder. A cache keeps its own databases there.
-    pub(super) fn precious_among<'n>(&self, names: &'n Names) -> impl Iterator<Item = &'n [u8]> {
+    fn precious_among<'n>(&self, names: &'n Names) -> impl Iterator<Item = &'n [u8]> {
         let is_precious = |(name, kind): &(&[u8], FileKind)| {
             *kind == FileKind::File
                 && !self.in_projects.is_empty()
