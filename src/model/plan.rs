@@ -172,6 +172,16 @@ impl Resource {
         matches!(self.decision, Decision::Unknown { .. })
     }
 
+    pub fn is_young(&self) -> bool {
+        matches!(
+            self.decision,
+            Decision::Keep {
+                reason: Keeping::Young,
+                ..
+            }
+        )
+    }
+
     pub fn doubt(&self) -> Option<super::Doubt> {
         if let Decision::Unknown { doubt, .. } = self.decision {
             Some(doubt)

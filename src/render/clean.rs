@@ -7,8 +7,7 @@ use super::sized::{Row, list};
 use super::words::detail;
 use super::{BOLD, CYAN, DIM, YELLOW, paint};
 use crate::model::{
-    Cause, DAY, Decision, Keeping, MadeBy, Plan, Resource, SOURCE, Text, at_or_below, counted,
-    parent_of, show_bytes,
+    Cause, DAY, MadeBy, Plan, Resource, SOURCE, Text, at_or_below, counted, parent_of, show_bytes,
 };
 
 pub struct Cleaning<'a> {
@@ -75,15 +74,7 @@ impl Cleaning<'_> {
             ..self.row(&[it])
         };
         let held = Vec::from_iter(resources(&Resource::is_held).into_iter().map(with_reason));
-        let is_young = |it: &Resource| {
-            matches!(
-                it.decision,
-                Decision::Keep {
-                    reason: Keeping::Young,
-                    ..
-                }
-            ) && !it.is_in_trash()
-        };
+        let is_young = |it: &Resource| it.is_young() && !it.is_in_trash();
         let young = resources(&is_young);
         let unknown = resources(&Resource::is_unknown);
 

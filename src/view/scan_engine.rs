@@ -3,7 +3,7 @@
 
 use crate::Error;
 use crate::model::census::{Fate, Finding};
-use crate::model::{Decision, Keeping, Reading, Resource, Text, Unknown};
+use crate::model::{Reading, Resource, Text, Unknown};
 use crate::plan::{Purpose, Selection};
 use crate::providers::Inventory;
 use crate::providers::docker::readings::{Container, Storage, ask};
@@ -99,13 +99,7 @@ const BUILD_CACHE: &str = "build cache";
 /// The records of the build cache are one finding, since their ids say nothing.
 fn add(found: &mut Vec<Finding>, what: &'static str, resource: &Resource) {
     let bytes = resource.bytes.unwrap_or(0);
-    let is_young = matches!(
-        resource.decision,
-        Decision::Keep {
-            reason: Keeping::Young,
-            ..
-        }
-    );
+    let is_young = resource.is_young();
     let evidence = resource.decision.evidence().filter(|_| !is_young);
     match found
         .last_mut()

@@ -7,7 +7,7 @@ use crate::Error;
 use crate::engine::observe::Observer;
 use crate::engine::session::Session;
 use crate::model::census::{Fate, Finding};
-use crate::model::{Decision, HashMap, HashSet, Keeping, Plan, Reading, Resource, SOURCE};
+use crate::model::{Decision, HashMap, HashSet, Plan, Reading, Resource, SOURCE};
 use crate::plan::{Selection, ShownSizes};
 use crate::providers::files::catalogue::CATALOGUE;
 use crate::providers::files::io::tree::Walk;
@@ -98,13 +98,7 @@ pub fn findings(
         let made = it.notes.as_ref().and_then(|notes| notes.made.as_ref());
         let command =
             made.and_then(|made| CATALOGUE.entries.get(&made.entry)?.remove_with.as_ref());
-        let is_young = matches!(
-            it.decision,
-            Decision::Keep {
-                reason: Keeping::Young,
-                ..
-            }
-        );
+        let is_young = it.is_young();
         let judged = all_due.get(it.name()).filter(|_| is_young).unwrap_or(&it);
         let evidence = judged
             .decision

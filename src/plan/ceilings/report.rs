@@ -196,13 +196,7 @@ fn what_stays(facts: Facts, queue: &Queue, rule: Option<RuleId>, resources: &[Re
     }) {
         let resource = resource_of(member);
         let verdict = facts.judgement.verdicts[*member];
-        let is_young = matches!(
-            resource.decision,
-            Decision::Keep {
-                reason: Keeping::Young,
-                ..
-            }
-        );
+        let is_young = resource.is_young();
         let reason = if resource.goes() {
             continue;
         } else if resource.is_unknown() {

@@ -11,6 +11,18 @@ fn with_new(mut store: Value) -> String {
     store.to_string()
 }
 
+/// Starts an apply whose first such system call waits for a second and a half. The file `trace` shows when it does.
+#[cfg(target_os = "linux")]
+fn apply_held_up_at(world: &World, call: &str) -> Running {
+    let (trace, inject) = (
+        format!("trace={call}"),
+        format!("inject={call}:delay_enter=1500000:when=1"),
+    );
+    let slow = ["strace", "-f", "-o", "trace", "-e", &trace, "-e", &inject];
+    let mut command = world.command_under(&slow, ["apply", "--yes"]);
+    Running(command.stdout(Stdio::null()).spawn().unwrap())
+}
+
 #[test]
 fn a_store_that_is_kept_open_for_writing_is_left_with_all_that_it_owns() {
     let world = sessions(&["old"], &format!("{STORE}{OWNS}"));
@@ -42,23 +54,7 @@ fn a_change_of_mode_while_the_new_file_is_written_stands() {
     }
     let world = sessions(&["old"], STORE);
     world.sh("chmod 644 s.json");
-    let slow = [
-        "strace",
-        "-f",
-        "-o",
-        "trace",
-        "-e",
-        "trace=utimensat",
-        "-e",
-        "inject=utimensat:delay_enter=1500000:when=1",
-    ];
-    let mut apply = Running(
-        world
-            .command_under(&slow, ["apply", "--yes"])
-            .stdout(Stdio::null())
-            .spawn()
-            .unwrap(),
-    );
+    let mut apply = apply_held_up_at(&world, "utimensat");
     wait_for("the new file", || {
         std::fs::read_to_string(world.path("trace")).is_ok_and(|it| it.contains("utimensat"))
     });
@@ -78,23 +74,7 @@ fn a_save_between_the_last_comparison_and_the_replacement_stands() {
     }
     for by_rename in [true, false] {
         let world = sessions(&["old"], STORE);
-        let slow = [
-            "strace",
-            "-f",
-            "-o",
-            "trace",
-            "-e",
-            "trace=renameat2",
-            "-e",
-            "inject=renameat2:delay_enter=1500000:when=1",
-        ];
-        let mut apply = Running(
-            world
-                .command_under(&slow, ["apply", "--yes"])
-                .stdout(Stdio::null())
-                .spawn()
-                .unwrap(),
-        );
+        let mut apply = apply_held_up_at(&world, "renameat2");
         wait_for("the replacement", || {
             std::fs::read_to_string(world.path("trace"))
                 .is_ok_and(|it| it.contains("RENAME_EXCHANGE"))

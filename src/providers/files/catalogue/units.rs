@@ -11,6 +11,10 @@ pub struct Unit {
     pub held: Option<String>,
 }
 
+fn has_precious(name: &[u8]) -> String {
+    format!("it has {}, which nothing can make again", Text::from(name))
+}
+
 impl HeldBy {
     fn is_lifted_beside(&self, disk: &impl Disk, unit: &Text) -> Result<bool, Unknown> {
         let Some(folder) = parent_of(unit)
@@ -51,7 +55,8 @@ impl Entry {
             return self.without_what_is_kept(disk, folder, names);
         }
         let mut units = Vec::new();
-        let has_to_look = !(self.keep.is_empty() && self.held_by.is_empty());
+        let has_to_look =
+            !(self.keep.is_empty() && self.precious_in.is_empty() && self.held_by.is_empty());
         for (path, kind) in self.units.find(disk, folder, names)? {
             if kind == FileKind::Folder && !disk.is_mount_point(&path) {
                 let names = has_to_look.then(|| disk.list(&path)).transpose()?;
@@ -70,19 +75,18 @@ impl Entry {
         names: &Names,
     ) -> Result<Vec<Unit>, Unknown> {
         let mut kept = self.keep.find(disk, unit, names)?;
-        let own = (!self.precious_in.is_empty()).then(|| (unit.clone(), FileKind::Folder));
-        for (folder, kind) in self
-            .precious_in
-            .find(disk, unit, names)?
-            .into_iter()
-            .chain(own)
-        {
+        let mut keep_precious = |folder: &Text, names: &Names| {
+            kept.extend(
+                self.precious_among(names)
+                    .map(|name| (folder.join(name), FileKind::File)),
+            );
+        };
+        if !self.precious_in.is_empty() {
+            keep_precious(unit, names);
+        }
+        for (folder, kind) in self.precious_in.find(disk, unit, names)? {
             if kind == FileKind::Folder {
-                let names = disk.list_here(&folder)?;
-                kept.extend(
-                    self.precious_among(&names)
-                        .map(|name| (folder.join(name), FileKind::File)),
-                );
+                keep_precious(&folder, &disk.list_here(&folder)?);
             }
         }
         kept.sort_by(|a, b| a.0.cmp(&b.0));
@@ -111,8 +115,7 @@ impl Entry {
         }
         // With no part to show, it is shown whole.
         if let Some((kept, _)) = kept.first().filter(|_| units.is_empty()) {
-            let name = Text::from(below(kept, unit).unwrap_or(kept));
-            let held = Some(format!("it has {name}, which nothing can make again"));
+            let held = Some(has_precious(below(kept, unit).unwrap_or(kept)));
             units.push(Unit {
                 path: unit.clone(),
                 held,
@@ -133,8 +136,7 @@ impl Entry {
             return Ok(Some(format!("left to `{command}`")));
         }
         if let Some(name) = self.precious_among(names).next().filter(|_| !is_split) {
-            let name = Text::from(name);
-            return Ok(Some(format!("it has {name}, which nothing can make again")));
+            return Ok(Some(has_precious(name)));
         }
         for held_by in &self.held_by {
             if held_by.is_lifted_beside(disk, unit)? {

@@ -2,7 +2,7 @@
 //!
 //! Only the borrower has a note of that, so the lender's neighbourhood has to be searched.
 
-use crate::model::{Doubt, FileKind, Text, Unknown, last_part, parts};
+use crate::model::{Doubt, FileKind, Text, Unknown, parts};
 use crate::os::System;
 use crate::policy::absolute;
 use crate::providers::files::catalogue::{CATALOGUE, Disk, Real};
@@ -56,9 +56,7 @@ fn lenders_of(disk: &Real, repository: &Text) -> Result<Vec<Borrower>, Unknown> 
         .split(|byte| *byte == b'\n')
         .filter(|it| !it.is_empty() && it[0] != b'#');
     let real = named.filter_map(|it| disk.real(&absolute(&objects, it)).transpose());
-    let clone = repository
-        .strip_suffix(b"/.git")
-        .filter(|_| last_part(repository) == b".git");
+    let clone = repository.strip_suffix(b"/.git");
     real.map(|objects| {
         Ok(Borrower {
             path: clone.map_or(repository.clone(), Text::from),

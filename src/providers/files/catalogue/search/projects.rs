@@ -22,18 +22,20 @@ impl<D: Disk> Search<'_, D> {
         let git = folder.names.each().find(|(name, _)| *name == b".git");
         let main = match git {
             None => return Ok(false),
-            // Some tools leave an empty `.git`, which makes no repository.
-            Some((_, FileKind::File)) if self.disk.start_of(&path.join(".git"))?.is_empty() => {
-                return Ok(false);
-            }
-            // Git cannot be asked about it, so it is a project like one that git has never seen.
-            Some((_, FileKind::File)) if self.has_lost_its_repository(path)? => {
-                folder.clone = Some(path.clone()).filter(|it| self.places.may_be_a_project(it));
-                folder.repository = None;
+            Some((_, FileKind::File)) => {
                 let link = self.disk.start_of(&path.join(".git"))?;
-                return Ok(parent_of(&link).map(last_part) == Some(b"worktrees"));
+                // Some tools leave an empty `.git`, which makes no repository.
+                if link.is_empty() {
+                    return Ok(false);
+                }
+                // Git cannot be asked about it, so it is a project like one that git has never seen.
+                if self.has_lost_its_repository(path, &link)? {
+                    folder.clone = Some(path.clone()).filter(|it| self.places.may_be_a_project(it));
+                    folder.repository = None;
+                    return Ok(parent_of(&link).map(last_part) == Some(b"worktrees"));
+                }
+                Some(self.disk.repository_of(path)?)
             }
-            Some((_, FileKind::File)) => Some(self.disk.repository_of(path)?),
             Some(_) => None,
         };
         let is_a_submodule = main == Some(None) && folder.clone.is_some();
@@ -55,10 +57,9 @@ impl<D: Disk> Search<'_, D> {
         Ok(main.is_some())
     }
 
-    /// Whether a folder's `.git` file names nothing, as after its main clone was moved or deleted.
-    fn has_lost_its_repository(&self, folder: &Text) -> Result<bool, Unknown> {
-        let text = self.disk.start_of(&folder.join(".git"))?;
-        let Some(named) = text.trim_ascii_end().strip_prefix(b"gitdir: ") else {
+    /// Whether a folder's `.git` file, which says `link`, names nothing, as after its main clone was moved or deleted.
+    fn has_lost_its_repository(&self, folder: &Text, link: &[u8]) -> Result<bool, Unknown> {
+        let Some(named) = link.trim_ascii_end().strip_prefix(b"gitdir: ") else {
             return Ok(false);
         };
         let real = self.disk.real(&absolute(folder, named))?;

@@ -48,6 +48,9 @@ fn is_merged(
     bases: &[&String],
     remotes: &[String],
 ) -> Result<bool, GitError> {
+    if bases.is_empty() {
+        return Ok(false);
+    }
     // A partial clone may lack what a diff needs.
     let output = |words: &[&str]| {
         git.run(words)
@@ -77,8 +80,7 @@ fn is_merged(
             .chain(not_bases.iter().map(String::as_str)),
     );
     let names = ["log", "--name-only", "--no-renames", "-z", "--format="];
-    let Some(files) = output(&[&names[..], &own, &["--"]].concat())?.filter(|_| !bases.is_empty())
-    else {
+    let Some(files) = output(&[&names[..], &own, &["--"]].concat())? else {
         return Ok(false);
     };
     let files: HashSet<Text> = super::split(&files, 0).into_iter().collect();
