@@ -63,11 +63,11 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The repository's `examples/provider.rs` has a longer one.
+//! The repository's `examples/provider.rs` has a longer one. lapse's own provider for image registries, in
+//! `src/providers/registry`, needs nothing but this module too.
 
 pub use crate::policy::{Description, ItemKind as Kind, Key};
 pub use crate::providers::{
-    Facts, Inspection, Item, Listing, Moment, Permits, Provider, RemoveResult, Removed, Setting,
-    Stage,
+    Facts, Failure, Host, Inspection, Item, Listing, Moment, Output, Parts, Permit, Permits,
+    Provider, RemoveResult, Removed, Setting, Stage, Users,
 };
-pub use crate::verify::Permit;

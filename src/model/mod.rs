@@ -20,6 +20,7 @@ mod plan;
 mod process;
 mod reading;
 mod removal;
+mod sightings;
 pub mod sources;
 mod spent;
 mod subject;
@@ -53,6 +54,7 @@ pub use reading::{
     Answered, Asked, Doubt, Missing, Pending, Reading, Unknown, all_answered, plainly,
 };
 pub use removal::{Hook, Quarantine, Removal};
+pub use sightings::{Sighted, Sighting, Sightings};
 pub use spent::Spent;
 pub use subject::{Listed, Rows, Subject};
 pub use table::{ClaimId, NodeId, Table};
@@ -70,8 +72,8 @@ pub type IndexMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
 
 /// The most that one JSON store, or one command's output, may hold.
 pub const MAX_INPUT_BYTES: u64 = 256 << 20;
-/// The most that one reply of an engine or a cluster may hold.
-#[cfg(any(feature = "docker", feature = "kubernetes"))]
+/// The most that one reply of an engine, a cluster or a registry may hold.
+#[cfg(feature = "http")]
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 /// How deep JSON from outside may nest.
 pub const MAX_JSON_DEPTH: usize = 128;

@@ -26,6 +26,8 @@ pub struct Plan {
     /// What has a `due_for`, and would go but for that or a limit.
     pub found_due: Vec<usize>,
     pub tallies: super::Tallies,
+    /// What has changed since the last apply saved it.
+    pub sighted: Vec<super::Sighted>,
     /// By the index of the resource. Only a plan for `why`, or one that overrules them, has them.
     pub leases: super::HashMap<usize, Vec<Arc<super::Lease>>>,
     /// Of the values that the policy's variables had.

@@ -53,7 +53,7 @@ pub use links::{real_path, rebased};
 pub use stop::stop;
 pub use sys::open_file;
 pub use system::System;
-pub use threads::unless;
+pub use threads::{side_by_side, unless};
 #[cfg(feature = "docker")]
 pub use {
     backend::arguments_of_all,

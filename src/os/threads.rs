@@ -5,6 +5,7 @@
 
 use std::io;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 
@@ -70,6 +71,36 @@ fn start_waiting_thread() -> io::Result<Sender<ThreadBuilder>> {
     let (sender, receiver) = mpsc::channel::<ThreadBuilder>();
     thread::Builder::new().spawn(move || receiver.recv().map(ThreadBuilder::run))?;
     Ok(sender)
+}
+
+/// Does work that mostly waits, for up to `width` items at once. The caller's thread is one of those, so it needs no
+/// other. The results are in the order of the items.
+pub fn side_by_side<T: Sync, R: Send>(
+    items: &[T],
+    width: usize,
+    work: impl Fn(&T) -> R + Sync,
+) -> Vec<R> {
+    let next = AtomicUsize::new(0);
+    let take = || {
+        let at = next.fetch_add(1, Ordering::Relaxed);
+        Some((at, work(items.get(at)?)))
+    };
+    let drain = || Vec::from_iter(std::iter::from_fn(take));
+    let mut results = thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, drain).ok();
+        let helpers: Vec<_> = (1..width.min(items.len())).map_while(start).collect();
+        let mut results = drain();
+        for helper in helpers {
+            results.extend(
+                helper
+                    .join()
+                    .unwrap_or_else(|it| std::panic::resume_unwind(it)),
+            );
+        }
+        results
+    });
+    results.sort_unstable_by_key(|(at, _)| *at);
+    results.into_iter().map(|(_, result)| result).collect()
 }
 
 /// Does work that cannot be interrupted. Returns `None` as soon as `gives_up` says so, and leaves the

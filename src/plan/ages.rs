@@ -232,7 +232,12 @@ fn is_needed(input: Input, selected: &Selected, ranking: &[bool], claim: &Claim)
         may_delete || ranking[claim.rule as usize]
     };
     match claim.role {
-        Role::Reserved | Role::Owned | Role::Leftover | Role::Emptied | Role::Surplus => false,
+        Role::Reserved
+        | Role::Owned
+        | Role::Follows
+        | Role::Leftover
+        | Role::Emptied
+        | Role::Surplus => false,
         Role::Trashed => true,
         Role::Match if graph.is_source(node) || !selected.is_judged(node) => false,
         Role::Match => {

@@ -59,7 +59,7 @@ pub fn judge(input: Input, selected: &Selected, ages: &Ages) -> Verdicts {
         let item = &input.graph[claim.node];
         let overrules_off = selected.has(id) && input.selection.destroy.is_some();
         match claim.role {
-            Role::Owned => Verdict::Due(Cause::Owned),
+            Role::Owned | Role::Follows => Verdict::Due(Cause::Owned),
             Role::Emptied => Verdict::Due(Cause::Emptied),
             Role::Trashed if input.selection.purges.is_some() && selected.has(id) => {
                 Verdict::Due(Cause::Purged)

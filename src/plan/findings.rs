@@ -95,10 +95,6 @@ impl Findings {
     }
 
     /// As [`Self::link`], with words for `why`. Of several explanations, the first stands.
-    #[allow(
-        dead_code,
-        reason = "not every build has a provider that explains its links"
-    )]
     pub fn link_explained(
         &mut self,
         from: NodeId,

@@ -20,6 +20,8 @@ pub struct Graph {
     parents: HashSet<NodeId>,
     parts: HashMap<NodeId, Vec<NodeId>>,
     surpluses: Vec<NodeId>,
+    /// Each with the name of the one thing that they all name.
+    pub(super) twins: Vec<(Text, Vec<NodeId>)>,
     /// Each holder, and resources of which it needs any one.
     pub(super) alternatives: Vec<(NodeId, Vec<NodeId>, Link)>,
     /// The links, holds and doubts that are known without a closer look.
@@ -68,6 +70,8 @@ pub enum Role {
     Reserved,
     /// A resource that the rule matches owns it.
     Owned,
+    /// It is there only for the sake of resources that the rule matches, which hold it. It goes once they all do.
+    Follows,
     /// An interrupted deletion left it.
     Leftover,
     /// It lies in the rule's trash.
@@ -160,6 +164,12 @@ impl Graph {
         }
         self.findings.link(owner, part, Link::Owns);
         self.findings.link(part, owner, Link::PartOf);
+    }
+
+    /// Says that these resources are all names of one `thing`, so that deleting any deletes them all. Those that a rule
+    /// matches are then a unit.
+    pub fn twin(&mut self, thing: Text, names: Vec<NodeId>) {
+        self.twins.push((thing, names));
     }
 
     /// Makes `holder` hold one of `choices`: one that stays anyway if there is such a one, or else

@@ -135,7 +135,7 @@ fn is_selected(
         let Item { kind, name, .. } = &input.graph[claim.node];
         all.contains(&(kind.word().into(), name.clone()))
     };
-    let follows_another = matches!(claim.role, Role::Owned | Role::Emptied);
+    let follows_another = matches!(claim.role, Role::Owned | Role::Follows | Role::Emptied);
     if !follows_another && !selection.particular.as_deref().is_none_or(is_named) {
         return false;
     }
@@ -148,7 +148,7 @@ fn is_selected(
             has_rule && named.is_none_or(|named| named.contains(&claim.node)) && passes(false)
         }
         // These follow from other deletions, and it is those that have to be selected.
-        Role::Owned | Role::Emptied => true,
+        Role::Owned | Role::Follows | Role::Emptied => true,
         Role::Leftover | Role::Trashed => {
             has_rule && selection.filters.is_empty() && selection.destroy.is_none()
         }

@@ -1,4 +1,4 @@
-//! Stage: the resources that go together or not at all, because their rules give them one `unit`.
+//! Stage: the resources that go together or not at all, because their rules give them one `unit` or they are twins.
 //!
 //! The members hold each other, so every later stage keeps a unit whole without knowing of it. Only
 //! ages, groups and the ceilings have more to do with one.
@@ -43,7 +43,7 @@ pub fn join(input: Input) -> (Units, Findings) {
     let graph = input.graph;
     let mut units = Units::default();
     let mut findings = Findings::default();
-    if input.policy.rules.iter().all(|rule| rule.unit.is_none()) {
+    if graph.twins.is_empty() && input.policy.rules.iter().all(|rule| rule.unit.is_none()) {
         return (units, findings);
     }
     let mut named: Vec<(ClaimId, Text)> = Vec::new();
@@ -78,8 +78,15 @@ pub fn join(input: Input) -> (Units, Findings) {
         let node = graph[*id].node;
         joined.union(first_with.entry(name).or_insert(node).index(), node.index());
     }
+    let by_template = named.len();
+    for (thing, twins) in &graph.twins {
+        for twin in twins {
+            joined.union(twins[0].index(), twin.index());
+            named.extend(graph.matches(*twin).map(|(id, _)| (id, thing.clone())));
+        }
+    }
     let mut by_root = HashMap::default();
-    for (id, name) in &named {
+    for (at, (id, name)) in named.iter().enumerate() {
         let node = graph[*id].node;
         let number = *by_root
             .entry(joined.find_mut(node.index()))
@@ -100,7 +107,7 @@ pub fn join(input: Input) -> (Units, Findings) {
         }
         if let Some((source, ..)) = unread
             .iter()
-            .find(|(_, template, values)| template.could_give(name, &**values))
+            .find(|(_, template, values)| at < by_template && template.could_give(name, &**values))
             && let Some(cause) = graph.findings.doubts.get(source)
         {
             let cause = cause.doubt.because(format_args!(

@@ -7,7 +7,7 @@ use crate::model::Kind;
 /// What a provider adds to the policy language.
 #[derive(Clone, Copy)]
 pub struct Description {
-    /// An added provider has only these. They stand for its kinds, rules and things.
+    /// An added provider has only these and `tables`. They stand for its kinds, rules and things.
     pub(crate) items: &'static [super::ItemKind],
     pub(crate) kinds: &'static [Kind],
     pub(crate) rules: &'static [RuleKind],
@@ -38,6 +38,12 @@ impl Description {
         }
     }
 
+    /// Gives the policy top-level tables of the provider's own. Each is made by [`Key::tables`].
+    #[must_use]
+    pub const fn tables(self, tables: &'static [Key]) -> Self {
+        Self { tables, ..self }
+    }
+
     pub(crate) fn all_kinds(&self) -> impl Iterator<Item = Kind> + use<> {
         self.kinds
             .iter()
@@ -49,7 +55,7 @@ impl Description {
         self.rules.iter().copied().chain(
             (0..=u8::MAX)
                 .zip(self.items)
-                .map(|(number, kind)| kind.rule_kind(number)),
+                .filter_map(|(number, kind)| kind.rule_kind(number)),
         )
     }
 
@@ -57,7 +63,7 @@ impl Description {
         self.things
             .iter()
             .copied()
-            .chain(self.items.iter().map(super::ItemKind::thing_kind))
+            .chain(self.items.iter().filter_map(super::ItemKind::thing_kind))
     }
 }
 

@@ -6,7 +6,7 @@
 
 use super::description::RuleKind;
 
-/// A key of a rule. Its `doc` is one sentence for the policy's schema.
+/// A key of a rule or of a table. Its `doc` is one sentence for the policy's schema.
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
     pub(crate) name: &'static str,
@@ -72,6 +72,34 @@ impl Key {
     /// It takes `true` or `false`.
     pub const fn flag(name: &'static str, doc: &'static str) -> Self {
         Self::new(name, Shape::Flag, doc).leaning(Lean::Either)
+    }
+
+    /// It takes a command as a list of arguments, which may have placeholders. In a rule, lapse reads it and fills it
+    /// in, for [`Permit::run`](crate::provider::Permit::run).
+    pub const fn command(name: &'static str, doc: &'static str) -> Self {
+        Self::new(name, Shape::Command, doc).leaning(Lean::Either)
+    }
+
+    /// It takes a list of clusters and engines, for [`Setting::users`](crate::provider::Setting::users).
+    pub const fn users(name: &'static str, doc: &'static str) -> Self {
+        Self::new(name, Shape::Tables(USER), doc).keeping()
+    }
+
+    /// It starts named tables that have these keys, as `registries` does `[registries.main]`.
+    pub const fn tables(name: &'static str, keys: &'static [Key], doc: &'static str) -> Self {
+        Self::new(name, Shape::Named(keys), doc)
+    }
+
+    /// Each of its items keeps something, so a review names only one that is dropped. Otherwise it names any change.
+    #[must_use]
+    pub const fn keeping(self) -> Self {
+        self.leaning(Lean::Keeps)
+    }
+
+    /// Each of its items lets a rule match more, so a review names only one that is added.
+    #[must_use]
+    pub const fn widening(self) -> Self {
+        self.leaning(Lean::Widens)
     }
 
     pub(crate) const fn new(name: &'static str, shape: Shape, doc: &'static str) -> Self {
@@ -336,6 +364,35 @@ pub(super) const OWNS_OPTIONS: &[Key] = &[
         "started_by",
         Shape::Text,
         "With `process`: a template for a time. A process that started over a minute later is never signalled.",
+    ),
+];
+
+/// One item of a key that [`Key::users`] has made.
+pub const USER: &[Key] = &[
+    Key::new(
+        "context",
+        Shape::Text,
+        "A cluster, by its context in the kubeconfig.",
+    ),
+    Key::new(
+        "kubeconfig",
+        Shape::Text,
+        "With `context`. Default: `KUBECONFIG`, or `~/.kube/config`.",
+    ),
+    Key::new(
+        "in_cluster",
+        Shape::Flag,
+        "The cluster of the pod that lapse runs in.",
+    ),
+    Key::new(
+        "allow_unlisted",
+        Shape::Texts,
+        "With a cluster: patterns for the kinds that lapse does without if it may not list them.",
+    ),
+    Key::new(
+        "docker",
+        Shape::Text,
+        "An engine, by its address: `unix://`, `tcp://` or `ssh://`.",
     ),
 ];
 

@@ -34,7 +34,7 @@ pub use deadline::{Deadline, KEEP_UNTIL, keeping_mark};
 pub use description::{ConditionKey, Description, Language, RuleKind, ThingKind};
 pub use diagnostic::{Mistakes, Spot, nearest};
 pub use invalid::Invalid;
-pub use item_kind::ItemKind;
+pub use item_kind::{ItemKind, PartWords};
 pub use keys::{Key, Lean, Shape};
 pub use label_pattern::LabelPattern;
 pub use loosened::loosened;

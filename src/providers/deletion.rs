@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use super::{Asker, Local, World, files, records};
-use crate::model::{Asked, Identity, Outcome, Plan, Resource, Text, Undo, Version};
+use crate::model::{Asked, Identity, Invocation, Outcome, Plan, Resource, Text, Undo, Version};
 use crate::os::{Deadline, System};
 use crate::verify::Permit;
 
@@ -90,8 +90,10 @@ pub struct Deletion<'p> {
     pub ticket: Option<&'p Ticket>,
 }
 
-/// What a built-in provider needs to delete one resource, besides what the plan has.
+/// What a provider needs to delete one resource, besides what the plan has.
 pub enum Ticket {
+    /// An added provider's item has these commands from its rules, each by its key.
+    Commands(Vec<(&'static str, Invocation)>),
     /// A container that this plan stops has the volume mounted. So it may still be written to, but
     /// cannot be replaced.
     MountedVolume,
@@ -189,24 +191,28 @@ pub enum RemoveResult {
     AlreadyGone,
     /// It has left the resource, for this reason.
     Skipped(String),
+    /// It has had to wait, and the permit is no longer [fresh](super::Permit::is_fresh). lapse looks at the resource
+    /// again. After a few such answers, it skips the resource.
+    Stale,
 }
 
 impl<'p> Permits<'p> {
     /// Calls `remove` for each resource. The listing behind a permit may be some seconds old. So if `remove` can see
-    /// that the resource is alive or used now, or no longer at the permit's [version](Permit::version), it skips it.
+    /// that the resource is alive or used now, or no longer at the permit's [version](super::Permit::version), it skips it.
     ///
     /// An error fails this deletion and skips those that had to wait for it. The rest go on.
     pub fn each<E: Display>(
         self,
-        mut remove: impl FnMut(&Permit) -> Result<RemoveResult, E>,
+        mut remove: impl FnMut(&super::Permit) -> Result<RemoveResult, E>,
     ) -> Removed {
-        let outcomes = self.all.iter().map(|(permit, _)| match remove(permit) {
-            Ok(RemoveResult::Deleted) => Outcome::Deleted,
-            Ok(RemoveResult::AlreadyGone) => Outcome::AlreadyGone,
-            Ok(RemoveResult::Skipped(why)) => Outcome::Skipped(why),
-            Err(error) => Outcome::Failed(error.to_string()),
-        });
-        Removed(outcomes.map(RemovalOutcome::from).collect())
+        let outcome = |deletion| match remove(&super::Permit::new(&self, deletion)) {
+            Ok(RemoveResult::Deleted) => Outcome::Deleted.into(),
+            Ok(RemoveResult::AlreadyGone) => Outcome::AlreadyGone.into(),
+            Ok(RemoveResult::Skipped(why)) => Outcome::Skipped(why).into(),
+            Ok(RemoveResult::Stale) => RemovalOutcome::Outdated,
+            Err(error) => Outcome::Failed(error.to_string()).into(),
+        };
+        Removed(self.deletions().map(outcome).collect())
     }
 
     pub(super) fn deletions(&self) -> impl Iterator<Item = Deletion<'p>> {

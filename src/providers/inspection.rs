@@ -27,6 +27,7 @@ pub(super) enum Wanted<'i, 'v> {
     Placeholders(&'i Claim, &'i mut Option<Box<dyn Values + 'v>>),
     /// The time that one of the kind's own `since` words gives, as in `AgeRequest`.
     Age(&'i Claim, Option<Time>, &'i mut Asked<Time>),
+    Arrival(&'i Claim, Time, &'i mut Asked<Option<Time>>),
     Counted(Option<Time>, &'i mut Counted),
     Holds(&'i mut Findings, &'i mut Result<(), Pending>),
     Size(Measure, Effort, &'i mut Result<Size, Pending>),

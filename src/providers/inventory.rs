@@ -7,7 +7,7 @@ use std::cell::RefCell;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Answer, Question};
+use super::{Answer, Host, Question};
 use crate::model::{Asked, Doubt, HashMap, Missing, Pending, Reading};
 
 /// A question, with the type of its answer.
@@ -180,8 +180,8 @@ pub struct Asker<'a> {
     open: RefCell<Vec<Question>>,
     /// Set while [`Self::readings_behind`] runs.
     used: RefCell<Option<Vec<Question>>>,
-    /// Set if [`Self::read`] may look at the host, until this is cancelled.
-    live: Option<&'a crate::os::Cancel>,
+    /// Set if [`Self::read`] may look at the host.
+    live: Option<Host<'a>>,
     taken: RefCell<Inventory>,
 }
 
@@ -197,7 +197,7 @@ impl<'a> Asker<'a> {
     /// instead of its result.
     pub fn attempt<T>(
         inventory: &Inventory,
-        live: Option<&crate::os::Cancel>,
+        live: Option<Host>,
         attempt: impl FnOnce(&Asker) -> Result<T, Pending>,
     ) -> Result<T, Open> {
         let asker = Asker {
@@ -240,14 +240,34 @@ impl<'a> Asker<'a> {
         question: Q,
         read: impl FnOnce() -> Result<Q::Answer, crate::model::Unknown>,
     ) -> Asked<&'a Q::Answer> {
-        let answer = self.ask(question.clone());
-        let is_new = matches!(answer, Err(Missing::Pending))
-            && self.taken.borrow().get(question.clone()).is_none();
-        if is_new && self.live.is_some_and(|cancel| !cancel.is_cancelled()) {
+        if self.host_for(&question).is_some() {
             let reading = read().into();
-            self.taken.borrow_mut().set(question, reading);
+            self.taken.borrow_mut().set(question.clone(), reading);
         }
-        answer
+        self.ask(question)
+    }
+
+    /// As [`Self::read`], for many questions side by side. [`Self::ask`] gives each answer.
+    pub fn read_each<Q: Ask<Answer: Send> + Clone + Sync>(
+        &self,
+        questions: impl IntoIterator<Item = Q>,
+        read: impl Fn(Host, &Q) -> Result<Q::Answer, crate::model::Unknown> + Sync,
+    ) {
+        const AT_ONCE: usize = 8;
+        let is_new = |question: &Q| self.host_for(question).is_some();
+        let new: Vec<Q> = questions.into_iter().filter(is_new).collect();
+        let Some(host) = self.live else { return };
+        let readings = crate::os::side_by_side(&new, AT_ONCE, |question| read(host, question));
+        for (question, reading) in new.into_iter().zip(readings) {
+            self.taken.borrow_mut().set(question, reading.into());
+        }
+    }
+
+    /// `None` if the question has an answer, or the host is not to be asked.
+    fn host_for<Q: Ask + Clone>(&self, question: &Q) -> Option<Host<'a>> {
+        let question = question.clone().into();
+        let is_new = !self.inventory.has(&question) && !self.taken.borrow().has(&question);
+        self.live.filter(|host| is_new && !host.is_cancelled())
     }
 
     /// Asks `question`, unless the answer to a broader one is at hand.

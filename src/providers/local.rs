@@ -21,6 +21,7 @@ pub struct Local {
     /// What this run has changed, which a second look ignores.
     pub touched: Arc<files::io::Touched>,
     pub stores: Arc<super::records::io::Lookout>,
+    pub(super) shared: Arc<super::host::Shared>,
     /// Why this run has stopped writing a cluster's Events.
     #[cfg(feature = "kubernetes")]
     pub missed_event: Arc<std::sync::OnceLock<crate::model::Unknown>>,
@@ -44,6 +45,7 @@ impl Local {
             state: state.into(),
             touched: Arc::default(),
             stores: Arc::default(),
+            shared: Arc::default(),
             #[cfg(feature = "kubernetes")]
             missed_event: Arc::default(),
         }

@@ -12,7 +12,8 @@
 //! | `given` | its things in a policy's tests, and the readings that they give | no |
 //! | `io` | answering a question, and removing | yes |
 //!
-//! For a provider that a program adds, `added` supplies the middle four.
+//! For a provider that has only the public API, `added` supplies the middle four. A program's own providers are such,
+//! and so is `registry`.
 #![deny(clippy::disallowed_methods)]
 
 mod added;
@@ -20,6 +21,10 @@ mod deletion;
 mod described;
 mod draft;
 mod glance;
+mod host;
+#[cfg(feature = "http")]
+mod http;
+mod images;
 mod inspection;
 mod inventory;
 mod listing;
@@ -31,10 +36,8 @@ mod planning;
 #[cfg(test)]
 mod properties;
 mod provider;
-#[cfg(feature = "kubernetes")]
-mod proxy;
-#[cfg(feature = "http")]
-mod runtime;
+#[cfg(feature = "registry")]
+mod registry;
 mod secrets;
 mod sensors;
 mod setting;
@@ -47,12 +50,13 @@ pub mod kubernetes;
 pub mod probes;
 pub mod records;
 
-pub use added::{Facts, Item};
+pub use added::{Facts, Failure, Item, Parts, Permit, Users};
 pub use deletion::{
     Absence, Batch, Deletion, Lane, Occasion, OneByOne, Permits, RemovalOutcome, RemoveResult,
     Removed, Ticket,
 };
 pub use glance::{Glance, Glances};
+pub use host::{Host, Output};
 pub use inspection::Inspection;
 pub use inventory::{Ask, Asker, Inventory};
 pub use listing::Listing;

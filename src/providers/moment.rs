@@ -68,6 +68,10 @@ impl super::Settings {
                 provider.remember(&mut moment);
                 moment.result
             }))?;
-        Ok(warnings.into_iter().flatten().collect())
+        let unsaved = matches!(at, At::Planned(_))
+            .then(|| local.state.save_sighted(plan).err())
+            .flatten()
+            .map(|error| Warning::of_state("what this apply has seen was not saved", error));
+        Ok(warnings.into_iter().flatten().chain(unsaved).collect())
     }
 }

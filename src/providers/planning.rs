@@ -64,7 +64,7 @@ impl Rulebook {
 
     /// The policy language's JSON Schema.
     pub fn schema() -> serde_json::Value {
-        policy::schema(&Settings::default())
+        policy::schema(&Settings::with(&[]))
     }
 }
 
@@ -169,6 +169,7 @@ pub(super) fn plan_in<'a>(
         .retain(|warning| !allowed.contains(&warning.code));
     if selection.focus().is_none() {
         joined.add_notes(&mut plan);
+        plan.sighted = joined.found.added.sighted(&plan);
     }
     let ticket = |(index, _)| {
         let mut ticket = None;
@@ -559,7 +560,12 @@ impl Kinds for Joined<'_> {
 
     fn arrival(&self, claim: &Claim, since: Time) -> Asked<Option<Time>> {
         let jump = self.clock_jump()?;
-        let arrival = self.files.arrival(self.view(), claim, since.minus(jump))?;
+        let mut arrival = Ok(None);
+        self.ask(
+            claim.node,
+            Wanted::Arrival(claim, since.minus(jump), &mut arrival),
+        );
+        let arrival = arrival?;
         Ok(arrival.map(|time| time.plus(jump)))
     }
 

@@ -16,7 +16,7 @@ pub trait Provider: Send + Sync + 'static {
     fn describe(&self) -> Description;
 
     /// Reads the keys that [`Kind::keys`](crate::provider::Kind::keys) has declared, once for each rule of its kinds.
-    /// It touches nothing outside the value.
+    /// Each of its [tables](Description::tables) comes before those. It touches nothing outside the value.
     fn configure(&mut self, setting: &mut Setting) {
         let _ = setting;
     }

@@ -10,7 +10,7 @@ use super::described::{DescribedHost, TestedThing};
 #[cfg(feature = "kubernetes")]
 use super::kubernetes;
 use super::{Inventory, Local, Settings, added, docker, files, probes, records};
-use crate::model::{Doubt, Reading, Unknown};
+use crate::model::{Reading, Unknown};
 use crate::policy::{Description, Policy, Thing};
 use crate::providers::Provider;
 
@@ -80,14 +80,7 @@ impl Question {
             Self::Docker(own) => own.effects(),
             #[cfg(feature = "kubernetes")]
             Self::Kubernetes(own) => own.effects(),
-            Self::Added(own) => Effects {
-                runs_a_command: false,
-                uses_network: true,
-                speed: match own {
-                    added::Question::Items(_) => Speed::Waits,
-                    added::Question::Hold(_) => Speed::Probes,
-                },
-            },
+            Self::Added(own) => own.effects(),
             Self::Records(own) => own.effects(),
             Self::Probes(own) => own.effects(),
             Self::Files(own) => own.effects(),
@@ -161,7 +154,7 @@ impl World {
                 #[cfg(feature = "kubernetes")]
                 Question::Kubernetes(own) => self.kubernetes.answer(local, own).map(Into::into),
                 Question::Records(own) => records::io::answer(local, own).map(Into::into),
-                Question::Added(_) => Err(Doubt::Unreadable.because("its provider was not asked")),
+                Question::Added(own) => added::io::answer(self, own).map(Into::into),
             };
             answers.push((question.clone(), answer.into()));
         }
@@ -230,7 +223,7 @@ impl Given {
         } else if has_it(settings.files.describe()) {
             self.files.read(&settings.files, policy, thing)
         } else {
-            self.added.read(policy, thing)
+            self.added.read(settings, policy, thing)
         }
     }
 
@@ -239,7 +232,7 @@ impl Given {
             Question::Docker(own) => self.docker.answer(host, own).map(Into::into),
             #[cfg(feature = "kubernetes")]
             Question::Kubernetes(own) => self.kubernetes.answer(host, own).map(Into::into),
-            Question::Added(own) => Ok(self.added.answer(&host.rulebook.settings, own).into()),
+            Question::Added(own) => Ok(self.added.answer(host, own).into()),
             Question::Records(own) => self.records.answer(host, own).map(Into::into),
             Question::Probes(own) => self.probes.answer(host, own).map(Into::into),
             Question::Files(own) => self.files.answer(host, own).map(Into::into),

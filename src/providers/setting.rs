@@ -1,23 +1,55 @@
 //! What a policy says to each provider, and how the policy's reader hands it over.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::added::Added;
+use super::added::{Added, User, Users};
 use super::{Provider, docker, files, probes, records};
 use crate::model::Kind;
 use crate::policy::{Description, Field, KindReader, Minutes, Part};
 
-/// One rule of a policy, for [`Provider::configure`]. A value of the wrong type is reported as a mistake
-/// in the policy, with its line, and reads as absent.
-pub struct Setting<'s, 'a>(pub(super) Part<'s, 'a>);
+/// One rule of a policy, or one of the provider's own tables, for [`Provider::configure`]. A value of the wrong type is
+/// reported as a mistake in the policy, with its line, and reads as absent.
+pub struct Setting<'s, 'a>(
+    pub(super) Part<'s, 'a>,
+    /// What [`Self::users`] has read.
+    pub(super) RefCell<Vec<User>>,
+);
 
 impl<'a> Setting<'_, 'a> {
+    /// The whole rule or table.
+    fn whole(&self) -> Option<Field<'a>> {
+        match &self.0 {
+            Part::Rule(_, table, _) => Some(table.field),
+            Part::Table(_, field) => Some(*field),
+            Part::Condition(..) | Part::Owned(..) | Part::TableAfterRules(..) => None,
+        }
+    }
+
     fn field(&self, key: &str) -> Option<Field<'a>> {
-        let Part::Rule(_, table, _) = &self.0 else {
+        self.whole()?.entries().into_iter().find(|it| it.key == key)
+    }
+
+    /// `registries` and `main`, if this is the table `[registries.main]` and no rule. All tables come before the rules.
+    pub fn table(&self) -> Option<(&str, &str)> {
+        let Part::Table(key, field) = &self.0 else {
             return None;
         };
-        table.get(key)
+        Some((key, field.key))
+    }
+
+    /// Whether the key is there, whatever its value.
+    pub fn has(&self, key: &str) -> bool {
+        self.field(key).is_some()
+    }
+
+    /// The clusters and engines of a key that [`Key::users`](crate::provider::Key::users) has made. `hosts` has each
+    /// name by which they know the place, such as `registry.example.com:5000`.
+    pub fn users(&self, key: &str, hosts: &[String]) -> Option<Users> {
+        let users = Users::read(self.field(key)?, hosts);
+        self.1.borrow_mut().extend_from_slice(users.all());
+        Some(users)
     }
 
     /// The rule's address, such as `jobs.old`.
@@ -54,13 +86,10 @@ impl<'a> Setting<'_, 'a> {
         self.field(key)?.duration(Minutes::Ambiguous)
     }
 
-    /// Refuses the policy. The message points at `key`, or at the rule if it lacks that key.
+    /// Refuses the policy. The message points at `key`, or at the whole if it lacks that key.
     pub fn refuse(&self, key: &str, problem: &str, help: &str) {
-        if let Part::Rule(_, table, _) = &self.0 {
-            table
-                .get(key)
-                .unwrap_or(table.field)
-                .wrong::<()>(problem, help);
+        if let Some(field) = self.field(key).or(self.whole()) {
+            field.wrong::<()>(problem, help);
         }
     }
 }
@@ -82,10 +111,21 @@ pub struct Settings {
 
 impl Settings {
     pub fn with(prototypes: &[Prototype]) -> Self {
+        let own: [Box<dyn Provider>; _] = [
+            #[cfg(feature = "registry")]
+            Box::<super::registry::Registries>::default(),
+        ];
+        let all = own.into_iter().chain(prototypes.iter().map(|make| make()));
         Self {
-            added: prototypes.iter().map(|make| Added::new(make())).collect(),
+            added: all.map(Added::new).collect(),
             ..Self::default()
         }
+    }
+
+    /// The clusters and engines that the policy says to use any provider's items.
+    #[cfg(feature = "kubernetes")]
+    pub fn users(&self) -> impl Iterator<Item = &User> {
+        self.added.iter().flat_map(|it| &it.users)
     }
 
     /// In the order that they add to the graph. A provider can name the resources of those before it, and
@@ -160,6 +200,6 @@ impl KindReader for Settings {
         let provider = all.into_iter().find(|it| part.is_for(&it.describe()));
         provider
             .expect("only a provider declares keys")
-            .configure(&mut Setting(part));
+            .configure(&mut Setting(part, RefCell::default()));
     }
 }

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use super::fleet;
 use super::review::Review;
 use super::rows::{Line, Rows};
-use super::words::{change_totals, totals};
+use super::words::{change_totals, freed_later_in, totals};
 use crate::model::{counted, printable};
 
 /// Lets a job find and update its own comment.
@@ -90,7 +90,12 @@ pub fn review(review: &Review, verbose: bool) -> String {
     if review.policy_diff.is_some() {
         let _ = writeln!(out, "**This change:** {}.\n", change_totals(review));
     }
-    let _ = writeln!(out, "**Plan:** {}.", totals(&review.hosts, false));
+    let _ = writeln!(
+        out,
+        "**Plan:** {}.{}",
+        totals(&review.hosts, false),
+        freed_later_in(&review.hosts)
+    );
     if let Some(refusal) = review.refusal() {
         let _ = writeln!(
             out,

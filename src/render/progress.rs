@@ -1,7 +1,7 @@
 //! What came of each deletion, and of the run.
 
 use super::screen::{Screen, cut_start};
-use super::words::name_with_place;
+use super::words::{freed_later, name_with_place};
 use super::{BOLD, GREEN, RED, YELLOW, paint};
 use crate::model::{
     CeilingKey, Disk, Measured, Outcome, Plan, Report, Resource, printable, show_bytes,
@@ -116,8 +116,12 @@ pub fn summary(plan: &Plan, report: &Report) -> String {
     );
     let mut line = format!("{title} {} deleted", report.count("deleted"));
     let freed = report.freed(plan);
+    let is_deleted =
+        |(index, _): &(usize, _)| report.outcomes[*index].as_ref().is_some_and(Outcome::frees);
+    let later = freed_later(plan.deletions().filter(is_deleted).map(|(_, it)| it));
     if freed > 0 {
-        line += &format!(" ({} freed)", show_bytes(freed));
+        let verb = if later.is_empty() { " freed" } else { "" };
+        line += &format!(" ({}{verb})", show_bytes(freed));
     }
     let counts = [
         (report.count("already-gone"), "already gone"),
@@ -134,5 +138,5 @@ pub fn summary(plan: &Plan, report: &Report) -> String {
             line += &format!(", {count} {word}");
         }
     }
-    format!("{line}. Run {}.", report.run)
+    format!("{line}.{later} Run {}.", report.run)
 }

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use super::review::Review;
 use super::rows::{Line, Rows};
-use super::words::{change_totals, totals};
+use super::words::{change_totals, freed_later_in, totals};
 use super::{BOLD, CYAN, DIM, RED, YELLOW, coloured_diff, fleet, paint};
 use crate::model::printable;
 
@@ -114,9 +114,10 @@ fn write_plans(out: &mut String, review: &Review, limit: Option<usize>) {
 pub fn summary(review: &Review) -> String {
     let title = format!("Plan{}:", review.qualifier());
     let mut out = format!(
-        "{} {}.\n",
+        "{} {}.{}\n",
         paint(BOLD, title),
-        totals(&review.hosts, review.is_narrow)
+        totals(&review.hosts, review.is_narrow),
+        freed_later_in(&review.hosts)
     );
     if review.policy_diff.is_some() {
         let _ = writeln!(

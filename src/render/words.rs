@@ -190,6 +190,24 @@ pub fn totals_of(resources: &[&Resource]) -> String {
     parts.join(", ")
 }
 
+/// A sentence, after a space, if any of these deletions frees nothing by itself.
+pub fn freed_later<'r>(deletions: impl Iterator<Item = &'r Resource>) -> String {
+    let collectors: std::collections::BTreeSet<_> =
+        deletions.filter_map(|it| it.kind().freed_by).collect();
+    let sentence = |by| format!(" The space comes free only when {by} runs.");
+    collectors.into_iter().map(sentence).collect()
+}
+
+/// As [`freed_later`], for all that the plans delete.
+pub fn freed_later_in(hosts: &[HostPlan]) -> String {
+    freed_later(
+        hosts
+            .iter()
+            .flat_map(|host| host.plan.deletions())
+            .map(|(_, it)| it),
+    )
+}
+
 /// `1 newly deleted (2 kB), 0 newly kept`.
 pub fn change_totals(review: &Review) -> String {
     let mut parts = Vec::new();

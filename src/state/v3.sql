@@ -87,3 +87,12 @@ CREATE TABLE listener (
     heard INTEGER NOT NULL
 );
 ALTER TABLE history ADD COLUMN acknowledged INTEGER NOT NULL DEFAULT 0;
+
+-- What applies have seen of one part of a provider's place, such as one repository of a registry. `sightings` is JSON.
+CREATE TABLE parts (
+    place TEXT NOT NULL,
+    part TEXT NOT NULL,
+    saved INTEGER NOT NULL,
+    sightings TEXT NOT NULL,
+    PRIMARY KEY (place, part)
+);

@@ -43,46 +43,12 @@ pub struct Permit<'p> {
 }
 
 impl<'p> Permit<'p> {
-    /// The word of its kind.
-    pub fn kind(&self) -> &'static str {
-        self.resource.kind().word()
-    }
-
-    /// The place that listed it.
-    pub fn place(&self) -> String {
-        self.resource
-            .identity()
-            .endpoint
-            .map_or(String::new(), |place| place.to_string())
-    }
-
-    /// Its name, as it was listed.
-    pub fn name(&self) -> String {
-        String::from_utf8_lossy(self.resource.name()).into()
-    }
-
-    /// Its id, as it was listed. Remove by this, since a name may have passed to another.
-    pub fn id(&self) -> String {
-        let crate::model::Serial::Text(id) = &self.resource.identity().serial else {
-            return String::new();
-        };
-        String::from_utf8_lossy(id).into()
-    }
-
-    /// The version that the plan has judged.
-    pub fn version(&self) -> String {
-        let crate::model::Version::Digest(version) = &self.resource.version() else {
-            return String::new();
-        };
-        String::from_utf8_lossy(version).into()
-    }
-
     /// Of the resource, in the confirmed plan.
-    pub(crate) fn index(&self) -> usize {
+    pub fn index(&self) -> usize {
         self.index
     }
 
-    pub(crate) fn resource(&self) -> &'p Resource {
+    pub fn resource(&self) -> &'p Resource {
         self.resource
     }
 }

@@ -51,10 +51,20 @@ pub fn roles(lapse: &Lapse, name: &str, account: (&str, &str)) -> Result<Page, E
     } = session.rulebook;
     let roles = kubernetes::roles(policy, &settings.kubernetes, (name, account), discover)
         .map_err(Error::io)?;
-    let mut page = Page::of_text(roles.yaml);
-    if let Some(cause) = roles.unasked {
+    let world = &session.world;
+    let of_user = |user: &_| world.kubernetes.discovery_of(&world.local, user);
+    let for_images = kubernetes::role_for_images(
+        &settings.kubernetes,
+        settings.users(),
+        (name, account),
+        of_user,
+    );
+    let mut documents = vec![roles.yaml, for_images.yaml];
+    documents.retain(|it| !it.is_empty());
+    let mut page = Page::of_text(documents.join("---\n"));
+    if let Some(cause) = roles.unasked.or(for_images.unasked) {
         let words = format_args!(
-            "These roles may lack custom kinds that could hold an object, since the cluster was not asked: {cause}"
+            "These roles may lack custom kinds that could hold an object or an image, since the cluster was not asked: {cause}"
         );
         page.asides += &(crate::model::printable(words) + "\n");
     }

@@ -342,17 +342,12 @@ impl<'p> Executor<'p, '_> {
     ) {
         let start = self.run.stopwatch();
         // After an interrupt no task is open any more, so nothing is deleted for want of this look.
-        let Ok(LookResult {
-            dropped,
-            tickets,
-            timing,
-        }) = look(self)
-        else {
+        let Ok(found) = look(self) else {
             return;
         };
-        self.freshness.saw(judged, start, timing);
-        self.later_tickets.extend(tickets);
-        self.drop_all(dropped);
+        self.freshness.saw(judged, start, &found);
+        self.later_tickets.extend(found.tickets);
+        self.drop_all(found.dropped);
     }
 
     /// Settles deletions that are not to be tried.

@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use super::look::LookResult;
 use super::run::Run;
 use crate::model::{HashMap, HashSet, Link, Need, Resource};
-use crate::verify::{FRESH, Timing};
+use crate::verify::FRESH;
 
 /// The fewest and the most resources that a second look takes along. The most bounds its memory.
 const LOOK_AHEAD: RangeInclusive<usize> = 32..=32_768;
@@ -101,15 +102,18 @@ impl<'p> Freshness<'p> {
     }
 
     /// Notes a look that began at `start`.
-    pub fn saw(&mut self, resources: &[usize], start: Duration, timing: Timing) {
-        let until = timing.fresh_until();
+    pub fn saw(&mut self, resources: &[usize], start: Duration, look: &LookResult) {
+        let (timing, until) = (look.timing, look.timing.fresh_until());
         for &resource in resources {
             if self.is_pending(resource) {
                 self.seen[resource] = Seen::FreshUntil(until);
             }
         }
         let share_of_fresh = timing.ended.saturating_sub(start).div_duration_f64(FRESH);
-        self.affordable = (resources.len() as f64 / share_of_fresh.max(f64::EPSILON)) as usize;
+        self.affordable = match look.grows {
+            true => (resources.len() as f64 / share_of_fresh.max(f64::EPSILON)) as usize,
+            false => usize::MAX,
+        };
     }
 
     /// Notes that a removal has not been done after all, and needs another look.

@@ -11,7 +11,7 @@ use super::floors::Floors;
 use super::run::Run;
 use crate::engine::observe::{Interrupted, Observer};
 use crate::model::{
-    Answered, HashMap, HashSet, Identity, Naming, Outcome, Plan, Reading, Resource, SOURCE,
+    Answered, HashMap, HashSet, Identity, Kind, Naming, Outcome, Plan, Reading, Resource, SOURCE,
     Version, all_answered,
 };
 use crate::plan::{Bound, Focus, Selection, Shown};
@@ -38,6 +38,8 @@ pub struct LookResult {
     /// For some of the others, a ticket with what this look has seen.
     pub tickets: Vec<(usize, Ticket)>,
     pub timing: Timing,
+    /// It has walked or probed, and so would have taken longer for more resources.
+    pub grows: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,6 +161,8 @@ impl<'a> Looker<'a> {
                 .collect(),
             tickets: Vec::new(),
             timing,
+            grows: self
+                .has_looked_closely(judged.iter().map(|it| self.run.plan.resources[*it].kind())),
         };
         for (index, place) in found(judged, places) {
             self.glances
@@ -311,6 +315,16 @@ impl<'a> Looker<'a> {
         related
     }
 
+    /// If not, the latest look has only listed engines, clusters, registries or stores. That takes as long for one
+    /// resource as for all.
+    fn has_looked_closely(&self, mut judged: impl Iterator<Item = Kind>) -> bool {
+        let is_close = |(question, reading): (&Question, _)| {
+            matches!(question.effects().speed, Speed::Walks | Speed::Probes)
+                && question.lifetime(reading) != Lifetime::Run
+        };
+        judged.any(Kind::is_path) || self.inventory.iter().any(is_close)
+    }
+
     /// Also returns the stopwatch when its readings were taken.
     fn plan_again(
         &mut self,
@@ -353,7 +367,9 @@ impl<'a> Looker<'a> {
             .forget(|question, reading| !lasts(question, reading));
         let fresh = plan(&mut self.inventory)?;
         let end = self.run.stopwatch();
-        let was_slow = end.saturating_sub(start) > FRESH / 2;
+        let judged = selection.focus().into_iter().flat_map(|it| &it.judged);
+        let was_slow = end.saturating_sub(start) > FRESH / 2
+            && self.has_looked_closely(judged.map(|it| it.kind));
         if !has_focus || (!was_slow && care == Care::Usual) {
             return Ok((fresh, start));
         }

@@ -69,7 +69,7 @@ impl Observer<'_> {
     ) -> Result<T, Interrupted> {
         loop {
             let live = if let Self::Host(world) = self {
-                Some(&world.local.cancel)
+                Some(world.local.host())
             } else {
                 None
             };
@@ -144,8 +144,8 @@ impl Observer<'_> {
             Self::NoExec(_) if runs_a_command => {
                 Some(Doubt::ProbeFailed.because("--no-exec runs no command from the policy"))
             }
-            Self::NoExec(_) if matches!(question, Question::Added(_)) => {
-                Some(Doubt::Unreadable.because("--no-exec asks no provider that a program has added"))
+            Self::NoExec(_) if uses_network && matches!(question, Question::Added(_)) => {
+                Some(Doubt::Unreadable.because("--no-exec asks no registry, and no provider that a program has added"))
             }
             Self::NoExec(world) if uses_network && world.is_remote_by_policy(question) => {
                 Some(Doubt::Unreadable.because(

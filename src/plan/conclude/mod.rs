@@ -14,10 +14,12 @@ pub use tables::Tables;
 use super::ceilings::Queues;
 use super::combined::Reason;
 use super::final_verdicts::is_due;
+use super::graph::Role;
 use super::groups::Group;
 use super::input::Input;
 use super::limits::{self, Limits};
 use super::order::Order;
+use super::selection::Purpose;
 use super::traced::TracedDecision;
 use super::{ages, ceilings};
 use crate::model::{ClaimId, FloorGroup, Grounds, NodeId, Plan, Resource, RuleId, Units, Warning};
@@ -169,13 +171,19 @@ impl RuleLists {
     /// selected rules.
     fn of(&mut self, tables: Tables, node: NodeId) -> Arc<Vec<RuleId>> {
         let Tables {
-            input: Input { graph, .. },
+            input: Input {
+                graph, selection, ..
+            },
             judgement,
             evictions,
             traced,
             ..
         } = tables;
-        if traced.of(node) == TracedDecision::Kept(Reason::GoesWhole) {
+        // It is no news that a signature stays while what it signs does.
+        let only_follows = graph.has_role(node, Role::Follows)
+            && traced.through(node).is_some()
+            && !matches!(selection.purpose, Purpose::Explain(_));
+        if only_follows || traced.of(node) == TracedDecision::Kept(Reason::GoesWhole) {
             return Arc::default();
         }
         let listed = graph

@@ -1,363 +1,311 @@
-//! Puts an added provider's items in the graph, and tells the planner their facts.
+//! Puts an added provider's items in the graph, with what holds what.
+//!
+//! No rule matches an item that is there only for others, as a signature is for its image. It *follows* them: each of
+//! them holds it, and it has their rules' claims, so it goes once they all do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt::Display;
-use std::sync::Arc;
 
-use super::readings::ask;
+use super::gather::{Gathering, Shelf, Use};
+use super::nodes::{Node, Nodes};
 use super::selectors::Selectors;
-use super::{Added, Item};
-use crate::model::sources::Reach;
-use crate::model::{
-    Answered, Doubt, Firmness, HashMap, HashSet, Identity, Keeping, Kind, Link, Missing, Need,
-    NodeId, Pending, Reading, RuleId, Serial, Text, Time, Unknown, Version,
-};
-use crate::plan::{self, Claim, Fit, Hold, Life, Measure, Role, Said, Size};
-use crate::policy::Captures;
-
+use super::{Item, User};
+use crate::model::{Doubt, Firmness, HashMap, Keeping, Link, Need, NodeId, RuleId};
+use crate::plan::{self, Claim, Hold, Life, Role};
+use crate::policy::ItemKind;
+use crate::providers::Listing;
+use crate::providers::docker::CONTAINER;
 use crate::providers::draft::Draft;
-use crate::providers::inspection::Wanted;
-use crate::providers::placeholders::Placeholders;
-use crate::providers::{Inspection, Listing, Provider};
+use crate::providers::listing::Found;
 
-const USES: Link = Link::Needs(&Need {
-    verb: "uses",
-    phrase: "used by",
-    firmness: Firmness::Required,
-    edits_it: false,
-});
-
-/// The items of all added providers, each with its place.
-#[derive(Default)]
-pub struct Nodes<'a>(BTreeMap<NodeId, (Arc<String>, &'a Item)>);
-
-/// One provider's places, while it lists them.
-pub struct Gathering<'a> {
-    added: &'a Added,
-    kinds: Vec<Kind>,
-    /// Each with the rules that are about it.
-    places: BTreeMap<String, (BTreeSet<RuleId>, Reading<&'a Vec<Item>>)>,
+const fn need(verb: &'static str, phrase: &'static str) -> Need {
+    Need {
+        verb,
+        phrase,
+        firmness: Firmness::Required,
+        edits_it: false,
+    }
 }
 
-impl<'a> Listing<'a> {
-    /// Lists one place, such as a queue, a bucket or a server, for all the provider's rules.
-    ///
-    /// `read` returns **all** that the place has, also what no rule matches, since that may use something
-    /// that a rule does match. If it cannot read a part, it returns an error and never a shorter list. An error
-    /// makes all the provider's resources unknown, so none is deleted.
-    ///
-    /// lapse calls `read` once for each look at the host, and not at all for a snapshot, for a policy's test or
-    /// under [`Review::no_exec`](crate::Review::no_exec).
-    /// `place` has to be the same from run to run, and has no secret in it: plans show it.
-    pub fn read<E: Display>(&mut self, place: &str, read: impl FnOnce() -> Result<Vec<Item>, E>) {
-        self.read_for(|_| true, place, read);
+const USES: Link = Link::Needs(&need("uses", "used by"));
+const HAS: Link = Link::Needs(&need("has", "it goes only with"));
+const IS_ALSO: Link = Link::Needs(&need("is also", "deleting it would delete"));
+
+/// The nodes of one shelf, by all that their items go by.
+type Keys<'a> = HashMap<&'a str, Vec<NodeId>>;
+
+pub(super) fn add<'a>(gathering: Gathering<'a>, listing: &mut Listing<'a>) {
+    let mut builder = Builder {
+        draft: &mut listing.draft,
+        nodes: std::mem::take(&mut listing.found.added),
+        kinds: gathering.kinds,
+        rules: &gathering.added.rules,
+        claims: BTreeMap::new(),
+    };
+    let first = builder.nodes.shelves.len();
+    let shelves: Vec<Shelf> = gathering.shelves.into_values().collect();
+    let numbered = (first..).zip(&shelves);
+    let keys: Vec<Keys> = numbered
+        .map(|(number, it)| builder.add_items(number, it))
+        .collect();
+    for (shelf, own) in shelves.iter().zip(&keys) {
+        // Only the items of a place without parts may use those of another.
+        let others = if shelf.part.is_empty() {
+            &keys[..]
+        } else {
+            &[]
+        };
+        let all: BTreeSet<NodeId> = own.values().flatten().copied().collect();
+        all.iter().for_each(|node| builder.link(*node, own, others));
+        builder.claim_followers(shelf, own, &all);
+        builder.link_twins(&all);
+        builder.note_uses(shelf, own, &listing.found);
+    }
+    builder.nodes.shelves.extend(shelves);
+    builder
+        .nodes
+        .warn_of_no_memory(builder.rules, builder.draft);
+    listing.found.added = builder.nodes;
+}
+
+struct Builder<'b, 'a> {
+    draft: &'b mut Draft<'a>,
+    nodes: Nodes<'a>,
+    kinds: &'static [ItemKind],
+    rules: &'a BTreeMap<RuleId, Selectors>,
+    /// The rules that have a claim on each node so far.
+    claims: BTreeMap<NodeId, BTreeSet<RuleId>>,
+}
+
+fn claim(node: NodeId, rule: RuleId, role: Role) -> Claim {
+    Claim {
+        node,
+        rule,
+        role,
+        origin: 0,
+        generation: 0,
+        is_orphan: false,
+    }
+}
+
+impl<'a> Builder<'_, 'a> {
+    fn add_items(&mut self, number: usize, shelf: &Shelf<'a>) -> Keys<'a> {
+        let is_here = |it: &&Item| it.only_for.is_none_or(|rule| shelf.rules.contains(&rule));
+        let items: Vec<&Item> = shelf.items.iter().copied().filter(is_here).collect();
+        // All that one apply has first seen have one age. Of those, the last to be made is the newest, and then `pr-10`
+        // before `pr-9`.
+        let mut newest_first: Vec<usize> = (0..items.len()).collect();
+        newest_first.sort_by(|a, b| {
+            let (a, b) = (items[*a], items[*b]);
+            b.used
+                .cmp(&a.used)
+                .then_with(|| natord::compare(&b.name, &a.name))
+        });
+        let mut generations = vec![u16::MAX; items.len()];
+        for (generation, at) in (0..u16::MAX).zip(newest_first) {
+            generations[at] = generation;
+        }
+        let mut keys = Keys::default();
+        for (item, generation) in items.into_iter().zip(generations) {
+            let node = self.add_item(number, shelf, item, generation);
+            for key in item.keys(!shelf.part.is_empty()) {
+                let nodes = keys.entry(key).or_default();
+                nodes.extend((nodes.last() != Some(&node)).then_some(node));
+            }
+        }
+        keys
     }
 
-    /// As [`Self::read`], where a rule's own keys say which place it is about. `is_for` is given each rule's
-    /// [address](super::super::Setting::rule).
-    ///
-    /// Of several calls for one place, only the first has its `read` called, so that has to list every kind. Give a
-    /// place one spelling: under two, what one rule keeps is not kept from the other.
-    pub fn read_for<E: Display>(
+    fn add_item(
         &mut self,
-        is_for: impl Fn(&str) -> bool,
-        place: &str,
-        read: impl FnOnce() -> Result<Vec<Item>, E>,
-    ) {
-        let Some(Gathering {
-            added,
-            kinds,
-            places,
-        }) = &mut self.added
-        else {
-            return;
-        };
-        let context = self.draft.context;
-        let question = ask::Items {
-            provider: kinds[0].word().into(),
-            place: place.into(),
-        };
-        let read = || {
-            let items = read().map_err(|error| {
-                Doubt::Unreadable.because(format_args!("cannot read {place} ({error})"))
-            })?;
-            check(kinds, place, &items).map(|()| items)
-        };
-        let Ok(items) = context.asker.read(question, read).answered() else {
-            self.is_pending = true;
-            return;
-        };
-        let rules = added
-            .rules
-            .keys()
-            .filter(|rule| is_for(&context.policy.rule(**rule).address));
-        places
-            .entry(place.into())
-            .or_insert((BTreeSet::new(), items))
-            .0
-            .extend(rules);
-    }
-}
-
-fn check(kinds: &[Kind], place: &str, items: &[Item]) -> Result<(), Unknown> {
-    let mut ids = HashSet::default();
-    for Item { kind, id, .. } in items {
-        if kinds.iter().all(|it| it.word() != kind) {
-            return Err(Doubt::Invalid.because(format_args!(
-                "{place} lists a {kind}, which its provider does not describe"
-            )));
-        } else if !ids.insert(id) {
-            return Err(Doubt::Invalid.because(format_args!("{place} lists the id `{id}` twice")));
-        }
-    }
-    Ok(())
-}
-
-impl<'a> Gathering<'a> {
-    pub fn new(added: &'a Added) -> Self {
-        Self {
-            added,
-            kinds: added.describe().all_kinds().collect(),
-            places: BTreeMap::new(),
-        }
-    }
-
-    pub fn finish(self, listing: &mut Listing<'a>) {
-        let (draft, nodes) = (&mut listing.draft, &mut listing.found.added.0);
-        let mut by_id: HashMap<&str, Vec<NodeId>> = HashMap::default();
-        for (place, (rules, items)) in &self.places {
-            match items {
-                Reading::Known(items) => {
-                    let place = Arc::new(place.clone());
-                    for item in items
-                        .iter()
-                        .filter(|it| it.only_for.is_none_or(|rule| rules.contains(&rule)))
-                    {
-                        let Some(node) = self.add(draft, rules, item) else {
-                            continue;
-                        };
-                        by_id.entry(&item.id).or_default().push(node);
-                        nodes.insert(node, (place.clone(), item));
-                    }
-                }
-                Reading::Unknown(cause) => {
-                    // What it has may use an item of any other place.
-                    draft.sources.doubt(Reach::all(&self.kinds).unread(cause));
-                    for rule in rules {
-                        draft.add_source(place.as_str().into(), *rule, cause, Captures::new());
-                    }
-                }
-            }
-        }
-        for user in by_id.values().flatten() {
-            let (place, item) = &nodes[user];
-            for all in item.uses.iter().filter_map(|id| by_id.get(&id[..])) {
-                let here = all.iter().find(|used| nodes[used].0 == *place);
-                for used in here.map_or(&all[..], std::slice::from_ref) {
-                    draft.graph.findings.link(*user, *used, USES);
-                }
-            }
-        }
-        for rule in self
-            .added
-            .rules
-            .keys()
-            .filter(|rule| self.places.values().all(|(rules, _)| !rules.contains(rule)))
-        {
-            let address = &draft.context.policy.rule(*rule).address;
-            let cause = Doubt::Unreadable.because("its provider has listed no place for it");
-            draft.add_source(address.as_str().into(), *rule, &cause, Captures::new());
-        }
-    }
-
-    fn add(&self, draft: &mut Draft, rules: &BTreeSet<RuleId>, item: &Item) -> Option<NodeId> {
-        let kind = *self.kinds.iter().find(|kind| kind.word() == item.kind)?;
-        let (node, policy) = (draft.graph.next_node(), draft.context.policy);
+        number: usize,
+        shelf: &Shelf,
+        item: &'a Item,
+        generation: u16,
+    ) -> NodeId {
+        let mut kinds = self.kinds.iter();
+        let kind = kinds
+            .find(|it| it.word() == item.kind)
+            .expect("its listing was checked");
+        let graph = &mut self.draft.graph;
+        let node = graph.next_node();
         let mut claims = Vec::new();
-        for &rule in rules
-            .iter()
-            .filter(|rule| policy.rule(**rule).kind.resource == kind)
-        {
-            let selectors = &self.added.rules[&rule];
-            if selectors.cannot_tell(item) {
+        for &rule in shelf.rules.iter().filter(|_| item.follows.is_none()) {
+            let selectors = &self.rules[&rule];
+            if selectors.kind.word() != item.kind {
+                continue;
+            } else if selectors.cannot_tell(item) {
                 let cause =
                     Doubt::Uncovered.because("the snapshot was taken without the value of a label");
-                draft.graph.findings.mark_unknown(node, cause);
+                graph.findings.mark_unknown(node, cause);
             } else if selectors.failing_key(item).is_some() {
                 continue;
             }
+            self.claims.entry(node).or_default().insert(rule);
             claims.push(Claim {
-                node,
-                rule,
-                role: Role::Match,
-                origin: 0,
-                generation: 0,
-                is_orphan: false,
+                generation,
+                ..claim(node, rule, Role::Match)
             });
         }
-        let life = item.alive.clone().map(|evidence| {
-            Box::new(Life {
-                evidence,
-                is_stopped_first: false,
-            })
-        });
-        Some(draft.graph.add(
-            plan::Item {
-                kind,
-                name: item.name.as_str().into(),
-                parent: None,
-                life,
-            },
-            claims,
-        ))
-    }
-}
-
-impl<'a> Nodes<'a> {
-    pub(super) fn tell<'v>(
-        &'v self,
-        rules: &BTreeMap<RuleId, Selectors>,
-        it: &mut Inspection<'_, 'v, 'a>,
-    ) {
-        let (view, node) = (it.view, it.node);
-        let is_called = |item: &Item, name: &Text| {
-            [&item.name, &item.id]
-                .iter()
-                .any(|own| own.as_bytes() == &name[..])
-        };
-        if let Wanted::NearMisses(name, misses) = &mut it.wanted {
-            for (node, (_, item)) in self
-                .0
-                .iter()
-                .filter(|(_, (_, item))| is_called(item, &name.text))
-            {
-                let own = rules.iter().filter(|(rule, _)| {
-                    view.context.policy.rule(**rule).kind.resource == view.graph[*node].kind
-                });
-                let keys = own.filter_map(|(rule, it)| {
-                    Some((*rule, it.failing_key(item).filter(|key| *key != "names")?))
-                });
-                misses.extend(keys.map(|(rule, key)| (rule, format!("`{key}` leaves it out"))));
-            }
-            return;
+        if let Some(cause) = &shelf.doubt {
+            graph.findings.mark_unknown(node, cause.clone());
         }
-        let Some(&(ref place, item)) = self.0.get(&node) else {
-            return;
+        let life = |evidence| Life {
+            evidence,
+            is_stopped_first: false,
         };
-        match &mut it.wanted {
-            Wanted::Subject(subject) => {
-                let serial = Serial::Text(item.id.as_str().into());
-                let identity = Identity {
-                    kind: view.graph[node].kind,
-                    endpoint: Some(place.clone()),
-                    alias: Text::default(),
-                    serial,
-                };
-                **subject = view.subject(
-                    node,
-                    identity,
-                    Version::Digest(Box::new(item.version.as_str().into())),
-                );
-            }
-            Wanted::Fit(name, fit) if is_called(item, &name.text) => {
-                // An id gives way to another item's name.
-                let is_named = |item: &Item| item.name.as_bytes() == &name.text[..];
-                **fit = (is_named(item) || !self.0.values().any(|(_, it)| is_named(it)))
-                    .then_some(Fit::Name);
-            }
-            Wanted::Aliases(aliases) => {
-                aliases.push(crate::model::Alias::Exactly(item.id.as_str().into()))
-            }
-            // A place is worth showing only beside others. A provider's items are in the order of their places.
-            Wanted::Notes(_, notes)
-                if [self.0.values().next(), self.0.values().next_back()]
+        let own = plan::Item {
+            kind: kind.kind(),
+            name: item.name.as_str().into(),
+            parent: None,
+            life: item.alive.clone().map(life).map(Box::new),
+        };
+        self.nodes.all.insert(node, Node::new(number, kind, item));
+        graph.add(own, claims)
+    }
+
+    fn link(&mut self, node: NodeId, own: &Keys, others: &[Keys]) {
+        let item = self.nodes.all[&node].item;
+        for id in &item.uses {
+            let elsewhere = || {
+                others
                     .iter()
+                    .filter_map(|it| it.get(&id[..]))
                     .flatten()
-                    .any(|(other, _)| other != place) =>
+                    .copied()
+                    .collect()
+            };
+            for used in own.get(&id[..]).cloned().unwrap_or_else(elsewhere) {
+                self.draft.graph.findings.link(node, used, USES);
+                if !self.nodes.all[&used].kind.has_rules() {
+                    self.nodes.lead(node, used);
+                }
+            }
+        }
+        for &subject in item
+            .follows
+            .iter()
+            .filter_map(|id| own.get(&id[..]))
+            .flatten()
+        {
+            self.draft.graph.findings.link(subject, node, HAS);
+            self.nodes.lead(subject, node);
+        }
+    }
+
+    fn claim_followers(&mut self, shelf: &Shelf, keys: &Keys, all: &BTreeSet<NodeId>) {
+        let policy = self.draft.context.policy;
+        let rules = shelf
+            .rules
+            .iter()
+            .copied()
+            .filter(|it| !policy.rule(*it).is_off());
+        let rules: Vec<RuleId> = rules.collect();
+        let followers = |id: &String| {
+            let nodes = keys.get(&id[..]).into_iter().flatten().copied();
+            nodes.filter(|it| self.nodes.all[it].is_a_follower())
+        };
+        let mut to_claim = Vec::new();
+        for node in shelf.following.iter().flat_map(followers) {
+            to_claim.extend(rules.iter().map(|rule| claim(node, *rule, Role::Follows)));
+        }
+        let is_due =
+            |(_, after): &(_, &Vec<String>)| after.iter().all(|it| !keys.contains_key(&it[..]));
+        let owed = shelf
+            .owed()
+            .filter(is_due)
+            .flat_map(|(id, _)| followers(id));
+        for node in owed.filter(|it| self.nodes.all[it].leaders.is_empty()) {
+            to_claim.extend(rules.iter().map(|rule| claim(node, *rule, Role::Leftover)));
+        }
+        let passed_on = |nodes: &Nodes, leader: NodeId, rule| {
+            let followers = nodes.all[&leader].followers.iter();
+            followers
+                .map(|it| claim(*it, rule, Role::Follows))
+                .collect::<Vec<_>>()
+        };
+        for node in all {
+            let rules = self.claims.get(node).into_iter().flatten();
+            to_claim.extend(rules.flat_map(|rule| passed_on(&self.nodes, *node, *rule)));
+        }
+        let mut next = 0;
+        while let Some(&claim) = to_claim.get(next) {
+            next += 1;
+            if self
+                .claims
+                .entry(claim.node)
+                .or_default()
+                .insert(claim.rule)
             {
-                notes.place = Some(place.as_str().into());
+                self.draft.claim_later(claim);
+                to_claim.extend(passed_on(&self.nodes, claim.node, claim.rule));
             }
-            Wanted::IsNamedBy(pattern, is_named) => {
-                **is_named =
-                    pattern.matches(item.name.as_bytes()) || pattern.matches(item.id.as_bytes())
+        }
+    }
+
+    fn link_twins(&mut self, all: &BTreeSet<NodeId>) {
+        let mut by_thing: BTreeMap<&str, Vec<NodeId>> = BTreeMap::new();
+        for node in all {
+            if let Some(thing) = &self.nodes.all[node].item.thing {
+                by_thing.entry(thing).or_default().push(*node);
             }
-            Wanted::Placeholders(claim, values) => {
-                let captures = rules[&claim.rule].captures(item);
-                let built_in = move |placeholder: &str| {
-                    let value = match placeholder {
-                        "name" => &item.name,
-                        "id" => &item.id,
-                        "place" => place,
-                        _ => item.labels.get(placeholder.strip_prefix("label.")?)?,
-                    };
-                    Some(value.as_str().into())
-                };
-                let keyed = item
-                    .labels
-                    .keys()
-                    .map(|key| format!("label.{key}"))
-                    .collect();
-                **values = Some(Placeholders::boxed(
-                    view.rule(claim),
-                    || captures,
-                    built_in,
-                    keyed,
-                ));
+        }
+        let graph = &mut self.draft.graph;
+        for (thing, twins) in by_thing.into_iter().filter(|(_, it)| it.len() > 1) {
+            let (claimed, others): (Vec<_>, Vec<_>) =
+                twins.iter().partition(|it| self.claims.contains_key(it));
+            for &twin in &claimed {
+                // One that no rule has always stays, so one such is enough.
+                if let Some(other) = others.first() {
+                    graph.findings.link(*other, twin, IS_ALSO);
+                }
+                graph.findings.link(twin, claimed[0], Link::Unit);
+                graph.findings.link(claimed[0], twin, Link::Unit);
             }
-            Wanted::Age(_, _, age) => {
-                let undated = || {
-                    Doubt::Unreadable
-                        .because("it has no time that can be believed")
-                        .into()
-                };
-                **age = item.used.and_then(Time::believed).ok_or_else(undated);
+            if claimed.len() > 1 {
+                graph.twin(thing.into(), claimed);
             }
-            Wanted::Holds(findings, _) => {
-                findings.note(node, Hold::of_labels(&item.labels, view.context.now))
+        }
+    }
+
+    /// A use of one name is a use of all its twins.
+    fn note_uses(&mut self, shelf: &Shelf<'a>, keys: &Keys, found: &Found) {
+        for (key, it) in &shelf.uses {
+            let Some(named) = keys.get(key) else { continue };
+            let Some(through) = resources_of(self.draft, found, *it) else {
+                continue;
+            };
+            let thing = self.nodes.all[&named[0]].item.thing.as_deref();
+            let graph = &mut self.draft.graph;
+            for node in thing.and_then(|it| keys.get(it)).unwrap_or(named) {
+                if through.is_empty() {
+                    let hold = Hold::new(Keeping::InUse, format!("used by {it}"));
+                    graph.findings.hold(*node, hold.by(it.holder.name.as_str()));
+                }
+                for holder in &through {
+                    graph
+                        .findings
+                        .link_explained(*holder, *node, USES, || format!("{it} names it"));
+                }
+                let own = self.nodes.all.get_mut(node).expect("it was added");
+                own.is_held |=
+                    through.is_empty() || through.iter().any(|it| !graph.is_claimed(*it));
+                own.first_use.get_or_insert(*it);
             }
-            Wanted::Size(Measure::Freed | Measure::Taken, _, size) => {
-                **size = Ok(item.bytes.map_or(Size::NotApplicable, Size::Exclusive));
-            }
-            _ => {}
         }
     }
 }
 
-impl Inspection<'_, '_, '_> {
-    /// Keeps the resource if `look`, which is given its place and the item, returns a reason such as `a worker has it open`.
-    /// If `look` fails, the resource is unknown, and stays too.
-    ///
-    /// `name` tells this look from the provider's others in a snapshot. In a policy's test `look` is not called,
-    /// and the thing's `keep_if` answers.
-    pub fn hold_if<E: Display>(
-        &mut self,
-        name: &str,
-        look: impl FnOnce(&str, &Item) -> Result<Option<String>, E>,
-    ) {
-        let (view, node) = (self.view, self.node);
-        let (Wanted::Holds(findings, result), Some((place, item))) =
-            (&mut self.wanted, view.found.added.0.get(&node))
-        else {
-            return;
-        };
-        let question = ask::Hold {
-            kind: item.kind.clone(),
-            place: place.to_string(),
-            id: item.id.clone(),
-            look: name.into(),
-        };
-        let look = || {
-            look(place, item)
-                .map_err(|error| Doubt::ProbeFailed.because(format_args!("{name}: {error}")))
-        };
-        let reason = view.context.asker.read(question, look);
-        match reason
-            .and_then(|reason| view.probed(node, reason.clone().map_or(Said::NO, Said::Yes)))
-        {
-            Ok(Said::Yes(reason)) => findings.hold(node, Hold::new(Keeping::InUse, reason)),
-            Ok(Said::No(_)) => {}
-            Err(Missing::Unknown(cause)) => findings.mark_unknown(node, cause),
-            Err(Missing::Pending) => **result = Err(Pending),
+/// The resources of this plan whose deletion would end a use; none if no rule could end it. `None` if this run has ended it.
+#[cfg_attr(not(feature = "kubernetes"), expect(unused_variables))]
+fn resources_of(draft: &Draft, found: &Found, Use { user, holder }: Use) -> Option<Vec<NodeId>> {
+    match user {
+        User::Engine(_) => Some(draft.names.exactly(CONTAINER, holder.id.as_str()).into()),
+        #[cfg(feature = "kubernetes")]
+        User::Cluster(_) if let Some(objects) = &found.kubernetes => {
+            let is_second_look = draft.context.selection.focus().is_some();
+            (!is_second_look || !objects.is_leaving(&holder.id))
+                .then(|| objects.deleting(&holder.id))
         }
+        User::Cluster(_) => Some(Vec::new()),
     }
 }

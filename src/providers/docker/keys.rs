@@ -285,15 +285,18 @@ pub const DESCRIPTION: Description = Description {
     ],
 };
 
+pub fn address(text: &str) -> Result<String, Invalid> {
+    match text.split_once("://") {
+        Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => {
+            Ok(text.to_owned())
+        }
+        _ => Err(Invalid::new(format!("`{text}` is not an engine's address"))
+            .help("write unix:///path, tcp://host:port or ssh://user@host")),
+    }
+}
+
 impl Settings {
     pub(super) fn read_table(&mut self, field: Field) {
-        let address = |text: &str| match text.split_once("://") {
-            Some(("unix" | "tcp" | "ssh" | "http" | "https", rest)) if !rest.is_empty() => {
-                Ok(text.to_owned())
-            }
-            _ => Err(Invalid::new(format!("`{text}` is not an engine's address"))
-                .help("write unix:///path, tcp://host:port or ssh://user@host")),
-        };
         self.engine = field.table(ENGINE_KEYS).map(|table| EngineSettings {
             host: table.get("host").and_then(|field| field.parsed(address)),
             timeout: table.timeout(EngineSettings::default().timeout),

@@ -10,5 +10,5 @@ pub mod readings;
 
 pub use given::{Given, id_of};
 pub use graph::Nodes;
-pub use keys::{DESCRIPTION, DOCKER, Settings, is_about_docker};
+pub use keys::{CONTAINER, DESCRIPTION, DOCKER, Settings, address, is_about_docker};
 pub use readings::{Answer, Question};

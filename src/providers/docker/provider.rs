@@ -40,7 +40,7 @@ impl Provider for Settings {
             Wanted::Fit(name, fit) => **fit = nodes.fit(view, node, name),
             Wanted::Aliases(aliases) => **aliases = nodes.aliases(node),
             Wanted::Starts(starts) => **starts = nodes.starts(node),
-            Wanted::OwnList(..) => {}
+            Wanted::OwnList(..) | Wanted::Arrival(..) => {}
             Wanted::IsNamedBy(pattern, is_named) => **is_named = nodes.is_named_by(node, pattern),
             Wanted::Placeholders(claim, values) => **values = Some(nodes.placeholders(view, claim)),
             Wanted::Age(claim, _, age) => **age = nodes.age(view, claim),

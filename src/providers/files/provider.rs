@@ -32,6 +32,9 @@ impl Provider for Settings {
             Wanted::Age(claim, young_after, age) => {
                 **age = nodes.own_age(view, claim, *young_after)
             }
+            Wanted::Arrival(claim, since, arrival) => {
+                **arrival = nodes.arrival(view, claim, *since)
+            }
             Wanted::Counted(stated, counted) => **counted = nodes.counted(node, *stated),
             Wanted::Holds(findings, result) => **result = nodes.find_holds(view, node, findings),
             Wanted::Size(measure, effort, size) => {

@@ -14,6 +14,8 @@ use crate::policy::{
     Pattern, RuleHead, RuleKind, Scope, Shape, Table, Template, Vocabulary,
 };
 
+use crate::providers::added::ClusterUser;
+
 /// It is named `Kind/namespace/name`, or `Kind/name`.
 pub const OBJECT: Kind = Kind(&KindTraits {
     can_run: true,
@@ -102,6 +104,42 @@ pub struct ClusterSettings {
     pub timeout: Duration,
     pub holders: Vec<String>,
     pub allow_unlisted: Vec<Pattern>,
+    /// It is `[cluster]`, for which `LAPSE_IN_CLUSTER` speaks.
+    pub is_the_policys: bool,
+}
+
+impl ClusterSettings {
+    /// An item of `used_by` that names the policy's `own` cluster has all that cluster's settings too.
+    pub fn of_user(user: &ClusterUser, own: Option<&Self>) -> Self {
+        let is_it =
+            |own: &&Self| (&own.context, &own.kubeconfig) == (&user.context, &user.kubeconfig);
+        let mut settings = own.filter(is_it).cloned().unwrap_or_else(|| Self {
+            context: user.context.clone(),
+            kubeconfig: user.kubeconfig.clone(),
+            timeout: TIMEOUT,
+            holders: Vec::new(),
+            allow_unlisted: Vec::new(),
+            is_the_policys: false,
+        });
+        let patterns = user
+            .allow_unlisted
+            .iter()
+            .flat_map(|text| Pattern::new(text));
+        settings.allow_unlisted.extend(patterns);
+        settings
+    }
+
+    pub fn does_without(&self, word: &str) -> bool {
+        self.allow_unlisted
+            .iter()
+            .any(|it| it.matches(word.as_bytes()))
+    }
+
+    pub fn does_without_type(&self, of: &Type) -> bool {
+        [of.resource(), of.spelling(), of.kind.clone()]
+            .iter()
+            .any(|word| self.does_without(word))
+    }
 }
 
 /// In `allow_unlisted`: other namespaces than a rule's own, and the kinds outside namespaces.
@@ -117,15 +155,15 @@ impl Settings {
     }
 
     pub(super) fn does_without(&self, word: &str) -> bool {
-        self.allow_unlisted()
-            .iter()
-            .any(|it| it.matches(word.as_bytes()))
+        self.cluster
+            .as_ref()
+            .is_some_and(|it| it.does_without(word))
     }
 
     pub(super) fn does_without_type(&self, of: &Type) -> bool {
-        [of.resource(), of.spelling(), of.kind.clone()]
-            .iter()
-            .any(|word| self.does_without(word))
+        self.cluster
+            .as_ref()
+            .is_some_and(|it| it.does_without_type(of))
     }
 }
 
@@ -252,6 +290,7 @@ impl Settings {
             timeout: table.timeout(TIMEOUT),
             holders: table.each("holders", |field| field.text()),
             allow_unlisted: table.each("allow_unlisted", |field| field.pattern()),
+            is_the_policys: true,
         });
     }
 

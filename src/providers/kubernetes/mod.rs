@@ -15,5 +15,5 @@ pub use given::Given;
 pub use graph::{Nodes, Ticket};
 pub use io::{Io, still_has};
 pub use keys::{DESCRIPTION, Settings};
-pub use rbac::roles;
+pub use rbac::{role_for_images, roles};
 pub use readings::{Answer, Question};

@@ -44,7 +44,7 @@ impl Provider for Settings {
                 if view.context.selection.checked().is_some() && nodes.is_terminating(node) => {}
             Wanted::Fit(name, fit) => **fit = nodes.fit(node, name),
             Wanted::Aliases(aliases) => **aliases = nodes.aliases(node),
-            Wanted::Starts(_) | Wanted::OwnList(..) => {}
+            Wanted::Starts(_) | Wanted::OwnList(..) | Wanted::Arrival(..) => {}
             Wanted::IsNamedBy(pattern, is_named) => **is_named = nodes.is_named_by(node, pattern),
             Wanted::Placeholders(claim, values) => **values = Some(nodes.placeholders(view, claim)),
             Wanted::Age(claim, _, age) => **age = nodes.age(view, claim),

@@ -6,11 +6,12 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use super::keys::{OUTSIDE, Settings};
+use super::keys::{ClusterSettings, OUTSIDE, Settings};
 use super::readings::{Discovery, Type};
 use super::types::{CLAIM, Needed};
 use crate::model::Unknown;
 use crate::policy::Policy;
+use crate::providers::added::{ClusterUser, User};
 
 /// The verbs for each group and resource.
 type Role = BTreeMap<(String, String), BTreeSet<&'static str>>;
@@ -146,6 +147,32 @@ impl Rights {
             documents.extend([text, binding].into_iter().filter(|_| !rules.is_empty()));
         }
         documents.join("---\n")
+    }
+}
+
+/// The role that lets lapse see what the clusters of a `used_by` run. One role does for them all. It has no right to Secrets.
+pub fn role_for_images<'u>(
+    settings: &Settings,
+    users: impl Iterator<Item = &'u User>,
+    (name, account): (&str, (&str, &str)),
+    discover: impl Fn(&ClusterUser) -> Result<Discovery, Unknown>,
+) -> Roles {
+    let (mut rights, mut unasked) = (Rights::default(), None);
+    for user in users {
+        let User::Cluster(user) = user else { continue };
+        let cluster = ClusterSettings::of_user(user, settings.cluster.as_ref());
+        let discovery = discover(user).unwrap_or_else(|cause| {
+            unasked = Some(cause);
+            Discovery::built_in()
+        });
+        let types = discovery.types_that_name_images();
+        for of in types.filter(|it| !cluster.does_without_type(it)) {
+            rights.grant_on(None, of, "list");
+        }
+    }
+    Roles {
+        yaml: rights.as_yaml(&format!("{name}-images"), account),
+        unasked,
     }
 }
 

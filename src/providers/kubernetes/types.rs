@@ -315,6 +315,25 @@ impl Discovery {
         self.stale.iter().filter(|group| !is_for_metrics(group))
     }
 
+    /// Every type whose objects could need an image. A ConfigMap may have a template for pods.
+    pub fn types_that_name_images(&self) -> impl Iterator<Item = &Type> {
+        let kinds = [
+            "ConfigMap",
+            "ControllerRevision",
+            "CronJob",
+            "DaemonSet",
+            "Deployment",
+            "Job",
+            "Pod",
+            "PodTemplate",
+            "ReplicaSet",
+            "ReplicationController",
+            "StatefulSet",
+        ];
+        self.types_that_matter()
+            .filter(move |it| it.is_custom() || it.is_among(&kinds))
+    }
+
     /// Every type whose objects could hold another, or go with one.
     pub fn types_that_matter(&self) -> impl Iterator<Item = &Type> {
         self.types.iter().filter(|it| it.can_matter())

@@ -50,6 +50,7 @@ impl Provider for Settings {
             // A plain list in `protect` keeps a record through what it owns, and what it frees is what it owns.
             Wanted::IsNamedBy(..) | Wanted::Size(..) => {}
             Wanted::Counted(..)
+            | Wanted::Arrival(..)
             | Wanted::Starts(_)
             | Wanted::OwnList(..)
             | Wanted::Condition(..)

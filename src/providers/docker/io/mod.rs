@@ -2,6 +2,7 @@
 
 mod apply;
 mod endpoint;
+mod holders;
 mod remembered;
 
 #[cfg(feature = "docker")]
@@ -12,3 +13,4 @@ mod engine;
 
 pub use apply::{answer, remember};
 pub use engine::{Engine, Follower};
+pub use holders::image_holders;

@@ -219,6 +219,21 @@ impl<'a> Catalogue<'a> {
             || (!owners.is_empty() && owners.iter().all(|owner| self.has_lost(listed, owner)))
     }
 
+    /// As [`Self::is_doomed`], however far above it the deletion has begun.
+    pub fn is_leaving(&self, listed: Listed<'a>) -> bool {
+        self.leaves_within(listed, DEEPEST)
+    }
+
+    fn leaves_within(&self, listed: Listed<'a>, depth: usize) -> bool {
+        let leaves = |above: Listed<'a>| depth > 0 && self.leaves_within(above, depth - 1);
+        let is_lost =
+            |it: &Owner| self.has_lost(listed, it) || self.get(&it.uid).is_some_and(leaves);
+        let owners = &listed.object.owners;
+        listed.object.terminating.is_some()
+            || self.namespace_of(listed).is_some_and(leaves)
+            || (!owners.is_empty() && owners.iter().all(is_lost))
+    }
+
     pub fn mentioned_by(&self, holder: Listed<'a>) -> impl Iterator<Item = Mentioned<'a>> {
         holder.object.mentions.iter().flat_map(move |mention| {
             let (path, kind) = (&mention.field.path[..], mention.field.kind.as_deref());

@@ -145,6 +145,14 @@ impl<'a> Gathered<'a> {
         }
     }
 
+    /// The resources that take an object along if they all go: its owners, or else its namespace.
+    pub(super) fn sure_to_take(&self, listed: Listed<'a>) -> Vec<NodeId> {
+        match self.owning(listed) {
+            (owners, true) => owners,
+            (_, false) => Vec::from_iter(self.namespace_node(listed)),
+        }
+    }
+
     /// The nodes through which an object holds what it needs. If it may outlast every resource, it joins the
     /// graph itself, with no claim on it.
     fn holding(
@@ -157,10 +165,7 @@ impl<'a> Gathered<'a> {
         if let Some(node) = self.resources.get(uid) {
             return vec![(*node, USES)];
         }
-        let through = match self.owning(holder) {
-            (owners, true) => owners,
-            (_, false) => Vec::from_iter(self.namespace_node(holder)),
-        };
+        let through = self.sure_to_take(holder);
         if !through.is_empty() {
             return through.into_iter().map(|node| (node, HAS_A_USER)).collect();
         }

@@ -122,6 +122,24 @@ impl<'a> Nodes<'a> {
         })
     }
 
+    /// The resources whose deletion, if they all go, deletes the object with this uid.
+    pub fn deleting(&self, uid: &str) -> Vec<NodeId> {
+        let gathered = &self.gathered;
+        match (gathered.resources.get(uid), gathered.catalogue.get(uid)) {
+            (Some(own), _) => vec![*own],
+            (None, Some(listed)) => gathered.sure_to_take(listed),
+            (None, None) => Vec::new(),
+        }
+    }
+
+    /// Whether the cluster is deleting the object with this uid, or something that takes it along.
+    pub fn is_leaving(&self, uid: &str) -> bool {
+        let catalogue = &self.gathered.catalogue;
+        catalogue
+            .get(uid)
+            .is_some_and(|it| catalogue.is_leaving(it))
+    }
+
     pub fn identity(&self, node: NodeId) -> Identity {
         let serial = Serial::Text(self.listed(node).object.uid.as_str().into());
         Identity {

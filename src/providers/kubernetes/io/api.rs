@@ -1,6 +1,6 @@
 //! The API server's discovery, lists and deletions, and what each of its replies means.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use super::client::Failure;
@@ -16,7 +16,7 @@ use super::super::readings::{Discovery, Object, Type, ask};
 use super::client::{Client, Reply};
 use crate::model::{Doubt, Outcome, Time, Unknown};
 
-const JSON: &str = "application/json";
+pub(super) const JSON: &str = "application/json";
 /// A server that lacks the first form answers with the second.
 const METADATA: &str =
     "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json";
@@ -171,12 +171,41 @@ impl Client {
     }
 
     /// Sorted by name.
-    pub fn objects(&self, asked: &ask::Objects) -> Result<Vec<Object>, Unknown> {
-        let what = right("list", &asked.of.resource(), asked.namespace.as_deref());
+    pub fn objects(
+        &self,
+        ask::Objects {
+            of,
+            namespace,
+            wanted,
+        }: &ask::Objects,
+    ) -> Result<Vec<Object>, Unknown> {
+        let accept = if needs_only_metadata(of, wanted) {
+            METADATA
+        } else {
+            JSON
+        };
+        let mut fields = Fields::default();
+        let read = |object: &Value| digest(of, object, wanted, &mut fields);
+        let mut objects = self.list(of, namespace.as_deref(), accept, read)?;
+        objects.sort_by(|a, b| (&a.name, &a.namespace).cmp(&(&b.name, &b.namespace)));
+        Ok(objects)
+    }
+
+    /// What `read` makes of each object. It returns `None` for one that is malformed.
+    pub(super) fn list<T>(
+        &self,
+        of: &Type,
+        namespace: Option<&str>,
+        accept: &str,
+        mut read: impl FnMut(&Value) -> Option<T>,
+    ) -> Result<Vec<T>, Unknown> {
+        let (what, path) = (
+            right("list", &of.resource(), namespace),
+            collection(of, namespace)?,
+        );
         // The token that comes with a 410 can miss objects, so the list starts again.
         for _ in 0..MOST_STARTS {
-            if let Some(mut objects) = self.pages(asked, &what)? {
-                objects.sort_by(|a, b| (&a.name, &a.namespace).cmp(&(&b.name, &b.namespace)));
+            if let Some(objects) = self.pages(&path, accept, &what, &mut read)? {
                 return Ok(objects);
             }
         }
@@ -184,24 +213,15 @@ impl Client {
     }
 
     /// `None` if the list has expired.
-    fn pages(
+    fn pages<T>(
         &self,
-        ask::Objects {
-            of,
-            namespace,
-            wanted,
-        }: &ask::Objects,
+        path: &str,
+        accept: &str,
         what: &str,
-    ) -> Result<Option<Vec<Object>>, Unknown> {
-        let path = collection(of, namespace.as_deref())?;
-        let accept = if needs_only_metadata(of, wanted) {
-            METADATA
-        } else {
-            JSON
-        };
+        read: &mut impl FnMut(&Value) -> Option<T>,
+    ) -> Result<Option<Vec<T>>, Unknown> {
         let (mut objects, mut token) = (Vec::new(), String::new());
         let (start, mut page, mut seen) = (Instant::now(), PAGE.0, HashSet::new());
-        let mut fields = Fields::default();
         loop {
             let reply = match self.send(
                 &Method::GET,
@@ -220,12 +240,15 @@ impl Client {
             } else if !reply.status.is_success() {
                 return Err(refusal(&reply, what));
             }
-            let (more, next) =
-                page_of(of, &reply.body, wanted, &mut fields).ok_or_else(|| malformed(what))?;
-            page = (PAGE_BYTES * more.len() / reply.body.len()).clamp(PAGE.1, PAGE.2);
             // A server that goes round in circles repeats a token, or at least an object.
-            let is_new = more.iter().all(|object| seen.insert(object.uid.clone()))
-                && seen.insert(format!("token {next}"));
+            let mut is_new = true;
+            let read = |object: &Value| {
+                is_new &= seen.insert(object["metadata"]["uid"].as_str()?.to_owned());
+                read(object)
+            };
+            let (more, next) = page_of(&reply.body, read).ok_or_else(|| malformed(what))?;
+            page = (PAGE_BYTES * more.len() / reply.body.len()).clamp(PAGE.1, PAGE.2);
+            is_new &= seen.insert(format!("token {next}"));
             objects.extend(more);
             if next.is_empty() {
                 return Ok(Some(objects));
@@ -348,16 +371,11 @@ struct PageMetadata {
     clippy::disallowed_methods,
     reason = "`None` makes the whole list unknown"
 )]
-fn page_of(
-    of: &Type,
-    body: &[u8],
-    wanted: &BTreeSet<String>,
-    fields: &mut Fields,
-) -> Option<(Vec<Object>, String)> {
+fn page_of<T>(body: &[u8], mut read: impl FnMut(&Value) -> Option<T>) -> Option<(Vec<T>, String)> {
     let page = serde_json::from_slice(body)
         .ok()
         .filter(|page: &Page| page.kind.ends_with("List"))?;
-    let one = |item: &RawValue| digest(of, &serde_json::from_str(item.get()).ok()?, wanted, fields);
+    let one = |item: &RawValue| read(&serde_json::from_str(item.get()).ok()?);
     let objects = page
         .items
         .into_iter()

@@ -4,12 +4,12 @@
 
 use crate::model::plainly;
 use crate::os::System;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use super::super::graph::{Catalogue, Ticket};
 use super::super::keys::{ClusterSettings, Settings};
-use super::super::readings::{Answer, Cluster, Question, ask};
+use super::super::readings::{Answer, Cluster, Discovery, Question, ask};
 use super::api::Deleted;
 use super::client::Client;
 use crate::model::{
@@ -18,6 +18,8 @@ use crate::model::{
 use crate::os;
 use crate::policy::show_duration;
 use crate::providers::RemovalOutcome;
+use crate::providers::added::ClusterUser;
+use crate::providers::images::Holder;
 use crate::providers::{self, Asker, Local};
 use crate::state::StateError;
 
@@ -93,6 +95,31 @@ impl Io {
                 Answer::ClaimUses(local.state.claim_uses(&asked.cluster)?)
             }
         })
+    }
+
+    /// The way to one of the clusters of a `used_by`, which lasts for the run.
+    fn to_user(&self, local: &Local, user: &ClusterUser) -> Arc<Self> {
+        local.host().shared(&format!("{user:?}"), || Self {
+            system: self.system.clone(),
+            settings: Some(ClusterSettings::of_user(user, self.settings.as_ref())),
+            client: OnceLock::new(),
+        })
+    }
+
+    pub fn image_holders(
+        &self,
+        local: &Local,
+        user: &ClusterUser,
+        hosts: &[String],
+    ) -> Result<Vec<Holder>, Unknown> {
+        let settings = ClusterSettings::of_user(user, self.settings.as_ref());
+        self.to_user(local, user)
+            .client()?
+            .image_holders(&settings, hosts)
+    }
+
+    pub fn discovery_of(&self, local: &Local, user: &ClusterUser) -> Result<Discovery, Unknown> {
+        self.to_user(local, user).client()?.discovery()
     }
 
     pub fn remove(&self, local: &Local, ticket: &Ticket) -> RemovalOutcome {

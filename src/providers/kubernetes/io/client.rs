@@ -15,7 +15,7 @@ use super::{connection, plugin};
 use crate::model::{Doubt, Time, Unknown, plainly};
 use crate::os::{self, System};
 use crate::policy::show_duration;
-use crate::providers::runtime::Runtime;
+use crate::providers::http::{Runtime, read_body, root_cause};
 
 /// How often a request is sent while the server says that it has too many.
 const MOST_TRIES: u32 = 6;
@@ -66,12 +66,6 @@ pub enum Failure {
     TooLarge(String),
     #[error("cannot log in to the cluster: {0}")]
     NoLogin(String),
-}
-
-/// The innermost cause says most: `connection refused`.
-fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
-    let last = std::iter::successors(Some(error), |error| error.source()).last();
-    plainly(std::io::Error::other(last.unwrap_or(error).to_string()))
 }
 
 impl Client {
@@ -197,7 +191,7 @@ impl Client {
             .map_err(|error| unreachable(&error))?;
         let exchange = async {
             let (parts, body) = kube.send(request).await?.into_parts();
-            Ok::<_, kube::Error>((parts, crate::providers::runtime::read_body(body).await?))
+            Ok::<_, kube::Error>((parts, read_body(body).await?))
         };
         let timed = self
             .runtime

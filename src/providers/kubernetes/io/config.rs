@@ -31,7 +31,7 @@ pub async fn configuration(
     system: &System,
     settings: &ClusterSettings,
 ) -> Result<kube::Config, Unknown> {
-    let uses_the_pod = is_told_to_use_the_pod(system)?;
+    let uses_the_pod = settings.is_the_policys && is_told_to_use_the_pod(system)?;
     let Some(context) = settings.context.as_ref().filter(|_| !uses_the_pod) else {
         let key = if uses_the_pod {
             IN_CLUSTER
@@ -84,10 +84,10 @@ pub async fn configuration(
     // A parser's message may quote the file, with its credentials, so only its first line is shown.
     let unusable = |error: kube::config::KubeconfigError| {
         let is_in_a_pod = system.env.get("KUBERNETES_SERVICE_HOST").is_some();
-        let help = if is_in_a_pod {
-            format!("; to use this pod's account, set {IN_CLUSTER}=true")
-        } else {
-            String::new()
+        let help = match (is_in_a_pod, settings.is_the_policys) {
+            (true, true) => format!("; to use this pod's account, set {IN_CLUSTER}=true"),
+            (true, false) => "; for this pod's cluster, write { in_cluster = true }".into(),
+            (false, _) => String::new(),
         };
         Doubt::Unreadable.because(format_args!(
             "cannot use the kubeconfig: {}{help}",

@@ -1,52 +1,19 @@
 //! The connections to an API server, direct or through a proxy.
 
 use hyper::Uri;
-use hyper::rt::{Read, Write};
-use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::rt::TokioExecutor;
 use kube::client::{Body, ConfigExt};
-use tower::{BoxError, Service, ServiceBuilder};
+use tower::{BoxError, ServiceBuilder};
 
 use crate::os::Environment;
-use crate::providers::proxy;
+use crate::providers::http::proxy::{self, Proxies};
 
 /// It has to be called in the runtime.
 pub fn connect(config: &kube::Config, env: &Environment) -> Result<kube::Client, BoxError> {
-    let mut direct = HttpConnector::new();
-    direct.enforce_http(false);
     let named = config.proxy_url.as_ref().map(Uri::to_string);
-    let Some(proxy) = proxy::choose(&config.cluster_url, named, env)? else {
-        return over(direct, config);
-    };
-    let address = proxy.uri().clone();
-    if address
-        .scheme_str()
-        .is_some_and(|scheme| scheme.starts_with("socks"))
-    {
-        let socks = SocksV5::new(address, direct);
-        return match proxy.raw_auth() {
-            Some((user, password)) => over(socks.with_auth(user.into(), password.into()), config),
-            None => over(socks, config),
-        };
-    }
-    let tunnel = Tunnel::new(
-        address,
-        config.rustls_https_connector_with_connector(direct)?,
-    );
-    match proxy.basic_auth() {
-        Some(header) => over(tunnel.with_auth(header.clone()), config),
-        None => over(tunnel, config),
-    }
-}
-
-fn over<Way>(way: Way, config: &kube::Config) -> Result<kube::Client, BoxError>
-where
-    Way: Service<Uri> + Clone + Send + Sync + 'static,
-    Way::Response: Connection + Read + Write + Send + Unpin + 'static,
-    Way::Future: Send + 'static,
-    Way::Error: Into<BoxError>,
-{
+    let proxies = Proxies::new(named, |name| env.text(name));
+    proxies.choose(&config.cluster_url)?;
+    let way = proxy::way(proxies, config.rustls_client_config()?.into());
     let connector = config.rustls_https_connector_with_connector(way)?;
     let pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new())
         .build::<_, Body>(connector);

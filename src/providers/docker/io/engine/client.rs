@@ -18,7 +18,7 @@ use super::transport::Transport;
 use crate::model::{Doubt, HashMap, Unknown};
 use crate::providers::docker::keys::EngineSettings;
 use crate::providers::docker::readings::Endpoint;
-use crate::providers::runtime::{Runtime, read_body};
+use crate::providers::http::{Runtime, read_body};
 use hyper::Method;
 
 /// The newest API whose replies lapse is written for.

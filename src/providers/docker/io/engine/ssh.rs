@@ -107,7 +107,7 @@ fn cannot_run(error: io::Error) -> String {
     format!("cannot run ssh: {error}")
 }
 
-impl<Uri> tower_service::Service<Uri> for Dialer {
+impl<Uri> tower::Service<Uri> for Dialer {
     type Response = Connection;
     type Error = io::Error;
     type Future = Ready<io::Result<Connection>>;

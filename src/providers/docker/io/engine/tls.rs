@@ -7,9 +7,10 @@ use rustls::client::ResolvesClientCert;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
-use rustls::{ClientConfig, RootCertStore, SignatureScheme};
+use rustls::{ClientConfig, SignatureScheme};
 
 use super::failure::Failure;
+use crate::providers::http::tls;
 
 /// Trusts the system's authorities and those in `ca.pem`.
 pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
@@ -22,22 +23,11 @@ pub fn config(folder: &Path) -> Result<ClientConfig, Failure> {
         .map_err(|error| Failure::UnreadableCertificate(path.clone(), error.into()))?;
     let authorities: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&pem).collect();
 
-    let mut roots = RootCertStore::empty();
-    roots.add_parsable_certificates(system.certs);
-    roots.add_parsable_certificates(authorities.map_err(|_| Failure::InvalidCertificate(path))?);
+    let authorities = authorities.map_err(|_| Failure::InvalidCertificate(path))?;
     let certificate = ClientCertificate {
         folder: folder.into(),
     };
-    #[allow(
-        deprecated,
-        reason = "rustls deprecates ring only for its lack of post-quantum algorithms"
-    )]
-    let provider = rustls::crypto::ring::default_provider();
-    let builder = ClientConfig::builder_with_provider(Arc::new(provider))
-        .with_safe_default_protocol_versions()
-        .expect("ring supports the default versions of TLS");
-    Ok(builder
-        .with_root_certificates(roots)
+    Ok(tls::trusting([system.certs, authorities].concat())
         .with_client_cert_resolver(Arc::new(certificate)))
 }
 

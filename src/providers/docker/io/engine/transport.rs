@@ -4,11 +4,8 @@
 //! plain request.
 
 use crate::os::System;
-use std::io;
-use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use bollard::BollardRequest;
 use bollard::errors::Error;
@@ -18,13 +15,13 @@ use hyper::body::Incoming;
 use hyper::{Response, Uri};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::dns::Name;
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::TokioExecutor;
 
 use super::super::endpoint::Address;
 use super::failure::Failure;
 use super::{ssh, tls};
+use crate::providers::http::Resolver;
 
 pub type Reply = BoxFuture<'static, Result<Response<Incoming>, Error>>;
 
@@ -102,28 +99,4 @@ impl Transport {
 /// The host and port of an address, without any path after them.
 fn host_of(place: &str) -> &str {
     place.split_once('/').map_or(place, |(host, _)| host)
-}
-
-/// Looks a host name up. hyper's own resolver panics when the system refuses it a thread.
-#[derive(Clone)]
-struct Resolver;
-
-impl tower_service::Service<Name> for Resolver {
-    type Response = std::vec::IntoIter<SocketAddr>;
-    type Error = io::Error;
-    type Future = BoxFuture<'static, io::Result<Self::Response>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, name: Name) -> Self::Future {
-        let look_up = move || (name.as_str(), 0).to_socket_addrs();
-        let look_up_here = look_up.clone();
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        // On a thread of its own, a slow lookup cannot hold up the request's time-out.
-        let _ = std::thread::Builder::new().spawn(move || drop(sender.send(look_up())));
-        // If there was no thread, the sender has been dropped.
-        Box::pin(async move { receiver.await.unwrap_or_else(|_| look_up_here()) })
-    }
 }

@@ -1,4 +1,4 @@
-//! The tokio runtime that carries the requests to one engine or cluster.
+//! The tokio runtime that carries the requests to one engine, cluster or registry.
 
 use std::io;
 use std::sync::Arc;
