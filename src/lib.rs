@@ -46,8 +46,8 @@
 //! | Add a kind of resource | [`provider`] |
 //! | Print what the `lapse` command prints | [`view`] |
 //!
-//! With `default-features = false` it has paths, git and records. The features `docker` and
-//! `kubernetes` add those kinds, and `cli` the command.
+//! With `default-features = false` it has paths, git and records. The features `docker`,
+//! `kubernetes` and `registry` add those kinds, and `cli` the command.
 
 #![deny(missing_docs)]
 

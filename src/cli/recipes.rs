@@ -20,6 +20,8 @@ macro_rules! recipe {
 pub const RECIPES: &[Recipe] = &[
     recipe!("backups"),
     recipe!("ci-runner"),
+    recipe!("ecr", "delete-image.sh"),
+    recipe!("ghcr", "delete-version.sh"),
     recipe!("github-runner"),
     recipe!("gitlab-runner"),
     recipe!("janitor"),

@@ -238,6 +238,12 @@ fn the_key_tables_match_the_schema() {
     page += &key_table("Top level", keys(&schema));
     page += &key_table("`[docker]`", keys(&top["docker"]));
     page += &key_table("`[cluster]`", keys(&top["cluster"]));
+    let registry = &top["registries"]["additionalProperties"];
+    page += &key_table("`[registries.NAME]`", keys(registry));
+    page += &key_table(
+        "`used_by`",
+        keys(&registry["properties"]["used_by"]["items"]),
+    );
     page += &key_table("`[guard]`", keys(&top["guard"]));
     page += &key_table(
         "`[lists.NAME]`",

@@ -416,7 +416,10 @@ pub fn required_vars(policy: &str) -> String {
         .lines()
         .filter_map(|line| Some(line.split_once(" = { required = true }")?.0));
     required
-        .map(|name| format!("--var {name}=given "))
+        .map(|name| match name {
+            "registry" => "--var registry=https://given.invalid ".into(),
+            _ => format!("--var {name}=given "),
+        })
         .collect()
 }
 

@@ -12,6 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 pub use self::mentions::Fields;
+pub use self::shape::is_well_formed;
 pub use self::spot::KINDS_BY_KEY;
 use super::readings::{Object, Owner, Termination, Type};
 use super::types::CLAIM;
@@ -74,7 +75,7 @@ pub fn digest(
     wanted: &BTreeSet<String>,
     fields: &mut Fields,
 ) -> Option<Object> {
-    if !shape::is_well_formed(of, object) {
+    if !is_well_formed(of, object) {
         return None;
     }
     let metadata = &object["metadata"];

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::super::digest::is_well_formed;
 use super::super::keys::ClusterSettings;
 use super::super::readings::Type;
 use super::api::JSON;
@@ -63,7 +64,7 @@ impl Client {
 
 /// `None` if it is no object, and `Some(None)` if it names no image.
 fn holder(of: &Type, object: &Value, hosts: &[String]) -> Option<Option<Holder>> {
-    let metadata = &object["metadata"];
+    let metadata = Some(&object["metadata"]).filter(|_| is_well_formed(of, object))?;
     let (name, uid) = (metadata["name"].as_str()?, metadata["uid"].as_str()?);
     let mut mentions = Mentions::new(hosts);
     read(&mut mentions, "", object);

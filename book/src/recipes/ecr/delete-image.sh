@@ -1,0 +1,1 @@
+../../../../examples/ecr/delete-image.sh

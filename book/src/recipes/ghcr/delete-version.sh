@@ -1,0 +1,1 @@
+../../../../examples/ghcr/delete-version.sh
