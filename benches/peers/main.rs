@@ -12,12 +12,13 @@ mod fleet;
 mod owners;
 mod race;
 mod records;
+mod registry;
 
 use race::Bench;
 
 type Group = (&'static str, fn(&Bench));
 
-const GROUPS: [Group; 20] = [
+const GROUPS: [Group; 21] = [
     ("clean", clean::messy_home),
     ("plan-folders", files::plan_folders),
     ("scan", files::scan),
@@ -38,6 +39,7 @@ const GROUPS: [Group; 20] = [
     ("cluster", cluster::config_maps),
     ("mixed-cluster", cluster::mixed),
     ("containers", docker::containers),
+    ("registry", registry::tags),
 ];
 
 fn main() {

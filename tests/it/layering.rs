@@ -19,7 +19,10 @@ const MAY_USE: [(&str, &[&str]); 14] = [
     ("state", &["model"]),
     ("os", &["model policy"]),
     ("leases", &["model os state"]),
-    ("providers", &["model policy plan os state leases verify"]),
+    (
+        "providers",
+        &["model policy plan os state leases verify provider"],
+    ),
     ("scan", &["model policy os providers"]),
     (
         "formats",
@@ -265,13 +268,32 @@ fn the_network_libraries_stay_inside_the_providers() {
             ![
                 "providers/docker/io/engine/",
                 "providers/kubernetes/io/",
-                "providers/runtime.rs",
+                "providers/http/",
             ]
             .iter()
             .any(|own| path.starts_with(own))
         })
         .collect();
     assert_eq!(outside, [""; 0]);
+}
+
+#[test]
+fn the_provider_for_registries_has_only_the_public_api_and_the_plumbing() {
+    for Source { path, code } in sources("providers/registry") {
+        let is_allowed =
+            |rest: &str| rest.starts_with("provider::") || rest.starts_with("providers::http");
+        assert!(
+            code.split("crate::").skip(1).all(is_allowed),
+            "{}",
+            path.display()
+        );
+        let climbs_out = if path.ends_with("mod.rs") {
+            "super::"
+        } else {
+            "super::super"
+        };
+        assert!(!code.contains(climbs_out), "{}", path.display());
+    }
 }
 
 #[test]

@@ -31,6 +31,8 @@ mod policy_tests;
 mod portable;
 mod quarantine;
 mod records;
+#[cfg(feature = "registry")]
+mod registry;
 mod review;
 mod scan;
 #[cfg(target_os = "linux")]

@@ -115,6 +115,15 @@ fn the_cronjob_runs_the_previews_recipe_as_a_laptop_does(world: &World, cluster:
     let policy = world
         .read(example("../previews/lapse.toml"))
         .replace("\"pr-{pr", &format!("\"{tag}-{{pr"));
+    // The node reaches no registry, so this is the recipe as its README has it for that case.
+    let is_of_a_registry = |table: &&str| {
+        table.contains("[registries.") || table.contains("[tags.") || table.contains("[[test]]")
+    };
+    let tables = Vec::from_iter(policy.split("\n\n").filter(|it| !is_of_a_registry(it)));
+    let policy = tables
+        .join("\n\n")
+        .replace("\nregistry =", "\n#")
+        .replace("\nimages =", "\n#");
     world.write("lapse.toml", policy.replace("\"3d\"", "\"immediate\""));
     let vars = format!("--var=context=lab --var=repo=example/app --var=jobs={tag}");
     let roles = world

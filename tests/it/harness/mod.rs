@@ -5,6 +5,8 @@ mod cluster;
 mod docker;
 mod output;
 mod proxy;
+#[cfg(feature = "registry")]
+pub mod registry;
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -21,6 +23,8 @@ pub use cluster::Cluster;
 pub use docker::{Docker, Engine, State};
 pub use output::{Output, Plan};
 pub use proxy::{Fault, Proxy};
+#[cfg(feature = "registry")]
+pub use registry::Registry;
 
 pub const REPOSITORY: &str = env!("CARGO_MANIFEST_DIR");
 const NOBODY: u32 = 65_534;

@@ -23,7 +23,7 @@ fn rule(kind: &str, more: &str) -> String {
     )
 }
 
-fn object(kind: &str, name: &str, mut body: Value) -> Value {
+pub fn object(kind: &str, name: &str, mut body: Value) -> Value {
     body["apiVersion"] = json!(match kind {
         "Deployment" | "StatefulSet" | "ReplicaSet" => "apps/v1",
         "Job" | "CronJob" => "batch/v1",
@@ -56,7 +56,7 @@ fn plain(kind: &str, name: &str) -> Value {
 }
 
 /// A pod's template that no node takes, so that it stays pending.
-fn template(mut spec: Value) -> Value {
+pub fn template(mut spec: Value) -> Value {
     spec["nodeSelector"] = json!({ "no": "node" });
     if spec["containers"].is_null() {
         spec["containers"] = json!([{ "name": "c", "image": "none" }]);

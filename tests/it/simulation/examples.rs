@@ -408,19 +408,80 @@ fn janitor() {
     with_server(&world, &recorder, "[cluster]", "--var context=lab").finish();
 }
 
-#[cfg(feature = "kubernetes")]
+#[cfg(feature = "registry")]
 #[test]
-fn previews() {
-    let world = with_policy_of("previews");
-    let Some(cluster) = world.cluster() else {
+fn ghcr() {
+    let world = with_policy_of("ghcr");
+    let Some(registry) = world.registry(&[]) else {
         return;
     };
-    // Other tests share the cluster.
+    let shared = registry.image("", 50);
+    registry.index("pr-1", &[&shared]);
+    registry.tag(
+        "pr-2",
+        &registry.index("v1", &[&shared, &registry.image("pr-3", 40)]),
+    );
+    registry.referrer("pr-bill", &registry.image("pr-4", 30));
+    let (recorder, url) = Recorder::before_registry(&registry);
+    crate::registry::recipes::point_at(&world, "ghcr", &url);
     world.write(
         "lapse.toml",
         world
             .read("lapse.toml")
-            .replace("\"pr-{pr", &format!("\"{}-{{pr", world.tag)),
+            .replace("keep_last = 3", "keep_last = 1"),
+    );
+    let flags = "--var package=lapse/app --var context=none";
+    let mut trial = with_server(&world, &recorder, "[registries.ghcr]", flags);
+    mangle(&mut trial, &world, &recorder, flags, "/tags/list");
+    trial.finish();
+}
+
+/// Its faults are those of the state, and of the cluster that holds a tag.
+#[cfg(all(feature = "kubernetes", feature = "registry"))]
+#[test]
+fn ecr() {
+    let world = with_policy_of("ecr");
+    let (Some(cluster), Some(registry)) = (world.cluster(), world.registry(&[])) else {
+        return;
+    };
+    registry.images(&["git-1", "git-2", "git-3", "git-4"], 30);
+    let container = json!({ "name": "a", "image": format!("{}/lapse/app:git-1", registry.host) });
+    let template = json!({ "template": { "spec": { "containers": [container] } } });
+    cluster.create(crate::kubernetes::object("PodTemplate", "web", template));
+    let recorder = Recorder::before_cluster(&world, &cluster);
+    crate::registry::recipes::point_at(&world, "ecr", &registry.url);
+    // Only `[cluster]` has a time limit, and it needs a rule.
+    let rule = "[cluster]\ncontext = 'lab'\n[kubernetes.none]\nkind = 'Job'\nnamespaces = 'default'\nall = true\nretention = 'off'";
+    world.write(
+        "lapse.toml",
+        world
+            .read("lapse.toml")
+            .replace("[guard]", &format!("{rule}\n[guard]")),
+    );
+    let flags = "--var account=1 --var region=eu --var repo=lapse/app --var context=lab";
+    world.lapse(&format!("apply --yes {flags}")).exits(0);
+    with_server(
+        &world,
+        &recorder,
+        "[cluster]",
+        &format!("{flags} --at +40d"),
+    )
+    .finish();
+}
+
+#[cfg(all(feature = "kubernetes", feature = "registry"))]
+#[test]
+fn previews() {
+    let world = with_policy_of("previews");
+    let (Some(cluster), Some(registry)) = (world.cluster(), world.registry(&[])) else {
+        return;
+    };
+    registry.images(&["pr-1", "pr-2"], 30);
+    // Other tests share the cluster.
+    let own = format!("\"{}-{{pr", world.tag);
+    world.write(
+        "lapse.toml",
+        world.read("lapse.toml").replacen("\"pr-{pr", &own, 2),
     );
     for number in 1..=3 {
         cluster.add_namespace(&format!("{}-{number}", world.tag));
@@ -438,8 +499,8 @@ fn previews() {
     stand_in(&world, "gh", "exec cat open.json");
     let recorder = Recorder::before_cluster(&world, &cluster);
     let flags = format!(
-        "--var context=lab --var repo=example/app --var jobs={} --at +4d",
-        world.tag
+        "--var context=lab --var repo=example/app --var jobs={} --var registry={} --var images=lapse/app --at +4d",
+        world.tag, registry.url
     );
     let mut trial = with_server(&world, &recorder, "[cluster]", &flags);
     damage_file(

@@ -8,7 +8,7 @@
 //! | paths, `/proc` and the state | an error from each system call | `calls` |
 //! | git and probes | they cannot start, are killed or hang | `calls` |
 //! | stores and lists | cut off, or a field is missing, renamed or of another type | `documents` |
-//! | Docker and Kubernetes | as stores, or an error, a foreign page or no answer | `servers` |
+//! | Docker, Kubernetes and registries | as stores, or an error, a foreign page or no answer | `servers` |
 
 mod applying;
 mod calls;

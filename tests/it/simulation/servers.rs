@@ -1,11 +1,10 @@
-//! Faults between lapse and a real engine or cluster. A proxy records each reply once, and plays it
+//! Faults between lapse and a real engine, cluster or registry. A proxy records each reply once, and plays it
 //! back, whole or damaged.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::TcpListener;
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
@@ -27,6 +26,8 @@ pub enum Reply {
 #[derive(Default)]
 struct Tape {
     replies: BTreeMap<String, (u16, String)>,
+    /// The line of a reply's headers by which a registry vouches for a manifest.
+    digests: BTreeMap<String, String>,
     fault: Option<(String, Reply)>,
 }
 
@@ -47,14 +48,18 @@ const OPTIONAL_IN_KUBERNETES: &[&str] = &[
     "env",
     "envFrom",
     "conditions",
+    "image",
 ];
 
 impl Recorder {
     pub fn before_engine(world: &World, docker: &Docker) -> Self {
-        let socket = docker.host.strip_prefix("unix://").unwrap();
+        let socket = docker.host.strip_prefix("unix://").unwrap().to_owned();
         let own = world.top.join("recorder.sock");
         let listener = UnixListener::bind(&own).unwrap();
-        let tape = serve(socket.into(), move || Ok(listener.accept()?.0));
+        let tape = serve(
+            move || UnixStream::connect(&socket),
+            move || Ok(listener.accept()?.0),
+        );
         world.env("DOCKER_HOST", format!("unix://{}", own.display()).as_str());
         Self {
             tape,
@@ -71,7 +76,10 @@ impl Recorder {
         wait_for("kubectl's proxy", || socket.exists());
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
-        let tape = serve(socket, move || Ok(listener.accept()?.0));
+        let tape = serve(
+            move || UnixStream::connect(&socket),
+            move || Ok(listener.accept()?.0),
+        );
         let config = json!({
             "contexts": [{ "name": "lab", "context": { "cluster": "lab", "user": "lab" } }],
             "clusters": [{ "name": "lab", "cluster": { "server": format!("http://{address}") } }],
@@ -86,6 +94,25 @@ impl Recorder {
             optional: OPTIONAL_IN_KUBERNETES,
             _upstream: Some(upstream),
         }
+    }
+
+    /// Also returns its own URL.
+    #[cfg(feature = "registry")]
+    pub fn before_registry(registry: &crate::harness::Registry) -> (Self, String) {
+        let (listener, host) = (
+            TcpListener::bind("127.0.0.1:0").unwrap(),
+            registry.host.clone(),
+        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let recorder = Self {
+            tape: serve(
+                move || std::net::TcpStream::connect(&host),
+                move || Ok(listener.accept()?.0),
+            ),
+            optional: &[],
+            _upstream: None,
+        };
+        (recorder, url)
     }
 
     /// Each request so far, with its reply.
@@ -155,8 +182,8 @@ impl Recorder {
     }
 }
 
-fn serve<Client: Read + Write + Send + 'static>(
-    upstream: PathBuf,
+fn serve<Client: Read + Write + Send + 'static, Server: Read + Write>(
+    upstream: impl Fn() -> io::Result<Server> + Clone + Send + 'static,
     accept: impl Fn() -> io::Result<Client> + Send + 'static,
 ) -> Arc<Mutex<Tape>> {
     let tape = Arc::<Mutex<Tape>>::default();
@@ -164,13 +191,17 @@ fn serve<Client: Read + Write + Send + 'static>(
     std::thread::spawn(move || {
         while let Ok(client) = accept() {
             let (tape, upstream) = (shared.clone(), upstream.clone());
-            std::thread::spawn(move || answer(client, &upstream, &tape));
+            std::thread::spawn(move || answer(client, upstream, &tape));
         }
     });
     tape
 }
 
-fn answer(mut client: impl Read + Write, upstream: &Path, tape: &Mutex<Tape>) -> io::Result<()> {
+fn answer<Server: Read + Write>(
+    mut client: impl Read + Write,
+    upstream: impl Fn() -> io::Result<Server>,
+    tape: &Mutex<Tape>,
+) -> io::Result<()> {
     let lines = BufReader::new(&mut client).lines().map_while(Result::ok);
     let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
     let Some(target) = head
@@ -201,22 +232,30 @@ fn answer(mut client: impl Read + Write, upstream: &Path, tape: &Mutex<Tape>) ->
     let mut tape = tape.lock().unwrap();
     if !tape.replies.contains_key(&request) {
         // In HTTP/1.0, a body comes in one piece and ends with the connection.
-        let (mut server, mut reply) = (UnixStream::connect(upstream)?, String::new());
+        let (mut server, mut reply) = (upstream()?, String::new());
         write!(
             server,
             "GET {target} HTTP/1.0\r\nhost: localhost\r\n{accept}\r\n\r\n"
         )?;
         server.read_to_string(&mut reply)?;
         let (head, body) = reply.split_once("\r\n\r\n").unwrap();
+        let digest = head
+            .lines()
+            .find(|it| it.starts_with("Docker-Content-Digest"));
+        tape.digests
+            .extend(digest.map(|line| (request.clone(), format!("{line}\r\n"))));
         tape.replies
             .insert(request.clone(), (head[9..12].parse().unwrap(), body.into()));
     }
     let (status, body) = tape.replies[&request].clone();
     let fault = tape.fault.clone().filter(|(faulty, _)| *faulty == request);
+    let digest = tape.digests.get(&request).cloned().unwrap_or_default();
     drop(tape);
 
     let head = |status| {
-        format!("HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: application/json\r\n")
+        format!(
+            "HTTP/1.1 {status} X\r\nconnection: close\r\ncontent-type: application/json\r\n{digest}"
+        )
     };
     let sized = |status, body: &str| {
         format!(
