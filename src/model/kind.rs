@@ -20,6 +20,8 @@ pub struct KindTraits {
     /// Nothing refuses its deletion while it is in use. So it gets a second look however fresh the plan
     /// is, and another after its hook; and its ticket says what the latest look has seen.
     pub is_unguarded: bool,
+    /// It may be held for many times its retention with nothing amiss, as a deployed image is.
+    pub is_held_for_long: bool,
     /// What has to run after its deletion, before its space is free.
     pub freed_by: Option<&'static str>,
 }
@@ -49,6 +51,7 @@ impl KindTraits {
             can_run: false,
             is_slow_to_date: false,
             is_unguarded: false,
+            is_held_for_long: false,
             freed_by: None,
         }
     }

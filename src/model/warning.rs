@@ -70,6 +70,8 @@ codes! {
     NoEffect "no-effect",
     /// A path is due by its times, but has only just been made.
     FreshCopy "fresh-copy",
+    /// A tag goes, and a cluster or an engine runs an image of its name from another host.
+    OtherHost "other-host",
     Overruled "overruled",
     OverdueHeld "overdue-held",
     OverLimit "over-limit",

@@ -20,8 +20,7 @@ pub struct Graph {
     parents: HashSet<NodeId>,
     parts: HashMap<NodeId, Vec<NodeId>>,
     surpluses: Vec<NodeId>,
-    /// Each with the name of the one thing that they all name.
-    pub(super) twins: Vec<(Text, Vec<NodeId>)>,
+    pub(super) twins: Vec<Vec<NodeId>>,
     /// Each holder, and resources of which it needs any one.
     pub(super) alternatives: Vec<(NodeId, Vec<NodeId>, Link)>,
     /// The links, holds and doubts that are known without a closer look.
@@ -166,10 +165,10 @@ impl Graph {
         self.findings.link(part, owner, Link::PartOf);
     }
 
-    /// Says that these resources are all names of one `thing`, so that deleting any deletes them all. Those that a rule
-    /// matches are then a unit.
-    pub fn twin(&mut self, thing: Text, names: Vec<NodeId>) {
-        self.twins.push((thing, names));
+    /// Says that these resources are all names of one thing, so that deleting any deletes them all. Those that a rule
+    /// matches are then a unit, which is called as the first is.
+    pub fn twin(&mut self, names: Vec<NodeId>) {
+        self.twins.push(names);
     }
 
     /// Makes `holder` hold one of `choices`: one that stays anyway if there is such a one, or else

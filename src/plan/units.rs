@@ -79,10 +79,14 @@ pub fn join(input: Input) -> (Units, Findings) {
         joined.union(first_with.entry(name).or_insert(node).index(), node.index());
     }
     let by_template = named.len();
-    for (thing, twins) in &graph.twins {
+    for twins in &graph.twins {
         for twin in twins {
             joined.union(twins[0].index(), twin.index());
-            named.extend(graph.matches(*twin).map(|(id, _)| (id, thing.clone())));
+            named.extend(
+                graph
+                    .matches(*twin)
+                    .map(|(id, _)| (id, graph[twins[0]].name.clone())),
+            );
         }
     }
     let mut by_root = HashMap::default();

@@ -132,11 +132,10 @@ impl ItemKind {
     /// listed its id, or last found it in use. A rule with `since = "created"` takes
     /// [`Facts::used`](crate::provider::Facts::used) instead.
     #[must_use]
-    pub const fn dated_by_sight(self) -> Self {
-        Self {
-            is_dated_by_sight: true,
-            ..self
-        }
+    pub const fn dated_by_sight(mut self) -> Self {
+        self.is_dated_by_sight = true;
+        self.traits.is_held_for_long = true;
+        self
     }
 
     /// Says that a deletion frees no space until something else has run. `by` names that, such as `the registry's own

@@ -1,8 +1,8 @@
 //! Which images of one registry an object names.
 //!
 //! A pod has its image in a field `image`, but an operator's object may have it anywhere: in a field of any name, in
-//! an argument, in a piece of YAML, or cut up into `repository` and `tag`. So lapse reads every string of an object,
-//! and takes each mention of one of the registry's hosts.
+//! an argument, in a piece of YAML, or cut up into `repository`, `name` and `tag`. So lapse reads every string of an object.
+//! It takes each mention of one of the registry's hosts, and each field that could be another piece of such a name.
 
 use std::collections::BTreeSet;
 
@@ -11,8 +11,16 @@ use serde::{Deserialize, Serialize};
 const HUB: &str = "docker.io";
 const HUB_SPELLINGS: [&str; 3] = [HUB, "index.docker.io", "registry-1.docker.io"];
 
-/// An object of a cluster or an engine that names some of the registry's images.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+/// What one cluster or engine says of one registry's images.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Usage {
+    pub holders: Vec<Holder>,
+    /// The images that it runs from other hosts, each by its whole name. One of those may be a forgotten alias.
+    pub elsewhere: BTreeSet<String>,
+}
+
+/// An object that names some of the registry's images, or pieces of their names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Holder {
     /// `Deployment/ci/web`, or `container web`.
     pub name: String,
@@ -20,8 +28,72 @@ pub struct Holder {
     pub id: String,
     /// Each as `team/app:pr-1` or `team/app@sha256:…`.
     pub images: BTreeSet<String>,
-    /// Digests that it runs, each with every repository that it names. Most pairs do not exist, so none is looked up.
-    pub guesses: BTreeSet<String>,
+    /// The paths on the host that it names with no tag: a repository, the start of one, or nothing.
+    starts: BTreeSet<String>,
+    /// What could follow such a start.
+    rests: BTreeSet<String>,
+    /// What could follow a repository: `:pr-1` or `@sha256:…`.
+    versions: BTreeSet<String>,
+    /// The digests that it runs, where it is not said in which repository they are.
+    running: BTreeSet<String>,
+}
+
+impl Holder {
+    /// One that names just these.
+    pub fn of(name: &str, images: BTreeSet<String>) -> Self {
+        Self {
+            name: name.into(),
+            images,
+            ..Self::default()
+        }
+    }
+
+    /// Whether [`Self::guesses`] can give anything.
+    pub fn has_pieces(&self) -> bool {
+        !self.starts.is_empty() || !self.running.is_empty()
+    }
+
+    /// The images of one repository that its pieces could add up to. Most do not exist.
+    pub fn guesses(&self, repo: &str) -> Vec<String> {
+        let mut versions = BTreeSet::new();
+        let mut is_named = self.starts.contains(repo);
+        for start in &self.starts {
+            let rest = if start.is_empty() {
+                Some(repo)
+            } else {
+                repo.strip_prefix(&format!("{start}/"))
+            };
+            for ending in rest.iter().flat_map(|rest| {
+                self.rests
+                    .iter()
+                    .filter_map(move |it| it.strip_prefix(rest))
+            }) {
+                is_named |= ending.is_empty();
+                versions.extend(versions_in(ending).filter(|_| ending.starts_with([':', '@'])));
+            }
+        }
+        if is_named {
+            versions.extend(self.versions.iter().cloned().chain([":latest".into()]));
+        }
+        let is_in_it = |image: &String| image.split([':', '@']).next() == Some(repo);
+        if !versions.is_empty() || self.images.iter().any(is_in_it) {
+            versions.extend(self.running.iter().map(|digest| format!("@{digest}")));
+        }
+        versions
+            .iter()
+            .map(|version| format!("{repo}{version}"))
+            .collect()
+    }
+}
+
+/// The tag and the digest in `v1`, `sha256:…` or `:v1@sha256:…`, each with its sign.
+fn versions_in(text: &str) -> impl Iterator<Item = String> {
+    let signed = |it: &str| match it.trim_matches([':', '/']) {
+        "" => None,
+        digest if is_a_digest(digest) => Some(format!("@{digest}")),
+        tag => Some(format!(":{tag}")),
+    };
+    text.split('@').filter_map(signed)
 }
 
 /// Every way to write the start of an image's name, in lower case, if `host` is one.
@@ -42,16 +114,10 @@ pub fn spellings(host: &str) -> Vec<String> {
 pub struct Mentions<'h> {
     /// As [`spellings`] gives them.
     hosts: &'h [String],
-    images: BTreeSet<String>,
-    repos: BTreeSet<String>,
-    /// The repositories that are named with no tag. Another field may have that.
-    untagged: BTreeSet<String>,
-    /// The fields that are a host, with any path after it; and those that could be the rest of that name.
-    starts: BTreeSet<String>,
-    rests: BTreeSet<String>,
-    /// Each as `:pr-1` or `@sha256:…`.
-    versions: BTreeSet<String>,
-    running: BTreeSet<String>,
+    holder: Holder,
+    /// Flux names a chart in one object, and its registry in another.
+    has_a_chart: bool,
+    elsewhere: BTreeSet<String>,
 }
 
 fn is_in_a_word(c: char) -> bool {
@@ -69,155 +135,166 @@ fn is_a_digest(text: &str) -> bool {
 }
 
 impl<'h> Mentions<'h> {
-    pub fn new(hosts: &'h [String]) -> Self {
+    pub fn new(hosts: &'h [String], name: String, id: &str) -> Self {
         Self {
             hosts,
-            images: BTreeSet::new(),
-            repos: BTreeSet::new(),
-            untagged: BTreeSet::new(),
-            starts: BTreeSet::new(),
-            rests: BTreeSet::new(),
-            versions: BTreeSet::new(),
-            running: BTreeSet::new(),
+            holder: Holder {
+                name,
+                id: id.into(),
+                ..Holder::default()
+            },
+            has_a_chart: false,
+            elsewhere: BTreeSet::new(),
         }
     }
 
     /// A field, whose text may have fields of its own, as `tag: pr-1` or `--tag=pr-1`.
     pub fn read(&mut self, key: &str, text: &str) {
-        self.find_hosts(text);
-        self.read_value(key, text.trim());
-        if text.contains([' ', '\n', '=', '"']) {
-            let words = text.split(|c| !is_in_a_name(c));
-            let mut key = "";
-            for word in words.filter(|word| word.contains(is_in_a_word) && *word != "-") {
-                self.read_value(key, word);
-                key = word.trim_end_matches(':');
-            }
+        let is_here = self.find_hosts(text);
+        // Helm pushes the version `1+a` as the tag `1_a`.
+        let text = text.trim().replace('+', "_");
+        if text.chars().all(is_in_a_name) {
+            return self.read_value(key, &text, is_here);
+        }
+        let words = text.split(|c| !is_in_a_name(c));
+        let mut key = "";
+        for word in words.filter(|word| word.contains(is_in_a_word) && *word != "-") {
+            self.read_value(key, word, true);
+            key = word.trim_end_matches(':');
         }
     }
 
     /// The digest of what the object runs, where it is not said in which repository that is.
     pub fn runs(&mut self, digest: &str) {
-        self.running.insert(digest.into());
+        self.holder.running.insert(digest.into());
     }
 
-    fn read_value(&mut self, key: &str, value: &str) {
-        if value.is_empty() || !value.chars().all(is_in_a_name) {
-            return;
-        }
+    /// Unless it `may_be_here`, the value is known to be on another host.
+    fn read_value(&mut self, key: &str, value: &str, may_be_here: bool) {
         let ends_in = |ends: &[&str]| {
             let end = |end: &&str| key.get(key.len().wrapping_sub(end.len())..);
             ends.iter()
                 .any(|it| end(it).is_some_and(|end| end.eq_ignore_ascii_case(it)))
         };
-        let lower = value.trim_end_matches('/').to_lowercase();
-        let first = lower.split('/').next().unwrap_or("");
-        let has_a_host =
-            lower.contains('/') && (first.contains(['.', ':']) || first == "localhost");
+        let host = value.split_once('/').map(|(first, _)| first);
+        let has_a_host = host.is_some_and(|it| it.contains(['.', ':']) || it == "localhost");
         if ends_in(&["tag", "version", "digest", "sha", "revision"]) {
-            let is_only_a_digest = is_a_digest(value) && !value.contains('@');
-            let sign = if is_only_a_digest { '@' } else { ':' };
-            self.versions
-                .insert(format!("{sign}{}", value.trim_start_matches('@')));
+            self.holder.versions.extend(versions_in(value));
         } else if key == "imageID" {
-            self.running
+            self.holder
+                .running
                 .extend(value.split_once('@').map(|(_, it)| it.into()));
-        } else if ends_in(&["registry", "hub"]) || self.hosts.contains(&lower) {
-            self.starts.insert(lower);
-        } else if ends_in(&["image", "repository", "repo"]) && !has_a_host {
-            self.rests.insert(value.into());
+        } else if has_a_host {
+            self.elsewhere
+                .extend((ends_in(&["image"]) && !may_be_here).then(|| value.into()));
+        } else if ends_in(&["image", "repository", "repo"]) && !value.is_empty() {
+            self.holder.rests.insert(value.into());
+            // A name with no host is on Docker Hub.
+            self.find_hosts(&format!("{HUB}/{value}"));
+        } else if ends_in(&["chart", "name"]) {
+            self.holder.rests.insert(value.into());
+            self.has_a_chart |= key == "chart";
         }
     }
 
-    fn find_hosts(&mut self, text: &str) {
-        if !text.contains('/') {
-            return;
-        }
-        let lower = text.to_ascii_lowercase();
+    /// Returns whether there is any.
+    fn find_hosts(&mut self, text: &str) -> bool {
+        let (lower, mut is_found) = (text.to_ascii_lowercase(), false);
         for host in self.hosts {
             for (at, _) in lower.match_indices(host.as_str()) {
                 // `mirror.test/registry.test/app` is on another host, and `docker://registry.test/app` is not.
                 let before = &lower[..at];
-                let is_the_host = before.ends_with("//")
-                    || before.ends_with(":-")
-                    || before.ends_with("\\n")
+                let is_the_host = ["//", ":-", "\\n"].iter().any(|it| before.ends_with(it))
                     || !before.ends_with(|c| is_in_a_word(c) || c == '/');
-                if let Some(rest) = text[at + host.len()..]
-                    .strip_prefix('/')
-                    .filter(|_| is_the_host)
-                {
-                    let name = rest.split(|c| !is_in_a_name(c)).next().unwrap_or("");
-                    let is_official = HUB_SPELLINGS.contains(&&host[..]) && !name.contains('/');
-                    self.add(&format!(
-                        "{}{name}",
-                        if is_official { "library/" } else { "" }
-                    ));
+                let rest = text[at + host.len()..].split(|c| !is_in_a_name(c)).next();
+                let name =
+                    rest.and_then(|rest| rest.strip_prefix('/').or(rest.is_empty().then_some("")));
+                if let Some(name) = name.filter(|_| is_the_host) {
+                    is_found = true;
+                    self.add(name);
+                    if HUB_SPELLINGS.contains(&&host[..]) && !name.contains('/') {
+                        self.add(&format!("library/{name}"));
+                    }
                 }
             }
         }
+        is_found
     }
 
     /// `team/app`, with a tag, a digest, both or neither.
     fn add(&mut self, name: &str) {
-        let (name, digest) = name.split_once('@').unwrap_or((name, ""));
-        let (repo, tag) = name.split_once(':').unwrap_or((name, ""));
-        let (repo, tag) = (repo.trim_end_matches('/'), tag.trim_end_matches([':', '/']));
-        if repo.is_empty() {
-            return;
+        let (repo, ending) = name.split_at(name.find([':', '@']).unwrap_or(name.len()));
+        let (repo, versions) = (
+            repo.trim_end_matches('/'),
+            Vec::from_iter(versions_in(ending)),
+        );
+        if versions.is_empty() {
+            self.holder.starts.insert(repo.into());
         }
-        self.repos.insert(repo.into());
-        if is_a_digest(digest) {
-            self.images.insert(format!("{repo}@{digest}"));
-        } else if tag.is_empty() {
-            self.untagged.insert(repo.into());
-        }
-        if !tag.is_empty() {
-            self.images.insert(format!("{repo}:{tag}"));
-        }
+        self.holder
+            .images
+            .extend(versions.iter().map(|version| format!("{repo}{version}")));
     }
 
-    /// `None` if the object names none of the registry's images.
-    pub fn of(mut self, name: impl FnOnce() -> String, id: &str) -> Option<Holder> {
-        let mut starts = std::mem::take(&mut self.starts);
-        // A name with no host is on Docker Hub.
-        starts.insert(HUB.into());
-        for rest in std::mem::take(&mut self.rests) {
-            for start in &starts {
-                self.find_hosts(&format!("{start}/{rest}"));
-            }
+    /// Drops what can add up to nothing, which is all that most objects have.
+    pub fn done(mut self) -> Self {
+        let holder = &mut self.holder;
+        if holder.starts.is_empty() && !self.has_a_chart {
+            (holder.rests, holder.versions) = Default::default();
         }
-        for repo in std::mem::take(&mut self.untagged) {
-            self.add(&format!("{repo}:latest"));
-            for version in self.versions.clone() {
-                self.add(&format!("{repo}{version}"));
+        self
+    }
+}
+
+impl<'h> FromIterator<Mentions<'h>> for Usage {
+    fn from_iter<All: IntoIterator<Item = Mentions<'h>>>(all: All) -> Self {
+        let all = Vec::from_iter(all);
+        let starts: BTreeSet<String> = all.iter().flat_map(|it| it.holder.starts.clone()).collect();
+        let mut usage = Self::default();
+        for mut mentions in all {
+            if mentions.has_a_chart {
+                mentions.holder.starts.extend(starts.iter().cloned());
             }
+            let Mentions {
+                holder, elsewhere, ..
+            } = mentions.done();
+            usage.elsewhere.extend(elsewhere);
+            usage
+                .holders
+                .extend((!holder.images.is_empty() || !holder.starts.is_empty()).then_some(holder));
         }
-        let with_digests = |repo| {
-            self.running
-                .iter()
-                .map(move |digest| format!("{repo}@{digest}"))
-        };
-        (!self.images.is_empty()).then(|| Holder {
-            name: name(),
-            id: id.into(),
-            guesses: self.repos.iter().flat_map(with_digests).collect(),
-            images: self.images.clone(),
-        })
+        usage
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::{Mentions, spellings};
+    use std::collections::BTreeSet;
 
-    fn named(host: &str, fields: &[(&str, &str)]) -> Vec<String> {
+    use super::{Mentions, Usage, spellings};
+
+    type Fields<'f> = &'f [(&'f str, &'f str)];
+
+    fn usage(host: &str, objects: &[Fields]) -> Usage {
         let hosts = spellings(host);
-        let mut mentions = Mentions::new(&hosts);
-        fields
+        let read = |fields: &Fields| {
+            let mut mentions = Mentions::new(&hosts, String::new(), "");
+            fields
+                .iter()
+                .for_each(|(key, text)| mentions.read(key, text));
+            mentions.done()
+        };
+        objects.iter().map(read).collect()
+    }
+
+    /// What the objects hold of one repository.
+    fn held(host: &str, repo: &str, objects: &[Fields]) -> Vec<String> {
+        let holders = usage(host, objects).holders;
+        let all = holders
             .iter()
-            .for_each(|(key, text)| mentions.read(key, text));
-        let holder = mentions.of(String::new, "");
-        holder.into_iter().flat_map(|it| it.images).collect()
+            .flat_map(|it| it.guesses(repo).into_iter().chain(it.images.clone()));
+        let own = all.filter_map(|it| Some(it.strip_prefix(repo)?.to_owned()));
+        Vec::from_iter(BTreeSet::from_iter(own))
     }
 
     #[test]
@@ -232,8 +309,8 @@ mod tests {
             "[\"r.test/team/app:pr-1\"]",
         ] {
             assert_eq!(
-                named("r.test", &[("any", text)]),
-                ["team/app:pr-1"],
+                held("r.test", "team/app", &[&[("any", text)]]),
+                [":pr-1"],
                 "{text}"
             );
         }
@@ -242,49 +319,77 @@ mod tests {
             "r.test:5000/team/app:pr-1",
             "r.test.evil/team/app:pr-1",
             "mirror.test/r.test/team/app:pr-1",
-            "team/app:pr-1",
         ] {
-            assert_eq!(named("r.test", &[("image", text)]), [""; 0], "{text}");
+            let usage = usage("r.test", &[&[("image", text), ("image", "team/app:pr-1")]]);
+            assert!(
+                usage.holders.is_empty() && usage.elsewhere.iter().eq([text]),
+                "{text}"
+            );
         }
     }
 
     #[test]
     fn a_name_with_a_tag_and_a_digest_holds_both() {
-        let digest = format!("sha256:{}", "a".repeat(64));
-        let text = format!("r.test:5000/app:v1@{digest}");
+        let digest = format!("@sha256:{}", "a".repeat(64));
+        let text = format!("r.test:5000/app:v1{digest}");
         assert_eq!(
-            named("r.test:5000", &[("image", &text)]),
-            ["app:v1".into(), format!("app@{digest}")]
+            held("r.test:5000", "app", &[&[("image", &text)]]),
+            [":v1", &digest]
         );
     }
 
     #[test]
     fn a_name_that_is_cut_up_is_put_together() {
-        for fields in [
-            &[("repository", "r.test/team/app"), ("tag", "pr-1")][..],
-            &[
+        let objects: [&[Fields]; 9] = [
+            &[&[("repository", "r.test/team/app"), ("tag", "v_1")]],
+            &[&[
                 ("registry", "r.test"),
                 ("repository", "team/app"),
-                ("imageTag", "pr-1"),
-            ],
-            &[
-                ("registry", "r.test/team"),
+                ("imageTag", "v_1"),
+            ]],
+            &[&[
+                ("repository", "r.test/team"),
                 ("image", "app"),
-                ("version", "pr-1"),
-            ],
-            &[(
+                ("version", "v_1"),
+            ]],
+            &[&[
+                ("repository", "r.test/team/"),
+                ("name", "app"),
+                ("tag", "v_1"),
+            ]],
+            &[&[
+                ("hub", "r.test/team"),
+                ("image", "app:v_1"),
+                ("sidecarImage", "app"),
+            ]],
+            &[&[(
                 "values",
-                "image:\n  repository: r.test/team/app\n  tag: \"pr-1\"\n",
-            )],
-            &[
+                "image:\n  repository: r.test/team/app\n  tag: \"v_1\"\n",
+            )]],
+            &[&[
                 ("url", "oci://r.test/team/app"),
-                ("args", "--set image.tag=pr-1"),
+                ("args", "--set image.tag=v_1"),
+            ]],
+            &[&[
+                ("repoURL", "r.test/team"),
+                ("chart", "app"),
+                ("targetRevision", "v+1"),
+            ]],
+            &[
+                &[("chart", "app"), ("version", "v+1")],
+                &[("url", "oci://r.test/team")],
             ],
-        ] {
+        ];
+        for objects in objects {
             assert_eq!(
-                named("r.test", fields),
-                ["team/app:latest", "team/app:pr-1"],
-                "{fields:?}"
+                held("r.test", "team/app", objects),
+                [":latest", ":v_1"],
+                "{objects:?}"
+            );
+            assert_eq!(held("r.test", "team/ap", objects), [""; 0], "{objects:?}");
+            assert!(
+                usage("other.test", objects).holders.is_empty(),
+                "{objects:?}"
             );
         }
     }
@@ -292,15 +397,14 @@ mod tests {
     #[test]
     fn an_alias_may_have_a_path_and_a_short_name_is_on_docker_hub() {
         let cached = [("image", "cache.test/hub/team/app:v1")];
-        assert_eq!(named("cache.test/hub", &cached), ["team/app:v1"]);
+        assert_eq!(held("cache.test/hub", "team/app", &[&cached]), [":v1"]);
         let short = [
             ("image", "team/app:v1"),
             ("image", "nginx"),
             ("login", "ann:secret"),
         ];
-        assert_eq!(
-            named("registry-1.docker.io", &short),
-            ["library/nginx:latest", "team/app:v1"]
-        );
+        assert_eq!(held("registry-1.docker.io", "team/app", &[&short]), [":v1"]);
+        assert_eq!(held("docker.io", "library/nginx", &[&short]), [":latest"]);
+        assert!(!format!("{:?}", usage("docker.io", &[&short])).contains("secret"));
     }
 }

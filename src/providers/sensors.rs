@@ -232,7 +232,7 @@ impl Given {
             Question::Docker(own) => self.docker.answer(host, own).map(Into::into),
             #[cfg(feature = "kubernetes")]
             Question::Kubernetes(own) => self.kubernetes.answer(host, own).map(Into::into),
-            Question::Added(own) => Ok(self.added.answer(host, own).into()),
+            Question::Added(own) => self.added.answer(host, own).map(Into::into),
             Question::Records(own) => self.records.answer(host, own).map(Into::into),
             Question::Probes(own) => self.probes.answer(host, own).map(Into::into),
             Question::Files(own) => self.files.answer(host, own).map(Into::into),

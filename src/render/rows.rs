@@ -351,8 +351,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Lists up to `limit` resources, and counts the rest. Live ones are chosen first, and then the
-    /// largest.
+    /// Lists up to `limit` resources, and counts the rest. Live ones and what could not be read are chosen first,
+    /// and then the largest.
     fn list(&mut self, mut members: Vec<usize>, limit: Option<usize>, word: &str) {
         let resources = &self.plan.resources;
         let mut rest = Vec::new();
@@ -362,7 +362,8 @@ impl<'a> Rows<'a> {
                 let is_live =
                     all().any(|it| it.removal().is_some_and(|removal| removal.live.is_some()));
                 let bytes = all().filter_map(|it| it.bytes).reduce(u64::saturating_add);
-                (Reverse(is_live), Reverse(bytes), *index)
+                let is_a_source = resources[*index].kind() == SOURCE;
+                (Reverse(is_live || is_a_source), Reverse(bytes), *index)
             };
             members.select_nth_unstable_by_key(limit, rank);
             rest = members.split_off(limit);

@@ -30,6 +30,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
             )
             && let Some(Retention::After(span)) = policy.rule(claim.rule).retention
             && !span.is_zero()
+            && !resource.kind().is_held_for_long
             && tables.judgement.ages.deadline(id).is_none()
             && resource
                 .since

@@ -14,7 +14,7 @@ use crate::model::{
 };
 use crate::policy::{Captures, ItemKind};
 use crate::providers::draft::{Context, Draft};
-use crate::providers::images::Holder;
+use crate::providers::images::{Holder, Usage};
 use crate::providers::{Listing, Provider};
 
 /// One provider's places, while it lists them.
@@ -37,7 +37,9 @@ pub struct Shelf<'a> {
     /// What may stand before an item's name.
     pub hosts: &'a [String],
     /// Each with the name, id or thing that it is of.
-    pub uses: Vec<(&'a str, Use<'a>)>,
+    pub uses: Vec<(String, Use<'a>)>,
+    /// What could be read of its users.
+    pub usages: Vec<(&'a User, &'a Usage)>,
     /// `None` if its provider's kinds need none.
     pub memory: Option<Reading<&'a Memory>>,
     /// Why something may use its items, although `uses` does not say so.
@@ -188,6 +190,7 @@ impl<'a> Gathering<'a> {
             items: items.iter().collect(),
             hosts: &[],
             uses: Vec::new(),
+            usages: Vec::new(),
             memory: needs_memory.then(ask).transpose()?,
             doubt: None,
             following: Vec::new(),
@@ -271,7 +274,7 @@ impl<'a> Gathering<'a> {
         // The users come after the items, so that an item which is listed was there before any use that is missed.
         let users = parts.users();
         let users = users.all.iter().filter(|_| !names.is_empty()).map(|user| {
-            let question = ask::Holders {
+            let question = ask::Usage {
                 user: user.clone(),
                 hosts: users.hosts.clone(),
             };
@@ -351,11 +354,14 @@ impl<'a> Gathering<'a> {
                 });
                 match asker.ask(question.clone()).answered()? {
                     Reading::Known(all) => {
-                        names.extend(
-                            all.iter()
-                                .filter(|it| pattern.matches(it.as_bytes()))
-                                .cloned(),
-                        );
+                        let mut own = all
+                            .iter()
+                            .filter(|it| pattern.matches(it.as_bytes()))
+                            .peekable();
+                        if own.peek().is_none() {
+                            self.warn_of_no_part(draft, *rule, place, pattern.text());
+                        }
+                        names.extend(own.cloned());
                     }
                     Reading::Unknown(cause) => {
                         let name = format!("{place}/{}", pattern.text());
@@ -365,6 +371,17 @@ impl<'a> Gathering<'a> {
             }
         }
         Ok(names)
+    }
+
+    fn warn_of_no_part(&self, draft: &mut Draft, rule: RuleId, place: &str, name: &str) {
+        let word = self.added.rules[&rule]
+            .kind
+            .parts
+            .map_or("part", |it| it.placeholder);
+        let complaint =
+            WarningCode::MatchesNothing.says(format_args!("{place} has no {word} {name}"));
+        let complaint = complaint.of_rule(&draft.context.policy.rule(rule).address);
+        draft.warn(complaint.help("check its spelling, and that lapse's login may see it"));
     }
 
     /// `None` for a part that could not be read.
@@ -386,12 +403,7 @@ impl<'a> Gathering<'a> {
                     draft.add_source(format!("{place}/{part}").into(), *rule, cause, values);
                 }
                 Reading::Known(None) if is_named() => {
-                    let complaint = WarningCode::MatchesNothing
-                        .says(format_args!("{place} has no {word} {part}"));
-                    let complaint = complaint.of_rule(&draft.context.policy.rule(*rule).address);
-                    draft.warn(
-                        complaint.help("check its spelling, and that lapse's login may see it"),
-                    );
+                    self.warn_of_no_part(draft, *rule, place, part)
                 }
                 Reading::Known(_) => {}
             }
@@ -423,8 +435,8 @@ impl<'a> Gathering<'a> {
         let used = shelf
             .uses
             .iter()
-            .filter(|(key, it)| it.holder.images.contains(*key));
-        let mut wanted: BTreeSet<&str> = used.map(|(key, _)| *key).collect();
+            .filter(|(key, it)| it.holder.images.contains(key));
+        let mut wanted: BTreeSet<&str> = used.map(|(key, _)| &key[..]).collect();
         wanted.extend(shelf.following.iter().map(String::as_str));
         for (id, after) in shelf.owed().filter(|_| context.selection.focus().is_none()) {
             if !after.iter().any(|it| listed.contains(&it[..])) {
@@ -448,35 +460,51 @@ impl<'a> Gathering<'a> {
 fn hand_out_uses<'a>(
     draft: &mut Draft,
     rules: &BTreeSet<RuleId>,
-    users: &[(&'a User, Reading<&'a Vec<Holder>>)],
+    users: &[(&'a User, Reading<&'a Usage>)],
     shelves: &mut [Shelf<'a>],
 ) {
-    let mut by_part: HashMap<&str, Vec<(&str, Use)>> = HashMap::default();
-    let mut doubt = None;
-    for (user, holders) in users {
-        match holders {
-            Reading::Known(holders) => {
-                for holder in *holders {
-                    for key in holder.images.union(&holder.guesses) {
-                        by_part
-                            .entry(split(key).0)
-                            .or_default()
-                            .push((key, Use { user, holder }));
-                    }
-                }
-            }
+    let (mut usages, mut doubt) = (Vec::new(), None);
+    for (user, usage) in users {
+        match usage {
+            Reading::Known(usage) => usages.push((*user, *usage)),
             Reading::Unknown(cause) => {
                 for rule in rules {
                     draft.add_source(user.to_string().into(), *rule, cause, Captures::new());
                 }
-                let words = format_args!("{user} may use it, and could not be read");
-                doubt.get_or_insert(cause.doubt.because(words));
+                doubt.get_or_insert(
+                    cause
+                        .doubt
+                        .because(format_args!("{user} may use it: {cause}")),
+                );
             }
         }
     }
+    let all = || {
+        usages
+            .iter()
+            .flat_map(|&(user, it)| it.holders.iter().map(move |holder| Use { user, holder }))
+    };
+    let mut by_part: HashMap<&str, Vec<(String, Use)>> = HashMap::default();
+    for it in all() {
+        for key in &it.holder.images {
+            by_part
+                .entry(split(key).0)
+                .or_default()
+                .push((key.clone(), it));
+        }
+    }
+    let in_pieces: Vec<Use> = all().filter(|it| it.holder.has_pieces()).collect();
     for shelf in shelves {
-        shelf.uses = by_part.remove(&shelf.part[..]).unwrap_or_else(Vec::new);
-        shelf.doubt.clone_from(&doubt);
+        shelf.uses = by_part.remove(&shelf.part[..]).unwrap_or_default();
+        for it in &in_pieces {
+            shelf.uses.extend(
+                it.holder
+                    .guesses(&shelf.part)
+                    .into_iter()
+                    .map(|key| (key, *it)),
+            );
+        }
+        (shelf.usages, shelf.doubt) = (usages.clone(), doubt.clone());
     }
 }
 

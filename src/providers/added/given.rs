@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::Item;
 use super::parts::split;
-use super::readings::{Answer, Memory, Question};
-use crate::model::{Sighting, Sightings};
+use super::readings::{Answer, Memory, Question, ask};
+use super::{Item, User};
+use crate::model::{Sighting, Sightings, Unknown};
 use crate::policy::{Policy, Thing};
-use crate::providers::Settings;
 use crate::providers::described::{DescribedHost, TestedThing};
-use crate::providers::images::Holder;
+use crate::providers::images::{Holder, Usage};
+use crate::providers::{Settings, docker};
 
 /// A test's items. Each is in every place of its provider, unless it names a rule.
 #[derive(Default)]
@@ -68,7 +68,7 @@ impl Given {
         Some(TestedThing::named(kind, name))
     }
 
-    pub fn answer(&self, host: &DescribedHost, question: &Question) -> Answer {
+    pub fn answer(&self, host: &DescribedHost, question: &Question) -> Result<Answer, Unknown> {
         let settings = &host.rulebook.settings;
         let items_of = |provider: &str| {
             let kind = settings.kind_named(provider);
@@ -80,7 +80,7 @@ impl Given {
                 .cloned()
                 .collect::<Vec<_>>()
         };
-        match question {
+        Ok(match question {
             Question::Items(asked) => Answer::Items(items_of(&asked.provider)),
             Question::Parts(asked) => {
                 let part = |item: &Item| split(&item.name).0.into();
@@ -93,11 +93,7 @@ impl Given {
             }
             Question::Unlisted(_) => Answer::Unlisted(Vec::new()),
             Question::Hold(_) => Answer::Hold(None),
-            Question::Holders(_) => Answer::Holders(vec![Holder {
-                name: "an object".into(),
-                images: self.used.clone(),
-                ..Holder::default()
-            }]),
+            Question::Usage(asked) => Answer::Usage(self.usage(host, asked)?),
             Question::Memory(_) => {
                 let seen = |item: &Item| {
                     let first = item.used?;
@@ -112,6 +108,23 @@ impl Given {
                     },
                 })
             }
-        }
+        })
+    }
+
+    /// The test's engine stands for every engine, and its cluster for every cluster.
+    fn usage(&self, host: &DescribedHost, asked: &ask::Usage) -> Result<Usage, Unknown> {
+        let things = &host.things;
+        let mut usage = match asked.user {
+            User::Engine(_) => docker::usage(&asked.hosts, |it| things.docker.answer(host, it))?,
+            #[cfg(feature = "kubernetes")]
+            User::Cluster(_) if things.kubernetes.is_down => {
+                return Err(crate::model::Doubt::Unreadable.because("the cluster is down"));
+            }
+            User::Cluster(_) => Usage::default(),
+        };
+        usage
+            .holders
+            .push(Holder::of("an object", self.used.clone()));
+        Ok(usage)
     }
 }

@@ -92,12 +92,13 @@ impl<'a> Builder<'_, 'a> {
         let is_here = |it: &&Item| it.only_for.is_none_or(|rule| shelf.rules.contains(&rule));
         let items: Vec<&Item> = shelf.items.iter().copied().filter(is_here).collect();
         // All that one apply has first seen have one age. Of those, the last to be made is the newest, and then `pr-10`
-        // before `pr-9`.
+        // before `pr-9`. One with no date may be the last.
         let mut newest_first: Vec<usize> = (0..items.len()).collect();
         newest_first.sort_by(|a, b| {
             let (a, b) = (items[*a], items[*b]);
-            b.used
-                .cmp(&a.used)
+            let made = |it: &Item| (it.used.is_none(), it.used);
+            made(b)
+                .cmp(&made(a))
                 .then_with(|| natord::compare(&b.name, &a.name))
         });
         let mut generations = vec![u16::MAX; items.len()];
@@ -250,7 +251,7 @@ impl<'a> Builder<'_, 'a> {
             }
         }
         let graph = &mut self.draft.graph;
-        for (thing, twins) in by_thing.into_iter().filter(|(_, it)| it.len() > 1) {
+        for twins in by_thing.into_values().filter(|it| it.len() > 1) {
             let (claimed, others): (Vec<_>, Vec<_>) =
                 twins.iter().partition(|it| self.claims.contains_key(it));
             for &twin in &claimed {
@@ -262,7 +263,7 @@ impl<'a> Builder<'_, 'a> {
                 graph.findings.link(claimed[0], twin, Link::Unit);
             }
             if claimed.len() > 1 {
-                graph.twin(thing.into(), claimed);
+                graph.twin(claimed);
             }
         }
     }
@@ -270,7 +271,9 @@ impl<'a> Builder<'_, 'a> {
     /// A use of one name is a use of all its twins.
     fn note_uses(&mut self, shelf: &Shelf<'a>, keys: &Keys, found: &Found) {
         for (key, it) in &shelf.uses {
-            let Some(named) = keys.get(key) else { continue };
+            let Some(named) = keys.get(&key[..]) else {
+                continue;
+            };
             let Some(through) = resources_of(self.draft, found, *it) else {
                 continue;
             };

@@ -5,7 +5,7 @@ use rusqlite::{OptionalExtension, params};
 use super::User;
 use super::readings::{Answer, Memory, Question, ask};
 use crate::model::{DAY, Doubt, Plan, Sighted, Time, Unknown};
-use crate::providers::images::Holder;
+use crate::providers::images::Usage;
 use crate::providers::{World, docker};
 use crate::state::{State, StateError};
 
@@ -14,7 +14,7 @@ const MEMORY_DAYS: u32 = 400;
 
 pub fn answer(world: &World, question: &Question) -> Result<Answer, Unknown> {
     match question {
-        Question::Holders(asked) => holders(world, asked).map(Answer::Holders),
+        Question::Usage(asked) => usage(world, asked).map(Answer::Usage),
         Question::Memory(asked) => {
             let local = &world.local;
             Ok(Answer::Memory(Memory {
@@ -33,14 +33,11 @@ pub fn answer(world: &World, question: &Question) -> Result<Answer, Unknown> {
     }
 }
 
-fn holders(
-    world: &World,
-    ask::Holders { user, hosts }: &ask::Holders,
-) -> Result<Vec<Holder>, Unknown> {
+fn usage(world: &World, ask::Usage { user, hosts }: &ask::Usage) -> Result<Usage, Unknown> {
     match user {
-        User::Engine(address) => docker::io::image_holders(&world.local, address, hosts),
+        User::Engine(address) => docker::io::usage_at(&world.local, address, hosts),
         #[cfg(feature = "kubernetes")]
-        User::Cluster(cluster) => world.kubernetes.image_holders(&world.local, cluster, hosts),
+        User::Cluster(cluster) => world.kubernetes.usage(&world.local, cluster, hosts),
         #[cfg(not(feature = "kubernetes"))]
         User::Cluster(_) => {
             Err(Doubt::Unreadable

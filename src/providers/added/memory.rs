@@ -72,7 +72,7 @@ impl<'a> Nodes<'a> {
                     "a {word}'s age counts from the first apply that sees it, and there has been none"
                 ));
                 draft.warn(complaint.of_rule(&rule.address).help(
-                    "keep lapse's state folder from one apply to the next, or write since = \"created\"",
+                    "keep lapse's state folder and the policy's `name` from one apply to the next, or write since = \"created\"",
                 ));
             }
         }

@@ -4,17 +4,17 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::Item;
 use super::gather::{Shelf, Use};
 use super::parts::split;
 use super::readings::ask;
 use super::selectors::Selectors;
 use super::sizes::Sharers;
+use super::{Item, User};
 use crate::model::{
-    Alias, Doubt, Identity, Invocation, Keeping, Missing, NodeId, Notes, Pending, Plan, RuleId,
-    Serial, Text, Time, Unknown, Version,
+    Alias, Doubt, HashMap, HashSet, Identity, Invocation, Keeping, Missing, NodeId, Notes, Pending,
+    Plan, RuleId, Serial, Text, Time, Unknown, Version, WarningCode,
 };
-use crate::plan::{Claim, Fit, Hold, Measure, Role, Said};
+use crate::plan::{Claim, Counted, Fit, Hold, Measure, Role, Said};
 use crate::policy::{ItemKind, Values};
 use crate::providers::draft::View;
 use crate::providers::inspection::Wanted;
@@ -208,6 +208,54 @@ impl<'a> Nodes<'a> {
         }
     }
 
+    /// A plan that deletes `team/app:pr-1` while a cluster runs `other.test/team/app:pr-1` is right, unless `other.test` is
+    /// one more name of the registry.
+    pub fn warn_of_other_hosts(&self, plan: &mut Plan) {
+        let mut seen = HashSet::default();
+        let usages = self
+            .shelves
+            .iter()
+            .flat_map(|shelf| shelf.usages.iter().map(move |it| (&shelf.place, it)));
+        let mut by_rest: HashMap<(&str, &str), (&User, &str)> = HashMap::default();
+        for (place, (user, usage)) in
+            usages.filter(|(_, (_, usage))| seen.insert(std::ptr::from_ref(*usage)))
+        {
+            for name in &usage.elsewhere {
+                for (at, _) in name.match_indices('/') {
+                    let rest = &name[at + 1..];
+                    let tagged = rest.split('@').next().unwrap_or(rest);
+                    by_rest
+                        .extend([rest, tagged].map(|it| ((&place[..], it), (*user, &name[..at]))));
+                }
+            }
+        }
+        let mut by_host = BTreeMap::new();
+        for (_, node) in self
+            .all
+            .iter()
+            .filter(|(it, _)| plan.resources[it.index()].goes())
+        {
+            let place = &self.shelves[node.shelf].place[..];
+            if let Some((user, host)) = node
+                .item
+                .keys(true)
+                .find_map(|key| by_rest.get(&(place, key)))
+            {
+                by_host
+                    .entry((place, *host))
+                    .or_insert((*user, &node.item.name));
+            }
+        }
+        for ((place, host), (user, name)) in by_host {
+            let complaint = WarningCode::OtherHost.says(format_args!(
+                "{name} goes from {place}, and {user} runs an image of that name from {host}"
+            ));
+            plan.warnings.push(complaint.help(format_args!(
+                "if that is the same registry, add \"{host}\" to its `aliases`"
+            )));
+        }
+    }
+
     pub(super) fn tell<'v>(&'v self, rules: &Rules, it: &mut Inspection<'_, 'v, 'a>) {
         let (view, number, now) = (it.view, it.node, it.view.context.now);
         if let Wanted::NearMisses(name, misses) = &mut it.wanted {
@@ -261,9 +309,14 @@ impl<'a> Nodes<'a> {
                 **age = self.first_seen(node, now).map_err(Into::into);
             }
             Wanted::Age(_, _, age) => {
+                let help = if node.kind.is_dated_by_sight {
+                    "; with no `since`, it needs none"
+                } else {
+                    ""
+                };
                 let undated = || {
                     Doubt::Unreadable
-                        .because("it has no time that can be believed")
+                        .because(format_args!("it has no time that can be believed{help}"))
                         .into()
                 };
                 **age = item.used.and_then(Time::believed).ok_or_else(undated);
@@ -273,6 +326,14 @@ impl<'a> Nodes<'a> {
                 **arrival = last
                     .map(|it| it.filter(|time| time > since))
                     .map_err(Into::into);
+            }
+            // Nothing tells which of those that one apply has first seen is the newest, so a floor keeps them all.
+            Wanted::Counted(None, counted)
+                if node.kind.is_dated_by_sight && item.used.is_none() =>
+            {
+                if let Ok(first) = self.first_seen(node, now) {
+                    **counted = Counted::Alike(format!("{} {}", shelf.part, first.nanos()).into());
+                }
             }
             Wanted::Holds(findings, _) => {
                 findings.note(number, Hold::of_labels(&item.labels, now));

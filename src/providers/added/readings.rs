@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Item, User};
 use crate::model::{Reading, Sightings, Time, conceal};
 use crate::policy::Policy;
-use crate::providers::images::Holder;
+use crate::providers::images;
 use crate::providers::inventory::{Inventory, questions};
 use crate::providers::{Effects, Speed};
 
@@ -22,7 +22,7 @@ questions! {
     /// What a closer look has found to hold one item, if anything.
     Hold { kind: String, place: String, id: String, look: String } -> Option<String>;
     /// What names an image on one of these hosts, in one cluster or engine.
-    Holders { user: User, hosts: Vec<String> } -> Vec<Holder>;
+    Usage { user: User, hosts: Vec<String> } -> images::Usage;
     /// `part` is empty for a place that has none.
     Memory { place: String, part: String } -> self::Memory;
 }
@@ -46,7 +46,7 @@ impl Question {
             | Self::Parts(_)
             | Self::Part(_)
             | Self::Unlisted(_)
-            | Self::Holders(_) => (true, Speed::Waits),
+            | Self::Usage(_) => (true, Speed::Waits),
         };
         Effects {
             runs_a_command: false,

@@ -36,7 +36,7 @@ pub const THINGS: &[ThingKind] = &[
             Key::new(
                 "uses",
                 Shape::Texts,
-                "What it mentions, each as `Kind/name`.",
+                "The objects that it mentions, each as `Kind/name`. For a tag, give that tag `used`.",
             ),
             Key::new("owner", Shape::Text, "Its controller, as `Kind/name`."),
             Key::new("bound", Shape::Flag, "It is a claim that has a volume."),
@@ -66,7 +66,7 @@ pub const THINGS: &[ThingKind] = &[
 #[derive(Default)]
 pub struct Given {
     objects: Vec<(Type, Object)>,
-    is_down: bool,
+    pub is_down: bool,
 }
 
 /// A custom kind is as its spelling says.
@@ -90,6 +90,8 @@ fn kind_and_name(field: Field) -> Option<(Type, String)> {
     let text = field.text()?;
     let parts = text
         .split_once('/')
+        // That is an image, such as `team/app:pr-1`.
+        .filter(|(kind, name)| kind.contains(char::is_uppercase) || !name.contains(':'))
         .map(|(kind, name)| (type_of(kind, true), name.into()));
     parts.or_else(|| {
         field.wrong(

@@ -355,3 +355,20 @@ fn paths_wait_for_an_engine_whose_binds_were_never_seen() {
     world.lapse("apply --yes --without-docker").exits(0);
     assert_eq!(world.left("work"), NOTHING);
 }
+
+#[test]
+fn an_image_whose_history_is_null_can_be_read() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let container = docker.container("base", &docker.image("base"), State::Created, &[]);
+    let file = world.write("more", "a second layer");
+    docker.run(&["cp", file.to_str().unwrap(), &format!("{container}:/")]);
+    docker.run(&["commit", &container, &format!("{}/top", world.tag)]);
+    world.policy("[images.all]\nnames = 'TAG/top'\nretention = 'immediate'");
+    let proxy = Proxy::start(&world, &docker);
+    let hits = inject(&proxy, Fault::Reply("null"), |request| {
+        request.contains("/history")
+    });
+    assert_eq!(world.plan("", 0).deletions().len(), 1);
+    assert!(hits.load(SeqCst) > 0);
+}

@@ -28,18 +28,32 @@ fn by_default_age_counts_from_the_first_apply_that_saw_the_tag_at_its_digest() {
 }
 
 #[test]
-fn among_tags_that_one_apply_first_saw_a_floor_keeps_the_last_built_and_then_the_highest_number() {
-    let Some((world, registry)) = with_rule(&format!("{SEEN}keep_last = 2")) else {
+fn among_tags_that_one_apply_first_saw_a_floor_keeps_the_last_built_and_all_that_have_no_date() {
+    let Some((world, registry)) = with_rule(&format!("{SEEN}keep_last = 3")) else {
         return;
     };
+    let dated = |tags: &[&str], created: &str| {
+        for tag in tags {
+            registry.image_with(tag, json!({ "created": created }));
+        }
+    };
     registry.image("pr-1", 3);
-    for tag in ["pr-8", "pr-9", "pr-10"] {
-        registry.image_with(tag, json!({ "created": "1970-01-01T00:00:00Z" }));
-    }
+    dated(&["pr-8", "pr-9", "pr-10"], "2020-01-01T00:00:00Z");
+    dated(
+        &["pr-f00d", "pr-c0de", "pr-beef", "pr-abc"],
+        "1970-01-01T00:00:00Z",
+    );
     world.apply(0);
     let_days_pass(&world, 15);
-    world.apply(0);
-    registry.expect(&["pr-1", "pr-10"]);
+    assert_eq!(
+        world.document("apply --yes", 0).deletions(),
+        ["lapse/app:pr-8", "lapse/app:pr-9"]
+    );
+    for tag in ["pr-a", "pr-b", "pr-c"] {
+        dated(&[tag], "1970-01-01T00:00:00Z");
+        world.apply(0);
+    }
+    registry.expect(&["pr-a", "pr-b", "pr-c"]);
 }
 
 #[test]

@@ -175,6 +175,16 @@ fn a_policys_test_describes_indexes_twins_and_uses() {
     );
     world.policy(&policy);
     world.lapse("test").exits(0).says("6 expectations");
+    let users = policy.replace("'prod' }", "'prod' }, { docker = 'ssh://build' }");
+    for (thing, fate) in [
+        ("cluster = 'down'", "unknown"),
+        ("docker = 'down'", "unknown"),
+        ("container = 'web', image = 'r.test/lapse/a:pr-1'", "in-use"),
+    ] {
+        let (start, _) = users.split_once("given = [").unwrap();
+        world.policy(&format!("{start}given = [{{ {thing} }}, {{ tag = 'lapse/a:pr-1', age = '30d', expect = '{fate}' }}]"));
+        world.lapse("test").exits(0);
+    }
     world.policy(&policy.replace("'lapse/a:pr-1'", "'pr-1'"));
     world
         .lapse("test")

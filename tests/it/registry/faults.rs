@@ -53,6 +53,8 @@ fn literal_repositories_need_no_catalog_and_a_missing_one_is_warned_of() {
     world.policy(&(front.table() + &rule(OLD).replace("'lapse/*'", "['lapse/app', 'lapse/ap']")));
     world.apply(0).says("has no repo lapse/ap");
     registry.expect(&[]);
+    world.policy(&(registry.table("") + &rule(OLD).replace("lapse/", "lpase/")));
+    world.apply(0).says("has no repo lpase/*");
 }
 
 #[test]

@@ -56,6 +56,7 @@ fn any_template_or_custom_object_holds_its_image_under_any_alias_and_no_other_ho
         "custom",
         "parted",
         "yaml",
+        "chart",
     ]
     .map(|it| format!("pr-{it}"));
     for tag in held
@@ -80,6 +81,8 @@ fn any_template_or_custom_object_holds_its_image_under_any_alias_and_no_other_ho
         object("CronJob", "nightly", json!({ "spec": { "schedule": "0 0 * * *", "suspend": true, "jobTemplate": { "spec": { "template": job } } } })),
         object("SandboxClaim", "box", json!({ "spec": { "runner": { "ref": image("custom") } } })),
         object("Application", "chart", json!({ "spec": { "source": { "helm": { "values": values } } } })),
+        object("Application", "release", json!({ "spec": { "chart": { "spec": { "chart": "app", "version": "pr-chart" } } } })),
+        object("Application", "source", json!({ "spec": { "url": "oci://TAG.test/mirror/lapse" } })),
         object("ConfigMap", "agent", json!({ "data": { "pod.yaml": format!("containers:\n- image: {}\n", image("yaml")) } })),
     ]));
     wait_for("the first revisions", || {
@@ -98,7 +101,18 @@ fn any_template_or_custom_object_holds_its_image_under_any_alias_and_no_other_ho
     world.lapse("snapshot --out snapshot.json").exits(0);
     let gone = ["lapse/app:pr-namesake", "lapse/app:pr-unused"];
     assert_eq!(world.plan("--snapshot snapshot.json", 0).deletions(), gone);
-    assert_eq!(world.document("apply --yes", 0).deletions(), gone);
+    // What has been deployed for twice the retention is no cause for a warning. A namesake is.
+    let report = world.document("apply --yes", 0);
+    assert_eq!(report.deletions(), gone);
+    let [warning] = &report.json["warnings"].as_array().unwrap()[..] else {
+        panic!("{}", report.json)
+    };
+    assert!(
+        warning["help"]
+            .as_str()
+            .unwrap()
+            .contains(&format!("add \"{}.test\" to its `aliases`", world.tag))
+    );
     registry.expect(&held.each_ref().map(String::as_str));
 }
 
@@ -237,7 +251,7 @@ fn a_user_that_cannot_be_read_stops_every_deletion_until_it_has_the_role_that_rb
     ));
     world
         .apply(3)
-        .says("the engine unix:///nonexistent/other.sock may use it");
+        .says("the engine unix:///nonexistent/other.sock may use it: cannot read");
 
     cluster.kubectl("create serviceaccount cleaner");
     let token = cluster.kubectl("create token cleaner");
@@ -301,8 +315,15 @@ fn a_container_holds_its_tag_and_its_digest_and_goes_first_if_a_rule_takes_it() 
         registry.image(tag, 30);
         docker.container(tag, &docker.import(&name(tag), &[], 0), state, &[]);
     }
-    registry.image("pr-unused", 30);
+    registry.images(&["pr-unused", "pr-by-id"], 30);
     docker.import(&name("pr-unused"), &[], 0);
+    let id = docker.run(&[
+        "inspect",
+        "-f",
+        "{{.Id}}",
+        &docker.import(&name("pr-by-id"), &[], 0),
+    ]);
+    docker.container("by-id", &id, State::Created, &[]);
     let containers = "[containers.jobs]\nnames = 'TAG-pr-job'\nretention = 'immediate'";
     world.policy(&format!(
         "{}{}{containers}",
@@ -316,7 +337,7 @@ fn a_container_holds_its_tag_and_its_digest_and_goes_first_if_a_rule_takes_it() 
         .apply(0)
         .says(&format!("after container {}-pr-job", world.tag))
         .says("Applied: 3 deleted");
-    registry.expect(&["pr-running", "pr-exited"]);
+    registry.expect(&["pr-running", "pr-exited", "pr-by-id"]);
 }
 
 #[test]

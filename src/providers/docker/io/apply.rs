@@ -4,8 +4,9 @@
 use super::Engine;
 use crate::model::{Answered, Asked, Decision, Keeping, Pending, Plan, Resource, Unknown, Warning};
 use crate::providers::docker::graph::LastUse;
-use crate::providers::docker::keys::VOLUME;
+use crate::providers::docker::keys::{EngineSettings, VOLUME};
 use crate::providers::docker::readings::{Answer, Binds, Memory, Question, ask};
+use crate::providers::images::Usage;
 use crate::providers::inventory::Asker;
 use crate::providers::local::Local;
 
@@ -18,6 +19,19 @@ pub fn answer(engine: &Engine, local: &Local, question: &Question) -> Result<Ans
         Question::Memory(asked) => Answer::Memory(local.state.memory(&asked.engine)?),
         _ => engine.answer(local, question)?,
     })
+}
+
+/// Of an engine in a `used_by`, which need not be the policy's own.
+pub fn usage_at(local: &Local, address: &str, hosts: &[String]) -> Result<Usage, Unknown> {
+    let settings = EngineSettings {
+        host: Some(address.into()),
+        ..EngineSettings::default()
+    };
+    let engine = local
+        .host()
+        .shared(address, || Engine::new(local, settings));
+    engine.refresh();
+    crate::providers::docker::usage(hosts, |question| engine.answer(local, question))
 }
 
 fn sightings(asker: &Asker, plan: &Plan) -> Asked<Memory> {

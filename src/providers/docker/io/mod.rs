@@ -2,7 +2,6 @@
 
 mod apply;
 mod endpoint;
-mod holders;
 mod remembered;
 
 #[cfg(feature = "docker")]
@@ -11,6 +10,5 @@ mod engine;
 #[path = "unbuilt.rs"]
 mod engine;
 
-pub use apply::{answer, remember};
+pub use apply::{answer, remember, usage_at};
 pub use engine::{Engine, Follower};
-pub use holders::image_holders;

@@ -19,7 +19,7 @@ use crate::os;
 use crate::policy::show_duration;
 use crate::providers::RemovalOutcome;
 use crate::providers::added::ClusterUser;
-use crate::providers::images::Holder;
+use crate::providers::images::Usage;
 use crate::providers::{self, Asker, Local};
 use crate::state::StateError;
 
@@ -106,16 +106,14 @@ impl Io {
         })
     }
 
-    pub fn image_holders(
+    pub fn usage(
         &self,
         local: &Local,
         user: &ClusterUser,
         hosts: &[String],
-    ) -> Result<Vec<Holder>, Unknown> {
+    ) -> Result<Usage, Unknown> {
         let settings = ClusterSettings::of_user(user, self.settings.as_ref());
-        self.to_user(local, user)
-            .client()?
-            .image_holders(&settings, hosts)
+        self.to_user(local, user).client()?.usage(&settings, hosts)
     }
 
     pub fn discovery_of(&self, local: &Local, user: &ClusterUser) -> Result<Discovery, Unknown> {

@@ -6,7 +6,7 @@ mod claims;
 mod client;
 mod config;
 mod connection;
-mod holders;
 mod plugin;
+mod usage;
 
 pub use apply::{Io, missed_event, remember, still_has};

@@ -206,13 +206,16 @@ impl Engine {
         }
         let needing = images.iter().filter(|(_, needs_history)| *needs_history);
         let mut histories = self
-            .each::<Vec<_>>(needing.map(|(image, _)| format!("/images/{}/history", image.id)))?
+            .each::<Option<Vec<_>>>(
+                needing.map(|(image, _)| format!("/images/{}/history", image.id)),
+            )?
             .into_iter();
         let with_history = images.into_iter().filter_map(|(image, needs_history)| {
             Some((
                 image,
                 if needs_history {
-                    histories.next()??
+                    // It is null for an image whose config has none.
+                    histories.next()??.unwrap_or_default()
                 } else {
                     Vec::new()
                 },

@@ -8,17 +8,13 @@ use super::super::readings::Type;
 use super::api::JSON;
 use super::client::Client;
 use crate::model::{Doubt, Unknown};
-use crate::providers::images::{Holder, Mentions};
+use crate::providers::images::{Mentions, Usage};
 use crate::providers::kubernetes::graph::full_name;
 
 const AT_ONCE: usize = 8;
 
 impl Client {
-    pub fn image_holders(
-        &self,
-        settings: &ClusterSettings,
-        hosts: &[String],
-    ) -> Result<Vec<Holder>, Unknown> {
+    pub fn usage(&self, settings: &ClusterSettings, hosts: &[String]) -> Result<Usage, Unknown> {
         let discovery = self.discovery()?;
         let stale = discovery
             .stale_groups()
@@ -33,8 +29,8 @@ impl Client {
         let mut unlisted: Vec<(Option<String>, Unknown)> = stale.collect();
 
         let types: Vec<&Type> = discovery.types_that_name_images().collect();
-        let list = |of: &&Type| self.list(of, None, JSON, |object| holder(of, object, hosts));
-        let mut holders = Vec::new();
+        let list = |of: &&Type| self.list(of, None, JSON, |object| mentions(of, object, hosts));
+        let mut objects = Vec::new();
         for (of, listed) in types
             .iter()
             .zip(crate::os::side_by_side(&types, AT_ONCE, list))
@@ -42,7 +38,7 @@ impl Client {
             // A custom kind whose conversion webhook is gone fails for good.
             let may_waive = |cause: &Unknown| cause.doubt == Doubt::Barred || of.is_custom();
             match listed {
-                Ok(all) => holders.extend(all.into_iter().flatten()),
+                Ok(all) => objects.extend(all),
                 Err(cause) if may_waive(&cause) && settings.does_without_type(of) => {}
                 Err(cause) => unlisted.push((
                     (may_waive(&cause) && !of.is("Pod")).then(|| of.resource()),
@@ -51,7 +47,7 @@ impl Client {
             }
         }
         let Some((_, cause)) = unlisted.iter().min_by_key(|(word, _)| word.is_some()) else {
-            return Ok(holders);
+            return Ok(objects.into_iter().collect());
         };
         let words: Option<Vec<&String>> = unlisted.iter().map(|(word, _)| word.as_ref()).collect();
         let remedy = words.map_or(String::new(), |words| {
@@ -62,16 +58,17 @@ impl Client {
     }
 }
 
-/// `None` if it is no object, and `Some(None)` if it names no image.
-fn holder(of: &Type, object: &Value, hosts: &[String]) -> Option<Option<Holder>> {
+/// `None` if the object is malformed.
+fn mentions<'h>(of: &Type, object: &Value, hosts: &'h [String]) -> Option<Mentions<'h>> {
     let metadata = Some(&object["metadata"]).filter(|_| is_well_formed(of, object))?;
-    let (name, uid) = (metadata["name"].as_str()?, metadata["uid"].as_str()?);
-    let mut mentions = Mentions::new(hosts);
+    let name = full_name(
+        &of.kind,
+        metadata["namespace"].as_str(),
+        metadata["name"].as_str()?,
+    );
+    let mut mentions = Mentions::new(hosts, name, metadata["uid"].as_str()?);
     read(&mut mentions, "", object);
-    Some(mentions.of(
-        || full_name(&of.kind, metadata["namespace"].as_str(), name),
-        uid,
-    ))
+    Some(mentions.done())
 }
 
 fn read(mentions: &mut Mentions, key: &str, value: &Value) {
