@@ -5,9 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::gather::{Gathering, Shelf, Use};
+use super::gather::Gathering;
 use super::nodes::{Node, Nodes};
 use super::selectors::Selectors;
+use super::shelf::{Shelf, Use};
 use super::{Item, User};
 use crate::model::{Doubt, Firmness, HashMap, Keeping, Link, Need, NodeId, RuleId};
 use crate::plan::{self, Claim, Hold, Life, Role};

@@ -7,14 +7,17 @@
 mod gather;
 mod given;
 mod graph;
+mod in_parts;
 pub mod io;
 mod item;
 mod memory;
 mod nodes;
+mod other_hosts;
 mod parts;
 mod permit;
 mod readings;
 mod selectors;
+mod shelf;
 mod sizes;
 mod users;
 
@@ -28,7 +31,9 @@ pub use nodes::Nodes;
 pub use parts::{Failure, Parts};
 pub use permit::Permit;
 pub use readings::{Answer, Question, redact};
-pub use users::{ClusterUser, User, Users};
+#[cfg(feature = "kubernetes")]
+pub use users::ClusterUser;
+pub use users::{User, Users};
 
 use self::selectors::Selectors;
 use super::inspection::Wanted;

@@ -4,15 +4,15 @@ use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::gather::{Shelf, Use};
+use super::Item;
 use super::parts::split;
 use super::readings::ask;
 use super::selectors::Selectors;
+use super::shelf::{Shelf, Use};
 use super::sizes::Sharers;
-use super::{Item, User};
 use crate::model::{
-    Alias, Doubt, HashMap, HashSet, Identity, Invocation, Keeping, Missing, NodeId, Notes, Pending,
-    Plan, RuleId, Serial, Text, Time, Unknown, Version, WarningCode,
+    Alias, Doubt, Identity, Invocation, Keeping, Missing, NodeId, Notes, Pending, Plan, RuleId,
+    Serial, Text, Time, Unknown, Version,
 };
 use crate::plan::{Claim, Counted, Fit, Hold, Measure, Role, Said};
 use crate::policy::{ItemKind, Values};
@@ -205,54 +205,6 @@ impl<'a> Nodes<'a> {
             && view.graph.matches(number).any(is_dated_by_sight)
         {
             notes.remarks.push("no earlier apply has seen it".into());
-        }
-    }
-
-    /// A plan that deletes `team/app:pr-1` while a cluster runs `other.test/team/app:pr-1` is right, unless `other.test` is
-    /// one more name of the registry.
-    pub fn warn_of_other_hosts(&self, plan: &mut Plan) {
-        let mut seen = HashSet::default();
-        let usages = self
-            .shelves
-            .iter()
-            .flat_map(|shelf| shelf.usages.iter().map(move |it| (&shelf.place, it)));
-        let mut by_rest: HashMap<(&str, &str), (&User, &str)> = HashMap::default();
-        for (place, (user, usage)) in
-            usages.filter(|(_, (_, usage))| seen.insert(std::ptr::from_ref(*usage)))
-        {
-            for name in &usage.elsewhere {
-                for (at, _) in name.match_indices('/') {
-                    let rest = &name[at + 1..];
-                    let tagged = rest.split('@').next().unwrap_or(rest);
-                    by_rest
-                        .extend([rest, tagged].map(|it| ((&place[..], it), (*user, &name[..at]))));
-                }
-            }
-        }
-        let mut by_host = BTreeMap::new();
-        for (_, node) in self
-            .all
-            .iter()
-            .filter(|(it, _)| plan.resources[it.index()].goes())
-        {
-            let place = &self.shelves[node.shelf].place[..];
-            if let Some((user, host)) = node
-                .item
-                .keys(true)
-                .find_map(|key| by_rest.get(&(place, key)))
-            {
-                by_host
-                    .entry((place, *host))
-                    .or_insert((*user, &node.item.name));
-            }
-        }
-        for ((place, host), (user, name)) in by_host {
-            let complaint = WarningCode::OtherHost.says(format_args!(
-                "{name} goes from {place}, and {user} runs an image of that name from {host}"
-            ));
-            plan.warnings.push(complaint.help(format_args!(
-                "if that is the same registry, add \"{host}\" to its `aliases`"
-            )));
         }
     }
 

@@ -63,7 +63,12 @@ impl Front {
             for client in listener.incoming().flatten() {
                 let (upstream, seen, decide) = (upstream.clone(), seen.clone(), decide.clone());
                 std::thread::spawn(move || {
-                    let request = read(&client)?;
+                    let mut request = read(&client)?;
+                    // As a proxy, it leads every tunnel to itself.
+                    if request.line.starts_with("CONNECT") {
+                        (&client).write_all(b"HTTP/1.1 200 OK\r\n\r\n")?;
+                        request = read(&client)?;
+                    }
                     seen.lock().unwrap().push(request.clone());
                     let own = decide.lock().unwrap()(&request);
                     answer(client, &upstream, &request, own)

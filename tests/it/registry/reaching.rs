@@ -215,3 +215,19 @@ fn credentials_go_only_to_the_registry_and_its_token_service() {
             .all(|it| !it.line.contains("/token"))
     );
 }
+
+#[test]
+fn a_proxy_leads_to_the_registry_unless_that_is_exempt() {
+    let Some((world, registry)) = super::with_rule(OLD) else {
+        return;
+    };
+    registry.image("pr-1", 30);
+    let proxy = Front::before(&registry);
+    world.policy(&(registry.table("") + &rule(OLD)).replace(&registry.host, "registry.invalid"));
+    world.env("HTTP_PROXY", &proxy.url[..]);
+    assert_eq!(world.plan("", 0).deletions(), ["lapse/app:pr-1"]);
+    proxy.requests();
+    world.env("NO_PROXY", ".invalid");
+    world.plan("", 3);
+    assert!(proxy.requests().is_empty());
+}
