@@ -8,7 +8,7 @@ use crate::model::{Kind, KindTraits, Naming};
 ///
 /// Its rules have the keys of every rule, and `names`, `exclude`, `labels`, `exclude_labels`, `all` and
 /// `max_size`. In a policy's test, `{ WORD = "NAME" }` describes one, with `age`, `size`, `labels`, `alive`,
-/// `used`, `uses`, `twin`, `rule`, `keep_if` and `expect`.
+/// `in_use`, `uses`, `twin`, `rule`, `keep_if` and `expect`.
 #[derive(Debug)]
 pub struct ItemKind {
     traits: KindTraits,
@@ -44,7 +44,7 @@ const THING_KEYS: &[Key] = &[
     Key::new("labels", Shape::Values, "Its labels."),
     Key::new("alive", Shape::Flag, "It is alive."),
     Key::new(
-        "used",
+        "in_use",
         Shape::Flag,
         "Something in one of the clusters or engines of `used_by` uses it.",
     ),

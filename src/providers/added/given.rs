@@ -36,7 +36,7 @@ impl Given {
                 .field
                 .wrong(format!("this does not start with its {part}"), help);
         }
-        if thing.table.flag("used") {
+        if thing.table.flag("in_use") {
             self.used.insert(name.clone());
         }
         let twin = thing.table.get("twin").and_then(|field| field.text());

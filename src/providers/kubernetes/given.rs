@@ -36,7 +36,7 @@ pub const THINGS: &[ThingKind] = &[
             Key::new(
                 "uses",
                 Shape::Texts,
-                "The objects that it mentions, each as `Kind/name`. For a tag, give that tag `used`.",
+                "The objects that it mentions, each as `Kind/name`. For a tag, give that tag `in_use`.",
             ),
             Key::new("owner", Shape::Text, "Its controller, as `Kind/name`."),
             Key::new("bound", Shape::Flag, "It is a claim that has a volume."),

@@ -162,7 +162,7 @@ fn a_policys_test_describes_indexes_twins_and_uses() {
     let table = "[registries.main]\nurl = 'https://r.test'\nused_by = [{ context = 'prod' }]\n";
     let given = "[[test]]\nname = 'tags'\ngiven = [
         { tag = 'lapse/a:pr-1', age = '30d', expect = 'delete' },
-        { tag = 'lapse/a:pr-2', age = '30d', used = true, expect = 'in-use' },
+        { tag = 'lapse/a:pr-2', age = '30d', in_use = true, expect = 'in-use' },
         { tag = 'lapse/a:pr-3', age = '30d', expect = 'in-use' },
         { tag = 'lapse/a:pr-4', age = '30d', twin = 'lapse/a:v1', expect = 'in-use' },
         { tag = 'lapse/a:v1', uses = ['lapse/a:pr-3'] },
