@@ -55,6 +55,18 @@ pub struct Need {
     pub edits_it: bool,
 }
 
+impl Need {
+    /// One whose holder goes without editing what it needs.
+    pub const fn new(verb: &'static str, phrase: &'static str, firmness: Firmness) -> Self {
+        Self {
+            verb,
+            phrase,
+            firmness,
+            edits_it: false,
+        }
+    }
+}
+
 /// How much the order of a link matters. A cycle is cut at its weakest links.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Firmness {

@@ -123,9 +123,10 @@ pub fn combine(
             .any(|(id, _)| selected.has(id) && wants_it_gone(id));
 
         // What only follows others is held by those of them that `destroy` does not take.
-        let follows = combined_verdict == CombinedVerdict::Delete(Cause::Emptied)
-            || graph.has_role(node, Role::Follows);
-        if input.selection.destroy.is_some() && !follows {
+        if input.selection.destroy.is_some()
+            && combined_verdict != CombinedVerdict::Delete(Cause::Emptied)
+            && !graph.has_role(node, Role::Follows)
+        {
             is_selected = selected.is_forced(node);
             if !is_selected && combined_verdict != CombinedVerdict::Keep(Reason::Off) {
                 combined_verdict = CombinedVerdict::Keep(Reason::Unselected);

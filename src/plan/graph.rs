@@ -81,6 +81,20 @@ pub enum Role {
     Surplus,
 }
 
+impl Claim {
+    /// One with the first origin and generation, on what is no orphan.
+    pub fn new(node: NodeId, rule: RuleId, role: Role) -> Self {
+        Self {
+            node,
+            rule,
+            role,
+            origin: 0,
+            generation: 0,
+            is_orphan: false,
+        }
+    }
+}
+
 impl Item {
     /// `container job-1`; a path speaks for itself.
     pub fn describe(&self) -> String {

@@ -81,12 +81,8 @@ impl<'a> Draft<'a> {
             .or_insert_with(|| self.graph.add(item, []));
         self.graph.findings.mark_unknown(node, cause.clone());
         self.claim_later(Claim {
-            node,
-            rule,
-            role: Role::Match,
             origin: self.source_values.len() as u32,
-            generation: 0,
-            is_orphan: false,
+            ..Claim::new(node, rule, Role::Match)
         });
         self.source_values.push(values);
     }

@@ -160,7 +160,10 @@ pub(super) fn plan_in<'a>(
     }
 
     joined.files.warn_of_fresh_copies(joined.view(), &mut plan);
-    joined.found.added.warn_of_other_hosts(&mut plan);
+    // Nobody reads a second look's warnings.
+    if selection.focus().is_none() {
+        joined.found.added.warn_of_other_hosts(&mut plan);
+    }
 
     if selection.shows_exposures {
         plan.exposures = crate::plan::exposures(joined.input())?;

@@ -18,18 +18,13 @@ use crate::providers::docker::CONTAINER;
 use crate::providers::draft::Draft;
 use crate::providers::listing::Found;
 
-const fn need(verb: &'static str, phrase: &'static str) -> Need {
-    Need {
-        verb,
-        phrase,
-        firmness: Firmness::Required,
-        edits_it: false,
-    }
-}
-
-const USES: Link = Link::Needs(&need("uses", "used by"));
-const HAS: Link = Link::Needs(&need("has", "it goes only with"));
-const IS_ALSO: Link = Link::Needs(&need("is also", "deleting it would delete"));
+const USES: Link = Link::Needs(&Need::new("uses", "used by", Firmness::Required));
+const HAS: Link = Link::Needs(&Need::new("has", "it goes only with", Firmness::Required));
+const IS_ALSO: Link = Link::Needs(&Need::new(
+    "is also",
+    "deleting it would delete",
+    Firmness::Required,
+));
 
 /// The nodes of one shelf, by all that their items go by.
 type Keys<'a> = HashMap<&'a str, Vec<NodeId>>;
@@ -75,17 +70,6 @@ struct Builder<'b, 'a> {
     rules: &'a BTreeMap<RuleId, Selectors>,
     /// The rules that have a claim on each node so far.
     claims: BTreeMap<NodeId, BTreeSet<RuleId>>,
-}
-
-fn claim(node: NodeId, rule: RuleId, role: Role) -> Claim {
-    Claim {
-        node,
-        rule,
-        role,
-        origin: 0,
-        generation: 0,
-        is_orphan: false,
-    }
 }
 
 impl<'a> Builder<'_, 'a> {
@@ -145,7 +129,7 @@ impl<'a> Builder<'_, 'a> {
             self.claims.entry(node).or_default().insert(rule);
             claims.push(Claim {
                 generation,
-                ..claim(node, rule, Role::Match)
+                ..Claim::new(node, rule, Role::Match)
             });
         }
         if let Some(cause) = &shelf.doubt {
@@ -208,7 +192,11 @@ impl<'a> Builder<'_, 'a> {
         };
         let mut to_claim = Vec::new();
         for node in shelf.following.iter().flat_map(followers) {
-            to_claim.extend(rules.iter().map(|rule| claim(node, *rule, Role::Follows)));
+            to_claim.extend(
+                rules
+                    .iter()
+                    .map(|rule| Claim::new(node, *rule, Role::Follows)),
+            );
         }
         let is_due =
             |(_, after): &(_, &Vec<String>)| after.iter().all(|it| !keys.contains_key(&it[..]));
@@ -217,12 +205,16 @@ impl<'a> Builder<'_, 'a> {
             .filter(is_due)
             .flat_map(|(id, _)| followers(id));
         for node in owed.filter(|it| self.nodes.all[it].leaders.is_empty()) {
-            to_claim.extend(rules.iter().map(|rule| claim(node, *rule, Role::Leftover)));
+            to_claim.extend(
+                rules
+                    .iter()
+                    .map(|rule| Claim::new(node, *rule, Role::Leftover)),
+            );
         }
         let passed_on = |nodes: &Nodes, leader: NodeId, rule| {
             let followers = nodes.all[&leader].followers.iter();
             followers
-                .map(|it| claim(*it, rule, Role::Follows))
+                .map(|it| Claim::new(*it, rule, Role::Follows))
                 .collect::<Vec<_>>()
         };
         for node in all {

@@ -4,13 +4,14 @@
 //! items have counts only with the last of them.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::nodes::{Node, Nodes};
 use crate::model::{HashMap, HashSet, NodeId};
 use crate::plan::{Extent, Share, Size};
 
 /// How many items have each share, by its place and its id.
-pub type Sharers<'a> = HashMap<(String, &'a str), u32>;
+pub type Sharers<'a> = HashMap<(Arc<String>, &'a str), u32>;
 
 impl Node<'_> {
     /// One that is in use may outlast all that it follows.
@@ -43,7 +44,7 @@ impl<'a> Nodes<'a> {
         for (number, node) in self.all.iter().filter(|(_, it)| it.has_a_size()) {
             for id in self.shares(*number).into_keys() {
                 *sharers
-                    .entry((self.shelves[node.shelf].place.to_string(), id))
+                    .entry((self.shelves[node.shelf].place.clone(), id))
                     .or_default() += 1;
             }
         }
@@ -58,7 +59,7 @@ impl<'a> Nodes<'a> {
         let place = &self.shelves[node.shelf].place;
         let (mut exclusive, mut shares) = (if node.is_a_follower() { 0 } else { own }, Vec::new());
         for (id, amount) in self.shares(number) {
-            match self.sharers.get_or_init(|| self.count_sharers())[&(place.to_string(), id)] {
+            match self.sharers.get_or_init(|| self.count_sharers())[&(place.clone(), id)] {
                 1 => exclusive = exclusive.saturating_add(amount),
                 users => shares.push(Share {
                     extent: Extent::Named(format!("{place} {id}").into()),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::{Either, select};
 use http_body_util::Full;
 use hyper::body::Bytes;
 use hyper::{Request, Response};
@@ -13,7 +12,7 @@ use hyper_util::rt::TokioExecutor;
 
 use super::proxy::{self, Way};
 use super::tls::{self, Certificate};
-use super::{Runtime, read_body, root_cause};
+use super::{Runtime, read_body, root_cause, unless};
 use crate::model::{MAX_REPLY_BYTES, plainly};
 use crate::policy::show_duration;
 
@@ -69,17 +68,10 @@ impl Client {
                 .map_err(|it| Error::Unreachable(root_cause(&it)))?;
             Ok(Response::from_parts(head, body.ok_or(Error::TooLarge)?))
         };
-        let watch = async {
-            while !is_over() {
-                tokio::time::sleep(crate::os::TICK).await;
-            }
-        };
-        self.runtime.block_on(async {
-            let exchange = tokio::time::timeout(timeout, exchange);
-            match select(std::pin::pin!(exchange), std::pin::pin!(watch)).await {
-                Either::Left((result, _)) => result.map_err(|_| Error::TimedOut(timeout))?,
-                Either::Right(_) => Err(Error::Interrupted),
-            }
-        })
+        let timed = async { tokio::time::timeout(timeout, exchange).await };
+        self.runtime
+            .block_on(unless(is_over, timed))
+            .ok_or(Error::Interrupted)?
+            .map_err(|_| Error::TimedOut(timeout))?
     }
 }

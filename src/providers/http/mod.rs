@@ -12,6 +12,8 @@ pub mod tls;
 #[cfg(feature = "registry")]
 pub use client::{Client, Error, Reply};
 pub use resolver::Resolver;
+#[cfg(any(feature = "docker", feature = "registry"))]
+pub use runtime::unless;
 pub use runtime::{Runtime, read_body};
 
 /// The innermost cause says most: `connection refused`.

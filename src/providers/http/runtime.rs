@@ -37,6 +37,22 @@ impl Runtime {
     }
 }
 
+/// Does `work`, unless `is_over` says so first.
+#[cfg(any(feature = "docker", feature = "registry"))]
+pub async fn unless<T>(is_over: impl Fn() -> bool, work: impl Future<Output = T>) -> Option<T> {
+    use futures_util::future::{Either, select};
+
+    let watch = async {
+        while !is_over() {
+            tokio::time::sleep(crate::os::TICK).await;
+        }
+    };
+    match select(std::pin::pin!(work), std::pin::pin!(watch)).await {
+        Either::Left((result, _)) => Some(result),
+        Either::Right(_) => None,
+    }
+}
+
 /// A whole body; `None` as soon as it is over [`MAX_REPLY_BYTES`].
 pub async fn read_body<B: Body<Data = Bytes> + Unpin>(
     mut body: B,

@@ -43,7 +43,7 @@ fn unreadable(path: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 /// The entry of `auths` or `credHelpers` for a host. Its key may be a whole URL.
-fn entry<'c>(table: &'c Value, registry: &str) -> Option<(&'c str, &'c Value)> {
+fn entry<'c>(table: &'c Value, registry: &str) -> Option<&'c Value> {
     let is_it = |key: &str| {
         let host = key
             .rsplit("://")
@@ -54,8 +54,7 @@ fn entry<'c>(table: &'c Value, registry: &str) -> Option<(&'c str, &'c Value)> {
         host.eq_ignore_ascii_case(registry) || (is_docker_hub(host) && is_docker_hub(registry))
     };
     let fitting = table.as_object()?.iter().filter(|(key, _)| is_it(key));
-    let (key, value) = fitting.min_by_key(|(key, _)| *key != registry)?;
-    Some((key, value))
+    Some(fitting.min_by_key(|(key, _)| *key != registry)?.1)
 }
 
 fn filled(value: &Value) -> Option<String> {
@@ -78,8 +77,7 @@ pub fn find(host: Host, registry: &str, timeout: Duration) -> Result<Option<Cred
     }
     let config: Value = serde_json::from_str(text).map_err(|error| unreadable(&path, error))?;
     let stored = entry(&config["auths"], registry);
-    let helper =
-        entry(&config["credHelpers"], registry).map_or(&config["credsStore"], |(_, it)| it);
+    let helper = entry(&config["credHelpers"], registry).unwrap_or(&config["credsStore"]);
     if let Some(helper) = filled(helper) {
         let key = if is_docker_hub(registry) {
             HUB_KEY
@@ -91,7 +89,7 @@ pub fn find(host: Host, registry: &str, timeout: Duration) -> Result<Option<Cred
             return Ok(Some(found));
         }
     }
-    let Some((_, stored)) = stored else {
+    let Some(stored) = stored else {
         return Ok(None);
     };
     let token = filled(&stored["registrytoken"]).map(Credentials::Token);

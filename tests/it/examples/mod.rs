@@ -38,6 +38,13 @@ pub fn lead_path_with_bin(world: &World) {
     world.env("PATH", path.as_str());
 }
 
+/// Puts a script first on the `PATH`.
+pub fn stand_in(world: &World, program: &str, script: &str) {
+    world.write(format!("bin/{program}"), format!("#!/bin/sh\n{script}\n"));
+    world.sh(&format!("chmod +x bin/{program}"));
+    lead_path_with_bin(world);
+}
+
 /// A world whose policy is the example's, to the letter.
 pub fn with_policy_of(name: &str) -> World {
     let world = World::new();

@@ -113,14 +113,9 @@ fn a_credential_helper_is_asked_and_cannot_hang_lapse() {
     };
     registry.image("pr-1", 30);
     world.policy(&(registry.table("") + "timeout = '3s'\n" + &rule(OLD)));
-    crate::examples::lead_path_with_bin(&world);
     let helper = |config: serde_json::Value, script: &str| {
         world.write("../home/.docker/config.json", config.to_string());
-        world.write(
-            "bin/docker-credential-lab",
-            format!("#!/bin/sh\n{script}\n"),
-        );
-        world.sh("chmod +x bin/*");
+        crate::examples::stand_in(&world, "docker-credential-lab", script);
     };
     let own = json!({ "credsStore": "absent", "credHelpers": { &registry.host: "lab" } });
     helper(own.clone(), "exec sleep 600");

@@ -2,15 +2,9 @@
 
 use serde_json::json;
 
-use crate::examples::{lead_path_with_bin, with_policy_of};
+use crate::examples::{stand_in, with_policy_of};
 use crate::harness::registry::digest;
 use crate::harness::{REPOSITORY, Registry, World};
-
-fn stand_in(world: &World, program: &str, script: &str) {
-    world.write(format!("bin/{program}"), format!("#!/bin/sh\n{script}\n"));
-    world.sh("chmod +x bin/*");
-    lead_path_with_bin(world);
-}
 
 /// Points a hosted registry's recipe at this one.
 pub fn point_at(world: &World, recipe: &str, url: &str) {

@@ -8,7 +8,7 @@ use super::calls::{self, Depth};
 use super::documents::damage_file;
 use super::servers::{Recorder, Reply};
 use super::{Seen, Trial};
-use crate::examples::{lead_path_with_bin, with_fixtures_of, with_policy_of};
+use crate::examples::{stand_in, with_fixtures_of, with_policy_of};
 use crate::harness::{Docker, Engine, REPOSITORY, State, World, days_ago, has};
 
 const PLAN: &str = "plan --format json";
@@ -30,12 +30,6 @@ fn no_example_is_left_out() {
 
 fn fail_each(world: &World, args: &str, pids: &[u32]) -> Trial {
     calls::fail_each(world, args, pids, Depth::OwnToTheHost).0
-}
-
-/// Puts a script first on the `PATH`.
-fn stand_in(world: &World, program: &str, script: &str) {
-    world.sh(&format!("mkdir -p bin; printf '#!/bin/sh\\n%s\\n' '{script}' > bin/{program}; chmod +x bin/{program}"));
-    lead_path_with_bin(world);
 }
 
 /// Fails each call and each request. `table` is the one that has the server's `timeout`.

@@ -373,14 +373,7 @@ impl<'a> Gathered<'a> {
             let has_retention = rules.iter().any(|rule| {
                 policy.rule(*rule).retention.is_some() || settings.rules[rule].deadlines.is_some()
             });
-            let claims = rules.into_iter().map(|rule| Claim {
-                node,
-                rule,
-                role,
-                origin: 0,
-                generation: 0,
-                is_orphan: false,
-            });
+            let claims = rules.into_iter().map(|rule| Claim::new(node, rule, role));
             let is_there = listed.object.terminating.is_none();
             let parent = self.namespace_node(listed).filter(|_| is_there);
             if let Some(namespace) = parent.filter(|_| listed.object.is_bound && !has_retention) {

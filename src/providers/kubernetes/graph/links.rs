@@ -8,44 +8,35 @@ use crate::model::{Firmness, HashMap, Keeping, Link, Need, NodeId};
 use crate::plan::{Hold, Item};
 use crate::providers::draft::Draft;
 
-const fn need(verb: &'static str, phrase: &'static str, firmness: Firmness) -> Need {
-    Need {
-        verb,
-        phrase,
-        firmness,
-        edits_it: false,
-    }
-}
-
-const USES: Link = Link::Needs(&need("uses", "used by", Firmness::Prudent));
-const HAS_A_USER: Link = Link::Needs(&need(
+const USES: Link = Link::Needs(&Need::new("uses", "used by", Firmness::Prudent));
+const HAS_A_USER: Link = Link::Needs(&Need::new(
     "uses indirectly",
     "used by something that belongs to",
     Firmness::Prudent,
 ));
-const USES_A_PART: Link = Link::Needs(&need(
+const USES_A_PART: Link = Link::Needs(&Need::new(
     "uses part of",
     "something that would go with it is used by",
     Firmness::Prudent,
 ));
 /// If both go, the controller goes first. Otherwise it would make the other anew.
-const CONTROLS: Link = Link::Needs(&need("controls", "controlled by", Firmness::Prudent));
-const HAS_DEPLOYED: Link = Link::Needs(&need(
+const CONTROLS: Link = Link::Needs(&Need::new("controls", "controlled by", Firmness::Prudent));
+const HAS_DEPLOYED: Link = Link::Needs(&Need::new(
     "has deployed",
     "it is Helm's deployed revision in",
     Firmness::Preferred,
 ));
-const HAS_STATE: Link = Link::Needs(&need(
+const HAS_STATE: Link = Link::Needs(&Need::new(
     "has Terraform's state",
     "it is Terraform's state in",
     Firmness::Preferred,
 ));
-const PROVIDES: Link = Link::Needs(&need(
+const PROVIDES: Link = Link::Needs(&Need::new(
     "provides",
     "Kubernetes would make it again in",
     Firmness::Preferred,
 ));
-const BELONGS_TO: Link = Link::Needs(&need(
+const BELONGS_TO: Link = Link::Needs(&Need::new(
     "belongs to",
     "deleting it would delete",
     Firmness::Preferred,

@@ -6,7 +6,6 @@ use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
 use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
-use futures_util::future::{Either, select};
 
 use hyper::body::{Bytes, Incoming};
 use serde::de::DeserializeOwned;
@@ -18,7 +17,7 @@ use super::transport::Transport;
 use crate::model::{Doubt, HashMap, Unknown};
 use crate::providers::docker::keys::EngineSettings;
 use crate::providers::docker::readings::Endpoint;
-use crate::providers::http::{Runtime, read_body};
+use crate::providers::http::{Runtime, read_body, unless};
 use hyper::Method;
 
 /// The newest API whose replies lapse is written for.
@@ -257,15 +256,7 @@ pub(super) async fn until<T>(
     is_over: impl Fn() -> bool,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
-    let watch = async {
-        while !is_over() {
-            tokio::time::sleep(crate::os::TICK).await;
-        }
-    };
-    match select(std::pin::pin!(work), std::pin::pin!(watch)).await {
-        Either::Left((result, _)) => result,
-        Either::Right(_) => Err(Failure::Interrupted),
-    }
+    unless(is_over, work).await.ok_or(Failure::Interrupted)?
 }
 
 pub(super) async fn interruptible<T>(
