@@ -1,4 +1,7 @@
 //! A database behind `list` and `delete` commands. Here it is a folder with a file for each row.
+//!
+//! lapse may list while it deletes another row. Both commands lock the folder, as a database would, or else a row
+//! could go between the shell's finding its file and `cat` opening it.
 
 use super::*;
 
@@ -18,8 +21,8 @@ fn database(list: &str, more: &str) -> World {
     world.write("delete", r#"rm "db/$LAPSE_ID""#);
     world.policy(&format!(
         r#"[records.rows]
-        list = ["sh", "list"]
-        delete = ["sh", "delete"]
+        list = ["flock", "db", "sh", "list"]
+        delete = ["flock", "db", "sh", "delete"]
         since = "{{field.meta.at}}"
         retention = "7d"
         owns = [{{ folder = "{{id}}", within = "data" }}]
