@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::harness::{Docker, World, has, run};
 
-/// One build of two steps, each of which writes 1 MiB.
+/// One build of two steps.
 struct Build<'w> {
     world: &'w World,
     docker: Docker<'w>,
@@ -46,10 +46,12 @@ fn id(record: &Value) -> String {
 }
 
 impl<'w> Build<'w> {
-    fn new(world: &'w World) -> Option<Self> {
+    /// Each step writes `mib` MiB. lapse pairs records with layers by size and time, so tests that share an engine
+    /// need sizes that are over a factor of two apart.
+    fn new(world: &'w World, mib: u32) -> Option<Self> {
         let docker = world.docker().filter(|_| has("curl"))?;
         let (base, tag) = (docker.image("base"), &world.tag);
-        let step = |name| format!("RUN dd if=/dev/urandom of=/{tag}-{name} bs=1M count=1\n");
+        let step = |name| format!("RUN dd if=/dev/urandom of=/{tag}-{name} bs=1M count={mib}\n");
         // The records of the inputs have no name to know them by, so the inputs get sizes of their
         // own.
         let odd = tag
@@ -156,7 +158,7 @@ fn only(ids: &[String]) -> String {
 #[test]
 fn a_cache_record_goes_once_it_is_due_and_after_those_built_on_it() {
     let world = World::new();
-    let Some(build) = Build::new(&world) else {
+    let Some(build) = Build::new(&world, 3) else {
         return;
     };
     let ([base, first, second], ours) = (&build.chain, only(&build.chain));
@@ -202,7 +204,7 @@ fn a_cache_record_goes_once_it_is_due_and_after_those_built_on_it() {
 #[test]
 fn a_cache_record_frees_nothing_while_an_image_shares_its_layer() {
     let world = World::new();
-    let Some(build) = Build::new(&world) else {
+    let Some(build) = Build::new(&world, 1) else {
         return;
     };
     build.rule("retention = 'immediate'");

@@ -56,13 +56,15 @@ pub fn pair<'a>(
         let mut next = image
             .created
             .and_then(|time| by_time.get(&time.nanos()).copied());
-        for layer in image.layers.iter().rev() {
+        for (depth, layer) in image.layers.iter().enumerate().rev() {
             let is_free = |record: &&CacheRecord| !layers.contains_key(&record.id[..]);
             let may_be_shared = |record: &&CacheRecord| is_containerd || record.bytes == 0;
             let by_figures = || {
                 let fitting = flagged
                     .iter()
                     .copied()
+                    // A record that is built on another does not hold a bottom layer.
+                    .filter(|record| depth > 0 || record.parents.is_empty())
                     .filter(|record| fits(record, layer, is_containerd));
                 fitting
                     .filter(is_free)
@@ -101,6 +103,30 @@ mod tests {
         };
         assert!(fits(&made_at(1_800_000_000), &layer, true));
         assert!(!fits(&made_at(1_799_999_990), &layer, true));
+    }
+
+    #[test]
+    fn a_base_image_is_not_paired_with_a_step_of_about_its_size_and_age() {
+        let created = Some(Time::from_seconds(1_800_000_000, 0));
+        let base = [Image {
+            layers: vec![Layer {
+                unpacked: 1_994_752,
+                created,
+                ..Layer::default()
+            }],
+            ..Image::default()
+        }];
+        let is_paired = |parents: &[&str]| {
+            let records = [CacheRecord {
+                parents: parents.iter().map(|id| (*id).into()).collect(),
+                shared_bytes: 2_115_765,
+                created,
+                ..CacheRecord::default()
+            }];
+            !pair(&records, &base, true).is_empty()
+        };
+        assert!(is_paired(&[]));
+        assert!(!is_paired(&["base"]));
     }
 
     #[test]
