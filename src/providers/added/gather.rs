@@ -22,6 +22,8 @@ pub struct Gathering<'a> {
     pub(super) shelves: BTreeMap<(String, String), Shelf<'a>>,
     /// The rules that the provider has named a place for.
     placed: BTreeSet<RuleId>,
+    /// A provider before it, such as Docker's, still lacks a reading.
+    pub(super) are_others_pending: bool,
 }
 
 impl<'a> Listing<'a> {
@@ -93,12 +95,13 @@ pub fn checked(
 }
 
 impl<'a> Gathering<'a> {
-    pub fn new(added: &'a Added) -> Self {
+    pub fn new(added: &'a Added, are_others_pending: bool) -> Self {
         Self {
             added,
             kinds: added.describe().items,
             shelves: BTreeMap::new(),
             placed: BTreeSet::new(),
+            are_others_pending,
         }
     }
 

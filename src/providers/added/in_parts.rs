@@ -50,6 +50,11 @@ impl<'a> Gathering<'a> {
         });
         let shelves: Result<Vec<Shelf>, Pending> = all_answered(shelves);
         // The users come after the items, so that an item which is listed was there before any use that is missed.
+        // They also come after the policy's own engine and cluster. Otherwise a container that this run deletes between
+        // the two readings would be a user that the graph lacks, and would keep its tag as a new container does.
+        if self.are_others_pending {
+            return Err(Pending);
+        }
         let users = parts.users();
         let users = users.all.iter().filter(|_| !names.is_empty()).map(|user| {
             let question = ask::Usage {

@@ -98,7 +98,7 @@ impl Provider for Added {
 
     fn list<'a>(&'a self, listing: &mut Listing<'a>) {
         if !self.rules.is_empty() {
-            listing.added = Some(Gathering::new(self));
+            listing.added = Some(Gathering::new(self, listing.is_pending));
             self.provider.list(listing);
             if let Some(gathering) = listing.added.take().filter(|_| !listing.is_pending) {
                 gathering.finish(listing);

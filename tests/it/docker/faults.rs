@@ -117,7 +117,7 @@ fn suffer(
         Fault::Error => "injected",
         Fault::Cut => "connection",
         Fault::Stall | Fault::StallBody => "timed out",
-        Fault::Reply(_) => unreachable!("a reply is no failure"),
+        Fault::Reply(_) | Fault::Delay(_) => unreachable!("that is no failure"),
     };
     assert!(
         plan.json.to_string().to_lowercase().contains(cause),

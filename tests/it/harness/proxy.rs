@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use super::{Docker, World};
 
@@ -14,6 +15,8 @@ use super::{Docker, World};
 pub enum Fault {
     /// Answers 500.
     Error,
+    /// Passes the request on after this long.
+    Delay(Duration),
     /// Never answers.
     Stall,
     /// Sends the headers, and never the body.
@@ -130,7 +133,10 @@ impl Shared {
                 body.len()
             )?,
             Some(Fault::Stall) => {}
-            None => {
+            Some(Fault::Delay(_)) | None => {
+                if let Some(Fault::Delay(time)) = fault {
+                    std::thread::sleep(time);
+                }
                 let engine = UnixStream::connect(&self.engine)?;
                 (&engine).write_all(line.as_bytes())?;
                 return std::thread::scope(|scope| {

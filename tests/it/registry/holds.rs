@@ -1,10 +1,12 @@
 //! What clusters and engines hold. Other tests share the cluster, so each names its registry by its own host.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{OLD, let_days_pass, rule};
 use crate::harness::registry::digest;
-use crate::harness::{Cluster, Registry, State, World, wait_for};
+use crate::harness::{Cluster, Fault, Proxy, Registry, State, World, wait_for};
 use crate::kubernetes::{object, template};
 
 fn user(cluster: &Cluster) -> String {
@@ -338,6 +340,34 @@ fn a_container_holds_its_tag_and_its_digest_and_goes_first_if_a_rule_takes_it() 
         .says(&format!("after container {}-pr-job", world.tag))
         .says("Applied: 3 deleted");
     registry.expect(&["pr-running", "pr-exited", "pr-by-id"]);
+}
+
+#[test]
+fn a_container_that_goes_in_the_middle_of_a_second_look_does_not_keep_its_tag() {
+    let world = World::new();
+    let (Some(docker), Some(registry)) = (world.docker(), world.registry(&[])) else {
+        return;
+    };
+    registry.images(&["pr-job", "pr-unused"], 30);
+    let image = docker.import(&format!("{}/lapse/app:pr-job", registry.host), &[], 0);
+    docker.container("job", &image, State::Exited, &[]);
+    world.policy(&format!(
+        "{}{}[containers.jobs]\nnames = 'TAG-job'\nretention = 'immediate'",
+        registry.table(&format!("{{ docker = '{}' }}", docker.host)),
+        rule(OLD)
+    ));
+    // The look for `pr-unused` takes `pr-job` along while the container is being deleted. `used_by` asks the engine
+    // directly, and could still find the container. The list for `[containers.jobs]` comes late, and lacks it.
+    let proxy = Proxy::start(&world, &docker);
+    proxy.inject(|request| {
+        let delay = |millis| Fault::Delay(Duration::from_millis(millis));
+        match request.starts_with("DELETE") {
+            true => Some(delay(500)),
+            false => request.contains("/containers/json").then(|| delay(1500)),
+        }
+    });
+    world.apply(0).says("Applied: 3 deleted");
+    registry.expect(&[]);
 }
 
 #[test]
