@@ -25,18 +25,8 @@ use crate::providers::files;
 use crate::providers::inventory::Asker;
 use crate::providers::names::{Names, Respell};
 
-const USES: Link = Link::Needs(&Need {
-    verb: "uses",
-    phrase: "used by",
-    firmness: Firmness::Required,
-    edits_it: false,
-});
-const BUILT_ON: Link = Link::Needs(&Need {
-    verb: "built on",
-    phrase: "the parent of",
-    firmness: Firmness::Required,
-    edits_it: false,
-});
+const USES: Link = Link::Needs(&Need::new("uses", "used by", Firmness::Required));
+const BUILT_ON: Link = Link::Needs(&Need::new("built on", "the parent of", Firmness::Required));
 
 static NO_SERVICES: Vec<Service> = Vec::new();
 
@@ -381,22 +371,16 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
             && (selects(scope, object) || cannot_tell(scope))
     };
     let reservation = object.reservation();
+    let role = if reservation.is_some() {
+        Role::Reserved
+    } else {
+        Role::Match
+    };
     let claims = settings
         .rules
         .iter()
         .filter(matches)
-        .map(|(rule, _)| Claim {
-            node,
-            rule: *rule,
-            role: if reservation.is_some() {
-                Role::Reserved
-            } else {
-                Role::Match
-            },
-            origin: 0,
-            generation: 0,
-            is_orphan: false,
-        });
+        .map(|(rule, _)| Claim::new(node, *rule, role));
     draft.graph.add(
         Item {
             kind,

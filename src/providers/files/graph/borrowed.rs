@@ -12,12 +12,11 @@ use crate::providers::draft::View;
 use crate::providers::files::readings::{Tree, ask};
 use crate::providers::probes::readings::Work;
 
-const BORROWS: Link = Link::Needs(&Need {
-    verb: "borrows git objects from",
-    phrase: "its git objects are borrowed by",
-    firmness: Firmness::Required,
-    edits_it: false,
-});
+const BORROWS: Link = Link::Needs(&Need::new(
+    "borrows git objects from",
+    "its git objects are borrowed by",
+    Firmness::Required,
+));
 
 impl<'a> Nodes<'a> {
     /// Links it to the borrowers that the plan may delete first. Any other gives a hold.

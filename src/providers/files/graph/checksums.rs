@@ -10,12 +10,11 @@ const ENDINGS: &str = "md5 md5sum sha sha1 sha1sum sha224 sha256 sha256sum sha38
     b2 b2sum b3 blake2 blake2b blake3 xxh xxh64 xxh128 crc crc32 sfv sum checksum digest \
     asc sig sign signature minisig sigstore";
 
-const VOUCHED_FOR: Link = Link::Needs(&Need {
-    verb: "checked by",
-    phrase: "it vouches for",
-    firmness: Firmness::Preferred,
-    edits_it: false,
-});
+const VOUCHED_FOR: Link = Link::Needs(&Need::new(
+    "checked by",
+    "it vouches for",
+    Firmness::Preferred,
+));
 
 impl Nodes<'_> {
     /// In a rule that counts backups, a file that stays keeps its checksums and signatures.

@@ -159,12 +159,8 @@ impl<'a> Nodes<'a> {
         let folder = &entry.path;
         let node = graph.next_node();
         let claim = Claim {
-            node,
-            rule: self.sites[site as usize].rule,
-            role: Role::Emptied,
             origin: site,
-            generation: 0,
-            is_orphan: false,
+            ..Claim::new(node, self.sites[site as usize].rule, Role::Emptied)
         };
         graph.add(
             Item {

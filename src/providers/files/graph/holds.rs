@@ -12,18 +12,8 @@ use crate::providers::files::graph::sites::Site;
 use crate::providers::files::readings::{KEEP_MARKER, Pin, Trashed, Tree, ask};
 use crate::providers::files::uses::{Usage, watchers, within};
 
-pub const MOUNTS: Link = Link::Needs(&Need {
-    verb: "mounts",
-    phrase: "mounted by",
-    firmness: Firmness::Required,
-    edits_it: false,
-});
-const OPENS: Link = Link::Needs(&Need {
-    verb: "uses",
-    phrase: "used by",
-    firmness: Firmness::Prudent,
-    edits_it: false,
-});
+pub const MOUNTS: Link = Link::Needs(&Need::new("mounts", "mounted by", Firmness::Required));
+const OPENS: Link = Link::Needs(&Need::new("uses", "used by", Firmness::Prudent));
 
 pub fn may_be_stopped(graph: &Graph, node: NodeId) -> bool {
     graph[node].life.is_some() && graph.is_claimed(node)

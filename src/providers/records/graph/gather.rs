@@ -44,12 +44,11 @@ impl<'a> std::ops::Index<&NodeId> for Entries<'a> {
     }
 }
 
-const SHARES_ID: Link = Link::Needs(&Need {
-    verb: "shares its id with",
-    phrase: "its `delete` would also take",
-    firmness: Firmness::Prudent,
-    edits_it: false,
-});
+const SHARES_ID: Link = Link::Needs(&Need::new(
+    "shares its id with",
+    "its `delete` would also take",
+    Firmness::Prudent,
+));
 
 /// A record, with what tells it from its neighbours.
 pub struct Placed<'a> {

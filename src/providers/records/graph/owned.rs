@@ -204,14 +204,7 @@ impl<'a> Belongings<'a> {
         };
         for &thing in &things {
             if self.claimed.insert((thing, rule)) {
-                draft.claim_later(Claim {
-                    node: thing,
-                    rule,
-                    role: Role::Owned,
-                    origin: 0,
-                    generation: 0,
-                    is_orphan: false,
-                });
+                draft.claim_later(Claim::new(thing, rule, Role::Owned));
             }
             draft.graph.own(node, thing);
         }
