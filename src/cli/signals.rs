@@ -55,8 +55,11 @@ pub fn nudges() -> Arc<AtomicBool> {
 /// Whether lapse was started as `nohup` does it.
 #[cfg(all(target_os = "linux", not(feature = "portable")))]
 fn ignores_hangup() -> bool {
-    let status = procfs::process::Process::myself().and_then(|own| own.status());
-    status.is_ok_and(|status| status.sigign & (1 << (SIGHUP - 1)) != 0)
+    let status = std::fs::read("/proc/self/status").unwrap_or_default();
+    String::from_utf8_lossy(&status)
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok())
+        .is_some_and(|ignored| ignored & (1 << (SIGHUP - 1)) != 0)
 }
 
 /// Whether lapse was started as `nohup` does it. A child inherits that, and so survives the signal.

@@ -261,7 +261,7 @@ fn there_is_one_way_to_delete() {
 
 #[test]
 fn the_network_libraries_stay_inside_the_providers() {
-    let users = files_that_say("", &["bollard::", "tokio::", "kube::"]);
+    let users = files_that_say("", &["tokio::", "kube::"]);
     let outside: Vec<_> = users
         .into_iter()
         .filter(|path| {

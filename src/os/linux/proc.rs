@@ -1,6 +1,6 @@
 //! What Linux's `/proc` says of single processes.
 //!
-//! The `procfs` crate reads only `/proc/locks` and lapse's own status here. It takes text to be UTF-8: one other name
+//! The `procfs` crate would not do. It takes text to be UTF-8: one other name
 //! makes it refuse the whole of `maps`, `mountinfo`, `cgroup` or `net/unix`, and it alters such a
 //! name in `stat` and `fd/`. A file that is in use would then look unused, so this module, `mounts`
 //! and `users` read those as bytes.
@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use rustix::process::Pid;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::model::{Process, Text, Time, Unknown};
+use crate::model::{FileId, Process, Text, Time, Unknown};
 use crate::os::filesystem::Filesystem;
 use crate::os::processes::{Living, shown_command};
 
@@ -273,12 +273,59 @@ pub fn own_container(system: &System) -> Option<String> {
 /// A process that has a `flock` on this file, if lapse can see one.
 pub fn lock_holder(_: &System, file: &fs::File) -> Option<u32> {
     let inode = file.metadata().ok()?.ino();
-    let locks = procfs::locks().ok()?;
-    let on_file = locks
-        .iter()
-        .filter(|lock| lock.lock_type == procfs::LockType::FLock && lock.inode == inode);
-    // A holder in another pid namespace is listed as 0.
-    on_file
-        .filter_map(|lock| u32::try_from(lock.pid?).ok())
-        .find(|pid| *pid > 0)
+    flocks()
+        .into_iter()
+        .find(|lock| lock.file.inode == inode && lock.pid > 0)
+        .map(|lock| lock.pid)
+}
+
+/// A `flock` that a process holds, or waits for.
+#[derive(Debug, PartialEq)]
+pub struct Flock {
+    /// 0 for a process in another pid namespace.
+    pub pid: u32,
+    pub file: FileId,
+}
+
+impl Flock {
+    /// From a line such as `1: FLOCK  ADVISORY  WRITE 1757 fe:00:737620 0 EOF`. The device is in hex.
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace().skip_while(|word| *word != "FLOCK");
+        let pid = words.nth(3)?.parse::<i32>().ok()?.unsigned_abs();
+        let mut numbers = words.next()?.split(':');
+        let mut next_in_hex = || u32::from_str_radix(numbers.next()?, 16).ok();
+        let device = rustix::fs::makedev(next_in_hex()?, next_in_hex()?);
+        let inode = numbers.next()?.parse().ok()?;
+        Some(Self {
+            pid,
+            file: FileId { device, inode },
+        })
+    }
+}
+
+/// Empty under a `/proc` that shows only processes, which has no table of locks.
+pub fn flocks() -> Vec<Flock> {
+    let table = fs::read_to_string("/proc/locks").unwrap_or_default();
+    table.lines().filter_map(Flock::parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_flocks_are_read_from_the_table_of_locks() {
+        let file = FileId {
+            device: rustix::fs::makedev(0x103, 0x1a),
+            inode: 737_620,
+        };
+        for (line, pid) in [
+            ("1: FLOCK  ADVISORY  WRITE 17 103:1a:737620 0 EOF", Some(17)),
+            ("1: -> FLOCK  ADVISORY  READ 0 103:1a:737620 0 EOF", Some(0)),
+            ("2: POSIX  ADVISORY  WRITE 17 103:1a:737620 0 EOF", None),
+            ("3: FLOCK  ADVISORY  WRITE 17 <none>:0 0 EOF", None),
+        ] {
+            assert_eq!(Flock::parse(line), pid.map(|pid| Flock { pid, file }));
+        }
+    }
 }

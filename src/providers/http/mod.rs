@@ -17,7 +17,6 @@ pub use runtime::unless;
 pub use runtime::{Runtime, read_body};
 
 /// The innermost cause says most: `connection refused`.
-#[cfg(any(feature = "kubernetes", feature = "registry"))]
 pub fn root_cause(error: &(dyn std::error::Error + 'static)) -> String {
     let last = std::iter::successors(Some(error), |error| error.source()).last();
     crate::model::plainly(std::io::Error::other(last.unwrap_or(error).to_string()))

@@ -29,9 +29,10 @@ impl<'w> Background<'w> {
     pub fn at_gate(world: &'w World, args: &str) -> Self {
         let [stdout, stderr] =
             ["stdout", "stderr"].map(|name| File::create(world.path(name)).unwrap());
+        // If the tests run under `nohup`, lapse would inherit that.
         let process = Running(
             world
-                .command(args.split(' '))
+                .command_under(&["env", "--default-signal=HUP"], args.split(' '))
                 .stdout(stdout)
                 .stderr(stderr)
                 .spawn()

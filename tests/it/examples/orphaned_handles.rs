@@ -23,7 +23,9 @@ impl Postgres {
             skip("PostgreSQL");
             return None;
         };
-        crate::harness::has("psql").then_some(())?;
+        // Debian's `psql` on `PATH` is a Perl script, which takes ten times as long to start.
+        world.sh(&format!("mkdir -p bin; ln -s {}/psql bin", bin.display()));
+        super::lead_path_with_bin(world);
         let folder = world.top.join("pg");
         fs::create_dir(&folder).unwrap();
         let program = |name: &str| {
@@ -238,17 +240,34 @@ fn its_owner_loses_no_handle_and_leaves_nothing() {
         return;
     };
     let vars = claims_in(&world, &cluster);
-    world.sh(&format!(
-        "psql -Xqc 'TRUNCATE threads'; mkdir -p bin; ln -s {} bin/kubectl",
+    world.sh("psql -Xqc 'TRUNCATE threads'");
+    // kubectl is slow to start. It serves the first session's id, and curl sends the same requests for the rest.
+    let (api, _proxy) = cluster.proxy(&world);
+    let curl = format!("curl -sS --unix-socket {}", api.display());
+    let script = format!(
+        r#"body=$(cat)
+           case $3$5$body in
+             *-000000000000*) echo "$body" | {} "$@" ;;
+             create*) {curl} --fail --json "$body" "http://localhost$5" ;;
+             delete*) {curl} --fail -X DELETE "http://localhost$5" ;;
+           esac"#,
         cluster.script("which", &["kubectl"])
-    ));
+    );
+    super::stand_in(&world, "kubectl", &script);
+    let (psql, claims) = (
+        world.path("bin/psql"),
+        format!(
+            "apis/extensions.agents.x-k8s.io/v1/namespaces/{}/sandboxclaims",
+            world.tag
+        ),
+    );
     let (program, tag, socket) = (
         example("orphaned-handles"),
         world.tag.clone(),
         world.top.join("pg"),
     );
     let sql = |query: &str| {
-        run(Command::new("psql")
+        run(Command::new(&psql)
             .args(["-XAt", "-U", "app", "-d", "postgres", "-h"])
             .arg(&socket)
             .args(["-c", query]))
@@ -264,9 +283,8 @@ fn its_owner_loses_no_handle_and_leaves_nothing() {
             .filter(|it| !it.is_empty())
         },
         after_a_crash: &|id| {
-            drop(cluster.kubectl(&format!(
-                "delete sandboxclaim claim-{id} --ignore-not-found --wait=false"
-            )))
+            let delete = format!("{curl} -X DELETE http://localhost/{claims}/claim-{id}");
+            run(Command::new("sh").args(["-c", &delete]));
         },
     }
     .run(|| {

@@ -62,6 +62,15 @@ impl Cluster {
         )
     }
 
+    /// A socket on which the API server takes plain HTTP as the admin, for as long as the process runs.
+    pub fn proxy(&self, world: &World) -> (PathBuf, super::Running) {
+        let socket = world.top.join("cluster.sock");
+        let proxy = self.kubectl_line(&format!("proxy --unix-socket {}", socket.display()));
+        let process = world.process(&format!("exec {proxy} 2>/dev/null"));
+        wait_for("kubectl's proxy", || socket.exists());
+        (socket, process)
+    }
+
     pub fn kubeconfig(&self) -> PathBuf {
         self.folder.join("kubeconfig")
     }

@@ -135,7 +135,9 @@ fn laptop() {
               git init -q --template= me/code/app; cd me/code/app; mkdir node_modules; touch package.json node_modules/patched.js
               git add .; git commit -qm 1; git worktree add -q ../../draft; touch ../../draft/notes");
     world.age("me", 100);
-    world.sh("touch me/.cache/uv/wheel");
+    // lapse reads each script on `PATH`, and a developer has thousands.
+    world.sh("touch me/.cache/uv/wheel; mkdir ../path; ln -s $(command -v git) ../path");
+    world.env("PATH", world.top.join("path").to_str());
     fail_each(&world, PLAN, &[]).finish();
 }
 

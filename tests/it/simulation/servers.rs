@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::documents::{Damage, damage_each};
 use super::{Seen, Trial, setting};
-use crate::harness::{Cluster, Docker, Running, World, wait_for};
+use crate::harness::{Cluster, Docker, Running, World};
 
 #[derive(Clone)]
 pub enum Reply {
@@ -70,10 +70,7 @@ impl Recorder {
 
     /// The context is `lab`.
     pub fn before_cluster(world: &World, cluster: &Cluster) -> Self {
-        let socket = world.top.join("cluster.sock");
-        let proxy = cluster.kubectl_line(&format!("proxy --unix-socket {}", socket.display()));
-        let upstream = world.process(&format!("exec {proxy} 2>/dev/null"));
-        wait_for("kubectl's proxy", || socket.exists());
+        let (socket, upstream) = cluster.proxy(world);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let tape = serve(

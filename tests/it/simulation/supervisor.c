@@ -46,11 +46,14 @@ static const struct call { int number; const char *name; int fd, path; } CALLS[]
 };
 enum { COUNT = sizeof CALLS / sizeof *CALLS, LONGEST = 2 * PATH_MAX };
 
-// From here on, the calls of this process and its children wait for an answer on the result.
-static int trap_calls(void) {
+// From here on, the calls of this process and its children wait for an answer on the result. Each wait is
+// slow, so only the calls with this name do, unless it is empty.
+static int trap_calls(const char *name) {
     struct sock_filter steps[COUNT + 3] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
-    for (int i = 0; i < COUNT; i++)
-        steps[i + 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALLS[i].number, COUNT - i, 0);
+    for (int i = 0; i < COUNT; i++) {
+        int to_the_trap = !*name || !strcmp(CALLS[i].name, name) ? COUNT - i : 0;
+        steps[i + 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALLS[i].number, to_the_trap, 0);
+    }
     steps[COUNT + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     steps[COUNT + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
     struct sock_fprog filter = {COUNT + 3, steps};
@@ -110,7 +113,7 @@ int main(int count, char **args) {
 
     int child = fork(), theirs;
     if (child == 0) {
-        theirs = trap_calls();
+        theirs = trap_calls(wanted_call);
         // Unlike `write`, this call is not trapped.
         writev(number_pipe[1], &(struct iovec){&theirs, sizeof theirs}, 1);
         if (theirs >= 0) execv(program, args + 6);

@@ -23,7 +23,7 @@ pub use writers::{all_writers_append, writers};
 use self::descriptors::Descriptors;
 use self::view::{View, Views};
 use super::proc::{self, Status, is_gone};
-use crate::model::{Blindness, FileId, HashSet, How, Processes, Unknown, Use, User};
+use crate::model::{Blindness, HashSet, How, Processes, Unknown, Use, User};
 use crate::os::processes::{LISTINGS, forget_own_doing};
 use rustix::thread::{CapabilitySet, capabilities};
 use std::os::unix::fs::MetadataExt;
@@ -171,13 +171,7 @@ fn look_into(pid: u32, views: &Views, descriptors: &Descriptors) -> io::Result<O
 
 /// Adds the `flock`s of processes that lapse may not look into.
 fn add_listed_locks(users: &mut Vec<User>, own: &View) {
-    // A `/proc` that shows only processes has no such table.
-    let locks = procfs::locks().unwrap_or_default();
-    for lock in locks
-        .iter()
-        .filter(|lock| lock.lock_type == procfs::LockType::FLock)
-    {
-        let pid = lock.pid.unwrap_or(0).unsigned_abs();
+    for proc::Flock { pid, file } in proc::flocks() {
         if pid == std::process::id() {
             continue;
         }
@@ -192,10 +186,6 @@ fn add_listed_locks(users: &mut Vec<User>, own: &View) {
                 });
                 users.len() - 1
             });
-        let listed = FileId {
-            device: rustix::fs::makedev(lock.devmaj, lock.devmin),
-            inode: lock.inode,
-        };
         let locked = |id| Use {
             id: Some(id),
             how: How::Locks,
@@ -203,7 +193,7 @@ fn add_listed_locks(users: &mut Vec<User>, own: &View) {
         };
         users[place]
             .uses
-            .extend(own.mounts.as_stat_gives(listed).into_iter().map(locked));
+            .extend(own.mounts.as_stat_gives(file).into_iter().map(locked));
     }
 }
 

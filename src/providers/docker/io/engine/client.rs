@@ -5,15 +5,15 @@ use crate::os::System;
 use std::sync::{Mutex, OnceLock};
 use std::time::Duration;
 
-use bollard::{API_DEFAULT_VERSION, BollardRequest, Docker, body_full};
-
-use hyper::body::{Bytes, Incoming};
+use hyper::body::Incoming;
+use hyper::header::{CONTENT_TYPE, HeaderValue};
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::super::endpoint::Address;
 use super::failure::Failure;
 use super::replies;
-use super::transport::Transport;
+use super::transport::{Request, Transport};
 use crate::model::{Doubt, HashMap, Unknown};
 use crate::providers::docker::keys::EngineSettings;
 use crate::providers::docker::readings::Endpoint;
@@ -22,8 +22,6 @@ use hyper::Method;
 
 /// The newest API whose replies lapse is written for.
 const API_MINOR: u32 = 47;
-/// In seconds. bollard's own time-out covers only a response's headers, so lapse brings its own.
-const NEVER: u64 = 1 << 30;
 
 pub struct Engine {
     pub(super) system: System,
@@ -41,12 +39,10 @@ pub struct Engine {
     pub(super) info: OnceLock<replies::Info>,
 }
 
-/// lapse reads with plain GETs and its own reply types, because bollard's reject states that they
-/// do not know and lose `df` on older engines. bollard also reads a reply of any size, so it
-/// only runs commands.
+/// lapse has its own requests and reply types. Those of the `bollard` crate reject states that they
+/// do not know, lose `df` on older engines, and read a reply of any size.
 #[derive(Clone)]
 pub(super) struct Client {
-    pub docker: Docker,
     transport: Transport,
     /// The agreed API version, as the start of a path.
     prefix: String,
@@ -55,58 +51,51 @@ pub(super) struct Client {
 impl Client {
     async fn connect(system: &System, address: &Address) -> Result<Self, Failure> {
         let transport = Transport::to(system, address)?;
-        let client = Self::new(transport.clone(), API_MINOR)?;
+        let client = Self::new(transport.clone(), API_MINOR);
         // `/version` would name the API too, but the engine starts several programs to answer it.
         match client.bytes("/_ping").await {
             Ok(_) => Ok(client),
-            Err(failure) => Self::new(transport, failure.nearest_api().ok_or(failure)?),
+            Err(failure) => Ok(Self::new(transport, failure.nearest_api().ok_or(failure)?)),
         }
     }
 
-    fn new(transport: Transport, api_minor: u32) -> Result<Self, Failure> {
-        let prefix = format!("/v1.{api_minor}");
-        let send = {
-            let transport = transport.clone();
-            let prefix = prefix.clone();
-            // bollard drops the version that it is given from every path.
-            move |request: BollardRequest| {
-                let path = request
-                    .uri()
-                    .path_and_query()
-                    .map_or("/", |path| path.as_str());
-                transport.send(&format!("{prefix}{path}"), request)
-            }
-        };
-        let docker = Docker::connect_with_custom_transport(
-            send,
-            Some("http://docker"),
-            NEVER,
-            API_DEFAULT_VERSION,
-        )?;
-        Ok(Self {
-            docker,
+    fn new(transport: Transport, api_minor: u32) -> Self {
+        Self {
             transport,
-            prefix,
-        })
+            prefix: format!("/v1.{api_minor}"),
+        }
     }
 
     /// Sends a GET, and returns the body of a successful reply before it has been read.
     pub async fn open(&self, path: &str) -> Result<Incoming, Failure> {
-        self.request(Method::GET, path).await
+        self.request(Method::GET, path, Request::default()).await
+    }
+
+    /// As [`Self::open`], for a POST of this document.
+    pub async fn post(&self, path: &str, document: &Value) -> Result<Incoming, Failure> {
+        let mut request = Request::new(document.to_string().into());
+        let json = HeaderValue::from_static("application/json");
+        request.headers_mut().insert(CONTENT_TYPE, json);
+        self.request(Method::POST, path, request).await
     }
 
     /// Sends a request that changes something, and returns its reply.
     pub async fn change(&self, method: Method, path: &str) -> Result<Vec<u8>, Failure> {
-        whole(self.request(method, path).await?).await
+        whole(self.request(method, path, Request::default()).await?).await
     }
 
-    async fn request(&self, method: Method, path: &str) -> Result<Incoming, Failure> {
-        let mut request = BollardRequest::new(body_full(Bytes::new()));
+    async fn request(
+        &self,
+        method: Method,
+        path: &str,
+        mut request: Request,
+    ) -> Result<Incoming, Failure> {
         *request.method_mut() = method;
         let response = self
             .transport
             .send(&format!("{}{path}", self.prefix), request)
-            .await?;
+            .await
+            .map_err(Failure::Connection)?;
         let status = response.status();
         // That is the answer to stopping a container that has stopped.
         if status.is_success() || status == hyper::StatusCode::NOT_MODIFIED {
@@ -133,7 +122,7 @@ impl Client {
     }
 }
 
-async fn whole(body: Incoming) -> Result<Vec<u8>, Failure> {
+pub(super) async fn whole(body: Incoming) -> Result<Vec<u8>, Failure> {
     read_body(body).await?.ok_or(Failure::TooLarge)
 }
 

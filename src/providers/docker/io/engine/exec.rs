@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use bollard::container::LogOutput;
-use bollard::exec::StartExecResults;
-use bollard::models::ExecConfig;
-use futures_util::TryStreamExt;
 use futures_util::future::{Either, select};
+use http_body_util::BodyExt;
+use serde_json::json;
 
-use super::client::{Client, Engine, interruptible, within};
+use super::client::{Client, Engine, interruptible, parse, whole, within};
 use super::failure::{Failure, Refusal};
-use crate::model::{Text, Unknown};
+use super::replies;
+use crate::model::{MAX_REPLY_BYTES, Text, Unknown};
 use crate::os::{Exit, interpret, kill_in_container, with_tries};
 use crate::providers::docker::readings::ask;
 
@@ -46,27 +45,20 @@ impl Engine {
             tries,
         }: &ask::Exec,
     ) -> Result<bool, Unknown> {
-        let config = ExecConfig {
-            cmd: Some(run.argv.iter().map(Text::to_string).collect()),
-            env: Some(
-                run.env
-                    .iter()
-                    .map(|(name, value)| format!("{name}={value}"))
-                    .collect(),
-            ),
-            user: user.as_ref().map(Text::to_string),
-            attach_stdout: Some(true),
-            attach_stderr: Some(true),
-            ..ExecConfig::default()
-        };
+        let variables = run.env.iter();
+        let config = json!({
+            "Cmd": Vec::from_iter(run.argv.iter().map(Text::to_string)),
+            "Env": Vec::from_iter(variables.map(|(name, value)| format!("{name}={value}"))),
+            "User": user.as_ref().map_or_else(String::new, Text::to_string),
+            "AttachStdout": true,
+            "AttachStderr": true,
+        });
+        let path = format!("/containers/{container}/exec");
         with_tries(&self.system, tries, || {
             let attempt = self.call(run.timeout + self.timeout(), async |client| {
                 let id = within(self.timeout().min(run.timeout), async {
-                    Ok(client
-                        .docker
-                        .create_exec(container, config.clone())
-                        .await?
-                        .id)
+                    let reply = whole(client.post(&path, &config).await?).await?;
+                    Ok(parse::<replies::NewExec>(&path, &reply)?.id)
                 })
                 .await?;
                 let exit = within(
@@ -77,13 +69,13 @@ impl Engine {
                 if exit.is_err() {
                     // The API cannot end an exec, but on this machine lapse can.
                     let pid = within(Duration::from_secs(1), async {
-                        Ok(client.docker.inspect_exec(&id).await?.pid)
+                        Ok(inspect(client, &id).await?.pid)
                     })
                     .await;
                     if let Ok(Some(pid)) = pid
                         && pid > 1
                     {
-                        kill_in_container(&self.system, pid as u32, container);
+                        kill_in_container(&self.system, pid, container);
                     }
                 }
                 exit
@@ -112,13 +104,9 @@ impl Engine {
     fn is_ending(&self, container: &str) -> bool {
         let has_ended = self.call(self.timeout(), async |client| {
             for _ in 0..6 {
-                let state = client
-                    .docker
-                    .inspect_container(container, None)
-                    .await?
-                    .state;
-                if state.is_some_and(|it| it.running == Some(false) || it.restarting == Some(true))
-                {
+                let path = format!("/containers/{container}/json");
+                let replies::Container { state, .. } = client.get(&path).await?;
+                if !state.running || state.status == "restarting" {
                     return Ok(true);
                 }
                 tokio::time::sleep(POLL).await;
@@ -129,18 +117,40 @@ impl Engine {
     }
 }
 
+async fn inspect(client: &Client, id: &str) -> Result<replies::Exec, Failure> {
+    client.get(&format!("/exec/{id}/json")).await
+}
+
+/// A piece of a command's output.
+struct Frame {
+    is_stderr: bool,
+    text: Vec<u8>,
+}
+
+impl Frame {
+    /// Takes the first frame out of what has come so far, if all of it has. The engine starts each
+    /// with eight bytes: its stream's number, three zeros and its length.
+    fn take(received: &mut Vec<u8>) -> Option<Self> {
+        let ([stream, _, _, _, length @ ..], rest) = received.split_first_chunk::<8>()?;
+        let frame = Self {
+            is_stderr: *stream == 2,
+            text: rest.get(..u32::from_be_bytes(*length) as usize)?.to_vec(),
+        };
+        received.drain(..8 + frame.text.len());
+        Some(frame)
+    }
+}
+
 /// Waits for the process itself, since a child that it leaves behind keeps the stream open.
 async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
-    let StartExecResults::Attached { mut output, .. } = client.docker.start_exec(id, None).await?
-    else {
-        return Err(Failure::NotAttached);
-    };
+    let attached = json!({ "Detach": false, "Tty": false });
+    let mut output = client.post(&format!("/exec/{id}/start"), &attached).await?;
     let mut exit = Exit::default();
     let mut first_stdout = Vec::new();
     let exited = async || loop {
-        match client.docker.inspect_exec(id).await? {
+        match inspect(client, id).await? {
             state
-                if state.running == Some(false)
+                if !state.running
                     && let Some(code) = state.exit_code =>
             {
                 return Ok::<_, Failure>(code);
@@ -149,11 +159,18 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
         }
     };
     let read = async {
-        while let Some(chunk) = output.try_next().await? {
-            match chunk {
-                LogOutput::StdErr { message } => exit.keep_stderr(&message),
-                other if first_stdout.is_empty() => first_stdout = other.into_bytes().to_vec(),
-                _ => {}
+        let mut received = Vec::new();
+        while let Some(piece) = output.frame().await {
+            received.extend(piece?.data_ref().into_iter().flatten());
+            while let Some(Frame { is_stderr, text }) = Frame::take(&mut received) {
+                if is_stderr {
+                    exit.keep_stderr(&text);
+                } else if first_stdout.is_empty() {
+                    first_stdout = text;
+                }
+            }
+            if received.len() > MAX_REPLY_BYTES {
+                return Err(Failure::TooLarge);
             }
             tokio::task::yield_now().await;
         }
@@ -175,4 +192,20 @@ async fn finish(client: &Client, id: &str) -> Result<Exit, Failure> {
         exit.keep_stderr(&first_stdout);
     }
     Ok(Exit { code, ..exit })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_frame_is_taken_only_once_it_is_whole() {
+        let (mut received, mut frames) = (Vec::new(), Vec::new());
+        for byte in b"\x01\0\0\0\0\0\0\x03out\x02\0\0\0\0\0\0\x02no" {
+            received.push(*byte);
+            frames.extend(Frame::take(&mut received).map(|it| (it.is_stderr, it.text)));
+        }
+        assert_eq!(frames, [(false, b"out".to_vec()), (true, b"no".to_vec())]);
+        assert!(received.is_empty());
+    }
 }

@@ -2,14 +2,15 @@
 //! messages.
 
 use crate::model::number_in;
-use std::error::Error;
-use std::io;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::model::{Unknown, plainly};
+use tower::BoxError;
+
+use crate::model::Unknown;
 use crate::os::OsError;
 use crate::policy::show_duration;
+use crate::providers::http::root_cause;
 
 /// A proxy in front of the engine may answer with a whole page.
 const MAX_MESSAGE_CHARS: usize = 500;
@@ -36,8 +37,8 @@ pub enum Failure {
     InvalidCertificate(PathBuf),
     #[error(transparent)]
     NoRuntime(OsError),
-    #[error("{}", root_cause(.0))]
-    Connection(bollard::errors::Error),
+    #[error("{}", root_cause(&**.0))]
+    Connection(BoxError),
     #[error("its reply to {path} cannot be read: {cause}")]
     InvalidReply {
         path: String,
@@ -45,8 +46,6 @@ pub enum Failure {
     },
     #[error("its reply is larger than the limit of {} MiB", crate::model::MAX_REPLY_BYTES >> 20)]
     TooLarge,
-    #[error("the engine did not attach to it")]
-    NotAttached,
     #[error("it is not a Docker object")]
     NotDocker,
     #[error("BuildKit still needs it")]
@@ -147,30 +146,10 @@ impl Failure {
     }
 }
 
-impl From<bollard::errors::Error> for Failure {
-    fn from(error: bollard::errors::Error) -> Self {
-        match error {
-            bollard::errors::Error::DockerResponseServerError {
-                status_code,
-                message,
-            } => Self::refused(status_code, &message),
-            other => Self::Connection(other),
-        }
-    }
-}
-
 impl From<hyper::Error> for Failure {
     fn from(error: hyper::Error) -> Self {
         Self::Connection(error.into())
     }
-}
-
-/// The outer errors only name the layers that the failure passed through.
-fn root_cause(mut error: &dyn Error) -> String {
-    while let Some(source) = error.source() {
-        error = source;
-    }
-    plainly(io::Error::other(error.to_string()))
 }
 
 /// `None` for what the engine does not have.

@@ -37,6 +37,21 @@ pub struct Pruned {
     pub caches_deleted: Option<Vec<String>>,
 }
 
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct NewExec {
+    pub id: String,
+}
+
+/// A command that has been started in a container.
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub struct Exec {
+    pub running: bool,
+    pub exit_code: Option<i64>,
+    pub pid: Option<u32>,
+}
+
 /// The body of a refusal.
 #[derive(Deserialize)]
 pub struct Error {

@@ -1,5 +1,4 @@
-//! An engine behind `ssh`, reached as Docker's own client does. bollard's transport takes no port,
-//! ignores a path, and leaves its `ssh` running if lapse is killed.
+//! An engine behind `ssh`, reached as Docker's own client does.
 
 use crate::os::System;
 use std::future::{Ready, ready};
@@ -11,12 +10,10 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll};
 
-use bollard::BollardRequest;
-use bollard::errors::Error;
 use hyper_util::client::legacy::Client;
 use hyper_util::rt::{TokioExecutor, TokioIo};
 
-use super::transport::Reply;
+use super::transport::{Reply, Request};
 
 type Connection = TokioIo<tokio::net::UnixStream>;
 
@@ -29,10 +26,7 @@ struct Dialer {
 }
 
 /// Returns a function that sends a request. Connections are reused, since each costs a login.
-pub fn sender(
-    system: &System,
-    url: &str,
-) -> impl Fn(BollardRequest) -> Reply + Send + Sync + use<> {
+pub fn sender(system: &System, url: &str) -> impl Fn(Request) -> Reply + Send + Sync + use<> {
     let dialer = Dialer {
         system: system.clone(),
         url: url.into(),
@@ -45,7 +39,7 @@ pub fn sender(
         Box::pin(async move {
             reply.await.map_err(
                 |error| match complaint.lock().expect("no holder panics").take() {
-                    Some(words) => Error::from(io::Error::other(words)),
+                    Some(words) => words.into(),
                     None => error.into(),
                 },
             )

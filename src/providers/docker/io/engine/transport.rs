@@ -1,35 +1,33 @@
 //! HTTP to the engine, over a Unix socket, TCP, TLS or ssh.
-//!
-//! lapse owns the HTTP client and lends it to bollard, because bollard has no call that sends a
-//! plain request.
 
 use crate::os::System;
 use std::path::Path;
 use std::sync::Arc;
 
-use bollard::BollardRequest;
-use bollard::errors::Error;
 use futures_util::future::BoxFuture;
 use futures_util::{FutureExt, TryFutureExt};
-use hyper::body::Incoming;
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
 use hyper::{Response, Uri};
 use hyper_rustls::HttpsConnector;
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::{Connect, HttpConnector};
 use hyper_util::rt::TokioExecutor;
+use tower::BoxError;
 
 use super::super::endpoint::Address;
 use super::failure::Failure;
 use super::{ssh, tls};
 use crate::providers::http::Resolver;
 
-pub type Reply = BoxFuture<'static, Result<Response<Incoming>, Error>>;
+pub type Request = hyper::Request<Full<Bytes>>;
+pub type Reply = BoxFuture<'static, Result<Response<Incoming>, BoxError>>;
 
 #[derive(Clone)]
 pub struct Transport {
     /// The scheme and host of every request.
     origin: String,
-    send: Arc<dyn Fn(BollardRequest) -> Reply + Send + Sync>,
+    send: Arc<dyn Fn(Request) -> Reply + Send + Sync>,
 }
 
 impl Transport {
@@ -77,7 +75,7 @@ impl Transport {
     }
 
     /// Sends a request to `path`, whatever its own URI says.
-    pub fn send(&self, path: &str, mut request: BollardRequest) -> Reply {
+    pub fn send(&self, path: &str, mut request: Request) -> Reply {
         let method = request.method().clone();
         let path = path.to_owned();
         let transport = self.clone();
