@@ -30,7 +30,7 @@ keep_last = 2
 const TREE: [(&str, u64); 9] = [
     ("jobs/1038/.lapse-keep", 41),
     ("jobs/1039/build.out", 34),
-    ("jobs/1040/build.out", 33),
+    ("jobs/1040/build.out", 20),
     ("jobs/1041/build.out", 32),
     ("jobs/1042/build.out", 2),
     ("logs/app.log", 0),

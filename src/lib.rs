@@ -43,11 +43,36 @@
 //! | Keep something while your program uses it | [`Lapse::lease`] |
 //! | Ask whether one thing is still alive | [`Lapse::check`] |
 //! | Hear of what has been deleted | [`Lapse::gone`] |
+//! | Destroy a group of the ledger | [`Lapse::sweep`] with [`Target::DestroyAll`] and a filter on `group` |
+//! | Do what `lapse clean` does | [`Policy::for_cleaning`], and [`Builder::protected_by`] for another policy's `protect` |
 //! | Add a kind of resource | [`provider`] |
 //! | Print what the `lapse` command prints | [`view`] |
 //!
-//! With `default-features = false` it has paths, git and records. The features `docker`,
-//! `kubernetes` and `registry` add those kinds, and `cli` the command.
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | None | Paths, git and records |
+//! | `docker` | Docker's kinds. Without it, lapse cannot ask what containers mount, so on a host with an engine, paths are unknown unless the policy has `allow = ["hidden-mounts"]`. |
+//! | `kubernetes` | A cluster's objects |
+//! | `registry` | A registry's tags. Its `used_by` needs `kubernetes` for a cluster, and `docker` for an engine. |
+//! | `cli` | The command |
+//!
+//! # What your program has to heed
+//!
+//! - An [`Error`] means that nothing was deleted. Once deleting has begun, a call returns a [`Report`]. Check
+//!   [`Report::is_complete`].
+//! - [`Builder::env`] gives lapse all the environment that it has, for `${env.NAME}`, `~`, `DOCKER_HOST`, the state's
+//!   default folder and the policy's commands.
+//! - [`Builder::cancel`] takes a switch that stops the instance's calls from another thread. A hook that is running
+//!   may finish first. A cancelled instance stays cancelled, so build another to go on.
+//! - Instances with one state folder and one policy `name` share their lock and their ledger.
+//! - What your program and its children work in, have open or have locked with `flock` is in use. A file that it has
+//!   opened with `O_NONBLOCK` does not count, since lapse marks its own that way.
+//! - Do not rely on `fcntl` locks. A process loses them when any of its threads closes the file, as lapse does after
+//!   reading one.
+//! - lapse waits for the commands that it runs, so do not ignore `SIGCHLD` or reap every child.
+//! - A panic in your provider or your event handler unwinds through the call.
 
 #![deny(missing_docs)]
 

@@ -63,8 +63,50 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! The repository's `examples/provider.rs` has a longer one. lapse's own provider for image registries, in
-//! `src/providers/registry`, needs nothing but this module too.
+//! The repository's `examples/provider.rs` has a longer one.
+//!
+//! # What a provider promises
+//!
+//! 1. **`list` returns everything, or an error.** A list that is short by a running job would let that job's input go.
+//!    After an error, all the provider's resources are unknown.
+//! 2. **`remove` removes that one resource, by its id.** lapse has listed it again some seconds before, or more if listing
+//!    is slow. Only you can close that gap: skip it if it is alive or used by now, or no longer at the permit's version.
+//!
+//! An item can hold other items of its provider, but no path or Docker object. For that, use a `records` rule.
+//!
+//! # In a policy
+//!
+//! A rule for the kind has the keys of every rule, and `names`, `exclude`, `labels`, `exclude_labels`, `all` and
+//! `max_size`. Its templates have `{name}`, `{id}`, `{place}` and `{label.KEY}`. In a policy's test, a thing takes `age`,
+//! `size`, `labels`, `alive`, `in_use`, `uses`, `twin`, `keep_if` and `expect`. It is in every place of its provider,
+//! unless it names a `rule`.
+//!
+//! ```toml
+//! [jobs.old]
+//! all = true
+//! retention = "14d"
+//!
+//! [[test]]
+//! name = "a running job keeps its input"
+//! given = [
+//!   { job = "input", age = "30d", expect = "in-use" },
+//!   { job = "report", age = "30d", alive = true, uses = ["input"], expect = "live" },
+//! ]
+//! ```
+//!
+//! # Harder cases
+//!
+//! lapse's own provider for image registries, in `src/providers/registry`, needs nothing but this module, and shows these:
+//!
+//! | If | Use |
+//! |---|---|
+//! | A place is too large to list whole | [`Kind::in_parts`] and [`Listing::read_parts`] |
+//! | It cannot tell when an item came | [`Kind::dated_by_sight`] |
+//! | Several names are one thing | [`Item::name_for`] |
+//! | An item is there only for another | [`Item::follows`], or [`Kind::without_rules`] |
+//! | Items share their bytes | [`Item::shares`] |
+//! | Clusters and engines run its items | [`Key::users`] |
+//! | A rule brings its own command | [`Key::command`] and [`Permit::run`] |
 
 pub use crate::policy::{Description, ItemKind as Kind, Key};
 pub use crate::providers::{

@@ -1,4 +1,8 @@
 //! Whether one thing is still alive.
+//!
+//! A check reads only what bears on its one thing, so it runs no other's probes. It answers unknown if the last
+//! apply found a sudden drop in its rule. If the rule's probe kept five or more at the last apply, `clear` also
+//! asks it about a few others, to see that it still works.
 
 use std::ffi::OsStr;
 use std::sync::Arc;

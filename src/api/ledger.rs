@@ -14,7 +14,7 @@ use crate::leases::{Mark, Underway};
 use crate::model::{Alias, HashSet, RuleId, Time, plainly};
 use crate::os::{self, now};
 use crate::providers::Rulebook;
-use crate::providers::records::io::{Alive, Collapse, Refusal, Sync, Was};
+use crate::providers::records::io::{Alive, Refusal, SuddenDrop, Sync, Was};
 use crate::providers::records::liveness::Liveness;
 use crate::providers::records::{self, readings::Record};
 use crate::state::{State, StateError};
@@ -62,7 +62,7 @@ pub struct Scan {
     pub began: Timestamp,
     /// All that it has found.
     pub alive: Vec<Entry>,
-    /// Believe it even if it is empty, or has collapsed. For a program that knows, and does not merely look.
+    /// Believe it even if it is empty, or leaves out nearly all of its group. For a program that knows, and does not merely look.
     pub is_vouched_for: bool,
 }
 
@@ -104,7 +104,7 @@ pub enum Synced {
     Empty,
     /// Its entries are live, but it left out nearly all of the group. This many entries are unknown, until
     /// syncs have agreed on that for an hour.
-    Collapsed(usize),
+    SuddenDrop(usize),
 }
 
 /// One entry of a [`Ledger`].
@@ -306,11 +306,11 @@ impl Ledger<'_> {
             began: scan.began.into(),
             is_vouched_for: scan.is_vouched_for,
         };
-        let (collapse, _) = self.revive(&alive, sync.group, |is_underway| {
+        let (drop, _) = self.revive(&alive, sync.group, |is_underway| {
             self.state().sync_records(self.name(), &sync, is_underway)
         })?;
-        Ok(collapse.map_or(Synced::Believed, |Collapse { in_doubt }| {
-            Synced::Collapsed(in_doubt)
+        Ok(drop.map_or(Synced::Believed, |SuddenDrop { in_doubt }| {
+            Synced::SuddenDrop(in_doubt)
         }))
     }
 

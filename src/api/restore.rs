@@ -204,7 +204,7 @@ fn paths(
         && let Err(error) = session.world.local.state.note_restored(&back, now())
     {
         warnings.push(Warning::of_state(
-            "only an age that counts from the mtime starts anew",
+            "only an age that counts from the mtime starts again",
             error,
         ));
     }

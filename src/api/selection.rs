@@ -32,7 +32,7 @@ pub struct Selection {
     pub free: Option<u64>,
     /// Leaves the Docker engine and its rules out.
     pub without_docker: bool,
-    /// Goes past the policy's limits, a jump of the clock, a mount or store that has gone, and a reading that has collapsed.
+    /// Goes past the policy's limits, a jump of the clock, a mount or store that has gone, and a `keep_if` that suddenly keeps almost nothing.
     pub ignore_limits: bool,
     /// For a destroy: also deletes what is leased.
     pub ignore_leases: bool,

@@ -51,8 +51,8 @@ fn bring_back(session: &Session, aside: &Aside) -> Warning {
     let origin = &aside.origin;
     match files::io::put_back(aside, &session.world.local) {
         Ok(()) => WarningCode::SetAside
-            .says(format_args!("an interrupted apply had set {origin} aside"))
-            .help("it was put back and judged anew"),
+            .says(format_args!("an interrupted apply had renamed {origin}"))
+            .help("it has its name back, and this plan covers it"),
         Err(error) => WarningCode::SetAside
             .says(format_args!(
                 "cannot put {origin} back ({})",

@@ -53,7 +53,9 @@ impl<'p> Resource<'p> {
     /// What holds it, then what holds that, and so on to the root cause.
     pub fn holders(&self) -> impl Iterator<Item = Self> + use<'p> {
         let plan = self.plan;
-        let chain = render::why::chain(plan, self.index).into_iter().skip(1);
+        let chain = crate::model::chain(&plan.resources, self.index)
+            .into_iter()
+            .skip(1);
         chain.map(move |index| Self {
             plan,
             index,

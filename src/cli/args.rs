@@ -228,7 +228,7 @@ pub struct Select {
     /// Delete nothing through this rule, or the rules of this kind
     #[arg(long, value_name = "RULE|KIND")]
     pub except: Vec<String>,
-    /// Leave the engine and its rules out; live mounts and the binds last seen hold paths
+    /// Leave the engine and its rules out; what containers mount now, or mounted at the last apply, stays
     #[arg(long)]
     pub without_docker: bool,
     /// Delete only what has this value for a capture or placeholder; values of one key are
@@ -238,7 +238,7 @@ pub struct Select {
     /// Replace each selected rule's retention, other than "off"; 0 is any age
     #[arg(long, value_name = "DURATION", value_parser = age)]
     pub older_than: Option<Duration>,
-    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, a mount or store has gone, or a reading has collapsed
+    /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, a mount or store has gone, or a keep_if suddenly keeps almost nothing
     #[arg(long)]
     pub ignore_limits: bool,
 }
@@ -405,7 +405,7 @@ pub struct DestroyArgs {
     /// Select everything
     #[arg(long, conflicts_with_all = ["ids", "filters"])]
     pub all: bool,
-    /// Leave the engine and its rules out; live mounts and the binds last seen hold paths
+    /// Leave the engine and its rules out; what containers mount now, or mounted at the last apply, stays
     #[arg(long)]
     pub without_docker: bool,
     /// Go on although the plan is over a max_deletes, max_bytes or max_share, the clock has jumped, or a mount or store has gone
@@ -440,24 +440,24 @@ pub struct LeaseArgs {
 
 #[derive(Args)]
 pub struct WatchArgs {
-    /// Agree that every sweep deletes without asking
+    /// Agree that each apply deletes without asking
     #[arg(short, long, required_unless_present = "dry_run")]
     pub yes: bool,
-    /// Only plan at each sweep, and change nothing
+    /// Only plan each time, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// Also sweep within seconds of a min_free or min_free_inodes being broken
+    /// Also apply within seconds of a min_free or min_free_inodes being broken
     #[arg(long)]
     pub on_low_space: bool,
-    /// The pause between sweeps
+    /// The pause between applies
     #[arg(long, value_name = "DURATION", default_value = "1h", value_parser = pause)]
     pub every: Duration,
     #[command(flatten)]
     pub select: Select,
-    /// How long a sweep waits for another apply of this policy
+    /// How long to wait for another apply of this policy
     #[arg(long, value_name = "DURATION", value_parser = interval)]
     pub lock_timeout: Option<Duration>,
-    /// Write a Prometheus text file after each sweep
+    /// Write a Prometheus text file after each apply
     #[arg(long, value_name = "FILE")]
     pub metrics: Option<PathBuf>,
 }
@@ -481,10 +481,10 @@ pub enum RecordCommand {
     /// Read what is alive now from stdin: JSON objects with an id, one a line
     Sync {
         rule: String,
-        /// The group that the reading speaks for
+        /// The group whose live entries these are
         #[arg(long, value_parser = word)]
         group: Option<String>,
-        /// Believe a reading with no entries, or one that has collapsed
+        /// Accept input that is empty, or leaves out nearly all of the group
         #[arg(long)]
         allow_empty: bool,
     },

@@ -39,7 +39,7 @@ impl Failure {
     pub fn in_later_round(&self) -> String {
         match self {
             _ if self.is_interrupt() => "it was interrupted".into(),
-            Self::NotConfirmed => "the next round was not confirmed".into(),
+            Self::NotConfirmed => "the next plan was not confirmed".into(),
             _ => self.to_string(),
         }
     }

@@ -6,6 +6,8 @@
 //! | Was killed before it lost anything | Puts back the folders that it had set aside. |
 //! | Was killed half way, or while an engine or a command may have been at work on it | Finishes it, if the rules still find the rest due. |
 //! | Is stuck half way, as after a failure | Tries that too, and says so if it fails. |
+//!
+//! A `delete` command that has outlived a killed apply is waited for first, up to its time-out.
 
 use std::cell::LazyCell;
 use std::ffi::OsStr;

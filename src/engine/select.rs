@@ -202,7 +202,7 @@ fn rule_or_kind(policy: &Policy, word: &str) -> Result<String, Error> {
         None => Ok(rule.address.clone()),
         Some(kind) if kind == rule.kind.word => Ok(word.into()),
         Some(_) => Err(Error::usage(format_args!(
-            "`{word}` is both a kind and the rule {}; write an address",
+            "`{word}` is both a kind and the rule {}; write the rule's full name",
             rule.address
         ))),
     }

@@ -2,6 +2,9 @@
 //!
 //! lapse writes the newest version of each. Every version that was released has a folder of frozen
 //! types here, which never change, and a step that upgrades them.
+//!
+//! Snapshots store the types in each provider's `readings`. A new question, or a new field with a `serde` default,
+//! is safe. Any other change needs a new version.
 
 mod output_file;
 mod saved_plan;

@@ -1,4 +1,7 @@
 //! A file that the caller has named for lapse to write: a saved plan, a snapshot or metrics.
+//!
+//! It follows a symbolic link, unless another user has put that in a shared folder such as `/tmp`. It refuses to
+//! overwrite the policy, or to add a `*.toml` file to a policy folder.
 
 use std::fs;
 use std::io::{self, BufWriter, ErrorKind, Write};

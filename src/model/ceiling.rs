@@ -9,17 +9,20 @@ use super::RuleId;
 pub struct Ceiling {
     #[serde(skip)]
     pub rule: RuleId,
+    /// Which of the rule's limits it is, such as `max_size`.
     pub key: CeilingKey,
-    /// The group of a `max_count`, or the folder of a ceiling on free space.
+    /// The group of a `max_count`, the folder of a limit on free space, or null.
     pub scope: Option<String>,
     /// The filesystem of a ceiling on free space.
     #[serde(skip)]
     pub device: Option<u64>,
-    /// These three are `None` if the filesystem could not be measured.
+    /// The figure before the deletions. This and the next three are null if the filesystem cannot be measured.
     pub before: Option<u64>,
+    /// The figure after them. After an apply, free space is as measured and not as estimated.
     pub after: Option<u64>,
+    /// The limit.
     pub target: Option<u64>,
-    /// `None` if there are no figures, or they seem to meet it but leave out what could not be read.
+    /// Whether it is met. Null if the figures seem to meet it, but leave out something unknown.
     pub met: Option<bool>,
 }
 

@@ -46,7 +46,7 @@ pub use kind::{Kind, KindTraits, Naming, SOURCE};
 pub use lease::{Alias, Lease, Leases, Named, Until};
 pub use notes::{MadeBy, Notes, Starts};
 pub use place::{Case, FileId, FileKind, Glob, Place};
-pub use plan::{FloorGroup, Grounds, Plan, Resource, RuleId, RuleSummary, Summary};
+pub use plan::{FloorGroup, Grounds, Plan, Resource, RuleId, RuleSummary, Summary, chain};
 pub use process::{
     Blindness, Downward, How, MountNeed, Namespace, Process, Processes, Use, User, parse_pid,
 };
@@ -58,7 +58,7 @@ pub use sightings::{Sighted, Sighting, Sightings};
 pub use spent::Spent;
 pub use subject::{Listed, Rows, Subject};
 pub use table::{ClaimId, NodeId, Table};
-pub use tally::{CONFIRMATION, Tallies, Tally, has_collapsed};
+pub use tally::{CONFIRMATION, Tallies, Tally, is_sudden_drop};
 pub use text::{Sorted, digest_of, parse_stored, unprinted};
 pub use text::{
     Text, at_or_below, below, counted, digest, folders_above, last_part, list_item, number_in,

@@ -101,6 +101,16 @@ pub struct Resource {
     pub notes: Option<Arc<super::Notes>>,
 }
 
+/// The index of a resource, that of its holder, and so on to the root cause.
+pub fn chain(resources: &[Resource], index: usize) -> Vec<usize> {
+    let mut seen = super::HashSet::default();
+    std::iter::successors(Some(index), |index| {
+        resources[*index].decision.evidence()?.through
+    })
+    .take_while(|index| seen.insert(*index))
+    .collect()
+}
+
 /// The totals of a plan.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Summary {
@@ -108,7 +118,7 @@ pub struct Summary {
     pub delete: usize,
     /// How many stay for a known reason.
     pub keep: usize,
-    /// How many could not be judged.
+    /// How many stay because lapse could not tell whether they may go.
     pub unknown: usize,
     /// What the deletions free, as far as it was measured. A move to the trash frees nothing.
     pub bytes: u64,

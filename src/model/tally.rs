@@ -1,4 +1,4 @@
-//! How many of a rule's resources a list or a probe has kept, by which lapse notices that it has collapsed.
+//! How many of a rule's resources a list or a probe has kept, by which lapse notices a sudden drop.
 
 use std::time::Duration;
 
@@ -6,14 +6,13 @@ use serde::{Deserialize, Serialize};
 
 use super::Time;
 
-/// A reading that loses fewer than this many has not collapsed, however few it had.
+/// To lose fewer than this many is no sudden drop, however few there were.
 const FEWEST_LOST: u64 = 5;
-/// For how long readings have to agree on a collapse before it is believed.
+/// For how long a sudden drop has to last before lapse acts on it.
 pub const CONFIRMATION: Duration = Duration::from_secs(3600);
 
-/// Whether a reading that had `before` and has `now` has collapsed: it has lost five or more, and has
-/// less than a quarter left.
-pub fn has_collapsed(before: u64, now: u64) -> bool {
+/// Whether a count has fallen by five or more, to less than a quarter.
+pub fn is_sudden_drop(before: u64, now: u64) -> bool {
     before.saturating_sub(now) >= FEWEST_LOST && now * 4 < before
 }
 
@@ -22,7 +21,7 @@ pub struct Tally {
     /// These two are of the last reading that was believed.
     pub kept: u64,
     pub dead: u64,
-    /// When the first apply found the collapse that is still in doubt.
+    /// When the first apply found the sudden drop that is still in doubt.
     pub doubted_since: Option<Time>,
 }
 

@@ -7,11 +7,12 @@ use serde::{Serialize, Serializer};
 /// What a person should know about a run, although it decides nothing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Warning {
-    /// The snapshot's host that it is about.
+    /// With a snapshot: the host that it is about.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub host: Option<String>,
+    /// A word such as `ceiling-unmet`, which never changes.
     pub(crate) code: WarningCode,
-    /// The address of the rule that it is about.
+    /// The rule that it is about, such as `folders.jobs`, if there is one.
     pub rule: Option<String>,
     /// What is the matter.
     pub message: String,
@@ -43,62 +44,97 @@ macro_rules! codes {
     };
 }
 
+// These comments are the book's page on warnings.
 codes! {
-    /// A rule's fixed folder does not exist.
+    /// A rule's folder or repository does not exist, or a `within` looks unmounted. Correct the pattern, or mount its disk.
     MatchesNothing "matches-nothing",
-    /// A JSON file is not the store that its rule expects.
+    /// A JSON file is not the store that its rule expects. Narrow `files`, or correct `select` or `require`.
     ForeignStore "foreign-store",
-    /// The ledger has entries of a rule that the policy does not have.
+    /// The ledger has entries of a rule that the policy no longer has. Keep a rule of the old name until they are gone.
     OrphanedEntries "orphaned-entries",
+    // No warning has this code. In `allow`, it lets paths go that processes could be using unseen.
     HiddenProcesses "hidden-processes",
+    /// The Docker engine does not answer, and paths are cleaned without it. Start it, or give lapse's user its socket.
     HiddenMounts "hidden-mounts",
-    /// A pattern leads into a mount below its fixed folder, which a search does not enter.
+    /// A pattern leads into another mount, which lapse does not search. Give the mount a pattern that starts with it, or
+    /// `exclude` it.
     MountSkipped "mount-skipped",
+    /// No rule purges a `.lapse-trash`. Give one a `quarantine`, or run `lapse trash empty`.
     UnpurgedTrash "unpurged-trash",
+    /// lapse cannot list a folder that `prune_empty` might delete. Let it read that folder.
     NotPruned "not-pruned",
-    /// A worktree's branch or commit was lost while it was in the trash.
+    /// A worktree lost its branch or its commit while it was in the trash. Give it a branch, or take its files from the
+    /// plain folder.
     WorktreeChanged "worktree-changed",
-    /// An interrupted apply has left a whole folder under another name.
+    /// An interrupted apply has left a whole folder under another name. The next apply renames it back, unless something
+    /// else has taken its name.
     SetAside "set-aside",
-    /// A flag or a name selects nothing.
+    /// A flag or a name selects nothing. Check its spelling with `lapse why`.
     SelectsNothing "selects-nothing",
-    /// A glob reads as a regular expression.
+    /// A pattern looks like a regular expression, but is a glob. Write the glob that the warning gives.
     NotAGlob "not-a-glob",
-    /// Plain text looks like a mistyped placeholder.
+    /// Text such as `{Path}` or `$LAPSE_JOBB` is nearly a placeholder, and gets no value. A condition with it is unknown.
+    /// Write the one that the warning suggests.
     NotAPlaceholder "not-a-placeholder",
-    /// A key or a setting has no effect.
+    /// A key, a pattern or a setting does nothing: take it out, or reorder the patterns. Or a rule's tags have no age
+    /// yet: keep the state folder and the policy's `name` between applies.
     NoEffect "no-effect",
-    /// A path is due by its times, but has only just been made.
+    /// A path has a date in its name and is due by its files' times, but was only just made, as by `cp -a` before the
+    /// policy's first apply. Set `since` to that date.
     FreshCopy "fresh-copy",
-    /// A tag goes, and a cluster or an engine runs an image of its name from another host.
+    /// A tag goes, and a cluster or an engine runs an image of that name from another host. If that is the same registry,
+    /// add the host to `aliases`.
     OtherHost "other-host",
+    /// One rule keeps what another finds due. Change the key that the warning names, or add an `exclude`.
     Overruled "overruled",
+    /// Something is over twice its retention old, and still in use or live, though nobody has protected, leased or
+    /// lately synced it. End that use, `exclude` it, or set
+    /// `held_from_above = false`.
     OverdueHeld "overdue-held",
+    /// A rule is over its own limit, or `[guard]` leaves deletions to later runs. Check the plan, then pass
+    /// `--ignore-limits` once.
     OverLimit "over-limit",
+    /// A rule's total leaves out something that lapse could not measure. Let it read that.
     UnknownSize "unknown-size",
+    /// A `max_count`, `max_size` or `min_free` cannot be met or measured. Free what the warning names, or add a rule for
+    /// whatever else takes the space.
     CeilingUnmet "ceiling-unmet",
+    /// Less than half of the planned space came free. Look for a writer, a filesystem snapshot, or deleted files that are
+    /// still open.
     FreedLess "freed-less",
+    /// Under 5% of a filesystem's inodes are free. Set `min_free_inodes`.
     LowInodes "low-inodes",
+    /// The build cache keeps the layers of images that would go to free space. Add a `build_cache` rule.
     HeldByCache "held-by-cache",
+    /// A log is over `trim_to`, but is binary, hard-linked, a store or Docker's. Have its program rotate it. For Docker,
+    /// set `max-size`.
     NotTrimmed "not-trimmed",
-    /// An object has been terminating for minutes.
+    /// A cluster's object has been terminating for over five minutes. Fix the controller that is to finish it.
     StuckFinalizer "stuck-finalizer",
-    /// A deletion has left no Event, although the cluster did not refuse one.
+    /// A cluster failed to take the Event for a deletion, and not for lack of a right. `lapse history` has what went.
     EventNotWritten "event-not-written",
+    /// `--against` compares policies that name different engines or clusters. Plan each alone.
     DifferentEngines "different-engines",
-    /// The policy under review could delete something that the other never could.
+    /// With `--against`: the policy could one day delete something that the other never could. Check that each is meant.
+    /// No policy can silence it.
     NewlyAtRisk "newly-at-risk",
-    /// The policy under review has a safeguard that is weaker than the other's.
+    /// With `--against`: a safeguard is weaker than in the other policy. Check that each is meant. No policy can silence it.
     Loosened "loosened",
-    /// Two snapshots are of one host.
+    /// Two snapshots are of one host. Pass only the latest.
     SameHost "same-host",
-    /// Something that a command was to show could not be read.
+    /// lapse cannot read a store's edit or a part of the trash, and so does not show it. Let it read that.
     NotShown "not-shown",
+    /// The state cannot be written. Set `LAPSE_STATE` to a folder with room.
     StateNotSaved "state-not-saved",
+    /// The `--metrics` file cannot be written. Put it on another disk.
     MetricsNotSaved "metrics-not-saved",
 }
 
 impl WarningCode {
+    /// Whether any warning has it. `[guard] allow` takes the others too.
+    pub fn is_given(self) -> bool {
+        self != Self::HiddenProcesses
+    }
     pub fn says(self, message: impl fmt::Display) -> Complaint {
         Complaint {
             code: self,

@@ -22,14 +22,14 @@ pub struct Conditions {
     /// For each resource, the conditions that have no answer yet, the cheapest first.
     open: HashMap<NodeId, Vec<(ClaimId, usize)>>,
     answered: HashSet<NodeId>,
-    /// For the claims of rules with a condition that can collapse.
+    /// For the claims of rules with a condition that is checked for sudden drops.
     pub votes: Vec<(ClaimId, Vote)>,
 }
 
 /// What a claim's answers say about the readings behind them. One that only another condition keeps says nothing.
 #[derive(Clone, Copy)]
 pub enum Vote {
-    /// A condition that can collapse keeps it.
+    /// A condition that is checked for sudden drops keeps it.
     Kept,
     /// All its conditions say no.
     Dead,
@@ -81,13 +81,17 @@ pub fn weigh(
             continue;
         }
         let mut votes: Vec<(ClaimId, Option<Vote>)> = Vec::new();
-        let can_collapse = |(_, claim): &(ClaimId, &Claim)| {
-            input.rule(claim).keep_if.iter().any(|it| it.can_collapse)
+        let is_checked_for_drops = |(_, claim): &(ClaimId, &Claim)| {
+            input
+                .rule(claim)
+                .keep_if
+                .iter()
+                .any(|it| it.is_checked_for_drops)
         };
         votes.extend(
             graph
                 .matches(node)
-                .filter(can_collapse)
+                .filter(is_checked_for_drops)
                 .map(|(id, _)| (id, Some(Vote::Dead))),
         );
         let mut vote = |id: ClaimId, new: Option<Vote>| {
@@ -110,7 +114,7 @@ pub fn weigh(
             };
             match &reading {
                 Reading::Known(said) if said.is_plain_no() => {}
-                Reading::Known(_) => vote(id, condition.can_collapse.then_some(Vote::Kept)),
+                Reading::Known(_) => vote(id, condition.is_checked_for_drops.then_some(Vote::Kept)),
                 Reading::Unknown(_) => vote(id, Some(Vote::Unknown)),
             }
             conditions.answered.insert(node);

@@ -4,6 +4,10 @@
 //! folder, they go with it. They are listed, and ceilings count them, but they have no removal of
 //! their own: nothing can delete one for its folder's sake and then leave the folder. What
 //! `destroy` finds inside a folder is treated alike.
+//!
+//! With `--only` on that rule the folders stay, and the ceiling itself deletes as many files as it needs. It takes
+//! one from a due folder only if a full run would surely delete it: the folder must not be bound for quarantine, or
+//! have a `keep_if` command that could keep it.
 
 use super::combined::CombinedVerdict;
 use super::due::Verdict;

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use super::findings::Findings;
 use crate::model::sources::Gaps;
-use crate::model::{ClaimId, HashMap, HashSet, Kind, Link, NodeId, RuleId, SOURCE, Table, Text};
+use crate::model::{
+    ClaimId, HashMap, HashSet, Kind, Link, NodeId, RuleId, SOURCE, Table, Text, Time,
+};
 
 #[derive(Default)]
 pub struct Graph {
@@ -44,6 +46,8 @@ pub struct Life {
     pub evidence: String,
     /// Deleting the resource stops it. Otherwise what is alive runs on, and loses the resource.
     pub is_stopped_first: bool,
+    /// When its owner last said so, if lapse has only that word for it.
+    pub reported: Option<Time>,
 }
 
 /// One rule's interest in one resource.

@@ -22,8 +22,8 @@ pub trait Kinds {
 
     fn leases(&self) -> Asked<&[std::sync::Arc<crate::model::Lease>]>;
 
-    /// What earlier applies have counted, by a digest of the reading. `None` where no reading is doubted for having
-    /// collapsed, as in a policy's test.
+    /// What earlier applies have counted, by a digest of the reading. `None` where no sudden drop is doubted,
+    /// as in a policy's test.
     fn tallies(&self) -> Asked<Option<std::collections::BTreeMap<Text, crate::model::Tally>>>;
 
     /// Which list the condition looks the resource up in, if the rule's resources do not all have the same.

@@ -76,6 +76,7 @@ pub fn hold(input: Input, units: &Findings) -> Result<(Leased, Findings), Pendin
 
     for (node, leases) in leased.iter().filter(|_| !selection.ignores_leases) {
         let mut hold = Hold::new(Keeping::InUse, leases[0].to_string());
+        hold.is_lease = true;
         hold.by = leases
             .iter()
             .filter_map(|lease| Some(lease.holder.as_deref()?.into()))

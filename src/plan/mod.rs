@@ -11,12 +11,14 @@
 //! that it can see it will need. The caller takes those readings and plans again from the start.
 //! That is how a walk or a probe is spent only on what earlier stages left open, without any I/O
 //! here.
+//!
+//! The graph's *nodes* are resources, a *claim* is one rule's interest in one node, and a *link* says that one node
+//! holds another, or goes before it.
 #![deny(clippy::wildcard_enum_match_arm, clippy::disallowed_methods)]
 
 mod ages;
 mod candidates;
 mod ceilings;
-mod collapse;
 mod combined;
 mod conclude;
 mod conditions;
@@ -42,6 +44,7 @@ mod select;
 mod selection;
 mod sets;
 mod sizes;
+mod sudden_drops;
 mod trace;
 mod traced;
 mod units;
@@ -100,7 +103,7 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     let (sizes, unmeasured) = sizes::read(input, &judgement, &contents, &obstacles)?;
     let (conditions, kept) = conditions::weigh(input, &judgement, &contents, &obstacles);
     let oversized = limits::hold_oversized(input, &sizes);
-    let (tallies, doubted) = collapse::doubt(input, &conditions)?;
+    let (tallies, doubted) = sudden_drops::doubt(input, &conditions)?;
     let obstacles = obstacles
         .with(unmeasured)
         .with(kept)

@@ -1,4 +1,8 @@
 //! Stage: asks the open conditions of what would otherwise go.
+//!
+//! `why` asks only those that affect its resource, and `status` only those that affect a ceiling. When conditions
+//! keep one candidate of a ceiling after another, the next candidates are asked about early. That saves time, and
+//! may run up to 50% more probes than were needed.
 
 use super::ceilings::{Evictions, Facts, Queues};
 use super::combined::{CombinedVerdict, LeftOut};

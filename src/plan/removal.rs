@@ -73,10 +73,12 @@ pub fn describe(
         Some(Life {
             evidence,
             is_stopped_first: true,
+            ..
         }) => Some(format!("{evidence}: will be stopped")),
         Some(Life {
             evidence,
             is_stopped_first: false,
+            ..
         }) => Some(format!("live ({evidence}): will be lost")),
         // `destroy` asks no condition, so it cannot say that none would have kept this.
         None if forced && has_conditions() => {

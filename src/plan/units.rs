@@ -65,7 +65,7 @@ pub fn join(input: Input) -> (Units, Findings) {
             Err(cause) => {
                 let cause = cause
                     .doubt
-                    .because(format_args!("its unit cannot be told: {cause}"));
+                    .because(format_args!("its `unit` has no value: {cause}"));
                 findings.mark_unknown(claim.node, cause);
                 units.unplaced.push(id);
             }

@@ -178,7 +178,7 @@ pub(super) const EVERY_RESOURCE: &[Key] = &[
     Key::new(
         "keep_if",
         Shape::Text,
-        "What its probes say: `\"yes\"`, which keeps it; `\"no\"`, the default; or `\"unknown\"`.",
+        "What its `keep_if` says: `\"yes\"`, which keeps it; `\"no\"`, the default; or `\"unknown\"`.",
     ),
     Key::new(
         "due_for",
@@ -263,7 +263,7 @@ pub(super) const EVERY_RULE: &[Key] = &[
     Key::new(
         "min_age",
         Shape::Text,
-        "Only `destroy` takes anything younger. Default: `\"10min\"` for ceilings, none for retention.",
+        "Only `destroy` takes anything younger. Default: `\"10min\"` for what would go early to meet a limit, none for retention.",
     ),
     Key::new(
         "due_for",
@@ -273,37 +273,37 @@ pub(super) const EVERY_RULE: &[Key] = &[
     Key::new(
         "max_count",
         Shape::Count,
-        "Ceiling on the number in each group.",
+        "Delete the oldest of each group until at most this many are left.",
     ),
     Key::new(
         "keep_last",
         Shape::Count,
-        "Floor: the newest N of each group.",
+        "Keep, at any age, the newest N of each group.",
     ),
     Key::new(
         "keep_hourly",
         Shape::Count,
-        "Floor: the newest of each of the last N hours that have one.",
+        "Keep, at any age, the newest of each of the last N hours that have one.",
     ),
     Key::new(
         "keep_daily",
         Shape::Count,
-        "Floor: the newest of each of the last N days that have one.",
+        "Keep, at any age, the newest of each of the last N days that have one.",
     ),
     Key::new(
         "keep_weekly",
         Shape::Count,
-        "Floor: the newest of each of the last N ISO weeks that have one.",
+        "Keep, at any age, the newest of each of the last N ISO weeks that have one.",
     ),
     Key::new(
         "keep_monthly",
         Shape::Count,
-        "Floor: the newest of each of the last N months that have one.",
+        "Keep, at any age, the newest of each of the last N months that have one.",
     ),
     Key::new(
         "keep_yearly",
         Shape::Count,
-        "Floor: the newest of each of the last N years that have one.",
+        "Keep, at any age, the newest of each of the last N years that have one.",
     ),
     Key::new(
         "max_deletes",
@@ -318,7 +318,7 @@ pub(super) const EVERY_RULE: &[Key] = &[
     Key::new(
         "group_by",
         Shape::Text,
-        "A template that groups resources for floors, `max_count` and `max_share`. Default: the repository for images, the family for logs, else one group.",
+        "A template that groups resources for `keep_last` and its like, `max_count` and `max_share`. Default: the repository for images, the family for logs, else one group.",
     ).leaning(Lean::Either),
     Key::new(
         "unit",
@@ -429,12 +429,12 @@ pub(super) const CONDITION_OPTIONS: &[Key] = &[
 pub const MAX_SIZE: Key = Key::new(
     "max_size",
     Shape::Text,
-    "Ceiling on the rule's total, such as `\"40GB\"`.",
+    "Delete the oldest until the rule's matches take at most this, such as `\"40GB\"`.",
 );
 pub const MIN_FREE: Key = Key::new(
     "min_free",
     Shape::Text,
-    "Ceiling as free space on the filesystem that holds the resources: `\"20%\"` or a size.",
+    "Delete the oldest until their filesystem has this much free: `\"20%\"` or a size.",
 );
 pub const MIN_FREE_INODES: Key = Key::new(
     "min_free_inodes",
@@ -449,7 +449,7 @@ pub const TRIM_TO: Key = Key::new(
 pub const QUARANTINE: Key = Key::new(
     "quarantine",
     Shape::Text,
-    "Move into `.lapse-trash` in the fixed folder, and purge after this long.",
+    "Move into a `.lapse-trash` folder instead of deleting, and purge after this long.",
 );
 pub const DRAIN: Key = Key::new(
     "drain",

@@ -132,7 +132,7 @@ pub struct Condition {
     pub is_costly: bool,
     pub runs_a_command: bool,
     /// Something other than this host's kernel answers it, and may be wrong about many resources at once.
-    pub can_collapse: bool,
+    pub is_checked_for_drops: bool,
     /// Something in it is nearly a placeholder. It gets no value, so a no would mean nothing.
     pub slip: Option<String>,
 }

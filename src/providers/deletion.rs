@@ -54,7 +54,7 @@ pub enum RemovalOutcome {
 }
 
 impl RemovalOutcome {
-    pub const CHANGED: &str = "it changed after the look at it";
+    pub const CHANGED: &str = "it changed after lapse had checked it";
 
     /// `None` if it may be tried again.
     pub fn outcome(&self) -> Option<&Outcome> {

@@ -126,9 +126,9 @@ impl<'a> View<'_, 'a> {
     pub fn probed(&self, node: NodeId, said: Said) -> Asked<Said> {
         match self.told(node).map(|told| told.probed) {
             None | Some(Probed::No) => Ok(said),
-            Some(Probed::Yes) => Ok(Said::Yes("its probes say yes".into())),
+            Some(Probed::Yes) => Ok(Said::Yes("its keep_if says yes".into())),
             Some(Probed::Unknown) => {
-                Err(Doubt::ProbeFailed.because("its probes cannot tell").into())
+                Err(Doubt::ProbeFailed.because("its keep_if cannot tell").into())
             }
         }
     }

@@ -14,6 +14,11 @@
 //!
 //! For a provider that has only the public API, `added` supplies the middle four. A program's own providers are such,
 //! and so is `registry`.
+//!
+//! The built-in providers share their readings: a record's condition asks about a path, and a path about processes.
+//! Each question says whether it runs a command or uses the network, how slow it is, and how long its answer lasts.
+//! `--no-exec`, `--light`, batching and the second look follow from that. Readings are keyed by their question, so
+//! rules share them, and a snapshot is that map written out.
 #![deny(clippy::disallowed_methods)]
 
 mod added;

@@ -40,7 +40,7 @@ impl Moment<'_> {
         self.result = Ok(Some(
             crate::model::WarningCode::StateNotSaved
                 .says(what)
-                .help("a later run may judge without it"),
+                .help("a later run will have to do without it"),
         ));
     }
 

@@ -189,7 +189,7 @@ impl Cleaning<'_> {
         if let Some(more @ 1..) = causes.len().checked_sub(most) {
             out += &(paint(
                 YELLOW,
-                format_args!("{more} more could not be judged; -v lists all."),
+                format_args!("{more} more could not be checked; -v lists all."),
             ) + "\n");
         }
         out

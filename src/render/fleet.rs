@@ -50,7 +50,7 @@ pub fn host_table(review: &Review) -> String {
             .plan
             .refusal
             .as_ref()
-            .map(|_| "refused by the guard".to_owned());
+            .map(|_| "refused by [guard]".to_owned());
         [
             name,
             free.unwrap_or("?".into()),

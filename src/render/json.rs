@@ -1,4 +1,6 @@
 //! The plan as JSON. A change that takes a field away, or alters its meaning, raises the version.
+//!
+//! The comments on the fields are the book's page on this JSON.
 
 use serde::{Serialize, Serializer};
 
@@ -21,39 +23,61 @@ impl<T: std::fmt::Display> Serialize for Shown<T> {
 
 #[derive(Serialize)]
 pub struct ResourceView<'a> {
+    /// With `--snapshot`: the host that it is on.
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
+    /// `folder`, `file`, `log_start`, `container`, `network`, `volume`, `image`, `build_cache`, `record`, `process`, a
+    /// cluster's `object`, or a registry's `tag` or `manifest`. A swarm service that holds something is a `service`. An
+    /// engine, store or pattern that could not be read is a `source`.
     kind: &'static str,
+    /// An opaque identity, which tells it from another resource of the same name.
     id: Shown<Serial>,
+    /// An absolute path with links resolved, a name in an engine, cluster or registry, or a record's id.
     name: Shown<&'a Text>,
+    /// For a record: its group in the ledger, or its file and the keys above it. For the build cache: the step that made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     place: Option<Shown<&'a Text>>,
+    /// The rules that match it, such as `folders.jobs`. Those that delete it come first.
     rules: Vec<&'a str>,
+    /// The value of its rule's `unit`, if it has one.
     #[serde(skip_serializing_if = "Option::is_none")]
     unit: Option<Shown<&'a Text>>,
+    /// `delete`, `keep` or `unknown`.
     action: &'static str,
+    /// With `--against`: its action under the other policy, or null.
     #[serde(skip_serializing_if = "Option::is_none")]
     was: Option<Option<&'static str>>,
     #[serde(flatten)]
     comparison: Option<ComparisonView<'a>>,
+    /// One word for why, such as `expired` or `in-use`.
     reason: &'static str,
+    /// The evidence, in words for people.
     detail: String,
+    /// Null if it has no age. A young folder may be younger than this, since lapse stops reading it at the first young entry.
     age_seconds: Option<u64>,
+    /// Null where it was not measured.
     bytes: Option<u64>,
+    /// The names of what holds it.
     held_by: Vec<Shown<&'a Text>>,
+    /// What else its deletion removes: a namespace's contents, or git's entry for a worktree.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     takes_along: Vec<Shown<&'a Text>>,
+    /// For a deletion: lower steps go first.
     step: Option<u32>,
+    /// After an apply: what came of the deletion, such as `deleted` or `skipped`.
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'static str>,
+    /// Why that was the outcome.
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome_detail: Option<&'a str>,
 }
 
 #[derive(Serialize)]
 struct ComparisonView<'a> {
+    /// With `--against`: `newly-deleted`, `newly-at-risk`, `newly-unknown`, `cannot-tell`, `newly-kept`, or null.
     change: Option<&'static str>,
-
+    /// With `--against`: why this policy could one day delete it although the other never could, or null. A newly
+    /// deleted resource can have this too.
     risk: Option<&'a str>,
 }
 
@@ -132,8 +156,10 @@ impl Serialize for Resources<'_> {
 
 #[derive(Serialize)]
 struct CeilingView<'a> {
+    /// With `--snapshot`: its host.
     #[serde(skip_serializing_if = "Option::is_none")]
     host: Option<&'a str>,
+    /// The rule that has it.
     rule: &'a str,
     #[serde(flatten)]
     ceiling: &'a Ceiling,
@@ -142,11 +168,17 @@ struct CeilingView<'a> {
 /// A filesystem that has a ceiling. What it is like afterwards is known only to an apply.
 #[derive(Serialize)]
 pub struct FilesystemView<'a> {
+    /// A folder on it.
     path: Shown<&'a Text>,
+    /// Its size.
     total_bytes: u64,
+    /// Its free space before the deletions.
     free_bytes_before: u64,
+    /// The same after an apply, or null.
     free_bytes_after: Option<u64>,
+    /// Its free inodes before the deletions.
     free_inodes_before: u64,
+    /// The same after an apply, or null.
     free_inodes_after: Option<u64>,
 }
 
@@ -169,34 +201,51 @@ pub fn filesystems<'a>(plan: &'a Plan, report: Option<&Report>) -> Vec<Filesyste
 
 #[derive(Serialize)]
 struct HostView<'a> {
+    /// Its name.
     host: &'a str,
+    /// The time that its plan is made for.
     at: Shown<Time>,
+    /// Its own totals.
     summary: Summary,
-    /// `None` if its snapshot cannot be read.
+    /// The age of its snapshot. Null if that cannot be read.
     age_seconds: Option<u64>,
+    /// The free space of its fullest disk.
     free_bytes: Option<u64>,
+    /// The size of that disk.
     total_bytes: Option<u64>,
+    /// How many of its resources are held.
     held: usize,
+    /// Why its plan is refused, or null.
     refused: Option<&'a str>,
 }
 
 #[derive(Serialize)]
 pub struct Document<'a> {
+    /// 2.
     format_version: u32,
-    /// A fleet has a time for each host instead.
+    /// The time that the plan is made for. Null with several snapshots, where each host has its own.
     at: Option<Shown<Time>>,
+    /// The run's id if deletions were tried, or null.
     run: Option<&'a str>,
+    /// The totals.
     summary: Summary,
+    /// With `--snapshot`: an object for each host.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     hosts: Vec<HostView<'a>>,
+    /// An object for each resource, in a stable order.
     resources: Resources<'a>,
+    /// An object for each `max_count`, `max_size`, `min_free` and `min_free_inodes`.
     ceilings: Vec<CeilingView<'a>>,
-    /// Only for a single host.
+    /// An object for each filesystem with a limit on its free space. Empty with several snapshots.
     filesystems: Vec<FilesystemView<'a>>,
+    /// An object for each warning.
     warnings: Vec<crate::model::Warning>,
+    /// Why the whole plan is refused, or null.
     refused: Option<String>,
+    /// With `--against`: the policy's diff.
     #[serde(skip_serializing_if = "Option::is_none")]
     policy_diff: Option<&'a str>,
+    /// With `--against`: the safeguards that are weaker, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     loosened: Option<&'a [String]>,
 }

@@ -3,19 +3,9 @@
 use super::words::{name_with_place, why};
 use super::{BOLD, CYAN, RED, YELLOW, paint};
 use crate::model::{
-    Decision, HashSet, Plan, Resource, RuleId, Time, Unit, counted, printable, show_bytes,
+    Decision, Plan, Resource, RuleId, Time, Unit, chain, counted, printable, show_bytes,
 };
 use crate::policy::show_age;
-
-/// The resource, and each holder after it.
-pub fn chain(plan: &Plan, index: usize) -> Vec<usize> {
-    let mut seen = HashSet::default();
-    std::iter::successors(Some(index), |index| {
-        plan.resources[*index].decision.evidence()?.through
-    })
-    .take_while(|index| seen.insert(*index))
-    .collect()
-}
 
 pub fn due(resource: &Resource) -> Option<Time> {
     if let Decision::Keep { due, .. } = resource.decision {
@@ -112,7 +102,7 @@ pub fn explain(plan: &Plan, index: usize) -> String {
     for earlier in plan.order().filter(|edge| edge.to == index).take(20) {
         row("after", title(&plan.resources[earlier.from]));
     }
-    let chain = chain(plan, index);
+    let chain = chain(&plan.resources, index);
     for holder in chain[1..].iter().map(|holder| &plan.resources[*holder]) {
         let rules: String = holder
             .rules

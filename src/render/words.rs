@@ -120,7 +120,7 @@ pub fn quiet_word(resource: &Resource) -> Option<&'static str> {
         Decision::Keep {
             reason: Keeping::Floor,
             ..
-        } => Some("kept by a floor"),
+        } => Some("kept at any age"),
         Decision::Keep {
             reason: Keeping::Off,
             ..

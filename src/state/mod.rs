@@ -2,6 +2,15 @@
 //!
 //! This folder has the file, its schema, its lock and the history. Each provider reads and
 //! writes its own tables.
+//!
+//! The comments in `v1.sql` and its successors say what each table is for. The first write upgrades a state of an
+//! earlier version. Beside the database are its lock, its reserve, and a `.journal` file for each run that has
+//! something left to finish. All the policies of a folder share the file `leases` and the folder `underway`, which
+//! have a JSON value on each line, and a process that has a lease locks a `lease-….lock`. A file that lapse makes
+//! there gets the folder's owner, and may be written by whoever may write the folder.
+//!
+//! A policy with no `name` that is reached by several paths has a history for each, and only the apply lock is
+//! shared.
 
 mod gone;
 mod history;

@@ -52,7 +52,7 @@ ALTER TABLE due ADD COLUMN latest_start INTEGER;
 ALTER TABLE due ADD COLUMN restarts INTEGER;
 
 -- How many resources each list or probe kept and found dead, when it was last believed. `doubted` is when an apply first
--- found the collapse that is still in doubt.
+-- found the sudden drop that is still in doubt.
 CREATE TABLE tallies (
     key BLOB PRIMARY KEY,
     variables TEXT NOT NULL,

@@ -56,7 +56,7 @@ impl<'p> Permit<'p> {
 /// Why there is no permit. All but [`Self::Stale`] mean a bug in the planner or the executor.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum Refusal {
-    #[error("no fresh look has cleared it")]
+    #[error("it was not checked again in time")]
     Stale,
     #[error("the plan did not show it")]
     NotShown,

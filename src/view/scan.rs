@@ -122,7 +122,7 @@ pub fn scan(scan: &Scan, style: Style) -> Result<Page, Error> {
         .any(|(_, it)| it.is_unknown() && it.kind() != SOURCE)
     {
         gaps.push(
-            "Some of this could not be judged; `lapse clean --dry-run` says what to do.".into(),
+            "Some of this could not be checked; `lapse clean --dry-run` says what to do.".into(),
         );
     }
     let mut census = Census {

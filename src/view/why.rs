@@ -231,7 +231,7 @@ fn as_json(plan: &Plan, index: usize) -> Value {
         .flatten()
         .map(lease_as_json)
         .collect();
-    view["chain"] = why::chain(plan, index)[1..]
+    view["chain"] = crate::model::chain(&plan.resources, index)[1..]
         .iter()
         .map(|holder| json!(json::resource(plan, *holder, None)))
         .collect();

@@ -207,7 +207,7 @@ pub fn begin<'a>(
                 let ledger = lapse.ledger(&rule)?;
                 return now_unless(ledger.would_wait(&scan.alive), move || {
                     let synced = ledger.sync(scan)?;
-                    let in_doubt = if let Synced::Collapsed(count) = synced {
+                    let in_doubt = if let Synced::SuddenDrop(count) = synced {
                         count
                     } else {
                         0

@@ -46,8 +46,8 @@ pub fn run(context: &Context, command: RecordCommand) -> Ending {
             (scan.group, scan.is_vouched_for) = (group, allow_empty);
             match ledger.sync(scan.found(Entry::read_all(std::io::stdin().lock())?))? {
                 Synced::Believed => return Ok(Exit::Done),
-                Synced::Empty => console.error("nothing was changed: the reading is empty; if nothing is alive, pass --allow-empty"),
-                Synced::Collapsed(count) => console.error(format_args!("the reading has collapsed, so {count} entries that it leaves out stay until syncs have agreed for an hour; if they have ended, pass --allow-empty")),
+                Synced::Empty => console.error("nothing was changed: the input is empty; if nothing is alive, pass --allow-empty"),
+                Synced::SuddenDrop(count) => console.error(format_args!("the input leaves out nearly all of its group, so those {count} entries stay until syncs have agreed for an hour; if they have ended, pass --allow-empty")),
             }
             return Ok(Exit::Incomplete);
         }

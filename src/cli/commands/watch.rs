@@ -139,7 +139,7 @@ impl Watch<'_> {
         self.emit(
             "refused",
             serde_json::json!({ "detail": failure.to_string() }),
-            "This sweep is skipped.",
+            "This apply is skipped.",
         );
     }
 

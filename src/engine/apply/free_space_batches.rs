@@ -4,6 +4,10 @@
 //! go as one *batch*. The first batch has one, and each is small enough that it would not meet the target
 //! even if it freed four times its estimate. So the last batches have one again, and the run ends within
 //! one resource of its target. The rest are spared.
+//!
+//! Some filesystems report freed space late. lapse makes btrfs commit, and waits up to six seconds for any other. A
+//! move to the trash or an edit of a store needs a little space, so one that the disk refuses is tried again after
+//! the other deletions.
 
 use crate::os::System;
 use std::time::{Duration, Instant};

@@ -2,6 +2,11 @@
 //!
 //! A look is good for five seconds, and has a fixed cost, such as listing an engine. So it takes along about as many
 //! upcoming deletions as will be done in that time. If 1,000 files went since the last look, the next covers 4,000.
+//!
+//! Two things stretch the five seconds, so that a slow host still gets its deletions done. If a look's probes or
+//! walks are slow, its other readings are repeated afterwards, and the probes' answers count from when the last one
+//! ended. If even those other readings take over two and a half seconds, they stay fresh for twice as long as they
+//! took.
 
 use std::collections::VecDeque;
 use std::ops::RangeInclusive;

@@ -2,6 +2,14 @@
 //!
 //! A family is *open* from just before its first removal. While it is, leases on it wait, and do not stop it. It closes once it is
 //! all gone, or as soon as it is clear that nothing of it has been lost, or that a part will stay.
+//!
+//! A lease does not wait for an apply's hooks or its other deletions, with three exceptions:
+//!
+//! - Up to 64 small paths are removed together, and a store's entries are cut out together. In a store behind
+//!   commands, the `delete`s that are running end first, and the leased entry is next.
+//! - The order may put a hook between two parts of one thing, as when a record's folder has a `before_delete` and
+//!   its container has to go first.
+//! - While an apply cannot write to its state, leases wait for all the deletions that it has begun.
 
 use std::sync::{Mutex, MutexGuard};
 

@@ -1,6 +1,10 @@
 //! Writes history beside the deletions, so that they never wait for it and a full disk does not
 //! stop them. Before a deletion come only its undo, and a line in the run's journal file, from which
 //! `recovery` finishes what a kill has cut short.
+//!
+//! So a record's row is there before its entry goes, and says `started` until the outcome is noted. A restore from
+//! such a row does not keep the entry's layout. All other rows are written within about two seconds of their
+//! deletion. If the state cannot be written, the entry is removed all the same.
 
 use super::recovery::{begun, hooks_of};
 use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};

@@ -2,6 +2,9 @@
 //!
 //! A look at some resources is given just those, and what the first plan has before or with them.
 //! So it costs what it looks at, however large the plan is.
+//!
+//! `destroy` reads a store's entries only once, because a program that it stops may remove its own entry as it
+//! exits. It still checks again whether what the records own is in use, but not whether it was written to.
 
 use std::cell::LazyCell;
 use std::sync::Arc;
@@ -117,7 +120,7 @@ impl<'a> Looker<'a> {
         &mut self,
         outcomes: &[Option<Outcome>],
     ) -> Result<Vec<(usize, Outcome)>, Interrupted> {
-        tracing::debug!("something that a floor kept has gone");
+        tracing::debug!("a newer one that its rule was keeping has gone");
         let Run { plan, world, .. } = self.run;
         let run = self.run;
         let expected = |index: usize| run.deletion(index).expected(&world.local);

@@ -123,7 +123,7 @@ pub fn settle_ceilings(plan: &mut Plan, report: &Report) -> Vec<Warning> {
                         continue;
                     }
                     Ok(_) => continue,
-                    Err(cause) => format!("cannot be judged: {cause}"),
+                    Err(cause) => format!("cannot be checked: {cause}"),
                 };
             let mut complaint = WarningCode::CeilingUnmet.says(format_args!(
                 "{} for {} {problem}",

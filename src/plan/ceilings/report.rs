@@ -117,12 +117,14 @@ pub fn report(
             target: None,
             met: None,
         });
-        let complaint = WarningCode::CeilingUnmet
-            .says(format_args!("{} cannot be judged: {cause}", key.spelling()));
+        let complaint = WarningCode::CeilingUnmet.says(format_args!(
+            "{} cannot be checked: {cause}",
+            key.spelling()
+        ));
         warnings.push(
             complaint
                 .of_rule(&policy.rule(*rule).address)
-                .help("it takes nothing there until that is mended"),
+                .help("lapse deletes nothing for it until that is fixed"),
         );
     }
     (ceilings, warnings)
@@ -166,7 +168,7 @@ fn obscured(graph: &Graph, queue: &Queue, tally: &Tally, resources: &[Resource])
         .filter(|node| is_unknown(node) && tally.has_no_bound(*node))
         .min()?;
     Some(format!(
-        "nothing younger goes in the stead of {}, which is unknown and might free enough; mend that, or leave it out and pass --free",
+        "lapse deletes nothing younger than {}, which is unknown and might free enough; fix that, or leave it out and pass --free",
         graph[node].name
     ))
 }

@@ -172,10 +172,10 @@ fn detail(tables: Tables, node: NodeId, reason: Reason) -> Option<String> {
         Reason::RuleStopped => Some("its rule is over max_deletes or max_share".into()),
         Reason::Waiting => Some(match waiting::end(input, &judgement.selected, node) {
             Some(end) => format!(
-                "it should go, and due_for has {} to run",
+                "it is due, but due_for makes it wait {} more",
                 show_age(end.since(input.now))
             ),
-            None => "it should go, and due_for counts from the first apply that finds so".into(),
+            None => "it is due, and the next apply starts its due_for".into(),
         }),
         Reason::Backlog => Some("[guard] leaves it to a later run".into()),
         Reason::GoesWhole => Some("what it is a part of goes whole".into()),
@@ -202,10 +202,10 @@ fn detail(tables: Tables, node: NodeId, reason: Reason) -> Option<String> {
             Some(format!("in quarantine for {}", show_duration(span)))
         }
         Reason::TooYoungForCeiling => Some(format!(
-            "a ceiling takes nothing under {} old, unless min_age says so",
+            "nothing under {} old goes early, unless min_age says so",
             show_duration(CEILING_MIN_AGE)
         )),
-        Reason::UnderCeiling => Some("no ceiling takes it".into()),
+        Reason::UnderCeiling => Some("its rule is within its limits".into()),
         Reason::Overruled => {
             let (_, keeping) =
                 crate::plan::final_verdicts::overruled(graph, judgement, tables.evictions, node)?;

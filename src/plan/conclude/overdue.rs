@@ -1,9 +1,14 @@
 //! One warning for each rule and cause that has held resources for over twice their retention.
+//!
+//! It is for holds that nobody may know of, such as a forgotten container. What somebody has asked to keep gets none.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use super::tables::Tables;
-use crate::model::{Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, counted};
+use crate::model::{
+    Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, chain, counted,
+};
 use crate::plan::input::Input;
 use crate::policy::{Retention, show_duration};
 
@@ -37,6 +42,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
                 .is_some_and(|since| now.since(since) > 2 * span)
             && tables.judgement.selected.has(id)
             && selection.destroy.is_none()
+            && !is_asked_for(tables, resources, claim.node, 2 * span)
         {
             held.entry((claim.rule, reason.word(), remedy))
                 .or_default()
@@ -71,7 +77,27 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
     held.into_iter().map(warning).collect()
 }
 
-/// `None` for what is not held, or has a warning of its own.
+/// Whether it, or what holds it, is protected, leased, or was reported alive `within` this long.
+fn is_asked_for(tables: Tables, resources: &[Resource], node: NodeId, within: Duration) -> bool {
+    let Input { graph, now, .. } = tables.input;
+    chain(resources, node.index()).into_iter().any(|index| {
+        let node = NodeId::at(index);
+        let reported = graph[node].life.as_ref().and_then(|life| life.reported);
+        matches!(
+            resources[index].decision,
+            Decision::Keep {
+                reason: Keeping::Protected,
+                ..
+            }
+        ) || tables
+            .obstacles
+            .hold(node)
+            .is_some_and(|hold| hold.is_lease)
+            || reported.is_some_and(|time| now.since(time) <= within)
+    })
+}
+
+/// `None` for what is not held, is meant to stay, or has a warning of its own.
 fn remedy(tables: Tables, node: NodeId, can_stop: bool, reason: Keeping) -> Option<&'static str> {
     let general = match reason {
         Keeping::Live if tables.input.graph[node].life.is_some() && can_stop => {
@@ -79,9 +105,9 @@ fn remedy(tables: Tables, node: NodeId, can_stop: bool, reason: Keeping) -> Opti
         }
         Keeping::Live if tables.input.graph[node].life.is_some() => "stop it, or `exclude` it",
         Keeping::Live => "check that `keep_if` can ever say no for it, or `exclude` it",
-        Keeping::InUse => "end that use, or `exclude` it; `lapse why` shows the chain of holders",
-        Keeping::Protected => "lift the protection, or `exclude` it if it is to stay",
-        Keeping::Young
+        Keeping::InUse => "end that use, or `exclude` it; `lapse why` shows what uses it",
+        Keeping::Protected
+        | Keeping::Young
         | Keeping::Off
         | Keeping::Floor
         | Keeping::Unselected

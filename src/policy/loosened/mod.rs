@@ -1,4 +1,9 @@
 //! The safeguards that one policy has and another has loosened, in words.
+//!
+//! It compares keys, so a changed pattern or condition is listed even if it became narrower. So is a new rule, and
+//! a change to a list, to the policy's `name`, or to a default that the host overrides. A rule that is dropped is
+//! listed if another that keeps less could match the same resources, and one that is narrowed if the host has such
+//! a resource. A renamed rule is compared with the old rule that had the same scope.
 
 mod overlaps;
 

@@ -47,7 +47,7 @@ impl PathMatcher {
         {
             if parts.len() >= MAX_PARTS - 1 {
                 return Err(Invalid::new(format!(
-                    "a pattern may have at most {} parts below its fixed folder",
+                    "a pattern may have at most {} parts from its first wildcard on",
                     MAX_PARTS - 1
                 )));
             }
@@ -57,9 +57,7 @@ impl PathMatcher {
             }
             let pattern = Pattern::new(text)?;
             if pattern.exact() == Some("..") {
-                return Err(Invalid::new(
-                    "`..` may only stand in the fixed folder, before any wildcard",
-                ));
+                return Err(Invalid::new("`..` may only stand before any wildcard"));
             }
             if text.contains('/') || (text.contains("**") && !pattern.capture_names().is_empty()) {
                 return Err(

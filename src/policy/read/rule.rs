@@ -254,7 +254,7 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
     if !any(&["retention", "trim_to"]) && !any(&DEADLINES) && !has_ceiling {
         table.lacks(
             format!("the rule {} never says what is due", rule.address),
-            "add a `retention` such as \"30d\", or a ceiling",
+            "add a `retention` such as \"30d\", or a limit such as `max_count`",
         );
     }
     if rule.retention == Some(Retention::Immediate) && !any(&DEADLINES) {
@@ -264,12 +264,15 @@ fn check_together(rule: &Rule, table: &Table, has_own_commands: bool) {
                     "`{}` has no effect, since \"immediate\" makes everything due",
                     field.key
                 ),
-                "take out `retention` to delete down to the ceiling",
+                "take out `retention` to delete only down to that limit",
             );
         }
     }
     if !has_floor && !any(&["max_count", "max_share"]) {
-        table.refuse(&["group_by"], "without a floor, `max_count` or `max_share`");
+        table.refuse(
+            &["group_by"],
+            "without a key such as `keep_last`, `max_count` or `max_share`",
+        );
     }
     let has_probes = rule
         .keep_if

@@ -138,6 +138,7 @@ impl<'a> Builder<'_, 'a> {
         let life = |evidence| Life {
             evidence,
             is_stopped_first: false,
+            reported: None,
         };
         let own = plan::Item {
             kind: kind.kind(),

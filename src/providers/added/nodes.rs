@@ -268,7 +268,7 @@ impl<'a> Nodes<'a> {
                 };
                 let undated = || {
                     Doubt::Unreadable
-                        .because(format_args!("it has no time that can be believed{help}"))
+                        .because(format_args!("it has no plausible time{help}"))
                         .into()
                 };
                 **age = item.used.and_then(Time::believed).ok_or_else(undated);

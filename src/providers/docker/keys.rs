@@ -50,7 +50,7 @@ const ENGINE_KEYS: &[Key] = &[
     Key::new(
         "optional",
         Shape::Flag,
-        "While the engine is down, paths go ahead, held by live mounts and by the binds last seen.",
+        "While the engine is down, paths are still cleaned, except what containers mount now or mounted at the last apply.",
     )
     .leaning(Lean::Waives),
 ];
@@ -395,7 +395,7 @@ impl Settings {
             key,
             test: self.tests.len() - 1,
             is_costly: is_exec,
-            can_collapse: is_exec,
+            is_checked_for_drops: is_exec,
             runs_a_command: is_exec,
         })
     }

@@ -133,7 +133,7 @@ impl Given {
         {
             return kind.wrong(
                 format!("neither Kubernetes nor the policy has a kind {spelling}"),
-                "mend it, or write it with its group",
+                "fix it, or write it with its group",
             );
         }
         let of = type_of(&spelling, namespace.is_some());

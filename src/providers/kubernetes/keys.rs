@@ -377,7 +377,7 @@ impl Settings {
             key: "object",
             test: self.tests.len() - 1,
             is_costly: false,
-            can_collapse: true,
+            is_checked_for_drops: true,
             runs_a_command: false,
         })
     }

@@ -176,7 +176,7 @@ impl<'a> Asking<'_, 'a> {
                     .all(|name| values.form(name) == Form::Text);
                 if !is_listed && !*not && is_near_miss(&text.to_string(), is_text, &wanted) {
                     let cause = format_args!(
-                        "its value `{text}` may mean `{}`; add it to `is`, or mend the value",
+                        "its value `{text}` may mean `{}`; add it to `is`, or fix the value",
                         wanted.join("` or `")
                     );
                     return Err(Doubt::Invalid.because(cause).into());
@@ -431,7 +431,7 @@ impl<'a> Asking<'_, 'a> {
         if items.is_empty() && !list.allow_empty {
             // Whoever checks each line does not trust the source to be silent only when it should.
             let advice = match list.each {
-                Some(_) => ", which is not believed",
+                Some(_) => ", so it may be broken",
                 None => "; if that can be true, set allow_empty = true",
             };
             let cause = format_args!("the list {} is empty{advice}", list.name);
@@ -466,7 +466,7 @@ impl<'a> Nodes<'a> {
                 .rules
                 .iter()
                 .flat_map(|rule| &rule.keep_if)
-                .any(|it| it.can_collapse)
+                .any(|it| it.is_checked_for_drops)
         {
             draft.context.asker.prefetch(ask::Tallies {});
         }

@@ -53,7 +53,7 @@ const LIST_KEYS: &[Key] = &[
     Key::new(
         "allow_empty",
         Shape::Flag,
-        "Believe a reading with no items, or one that has collapsed. Otherwise it is unknown.",
+        "Accept a list that is empty, or suddenly keeps almost nothing. Otherwise such a list is unknown.",
     ).leaning(Lean::Waives),
 ];
 
@@ -256,14 +256,14 @@ impl Settings {
         let runs_a_command = matches!(test, Test::Command(_));
         let is_costly = runs_a_command || matches!(test, Test::GitUnsaved(_) | Test::GitTracked);
         // A list that may be empty may also be short. And with `not`, a short one keeps more.
-        let can_collapse = runs_a_command
+        let is_checked_for_drops = runs_a_command
             || matches!(&test, Test::ListedIn { list, not: false, .. } if !list.allow_empty);
         self.tests.push(test);
         Some(Condition {
             key,
             test: self.tests.len() - 1,
             is_costly,
-            can_collapse,
+            is_checked_for_drops,
             runs_a_command,
             slip: None,
         })

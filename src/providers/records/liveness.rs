@@ -6,8 +6,8 @@ use super::readings::{LedgerFacts, Report, Standing};
 use crate::model::{CONFIRMATION, Doubt, Time, Unknown};
 
 pub enum Liveness {
-    /// With the evidence.
-    Live(&'static str),
+    /// With the evidence, and when a group last reported it.
+    Live(&'static str, Option<Time>),
     Doubted(Unknown),
     /// With when it stopped, if it ever was live.
     No(Option<Time>),
@@ -30,7 +30,7 @@ impl Report {
 }
 
 impl LedgerFacts {
-    /// With `believes_all`, no collapse is doubted.
+    /// With `believes_all`, no sudden drop is doubted.
     pub fn liveness(&self, live_for: Option<Duration>, now: Time, believes_all: bool) -> Liveness {
         let end = |it: &Report| {
             if believes_all && it.is_missed() {
@@ -45,13 +45,14 @@ impl LedgerFacts {
                 .filter(|it| end(it).is_none_or(|end| now < end))
         };
         let has = |wanted: Standing| standing().any(|it| it.standing == wanted);
+        let reported = standing().map(|it| it.at).max();
         if has(Standing::Listed) || (self.live && self.reports.is_empty()) {
-            Liveness::Live("in the last sync")
+            Liveness::Live("in the last sync", reported)
         } else if has(Standing::Added) {
-            Liveness::Live("added since the last sync")
+            Liveness::Live("added since the last sync", reported)
         } else if let Some(Report { at, .. }) = standing().next() {
             Liveness::Doubted(Doubt::EmptyReading.because(format_args!(
-                "the sync at {at} left out nearly all of its group; lapse believes that after an hour if a later sync agrees, or with --ignore-limits"
+                "the sync at {at} left out nearly all of its group, so it may be wrong; if it is right, sync and apply again in an hour, or apply now with --ignore-limits"
             )))
         } else {
             let ends = self

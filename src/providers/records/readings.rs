@@ -128,7 +128,7 @@ pub enum Standing {
     Listed,
     /// It was added after that sync, which therefore could not have it.
     Added,
-    /// A sync that had collapsed left it out.
+    /// A sync left it out together with nearly all of its group.
     Missed,
     /// A later one has left it out too. The time is still that of the first.
     MissedAgain,

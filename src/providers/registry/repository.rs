@@ -120,7 +120,7 @@ impl<'r> Repository<'r> {
             let (more, missing) = self.resolve(&names & &missing)?;
             if let Some(tag) = missing.first() {
                 return Err(Error::other(format_args!(
-                    "it lists the tag {tag} but has no manifest for it; push any image as that tag to mend it"
+                    "it lists the tag {tag} but has no manifest for it; push any image as that tag to fix it"
                 )));
             }
             tags.extend(more);

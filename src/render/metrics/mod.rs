@@ -119,19 +119,19 @@ fn of_plan(
     );
     file.gauge(
         "lapse_resource_bytes",
-        "Their sizes, where all with that rule and reason were measured.",
+        "Sizes in the last plan. What is not due has a series only if the run had to measure all of it anyway.",
         plan.map(bytes),
     );
     file.gauge(
         "lapse_unknown_resources",
-        "Resources and sources that the last plan could not judge.",
+        "How many resources the last plan found unknown. An engine or a store that could not be read counts as one.",
         plan.map(|plan| one(plan.summary().unknown as f64)),
     );
     let unmet =
         plan.map(|plan| ceilings(plan, deleted_nothing, file.previous.series(CEILING_UNMET)));
     file.gauge(
         CEILING_UNMET,
-        "1 if the last run could not meet or measure this ceiling.",
+        "1 if the last run could not meet or measure this limit, such as min_free. In a dry run, 1 if the plan would not meet it.",
         unmet,
     );
     file.gauge(
@@ -141,7 +141,7 @@ fn of_plan(
     );
     file.gauge(
         "lapse_free_bytes",
-        "Free space after the last run, on each filesystem with a ceiling.",
+        "Free space after the last run, on each filesystem with a min_free.",
         plan.map(|plan| free(plan, *report)),
     );
 }
@@ -164,17 +164,17 @@ fn of_deletions(file: &mut File, Run { plan, report, .. }: &Run) {
     );
     file.gauge(
         "lapse_last_run_freed_bytes",
-        "What that run freed, as far as it was measured.",
+        "What the last run with a plan freed, as far as it was measured.",
         plan.map(|_| freed.clone()),
     );
     file.counter(
         "lapse_deletions_total",
-        "Planned deletions, by outcome.",
+        "Planned deletions of all runs, by outcome.",
         outcomes,
     );
     file.counter(
         "lapse_freed_bytes_total",
-        "What they freed, as far as it was measured.",
+        "What all runs freed, as far as it was measured.",
         freed,
     );
 }
@@ -266,7 +266,8 @@ fn warnings(plan: &Plan) -> Series {
             .count();
         (labels(&[("code", code.word())]), count as f64)
     };
-    WarningCode::ALL.iter().map(count).collect()
+    let given = WarningCode::ALL.iter().filter(|code| code.is_given());
+    given.map(count).collect()
 }
 
 fn free(plan: &Plan, report: Option<&Report>) -> Series {

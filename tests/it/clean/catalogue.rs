@@ -183,7 +183,7 @@ fn a_tag_is_believed_only_in_a_cache_folder() {
 }
 
 #[test]
-fn every_entry_is_tried_above_and_named_in_the_book() {
+fn every_entry_is_tried_above() {
     let catalogue: toml::Table =
         include_str!("../../../src/providers/files/catalogue/catalogue.toml")
             .parse()
@@ -197,13 +197,8 @@ fn every_entry_is_tried_above_and_named_in_the_book() {
             .chain(SHOWN.iter().map(|it| it.0))
             .chain(["tagged_caches"]),
     );
-    let book = include_str!("../../../book/src/clean.md");
     for name in catalogue["entries"].as_table().unwrap().keys() {
         assert!(tried.contains(&name.as_str()), "no test has {name}");
-        assert!(
-            book.contains(&format!("`{name}`")),
-            "book/src/clean.md lacks {name}"
-        );
     }
 }
 

@@ -248,7 +248,7 @@ fn the_timers_of_the_book_are_valid_and_their_commands_clean() {
         return;
     }
     let world = home();
-    let book = include_str!("../../../book/src/clean.md");
+    let book = include_str!("../../../book/src/laptop.md");
     let block = |start: &str| {
         book.split("```")
             .find(|it| it.starts_with(start))

@@ -7,7 +7,7 @@ use crate::harness::*;
 #[track_caller]
 fn survivors(world: &World, says: &str) -> (String, Vec<String>) {
     let printed = world.sh(&format!(
-        "TMPDIR=$PWD '{}'",
+        "TMPDIR=$PWD '{}' 2>&1",
         crate::harness::example("demo")
     ));
     assert_eq!(
@@ -17,6 +17,7 @@ fn survivors(world: &World, says: &str) -> (String, Vec<String>) {
     );
     assert!(!world.top.join("state").exists());
     assert!(printed.contains(says), "{printed}");
+    assert!(!printed.contains("warning"), "{printed}");
     let folder = printed
         .lines()
         .find(|line| line.starts_with("$ cd "))

@@ -117,7 +117,7 @@ impl Turmoil<'_> {
     fn sweep_until(&self, is_over: &AtomicBool, counts: &Counts) {
         let (mut dice, mut usual) = (Dice::new(OWNERS), Duration::from_millis(200));
         while !is_over.load(Relaxed) {
-            // With so few sessions, a reading often looks collapsed. The flag takes that safeguard away, and leaves the leases.
+            // With so few sessions, sudden drops are common. The flag takes that safeguard away, and leaves the leases.
             let mut sweep = Running(
                 self.sweep(&["--ignore-limits"])
                     .stdout(Stdio::null())

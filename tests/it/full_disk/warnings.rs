@@ -34,30 +34,52 @@ fn a_warning_can_be_allowed_or_denied() {
 }
 
 #[test]
-fn the_book_has_every_code() {
+fn a_policy_may_allow_each_code_that_a_release_has_had() {
     let world = World::new();
-    world.policy("[guard]\nallow = ['?']");
-    let said = world.lapse("validate").exits(1).stderr;
-    let listed = said
-        .split_once("the codes are")
-        .unwrap()
-        .1
-        .split("The policy")
-        .next()
-        .unwrap();
-    let listed: String = listed
-        .chars()
-        .filter(|c| c.is_ascii_lowercase() || "-,".contains(*c))
-        .collect();
-    let mut codes: Vec<&str> = listed.split(',').collect();
-    codes.sort();
-    let page = include_str!("../../../book/src/troubleshooting.md");
-    let (_, warnings) = page.split_once("## Warnings").unwrap();
-    let documented: Vec<&str> = warnings
-        .lines()
-        .filter_map(|line| line.strip_prefix("| `")?.split('`').next())
-        .collect();
-    assert_eq!(documented, codes);
+    let released = "ceiling-unmet different-engines foreign-store freed-less fresh-copy held-by-cache hidden-mounts
+        hidden-processes low-inodes matches-nothing metrics-not-saved mount-skipped no-effect not-a-glob not-a-placeholder
+        not-pruned not-shown not-trimmed orphaned-entries over-limit overdue-held overruled same-host selects-nothing
+        set-aside state-not-saved stuck-finalizer unknown-size unpurged-trash worktree-changed";
+    let codes = Vec::from_iter(released.split_whitespace());
+    world.folder("disk/jobs/old", 30);
+    world.policy(&format!(
+        "[guard]\nallow = {codes:?}\n{}",
+        jobs("retention = '1d'")
+    ));
+    world.plan("", 0).says("disk/jobs/old", "delete expired");
+}
+
+#[test]
+fn what_somebody_has_asked_to_keep_is_never_overdue() {
+    let world = World::new();
+    world.file("disk/jobs/marked/.lapse-keep", 0);
+    world.folder("disk/jobs/leased", 0);
+    world.age("disk/jobs", 90);
+    world.policy(&jobs("retention = '1d'"));
+    world.lapse("lease leased --for 1h").exits(0);
+    let plan = world.plan("--deny-warnings", 0);
+    plan.says("disk/jobs/marked", "keep protected");
+    plan.says("disk/jobs/leased", "keep in-use");
+}
+
+#[test]
+fn a_live_session_is_overdue_only_once_its_syncs_have_stopped() {
+    let world = World::new();
+    world.policy("name = 'a'\n[records.s]\nsince = '{field.at}'\nretention = '1h'");
+    let session = serde_json::json!({ "id": "s1", "at": crate::harness::days_ago(9) });
+    world
+        .lapse_with_input("record sync s", session.to_string())
+        .exits(0);
+    assert_eq!(warned(&world.plan("", 0), "overdue-held"), [""; 0]);
+    assert_eq!(warned(&world.plan("--at +3h", 0), "overdue-held").len(), 1);
+}
+
+#[test]
+fn before_the_first_apply_a_dated_copy_with_old_times_is_warned_of() {
+    let world = World::new();
+    world.folder("disk/jobs/2030-01-31", 90);
+    world.policy(&jobs("retention = '7d'"));
+    assert!(warned(&world.plan("", 0), "fresh-copy")[0].contains("2030-01-31"));
 }
 
 #[test]

@@ -51,7 +51,7 @@ fn a_folder_that_was_set_aside_is_put_back_and_judged_in_the_same_run() {
             .count(),
         2
     );
-    world.apply(0).says("it was put back");
+    world.apply(0).says("has its name back");
     assert_eq!(world.left("jobs"), ["young"]);
 }
 

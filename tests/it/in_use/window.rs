@@ -78,7 +78,10 @@ fn a_write_at_the_last_moment_keeps_a_folder_that_is_due_at_any_age() {
     );
     let apply = Background::at_gate(&world, "apply --yes");
     world.write("jobs/a/result", "");
-    apply.open_gate().exits(0).says("it changed after the look");
+    apply
+        .open_gate()
+        .exits(0)
+        .says("it changed after lapse had checked it");
     assert_eq!(world.left("jobs/a"), ["result", "sub"]);
 }
 

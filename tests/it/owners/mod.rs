@@ -1,12 +1,12 @@
-//! A program hands lapse its cleanup: leases, revived entries, `lapse serve`, and readings that collapse.
+//! A program hands lapse its cleanup: leases, revived entries, `lapse serve`, and lists that shrink suddenly.
 
 mod clients;
-mod collapse;
 mod crashes;
 mod leases;
 mod lockless;
 mod revival;
 mod serve;
+mod sudden_drops;
 mod syncs;
 
 use std::process::Stdio;

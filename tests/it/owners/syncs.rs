@@ -75,7 +75,7 @@ fn a_group_that_has_stopped_syncing_leaks_nothing_if_its_rule_says_how_long_a_sy
 }
 
 #[test]
-fn a_collapse_is_not_believed_about_what_was_only_added_either() {
+fn a_sudden_drop_is_not_believed_about_what_was_only_added_either() {
     let world = ledger("");
     sync(&world, "", 0..10).exits(0);
     world.lapse("record add s fresh").exits(0);
@@ -84,7 +84,7 @@ fn a_collapse_is_not_believed_about_what_was_only_added_either() {
 }
 
 #[test]
-fn a_sync_that_collapses_drains_only_once_it_is_confirmed() {
+fn a_sync_that_drops_suddenly_drains_only_once_it_is_confirmed() {
     let world = ledger("");
     sync(&world, "", 0..62).exits(0);
     sync(&world, "", 0..1).exits(3).says("61 entries");

@@ -97,7 +97,7 @@ const IN_A_FILE: &[(&str, usize, &[&str])] = &[
     (
         "version = 1\n[files.a]\npaths = 'd/*'",
         2,
-        &["retention", "ceiling"],
+        &["retention", "max_count"],
     ),
     ("version = 1\n[files.a]\nretention = '1d'", 2, &["`paths`"]),
     (

@@ -100,7 +100,7 @@ fn one_inside_another_goes_first_and_git_does_not_see_the_trash() {
     };
     world.policy(&format!("{AGENTS}quarantine = '7d'"));
     // The outer one now holds the inner one's trash.
-    world.apply(0).says("changed after the look");
+    world.apply(0).says("changed after lapse had checked it");
     assert_eq!(entries(&world), ["outer"]);
     assert_eq!(world.sh("git -C code/app/outer status --short"), "");
 }

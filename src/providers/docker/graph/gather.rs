@@ -222,7 +222,7 @@ impl Gathered<'_> {
                 self.objects
                     .extend(holders.into_iter().map(|holder| (holder, Object::LastSeen)));
                 // Whoever passes the flag knows.
-                (!is_asked_for).then_some("start the engine, or let lapse reach it; until then, paths are held by live mounts and by the binds last seen")
+                (!is_asked_for).then_some("start the engine, or let lapse reach it; until then, lapse keeps what running containers mount, and what stopped ones mounted at the last apply")
             }
             (Reading::Known(None), Some(cause)) if !is_accepted => {
                 let cause = format_args!(
@@ -236,7 +236,7 @@ impl Gathered<'_> {
                 return Ok(());
             }
             (Reading::Known(None), _) => Some(
-                "no apply of this policy has seen the engine, so only live mounts hold paths; start it, or let lapse reach it, if a stopped container may need one",
+                "no apply of this policy has seen the engine, so lapse keeps only what running containers mount; start it, or let lapse reach it, if a stopped container may need one",
             ),
             // With no engine and no bind ever noted, a damaged state has lost nothing.
             (Reading::Unknown(_), None)
@@ -357,6 +357,7 @@ fn add(settings: &Settings, draft: &mut Draft, object: Object) -> NodeId {
         life = Some(Box::new(Life {
             evidence: state.clone(),
             is_stopped_first: true,
+            reported: None,
         }));
     }
     let cannot_tell = |scope: &DockerScope| {

@@ -1,5 +1,7 @@
 //! When images and volumes were last used: what the engine says now, and what earlier applies
 //! remember.
+//!
+//! If an apply finds a volume due but held by a stopped container, that counts as a use too.
 
 use crate::model::{Asked, HashMap, Time};
 use crate::providers::docker::readings::{

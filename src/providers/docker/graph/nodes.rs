@@ -242,7 +242,7 @@ impl<'a> Nodes<'a> {
             Object::Cache(record) => (record.used, "last use"),
         };
         Ok(time.ok_or_else(|| {
-            Doubt::Unreadable.because(format_args!("it has no {what} time that can be believed"))
+            Doubt::Unreadable.because(format_args!("it has no plausible {what} time"))
         })?)
     }
 

@@ -1,4 +1,7 @@
 //! What an engine's objects take, and on which filesystem.
+//!
+//! The engine counts no files, so for `min_free_inodes` an object's inodes are estimated from its size and the
+//! filesystem's average bytes per inode.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -282,11 +285,9 @@ impl<'a> Sizer<'a> {
             && self.cache(view)?.chains.contains(&top.chain[..])
         {
             let complaint = WarningCode::HeldByCache.says("deleting images that were built here frees little, since the build cache keeps their layers");
-            findings.warn(
-                complaint
-                    .of_rule(&rule.address)
-                    .help("add and select a `build_cache` rule with the same ceiling"),
-            );
+            findings.warn(complaint.of_rule(&rule.address).help(
+                "add and select a `build_cache` rule with the same `min_free` or `max_size`",
+            ));
         }
         Ok(())
     }

@@ -32,7 +32,7 @@ impl<'a> Nodes<'a> {
             return Ok(label.at);
         }
         let Some(PathSince::Activity(field)) = self.since(claim) else {
-            let unknown = || Doubt::Unreadable.because("it has no birth time that can be believed");
+            let unknown = || Doubt::Unreadable.because("it has no plausible birth time");
             return Ok(entry
                 .stat
                 .born

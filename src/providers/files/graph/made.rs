@@ -95,7 +95,7 @@ impl<'a> Searched<'a> {
             draft.warn(
                 warning
                     .of_rule(address)
-                    .help("mend `within`, or mount its disk"),
+                    .help("fix `within`, or mount its disk"),
             );
         }
         Ok(Some((real, found)))

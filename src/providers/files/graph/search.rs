@@ -93,7 +93,7 @@ pub fn report_unsearched(
             "the folder {} does not exist",
             pattern.glob.folder
         ));
-        let help = "mend the pattern, or mount its disk; if it is made only later, add the code to [guard] allow";
+        let help = "fix the pattern, or mount its disk; if it is made only later, add the code to [guard] allow";
         draft.warn(
             warning
                 .of_rule(&draft.context.policy.rule(rule).address)

@@ -9,6 +9,10 @@
 //!
 //! A job that got in before step 1 is either still there in step 2, or has done all its writing
 //! before step 3. Reading the processes is costly, so many folders take each step together.
+//!
+//! A job that enters just before step 1 keeps its files, but cannot reach them by their absolute path until it is
+//! put back. An overlay refuses step 1 for a folder of its lower layer. The checks are then made in place, and miss
+//! a job that enters after them. The files do stay in the lower layer.
 
 use std::time::Instant;
 

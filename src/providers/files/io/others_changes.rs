@@ -1,5 +1,7 @@
 //! Notices another program's `touch` or `mv` in a folder that lapse is changing. Its times cannot
 //! tell, since lapse moves them too.
+//!
+//! It learns of that from a watch. Where it cannot get one, the folder keeps its new mtime.
 
 use std::collections::VecDeque;
 use std::os::fd::OwnedFd;

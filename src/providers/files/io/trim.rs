@@ -69,7 +69,7 @@ pub fn trim(
         };
         if end == 0 {
             return Ok((
-                Outcome::Skipped("it was cut or begun anew since the plan".into()),
+                Outcome::Skipped("it was cut or begun again since the plan".into()),
                 None,
             ));
         }

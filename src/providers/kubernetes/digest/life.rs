@@ -1,4 +1,9 @@
 //! Whether an object runs, and its last signs of life.
+//!
+//! A custom object runs if its `phase`, `state` or `status` is a word such as `Pending` or `InProgress`; if its
+//! condition `Succeeded` is `Unknown`, as for a Tekton PipelineRun; or if `Complete`, `Completed` or `Finished` is
+//! not true yet, or `Running` is. A controller's edits are told from a person's by owners, and by the names in
+//! `managedFields`.
 
 use serde_json::Value;
 

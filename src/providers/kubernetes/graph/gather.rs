@@ -417,6 +417,7 @@ impl<'a> Gathered<'a> {
         Some(Box::new(Life {
             evidence,
             is_stopped_first: true,
+            reported: None,
         }))
     }
 }

@@ -66,7 +66,7 @@ pub fn termination(draft: &mut Draft, listed: Listed) -> Option<Hold> {
             .says(format_args!("{} has been {detail}", listed.full_name()));
         draft.warn(
             complaint
-                .help("mend the controller that is to finish it; lapse never strips a finalizer"),
+                .help("fix the controller that is to finish it; lapse never strips a finalizer"),
         );
     }
     Some(Hold::new(Keeping::Waiting, detail))

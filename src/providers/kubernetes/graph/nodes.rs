@@ -243,9 +243,10 @@ impl<'a> Nodes<'a> {
         } else {
             object.last_sign_of_life
         };
-        Ok(object.created.max(later).ok_or_else(|| {
-            Doubt::Unreadable.because("it has no creation time that can be believed")
-        })?)
+        Ok(object
+            .created
+            .max(later)
+            .ok_or_else(|| Doubt::Unreadable.because("it has no plausible creation time"))?)
     }
 
     pub fn inspect(

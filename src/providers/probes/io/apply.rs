@@ -70,7 +70,7 @@ pub fn remember(local: &Local, plan: &Plan) -> Result<Option<Warning>, Pending> 
         .state
         .note_tallies(plan)
         .err()
-        .map(|error| Warning::of_state("what the lists and probes keep was not saved", error));
+        .map(|error| Warning::of_state("how many each keep_if keeps was not saved", error));
     Ok(noted.err().filter(|_| has_due_for).map(warning).or(counted))
 }
 

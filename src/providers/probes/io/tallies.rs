@@ -1,4 +1,4 @@
-//! The state's note of how many resources each list and probe has kept. See `plan::collapse`.
+//! The state's note of how many resources each list and probe has kept. See `plan::sudden_drops`.
 
 use std::collections::BTreeMap;
 

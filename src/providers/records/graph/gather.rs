@@ -312,9 +312,10 @@ fn add(
         .clone()
         .unwrap_or_else(|_| format!("{}[{}]", rule.address, dotted(&record.steps)).into());
     let (life, doubt) = match liveness {
-        Reading::Known(Liveness::Live(evidence)) => (
+        Reading::Known(Liveness::Live(evidence, reported)) => (
             Some(Box::new(Life {
                 evidence: (*evidence).into(),
+                reported: *reported,
                 is_stopped_first: false,
             })),
             None,

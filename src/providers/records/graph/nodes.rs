@@ -125,7 +125,7 @@ impl<'a> Nodes<'a> {
         match gather::liveness(view.context, fields)? {
             Liveness::No(Some(stopped)) => Ok(stopped),
             Liveness::Doubted(cause) => Err(cause.into()),
-            Liveness::Live(_) | Liveness::No(None) => Ok(facts.created),
+            Liveness::Live(..) | Liveness::No(None) => Ok(facts.created),
         }
     }
 

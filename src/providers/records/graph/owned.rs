@@ -117,7 +117,7 @@ impl<'a> Belongings<'a> {
         if exists {
             self.names_by_number.insert(rule);
         } else if !self.names_by_number.contains(&rule) {
-            let cause = Doubt::Invalid.because(format_args!("{} may own it: it has the number {number} for a name, and nothing is called that; mend or destroy that entry", draft.graph[node].describe()));
+            let cause = Doubt::Invalid.because(format_args!("{} may own it: it has the number {number} for a name, and nothing is called that; fix or destroy that entry", draft.graph[node].describe()));
             let gaps = super::reach::gaps(draft.context, [owns], &|_| None, None, &cause)?;
             self.gaps_of_numbers.entry(rule).or_default().extend(gaps);
         }
@@ -153,7 +153,7 @@ impl<'a> Belongings<'a> {
             .placeholders()
             .find(|name| !is_a_name(fields, name))
         {
-            return Err(invalid(&format!("is not a name; mend its {{{field}}}")).into());
+            return Err(invalid(&format!("is not a name; fix its {{{field}}}")).into());
         }
 
         if let Some(within) = &owns.within {
@@ -217,6 +217,7 @@ impl<'a> Belongings<'a> {
             let life = Some(Box::new(Life {
                 evidence: running(process),
                 is_stopped_first: true,
+                reported: None,
             }));
             draft.graph.add(
                 Item {

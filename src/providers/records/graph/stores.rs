@@ -297,10 +297,10 @@ Reading::Unknown(cause) => cause,
                         .says(format_args!("skipped {name}: {why}"))
                         .of_rule(rule_address)
                         .help(
-                            "narrow the rule's `files` pattern, or mend its `select` or `require`",
+                            "narrow the rule's `files` pattern, or fix its `select` or `require`",
                         ),
                 );
-                let cause = Doubt::Invalid.because(format_args!("{name} is not the store that {rule_address} expects ({why}); mend its `select` or `require`, or narrow its `files`"));
+                let cause = Doubt::Invalid.because(format_args!("{name} is not the store that {rule_address} expects ({why}); fix its `select` or `require`, or narrow its `files`"));
                 self.may_own(rule, scope, &cause, &values, None)?;
                 let why = format!("{name} is a store that the policy cannot read");
                 self.draft.paths.protected.push((name, why));
@@ -328,7 +328,7 @@ Reading::Unknown(cause) => cause,
         };
         let (message, help) = (
             format!("{name} has no `{}`", lack.path),
-            "mend the rule's `select`, or have the store's writer leave that empty rather than out",
+            "fix the rule's `select`, or have the store's writer leave that empty rather than out",
         );
         if !may_be_own_doing(lack) {
             let address = &self.draft.context.policy.rule(rule).address;

@@ -74,7 +74,7 @@ pub enum StoreError {
     #[error("{file} keeps changing; give the rule the `lock` that its owner takes")]
     KeepsChanging { file: Text },
     #[error(
-        "process {pid} keeps {file} open for writing, and would lose its next save if lapse replaced the file; have it open the file anew for each save"
+        "process {pid} keeps {file} open for writing, and would lose its next save if lapse replaced the file; have it open the file for each save"
     )]
     OpenForWriting { file: Text, pid: u32 },
     #[error(
@@ -141,7 +141,7 @@ pub enum RestoreError {
     /// All entries of one store share the error.
     #[error(transparent)]
     Store(Arc<StoreError>),
-    #[error("{file} is gone, and lapse never makes a store anew")]
+    #[error("{file} is gone, and lapse never creates a store")]
     StoreGone { file: Text },
     #[error(
         "its store has no command that adds an entry; `lapse history --format json` shows what it held"

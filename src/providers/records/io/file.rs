@@ -1,4 +1,13 @@
 //! Another program's file: read under its lock, and replaced atomically.
+//!
+//! With no lock, lapse waits until nobody has saved the file for 20 ms. It then exchanges its new file with the old
+//! one, and reads the old one once more. If the program has saved meanwhile, its file gets its place back and lapse
+//! starts again, for about a second. Should the program have written to both in that instant, the other is kept as
+//! `NAME.lapse-…`. On a filesystem that cannot exchange files, a save in the instant before the replacement is
+//! lost.
+//!
+//! The new file has the old one's mode, owner and extended attributes, and its mtime plus 1 µs. So lapse's own edit
+//! lets no newer process pass for a recorded one, and a program that compares mtimes exactly still sees a change.
 
 use crate::model::{FileId, FileKind};
 use crate::providers::Local;

@@ -19,6 +19,6 @@ pub use json::selected;
 pub use ledger::{Alive, Was};
 pub use lookout::Lookout;
 pub use owners::{Owner, Owners};
-pub use reports::{Collapse, Refusal, Sync};
+pub use reports::{Refusal, SuddenDrop, Sync};
 pub use stores::{Planned, preview, restore};
 pub use stream::objects;

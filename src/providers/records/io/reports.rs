@@ -3,7 +3,7 @@
 use rusqlite::{Transaction, params};
 
 use super::ledger::{Alive, Entry, Was};
-use crate::model::{CONFIRMATION, HashSet, Time, has_collapsed};
+use crate::model::{CONFIRMATION, HashSet, Time, is_sudden_drop};
 use crate::providers::records::readings::{LedgerFacts, Report, Standing};
 use crate::state::{Problem, State, StateError};
 
@@ -28,7 +28,7 @@ pub struct Sync<'a> {
 }
 
 /// A sync that has left out nearly all of its group, and is not believed yet.
-pub struct Collapse {
+pub struct SuddenDrop {
     pub in_doubt: usize,
 }
 
@@ -179,7 +179,7 @@ impl State {
         rule: &str,
         sync: &Sync,
         is_underway: impl Fn() -> bool,
-    ) -> Result<Result<Option<Collapse>, Refusal>, StateError> {
+    ) -> Result<Result<Option<SuddenDrop>, Refusal>, StateError> {
         let Sync {
             group,
             alive,
@@ -204,7 +204,7 @@ impl State {
                 .iter()
                 .filter(|(_, was_listed)| *was_listed)
                 .count();
-            let is_collapse = has_collapsed(before as u64, ids.len() as u64);
+            let has_dropped = is_sudden_drop(before as u64, ids.len() as u64);
 
             let mut in_doubt = 0;
             for (id, _) in reported.iter().filter(|(id, _)| !ids.contains(id.as_str())) {
@@ -217,7 +217,7 @@ impl State {
                 let new = match standing {
                     // It is newer than this reading.
                     Standing::Listed | Standing::Added if began < at && at <= now => continue,
-                    _ if is_vouched_for || !is_collapse => None,
+                    _ if is_vouched_for || !has_dropped => None,
                     Standing::Listed | Standing::Added => Some((Standing::Missed, now)),
                     Standing::Missed | Standing::MissedAgain => (now.since(at) < CONFIRMATION)
                         .then_some((Standing::MissedAgain, at.min(now))),
@@ -242,7 +242,7 @@ impl State {
                 );
                 entry.save(transaction, rule)?;
             }
-            Ok(Ok((in_doubt > 0).then_some(Collapse { in_doubt })))
+            Ok(Ok((in_doubt > 0).then_some(SuddenDrop { in_doubt })))
         })
     }
 

@@ -1,4 +1,8 @@
 //! A local engine's bind mounts, as the paths that lapse may find them under.
+//!
+//! That follows links, other mounts of the same filesystem, and the mounts of lapse's own container if the same
+//! engine runs it. A link in a folder that lapse may not enter is not followed. A remote engine's binds hold no
+//! local path.
 
 use super::replies::ContainerSummary;
 use crate::model::{Text, Unknown};

@@ -91,7 +91,7 @@ async fn container(client: &Client, id: &str, drain: Option<Duration>) -> Left {
 async fn network(client: &Client, id: &str, resource: &Resource) -> Left {
     let now = inventory::network(client.get(&format!("/networks/{id}")).await?);
     if now.created.map_or(Version::None, Version::Time) != resource.version() {
-        return Ok(Some("it was made anew since the plan"));
+        return Ok(Some("it was made again since the plan"));
     }
     client
         .change(Method::DELETE, &format!("/networks/{id}"))
@@ -104,7 +104,7 @@ async fn volume(client: &Client, name: &str, resource: &Resource, may_differ: bo
     let now = inventory::volume(client.get(&format!("/volumes/{name}")).await?);
 
     if !may_differ && now.created.map_or(Version::None, Version::Time) != resource.version() {
-        return Ok(Some("it was written to or made anew since the plan"));
+        return Ok(Some("it was written to or made again since the plan"));
     }
     client
         .change(Method::DELETE, &format!("/volumes/{name}"))

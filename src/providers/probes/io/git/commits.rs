@@ -3,6 +3,10 @@
 //! Git is asked about every ref and reflog, since a reftable repository has neither as files. It keeps
 //! no note of where a tag came from, so that has to be inferred, and a tag counts as local unless
 //! something speaks for a fetch.
+//!
+//! A tag's commit counts as fetched if no reflog says that it was made here, nobody who works in this clone
+//! committed it after the clone was made, and it is no newer than the last fetch. For refs that servers name, such
+//! as `refs/pipelines/*` and `refs/pull/*`, the first is enough.
 
 use crate::model::number_in;
 use crate::os::System;

@@ -17,7 +17,7 @@ fn alive(world: &World, last: usize) {
 }
 
 #[test]
-fn a_list_that_collapses_is_believed_after_an_hour_and_not_if_it_recovers() {
+fn a_list_that_drops_suddenly_is_believed_after_an_hour_and_not_if_it_recovers() {
     for retention in ["immediate", "1d"] {
         let world = jobs(62, &format!("{LISTED}retention = '{retention}'"));
         alive(&world, 62);
@@ -49,7 +49,10 @@ fn probes_that_keep_none_of_five_are_doubted_from_the_first_run_and_why_agrees()
     let policy = "[folders.jobs]\npaths = ['jobs/*']\nretention = 'immediate'\nkeep_if = [{ command = ['test', '-e', 'alive/{name}'] }]";
     let world = jobs(5, policy);
     world.apply(3);
-    world.lapse("why jobs/1").exits(3).says("has collapsed");
+    world
+        .lapse("why jobs/1")
+        .exits(3)
+        .says("suddenly keeps almost nothing");
     world.write("alive/1", "");
     world.apply(0);
     assert_eq!(world.left("jobs"), ["1"]);
@@ -73,12 +76,12 @@ fn a_probe_that_first_fails_and_then_says_no_to_all_is_doubted() {
     world.sh("cd broken; touch $(seq 2 12)");
     world.apply(3);
     world.sh("rm broken/* alive/*");
-    world.apply(3).says("has collapsed");
+    world.apply(3).says("suddenly keeps almost nothing");
     assert_eq!(world.left("jobs").len(), 12);
 }
 
 #[test]
-fn a_probe_that_has_collapsed_does_not_clear_its_resources_one_by_one() {
+fn a_probe_that_is_sudden_drop_does_not_clear_its_resources_one_by_one() {
     let world = probed();
     let clear = |job: u32| {
         let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "check", "params": { "name": format!("jobs/{job}"), "clear": true } });
@@ -91,12 +94,12 @@ fn a_probe_that_has_collapsed_does_not_clear_its_resources_one_by_one() {
     world
         .lapse("apply --yes --where job=3")
         .exits(3)
-        .says("has collapsed");
+        .says("suddenly keeps almost nothing");
     assert_eq!(world.left("jobs").len(), 11);
 }
 
 #[test]
-fn one_collapsed_list_among_healthy_ones_freezes_only_its_own() {
+fn one_shrunken_list_among_healthy_ones_freezes_only_its_own() {
     let world = World::new();
     world.sh("for box in a b c; do mkdir -p jobs/$box; (cd jobs/$box; mkdir $(seq 10)); seq 9 > $box; done; echo 1 > c");
     world.policy("[lists.alive]\nfiles = ['{box}']\n[folders.jobs]\npaths = ['jobs/{box}/*']\nretention = 'immediate'\nkeep_if = [{ listed_in = 'alive', key = '{name}' }]");
@@ -104,7 +107,7 @@ fn one_collapsed_list_among_healthy_ones_freezes_only_its_own() {
 }
 
 #[test]
-fn what_is_no_collapse_goes_at_once() {
+fn what_is_no_sudden_drop_goes_at_once() {
     // Old folders of which few are listed, and a list that may be empty.
     for keys in [
         "retention = '1d'".to_owned(),

@@ -7,6 +7,10 @@
 //! |---|---|
 //! | Keeps under a quarter of as many as it kept at the last apply | any rule |
 //! | Keeps under a quarter of what it is asked about, and finds over twice as many dead as at the last apply | an `"immediate"` rule, which has only what was alive not long ago |
+//!
+//! A list with `allow_empty` is never doubted, and neither is what the kernel answers, such as a pid or a path. A run
+//! that is narrowed to a few resources asks about up to eight others first, and about all if those are dead too.
+//! Otherwise a broken probe could clear them one by one.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +21,7 @@ use super::kinds::Asking;
 use super::selection::Purpose;
 use crate::model::{
     Answered, CONFIRMATION, ClaimId, Doubt, HashSet, Pending, Reading, RuleId, Tallies, Tally,
-    Text, all_answered, digest, has_collapsed,
+    Text, all_answered, digest, is_sudden_drop,
 };
 use crate::policy::{Retention, Rule, show_age};
 
@@ -41,7 +45,7 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
         ..
     } = input;
     let (mut tallies, mut findings) = (Tallies::default(), Findings::default());
-    let has_such = |rule: &Rule| rule.keep_if.iter().any(|it| it.can_collapse);
+    let has_such = |rule: &Rule| rule.keep_if.iter().any(|it| it.is_checked_for_drops);
     // An earlier plan has weighed this, and only its deletions are asked about now.
     if selection.bound.is_some()
         || selection.destroy.is_some()
@@ -100,30 +104,30 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
         ));
         let before = earlier.get(&key).copied().unwrap_or_default();
         let dead = poll.dead.len() as u64;
-        let is_collapse = |kept: u64| {
+        let has_dropped = |kept: u64| {
             let is_all_lately_alive = rule.retention == Some(Retention::Immediate);
-            has_collapsed(before.kept.min(kept + dead), kept)
+            is_sudden_drop(before.kept.min(kept + dead), kept)
                 || (is_all_lately_alive
-                    && has_collapsed(kept + dead, kept)
+                    && is_sudden_drop(kept + dead, kept)
                     && dead > 2 * before.dead)
         };
-        let is_suspect = (is_collapse(poll.kept)
-            && is_collapse(poll.kept + unasked.kept(input, conditions, *id, reading)))
+        let is_suspect = (has_dropped(poll.kept)
+            && has_dropped(poll.kept + unasked.kept(input, conditions, *id, reading)))
             || (!sees_all(rule) && before.doubted_since.is_some())
             || (!sees_all(rule)
                 && matches!(selection.purpose, Purpose::Decide)
                 && !selection.ignore_limits
                 && dead > 0
-                && has_collapsed(before.kept, poll.kept)
-                && has_collapsed_for_all(input, *id, reading, before.kept)?);
+                && is_sudden_drop(before.kept, poll.kept)
+                && is_sudden_drop_for_all(input, *id, reading, before.kept)?);
         let since = before.doubted_since.unwrap_or(input.now).min(input.now);
         let left = CONFIRMATION.saturating_sub(input.now.since(since));
         let is_doubted = is_suspect && !left.is_zero() && !selection.ignore_limits;
         if is_doubted {
             let cause = Doubt::EmptyReading.because(format_args!(
-                "the keep_if of {} has collapsed{}; lapse believes that once applies have found it for {} more, or with --ignore-limits",
+                "the keep_if of {} suddenly keeps almost nothing{}, so it may be broken; if it is right, apply again in {}, or now with --ignore-limits",
                 rule.address,
-                if is_collapse(poll.kept) { format!(": it keeps {} of {}", poll.kept, poll.kept + dead) } else { String::new() },
+                if has_dropped(poll.kept) { format!(" (it keeps {} of {})", poll.kept, poll.kept + dead) } else { String::new() },
                 show_age(left),
             ));
             poll.dead
@@ -150,7 +154,7 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
 }
 
 /// For a plan about a few of a rule's resources, which would otherwise let a broken probe clear them one by one.
-fn has_collapsed_for_all(
+fn is_sudden_drop_for_all(
     input: Input,
     rule: RuleId,
     reading: &Text,
@@ -168,7 +172,7 @@ fn has_collapsed_for_all(
                 .rule(rule)
                 .keep_if
                 .iter()
-                .filter(|it| it.can_collapse);
+                .filter(|it| it.is_checked_for_drops);
             let answers: Vec<_> = all_answered(such.map(|it| {
                 input
                     .kinds
@@ -187,9 +191,9 @@ fn has_collapsed_for_all(
         )
     };
     let before = kept_before.min(all.len() as u64);
-    Ok(has_collapsed(before, 0)
+    Ok(is_sudden_drop(before, 0)
         && 4 * count_kept(&mut all.iter().step_by(all.len().div_ceil(SAMPLE)))? < SAMPLE
-        && has_collapsed(before, count_kept(&mut all.iter())? as u64))
+        && is_sudden_drop(before, count_kept(&mut all.iter())? as u64))
 }
 
 /// The polls that a claim is counted in: its rule's, and that of its lists if those depend on the resource.
@@ -199,7 +203,7 @@ fn readings(input: Input, id: ClaimId) -> impl Iterator<Item = Text> {
         .rule(claim)
         .keep_if
         .iter()
-        .filter(|it| it.can_collapse);
+        .filter(|it| it.is_checked_for_drops);
     [Text::default()]
         .into_iter()
         .chain(conditions.filter_map(move |it| input.kinds.own_list(claim, it)))
@@ -219,7 +223,7 @@ impl Unasked {
                     .rule(rule)
                     .keep_if
                     .iter()
-                    .filter(|it| it.can_collapse);
+                    .filter(|it| it.is_checked_for_drops);
                 such.any(|it| matches!(input.kinds.condition(&input.graph[*id], it, Asking::IfAtHand), Ok(said) if !said.is_plain_no()))
             };
             let mut counts = BTreeMap::new();
