@@ -47,12 +47,13 @@ static const struct call { int number; const char *name; int fd, path; } CALLS[]
 enum { COUNT = sizeof CALLS / sizeof *CALLS, LONGEST = 2 * PATH_MAX };
 
 // From here on, the calls of this process and its children wait for an answer on the result. Each wait is
-// slow, so only the calls with this name do, unless it is empty.
+// slow, so only the calls with this name do, unless it is empty. `execve` always waits, since it closes the
+// result, which the parent has to copy first.
 static int trap_calls(const char *name) {
     struct sock_filter steps[COUNT + 3] = {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr))};
     for (int i = 0; i < COUNT; i++) {
-        int to_the_trap = !*name || !strcmp(CALLS[i].name, name) ? COUNT - i : 0;
-        steps[i + 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALLS[i].number, to_the_trap, 0);
+        int is_trapped = !*name || !strcmp(CALLS[i].name, name) || CALLS[i].number == SYS_execve;
+        steps[i + 1] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALLS[i].number, is_trapped ? COUNT - i : 0, 0);
     }
     steps[COUNT + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
     steps[COUNT + 2] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
