@@ -342,7 +342,8 @@ fn its_owner_loses_no_sandbox_and_leaves_nothing() {
     super::turmoil::Turmoil {
         sweep: world.command(["apply", "--yes", "--var", &format!("prefix={tag}")]),
         owner: &|id| {
-            ["sh", "owner.sh", id, "--network", "none", "--label", &label]
+            // A network namespace of its own would double the time that each start takes.
+            ["sh", "owner.sh", id, "--network", "host", "--label", &label]
                 .map(String::from)
                 .into()
         },

@@ -172,13 +172,16 @@ fn its_owner_loses_no_session_and_leaves_nothing_and_hears_of_each_that_went() {
     world.sh(&format!(
         // The `python3` on `PATH` may be a version manager's script, which is slow to start.
         "mkdir bin; ln -s {} bin/lapse; ln -s {owner} bin/list-sessions
-         ln -s \"$(python3 -c 'import sys; print(sys.executable)')\" bin/python3",
+         ln -s \"$(PATH=/usr/bin:$PATH command -v python3)\" bin/python3",
         env!("CARGO_BIN_EXE_lapse")
     ));
     super::lead_path_with_bin(&world);
     for (name, value) in [
         ("PYTHONPATH", &*format!("{REPOSITORY}/clients")),
-        ("PYTHONDONTWRITEBYTECODE", "1"),
+        (
+            "PYTHONPYCACHEPREFIX",
+            &*format!("{}/bytecode", world.top.display()),
+        ),
         ("START_TIME", "10s"),
     ] {
         world.env(name, value);
