@@ -1,6 +1,6 @@
 -- One JSON object for each handle, under every user's key. A lax path passes over a level that is no object.
 
--- PostgreSQL expects a hundred rows of each jsonb_each, and would spend longer on compiling the query than on running it.
+-- PostgreSQL expects a thousand rows of each jsonb_path_query, and would spend longer on compiling the query than on running it.
 SET jit = off;
 
 SELECT jsonb_build_object(

@@ -12,6 +12,8 @@
 
 mod applying;
 mod calls;
+#[cfg(feature = "kubernetes")]
+mod clusters;
 mod documents;
 mod examples;
 mod generated;
