@@ -171,7 +171,11 @@ impl Entry {
             |why: String| Error::usage(format_args!("nothing was changed: the input {why}"));
         let bytes = os::read_limited(input)
             .map_err(|error| refuse(format!("cannot be read ({})", plainly(error))))?;
-        let objects = records::io::objects(&bytes).map_err(|why| refuse(why.to_string()))?;
+        let objects = records::io::objects(&bytes).map_err(|why| {
+            refuse(format!(
+                r#"{why}; write a line such as {{"id": "s1"}} for each entry"#
+            ))
+        })?;
         let entry = |(position, object)| {
             Self::of_object(object)
                 .ok_or_else(|| refuse(format!("has no `id` in object {position}")))

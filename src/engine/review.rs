@@ -137,6 +137,9 @@ fn add_host(
                 .push(complaint.help("check that each one under \"Loosened\" is meant"));
         }
         review.loosened.extend(new);
+        // That is about the host, and would fail the gate of any change.
+        plan.warnings
+            .retain(|it| it.code != WarningCode::OverdueHeld);
         if old.settings.docker.host() != site.rulebook.settings.docker.host() {
             let complaint = WarningCode::DifferentEngines
                 .says("the two policies name different Docker engines, but were compared on one");

@@ -10,7 +10,7 @@ use super::kinds::AgeRequest;
 use super::select::Selected;
 use super::units::{Unit, Units};
 use crate::model::{
-    Answered, Asked, ClaimId, DAY, Doubt, HashMap, NodeId, Pending, Reading, Table, Time,
+    Answered, Asked, ClaimId, DAY, Doubt, HashMap, HashSet, NodeId, Pending, Reading, Table, Time,
     all_answered,
 };
 use crate::policy::{Deadline, Floor, Retention, Rule, Since};
@@ -31,6 +31,8 @@ pub struct Ages {
     unknown: HashMap<ClaimId, Option<Time>>,
     /// The time of its own, for each whose age counts from its arrival instead.
     own: HashMap<ClaimId, Time>,
+    /// Those that are young only because they have come back from the trash.
+    restored: HashSet<ClaimId>,
     deadlines: HashMap<ClaimId, Reading<Deadline>>,
 }
 
@@ -66,6 +68,12 @@ impl Ages {
         Some(end_of_day.plus(Duration::from_nanos(own.seconds().unsigned_abs())))
     }
 
+    /// Whether a restore has made this set young. It then takes no other's place under a floor or a `max_count`.
+    /// Otherwise, under `keep_last = 2`, restoring two old dumps would make the newest two due.
+    pub fn has_restored(&self, set: &[ClaimId]) -> bool {
+        set.iter().any(|claim| self.restored.contains(claim))
+    }
+
     /// The time that it bears itself, however lately it has arrived.
     pub fn own(&self, claim: ClaimId) -> Option<Time> {
         self.own.get(&claim).copied().or(self.since[claim])
@@ -96,6 +104,7 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
     let mut findings = Findings::default();
     let mut unknown = HashMap::default();
     let mut own = HashMap::default();
+    let mut restored = HashSet::default();
     let deadlines = deadlines(input, selected, &mut findings);
     let age_of = |(id, claim): (ClaimId, &Claim)| {
         // A unit is as old as its youngest member, so any member's age may matter to any of its rules.
@@ -113,6 +122,7 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
         {
             Reading::Known((time, arrival)) => {
                 own.extend(arrival.map(|_| (id, time)));
+                restored.extend(input.kinds.is_restored(claim.node, time).then_some(id));
                 Ok(arrival.or(Some(time)))
             }
             Reading::Unknown(cause) => {
@@ -151,6 +161,7 @@ pub fn read(input: Input, selected: &Selected, units: &Units) -> Result<(Ages, F
             since,
             unknown,
             own,
+            restored,
             deadlines,
         },
         findings,

@@ -5,6 +5,8 @@
 //!
 //! An empty resource takes no place from one with content. If a job has written three empty dumps
 //! since its last good one, `keep_last = 2` keeps two of the empty ones and the last two good ones.
+//!
+//! Nor does one that has come back from the trash, although its age starts again.
 
 use jiff::tz::TimeZone;
 
@@ -56,8 +58,10 @@ pub fn apply(
             if !group.members.iter().any(|member| may_go(verdicts[*member])) {
                 continue;
             }
+            let never_left = sets.iter().filter(|(set, _)| !ages.has_restored(set));
+            let never_left = Vec::from_iter(never_left.copied());
             for &(floor, count) in &rule.floors {
-                asked.push(with_content(input, floor, count, &sets).map(|picks| {
+                asked.push(with_content(input, floor, count, &never_left).map(|picks| {
                     for (set, doubt) in picks {
                         let Some(cause) = doubt else {
                             pick(floor, set, &mut verdicts);

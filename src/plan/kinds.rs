@@ -45,6 +45,9 @@ pub trait Kinds {
     /// its rule counts from then.
     fn arrival(&self, claim: &Claim, since: Time) -> Asked<Option<Time>>;
 
+    /// Whether its age counts from `since` only because it came back from the trash then.
+    fn is_restored(&self, node: NodeId, since: Time) -> bool;
+
     /// Whether it has no content of its own, as a dump that failed has none.
     fn is_empty(&self, node: NodeId) -> Asked<bool>;
 

@@ -573,6 +573,10 @@ impl Kinds for Joined<'_> {
         Ok(arrival.map(|time| time.plus(jump)))
     }
 
+    fn is_restored(&self, node: NodeId, since: Time) -> bool {
+        self.files.is_restored(node, since)
+    }
+
     fn is_empty(&self, node: NodeId) -> Asked<bool> {
         self.files.is_empty(self.view(), node)
     }

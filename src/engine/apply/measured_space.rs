@@ -105,7 +105,10 @@ pub fn settle_ceilings(plan: &mut Plan, report: &Report) -> Vec<Warning> {
             let problem =
                 match level {
                     Ok(level) if was_met && level < target => {
-                        format!("is still unmet, by {}", goal.key.show(target - level))
+                        format!(
+                            "still misses its target by {}",
+                            goal.key.show(target - level)
+                        )
                     }
                     Ok(level)
                         if goal.key == CeilingKey::Free

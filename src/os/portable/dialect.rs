@@ -15,9 +15,13 @@ pub struct Extras {
 }
 
 #[cfg(target_os = "linux")]
-pub use linux::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case};
+pub use linux::{
+    HAS_LOCKED, LSOF_OPTIONS, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case,
+};
 #[cfg(target_os = "macos")]
-pub use macos::{HAS_LOCKED, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case};
+pub use macos::{
+    HAS_LOCKED, LSOF_OPTIONS, MOUNT_NAMES_TYPE, SEARCH_ONLY, UTF8_LOCALE, extras, in_stored_case,
+};
 
 /// The numbers are those of XNU's `sys/fcntl.h` and `sys/stat.h`.
 #[cfg(target_os = "macos")]
@@ -29,6 +33,7 @@ mod macos {
     pub const SEARCH_ONLY: OFlags = OFlags::from_bits_retain(0x4000_0000);
     /// `FWASLOCKED`, among a descriptor's flags. `lsof` has no other sign of a `flock` here.
     pub const HAS_LOCKED: Option<u64> = Some(0x4000);
+    pub const LSOF_OPTIONS: &[&str] = &[];
     pub const MOUNT_NAMES_TYPE: bool = false;
     pub const UTF8_LOCALE: &str = "UTF-8";
 
@@ -63,6 +68,8 @@ mod linux {
 
     pub const SEARCH_ONLY: OFlags = OFlags::PATH;
     pub const HAS_LOCKED: Option<u64> = None;
+    /// List each process once, as on macOS, and not once for each thread. Skip the tables of TCP and UDP.
+    pub const LSOF_OPTIONS: &[&str] = &["-Ki", "-X"];
     pub const MOUNT_NAMES_TYPE: bool = true;
     pub const UTF8_LOCALE: &str = "C.UTF-8";
 

@@ -6,7 +6,7 @@
 use crate::os::System;
 use std::io;
 
-use super::dialect::HAS_LOCKED;
+use super::dialect::{HAS_LOCKED, LSOF_OPTIONS};
 use super::tools::{exit_of, failed, garbled, lines, output_of};
 use crate::model::{FileId, Text};
 
@@ -53,9 +53,10 @@ pub enum Kind {
     Other,
 }
 
-/// Every process that `lsof` may look into. On Linux, it lists each once for each of its threads.
+/// Every process that `lsof` may look into.
 pub fn all(system: &System) -> io::Result<Vec<Listed>> {
-    let listed = parse(&output_of(system, "lsof", &OPTIONS)?).ok_or_else(|| garbled("lsof"))?;
+    let options = [LSOF_OPTIONS, &OPTIONS].concat();
+    let listed = parse(&output_of(system, "lsof", &options)?).ok_or_else(|| garbled("lsof"))?;
     // In an empty list, every file would look unused.
     if listed.iter().any(|it| it.pid == std::process::id()) {
         Ok(listed)
@@ -70,7 +71,7 @@ pub fn of(system: &System, pids: &[u32]) -> io::Result<Vec<Listed>> {
     let exit = exit_of(
         system,
         "lsof",
-        &[&OPTIONS[..], &["-p", &pids.join(",")]].concat(),
+        &[LSOF_OPTIONS, &OPTIONS, &["-p", &pids.join(",")]].concat(),
     )?;
     // It exits 1, and says nothing, if one of them has ended.
     if exit.code == 0 || (exit.code == 1 && exit.stderr.is_empty()) {

@@ -90,9 +90,11 @@ impl QueueBuilder<'_> {
                 ..Queue::empty(CeilingKey::MaxCount, 0)
             });
         }
-        for group @ Group { name, members, .. } in self.judgement.groups.of(rule) {
-            let set_members: Vec<Vec<ClaimId>> = group
-                .sets()
+        for group @ Group { name, .. } in self.judgement.groups.of(rule) {
+            let ages = &self.judgement.ages;
+            let counted_sets = || group.sets().filter(|set| !ages.has_restored(set));
+            let members: Vec<ClaimId> = counted_sets().flatten().copied().collect();
+            let set_members: Vec<Vec<ClaimId>> = counted_sets()
                 .filter(|set| set.len() > 1)
                 .map(Vec::from)
                 .collect();
@@ -102,8 +104,8 @@ impl QueueBuilder<'_> {
             }
             let scope = (!name.is_empty()).then(|| name.to_string());
             self.queues.all.push(Queue {
-                members: members.clone(),
                 counted: members.iter().map(|member| graph[*member].node).collect(),
+                members,
                 sets,
                 set_members,
                 targets: vec![Target {
@@ -111,7 +113,7 @@ impl QueueBuilder<'_> {
                     amount,
                     scope,
                 }],
-                ..Queue::empty(CeilingKey::MaxCount, group.sets().len() as u64)
+                ..Queue::empty(CeilingKey::MaxCount, counted_sets().count() as u64)
             });
         }
     }

@@ -86,7 +86,7 @@ pub fn report(
                     .map(|scope| format!(" for {scope}"))
                     .unwrap_or_default();
                 let mut complaint = WarningCode::CeilingUnmet.says(format_args!(
-                    "{}{scope} cannot be met, by {}",
+                    "{}{scope} will miss its target by {}",
                     key.spelling(),
                     key.show(shortfall)
                 ));

@@ -10,7 +10,7 @@ use crate::model::{
     Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, chain, counted,
 };
 use crate::plan::input::Input;
-use crate::policy::{Retention, show_duration};
+use crate::policy::{Retention, Rule, show_duration};
 
 /// A rule, how its resources are held, and what would lift that.
 type Cause = (RuleId, &'static str, &'static str);
@@ -27,12 +27,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
     for (id, claim) in graph.nodes().flat_map(|node| graph.matches(node)) {
         let resource = &resources[claim.node.index()];
         if let Decision::Keep { reason, .. } = resource.decision
-            && let Some(remedy) = remedy(
-                tables,
-                claim.node,
-                policy.rule(claim.rule).kind.has_key("include_running"),
-                reason,
-            )
+            && let Some(remedy) = remedy(tables, claim.node, policy.rule(claim.rule), reason)
             && let Some(Retention::After(span)) = policy.rule(claim.rule).retention
             && !span.is_zero()
             && !resource.kind().is_held_for_long
@@ -42,6 +37,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
                 .is_some_and(|since| now.since(since) > 2 * span)
             && tables.judgement.selected.has(id)
             && selection.destroy.is_none()
+            && !follows_another(resources, resource, claim.rule)
             && !is_asked_for(tables, resources, claim.node, 2 * span)
         {
             held.entry((claim.rule, reason.word(), remedy))
@@ -77,6 +73,12 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
     held.into_iter().map(warning).collect()
 }
 
+/// Whether another match of its rule holds it, as a dump holds its checksum. A warning about that one is enough.
+fn follows_another(resources: &[Resource], resource: &Resource, rule: RuleId) -> bool {
+    let holder = resource.decision.evidence().and_then(|it| it.through);
+    holder.is_some_and(|index| resources[index].rules.contains(&rule))
+}
+
 /// Whether it, or what holds it, is protected, leased, or was reported alive `within` this long.
 fn is_asked_for(tables: Tables, resources: &[Resource], node: NodeId, within: Duration) -> bool {
     let Input { graph, now, .. } = tables.input;
@@ -98,13 +100,16 @@ fn is_asked_for(tables: Tables, resources: &[Resource], node: NodeId, within: Du
 }
 
 /// `None` for what is not held, is meant to stay, or has a warning of its own.
-fn remedy(tables: Tables, node: NodeId, can_stop: bool, reason: Keeping) -> Option<&'static str> {
+fn remedy(tables: Tables, node: NodeId, rule: &Rule, reason: Keeping) -> Option<&'static str> {
+    let runs = tables.input.graph[node].life.is_some() && !rule.includes_live;
     let general = match reason {
-        Keeping::Live if tables.input.graph[node].life.is_some() && can_stop => {
+        Keeping::Live if runs && rule.kind.has_key("include_running") => {
             "stop it, set `include_running`, or `exclude` it"
         }
-        Keeping::Live if tables.input.graph[node].life.is_some() => "stop it, or `exclude` it",
-        Keeping::Live => "check that `keep_if` can ever say no for it, or `exclude` it",
+        Keeping::Live if runs => "stop it, or `exclude` it",
+        Keeping::Live => {
+            "check that `keep_if` can ever say no for it; if it is right, add the code to [guard] allow"
+        }
         Keeping::InUse => "end that use, or `exclude` it; `lapse why` shows what uses it",
         Keeping::Protected
         | Keeping::Young

@@ -143,7 +143,7 @@ fn an_unmet_ceiling_says_by_how_much_and_what_holds_the_rest() {
     );
     world
         .apply(0)
-        .says("files.d: max_size cannot be met, by 2.1 MB")
+        .says("files.d: max_size will miss its target by 2.1 MB")
         .says("3 protected");
     assert_eq!(world.left("d"), ["3", "4", "5"]);
 }

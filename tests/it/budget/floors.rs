@@ -100,7 +100,7 @@ fn a_floor_beats_a_ceiling_and_older_than() {
     assert_eq!(world.plan("--older-than 0", 0).deletions(), ["d/3", "d/4"]);
     world
         .apply(0)
-        .says("max_size cannot be met, by 1.0 MB")
+        .says("max_size will miss its target by 1.0 MB")
         .says("2 floor");
     assert_eq!(world.left("d"), ["1", "2"]);
 }

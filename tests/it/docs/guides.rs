@@ -235,7 +235,9 @@ fn a_cluster_and_its_registry() {
     scene
         .names
         .push(("https://registry.example.com", registry.url.clone()));
-    scene.with_its_policy().is_shown();
+    // The world has to outlast the registry, whose folder is in it.
+    scene = scene.with_its_policy();
+    scene.is_shown();
 }
 
 #[test]

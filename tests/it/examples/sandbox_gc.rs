@@ -322,22 +322,17 @@ fn its_owner_loses_no_sandbox_and_leaves_nothing() {
     world.sh(&format!("cp {REPOSITORY}/examples/sandbox-gc/* .; mkdir -p bin ~/.sandy/sandboxes ~/src; ln -s {} bin/lapse", env!("CARGO_BIN_EXE_lapse")));
     super::lead_path_with_bin(&world);
     world.env("SANDY_PREFIX", &*world.tag);
-    let (tag, label, client) = (world.tag.clone(), docker.label(), docker.command(&[]));
+    let (tag, label) = (world.tag.clone(), docker.label());
+    let socket = docker.host.strip_prefix("unix://").unwrap().to_owned();
+    // This is asked twice for each session, and `docker inspect` is slow to start.
     let identity = |id: &str| {
-        let mut inspect = std::process::Command::new("docker");
-        inspect.envs(
-            client
-                .get_envs()
-                .filter_map(|(name, value)| Some((name, value?))),
-        );
-        let found = Output::of(inspect.args([
-            "container",
-            "inspect",
-            "--format",
-            "{{if .State.Running}}{{.Id}}{{end}}",
-            &format!("{tag}-{id}"),
-        ]));
-        Some(found.stdout).filter(|it| !it.trim().is_empty())
+        use std::io::Write;
+        let mut engine = std::os::unix::net::UnixStream::connect(&socket).unwrap();
+        write!(engine, "GET /containers/{tag}-{id}/json HTTP/1.0\r\n\r\n").unwrap();
+        let reply = std::io::read_to_string(engine).unwrap();
+        let (_, body) = reply.split_once("\r\n\r\n").unwrap();
+        let container: serde_json::Value = serde_json::from_str(body).unwrap();
+        (container["State"]["Running"] == true).then(|| container["Id"].to_string())
     };
     super::turmoil::Turmoil {
         sweep: world.command(["apply", "--yes", "--var", &format!("prefix={tag}")]),

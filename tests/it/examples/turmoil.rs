@@ -13,7 +13,7 @@ use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::harness::*;
 
-const OWNERS: usize = 3;
+const OWNERS: usize = 6;
 /// Few, so that a session often comes back just as a sweep is after it.
 const IDS_EACH: u64 = 3;
 

@@ -85,7 +85,7 @@ fn a_saved_plan_never_goes_round_again() {
     world
         .lapse("apply saved.json --yes")
         .exits(0)
-        .says("is still unmet");
+        .says("still misses its target");
     assert_eq!(jobs_left(&world), 20 - planned);
 }
 

@@ -109,6 +109,7 @@ fn only_what_is_held_for_over_twice_its_retention_is_overdue() {
     ));
     assert_eq!(warned(&world.plan("", 0), "overdue-held"), [""; 0]);
     assert!(warned(&world.plan("--at +2d", 0), "overdue-held")[0].contains("still live"));
+    world.plan("--at +2d --against lapse.toml --deny-warnings", 0);
 }
 
 /// The value of the one series that has all these texts.

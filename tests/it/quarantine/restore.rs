@@ -138,3 +138,36 @@ fn any_name_survives_the_trash() {
     );
     world.sh(&format!(r#"{names} test -e "./$name"; done"#));
 }
+
+#[test]
+fn restoring_old_dumps_pushes_out_no_newer_one() {
+    for since in ["since = '{day}'", "since = 'modified'"] {
+        for terms in [
+            "retention = '1d'\nkeep_last = 2",
+            "retention = '1d'\nkeep_daily = 2",
+            "max_count = 2",
+        ] {
+            let world = World::new();
+            let dumps = [90, 80, 20, 10].map(|days| {
+                let name = format!("db-{}.sql", &crate::harness::days_ago(days)[..10]);
+                world.file(&format!("d/{name}"), days);
+                format!("d/{name}")
+            });
+            world.policy(&format!(
+                "[files.d]\npaths = 'd/db-{{day}}.sql'\n{since}\n{terms}\nquarantine = '7d'"
+            ));
+            assert_eq!(world.document("apply --yes", 0).deletions(), dumps[..2]);
+            world.lapse("restore --last").exits(0);
+            assert_eq!(
+                world.plan("--at +1h", 0).deletions(),
+                [""; 0],
+                "{since} {terms}"
+            );
+            let later = world.plan("--at +30d", 0).deletions();
+            assert!(
+                !later.iter().any(|it| dumps[2..].contains(it)),
+                "{since} {terms}"
+            );
+        }
+    }
+}

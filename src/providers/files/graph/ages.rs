@@ -143,6 +143,15 @@ impl<'a> Nodes<'a> {
             .map_or(newest, |back| newest.max(*back)))
     }
 
+    /// Whether nothing has happened to it since a restore. `since` is what [`Self::renewed`] has given.
+    pub fn is_restored(&self, node: NodeId, since: Time) -> bool {
+        let (Some(Ok(restored)), Some(entry)) = (self.restored.get(), self.index.get(node)) else {
+            return false;
+        };
+        let back = restored.get(&entry.path);
+        back.is_some_and(|back| since <= back.plus(SETTLING))
+    }
+
     /// When a match arrived, if its rule counts from then and that is after `since`.
     pub fn arrival(&self, view: View<'_, 'a>, claim: &Claim, since: Time) -> Asked<Option<Time>> {
         let scope = self.settings.rules.get(&claim.rule);
