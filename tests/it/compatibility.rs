@@ -238,3 +238,32 @@ fn a_clusters_snapshot_of_version_2_keeps_its_references_and_marks() {
         plan.says(held, "keep in-use");
     }
 }
+
+#[cfg(all(feature = "kubernetes", feature = "registry"))]
+#[test]
+fn a_cluster_and_a_registry_of_version_3_keep_their_uses_and_leases() {
+    let world = World::new();
+    world.sh(&format!(
+        "cp -r '{REPOSITORY}'/tests/fixtures/v3-cluster/* .; mv state .."
+    ));
+    let plan = world.plan("--snapshot snapshot.json --at 2099-01-01", 0);
+    assert_eq!(
+        plan.deletions(),
+        [
+            "ConfigMap/ci/job-junk",
+            "Namespace/pr-1",
+            "PersistentVolumeClaim/ci/junk",
+            "Secret/ci/job-junk",
+            "team/app:pr-1"
+        ]
+    );
+    for held in ["ConfigMap/ci/job-used", "team/app:pr-2", "team/app:pr-3"] {
+        plan.says(held, "keep in-use");
+    }
+    // Neither the cluster nor the registry is there.
+    world
+        .lapse("why team/app:pr-3")
+        .exits(3)
+        .says("leased by reviewer");
+    world.lapse("history").exits(0);
+}
