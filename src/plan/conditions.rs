@@ -7,7 +7,7 @@
 use super::candidates::candidates;
 use super::contents::Contents;
 use super::findings::{Findings, Hold};
-use super::graph::{Claim, Graph};
+use super::graph::Graph;
 use super::input::Input;
 use super::judgement::Judgement;
 use super::kinds::{Asking, Said};
@@ -81,17 +81,10 @@ pub fn weigh(
             continue;
         }
         let mut votes: Vec<(ClaimId, Option<Vote>)> = Vec::new();
-        let is_checked_for_drops = |(_, claim): &(ClaimId, &Claim)| {
-            input
-                .rule(claim)
-                .keep_if
-                .iter()
-                .any(|it| it.is_checked_for_drops)
-        };
         votes.extend(
             graph
                 .matches(node)
-                .filter(is_checked_for_drops)
+                .filter(|(_, claim)| input.rule(claim).is_checked_for_drops())
                 .map(|(id, _)| (id, Some(Vote::Dead))),
         );
         let mut vote = |id: ClaimId, new: Option<Vote>| {

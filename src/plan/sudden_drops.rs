@@ -45,11 +45,10 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
         ..
     } = input;
     let (mut tallies, mut findings) = (Tallies::default(), Findings::default());
-    let has_such = |rule: &Rule| rule.keep_if.iter().any(|it| it.is_checked_for_drops);
     // An earlier plan has weighed this, and only its deletions are asked about now.
     if selection.bound.is_some()
         || selection.destroy.is_some()
-        || !policy.rules.iter().any(has_such)
+        || !policy.rules.iter().any(Rule::is_checked_for_drops)
     {
         return Ok((tallies, findings));
     }
@@ -84,7 +83,7 @@ pub fn doubt(input: Input, conditions: &Conditions) -> Result<(Tallies, Findings
     };
     tallies.whole_rules = policy
         .each_rule()
-        .filter(|(id, rule)| has_such(rule) && sees_all(rule) && !unsure.contains(id))
+        .filter(|(id, rule)| rule.is_checked_for_drops() && sees_all(rule) && !unsure.contains(id))
         .map(|(id, _)| id)
         .collect();
 
@@ -167,12 +166,7 @@ fn is_sudden_drop_for_all(
         .collect();
     let count_kept = |some: &mut dyn Iterator<Item = &ClaimId>| {
         let is_kept = |id: &ClaimId| {
-            let such = input
-                .policy
-                .rule(rule)
-                .keep_if
-                .iter()
-                .filter(|it| it.is_checked_for_drops);
+            let such = input.policy.rule(rule).checked_for_drops();
             let answers: Vec<_> = all_answered(such.map(|it| {
                 input
                     .kinds
@@ -199,11 +193,7 @@ fn is_sudden_drop_for_all(
 /// The polls that a claim is counted in: its rule's, and that of its lists if those depend on the resource.
 fn readings(input: Input, id: ClaimId) -> impl Iterator<Item = Text> {
     let claim = &input.graph[id];
-    let conditions = input
-        .rule(claim)
-        .keep_if
-        .iter()
-        .filter(|it| it.is_checked_for_drops);
+    let conditions = input.rule(claim).checked_for_drops();
     [Text::default()]
         .into_iter()
         .chain(conditions.filter_map(move |it| input.kinds.own_list(claim, it)))
@@ -218,12 +208,7 @@ impl Unasked {
         let count = || {
             let voted: HashSet<ClaimId> = conditions.votes.iter().map(|(id, _)| *id).collect();
             let is_kept = |id: &ClaimId| {
-                let mut such = input
-                    .policy
-                    .rule(rule)
-                    .keep_if
-                    .iter()
-                    .filter(|it| it.is_checked_for_drops);
+                let mut such = input.policy.rule(rule).checked_for_drops();
                 such.any(|it| matches!(input.kinds.condition(&input.graph[*id], it, Asking::IfAtHand), Ok(said) if !said.is_plain_no()))
             };
             let mut counts = BTreeMap::new();

@@ -276,6 +276,15 @@ impl Rule {
         self.before_delete.is_some() || self.keep_if.iter().any(|it| it.runs_a_command)
     }
 
+    /// The items of `keep_if` that may be wrong about many resources at once.
+    pub fn checked_for_drops(&self) -> impl Iterator<Item = &Condition> {
+        self.keep_if.iter().filter(|it| it.is_checked_for_drops)
+    }
+
+    pub fn is_checked_for_drops(&self) -> bool {
+        self.checked_for_drops().next().is_some()
+    }
+
     pub fn has_hooks(&self) -> bool {
         self.before_delete.is_some() || self.after_delete.is_some()
     }
