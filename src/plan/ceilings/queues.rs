@@ -91,8 +91,14 @@ impl QueueBuilder<'_> {
             });
         }
         for group @ Group { name, .. } in self.judgement.groups.of(rule) {
-            let ages = &self.judgement.ages;
-            let counted_sets = || group.sets().filter(|set| !ages.has_restored(set));
+            // A restored set is counted only once `amount` others are newer, when it can push none of them out.
+            let mut newest_first: Vec<&[ClaimId]> = Vec::new();
+            for set in group.sets().rev() {
+                if newest_first.len() as u64 >= amount || !self.judgement.ages.has_restored(set) {
+                    newest_first.push(set);
+                }
+            }
+            let counted_sets = || newest_first.iter().rev().copied();
             let members: Vec<ClaimId> = counted_sets().flatten().copied().collect();
             let set_members: Vec<Vec<ClaimId>> = counted_sets()
                 .filter(|set| set.len() > 1)
@@ -113,7 +119,7 @@ impl QueueBuilder<'_> {
                     amount,
                     scope,
                 }],
-                ..Queue::empty(CeilingKey::MaxCount, counted_sets().count() as u64)
+                ..Queue::empty(CeilingKey::MaxCount, newest_first.len() as u64)
             });
         }
     }

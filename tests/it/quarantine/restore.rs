@@ -140,6 +140,22 @@ fn any_name_survives_the_trash() {
 }
 
 #[test]
+fn max_count_takes_a_restored_path_once_as_many_are_newer() {
+    let world = World::new();
+    for (name, days) in [("d/a", 30), ("d/b", 20), ("d/c", 10)] {
+        world.file(name, days);
+    }
+    world.policy("[files.d]\npaths = 'd/*'\nsince = 'modified'\nmax_count = 2\nquarantine = '7d'");
+    assert_eq!(world.document("apply --yes", 0).deletions(), ["d/a"]);
+    world.lapse("restore d/a").exits(0);
+
+    world.file("d/d", -1);
+    assert_eq!(world.plan("--at +5d", 0).deletions(), ["d/b"]);
+    world.file("d/e", -2);
+    assert_eq!(world.plan("--at +5d", 0).deletions(), ["d/a", "d/b", "d/c"]);
+}
+
+#[test]
 fn restoring_old_dumps_pushes_out_no_newer_one() {
     for since in ["since = '{day}'", "since = 'modified'"] {
         for terms in [
