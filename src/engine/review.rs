@@ -107,7 +107,7 @@ fn add_host(
 ) -> Result<(), Error> {
     let review = &mut whole.review;
     let selection = Selection {
-        shows_exposures: other.is_some(),
+        is_compared: other.is_some(),
         ..select::rules(site.system, &site.rulebook.policy, &whole.selection)?
     };
     // With no files, the policy did not exist at that git ref, and so deleted nothing.
@@ -137,9 +137,6 @@ fn add_host(
                 .push(complaint.help("check that each one under \"Loosened\" is meant"));
         }
         review.loosened.extend(new);
-        // That is about the host, and would fail the gate of any change.
-        plan.warnings
-            .retain(|it| it.code != WarningCode::OverdueHeld);
         if old.settings.docker.host() != site.rulebook.settings.docker.host() {
             let complaint = WarningCode::DifferentEngines
                 .says("the two policies name different Docker engines, but were compared on one");

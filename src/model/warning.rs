@@ -88,8 +88,7 @@ codes! {
     /// One rule keeps what another finds due. Change the key that the warning names, or add an `exclude`.
     Overruled "overruled",
     /// Something is over twice its retention old, and still in use or live, though nobody has protected, leased or
-    /// lately synced it. End that use, `exclude` it, or set
-    /// `held_from_above = false`.
+    /// lately synced it. End that use, `exclude` it, or set `held_from_above = false`.
     OverdueHeld "overdue-held",
     /// A rule is over its own limit, or `[guard]` leaves deletions to later runs. Check the plan, then pass
     /// `--ignore-limits` once.

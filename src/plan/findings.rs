@@ -26,7 +26,6 @@ pub struct Hold {
     pub by: Vec<Text>,
     /// What would lift it, where a key of the policy can.
     pub remedy: Option<&'static str>,
-    pub is_lease: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +42,6 @@ impl Hold {
             detail: detail.into(),
             by: Vec::new(),
             remedy: None,
-            is_lease: false,
         }
     }
 

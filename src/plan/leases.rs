@@ -74,9 +74,12 @@ pub fn hold(input: Input, units: &Findings) -> Result<(Leased, Findings), Pendin
             .for_each(|lease| _ = add(node, lease));
     }
 
+    let way_out = match selection.destroy {
+        Some(_) => "; end that with `lapse lease --release`, or pass --ignore-leases",
+        None => "",
+    };
     for (node, leases) in leased.iter().filter(|_| !selection.ignores_leases) {
-        let mut hold = Hold::new(Keeping::InUse, leases[0].to_string());
-        hold.is_lease = true;
+        let mut hold = Hold::new(Keeping::InUse, format!("{}{way_out}", leases[0]));
         hold.by = leases
             .iter()
             .filter_map(|lease| Some(lease.holder.as_deref()?.into()))

@@ -151,12 +151,14 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
         input,
         judgement: &judgement,
         conditions: &conditions,
+        leased: &leased,
         obstacles: &obstacles,
         sizes: &sizes,
         evictions: &evictions,
         contents: &contents,
         traced: &traced,
     };
+    let plan = conclude::plan(tables, &queues, limits, order);
     let shows_leases =
         input.selection.ignores_leases || matches!(input.selection.purpose, Purpose::Explain(_));
     let leases = leased
@@ -166,6 +168,6 @@ pub fn plan(input: Input) -> Result<Plan, Pending> {
     Ok(Plan {
         tallies,
         leases: leases.collect(),
-        ..conclude::plan(tables, &queues, limits, order)
+        ..plan
     })
 }

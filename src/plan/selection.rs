@@ -33,8 +33,8 @@ pub struct Selection {
     pub spent: Spent,
     pub purpose: Purpose,
     pub shows_sizes: ShownSizes,
-    /// For `--against`: the plan also says what could go at any age.
-    pub shows_exposures: bool,
+    /// For `--against`: the plan is about a change of policy. It also says what could go at any age.
+    pub is_compared: bool,
     pub bound: Option<Arc<Bound>>,
 }
 

@@ -165,7 +165,7 @@ pub(super) fn plan_in<'a>(
         joined.found.added.warn_of_other_hosts(&mut plan);
     }
 
-    if selection.shows_exposures {
+    if selection.is_compared {
         plan.exposures = crate::plan::exposures(joined.input())?;
     }
     let allowed = &policy.guard.allow;

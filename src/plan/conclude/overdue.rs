@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::tables::Tables;
 use crate::model::{
-    Decision, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, chain, counted,
+    Decision, HashSet, Keeping, NodeId, Resource, RuleId, Warning, WarningCode, chain, counted,
 };
 use crate::plan::input::Input;
 use crate::policy::{Retention, Rule, show_duration};
@@ -23,7 +23,11 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
         now,
         ..
     } = tables.input;
-    let mut held: BTreeMap<Cause, Vec<&Resource>> = BTreeMap::new();
+    // In a review, a warning about the host would fail the gate of any change.
+    if selection.is_compared || selection.destroy.is_some() {
+        return Vec::new();
+    }
+    let mut overdue: Vec<(Cause, usize)> = Vec::new();
     for (id, claim) in graph.nodes().flat_map(|node| graph.matches(node)) {
         let resource = &resources[claim.node.index()];
         if let Decision::Keep { reason, .. } = resource.decision
@@ -36,13 +40,22 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
                 .since
                 .is_some_and(|since| now.since(since) > 2 * span)
             && tables.judgement.selected.has(id)
-            && selection.destroy.is_none()
-            && !follows_another(resources, resource, claim.rule)
             && !is_asked_for(tables, resources, claim.node, 2 * span)
         {
-            held.entry((claim.rule, reason.word(), remedy))
-                .or_default()
-                .push(resource);
+            overdue.push(((claim.rule, reason.word(), remedy), claim.node.index()));
+        }
+    }
+    let all: HashSet<(RuleId, usize)> = overdue
+        .iter()
+        .map(|((rule, ..), index)| (*rule, *index))
+        .collect();
+    let mut held: BTreeMap<Cause, Vec<&Resource>> = BTreeMap::new();
+    for (cause @ (rule, ..), index) in overdue {
+        let resource = &resources[index];
+        // If an overdue dump holds its checksum, the warning about the dump is enough.
+        let holder = resource.decision.evidence().and_then(|it| it.through);
+        if !holder.is_some_and(|holder| all.contains(&(rule, holder))) {
+            held.entry(cause).or_default().push(resource);
         }
     }
     let warning = |((rule, reason, remedy), held): (Cause, Vec<&Resource>)| {
@@ -73,13 +86,7 @@ pub fn warnings(tables: Tables, resources: &[Resource]) -> Vec<Warning> {
     held.into_iter().map(warning).collect()
 }
 
-/// Whether another match of its rule holds it, as a dump holds its checksum. A warning about that one is enough.
-fn follows_another(resources: &[Resource], resource: &Resource, rule: RuleId) -> bool {
-    let holder = resource.decision.evidence().and_then(|it| it.through);
-    holder.is_some_and(|index| resources[index].rules.contains(&rule))
-}
-
-/// Whether it, or what holds it, is protected, leased, or was reported alive `within` this long.
+/// Whether it, or what holds it, is protected, under a floor, leased, or was reported alive `within` this long.
 fn is_asked_for(tables: Tables, resources: &[Resource], node: NodeId, within: Duration) -> bool {
     let Input { graph, now, .. } = tables.input;
     chain(resources, node.index()).into_iter().any(|index| {
@@ -88,13 +95,10 @@ fn is_asked_for(tables: Tables, resources: &[Resource], node: NodeId, within: Du
         matches!(
             resources[index].decision,
             Decision::Keep {
-                reason: Keeping::Protected,
+                reason: Keeping::Protected | Keeping::Floor,
                 ..
             }
-        ) || tables
-            .obstacles
-            .hold(node)
-            .is_some_and(|hold| hold.is_lease)
+        ) || tables.leased.contains_key(&node)
             || reported.is_some_and(|time| now.since(time) <= within)
     })
 }

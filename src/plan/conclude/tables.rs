@@ -4,6 +4,7 @@ use crate::plan::ceilings::Evictions;
 use crate::plan::contents::Contents;
 use crate::plan::input::Input;
 use crate::plan::judgement::Judgement;
+use crate::plan::leases::Leased;
 use crate::plan::obstacles::Obstacles;
 use crate::plan::sizes::Sizes;
 use crate::plan::traced::TracedDecisions;
@@ -12,6 +13,7 @@ use crate::plan::traced::TracedDecisions;
 pub struct Tables<'a> {
     pub input: Input<'a>,
     pub judgement: &'a Judgement<'a>,
+    pub leased: &'a Leased,
     pub obstacles: &'a Obstacles,
     pub conditions: &'a crate::plan::conditions::Conditions,
     pub sizes: &'a Sizes,

@@ -63,6 +63,30 @@ fn what_somebody_has_asked_to_keep_is_never_overdue() {
 }
 
 #[test]
+fn of_two_matches_that_stay_together_one_is_overdue() {
+    if !crate::harness::has("git") {
+        return;
+    }
+    let world = World::new();
+    world.sh("git init -q disk/jobs/base; cd disk/jobs; git -C base commit -qm 1 --allow-empty; git clone -qs base user");
+    world.age("disk/jobs/base", 90);
+    world.policy(&jobs(
+        "retention = '10d'\nkeep_if = [{ path = '{path}/.git/objects/info/alternates' }]",
+    ));
+    let overdue = |args| warned(&world.plan(args, 0), "overdue-held").concat();
+    let while_the_user_is_young = overdue("");
+    assert!(
+        while_the_user_is_young.contains("jobs/base ("),
+        "{while_the_user_is_young}"
+    );
+    let later = overdue("--at +30d");
+    assert!(
+        later.contains("still live") && !later.contains("still in use"),
+        "{later}"
+    );
+}
+
+#[test]
 fn a_live_session_is_overdue_only_once_its_syncs_have_stopped() {
     let world = World::new();
     world.policy("name = 'a'\n[records.s]\nsince = '{field.at}'\nretention = '1h'");

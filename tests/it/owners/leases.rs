@@ -122,7 +122,8 @@ fn destroy_overrules_a_lease_only_when_it_is_told_to() {
     world
         .lapse("destroy jobs jobs/a --yes --ignore-limits")
         .exits(3)
-        .says("leased by ci");
+        .says("leased by ci")
+        .says("or pass --ignore-leases");
     assert_eq!(world.left("jobs"), ["a"]);
     world
         .lapse("destroy jobs jobs/a --yes --ignore-leases")
