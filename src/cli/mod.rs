@@ -24,7 +24,7 @@ use std::process::ExitCode;
 use clap::FromArgMatches;
 
 use self::args::{Cli, Command};
-use self::commands::clean::with_a_past;
+use self::commands::clean::{note_missing_policy, with_a_past};
 use self::console::Console;
 use self::failure::Failure;
 use self::location::Found;
@@ -183,14 +183,20 @@ fn dispatch(
         }
 
         Command::Validate => view::validate(&context.load()?, &context.common.policy, style)?,
-        Command::Trash(args::TrashCommand::List) => view::trash(&with_a_past(context)?, style)?,
-        Command::History { name, since, run } => view::history(
-            &with_a_past(context)?,
-            name.as_deref(),
-            since.as_deref(),
-            run.as_deref(),
-            style,
-        )?,
+        Command::Trash(args::TrashCommand::List) => {
+            note_missing_policy(context);
+            view::trash(&with_a_past(context)?, style)?
+        }
+        Command::History { name, since, run } => {
+            note_missing_policy(context);
+            view::history(
+                &with_a_past(context)?,
+                name.as_deref(),
+                since.as_deref(),
+                run.as_deref(),
+                style,
+            )?
+        }
         Command::Why {
             name,
             select,

@@ -51,7 +51,9 @@ pub fn why(explanation: &Explanation, style: Style) -> Page {
     if all.iter().any(|it| it.meaning.has_fit(Fit::Trashed)) {
         page.say(
             style,
-            format_args!("{text} is in the trash; `lapse restore` brings it back."),
+            format_args!(
+                "{text} is in the trash, in a folder of its own; `lapse restore` brings it back."
+            ),
         );
     }
     if style.is_json() {

@@ -87,10 +87,14 @@ pub fn with_a_past(context: &Context) -> Result<Vec<Lapse>, Failure> {
     let found = context.common.found;
     let of_policy = (found != Found::Nowhere).then(|| context.load());
     let of_clean = (found != Found::Given).then(|| own(context, Path::new("/")));
-    if found == Found::Nowhere {
+    of_policy.into_iter().chain(of_clean).collect()
+}
+
+/// Says why a history or a trash may lack what the user is looking for.
+pub fn note_missing_policy(context: &Context) {
+    if context.common.found == Found::Nowhere {
         let note =
             "There is no policy here, so this covers only `lapse clean`. Name one with --policy.\n";
         context.console.aside(note);
     }
-    of_policy.into_iter().chain(of_clean).collect()
 }

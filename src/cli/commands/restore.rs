@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use lapse::{ErrorKind, Lapse, Restored, Selection, Target, view};
 
-use super::clean::with_a_past;
+use super::clean::{note_missing_policy, with_a_past};
 use crate::cli::args::{Confirm, RestoreArgs};
 use crate::cli::{Context, Ending, Exit, Failure};
 
@@ -15,7 +15,7 @@ pub fn run(context: &Context, args: &RestoreArgs) -> Ending {
         lapse.restore(args.name.as_deref(), run, args.to.as_deref())
     };
     let results = if args.last {
-        of_last_run(&all, restore)?
+        of_last_run(&all, restore)
     } else {
         let is_elsewhere = |it: &Result<_, lapse::Error>| {
             it.as_ref()
@@ -30,8 +30,9 @@ pub fn run(context: &Context, args: &RestoreArgs) -> Ending {
                 of_other
             };
         }
-        result?
+        result.map_err(Failure::from)
     };
+    let results = results.inspect_err(|_| note_missing_policy(context))?;
     context
         .console
         .show(&view::restored(&results, context.console.style));
@@ -76,6 +77,9 @@ pub fn empty_trash(
         context
             .console
             .aside("This is the policy's trash. Run this again for that of `lapse clean`.\n");
+    }
+    if filled.is_empty() {
+        note_missing_policy(context);
     }
     let lapse = all.swap_remove(filled.first().copied().unwrap_or(0));
     let selection = Selection {

@@ -24,7 +24,9 @@ fn clean_frees_a_disk_that_has_its_state_and_what_it_has_quarantined_comes_back(
     fill(&world, "disk");
     world.lapse("clean disk --yes").says("4.2 MB freed");
     assert!(!world.path("disk/task").exists());
-    world.lapse("restore --last").exits(0);
+    let restored = world.lapse("restore --last").exits(0);
+    assert!(!restored.stderr.contains("no policy"));
+    world.lapse("restore nothing").exits(1).says("no policy");
     assert_eq!(world.sh("git -C disk/task branch --show-current"), "task");
 }
 
