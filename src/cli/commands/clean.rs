@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use lapse::{Builder, Explanation, Lapse, Policy, Selection};
+use lapse::{Explanation, Lapse, Policy, Selection};
 
 use crate::cli::args::CleanArgs;
 use crate::cli::location::{self, Found};
@@ -11,12 +11,7 @@ use crate::cli::{Context, Ending, Failure};
 pub fn run(context: &Context, args: CleanArgs) -> Ending {
     let folder = at_home(&args.path);
     let policy = Policy::for_cleaning(&folder, &args.only, &args.allow)?;
-    let protect = |builder: Builder, other: Result<Lapse, Failure>| {
-        Ok::<_, Failure>(builder.protected_by(&other?))
-    };
-    let lapse = protectors(context, &folder)
-        .try_fold(context.builder_of(policy), protect)?
-        .build()?;
+    let lapse = protected(context, policy, &folder)?;
     let selection = Selection {
         only: Policy::cleaning_rules(&args.only)?,
         except: Policy::cleaning_rules(&args.except)?,
@@ -57,7 +52,16 @@ pub fn protectors<'c>(
     first.into_iter().chain(others.map(load))
 }
 
-/// For a command that is about what `clean` has done or would do in `folder`.
+/// `policy`, under the `protect` of each policy that holds in `folder`.
+fn protected(context: &Context, policy: Policy, folder: &Path) -> Result<Lapse, Failure> {
+    let mut builder = context.builder_of(policy);
+    for other in protectors(context, folder) {
+        builder = builder.protected_by(&other?);
+    }
+    Ok(builder.build()?)
+}
+
+/// For a command that is about what `clean` has done or would find in `folder`.
 pub fn own(context: &Context, folder: &Path) -> Result<Lapse, Failure> {
     Ok(context
         .builder_of(Policy::for_cleaning(folder, &[], &[])?)
@@ -70,13 +74,20 @@ pub fn why(
     path: &Path,
     ask: impl Fn(&Lapse) -> Result<Explanation, Failure>,
 ) -> Result<Explanation, Failure> {
-    let explanation = ask(&own(context, path.parent().unwrap_or(path))?)?;
+    let ask_in = |folder: &Path| {
+        ask(&protected(
+            context,
+            Policy::for_cleaning(folder, &[], &[])?,
+            folder,
+        )?)
+    };
+    let explanation = ask_in(path.parent().unwrap_or(path))?;
     // It may lie in something that goes whole. Only a wider search, which takes longer, finds that.
     let mut wider = [std::env::home_dir(), std::env::current_dir().ok()]
         .into_iter()
         .flatten();
     match wider.find(|it| path.starts_with(it)) {
-        Some(folder) if explanation.resources().next().is_none() => ask(&own(context, &folder)?),
+        Some(folder) if explanation.resources().next().is_none() => ask_in(&folder),
         _ => Ok(explanation),
     }
 }

@@ -188,6 +188,20 @@ fn the_protect_of_each_policy_that_is_found_holds() {
 }
 
 #[test]
+fn why_knows_the_protect_of_a_policy_above_the_path() {
+    let world = home();
+    projects(&world, "a b");
+    world.write("code/lapse.toml", "version = 1\nguard.protect = ['./b']");
+    world.age(".", 60);
+    world
+        .lapse("why code/a/node_modules")
+        .says("delete in step");
+    world
+        .lapse("why code/b/node_modules")
+        .says("keep, protected");
+}
+
+#[test]
 fn a_risk_is_accepted_with_the_flag_that_the_plan_names() {
     let world = home();
     projects(&world, "shared");
