@@ -207,7 +207,7 @@ fn check_name(
         } else if input.graph.unread_rules().iter().any(is_unread) {
             format!("nothing is named {text} in what could be read")
         } else {
-            format!("nothing is named {text}: it is already gone")
+            format!("nothing is named {text}: it is already gone, or it has another name")
         };
         let help = "`lapse why` tells what a name means to the policy";
         selected
