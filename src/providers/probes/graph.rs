@@ -465,8 +465,7 @@ impl<'a> Nodes<'a> {
                 .policy
                 .rules
                 .iter()
-                .flat_map(|rule| &rule.keep_if)
-                .any(|it| it.is_checked_for_drops)
+                .any(|rule| rule.is_checked_for_drops())
         {
             draft.context.asker.prefetch(ask::Tallies {});
         }
