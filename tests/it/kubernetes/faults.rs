@@ -195,6 +195,20 @@ fn no_failure_to_look_is_nothing_there() {
 }
 
 #[test]
+fn a_built_in_group_without_types_is_not_a_cluster_without_objects() {
+    let world = World::new();
+    let requests = serve(&world, |line, _| {
+        let mut all = groups("Current");
+        all["items"][0] = group("apps", &[], "Current");
+        line.starts_with("GET /apis ").then_some((200, all))
+    });
+    world
+        .apply(3)
+        .says("discovery: the reply is not what an API server sends");
+    assert_eq!(deletions(&requests), []);
+}
+
+#[test]
 fn a_busy_server_is_asked_again_and_an_expired_list_starts_anew() {
     let world = World::new();
     let requests = serve(&world, |line, before| {

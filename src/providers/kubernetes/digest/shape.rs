@@ -127,6 +127,14 @@ fn has_shape(value: &Value, shape: Option<Shape>) -> bool {
     }
 }
 
+/// A bound volume goes with its claim. If it did not say with which, the claim would seem to take nothing along.
+fn hides_its_claim(of: &Type, object: &Value) -> bool {
+    let claim = &object["spec"]["claimRef"];
+    of.is("PersistentVolume")
+        && object["status"]["phase"] == "Bound"
+        && !(claim["namespace"].is_string() && claim["name"].is_string())
+}
+
 pub fn is_well_formed(of: &Type, object: &Value) -> bool {
     let metadata = &object["metadata"];
     let owners = metadata["ownerReferences"].as_array().into_iter().flatten();
@@ -138,6 +146,7 @@ pub fn is_well_formed(of: &Type, object: &Value) -> bool {
                 .all(|key| owner[key].is_string())
         });
     is_placed
+        && !hides_its_claim(of, object)
         && match READ_WHOLE.iter().find(|(kind, _)| of.is(kind)) {
             Some((_, path)) => {
                 object.pointer(path).is_some_and(|it| !it.is_null()) && has_shape(object, None)
@@ -145,4 +154,30 @@ pub fn is_well_formed(of: &Type, object: &Value) -> bool {
             // A custom kind gives its keys meanings of its own.
             None => has_shape(metadata, None),
         }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::super::super::readings::Discovery;
+    use super::is_well_formed;
+
+    #[test]
+    fn only_a_bound_volume_must_name_its_claim() {
+        let types = Discovery::built_in();
+        let is_read = |phase, claim| {
+            let volume = json!({
+                "metadata": { "creationTimestamp": "2020-01-01T00:00:00Z" },
+                "spec": { "claimRef": claim },
+                "status": { "phase": phase },
+            });
+            is_well_formed(types.resolve("PersistentVolume").unwrap(), &volume)
+        };
+        assert!(is_read("Bound", json!({ "namespace": "ci", "name": "a" })));
+        assert!(is_read("Available", json!(null)));
+        assert!(!is_read("Bound", json!(null)));
+        assert!(!is_read("Bound", json!({ "name": "a" })));
+        assert!(!is_read("Bound", json!({ "namespace": "ci" })));
+    }
 }

@@ -142,11 +142,12 @@ impl Client {
             }
             let groups = Groups::deserialize(&body)
                 .map_err(|_| malformed("read the cluster's discovery"))?;
-            groups
-                .items
-                .into_iter()
-                .flatten()
-                .for_each(|group| add_group(&mut discovery, group));
+            for group in groups.items.into_iter().flatten() {
+                if group.has_lost_its_types() {
+                    return Err(malformed("read the cluster's discovery"));
+                }
+                add_group(&mut discovery, group);
+            }
         }
         Ok(discovery)
     }
@@ -414,6 +415,16 @@ struct Group {
     versions: Vec<GroupVersion>,
 }
 
+impl Group {
+    /// A group that every cluster has is never empty. Taken at its word, the cluster would have no pods, say,
+    /// and so nothing would be in use.
+    fn has_lost_its_types(&self) -> bool {
+        let is_empty = |it: &GroupVersion| it.resources.is_empty() && !it.is_stale();
+        let is_this = |it: &Type| it.group == self.metadata.name;
+        self.versions.iter().all(is_empty) && Discovery::built_in().types.iter().any(is_this)
+    }
+}
+
 /// The core group has none.
 #[derive(Default, Deserialize)]
 struct GroupName {
@@ -427,6 +438,12 @@ struct GroupVersion {
     freshness: Option<String>,
     #[serde(default)]
     resources: Vec<ApiResource>,
+}
+
+impl GroupVersion {
+    fn is_stale(&self) -> bool {
+        self.freshness.as_deref() == Some("Stale")
+    }
 }
 
 #[derive(Deserialize)]
@@ -448,7 +465,7 @@ struct ResponseKind {
 fn add_group(discovery: &mut Discovery, group: Group) {
     let name = group.metadata.name;
     for version in group.versions {
-        if version.freshness.as_deref() == Some("Stale") {
+        if version.is_stale() {
             discovery.stale.push(name.clone());
         }
         for resource in version.resources {
