@@ -70,7 +70,11 @@ fn janitor() {
         expired("v1", "Secret", "junk", json!(null)),
         expired("v1", "Secret", "named", json!(null)),
         expired("v1", "PersistentVolumeClaim", "data", json!({ "accessModes": modes, "resources": { "requests": size } })),
-        { "apiVersion": "extensions.agents.x-k8s.io/v1", "kind": "SandboxClaim", "metadata": { "name": "box" }, "spec": { "login": "named" } },
+        // Without a field, a custom object would be a well-formed lie. So two fields name the Secret.
+        {
+            "apiVersion": "extensions.agents.x-k8s.io/v1", "kind": "SandboxClaim", "metadata": { "name": "box" },
+            "spec": { "login": "named" }, "access": { "login": "named" },
+        },
     ]));
     cluster.kubectl("wait --for jsonpath={.status.phase}=Bound pvc/data --timeout 60s");
     let recorder = Recorder::before_cluster(&world, &cluster);

@@ -88,9 +88,11 @@ pub fn mangle(trial: &mut Trial, world: &World, recorder: &Recorder, flags: &str
             &Seen::of_plan(&output),
         );
     }
+    // A damaged reply can lead to a request that a whole one does not, such as `/api/v1/apiservices`.
     let (request, _) = replies
         .iter()
-        .find(|(request, _)| request.contains(list))
+        .filter(|(request, _)| request.contains(list))
+        .min_by_key(|(request, _)| request.len())
         .unwrap();
     let output = recorder.with(request, Reply::Endless, || world.lapse(&args));
     trial.check(
