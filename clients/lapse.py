@@ -9,6 +9,7 @@ import json
 import subprocess
 import threading
 from concurrent.futures import Future
+from contextlib import suppress
 
 
 class LapseError(Exception):
@@ -33,8 +34,9 @@ class Lapse:
             if self._has_ended:
                 raise LapseError("lapse serve has ended")
             self._waiting[number] = reply
-            self._server.stdin.write(line)
-            self._server.stdin.flush()
+            with suppress(BrokenPipeError):  # The server is ending, and `_read` will fail the call.
+                self._server.stdin.write(line)
+                self._server.stdin.flush()
         return reply.result()
 
     def on_gone(self, handle, wait="0s"):
@@ -61,5 +63,6 @@ class Lapse:
         return self
 
     def __exit__(self, *_):
-        self._server.stdin.close()
+        with suppress(BrokenPipeError):
+            self._server.stdin.close()
         self._server.wait()

@@ -13,9 +13,12 @@ fn errand(program: &str, file: &str, script: &str) {
     crate::examples::lead_path_with_bin(&world);
     world.write("package.json", r#"{"type": "module"}"#);
     world.write(file, script);
+    // A server that is slow to end: its input is closed while its output is still open.
+    world.write("ending", "#!/bin/sh\nexec <&-\ntouch closed\nsleep 1\n");
+    world.sh("chmod +x ending");
     assert_eq!(
         world.sh(&format!("{program} {file}")),
-        "whole\ntrue\nfolder\nrecord\n0\nusage\nlapse serve has ended"
+        "whole\ntrue\nfolder\nrecord\n0\nusage\nlapse serve has ended\nlapse serve has ended"
     );
     assert_eq!(world.left("work"), ["a"]);
 }
@@ -27,6 +30,7 @@ fn python() {
             "python3",
             "errand.py",
             r#"
+import os, time
 from lapse import Lapse, LapseError
 with Lapse() as lapse:
     for id in "ab":
@@ -43,6 +47,13 @@ try:
     Lapse("--policy", "none.toml").call("sweep")
 except LapseError as error:
     print(error)
+with Lapse(program="./ending") as lapse:
+    while not os.path.exists("closed"):
+        time.sleep(0.01)
+    try:
+        lapse.call("sweep")
+    except LapseError as error:
+        print(error)
 "#,
         );
     }
@@ -63,6 +74,8 @@ fn typescript() {
         "node",
         "errand.ts",
         r#"
+import { existsSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { Lapse } from "./lapse.ts";
 const lapse = new Lapse();
 await Promise.all(["a", "b"].map((id) => lapse.call("add", { rule: "s", id })));
@@ -73,6 +86,9 @@ console.log(String(await lapse.onGone(console.log)));
 await lapse.call("lease", { name: "a" }).catch((error) => console.log(error.kind));
 await lapse.close();
 await new Lapse(["--policy", "none.toml"]).call("sweep").catch((error) => console.log(error.message));
+const ending = new Lapse([], "./ending");
+while (!existsSync("closed")) await setTimeout(10);
+await ending.call("sweep").catch((error) => console.log(error.message));
 "#,
     );
 }
