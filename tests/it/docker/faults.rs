@@ -1,10 +1,12 @@
 //! An engine that fails, stalls or goes away, and kill -9. Each time what is kept is unharmed, the
 //! exit code tells the truth, and the next apply finishes the job.
 
+use std::collections::BTreeMap;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
 
 use regex::Regex;
 
@@ -115,6 +117,7 @@ fn suffer(
     let plan = plan.unwrap();
     let cause = match fault {
         Fault::Error => "injected",
+        Fault::Refusal(_, message, _) => message,
         Fault::Cut => "connection",
         Fault::Stall | Fault::StallBody => "timed out",
         Fault::Reply(_) | Fault::Delay(_) => unreachable!("that is no failure"),
@@ -206,6 +209,59 @@ fn a_kind_that_cannot_be_read_is_unknown_and_never_taken_for_empty() {
     scene.suffer("apply --yes", Fault::Error, matching("/networks"));
     assert_eq!(scene.remains(), ["network"]);
     scene.expect_the_next_apply_to_finish();
+}
+
+/// The messages are those of Docker 20.10 and 28 while other clients remove images.
+#[test]
+fn a_read_that_another_clients_removal_spoils_is_made_again() {
+    for (request, status, message) in [
+        (
+            "^GET .*/images/.+/json",
+            500,
+            "consistency error: data changed during operation, retry",
+        ),
+        (
+            "^GET .*/(images|containers|networks|volumes)",
+            500,
+            "failed to retrieve image list: layer sha256:3f2a was not found (corruption?)",
+        ),
+        (
+            "^GET .*/images/json",
+            404,
+            "NotFound: content digest sha256:3f2a: not found",
+        ),
+    ] {
+        let world = World::new();
+        let Some(scene) = Scene::new(&world) else {
+            return;
+        };
+        let (mut is_hit, mut tries) = (matching(request), BTreeMap::<String, u32>::new());
+        let two_in_three = move |request: &str| {
+            let tries = tries.entry(request.into()).or_default();
+            *tries += 1;
+            is_hit(request) && !tries.is_multiple_of(3)
+        };
+        let fault = Fault::Refusal(status, message, Duration::ZERO);
+        let hits = inject(&scene.proxy, fault, two_in_three);
+        world.apply(0);
+        assert!(hits.load(SeqCst) >= 2);
+        assert_eq!(scene.remains(), NOTHING, "{message}");
+    }
+}
+
+#[test]
+fn an_engine_that_is_slow_to_fail_is_asked_once_and_its_words_are_shown() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let proxy = Proxy::start(&world, &docker);
+    world.policy(&format!(
+        "[docker]\ntimeout = '12s'\n{}",
+        rule("network", "")
+    ));
+    let fault = Fault::Refusal(500, "out of order", Duration::from_secs(3));
+    let hits = inject(&proxy, fault, matching("/networks"));
+    world.lapse("plan").exits(3).says("out of order");
+    assert_eq!(hits.load(SeqCst), 1);
 }
 
 #[test]

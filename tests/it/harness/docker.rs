@@ -4,6 +4,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use super::{REPOSITORY, STOPWATCH, World, has, run, skip};
 
@@ -217,13 +218,7 @@ impl Docker<'_> {
             "image" => &["--format", "{{.Repository}}:{{.Tag}}"],
             _ => &["--format", "{{.Name}}"],
         };
-        let listed = self.run(
-            &[
-                &[kind, "ls", "--filter", &format!("label={}", self.label())],
-                flags,
-            ]
-            .concat(),
-        );
+        let listed = self.list(kind, flags).unwrap();
         let short = |name: &str| {
             name.split_once(&self.world.tag)
                 .and_then(|(_, rest)| rest.get(1..))
@@ -234,26 +229,36 @@ impl Docker<'_> {
         names.sort();
         names
     }
+
+    /// What `docker KIND ls` prints of this world's objects. The engine can fail a list while another test removes
+    /// something, so that is tried again.
+    fn list(&self, kind: &str, flags: &[&str]) -> Result<String, String> {
+        let filter = format!("label={}", self.label());
+        let mut command = self.command(&[&[kind, "ls", "--filter", &filter], flags].concat());
+        let mut pauses = (0..8).map(|power| Duration::from_millis(5 << power));
+        loop {
+            let output = command.output().map_err(|error| error.to_string())?;
+            if output.status.success() {
+                return Ok(String::from_utf8_lossy(&output.stdout).into());
+            }
+            std::thread::sleep(pauses.next().ok_or_else(|| format!("{output:?}"))?);
+        }
+    }
 }
 
 impl Drop for Docker<'_> {
     fn drop(&mut self) {
-        let filter = format!("label={}", self.label());
         for (kind, list, remove) in [
             ("container", "-aq", "-fv"),
             ("network", "-q", "--"),
             ("volume", "-q", "-f"),
             ("image", "-aq", "-f"),
         ] {
-            let listed = self
-                .command(&[kind, "ls", list, "--filter", &filter])
-                .output()
-                .map(|output| output.stdout)
-                .unwrap_or_default();
+            let listed = self.list(kind, &[list]).unwrap_or_default();
             if !listed.is_empty() {
                 let _ = self
                     .command(&[kind, "rm", remove])
-                    .args(String::from_utf8_lossy(&listed).split_whitespace())
+                    .args(listed.split_whitespace())
                     .output();
             }
         }

@@ -15,6 +15,8 @@ use super::{Docker, World};
 pub enum Fault {
     /// Answers 500.
     Error,
+    /// Answers with this status and message, after this long.
+    Refusal(u16, &'static str, Duration),
     /// Passes the request on after this long.
     Delay(Duration),
     /// Never answers.
@@ -120,10 +122,11 @@ impl Shared {
         let fault = self.decide.lock().unwrap()(line.trim());
         match fault {
             Some(Fault::Cut) => return Ok(()),
-            Some(Fault::Error) => write!(
-                client,
-                "HTTP/1.1 500 Internal Server Error\r\nContent-Length: 22\r\n\r\n{{\"message\":\"injected\"}}"
-            )?,
+            Some(Fault::Error) => refuse(client, 500, "injected")?,
+            Some(Fault::Refusal(status, message, time)) => {
+                std::thread::sleep(time);
+                refuse(client, status, message)?
+            }
             Some(Fault::StallBody) => {
                 write!(client, "HTTP/1.1 200 OK\r\nContent-Length: 100\r\n\r\n[")?
             }
@@ -153,4 +156,13 @@ impl Shared {
         }
         io::copy(&mut incoming, &mut io::sink()).map(drop)
     }
+}
+
+fn refuse(mut client: &UnixStream, status: u16, message: &str) -> io::Result<()> {
+    let body = serde_json::json!({ "message": message }).to_string();
+    write!(
+        client,
+        "HTTP/1.1 {status} Refused\r\nContent-Length: {}\r\n\r\n{body}",
+        body.len()
+    )
 }

@@ -1,9 +1,8 @@
 //! The connection: an agreed API version on every path, and a time-out on every whole request.
 
-use super::failure::Refusal;
 use crate::os::System;
 use std::sync::{Mutex, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hyper::body::Incoming;
 use hyper::header::{CONTENT_TYPE, HeaderValue};
@@ -22,6 +21,8 @@ use hyper::Method;
 
 /// The newest API whose replies lapse is written for.
 const API_MINOR: u32 = 47;
+/// The milliseconds to wait before each further try of a read.
+const PAUSES: [u64; 7] = [0, 10, 20, 40, 80, 160, 320];
 
 pub struct Engine {
     pub(super) system: System,
@@ -46,23 +47,27 @@ pub(super) struct Client {
     transport: Transport,
     /// The agreed API version, as the start of a path.
     prefix: String,
+    /// How long one request may take.
+    timeout: Duration,
 }
 
 impl Client {
-    async fn connect(system: &System, address: &Address) -> Result<Self, Failure> {
+    async fn connect(
+        system: &System,
+        address: &Address,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
         let transport = Transport::to(system, address)?;
-        let client = Self::new(transport.clone(), API_MINOR);
+        let speaking = |api_minor: u32| Self {
+            transport: transport.clone(),
+            prefix: format!("/v1.{api_minor}"),
+            timeout,
+        };
+        let client = speaking(API_MINOR);
         // `/version` would name the API too, but the engine starts several programs to answer it.
         match client.bytes("/_ping").await {
             Ok(_) => Ok(client),
-            Err(failure) => Ok(Self::new(transport, failure.nearest_api().ok_or(failure)?)),
-        }
-    }
-
-    fn new(transport: Transport, api_minor: u32) -> Self {
-        Self {
-            transport,
-            prefix: format!("/v1.{api_minor}"),
+            Err(failure) => Ok(speaking(failure.nearest_api().ok_or(failure)?)),
         }
     }
 
@@ -113,12 +118,38 @@ impl Client {
         whole(self.open(path).await?).await
     }
 
+    /// Reads one object, which may have gone.
     pub async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
-        let body = match self.bytes(path).await {
-            Err(failure) if failure.is(Refusal::ListedWhileRemoving) => self.bytes(path).await?,
-            other => other?,
-        };
-        parse(path, &body)
+        self.read_again_if(Failure::is_internal, path).await
+    }
+
+    /// Reads what cannot have gone, such as a list. There, "not found" is about a member that went meanwhile.
+    pub async fn list<T: DeserializeOwned>(&self, path: &str) -> Result<T, Failure> {
+        let may_pass = |failure: &Failure| failure.is_internal() || failure.is_not_found();
+        self.read_again_if(may_pass, path).await
+    }
+
+    /// The engine fails a read if another client removes a part of what it is reading. Each version and image store
+    /// has its own words for that, such as "layer does not exist" or "consistency error", so the words are not read.
+    async fn read_again_if<T: DeserializeOwned>(
+        &self,
+        may_pass: impl Fn(&Failure) -> bool,
+        path: &str,
+    ) -> Result<T, Failure> {
+        let (start, mut pauses) = (Instant::now(), PAUSES.into_iter());
+        loop {
+            let failure = match self.bytes(path).await {
+                Ok(body) => return parse(path, &body),
+                Err(failure) => failure,
+            };
+            match pauses.next().map(Duration::from_millis) {
+                // A later try could run into the time-out, which would hide the engine's own words.
+                Some(pause) if may_pass(&failure) && start.elapsed() + pause < self.timeout / 4 => {
+                    tokio::time::sleep(pause).await
+                }
+                _ => return Err(failure),
+            }
+        }
     }
 }
 
@@ -199,7 +230,10 @@ impl Engine {
             Some(client) => client,
             None => runtime.block_on(within(
                 self.timeout(),
-                interruptible(&self.system, Client::connect(&self.system, address)),
+                interruptible(
+                    &self.system,
+                    Client::connect(&self.system, address, self.timeout()),
+                ),
             ))?,
         };
         *self.client.lock().expect("no holder panics") = Some(client.clone());

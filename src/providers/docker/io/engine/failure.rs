@@ -65,8 +65,6 @@ pub enum Refusal {
     NotRunning,
     /// Another client is asking for `/system/df`.
     DiskUsageBusy,
-    /// The engine fails a listing if another client removes one of its images meanwhile.
-    ListedWhileRemoving,
     /// A 404 alone may also be about an exec, or come from a proxy.
     NoContainer,
     /// The engine is in no swarm, or is only a worker.
@@ -79,6 +77,11 @@ impl Failure {
             status,
             message: message.trim().chars().take(MAX_MESSAGE_CHARS).collect(),
         }
+    }
+
+    /// Whether the engine blames itself, and not the request.
+    pub fn is_internal(&self) -> bool {
+        matches!(self, Self::Refused { status: 500, .. })
     }
 
     /// Whether the engine says that it has no such object. A proxy's 404 page says nothing of the kind.
@@ -122,9 +125,6 @@ impl Failure {
             }
             Refusal::NoContainer => {
                 self.is_not_found() && message.to_lowercase().contains("no such container")
-            }
-            Refusal::ListedWhileRemoving => {
-                *status == 500 && message.contains("layer does not exist")
             }
             Refusal::NoManager => message.contains("not a swarm manager"),
             Refusal::DiskUsageBusy => message.contains("already running"),

@@ -42,7 +42,7 @@ impl Engine {
     }
 
     pub(super) fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T, Unknown> {
-        self.look(async |client| client.get(path).await)
+        self.look(async |client| client.list(path).await)
     }
 
     pub fn containers(&self, inspected: bool) -> Result<Vec<Container>, Unknown> {
@@ -71,7 +71,7 @@ impl Engine {
     }
 
     pub fn services(&self) -> Result<Vec<Service>, Unknown> {
-        let ask = async |client: &Client| match client.get("/services").await {
+        let ask = async |client: &Client| match client.list("/services").await {
             Err(failure) if failure.is(Refusal::NoManager) => Ok(Vec::new()),
             other => other,
         };
@@ -165,22 +165,8 @@ impl Engine {
         Ok(volumes)
     }
 
-    /// The containerd store fails a whole list with "not found" if another client removes an image
-    /// meanwhile, so that is tried again.
-    fn list_images(&self, path: &str) -> Result<Vec<replies::Listed>, Unknown> {
-        const RETRIES: usize = 4;
-        self.look(async |client| {
-            for _ in 0..RETRIES {
-                if let Some(listed) = if_present(client.get(path).await)? {
-                    return Ok(listed);
-                }
-            }
-            client.get(path).await
-        })
-    }
-
     pub fn images(&self) -> Result<Vec<Image>, Unknown> {
-        let listed: Vec<replies::Listed> = self.list_images("/images/json?all=1")?;
+        let listed: Vec<replies::Listed> = self.read("/images/json?all=1")?;
         let totals: BTreeMap<String, Option<i64>> = listed
             .into_iter()
             .map(|listed| (listed.id, listed.size))
@@ -235,7 +221,7 @@ impl Engine {
             .filter(|it| it.tags.is_empty() && !it.digests.is_empty())
             .collect();
         if !untagged.is_empty() {
-            let dangling: Vec<replies::Listed> = self.list_images(DANGLING)?;
+            let dangling: Vec<replies::Listed> = self.read(DANGLING)?;
             for image in untagged {
                 image.is_kept_by_digest = dangling.iter().all(|listed| listed.id != image.id);
             }
@@ -307,7 +293,7 @@ impl Engine {
 /// way.
 pub(super) async fn disk_usage(client: &Client, of: &str) -> Result<replies::DiskUsage, Failure> {
     loop {
-        match client.get(&format!("/system/df?type={of}")).await {
+        match client.list(&format!("/system/df?type={of}")).await {
             Err(failure) if failure.is(Refusal::DiskUsageBusy) => {
                 tokio::time::sleep(Duration::from_millis(100)).await
             }
