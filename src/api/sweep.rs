@@ -406,7 +406,9 @@ impl<'l> Sweep<'l> {
             warnings.extend(warning);
         }
         // Each provider finds out for itself that the state cannot be written.
-        warnings.dedup_by(|a, b| a.code == WarningCode::StateNotSaved && a.code == b.code);
+        warnings.dedup_by(|a, b| {
+            a.code == WarningCode::StateNotSaved && (a.code, &a.help) == (b.code, &b.help)
+        });
         plan.warnings.extend(
             warnings
                 .into_iter()

@@ -123,7 +123,7 @@ codes! {
     SameHost "same-host",
     /// lapse cannot read a store's edit or a part of the trash, and so does not show it. Let it read that.
     NotShown "not-shown",
-    /// The state cannot be written. Set `LAPSE_STATE` to a folder with room.
+    /// The state cannot be written: set `LAPSE_STATE` to a folder with room. Or the engine did not tell what there was to save.
     StateNotSaved "state-not-saved",
     /// The `--metrics` file cannot be written. Put it on another disk.
     MetricsNotSaved "metrics-not-saved",

@@ -211,6 +211,27 @@ fn a_kind_that_cannot_be_read_is_unknown_and_never_taken_for_empty() {
     scene.expect_the_next_apply_to_finish();
 }
 
+#[test]
+fn the_state_is_not_blamed_for_what_the_engine_did_not_tell() {
+    let world = World::new();
+    let Some(docker) = world.docker() else { return };
+    let proxy = Proxy::start(&world, &docker);
+    world.policy(&rule("image", ""));
+    let plan = suffer(
+        &world,
+        &proxy,
+        "apply --yes",
+        Fault::Error,
+        matching("/images/json"),
+    );
+    let warnings = plan.json["warnings"].as_array().unwrap();
+    let unsaved = warnings.iter().filter(|it| it["code"] == "state-not-saved");
+    assert_eq!(
+        Vec::from_iter(unsaved.map(|it| &it["help"])),
+        ["apply again once the engine answers"]
+    );
+}
+
 /// The messages are those of Docker 20.10 and 28 while other clients remove images.
 #[test]
 fn a_read_that_another_clients_removal_spoils_is_made_again() {

@@ -2,7 +2,9 @@
 #![deny(clippy::wildcard_enum_match_arm)]
 
 use super::Engine;
-use crate::model::{Answered, Asked, Decision, Keeping, Pending, Plan, Resource, Unknown, Warning};
+use crate::model::{
+    Answered, Asked, Decision, Keeping, Pending, Plan, Resource, Unknown, Warning, WarningCode,
+};
 use crate::providers::docker::graph::LastUse;
 use crate::providers::docker::keys::{EngineSettings, VOLUME};
 use crate::providers::docker::readings::{Answer, Binds, Memory, Question, ask};
@@ -98,15 +100,22 @@ pub fn remember(local: &Local, asker: &Asker, plan: &Plan) -> Result<Option<Warn
     let binds = binds(asker).filter(|_| endpoint.local);
     let failure = binds.and_then(|binds| local.state.save_binds(&endpoint.address, &binds).err());
     if asker.at_hand(ask::Containers { inspected: true }).is_some() {
-        let saved = sightings(asker, plan)
-            .answered()?
-            .need()
-            .and_then(|memory| Ok(local.state.save_memory(&endpoint.address, &memory)?));
+        const UNSAVED: &str = "the use of images and volumes was not saved";
+        let engine = endpoint.address.clone();
+        let saved = match sightings(asker, plan).answered()?.need() {
+            Ok(memory) => local
+                .state
+                .save_memory(&engine, &memory)
+                .map_err(Unknown::from),
+            // The state could be read, so it is the engine that has failed.
+            Err(cause) if asker.at_hand(ask::Memory { engine }).is_some() => {
+                let complaint = WarningCode::StateNotSaved.says(format_args!("{UNSAVED}: {cause}"));
+                return Ok(Some(complaint.help("apply again once the engine answers")));
+            }
+            Err(cause) => Err(cause),
+        };
         if let Err(cause) = saved {
-            return Ok(Some(Warning::of_state(
-                "the use of images and volumes was not saved",
-                cause,
-            )));
+            return Ok(Some(Warning::of_state(UNSAVED, cause)));
         }
     }
     Ok(failure.map(|error| Warning::of_state("what containers mount was not saved", error)))
