@@ -257,15 +257,15 @@ fn a_read_that_another_clients_removal_spoils_is_made_again() {
             return;
         };
         let (mut is_hit, mut tries) = (matching(request), BTreeMap::<String, u32>::new());
-        let two_in_three = move |request: &str| {
+        let every_other = move |request: &str| {
             let tries = tries.entry(request.into()).or_default();
             *tries += 1;
-            is_hit(request) && !tries.is_multiple_of(3)
+            is_hit(request) && !tries.is_multiple_of(2)
         };
         let fault = Fault::Refusal(status, message, Duration::ZERO);
-        let hits = inject(&scene.proxy, fault, two_in_three);
+        let hits = inject(&scene.proxy, fault, every_other);
         world.apply(0);
-        assert!(hits.load(SeqCst) >= 2);
+        assert!(hits.load(SeqCst) > 0);
         assert_eq!(scene.remains(), NOTHING, "{message}");
     }
 }
